@@ -1,0 +1,55 @@
+/* A context from the inside, and how its ranks agree on the outcome of a call. */
+#ifndef TSR_DIST_CONTEXT_H
+#define TSR_DIST_CONTEXT_H
+
+#include <mpi.h>
+#include <tessera/context.h>
+
+#include "dist/machine.h"
+#include "src/device.h"
+#include "src/error.h"
+
+struct tsr_context {
+    MPI_Comm comm; /* a duplicate, whose errors return. MPI_COMM_NULL in an engine or a model. */
+    int rank;
+    tsr_machine machine;
+    bool is_model;
+    bool checks_every_run;       /* TESSERA_CHECK */
+    bool mpi_takes_device;       /* MPI can be given addresses in this rank's device memory */
+    tsr_device *device;          /* native in a model, and there used for its counters alone */
+    struct tsr_runtime *runtime; /* plans and their memory */
+
+    /* This rank's first failure inside a run, which no other rank knows of yet. */
+    tsr_status deferred;
+    char deferred_message[TSR_MESSAGE_SIZE];
+    bool unsettled; /* the same on all ranks: some rank may hold a deferred failure */
+};
+
+/* Whether there are other ranks to talk to. */
+static inline bool tsr_context_has_peers(const tsr_context *ctx)
+{
+    return ctx->machine.ranks > 1 && !ctx->is_model;
+}
+
+/* TSR_OK for MPI_SUCCESS, or else TSR_ERR_MPI with MPI's own words. */
+tsr_status tsr_mpi_check(int code, const char *call);
+
+/* What a rank says of its arguments. */
+typedef struct tsr_claim {
+    uint64_t hash; /* must be the same on all ranks */
+    /* Put the arguments into words. Called only when hashes differ. May be NULL. */
+    void (*describe)(const void *subject, char *text, size_t size);
+    const void *subject;
+    bool flag; /* comes back true if it was true on any rank */
+} tsr_claim;
+
+/* Make one outcome of every rank's status and deferred failure, in one allreduce when all is well. All ranks return
+ * the status and message of the lowest rank that failed, with its number unless every rank failed alike. If none did
+ * but their claims differ, that is TSR_ERR_MISMATCH, and the message says how. `claim` may be NULL.
+ * It allocates nothing, and leaves the context settled. */
+tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim);
+
+/* Keep `status` and the thread's message for the next tsr_agree(), unless it is TSR_OK or one is kept already. */
+void tsr_defer(tsr_context *ctx, tsr_status status);
+
+#endif

@@ -1,0 +1,14 @@
+/* All of the API that needs no MPI header. */
+#ifndef TESSERA_CORE_H
+#define TESSERA_CORE_H
+
+#include <tessera/context.h>
+#include <tessera/device.h>
+#include <tessera/dtype.h>
+#include <tessera/layout.h>
+#include <tessera/plan.h>
+#include <tessera/shared.h>
+#include <tessera/status.h>
+#include <tessera/tensor.h>
+
+#endif

@@ -1,0 +1,70 @@
+/* Plans: work that is built once, from calls or from program text, and run many times. */
+#ifndef TESSERA_PLAN_H
+#define TESSERA_PLAN_H
+
+#include <tessera/tensor.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct tsr_plan tsr_plan;
+
+/** Make a plan from `length` bytes of program text. Messages call the text `name`, which may be NULL.
+ *  Release `*out` with tsr_plan_release(). Errors: TSR_ERR_PROGRAM, with line and column. Collective. */
+tsr_status tsr_plan_parse(tsr_context *ctx, const char *text, size_t length, const char *name, tsr_plan **out);
+/** The same for a NUL-terminated string. Collective. */
+tsr_status tsr_plan_create(tsr_context *ctx, const char *text, tsr_plan **out);
+
+/** Start to record a plan. Until tsr_plan_end(), operations on the context's tensors are checked and added to the plan
+ *  instead of being run, and are logically collective. Release `*out` with tsr_plan_release(). Collective. */
+tsr_status tsr_plan_begin(tsr_context *ctx, tsr_plan **out);
+/** While recording, make a tensor for a value that only the plan needs. It takes memory only if fusion cannot remove
+ *  it, and then shares that with others. Release `*out` at any time. Logically collective. */
+tsr_status tsr_plan_temporary(tsr_plan *plan, tsr_dtype dtype, int ndim, const int64_t *shape, tsr_tensor **out);
+/** Stop recording. If an operation was refused on any rank, this fails on all, and the plan cannot run. Collective. */
+tsr_status tsr_plan_end(tsr_plan *plan);
+
+/** NULL is allowed. Logically collective. */
+void tsr_plan_release(tsr_plan *plan);
+
+/** Bind a name to a tensor, whose elements the plan then shares and keeps alive.
+ *  Program text writes to them with `name[...] = `; a plain `name = ` only rebinds the name, as in Python.
+ *  While recording, this gives the name to a whole tensor or a constant. Afterwards it puts another tensor of the
+ *  same shape and dtype in that one's place. Logically collective. */
+tsr_status tsr_plan_bind(tsr_plan *plan, const char *name, const tsr_tensor *tensor);
+/** Bind a name of the program text to a number, or change a recorded constant. A new value needs no new planning,
+ *  unless the program uses it as an index or extent. Logically collective. */
+tsr_status tsr_plan_set(tsr_plan *plan, const char *name, tsr_number value);
+/** Ask that a variable of the program text outlast each run, for tsr_plan_get(). Bound names always do, and so do
+ *  results that the program itself never reads. Others may be fused away. Logically collective. */
+tsr_status tsr_plan_keep(tsr_plan *plan, const char *name);
+/** Make a handle to what a name stands for now. A number becomes a 0-d tensor. Collective. */
+tsr_status tsr_plan_get(tsr_plan *plan, const char *name, tsr_tensor **out);
+
+/** Run the plan. Variables of program text keep their values from one run to the next.
+ *  The first run with given shapes, dtypes, layouts and aliasing plans, allocates and compiles, and all ranks agree
+ *  on the outcome. Later ones add no collective of their own: a failure on one rank is then reported on all by this
+ *  call or by the next other collective call, and leaves the outputs undefined. Collective. */
+tsr_status tsr_plan_run(tsr_plan *plan);
+
+typedef enum tsr_optimization {
+    TSR_OPTIMIZE_ALL = 0,   /**< Fuse operations and reuse buffers. The default. */
+    TSR_OPTIMIZE_REUSE = 1, /**< One kernel an operation, with buffers reused. */
+    TSR_OPTIMIZE_NONE = 2   /**< One kernel an operation, and a buffer of its own for each result. */
+} tsr_optimization;
+
+/** Choose how later runs are planned. The results are the same bits. Logically collective. */
+tsr_status tsr_plan_optimize(tsr_plan *plan, tsr_optimization level);
+
+/** Run the next operation of a recorded plan by itself, so that its result can be read, even if it is a temporary.
+ *  `*more` is set to 0 after the last one, and the next call starts again. Collective. */
+tsr_status tsr_plan_step(tsr_plan *plan, int *more);
+/** Where this rank's block of a tensor lay on the device in the last run of a recorded plan: an allocation and a byte
+ *  offset in it. `*base` is NULL if it was fused away. For inspection only. Local. */
+tsr_status tsr_plan_address(const tsr_plan *plan, const tsr_tensor *tensor, const void **base, size_t *offset);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

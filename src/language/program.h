@@ -1,0 +1,53 @@
+/* Programs in Tessera's language: parsed once, then run by recording graphs for a runner. */
+#ifndef TSR_SRC_LANGUAGE_PROGRAM_H
+#define TSR_SRC_LANGUAGE_PROGRAM_H
+
+#include <stdio.h>
+
+#include "src/graph.h"
+
+typedef struct tsr_program tsr_program;
+
+/* What a program needs of the layer that holds tensors and runs graphs. Where run() or read() fails, it does so on
+ * every rank, and all ranks must make the same calls in the same order. */
+typedef struct tsr_runner {
+    void *self;
+    /* Run the graph. Each kept value that had no store gets one, with a reference that passes to the caller.
+     * An input that is not kept is dead: it may be overwritten, and the caller releases it afterwards.
+     * A graph that was run before is not planned again, whatever its scalars and its stores of the same layouts. */
+    tsr_status (*run)(void *self, tsr_graph *graph);
+    /* Copy a view of a store to a row-major array, with the same bits on every rank. It does not touch the graph. */
+    tsr_status (*read)(void *self, tsr_store *store, const tsr_view *view, void *elements);
+    /* Report an error that this rank met while it recorded, in place of its next run(). Returns the agreed status. */
+    tsr_status (*abandon)(void *self, tsr_status status);
+    void (*retain)(tsr_store *store);
+    void (*release)(tsr_store *store);
+    FILE *output;  /* for print; NULL on the ranks that stay quiet */
+    bool has_data; /* false in a model, where read() gives zeros */
+} tsr_runner;
+
+/* A view of a store. */
+typedef struct tsr_stored {
+    tsr_store *store;
+    tsr_dtype dtype;
+    tsr_shape shape; /* of the store */
+    tsr_view view;
+} tsr_stored;
+
+/* The text, the name and the runner are copied. */
+tsr_status tsr_program_parse(const char *text, size_t length, const char *name, const tsr_runner *runner,
+                             tsr_program **out);
+void tsr_program_release(tsr_program *program);
+
+/* As tsr_plan_bind(), tsr_plan_set() and tsr_plan_keep(). They take any valid name, also one that the text lacks,
+ * but keeping a name that is neither bound nor assigned is TSR_ERR_NAME. None calls run() or read(). */
+tsr_status tsr_program_bind(tsr_program *program, const char *name, const tsr_stored *tensor);
+tsr_status tsr_program_set(tsr_program *program, const char *name, tsr_number value);
+tsr_status tsr_program_keep(tsr_program *program, const char *name);
+
+tsr_status tsr_program_run(tsr_program *program);
+
+/* What a name stands for after a run: a tensor, whose store is borrowed, or a number, with `tensor->store` NULL. */
+tsr_status tsr_program_get(tsr_program *program, const char *name, tsr_stored *tensor, tsr_number *number);
+
+#endif

@@ -1,0 +1,29 @@
+/* What the core knows of the elementwise operations. */
+#ifndef TSR_SRC_OP_H
+#define TSR_SRC_OP_H
+
+#include "kernels/table.h"
+#include "src/dtype.h"
+
+#define TSR_OP_ID(id, ...) TSR_OP_##id,
+typedef enum tsr_op { TSR_OPERATIONS(TSR_OP_ID) TSR_OP_COUNT } tsr_op;
+#undef TSR_OP_ID
+
+enum { TSR_MAX_ARITY = 3 };
+
+const char *tsr_op_name(tsr_op op);
+int tsr_op_arity(tsr_op op);
+bool tsr_op_takes(tsr_op op, tsr_dtype operands);
+/* The result's dtype. That of TSR_OP_CAST is the caller's choice, and here is the operand's. */
+tsr_dtype tsr_op_result(tsr_op op, tsr_dtype operands);
+
+/* Folds combine with TSR_OP_ADD, TSR_OP_MULTIPLY, TSR_OP_MAXIMUM or TSR_OP_MINIMUM, in any dtype but float16.
+ * This is the element that changes no other. */
+tsr_element tsr_op_identity(tsr_op op, tsr_dtype dtype);
+
+/* On contiguous host memory, in the caller's thread: `into[i] = op(into[i], other[i])` for a fold's operation. */
+void tsr_host_combine(tsr_op op, tsr_dtype dtype, int64_t count, void *into, const void *other);
+/* Likewise `to[i] = astype(from[i])`. */
+void tsr_host_cast(tsr_dtype to_dtype, tsr_dtype from_dtype, int64_t count, void *to, const void *from);
+
+#endif

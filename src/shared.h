@@ -1,0 +1,10 @@
+/* What plans need of shared tensors beyond the public calls. */
+#ifndef TSR_SRC_SHARED_H
+#define TSR_SRC_SHARED_H
+
+#include <tessera/shared.h>
+
+/* Drop every copy and take a new dtype and shape, which are valid. This lets a warm run reuse the object. */
+void tsr_shared_recycle(tsr_shared *shared, tsr_dtype dtype, int ndim, const int64_t *shape);
+
+#endif

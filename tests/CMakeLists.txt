@@ -1,0 +1,10 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+file(GLOB suites CONFIGURE_DEPENDS unit/test_*.c ranks/test_*.c)
+foreach(source IN LISTS suites)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source} ${support})
+  target_link_libraries(${name} PRIVATE tessera tessera_internal PkgConfig::CMOCKA Threads::Threads m)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
