@@ -1,10 +1,75 @@
+# unit/test_*.c run as one process. ranks/test_*.c run under mpirun, on each kind of device that is built.
+# Labels: the kind of device, and `full` for suites named test_full_*.c, which are too slow for CI.
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+set(environment
+    OMPI_ALLOW_RUN_AS_ROOT=1
+    OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    OMPI_MCA_rmaps_base_oversubscribe=1
+    PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+    OMPI_MCA_hwloc_base_binding_policy=none
+    OMPI_MCA_mpi_yield_when_idle=1 # or ranks that share a core spin through each other's time
+    OMPI_MCA_pml=ob1
+    OMPI_MCA_btl=self,vader
+    POCL_WORK_GROUP_SPECIALIZATION=0
+    POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/cache/pocl
+    XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache
+    CUDA_CACHE_PATH=${PROJECT_BINARY_DIR}/cache/cuda)
+
+set(accelerators)
+get_property(summary GLOBAL PROPERTY TESSERA_SUMMARY)
+string(TOLOWER "${summary}" summary)
+foreach(device cuda opencl)
+  if(summary MATCHES "(^|;)${device}: on ")
+    list(APPEND accelerators ${device})
+  endif()
+endforeach()
+
+# Register COMMAND as a test on one kind of device, under mpirun if RANKS is given. Exit status 77 is a skip.
+function(tessera_add_test name device)
+  cmake_parse_arguments(TEST "" "RANKS" "COMMAND" ${ARGN})
+  if(TEST_RANKS)
+    string(APPEND name .${device}.${TEST_RANKS})
+    list(PREPEND TEST_COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${TEST_RANKS})
+  endif()
+  add_test(NAME ${name} COMMAND ${TEST_COMMAND})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment};TESSERA_DEVICE=${device}" LABELS ${device}
+                                          SKIP_RETURN_CODE 77 TIMEOUT 300)
+  if(name MATCHES "^test_full_")
+    set_tests_properties(${name} PROPERTIES LABELS "${device};full" TIMEOUT 1800)
+  endif()
+endfunction()
+
+add_library(tessera_testing INTERFACE)
+target_link_libraries(tessera_testing INTERFACE tessera tessera_internal PkgConfig::CMOCKA PkgConfig::HWLOC
+                                                Threads::Threads m ${CMAKE_DL_LIBS})
+target_compile_definitions(tessera_testing INTERFACE TSR_TEST_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
-file(GLOB suites CONFIGURE_DEPENDS unit/test_*.c ranks/test_*.c)
+if(support)
+  add_library(tessera_test_support STATIC ${support})
+  target_link_libraries(tessera_test_support PUBLIC tessera_testing)
+  set(support tessera_test_support)
+endif()
+
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} unit/test_*.c ranks/test_*.c)
 foreach(source IN LISTS suites)
   get_filename_component(name ${source} NAME_WE)
-  add_executable(${name} ${source} ${support})
-  target_link_libraries(${name} PRIVATE tessera tessera_internal PkgConfig::CMOCKA Threads::Threads m)
-  add_test(NAME ${name} COMMAND ${name})
+  if(TARGET ${name})
+    string(APPEND name _unit)
+  endif()
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${support} tessera_testing)
+  if(source MATCHES "^unit/")
+    tessera_add_test(${name} native COMMAND ${name})
+    continue()
+  endif()
+  foreach(ranks 1 2 3 4 7)
+    tessera_add_test(${name} native RANKS ${ranks} COMMAND $<TARGET_FILE:${name}>)
+  endforeach()
+  foreach(device IN LISTS accelerators)
+    foreach(ranks 1 2 3 4)
+      tessera_add_test(${name} ${device} RANKS ${ranks} COMMAND $<TARGET_FILE:${name}>)
+    endforeach()
+  endforeach()
 endforeach()
