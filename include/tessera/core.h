@@ -3,12 +3,19 @@
 #define TESSERA_CORE_H
 
 #include <tessera/context.h>
+#include <tessera/contract.h>
+#include <tessera/create.h>
 #include <tessera/device.h>
 #include <tessera/dtype.h>
+#include <tessera/fold.h>
+#include <tessera/index.h>
 #include <tessera/layout.h>
+#include <tessera/ops.h>
 #include <tessera/plan.h>
+#include <tessera/rearrange.h>
 #include <tessera/shared.h>
 #include <tessera/status.h>
 #include <tessera/tensor.h>
+#include <tessera/view.h>
 
 #endif
