@@ -1,0 +1,18 @@
+# Generated programs start with the very text that the library's own loops are compiled from.
+set(embedded table.h scalar/base.h scalar/integer.h scalar/float.h scalar/half.h scalar/complex.h scalar/end.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${embedded} scalar/rows.h)
+file(READ scalar/rows.h rows)
+set(arrays "")
+foreach(file IN LISTS embedded)
+  get_filename_component(name ${file} NAME_WE)
+  file(READ ${file} text)
+  string(REPLACE "#include \"kernels/scalar/rows.h\"" "${rows}" text "${text}")
+  string(HEX "${text}" bytes)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+  string(APPEND arrays "static const char text_${name}[] = {${bytes}0};\n")
+endforeach()
+file(CONFIGURE OUTPUT scalar_text.h CONTENT "${arrays}")
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+tessera_add_layer(kernels SOURCES ${sources})
+target_include_directories(tessera_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -7,7 +7,7 @@ static const struct {
     int arity, kinds;
     enum result result;
 } operations[TSR_OP_COUNT] = {
-#define ROW(id, name, arity, kinds, result) {#name, arity, kinds, RESULT_##result},
+#define ROW(id, name, arity, kinds, result, ...) {#name, arity, kinds, RESULT_##result},
     TSR_OPERATIONS(ROW)
 #undef ROW
 };
