@@ -32,8 +32,11 @@ static bool find_replicas(tsr_layout *layout)
         layout->replica[rank].first = first;
         layout->replica[rank].index = layout->replica[first].count++;
     }
-    for (int rank = 0; rank < layout->ranks; rank++)
-        layout->replica[rank].count = layout->replica[layout->replica[rank].first].count;
+    for (int rank = 0; rank < layout->ranks; rank++) {
+        const int count = layout->replica[layout->replica[rank].first].count;
+        layout->replica[rank].count = count;
+        if (count > layout->copies && tsr_layout_count(layout, rank) > 0) layout->copies = count;
+    }
     free(table);
     return true;
 }

@@ -12,6 +12,7 @@ struct tsr_layout {
     int ranks;
     tsr_shape shape;
     tsr_order order;
+    int copies;    /* the most ranks that hold one element */
     tsr_hash hash; /* of the shape and the boxes, not of the order */
     struct tsr_replica {
         int first; /* the lowest rank with the same box */
@@ -32,7 +33,7 @@ tsr_layout *tsr_layout_grid(int ranks, const tsr_shape *shape, const int *parts,
 tsr_layout *tsr_layout_replicated(int ranks, const tsr_shape *shape, tsr_order order);
 /* Each block is one unbroken range of the elements in `order`, and the ranges ascend with the ranks. */
 tsr_layout *tsr_layout_ranges(int ranks, const tsr_shape *shape, tsr_order order);
-/* Each position of `view` lies with the element that it reads. */
+/* Each position of `view` lies with the element that it reads. A 0-d layout, though, is always replicated. */
 tsr_layout *tsr_layout_through(const tsr_layout *stored, const tsr_view *view, tsr_order order);
 
 tsr_layout *tsr_layout_retain(const tsr_layout *layout);

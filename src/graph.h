@@ -42,7 +42,7 @@ typedef enum tsr_node_kind {
 typedef struct tsr_product {
     int batch, rows, columns, inner; /* numbers of axes */
     bool conjugate_a, conjugate_b;
-    bool accumulates; /* there is a beta. Without one the target is only written, and operand 3 is 0. */
+    bool accumulates; /* beta is not 0. Otherwise the target is only written, and operand 3 is 0. */
 } tsr_product;
 
 typedef struct tsr_node {

@@ -25,6 +25,12 @@ tsr_status tsr_shape_read(int ndim, const int64_t *extent, tsr_shape *out)
     return TSR_OK;
 }
 
+tsr_status tsr_order_check(tsr_order order)
+{
+    if (order == TSR_ROW_MAJOR || order == TSR_COLUMN_MAJOR) return TSR_OK;
+    return tsr_fail(TSR_ERR_ARGUMENT, "%d is not an order; pass TSR_ROW_MAJOR or TSR_COLUMN_MAJOR", order);
+}
+
 int64_t tsr_shape_count(const tsr_shape *shape)
 {
     int64_t count = 1;

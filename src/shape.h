@@ -20,6 +20,7 @@ typedef struct tsr_box {
 
 /* Check a caller's shape: 0 to 16 axes, none negative, and few enough elements for any byte count to fit an int64. */
 tsr_status tsr_shape_read(int ndim, const int64_t *extent, tsr_shape *out);
+tsr_status tsr_order_check(tsr_order order);
 int64_t tsr_shape_count(const tsr_shape *shape);
 bool tsr_shape_equal(const tsr_shape *a, const tsr_shape *b);
 /* Strides, in elements, of a dense array. */

@@ -1,0 +1,105 @@
+/* The planner: a pure function from a graph, its inputs' layouts, a machine and a rank, to that rank's steps.
+ *
+ * It works in two phases. Analysis fuses statements and places them, and is the same on all ranks. Lowering then turns
+ * each statement into one rank's steps. A model analyses once and lowers for every rank, so what costs O(ranks), such
+ * as making a layout, belongs in analysis where it can. Everything here raises its errors on `script.arena`. */
+#ifndef TSR_DIST_PLANNER_PLANNER_H
+#define TSR_DIST_PLANNER_PLANNER_H
+
+#include "dist/layout.h"
+#include "dist/machine.h"
+#include "src/cell.h"
+#include "src/executor.h"
+
+typedef enum tsr_space {
+    TSR_SPACE_NONE,   /* never used */
+    TSR_SPACE_TENSOR, /* the block of one of the graph's inputs or kept values */
+    TSR_SPACE_WORK,   /* in the context's work memory on the device */
+    TSR_SPACE_STAGING /* in the context's host memory for messages */
+} tsr_space;
+
+typedef struct tsr_buffer {
+    tsr_space space;
+    size_t bytes, offset;
+    int first_step, last_step;
+} tsr_buffer;
+
+/* One line of the explanation. All ranks write the same lines. */
+typedef struct tsr_note {
+    const char *text;
+    uint64_t bytes_received;
+} tsr_note;
+
+/* What one run costs one rank. */
+typedef struct tsr_figures {
+    uint64_t bytes_received, kernels, collectives, work_bytes, staging_bytes;
+} tsr_figures;
+
+/* What the planner knows of each of the script's values. */
+typedef struct tsr_placed {
+    const tsr_layout *layout; /* NULL until the first statement that writes it is placed */
+    int home;                 /* the value whose buffer it uses: itself, unless it is computed in another's place */
+    int buffer;               /* while lowering: its number plus 1, once it has one */
+} tsr_placed;
+
+typedef struct tsr_planner {
+    tsr_script script;
+    const tsr_machine *machine;
+    TSR_LIST(tsr_placed) placed;
+    TSR_LIST(tsr_layout *) layouts;
+
+    /* Lowering. */
+    int rank;
+    bool stages_messages; /* MPI cannot be given this rank's device memory */
+    tsr_arena *keep;      /* for the steps and all that they point to; the script's arena is gone when they run */
+    tsr_step *first_step, *last_step;
+    int step_count;
+    TSR_LIST(tsr_buffer) buffers;
+    TSR_LIST(tsr_note) notes;
+    TSR_LIST(struct tsr_partial) partials; /* values that await their allreduce */
+    tsr_figures figures;
+} tsr_planner;
+
+/* Take over a layout from one of the makers in dist/layout.h, and raise if it is NULL. Equal ones become one pointer.
+ */
+const tsr_layout *tsr_planner_layout(tsr_planner *planner, tsr_layout *layout);
+/* A new temporary value. It takes work memory from the first step that uses it to the last. */
+int tsr_planner_value(tsr_planner *planner, tsr_dtype dtype, const tsr_layout *layout);
+/* Who holds each position of a view of a placed value. */
+const tsr_layout *tsr_planner_holders(tsr_planner *planner, int value, const tsr_view *view);
+
+/* The rest is for lowering. */
+
+/* Raw memory, by its number in a run's table. */
+int tsr_planner_buffer(tsr_planner *planner, tsr_space space, size_t bytes);
+/* The buffer of this rank's block of a value. */
+int tsr_planner_buffer_of(tsr_planner *planner, int value);
+/* Where the positions of a view lie in this rank's block, for those that do. */
+tsr_address tsr_planner_address(tsr_planner *planner, int value, const tsr_view *view);
+
+/* Say that the next step to be added uses a buffer. */
+void tsr_planner_use(tsr_planner *planner, int buffer);
+void tsr_planner_add(tsr_planner *planner, tsr_step *step);
+/* Add a launch, whose arrays are in `keep`, and note the buffers that it uses. With no cells it adds nothing. */
+void tsr_planner_launch(tsr_planner *planner, const tsr_launch *launch, const tsr_scalar *scalars);
+/* Start a line of the explanation, on every rank alike. Bytes received until the next are counted with it. */
+void tsr_planner_note(tsr_planner *planner, const char *format, ...) TSR_PRINTF(2);
+void tsr_planner_receive(tsr_planner *planner, uint64_t bytes);
+
+/* Lower a kernel statement that has a placement, or if it has none and one store, where that store's elements lie.
+ * Begin packs and starts its messages, and computes where none are needed. End waits for them and computes the rest.
+ * Steps may be added between the two. All ranks begin the same statements in the same order. Neither writes a note or
+ * counts a kernel. tsr_statement_store() of a tsr_term_load() is a copy between any two views and layouts. */
+typedef struct tsr_lowering tsr_lowering;
+tsr_lowering *tsr_lower_begin(tsr_planner *planner, const tsr_statement *statement);
+void tsr_lower_end(tsr_planner *planner, tsr_lowering *lowering);
+
+/* Set all of this rank's block of a value to a constant. */
+void tsr_lower_fill(tsr_planner *planner, int value, tsr_element constant);
+
+/* Combine, by a fold's `op`, the blocks of all ranks that hold the same box of `value`, in place. All ranks call it.
+ * It is put off, to share a collective with others, until a later statement uses the value or this next call. */
+void tsr_lower_allreduce(tsr_planner *planner, int value, tsr_op op);
+void tsr_lower_finish_allreduces(tsr_planner *planner);
+
+#endif

@@ -1,0 +1,97 @@
+#include "src/executor.h"
+
+#include <stdio.h>
+
+tsr_status tsr_steps_prepare(tsr_step *first, tsr_device *device)
+{
+    for (tsr_step *step = first; step; step = step->next)
+        if (step->kind->prepare) TSR_TRY(step->kind->prepare(step, device));
+    return device->backend->build ? device->backend->build(device->state) : TSR_OK;
+}
+
+tsr_status tsr_steps_connect(tsr_step *first, void *owner)
+{
+    tsr_status status = TSR_OK;
+    for (tsr_step *step = first; step; step = step->next) {
+        const tsr_status connected = step->kind->connect ? step->kind->connect(step, owner) : TSR_OK;
+        if (connected != TSR_OK) status = connected;
+    }
+    return status;
+}
+
+void tsr_run_fail(tsr_run *run, tsr_status status)
+{
+    if (status == TSR_OK || run->status != TSR_OK) return;
+    run->status = status;
+    snprintf(run->message, sizeof run->message, "%s", tsr_error_message());
+}
+
+tsr_status tsr_steps_run(tsr_step *first, tsr_run *run)
+{
+    for (tsr_step *step = first; step; step = step->next)
+        if (run->status == TSR_OK || step->kind->communicates) tsr_run_fail(run, step->kind->run(step, run));
+    return run->status == TSR_OK ? TSR_OK : tsr_fail(run->status, "%s", run->message);
+}
+
+void tsr_steps_release(tsr_step *first, tsr_device *device)
+{
+    for (tsr_step *step = first; step; step = step->next)
+        if (step->kind->release) step->kind->release(step, device);
+}
+
+struct launch_step {
+    tsr_step step;
+    tsr_launch launch;
+    const tsr_scalar *scalars;
+    void *prepared;
+};
+
+static tsr_status prepare_launch(tsr_step *step, tsr_device *device)
+{
+    struct launch_step *self = (struct launch_step *)step;
+    return device->backend->prepare_launch(device->state, &self->launch, &self->prepared);
+}
+
+static tsr_status run_launch(tsr_step *step, tsr_run *run)
+{
+    const struct launch_step *self = (struct launch_step *)step;
+    tsr_element scalars[TSR_MAX_SCALARS];
+    for (int i = 0; i < self->launch.kernel.scalar_count; i++) scalars[i] = *tsr_run_scalar(run, &self->scalars[i]);
+    return run->device->backend->run_launch(run->device->state, self->prepared, run->buffers, scalars);
+}
+
+static void release_launch(tsr_step *step, tsr_device *device)
+{
+    const struct launch_step *self = (struct launch_step *)step;
+    if (self->prepared) device->backend->release_launch(device->state, self->prepared);
+}
+
+tsr_step *tsr_step_launch(tsr_arena *arena, const tsr_launch *launch, const tsr_scalar *scalars)
+{
+    static const tsr_step_kind kind = {.prepare = prepare_launch, .run = run_launch, .release = release_launch};
+    struct launch_step *self = TSR_NEW(arena, struct launch_step, 1);
+    self->step.kind = &kind;
+    self->launch = *launch;
+    self->scalars = tsr_arena_copy(arena, scalars, (size_t)launch->kernel.scalar_count * sizeof *scalars);
+    return &self->step;
+}
+
+struct literal_step {
+    tsr_step step;
+    int buffer, first_scalar;
+    size_t bytes;
+};
+
+static tsr_status run_literal(tsr_step *step, tsr_run *run)
+{
+    const struct literal_step *self = (struct literal_step *)step;
+    return tsr_device_put(run->device, run->buffers[self->buffer], &run->scalars[self->first_scalar], self->bytes);
+}
+
+tsr_step *tsr_step_literal(tsr_arena *arena, int buffer, int first_scalar, size_t bytes)
+{
+    static const tsr_step_kind kind = {.run = run_literal};
+    struct literal_step *self = TSR_NEW(arena, struct literal_step, 1);
+    *self = (struct literal_step){{.kind = &kind}, buffer, first_scalar, bytes};
+    return &self->step;
+}

@@ -1,0 +1,103 @@
+/* Statements: a graph's operations as the planner sees them, before and after fusion.
+ * Everything here lives in an arena, and runs under tsr_arena_try() on it. */
+#ifndef TSR_SRC_FUSION_STATEMENT_H
+#define TSR_SRC_FUSION_STATEMENT_H
+
+#include "src/graph.h"
+#include "src/kernel.h"
+
+/* Within `box`, the statement's positions read `value` through `view`, which has the statement's shape. */
+typedef struct tsr_piece {
+    tsr_box box;
+    int value;
+    tsr_view view;
+} tsr_piece;
+
+/* A scalar that a step passes to its device. */
+typedef struct tsr_scalar {
+    int argument; /* in the graph's scalars, or -1 for `constant` */
+    tsr_element constant;
+} tsr_scalar;
+
+/* An expression at each position of a statement. Terms are shared, so they never change, except for the marks. */
+typedef struct tsr_term {
+    tsr_code_kind kind; /* a load, an index, a scalar or an apply */
+    tsr_dtype dtype;
+    tsr_op op;
+    struct tsr_term *argument[TSR_MAX_ARITY];
+    int piece_count; /* a load's pieces tile the statement's shape */
+    const tsr_piece *pieces;
+    int64_t offset; /* an index is offset + sum of position * stride */
+    const int64_t *stride;
+    tsr_scalar scalar;
+    struct tsr_cost {
+        int code, slots, scalars;
+    } cost; /* of the term as a tree */
+    bool listed;
+} tsr_term;
+
+/* Store a term to a view of a value, or fold it into a whole new value. */
+typedef struct tsr_effect {
+    tsr_term *term; /* NULL in a contraction or a literal */
+    int value;
+    tsr_view view;
+    bool folds;
+    tsr_op op;
+} tsr_effect;
+
+typedef enum tsr_statement_kind {
+    TSR_STATEMENT_KERNEL,   /* all the effects, at each position of the shape */
+    TSR_STATEMENT_RESHAPE,  /* one effect, whose term is a load; positions meet in row-major order */
+    TSR_STATEMENT_CONTRACT, /* one effect, the target; the terms are loads of one piece: a, b and any old target */
+    TSR_STATEMENT_LITERAL   /* one effect, the target */
+} tsr_statement_kind;
+
+typedef struct tsr_statement {
+    tsr_statement_kind kind;
+    tsr_shape shape;
+    uint32_t folded; /* the axes of its folds */
+    TSR_LIST(tsr_effect) effects;
+    TSR_LIST(tsr_term *) terms;         /* each once, arguments before their users */
+    const tsr_node *node;               /* of a contraction or a literal */
+    const struct tsr_layout *placement; /* which rank computes where. Fusion only compares the pointers. */
+    const void *choice;                 /* what placing a contraction leaves for lowering it */
+} tsr_statement;
+
+/* A graph on its way to steps. Its first values are the graph's. */
+typedef struct tsr_script {
+    tsr_arena *arena;
+    TSR_LIST(tsr_value) values;
+    TSR_LIST(tsr_statement *) statements;
+} tsr_script;
+
+int tsr_script_value(tsr_script *script, tsr_dtype dtype, const tsr_shape *shape);
+
+tsr_term *tsr_term_load(tsr_script *script, int value, const tsr_view *view);
+/* The pieces are borrowed. */
+tsr_term *tsr_term_pieces(tsr_script *script, int count, const tsr_piece *pieces);
+tsr_term *tsr_term_index(tsr_script *script, int64_t offset, const int64_t *stride);
+tsr_term *tsr_term_scalar(tsr_script *script, tsr_dtype dtype, tsr_scalar scalar);
+/* `arguments` has TSR_MAX_ARITY entries, NULL past the operation's arity. */
+tsr_term *tsr_term_apply(tsr_script *script, tsr_op op, tsr_dtype dtype, tsr_term *const *arguments);
+/* Whether the term is a load of one piece, through a view equal to `view`. */
+bool tsr_term_loads_through(const tsr_term *term, const tsr_view *view);
+/* Whether a load may read an element of `value` that `view` reaches. */
+bool tsr_term_may_read(const tsr_term *term, int value, const tsr_view *view);
+
+/* A kernel that stores `term`, in no script's list yet. */
+tsr_statement *tsr_statement_store(tsr_script *script, int value, const tsr_view *view, tsr_term *term);
+/* List a kernel's or a reshape's terms anew from its effects. */
+void tsr_statement_refresh(tsr_script *script, tsr_statement *statement);
+bool tsr_statement_reads(const tsr_statement *statement, int value);
+bool tsr_statement_writes(const tsr_statement *statement, int value);
+/* Whether one writes a value that the other uses, so that they must stay in order. */
+bool tsr_statements_conflict(const tsr_statement *a, const tsr_statement *b);
+
+/* Run the statement that follows with `piece` set to each piece that `statement` loads. */
+#define TSR_EACH_PIECE(piece, statement)                                                                               \
+    for (int term_ = 0; term_ < (statement)->terms.count; term_++)                                                     \
+        for (const tsr_piece *piece = (statement)->terms.at[term_]->pieces; /* NOLINT(bugprone-macro-parentheses) */   \
+             (piece) && (piece) < (statement)->terms.at[term_]->pieces + (statement)->terms.at[term_]->piece_count;    \
+             (piece)++)
+
+#endif
