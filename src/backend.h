@@ -32,6 +32,7 @@ typedef struct tsr_backend {
     /* Whether allocate() gives host memory. Such a backend has finished when a call returns, and its runs never fail.
      */
     bool is_host;
+    bool has_cuda_addresses; /* whether a CUDA-aware MPI can be given what allocate() gave */
 
     /* Describe the first `capacity` devices and count them all. With no driver it fails, and the message says why. */
     tsr_status (*list)(tsr_device_info *infos, int capacity, int *count);
