@@ -16,6 +16,10 @@ void tsr_compose_require(tsr_graph *graph, tsr_status status);
 const tsr_ref *tsr_compose_number(tsr_graph *graph, tsr_dtype dtype, tsr_number number, const tsr_shape *shape);
 /* `a` itself if it has `dtype`, or else a cast of it. */
 const tsr_ref *tsr_compose_convert(tsr_graph *graph, tsr_dtype dtype, const tsr_ref *a);
+/* The dtype in which elements of `dtype` are summed: float32 for float16, and otherwise the same. */
+tsr_dtype tsr_compose_wide_dtype(tsr_dtype dtype);
+/* `a` converted to `dtype`, and then to the dtype in which that is summed. */
+const tsr_ref *tsr_compose_widen(tsr_graph *graph, tsr_dtype dtype, const tsr_ref *a);
 /* A view of `a`. */
 const tsr_ref *tsr_compose_broadcast(tsr_graph *graph, const tsr_ref *a, const tsr_shape *shape);
 /* `op` of `a` and a number, which is cast to a's dtype. */
