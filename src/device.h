@@ -16,6 +16,10 @@ struct tsr_device {
 /* As tsr_device_open(), with threads and their binding. `setup->counters` is ignored. */
 tsr_status tsr_device_open_with(const char *kind, const tsr_backend_setup *setup, tsr_device **out);
 
+/* Let the pool hold `limit` bytes, or if that is 0, as many as the device can while `node_ranks` ranks share the host's
+ * memory. It never holds more than the device or the host has. */
+void tsr_device_limit_memory(tsr_device *device, uint64_t limit, int node_ranks);
+
 /* The backend's transfers, counted. */
 tsr_status tsr_device_put(tsr_device *device, tsr_memory to, const void *from, size_t bytes);
 tsr_status tsr_device_get(tsr_device *device, void *to, tsr_memory from, size_t bytes);
