@@ -1,2 +1,2 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-tessera_add_layer(dist SOURCES ${sources} USES MPI::MPI_C PkgConfig::HWLOC)
+tessera_add_layer(dist SOURCES ${sources} USES MPI::MPI_C PkgConfig::HWLOC OpenMP::OpenMP_C)

@@ -14,9 +14,11 @@ struct tsr_context {
     int rank;
     tsr_machine machine;
     bool is_model;
-    bool checks_every_run;       /* TESSERA_CHECK */
-    bool mpi_takes_device;       /* MPI can be given addresses in this rank's device memory */
-    tsr_device *device;          /* native in a model, and there used for its counters alone */
+    bool checks_every_run; /* TESSERA_CHECK */
+    bool mpi_takes_device; /* MPI can be given addresses in this rank's device memory */
+    tsr_device *device;    /* native in a model, and there used for its counters alone */
+    int threads;
+    struct tsr_binding *binding; /* this rank's CPUs. NULL in a model. */
     struct tsr_runtime *runtime; /* plans and their memory */
 
     /* This rank's first failure inside a run, which no other rank knows of yet. */
@@ -33,6 +35,9 @@ static inline bool tsr_context_has_peers(const tsr_context *ctx)
 
 /* TSR_OK for MPI_SUCCESS, or else TSR_ERR_MPI with MPI's own words. */
 tsr_status tsr_mpi_check(int code, const char *call);
+
+/* Whether the MPI library, which must be running, takes CUDA addresses. */
+bool tsr_mpi_is_cuda_aware(void);
 
 /* What a rank says of its arguments. */
 typedef struct tsr_claim {

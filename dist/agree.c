@@ -1,0 +1,102 @@
+/* How ranks reach one outcome of a call. */
+#include "dist/context.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { DESCRIPTION_SIZE = 900 };
+
+typedef struct outcome {
+    tsr_status status;
+    char message[TSR_MESSAGE_SIZE];
+} outcome;
+
+tsr_status tsr_mpi_check(int code, const char *call)
+{
+    if (code == MPI_SUCCESS) return TSR_OK;
+    char words[MPI_MAX_ERROR_STRING] = "";
+    int length = 0;
+    MPI_Error_string(code, words, &length);
+    return tsr_fail(TSR_ERR_MPI, "%s failed: %s", call, words);
+}
+
+void tsr_defer(tsr_context *ctx, tsr_status status)
+{
+    if (status == TSR_OK || ctx->deferred != TSR_OK) return;
+    ctx->deferred = status;
+    snprintf(ctx->deferred_message, sizeof ctx->deferred_message, "%s", tsr_error_message());
+}
+
+/* Signed, because MPI libraries compare unsigned values wrongly. */
+static tsr_status take_largest(const tsr_context *ctx, int64_t *values, int count)
+{
+    return tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_MAX, ctx->comm), "MPI_Allreduce");
+}
+
+static tsr_status broadcast(const tsr_context *ctx, void *data, size_t bytes, int root)
+{
+    return tsr_mpi_check(MPI_Bcast(data, (int)bytes, MPI_BYTE, root, ctx->comm), "MPI_Bcast");
+}
+
+/* The largest of these is 0 if `condition` holds nowhere, and otherwise the ranks less the lowest one where it does. */
+static int64_t vote(const tsr_context *ctx, bool condition)
+{
+    return condition ? ctx->machine.ranks - ctx->rank : 0;
+}
+
+static tsr_status share_failure(const tsr_context *ctx, tsr_status status, int failed_rank)
+{
+    outcome first = {.status = status};
+    snprintf(first.message, sizeof first.message, "%s", tsr_error_message());
+    TSR_TRY(broadcast(ctx, &first, sizeof first, failed_rank));
+    int64_t differs = first.status != status || strcmp(first.message, tsr_error_message()) != 0;
+    TSR_TRY(take_largest(ctx, &differs, 1));
+    if (differs) return tsr_fail(first.status, "rank %d: %s", failed_rank, first.message);
+    return status;
+}
+
+static tsr_status share_description(const tsr_context *ctx, const tsr_claim *claim, int rank, char *text)
+{
+    if (ctx->rank == rank && claim && claim->describe) claim->describe(claim->subject, text, DESCRIPTION_SIZE);
+    return broadcast(ctx, text, DESCRIPTION_SIZE, rank);
+}
+
+static tsr_status share_mismatch(const tsr_context *ctx, const tsr_claim *claim)
+{
+    const uint64_t hash = claim ? claim->hash : 0;
+    uint64_t first_hash = hash;
+    TSR_TRY(broadcast(ctx, &first_hash, sizeof first_hash, 0));
+    int64_t differs = vote(ctx, hash != first_hash);
+    TSR_TRY(take_largest(ctx, &differs, 1));
+    const int other_rank = ctx->machine.ranks - (int)differs;
+
+    char first[DESCRIPTION_SIZE] = "";
+    char other[DESCRIPTION_SIZE] = "";
+    TSR_TRY(share_description(ctx, claim, 0, first));
+    TSR_TRY(share_description(ctx, claim, other_rank, other));
+    static const char cure[] = "all ranks must make the same calls, in the same order and with the same arguments";
+    if (strcmp(first, other) == 0)
+        return tsr_fail(TSR_ERR_MISMATCH, "ranks 0 and %d differ in their call or its arguments%s%s; %s", other_rank,
+                        first[0] ? ": " : "", first, cure);
+    return tsr_fail(TSR_ERR_MISMATCH, "ranks differ: rank 0 has %s, but rank %d has %s; %s",
+                    first[0] ? first : "another call", other_rank, other[0] ? other : "another call", cure);
+}
+
+tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
+{
+    if (ctx->deferred != TSR_OK) status = tsr_fail(ctx->deferred, "%s", ctx->deferred_message);
+    ctx->deferred = TSR_OK;
+    ctx->unsettled = false;
+    if (!tsr_context_has_peers(ctx)) return status;
+
+    if (ctx->device) ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
+    /* The largest complement is that of the smallest hash. */
+    enum { FAILED, HASH, COMPLEMENT, FLAG, COUNT };
+    const uint64_t hash = claim ? claim->hash : 0;
+    int64_t votes[COUNT] = {vote(ctx, status != TSR_OK), (int64_t)hash, (int64_t)~hash, claim && claim->flag};
+    TSR_TRY(take_largest(ctx, votes, COUNT));
+    if (claim) claim->flag = votes[FLAG] != 0;
+    if (votes[FAILED]) return share_failure(ctx, status, ctx->machine.ranks - (int)votes[FAILED]);
+    if ((uint64_t)votes[HASH] != ~(uint64_t)votes[COMPLEMENT]) return share_mismatch(ctx, claim);
+    return TSR_OK;
+}
