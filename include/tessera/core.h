@@ -15,6 +15,7 @@
 #include <tessera/rearrange.h>
 #include <tessera/shared.h>
 #include <tessera/status.h>
+#include <tessera/survey.h>
 #include <tessera/tensor.h>
 #include <tessera/view.h>
 

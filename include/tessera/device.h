@@ -26,17 +26,21 @@ typedef struct tsr_device_info {
     uint64_t memory_bytes; /**< 0 for the native device, whose memory is the host's. */
 } tsr_device_info;
 
-/** List the devices of one kind, or of all kinds if `kind` is NULL. A kind that this build or machine lacks gives an
- *  empty list. Release `*out` with tsr_device_list_release(). Local. */
+/** List the devices of one kind, or if `kind` is NULL, the native one and then all others, platform by platform.
+ *  A kind that this build or machine lacks gives an empty list. Release `*out` with tsr_device_list_release(). Local.
+ */
 tsr_status tsr_device_list_create(const char *kind, tsr_device_list **out);
+/** Local. */
 int tsr_device_list_count(const tsr_device_list *list);
 /** Borrowed from the list; NULL if `index` is out of range. Local. */
 const tsr_device_info *tsr_device_list_get(const tsr_device_list *list, int index);
+/** NULL is allowed. Local. */
 void tsr_device_list_release(tsr_device_list *list);
 
 /** Open device `index` of `kind`. Close it with tsr_device_close(); it lasts while shared tensors have copies on it.
  *  One thread at a time may use a device. Errors: TSR_ERR_DEVICE says why it is missing. Local. */
 tsr_status tsr_device_open(const char *kind, int index, tsr_device **out);
+/** NULL is allowed. Local. */
 void tsr_device_close(tsr_device *device);
 /** Borrowed from the device. Local. */
 const tsr_device_info *tsr_device_describe(const tsr_device *device);
