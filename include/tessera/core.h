@@ -7,6 +7,7 @@
 #include <tessera/create.h>
 #include <tessera/device.h>
 #include <tessera/dtype.h>
+#include <tessera/file.h>
 #include <tessera/fold.h>
 #include <tessera/index.h>
 #include <tessera/layout.h>

@@ -1,0 +1,220 @@
+/* NumPy's .npy format, versions 1 to 3: a magic string, a version, a length, a Python dictionary, and the elements. */
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "dist/files/raw.h"
+#include "src/dtype.h"
+#include "src/error.h"
+
+#define MAGIC "\x93NUMPY"
+#define OWN_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>')
+enum { MAGIC_BYTES = 6, VERSION_END = 8, ALIGNMENT = 64, MOST_HEADER_BYTES = 16 << 20 };
+
+/* Such as "f8". */
+static tsr_label type_code(tsr_dtype dtype)
+{
+    tsr_label code;
+    snprintf(code.text, sizeof code.text, "%c%zu", tsr_dtype_name(dtype)[0], tsr_dtype_size(dtype));
+    return code;
+}
+
+static bool take(const char **at, const char *token)
+{
+    while (isspace((unsigned char)**at)) ++*at;
+    if (strncmp(*at, token, strlen(token)) != 0) return false;
+    *at += strlen(token);
+    return true;
+}
+
+static bool take_string(const char **at, tsr_label *out)
+{
+    take(at, "u"); /* as Python 2 wrote it */
+    const char *end = **at == '\'' || **at == '"' ? strchr(*at + 1, **at) : NULL;
+    if (!end || end - *at > 64) return false;
+    snprintf(out->text, sizeof out->text, "%.*s", (int)(end - *at - 1), *at + 1);
+    *at = end + 1;
+    return true;
+}
+
+static tsr_status malformed(const char *expected)
+{
+    return tsr_fail(TSR_ERR_FILE, "its .npy header is malformed: expected %s", expected);
+}
+
+static tsr_status parse_dtype(const char **at, tsr_header *header)
+{
+    if (take(at, "["))
+        return tsr_fail(TSR_ERR_FILE, "it has a record (structured) dtype; save each field as an array of its own");
+    tsr_label given;
+    if (!take_string(at, &given)) return malformed("a dtype in quotes");
+    const char order = given.text[0];
+    const char *code = given.text + (order && strchr("<>|=", order));
+    header->swapped = (order == '<' || order == '>') && order != OWN_ORDER;
+    for (int dtype = 0; dtype < TSR_DTYPE_COUNT; dtype++) {
+        header->dtype = (tsr_dtype)dtype;
+        if (!strcmp(code, type_code(header->dtype).text) || !strcmp(code, tsr_dtype_name(header->dtype))) return TSR_OK;
+    }
+    if (code[0] == 'O')
+        return tsr_fail(TSR_ERR_FILE, "it has the object dtype, which is pickled; convert it with astype, and save it");
+    return tsr_fail(TSR_ERR_FILE,
+                    "its dtype '%s' is not supported; convert it to bool, an integer, float16 to float64, "
+                    "complex64 or complex128",
+                    given.text);
+}
+
+static tsr_status parse_order(const char **at, tsr_header *header)
+{
+    header->order = take(at, "True") ? TSR_COLUMN_MAJOR : TSR_ROW_MAJOR;
+    return header->order == TSR_COLUMN_MAJOR || take(at, "False") ? TSR_OK : malformed("True or False");
+}
+
+static tsr_status parse_shape(const char **at, tsr_header *header)
+{
+    int64_t extent[TSR_MAX_NDIM];
+    int ndim = 0;
+    if (!take(at, "(")) return malformed("a shape in parentheses");
+    for (bool parted = true; !take(at, ")"); parted = take(at, ",")) {
+        if (!parted || !isdigit((unsigned char)**at)) return malformed("a shape of whole numbers");
+        if (ndim == TSR_MAX_NDIM) return tsr_fail(TSR_ERR_FILE, "it has more than %d axes", TSR_MAX_NDIM);
+        char *end;
+        errno = 0;
+        extent[ndim++] = strtoll(*at, &end, 10);
+        if (errno) return malformed("a shape whose extents fit 64 bits");
+        *at = end + (*end == 'L');
+    }
+    return tsr_shape_read(ndim, extent, &header->shape) == TSR_OK ? TSR_OK : TSR_ERR_FILE;
+}
+
+tsr_status tsr_npy_parse(const char *text, tsr_header *header)
+{
+    static const struct {
+        const char *name;
+        tsr_status (*parse)(const char **at, tsr_header *header);
+    } keys[] = {{"descr", parse_dtype}, {"fortran_order", parse_order}, {"shape", parse_shape}};
+    const char *const all_keys = "the keys 'descr', 'fortran_order' and 'shape'";
+    enum { KEYS = sizeof keys / sizeof *keys };
+    unsigned seen = 0;
+    if (!take(&text, "{")) return malformed("'{'");
+    for (bool parted = true; !take(&text, "}"); parted = take(&text, ",")) {
+        tsr_label name;
+        if (!parted) return malformed("',' or '}'");
+        if (!take_string(&text, &name) || !take(&text, ":")) return malformed(all_keys);
+        unsigned key = 0;
+        while (key < KEYS && strcmp(name.text, keys[key].name) != 0) key++;
+        if (key == KEYS) return malformed(all_keys);
+        TSR_TRY(keys[key].parse(&text, header));
+        seen |= 1U << key;
+    }
+    return seen == (1U << KEYS) - 1 ? TSR_OK : malformed(all_keys);
+}
+
+/* Find where the dictionary starts, and how long it is. */
+static tsr_status read_preamble(int descriptor, int64_t file_bytes, int64_t *start, int64_t *length)
+{
+    unsigned char bytes[VERSION_END + 4] = {0};
+    if (file_bytes == 0) return tsr_fail(TSR_ERR_FILE, "the file is empty");
+    TSR_TRY(tsr_raw_read(descriptor, 0, bytes, tsr_min64(file_bytes, sizeof bytes)));
+    if (memcmp(bytes, "PK", 2) == 0)
+        return tsr_fail(TSR_ERR_FILE, "it is an .npz (zip) archive; unzip it, and name one of its .npy files");
+    if (memcmp(bytes, "\x89HDF", 4) == 0)
+        return tsr_fail(TSR_ERR_FILE, "it is an HDF5 file; name it as FILE.h5:/dataset");
+    if (memcmp(bytes, MAGIC, (size_t)tsr_min64(file_bytes, MAGIC_BYTES)) != 0)
+        return tsr_fail(TSR_ERR_FILE, "it is not an .npy file; write it with numpy.save");
+    const int version = bytes[MAGIC_BYTES];
+    if (file_bytes > MAGIC_BYTES && (version < 1 || version > 3))
+        return tsr_fail(TSR_ERR_FILE, "it is in version %d of the .npy format; versions 1 to 3 can be read", version);
+    *start = VERSION_END + (version == 1 ? 2 : 4);
+    *length = 0;
+    for (int64_t at = *start - 1; at >= VERSION_END; at--) *length = *length * 256 + bytes[at];
+    if (*start + *length > file_bytes) return tsr_fail(TSR_ERR_FILE, "the file is truncated inside its header");
+    if (*length > MOST_HEADER_BYTES)
+        return tsr_fail(TSR_ERR_FILE, "its header is longer than %d bytes", MOST_HEADER_BYTES);
+    return TSR_OK;
+}
+
+static tsr_status read_header(int descriptor, int64_t file_bytes, tsr_header *header)
+{
+    int64_t start, length;
+    TSR_TRY(read_preamble(descriptor, file_bytes, &start, &length));
+    char *text = calloc((size_t)length + 1, 1);
+    if (!text) return tsr_fail(TSR_ERR_MEMORY, "out of memory: could not allocate its header");
+    tsr_status status = tsr_raw_read(descriptor, start, text, length);
+    if (status == TSR_OK) status = tsr_npy_parse(text, header);
+    free(text);
+    if (status != TSR_OK) return status;
+
+    header->offset = start + length;
+    const int64_t needed = tsr_shape_count(&header->shape) * (int64_t)tsr_dtype_size(header->dtype);
+    if (needed > file_bytes - header->offset)
+        return tsr_fail(
+            TSR_ERR_FILE, "the file is truncated: %s of shape %s takes %" PRId64 " bytes, but it has %" PRId64,
+            tsr_dtype_name(header->dtype), tsr_shape_text(&header->shape).text, needed, file_bytes - header->offset);
+    return TSR_OK;
+}
+
+static tsr_status inspect(const tsr_location *at, tsr_header *header)
+{
+    int descriptor;
+    int64_t bytes;
+    TSR_TRY(tsr_raw_open(at->file, &descriptor, &bytes));
+    const tsr_status status = read_header(descriptor, bytes, header);
+    close(descriptor);
+    return status;
+}
+
+static void swap_bytes(tsr_dtype dtype, int64_t count, unsigned char *block)
+{
+    const size_t width = tsr_dtype_size(tsr_dtype_real(dtype));
+    for (const unsigned char *end = block + (size_t)count * tsr_dtype_size(dtype); block < end; block += width)
+        for (size_t low = 0, high = width - 1; low < high; low++, high--) {
+            const unsigned char kept = block[low];
+            block[low] = block[high];
+            block[high] = kept;
+        }
+}
+
+static tsr_status read_box(const tsr_location *at, const tsr_header *header, const tsr_box *box, void *block)
+{
+    int descriptor;
+    int64_t bytes;
+    TSR_TRY(tsr_raw_open(at->file, &descriptor, &bytes));
+    const tsr_status status = tsr_raw_read_box(descriptor, header, box, block);
+    close(descriptor);
+    if (status == TSR_OK && header->swapped) swap_bytes(header->dtype, tsr_box_count(box), block);
+    return status;
+}
+
+static tsr_status check_save(const tsr_location *at)
+{
+    if (tsr_path_ends_with(at->file, ".npy")) return TSR_OK;
+    return tsr_fail(TSR_ERR_FILE, "the name gives no format; write FILE.npy or FILE.h5:/dataset");
+}
+
+static tsr_status lay_out(const tsr_location *at, const char *draft, tsr_header *header)
+{
+    (void)at;
+    enum { START = VERSION_END + 2 };
+    char text[1024] = MAGIC "\1";
+    const int used =
+        START + snprintf(text + START, sizeof text - START, "{'descr': '%c%s', 'fortran_order': False, 'shape': %s, }",
+                         tsr_dtype_size(header->dtype) > 1 ? OWN_ORDER : '|', type_code(header->dtype).text,
+                         tsr_shape_text(&header->shape).text);
+    const int end = (used / ALIGNMENT + 1) * ALIGNMENT;
+    memset(text + used, ' ', (size_t)(end - used));
+    text[end - 1] = '\n';
+    text[VERSION_END] = (char)((end - START) % 256);
+    text[VERSION_END + 1] = (char)((end - START) / 256);
+    header->offset = end;
+
+    const int descriptor = open(draft, O_WRONLY | O_CLOEXEC);
+    if (descriptor < 0) return tsr_fail_errno("write it");
+    return tsr_raw_close(descriptor, tsr_raw_write(descriptor, 0, text, end));
+}
+
+const tsr_format tsr_format_npy = {.inspect = inspect, .read = read_box, .check_save = check_save, .lay_out = lay_out};

@@ -1,0 +1,149 @@
+#include "dist/files/raw.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "src/error.h"
+
+/* Runs that start less than a page apart are read many at a time. The system reads what lies between them anyway. */
+enum { PAGE_BYTES = 4096, SIEVE_BYTES = 1 << 20 };
+
+tsr_status tsr_fail_errno(const char *action)
+{
+    char words[128];
+    return tsr_fail(TSR_ERR_FILE, "cannot %s: %s", action, strerror_r(errno, words, sizeof words));
+}
+
+tsr_status tsr_raw_open(const char *file, int *descriptor, int64_t *bytes)
+{
+    const int opened = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* or a named pipe would wait for a writer */
+    if (opened < 0) return tsr_fail_errno("open it");
+    struct stat about;
+    if (fstat(opened, &about) != 0 || !S_ISREG(about.st_mode)) {
+        close(opened);
+        return tsr_fail(TSR_ERR_FILE, "it is a directory, pipe or device, not a regular file");
+    }
+    *descriptor = opened;
+    *bytes = about.st_size;
+    return TSR_OK;
+}
+
+tsr_status tsr_raw_close(int descriptor, tsr_status status)
+{
+    if (close(descriptor) != 0 && status == TSR_OK) return tsr_fail_errno("write it");
+    return status;
+}
+
+tsr_status tsr_raw_read(int descriptor, int64_t offset, void *data, int64_t bytes)
+{
+    for (int64_t done = 0; done < bytes;) {
+        const ssize_t moved = pread(descriptor, (char *)data + done, (size_t)(bytes - done), offset + done);
+        if (moved == 0) return tsr_fail(TSR_ERR_FILE, "the file is truncated");
+        if (moved < 0 && errno != EINTR) return tsr_fail_errno("read it");
+        if (moved > 0) done += moved;
+    }
+    return TSR_OK;
+}
+
+tsr_status tsr_raw_write(int descriptor, int64_t offset, const void *data, int64_t bytes)
+{
+    for (int64_t done = 0; done < bytes;) {
+        const ssize_t moved = pwrite(descriptor, (const char *)data + done, (size_t)(bytes - done), offset + done);
+        if (moved == 0) return tsr_fail(TSR_ERR_FILE, "cannot write it: the file system takes no more");
+        if (moved < 0 && errno != EINTR) return tsr_fail_errno("write it");
+        if (moved > 0) done += moved;
+    }
+    return TSR_OK;
+}
+
+/* The last axis that the box does not span, or else the first. A run takes in this axis and those after it. */
+static int first_run_axis(const tsr_shape *shape, const tsr_box *box)
+{
+    int axis = shape->ndim > 0 ? shape->ndim - 1 : 0;
+    while (axis > 0 && box->hi[axis] - box->lo[axis] == shape->extent[axis]) axis--;
+    return axis;
+}
+
+int64_t tsr_raw_run_length(const tsr_shape *shape, const tsr_box *box)
+{
+    int64_t length = 1;
+    for (int axis = first_run_axis(shape, box); axis < shape->ndim; axis++) length *= box->hi[axis] - box->lo[axis];
+    return length;
+}
+
+/* The unbroken runs of a box in a file, in the order of its block. Sizes and strides are in bytes. */
+typedef struct runs {
+    int64_t count, bytes, first;
+    int ndim; /* the axes that lead from run to run, slowest first */
+    int64_t extent[TSR_MAX_NDIM], stride[TSR_MAX_NDIM];
+} runs;
+
+static runs find_runs(const tsr_header *header, const tsr_box *given)
+{
+    tsr_shape shape = header->shape;
+    tsr_box box = *given;
+    for (int axis = 0; axis < shape.ndim && header->order == TSR_COLUMN_MAJOR; axis++) {
+        const int mirror = shape.ndim - 1 - axis;
+        shape.extent[axis] = header->shape.extent[mirror];
+        box.lo[axis] = given->lo[mirror];
+        box.hi[axis] = given->hi[mirror];
+    }
+    const int64_t size = (int64_t)tsr_dtype_size(header->dtype), length = tsr_raw_run_length(&shape, &box);
+    runs found = {.count = tsr_box_count(&box) / length, .bytes = length * size, .first = header->offset};
+    found.ndim = first_run_axis(&shape, &box);
+    tsr_shape_strides(&shape, TSR_ROW_MAJOR, found.stride);
+    for (int axis = 0; axis < shape.ndim; axis++) {
+        found.extent[axis] = box.hi[axis] - box.lo[axis];
+        found.stride[axis] *= size;
+        found.first += box.lo[axis] * found.stride[axis];
+    }
+    return found;
+}
+
+static int64_t run_offset(const runs *all, int64_t index)
+{
+    int64_t offset = all->first;
+    for (int axis = all->ndim - 1; axis >= 0; axis--) {
+        offset += index % all->extent[axis] * all->stride[axis];
+        index /= all->extent[axis];
+    }
+    return offset;
+}
+
+static tsr_status read_through_sieve(int descriptor, const runs *all, char *block)
+{
+    char *sieve = malloc(SIEVE_BYTES);
+    if (!sieve) return tsr_fail(TSR_ERR_MEMORY, "out of memory: could not allocate %d bytes to read it", SIEVE_BYTES);
+    const int64_t row = all->extent[all->ndim - 1], stride = all->stride[all->ndim - 1];
+    tsr_status status = TSR_OK;
+    for (int64_t index = 0; index < all->count && status == TSR_OK;) {
+        const int64_t count = tsr_min64(row - index % row, SIEVE_BYTES / stride);
+        status = tsr_raw_read(descriptor, run_offset(all, index), sieve, (count - 1) * stride + all->bytes);
+        for (int64_t i = 0; i < count && status == TSR_OK; i++)
+            memcpy(block + (index + i) * all->bytes, sieve + i * stride, (size_t)all->bytes);
+        index += count;
+    }
+    free(sieve);
+    return status;
+}
+
+tsr_status tsr_raw_read_box(int descriptor, const tsr_header *header, const tsr_box *box, void *block)
+{
+    const runs all = find_runs(header, box);
+    if (all.ndim > 0 && all.stride[all.ndim - 1] <= PAGE_BYTES) return read_through_sieve(descriptor, &all, block);
+    for (int64_t index = 0; index < all.count; index++)
+        TSR_TRY(tsr_raw_read(descriptor, run_offset(&all, index), (char *)block + index * all.bytes, all.bytes));
+    return TSR_OK;
+}
+
+tsr_status tsr_raw_write_box(int descriptor, const tsr_header *header, const tsr_box *box, const void *block)
+{
+    const runs all = find_runs(header, box);
+    for (int64_t index = 0; index < all.count; index++)
+        TSR_TRY(tsr_raw_write(descriptor, run_offset(&all, index), (const char *)block + index * all.bytes, all.bytes));
+    return TSR_OK;
+}
