@@ -1,0 +1,12 @@
+/* `tessera eval` and `tessera explain`, which take the same steps: the second takes them in a model. */
+#ifndef TESSERA_COMMAND_EVALUATE_H
+#define TESSERA_COMMAND_EVALUATE_H
+
+#include <mpi.h>
+
+#include "options.h"
+
+/* Says whether it succeeded, and prints the error if not. Collective over `comm`: the processes that share `ctx`. */
+bool evaluate(MPI_Comm comm, tsr_context *ctx, const options *all);
+
+#endif

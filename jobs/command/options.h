@@ -1,0 +1,36 @@
+/* The command line. */
+#ifndef TESSERA_COMMAND_OPTIONS_H
+#define TESSERA_COMMAND_OPTIONS_H
+
+#include <stdbool.h>
+#include <tessera/core.h>
+
+typedef enum action { ACTION_HELP, ACTION_VERSION, ACTION_INFO, ACTION_EVAL, ACTION_EXPLAIN } action;
+
+/* One of -i, -o and --set. */
+typedef struct binding {
+    enum { BINDING_INPUT, BINDING_OUTPUT, BINDING_NUMBER } kind;
+    char *name;
+    const char *text; /* the path, or the number as it was typed */
+    tsr_number number;
+} binding;
+
+typedef struct options {
+    action action;
+    const char *program_text, *program_file, *stats_file;
+    binding *bindings;
+    int binding_count;
+    int repeat;
+    int ranks; /* 0 unless it was given */
+    bool json;
+    tsr_context_options context;
+    char problem[1024]; /* empty unless the usage is wrong */
+} options;
+
+extern const char usage[];
+
+/* The result borrows from `argv`. Release it even if it has a problem. */
+void options_parse(int argc, char **argv, options *out);
+void options_release(options *all);
+
+#endif
