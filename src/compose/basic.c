@@ -41,8 +41,7 @@ const tsr_ref *tsr_compose_with_number(tsr_graph *graph, tsr_op op, const tsr_re
 void tsr_compose_check_target(tsr_graph *graph, const tsr_ref *target, tsr_dtype dtype, const tsr_shape *shape)
 {
     if (!tsr_shape_equal(&target->view.shape, shape))
-        tsr_raise(&graph->arena, TSR_ERR_SHAPE,
-                  "the destination has shape %s, but the result has shape %s; they must match",
+        tsr_raise(&graph->arena, TSR_ERR_SHAPE, "shape mismatch: the destination has shape %s, but the result has %s",
                   tsr_shape_text(&target->view.shape).text, tsr_shape_text(shape).text);
     if (target->dtype != dtype)
         tsr_raise(&graph->arena, TSR_ERR_DTYPE, "the destination is %s, but the result is %s; convert with astype",

@@ -27,7 +27,7 @@ static const tsr_ref *map(const folding *f, tsr_op op, const tsr_ref *a, const t
 
 static const tsr_ref *fold(const folding *f, tsr_op op, const tsr_ref *a)
 {
-    return f->axes ? tsr_graph_fold(f->graph, op, a, f->axes) : tsr_graph_cast(f->graph, a->dtype, a);
+    return tsr_graph_fold(f->graph, op, a, f->axes);
 }
 
 static const tsr_ref *with_kept_axes(const folding *f, const tsr_ref *result)
