@@ -54,7 +54,7 @@ typedef struct tsr_backend {
 
     /* Do all that can be done once. The description outlives the result. Compiling may be left for build(). */
     tsr_status (*prepare_launch)(void *state, const tsr_launch *launch, void **prepared);
-    /* NULL, or TSR_ERR_UNSUPPORTED, has the core run the contraction as a fused multiply and fold. */
+    /* For any dtype but float16. */
     tsr_status (*prepare_contraction)(void *state, const tsr_contraction *contraction, void **prepared);
     /* Make all that was prepared ready to run. May be NULL. */
     tsr_status (*build)(void *state);
