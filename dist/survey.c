@@ -170,7 +170,7 @@ tsr_status tsr_context_print_ranks(tsr_context *ctx, FILE *stream)
 {
     tsr_survey *survey = NULL;
     TSR_TRY(tsr_survey_create(ctx, &survey));
-    const tsr_status status = ctx->rank == 0 ? print_ranks(survey, stream) : TSR_OK;
+    const tsr_status status = survey && ctx->rank == 0 ? print_ranks(survey, stream) : TSR_OK;
     tsr_survey_release(survey);
     return tsr_agree(ctx, status, NULL);
 }

@@ -31,14 +31,29 @@ static tsr_status prepare(tsr_context *ctx, const tsr_context_options *options, 
 {
     ctx->binding = calloc(1, sizeof *ctx->binding);
     if (!ctx->binding) return tsr_fail(TSR_ERR_MEMORY, "out of memory for a context");
-    TSR_TRY(tsr_topology_load(&ctx->binding->topology));
+    TSR_TRY(tsr_topology_load(false, &ctx->binding->topology));
     return tsr_request_make(ctx->binding->topology, options, request);
+}
+
+static bool names_pci_device(int ranks, const tsr_request *requests)
+{
+    for (int rank = 0; rank < ranks; rank++)
+        for (int i = 0; i < requests[rank].candidate_count; i++)
+            if (requests[rank].candidates[i].pci[0]) return true;
+    return false;
 }
 
 static tsr_status choose(tsr_topology *topology, int ranks, const tsr_request *requests, tsr_choice *choices)
 {
-    TSR_TRY(tsr_choose_devices(topology, ranks, requests, choices));
-    return tsr_choose_cpus(topology, ranks, requests, choices);
+    tsr_topology *with_pci = NULL;
+    if (names_pci_device(ranks, requests)) {
+        TSR_TRY(tsr_topology_load(true, &with_pci));
+        topology = with_pci;
+    }
+    tsr_status status = tsr_choose_devices(topology, ranks, requests, choices);
+    if (status == TSR_OK) status = tsr_choose_cpus(topology, ranks, requests, choices);
+    tsr_topology_release(with_pci);
+    return status;
 }
 
 static tsr_status choose_on_node(const node *here, const tsr_request *request, tsr_binding *binding)

@@ -4,12 +4,14 @@
 #include <hwloc.h>
 #include <hwloc/glibc-sched.h>
 #include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include "src/error.h"
 
 enum { PCI_CLASS_DISPLAY = 0x03, PCI_CLASS_ACCELERATOR = 0x12 };
 
-tsr_status tsr_topology_load(tsr_topology **out)
+tsr_status tsr_topology_load(bool with_pci, tsr_topology **out)
 {
     hwloc_topology_t topology = NULL;
     if (hwloc_topology_init(&topology) != 0) return tsr_fail(TSR_ERR_MEMORY, "out of memory for hwloc's topology");
@@ -19,7 +21,7 @@ tsr_status tsr_topology_load(tsr_topology **out)
         hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, slow[i]);
     hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     hwloc_topology_set_cache_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
-    hwloc_topology_set_type_filter(topology, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+    if (with_pci) hwloc_topology_set_type_filter(topology, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     if (hwloc_topology_load(topology) != 0) {
         tsr_error_set("hwloc cannot describe this machine; check any HWLOC_ variables in the environment");
         hwloc_topology_destroy(topology);
@@ -102,15 +104,25 @@ int tsr_topology_distance(tsr_topology *topology, const char *pci, const cpu_set
     }
 }
 
+/* Linux keeps each device's class in a file, so this reads no registers. */
+static bool has_gpu_class(const char *class_file)
+{
+    char text[16] = "";
+    FILE *file = fopen(class_file, "re");
+    if (!file) return false;
+    const unsigned long class = fgets(text, sizeof text, file) ? strtoul(text, NULL, 16) >> 16 : 0;
+    fclose(file);
+    return class == PCI_CLASS_DISPLAY || class == PCI_CLASS_ACCELERATOR;
+}
+
+/* Either sign may be missing. A sandbox may hide the PCI bus, and a driver may make its files on first use. */
 bool tsr_topology_may_have_gpu(tsr_topology *topology)
 {
-    for (hwloc_obj_t device = NULL; (device = hwloc_get_next_pcidev(topology, device));) {
-        const int class = device->attr->pcidev.class_id >> 8;
-        if (class == PCI_CLASS_DISPLAY || class == PCI_CLASS_ACCELERATOR) return true;
-    }
-    /* A sandbox may hide the PCI bus, and a GPU may be on none, but its driver is still reached through a file. */
-    glob_t files;
-    const int missing = glob("/dev/{nvidia*,kfd,dxg,mali*,dri/renderD*}", GLOB_BRACE | GLOB_NOSORT, NULL, &files);
+    if (!hwloc_topology_is_thissystem(topology)) return true;
+    glob_t files = {0};
+    bool found = glob("/dev/{nvidia*,kfd,dxg,mali*,dri/renderD*}", GLOB_BRACE, NULL, &files) != GLOB_NOMATCH;
+    if (!found && glob("/sys/bus/pci/devices/*/class", 0, NULL, &files) == 0)
+        for (size_t i = 0; i < files.gl_pathc && !found; i++) found = has_gpu_class(files.gl_pathv[i]);
     globfree(&files);
-    return missing != GLOB_NOMATCH;
+    return found;
 }

@@ -9,8 +9,9 @@
 
 typedef struct hwloc_topology tsr_topology;
 
-/* All ranks of a node see the same one, whatever they are allowed to use of it. */
-tsr_status tsr_topology_load(tsr_topology **out);
+/* All ranks of a node see the same one, whatever they are allowed to use of it. Finding PCI devices reads
+ * each one's registers, which takes far longer than all the rest. */
+tsr_status tsr_topology_load(bool with_pci, tsr_topology **out);
 void tsr_topology_release(tsr_topology *topology);
 
 /* The CPUs that the calling thread may use. */
