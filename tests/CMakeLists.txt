@@ -73,3 +73,5 @@ foreach(source IN LISTS suites)
     endforeach()
   endforeach()
 endforeach()
+
+add_subdirectory(command)

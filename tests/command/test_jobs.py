@@ -1,0 +1,57 @@
+"""The example jobs, each against an answer that it does not compute itself, on the device of TESSERA_DEVICE."""
+
+import os
+import re
+import subprocess
+import unittest
+
+import numpy as np
+from support import BIN, JOBS, CommandTest, repeated, skip_all
+
+
+class Jobs(CommandTest):
+    def run_job(self, name, result, *arguments):
+        self.tessera("eval", JOBS / name, "-o", f"{result}=result.npy", *arguments, ranks=3)
+        return np.load(self.folder / "result.npy")
+
+    def test_heat3d_cools_and_matches_its_exact_solution(self):
+        for ranks in (1, 3):
+            text = self.tessera(17, 25, program="heat3d", ranks=ranks).stdout
+            energies = [float(energy) for energy in re.findall(r"energy (\S+) .* left", text)]
+            self.assertEqual(len(energies), 10)
+            self.assertTrue(np.all(np.diff(energies) < 0), energies)
+            self.assertEqual(text.count(f": {os.environ['TESSERA_DEVICE']}, "), ranks)
+            self.assertIn("cell updates a second", text)
+            self.assertLess(float(re.search(r"exact solution: (\S+)", text)[1]), 1e-13)
+
+    def test_heat3d_reports_failures(self):
+        self.assertIn("usage", self.tessera("-3", program="heat3d", status=2).stderr)
+        errors = self.tessera("--device", "cuda:99", program="heat3d", status=1, ranks=2).stderr
+        self.assertEqual(errors.count("heat3d: "), 1, errors)
+
+    def test_mp2_gives_the_energy_that_pyscf_does(self):
+        inputs = {path.stem: path for path in (JOBS / "water").glob("*.npy")}
+        self.assertAlmostEqual(
+            self.run_job("mp2.tsr", "energy", *repeated("-i", inputs)), -0.12885091716053, delta=1e-12
+        )
+
+    def test_poisson_cg_solves_the_dense_system(self):
+        n = 19
+        u = self.run_job("poisson_cg.tsr", "u", "--set", f"n={n}", "--set", "tolerance=1e-12")
+        x, y = np.mgrid[1 : n + 1, 1 : n + 1] / (n + 1)
+        line = (2 * np.eye(n) - np.eye(n, k=1) - np.eye(n, k=-1)) * (n + 1) ** 2
+        f = 6 * x * y * (1 - y) + 2 * x * (1 - x * x)
+        want = np.linalg.solve(np.kron(line, np.eye(n)) + np.kron(np.eye(n), line), f.ravel())
+        np.testing.assert_allclose(u.ravel(), want, rtol=0, atol=1e-12)
+
+    def test_lattice_boltzmann_reaches_the_parabola(self):
+        ux = self.run_job("lattice_boltzmann.tsr", "ux", "--set", "nx=5", "--set", "ny=6")
+        y = (np.arange(6)[:, None] + 0.5) / 6
+        np.testing.assert_allclose(ux, np.broadcast_to(0.02 * 4 * y * (1 - y), (6, 5)), rtol=1e-6)
+
+
+if __name__ == "__main__":
+    probe = subprocess.run([BIN / "tessera", "info"], capture_output=True, text=True, timeout=100)
+    if probe.returncode == 1 and os.environ["TESSERA_DEVICE"] != "native":
+        skip_all(probe.stderr.strip())
+    unittest.main()
