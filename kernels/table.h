@@ -53,9 +53,9 @@
     X(POWER,         power,         2, TSR_KINDS_NUMBER,  SAME, F(raised)(a, b), M(pow)(a, b), F(raised)(a, b)) \
     X(ARCTAN2,       arctan2,       2, TSR_KIND_FLOAT,    SAME, NONE, M(atan2)(a, b), NONE) \
     X(MAXIMUM,       maximum,       2, TSR_KINDS_ALL,     SAME, \
-      a > b ? a : b, (a > b) | (a != a) ? a : b, F(has_nan)(a) || F(not_after)(b, a) ? a : b) \
+      a > b ? a : b, a > b || a != a ? a : b, F(has_nan)(a) || F(not_after)(b, a) ? a : b) \
     X(MINIMUM,       minimum,       2, TSR_KINDS_ALL,     SAME, \
-      a < b ? a : b, (a < b) | (a != a) ? a : b, F(has_nan)(a) || F(not_after)(a, b) ? a : b) \
+      a < b ? a : b, a < b || a != a ? a : b, F(has_nan)(a) || F(not_after)(a, b) ? a : b) \
     X(BITWISE_AND,   bitwise_and,   2, TSR_KINDS_BITS,    SAME, a & b, NONE, NONE) \
     X(BITWISE_OR,    bitwise_or,    2, TSR_KINDS_BITS,    SAME, a | b, NONE, NONE) \
     X(BITWISE_XOR,   bitwise_xor,   2, TSR_KINDS_BITS,    SAME, a ^ b, NONE, NONE) \

@@ -86,6 +86,26 @@ TSR_FUNCTION T F(from_float64)(double re, double im)
 }
 #endif
 
+TSR_FUNCTION T F(identity_add)(void)
+{
+    return F(narrow)(tsr_float32_identity_add());
+}
+
+TSR_FUNCTION T F(identity_multiply)(void)
+{
+    return F(narrow)(tsr_float32_identity_multiply());
+}
+
+TSR_FUNCTION T F(identity_maximum)(void)
+{
+    return F(narrow)(tsr_float32_identity_maximum());
+}
+
+TSR_FUNCTION T F(identity_minimum)(void)
+{
+    return F(narrow)(tsr_float32_identity_minimum());
+}
+
 #define TSR_WIDENED_1 F(widen)(a)
 #define TSR_WIDENED_2 F(widen)(a), F(widen)(b)
 #define TSR_WIDENED_3 c, F(widen)(a), F(widen)(b)

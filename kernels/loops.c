@@ -1,0 +1,90 @@
+/* Choosing the loops for this CPU, and the core's own use of them. */
+#include "kernels/loops.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/dtypes.h"
+#include "kernels/scalar.h"
+
+static tsr_loops chosen;
+
+static void choose(void)
+{
+    tsr_loops_fill_baseline(&chosen);
+#ifdef __x86_64__
+    const char *limit = getenv("TESSERA_ISA");
+    if (limit && strcmp(limit, "baseline") == 0) return;
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return;
+    tsr_loops_fill_avx2(&chosen);
+    if (limit && strcmp(limit, "avx2") == 0) return;
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512vl"))
+        tsr_loops_fill_avx512(&chosen);
+#endif
+}
+
+const tsr_loops *tsr_loops_get(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose);
+    return &chosen;
+}
+
+bool tsr_loops_use_library(tsr_op op, tsr_dtype operands)
+{
+    switch (op) {
+    case TSR_OP_EXP:
+    case TSR_OP_EXPM1:
+    case TSR_OP_LOG:
+    case TSR_OP_LOG1P:
+    case TSR_OP_SIN:
+    case TSR_OP_COS:
+    case TSR_OP_TAN:
+    case TSR_OP_TANH:
+    case TSR_OP_POWER:
+    case TSR_OP_ARCTAN2: return tsr_dtype_kind(operands) & TSR_KINDS_INEXACT;
+    default: return false;
+    }
+}
+
+#define IDENTITY(id, type, kind, name)                                                                                 \
+    case id: {                                                                                                         \
+        const type value = type##_identity_##name();                                                                   \
+        memcpy(element.bytes, &value, sizeof value);                                                                   \
+        return element;                                                                                                \
+    }
+#define IDENTITIES(name)                                                                                               \
+    static tsr_element identity_##name(tsr_dtype dtype)                                                                \
+    {                                                                                                                  \
+        tsr_element element = {{0}};                                                                                   \
+        switch (dtype) {                                                                                               \
+            TSR_ALL_DTYPES(IDENTITY, name)                                                                             \
+        }                                                                                                              \
+        return element;                                                                                                \
+    }
+IDENTITIES(add)
+IDENTITIES(multiply)
+IDENTITIES(maximum)
+IDENTITIES(minimum)
+
+tsr_element tsr_op_identity(tsr_op op, tsr_dtype dtype)
+{
+    switch (op) {
+    case TSR_OP_MULTIPLY: return identity_multiply(dtype);
+    case TSR_OP_MAXIMUM: return identity_maximum(dtype);
+    case TSR_OP_MINIMUM: return identity_minimum(dtype);
+    default: return identity_add(dtype);
+    }
+}
+
+void tsr_host_combine(tsr_op op, tsr_dtype dtype, int64_t count, void *into, const void *other)
+{
+    tsr_loops_get()->apply[dtype][op](count, into, into, other, NULL);
+}
+
+void tsr_host_cast(tsr_dtype to_dtype, tsr_dtype from_dtype, int64_t count, void *to, const void *from)
+{
+    tsr_loops_get()->cast[from_dtype][to_dtype](count, to, from, NULL, NULL);
+}

@@ -1,0 +1,40 @@
+/* The CPU's loops over contiguous elements, built ahead of time for several instruction sets. */
+#ifndef TSR_KERNELS_LOOPS_H
+#define TSR_KERNELS_LOOPS_H
+
+#include "src/op.h"
+
+/* out[i] = op(first[i], second[i], third[i]), as far as the arity goes. `out` may be an operand of its element size. */
+typedef void tsr_loop(int64_t count, void *out, const void *first, const void *second, const void *third);
+
+/* out[r] = the fold of row r, where `width` is at least 1. The order depends on the width alone. A sum is as accurate
+ * as a pairwise one for rows of up to TSR_REDUCTION_BYTES. */
+typedef void tsr_reduction(int64_t width, int64_t rows, void *out, const void *in);
+enum { TSR_REDUCTION_BYTES = 4096 };
+
+typedef enum tsr_isa { TSR_ISA_BASELINE, TSR_ISA_AVX2, TSR_ISA_AVX512 } tsr_isa;
+
+/* An entry is NULL where the operation does not take the dtype. */
+typedef struct tsr_loops {
+    tsr_isa isa;
+    const char *name, *maths;
+    tsr_loop *apply[TSR_DTYPE_COUNT][TSR_OP_COUNT];       /* by the operands' dtype */
+    tsr_loop *cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT];     /* from, to */
+    tsr_reduction *reduce[TSR_DTYPE_COUNT][TSR_OP_COUNT]; /* for the operations of folds */
+    /* A copy that goes round the cache. Other threads see it after this one calls `fence`. */
+    void (*stream)(void *to, const void *from, size_t bytes);
+    void (*fence)(void);
+} tsr_loops;
+
+/* The best that this CPU runs and TESSERA_ISA allows. It is the same for the life of the process. */
+const tsr_loops *tsr_loops_get(void);
+
+/* Whether the operation's bits are a maths library's choice, so that only these loops may compute it. */
+bool tsr_loops_use_library(tsr_op op, tsr_dtype operands);
+
+/* Each puts its loops in the table, over those of the one before. All are vector/loops.c, compiled differently. */
+void tsr_loops_fill_baseline(tsr_loops *loops);
+void tsr_loops_fill_avx2(tsr_loops *loops);
+void tsr_loops_fill_avx512(tsr_loops *loops);
+
+#endif
