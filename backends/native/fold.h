@@ -1,0 +1,22 @@
+/* Folding tiles in pairs, then pairs of pairs, and so on.
+ *
+ * A thread keeps a stack with one partial result for each set bit of the number of leaves that it has taken. If the
+ * tiles of one output are cut into parts at multiples of a power of two of leaves, folding the parts' results in the
+ * same way builds the same tree. So the bits of a fold do not depend on the number of threads. */
+#ifndef TSR_NATIVE_FOLD_H
+#define TSR_NATIVE_FOLD_H
+
+#include "backends/native/walk.h"
+
+/* Each acts on all the folds of the walk's program. */
+
+/* Take the current tile, after `taken` others. */
+void tsr_fold_take_tile(const tsr_walk *walk, int64_t taken);
+/* Combine what is on the stack after `taken` tiles, and copy that result to a part's place in the shared scratch. */
+void tsr_fold_save_part(const tsr_walk *walk, int64_t taken, char *part);
+/* Or put it into the outputs. */
+void tsr_fold_write_tiles(const tsr_walk *walk, int64_t taken, bool overwrite);
+/* Combine `count` consecutive parts, and put the result into the outputs of the current tile. */
+void tsr_fold_write_parts(const tsr_walk *walk, const char *parts, int64_t count, bool overwrite);
+
+#endif

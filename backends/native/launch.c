@@ -1,0 +1,187 @@
+/* Preparing a launch cell by cell, and sharing its tiles among threads. */
+#include "backends/native/launch.h"
+
+#include <stdlib.h>
+
+#include "backends/native/fold.h"
+#include "backends/native/module.h"
+#include "src/error.h"
+
+/* Cost is counted in cheap operations on one element. */
+enum { COST_OF_MATHS = 16, COST_FOR_A_THREAD = 1 << 16, PARTS_FOR_A_THREAD = 16, LARGE_OUTPUT_BYTES = 16 << 20 };
+
+/* A task is all the tiles of one unit of output. If those are too few to share, it is one part of them. */
+typedef struct prepared_cell {
+    tsr_tile_program program;
+    int threads;
+    int64_t parts, part_steps;
+} prepared_cell;
+
+typedef struct prepared_launch {
+    bool has_folds, folds_overwrite;
+    int threads, cell_count;
+    prepared_cell cells[];
+} prepared_launch;
+
+typedef struct run {
+    const tsr_native_state *state;
+    const prepared_launch *launch;
+    const prepared_cell *cells;
+    int cell_count;
+    const tsr_memory *buffers;
+    const tsr_element *scalars;
+} run;
+
+static double positions_of(const tsr_cell *cell)
+{
+    double positions = 1;
+    for (int loop = 0; loop < cell->loop_count; loop++) positions *= (double)cell->extent[loop];
+    return positions;
+}
+
+static int threads_for(const tsr_native_state *state, const tsr_kernel *kernel, double positions)
+{
+    double cost = 0;
+    for (int i = 0; i < kernel->code_count; i++) {
+        const tsr_code *line = &kernel->code[i];
+        cost += line->kind == TSR_CODE_APPLY && tsr_loops_use_library(line->op, line->dtype) ? COST_OF_MATHS : 1;
+    }
+    const double worthwhile = cost * positions / COST_FOR_A_THREAD;
+    if (worthwhile < 1) return 1;
+    return worthwhile < state->setup.threads ? (int)worthwhile : state->setup.threads;
+}
+
+static bool has_large_output(const tsr_kernel *kernel, double positions)
+{
+    double bytes = 0;
+    for (int i = 0; i < kernel->code_count; i++)
+        if (kernel->code[i].kind == TSR_CODE_STORE) bytes += positions * (double)tsr_dtype_size(kernel->code[i].dtype);
+    return bytes >= LARGE_OUTPUT_BYTES;
+}
+
+static void cut_into_parts(prepared_cell *cell)
+{
+    const tsr_tiling *tiling = &cell->program.tiling;
+    const int64_t most_parts = cell->threads > 1 ? (int64_t)PARTS_FOR_A_THREAD * cell->threads / tiling->units : 1;
+    cell->part_steps = tiling->steps;
+    if (most_parts > 1) {
+        cell->part_steps = (int64_t)1 << cell->program.leaf_shift;
+        while ((tiling->steps - 1) / cell->part_steps >= most_parts) cell->part_steps *= 2;
+    }
+    cell->parts = (tiling->steps - 1) / cell->part_steps + 1;
+}
+
+static tsr_status prepare_cell(tsr_native_state *state, const tsr_kernel *kernel, const tsr_cell *cell, bool large,
+                               prepared_launch *launch)
+{
+    prepared_cell *out = &launch->cells[launch->cell_count++];
+    tsr_tile_program *program = &out->program;
+    if (!tsr_native_generate(state, kernel, cell, positions_of(cell), large, program))
+        TSR_TRY(tsr_tile_program_make(kernel, cell, large, NULL, program));
+    launch->has_folds = program->fold_count > 0;
+    out->threads = threads_for(state, kernel, positions_of(cell));
+    cut_into_parts(out);
+    for (int thread = 0; thread < launch->threads; thread++)
+        TSR_TRY(tsr_native_reserve(&state->own[thread], program->scratch_bytes + TSR_NATIVE_LINE));
+    if (out->parts == 1) return TSR_OK;
+    return tsr_native_reserve(&state->shared, (size_t)(program->tiling.units * out->parts) * program->partial_bytes);
+}
+
+tsr_status tsr_native_prepare_launch(void *state, const tsr_launch *launch, void **prepared)
+{
+    prepared_launch *result = calloc(1, sizeof *result + (size_t)launch->cell_count * sizeof *result->cells);
+    if (!result) return tsr_fail(TSR_ERR_MEMORY, "out of memory while preparing a kernel");
+    double positions = 0;
+    for (int i = 0; i < launch->cell_count; i++) positions += positions_of(&launch->cells[i]);
+    result->folds_overwrite = launch->folds_overwrite;
+    result->threads = threads_for(state, &launch->kernel, positions);
+    const bool large = has_large_output(&launch->kernel, positions);
+    for (int i = 0; i < launch->cell_count; i++) {
+        const tsr_status status = prepare_cell(state, &launch->kernel, &launch->cells[i], large, result);
+        if (status == TSR_OK) continue;
+        tsr_native_release_launch(state, result);
+        return status;
+    }
+    *prepared = result;
+    return TSR_OK;
+}
+
+void tsr_native_release_launch(void *state, void *prepared)
+{
+    (void)state;
+    prepared_launch *launch = prepared;
+    for (int i = 0; launch && i < launch->cell_count; i++) tsr_tile_program_free(&launch->cells[i].program);
+    free(launch);
+}
+
+static void run_folding_task(const run *job, const prepared_cell *cell, tsr_walk *walk, int64_t task)
+{
+    const tsr_tile_program *program = &cell->program;
+    const int64_t left = program->tiling.steps - task % cell->parts * cell->part_steps;
+    const int64_t steps = left < cell->part_steps ? left : cell->part_steps;
+    for (int64_t step = 0; step < steps; step++) {
+        if (step > 0) tsr_walk_advance(walk);
+        tsr_walk_run_tile(walk);
+        tsr_fold_take_tile(walk, step);
+    }
+    if (cell->parts == 1)
+        tsr_fold_write_tiles(walk, steps, job->launch->folds_overwrite);
+    else
+        tsr_fold_save_part(walk, steps, job->state->shared.data + (size_t)task * program->partial_bytes);
+}
+
+static void run_cell(const run *job, const prepared_cell *cell, int thread, int threads)
+{
+    const tsr_tile_program *program = &cell->program;
+    const int64_t tasks = program->tiling.units * cell->parts;
+    const int64_t first = tsr_native_share(tasks, thread, threads);
+    const int64_t end = tsr_native_share(tasks, thread + 1, threads);
+    if (first == end) return;
+    tsr_walk walk;
+    tsr_walk_start(&walk, program, job->buffers, job->scalars, job->state->own[thread].data,
+                   first / cell->parts * program->tiling.steps + first % cell->parts * cell->part_steps);
+    tsr_walk_run_once(&walk);
+    for (int64_t task = first; task < end; task++) {
+        if (task > first) tsr_walk_advance(&walk);
+        if (program->fold_count > 0)
+            run_folding_task(job, cell, &walk, task);
+        else
+            tsr_walk_run_tile(&walk);
+    }
+    if (program->streams) walk.loops->fence();
+}
+
+static void run_cells(void *argument, int thread, int threads)
+{
+    const run *job = argument;
+    for (int i = 0; i < job->cell_count; i++) run_cell(job, &job->cells[i], thread, threads);
+}
+
+static void join_parts(const run *job, const prepared_cell *cell)
+{
+    const tsr_tile_program *program = &cell->program;
+    for (int64_t unit = 0; unit < program->tiling.units; unit++) {
+        tsr_walk walk;
+        tsr_walk_start(&walk, program, job->buffers, job->scalars, job->state->own[0].data,
+                       unit * program->tiling.steps);
+        tsr_fold_write_parts(&walk, job->state->shared.data + (size_t)(unit * cell->parts) * program->partial_bytes,
+                             cell->parts, job->launch->folds_overwrite);
+    }
+}
+
+tsr_status tsr_native_run_launch(void *state, void *prepared, const tsr_memory *buffers, const tsr_element *scalars)
+{
+    const prepared_launch *launch = prepared;
+    run job = {state, launch, launch->cells, launch->cell_count, buffers, scalars};
+    if (!launch->has_folds) {
+        tsr_native_parallel(state, launch->threads, run_cells, &job);
+        return TSR_OK;
+    }
+    /* Cells may share the outputs of folds, so they take turns. */
+    job.cell_count = 1;
+    for (; job.cells < launch->cells + launch->cell_count; job.cells++) {
+        tsr_native_parallel(state, job.cells->threads, run_cells, &job);
+        if (job.cells->parts > 1) join_parts(&job, job.cells);
+    }
+    return TSR_OK;
+}

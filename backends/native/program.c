@@ -1,0 +1,426 @@
+#include "backends/native/program.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/error.h"
+
+enum {
+    MOST_INSTRUCTIONS = 2 * TSR_MAX_CODE + 1,
+    STREAMED_RUN_BYTES = 4096, /* shorter runs have too many lines that they share with their neighbours */
+    STREAMED_BLOCK_BYTES = 256,
+    NEAR = 16 /* elements */
+};
+
+/* How often a value changes. */
+typedef enum pace { PER_CELL, PER_TILE, PER_ELEMENT } pace;
+
+typedef struct value {
+    pace pace;
+    int last_use;       /* a line */
+    int store;          /* a line that stores it, or 0 */
+    bool is_output;     /* it is stored or folded */
+    bool wanted_wide;   /* something reads it as a whole tile */
+    bool owns_register; /* `wide` can be reused after the last use */
+    int single, wide;   /* its places, as one value and as a tile */
+} value;
+
+typedef struct translation {
+    const tsr_kernel *kernel;
+    const tsr_loops *loops;
+    tsr_tile_program *program;
+    bool large, sweeps;
+    size_t tile_bytes;
+    value values[TSR_MAX_CODE];
+    int free_count, free_registers[TSR_MAX_CODE];
+    int once_count, each_count;
+    tsr_instruction once[MOST_INSTRUCTIONS], each[MOST_INSTRUCTIONS];
+    size_t register_offset[TSR_MAX_REGISTERS];
+    tsr_tile_fold folds[TSR_MAX_FOLDS];
+} translation;
+
+static bool is_output(const tsr_code *line)
+{
+    return line->kind == TSR_CODE_STORE || line->kind == TSR_CODE_FOLD;
+}
+
+static int argument_count(const tsr_code *line)
+{
+    return line->kind == TSR_CODE_APPLY ? tsr_op_arity(line->op) : is_output(line);
+}
+
+static int64_t size_of(const tsr_code *line)
+{
+    return (int64_t)tsr_dtype_size(line->dtype);
+}
+
+static const tsr_access *access_of(const translation *t, const tsr_code *line)
+{
+    return &t->program->cell->access[line->slot];
+}
+
+static pace pace_of(const translation *t, const tsr_code *line)
+{
+    pace found = PER_CELL;
+    for (int i = 0; i < argument_count(line); i++)
+        if (t->values[line->argument[i]].pace > found) found = t->values[line->argument[i]].pace;
+    if (is_output(line)) return PER_ELEMENT;
+    if (line->kind != TSR_CODE_LOAD && line->kind != TSR_CODE_INDEX) return found;
+    const tsr_tiling *tiling = &t->program->tiling;
+    const tsr_access *access = access_of(t, line);
+    if (tsr_tile_stride(&tiling->along, access) || tsr_tile_stride(&tiling->across, access)) return PER_ELEMENT;
+    for (int axis = 0; axis < tiling->axis_count; axis++)
+        if (access->stride[tiling->axis[axis].loop] != 0) return PER_TILE;
+    return PER_CELL;
+}
+
+static void study_values(translation *t)
+{
+    for (int i = 0; i < t->kernel->code_count; i++) {
+        const tsr_code *line = &t->kernel->code[i];
+        t->values[i] = (value){.pace = pace_of(t, line), .last_use = i};
+        for (int k = 0; k < argument_count(line); k++) {
+            value *argument = &t->values[line->argument[k]];
+            argument->last_use = i;
+            argument->wanted_wide |= t->values[i].pace == PER_ELEMENT;
+            argument->is_output |= is_output(line);
+            if (line->kind == TSR_CODE_STORE) argument->store = i;
+        }
+        if (line->kind != TSR_CODE_APPLY && line->kind != TSR_CODE_SCALAR)
+            t->program->slot_size[line->slot] = line->kind == TSR_CODE_INDEX ? 1 : (uint8_t)size_of(line);
+    }
+}
+
+/* The last line that uses a value which lines of this kind load from, or store to, the buffer; -1 if there is none. */
+static int last_use_of_buffer(const translation *t, tsr_code_kind kind, int buffer)
+{
+    int last = -1;
+    for (int i = 0; i < t->kernel->code_count; i++) {
+        const tsr_code *line = &t->kernel->code[i];
+        if (line->kind == kind && access_of(t, line)->buffer == buffer && t->values[i].last_use > last)
+            last = t->values[i].last_use;
+    }
+    return last;
+}
+
+static size_t take_scratch(translation *t, size_t bytes)
+{
+    const size_t offset = t->program->scratch_bytes;
+    t->program->scratch_bytes += tsr_native_whole_lines(bytes);
+    return offset;
+}
+
+static int new_register(translation *t, size_t bytes)
+{
+    tsr_tile_program *program = t->program;
+    t->register_offset[program->register_count] = take_scratch(t, bytes);
+    return program->slot_count + program->scalar_count + program->register_count++;
+}
+
+static int take_register(translation *t, value *owner)
+{
+    owner->owns_register = true;
+    return t->free_count > 0 ? t->free_registers[--t->free_count] : new_register(t, t->tile_bytes);
+}
+
+static tsr_instruction *emit(translation *t, pace when, tsr_instruction_kind kind, const tsr_code *line, int out,
+                             int in)
+{
+    tsr_instruction *instruction = when == PER_CELL ? &t->once[t->once_count++] : &t->each[t->each_count++];
+    *instruction = (tsr_instruction){
+        .kind = (uint8_t)kind, .size = (uint8_t)size_of(line), .out = (uint16_t)out, .in = {(uint16_t)in}};
+    return instruction;
+}
+
+static tsr_instruction *emit_on_slot(translation *t, pace when, tsr_instruction_kind kind, const tsr_code *line,
+                                     int out, int in)
+{
+    const tsr_tile_program *program = t->program;
+    tsr_instruction *instruction = emit(t, when, kind, line, out, in);
+    instruction->along = tsr_tile_stride(&program->tiling.along, access_of(t, line)) * program->slot_size[line->slot];
+    instruction->across = tsr_tile_stride(&program->tiling.across, access_of(t, line)) * program->slot_size[line->slot];
+    return instruction;
+}
+
+/* A line that was just loaded is in the cache already, so an update in place gains nothing from going round it. */
+static bool is_streamed(const translation *t, const tsr_code *store)
+{
+    const tsr_tiling *tiling = &t->program->tiling;
+    const tsr_access *access = access_of(t, store);
+    if (!t->large || t->sweeps || tsr_tile_stride(&tiling->along, access) != 1) return false;
+    return tiling->along.span * size_of(store) >= STREAMED_BLOCK_BYTES &&
+           tiling->along.extent * size_of(store) >= STREAMED_RUN_BYTES &&
+           last_use_of_buffer(t, TSR_CODE_LOAD, access->buffer) < 0;
+}
+
+static bool is_in_place(const translation *t, const tsr_code *line)
+{
+    if (line->kind == TSR_CODE_STORE && is_streamed(t, line)) return false;
+    return t->sweeps || tsr_tiling_is_contiguous(&t->program->tiling, access_of(t, line));
+}
+
+/* A value that is stored is computed in its destination, unless a later line still needs what is there. */
+static int place_result(translation *t, int at)
+{
+    value *result = &t->values[at];
+    const tsr_code *store = &t->kernel->code[result->store];
+    if (result->store > 0 && is_in_place(t, store) &&
+        last_use_of_buffer(t, TSR_CODE_LOAD, access_of(t, store)->buffer) <= at)
+        return store->slot;
+    return take_register(t, result);
+}
+
+/* A result may take over an operand's register only if their elements are the same size. */
+static void free_arguments(translation *t, int at, bool of_any_size)
+{
+    const tsr_code *line = &t->kernel->code[at];
+    for (int k = 0; k < argument_count(line); k++) {
+        value *argument = &t->values[line->argument[k]];
+        if (!argument->owns_register || argument->last_use != at) continue;
+        if (!of_any_size && size_of(&t->kernel->code[line->argument[k]]) != size_of(line)) continue;
+        argument->owns_register = false;
+        t->free_registers[t->free_count++] = argument->wide;
+    }
+}
+
+static void emit_value(translation *t, int at, int out)
+{
+    const tsr_code *line = &t->kernel->code[at];
+    const pace when = t->values[at].pace;
+    tsr_instruction *instruction = NULL;
+    if (line->kind == TSR_CODE_APPLY) {
+        const tsr_dtype operands = t->kernel->code[line->argument[argument_count(line) - 1]].dtype;
+        instruction = emit(t, when, TSR_DO_APPLY, line, out, 0);
+        instruction->loop =
+            line->op == TSR_OP_CAST ? t->loops->cast[operands][line->dtype] : t->loops->apply[operands][line->op];
+        for (int k = 0; k < argument_count(line); k++) {
+            const value *argument = &t->values[line->argument[k]];
+            instruction->in[k] = (uint16_t)(when == PER_ELEMENT ? argument->wide : argument->single);
+        }
+    } else {
+        const tsr_instruction_kind kind = line->kind == TSR_CODE_INDEX ? TSR_DO_INDEX : TSR_DO_GATHER;
+        instruction = emit_on_slot(t, when, kind, line, out, line->slot);
+    }
+    instruction->single = when != PER_ELEMENT;
+}
+
+static void translate_single(translation *t, int at)
+{
+    const tsr_code *line = &t->kernel->code[at];
+    value *result = &t->values[at];
+    if (line->kind == TSR_CODE_SCALAR) {
+        result->single = t->program->slot_count + line->slot;
+    } else if (line->kind == TSR_CODE_LOAD) {
+        result->single = line->slot;
+    } else {
+        result->single = new_register(t, TSR_MAX_ELEMENT_BYTES);
+        emit_value(t, at, result->single);
+    }
+}
+
+static void spread(translation *t, int at)
+{
+    value *result = &t->values[at];
+    result->wide = result->pace == PER_CELL ? new_register(t, t->tile_bytes) : take_register(t, result);
+    emit(t, result->pace, TSR_DO_GATHER, &t->kernel->code[at], result->wide, result->single);
+}
+
+static void translate_wide(translation *t, int at)
+{
+    const tsr_code *line = &t->kernel->code[at];
+    value *result = &t->values[at];
+    /* Outputs are written one after another, so one must not be read from where another goes. */
+    if (line->kind == TSR_CODE_LOAD && is_in_place(t, line) &&
+        !(result->is_output && last_use_of_buffer(t, TSR_CODE_STORE, access_of(t, line)->buffer) >= 0)) {
+        result->wide = line->slot;
+        return;
+    }
+    free_arguments(t, at, false);
+    result->wide = place_result(t, at);
+    emit_value(t, at, result->wide);
+    free_arguments(t, at, true);
+}
+
+static void add_fold(translation *t, const tsr_code *line, int from)
+{
+    tsr_tile_program *program = t->program;
+    const tsr_tiling *tiling = &program->tiling;
+    const int64_t size = size_of(line);
+    const int64_t outputs =
+        (tiling->along.folded ? 1 : tiling->along.span) * (tiling->across.folded ? 1 : tiling->across.span);
+    const size_t bytes = tsr_native_whole_lines((size_t)(outputs * size));
+    const size_t levels = 65 - (size_t)__builtin_clzll((uint64_t)tiling->steps);
+    if (program->fold_count == 0) program->work = take_scratch(t, t->tile_bytes);
+    t->folds[program->fold_count++] = (tsr_tile_fold){
+        .combine = t->loops->apply[line->dtype][line->op],
+        .reduce = t->loops->reduce[line->dtype][line->op],
+        .is_sum = line->op == TSR_OP_ADD,
+        .slot = line->slot,
+        .value = from,
+        .size = size,
+        .along = tsr_tile_stride(&tiling->along, access_of(t, line)) * size,
+        .across = tsr_tile_stride(&tiling->across, access_of(t, line)) * size,
+        .bytes = bytes,
+        .stack = take_scratch(t, levels * bytes),
+        .partial = program->partial_bytes,
+    };
+    program->partial_bytes += bytes;
+}
+
+static void translate_output(translation *t, const tsr_code *line, int from)
+{
+    if (line->kind == TSR_CODE_FOLD) {
+        add_fold(t, line, from);
+    } else if (from != line->slot) {
+        const bool streamed = is_streamed(t, line);
+        emit_on_slot(t, PER_ELEMENT, streamed ? TSR_DO_STREAM : TSR_DO_SCATTER, line, line->slot, from);
+        t->program->streams |= streamed;
+    }
+}
+
+static void translate(translation *t)
+{
+    for (int i = 0; i < t->kernel->code_count; i++) {
+        const tsr_code *line = &t->kernel->code[i];
+        if (is_output(line)) {
+            translate_output(t, line, t->values[line->argument[0]].wide);
+        } else if (t->values[i].pace == PER_ELEMENT) {
+            translate_wide(t, i);
+        } else {
+            translate_single(t, i);
+            if (t->values[i].wanted_wide) spread(t, i);
+        }
+    }
+}
+
+/* A stencil's loads along one row share an address, which leaves the compiler enough registers for the rest. */
+static tsr_fused_operand locate_load(const translation *t, const tsr_fused_code *fused, int at)
+{
+    const tsr_code *line = &t->kernel->code[at];
+    const tsr_access *access = access_of(t, line);
+    const size_t stride_bytes = (size_t)t->program->cell->loop_count * sizeof *access->stride;
+    for (int i = 0; i < at; i++) {
+        const tsr_code *other = &t->kernel->code[i];
+        if (other->kind != TSR_CODE_LOAD || other->dtype != line->dtype || fused->operand[i].place != other->slot)
+            continue;
+        const tsr_access *near = access_of(t, other);
+        if (near->buffer == access->buffer && llabs(access->offset - near->offset) <= NEAR &&
+            memcmp(near->stride, access->stride, stride_bytes) == 0)
+            return (tsr_fused_operand){other->slot, (int)(access->offset - near->offset)};
+    }
+    return (tsr_fused_operand){line->slot, 0};
+}
+
+/* Generated code reads all its inputs before it writes, so any contiguous slot can be used in place. */
+static void translate_for_fusion(translation *t, tsr_fused_code *fused)
+{
+    fused->count = t->kernel->code_count;
+    fused->has_rows = t->sweeps;
+    for (int i = 0; i < fused->count; i++) {
+        const tsr_code *line = &t->kernel->code[i];
+        tsr_fused_operand *operand = &fused->operand[i];
+        fused->code[i] = *line;
+        *operand = (tsr_fused_operand){-1, 0};
+        if (is_output(line)) {
+            fused->code[i].kind = TSR_CODE_STORE;
+            const bool in_place = line->kind == TSR_CODE_STORE && is_in_place(t, line);
+            operand->place = in_place ? line->slot : new_register(t, t->tile_bytes);
+        } else if (t->values[i].pace != PER_ELEMENT) {
+            fused->code[i].kind = TSR_CODE_SCALAR;
+            translate_single(t, i);
+            operand->place = t->values[i].single;
+        } else if (line->kind == TSR_CODE_LOAD && is_in_place(t, line)) {
+            *operand = locate_load(t, fused, i);
+        } else if (line->kind != TSR_CODE_APPLY) {
+            fused->code[i].kind = TSR_CODE_LOAD;
+            operand->place = new_register(t, t->tile_bytes);
+            emit_value(t, i, operand->place);
+        }
+    }
+    emit(t, PER_ELEMENT, t->sweeps ? TSR_DO_SWEEP : TSR_DO_FUSED, t->kernel->code, 0, 0);
+    for (int i = 0; i < fused->count; i++)
+        if (is_output(&t->kernel->code[i])) translate_output(t, &t->kernel->code[i], fused->operand[i].place);
+}
+
+static void set_strides(tsr_tile_program *program)
+{
+    const tsr_tiling *tiling = &program->tiling;
+    for (int slot = 0; slot < program->slot_count; slot++) {
+        const tsr_access *access = &program->cell->access[slot];
+        program->row_bytes[slot] = tsr_tile_stride(&tiling->across, access) * program->slot_size[slot];
+        uint64_t covered = 0;
+        for (int k = 0; k < tiling->axis_count; k++) {
+            const struct tsr_walk_axis *axis = &tiling->axis[k];
+            const uint64_t step = (uint64_t)access->stride[axis->loop] * axis->span * program->slot_size[slot];
+            program->jump[k * program->slot_count + slot] = (int64_t)(step - covered);
+            covered += step * (axis->count - 1);
+        }
+    }
+}
+
+/* The arrays share one allocation, which starts at `jump`. */
+static bool keep(const translation *t)
+{
+    tsr_tile_program *program = t->program;
+    program->once_count = t->once_count;
+    program->instruction_count = t->once_count + t->each_count;
+    const size_t jumps = (size_t)program->tiling.axis_count * program->slot_count;
+    const size_t offset_bytes = program->register_count * sizeof *program->register_offset;
+    const size_t fold_bytes = program->fold_count * sizeof *program->folds;
+    program->jump = malloc(jumps * sizeof *program->jump + offset_bytes + fold_bytes +
+                           program->instruction_count * sizeof *program->instructions);
+    if (!program->jump) return false;
+    program->register_offset = memcpy(program->jump + jumps, t->register_offset, offset_bytes);
+    program->folds = memcpy(program->register_offset + program->register_count, t->folds, fold_bytes);
+    program->instructions = memcpy(program->folds + program->fold_count, t->once, t->once_count * sizeof *t->once);
+    memcpy(program->instructions + t->once_count, t->each, t->each_count * sizeof *t->each);
+    set_strides(program);
+    return true;
+}
+
+static void start(translation *t, const tsr_kernel *kernel, bool large, bool may_sweep, tsr_tile_program *program)
+{
+    t->kernel = kernel;
+    t->loops = tsr_loops_get();
+    t->program = program;
+    t->large = large;
+    t->sweeps = false;
+    t->free_count = t->once_count = t->each_count = 0;
+    tsr_tiling_choose(kernel, program->cell, &program->tiling);
+    study_values(t);
+    int64_t widest = 1;
+    for (int i = 0; i < kernel->code_count; i++) {
+        const tsr_code *line = &kernel->code[i];
+        if (size_of(line) > widest) widest = size_of(line);
+        if (line->kind == TSR_CODE_STORE && is_streamed(t, line)) may_sweep = false;
+    }
+    t->sweeps = may_sweep && tsr_tiling_sweep(kernel, program->cell, &program->tiling);
+    if (t->sweeps) study_values(t);
+    /* The spare line keeps registers from lying a multiple of 4096 bytes apart, where loads wait on unrelated stores.
+     */
+    t->tile_bytes = (size_t)(program->tiling.along.span * program->tiling.across.span * widest) + TSR_NATIVE_LINE;
+    program->leaf_shift = program->tiling.along.folded ? 0 : 3;
+}
+
+tsr_status tsr_tile_program_make(const tsr_kernel *kernel, const tsr_cell *cell, bool large, tsr_fused_code *fused,
+                                 tsr_tile_program *out)
+{
+    *out = (tsr_tile_program){.cell = cell, .slot_count = kernel->slot_count, .scalar_count = kernel->scalar_count};
+    translation *t = malloc(sizeof *t);
+    if (t) {
+        start(t, kernel, large, fused != NULL, out);
+        if (fused)
+            translate_for_fusion(t, fused);
+        else
+            translate(t);
+    }
+    const bool made = t && keep(t);
+    free(t);
+    return made ? TSR_OK : tsr_fail(TSR_ERR_MEMORY, "out of memory while preparing a kernel");
+}
+
+void tsr_tile_program_free(tsr_tile_program *program)
+{
+    free(program->jump);
+    program->jump = NULL;
+}

@@ -1,0 +1,74 @@
+/* What is done to each tile of one cell: a kernel's code, translated for that cell's strides. */
+#ifndef TSR_NATIVE_PROGRAM_H
+#define TSR_NATIVE_PROGRAM_H
+
+#include "backends/native/state.h"
+#include "backends/native/tiling.h"
+#include "kernels/fused.h"
+
+/* Instructions name places, in a table of addresses that each thread keeps. It holds the slots at the current tile,
+ * then the scalars, then the registers. A register is scratch memory for one tile's values, row after row, or for one
+ * value. So a slot that is contiguous serves as an operand or a result with no copy. */
+enum { TSR_MAX_REGISTERS = 2 * TSR_MAX_CODE, TSR_MAX_PLACES = TSR_MAX_SLOTS + TSR_MAX_SCALARS + TSR_MAX_REGISTERS };
+
+typedef enum tsr_instruction_kind {
+    TSR_DO_APPLY,
+    TSR_DO_GATHER,  /* from any strides; with strides 0 it spreads one value over the tile */
+    TSR_DO_INDEX,   /* the addresses of an index slot */
+    TSR_DO_SCATTER, /* to any strides */
+    TSR_DO_STREAM,  /* to contiguous rows, round the cache */
+    TSR_DO_FUSED,   /* generated code, on a tile as one row */
+    TSR_DO_SWEEP    /* generated code, on the rows of a tile where they lie */
+} tsr_instruction_kind;
+
+typedef struct tsr_instruction {
+    uint8_t kind;
+    bool single; /* the value is the same all over the tile, and only one is computed */
+    uint8_t size;
+    uint16_t out, in[TSR_MAX_ARITY];
+    int64_t along, across; /* the strides of its slot, in bytes */
+    tsr_loop *loop;
+} tsr_instruction;
+
+typedef struct tsr_tile_fold {
+    tsr_loop *combine;
+    tsr_reduction *reduce;
+    bool is_sum;
+    int slot, value; /* places */
+    int64_t size, along, across;
+    size_t bytes;   /* room for one tile of output */
+    size_t stack;   /* where its partial results start in a thread's scratch */
+    size_t partial; /* and in one task's part of the shared scratch */
+} tsr_tile_fold;
+
+typedef struct tsr_tile_program {
+    const tsr_cell *cell;
+    tsr_tiling tiling;
+    int slot_count, scalar_count, register_count;
+    uint8_t slot_size[TSR_MAX_SLOTS]; /* 1 for an index */
+    int64_t *jump;                    /* [axis][slot]: what is added when an axis moves on and faster ones start over */
+    size_t *register_offset;
+    size_t scratch_bytes;
+
+    /* The first `once_count` give the same values for every tile, and run once. */
+    int once_count, instruction_count;
+    tsr_instruction *instructions;
+    bool streams;
+    tsr_fused *fused;
+    int64_t row_bytes[TSR_MAX_SLOTS]; /* for TSR_DO_SWEEP */
+
+    int fold_count;
+    tsr_tile_fold *folds;
+    int leaf_shift;       /* 2^leaf_shift tiles are combined in turn, and such leaves in pairs */
+    size_t work;          /* where the folds have room for one tile in a thread's scratch */
+    size_t partial_bytes; /* of one task, for all folds */
+} tsr_tile_program;
+
+/* `large` says that the launch's output would not stay in the cache. With `fused`, which is filled in, the arithmetic
+ * is left to code that the caller generates from that description and puts in `out->fused`.
+ * Free the program even after a failure. */
+tsr_status tsr_tile_program_make(const tsr_kernel *kernel, const tsr_cell *cell, bool large, tsr_fused_code *fused,
+                                 tsr_tile_program *out);
+void tsr_tile_program_free(tsr_tile_program *program);
+
+#endif

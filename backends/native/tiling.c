@@ -1,0 +1,154 @@
+#include "backends/native/tiling.h"
+
+#include <stdlib.h>
+
+#include "kernels/loops.h"
+
+enum {
+    TILE_BYTES = TSR_REDUCTION_BYTES,
+    STRIP_BYTES = 16384,  /* a fold across rows jumps after each tile, so it reads longer pieces */
+    BLOCK_BYTES = 256,    /* the side of a tile that is transposed */
+    SHORT_ROW = 64,       /* below it, copying rows together costs less than running the code for each */
+    SWEEP_ELEMENTS = 4096 /* enough to hide the cost of a call */
+};
+
+static int64_t smaller(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static bool has_memory(const tsr_code *line)
+{
+    return line->kind == TSR_CODE_LOAD || line->kind == TSR_CODE_STORE;
+}
+
+static int64_t widest_element(const tsr_kernel *kernel)
+{
+    size_t widest = 1;
+    for (int i = 0; i < kernel->code_count; i++)
+        if (tsr_dtype_size(kernel->code[i].dtype) > widest) widest = tsr_dtype_size(kernel->code[i].dtype);
+    return (int64_t)widest;
+}
+
+static bool has_folds(const tsr_kernel *kernel)
+{
+    for (int i = 0; i < kernel->code_count; i++)
+        if (kernel->code[i].kind == TSR_CODE_FOLD) return true;
+    return false;
+}
+
+/* An outer loop on which some slot's elements lie closer together than on the innermost, or -1. */
+static int transposed_loop(const tsr_kernel *kernel, const tsr_cell *cell)
+{
+    const int inner = cell->loop_count - 1;
+    for (int i = 0; i < kernel->code_count; i++) {
+        if (!has_memory(&kernel->code[i])) continue;
+        const int64_t *stride = cell->access[kernel->code[i].slot].stride;
+        int closest = inner;
+        for (int loop = 0; loop < inner; loop++)
+            if (stride[loop] != 0 && llabs(stride[loop]) < llabs(stride[closest])) closest = loop;
+        if (closest != inner) return closest;
+    }
+    return -1;
+}
+
+/* Whether each row of every slot starts where the last one ended, or the slot stays put. */
+static bool rows_adjoin(const tsr_kernel *kernel, const tsr_cell *cell)
+{
+    const int inner = cell->loop_count - 1;
+    for (int i = 0; i < kernel->code_count; i++) {
+        if (!has_memory(&kernel->code[i])) continue;
+        const int64_t *stride = cell->access[kernel->code[i].slot].stride;
+        if (stride[inner - 1] != stride[inner] * cell->extent[inner]) return false;
+    }
+    return true;
+}
+
+/* The next loop out, unless even that leaves the tile short and another is longer. */
+static int loop_for_short_rows(const tsr_cell *cell)
+{
+    const int inner = cell->loop_count - 1;
+    int chosen = inner - 1;
+    for (int loop = inner - 2; loop >= 0 && cell->extent[chosen] < SHORT_ROW / cell->extent[inner]; loop--)
+        if (cell->extent[loop] > cell->extent[chosen]) chosen = loop;
+    return chosen;
+}
+
+static tsr_tile_side side(const tsr_cell *cell, int loop, int64_t span)
+{
+    if (loop < 0) return (tsr_tile_side){.loop = -1, .axis = -1, .span = 1, .extent = 1};
+    return (tsr_tile_side){loop, -1, smaller(span, cell->extent[loop]), cell->extent[loop], cell->folded >> loop & 1};
+}
+
+static void add_axis(tsr_tiling *tiling, const tsr_cell *cell, int loop)
+{
+    tsr_tile_side *cut = loop == tiling->along.loop ? &tiling->along : &tiling->across;
+    const int64_t span = loop == cut->loop ? cut->span : 1;
+    const int64_t count = (cell->extent[loop] - 1) / span + 1;
+    if (count == 1) return;
+    if (loop == cut->loop) cut->axis = tiling->axis_count;
+    tiling->axis[tiling->axis_count++] = (struct tsr_walk_axis){loop, span, count};
+    *(cell->folded >> loop & 1 ? &tiling->steps : &tiling->units) *= count;
+}
+
+static void set_tiles(tsr_tiling *tiling, const tsr_cell *cell, int64_t width, int row_loop, int64_t rows)
+{
+    tiling->along = side(cell, cell->loop_count - 1, width);
+    tiling->across = side(cell, row_loop, rows);
+    tiling->axis_count = 0;
+    tiling->units = tiling->steps = 1;
+    for (int loop = cell->loop_count - 1; loop >= 0; loop--)
+        if (cell->folded >> loop & 1) add_axis(tiling, cell, loop);
+    for (int loop = cell->loop_count - 1; loop >= 0; loop--)
+        if (!(cell->folded >> loop & 1)) add_axis(tiling, cell, loop);
+}
+
+static void set_transposed_tiles(tsr_tiling *tiling, const tsr_cell *cell, int row_loop, int64_t size)
+{
+    const int64_t edge = smaller(BLOCK_BYTES / size, 64);
+    const int64_t capacity = cell->folded ? TILE_BYTES / size : edge * edge;
+    const int64_t extent = cell->extent[cell->loop_count - 1];
+    const int64_t width = smaller(extent, capacity / smaller(cell->extent[row_loop], edge));
+    set_tiles(tiling, cell, width, row_loop, capacity / width);
+}
+
+void tsr_tiling_choose(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tiling *out)
+{
+    const int inner = cell->loop_count - 1;
+    const int64_t extent = cell->extent[inner];
+    const int64_t size = widest_element(kernel);
+    const int64_t capacity = TILE_BYTES / size;
+    const int transposed = transposed_loop(kernel, cell);
+    if (transposed >= 0)
+        set_transposed_tiles(out, cell, transposed, size);
+    else if (inner > 0 && extent < SHORT_ROW)
+        set_tiles(out, cell, extent, loop_for_short_rows(cell), capacity / extent);
+    else if (inner > 0 && extent <= capacity / 2 && rows_adjoin(kernel, cell))
+        set_tiles(out, cell, extent, inner - 1, capacity / extent);
+    else if (cell->folded && !(cell->folded >> inner & 1))
+        set_tiles(out, cell, STRIP_BYTES / size, -1, 1);
+    else
+        set_tiles(out, cell, capacity, -1, 1);
+}
+
+bool tsr_tiling_sweep(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tiling *out)
+{
+    const int inner = cell->loop_count - 1;
+    if (inner == 0 || cell->extent[inner] > SWEEP_ELEMENTS / 2 || has_folds(kernel)) return false;
+    for (int i = 0; i < kernel->code_count; i++) {
+        const tsr_code *line = &kernel->code[i];
+        if (line->kind == TSR_CODE_APPLY || line->kind == TSR_CODE_SCALAR) continue;
+        const int64_t *stride = cell->access[line->slot].stride;
+        const bool stays = stride[inner] == 0 && stride[inner - 1] == 0;
+        if (!stays && !(has_memory(line) && stride[inner] == 1)) return false;
+    }
+    set_tiles(out, cell, cell->extent[inner], inner - 1, SWEEP_ELEMENTS / cell->extent[inner]);
+    return true;
+}
+
+bool tsr_tiling_is_contiguous(const tsr_tiling *tiling, const tsr_access *access)
+{
+    if (tiling->along.span > 1 && access->stride[tiling->along.loop] != 1) return false;
+    return tiling->across.span == 1 ||
+           (tiling->along.axis < 0 && access->stride[tiling->across.loop] == tiling->along.span);
+}

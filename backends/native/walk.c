@@ -1,0 +1,108 @@
+#include "backends/native/walk.h"
+
+#include "kernels/block.h"
+
+static int64_t span_here(const tsr_walk *walk, const tsr_tile_side *side)
+{
+    const int64_t left = side->axis < 0 ? side->span : side->extent - walk->counter[side->axis] * side->span;
+    return left < side->span ? left : side->span;
+}
+
+static void measure_tile(tsr_walk *walk)
+{
+    walk->width = span_here(walk, &walk->program->tiling.along);
+    walk->rows = span_here(walk, &walk->program->tiling.across);
+}
+
+static tsr_address locate(const tsr_walk *walk, const tsr_memory *buffers, int slot)
+{
+    const tsr_tiling *tiling = &walk->program->tiling;
+    const tsr_access *access = &walk->program->cell->access[slot];
+    uint64_t element = (uint64_t)access->offset;
+    for (int k = 0; k < tiling->axis_count; k++)
+        element += (uint64_t)access->stride[tiling->axis[k].loop] * walk->counter[k] * tiling->axis[k].span;
+    if (access->buffer < 0) return (tsr_address){.number = element};
+    const tsr_memory *memory = &buffers[access->buffer];
+    return (tsr_address){.data =
+                             (char *)memory->base + memory->offset + (int64_t)element * walk->program->slot_size[slot]};
+}
+
+void tsr_walk_start(tsr_walk *walk, const tsr_tile_program *program, const tsr_memory *buffers,
+                    const tsr_element *scalars, char *scratch, int64_t tile)
+{
+    walk->program = program;
+    walk->loops = tsr_loops_get();
+    walk->scratch = scratch;
+    for (int k = 0; k < program->tiling.axis_count; k++) {
+        walk->counter[k] = tile % program->tiling.axis[k].count;
+        tile /= program->tiling.axis[k].count;
+    }
+    measure_tile(walk);
+    tsr_address *place = walk->place;
+    for (int i = 0; i < program->slot_count; i++) *place++ = locate(walk, buffers, i);
+    for (int i = 0; i < program->scalar_count; i++) (place++)->data = (char *)scalars[i].bytes;
+    for (int i = 0; i < program->register_count; i++) (place++)->data = scratch + program->register_offset[i];
+}
+
+void tsr_walk_advance(tsr_walk *walk)
+{
+    const tsr_tile_program *program = walk->program;
+    int k = 0;
+    while (++walk->counter[k] == program->tiling.axis[k].count) walk->counter[k++] = 0;
+    const int slot_count = program->slot_count;
+    const int64_t *jump = program->jump + (ptrdiff_t)k * slot_count;
+    for (int slot = 0; slot < slot_count; slot++) walk->place[slot].number += (uint64_t)jump[slot];
+    measure_tile(walk);
+}
+
+static void write_indices(int64_t width, int64_t rows, int64_t *out, uint64_t first, const tsr_instruction *instruction)
+{
+    const uint64_t along = (uint64_t)instruction->along;
+    for (int64_t r = 0; r < rows; r++) {
+        uint64_t index = first + (uint64_t)instruction->across * r;
+        for (int64_t i = 0; i < width; i++, index += along) out[r * width + i] = (int64_t)index;
+    }
+}
+
+static inline void execute(const tsr_walk *walk, const tsr_instruction *instruction, int64_t width, int64_t rows)
+{
+    if (instruction->single) width = rows = 1;
+    const tsr_address *place = walk->place;
+    char *out = place[instruction->out].data;
+    char *in = place[instruction->in[0]].data;
+    const int64_t size = instruction->size;
+    switch ((tsr_instruction_kind)instruction->kind) {
+    case TSR_DO_APPLY:
+        instruction->loop(width * rows, out, in, place[instruction->in[1]].data, place[instruction->in[2]].data);
+        break;
+    case TSR_DO_GATHER:
+        tsr_block_copy(size, width, rows, (tsr_block){out, size, width * size},
+                       (tsr_block){in, instruction->along, instruction->across});
+        break;
+    case TSR_DO_INDEX: write_indices(width, rows, (void *)out, place[instruction->in[0]].number, instruction); break;
+    case TSR_DO_SCATTER:
+        tsr_block_copy(size, width, rows, (tsr_block){out, instruction->along, instruction->across},
+                       (tsr_block){in, size, width * size});
+        break;
+    case TSR_DO_STREAM:
+        for (int64_t r = 0; r < rows; r++)
+            walk->loops->stream(out + r * instruction->across, in + r * width * size, (size_t)(width * size));
+        break;
+    case TSR_DO_FUSED: walk->program->fused(width * rows, 1, place, NULL); break;
+    case TSR_DO_SWEEP: walk->program->fused(width, rows, place, walk->program->row_bytes); break;
+    }
+}
+
+void tsr_walk_run_once(tsr_walk *walk)
+{
+    const tsr_tile_program *program = walk->program;
+    for (int i = 0; i < program->once_count; i++)
+        execute(walk, &program->instructions[i], program->tiling.along.span * program->tiling.across.span, 1);
+}
+
+void tsr_walk_run_tile(tsr_walk *walk)
+{
+    const tsr_tile_program *program = walk->program;
+    for (int i = program->once_count; i < program->instruction_count; i++)
+        execute(walk, &program->instructions[i], walk->width, walk->rows);
+}

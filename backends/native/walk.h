@@ -1,0 +1,26 @@
+/* One thread's walk over some of a cell's tiles. */
+#ifndef TSR_NATIVE_WALK_H
+#define TSR_NATIVE_WALK_H
+
+#include "backends/native/program.h"
+
+typedef struct tsr_walk {
+    const tsr_tile_program *program;
+    const tsr_loops *loops;
+    char *scratch;
+    int64_t width, rows; /* of the current tile */
+    int64_t counter[TSR_MAX_LOOPS];
+    tsr_address place[TSR_MAX_PLACES];
+} tsr_walk;
+
+/* Set the walk on a tile, counted in the order of the tiling. */
+void tsr_walk_start(tsr_walk *walk, const tsr_tile_program *program, const tsr_memory *buffers,
+                    const tsr_element *scalars, char *scratch, int64_t tile);
+/* Compute what is the same for all tiles. */
+void tsr_walk_run_once(tsr_walk *walk);
+/* Run the instructions on the current tile. Folds are left to the caller. */
+void tsr_walk_run_tile(tsr_walk *walk);
+/* There must be a next tile. */
+void tsr_walk_advance(tsr_walk *walk);
+
+#endif

@@ -1,0 +1,40 @@
+/* Generating C for the arithmetic of a kernel: one loop over contiguous operands, with values in CPU registers. */
+#ifndef TSR_KERNELS_FUSED_H
+#define TSR_KERNELS_FUSED_H
+
+#include "kernels/loops.h"
+#include "kernels/text.h"
+#include "src/kernel.h"
+
+/* An address, or an index that moves like one. */
+typedef union tsr_address {
+    char *data;
+    uint64_t number;
+} tsr_address;
+
+/* The generated function. Row r of place p starts r * row_bytes[p] after it. An output may be at the very address of an
+ * input, and may overlap it in no other way. */
+typedef void tsr_fused(int64_t width, int64_t rows, const tsr_address *place, const int64_t *row_bytes);
+#define TSR_FUSED_NAME "tsr_fused"
+
+typedef struct tsr_fused_operand {
+    int place;
+    int shift; /* elements after it */
+} tsr_fused_operand;
+
+/* Lines that load an array, read one scalar, apply an operation or store to an array. No size or stride is part of it,
+ * so one compiled function serves them all. */
+typedef struct tsr_fused_code {
+    int count;
+    bool has_rows; /* otherwise `rows` is 1 and `row_bytes` is not read */
+    tsr_code code[TSR_MAX_CODE];
+    tsr_fused_operand operand[TSR_MAX_CODE];
+} tsr_fused_code;
+
+/* How many operations it applies; 0 if one of them must be left to the library's own loops. */
+int tsr_fused_operations(const tsr_fused_code *code);
+/* The best instruction set, up to `limit`, for which the code is compiled right. */
+tsr_isa tsr_fused_isa(const tsr_fused_code *code, tsr_isa limit);
+void tsr_fused_write(tsr_text *text, const tsr_fused_code *code);
+
+#endif
