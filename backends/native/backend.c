@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/native/contract.h"
 #include "backends/native/launch.h"
 #include "backends/native/module.h"
 #include "src/error.h"
@@ -94,4 +95,7 @@ const tsr_backend tsr_backend_native = {
     .prepare_launch = tsr_native_prepare_launch,
     .run_launch = tsr_native_run_launch,
     .release_launch = tsr_native_release_launch,
+    .prepare_contraction = tsr_native_prepare_contraction,
+    .run_contraction = tsr_native_run_contraction,
+    .release_contraction = tsr_native_release_contraction,
 };
