@@ -4,8 +4,8 @@
 
 #include "src/kernel.h"
 
-/* The tensors of a contraction, and the groups of its indices. */
-enum { TSR_A, TSR_B, TSR_C, TSR_TENSORS };
+/* The roles of a contraction's tensors, and the groups of its indices. */
+enum { TSR_A, TSR_B, TSR_C, TSR_ROLES };
 enum { TSR_ROWS, TSR_COLUMNS, TSR_INNER, TSR_BATCH, TSR_GROUPS };
 
 /* The groups along the rows (side 0) and the columns (side 1) of a tensor's matrix. */

@@ -15,18 +15,18 @@ typedef struct plan {
     tsr_product_tiling tiling;
     tsr_dtype dtype;
     int64_t element_bytes;
-    struct tsr_place place[TSR_TENSORS];
-    bool conjugate[TSR_TENSORS];
-    int long_side[TSR_TENSORS]; /* the side of a permuted tile that is unbroken in scratch */
+    struct tsr_place place[TSR_ROLES];
+    bool conjugate[TSR_ROLES];
+    int long_side[TSR_ROLES]; /* the side of a permuted tile that is unbroken in scratch */
     int64_t tiles[TSR_GROUPS];
-    size_t scratch_offset[TSR_TENSORS], scratch_bytes; /* of one share */
+    size_t scratch_offset[TSR_ROLES], scratch_bytes; /* of one share */
     int shares;
     tsr_element one;
 } plan;
 
 typedef struct run {
     const plan *plan;
-    char *data[TSR_TENSORS];
+    char *data[TSR_ROLES];
     const tsr_native_scratch *scratch; /* one a share */
     const tsr_element *alpha, *beta;   /* beta is NULL for 0 */
 } run;
@@ -34,7 +34,7 @@ typedef struct run {
 /* One group's part of a tile. */
 typedef struct span {
     int64_t number, size;
-    int64_t offset[TSR_TENSORS];
+    int64_t offset[TSR_ROLES];
     int64_t extent[TSR_MAX_NDIM];
 } span;
 
@@ -43,7 +43,7 @@ typedef struct worker {
     const plan *plan;
     char *scratch;
     span at[TSR_GROUPS];
-    bool stale[TSR_TENSORS]; /* the scratch does not hold the tensor's present tile */
+    bool stale[TSR_ROLES]; /* the scratch does not hold the tensor's present tile */
 } worker;
 
 static worker start_worker(const run *job, int share)
@@ -68,7 +68,7 @@ static void seek(worker *self, int group, int64_t number)
         number /= tiles;
         at->extent[i] = index->extent - first < index->tile ? index->extent - first : index->tile;
         at->size *= at->extent[i];
-        for (int tensor = 0; tensor < TSR_TENSORS; tensor++) at->offset[tensor] += first * index->stride[tensor];
+        for (int tensor = 0; tensor < TSR_ROLES; tensor++) at->offset[tensor] += first * index->stride[tensor];
     }
     self->stale[TSR_A] |= group != TSR_COLUMNS;
     self->stale[TSR_B] |= group != TSR_ROWS;
@@ -260,7 +260,7 @@ tsr_status tsr_native_run_contraction(void *state, void *prepared, const tsr_mem
     const plan *p = prepared;
     run job = {
         .plan = p, .scratch = native->own, .alpha = alpha, .beta = tsr_scale_is_zero(p->dtype, beta) ? NULL : beta};
-    for (int tensor = 0; tensor < TSR_TENSORS; tensor++) {
+    for (int tensor = 0; tensor < TSR_ROLES; tensor++) {
         const tsr_memory memory = buffers[p->place[tensor].buffer];
         job.data[tensor] = (char *)memory.base + memory.offset + p->place[tensor].offset * p->element_bytes;
     }
@@ -297,7 +297,7 @@ static plan make_plan(const tsr_contraction *contraction, int threads)
               .conjugate = {simple.conjugate_a, simple.conjugate_b, false},
               .one = tsr_op_identity(TSR_OP_MULTIPLY, simple.dtype)};
     for (int group = 0; group < TSR_GROUPS; group++) p.tiles[group] = tsr_tiles_along(&p.tiling.group[group]);
-    for (int tensor = 0; tensor < TSR_TENSORS; tensor++) {
+    for (int tensor = 0; tensor < TSR_ROLES; tensor++) {
         p.long_side[tensor] = long_side(&p.tiling, tensor);
         p.scratch_offset[tensor] = p.scratch_bytes;
         p.scratch_bytes += tsr_tile_bytes(&p.tiling, tensor, (size_t)p.element_bytes);

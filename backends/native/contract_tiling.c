@@ -118,7 +118,7 @@ static double footprint(const search *state)
 {
     const tsr_product_tiling *tiling = &state->tiling;
     double bytes = 0;
-    for (int tensor = 0; tensor < TSR_TENSORS; tensor++) {
+    for (int tensor = 0; tensor < TSR_ROLES; tensor++) {
         const int64_t rows = tile_size(&tiling->group[tsr_side_group(tensor, 0)]);
         const int64_t columns = tile_size(&tiling->group[tsr_side_group(tensor, 1)]);
         if (rows > LONGEST_SIDE || columns > LONGEST_SIDE) return INFINITY;
@@ -232,7 +232,7 @@ static int leading_tensor(const search *state, int group)
 {
     int leader = TSR_C;
     double best = -1;
-    for (int tensor = 0; tensor < TSR_TENSORS; tensor++) {
+    for (int tensor = 0; tensor < TSR_ROLES; tensor++) {
         if (group == tsr_absent_group(tensor)) continue;
         const double size = state->size[tsr_side_group(tensor, 0)] * state->size[tsr_side_group(tensor, 1)];
         double claim = (state->tiling.permuted[tensor] ? 0 : 4) + size / (size + 1);
@@ -250,7 +250,7 @@ static int leading_tensor(const search *state, int group)
 static int chain_length(const search *state, const tsr_tiled_group *group, int first)
 {
     for (int i = first + 1; i < group->count; i++)
-        for (int tensor = 0; tensor < TSR_TENSORS; tensor++)
+        for (int tensor = 0; tensor < TSR_ROLES; tensor++)
             if (!state->tiling.permuted[tensor] &&
                 group->at[i].stride[tensor] != group->at[i - 1].stride[tensor] * group->at[i - 1].extent)
                 return i - first;
@@ -329,9 +329,9 @@ tsr_product_tiling tsr_product_tiling_choose(const tsr_contraction *contraction,
     if (tsr_dtype_kind(contraction->dtype) & TSR_KINDS_BITS) return best.tiling;
     const double *size = start.size;
     if (size[TSR_BATCH] * size[TSR_ROWS] * size[TSR_COLUMNS] * size[TSR_INNER] <= FEW_MULTIPLY_ADDS) return best.tiling;
-    for (unsigned permuted = 0; permuted < 1U << TSR_TENSORS; permuted++) {
+    for (unsigned permuted = 0; permuted < 1U << TSR_ROLES; permuted++) {
         search state = start;
-        for (int tensor = 0; tensor < TSR_TENSORS; tensor++) state.tiling.permuted[tensor] = permuted >> tensor & 1;
+        for (int tensor = 0; tensor < TSR_ROLES; tensor++) state.tiling.permuted[tensor] = permuted >> tensor & 1;
         const double cost = fit_tiles(&state);
         if (cost < least) {
             least = cost;

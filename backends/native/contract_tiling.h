@@ -13,7 +13,7 @@ enum { TSR_MAX_SCRATCH_BYTES = 6 << 20 };
 
 typedef struct tsr_tiled_index {
     int64_t extent, tile;
-    int64_t stride[TSR_TENSORS];
+    int64_t stride[TSR_ROLES];
 } tsr_tiled_index;
 
 /* Within a tile, the first index varies fastest along the matrices' side. */
@@ -24,7 +24,7 @@ typedef struct tsr_tiled_group {
 
 typedef struct tsr_product_tiling {
     tsr_tiled_group group[TSR_GROUPS];
-    bool permuted[TSR_TENSORS];
+    bool permuted[TSR_ROLES];
     bool plain_loops;   /* for integers, and products too small for BLAS. Only then may a tile span the batch. */
     bool columns_first; /* consecutive tiles differ in their columns and so share a's, rather than the reverse */
     bool splits_inner;  /* threads share out the sum, and c is one permuted tile */

@@ -14,7 +14,7 @@ typedef struct tsr_choice {
     tsr_index_space space;
     tsr_split split;
     tsr_panels panels;
-    tsr_operand tensor[TSR_TENSORS];
+    tsr_operand tensor[TSR_ROLES];
     /* For each stage and operand, NULL or the copy that gives a panel to the ranks that lack it. */
     const tsr_statement *(*fetch)[2];
     const tsr_layout *outputs;  /* the block of the result that each rank adds to */

@@ -265,7 +265,7 @@ static bool repeats_work(const tsr_index_space *space, bool uniform)
     if (space->ranks == 1) return true;
     double work = 1;
     for (int group = 0; group < TSR_GROUPS; group++) work *= tsr_group_size(space, group);
-    for (int tensor = 0; tensor < TSR_TENSORS; tensor++)
+    for (int tensor = 0; tensor < TSR_ROLES; tensor++)
         if (space->tensor[tensor].holders && !tsr_layout_is_replicated(space->tensor[tensor].holders)) return false;
     return uniform && work <= REDUNDANT_WORK;
 }

@@ -50,8 +50,8 @@ static void set_geometry(tsr_contraction *out, const tsr_index_space *space, con
 {
     struct tsr_place *places[] = {&out->a, &out->b, &out->c};
     tsr_indices *groups[] = {&out->rows, &out->columns, &out->inner, &out->batch};
-    int64_t stride[TSR_MAX_INDICES][TSR_TENSORS] = {{0}};
-    for (int tensor = 0; tensor < TSR_TENSORS; tensor++) {
+    int64_t stride[TSR_MAX_INDICES][TSR_ROLES] = {{0}};
+    for (int tensor = 0; tensor < TSR_ROLES; tensor++) {
         *places[tensor] = (struct tsr_place){address[tensor].buffer, address[tensor].offset};
         for (int axis = 0; axis < space->tensor[tensor].shape.ndim; axis++) {
             const int index = space->tensor[tensor].index[axis];
@@ -92,7 +92,7 @@ static void multiply(tsr_planner *planner, const tsr_statement *statement, int s
     set_geometry(&self->contraction, &choice->space, &share, address);
     self->alpha = tsr_contraction_scalar(node, 2);
     self->beta = beta_of_stage(choice, node, stage, self->contraction.dtype);
-    for (int tensor = 0; tensor < TSR_TENSORS; tensor++) tsr_planner_use(planner, address[tensor].buffer);
+    for (int tensor = 0; tensor < TSR_ROLES; tensor++) tsr_planner_use(planner, address[tensor].buffer);
     tsr_planner_add(planner, &self->step);
 }
 

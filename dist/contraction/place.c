@@ -25,7 +25,7 @@ static double spare_bytes(const tsr_planner *planner, const tsr_choice *choice)
     for (int value = 0; value < planner->script.values.count; value++) {
         const tsr_value *about = &planner->script.values.at[value];
         bool alive = about->store || about->kept;
-        for (int tensor = 0; tensor < TSR_TENSORS; tensor++) alive |= value == choice->tensor[tensor].value;
+        for (int tensor = 0; tensor < TSR_ROLES; tensor++) alive |= value == choice->tensor[tensor].value;
         if (!alive || !planner->placed.at[value].layout) continue;
         int64_t largest = 0;
         for (int rank = 0; rank < planner->machine->ranks; rank++)
@@ -79,7 +79,7 @@ static void choose_split(tsr_planner *planner, tsr_choice *choice)
     const tsr_shape stored = planner->script.values.at[target->value].shape;
     const int ranks = choice->space.ranks;
     const tsr_factor *result = &choice->space.tensor[TSR_C];
-    for (int tensor = 0; tensor < TSR_TENSORS; tensor++) find_holders(planner, choice, tensor);
+    for (int tensor = 0; tensor < TSR_ROLES; tensor++) find_holders(planner, choice, tensor);
     if (!result->holders && (stored.ndim == 0 || !tsr_view_covers(&target->view, &stored)))
         set_target_layout(planner, choice, tsr_layout_grid(ranks, &stored, NULL, TSR_ROW_MAJOR));
     choice->space.spare_bytes = spare_bytes(planner, choice);

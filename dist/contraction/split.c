@@ -25,7 +25,7 @@ tsr_index_space tsr_index_space_make(tsr_product product, const tsr_shape *a, co
     const int spare_index = space.count++;
     space.extent[spare_index] = 1;
     space.first[TSR_GROUPS] = space.count;
-    for (int tensor = 0; tensor < TSR_TENSORS; tensor++) {
+    for (int tensor = 0; tensor < TSR_ROLES; tensor++) {
         add_axes(&space, tensor, TSR_BATCH, product.batch);
         for (int side = 0; side < 2; side++)
             add_axes(&space, tensor, tsr_side_group(tensor, side), count[tsr_side_group(tensor, side)]);

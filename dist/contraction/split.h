@@ -20,7 +20,7 @@ typedef struct tsr_index_space {
     int count;
     int first[TSR_GROUPS + 1];
     int64_t extent[TSR_MAX_INDICES];
-    tsr_factor tensor[TSR_TENSORS];
+    tsr_factor tensor[TSR_ROLES];
     int ranks;
     double element_bytes;
     double spare_bytes; /* what a rank may use beyond the tensors that have holders; may be infinite */

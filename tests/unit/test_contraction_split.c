@@ -8,7 +8,7 @@
 typedef struct model {
     tsr_arena arena;
     tsr_index_space space;
-    tsr_layout *layouts[TSR_TENSORS];
+    tsr_layout *layouts[TSR_ROLES];
     tsr_split split;
     tsr_panels panels;
 } model;
@@ -39,13 +39,13 @@ static void choose_now(void *argument)
 
 static void choose(model *self)
 {
-    for (int tensor = 0; tensor < TSR_TENSORS; tensor++) self->space.tensor[tensor].holders = self->layouts[tensor];
+    for (int tensor = 0; tensor < TSR_ROLES; tensor++) self->space.tensor[tensor].holders = self->layouts[tensor];
     check_ok(tsr_arena_try(&self->arena, choose_now, self));
 }
 
 static void finish(model *self)
 {
-    for (int tensor = 0; tensor < TSR_TENSORS; tensor++) tsr_layout_release(self->layouts[tensor]);
+    for (int tensor = 0; tensor < TSR_ROLES; tensor++) tsr_layout_release(self->layouts[tensor]);
     tsr_arena_free(&self->arena);
 }
 
@@ -181,7 +181,7 @@ static void each_multiplication_is_done_once(void **state)
         model self = start(ranks, side[0], side[1], side[2], side[3]);
         self.space.element_bytes = 4096; /* so that small shapes behave like large ones */
         if (trial % 3 == 0) self.space.spare_bytes = 4096.0 * (double)test_random_int(&random, 1, 2000);
-        for (int tensor = 0; tensor < (trial % 2 ? TSR_TENSORS : TSR_C); tensor++)
+        for (int tensor = 0; tensor < (trial % 2 ? TSR_ROLES : TSR_C); tensor++)
             set_layout(&self, tensor, random_layout(&random, ranks, &self.space.tensor[tensor].shape));
         choose(&self);
         check_cover(&self);
