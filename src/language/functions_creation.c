@@ -1,0 +1,111 @@
+/* The functions that make tensors. */
+#include "src/compose/create.h"
+#include "src/language/function.h"
+#include "src/language/operations.h"
+
+/* The variant is the value. */
+static tsr_object call_constant(tsr_program *program, const tsr_arguments *arguments)
+{
+    const tsr_shape shape = tsr_to_shape(program, arguments->at[0]);
+    const tsr_dtype dtype = tsr_to_dtype(program, arguments->at[1], TSR_FLOAT64);
+    return tsr_trace_result(program,
+                            tsr_compose_full(&program->graph, dtype, &shape, tsr_number_int(arguments->variant)));
+}
+
+static tsr_object call_constant_like(tsr_program *program, const tsr_arguments *arguments)
+{
+    const bool has_shape = tsr_is_given(arguments->at[2]);
+    tsr_shape shape = {0};
+    if (has_shape) shape = tsr_to_shape(program, arguments->at[2]);
+    const tsr_object like = tsr_to_strong(program, arguments->at[0]);
+    if (!has_shape) shape = *tsr_object_shape(&like);
+    const tsr_dtype dtype = tsr_to_dtype(program, arguments->at[1], like.dtype);
+    return tsr_trace_result(program,
+                            tsr_compose_full(&program->graph, dtype, &shape, tsr_number_int(arguments->variant)));
+}
+
+static tsr_object call_full(tsr_program *program, const tsr_arguments *arguments)
+{
+    const tsr_shape shape = tsr_to_shape(program, arguments->at[0]);
+    const bool has_dtype = tsr_is_given(arguments->at[2]);
+    const tsr_object value = (has_dtype ? tsr_to_operand : tsr_to_strong)(program, arguments->at[1]);
+    const tsr_dtype dtype = tsr_to_dtype(program, arguments->at[2], value.dtype);
+    return tsr_trace_result(program, tsr_to_ref(program, &value, dtype, &shape));
+}
+
+static tsr_object call_array(tsr_program *program, const tsr_arguments *arguments)
+{
+    const tsr_dtype dtype = tsr_to_dtype(program, arguments->at[1], TSR_FLOAT64);
+    return tsr_array_of(program, arguments->at[0], tsr_is_given(arguments->at[1]) ? &dtype : NULL);
+}
+
+static tsr_object call_eye(tsr_program *program, const tsr_arguments *arguments)
+{
+    const int64_t rows = tsr_to_int64(program, arguments->at[0], "N");
+    const int64_t columns = tsr_is_given(arguments->at[1]) ? tsr_to_int64(program, arguments->at[1], "M") : rows;
+    const int64_t offset = arguments->at[2] ? tsr_to_int64(program, arguments->at[2], "k") : 0;
+    const tsr_dtype dtype = tsr_to_dtype(program, arguments->at[3], TSR_FLOAT64);
+    return tsr_trace_result(program, tsr_compose_eye(&program->graph, dtype, rows, columns, offset));
+}
+
+static tsr_object call_arange(tsr_program *program, const tsr_arguments *arguments)
+{
+    const tsr_object *given[3] = {arguments->at[0], arguments->at[1], arguments->at[2]};
+    if (!tsr_is_given(given[1])) {
+        given[1] = given[0];
+        given[0] = NULL;
+    }
+    if (!given[1]) tsr_refuse(program, TSR_ERR_PROGRAM, "the argument 'stop' is missing");
+    tsr_object bounds[3] = {tsr_object_int(0), tsr_object_int(0), tsr_object_int(1)};
+    tsr_number numbers[3];
+    tsr_dtype dtype = TSR_INT64;
+    for (int i = 0; i < 3; i++) {
+        if (i == 1 || tsr_is_given(given[i])) bounds[i] = tsr_to_number(program, given[i], "a bound or step");
+        dtype = tsr_promote(dtype, tsr_to_strong(program, &bounds[i]).dtype);
+        numbers[i] = tsr_object_number(&bounds[i]);
+    }
+    dtype = tsr_to_dtype(program, arguments->at[3], dtype);
+    const tsr_shape shape = {1, {tsr_compose_arange_count(&program->graph, numbers[0], numbers[1], numbers[2])}};
+    if (shape.extent[0] > 0) tsr_to_element(program, &bounds[0], dtype); /* for its check of the range */
+    return tsr_trace_result(program, tsr_compose_arange(&program->graph, dtype, &shape, numbers[0], numbers[2]));
+}
+
+static tsr_object call_linspace(tsr_program *program, const tsr_arguments *arguments)
+{
+    tsr_object ends[3] = {tsr_to_number(program, arguments->at[0], "start")};
+    ends[1] = tsr_to_number(program, arguments->at[1], "stop");
+    ends[2] = tsr_object_float(0);
+    const int64_t count = arguments->at[2] ? tsr_to_int64(program, arguments->at[2], "num") : 50;
+    const bool endpoint = !arguments->at[3] || tsr_to_truth(program, arguments->at[3]);
+    if (arguments->at[4] && tsr_to_truth(program, arguments->at[4]))
+        tsr_refuse(program, TSR_ERR_PROGRAM, "retstep is not supported");
+    const tsr_dtype dtype = tsr_to_dtype(program, arguments->at[5], tsr_result_type(3, ends));
+    return tsr_trace_result(program, tsr_compose_linspace(&program->graph, dtype, count, tsr_object_number(&ends[0]),
+                                                          tsr_object_number(&ends[1]), endpoint));
+}
+
+static tsr_object call_random(tsr_program *program, const tsr_arguments *arguments)
+{
+    const tsr_shape shape = tsr_to_shape(program, arguments->at[0]);
+    const tsr_integer seed = tsr_to_integer(program, arguments->at[1], "the seed");
+    if (!tsr_integer_fits(seed, TSR_UINT64))
+        tsr_refuse(program, TSR_ERR_PROGRAM, "the seed is %s; it must be from 0 to 2**64 - 1",
+                   tsr_integer_text(seed).text);
+    const tsr_dtype dtype = tsr_to_dtype(program, arguments->at[2], TSR_FLOAT64);
+    if (dtype != TSR_FLOAT64) tsr_refuse(program, TSR_ERR_DTYPE, "the dtype is always float64; convert with astype");
+    return tsr_trace_result(program, tsr_compose_random(&program->graph, &shape, (uint64_t)seed));
+}
+
+const tsr_function tsr_creation_functions[] = {
+    {"zeros", TSR_FORM_FUNCTION, call_constant, 0, 1, {"shape", "dtype"}},
+    {"ones", TSR_FORM_FUNCTION, call_constant, 1, 1, {"shape", "dtype"}},
+    {"zeros_like", TSR_FORM_FUNCTION, call_constant_like, 0, 1, {"a", "dtype", "shape"}},
+    {"ones_like", TSR_FORM_FUNCTION, call_constant_like, 1, 1, {"a", "dtype", "shape"}},
+    {"full", TSR_FORM_FUNCTION, call_full, 0, 2, {"shape", "fill_value", "dtype"}},
+    {"array", TSR_FORM_FUNCTION, call_array, 0, 1, {"object", "dtype"}},
+    {"eye", TSR_FORM_FUNCTION, call_eye, 0, 1, {"N", "M", "k", "dtype"}},
+    {"arange", TSR_FORM_FUNCTION, call_arange, 0, 0, {"start", "stop", "step", "dtype"}},
+    {"linspace", TSR_FORM_FUNCTION, call_linspace, 0, 2, {"start", "stop", "num", "endpoint", "retstep", "dtype"}},
+    {"random", TSR_FORM_FUNCTION, call_random, 0, 2, {"shape", "seed", "dtype"}},
+    {0},
+};

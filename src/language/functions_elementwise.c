@@ -1,0 +1,141 @@
+/* The elementwise functions. */
+#include "src/language/function.h"
+#include "src/language/operations.h"
+
+static tsr_object call_ufunc(tsr_program *program, const tsr_arguments *arguments)
+{
+    return tsr_ufunc(program, (tsr_op)arguments->variant, arguments->at[0], arguments->at[1]);
+}
+
+static tsr_object call_relu(tsr_program *program, const tsr_arguments *arguments)
+{
+    const tsr_object x = tsr_to_operand(program, arguments->at[0]);
+    const tsr_object zero = tsr_object_int(0);
+    if (x.kind == TSR_OBJECT_TENSOR && x.dtype != TSR_BOOL) return tsr_ufunc(program, TSR_OP_RELU, &x, NULL);
+    return tsr_ufunc(program, TSR_OP_MAXIMUM, &x, &zero);
+}
+
+/* The method returns a real array itself, where the function copies. */
+static tsr_object call_conj(tsr_program *program, const tsr_arguments *arguments)
+{
+    const tsr_object *x = arguments->at[0];
+    if (arguments->method && !tsr_is_kind(x->dtype, TSR_KIND_COMPLEX)) return *x;
+    return tsr_ufunc(program, TSR_OP_CONJ, x, NULL);
+}
+
+static tsr_object part_of_number(const tsr_object *number, tsr_op op)
+{
+    tsr_object part = *number;
+    if (tsr_is_kind(number->dtype, TSR_KINDS_BITS))
+        part.integer = op == TSR_OP_REAL ? number->integer : 0;
+    else
+        part.real = op == TSR_OP_REAL ? number->real : tsr_object_imag(number);
+    part.dtype = number->weak && number->dtype == TSR_BOOL ? TSR_INT64 : tsr_dtype_real(number->dtype);
+    return part;
+}
+
+static tsr_object call_part(tsr_program *program, const tsr_arguments *arguments)
+{
+    const tsr_op op = (tsr_op)arguments->variant;
+    const tsr_object x = tsr_to_operand(program, arguments->at[0]);
+    if (x.kind == TSR_OBJECT_NUMBER) return part_of_number(&x, op);
+    const bool is_complex = tsr_is_kind(x.dtype, TSR_KIND_COMPLEX);
+    if (!is_complex && op == TSR_OP_REAL) return x;
+    tsr_object part = tsr_ufunc(program, op, &x, NULL);
+    part.scalar = x.scalar;
+    part.weak = x.weak;
+    part.read_only = !is_complex;
+    if (is_complex) tsr_trace_may_share(program, &x, &part);
+    return part;
+}
+
+/* Unlike arithmetic, where wraps a Python integer that the dtype cannot hold. */
+static tsr_object call_where(tsr_program *program, const tsr_arguments *arguments)
+{
+    tsr_object operands[3];
+    for (int i = 0; i < 3; i++) operands[i] = tsr_to_operand(program, arguments->at[i]);
+    const tsr_dtype dtype = tsr_result_type(2, operands + 1);
+    const tsr_shape shape = tsr_common_shape(program, 3, operands);
+    const tsr_ref *refs[3];
+    for (int i = 0; i < 3; i++) {
+        const tsr_object operand = tsr_to_strong(program, &operands[i]);
+        refs[i] = tsr_to_ref(program, &operand, i == 0 ? TSR_BOOL : dtype, &shape);
+    }
+    return tsr_trace_result(program, tsr_graph_map(&program->graph, TSR_OP_WHERE, NULL, refs[0], refs[1], refs[2]));
+}
+
+/* A Python integer beyond the dtype's range, on the side where it has no effect. */
+static bool is_idle_bound(const tsr_object *bound, tsr_dtype dtype, bool is_upper)
+{
+    return bound->kind == TSR_OBJECT_NUMBER && bound->weak && bound->dtype == TSR_INT64 &&
+           tsr_is_kind(dtype, TSR_KINDS_INTEGER) && !tsr_integer_fits(bound->integer, dtype) &&
+           (bound->integer > 0) == is_upper;
+}
+
+static tsr_object call_clip(tsr_program *program, const tsr_arguments *arguments)
+{
+    tsr_object operands[3] = {tsr_to_strong(program, arguments->at[0])};
+    int places[2] = {0, 0};
+    int count = 1;
+    for (int side = 0; side < 2; side++) {
+        if (arguments->at[1 + side] && arguments->at[4 + side])
+            tsr_refuse(program, TSR_ERR_PROGRAM, "a bound is given twice");
+        const tsr_object *bound = arguments->at[1 + side] ? arguments->at[1 + side] : arguments->at[4 + side];
+        if (!tsr_is_given(bound) || is_idle_bound(bound, operands[0].dtype, side)) continue;
+        places[side] = count;
+        operands[count++] = tsr_to_operand(program, bound);
+    }
+    const tsr_dtype dtype = tsr_result_type(count, operands);
+    const tsr_shape shape = tsr_common_shape(program, count, operands);
+    const tsr_ref *refs[3] = {NULL};
+    for (int i = 0; i < count; i++) refs[i] = tsr_to_ref(program, &operands[i], dtype, &shape);
+    return tsr_trace_scalar_result(program,
+                                   tsr_compose_clip(&program->graph, refs[0], places[0] ? refs[places[0]] : NULL,
+                                                    places[1] ? refs[places[1]] : NULL));
+}
+
+tsr_object tsr_language_astype(tsr_program *program, const tsr_object *operand, tsr_dtype dtype)
+{
+    if (operand->kind == TSR_OBJECT_NUMBER) {
+        const tsr_element element = tsr_to_element(program, operand, dtype);
+        return tsr_object_scalar(dtype, &element);
+    }
+    tsr_object copy = tsr_trace_result(program, tsr_to_ref(program, operand, dtype, NULL));
+    copy.scalar = operand->scalar;
+    return copy;
+}
+
+static tsr_object call_astype(tsr_program *program, const tsr_arguments *arguments)
+{
+    const tsr_object x = tsr_to_strong(program, arguments->at[0]);
+    return tsr_language_astype(program, &x, tsr_to_dtype(program, arguments->at[1], TSR_FLOAT64));
+}
+
+static tsr_object call_copy(tsr_program *program, const tsr_arguments *arguments)
+{
+    if (arguments->method && arguments->at[0]->scalar) return *arguments->at[0];
+    return tsr_array_of(program, arguments->at[0], NULL);
+}
+
+/* clang-format off */
+#define UNARY(name, op) {name, TSR_FORM_FUNCTION, call_ufunc, TSR_OP_##op, 1, {"x"}}
+#define BINARY(name, op) {name, TSR_FORM_FUNCTION, call_ufunc, TSR_OP_##op, 2, {"x1", "x2"}}
+
+const tsr_function tsr_elementwise_functions[] = {
+    UNARY("abs", ABS),     UNARY("sign", SIGN),   UNARY("sqrt", SQRT),   UNARY("square", SQUARE),
+    UNARY("exp", EXP),     UNARY("expm1", EXPM1), UNARY("log", LOG),     UNARY("log1p", LOG1P),
+    UNARY("sin", SIN),     UNARY("cos", COS),     UNARY("tan", TAN),     UNARY("tanh", TANH),
+    UNARY("floor", FLOOR), UNARY("ceil", CEIL),   UNARY("rint", RINT),   UNARY("isnan", ISNAN),
+    UNARY("isfinite", ISFINITE),
+    BINARY("arctan2", ARCTAN2), BINARY("maximum", MAXIMUM), BINARY("minimum", MINIMUM),
+    {"relu", TSR_FORM_FUNCTION, call_relu, 0, 1, {"x"}},
+    {"conj", TSR_FORM_BOTH, call_conj, 0, 1, {"x"}},
+    {"real", TSR_FORM_FUNCTION | TSR_FORM_ATTRIBUTE, call_part, TSR_OP_REAL, 1, {"val"}},
+    {"imag", TSR_FORM_FUNCTION | TSR_FORM_ATTRIBUTE, call_part, TSR_OP_IMAG, 1, {"val"}},
+    {"where", TSR_FORM_FUNCTION, call_where, 0, 3, {"condition", "x", "y"}},
+    {"clip", TSR_FORM_BOTH, call_clip, 0, 1, {"a", "a_min", "a_max", "out", "min", "max"}},
+    {"astype", TSR_FORM_BOTH, call_astype, 0, 2, {"x", "dtype"}},
+    {"copy", TSR_FORM_BOTH, call_copy, 0, 1, {"a"}},
+    {0},
+};
+/* clang-format on */

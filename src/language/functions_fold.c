@@ -1,0 +1,82 @@
+/* The folds. */
+#include "src/compose/fold.h"
+#include "src/language/function.h"
+#include "src/language/operations.h"
+
+/* The folds take the same arguments in different places. */
+static const tsr_object *named(const tsr_arguments *arguments, const char *name)
+{
+    const char *const *parameters = tsr_fold_functions[arguments->variant].parameters;
+    for (int i = 0; parameters[i]; i++)
+        if (strcmp(parameters[i], name) == 0) return tsr_is_given(arguments->at[i]) ? arguments->at[i] : NULL;
+    return NULL;
+}
+
+static bool is_statistic(tsr_reduction_kind kind)
+{
+    return kind == TSR_REDUCE_MEAN || kind == TSR_REDUCE_VAR || kind == TSR_REDUCE_STD;
+}
+
+static tsr_dtype default_dtype(tsr_reduction_kind kind, tsr_dtype dtype)
+{
+    if (!tsr_is_kind(dtype, TSR_KINDS_BITS)) return dtype;
+    if (is_statistic(kind)) return TSR_FLOAT64;
+    if (kind != TSR_REDUCE_SUM && kind != TSR_REDUCE_PROD) return dtype;
+    return tsr_is_kind(dtype, TSR_KIND_UNSIGNED) ? TSR_UINT64 : TSR_INT64;
+}
+
+static double read_ddof(tsr_program *program, const tsr_object *ddof)
+{
+    if (!ddof) return 0;
+    const tsr_object number = tsr_to_number(program, ddof, "ddof");
+    return tsr_object_real(&number);
+}
+
+static tsr_object call_fold(tsr_program *program, const tsr_arguments *arguments)
+{
+    tsr_reduction reduction = {.kind = (tsr_reduction_kind)arguments->variant};
+    const tsr_object *axis = named(arguments, "axis");
+    const tsr_object *keepdims = named(arguments, "keepdims");
+    const tsr_object *dtype = named(arguments, "dtype");
+    const tsr_object *initial = named(arguments, "initial");
+    const bool takes_one_axis = reduction.kind == TSR_REDUCE_ARGMAX || reduction.kind == TSR_REDUCE_ARGMIN;
+    tsr_axes axes = {0};
+    if (axis) axes = takes_one_axis ? TSR_AXES(tsr_to_axis(program, axis)) : tsr_to_axes(program, axis);
+    reduction.axes = axis ? &axes : NULL;
+    reduction.keepdims = keepdims && tsr_to_truth(program, keepdims);
+    reduction.ddof = read_ddof(program, named(arguments, "ddof"));
+
+    const tsr_object a = tsr_to_tensor(program, arguments->at[0]);
+    /* NumPy lets a 0-d array be folded along a plain axis of 0 or -1. */
+    if (axis && tsr_is_numeric(axis) && a.view->shape.ndim == 0 && !is_statistic(reduction.kind) &&
+        (axes.axis[0] == 0 || axes.axis[0] == -1))
+        reduction.axes = NULL;
+    reduction.dtype = tsr_to_dtype(program, dtype, default_dtype(reduction.kind, a.dtype));
+    const bool is_spread = reduction.kind == TSR_REDUCE_VAR || reduction.kind == TSR_REDUCE_STD;
+    if (is_spread && dtype && tsr_is_kind(tsr_promote(a.dtype, reduction.dtype), TSR_KIND_COMPLEX))
+        tsr_refuse(program, TSR_ERR_DTYPE, "dtype= is not supported with complex numbers; convert with astype first");
+    if (initial && (!tsr_is_numeric(initial) || tsr_object_shape(initial)->ndim > 0))
+        tsr_refuse(program, TSR_ERR_PROGRAM, "initial must be a number, not %s", tsr_object_describe(initial).text);
+    if (initial) reduction.initial = tsr_to_ref(program, initial, reduction.dtype, NULL);
+    return tsr_trace_scalar_result(program, tsr_compose_fold(&program->graph, &reduction, tsr_trace_read(program, &a)));
+}
+
+/* clang-format off */
+#define FOLD(name, kind, ...) \
+    [TSR_REDUCE_##kind] = {name, TSR_FORM_BOTH, call_fold, TSR_REDUCE_##kind, 1, {"a", "axis", __VA_ARGS__}}
+
+const tsr_function tsr_fold_functions[] = {
+    FOLD("sum", SUM, "dtype", "out", "keepdims", "initial"),
+    FOLD("prod", PROD, "dtype", "out", "keepdims", "initial"),
+    FOLD("max", MAX, "out", "keepdims", "initial"),
+    FOLD("min", MIN, "out", "keepdims", "initial"),
+    FOLD("mean", MEAN, "dtype", "out", "keepdims"),
+    FOLD("var", VAR, "dtype", "out", "ddof", "keepdims"),
+    FOLD("std", STD, "dtype", "out", "ddof", "keepdims"),
+    FOLD("any", ANY, "out", "keepdims"),
+    FOLD("all", ALL, "out", "keepdims"),
+    FOLD("argmax", ARGMAX, "out", "keepdims"),
+    FOLD("argmin", ARGMIN, "out", "keepdims"),
+    {0},
+};
+/* clang-format on */

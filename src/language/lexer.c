@@ -1,0 +1,292 @@
+#include "src/language/lexer.h"
+
+#include <stdlib.h>
+
+enum { TAB_STOP = 8, MAX_INDENTS = TSR_MAX_LOOP_DEPTH + 2 };
+
+/* Two measures of one indentation. Where they disagree on an order, it would depend on the width of a tab. */
+typedef struct indentation {
+    int columns, characters;
+} indentation;
+
+typedef struct lexer {
+    tsr_arena *arena;
+    const tsr_source *source;
+    const char *next;
+    TSR_LIST(tsr_token) tokens;
+    tsr_objects *literals;
+    int open[TSR_MAX_NESTING], open_count;
+    indentation indents[MAX_INDENTS + 1];
+    int indent_count;
+} lexer;
+
+/* Longer ones come before their prefixes. */
+static const struct {
+    const char *text;
+    int op;
+    bool updates;
+} operators[] = {
+    {"**", TSR_OP_POWER, true},       {"//", TSR_OP_FLOOR_DIVIDE, true}, {"<<", TSR_OP_LEFT_SHIFT, true},
+    {">>", TSR_OP_RIGHT_SHIFT, true}, {"<=", TSR_OP_LESS_EQUAL, false},  {">=", TSR_OP_GREATER_EQUAL, false},
+    {"==", TSR_OP_EQUAL, false},      {"!=", TSR_OP_NOT_EQUAL, false},   {"<", TSR_OP_LESS, false},
+    {">", TSR_OP_GREATER, false},     {"+", TSR_OP_ADD, true},           {"-", TSR_OP_SUBTRACT, true},
+    {"*", TSR_OP_MULTIPLY, true},     {"/", TSR_OP_DIVIDE, true},        {"%", TSR_OP_REMAINDER, true},
+    {"@", TSR_MATMUL, true},          {"&", TSR_OP_BITWISE_AND, true},   {"|", TSR_OP_BITWISE_OR, true},
+    {"^", TSR_OP_BITWISE_XOR, true},  {"~", TSR_OP_INVERT, false},
+};
+enum { OPERATOR_COUNT = sizeof operators / sizeof *operators };
+
+const char *tsr_operator_text(int op)
+{
+    for (int i = 0; i < OPERATOR_COUNT; i++)
+        if (operators[i].op == op) return operators[i].text;
+    return op == TSR_OP_NEGATIVE ? "-" : "+";
+}
+
+#define fail(lex, place, ...)                                                                                          \
+    tsr_source_raise((lex)->arena, (lex)->source, (int)((place) - (lex)->source->text), __VA_ARGS__)
+
+static bool is_letter(char c)
+{
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
+}
+
+/* 16 if it is no digit. */
+static int digit_value(char c)
+{
+    if (c >= '0' && c <= '9') return c - '0';
+    return (c | 32) >= 'a' && (c | 32) <= 'f' ? (c | 32) - 'a' + 10 : 16;
+}
+
+static bool is_digit(char c)
+{
+    return digit_value(c) < 10;
+}
+
+static const char *skip_name(const char *text)
+{
+    while (is_letter(*text) || is_digit(*text)) text++;
+    return text;
+}
+
+bool tsr_is_identifier(const char *text)
+{
+    return is_letter(*text) && *skip_name(text) == '\0';
+}
+
+/* Make a token of the text up to `end`. */
+static int add(lexer *lex, int kind, const char *end, int detail)
+{
+    const tsr_token token = {kind, (int)(lex->next - lex->source->text), (int)(end - lex->next), detail};
+    lex->next = end;
+    return TSR_PUSH(lex->arena, lex->tokens, token);
+}
+
+static void add_literal(lexer *lex, const char *end, tsr_object value)
+{
+    add(lex, TSR_TOKEN_LITERAL, end, TSR_PUSH(lex->arena, *lex->literals, value));
+}
+
+static const char *skip_digits(const char *text, int base)
+{
+    while (digit_value(*text) < base || (*text == '_' && digit_value(text[1]) < base)) text++;
+    return text;
+}
+
+static tsr_object read_integer(lexer *lex, const char *digits, const char *end, int base)
+{
+    tsr_integer value = 0;
+    for (const char *c = digits; c < end; c++)
+        if (*c != '_' &&
+            (__builtin_mul_overflow(value, base, &value) || __builtin_add_overflow(value, digit_value(*c), &value)))
+            fail(lex, lex->next, "this integer is too large: the limit is 2**127 - 1; write it as a float");
+    if (base == 10 && *digits == '0' && value != 0) fail(lex, lex->next, "an integer cannot start with 0; remove it");
+    return tsr_object_int(value);
+}
+
+static double read_float(lexer *lex, const char *end)
+{
+    char *digits = TSR_NEW(lex->arena, char, end - lex->next + 1);
+    size_t length = 0;
+    for (const char *c = lex->next; c < end; c++)
+        if (*c != '_') digits[length++] = *c;
+    return strtod(digits, NULL);
+}
+
+static const char *skip_fraction_and_exponent(const char *end)
+{
+    if (*end == '.') end = is_digit(end[1]) ? skip_digits(end + 1, 10) : end + 1;
+    if (*end != 'e' && *end != 'E') return end;
+    const char *exponent = end + 1 + (end[1] == '+' || end[1] == '-');
+    return is_digit(*exponent) ? skip_digits(exponent, 10) : end;
+}
+
+static int prefix_base(const char *text)
+{
+    if (text[0] != '0') return 10;
+    switch (text[1] | 32) {
+    case 'x': return 16;
+    case 'o': return 8;
+    case 'b': return 2;
+    default: return 10;
+    }
+}
+
+static void scan_number(lexer *lex)
+{
+    const char *const start = lex->next;
+    const int base = prefix_base(start);
+    const char *const digits = base == 10 ? start : start + 2;
+    const char *const whole_end = skip_digits(digits, base);
+    const char *end = base == 10 ? skip_fraction_and_exponent(whole_end) : whole_end;
+    tsr_object value;
+    if (base == 10 && (*end == 'j' || *end == 'J'))
+        value = tsr_object_complex(0, read_float(lex, end++));
+    else if (end > whole_end)
+        value = tsr_object_float(read_float(lex, end));
+    else
+        value = read_integer(lex, digits, end, base);
+    if (end == digits || is_letter(*end) || is_digit(*end)) fail(lex, start, "this is not a valid number");
+    add_literal(lex, end, value);
+}
+
+static char unescape(lexer *lex, const char *backslash)
+{
+    switch (backslash[1]) {
+    case 'n': return '\n';
+    case 't': return '\t';
+    case 'r': return '\r';
+    case '\\':
+    case '\'':
+    case '"': return backslash[1];
+    default: fail(lex, backslash, "unsupported escape; strings may hold \\n, \\t, \\r, \\\\, \\' and \\\"");
+    }
+}
+
+static void scan_string(lexer *lex)
+{
+    const char *const quote = lex->next;
+    const size_t quotes = quote[1] == *quote && quote[2] == *quote ? 3 : 1;
+    const char *end = quote + quotes;
+    for (; strncmp(end, quote, quotes) != 0; end += *end == '\\' && end[1] ? 2 : 1)
+        if (!*end || (*end == '\n' && quotes == 1)) fail(lex, quote, "this string is never closed");
+    char *text = TSR_NEW(lex->arena, char, end - quote);
+    size_t length = 0;
+    for (const char *c = quote + quotes; c < end; c++) text[length++] = *c == '\\' ? unescape(lex, c++) : *c;
+    add_literal(lex, end + quotes, (tsr_object){.kind = TSR_OBJECT_STRING, .text = text});
+}
+
+static void scan_name(lexer *lex)
+{
+    const char *const end = skip_name(lex->next);
+    if (end - lex->next == 1 && (*end == '\'' || *end == '"'))
+        fail(lex, lex->next, "strings take no prefix; pass values to print as arguments of their own");
+    add(lex, TSR_TOKEN_NAME, end, 0);
+}
+
+static void open_bracket(lexer *lex)
+{
+    if (lex->open_count == TSR_MAX_NESTING)
+        fail(lex, lex->next, "brackets are nested deeper than the limit of %d; name some parts", TSR_MAX_NESTING);
+    lex->open[lex->open_count++] = add(lex, *lex->next, lex->next + 1, 0);
+}
+
+static void close_bracket(lexer *lex)
+{
+    const char bracket = *lex->next;
+    if (lex->open_count == 0) fail(lex, lex->next, "this '%c' closes nothing", bracket);
+    tsr_token *opening = &lex->tokens.at[lex->open[--lex->open_count]];
+    if ((opening->kind == '(') != (bracket == ')'))
+        fail(lex, lex->next, "this '%c' does not match the '%c' that is open", bracket, opening->kind);
+    opening->detail = lex->tokens.count;
+    add(lex, bracket, lex->next + 1, 0);
+}
+
+static void scan_punctuation(lexer *lex)
+{
+    const char *const start = lex->next;
+    for (int i = 0; i < OPERATOR_COUNT; i++) {
+        if (*start != *operators[i].text || (operators[i].text[1] && start[1] != operators[i].text[1])) continue;
+        const char *const end = start + strlen(operators[i].text);
+        const bool updates = operators[i].updates && *end == '=';
+        add(lex, updates ? TSR_TOKEN_UPDATE : TSR_TOKEN_OPERATOR, end + updates, operators[i].op);
+        return;
+    }
+    if (strncmp(start, "...", 3) == 0)
+        add_literal(lex, start + 3, (tsr_object){.kind = TSR_OBJECT_ELLIPSIS});
+    else if (strchr(",:;.=", *start))
+        add(lex, *start, start + 1, 0);
+    else if (*start > ' ' && *start < 0x7F)
+        fail(lex, start, "the character '%c' has no meaning here", *start);
+    else
+        fail(lex, start, "unexpected byte 0x%02X; outside strings and comments, write ASCII", (unsigned char)*start);
+}
+
+static void scan_token(lexer *lex)
+{
+    const char c = *lex->next;
+    if (is_letter(c))
+        scan_name(lex);
+    else if (is_digit(c) || (c == '.' && is_digit(lex->next[1])))
+        scan_number(lex);
+    else if (c == '\'' || c == '"')
+        scan_string(lex);
+    else if (c == '(' || c == '[')
+        open_bracket(lex);
+    else if (c == ')' || c == ']')
+        close_bracket(lex);
+    else
+        scan_punctuation(lex);
+}
+
+static void change_indentation(lexer *lex, indentation found)
+{
+    const indentation *level = &lex->indents[lex->indent_count];
+    if (found.columns > level->columns && found.characters > level->characters) {
+        if (lex->indent_count == MAX_INDENTS)
+            fail(lex, lex->next, "loops are nested deeper than the limit of %d", TSR_MAX_LOOP_DEPTH);
+        lex->indents[++lex->indent_count] = found;
+        add(lex, TSR_TOKEN_INDENT, lex->next, 0);
+        return;
+    }
+    for (; found.columns < level->columns; level--, lex->indent_count--) add(lex, TSR_TOKEN_DEDENT, lex->next, 0);
+    if (found.columns != level->columns || found.characters != level->characters)
+        fail(lex, lex->next, "this indentation matches no outer level; check for a mix of tabs and spaces");
+}
+
+/* One logical line, which brackets and backslashes may continue. */
+static void scan_line(lexer *lex)
+{
+    indentation found = {0, 0};
+    for (; *lex->next == ' ' || *lex->next == '\t'; lex->next++, found.characters++)
+        found.columns += *lex->next == ' ' ? 1 : TAB_STOP - found.columns % TAB_STOP;
+    bool blank = true;
+    while (*lex->next && (*lex->next != '\n' || lex->open_count > 0)) {
+        if (*lex->next == '#') {
+            lex->next += strcspn(lex->next, "\n");
+        } else if (*lex->next == '\\' && lex->next[1] == '\n') {
+            lex->next += 2;
+        } else if (strchr(" \t\f\n", *lex->next)) {
+            lex->next++;
+        } else {
+            if (blank) change_indentation(lex, found);
+            blank = false;
+            scan_token(lex);
+        }
+    }
+    if (!blank) add(lex, TSR_TOKEN_NEWLINE, lex->next, 0);
+    if (*lex->next) lex->next++;
+}
+
+const tsr_token *tsr_tokenize(tsr_arena *arena, const tsr_source *source, tsr_objects *literals)
+{
+    lexer lex = {.arena = arena, .source = source, .next = source->text, .literals = literals};
+    while (*lex.next) scan_line(&lex);
+    if (lex.open_count > 0) {
+        const tsr_token *opening = &lex.tokens.at[lex.open[lex.open_count - 1]];
+        tsr_source_raise(arena, source, opening->at, "this '%c' is never closed", opening->kind);
+    }
+    change_indentation(&lex, (indentation){0, 0});
+    add(&lex, TSR_TOKEN_END, lex.next, 0);
+    return lex.tokens.at;
+}

@@ -1,0 +1,141 @@
+/* The state of a running program, and the link between its tensors and the graph that it records.
+ *
+ * Everything here runs under tsr_arena_try() on the graph's arena and on the scratch arena. A flush clears the graph,
+ * so no tsr_ref outlives one; objects do, if the stack or a variable holds them. Whatever needs a tensor's value on the
+ * host flushes. So an operation first reads its axes, extents and other such arguments, and then makes references. */
+#ifndef TSR_SRC_LANGUAGE_MACHINE_H
+#define TSR_SRC_LANGUAGE_MACHINE_H
+
+#include <locale.h>
+
+#include "src/compose/basic.h"
+#include "src/language/code.h"
+
+/* Buffers that NumPy might have made one, such as a tensor and its reshape. A write to one makes the others stale. */
+typedef struct tsr_family {
+    int members;
+    uint64_t writes;
+    struct tsr_family *next_free;
+} tsr_family;
+
+/* The elements that a tensor and its views share. */
+struct tsr_buffer {
+    tsr_dtype dtype;
+    tsr_shape shape;
+    tsr_store *store; /* owned; NULL until a flush has computed it */
+    int value;        /* in the graph, or -1 */
+    int holders;      /* variables that may still be read */
+    bool external;    /* the caller may hold the store, so it is never dead */
+    bool listed;      /* in the program's `changed` list */
+    tsr_family *family;
+    uint64_t writes_seen;
+    tsr_buffer *next;
+};
+
+/* An object, with a copy of all that it points to. */
+typedef struct tsr_slot {
+    tsr_object object;
+    char *memory;
+    size_t capacity;
+} tsr_slot;
+
+typedef struct tsr_variable {
+    tsr_slot slot;
+    bool given;         /* it still has the value that the caller gave it */
+    tsr_slot displaced; /* that value, from when the program drops it until the next flush succeeds */
+    int next_displaced; /* plus 1 */
+} tsr_variable;
+
+/* A 0-d bool that must come out false. */
+typedef struct tsr_check {
+    tsr_buffer *buffer;
+    const char *message;
+    int at;
+    struct tsr_check *next;
+} tsr_check;
+
+typedef struct tsr_range_state {
+    tsr_integer value, stop, step;
+} tsr_range_state;
+
+struct tsr_program {
+    tsr_code code;
+    tsr_runner runner;
+    locale_t locale; /* "C", for reading and printing numbers */
+    bool analyzed;   /* liveness is up to date */
+
+    TSR_LIST(tsr_variable) variables; /* one a name */
+    TSR_LIST(int) bound;              /* the names that the caller has bound */
+    int first_displaced;              /* plus 1 */
+    tsr_slot spare;
+
+    tsr_graph graph;
+    tsr_arena scratch;   /* emptied after each statement */
+    tsr_buffer *changed; /* those in the graph, and those that have lost their last holder */
+    tsr_buffer *free_buffers;
+    tsr_family *free_families;
+    tsr_check *checks;
+    int first_unowned; /* no buffer stands for the graph's values from here on */
+
+    tsr_object *stack;
+    int height;
+    tsr_range_state ranges[TSR_MAX_LOOP_DEPTH + 1];
+    int at;             /* the byte of the text that an error points at, or -1 */
+    const char *inside; /* the function being called, or NULL */
+    bool runner_failed; /* so all ranks know of the error already */
+    bool guessed;       /* a model has made up a tensor's value */
+};
+
+#define tsr_refuse(program, ...) tsr_raise(&(program)->graph.arena, __VA_ARGS__)
+#define tsr_require(program, status) tsr_compose_require(&(program)->graph, status)
+
+/* trace.c */
+
+/* A tensor for the result of an operation. It shares nothing, so a mere view is copied. */
+tsr_object tsr_trace_result(tsr_program *program, const tsr_ref *ref);
+/* The same, but a scalar if it has no axes, as the results of NumPy's arithmetic are. */
+tsr_object tsr_trace_scalar_result(tsr_program *program, const tsr_ref *ref);
+/* A tensor for a store, which is retained. */
+tsr_object tsr_trace_adopt(tsr_program *program, const tsr_stored *stored);
+/* Another tensor on the same elements. Its view starts as a copy, which the caller may change through `*view`. */
+tsr_object tsr_trace_view(tsr_program *program, const tsr_object *tensor, tsr_view **view);
+/* Note that NumPy may share the elements of `source` with `copy`, a new result. */
+void tsr_trace_may_share(tsr_program *program, const tsr_object *source, tsr_object *copy);
+/* Refuse a buffer whose elements depend on whether NumPy would have shared them. */
+void tsr_trace_check_current(tsr_program *program, const tsr_buffer *buffer);
+tsr_ref *tsr_trace_read(tsr_program *program, const tsr_object *tensor);
+/* Cast `value`, which has the tensor's shape, into its elements. */
+void tsr_trace_write(tsr_program *program, const tsr_object *tensor, const tsr_ref *value);
+/* Have the next flush refuse the program, with `message`, if the 0-d bool `fault` is true. */
+void tsr_trace_check(tsr_program *program, const tsr_ref *fault, const char *message);
+
+/* Add `change` to the holders of every buffer in `object`. */
+void tsr_trace_hold(tsr_program *program, const tsr_object *object, int change);
+/* Run what has been recorded, and release what nothing holds. */
+void tsr_trace_flush(tsr_program *program);
+/* Drop what has been recorded, and release what nothing holds. It does not raise. */
+void tsr_trace_discard(tsr_program *program);
+/* Copy a view of a tensor's buffer to the host. The stack must hold the tensor. */
+void tsr_trace_fetch(tsr_program *program, const tsr_object *tensor, const tsr_view *view, void *elements);
+void tsr_trace_free(tsr_program *program);
+
+/* variables.c */
+
+/* A copy that stays as it is when variables are assigned. */
+tsr_object tsr_object_detach(tsr_program *program, const tsr_object *object);
+void tsr_variable_assign(tsr_program *program, int name, const tsr_object *value);
+/* What was loaded from the variable stays valid until something is assigned. It does not raise. */
+void tsr_variable_forget(tsr_program *program, int name);
+/* Let go of the displaced values, once the work that replaces them has succeeded. */
+void tsr_variables_commit(tsr_program *program);
+/* After a failure: forget what was never computed, and put back the displaced values. */
+void tsr_variables_recover(tsr_program *program);
+void tsr_variables_free(tsr_program *program);
+
+/* interpret.c */
+
+/* Refuse a name that has no value. */
+_Noreturn void tsr_interpret_unknown(tsr_program *program, int name);
+void tsr_interpret(tsr_program *program);
+
+#endif

@@ -1,0 +1,130 @@
+#include "src/language/object.h"
+
+static tsr_object python_number(tsr_dtype dtype)
+{
+    return (tsr_object){.kind = TSR_OBJECT_NUMBER, .dtype = dtype, .weak = true, .scalar = true};
+}
+
+tsr_object tsr_object_bool(bool value)
+{
+    tsr_object object = python_number(TSR_BOOL);
+    object.integer = value;
+    return object;
+}
+
+tsr_object tsr_object_int(tsr_integer value)
+{
+    tsr_object object = python_number(TSR_INT64);
+    object.integer = value;
+    return object;
+}
+
+tsr_object tsr_object_float(double value)
+{
+    tsr_object object = python_number(TSR_FLOAT64);
+    object.real = value;
+    return object;
+}
+
+tsr_object tsr_object_complex(double real, double imag)
+{
+    tsr_object object = python_number(TSR_COMPLEX128);
+    object.real = real;
+    object.imag = imag;
+    return object;
+}
+
+tsr_object tsr_object_python(tsr_number number)
+{
+    switch (number.kind) {
+    case TSR_NUMBER_BOOL: return tsr_object_bool(number.integer != 0);
+    case TSR_NUMBER_INT: return tsr_object_int(number.integer);
+    case TSR_NUMBER_UINT: return tsr_object_int((uint64_t)number.integer);
+    case TSR_NUMBER_REAL: return tsr_object_float(number.real);
+    default: return tsr_object_complex(number.real, number.imag);
+    }
+}
+
+tsr_object tsr_object_scalar(tsr_dtype dtype, const void *element)
+{
+    tsr_object object = tsr_object_python(tsr_number_from(dtype, element));
+    object.dtype = dtype;
+    object.weak = false;
+    return object;
+}
+
+tsr_number tsr_object_number(const tsr_object *number)
+{
+    switch (tsr_dtype_kind(number->dtype)) {
+    case TSR_KIND_BOOL: return tsr_number_bool(number->integer != 0);
+    case TSR_KIND_FLOAT: return tsr_number_real(number->real);
+    case TSR_KIND_COMPLEX: return tsr_number_complex(number->real, number->imag);
+    default: break;
+    }
+    if (tsr_integer_fits(number->integer, TSR_INT64)) return tsr_number_int((int64_t)number->integer);
+    if (tsr_integer_fits(number->integer, TSR_UINT64)) return tsr_number_uint((uint64_t)number->integer);
+    return tsr_number_real((double)number->integer);
+}
+
+double tsr_object_real(const tsr_object *number)
+{
+    return tsr_is_kind(number->dtype, TSR_KINDS_BITS) ? (double)number->integer : number->real;
+}
+
+double tsr_object_imag(const tsr_object *number)
+{
+    return tsr_is_kind(number->dtype, TSR_KIND_COMPLEX) ? number->imag : 0;
+}
+
+bool tsr_integer_fits(tsr_integer value, tsr_dtype dtype)
+{
+    const tsr_integer span = (tsr_integer)1 << (8 * tsr_dtype_size(dtype));
+    const tsr_integer lowest = tsr_is_kind(dtype, TSR_KIND_SIGNED) ? -(span >> 1) : 0;
+    return value >= lowest && value < lowest + span;
+}
+
+tsr_label tsr_integer_text(tsr_integer value)
+{
+    char reversed[48];
+    int length = 0;
+    for (tsr_integer rest = value; rest != 0 || length == 0; rest /= 10)
+        reversed[length++] = (char)('0' + (value < 0 ? -(rest % 10) : rest % 10));
+    if (value < 0) reversed[length++] = '-';
+    tsr_label label;
+    for (int i = 0; i < length; i++) label.text[i] = reversed[length - 1 - i];
+    label.text[length] = '\0';
+    return label;
+}
+
+const tsr_shape *tsr_object_shape(const tsr_object *numeric)
+{
+    static const tsr_shape no_axes = {0};
+    return numeric->kind == TSR_OBJECT_TENSOR ? &numeric->view->shape : &no_axes;
+}
+
+static const char *python_type(tsr_dtype dtype)
+{
+    if (dtype == TSR_BOOL) return "bool";
+    if (dtype == TSR_INT64) return "int";
+    return dtype == TSR_FLOAT64 ? "float" : "complex";
+}
+
+tsr_label tsr_object_describe(const tsr_object *object)
+{
+    static const char *const names[] = {
+        [TSR_OBJECT_UNSET] = "nothing",   [TSR_OBJECT_NONE] = "None",     [TSR_OBJECT_ELLIPSIS] = "'...'",
+        [TSR_OBJECT_STRING] = "a string", [TSR_OBJECT_DTYPE] = "a dtype", [TSR_OBJECT_FUNCTION] = "a function",
+        [TSR_OBJECT_TUPLE] = "a tuple",   [TSR_OBJECT_LIST] = "a list",   [TSR_OBJECT_SLICE] = "a slice",
+    };
+    tsr_label label;
+    if (!tsr_is_numeric(object))
+        snprintf(label.text, sizeof label.text, "%s", names[object->kind]);
+    else if (object->weak)
+        snprintf(label.text, sizeof label.text, "a Python %s", python_type(object->dtype));
+    else if (object->scalar)
+        snprintf(label.text, sizeof label.text, "a scalar of %s", tsr_dtype_name(object->dtype));
+    else
+        snprintf(label.text, sizeof label.text, "a tensor of %s with shape %.320s", tsr_dtype_name(object->dtype),
+                 tsr_shape_text(&object->view->shape).text);
+    return label;
+}

@@ -1,0 +1,101 @@
+/* The values of a running program. */
+#ifndef TSR_SRC_LANGUAGE_OBJECT_H
+#define TSR_SRC_LANGUAGE_OBJECT_H
+
+#include "src/language/program.h"
+
+/* Python's integers, as far as they are held. Arithmetic that leaves this range is refused. */
+__extension__ typedef __int128 tsr_integer;
+
+typedef struct tsr_buffer tsr_buffer;
+typedef struct tsr_function tsr_function;
+
+typedef enum tsr_object_kind {
+    TSR_OBJECT_UNSET,
+    TSR_OBJECT_NONE,
+    TSR_OBJECT_ELLIPSIS,
+    TSR_OBJECT_STRING,
+    TSR_OBJECT_DTYPE,
+    TSR_OBJECT_FUNCTION,
+    TSR_OBJECT_NUMBER, /* a Python number or a NumPy scalar, whose value the host knows */
+    TSR_OBJECT_TENSOR,
+    TSR_OBJECT_TUPLE,
+    TSR_OBJECT_LIST,
+    TSR_OBJECT_SLICE /* three items */
+} tsr_object_kind;
+
+/* Passed by value. What it points to lasts until the end of the statement, also across a flush. */
+typedef struct tsr_object {
+    tsr_object_kind kind;
+    tsr_dtype dtype; /* for a Python number: bool, int64, float64 or complex128, whatever its value */
+    int count;       /* of items */
+    bool weak;       /* it has a Python type, and so yields to the other operand's dtype */
+    bool scalar;     /* a number, or a tensor that stands for one. It never changes, so `+=` rebinds. */
+    bool read_only;
+    union {
+        tsr_integer integer; /* bools too */
+        struct {
+            double real, imag;
+        };
+        const char *text;
+        const tsr_function *function;
+        struct {
+            const struct tsr_object *items;
+            int weight, depth; /* the items at all levels, and the levels */
+        };
+        struct {
+            tsr_buffer *buffer;
+            const tsr_view *view;
+        };
+    };
+} tsr_object;
+
+static inline bool tsr_is_kind(tsr_dtype dtype, int kinds)
+{
+    return (tsr_dtype_kind(dtype) & kinds) != 0;
+}
+
+static inline bool tsr_is_sequence(const tsr_object *object)
+{
+    return object->kind == TSR_OBJECT_TUPLE || object->kind == TSR_OBJECT_LIST;
+}
+
+static inline bool tsr_has_items(const tsr_object *object)
+{
+    return tsr_is_sequence(object) || object->kind == TSR_OBJECT_SLICE;
+}
+
+static inline bool tsr_is_numeric(const tsr_object *object)
+{
+    return object->kind == TSR_OBJECT_NUMBER || object->kind == TSR_OBJECT_TENSOR;
+}
+
+/* Whether an optional argument is there, and is not None. */
+static inline bool tsr_is_given(const tsr_object *object)
+{
+    return object && object->kind != TSR_OBJECT_NONE;
+}
+
+/* Python numbers. */
+tsr_object tsr_object_bool(bool value);
+tsr_object tsr_object_int(tsr_integer value);
+tsr_object tsr_object_float(double value);
+tsr_object tsr_object_complex(double real, double imag);
+tsr_object tsr_object_python(tsr_number number);
+/* A NumPy scalar. */
+tsr_object tsr_object_scalar(tsr_dtype dtype, const void *element);
+
+/* The value of a number. An integer beyond 64 bits becomes a float. */
+tsr_number tsr_object_number(const tsr_object *number);
+double tsr_object_real(const tsr_object *number);
+double tsr_object_imag(const tsr_object *number);
+/* Whether an integer dtype holds `value`. */
+bool tsr_integer_fits(tsr_integer value, tsr_dtype dtype);
+tsr_label tsr_integer_text(tsr_integer value);
+
+/* That of a number is (). */
+const tsr_shape *tsr_object_shape(const tsr_object *numeric);
+/* For messages, such as "a tuple" or "a tensor of int8 with shape (2, 3)". */
+tsr_label tsr_object_describe(const tsr_object *object);
+
+#endif

@@ -1,0 +1,325 @@
+/* The parser of expressions, by precedence climbing. A chain such as a + b + c is a loop, so it may be of any length.
+ */
+#include "src/language/function.h"
+#include "src/language/parser.h"
+
+enum precedence { NOT_BINARY, OR, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, TERM, SIGN, POWER };
+
+static const char *const keywords[] = {
+    "and",  "as",       "assert",  "async", "await", "break",  "class", "continue", "def",  "del",   "elif",
+    "else", "except",   "finally", "for",   "from",  "global", "if",    "import",   "in",   "is",    "lambda",
+    "not",  "nonlocal", "or",      "pass",  "raise", "return", "try",   "while",    "with", "yield",
+};
+
+static const char *text_of(const tsr_parser *parser, const tsr_token *token)
+{
+    return parser->code->source.text + token->at;
+}
+
+bool tsr_parser_is_word(const tsr_parser *parser, const tsr_token *token, const char *word)
+{
+    return token->kind == TSR_TOKEN_NAME && *text_of(parser, token) == *word &&
+           strncmp(text_of(parser, token), word, (size_t)token->length) == 0 && word[token->length] == '\0';
+}
+
+static bool is_keyword(const tsr_parser *parser, const tsr_token *token)
+{
+    for (size_t i = 0; i < sizeof keywords / sizeof *keywords; i++)
+        if (tsr_parser_is_word(parser, token, keywords[i])) return true;
+    return false;
+}
+
+void tsr_parser_unexpected(tsr_parser *parser, const char *wanted)
+{
+    const tsr_token *token = parser->next;
+    const int length = (int)tsr_min64(token->length, 40);
+    if (token->kind == TSR_TOKEN_INDENT) tsr_parser_fail(parser, token, "syntax error: unexpected indentation");
+    if (length == 0) tsr_parser_fail(parser, token, "syntax error: expected %s before the end of the line", wanted);
+    if (is_keyword(parser, token))
+        tsr_parser_fail(parser, token, "syntax error: '%.*s' is not supported here; expected %s", length,
+                        text_of(parser, token), wanted);
+    tsr_parser_fail(parser, token, "syntax error: expected %s, but found '%.*s'", wanted, length,
+                    text_of(parser, token));
+}
+
+bool tsr_parser_accept(tsr_parser *parser, int kind)
+{
+    const bool found = parser->next->kind == kind;
+    parser->next += found;
+    return found;
+}
+
+bool tsr_parser_accept_word(tsr_parser *parser, const char *word)
+{
+    const bool found = tsr_parser_is_word(parser, parser->next, word);
+    parser->next += found;
+    return found;
+}
+
+void tsr_parser_expect(tsr_parser *parser, int kind, const char *wanted)
+{
+    if (!tsr_parser_accept(parser, kind)) tsr_parser_unexpected(parser, wanted);
+}
+
+int tsr_parser_emit(tsr_parser *parser, const tsr_token *token, tsr_opcode opcode, int operand, int count)
+{
+    const tsr_instruction instruction = {.opcode = opcode, .operand = operand, .count = count, .at = token->at};
+    return TSR_PUSH(&parser->code->arena, parser->code->instructions, instruction);
+}
+
+void tsr_parser_emit_constant(tsr_parser *parser, const tsr_token *token, tsr_object value)
+{
+    tsr_parser_emit(parser, token, TSR_DO_CONSTANT, TSR_PUSH(&parser->code->arena, parser->code->literals, value), 0);
+}
+
+static const char *take_word(tsr_parser *parser)
+{
+    const tsr_token *token = parser->next;
+    tsr_parser_expect(parser, TSR_TOKEN_NAME, "a name");
+    return memcpy(TSR_NEW(&parser->code->arena, char, token->length + 1), text_of(parser, token),
+                  (size_t)token->length);
+}
+
+static bool ends_items(int kind)
+{
+    return kind == ')' || kind == ']' || kind == ';' || kind == '=' || kind == TSR_TOKEN_NEWLINE;
+}
+
+/* One item as it is, or a tuple if there is a comma. */
+static void parse_tuple(tsr_parser *parser, void (*parse_item)(tsr_parser *))
+{
+    const tsr_token *start = parser->next;
+    parse_item(parser);
+    if (parser->next->kind != ',') return;
+    int count = 1;
+    for (; tsr_parser_accept(parser, ',') && !ends_items(parser->next->kind); count++) parse_item(parser);
+    tsr_parser_emit(parser, start, TSR_DO_COLLECT, TSR_OBJECT_TUPLE, count);
+}
+
+void tsr_parse_expressions(tsr_parser *parser)
+{
+    parse_tuple(parser, tsr_parse_expression);
+}
+
+static void parse_list(tsr_parser *parser, const tsr_token *opening)
+{
+    int count = 0;
+    while (parser->next->kind != ']') {
+        tsr_parse_expression(parser);
+        count++;
+        if (!tsr_parser_accept(parser, ',')) break;
+    }
+    tsr_parser_expect(parser, ']', "',' or ']'");
+    tsr_parser_emit(parser, opening, TSR_DO_COLLECT, TSR_OBJECT_LIST, count);
+}
+
+static void parse_numpy_name(tsr_parser *parser)
+{
+    tsr_parser_expect(parser, '.', "'.' after 'np'");
+    const tsr_token *token = parser->next;
+    tsr_suggestion suggestion = {.name = take_word(parser)};
+    const tsr_object value = tsr_builtin_find(suggestion.name);
+    if (value.kind == TSR_OBJECT_UNSET) {
+        tsr_builtin_suggest(&suggestion);
+        tsr_parser_fail(parser, token, "unknown name 'np.%.100s'%s", suggestion.name,
+                        tsr_suggestion_text(&suggestion, "; the language has only a part of NumPy"));
+    }
+    tsr_parser_emit_constant(parser, token, value);
+}
+
+static void parse_variable(tsr_parser *parser)
+{
+    const tsr_token *token = parser->next++;
+    const int index = tsr_code_add_name(parser->code, text_of(parser, token), (size_t)token->length);
+    tsr_name *name = &parser->code->names.at[index];
+    if (name->first_read < 0) name->first_read = token->at;
+    name->result = false;
+    parser->code->prints |= tsr_parser_is_word(parser, token, "print");
+    tsr_parser_emit(parser, token, TSR_DO_LOAD, index, 0);
+}
+
+static void parse_atom(tsr_parser *parser)
+{
+    const tsr_token *token = parser->next;
+    if (tsr_parser_accept(parser, TSR_TOKEN_LITERAL)) {
+        tsr_parser_emit(parser, token, TSR_DO_CONSTANT, token->detail, 0);
+    } else if (tsr_parser_accept(parser, '[')) {
+        parse_list(parser, token);
+    } else if (tsr_parser_accept(parser, '(')) {
+        if (parser->next->kind == ')')
+            tsr_parser_emit(parser, token, TSR_DO_COLLECT, TSR_OBJECT_TUPLE, 0);
+        else
+            tsr_parse_expressions(parser);
+        tsr_parser_expect(parser, ')', "',' or ')'");
+    } else if (tsr_parser_accept_word(parser, "True") || tsr_parser_accept_word(parser, "False")) {
+        tsr_parser_emit_constant(parser, token, tsr_object_bool(*text_of(parser, token) == 'T'));
+    } else if (tsr_parser_accept_word(parser, "None")) {
+        tsr_parser_emit_constant(parser, token, (tsr_object){.kind = TSR_OBJECT_NONE});
+    } else if (tsr_parser_accept_word(parser, "np")) {
+        parse_numpy_name(parser);
+    } else if (token->kind == TSR_TOKEN_NAME && !is_keyword(parser, token)) {
+        parse_variable(parser);
+    } else {
+        tsr_parser_unexpected(parser, "a value");
+    }
+}
+
+static void parse_slice_bound(tsr_parser *parser)
+{
+    const int kind = parser->next->kind;
+    if (kind == ':' || kind == ',' || kind == ']')
+        tsr_parser_emit_constant(parser, parser->next, (tsr_object){.kind = TSR_OBJECT_NONE});
+    else
+        tsr_parse_expression(parser);
+}
+
+static void parse_index(tsr_parser *parser)
+{
+    const tsr_token *start = parser->next;
+    if (start->kind == ',' || start->kind == ']') tsr_parser_unexpected(parser, "an index");
+    parse_slice_bound(parser);
+    if (!tsr_parser_accept(parser, ':')) return;
+    parse_slice_bound(parser);
+    if (tsr_parser_accept(parser, ':'))
+        parse_slice_bound(parser);
+    else
+        tsr_parser_emit_constant(parser, start, (tsr_object){.kind = TSR_OBJECT_NONE});
+    tsr_parser_emit(parser, start, TSR_DO_COLLECT, TSR_OBJECT_SLICE, 3);
+}
+
+/* From after the opening bracket. */
+static int parse_arguments(tsr_parser *parser, tsr_call_site *site)
+{
+    int count = 0;
+    while (parser->next->kind != ')') {
+        if (parser->next->kind == TSR_TOKEN_NAME && parser->next[1].kind == '=') {
+            const char *keyword = take_word(parser);
+            TSR_PUSH(&parser->code->arena, site->keywords, keyword);
+            parser->next++;
+        } else if (site->keywords.count > 0) {
+            tsr_parser_fail(parser, parser->next, "syntax error: a positional argument follows a keyword argument");
+        }
+        tsr_parse_expression(parser);
+        count++;
+        if (!tsr_parser_accept(parser, ',')) break;
+    }
+    tsr_parser_expect(parser, ')', "',' or ')'");
+    return count;
+}
+
+static void emit_call(tsr_parser *parser, const tsr_token *token, tsr_call_site site, int count)
+{
+    tsr_parser_emit(parser, token, TSR_DO_CALL, TSR_PUSH(&parser->code->arena, parser->code->call_sites, site), count);
+}
+
+/* An attribute is a call of a function with the object as its one argument. */
+static void parse_member(tsr_parser *parser)
+{
+    const tsr_token *token = parser->next;
+    tsr_suggestion suggestion = {.name = take_word(parser)};
+    const tsr_function *function = tsr_member_find(&suggestion);
+    if (!function)
+        tsr_parser_fail(parser, token, "tensors have no attribute or method '%.100s'%s", suggestion.name,
+                        tsr_suggestion_text(&suggestion, ""));
+    tsr_parser_emit_constant(parser, token, (tsr_object){.kind = TSR_OBJECT_FUNCTION, .function = function});
+    tsr_call_site site = {.method = true};
+    int count = 1;
+    if (function->forms & TSR_FORM_METHOD) {
+        tsr_parser_expect(parser, '(', "'(' after a method");
+        count += parse_arguments(parser, &site);
+    }
+    emit_call(parser, token, site, count);
+}
+
+void tsr_parse_primary(tsr_parser *parser)
+{
+    parse_atom(parser);
+    for (;;) {
+        const tsr_token *token = parser->next;
+        if (tsr_parser_accept(parser, '(')) {
+            tsr_call_site site = {.method = false};
+            const int count = parse_arguments(parser, &site);
+            emit_call(parser, token - 1, site, count);
+        } else if (tsr_parser_accept(parser, '[')) {
+            parse_tuple(parser, parse_index);
+            tsr_parser_expect(parser, ']', "',' or ']'");
+            tsr_parser_emit(parser, token, TSR_DO_INDEX, 0, 0);
+        } else if (tsr_parser_accept(parser, '.')) {
+            parse_member(parser);
+        } else {
+            return;
+        }
+    }
+}
+
+static enum precedence precedence_of(const tsr_parser *parser, const tsr_token *token)
+{
+    if (tsr_parser_is_word(parser, token, "or")) return OR;
+    if (tsr_parser_is_word(parser, token, "and")) return AND;
+    if (token->kind != TSR_TOKEN_OPERATOR) return NOT_BINARY;
+    switch (token->detail) {
+    case TSR_OP_INVERT: return NOT_BINARY;
+    case TSR_OP_BITWISE_OR: return BIT_OR;
+    case TSR_OP_BITWISE_XOR: return BIT_XOR;
+    case TSR_OP_BITWISE_AND: return BIT_AND;
+    case TSR_OP_LEFT_SHIFT:
+    case TSR_OP_RIGHT_SHIFT: return SHIFT;
+    case TSR_OP_ADD:
+    case TSR_OP_SUBTRACT: return SUM;
+    case TSR_OP_MULTIPLY:
+    case TSR_OP_DIVIDE:
+    case TSR_OP_FLOOR_DIVIDE:
+    case TSR_OP_REMAINDER:
+    case TSR_MATMUL: return TERM;
+    case TSR_OP_POWER: return POWER;
+    default: return COMPARISON;
+    }
+}
+
+static void parse_operators(tsr_parser *parser, enum precedence lowest);
+
+static void parse_prefixed(tsr_parser *parser, enum precedence lowest)
+{
+    const tsr_token *token = parser->next;
+    if (lowest <= NOT && tsr_parser_accept_word(parser, "not")) {
+        parse_operators(parser, NOT);
+        tsr_parser_emit(parser, token, TSR_DO_NOT, 0, 0);
+    } else if (token->kind == TSR_TOKEN_OPERATOR &&
+               (token->detail == TSR_OP_INVERT || precedence_of(parser, token) == SUM)) {
+        parser->next++;
+        parse_operators(parser, SIGN);
+        const int sign = token->detail == TSR_OP_ADD ? TSR_OP_CAST : TSR_OP_NEGATIVE;
+        tsr_parser_emit(parser, token, TSR_DO_UNARY, token->detail == TSR_OP_INVERT ? TSR_OP_INVERT : sign, 0);
+    } else {
+        tsr_parse_primary(parser);
+    }
+}
+
+/* An expression whose operators bind at least as tightly as `lowest`. */
+static void parse_operators(tsr_parser *parser, enum precedence lowest)
+{
+    /* The lexer limits brackets, and each level of those may hold operators of every precedence. */
+    if (++parser->nesting > 5 * TSR_MAX_NESTING)
+        tsr_parser_fail(parser, parser->next, "operators are nested deeper than the limit of %d; name some parts",
+                        5 * TSR_MAX_NESTING);
+    parse_prefixed(parser, lowest);
+    for (enum precedence found; (found = precedence_of(parser, parser->next)) >= lowest;) {
+        const tsr_token *token = parser->next++;
+        if (found == OR || found == AND) {
+            const int skip = tsr_parser_emit(parser, token, TSR_DO_SKIP, 0, found == OR);
+            parse_operators(parser, found + 1);
+            parser->code->instructions.at[skip].operand = parser->code->instructions.count;
+            continue;
+        }
+        parse_operators(parser, found == POWER ? SIGN : found + 1);
+        tsr_parser_emit(parser, token, TSR_DO_BINARY, token->detail, 0);
+        if (found == COMPARISON && precedence_of(parser, parser->next) == COMPARISON)
+            tsr_parser_fail(parser, parser->next, "comparisons cannot be chained; write (a < b) & (b < c)");
+    }
+    parser->nesting--;
+}
+
+void tsr_parse_expression(tsr_parser *parser)
+{
+    parse_operators(parser, OR);
+}

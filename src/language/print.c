@@ -1,0 +1,167 @@
+/* Printing objects. A tensor is laid out as NumPy does by default, and only the elements that are shown are fetched. */
+#include "src/language/format.h"
+#include "src/language/operations.h"
+
+enum { LINE_WIDTH = 75, MOST_IN_FULL = 1000, EDGE = 3, MOST_SHOWN = 1 << 22 };
+
+/* The elements to show, in row-major order. */
+typedef struct summary {
+    tsr_shape shape;
+    uint32_t cut; /* the axes of which only the two edges are there */
+    size_t size;  /* of an element */
+    char *elements;
+} summary;
+
+/* Fetch one corner: on each axis that is cut, the last edge if its bit is in `corner`, and otherwise the first. */
+static void fetch_corner(tsr_program *program, const tsr_object *tensor, const summary *shown, uint32_t corner,
+                         char *buffer)
+{
+    tsr_view view = *tensor->view;
+    int64_t stride[TSR_MAX_NDIM];
+    tsr_shape_strides(&shown->shape, TSR_ROW_MAJOR, stride);
+    int64_t origin = 0;
+    for (int axis = 0; axis < view.shape.ndim; axis++) {
+        const bool is_last = corner >> axis & 1;
+        if (shown->cut >> axis & 1) tsr_view_slice(&view, axis, is_last ? view.shape.extent[axis] - EDGE : 0, 1, EDGE);
+        if (is_last) origin += EDGE * stride[axis];
+    }
+    tsr_trace_fetch(program, tensor, &view, buffer);
+    const int64_t count = tsr_shape_count(&view.shape);
+    for (int64_t i = 0; i < count; i++) {
+        int64_t place = origin;
+        int64_t rest = i;
+        for (int axis = view.shape.ndim - 1; axis >= 0; rest /= view.shape.extent[axis--])
+            place += rest % view.shape.extent[axis] * stride[axis];
+        memcpy(shown->elements + (size_t)place * shown->size, buffer + (size_t)i * shown->size, shown->size);
+    }
+}
+
+static summary fetch_summary(tsr_program *program, const tsr_object *tensor)
+{
+    summary shown = {.shape = tensor->view->shape, .size = tsr_dtype_size(tensor->dtype)};
+    const bool summarizes = tsr_shape_count(&shown.shape) > MOST_IN_FULL;
+    for (int axis = 0; summarizes && axis < shown.shape.ndim; axis++) {
+        if (shown.shape.extent[axis] <= 2 * EDGE) continue;
+        shown.shape.extent[axis] = 2 * EDGE;
+        shown.cut |= 1U << axis;
+    }
+    const int64_t count = tsr_shape_count(&shown.shape);
+    if (count > MOST_SHOWN)
+        tsr_refuse(program, TSR_ERR_PROGRAM, "even the corners of shape %s are over %d elements; print a slice",
+                   tsr_shape_text(&tensor->view->shape).text, MOST_SHOWN);
+    shown.elements = tsr_arena_alloc(&program->scratch, (size_t)count, shown.size);
+    char *buffer = tsr_arena_alloc(&program->scratch, (size_t)count, shown.size);
+    for (uint32_t corner = 0; count > 0 && corner <= shown.cut; corner++)
+        if ((corner & ~shown.cut) == 0) fetch_corner(program, tensor, &shown, corner, buffer);
+    return shown;
+}
+
+typedef struct printer {
+    FILE *file;
+    const summary *shown;
+    tsr_format format;
+    const char *next; /* element */
+    int column;
+    int spaces; /* not yet written, as none may end a line */
+} printer;
+
+static void print_word(printer *out, const char *word)
+{
+    const int indent = out->shown->shape.ndim;
+    const int length = (int)strlen(word);
+    if (out->column + length > LINE_WIDTH - indent && out->column > indent) {
+        fputc('\n', out->file);
+        out->column = out->spaces = indent;
+    }
+    int visible = length;
+    while (word[visible - 1] == ' ') visible--;
+    fprintf(out->file, "%*s%.*s", out->spaces, "", visible, word);
+    out->spaces = length - visible + 1;
+    out->column += length + 1;
+}
+
+static void print_row(printer *out, int axis)
+{
+    out->column = axis + 1;
+    out->spaces = 0;
+    for (int64_t i = 0; i < out->shown->shape.extent[axis]; i++, out->next += out->shown->size) {
+        if (i == EDGE && out->shown->cut >> axis & 1) print_word(out, "...");
+        print_word(out, tsr_format_element(&out->format, out->next).text);
+    }
+    fprintf(out->file, "%*s", out->spaces - 1, "");
+}
+
+static void part_blocks(const printer *out, int axis)
+{
+    for (int i = axis + 1; i < out->shown->shape.ndim; i++) fputc('\n', out->file);
+    fprintf(out->file, "%*s", axis + 1, "");
+}
+
+static void print_block(printer *out, int axis)
+{
+    const bool is_row = axis == out->shown->shape.ndim - 1;
+    fputc('[', out->file);
+    if (is_row) print_row(out, axis);
+    for (int64_t i = 0; !is_row && i < out->shown->shape.extent[axis]; i++) {
+        if (i > 0) part_blocks(out, axis);
+        if (i == EDGE && out->shown->cut >> axis & 1) {
+            fputs("...", out->file);
+            part_blocks(out, axis);
+        }
+        print_block(out, axis + 1);
+    }
+    fputc(']', out->file);
+}
+
+static void print_tensor(tsr_program *program, FILE *file, const tsr_object *tensor)
+{
+    const summary shown = fetch_summary(program, tensor);
+    const int64_t count = tsr_shape_count(&shown.shape);
+    if (!file) return;
+    if (count == 0) {
+        fputs("[]", file);
+    } else if (shown.shape.ndim == 0) {
+        const tsr_object number = tsr_object_scalar(tensor->dtype, shown.elements);
+        fputs(tsr_format_number(&number).text, file);
+    } else {
+        print_block(
+            &(printer){file, &shown, tsr_format_choose(tensor->dtype, count, shown.elements), .next = shown.elements},
+            0);
+    }
+}
+
+static void put(FILE *file, const char *text)
+{
+    if (file) fputs(text, file);
+}
+
+/* Python shows the items by repr(), which for its own numbers is str(). */
+static void print_sequence(tsr_program *program, FILE *file, const tsr_object *sequence)
+{
+    const bool is_list = sequence->kind == TSR_OBJECT_LIST;
+    put(file, is_list ? "[" : "(");
+    for (int i = 0; i < sequence->count; i++) {
+        const tsr_object *item = &sequence->items[i];
+        if (!tsr_is_sequence(item) && item->kind != TSR_OBJECT_NONE && !(tsr_is_numeric(item) && item->weak))
+            tsr_refuse(program, TSR_ERR_PROGRAM, "%s cannot be printed inside %s; pass it by itself",
+                       tsr_object_describe(item).text, tsr_object_describe(sequence).text);
+        if (i > 0) put(file, ", ");
+        tsr_print_object(program, file, item);
+    }
+    if (!is_list && sequence->count == 1) put(file, ",");
+    put(file, is_list ? "]" : ")");
+}
+
+void tsr_print_object(tsr_program *program, FILE *file, const tsr_object *object)
+{
+    switch (object->kind) {
+    case TSR_OBJECT_NONE: put(file, "None"); break;
+    case TSR_OBJECT_STRING: put(file, object->text); break;
+    case TSR_OBJECT_DTYPE: put(file, tsr_dtype_name(object->dtype)); break;
+    case TSR_OBJECT_NUMBER: put(file, tsr_format_number(object).text); break;
+    case TSR_OBJECT_TENSOR: print_tensor(program, file, object); break;
+    case TSR_OBJECT_TUPLE:
+    case TSR_OBJECT_LIST: print_sequence(program, file, object); break;
+    default: tsr_refuse(program, TSR_ERR_PROGRAM, "%s cannot be printed", tsr_object_describe(object).text);
+    }
+}

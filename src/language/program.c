@@ -1,0 +1,261 @@
+/* The calls of program.h: each sets up the machine, and cleans up after whatever was raised. */
+#include <stdlib.h>
+
+#include "src/language/operations.h"
+
+/* A call's arguments and results. */
+typedef struct request {
+    tsr_program *program;
+    void (*work)(struct request *);
+    tsr_status status;
+    const char *text, *name;
+    size_t length;
+    tsr_stored tensor;
+    tsr_number number;
+} request;
+
+static void do_work(void *argument)
+{
+    request *job = argument;
+    job->work(job);
+}
+
+static void under_graph(void *argument)
+{
+    request *job = argument;
+    job->status = tsr_arena_try(&job->program->graph.arena, do_work, job);
+}
+
+static void under_scratch(void *argument)
+{
+    request *job = argument;
+    const tsr_status status = tsr_arena_try(&job->program->scratch, under_graph, job);
+    if (status != TSR_OK) job->status = status;
+}
+
+/* Do the work, which may raise on any of the program's three arenas. */
+static tsr_status perform(request *job)
+{
+    tsr_program *program = job->program;
+    program->at = -1;
+    program->inside = NULL;
+    program->runner_failed = program->guessed = false;
+    const locale_t locale = uselocale(program->locale);
+    tsr_status status = tsr_arena_try(&program->code.arena, under_scratch, job);
+    uselocale(locale);
+    if (status == TSR_OK) status = job->status;
+    if (status != TSR_OK) tsr_variables_recover(program);
+    program->height = 0;
+    tsr_variables_commit(program);
+    tsr_trace_discard(program);
+    tsr_arena_reset(&program->scratch);
+    return status;
+}
+
+/* The same for work that may flush, whose failure all ranks must then learn of. */
+static tsr_status perform_together(request *job)
+{
+    tsr_program *program = job->program;
+    const tsr_status status = perform(job);
+    if (status == TSR_OK || program->runner_failed) return status;
+    const size_t length = program->inside ? strlen(program->inside) : 0;
+    if (length && strncmp(tsr_error_message(), program->inside, length) != 0)
+        tsr_error_set("%s: %s", program->inside, tsr_error_message());
+    if (program->at >= 0) tsr_source_blame(&program->code.source, program->at);
+    return program->runner.abandon(program->runner.self, status);
+}
+
+static void add_variables(tsr_program *program)
+{
+    while (program->variables.count < program->code.names.count)
+        TSR_PUSH(&program->code.arena, program->variables, (tsr_variable){.given = false});
+}
+
+static void parse(request *job)
+{
+    tsr_code *code = &job->program->code;
+    code->source = tsr_source_copy(&code->arena, job->text, job->length, job->name);
+    tsr_code_parse(code);
+    job->program->stack = TSR_NEW(&code->arena, tsr_object, code->stack_size + 2);
+    add_variables(job->program);
+}
+
+tsr_status tsr_program_parse(const char *text, size_t length, const char *name, const tsr_runner *runner,
+                             tsr_program **out)
+{
+    tsr_program *program = calloc(1, sizeof *program);
+    if (program) program->locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!program || !program->locale) {
+        free(program);
+        return tsr_fail(TSR_ERR_MEMORY, "out of memory while parsing a program");
+    }
+    program->runner = *runner;
+    const tsr_status status = perform(&(request){program, parse, .text = text, .name = name, .length = length});
+    if (status == TSR_OK)
+        *out = program;
+    else
+        tsr_program_release(program);
+    return status;
+}
+
+void tsr_program_release(tsr_program *program)
+{
+    if (!program) return;
+    tsr_variables_free(program);
+    tsr_trace_free(program);
+    tsr_arena_free(&program->scratch);
+    tsr_arena_free(&program->code.arena);
+    freelocale(program->locale);
+    free(program);
+}
+
+static void give(tsr_program *program, const char *text, tsr_object value)
+{
+    if (!tsr_is_identifier(text) || strcmp(text, "np") == 0)
+        tsr_refuse(program, TSR_ERR_NAME,
+                   "'%.100s' cannot name a variable; use letters, digits and underscores, with no digit first", text);
+    const int name = tsr_code_add_name(&program->code, text, strlen(text));
+    add_variables(program);
+    tsr_variable_assign(program, name, &value);
+    program->variables.at[name].given = true;
+    if (program->code.names.at[name].bound) return;
+    TSR_PUSH(&program->code.arena, program->bound, name);
+    program->code.names.at[name].bound = true;
+    program->analyzed = false;
+}
+
+static void bind_tensor(request *job)
+{
+    tsr_program *program = job->program;
+    tsr_object tensor = tsr_trace_adopt(program, &job->tensor);
+    tensor.read_only = tsr_view_repeats(tensor.view);
+    /* Names that are bound to one store share a buffer, so that a write through one is known to reach the other. */
+    for (int i = 0; i < program->bound.count; i++) {
+        const tsr_object *other = &program->variables.at[program->bound.at[i]].slot.object;
+        if (other->kind == TSR_OBJECT_TENSOR && other->buffer->store == job->tensor.store)
+            tensor.buffer = other->buffer;
+    }
+    if (tensor.buffer->family) tensor.buffer->writes_seen = tensor.buffer->family->writes;
+    give(program, job->name, tensor);
+}
+
+tsr_status tsr_program_bind(tsr_program *program, const char *name, const tsr_stored *tensor)
+{
+    return perform(&(request){program, bind_tensor, .name = name, .tensor = *tensor});
+}
+
+static void bind_number(request *job)
+{
+    if (job->number.kind < TSR_NUMBER_BOOL || job->number.kind > TSR_NUMBER_COMPLEX)
+        tsr_refuse(job->program, TSR_ERR_ARGUMENT,
+                   "the value for '%.100s' is no number; make one with tsr_number_real()", job->name);
+    give(job->program, job->name, tsr_object_python(job->number));
+}
+
+tsr_status tsr_program_set(tsr_program *program, const char *name, tsr_number value)
+{
+    return perform(&(request){program, bind_number, .name = name, .number = value});
+}
+
+static tsr_status find_variable(const tsr_program *program, const char *text, int *out)
+{
+    const tsr_name *names = program->code.names.at;
+    *out = tsr_code_find_name(&program->code, text);
+    if (*out >= 0 && (names[*out].assigned || names[*out].bound)) return TSR_OK;
+    tsr_suggestion suggestion = {.name = text};
+    for (int i = 0; i < program->code.names.count; i++)
+        if (names[i].assigned || names[i].bound) tsr_suggestion_consider(&suggestion, names[i].text);
+    return tsr_fail(TSR_ERR_NAME, "%.300s: the program never assigns the name '%.100s', and it is no input%s",
+                    program->code.source.name, text, tsr_suggestion_text(&suggestion, ""));
+}
+
+tsr_status tsr_program_keep(tsr_program *program, const char *name)
+{
+    int index = 0;
+    TSR_TRY(find_variable(program, name, &index));
+    program->analyzed &= program->code.names.at[index].kept;
+    program->code.names.at[index].kept = true;
+    return TSR_OK;
+}
+
+/* A name that nothing could give a value is refused before any work is done. */
+static void analyze(tsr_program *program)
+{
+    for (int i = 0; i < program->code.names.count; i++) {
+        const tsr_name *name = &program->code.names.at[i];
+        program->at = name->first_read;
+        if (name->first_read >= 0 && !name->assigned && !name->bound && name->builtin.kind == TSR_OBJECT_UNSET)
+            tsr_interpret_unknown(program, i);
+    }
+    program->at = -1;
+    tsr_code_find_liveness(&program->code, &program->scratch);
+    program->analyzed = true;
+}
+
+/* The outputs are the kept names. A program that keeps and prints nothing acts only through its bound tensors. */
+static void check_outputs(tsr_program *program)
+{
+    const tsr_code *code = &program->code;
+    bool has_outputs = code->prints;
+    for (int i = 0; i < code->names.count; i++) has_outputs |= code->names.at[i].kept;
+    for (int i = 0; i < code->names.count; i++) {
+        const tsr_object *value = &program->variables.at[i].slot.object;
+        if (value->kind != TSR_OBJECT_TENSOR || !(has_outputs ? code->names.at[i].kept : code->names.at[i].bound))
+            continue;
+        program->at = code->names.at[i].first_read;
+        program->inside = code->names.at[i].text;
+        tsr_trace_check_current(program, value->buffer);
+    }
+    program->at = -1;
+    program->inside = NULL;
+}
+
+static void run(request *job)
+{
+    if (!job->program->analyzed) analyze(job->program);
+    tsr_interpret(job->program);
+    check_outputs(job->program);
+    tsr_trace_flush(job->program);
+}
+
+tsr_status tsr_program_run(tsr_program *program)
+{
+    return perform_together(&(request){program, run, .status = TSR_OK});
+}
+
+/* A NumPy scalar or a sequence is first stored as a tensor, which the program holds until the next such request. */
+static void get(request *job)
+{
+    tsr_program *program = job->program;
+    int name = 0;
+    tsr_require(program, find_variable(program, job->name, &name));
+    tsr_object value = program->variables.at[name].slot.object;
+    if (value.kind == TSR_OBJECT_UNSET)
+        tsr_refuse(program, TSR_ERR_NAME, "'%.100s' has no value now; keep the name, and run code that assigns it",
+                   job->name);
+    program->inside = program->code.names.at[name].text;
+    if (value.kind == TSR_OBJECT_NUMBER && value.weak) {
+        value = tsr_to_strong(program, &value);
+        job->number = tsr_object_number(&value);
+        return;
+    }
+    if (value.kind != TSR_OBJECT_TENSOR) {
+        value = tsr_to_tensor(program, &value);
+        const int holder = tsr_code_add_name(&program->code, "", 0);
+        add_variables(program);
+        tsr_variable_assign(program, holder, &value);
+        tsr_trace_flush(program);
+    }
+    tsr_trace_check_current(program, value.buffer);
+    value.buffer->external = true;
+    job->tensor = (tsr_stored){value.buffer->store, value.dtype, value.buffer->shape, *value.view};
+}
+
+tsr_status tsr_program_get(tsr_program *program, const char *name, tsr_stored *tensor, tsr_number *number)
+{
+    request job = {program, get, .name = name};
+    TSR_TRY(perform_together(&job));
+    *tensor = job.tensor;
+    *number = job.number;
+    return TSR_OK;
+}

@@ -1,0 +1,191 @@
+/* NumPy's elementwise functions: which dtype each computes in, and the cases that the graph's strict operations lack.
+ */
+#include <math.h>
+
+#include "src/compose/fold.h"
+#include "src/language/operations.h"
+
+tsr_shape tsr_common_shape(tsr_program *program, int count, const tsr_object *operands)
+{
+    tsr_shape shape = *tsr_object_shape(&operands[0]);
+    for (int i = 1; i < count; i++) {
+        const tsr_shape *other = tsr_object_shape(&operands[i]);
+        if (other->ndim > 0 && !tsr_shape_equal(&shape, other))
+            tsr_require(program, tsr_compose_common_shape(&shape, other, &shape));
+    }
+    return shape;
+}
+
+static bool is_comparison(tsr_op op)
+{
+    return op >= TSR_OP_LESS && op <= TSR_OP_NOT_EQUAL;
+}
+
+/* Maths functions take the smallest float that stands for every operand. */
+static tsr_dtype inexact_dtype(int count, const tsr_object *operands, tsr_dtype common)
+{
+    tsr_dtype dtype = TSR_FLOAT16;
+    for (int i = 0; i < count; i++) {
+        const bool yields = operands[i].weak && operands[i].dtype != TSR_BOOL;
+        dtype = tsr_promote(dtype, yields ? common : operands[i].dtype);
+    }
+    return dtype;
+}
+
+static tsr_dtype working_dtype(tsr_program *program, tsr_op op, int count, const tsr_object *operands)
+{
+    const tsr_dtype common = tsr_result_type(count, operands);
+    if (tsr_op_takes(op, common)) return common;
+    const bool is_exact = tsr_is_kind(common, TSR_KINDS_BITS);
+    if (is_exact && op == TSR_OP_DIVIDE) return TSR_FLOAT64;
+    if (is_exact && !tsr_op_takes(op, TSR_INT8)) return inexact_dtype(count, operands, common);
+    if (common == TSR_BOOL && op != TSR_OP_SUBTRACT && op != TSR_OP_NEGATIVE && op != TSR_OP_SIGN) return TSR_INT8;
+    const char *cure = common == TSR_BOOL ? "use ^ or ~, or convert with astype" : "convert with astype";
+    if (count == 1)
+        tsr_refuse(program, TSR_ERR_DTYPE, "%s does not take the dtype %s; %s", tsr_op_name(op), tsr_dtype_name(common),
+                   cure);
+    tsr_refuse(program, TSR_ERR_DTYPE, "%s does not take the dtypes %s and %s; %s", tsr_op_name(op),
+               tsr_dtype_name(operands[0].dtype), tsr_dtype_name(operands[1].dtype), cure);
+}
+
+static bool host_float(tsr_op op, double a, double b, double *result)
+{
+    static double (*const functions[TSR_OP_COUNT])(double) = {
+        [TSR_OP_ABS] = fabs,  [TSR_OP_SQRT] = sqrt,   [TSR_OP_EXP] = exp,     [TSR_OP_EXPM1] = expm1,
+        [TSR_OP_LOG] = log,   [TSR_OP_LOG1P] = log1p, [TSR_OP_SIN] = sin,     [TSR_OP_COS] = cos,
+        [TSR_OP_TAN] = tan,   [TSR_OP_TANH] = tanh,   [TSR_OP_FLOOR] = floor, [TSR_OP_CEIL] = ceil,
+        [TSR_OP_RINT] = rint,
+    };
+    switch (op) {
+    case TSR_OP_NEGATIVE: *result = -a; return true;
+    case TSR_OP_SQUARE: *result = a * a; return true;
+    case TSR_OP_ADD: *result = a + b; return true;
+    case TSR_OP_SUBTRACT: *result = a - b; return true;
+    case TSR_OP_MULTIPLY: *result = a * b; return true;
+    case TSR_OP_DIVIDE: *result = a / b; return true;
+    case TSR_OP_POWER: *result = pow(a, b); return true;
+    case TSR_OP_ARCTAN2: *result = atan2(a, b); return true;
+    default: break;
+    }
+    if (functions[op]) *result = functions[op](a);
+    return functions[op] != NULL;
+}
+
+/* The result's low 64 bits. */
+static bool host_integer(tsr_op op, tsr_integer a, tsr_integer b, uint64_t *result)
+{
+    switch (op) {
+    case TSR_OP_NEGATIVE: *result = (uint64_t)-a; return true;
+    case TSR_OP_ABS: *result = (uint64_t)(a < 0 ? -a : a); return true;
+    case TSR_OP_ADD: *result = (uint64_t)(a + b); return true;
+    case TSR_OP_SUBTRACT: *result = (uint64_t)(a - b); return true;
+    case TSR_OP_MULTIPLY: *result = (uint64_t)a * (uint64_t)b; return true;
+    case TSR_OP_MAXIMUM: *result = (uint64_t)(a > b ? a : b); return true;
+    case TSR_OP_MINIMUM: *result = (uint64_t)(a < b ? a : b); return true;
+    default: return false;
+    }
+}
+
+/* The common operations on scalars that the host knows need no kernel, and may then serve as indices for nothing. */
+static bool try_on_host(tsr_program *program, tsr_op op, tsr_dtype dtype, const tsr_object *operands, tsr_object *out)
+{
+    if (operands[0].kind != TSR_OBJECT_NUMBER || operands[1].kind != TSR_OBJECT_NUMBER ||
+        !tsr_is_kind(dtype, TSR_KINDS_REAL))
+        return false;
+    const tsr_object a = tsr_language_astype(program, &operands[0], dtype);
+    const tsr_object b = tsr_language_astype(program, &operands[1], dtype);
+    double real = 0;
+    uint64_t bits = 0;
+    tsr_number result;
+    if (is_comparison(op))
+        result = tsr_number_bool(tsr_python_compare(op, &a, &b));
+    else if (tsr_is_kind(dtype, TSR_KIND_FLOAT) && host_float(op, a.real, b.real, &real))
+        result = tsr_number_real(real);
+    else if (tsr_is_kind(dtype, TSR_KINDS_INTEGER) && host_integer(op, a.integer, b.integer, &bits))
+        result = tsr_number_uint(bits);
+    else
+        return false;
+    const tsr_element element = tsr_number_cast(result, tsr_op_result(op, dtype));
+    *out = tsr_object_scalar(tsr_op_result(op, dtype), &element);
+    return true;
+}
+
+/* The comparison's outcome when operand `side` is `value` and the other is zero. */
+static const tsr_ref *settled(tsr_graph *graph, tsr_op op, int side, tsr_integer value, const tsr_shape *shape)
+{
+    tsr_object pair[2] = {tsr_object_int(0), tsr_object_int(0)};
+    pair[side].integer = value;
+    return tsr_compose_number(graph, TSR_BOOL, tsr_number_bool(tsr_python_compare(op, &pair[0], &pair[1])), shape);
+}
+
+/* Integers compare exactly even where no dtype holds both. Gives NULL where one does. */
+static const tsr_ref *compare_integers(tsr_program *program, tsr_op op, tsr_dtype dtype, const tsr_object *operands,
+                                       const tsr_shape *shape)
+{
+    tsr_graph *graph = &program->graph;
+    if (!tsr_is_kind(operands[0].dtype, TSR_KINDS_INTEGER) || !tsr_is_kind(operands[1].dtype, TSR_KINDS_INTEGER))
+        return NULL;
+    for (int side = 0; side < 2; side++)
+        if (operands[side].weak && !tsr_integer_fits(operands[side].integer, dtype))
+            return settled(graph, op, side, operands[side].integer, shape);
+    if (dtype != TSR_FLOAT64) return NULL;
+    const int side = operands[0].dtype == TSR_UINT64; /* the signed one */
+    const tsr_ref *signed_one = tsr_to_ref(program, &operands[side], operands[side].dtype, shape);
+    const tsr_ref *negative = tsr_compose_with_number(graph, TSR_OP_LESS, signed_one, tsr_number_int(0));
+    const tsr_ref *a = tsr_to_ref(program, &operands[0], TSR_UINT64, shape);
+    const tsr_ref *b = tsr_to_ref(program, &operands[1], TSR_UINT64, shape);
+    const tsr_ref *compared = tsr_graph_map(graph, op, NULL, a, b, NULL);
+    return tsr_graph_map(graph, TSR_OP_WHERE, NULL, negative, settled(graph, op, side, -1, shape), compared);
+}
+
+static void check_exponent(tsr_program *program, const tsr_object *exponent)
+{
+    static const char message[] = "integers cannot be raised to negative integer powers; convert the base to a float";
+    if (!tsr_is_kind(exponent->dtype, TSR_KIND_SIGNED)) return;
+    if (exponent->kind == TSR_OBJECT_NUMBER) {
+        if (exponent->integer < 0) tsr_refuse(program, TSR_ERR_PROGRAM, "%s", message);
+        return;
+    }
+    tsr_graph *graph = &program->graph;
+    const tsr_ref *negative =
+        tsr_compose_with_number(graph, TSR_OP_LESS, tsr_trace_read(program, exponent), tsr_number_int(0));
+    const tsr_reduction any = {.kind = TSR_REDUCE_ANY, .dtype = TSR_BOOL};
+    tsr_trace_check(program, tsr_compose_fold(graph, &any, negative), message);
+}
+
+/* The powers that NumPy computes another way. Gives NULL for the others. */
+static const tsr_ref *simple_power(tsr_program *program, tsr_dtype dtype, const tsr_object *operands,
+                                   const tsr_shape *shape)
+{
+    tsr_graph *graph = &program->graph;
+    const bool is_inexact = tsr_is_kind(dtype, TSR_KINDS_INEXACT);
+    if (!is_inexact && tsr_shape_count(shape) > 0) check_exponent(program, &operands[1]);
+    if (operands[1].kind != TSR_OBJECT_NUMBER || tsr_object_imag(&operands[1]) != 0) return NULL;
+    const double exponent = tsr_object_real(&operands[1]);
+    if (exponent != 2 && !(is_inexact && !operands[0].scalar && (exponent == 0.5 || exponent == -1))) return NULL;
+    const tsr_ref *base = tsr_to_ref(program, &operands[0], dtype, shape);
+    if (exponent != -1)
+        return tsr_graph_map(graph, exponent == 2 ? TSR_OP_SQUARE : TSR_OP_SQRT, NULL, base, NULL, NULL);
+    const tsr_ref *one = tsr_compose_number(graph, dtype, tsr_number_int(1), shape);
+    return tsr_graph_map(graph, TSR_OP_DIVIDE, NULL, one, base, NULL);
+}
+
+tsr_object tsr_ufunc(tsr_program *program, tsr_op op, const tsr_object *a, const tsr_object *b)
+{
+    const int count = b ? 2 : 1;
+    tsr_object operands[2] = {b ? tsr_to_operand(program, a) : tsr_to_strong(program, a)};
+    operands[1] = b ? tsr_to_operand(program, b) : operands[0];
+    if ((op == TSR_OP_FLOOR || op == TSR_OP_CEIL) && tsr_is_kind(operands[0].dtype, TSR_KINDS_BITS)) op = TSR_OP_CAST;
+    const tsr_dtype dtype = working_dtype(program, op, count, operands);
+    const tsr_shape shape = tsr_common_shape(program, count, operands);
+    const tsr_ref *result = is_comparison(op) ? compare_integers(program, op, dtype, operands, &shape) : NULL;
+    tsr_object on_host;
+    if (!result && try_on_host(program, op, dtype, operands, &on_host)) return on_host;
+    if (op == TSR_OP_POWER) result = simple_power(program, dtype, operands, &shape);
+    if (!result) {
+        const tsr_ref *first = tsr_to_ref(program, &operands[0], dtype, &shape);
+        const tsr_ref *second = b ? tsr_to_ref(program, &operands[1], dtype, &shape) : NULL;
+        result = op == TSR_OP_CAST ? first : tsr_graph_map(&program->graph, op, NULL, first, second, NULL);
+    }
+    return tsr_trace_scalar_result(program, result);
+}
