@@ -82,7 +82,7 @@ bool parse_number(const char *text, tsr_number *out)
         *out = tsr_number_bool(*text == 'T');
         return true;
     }
-    char plain[1024];
+    char plain[1024] = "";
     size_t length = 0;
     for (const char *at = text; *at; at++) {
         if (length == sizeof plain - 1 || isspace((unsigned char)*at)) return false;
@@ -90,6 +90,5 @@ bool parse_number(const char *text, tsr_number *out)
             *at == '_' && at > text && isxdigit((unsigned char)at[-1]) && isxdigit((unsigned char)at[1]);
         if (!parts_digits) plain[length++] = *at;
     }
-    plain[length] = '\0';
     return parse_plain(plain, out);
 }
