@@ -58,7 +58,7 @@ function(tessera_add_layer name)
   target_link_libraries(tessera PRIVATE tessera_${name})
 endfunction()
 
-foreach(folder src kernels backends/native backends/cuda backends/opencl dist jobs)
+foreach(folder src kernels backends/native backends/common backends/cuda backends/opencl dist jobs)
   add_subdirectory(${folder})
 endforeach()
 if(BUILD_TESTING)

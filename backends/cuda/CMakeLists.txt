@@ -1,0 +1,15 @@
+option(TESSERA_WITH_CUDA "Build the CUDA backend if the toolkit is found" ON)
+if(NOT TESSERA_WITH_CUDA)
+  tessera_report(CUDA OFF "TESSERA_WITH_CUDA is off")
+  return()
+endif()
+find_package(CUDAToolkit 11.2 QUIET)
+if(NOT TARGET CUDA::nvrtc)
+  tessera_report(CUDA OFF "no toolkit 11.2 or later with NVRTC; set CUDAToolkit_ROOT")
+  return()
+endif()
+
+# The driver is loaded on demand, so that the module loads, and says what is wrong, on a node without one.
+tessera_add_backend(cuda ${CUDA_nvrtc_LIBRARY} ${CMAKE_DL_LIBS})
+target_include_directories(tessera_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+tessera_report(CUDA ON "toolkit ${CUDAToolkit_VERSION}")

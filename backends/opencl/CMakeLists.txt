@@ -1,0 +1,13 @@
+option(TESSERA_WITH_OPENCL "Build the OpenCL backend if the loader and its headers are found" ON)
+if(NOT TESSERA_WITH_OPENCL)
+  tessera_report(OpenCL OFF "TESSERA_WITH_OPENCL is off")
+  return()
+endif()
+find_package(OpenCL QUIET)
+if(NOT OpenCL_FOUND)
+  tessera_report(OpenCL OFF "no loader or headers; install ocl-icd-opencl-dev")
+  return()
+endif()
+
+tessera_add_backend(opencl OpenCL::OpenCL)
+tessera_report(OpenCL ON ${OpenCL_LIBRARY})

@@ -1,0 +1,75 @@
+/* What the CUDA and OpenCL backends share: a queue of work on one device, and the kernels compiled for it.
+ * A backend's state starts with a tsr_queue, and supplies a tsr_driver. */
+#ifndef TSR_BACKENDS_COMMON_QUEUE_H
+#define TSR_BACKENDS_COMMON_QUEUE_H
+
+#include "kernels/device/generate.h"
+#include "src/backend.h"
+#include "src/hash.h"
+
+typedef struct tsr_queue tsr_queue;
+/* A kernel that has been asked for. It is shared by all who ask for the same text. */
+typedef struct tsr_function tsr_function;
+
+/* One run of a kernel, which takes `pointer_count` buffers and then `block` by value. */
+typedef struct tsr_dispatch {
+    int64_t groups; /* below 2^31 */
+    int threads;
+    int pointer_count;
+    void *const *pointers; /* from allocate(), or NULL */
+    const void *block;
+    size_t block_bytes; /* a multiple of 8; `block` can be read up to the next multiple of 16 */
+} tsr_dispatch;
+
+/* The calls of a device's API that the shared code needs beyond those of the backend's table. */
+typedef struct tsr_driver {
+    /* Make a program from source. Give also what load() would make it from, to be freed with free(). */
+    tsr_status (*compile)(tsr_queue *queue, const char *source, void **program, void **binary, size_t *bytes);
+    tsr_status (*load)(tsr_queue *queue, const void *binary, size_t bytes, void **program);
+    /* Allowed while the program's kernels are still queued, and after each that was found has been dropped. */
+    void (*unload)(tsr_queue *queue, void *program);
+    tsr_status (*find)(tsr_queue *queue, void *program, const char *name, void **kernel);
+    void (*drop)(void *kernel); /* may be NULL */
+    tsr_status (*dispatch)(tsr_queue *queue, void *kernel, const tsr_dispatch *dispatch);
+} tsr_driver;
+
+/* The backend fills the members above `functions`, and zeroes the rest. */
+struct tsr_queue {
+    const tsr_backend *backend;
+    const tsr_driver *driver;
+    tsr_device_info info;
+    tsr_tuning tuning;
+    tsr_hash target; /* of all but the source that decides what compile() gives */
+    uint64_t *counters;
+
+    tsr_function *functions; /* the last asked for comes first */
+    int idle_count, unbuilt_count;
+    tsr_hash prelude; /* of the text that programs start with */
+    void *scratch;
+    size_t scratch_bytes;
+};
+
+/* Free what the shared code holds, when the backend closes. */
+void tsr_queue_clear(tsr_queue *queue);
+
+/* Ask for the kernel that `source` defines after tsr_device_prelude(dtypes), under the name TSR_ENTRY. It can run after
+ * the next tsr_queue_build(). A dtype that the device lacks is TSR_ERR_UNSUPPORTED. */
+tsr_status tsr_queue_request(tsr_queue *queue, const tsr_text *source, unsigned dtypes, tsr_function **out);
+/* Accepts NULL. The kernel stays for a while, in case it is asked for again. */
+void tsr_queue_release(tsr_queue *queue, tsr_function *function);
+tsr_status tsr_queue_dispatch(tsr_queue *queue, const tsr_function *function, const tsr_dispatch *dispatch);
+
+/* Make `queue->scratch` at least this large. It may move, and any run may overwrite it. */
+tsr_status tsr_queue_reserve(tsr_queue *queue, size_t bytes);
+
+/* Slots of the backend's table, whose state is a tsr_queue. */
+tsr_status tsr_queue_build(void *state);
+tsr_status tsr_queue_prepare_launch(void *state, const tsr_launch *launch, void **prepared);
+tsr_status tsr_queue_run_launch(void *state, void *prepared, const tsr_memory *buffers, const tsr_element *scalars);
+void tsr_queue_release_launch(void *state, void *prepared);
+
+/* Fill `pci` and `uuid` in the one form that both kinds of device report. */
+void tsr_info_set_pci(tsr_device_info *info, unsigned domain, unsigned bus, unsigned device, unsigned function);
+void tsr_info_set_uuid(tsr_device_info *info, const unsigned char bytes[16]);
+
+#endif

@@ -1,0 +1,229 @@
+/* The CUDA backend: one stream on the device's primary context, and plain device memory. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "backends/cuda/driver.h"
+
+extern const tsr_backend tsr_backend_cuda;
+
+/* Set `status` to the outcome of a driver call that is made in the device's context. */
+#define ON_DEVICE(status, cuda, action, call)                                                                          \
+    do {                                                                                                               \
+        (status) = tsr_cuda_enter(cuda);                                                                               \
+        if ((status) != TSR_OK) break;                                                                                 \
+        (status) = tsr_cuda_check(call, action);                                                                       \
+        tsr_cuda_leave();                                                                                              \
+    } while (0)
+
+static int attribute(CUdevice device, CUdevice_attribute which)
+{
+    int value = 0;
+    tsr_cuda.cuDeviceGetAttribute(&value, which, device);
+    return value;
+}
+
+static tsr_status describe(int index, CUdevice *device, tsr_device_info *info)
+{
+    *info = (tsr_device_info){.kind = "cuda", .index = index, .is_gpu = 1, .has_float64 = 1};
+    size_t memory = 0;
+    int version = 0;
+    CUuuid uuid;
+    TSR_TRY(tsr_cuda_check(tsr_cuda.cuDeviceGet(device, index), "find the device"));
+    TSR_TRY(tsr_cuda_check(tsr_cuda.cuDeviceGetName(info->name, sizeof info->name, *device), "name the device"));
+    TSR_TRY(tsr_cuda_check(tsr_cuda.cuDeviceTotalMem(&memory, *device), "measure the device's memory"));
+    TSR_TRY(tsr_cuda_check(tsr_cuda.cuDriverGetVersion(&version), "give its version"));
+    info->memory_bytes = memory;
+    snprintf(info->platform, sizeof info->platform, "CUDA driver %d.%d", version / 1000, version % 1000 / 10);
+    tsr_info_set_pci(info, attribute(*device, CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID),
+                     attribute(*device, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID),
+                     attribute(*device, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID), 0);
+    if (tsr_cuda.cuDeviceGetUuid(&uuid, *device) == CUDA_SUCCESS) tsr_info_set_uuid(info, (unsigned char *)uuid.bytes);
+    return TSR_OK;
+}
+
+static tsr_status list(tsr_device_info *infos, int capacity, int *count)
+{
+    TSR_TRY(tsr_cuda_start());
+    TSR_TRY(tsr_cuda_check(tsr_cuda.cuDeviceGetCount(count), "count its devices"));
+    CUdevice device = 0;
+    for (int i = 0; i < *count && i < capacity; i++) TSR_TRY(describe(i, &device, &infos[i]));
+    return TSR_OK;
+}
+
+static tsr_status finish(void *state)
+{
+    const tsr_cuda_state *cuda = state;
+    tsr_status status;
+    ON_DEVICE(status, cuda, "finish its work", tsr_cuda.cuStreamSynchronize(cuda->stream));
+    return status;
+}
+
+/* Enter the context to free something, once no queued work can use it. The error message is left alone. */
+static bool enter_idle(const tsr_cuda_state *cuda)
+{
+    if (tsr_cuda.cuCtxPushCurrent(cuda->context) != CUDA_SUCCESS) return false;
+    tsr_cuda.cuStreamSynchronize(cuda->stream);
+    return true;
+}
+
+static tsr_status allocate(void *state, size_t bytes, void **base)
+{
+    char action[64];
+    snprintf(action, sizeof action, "allocate %zu bytes on the device", bytes);
+    CUdeviceptr address = 0;
+    tsr_status status;
+    ON_DEVICE(status, state, action, tsr_cuda.cuMemAlloc(&address, bytes));
+    if (status == TSR_OK) memcpy(base, &address, sizeof *base);
+    return status;
+}
+
+static void release(void *state, void *base, size_t bytes)
+{
+    (void)bytes;
+    if (!enter_idle(state)) return;
+    tsr_cuda.cuMemFree((CUdeviceptr)base);
+    tsr_cuda_leave();
+}
+
+static tsr_status allocate_staging(void *state, size_t bytes, void **host)
+{
+    char action[64];
+    snprintf(action, sizeof action, "pin %zu bytes of host memory", bytes);
+    tsr_status status;
+    ON_DEVICE(status, state, action, tsr_cuda.cuMemHostAlloc(host, bytes, CU_MEMHOSTALLOC_PORTABLE));
+    return status;
+}
+
+static void release_staging(void *state, void *host, size_t bytes)
+{
+    (void)bytes;
+    if (!enter_idle(state)) return;
+    tsr_cuda.cuMemFreeHost(host);
+    tsr_cuda_leave();
+}
+
+static tsr_status upload(void *state, tsr_memory to, const void *from, size_t bytes)
+{
+    const tsr_cuda_state *cuda = state;
+    if (bytes == 0) return TSR_OK;
+    tsr_status status;
+    ON_DEVICE(status, cuda, "copy to the device",
+              tsr_cuda.cuMemcpyHtoDAsync((CUdeviceptr)to.base + to.offset, from, bytes, cuda->stream));
+    return status == TSR_OK ? finish(state) : status;
+}
+
+static tsr_status download(void *state, void *to, tsr_memory from, size_t bytes)
+{
+    const tsr_cuda_state *cuda = state;
+    if (bytes == 0) return TSR_OK;
+    tsr_status status;
+    ON_DEVICE(status, cuda, "copy from the device",
+              tsr_cuda.cuMemcpyDtoHAsync(to, (CUdeviceptr)from.base + from.offset, bytes, cuda->stream));
+    return status == TSR_OK ? finish(state) : status;
+}
+
+static tsr_status load(tsr_queue *queue, const void *binary, size_t bytes, void **program)
+{
+    (void)bytes;
+    CUmodule module = NULL;
+    tsr_status status;
+    ON_DEVICE(status, (tsr_cuda_state *)queue, "load a kernel", tsr_cuda.cuModuleLoadData(&module, binary));
+    if (status == TSR_OK) *program = module;
+    return status;
+}
+
+static tsr_status compile(tsr_queue *queue, const char *source, void **program, void **binary, size_t *bytes)
+{
+    TSR_TRY(tsr_cuda_compile(source, ((tsr_cuda_state *)queue)->architecture, binary, bytes));
+    return load(queue, *binary, *bytes, program);
+}
+
+static void unload(tsr_queue *queue, void *program)
+{
+    if (!enter_idle((tsr_cuda_state *)queue)) return;
+    tsr_cuda.cuModuleUnload(program);
+    tsr_cuda_leave();
+}
+
+static tsr_status find(tsr_queue *queue, void *program, const char *name, void **kernel)
+{
+    CUfunction function = NULL;
+    tsr_status status;
+    ON_DEVICE(status, (tsr_cuda_state *)queue, "find a kernel", tsr_cuda.cuModuleGetFunction(&function, program, name));
+    if (status == TSR_OK) *kernel = function;
+    return status;
+}
+
+static tsr_status dispatch(tsr_queue *queue, void *kernel, const tsr_dispatch *run)
+{
+    const tsr_cuda_state *cuda = (tsr_cuda_state *)queue;
+    void *arguments[TSR_MAX_POINTERS + 1];
+    for (int i = 0; i < run->pointer_count; i++) arguments[i] = (void *)&run->pointers[i];
+    arguments[run->pointer_count] = (void *)run->block;
+    tsr_status status;
+    ON_DEVICE(status, cuda, "start a kernel",
+              tsr_cuda.cuLaunchKernel(kernel, run->groups, 1, 1, run->threads, 1, 1, 0, cuda->stream, arguments, NULL));
+    return status;
+}
+
+static const tsr_driver driver = {
+    .compile = compile, .load = load, .unload = unload, .find = find, .dispatch = dispatch};
+
+static void close_device(void *state)
+{
+    tsr_cuda_state *cuda = state;
+    if (!cuda) return;
+    tsr_queue_clear(&cuda->queue);
+    if (cuda->stream && enter_idle(cuda)) {
+        tsr_cuda.cuStreamDestroy(cuda->stream);
+        tsr_cuda_leave();
+    }
+    if (cuda->context) tsr_cuda.cuDevicePrimaryCtxRelease(cuda->device);
+    free(cuda);
+}
+
+static tsr_status connect_device(tsr_cuda_state *cuda, int index)
+{
+    TSR_TRY(describe(index, &cuda->device, &cuda->queue.info));
+    cuda->architecture = 10 * attribute(cuda->device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                         attribute(cuda->device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    cuda->queue.target = tsr_cuda_target(cuda->architecture);
+    cuda->queue.tuning = tsr_tuning_default(attribute(cuda->device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+                                            attribute(cuda->device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
+    TSR_TRY(tsr_cuda_check(tsr_cuda.cuDevicePrimaryCtxRetain(&cuda->context, cuda->device), "open the device"));
+    tsr_status status;
+    ON_DEVICE(status, cuda, "create a stream", tsr_cuda.cuStreamCreate(&cuda->stream, CU_STREAM_NON_BLOCKING));
+    return status;
+}
+
+static tsr_status open_device(const tsr_backend_setup *setup, void **state)
+{
+    TSR_TRY(tsr_cuda_start());
+    tsr_cuda_state *cuda = calloc(1, sizeof *cuda);
+    if (!cuda) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for CUDA device %d", setup->index);
+    cuda->queue = (tsr_queue){.backend = &tsr_backend_cuda, .driver = &driver, .counters = setup->counters};
+    const tsr_status status = connect_device(cuda, setup->index);
+    if (status == TSR_OK)
+        *state = cuda;
+    else
+        close_device(cuda);
+    return status;
+}
+
+const tsr_backend tsr_backend_cuda = {
+    .kind = "cuda",
+    .list = list,
+    .open = open_device,
+    .close = close_device,
+    .allocate = allocate,
+    .free = release,
+    .allocate_staging = allocate_staging,
+    .free_staging = release_staging,
+    .upload = upload,
+    .download = download,
+    .finish = finish,
+    .prepare_launch = tsr_queue_prepare_launch,
+    .build = tsr_queue_build,
+    .run_launch = tsr_queue_run_launch,
+    .release_launch = tsr_queue_release_launch,
+};

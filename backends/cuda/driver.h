@@ -1,0 +1,50 @@
+/* The CUDA driver, loaded on demand, and the state of an open CUDA device. */
+#ifndef TSR_BACKENDS_CUDA_DRIVER_H
+#define TSR_BACKENDS_CUDA_DRIVER_H
+
+#include <cuda.h>
+
+#include "backends/common/queue.h"
+
+/* clang-format off */
+#define TSR_CUDA_CALLS(X) \
+    X(cuInit) X(cuDriverGetVersion) X(cuGetErrorString) \
+    X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceGetUuid) X(cuDeviceTotalMem) \
+    X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
+    X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) \
+    X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) \
+    X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)
+/* clang-format on */
+
+#define TSR_CUDA_MEMBER(name) __typeof__(&(name)) name;
+typedef struct tsr_cuda_calls {
+    TSR_CUDA_CALLS(TSR_CUDA_MEMBER)
+} tsr_cuda_calls;
+#undef TSR_CUDA_MEMBER
+
+/* Usable once tsr_cuda_start() has succeeded. */
+extern tsr_cuda_calls tsr_cuda;
+
+typedef struct tsr_cuda_state {
+    tsr_queue queue;
+    CUdevice device;
+    CUcontext context; /* the device's primary one, which the host program's CUDA runtime uses too */
+    CUstream stream;
+    int architecture; /* such as 90 */
+} tsr_cuda_state;
+
+/* Load and initialise the driver, once a process. */
+tsr_status tsr_cuda_start(void);
+/* TSR_OK, or a failure whose message says that CUDA could not do `action`, and why. */
+tsr_status tsr_cuda_check(CUresult result, const char *action);
+
+/* Make the device's context current, and then the caller's again. Leave only after entering succeeded. */
+tsr_status tsr_cuda_enter(const tsr_cuda_state *cuda);
+void tsr_cuda_leave(void);
+
+/* Compile with NVRTC, which needs no driver. Free `*binary` with free(). */
+tsr_status tsr_cuda_compile(const char *source, int architecture, void **binary, size_t *bytes);
+/* A hash of the compiler and its options. */
+tsr_hash tsr_cuda_target(int architecture);
+
+#endif

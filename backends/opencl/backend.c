@@ -1,0 +1,154 @@
+/* The OpenCL backend: a context and one in-order queue. What allocate() gives is a cl_mem. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "backends/opencl/state.h"
+
+extern const tsr_backend tsr_backend_opencl;
+
+/* A buffer that stays mapped, which is how OpenCL gives pinned host memory. */
+typedef struct tsr_opencl_staging {
+    struct tsr_opencl_staging *next;
+    cl_mem buffer;
+    void *host;
+} staging;
+
+static tsr_status finish(void *state)
+{
+    return tsr_opencl_check(clFinish(((tsr_opencl_state *)state)->commands), "finish its work");
+}
+
+static tsr_status create_buffer(const tsr_opencl_state *opencl, cl_mem_flags flags, size_t bytes, cl_mem *buffer)
+{
+    char action[192];
+    snprintf(action, sizeof action, "allocate %zu bytes for %s", bytes, opencl->queue.info.name);
+    cl_int result = CL_SUCCESS;
+    *buffer = clCreateBuffer(opencl->context, CL_MEM_READ_WRITE | flags, bytes, NULL, &result);
+    return tsr_opencl_check(result, action);
+}
+
+static tsr_status allocate(void *state, size_t bytes, void **base)
+{
+    cl_mem buffer = NULL;
+    TSR_TRY(create_buffer(state, 0, bytes, &buffer));
+    *base = buffer;
+    return TSR_OK;
+}
+
+static void release(void *state, void *base, size_t bytes)
+{
+    (void)state;
+    (void)bytes;
+    clReleaseMemObject(base);
+}
+
+static tsr_status map_staging(const tsr_opencl_state *opencl, size_t bytes, staging *made)
+{
+    TSR_TRY(create_buffer(opencl, CL_MEM_ALLOC_HOST_PTR, bytes, &made->buffer));
+    cl_int result = CL_SUCCESS;
+    made->host = clEnqueueMapBuffer(opencl->commands, made->buffer, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes, 0,
+                                    NULL, NULL, &result);
+    if (result != CL_SUCCESS) clReleaseMemObject(made->buffer);
+    return tsr_opencl_check(result, "pin host memory");
+}
+
+static tsr_status allocate_staging(void *state, size_t bytes, void **host)
+{
+    tsr_opencl_state *opencl = state;
+    staging *made = malloc(sizeof *made);
+    if (!made) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for a staging buffer");
+    const tsr_status status = map_staging(opencl, bytes, made);
+    if (status != TSR_OK) {
+        free(made);
+        return status;
+    }
+    made->next = opencl->staging;
+    opencl->staging = made;
+    *host = made->host;
+    return TSR_OK;
+}
+
+static void release_staging(void *state, void *host, size_t bytes)
+{
+    (void)bytes;
+    tsr_opencl_state *opencl = state;
+    staging **link = &opencl->staging;
+    while (*link && (*link)->host != host) link = &(*link)->next;
+    staging *found = *link;
+    if (!found) return;
+    *link = found->next;
+    clEnqueueUnmapMemObject(opencl->commands, found->buffer, host, 0, NULL, NULL);
+    clReleaseMemObject(found->buffer);
+    free(found);
+}
+
+static tsr_status upload(void *state, tsr_memory to, const void *from, size_t bytes)
+{
+    const tsr_opencl_state *opencl = state;
+    if (bytes == 0) return TSR_OK;
+    return tsr_opencl_check(
+        clEnqueueWriteBuffer(opencl->commands, to.base, CL_TRUE, to.offset, bytes, from, 0, NULL, NULL),
+        "copy to the device");
+}
+
+static tsr_status download(void *state, void *to, tsr_memory from, size_t bytes)
+{
+    const tsr_opencl_state *opencl = state;
+    if (bytes == 0) return TSR_OK;
+    return tsr_opencl_check(
+        clEnqueueReadBuffer(opencl->commands, from.base, CL_TRUE, from.offset, bytes, to, 0, NULL, NULL),
+        "copy from the device");
+}
+
+static void close_device(void *state)
+{
+    tsr_opencl_state *opencl = state;
+    if (!opencl) return;
+    if (opencl->commands) clFinish(opencl->commands);
+    tsr_queue_clear(&opencl->queue);
+    if (opencl->commands) clReleaseCommandQueue(opencl->commands);
+    if (opencl->context) clReleaseContext(opencl->context);
+    free(opencl);
+}
+
+static tsr_status connect_device(tsr_opencl_state *opencl, int index)
+{
+    TSR_TRY(tsr_opencl_select(opencl, index));
+    cl_int result = CL_SUCCESS;
+    opencl->context = clCreateContext(NULL, 1, &opencl->device, NULL, NULL, &result);
+    TSR_TRY(tsr_opencl_check(result, "open the device"));
+    opencl->commands = clCreateCommandQueue(opencl->context, opencl->device, 0, &result);
+    return tsr_opencl_check(result, "create a queue");
+}
+
+static tsr_status open_device(const tsr_backend_setup *setup, void **state)
+{
+    tsr_opencl_state *opencl = calloc(1, sizeof *opencl);
+    if (!opencl) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for OpenCL device %d", setup->index);
+    opencl->queue =
+        (tsr_queue){.backend = &tsr_backend_opencl, .driver = &tsr_opencl_driver, .counters = setup->counters};
+    const tsr_status status = connect_device(opencl, setup->index);
+    if (status == TSR_OK)
+        *state = opencl;
+    else
+        close_device(opencl);
+    return status;
+}
+
+const tsr_backend tsr_backend_opencl = {
+    .kind = "opencl",
+    .list = tsr_opencl_list,
+    .open = open_device,
+    .close = close_device,
+    .allocate = allocate,
+    .free = release,
+    .allocate_staging = allocate_staging,
+    .free_staging = release_staging,
+    .upload = upload,
+    .download = download,
+    .finish = finish,
+    .prepare_launch = tsr_queue_prepare_launch,
+    .build = tsr_queue_build,
+    .run_launch = tsr_queue_run_launch,
+    .release_launch = tsr_queue_release_launch,
+};
