@@ -4,14 +4,20 @@
 
 #include "src/error.h"
 
-static const int64_t *corners_of(const tsr_layout *layout, int rank)
+/* A 0-d box is kept as one of a single axis, so that it too can be empty. */
+static size_t corner_count(const tsr_shape *shape)
 {
-    return layout->corners + (size_t)rank * 2 * (size_t)layout->shape.ndim;
+    return 2 * (size_t)(shape->ndim ? shape->ndim : 1);
+}
+
+static int64_t *corners_of(const tsr_layout *layout, int rank)
+{
+    return layout->corners + (size_t)rank * corner_count(&layout->shape);
 }
 
 static size_t corner_bytes(const tsr_layout *layout)
 {
-    return 2 * (size_t)layout->shape.ndim * sizeof(int64_t);
+    return corner_count(&layout->shape) * sizeof(int64_t);
 }
 
 /* Find the ranks with identical boxes, through a table with open addressing. */
@@ -44,13 +50,13 @@ static bool find_replicas(tsr_layout *layout)
 static void fill_corners(tsr_layout *layout, tsr_box_rule *boxes, const void *rule)
 {
     const int ndim = layout->shape.ndim;
-    for (int rank = 0; rank < layout->ranks && ndim > 0; rank++) {
+    for (int rank = 0; rank < layout->ranks; rank++) {
         tsr_box box = {.ndim = ndim};
         boxes(rule, rank, &box);
-        if (tsr_box_count(&box) == 0) continue;
-        int64_t *corners = layout->corners + (size_t)rank * 2 * (size_t)ndim;
-        memcpy(corners, box.lo, (size_t)ndim * sizeof *corners);
-        memcpy(corners + ndim, box.hi, (size_t)ndim * sizeof *corners);
+        if (box.ndim < 0 || tsr_box_count(&box) == 0) continue;
+        if (ndim == 0) box = (tsr_box){.ndim = 1, .hi = {1}};
+        memcpy(corners_of(layout, rank), box.lo, corner_bytes(layout) / 2);
+        memcpy(corners_of(layout, rank) + box.ndim, box.hi, corner_bytes(layout) / 2);
     }
     tsr_hash_bytes(&layout->hash, layout->shape.extent, (size_t)ndim * sizeof(int64_t));
     tsr_hash_bytes(&layout->hash, layout->corners, (size_t)layout->ranks * corner_bytes(layout));
@@ -59,14 +65,14 @@ static void fill_corners(tsr_layout *layout, tsr_box_rule *boxes, const void *ru
 tsr_layout *tsr_layout_from_rule(int ranks, const tsr_shape *shape, tsr_order order, tsr_box_rule *boxes,
                                  const void *rule)
 {
-    const size_t corner_count = (size_t)ranks * 2 * (size_t)shape->ndim;
+    const size_t corners = (size_t)ranks * corner_count(shape);
     tsr_layout *layout =
-        calloc(1, sizeof *layout + corner_count * sizeof(int64_t) + (size_t)ranks * sizeof(struct tsr_replica));
+        calloc(1, sizeof *layout + corners * sizeof(int64_t) + (size_t)ranks * sizeof(struct tsr_replica));
     if (layout) {
         *layout = (tsr_layout){.references = 1, .ranks = ranks, .shape = *shape};
         layout->order = shape->ndim > 1 ? order : TSR_ROW_MAJOR;
         layout->corners = (int64_t *)(layout + 1);
-        layout->replica = (struct tsr_replica *)(layout->corners + corner_count);
+        layout->replica = (struct tsr_replica *)(layout->corners + corners);
         fill_corners(layout, boxes, rule);
         if (find_replicas(layout)) return layout;
     }
@@ -96,14 +102,13 @@ bool tsr_layout_box(const tsr_layout *layout, int rank, tsr_box *box)
         box->lo[axis] = corners[axis];
         box->hi[axis] = corners[ndim + axis];
     }
-    return ndim == 0 || corners[ndim] > 0;
+    return corners[ndim ? ndim : 1] > 0;
 }
 
 int64_t tsr_layout_count(const tsr_layout *layout, int rank)
 {
     tsr_box box;
-    tsr_layout_box(layout, rank, &box);
-    return tsr_box_count(&box);
+    return tsr_layout_box(layout, rank, &box) ? tsr_box_count(&box) : 0;
 }
 
 void tsr_layout_address(const tsr_layout *layout, int rank, int64_t *offset, int64_t *stride)

@@ -22,7 +22,7 @@ struct tsr_layout {
     int64_t *corners; /* lo, then hi, of each rank; all 0 for a box with no elements */
 };
 
-/* Sets `box`, whose `ndim` is filled in, to the block of `rank`. */
+/* Sets `box`, whose `ndim` is filled in, to the block of `rank`. An `ndim` of -1 also says that it has none. */
 typedef void tsr_box_rule(const void *rule, int rank, tsr_box *box);
 
 /* These give a layout with one reference, or NULL, with the message set, if memory is short. */
@@ -33,7 +33,7 @@ tsr_layout *tsr_layout_grid(int ranks, const tsr_shape *shape, const int *parts,
 tsr_layout *tsr_layout_replicated(int ranks, const tsr_shape *shape, tsr_order order);
 /* Each block is one unbroken range of the elements in `order`, and the ranges ascend with the ranks. */
 tsr_layout *tsr_layout_ranges(int ranks, const tsr_shape *shape, tsr_order order);
-/* Each position of `view` lies with the element that it reads. A 0-d layout, though, is always replicated. */
+/* Each position of `view` lies with the element that it reads. */
 tsr_layout *tsr_layout_through(const tsr_layout *stored, const tsr_view *view, tsr_order order);
 
 tsr_layout *tsr_layout_retain(const tsr_layout *layout);

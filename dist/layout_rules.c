@@ -123,7 +123,7 @@ static void through_box(const void *rule, int rank, tsr_box *box)
     tsr_box stored;
     *box = tsr_box_whole(&through->view->shape);
     if (!tsr_layout_box(through->stored, rank, &stored) || !tsr_view_preimage(through->view, &stored, box))
-        box->hi[0] = box->lo[0];
+        box->ndim = -1;
 }
 
 tsr_layout *tsr_layout_through(const tsr_layout *stored, const tsr_view *view, tsr_order order)

@@ -109,6 +109,12 @@ void tsr_arena_reset(tsr_arena *arena)
     arena->used = 0;
 }
 
+void tsr_arena_rewind(tsr_arena *arena, const tsr_arena *earlier)
+{
+    arena->current = earlier->current;
+    arena->used = earlier->used;
+}
+
 void tsr_arena_free(tsr_arena *arena)
 {
     while (arena->first) {

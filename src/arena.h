@@ -32,6 +32,8 @@ char *tsr_arena_format(tsr_arena *arena, const char *format, ...) TSR_PRINTF(2);
 
 /* Forget what was allocated but keep the memory, so that the same work again calls no malloc. */
 void tsr_arena_reset(tsr_arena *arena);
+/* The same for what was allocated since `earlier` was copied from the arena. */
+void tsr_arena_rewind(tsr_arena *arena, const tsr_arena *earlier);
 void tsr_arena_free(tsr_arena *arena);
 
 /* A growing array in an arena. All zeros is empty. A push may move the items. */

@@ -121,9 +121,9 @@ bool tsr_view_equal(const tsr_view *a, const tsr_view *b)
 
 bool tsr_view_is_whole(const tsr_view *view, const tsr_shape *stored)
 {
-    if (!tsr_shape_equal(&view->shape, stored)) return false;
+    if (view->stored_ndim != stored->ndim || !tsr_shape_equal(&view->shape, stored)) return false;
     for (int j = 0; j < stored->ndim; j++)
-        if (stored->extent[j] > 1 && (view->axis[j] != j || view->step[j] != 1)) return false;
+        if (stored->extent[j] > 1 && (view->axis[j] != j || view->step[j] != 1 || view->offset[j] != 0)) return false;
     return true;
 }
 

@@ -47,11 +47,14 @@ typedef struct tsr_planner {
     const tsr_machine *machine;
     TSR_LIST(tsr_placed) placed;
     TSR_LIST(tsr_layout *) layouts;
+    tsr_layout *unlisted;
 
     /* Lowering. */
     int rank;
     bool stages_messages; /* MPI cannot be given this rank's device memory */
+    bool writes_notes;    /* otherwise the notes need only be counted */
     tsr_arena *keep;      /* for the steps and all that they point to; the script's arena is gone when they run */
+    struct tsr_context *ctx; /* for the steps that communicate; NULL if none will run */
     tsr_step *first_step, *last_step;
     int step_count;
     TSR_LIST(tsr_buffer) buffers;
@@ -63,9 +66,11 @@ typedef struct tsr_planner {
 /* Take over a layout from one of the makers in dist/layout.h, and raise if it is NULL. Equal ones become one pointer.
  */
 const tsr_layout *tsr_planner_layout(tsr_planner *planner, tsr_layout *layout);
+/* Release all the layouts but the first `kept`. */
+void tsr_planner_release_layouts(tsr_planner *planner, int kept);
 /* A new temporary value. It takes work memory from the first step that uses it to the last. */
 int tsr_planner_value(tsr_planner *planner, tsr_dtype dtype, const tsr_layout *layout);
-/* Who holds each position of a view of a placed value. */
+/* Who holds each position of a view of a placed value, as a row-major layout. */
 const tsr_layout *tsr_planner_holders(tsr_planner *planner, int value, const tsr_view *view);
 
 /* The rest is for lowering. */

@@ -15,7 +15,7 @@ void tsr_script_merge(tsr_script *script);
 /* Move small users of folds' results past later folds, so that those can share an allreduce. */
 void tsr_script_gather_folds(tsr_script *script);
 
-/* Drop the effects and statements that nothing wants. The passes above end with this. */
+/* Drop the effects and statements that nothing wants. */
 void tsr_script_prune(tsr_script *script);
 
 #endif

@@ -84,6 +84,9 @@ bool tsr_term_loads_through(const tsr_term *term, const tsr_view *view);
 /* Whether a load may read an element of `value` that `view` reaches. */
 bool tsr_term_may_read(const tsr_term *term, int value, const tsr_view *view);
 
+/* Whether a load may read, at one position, what `store` writes at another. */
+bool tsr_term_clashes(const tsr_term *term, const tsr_effect *store);
+
 /* A kernel that stores `term`, in no script's list yet. */
 tsr_statement *tsr_statement_store(tsr_script *script, int value, const tsr_view *view, tsr_term *term);
 /* List a kernel's or a reshape's terms anew from its effects. */

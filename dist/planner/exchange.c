@@ -1,0 +1,308 @@
+#include "dist/planner/exchange.h"
+
+#include <stdlib.h>
+
+#include "dist/planner/messages.h"
+
+enum { MESSAGE_ALIGNMENT = 64, LOOK_BACK = 64 };
+
+/* Elements of one value that travel together, packed densely. The view has one axis for each stored one, which it walks
+ * upwards; on a diagonal, the later stored indices follow the first one's axis. */
+struct parcel {
+    int value;
+    tsr_view view;
+    bool is_diagonal;
+    size_t offset; /* bytes, in the post's buffer */
+};
+
+/* Positions of a need that a parcel serves. */
+struct claim {
+    tsr_need *need;
+    const tsr_piece *piece;
+    tsr_box box;
+    int parcel;
+};
+
+/* One piece of one need. */
+struct request {
+    tsr_need *need;
+    const tsr_piece *piece;
+    const tsr_layout *stored;
+};
+
+struct exchange {
+    tsr_planner *planner;
+    TSR_LIST(struct request) requests;
+    TSR_LIST(struct parcel) parcels; /* of the message in hand */
+    TSR_LIST(struct claim) claims;
+};
+
+static struct parcel parcel_of(const tsr_piece *piece, const tsr_box *box)
+{
+    tsr_view read = piece->view;
+    tsr_view_crop(&read, box);
+    struct parcel parcel = {piece->value, .view = {.shape.ndim = read.stored_ndim, .stored_ndim = read.stored_ndim}};
+    tsr_view *view = &parcel.view;
+    for (int j = 0; j < read.stored_ndim; j++) {
+        view->shape.extent[j] = 1;
+        view->axis[j] = -1;
+        view->offset[j] = read.offset[j];
+        if (read.axis[j] < 0) continue;
+        int first = 0;
+        while (read.axis[first] != read.axis[j]) first++;
+        const int64_t count = read.shape.extent[read.axis[j]];
+        const bool descends = read.step[first] < 0;
+        view->shape.extent[first] = count;
+        view->axis[j] = first;
+        view->step[j] = descends ? -read.step[j] : read.step[j];
+        if (descends) view->offset[j] += read.step[j] * (count - 1);
+        parcel.is_diagonal = parcel.is_diagonal || first != j;
+    }
+    return parcel;
+}
+
+/* Grow `into` to cover `other` too, if that sends no more than the two would apart. The shifted faces that a stencil
+ * reads thus travel as one. */
+static bool absorb(struct parcel *into, const struct parcel *other)
+{
+    const tsr_view *a = &into->view;
+    const tsr_view *b = &other->view;
+    if (into->value != other->value) return false;
+    if (into->is_diagonal || other->is_diagonal) return tsr_view_equal(a, b);
+    tsr_view both = *a;
+    for (int j = 0; j < a->stored_ndim; j++) {
+        const int64_t step = tsr_max64(tsr_max64(a->step[j], b->step[j]), 1);
+        if ((a->step[j] && b->step[j] && a->step[j] != b->step[j]) || (a->offset[j] - b->offset[j]) % step != 0)
+            return false;
+        const int64_t last = tsr_max64(a->offset[j] + a->step[j] * (a->shape.extent[j] - 1),
+                                       b->offset[j] + b->step[j] * (b->shape.extent[j] - 1));
+        both.offset[j] = tsr_min64(a->offset[j], b->offset[j]);
+        both.shape.extent[j] = (last - both.offset[j]) / step + 1;
+        both.axis[j] = last > both.offset[j] ? j : -1;
+        both.step[j] = last > both.offset[j] ? step : 0;
+    }
+    if (tsr_shape_count(&both.shape) > tsr_shape_count(&a->shape) + tsr_shape_count(&b->shape)) return false;
+    into->view = both;
+    return true;
+}
+
+static int add_parcel(struct exchange *exchange, const struct parcel *parcel)
+{
+    for (int i = exchange->parcels.count - 1; i >= 0 && i >= exchange->parcels.count - LOOK_BACK; i--)
+        if (absorb(&exchange->parcels.at[i], parcel)) return i;
+    return TSR_PUSH(exchange->planner->script.arena, exchange->parcels, *parcel);
+}
+
+/* A rank reads its own replica if it has one. Otherwise the holders of a block take the receivers in turn. */
+static bool supplies(const tsr_layout *stored, int sender, int receiver)
+{
+    const struct tsr_replica *replica = &stored->replica[sender];
+    if (replica->first == stored->replica[receiver].first) return sender == receiver;
+    return receiver % replica->count == replica->index;
+}
+
+/* The positions of a request that `sender` serves for `receiver`. */
+static bool served_box(const struct request *request, int sender, int receiver, tsr_box *box)
+{
+    tsr_box held;
+    return supplies(request->stored, sender, receiver) && tsr_layout_box(request->need->where, receiver, box) &&
+           tsr_box_intersect(box, &request->piece->box) && tsr_layout_box(request->stored, sender, &held) &&
+           tsr_view_preimage(&request->piece->view, &held, box);
+}
+
+/* List one message's parcels, which its sender and its receiver both do alike, and add it to a post. */
+static void list_message(struct exchange *exchange, int sender, int receiver, tsr_post *post)
+{
+    tsr_planner *planner = exchange->planner;
+    exchange->parcels.count = exchange->claims.count = 0;
+    for (int i = 0; i < exchange->requests.count; i++) {
+        const struct request *request = &exchange->requests.at[i];
+        tsr_box box;
+        if (!served_box(request, sender, receiver, &box)) continue;
+        const struct parcel parcel = parcel_of(request->piece, &box);
+        const struct claim claim = {request->need, request->piece, box, add_parcel(exchange, &parcel)};
+        (void)TSR_PUSH(planner->script.arena, exchange->claims, claim);
+    }
+    if (exchange->parcels.count == 0) return;
+    if (post->buffer < 0) post->buffer = tsr_planner_buffer(planner, TSR_SPACE_WORK, 0);
+    const size_t start = (post->bytes + MESSAGE_ALIGNMENT - 1) / MESSAGE_ALIGNMENT * MESSAGE_ALIGNMENT;
+    post->bytes = start;
+    for (int i = 0; i < exchange->parcels.count; i++) {
+        struct parcel *parcel = &exchange->parcels.at[i];
+        const size_t size = tsr_dtype_size(planner->script.values.at[parcel->value].dtype);
+        parcel->offset = (post->bytes + size - 1) / size * size;
+        post->bytes = parcel->offset + (size_t)tsr_shape_count(&parcel->view.shape) * size;
+    }
+    planner->buffers.at[post->buffer].bytes = post->bytes;
+    const tsr_message message = {sender == planner->rank ? receiver : sender, start, post->bytes - start};
+    (void)TSR_PUSH(planner->keep, post->messages, message);
+}
+
+/* Where a parcel's own positions lie in a post's buffer. */
+static tsr_address packed_address(const tsr_planner *planner, const struct parcel *parcel, int buffer)
+{
+    const size_t size = tsr_dtype_size(planner->script.values.at[parcel->value].dtype);
+    tsr_address address = {buffer, .offset = (int64_t)(parcel->offset / size)};
+    tsr_shape_strides(&parcel->view.shape, planner->placed.at[parcel->value].layout->order, address.stride);
+    return address;
+}
+
+static tsr_fragment fragment_of(const tsr_planner *planner, const struct claim *claim, const struct parcel *parcel,
+                                int buffer)
+{
+    const tsr_address packed = packed_address(planner, parcel, buffer);
+    tsr_fragment fragment = {claim->box, {buffer, .offset = packed.offset}, true};
+    tsr_view read = claim->piece->view;
+    tsr_view_crop(&read, &claim->box);
+    for (int j = 0; j < read.stored_ndim; j++) {
+        if (parcel->view.axis[j] != j) continue;
+        fragment.address.offset += (read.offset[j] - parcel->view.offset[j]) / parcel->view.step[j] * packed.stride[j];
+        if (read.axis[j] < 0) continue;
+        const int64_t stride = read.step[j] / parcel->view.step[j] * packed.stride[j];
+        fragment.address.stride[read.axis[j]] += stride;
+        fragment.address.offset -= stride * claim->box.lo[read.axis[j]];
+    }
+    return fragment;
+}
+
+static void plan_receive(struct exchange *exchange, int peer, tsr_post *receives)
+{
+    tsr_planner *planner = exchange->planner;
+    list_message(exchange, peer, planner->rank, receives);
+    for (int i = 0; i < exchange->claims.count; i++) {
+        const struct claim *claim = &exchange->claims.at[i];
+        const tsr_fragment fragment = fragment_of(planner, claim, &exchange->parcels.at[claim->parcel], receives->buffer);
+        (void)TSR_PUSH(planner->script.arena, claim->need->fragments, fragment);
+    }
+}
+
+/* The launch that packs all the parcels of one dtype. */
+struct packing {
+    tsr_kernel kernel;
+    TSR_LIST(tsr_cell) cells;
+};
+
+static void plan_send(struct exchange *exchange, int peer, tsr_post *sends, struct packing *packings)
+{
+    tsr_planner *planner = exchange->planner;
+    list_message(exchange, planner->rank, peer, sends);
+    for (int i = 0; i < exchange->parcels.count; i++) {
+        const struct parcel *parcel = &exchange->parcels.at[i];
+        const tsr_dtype dtype = planner->script.values.at[parcel->value].dtype;
+        struct packing *packing = &packings[dtype];
+        if (!packing->kernel.code) {
+            const tsr_code copy[] = {{TSR_CODE_LOAD, .dtype = dtype}, {TSR_CODE_STORE, .dtype = dtype, .slot = 1}};
+            packing->kernel = (tsr_kernel){2, 2, 0, tsr_arena_copy(planner->keep, copy, sizeof copy)};
+        }
+        const tsr_address from = tsr_planner_address(planner, parcel->value, &parcel->view);
+        const tsr_address to = packed_address(planner, parcel, sends->buffer);
+        const tsr_box box = tsr_box_whole(&parcel->view.shape);
+        const tsr_cell cell = tsr_cell_make(planner->keep, &packing->kernel, box.ndim, box.lo, box.hi, 0,
+                                            (const tsr_address *[]){&from, &to});
+        (void)TSR_PUSH(planner->keep, packing->cells, cell);
+    }
+}
+
+static void widen(tsr_box *bounds, bool *any, const tsr_box *box)
+{
+    if (!*any) *bounds = *box;
+    *any = true;
+    for (int axis = 0; axis < box->ndim; axis++) {
+        bounds->lo[axis] = tsr_min64(bounds->lo[axis], box->lo[axis]);
+        bounds->hi[axis] = tsr_max64(bounds->hi[axis], box->hi[axis]);
+    }
+}
+
+/* The stored box around what some positions of a piece read. */
+static tsr_box reach_of(const tsr_piece *piece, const tsr_box *positions)
+{
+    const tsr_view view = parcel_of(piece, positions).view;
+    tsr_box box = {.ndim = view.stored_ndim};
+    for (int j = 0; j < box.ndim; j++) {
+        const int64_t end = view.offset[j] + (view.axis[j] < 0 ? 0 : view.step[j] * (view.shape.extent[view.axis[j]] - 1));
+        box.lo[j] = tsr_min64(view.offset[j], end);
+        box.hi[j] = tsr_max64(view.offset[j], end) + 1;
+    }
+    return box;
+}
+
+static void mark_overlaps(const tsr_layout *layout, const tsr_box *bounds, bool *marks)
+{
+    for (int rank = 0; rank < layout->ranks; rank++) {
+        tsr_box box;
+        marks[rank] = marks[rank] || (tsr_layout_box(layout, rank, &box) && tsr_box_intersect(&box, bounds));
+    }
+}
+
+/* Mark the ranks that this one may receive from and send to. Neighbouring requests that read one value for the same
+ * positions are bounded together, so a stencil costs one pass over the ranks, not one for each of its points. */
+static void find_peers(const struct exchange *exchange, bool *senders, bool *receivers)
+{
+    const int rank = exchange->planner->rank;
+    tsr_box wanted;
+    tsr_box offered;
+    bool wants = false;
+    bool offers = false;
+    for (int i = 0; i < exchange->requests.count; i++) {
+        const struct request *request = &exchange->requests.at[i];
+        tsr_box box;
+        tsr_box held;
+        if (tsr_layout_box(request->need->where, rank, &box) && tsr_box_intersect(&box, &request->piece->box)) {
+            const tsr_box reach = reach_of(request->piece, &box);
+            widen(&wanted, &wants, &reach);
+        }
+        box = request->piece->box;
+        if (tsr_layout_box(request->stored, rank, &held) && tsr_view_preimage(&request->piece->view, &held, &box))
+            widen(&offered, &offers, &box);
+        if (i + 1 < exchange->requests.count && request[1].stored == request->stored &&
+            request[1].need->where == request->need->where)
+            continue;
+        if (wants) mark_overlaps(request->stored, &wanted, senders);
+        if (offers) mark_overlaps(request->need->where, &offered, receivers);
+        wants = offers = false;
+    }
+}
+
+/* Add a piece's local fragment, and a request unless every rank holds what it needs of the piece. */
+static void add_request(struct exchange *exchange, tsr_need *need, const tsr_piece *piece)
+{
+    tsr_planner *planner = exchange->planner;
+    const struct request request = {need, piece, planner->placed.at[piece->value].layout};
+    tsr_fragment local = {.is_remote = false};
+    if (served_box(&request, planner->rank, planner->rank, &local.box)) {
+        local.address = tsr_planner_address(planner, piece->value, &piece->view);
+        (void)TSR_PUSH(planner->script.arena, need->fragments, local);
+    }
+    const bool is_aligned =
+        tsr_layout_same_boxes(request.stored, need->where) && tsr_view_is_whole(&piece->view, &request.stored->shape);
+    if (!is_aligned && !tsr_layout_is_replicated(request.stored))
+        (void)TSR_PUSH(planner->script.arena, exchange->requests, request);
+}
+
+tsr_messages *tsr_exchange_begin(tsr_planner *planner, int count, tsr_need *needs)
+{
+    struct exchange exchange = {.planner = planner};
+    for (int i = 0; i < count; i++)
+        for (int p = 0; p < needs[i].load->piece_count; p++) add_request(&exchange, &needs[i], &needs[i].load->pieces[p]);
+    if (exchange.requests.count == 0) return NULL;
+
+    const int ranks = planner->machine->ranks;
+    bool *senders = TSR_NEW(planner->script.arena, bool, ranks);
+    bool *receivers = TSR_NEW(planner->script.arena, bool, ranks);
+    find_peers(&exchange, senders, receivers);
+    tsr_post sends = {.buffer = -1};
+    tsr_post receives = {.buffer = -1};
+    struct packing packings[TSR_DTYPE_COUNT] = {0};
+    /* Going round from here spreads the first messages over the ranks, and not all to rank 0. */
+    for (int distance = 1; distance < ranks; distance++) {
+        const int behind = (planner->rank + ranks - distance) % ranks;
+        const int ahead = (planner->rank + distance) % ranks;
+        if (senders[behind]) plan_receive(&exchange, behind, &receives);
+        if (receivers[ahead]) plan_send(&exchange, ahead, &sends, packings);
+    }
+    for (int dtype = 0; dtype < TSR_DTYPE_COUNT; dtype++) {
+        const struct packing *packing = &packings[dtype];
+        tsr_planner_launch(planner, &(tsr_launch){packing->kernel, packing->cells.count, packing->cells.at, false}, NULL);
+    }
+    return tsr_messages_start(planner, &sends, &receives);
+}

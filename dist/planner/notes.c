@@ -1,0 +1,94 @@
+/* Statements and layouts in words, for the explanation of a plan. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "dist/planner/phases.h"
+
+static void append(tsr_label *label, const char *format, ...) TSR_PRINTF(2);
+
+static void append(tsr_label *label, const char *format, ...)
+{
+    const size_t used = strlen(label->text);
+    va_list arguments;
+    va_start(arguments, format);
+    const int wanted = vsnprintf(label->text + used, sizeof label->text - used, format, arguments);
+    va_end(arguments);
+    if ((size_t)wanted >= sizeof label->text - used) memcpy(label->text + sizeof label->text - sizeof "...", "...", sizeof "...");
+}
+
+tsr_label tsr_layout_text(const tsr_layout *layout)
+{
+    tsr_box largest = {0};
+    int64_t most = -1;
+    int blocks = 0;
+    for (int rank = 0; rank < layout->ranks; rank++) {
+        const int64_t count = tsr_layout_count(layout, rank);
+        blocks += count > 0 && layout->replica[rank].index == 0;
+        if (count > most) tsr_layout_box(layout, rank, &largest);
+        most = tsr_max64(most, count);
+    }
+    tsr_label label = tsr_shape_text(&layout->shape);
+    const tsr_shape block = tsr_box_shape(&largest);
+    if (tsr_layout_is_replicated(layout))
+        append(&label, layout->ranks > 1 ? " on every rank" : " in one block");
+    else
+        append(&label, " in %d block%s of up to %s", blocks, blocks == 1 ? "" : "s", tsr_shape_text(&block).text);
+    if (layout->copies > 1 && !tsr_layout_is_replicated(layout)) append(&label, ", %d copies", layout->copies);
+    if (layout->order == TSR_COLUMN_MAJOR) append(&label, ", column-major");
+    return label;
+}
+
+static void append_value(tsr_label *label, const tsr_script *script, int value, const tsr_view *view)
+{
+    append(label, "v%d%s", value, tsr_view_is_whole(view, &script->values.at[value].shape) ? "" : "[view]");
+}
+
+static void append_term(tsr_label *label, const tsr_script *script, const tsr_term *term)
+{
+    if (strlen(label->text) + 1 == sizeof label->text) return; /* shared terms could take exponential time */
+    if (term->kind == TSR_CODE_SCALAR) append(label, "scalar");
+    if (term->kind == TSR_CODE_INDEX) append(label, "index");
+    if (term->piece_count == 1) append_value(label, script, term->pieces[0].value, &term->pieces[0].view);
+    if (term->piece_count > 1) append(label, "v%d[%d pieces]", term->pieces[0].value, term->piece_count);
+    if (term->kind != TSR_CODE_APPLY) return;
+    append(label, "%s(", term->op == TSR_OP_CAST ? tsr_dtype_name(term->dtype) : tsr_op_name(term->op));
+    for (int i = 0; i < tsr_op_arity(term->op); i++) {
+        append_term(label, script, term->argument[i]);
+        append(label, i + 1 < tsr_op_arity(term->op) ? ", " : ")");
+    }
+}
+
+static tsr_label effects_text(const tsr_script *script, const tsr_statement *statement)
+{
+    tsr_label label = {""};
+    for (int i = 0; i < statement->effects.count; i++) {
+        const tsr_effect *effect = &statement->effects.at[i];
+        if (i > 0) append(&label, "; ");
+        append_value(&label, script, effect->value, &effect->view);
+        if (statement->kind != TSR_STATEMENT_LITERAL) append(&label, " = ");
+        if (effect->folds) append(&label, "fold by %s of ", tsr_op_name(effect->op));
+        if (effect->term) append_term(&label, script, effect->term);
+    }
+    for (int i = 0; i < 2 && statement->kind == TSR_STATEMENT_CONTRACT; i++) {
+        append_term(&label, script, statement->terms.at[i]);
+        if (i == 0) append(&label, " by ");
+    }
+    return label;
+}
+
+void tsr_note_statement(tsr_planner *planner, const tsr_statement *statement)
+{
+    static const char *const kinds[] = {[TSR_STATEMENT_KERNEL] = "kernel",
+                                        [TSR_STATEMENT_RESHAPE] = "reshape",
+                                        [TSR_STATEMENT_CONTRACT] = "contraction",
+                                        [TSR_STATEMENT_LITERAL] = "literal"};
+    if (!planner->writes_notes) {
+        tsr_planner_note(planner, "%s", "");
+        return;
+    }
+    const tsr_layout *layout = statement->kind == TSR_STATEMENT_KERNEL
+                                   ? statement->placement
+                                   : planner->placed.at[statement->effects.at[0].value].layout;
+    tsr_planner_note(planner, "%s over %s: %s", kinds[statement->kind], tsr_layout_text(layout).text,
+                     effects_text(&planner->script, statement).text);
+}

@@ -1,0 +1,24 @@
+/* The planner's phases, in the order in which they run. */
+#ifndef TSR_DIST_PLANNER_PHASES_H
+#define TSR_DIST_PLANNER_PHASES_H
+
+#include "dist/planner/planner.h"
+
+/* Give each statement its placement and each value that it writes a layout. The inputs have theirs. */
+void tsr_place_statements(tsr_planner *planner);
+/* Let results take the place of operands that die as they are computed. */
+void tsr_reuse_in_place(tsr_planner *planner);
+
+/* Add one rank's steps for all the statements. */
+void tsr_lower_statements(tsr_planner *planner);
+/* Whether a statement uses a value that awaits its allreduce. */
+bool tsr_uses_partial(const tsr_planner *planner, const tsr_statement *statement);
+/* Give each work and staging buffer its offset, and total them in the figures. With `reuse`, buffers that are never
+ * in use at the same time share memory. */
+void tsr_assign_offsets(tsr_planner *planner, bool reuse);
+
+/* For notes: a layout in a few words, and the line that starts a statement's steps. */
+tsr_label tsr_layout_text(const tsr_layout *layout);
+void tsr_note_statement(tsr_planner *planner, const tsr_statement *statement);
+
+#endif

@@ -1,0 +1,110 @@
+/* The planner's own books: layouts, values, buffers, steps and notes. */
+#include "dist/planner/planner.h"
+
+#include <stdio.h>
+
+const tsr_layout *tsr_planner_layout(tsr_planner *planner, tsr_layout *layout)
+{
+    tsr_arena *arena = planner->script.arena;
+    if (!layout) tsr_reraise(arena, TSR_ERR_MEMORY);
+    for (int i = planner->layouts.count - 1; i >= 0; i--) {
+        tsr_layout *known = planner->layouts.at[i];
+        if (tsr_layout_same_boxes(known, layout) && known->order == layout->order) {
+            tsr_layout_release(layout);
+            return known;
+        }
+    }
+    planner->unlisted = layout; /* the push may raise */
+    (void)TSR_PUSH(arena, planner->layouts, layout);
+    planner->unlisted = NULL;
+    return layout;
+}
+
+void tsr_planner_release_layouts(tsr_planner *planner, int kept)
+{
+    tsr_layout_release(planner->unlisted);
+    planner->unlisted = NULL;
+    while (planner->layouts.count > kept) tsr_layout_release(planner->layouts.at[--planner->layouts.count]);
+}
+
+int tsr_planner_value(tsr_planner *planner, tsr_dtype dtype, const tsr_layout *layout)
+{
+    const int value = tsr_script_value(&planner->script, dtype, &layout->shape);
+    return TSR_PUSH(planner->script.arena, planner->placed, (tsr_placed){.layout = layout, .home = value});
+}
+
+const tsr_layout *tsr_planner_holders(tsr_planner *planner, int value, const tsr_view *view)
+{
+    const tsr_layout *stored = planner->placed.at[value].layout;
+    if (stored->order == TSR_ROW_MAJOR && tsr_view_is_whole(view, &stored->shape)) return stored;
+    return tsr_planner_layout(planner, tsr_layout_through(stored, view, TSR_ROW_MAJOR));
+}
+
+int tsr_planner_buffer(tsr_planner *planner, tsr_space space, size_t bytes)
+{
+    return TSR_PUSH(planner->script.arena, planner->buffers,
+                    (tsr_buffer){space, bytes, .first_step = -1, .last_step = -1});
+}
+
+int tsr_planner_buffer_of(tsr_planner *planner, int value)
+{
+    const int home = planner->placed.at[value].home;
+    tsr_placed *placed = &planner->placed.at[home];
+    if (!placed->buffer) {
+        const tsr_value *stored = &planner->script.values.at[home];
+        const size_t bytes = (size_t)tsr_layout_count(placed->layout, planner->rank) * tsr_dtype_size(stored->dtype);
+        const tsr_space space = stored->store || stored->kept ? TSR_SPACE_TENSOR : TSR_SPACE_WORK;
+        placed->buffer = 1 + tsr_planner_buffer(planner, space, bytes);
+    }
+    return placed->buffer - 1;
+}
+
+tsr_address tsr_planner_address(tsr_planner *planner, int value, const tsr_view *view)
+{
+    tsr_address address = {.buffer = tsr_planner_buffer_of(planner, value)};
+    int64_t stored_stride[TSR_MAX_NDIM];
+    tsr_layout_address(planner->placed.at[value].layout, planner->rank, &address.offset, stored_stride);
+    tsr_view_address(view, stored_stride, &address.offset, address.stride);
+    return address;
+}
+
+void tsr_planner_use(tsr_planner *planner, int buffer)
+{
+    if (buffer < 0) return;
+    tsr_buffer *used = &planner->buffers.at[buffer];
+    if (used->first_step < 0) used->first_step = planner->step_count;
+    used->last_step = planner->step_count;
+}
+
+void tsr_planner_add(tsr_planner *planner, tsr_step *step)
+{
+    *(planner->last_step ? &planner->last_step->next : &planner->first_step) = step;
+    planner->last_step = step;
+    planner->step_count++;
+}
+
+void tsr_planner_launch(tsr_planner *planner, const tsr_launch *launch, const tsr_scalar *scalars)
+{
+    if (launch->cell_count == 0) return;
+    for (int i = 0; i < launch->cell_count; i++)
+        for (int slot = 0; slot < launch->kernel.slot_count; slot++)
+            tsr_planner_use(planner, launch->cells[i].access[slot].buffer);
+    tsr_planner_add(planner, tsr_step_launch(planner->keep, launch, scalars));
+}
+
+void tsr_planner_note(tsr_planner *planner, const char *format, ...)
+{
+    char text[TSR_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    const tsr_note note = {.text = tsr_arena_format(planner->keep, "%s", text)};
+    (void)TSR_PUSH(planner->keep, planner->notes, note);
+}
+
+void tsr_planner_receive(tsr_planner *planner, uint64_t bytes)
+{
+    planner->figures.bytes_received += bytes;
+    if (planner->notes.count > 0) planner->notes.at[planner->notes.count - 1].bytes_received += bytes;
+}

@@ -1,0 +1,206 @@
+/* Inlining: a reader takes over the expression of a temporary, seen through the view by which it read it.
+ * A temporary whose readers have all done so is then pruned. */
+#include "src/fusion/passes.h"
+
+/* Past this many pieces, storing a copy is cheaper than cutting every reader into cells. */
+enum { MOST_PIECES = 64 };
+
+struct usage {
+    int reads, writes;
+    int last_write;            /* the number of the latest statement so far that writes it, plus 1 */
+    tsr_statement *definition; /* the statement that is passed already and alone writes this temporary */
+};
+
+struct inliner {
+    tsr_script *script;
+    struct usage *usage;
+    const tsr_effect *store; /* of the reader, unless that writes a new value */
+    struct tsr_cost room;
+};
+
+/* The expression of a temporary, if it would still give the same values now. */
+static tsr_term *expression_of(const struct inliner *inliner, int value)
+{
+    const struct usage *usage = &inliner->usage[value];
+    const tsr_statement *definition = usage->definition;
+    if (!definition || definition->kind != TSR_STATEMENT_KERNEL || definition->folded) return NULL;
+    if (!tsr_view_is_whole(&definition->effects.at[0].view, &inliner->script->values.at[value].shape)) return NULL;
+    TSR_EACH_PIECE (piece, definition)
+        if (inliner->usage[piece->value].last_write > usage->last_write) return NULL;
+    return definition->effects.at[0].term;
+}
+
+/* Add the parts of `load`, which defines the value that `outer` reads, to `pieces`. Returns how many there are. */
+static int compose_pieces(const tsr_piece *outer, const tsr_term *load, tsr_piece *pieces)
+{
+    int count = 0;
+    for (int i = 0; i < load->piece_count; i++) {
+        const tsr_piece *inner = &load->pieces[i];
+        tsr_box box = outer->box;
+        if (tsr_view_preimage(&outer->view, &inner->box, &box))
+            pieces[count++] = (tsr_piece){box, inner->value, tsr_view_compose(&outer->view, &inner->view)};
+    }
+    return count;
+}
+
+static tsr_term *compose(tsr_script *script, const tsr_piece *outer, tsr_term *term)
+{
+    if (term->kind == TSR_CODE_LOAD) {
+        tsr_piece *pieces = TSR_NEW(script->arena, tsr_piece, term->piece_count);
+        return tsr_term_pieces(script, compose_pieces(outer, term, pieces), pieces);
+    }
+    if (term->kind == TSR_CODE_INDEX) {
+        int64_t offset = term->offset;
+        int64_t stride[TSR_MAX_NDIM] = {0};
+        tsr_view_address(&outer->view, term->stride, &offset, stride);
+        return tsr_term_index(script, offset, stride);
+    }
+    if (term->kind == TSR_CODE_SCALAR) return term;
+    tsr_term *arguments[TSR_MAX_ARITY] = {0};
+    for (int i = 0; i < tsr_op_arity(term->op); i++) arguments[i] = compose(script, outer, term->argument[i]);
+    return tsr_term_apply(script, term->op, term->dtype, arguments);
+}
+
+static bool clashes(const tsr_term *term, const tsr_effect *store)
+{
+    if (!term) return false;
+    for (int i = 0; i < TSR_MAX_ARITY; i++)
+        if (clashes(term->argument[i], store)) return true;
+    return tsr_term_clashes(term, store);
+}
+
+/* Give `replacement` if the reader can take it in place of `load`, and else `load`. */
+static tsr_term *accept(struct inliner *inliner, tsr_term *load, tsr_term *replacement)
+{
+    const struct tsr_cost left = {inliner->room.code - replacement->cost.code + load->cost.code,
+                                  inliner->room.slots - replacement->cost.slots + load->cost.slots,
+                                  inliner->room.scalars - replacement->cost.scalars};
+    if (left.code < 0 || left.slots < 0 || left.scalars < 0) return load;
+    if (inliner->store && clashes(replacement, inliner->store)) return load;
+    inliner->room = left;
+    return replacement;
+}
+
+/* Read through the pieces that are themselves only copies. */
+static tsr_term *flatten(struct inliner *inliner, tsr_term *load)
+{
+    int most = 0;
+    bool any = false;
+    for (int i = 0; i < load->piece_count; i++) {
+        const tsr_term *source = expression_of(inliner, load->pieces[i].value);
+        any = any || (source && source->kind == TSR_CODE_LOAD);
+        most += source && source->kind == TSR_CODE_LOAD ? source->piece_count : 1;
+    }
+    if (!any || (most > MOST_PIECES && most > load->piece_count)) return load;
+    tsr_piece *pieces = TSR_NEW(inliner->script->arena, tsr_piece, most);
+    int count = 0;
+    for (int i = 0; i < load->piece_count; i++) {
+        const tsr_term *source = expression_of(inliner, load->pieces[i].value);
+        if (source && source->kind == TSR_CODE_LOAD)
+            count += compose_pieces(&load->pieces[i], source, pieces + count);
+        else
+            pieces[count++] = load->pieces[i];
+    }
+    return accept(inliner, load, tsr_term_pieces(inliner->script, count, pieces));
+}
+
+static tsr_term *inline_load(struct inliner *inliner, tsr_term *load)
+{
+    const tsr_piece *piece = &load->pieces[0];
+    tsr_term *source = load->piece_count == 1 ? expression_of(inliner, piece->value) : NULL;
+    if (!source || source->kind == TSR_CODE_LOAD) return flatten(inliner, load);
+    const bool is_free = source->kind != TSR_CODE_APPLY;
+    if (!is_free && (inliner->usage[piece->value].reads > 1 || (source->cost.slots > 0 && tsr_view_repeats(&piece->view))))
+        return load;
+    const bool as_it_is = tsr_view_is_whole(&piece->view, &inliner->script->values.at[piece->value].shape);
+    return accept(inliner, load, as_it_is ? source : compose(inliner->script, piece, source));
+}
+
+/* A statement starts as one operation on leaves, or as a leaf. */
+static void inline_kernel(struct inliner *inliner, tsr_statement *statement)
+{
+    tsr_effect *effect = &statement->effects.at[0];
+    tsr_term *term = effect->term;
+    inliner->store = effect->folds ? NULL : effect;
+    inliner->room = (struct tsr_cost){TSR_MAX_CODE - 1 - term->cost.code, TSR_MAX_SLOTS - 1 - term->cost.slots,
+                                      TSR_MAX_SCALARS - term->cost.scalars};
+    if (term->kind == TSR_CODE_LOAD) effect->term = inline_load(inliner, term);
+    if (term->kind == TSR_CODE_APPLY) {
+        tsr_term *arguments[TSR_MAX_ARITY] = {0};
+        for (int i = 0; i < tsr_op_arity(term->op); i++)
+            arguments[i] = term->argument[i]->kind == TSR_CODE_LOAD ? inline_load(inliner, term->argument[i])
+                                                                    : term->argument[i];
+        effect->term = tsr_term_apply(inliner->script, term->op, term->dtype, arguments);
+    }
+    tsr_statement_refresh(inliner->script, statement);
+}
+
+/* Contractions and reshapes read stored elements through one view. */
+static void forward_operands(struct inliner *inliner, tsr_statement *statement)
+{
+    const tsr_effect *target = &statement->effects.at[0];
+    inliner->store = NULL;
+    inliner->room = (struct tsr_cost){0};
+    for (int i = 0; i < statement->terms.count && i < 2; i++) {
+        tsr_term *source = flatten(inliner, statement->terms.at[i]);
+        if (source->piece_count == 1 && !tsr_term_may_read(source, target->value, &target->view))
+            statement->terms.at[i] = source;
+    }
+    if (statement->kind == TSR_STATEMENT_RESHAPE) statement->effects.at[0].term = statement->terms.at[0];
+}
+
+/* Have a contraction write straight to where the next statement would copy its result. */
+static bool forward_target(struct inliner *inliner, tsr_statement *contraction, const tsr_statement *copy)
+{
+    tsr_effect *result = &contraction->effects.at[0];
+    const struct usage *usage = &inliner->usage[result->value];
+    const tsr_effect *store = &copy->effects.at[0];
+    if (contraction->kind != TSR_STATEMENT_CONTRACT || contraction->node->product.accumulates) return false;
+    if (usage->definition != contraction || usage->reads != 1) return false;
+    if (copy->kind != TSR_STATEMENT_KERNEL || store->folds || store->term->piece_count != 1) return false;
+    const tsr_piece *read = &store->term->pieces[0];
+    const tsr_shape *shape = &inliner->script->values.at[result->value].shape;
+    if (read->value != result->value || !tsr_view_is_whole(&read->view, shape)) return false;
+    if (!tsr_view_covers(&result->view, shape) || tsr_statement_reads(contraction, store->value)) return false;
+    result->view = tsr_view_compose(&result->view, &store->view);
+    result->value = store->value;
+    return true;
+}
+
+static struct usage *count_uses(tsr_script *script)
+{
+    struct usage *usage = TSR_NEW(script->arena, struct usage, script->values.count);
+    for (int i = 0; i < script->statements.count; i++) {
+        const tsr_statement *statement = script->statements.at[i];
+        usage[statement->effects.at[0].value].writes++;
+        TSR_EACH_PIECE (piece, statement)
+            usage[piece->value].reads++;
+    }
+    return usage;
+}
+
+void tsr_script_inline(tsr_script *script)
+{
+    struct inliner inliner = {script, .usage = count_uses(script)};
+    int count = 0;
+    for (int i = 0; i < script->statements.count; i++) {
+        tsr_statement *statement = script->statements.at[i];
+        if (statement->kind == TSR_STATEMENT_KERNEL)
+            inline_kernel(&inliner, statement);
+        else
+            forward_operands(&inliner, statement);
+        if (count > 0 && forward_target(&inliner, script->statements.at[count - 1], statement))
+            statement = script->statements.at[count - 1];
+        else
+            script->statements.at[count++] = statement;
+
+        const int written = statement->effects.at[0].value;
+        const tsr_value *value = &script->values.at[written];
+        struct usage *usage = &inliner.usage[written];
+        usage->last_write = count;
+        if (usage->writes == 1 && !value->store && !value->kept && !tsr_statement_reads(statement, written))
+            usage->definition = statement;
+    }
+    script->statements.count = count;
+    tsr_script_prune(script);
+}
