@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "backends/cuda/contract.h"
 #include "backends/cuda/driver.h"
 
 extern const tsr_backend tsr_backend_cuda;
@@ -174,6 +175,7 @@ static void close_device(void *state)
     tsr_cuda_state *cuda = state;
     if (!cuda) return;
     tsr_queue_clear(&cuda->queue);
+    tsr_cuda_close_blas(cuda);
     if (cuda->stream && enter_idle(cuda)) {
         tsr_cuda.cuStreamDestroy(cuda->stream);
         tsr_cuda_leave();
@@ -223,7 +225,10 @@ const tsr_backend tsr_backend_cuda = {
     .download = download,
     .finish = finish,
     .prepare_launch = tsr_queue_prepare_launch,
+    .prepare_contraction = tsr_cuda_prepare_contraction,
     .build = tsr_queue_build,
     .run_launch = tsr_queue_run_launch,
+    .run_contraction = tsr_cuda_run_contraction,
     .release_launch = tsr_queue_release_launch,
+    .release_contraction = tsr_cuda_release_contraction,
 };

@@ -31,6 +31,7 @@ typedef struct tsr_cuda_state {
     CUcontext context; /* the device's primary one, which the host program's CUDA runtime uses too */
     CUstream stream;
     int architecture; /* such as 90 */
+    void *blas;       /* a cuBLAS handle, once a product has wanted one */
 } tsr_cuda_state;
 
 /* Load and initialise the driver, once a process. */

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "backends/common/contract.h"
 #include "backends/opencl/state.h"
 
 extern const tsr_backend tsr_backend_opencl;
@@ -148,7 +149,10 @@ const tsr_backend tsr_backend_opencl = {
     .download = download,
     .finish = finish,
     .prepare_launch = tsr_queue_prepare_launch,
+    .prepare_contraction = tsr_queue_prepare_contraction,
     .build = tsr_queue_build,
     .run_launch = tsr_queue_run_launch,
+    .run_contraction = tsr_queue_run_contraction,
     .release_launch = tsr_queue_release_launch,
+    .release_contraction = tsr_queue_release_contraction,
 };

@@ -1,0 +1,90 @@
+#include "backends/common/contract.h"
+
+#include <stdlib.h>
+
+#include "backends/common/queue.h"
+#include "kernels/device/contraction.h"
+
+typedef struct ready_pass {
+    tsr_function *function;
+    int64_t groups;
+    struct tsr_place place[TSR_ROLES];
+    size_t block_bytes;
+    tsr_contraction_block block;
+} ready_pass;
+
+typedef struct prepared_contraction {
+    tsr_dtype dtype;
+    int threads, count;
+    ready_pass passes[];
+} prepared_contraction;
+
+static tsr_status prepare_pass(tsr_queue *queue, const tsr_contraction_pass *pass, ready_pass *ready)
+{
+    if (pass->groups > INT32_MAX)
+        return tsr_fail(TSR_ERR_UNSUPPORTED,
+                        "a contraction has more results than one kernel can compute on %s; use more ranks",
+                        queue->info.name);
+    ready->groups = pass->groups;
+    memcpy(ready->place, pass->place, sizeof ready->place);
+    ready->block_bytes = tsr_contraction_fill_block(pass, &ready->block);
+    ready->block.alpha = tsr_op_identity(TSR_OP_MULTIPLY, pass->dtype);
+    tsr_text source = {0};
+    tsr_contraction_source(&source, pass);
+    const tsr_status status = tsr_queue_request(queue, &source, 1U << pass->dtype, &ready->function);
+    tsr_text_free(&source);
+    return status;
+}
+
+tsr_status tsr_queue_prepare_contraction(void *state, const tsr_contraction *contraction, void **prepared)
+{
+    tsr_queue *queue = state;
+    tsr_contraction_pass passes[TSR_MAX_PASSES];
+    size_t scratch_bytes = 0;
+    const int count = tsr_contraction_passes(&queue->tuning, contraction, passes, &scratch_bytes);
+    TSR_TRY(tsr_queue_reserve(queue, scratch_bytes));
+    prepared_contraction *made = calloc(1, sizeof *made + (size_t)count * sizeof *made->passes);
+    if (!made) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for a contraction on %s", queue->info.name);
+    made->dtype = contraction->dtype;
+    made->threads = passes[0].threads;
+    made->count = count;
+    tsr_status status = TSR_OK;
+    for (int i = 0; i < count && status == TSR_OK; i++) status = prepare_pass(queue, &passes[i], &made->passes[i]);
+    if (status == TSR_OK)
+        *prepared = made;
+    else
+        tsr_queue_release_contraction(state, made);
+    return status;
+}
+
+tsr_status tsr_queue_run_contraction(void *state, void *prepared, const tsr_memory *buffers, const tsr_element *alpha,
+                                     const tsr_element *beta)
+{
+    tsr_queue *queue = state;
+    prepared_contraction *self = prepared;
+    tsr_contraction_block *last = &self->passes[self->count - 1].block;
+    last->alpha = *alpha;
+    last->beta = *beta;
+    last->reads_c = !tsr_scale_is_zero(self->dtype, beta);
+    for (ready_pass *pass = self->passes; pass < self->passes + self->count; pass++) {
+        void *pointers[TSR_ROLES];
+        for (int tensor = 0; tensor < TSR_ROLES; tensor++) {
+            const struct tsr_place place = pass->place[tensor];
+            const tsr_memory memory =
+                place.buffer == TSR_SCRATCH_BUFFER ? (tsr_memory){queue->scratch, 0} : buffers[place.buffer];
+            pointers[tensor] = memory.base;
+            pass->block.offset[tensor] = (int64_t)memory.offset + place.offset * (int64_t)tsr_dtype_size(self->dtype);
+        }
+        const tsr_dispatch dispatch = {pass->groups, self->threads, TSR_ROLES,
+                                       pointers,     &pass->block,  pass->block_bytes};
+        TSR_TRY(tsr_queue_dispatch(queue, pass->function, &dispatch));
+    }
+    return TSR_OK;
+}
+
+void tsr_queue_release_contraction(void *state, void *prepared)
+{
+    prepared_contraction *self = prepared;
+    for (int i = 0; self && i < self->count; i++) tsr_queue_release(state, self->passes[i].function);
+    free(self);
+}

@@ -1,0 +1,156 @@
+/* cuBLAS is loaded by the first product that wants it, since linking it costs every process time and memory. */
+#include "backends/cuda/contract.h"
+
+#include <cublas_v2.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "backends/common/contract.h"
+#include "backends/common/gemm.h"
+
+#define BLAS_CALLS(X)                                                                                                  \
+    X(cublasCreate_v2) X(cublasDestroy_v2) X(cublasSetStream_v2) X(cublasGemmEx) X(cublasGemmStridedBatchedEx)
+#define MEMBER(name) __typeof__(&(name)) name;
+#define FIND(name) blas_is_loaded &= find_call(library, #name, &blas.name);
+
+static struct {
+    BLAS_CALLS(MEMBER)
+} blas;
+static bool blas_is_loaded;
+
+typedef struct prepared_contraction {
+    void *generated; /* NULL if cuBLAS runs it */
+    tsr_gemm gemm;
+} prepared_contraction;
+
+static bool find_call(void *library, const char *name, void *member)
+{
+    void *call = dlsym(library, name);
+    memcpy(member, &call, sizeof call);
+    return call != NULL;
+}
+
+static void load_blas(void)
+{
+    char name[32];
+    snprintf(name, sizeof name, "libcublas.so.%d", CUBLAS_VER_MAJOR);
+    void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    if (!library) return;
+    blas_is_loaded = true;
+    BLAS_CALLS(FIND)
+}
+
+static bool has_blas(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_blas);
+    return blas_is_loaded;
+}
+
+static tsr_status check(cublasStatus_t status, const char *action)
+{
+    if (status == CUBLAS_STATUS_SUCCESS) return TSR_OK;
+    return tsr_fail(status == CUBLAS_STATUS_ALLOC_FAILED ? TSR_ERR_MEMORY : TSR_ERR_DEVICE,
+                    "cuBLAS could not %s (status %d)", action, (int)status);
+}
+
+static tsr_status open_blas(tsr_cuda_state *cuda)
+{
+    if (cuda->blas) return TSR_OK;
+    TSR_TRY(tsr_cuda_enter(cuda));
+    cublasHandle_t handle = NULL;
+    tsr_status status = check(blas.cublasCreate_v2(&handle), "start");
+    if (status == TSR_OK) {
+        status = check(blas.cublasSetStream_v2(handle, cuda->stream), "take the stream");
+        if (status == TSR_OK)
+            cuda->blas = handle;
+        else
+            blas.cublasDestroy_v2(handle);
+    }
+    tsr_cuda_leave();
+    return status;
+}
+
+void tsr_cuda_close_blas(tsr_cuda_state *cuda)
+{
+    if (!cuda->blas || tsr_cuda.cuCtxPushCurrent(cuda->context) != CUDA_SUCCESS) return;
+    blas.cublasDestroy_v2(cuda->blas);
+    cuda->blas = NULL;
+    tsr_cuda_leave();
+}
+
+tsr_status tsr_cuda_prepare_contraction(void *state, const tsr_contraction *contraction, void **prepared)
+{
+    prepared_contraction *made = calloc(1, sizeof *made);
+    if (!made) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for a contraction on CUDA");
+    const tsr_status status = tsr_gemm_find(contraction, &made->gemm) && has_blas()
+                                  ? open_blas(state)
+                                  : tsr_queue_prepare_contraction(state, contraction, &made->generated);
+    if (status == TSR_OK)
+        *prepared = made;
+    else
+        free(made);
+    return status;
+}
+
+static cublasOperation_t form_of(const tsr_gemm *gemm, int tensor)
+{
+    if (gemm->conjugate[tensor]) return CUBLAS_OP_C;
+    return gemm->transposed[tensor] ? CUBLAS_OP_T : CUBLAS_OP_N;
+}
+
+/* CUBLAS_COMPUTE_32F, in a handle's default mode, keeps all of float32's bits: it uses no TF32. */
+static cublasStatus_t multiply(cublasHandle_t handle, const tsr_gemm *g, void *const *data, const void *alpha,
+                               const void *beta)
+{
+    static const cudaDataType types[] = {[TSR_FLOAT32] = CUDA_R_32F,
+                                         [TSR_FLOAT64] = CUDA_R_64F,
+                                         [TSR_COMPLEX64] = CUDA_C_32F,
+                                         [TSR_COMPLEX128] = CUDA_C_64F};
+    const cudaDataType type = types[g->dtype];
+    const cublasComputeType_t precision =
+        tsr_dtype_real(g->dtype) == TSR_FLOAT32 ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F;
+    if (g->batch.extent == 1)
+        return blas.cublasGemmEx(handle, form_of(g, TSR_A), form_of(g, TSR_B), g->rows, g->columns, g->inner, alpha,
+                                 data[TSR_A], type, g->leading[TSR_A], data[TSR_B], type, g->leading[TSR_B], beta,
+                                 data[TSR_C], type, g->leading[TSR_C], precision, CUBLAS_GEMM_DEFAULT);
+    return blas.cublasGemmStridedBatchedEx(handle, form_of(g, TSR_A), form_of(g, TSR_B), g->rows, g->columns, g->inner,
+                                           alpha, data[TSR_A], type, g->leading[TSR_A], g->batch.a, data[TSR_B], type,
+                                           g->leading[TSR_B], g->batch.b, beta, data[TSR_C], type, g->leading[TSR_C],
+                                           g->batch.c, (int)g->batch.extent, precision, CUBLAS_GEMM_DEFAULT);
+}
+
+tsr_status tsr_cuda_run_contraction(void *state, void *prepared, const tsr_memory *buffers, const tsr_element *alpha,
+                                    const tsr_element *beta)
+{
+    const tsr_cuda_state *cuda = state;
+    const prepared_contraction *self = prepared;
+    if (self->generated) return tsr_queue_run_contraction(state, self->generated, buffers, alpha, beta);
+    const tsr_gemm *gemm = &self->gemm;
+    const tsr_element one = tsr_op_identity(TSR_OP_MULTIPLY, gemm->dtype);
+    const int64_t calls = tsr_indices_size(&gemm->outputs) * tsr_indices_size(&gemm->sums);
+    TSR_TRY(tsr_cuda_enter(cuda));
+    tsr_status status = TSR_OK;
+    for (int64_t call = 0; call < calls && status == TSR_OK; call++) {
+        const tsr_index at = tsr_gemm_call(gemm, call);
+        const int64_t offset[] = {at.a, at.b, at.c};
+        void *data[TSR_ROLES];
+        for (int tensor = 0; tensor < TSR_ROLES; tensor++) {
+            const tsr_memory memory = buffers[gemm->place[tensor].buffer];
+            data[tensor] = (char *)memory.base + memory.offset +
+                           (gemm->place[tensor].offset + offset[tensor]) * (int64_t)tsr_dtype_size(gemm->dtype);
+        }
+        status = check(multiply(cuda->blas, gemm, data, alpha, at.extent == 0 ? beta : &one), "multiply");
+    }
+    tsr_cuda_leave();
+    return status;
+}
+
+void tsr_cuda_release_contraction(void *state, void *prepared)
+{
+    prepared_contraction *self = prepared;
+    if (self) tsr_queue_release_contraction(state, self->generated);
+    free(self);
+}

@@ -1,0 +1,217 @@
+/* Choosing the passes of a contraction on a device. */
+#include <stdlib.h>
+
+#include "kernels/device/contraction.h"
+#include "src/shape.h"
+
+enum {
+    TILE_BYTES = 20 << 10, /* of shared memory, of which every device has 32 KiB */
+    MOST_WASTE = 6,        /* a tiled pass may do this many times the multiplications, on padding */
+    FEWEST_TERMS = 32,     /* in a part of a split sum, for each thread that works on it */
+    MOST_PARTS = 1 << 20,  /* elements of scratch that one pass fills */
+    SECTOR = 4             /* elements that neighbouring threads should read together */
+};
+
+static int64_t divide_up(int64_t a, int64_t b)
+{
+    return (a - 1) / b + 1;
+}
+
+static int64_t stride_in(const tsr_index *index, int tensor)
+{
+    if (tensor == TSR_C) return index->c;
+    return tensor == TSR_A ? index->a : index->b;
+}
+
+static void insert(tsr_walk *walk, int at, tsr_index index)
+{
+    for (int i = walk->count++; i > at; i--) walk->at[i] = walk->at[i - 1];
+    walk->at[at] = index;
+}
+
+/* Keeps the walk in the order of c's strides. */
+static void append(tsr_walk *walk, const tsr_index *indices, int count)
+{
+    for (int i = 0; i < count; i++) {
+        int at = walk->count;
+        while (at > 0 && walk->at[at - 1].c > indices[i].c) at--;
+        insert(walk, at, indices[i]);
+        walk->size *= indices[i].extent;
+    }
+}
+
+static int unit_index(const tsr_walk *walk, int tensor)
+{
+    for (int i = 0; i < walk->count; i++)
+        if (llabs(stride_in(&walk->at[i], tensor)) == 1) return i;
+    return -1;
+}
+
+/* Bring a tensor's unbroken index to the front. If another tensor's is there, keep up to `run` steps of that first, so
+ * that a tile has unbroken runs in both. */
+static void bring_forward(tsr_walk *walk, int tensor, int other, int64_t run)
+{
+    const int from = unit_index(walk, tensor);
+    if (from <= 0) return;
+    const tsr_index moved = walk->at[from];
+    for (int i = from; i + 1 < walk->count; i++) walk->at[i] = walk->at[i + 1];
+    walk->count--;
+    if (unit_index(walk, other) != 0) {
+        insert(walk, 0, moved);
+        return;
+    }
+    const tsr_index first = walk->at[0];
+    while (first.extent % run != 0) run--;
+    if (run > 1 && run < first.extent) {
+        walk->at[0].extent = run;
+        insert(walk, 1, (tsr_index){first.extent / run, first.a * run, first.b * run, first.c * run});
+    }
+    insert(walk, 1, moved);
+}
+
+static double padded(int64_t size, int tile)
+{
+    return (double)divide_up(size, tile) * tile;
+}
+
+/* Pick the tile that wastes and loads least, and say whether tiling pays. */
+static bool choose_tile(tsr_contraction_pass *pass)
+{
+    const int64_t rows = pass->group[TSR_ROWS].size;
+    const int64_t columns = pass->group[TSR_COLUMNS].size;
+    const int64_t inner = pass->group[TSR_INNER].size;
+    double least = 0;
+    for (int across = 4; across <= pass->threads / 4; across *= 2) {
+        const int height = across * TSR_THREAD_TILE;
+        const int width = pass->threads / across * TSR_THREAD_TILE;
+        const double cost = padded(rows, height) * padded(columns, width) * (1 + 8.0 / height + 8.0 / width);
+        if (least > 0 && cost >= least) continue;
+        least = cost;
+        pass->tile[TSR_ROWS] = height;
+        pass->tile[TSR_COLUMNS] = width;
+    }
+    const size_t layer = (size_t)(pass->tile[TSR_ROWS] + pass->tile[TSR_COLUMNS] + 2) * tsr_dtype_size(pass->dtype);
+    int depth = 16;
+    while (depth > 1 && (depth * layer > TILE_BYTES || padded(inner, depth) > 1.2 * (double)inner)) depth /= 2;
+    pass->tile[TSR_INNER] = inner > 8 && depth < 4 ? 4 : depth;
+    return least > 0 && least <= MOST_WASTE * (double)rows * (double)columns && inner > 2;
+}
+
+static int64_t output_count(const tsr_contraction_pass *pass)
+{
+    return pass->group[TSR_BATCH].size * pass->group[TSR_ROWS].size * pass->group[TSR_COLUMNS].size;
+}
+
+static int64_t choose_splits(const tsr_contraction_pass *pass, int64_t wanted, int64_t terms_each)
+{
+    const int64_t most = tsr_min64(pass->group[TSR_INNER].size / terms_each, MOST_PARTS / output_count(pass));
+    return most < 4 || wanted < 2 ? 1 : tsr_min64(wanted, most);
+}
+
+static void plan_tiled(const tsr_tuning *tuning, tsr_contraction_pass *pass)
+{
+    pass->is_tiled = true;
+    bring_forward(&pass->group[TSR_ROWS], TSR_A, TSR_C, 2 * SECTOR);
+    bring_forward(&pass->group[TSR_COLUMNS], TSR_B, TSR_C, 2 * SECTOR);
+    bring_forward(&pass->group[TSR_INNER], TSR_B, TSR_A, SECTOR);
+    const int64_t tiles = pass->group[TSR_BATCH].size * divide_up(pass->group[TSR_ROWS].size, pass->tile[TSR_ROWS]) *
+                          divide_up(pass->group[TSR_COLUMNS].size, pass->tile[TSR_COLUMNS]);
+    pass->splits = choose_splits(pass, tuning->groups / 4 / tiles, 8 * FEWEST_TERMS);
+    pass->groups = tiles * pass->splits;
+}
+
+static void plan_direct(const tsr_tuning *tuning, tsr_contraction_pass *pass, bool may_split)
+{
+    const tsr_walk *inner = &pass->group[TSR_INNER];
+    const int larger = pass->group[TSR_ROWS].size >= pass->group[TSR_COLUMNS].size ? TSR_A : TSR_B;
+    const int64_t outputs = output_count(pass);
+    tsr_walk *all = &pass->group[TSR_BATCH];
+    for (int group = TSR_ROWS; group <= TSR_COLUMNS; group++) {
+        append(all, pass->group[group].at, pass->group[group].count);
+        pass->group[group] = (tsr_walk){.size = 1};
+    }
+    const int64_t wanted = (int64_t)tuning->groups * pass->threads / outputs;
+    pass->splits = may_split ? choose_splits(pass, wanted, FEWEST_TERMS) : 1;
+    pass->splits_fastest = unit_index(inner, larger) == 0;
+    pass->groups = divide_up(outputs * pass->splits, pass->threads);
+}
+
+static tsr_contraction_pass plan_pass(const tsr_tuning *tuning, const tsr_contraction *given)
+{
+    tsr_contraction simple = tsr_contraction_simplify(given);
+    /* Neighbouring threads of a tile have neighbouring rows, so those should be neighbours in c. */
+    if (simple.columns.count > 0 && simple.rows.count > 0 && simple.columns.at[0].c < simple.rows.at[0].c)
+        simple = tsr_contraction_swap(&simple);
+    tsr_contraction_pass pass = {.dtype = simple.dtype,
+                                 .place = {simple.a, simple.b, simple.c},
+                                 .conjugate = {simple.conjugate_a, simple.conjugate_b},
+                                 .threads = tuning->threads};
+    const tsr_indices *groups[] = {&simple.rows, &simple.columns, &simple.inner, &simple.batch};
+    for (int group = 0; group < TSR_GROUPS; group++) {
+        pass.group[group].size = 1;
+        append(&pass.group[group], groups[group]->at, groups[group]->count);
+    }
+    pass.is_small = (double)output_count(&pass) * (double)pass.group[TSR_INNER].size <= TSR_SMALL_PRODUCT;
+    if (!pass.is_small && choose_tile(&pass))
+        plan_tiled(tuning, &pass);
+    else
+        plan_direct(tuning, &pass, true);
+    return pass;
+}
+
+/* Send a pass's results to scratch, from element `start` on, and give the pass that adds them into c. */
+static tsr_contraction_pass divert(const tsr_tuning *tuning, tsr_contraction_pass *pass, int64_t start, bool may_split)
+{
+    const struct tsr_place scratch = {TSR_SCRATCH_BUFFER, start};
+    tsr_contraction_pass sum = {.dtype = pass->dtype,
+                                .place = {scratch, scratch, pass->place[TSR_C]},
+                                .only_adds = true,
+                                .group = {{.size = 1}, {.size = 1}, {.size = pass->splits}, {.size = 1}},
+                                .threads = pass->threads};
+    tsr_walk *outputs = &sum.group[TSR_BATCH];
+    for (int group = 0; group < TSR_GROUPS; group++)
+        for (int i = 0; i < pass->group[group].count && group != TSR_INNER; i++) {
+            tsr_index *index = &pass->group[group].at[i];
+            outputs->at[outputs->count++] = (tsr_index){index->extent, outputs->size, 0, index->c};
+            index->c = outputs->size;
+            outputs->size *= index->extent;
+        }
+    pass->place[TSR_C] = scratch;
+    insert(&sum.group[TSR_INNER], 0, (tsr_index){pass->splits, outputs->size, 0, 0});
+    sum.is_small = outputs->size * pass->splits <= TSR_SMALL_PRODUCT;
+    plan_direct(tuning, &sum, may_split);
+    return sum;
+}
+
+int tsr_contraction_passes(const tsr_tuning *tuning, const tsr_contraction *contraction, tsr_contraction_pass *passes,
+                           size_t *scratch_bytes)
+{
+    int count = 1;
+    int64_t used = 0;
+    passes[0] = plan_pass(tuning, contraction);
+    for (tsr_contraction_pass *last = passes; last->splits > 1; last++) {
+        count++;
+        last[1] = divert(tuning, last, used, count < TSR_MAX_PASSES);
+        used += output_count(last) * last->splits;
+    }
+    *scratch_bytes = (size_t)used * tsr_dtype_size(contraction->dtype);
+    return count;
+}
+
+size_t tsr_contraction_fill_block(const tsr_contraction_pass *pass, tsr_contraction_block *block)
+{
+    const tsr_walk *outputs = &pass->group[TSR_BATCH];
+    const tsr_walk *inner = &pass->group[TSR_INNER];
+    *block = (tsr_contraction_block){.conjugate = {pass->conjugate[TSR_A], pass->conjugate[TSR_B]},
+                                     .only_adds = pass->only_adds,
+                                     .splits = pass->splits,
+                                     .splits_fastest = pass->splits_fastest,
+                                     .outputs = output_count(pass),
+                                     .terms = inner->size,
+                                     .output_count = outputs->count,
+                                     .index_count = outputs->count + inner->count};
+    if (!pass->is_small) return offsetof(tsr_contraction_block, index);
+    for (int i = 0; i < block->index_count; i++)
+        block->index[i] = i < outputs->count ? outputs->at[i] : inner->at[i - outputs->count];
+    return sizeof *block;
+}
