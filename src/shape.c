@@ -105,6 +105,14 @@ bool tsr_box_equal(const tsr_box *a, const tsr_box *b)
     return true;
 }
 
+void tsr_box_shift(tsr_box *box, const tsr_box *by)
+{
+    for (int axis = 0; axis < box->ndim; axis++) {
+        box->lo[axis] += by->lo[axis];
+        box->hi[axis] += by->lo[axis];
+    }
+}
+
 bool tsr_box_intersect(tsr_box *box, const tsr_box *other)
 {
     bool any = true;

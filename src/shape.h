@@ -39,6 +39,8 @@ tsr_box tsr_box_whole(const tsr_shape *shape);
 tsr_shape tsr_box_shape(const tsr_box *box);
 int64_t tsr_box_count(const tsr_box *box);
 bool tsr_box_equal(const tsr_box *a, const tsr_box *b);
+/* Move a box by `by->lo`. */
+void tsr_box_shift(tsr_box *box, const tsr_box *by);
 /* Narrow `box` to what it shares with `other`, and say whether that has elements. */
 bool tsr_box_intersect(tsr_box *box, const tsr_box *other);
 

@@ -2,20 +2,13 @@
 
 #include <stdio.h>
 
+#include "dist/runtime.h"
+
 tsr_status tsr_file_access_begin(tsr_file_access *access, tsr_context *ctx, const char *doing, const char *path)
 {
     *access = (tsr_file_access){.ctx = ctx, .doing = doing, .path = path ? path : ""};
+    TSR_TRY(tsr_refuse_recording(ctx, "using a file"));
     return tsr_location_parse(path, &access->at);
-}
-
-void tsr_file_access_involve(tsr_file_access *access, const tsr_tensor *tensor)
-{
-    const tsr_layout *layout = tensor->store ? tensor->store->layout : NULL;
-    if (layout) {
-        access->arrangement = layout->hash;
-        tsr_hash_word(&access->arrangement, layout->order);
-    }
-    tsr_view_hash(&tensor->view, &access->arrangement);
 }
 
 static void describe(const void *subject, char *text, size_t size)
@@ -42,20 +35,4 @@ tsr_status tsr_file_access_agree(const tsr_file_access *access, tsr_status statu
     tsr_hash_bytes(&hash, access->box.hi, (size_t)access->box.ndim * sizeof(int64_t));
     tsr_claim claim = {.hash = hash.low, .describe = describe, .subject = access};
     return tsr_agree(access->ctx, status, &claim);
-}
-
-tsr_status tsr_file_access_create(const tsr_file_access *access, tsr_layout *layout, tsr_tensor **out)
-{
-    if (!layout) return TSR_ERR_MEMORY;
-    const tsr_status status = tsr_tensor_create_blank(access->ctx, access->header.dtype, layout, out);
-    tsr_layout_release(layout);
-    return status;
-}
-
-void tsr_box_shift(tsr_box *box, const tsr_box *by)
-{
-    for (int axis = 0; axis < box->ndim; axis++) {
-        box->lo[axis] += by->lo[axis];
-        box->hi[axis] += by->lo[axis];
-    }
 }

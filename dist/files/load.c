@@ -34,6 +34,17 @@ static tsr_status read_block(const tsr_file_access *access, const tsr_tensor *te
     return on_device == block ? TSR_OK : tsr_shared_dealloc(local, TSR_HOST);
 }
 
+/* Make a tensor of the access's box in `layout`, and release that. A NULL layout stands for lack of memory.
+ * The caller releases `*out` even after a failure. Collective. */
+static tsr_status read_tensor(const tsr_file_access *access, tsr_layout *layout, tsr_tensor **out)
+{
+    tsr_status status =
+        layout ? tsr_tensor_create_blank(access->ctx, access->header.dtype, layout, out) : TSR_ERR_MEMORY;
+    tsr_layout_release(layout);
+    if (status == TSR_OK) status = read_block(access, *out);
+    return tsr_file_access_agree(access, status);
+}
+
 tsr_status tsr_file_inspect(tsr_context *ctx, const char *path, tsr_dtype *dtype, int *ndim, int64_t *shape)
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
@@ -58,10 +69,7 @@ tsr_status tsr_tensor_load(tsr_context *ctx, const char *path, tsr_tensor **out)
 
     tsr_tensor *tensor = NULL;
     const tsr_header *header = &access.header;
-    status = tsr_file_access_create(&access, tsr_layout_grid(ctx->machine.ranks, &header->shape, NULL, header->order),
-                                    &tensor);
-    if (status == TSR_OK) status = read_block(&access, tensor);
-    status = tsr_file_access_agree(&access, status);
+    status = read_tensor(&access, tsr_layout_grid(ctx->machine.ranks, &header->shape, NULL, header->order), &tensor);
     if (status == TSR_OK)
         *out = tensor;
     else
@@ -96,16 +104,14 @@ tsr_status tsr_tensor_load_into(tsr_tensor *destination, const char *path, const
     if (!destination) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the destination is NULL", __func__);
     tsr_file_access access;
     tsr_status status = inspect(&access, destination->ctx, path);
-    tsr_file_access_involve(&access, destination);
+    access.arrangement = tsr_slabs_key(destination);
     if (status == TSR_OK) status = choose_box(&access, destination, start);
     TSR_TRY(tsr_file_access_agree(&access, status));
 
     /* Each element is read on the rank that will hold it, and the destination changes only once all are there. */
     tsr_tensor *box = NULL;
     tsr_layout *layout = tsr_layout_through(destination->store->layout, &destination->view, access.header.order);
-    status = tsr_file_access_create(&access, layout, &box);
-    if (status == TSR_OK) status = read_block(&access, box);
-    status = tsr_file_access_agree(&access, status);
+    status = read_tensor(&access, layout, &box);
     if (status == TSR_OK) status = tsr_copy(destination, box);
     tsr_tensor_release(box);
     return status;

@@ -1,7 +1,7 @@
 /* Saving: rank 0 lays out a draft, every rank fills in its own part, and rank 0 gives the draft its name. */
 #include <fcntl.h>
+#include <stdlib.h>
 #include <tessera/file.h>
-#include <tessera/ops.h>
 #include <unistd.h>
 
 #include "dist/files/access.h"
@@ -9,7 +9,6 @@
 #include "dist/files/raw.h"
 
 enum {
-    SLAB_BYTES = 8 << 20,     /* a rank's share of a slab */
     LONG_RUN_BYTES = 8 << 10, /* shorter writes cost more than an exchange would... */
     FEW_RUNS = 256            /* ...unless they are few */
 };
@@ -20,17 +19,47 @@ typedef struct saving {
     int descriptor;
 } saving;
 
-/* Write this rank's block of a stored, row-major tensor that stands for the box `place`. One replica does it. */
-static tsr_status write_block(const saving *save, const tsr_tensor *tensor, const tsr_box *place)
+static tsr_status write_piece(void *argument, const tsr_box *piece, const void *elements)
 {
-    const tsr_layout *layout = tensor->store->layout;
-    const int rank = save->access.ctx->rank;
-    tsr_box box;
-    if (!tsr_layout_box(layout, rank, &box) || layout->replica[rank].index > 0) return TSR_OK;
-    tsr_box_shift(&box, place);
+    const saving *save = argument;
+    return elements ? tsr_raw_write_box(save->descriptor, &save->access.header, piece, elements) : TSR_OK;
+}
+
+/* Write a block that the host has no copy of, without making one. */
+static tsr_status write_from_device(saving *save, const tsr_tensor *tensor, const tsr_box *box)
+{
+    tsr_device *device = tensor->ctx->device;
     const void *block;
-    TSR_TRY(tsr_shared_read(tensor->store->local, TSR_HOST, &block));
-    return tsr_raw_write_box(save->descriptor, &save->access.header, &box, block);
+    TSR_TRY(tsr_shared_read(tensor->store->local, device, &block));
+    const size_t size = tsr_dtype_size(tensor->dtype);
+    const int64_t most = tsr_min64(tsr_slab_share(tensor), tsr_box_count(box));
+    void *buffer = malloc((size_t)most * size);
+    if (!buffer) return tsr_fail(TSR_ERR_MEMORY, "out of memory for a buffer of %zu bytes", (size_t)most * size);
+    const tsr_slabs slabs = tsr_slabs_cut(box, most);
+    tsr_memory from = {(void *)block, 0};
+    tsr_status status = TSR_OK;
+    for (int64_t index = 0; index < slabs.count && status == TSR_OK; index++) {
+        const tsr_box slab = tsr_slabs_get(&slabs, index);
+        const size_t bytes = (size_t)tsr_box_count(&slab) * size;
+        status = tsr_device_get(device, buffer, from, bytes);
+        if (status == TSR_OK) status = write_piece(save, &slab, buffer);
+        from.offset += bytes;
+    }
+    free(buffer);
+    return status;
+}
+
+/* Write this rank's block of a stored, row-major tensor. One replica does it. */
+static tsr_status write_block(saving *save, const tsr_tensor *tensor)
+{
+    const tsr_store *store = tensor->store;
+    const int rank = tensor->ctx->rank;
+    tsr_box box;
+    if (!tsr_layout_box(store->layout, rank, &box) || store->layout->replica[rank].index > 0) return TSR_OK;
+    if (!tsr_shared_is_current(store->local, TSR_HOST)) return write_from_device(save, tensor, &box);
+    const void *block;
+    TSR_TRY(tsr_shared_read(store->local, TSR_HOST, &block));
+    return write_piece(save, &box, block);
 }
 
 static bool suits_the_file(const tsr_tensor *tensor)
@@ -47,64 +76,6 @@ static bool suits_the_file(const tsr_tensor *tensor)
     return true;
 }
 
-/* Copy a box that is one piece of the file so that each rank has one piece of that, and write it. Collective. */
-static tsr_status write_slab(const saving *save, const tsr_tensor *tensor, const tsr_box *slab)
-{
-    const tsr_file_access *access = &save->access;
-    tsr_view view = tensor->view;
-    tsr_view_crop(&view, slab);
-    tsr_tensor *source = NULL, *copy = NULL;
-    tsr_status status = tsr_tensor_with_view(tensor, &view, &source);
-    if (status == TSR_OK)
-        status = tsr_file_access_create(
-            access, tsr_layout_ranges(access->ctx->machine.ranks, &view.shape, TSR_ROW_MAJOR), &copy);
-    status = tsr_file_access_agree(access, status);
-    if (status == TSR_OK) {
-        status = tsr_copy(copy, source);
-        status = tsr_file_access_agree(access, status == TSR_OK ? write_block(save, copy, slab) : status);
-    }
-    tsr_tensor_release(copy);
-    tsr_tensor_release(source);
-    return status;
-}
-
-/* Write a tensor with elements through buffers of bounded size. Collective. */
-static tsr_status write_in_slabs(const saving *save, const tsr_tensor *tensor)
-{
-    const tsr_machine *machine = &save->access.ctx->machine;
-    const tsr_shape *shape = &tensor->view.shape;
-    int64_t share = SLAB_BYTES;
-    if (machine->memory_limit) share = tsr_min64(share, (int64_t)(machine->memory_limit / 32));
-    const int64_t most = tsr_max64(1, share / (int64_t)tsr_dtype_size(tensor->dtype)) * machine->ranks;
-
-    /* A slab is whole along the last axes, cut along the one before, and one element thick along the rest. */
-    int64_t thickness[TSR_MAX_NDIM], across[TSR_MAX_NDIM], room = most, slabs = 1;
-    for (int axis = shape->ndim - 1; axis >= 0; axis--) {
-        thickness[axis] = tsr_min64(room, shape->extent[axis]);
-        across[axis] = (shape->extent[axis] + thickness[axis] - 1) / thickness[axis];
-        room /= thickness[axis];
-        slabs *= across[axis];
-    }
-    for (int64_t index = 0; index < slabs; index++) {
-        tsr_box slab = {.ndim = shape->ndim};
-        int64_t rest = index;
-        for (int axis = shape->ndim - 1; axis >= 0; rest /= across[axis--]) {
-            slab.lo[axis] = rest % across[axis] * thickness[axis];
-            slab.hi[axis] = tsr_min64(slab.lo[axis] + thickness[axis], shape->extent[axis]);
-        }
-        TSR_TRY(write_slab(save, tensor, &slab));
-    }
-    return TSR_OK;
-}
-
-/* Collective. */
-static tsr_status write_elements(const saving *save, const tsr_tensor *tensor)
-{
-    if (tsr_shape_count(&tensor->view.shape) == 0) return TSR_OK;
-    if (!suits_the_file(tensor)) return write_in_slabs(save, tensor);
-    return tsr_file_access_agree(&save->access, write_block(save, tensor, &save->access.box));
-}
-
 /* Tell all ranks of the draft, and have them fill it. Collective. */
 static tsr_status fill_draft(saving *save, const tsr_tensor *tensor)
 {
@@ -117,13 +88,14 @@ static tsr_status fill_draft(saving *save, const tsr_tensor *tensor)
     if (status == TSR_OK && save->descriptor < 0)
         status = tsr_fail_errno("open the file that rank 0 made, so the folder may not be shared by all ranks");
     status = tsr_file_access_agree(&save->access, status);
-    if (status == TSR_OK) status = write_elements(save, tensor);
     if (status != TSR_OK) {
         if (save->descriptor >= 0) close(save->descriptor);
         return status;
     }
+    status = suits_the_file(tensor) ? write_block(save, tensor) : tsr_slabs_visit(tensor, write_piece, save);
     /* An earlier file is given up only for one that would outlast a power cut. */
-    if (save->draft.replaces && fdatasync(save->descriptor) != 0) status = tsr_fail_errno("write it");
+    if (status == TSR_OK && save->draft.replaces && fdatasync(save->descriptor) != 0)
+        status = tsr_fail_errno("write it");
     return tsr_file_access_agree(&save->access, tsr_raw_close(save->descriptor, status));
 }
 
@@ -159,7 +131,7 @@ tsr_status tsr_tensor_save(const tsr_tensor *tensor, const char *path)
     tsr_status status = begin_draft(&save, ctx, path);
     access->header = (tsr_header){.dtype = tensor->dtype, .shape = tensor->view.shape, .order = TSR_ROW_MAJOR};
     access->box = tsr_box_whole(&tensor->view.shape);
-    tsr_file_access_involve(access, tensor);
+    access->arrangement = tsr_slabs_key(tensor);
     if (status == TSR_OK && leads(ctx))
         status = access->at.format->lay_out(&access->at, save.draft.name, &access->header);
     save.draft.offset = access->header.offset;

@@ -1,0 +1,87 @@
+#include "dist/slabs.h"
+
+#include <tessera/ops.h>
+
+enum { SHARE_BYTES = 8 << 20, SHARES_IN_LIMIT = 32 };
+
+int64_t tsr_slab_share(const tsr_tensor *tensor)
+{
+    const uint64_t limit = tensor->ctx->machine.memory_limit;
+    const int64_t bytes = limit ? tsr_min64(SHARE_BYTES, (int64_t)(limit / SHARES_IN_LIMIT)) : SHARE_BYTES;
+    return tsr_max64(1, bytes / (int64_t)tsr_dtype_size(tensor->dtype));
+}
+
+/* A slab is whole along the last axes, cut along the one before, and one element thick along the rest. */
+tsr_slabs tsr_slabs_cut(const tsr_box *box, int64_t most)
+{
+    tsr_slabs slabs = {.box = *box, .count = tsr_box_count(box) > 0};
+    for (int axis = box->ndim - 1; axis >= 0 && slabs.count > 0; axis--) {
+        const int64_t extent = box->hi[axis] - box->lo[axis];
+        slabs.thickness[axis] = tsr_min64(most, extent);
+        slabs.across[axis] = (extent + slabs.thickness[axis] - 1) / slabs.thickness[axis];
+        most /= slabs.thickness[axis];
+        slabs.count *= slabs.across[axis];
+    }
+    return slabs;
+}
+
+tsr_box tsr_slabs_get(const tsr_slabs *slabs, int64_t index)
+{
+    tsr_box slab = slabs->box;
+    for (int axis = slab.ndim - 1; axis >= 0; index /= slabs->across[axis--]) {
+        slab.lo[axis] += index % slabs->across[axis] * slabs->thickness[axis];
+        slab.hi[axis] = tsr_min64(slab.lo[axis] + slabs->thickness[axis], slab.hi[axis]);
+    }
+    return slab;
+}
+
+tsr_hash tsr_slabs_key(const tsr_tensor *tensor)
+{
+    const tsr_layout *layout = tensor->store ? tensor->store->layout : NULL;
+    tsr_hash key = layout ? layout->hash : (tsr_hash){0};
+    if (layout) tsr_hash_word(&key, layout->order);
+    tsr_hash_word(&key, tensor->dtype);
+    tsr_view_hash(&tensor->view, &key);
+    return key;
+}
+
+/* Make a handle to a slab, and a blank tensor of which each rank has one piece. Local. */
+static tsr_status prepare_slab(const tsr_tensor *tensor, const tsr_box *slab, tsr_tensor **source, tsr_tensor **copy)
+{
+    tsr_view view = tensor->view;
+    tsr_view_crop(&view, slab);
+    TSR_TRY(tsr_tensor_with_view(tensor, &view, source));
+    tsr_layout *layout = tsr_layout_ranges(tensor->ctx->machine.ranks, &view.shape, TSR_ROW_MAJOR);
+    if (!layout) return TSR_ERR_MEMORY;
+    const tsr_status status = tsr_tensor_create_blank(tensor->ctx, tensor->dtype, layout, copy);
+    tsr_layout_release(layout);
+    return status;
+}
+
+static tsr_status visit_copy(const tsr_tensor *copy, const tsr_box *slab, tsr_piece_visitor *visit, void *argument)
+{
+    tsr_context *ctx = copy->ctx;
+    const void *elements = NULL;
+    TSR_TRY(tsr_agree(ctx, tsr_shared_read(copy->store->local, TSR_HOST, &elements), NULL));
+    tsr_box piece;
+    const bool has_elements = tsr_layout_box(copy->store->layout, ctx->rank, &piece);
+    tsr_box_shift(&piece, slab);
+    return tsr_agree(ctx, visit(argument, &piece, has_elements ? elements : NULL), NULL);
+}
+
+tsr_status tsr_slabs_visit(const tsr_tensor *tensor, tsr_piece_visitor *visit, void *argument)
+{
+    const tsr_box whole = tsr_box_whole(&tensor->view.shape);
+    const tsr_slabs slabs = tsr_slabs_cut(&whole, tsr_slab_share(tensor) * tensor->ctx->machine.ranks);
+    tsr_status status = TSR_OK;
+    for (int64_t index = 0; index < slabs.count && status == TSR_OK; index++) {
+        const tsr_box slab = tsr_slabs_get(&slabs, index);
+        tsr_tensor *source = NULL, *copy = NULL;
+        status = tsr_agree(tensor->ctx, prepare_slab(tensor, &slab, &source, &copy), NULL);
+        if (status == TSR_OK) status = tsr_copy(copy, source);
+        if (status == TSR_OK && copy) status = visit_copy(copy, &slab, visit, argument);
+        tsr_tensor_release(copy);
+        tsr_tensor_release(source);
+    }
+    return status;
+}
