@@ -65,19 +65,6 @@ static bool read_arguments(int argc, char **argv, problem *heat)
     return true;
 }
 
-static void show_devices(const tsr_context *ctx)
-{
-    const tsr_device_info *device = tsr_device_describe(tsr_context_device(ctx));
-    char line[256];
-    snprintf(line, sizeof line, "rank %d: %s, %s, %d thread(s)", rank, device->kind, device->name,
-             tsr_context_threads(ctx));
-    if (rank > 0) MPI_Send(line, sizeof line, MPI_CHAR, 0, 0, MPI_COMM_WORLD);
-    for (int from = 0; rank == 0 && from < tsr_context_ranks(ctx); from++) {
-        if (from > 0) MPI_Recv(line, sizeof line, MPI_CHAR, from, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        puts(line);
-    }
-}
-
 static void set_up(tsr_context *ctx, problem *heat)
 {
     tsr_plan *setup;
@@ -164,7 +151,7 @@ static bool solve(problem *heat)
     check(tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .device = heat->device, .bind_caller = 1),
                              &ctx));
     if (rank == 0) printf("heat3d: %ld^3 cells, %ld steps, %d rank(s)\n", heat->n, heat->steps, tsr_context_ranks(ctx));
-    show_devices(ctx);
+    check(tsr_context_print_ranks(ctx, stdout));
     set_up(ctx, heat);
     const double seconds = simulate(heat), error = measure_error(heat);
     const bool right = error <= TOLERANCE;

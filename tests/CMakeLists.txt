@@ -73,5 +73,7 @@ foreach(source IN LISTS suites)
     endforeach()
   endforeach()
 endforeach()
+set_target_properties(test_no_float64 PROPERTIES ENABLE_EXPORTS ON) # it replaces calls that a module makes
+target_link_libraries(test_engine PRIVATE PkgConfig::OPENBLAS)
 
 add_subdirectory(command)

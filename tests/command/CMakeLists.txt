@@ -17,7 +17,7 @@ endif()
 string(REGEX MATCH "hdf5: on" hdf5 "${summary}")
 list(APPEND environment TESSERA_TEST_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} TESSERA_TEST_MPIEXEC=${MPIEXEC_EXECUTABLE}
      TESSERA_TEST_HDF5=${hdf5})
-foreach(name command npy hdf5)
+foreach(name command info npy hdf5)
   tessera_add_test(command.${name} native COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
 endforeach()
 foreach(device native ${accelerators})

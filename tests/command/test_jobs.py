@@ -20,7 +20,7 @@ class Jobs(CommandTest):
             energies = [float(energy) for energy in re.findall(r"energy (\S+) .* left", text)]
             self.assertEqual(len(energies), 10)
             self.assertTrue(np.all(np.diff(energies) < 0), energies)
-            self.assertEqual(text.count(f": {os.environ['TESSERA_DEVICE']}, "), ranks)
+            self.assertEqual(text.count(f", {os.environ['TESSERA_DEVICE']}:"), ranks)
             self.assertIn("cell updates a second", text)
             self.assertLess(float(re.search(r"exact solution: (\S+)", text)[1]), 1e-13)
 

@@ -157,6 +157,20 @@ static tsr_status call(const entry *e)
     return e->trial.call(e->out, e->operands, e->trial.detail);
 }
 
+/* Work that fell back to the host would have fetched its operands, and left its result there. */
+static void check_ran_on_device(const entry *list)
+{
+    const tsr_device *device = tsr_context_device(test_context());
+    const bool is_host = strcmp(tsr_device_describe(device)->kind, "native") == 0;
+    if (test_ranks() == 1) check_equal(tsr_device_counter(device, TSR_COUNTER_BYTES_TO_HOST), 0);
+    const char *on_host = NULL;
+    for (const entry *e = list; e && !is_host; e = e->next) {
+        const tsr_shared *block = tsr_tensor_local(e->out);
+        if (tsr_shared_count(block) > 0 && tsr_shared_is_current(block, TSR_HOST)) on_host = e->name;
+    }
+    check_that(!on_host, "%s: the result is on the host", on_host ? on_host : "");
+}
+
 static void run_recorded(const entry *list)
 {
     tsr_plan *plan = NULL;
@@ -168,7 +182,9 @@ static void run_recorded(const entry *list)
     }
     check_ok(tsr_plan_end(plan));
     check_ok(status);
+    tsr_context_reset_counters(test_context());
     check_ok(tsr_plan_run(plan));
+    check_ran_on_device(list);
     tsr_plan_release(plan);
     for (const entry *e = list; e; e = e->next) test_expect(e->out, e->trial.want, e->trial.tolerance, e->name);
 }

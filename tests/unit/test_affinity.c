@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "tests/support/check.h"
@@ -85,11 +86,55 @@ static void an_engine_stays_inside_its_mask(void **state)
     tsr_context_release(engine);
 }
 
+static long page_faults(int of)
+{
+    struct rusage usage;
+    check_equal(getrusage(of, &usage), 0);
+    return usage.ru_minflt;
+}
+
+/* A page lands by the thread that takes its first fault. */
+static void each_thread_first_touches_its_part_of_a_block(void **state)
+{
+    (void)state;
+    tsr_context *engine = NULL;
+    check_ok(tsr_context_create_engine(TSR_OPTIONS(tsr_context_options, .device = "native", .threads = 2), &engine));
+    enum { BYTES = 128 << 20, HUGE_PAGE = 2 << 20 };
+    tsr_tensor *blocks[2] = {NULL, NULL};
+    long by_caller = 0, by_worker = 0;
+    /* The first round starts the worker, which takes faults of its own. */
+    for (int round = 0; round < 2; round++) {
+        const long own = page_faults(RUSAGE_THREAD), all = page_faults(RUSAGE_SELF);
+        check_ok(tsr_tensor_create(engine, TSR_UINT8, TSR_SHAPE(BYTES), &blocks[round]));
+        check_ok(tsr_add(blocks[round], blocks[round], blocks[round]));
+        by_caller = page_faults(RUSAGE_THREAD) - own;
+        by_worker = page_faults(RUSAGE_SELF) - all - by_caller;
+    }
+    const long half = BYTES / HUGE_PAGE / 2 - 1;
+    check_that(by_caller >= half && by_worker >= half, "the caller took %ld faults, and the worker %ld", by_caller,
+               by_worker);
+    tsr_tensor_release(blocks[0]);
+    tsr_tensor_release(blocks[1]);
+    tsr_context_release(engine);
+}
+
+static void the_option_overrides_the_environment(void **state)
+{
+    (void)state;
+    tsr_context *engine = NULL;
+    setenv("TESSERA_DEVICE", "native:7", 1);
+    check_error(tsr_context_create_engine(NULL, &engine), TSR_ERR_DEVICE, "no native device 7");
+    tsr_context_release(make_engine(0));
+    unsetenv("TESSERA_DEVICE");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_engine_stays_inside_its_mask),
         cmocka_unit_test(workers_get_a_core_each_and_the_caller_stays_free),
+        cmocka_unit_test(each_thread_first_touches_its_part_of_a_block),
+        cmocka_unit_test(the_option_overrides_the_environment),
     };
     return cmocka_run_group_tests_name("affinity", tests, NULL, NULL);
 }

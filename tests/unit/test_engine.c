@@ -1,4 +1,5 @@
 /* The engine: a context of one process, with a pool of threads and no MPI. */
+#include <cblas.h>
 #include <glob.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -7,11 +8,20 @@
 #include <tessera/tessera.h>
 #include <unistd.h>
 
-#include "tests/support/check.h"
+#include "tests/support/kinds.h"
 
-static tsr_status open_engine(tsr_context **engine)
+static tsr_status open_engine(const char *kind, tsr_context **engine)
 {
-    return tsr_context_create_engine(TSR_OPTIONS(tsr_context_options, .device = "native", .threads = 2), engine);
+    return tsr_context_create_engine(TSR_OPTIONS(tsr_context_options, .device = kind, .threads = 2), engine);
+}
+
+static tsr_context *engine_or_skip(const char *kind)
+{
+    tsr_device_close(test_open_or_skip(kind));
+    tsr_context *engine = NULL;
+    check_ok(open_engine(kind, &engine));
+    check_equal(tsr_context_threads(engine), 2);
+    return engine;
 }
 
 static tsr_tensor *from_columns(tsr_context *engine, int ndim, const int64_t *shape, const double *values)
@@ -51,17 +61,26 @@ static void small_calls(tsr_context *engine)
     for (int i = 0; i < TEST_COUNT(tensors); i++) tsr_tensor_release(tensors[i]);
 }
 
-static void dot_general_takes_axes_for_each_side(void **state)
+static void it_adds_negates_multiplies_and_contracts(void **kind)
 {
+    tsr_context *engine = engine_or_skip(*kind);
+    small_calls(engine);
+    tsr_context_release(engine);
+}
+
+static void dot_general_takes_axes_for_each_side(void **kind)
+{
+    tsr_context *engine = engine_or_skip(*kind);
     /* c[n, i, j] is the sum over k of a[i, k, n] * b[n, j, k]. */
-    tsr_tensor *a = from_columns(*state, TSR_SHAPE(2, 2, 2), VALUES(1, 2, 3, 4, 5, 6, 7, 8));
-    tsr_tensor *b = from_columns(*state, TSR_SHAPE(2, 2, 2), VALUES(1, 0, 0, 1, 10, 100, 1, 2));
-    tsr_tensor *c = from_columns(*state, TSR_SHAPE(2, 2, 2), VALUES(0, 0, 0, 0, 0, 0, 0, 0));
+    tsr_tensor *a = from_columns(engine, TSR_SHAPE(2, 2, 2), VALUES(1, 2, 3, 4, 5, 6, 7, 8));
+    tsr_tensor *b = from_columns(engine, TSR_SHAPE(2, 2, 2), VALUES(1, 0, 0, 1, 10, 100, 1, 2));
+    tsr_tensor *c = from_columns(engine, TSR_SHAPE(2, 2, 2), VALUES(0, 0, 0, 0, 0, 0, 0, 0));
     check_ok(tsr_dot_general(c, a, b, TSR_AXES(1), TSR_AXES(2), TSR_AXES(2), TSR_AXES(0), NULL));
     EXPECT(c, 31, 700, 42, 800, 3, 19, 4, 22);
     tsr_tensor_release(a);
     tsr_tensor_release(b);
     tsr_tensor_release(c);
+    tsr_context_release(engine);
 }
 
 /* Products of n x n matrices, which are large enough for threads. It asserts nothing, so any thread may call it. */
@@ -120,20 +139,23 @@ static census census_at_rest(void)
 
 static void small_calls_wake_no_thread_and_large_ones_reuse_them(void **state)
 {
+    (void)state;
+    tsr_context *engine = engine_or_skip("native");
     const census at_first = census_at_rest();
-    small_calls(*state);
+    small_calls(engine);
     check_equal(census_at_rest().count, at_first.count);
 
-    check_true(large_calls_are_right(*state, 1));
+    check_true(large_calls_are_right(engine, 1));
     const census pooled = census_at_rest();
     check_true(pooled.count > at_first.count);
-    small_calls(*state);
+    small_calls(engine);
     check_equal(census_at_rest().switches, pooled.switches);
 
-    check_true(large_calls_are_right(*state, 2));
+    check_true(large_calls_are_right(engine, 2));
     const census later = census_at_rest();
     check_true(later.switches > pooled.switches);
     check_equal(later.id_sum, pooled.id_sum);
+    tsr_context_release(engine);
 }
 
 static void add_on_thread(void *left, const void *right, void *thread)
@@ -141,20 +163,23 @@ static void add_on_thread(void *left, const void *right, void *thread)
     *(double *)left += pthread_equal(pthread_self(), *(pthread_t *)thread) ? *(const double *)right : 0;
 }
 
-static void the_callers_function_runs_on_the_callers_thread(void **state)
+static void the_callers_function_runs_on_the_callers_thread(void **kind)
 {
+    tsr_context *engine = engine_or_skip(*kind);
     tsr_tensor *a = NULL;
     pthread_t caller = pthread_self();
     double sum = 0;
-    check_ok(tsr_tensor_create(*state, TSR_FLOAT64, TSR_SHAPE(1000000), &a));
+    check_ok(tsr_tensor_create(engine, TSR_FLOAT64, TSR_SHAPE(1000000), &a));
     check_ok(tsr_fill(a, tsr_number_int(1)));
     check_ok(tsr_fold_with(&sum, a, add_on_thread, &caller));
     check_close(sum, 1000000, 0);
     tsr_tensor_release(a);
+    tsr_context_release(engine);
 }
 
 typedef struct worker {
     pthread_barrier_t *start;
+    const char *kind;
     int factor;
     bool right;
 } worker;
@@ -163,55 +188,46 @@ static void *work(void *argument)
 {
     worker *w = argument;
     tsr_context *engine = NULL;
-    w->right = open_engine(&engine) == TSR_OK;
+    w->right = open_engine(w->kind, &engine) == TSR_OK;
     pthread_barrier_wait(w->start);
     for (int i = 0; i < 5 && w->right; i++) w->right = large_calls_are_right(engine, w->factor);
     tsr_context_release(engine);
     return NULL;
 }
 
-static void two_engines_work_at_once(void **state)
+static void two_engines_work_at_once(void **kind)
 {
-    (void)state;
+    tsr_device_close(test_open_or_skip(*kind));
+    openblas_set_num_threads(3);
+    const int blas_threads = openblas_get_num_threads();
     pthread_barrier_t start;
     pthread_t thread;
-    worker workers[] = {{&start, 2, false}, {&start, 3, false}};
+    worker workers[] = {{&start, *kind, 2, false}, {&start, *kind, 3, false}};
     check_equal(pthread_barrier_init(&start, NULL, 2), 0);
     check_equal(pthread_create(&thread, NULL, work, &workers[0]), 0);
     work(&workers[1]);
     check_equal(pthread_join(thread, NULL), 0);
     pthread_barrier_destroy(&start);
     check_true(workers[0].right && workers[1].right);
+    check_equal(openblas_get_num_threads(), blas_threads);
 }
 
 static void mpi_is_never_started(void **state)
 {
+    (void)state;
     int started = 1;
-    check_equal(tsr_context_threads(*state), 2);
     check_equal(MPI_Initialized(&started), MPI_SUCCESS);
     check_equal(started, 0);
 }
 
-static int set_up(void **state)
-{
-    tsr_context *engine = NULL;
-    const tsr_status status = open_engine(&engine);
-    *state = engine;
-    return (int)status;
-}
-
-static int tear_down(void **state)
-{
-    tsr_context_release(*state);
-    return 0;
-}
-
 int main(void)
 {
+    /* The census comes first, before any driver has started threads of its own. */
     const struct CMUnitTest tests[] = {cmocka_unit_test(small_calls_wake_no_thread_and_large_ones_reuse_them),
-                                       cmocka_unit_test(dot_general_takes_axes_for_each_side),
-                                       cmocka_unit_test(the_callers_function_runs_on_the_callers_thread),
-                                       cmocka_unit_test(two_engines_work_at_once),
+                                       TEST_ON_ALL(it_adds_negates_multiplies_and_contracts),
+                                       TEST_ON_ALL(dot_general_takes_axes_for_each_side),
+                                       TEST_ON_ALL(the_callers_function_runs_on_the_callers_thread),
+                                       TEST_ON_ALL(two_engines_work_at_once),
                                        cmocka_unit_test(mpi_is_never_started)};
-    return cmocka_run_group_tests(tests, set_up, tear_down);
+    return cmocka_run_group_tests_name("engine", tests, NULL, NULL);
 }
