@@ -1,0 +1,113 @@
+"""Measure Tessera, a baseline and the peers, check that their results agree, and write a table and a plot."""
+
+import argparse
+import fnmatch
+import importlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import report
+from harness import BUILD, HERE
+
+SKIPPED = 77
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
+    parser.add_argument("patterns", nargs="*", help="names of cases, their first parts, or globs: cpu/chain '*/2ranks'")
+    parser.add_argument("--list", action="store_true", help="name the cases, and run nothing")
+    parser.add_argument("--no-peers", action="store_true", help="measure only Tessera and the baselines")
+    parser.add_argument("--seconds", type=float, default=1, help="how long to sample each side (default: 1)")
+    parser.add_argument("--output", type=Path, default=BUILD / "bench", help="the folder for the results")
+    parser.add_argument("--report", type=Path, nargs="+", metavar="JSON", help="tabulate and plot earlier results")
+    return parser.parse_args()
+
+
+def is_selected(name, patterns):
+    return not patterns or any(fnmatch.fnmatch(name, p) or fnmatch.fnmatch(name, p + "/*") for p in patterns)
+
+
+def all_cases():
+    for file in sorted((HERE / "cases").glob("*.py")):
+        yield from importlib.import_module(f"cases.{file.stem}").cases()
+
+
+def launch(command, seconds):
+    threads = str(command.threads)
+    environment = {
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "OMPI_MCA_rmaps_base_oversubscribe": "1",
+        "OMPI_MCA_pml": "ob1",
+        "XDG_CACHE_HOME": str(BUILD / "cache"),
+        **os.environ,
+        **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS"), threads),
+        "BENCH_SECONDS": str(seconds),
+        **command.environment,
+    }
+    launcher = [os.environ.get("MPIEXEC", "mpirun"), "-np", str(command.ranks)] if command.ranks else []
+    if launcher and command.threads > 1:
+        launcher += ["--bind-to", "none"]
+    words = launcher + command.words
+    return subprocess.run(words, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+
+
+def disagreements(case, sides):
+    checked = {name: side["checksum"] for name, side in sides.items() if side.get("checksum")}
+    if len(checked) < 2:
+        return []
+    reference = case.baseline if case.baseline in checked else next(iter(checked))
+    limit = case.tolerance * checked[reference][1]
+    return [
+        f"{name} gives the checksum {checksum}, but {reference} gives {checked[reference]}"
+        for name, checksum in checked.items()
+        if not all(abs(got - wanted) <= limit for got, wanted in zip(checksum, checked[reference], strict=True))
+    ]
+
+
+def measure(case, options):
+    sides, skipped, errors = {}, [], []
+    for command in case.commands:
+        if command.is_peer and options.no_peers:
+            continue
+        done = launch(command, options.seconds) if Path(command.words[0]).exists() else None
+        if done is None or done.returncode == SKIPPED:
+            skipped.append(command.label)
+            if not command.is_peer:
+                break
+        elif done.returncode:
+            errors.append(f"{command.label} failed: {done.stderr.strip()[-1500:]}")
+        else:
+            lines = [json.loads(line) for line in done.stdout.splitlines() if line.startswith('{"side"')]
+            sides |= {line.pop("side"): line for line in lines}
+    errors += disagreements(case, sides)
+    facts = {"name": case.name, "baseline": case.baseline, "target": case.target}
+    return facts | {"sides": sides, "skipped": skipped, "errors": errors}
+
+
+def main():
+    options = parse_options()
+    if options.report:
+        results = [result for file in options.report for result in json.loads(file.read_text())]
+        results = [r for r in {r["name"]: r for r in results}.values() if is_selected(r["name"], options.patterns)]
+    else:
+        cases = [case for case in all_cases() if is_selected(case.name, options.patterns)]
+        if not cases:
+            sys.exit(f"no case matches {' '.join(options.patterns)}; --list names them")
+        if options.list:
+            print(*(case.name for case in cases), sep="\n")
+            return 0
+        results = []
+        for case in cases:
+            results.append(measure(case, options))
+            print(report.line(results[-1]), *results[-1]["errors"], sep="\n    ", flush=True)
+            report.save(results, options.output)  # now, so that a run that is cut short keeps what it has
+    report.write(results, options.output)
+    return int(any(result["errors"] for result in results))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,88 @@
+"""Results as JSON, a Markdown table, and a plot for each group of cases."""
+
+import json
+
+
+def ratios(result):
+    """Each side's speed over the baseline's."""
+    sides = result["sides"]
+    if result["baseline"] not in sides:
+        return {}
+    base = sides[result["baseline"]]["seconds"]
+    return {name: base / side["seconds"] for name, side in sides.items() if name != result["baseline"]}
+
+
+def duration(side):
+    if not side:
+        return ""
+    seconds = side["seconds"]
+    return f"{seconds * 1e6:.3g} µs" if seconds < 1e-3 else f"{seconds * 1e3:.4g} ms"
+
+
+def cells(result):
+    sides, found, target = result["sides"], ratios(result), result["target"]
+    own = found.pop("tessera", None)
+    notes = [side["note"] for side in sides.values() if side.get("note")]
+    if result["errors"]:
+        notes.append("FAILED")
+    elif sides and sum(bool(side.get("checksum")) for side in sides.values()) < 2:
+        notes.append("not compared with another result")
+    if own and target and own < target:
+        notes.append("below target")
+    notes += [f"{label} skipped" for label in result["skipped"]]
+    return [
+        result["name"],
+        duration(sides.get("tessera")),
+        f"{result['baseline']} {duration(sides.get(result['baseline']))}",
+        f"{own:.2f}" if own else "",
+        f"{target:g}" if target else "",
+        ", ".join(f"{name} {ratio:.2f}" for name, ratio in found.items()),
+        "; ".join(notes),
+    ]
+
+
+def line(result):
+    return "{:<36} {:>10}  {:<22} {:>5} {:>5}  {}  {}".format(*cells(result)).rstrip()
+
+
+def table(results):
+    rows = [["Case", "Tessera", "Baseline", "Ratio", "Target", "Peers' ratios", "Notes"], ["---"] * 7]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows + [cells(result) for result in results])
+
+
+def plot(results, file):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 1.2 + 0.22 * len(results)), layout="constrained")
+    axes = figure.subplots()
+    found = [ratios(result) for result in results]
+    rows = range(len(results))
+    axes.barh(rows, [row.get("tessera", 0) for row in found], color="#a6c8e6", label="tessera")
+    targets = [result["target"] or float("nan") for result in results]
+    axes.plot(targets, rows, "k|", markersize=11, label="target")
+    for name in sorted({name for row in found for name in row} - {"tessera"}):
+        axes.plot([row.get(name, float("nan")) for row in found], rows, "o", markersize=4, label=name)
+    axes.axvline(1, color="grey", linewidth=0.6)
+    axes.set_yticks(rows, [result["name"] for result in results], fontsize=8)
+    axes.set(ylim=(len(results) - 0.4, -0.6), xlabel="speed over the baseline's")
+    figure.legend(loc="outside upper center", ncols=6, fontsize=8)
+    figure.savefig(file, dpi=100)
+
+
+def save(results, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")
+
+
+def write(results, folder):
+    save(results, folder)
+    (folder / "results.md").write_text(table(results), encoding="utf-8")
+    groups = {}
+    for result in filter(ratios, results):
+        groups.setdefault(result["name"].split("/")[0], []).append(result)
+    try:
+        for group, members in groups.items():
+            plot(members, folder / f"{group}.png")
+    except ImportError:
+        print("There is no plot without matplotlib; --report draws it on another machine")
+    print(f"Results are in {folder}")
