@@ -7,7 +7,7 @@
 
 #include "dist/binding/binding.h"
 #include "dist/binding/request.h"
-#include "dist/runtime.h"
+#include "dist/runtime/runtime.h"
 #include "src/hash.h"
 
 enum { MOST_THREADS = 1024, MOST_MODEL_RANKS = 1 << 20 };

@@ -20,11 +20,13 @@ struct tsr_context {
     int threads;
     struct tsr_binding *binding; /* this rank's CPUs. NULL in a model. */
     struct tsr_runtime *runtime; /* plans and their memory */
+    struct tsr_group *groups;    /* its sub-communicators */
 
     /* This rank's first failure inside a run, which no other rank knows of yet. */
     tsr_status deferred;
     char deferred_message[TSR_MESSAGE_SIZE];
     bool unsettled; /* the same on all ranks: some rank may hold a deferred failure */
+    bool all_know_of_failure; /* an allreduce of the present run has told all ranks that one failed */
 };
 
 /* Whether there are other ranks to talk to. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <tessera/fold.h>
 
-#include "dist/runtime.h"
+#include "dist/runtime/runtime.h"
 #include "dist/slabs.h"
 
 typedef struct partial {

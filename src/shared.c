@@ -157,6 +157,12 @@ tsr_status tsr_shared_read_write(tsr_shared *shared, tsr_device *device, void **
     return reach(__func__, shared, device, READS | WRITES, data);
 }
 
+tsr_status tsr_shared_reserve(tsr_shared *shared, tsr_device *device)
+{
+    void *data = NULL;
+    return reach(__func__, shared, device, 0, &data);
+}
+
 tsr_status tsr_shared_dealloc(tsr_shared *shared, tsr_device *device)
 {
     if (!shared) return tsr_fail(TSR_ERR_ARGUMENT, "%s: shared is NULL", __func__);

@@ -6,5 +6,7 @@
 
 /* Drop every copy and take a new dtype and shape, which are valid. This lets a warm run reuse the object. */
 void tsr_shared_recycle(tsr_shared *shared, tsr_dtype dtype, int ndim, const int64_t *shape);
+/* Give `device` memory for a copy, and change no value, so that a later tsr_shared_write() there cannot fail. */
+tsr_status tsr_shared_reserve(tsr_shared *shared, tsr_device *device);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "dist/runtime.h"
+#include "dist/runtime/runtime.h"
 
 tsr_status tsr_file_access_begin(tsr_file_access *access, tsr_context *ctx, const char *doing, const char *path)
 {

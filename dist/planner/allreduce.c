@@ -5,9 +5,8 @@
  * A large one travels alone, as an array that MPI may cut up. */
 #include <pthread.h>
 
-#include "dist/groups.h"
+#include "dist/planner/groups.h"
 #include "dist/planner/phases.h"
-#include "dist/runtime.h"
 
 enum { SMALL_BYTES = 2048, CHUNK_BYTES = 4 << 20, MOST_PARTIALS = 64 };
 
@@ -75,7 +74,7 @@ static tsr_status prepare(tsr_step *step, tsr_device *device)
     TSR_TRY(tsr_mpi_check(MPI_Type_commit(&self->type), "MPI_Type_commit"));
     TSR_TRY(tsr_mpi_check(MPI_Type_set_attr(self->type, step_key, self), "MPI_Type_set_attr"));
     TSR_TRY(tsr_mpi_check(MPI_Op_create(combine, 1, &self->op), "MPI_Op_create"));
-    return self->spans_all ? TSR_OK : tsr_group_find(&self->ctx->runtime->groups, self->key, &self->group);
+    return self->spans_all ? TSR_OK : tsr_group_find(&self->ctx->groups, self->key, &self->group);
 }
 
 static tsr_status connect(tsr_step *step, void *owner)
@@ -90,7 +89,7 @@ static void release(tsr_step *step, tsr_device *device)
     struct allreduce *self = (struct allreduce *)step;
     if (self->type != MPI_DATATYPE_NULL) MPI_Type_free(&self->type);
     if (self->op != MPI_OP_NULL) MPI_Op_free(&self->op);
-    tsr_group_release(&self->ctx->runtime->groups, self->group);
+    tsr_group_release(&self->ctx->groups, self->group);
 }
 
 /* Copy `bytes` of a segment, from byte `from` on, to staging memory or back. */
@@ -122,7 +121,7 @@ static tsr_status run_record(const struct allreduce *self, tsr_run *run, char *r
     *failed = run->status != TSR_OK;
     TSR_TRY(reduce(self, record, 1));
     if (self->spans_all) {
-        self->ctx->runtime->all_know_of_failure |= *failed;
+        self->ctx->all_know_of_failure |= *failed;
         self->ctx->unsettled = *failed || !self->ctx->machine.all_host;
     }
     for (int i = 0; i < self->segments.count; i++) transfer(run, &segments[i], record, 0, bytes_of(&segments[i]), true);

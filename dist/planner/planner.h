@@ -35,6 +35,14 @@ typedef struct tsr_figures {
     uint64_t bytes_received, kernels, collectives, work_bytes, staging_bytes;
 } tsr_figures;
 
+/* Add a run to a rank's counters. */
+static inline void tsr_figures_count(const tsr_figures *figures, uint64_t *counters)
+{
+    counters[TSR_COUNTER_BYTES_RECEIVED] += figures->bytes_received;
+    counters[TSR_COUNTER_KERNELS] += figures->kernels;
+    counters[TSR_COUNTER_COLLECTIVES] += figures->collectives;
+}
+
 /* What the planner knows of each of the script's values. */
 typedef struct tsr_placed {
     const tsr_layout *layout; /* NULL until the first statement that writes it is placed */

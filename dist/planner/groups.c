@@ -1,4 +1,4 @@
-#include "dist/groups.h"
+#include "dist/planner/groups.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* Sub-communicators of the ranks that hold the same block, shared by all the plans that need them. */
-#ifndef TSR_DIST_GROUPS_H
-#define TSR_DIST_GROUPS_H
+#ifndef TSR_DIST_PLANNER_GROUPS_H
+#define TSR_DIST_PLANNER_GROUPS_H
 
 #include "dist/context.h"
 #include "dist/layout.h"

@@ -1,0 +1,50 @@
+#include "dist/runtime/cache.h"
+
+/* The weight of a schedule is the number of its graph's operations. */
+enum { MOST_SCHEDULES = 512, MOST_WEIGHT = 1 << 17 };
+
+tsr_schedule *tsr_cache_find(const tsr_cache *cache, tsr_hash key)
+{
+    tsr_schedule *schedule = cache->newest;
+    while (schedule && !tsr_hash_equal(schedule->key, key)) schedule = schedule->older;
+    return schedule;
+}
+
+void tsr_cache_use(tsr_cache *cache, tsr_schedule *schedule)
+{
+    tsr_schedule **link = &cache->newest;
+    while (*link != schedule) link = &(*link)->older;
+    *link = schedule->older;
+    schedule->older = cache->newest;
+    cache->newest = schedule;
+    schedule->runs++;
+}
+
+static void release_from(tsr_context *ctx, tsr_schedule **link)
+{
+    while (*link) {
+        tsr_schedule *schedule = *link;
+        *link = schedule->older;
+        tsr_schedule_release(ctx, schedule);
+    }
+}
+
+void tsr_cache_add(tsr_context *ctx, tsr_cache *cache, tsr_hash key, tsr_schedule *schedule)
+{
+    schedule->key = key;
+    schedule->number = ++cache->added;
+    schedule->older = cache->newest;
+    cache->newest = schedule;
+    tsr_schedule **link = &schedule->older;
+    int64_t weight = schedule->weight;
+    for (int count = 1; *link && count < MOST_SCHEDULES && weight + (*link)->weight <= MOST_WEIGHT; count++) {
+        weight += (*link)->weight;
+        link = &(*link)->older;
+    }
+    release_from(ctx, link);
+}
+
+void tsr_cache_clear(tsr_context *ctx, tsr_cache *cache)
+{
+    release_from(ctx, &cache->newest);
+}

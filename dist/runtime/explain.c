@@ -1,0 +1,72 @@
+/* The schedules of a context, in words. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "dist/planner/phases.h"
+#include "dist/runtime/model.h"
+#include "dist/runtime/runtime.h"
+
+static tsr_label size_text(uint64_t bytes)
+{
+    return tsr_bytes_text((double)bytes);
+}
+
+static uint64_t most_work(const tsr_context *ctx, const tsr_schedule *schedule)
+{
+    uint64_t most = 0;
+    for (int i = 0; i < (ctx->is_model ? ctx->machine.ranks : 1); i++)
+        if (schedule->figures[i].work_bytes > most) most = schedule->figures[i].work_bytes;
+    return most;
+}
+
+static void print_schedule(const tsr_context *ctx, const tsr_schedule *schedule, FILE *stream)
+{
+    fprintf(stream, "\nplan %" PRIu64 ": run %" PRIu64 " time%s, with %s of work memory\n", schedule->number,
+            schedule->runs, schedule->runs == 1 ? "" : "s", size_text(most_work(ctx, schedule)).text);
+    for (const tsr_port *port = schedule->ports.at; port < schedule->ports.at + schedule->ports.count; port++) {
+        fprintf(stream, "  v%d, %s: %s %s", port->value, port->is_result ? "result" : port->writes ? "updated" : "input",
+                tsr_dtype_name(port->dtype), tsr_layout_text(port->layout).text);
+        if (port->home != port->value) fprintf(stream, ", in the place of v%d", port->home);
+        fputc('\n', stream);
+    }
+    for (int i = 0; i < schedule->notes.count; i++) {
+        const tsr_note *note = &schedule->notes.at[i];
+        fprintf(stream, "  %d. %s", i + 1, note->text);
+        if (note->bytes_received) fprintf(stream, "; receives %s", size_text(note->bytes_received).text);
+        fputc('\n', stream);
+    }
+}
+
+/* The schedule that was made next after number `after`, or NULL. */
+static const tsr_schedule *next_schedule(const tsr_cache *cache, uint64_t after)
+{
+    const tsr_schedule *next = NULL;
+    for (const tsr_schedule *each = cache->newest; each; each = each->older)
+        if (each->number > after && (!next || each->number < next->number)) next = each;
+    return next;
+}
+
+static uint64_t count_of(const tsr_context *ctx, tsr_counter counter)
+{
+    return ctx->is_model ? tsr_model_counter(ctx->runtime->model, counter) : tsr_device_counter(ctx->device, counter);
+}
+
+tsr_status tsr_context_explain(const tsr_context *ctx, FILE *stream)
+{
+    if (!ctx || !stream) return tsr_fail(TSR_ERR_ARGUMENT, "%s: %s is NULL", __func__, ctx ? "stream" : "ctx");
+    const tsr_cache *cache = &ctx->runtime->cache;
+    fprintf(stream, "%d rank%s; figures are for ", ctx->machine.ranks, ctx->machine.ranks == 1 ? "" : "s");
+    if (ctx->is_model)
+        fputs("the rank where each is largest\n", stream);
+    else
+        fprintf(stream, "rank %d\n", ctx->rank);
+    uint64_t shown = 0;
+    for (const tsr_schedule *each = next_schedule(cache, 0); each; each = next_schedule(cache, each->number), shown++)
+        print_schedule(ctx, each, stream);
+    if (shown < cache->added) fprintf(stream, "\n%" PRIu64 " earlier plans are no longer kept\n", cache->added - shown);
+    fprintf(stream, "\nkernels: %" PRIu64 "\ncollectives: %" PRIu64 "\nbytes received: %s\npeak memory: %s\n",
+            count_of(ctx, TSR_COUNTER_KERNELS), count_of(ctx, TSR_COUNTER_COLLECTIVES),
+            size_text(count_of(ctx, TSR_COUNTER_BYTES_RECEIVED)).text, size_text(count_of(ctx, TSR_COUNTER_PEAK_BYTES)).text);
+    if (fflush(stream) != 0 || ferror(stream)) return tsr_fail(TSR_ERR_IO, "cannot write the explanation: %s", strerror(errno));
+    return TSR_OK;
+}

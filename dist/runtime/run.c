@@ -1,0 +1,190 @@
+/* Running a graph: with agreement, where all that can fail is done first, or warm, where no rank waits to hear. */
+#include "dist/runtime/describe.h"
+#include "dist/runtime/model.h"
+#include "src/shared.h"
+
+#define EACH_PORT(port, schedule)                                                                                      \
+    for (const tsr_port *port = (schedule)->ports.at; /* NOLINT(bugprone-macro-parentheses) */                         \
+         (port) && (port) < (schedule)->ports.at + (schedule)->ports.count; (port)++)
+
+static void release_results(const tsr_schedule *schedule, tsr_graph *graph)
+{
+    EACH_PORT (port, schedule) {
+        if (!port->is_result) continue;
+        tsr_store_release(graph->values.at[port->value].store);
+        graph->values.at[port->value].store = NULL;
+    }
+}
+
+static tsr_status create_results(tsr_context *ctx, const tsr_schedule *schedule, tsr_graph *graph)
+{
+    TSR_TRY(tsr_store_reserve(ctx, schedule->result_count));
+    EACH_PORT (port, schedule) {
+        tsr_value *value = &graph->values.at[port->value];
+        if (!port->is_result) continue;
+        if (port->home != port->value) {
+            value->store = graph->values.at[port->home].store;
+            tsr_store_retain(value->store);
+        } else {
+            TSR_TRY(tsr_store_create(ctx, value->dtype, &value->shape, &value->store));
+            tsr_store_lay_out(value->store, port->layout);
+        }
+    }
+    return TSR_OK;
+}
+
+/* Take all the memory of a run and bring its operands to the device, with no change to any tensor's values. */
+static tsr_status reserve_memory(tsr_context *ctx, const tsr_schedule *schedule, const tsr_graph *graph)
+{
+    const tsr_figures *figures = schedule->figures;
+    EACH_PORT (port, schedule) {
+        tsr_shared *block = graph->values.at[port->value].store->local;
+        const void *data = NULL;
+        if (port->reads) TSR_TRY(tsr_shared_read(block, ctx->device, &data));
+        if (port->writes) TSR_TRY(tsr_shared_reserve(block, ctx->device));
+    }
+    return tsr_workspace_grow(&ctx->runtime->workspace, ctx->device, figures->work_bytes, figures->staging_bytes);
+}
+
+/* `*shrank` is set if the workspace may now be too small for other schedules. */
+static tsr_status reserve(tsr_context *ctx, const tsr_schedule *schedule, tsr_graph *graph, bool *shrank)
+{
+    tsr_runtime *runtime = ctx->runtime;
+    if (schedule->result_count > runtime->most_results) runtime->most_results = schedule->result_count;
+    TSR_TRY(tsr_store_reserve(ctx, schedule->result_count + runtime->most_results));
+    TSR_TRY(create_results(ctx, schedule, graph));
+    if (ctx->is_model) return tsr_model_run(runtime->model, schedule->figures);
+    const tsr_status status = reserve_memory(ctx, schedule, graph);
+    *shrank = status != TSR_OK;
+    if (status != TSR_ERR_MEMORY || runtime->workspace.work_bytes <= schedule->figures->work_bytes) return status;
+    tsr_workspace_drop_work(&runtime->workspace, ctx->device);
+    return reserve_memory(ctx, schedule, graph);
+}
+
+static tsr_status reach_block(tsr_context *ctx, const tsr_port *port, tsr_shared *block, void **data)
+{
+    if (!port->writes) return port->reads ? tsr_shared_read(block, ctx->device, (const void **)data) : TSR_OK;
+    return port->reads ? tsr_shared_read_write(block, ctx->device, data) : tsr_shared_write(block, ctx->device, data);
+}
+
+static void locate_buffers(tsr_context *ctx, tsr_schedule *schedule, const tsr_graph *graph, tsr_run *run)
+{
+    const tsr_workspace *space = &ctx->runtime->workspace;
+    for (int i = 0; i < schedule->buffer_count; i++) {
+        const tsr_buffer *buffer = &schedule->buffers[i];
+        void *base = buffer->space == TSR_SPACE_WORK ? space->work : space->staging;
+        const bool is_shared = buffer->space != TSR_SPACE_TENSOR && buffer->bytes > 0;
+        schedule->memory[i] = is_shared ? (tsr_memory){base, buffer->offset} : (tsr_memory){0};
+    }
+    EACH_PORT (port, schedule) {
+        if (port->home != port->value || run->status != TSR_OK) continue;
+        void *data = NULL;
+        tsr_run_fail(run, reach_block(ctx, port, graph->values.at[port->value].store->local, &data));
+        if (port->buffer >= 0) schedule->memory[port->buffer].base = data;
+    }
+}
+
+static void report_addresses(const tsr_schedule *schedule, const tsr_request *request)
+{
+    for (int value = 0; request->addresses && value < request->graph->values.count; value++) {
+        const int buffer = schedule->buffer_of[value];
+        request->addresses[value] = buffer >= 0 ? schedule->memory[buffer] : (tsr_memory){0};
+    }
+}
+
+static tsr_status execute(tsr_context *ctx, tsr_schedule *schedule, const tsr_request *request)
+{
+    tsr_run run; /* not zeroed: its message is large, and is read only after a failure */
+    run.device = ctx->device;
+    run.buffers = schedule->memory;
+    run.scalars = request->graph->scalars.at;
+    run.status = TSR_OK;
+    if (ctx->deferred != TSR_OK) tsr_run_fail(&run, tsr_fail(ctx->deferred, "%s", ctx->deferred_message));
+    ctx->all_know_of_failure = false;
+    locate_buffers(ctx, schedule, request->graph, &run);
+    tsr_defer(ctx, tsr_steps_run(schedule->steps, &run));
+    tsr_figures_count(schedule->figures, ctx->device->counters);
+    report_addresses(schedule, request);
+    return ctx->all_know_of_failure || !tsr_context_has_peers(ctx) ? tsr_agree(ctx, TSR_OK, NULL) : TSR_OK;
+}
+
+static tsr_status run_with_agreement(tsr_context *ctx, const tsr_request *request, tsr_hash key, tsr_schedule *known)
+{
+    tsr_runtime *runtime = ctx->runtime;
+    tsr_schedule *made = NULL;
+    tsr_status status = known ? TSR_OK : tsr_schedule_create(ctx, request->graph, request->level, &runtime->scratch, &made);
+    tsr_schedule *schedule = known ? known : made;
+    ctx->device->counters[TSR_COUNTER_PLANS] += !known;
+    tsr_claim claim = tsr_request_claim(request, key);
+    if (schedule) status = reserve(ctx, schedule, request->graph, &claim.flag);
+    status = tsr_agree(ctx, status, &claim);
+    runtime->workspace.epoch += claim.flag;
+    if (status == TSR_OK && made) status = tsr_steps_connect(made->steps, ctx);
+    if (status != TSR_OK || !schedule) {
+        if (schedule) release_results(schedule, request->graph);
+        tsr_schedule_release(ctx, made);
+        return status;
+    }
+    if (made) tsr_cache_add(ctx, &runtime->cache, key, made);
+    tsr_cache_use(&runtime->cache, schedule);
+    schedule->epoch = runtime->workspace.epoch;
+    if (ctx->is_model) return TSR_OK;
+    ctx->unsettled = !ctx->machine.all_host; /* with its memory in hand, a host cannot fail */
+    status = execute(ctx, schedule, request);
+    if (status != TSR_OK) release_results(schedule, request->graph);
+    return status;
+}
+
+static tsr_status run_warm(tsr_context *ctx, const tsr_request *request, tsr_schedule *schedule)
+{
+    /* Stores were set aside for the results. Setting aside the next ones may fail, and is then tried again. */
+    tsr_status status = create_results(ctx, schedule, request->graph);
+    (void)tsr_store_reserve(ctx, ctx->runtime->most_results);
+    tsr_cache_use(&ctx->runtime->cache, schedule);
+    ctx->unsettled = true;
+    status = status == TSR_OK ? execute(ctx, schedule, request) : tsr_agree(ctx, status, NULL);
+    if (status != TSR_OK) release_results(schedule, request->graph);
+    return status;
+}
+
+tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_request *request)
+{
+    if (request->status != TSR_OK) {
+        tsr_claim nothing = {0};
+        const tsr_status status = tsr_agree(ctx, request->status, &nothing);
+        ctx->runtime->workspace.epoch += nothing.flag;
+        return status;
+    }
+    tsr_graph *graph = request->graph;
+    for (int i = 0; i < graph->inputs.count; i++) {
+        tsr_value *input = &graph->values.at[graph->inputs.at[i]];
+        input->kept |= input->store->exposed;
+    }
+    const tsr_hash key = tsr_schedule_key(graph, request->level);
+    tsr_schedule *known = tsr_cache_find(&ctx->runtime->cache, key);
+    const bool is_warm = known && known->epoch == ctx->runtime->workspace.epoch && !request->agrees &&
+                         !ctx->checks_every_run && !ctx->is_model;
+    return is_warm ? run_warm(ctx, request, known) : run_with_agreement(ctx, request, key, known);
+}
+
+typedef struct direct_call {
+    tsr_graph *graph;
+    void (*record)(tsr_graph *graph, const void *argument);
+    const void *argument;
+} direct_call;
+
+static void record_direct(void *argument)
+{
+    const direct_call *call = argument;
+    call->record(call->graph, call->argument);
+}
+
+tsr_status tsr_runtime_run_direct(tsr_context *ctx, const char *name, tsr_status status,
+                                  void (*record)(tsr_graph *graph, const void *argument), const void *argument)
+{
+    tsr_graph *graph = &ctx->runtime->direct;
+    if (status == TSR_OK) status = tsr_arena_try(&graph->arena, record_direct, &(direct_call){graph, record, argument});
+    status = tsr_runtime_run(ctx, &(tsr_request){name, graph, .agrees = true, .status = status});
+    tsr_graph_clear(graph);
+    return tsr_error_name(status, name);
+}

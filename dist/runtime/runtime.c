@@ -1,0 +1,66 @@
+/* A runtime's life, and its counters. */
+#include "dist/runtime/runtime.h"
+
+#include <stdlib.h>
+
+#include "dist/runtime/model.h"
+
+tsr_status tsr_runtime_create(tsr_context *ctx)
+{
+    ctx->runtime = calloc(1, sizeof *ctx->runtime);
+    if (ctx->runtime && ctx->is_model) ctx->runtime->model = tsr_model_create(&ctx->machine);
+    if (!ctx->runtime || (ctx->is_model && !ctx->runtime->model))
+        return tsr_fail(TSR_ERR_MEMORY, "out of memory for a context");
+    return TSR_OK;
+}
+
+void tsr_runtime_release(tsr_context *ctx)
+{
+    tsr_runtime *runtime = ctx->runtime;
+    if (!runtime) return;
+    tsr_cache_clear(ctx, &runtime->cache);
+    tsr_workspace_free(&runtime->workspace, ctx->device);
+    tsr_store_free_spares(ctx);
+    tsr_arena_free(&runtime->scratch);
+    tsr_graph_free(&runtime->direct);
+    free(runtime->model);
+    free(runtime);
+    ctx->runtime = NULL;
+}
+
+void tsr_runtime_trim(tsr_context *ctx)
+{
+    if (ctx->is_model) tsr_model_drop_work(ctx->runtime->model);
+    tsr_workspace_drop_work(&ctx->runtime->workspace, ctx->device);
+    ctx->runtime->workspace.epoch++;
+}
+
+tsr_status tsr_refuse_recording(const tsr_context *ctx, const char *what)
+{
+    if (!ctx->runtime->recording) return TSR_OK;
+    return tsr_fail(TSR_ERR_STATE, "%s cannot be recorded in a plan; do it before tsr_plan_begin() or after tsr_plan_end()",
+                    what);
+}
+
+tsr_status tsr_context_counter(tsr_context *ctx, tsr_counter counter, uint64_t *largest)
+{
+    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: ctx is NULL", __func__);
+    const bool is_valid = largest && (unsigned)counter < TSR_COUNTER_COUNT;
+    const bool is_modelled = is_valid && ctx->is_model && counter != TSR_COUNTER_PLANS;
+    const uint64_t own = is_modelled ? tsr_model_counter(ctx->runtime->model, counter) : tsr_device_counter(ctx->device, counter);
+    enum { VALUE, INVALID, COUNT };
+    int64_t votes[COUNT] = {(int64_t)own, !is_valid};
+    if (tsr_context_has_peers(ctx))
+        TSR_TRY(tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, votes, COUNT, MPI_INT64_T, MPI_MAX, ctx->comm), "MPI_Allreduce"));
+    if (votes[INVALID] || !largest)
+        return tsr_fail(TSR_ERR_ARGUMENT, "%s: largest is NULL, or the counter is no tsr_counter", __func__);
+    *largest = (uint64_t)votes[VALUE];
+    return TSR_OK;
+}
+
+void tsr_context_reset_counters(tsr_context *ctx)
+{
+    if (!ctx) return;
+    tsr_device_reset_counters(ctx->device);
+    if (ctx->is_model) tsr_model_reset_counters(ctx->runtime->model);
+}

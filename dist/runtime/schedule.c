@@ -1,0 +1,213 @@
+#include "dist/runtime/schedule.h"
+
+#include <stdlib.h>
+
+#include "dist/planner/phases.h"
+#include "src/fusion/passes.h"
+
+typedef struct planning {
+    tsr_context *ctx;
+    const tsr_graph *graph;
+    tsr_optimization level;
+    tsr_schedule *schedule;
+    tsr_planner planner;
+    tsr_arena trial; /* takes the steps of a model, which never run */
+    tsr_status status;
+} planning;
+
+tsr_hash tsr_schedule_key(const tsr_graph *graph, tsr_optimization level)
+{
+    tsr_hash key = {0};
+    tsr_hash_word(&key, level);
+    tsr_graph_hash(graph, &key);
+    for (int i = 0; i < graph->inputs.count; i++) {
+        const tsr_layout *layout = graph->values.at[graph->inputs.at[i]].store->layout;
+        tsr_hash_word(&key, layout->hash.low);
+        tsr_hash_word(&key, layout->hash.high + layout->order);
+    }
+    return key;
+}
+
+static void analyse(tsr_planner *planner, const tsr_graph *graph, tsr_optimization level)
+{
+    tsr_script *script = &planner->script;
+    tsr_script_translate(script, graph);
+    if (level == TSR_OPTIMIZE_ALL) tsr_script_inline(script);
+    tsr_script_separate(script);
+    for (int value = 0; value < script->values.count; value++) {
+        const tsr_store *store = script->values.at[value].store;
+        const tsr_layout *layout = store ? tsr_planner_layout(planner, tsr_layout_retain(store->layout)) : NULL;
+        (void)TSR_PUSH(script->arena, planner->placed, (tsr_placed){.layout = layout, .home = value});
+    }
+    tsr_place_statements(planner);
+    if (level == TSR_OPTIMIZE_ALL) {
+        tsr_script_merge(script);
+        tsr_script_gather_folds(script);
+    }
+    if (level != TSR_OPTIMIZE_NONE) tsr_reuse_in_place(planner);
+}
+
+struct use {
+    bool reads, writes;
+};
+
+/* How the statements use each home. One whose first write leaves some elements alone counts as read. */
+static const struct use *find_uses(const tsr_planner *planner)
+{
+    const tsr_script *script = &planner->script;
+    struct use *uses = TSR_NEW(script->arena, struct use, script->values.count);
+    for (int i = 0; i < script->statements.count; i++) {
+        const tsr_statement *statement = script->statements.at[i];
+        TSR_EACH_PIECE (piece, statement) {
+            struct use *use = &uses[planner->placed.at[piece->value].home];
+            use->reads |= !use->writes;
+        }
+        for (int e = 0; e < statement->effects.count; e++) {
+            const tsr_effect *effect = &statement->effects.at[e];
+            struct use *use = &uses[planner->placed.at[effect->value].home];
+            use->reads |= !use->writes && !tsr_view_covers(&effect->view, &script->values.at[effect->value].shape);
+            use->writes = true;
+        }
+    }
+    return uses;
+}
+
+static void list_ports(planning *job)
+{
+    tsr_schedule *schedule = job->schedule;
+    const struct use *uses = find_uses(&job->planner);
+    for (int value = 0; value < job->graph->values.count; value++) {
+        const tsr_value *stored = &job->graph->values.at[value];
+        if (!stored->store && !stored->kept) continue;
+        const tsr_placed *placed = &job->planner.placed.at[value];
+        const tsr_port port = {.value = value,
+                               .home = placed->home,
+                               .buffer = -1,
+                               .reads = stored->store && uses[value].reads,
+                               .writes = !stored->store || uses[value].writes,
+                               .is_result = !stored->store,
+                               .dtype = stored->dtype};
+        const int at = TSR_PUSH(&schedule->arena, schedule->ports, port);
+        schedule->ports.at[at].layout = tsr_layout_retain(placed->layout);
+        schedule->result_count += port.is_result;
+    }
+}
+
+static void lower(planning *job)
+{
+    tsr_lower_statements(&job->planner);
+    tsr_assign_offsets(&job->planner, job->level != TSR_OPTIMIZE_NONE);
+}
+
+static void lower_own_rank(planning *job)
+{
+    tsr_planner *planner = &job->planner;
+    tsr_schedule *schedule = job->schedule;
+    tsr_arena *arena = &schedule->arena;
+    lower(job);
+    schedule->figures = tsr_arena_copy(arena, &planner->figures, sizeof planner->figures);
+    schedule->notes.at = planner->notes.at;
+    schedule->notes.count = planner->notes.count;
+    schedule->buffer_count = planner->buffers.count;
+    schedule->buffers = tsr_arena_copy(arena, planner->buffers.at, (size_t)planner->buffers.count * sizeof(tsr_buffer));
+    schedule->memory = TSR_NEW(arena, tsr_memory, planner->buffers.count);
+    schedule->buffer_of = TSR_NEW(arena, int, job->graph->values.count);
+    for (int value = 0; value < job->graph->values.count; value++)
+        schedule->buffer_of[value] = planner->placed.at[planner->placed.at[value].home].buffer - 1;
+    for (int i = 0; i < schedule->ports.count; i++)
+        schedule->ports.at[i].buffer = schedule->buffer_of[schedule->ports.at[i].value];
+    schedule->steps = planner->first_step;
+}
+
+/* The text is rank 0's, and the bytes are the most that any rank receives. */
+static void merge_notes(tsr_schedule *schedule, const tsr_planner *planner)
+{
+    for (int i = 0; i < planner->notes.count; i++) {
+        const tsr_note *note = &planner->notes.at[i];
+        if (planner->rank == 0) {
+            const tsr_note copy = {.text = tsr_arena_format(&schedule->arena, "%s", note->text)};
+            (void)TSR_PUSH(&schedule->arena, schedule->notes, copy);
+        }
+        if (i < schedule->notes.count && note->bytes_received > schedule->notes.at[i].bytes_received)
+            schedule->notes.at[i].bytes_received = note->bytes_received;
+    }
+}
+
+static void lower_every_rank(void *argument)
+{
+    planning *job = argument;
+    tsr_planner *planner = &job->planner;
+    tsr_arena *scratch = planner->script.arena;
+    const tsr_planner analysed = *planner;
+    const tsr_arena mark = *scratch;
+    job->schedule->figures = TSR_NEW(&job->schedule->arena, tsr_figures, planner->machine->ranks);
+    for (int rank = 0; rank < analysed.machine->ranks; rank++) {
+        tsr_planner_release_layouts(planner, analysed.layouts.count);
+        tsr_arena_rewind(scratch, &mark);
+        tsr_arena_reset(&job->trial);
+        *planner = analysed;
+        for (int value = 0; value < planner->placed.count; value++) planner->placed.at[value].buffer = 0;
+        planner->keep = &job->trial;
+        planner->rank = rank;
+        planner->writes_notes = rank == 0;
+        lower(job);
+        job->schedule->figures[rank] = planner->figures;
+        merge_notes(job->schedule, planner);
+    }
+}
+
+static void plan(void *argument)
+{
+    planning *job = argument;
+    analyse(&job->planner, job->graph, job->level);
+    list_ports(job);
+    if (job->ctx->is_model)
+        job->status = tsr_arena_try(&job->trial, lower_every_rank, job);
+    else
+        lower_own_rank(job);
+}
+
+static void plan_under_both_arenas(void *argument)
+{
+    planning *job = argument;
+    const tsr_status status = tsr_arena_try(&job->schedule->arena, plan, job);
+    if (status != TSR_OK) job->status = status;
+}
+
+tsr_status tsr_schedule_create(tsr_context *ctx, const tsr_graph *graph, tsr_optimization level, tsr_arena *scratch,
+                               tsr_schedule **out)
+{
+    tsr_schedule *schedule = calloc(1, sizeof *schedule);
+    if (!schedule) return tsr_fail(TSR_ERR_MEMORY, "out of memory for a plan");
+    schedule->weight = graph->nodes.count;
+    planning job = {ctx, graph, level, schedule,
+                    .planner = {.script.arena = scratch,
+                                .machine = &ctx->machine,
+                                .rank = ctx->rank,
+                                .stages_messages = !ctx->mpi_takes_device,
+                                .writes_notes = true,
+                                .keep = &schedule->arena,
+                                .ctx = ctx->is_model ? NULL : ctx}};
+    tsr_status status = tsr_arena_try(scratch, plan_under_both_arenas, &job);
+    /* An error may have left through an outer arena, past the end of an inner one's tsr_arena_try(). */
+    schedule->arena.exit = NULL;
+    tsr_planner_release_layouts(&job.planner, 0);
+    tsr_arena_free(&job.trial);
+    tsr_arena_reset(scratch);
+    if (status == TSR_OK) status = job.status;
+    if (status == TSR_OK && schedule->steps) status = tsr_steps_prepare(schedule->steps, ctx->device);
+    if (status == TSR_OK)
+        *out = schedule;
+    else
+        tsr_schedule_release(ctx, schedule);
+    return status;
+}
+
+void tsr_schedule_release(tsr_context *ctx, tsr_schedule *schedule)
+{
+    if (!schedule) return;
+    tsr_steps_release(schedule->steps, ctx->device);
+    for (int i = 0; i < schedule->ports.count; i++) tsr_layout_release(schedule->ports.at[i].layout);
+    tsr_arena_free(&schedule->arena);
+    free(schedule);
+}
