@@ -43,3 +43,15 @@ tsr_status tsr_options_read(const void *given, void *out, size_t size)
     memcpy(out, given, given_size < size ? given_size : size);
     return TSR_OK;
 }
+
+tsr_status tsr_error_name(tsr_status status, const char *name)
+{
+    if (status == TSR_OK) return status;
+    /* The message may start with the operation's own name, which is the function's without its prefix. */
+    const char *text = tsr_error_message();
+    const char *operation = name + strlen("tsr_");
+    const size_t length = strlen(operation);
+    if (strncmp(text, operation, length) == 0 && (text[length] == ':' || text[length] == ' '))
+        return tsr_fail(status, "%s%s", name, text + length);
+    return tsr_fail(status, "%s: %s", name, text);
+}

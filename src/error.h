@@ -16,6 +16,9 @@ void tsr_error_set_list(const char *format, va_list arguments);
 /* Set the message and give `status`. A macro, so that static analysis sees which status comes back. */
 #define tsr_fail(status, ...) (tsr_error_set(__VA_ARGS__), (status))
 
+/* Give `status`, and if it is a failure, start its message with the name of the public function. */
+tsr_status tsr_error_name(tsr_status status, const char *name);
+
 /* Return from the caller if `call` fails. Never use it between the collectives of one public call. */
 #define TSR_TRY(call)                                                                                                  \
     do {                                                                                                               \

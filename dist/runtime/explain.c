@@ -67,6 +67,6 @@ tsr_status tsr_context_explain(const tsr_context *ctx, FILE *stream)
     fprintf(stream, "\nkernels: %" PRIu64 "\ncollectives: %" PRIu64 "\nbytes received: %s\npeak memory: %s\n",
             count_of(ctx, TSR_COUNTER_KERNELS), count_of(ctx, TSR_COUNTER_COLLECTIVES),
             size_text(count_of(ctx, TSR_COUNTER_BYTES_RECEIVED)).text, size_text(count_of(ctx, TSR_COUNTER_PEAK_BYTES)).text);
-    if (fflush(stream) != 0 || ferror(stream)) return tsr_fail(TSR_ERR_IO, "cannot write the explanation: %s", strerror(errno));
+    if (fflush(stream) != 0 || ferror(stream)) return tsr_fail(TSR_ERR_FILE, "cannot write the explanation: %s", strerror(errno));
     return TSR_OK;
 }

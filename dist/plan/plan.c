@@ -1,0 +1,213 @@
+/* The public calls on plans, of either kind. */
+#include <stdlib.h>
+
+#include "dist/plan/recording.h"
+#include "dist/plan/text.h"
+#include "dist/runtime/runtime.h"
+
+struct tsr_plan {
+    tsr_context *ctx;
+    tsr_text_plan *text; /* one of these two is NULL */
+    tsr_recording *recording;
+    tsr_optimization level;
+    bool has_run; /* at this level */
+};
+
+static tsr_status null_argument(const char *function, const char *argument)
+{
+    return tsr_fail(TSR_ERR_ARGUMENT, "%s: %s is NULL", function, argument);
+}
+
+static void free_plan(tsr_plan *plan)
+{
+    if (!plan) return;
+    tsr_text_plan_release(plan->text);
+    tsr_recording_release(plan->recording);
+    free(plan);
+}
+
+static tsr_status allocate(const char *function, tsr_context *ctx, tsr_plan **out, tsr_plan **plan)
+{
+    if (!out) return null_argument(function, "out");
+    *plan = calloc(1, sizeof **plan);
+    if (!*plan) return tsr_fail(TSR_ERR_MEMORY, "%s: out of memory", function);
+    (*plan)->ctx = ctx;
+    return TSR_OK;
+}
+
+static tsr_status hand_over(tsr_status status, tsr_plan *plan, tsr_plan **out)
+{
+    if (status == TSR_OK && out)
+        *out = plan;
+    else
+        free_plan(plan);
+    return status;
+}
+
+tsr_status tsr_plan_parse(tsr_context *ctx, const char *text, size_t length, const char *name, tsr_plan **out)
+{
+    if (!ctx) return null_argument(__func__, "ctx");
+    tsr_plan *plan = NULL;
+    tsr_text_plan *parsed = NULL;
+    tsr_status status = text ? allocate(__func__, ctx, out, &plan) : null_argument(__func__, "the text");
+    status = tsr_text_plan_parse(ctx, status, text, length, name, &parsed);
+    if (plan) plan->text = parsed;
+    return hand_over(status, plan, out);
+}
+
+tsr_status tsr_plan_create(tsr_context *ctx, const char *text, tsr_plan **out)
+{
+    return tsr_plan_parse(ctx, text, text ? strlen(text) : 0, NULL, out);
+}
+
+tsr_status tsr_plan_begin(tsr_context *ctx, tsr_plan **out)
+{
+    if (!ctx) return null_argument(__func__, "ctx");
+    TSR_TRY(tsr_refuse_recording(ctx, __func__));
+    tsr_plan *plan = NULL;
+    tsr_status status = allocate(__func__, ctx, out, &plan);
+    if (plan) plan->recording = tsr_recording_create(ctx);
+    if (plan && !plan->recording) status = tsr_fail(TSR_ERR_MEMORY, "%s: out of memory", __func__);
+    status = tsr_agree(ctx, status, NULL);
+    if (status == TSR_OK && plan) ctx->runtime->recording = plan->recording;
+    return hand_over(status, plan, out);
+}
+
+static tsr_status require_recording(const char *function, const tsr_plan *plan)
+{
+    if (!plan) return null_argument(function, "the plan");
+    if (plan->recording && plan->ctx->runtime->recording == plan->recording) return TSR_OK;
+    return tsr_fail(TSR_ERR_STATE, "%s: the plan is not being recorded; call this after tsr_plan_begin()", function);
+}
+
+static tsr_status create_temporary(tsr_context *ctx, tsr_dtype dtype, int ndim, const int64_t *shape, tsr_tensor **out)
+{
+    tsr_shape checked;
+    TSR_TRY(tsr_dtype_check(dtype));
+    TSR_TRY(tsr_shape_read(ndim, shape, &checked));
+    tsr_store *store = NULL;
+    TSR_TRY(tsr_store_create(ctx, dtype, &checked, &store));
+    store->temporary = true;
+    const tsr_view whole = tsr_view_whole(&checked);
+    const tsr_status status = tsr_tensor_of_store(store, &whole, out);
+    tsr_store_release(store);
+    return status;
+}
+
+tsr_status tsr_plan_temporary(tsr_plan *plan, tsr_dtype dtype, int ndim, const int64_t *shape, tsr_tensor **out)
+{
+    TSR_TRY(require_recording(__func__, plan));
+    if (!out) return null_argument(__func__, "out");
+    return tsr_error_name(create_temporary(plan->ctx, dtype, ndim, shape, out), __func__);
+}
+
+tsr_status tsr_plan_end(tsr_plan *plan)
+{
+    TSR_TRY(require_recording(__func__, plan));
+    return tsr_recording_end(plan->recording);
+}
+
+void tsr_plan_release(tsr_plan *plan)
+{
+    if (plan && plan->has_run) tsr_runtime_trim(plan->ctx);
+    free_plan(plan);
+}
+
+static tsr_status check_name(const char *function, const tsr_plan *plan, const char *name)
+{
+    return plan && name ? TSR_OK : null_argument(function, plan ? "the name" : "the plan");
+}
+
+tsr_status tsr_plan_bind(tsr_plan *plan, const char *name, const tsr_tensor *tensor)
+{
+    TSR_TRY(check_name(__func__, plan, name));
+    if (!tensor) return null_argument(__func__, "the tensor");
+    if (tensor->ctx != plan->ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor belongs to another context", __func__);
+    if (tensor->store && tensor->store->temporary)
+        return tsr_fail(TSR_ERR_ARGUMENT, "%s: a plan's temporary cannot be bound to a name", __func__);
+    return tsr_error_name(plan->text ? tsr_text_plan_bind(plan->text, name, tensor)
+                                     : tsr_recording_bind(plan->recording, name, tensor), __func__);
+}
+
+tsr_status tsr_plan_set(tsr_plan *plan, const char *name, tsr_number value)
+{
+    TSR_TRY(check_name(__func__, plan, name));
+    return tsr_error_name(plan->text ? tsr_text_plan_set(plan->text, name, value)
+                                     : tsr_recording_set(plan->recording, name, value), __func__);
+}
+
+tsr_status tsr_plan_keep(tsr_plan *plan, const char *name)
+{
+    TSR_TRY(check_name(__func__, plan, name));
+    tsr_tensor found;
+    return plan->text ? tsr_text_plan_keep(plan->text, name) : tsr_recording_find(plan->recording, name, &found);
+}
+
+static tsr_status get_recorded(const tsr_plan *plan, const char *name, tsr_tensor **out)
+{
+    tsr_tensor found = {0};
+    tsr_tensor *handle = NULL;
+    tsr_status status = tsr_recording_find(plan->recording, name, &found);
+    if (status == TSR_OK) status = tsr_tensor_with_view(&found, &found.view, &handle);
+    status = tsr_agree(plan->ctx, status, NULL);
+    if (status == TSR_OK)
+        *out = handle;
+    else
+        tsr_tensor_release(handle);
+    return status;
+}
+
+tsr_status tsr_plan_get(tsr_plan *plan, const char *name, tsr_tensor **out)
+{
+    if (!plan) return null_argument(__func__, "the plan");
+    TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
+    if (!name || !out) return tsr_agree(plan->ctx, null_argument(__func__, name ? "out" : "the name"), NULL);
+    return plan->text ? tsr_text_plan_get(plan->text, name, out) : get_recorded(plan, name, out);
+}
+
+tsr_status tsr_plan_run(tsr_plan *plan)
+{
+    if (!plan) return null_argument(__func__, "the plan");
+    TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
+    const tsr_status status = plan->text ? tsr_text_plan_run(plan->text, plan->level, !plan->has_run)
+                                         : tsr_recording_run(plan->recording, plan->level, !plan->has_run);
+    plan->has_run = status == TSR_OK;
+    return status;
+}
+
+tsr_status tsr_plan_optimize(tsr_plan *plan, tsr_optimization level)
+{
+    if (!plan) return null_argument(__func__, "the plan");
+    if ((unsigned)level > TSR_OPTIMIZE_NONE) return tsr_fail(TSR_ERR_ARGUMENT, "%s: %d is no tsr_optimization", __func__, level);
+    plan->has_run &= level == plan->level;
+    plan->level = level;
+    return TSR_OK;
+}
+
+static tsr_status require_recorded(const char *function, const tsr_plan *plan)
+{
+    if (!plan) return null_argument(function, "the plan");
+    if (plan->recording) return TSR_OK;
+    return tsr_fail(TSR_ERR_UNSUPPORTED, "%s: the plan is program text, but this needs one recorded from calls", function);
+}
+
+tsr_status tsr_plan_step(tsr_plan *plan, int *more)
+{
+    TSR_TRY(require_recorded(__func__, plan));
+    TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
+    bool has_more = false;
+    TSR_TRY(tsr_recording_step(plan->recording, more ? TSR_OK : null_argument(__func__, "more"), &has_more));
+    if (more) *more = has_more;
+    return TSR_OK;
+}
+
+tsr_status tsr_plan_address(const tsr_plan *plan, const tsr_tensor *tensor, const void **base, size_t *offset)
+{
+    TSR_TRY(require_recorded(__func__, plan));
+    if (!tensor || !base || !offset) return null_argument(__func__, "the tensor, base or offset");
+    tsr_memory memory;
+    TSR_TRY(tsr_error_name(tsr_recording_address(plan->recording, tensor, &memory), __func__));
+    *base = memory.base;
+    *offset = memory.offset;
+    return TSR_OK;
+}

@@ -1,0 +1,163 @@
+#include "dist/plan/text.h"
+
+#include <stdlib.h>
+
+#include "dist/runtime/runtime.h"
+#include "dist/slabs.h"
+#include "dist/transfer.h"
+#include "src/language/program.h"
+
+struct tsr_text_plan {
+    tsr_context *ctx;
+    tsr_program *program;
+    tsr_optimization level;
+    /* Ranks whose names or integers differ could take different paths, so they compare those before the next run. */
+    bool must_compare;
+    tsr_hash given;
+    char last_name[64];
+    tsr_number last_number;
+};
+
+static tsr_status run_graph(void *self, tsr_graph *graph)
+{
+    const tsr_text_plan *plan = self;
+    return tsr_runtime_run(plan->ctx, &(tsr_request){"program text", graph, .level = plan->level});
+}
+
+static tsr_status read_store(void *self, tsr_store *store, const tsr_view *view, void *elements)
+{
+    const tsr_text_plan *plan = self;
+    const tsr_tensor tensor = {.ctx = plan->ctx, .store = store, .dtype = store->dtype, .view = *view};
+    return tsr_transfer_out("tsr_plan_run", &tensor, elements);
+}
+
+static tsr_status abandon(void *self, tsr_status status)
+{
+    const tsr_text_plan *plan = self;
+    return tsr_runtime_run(plan->ctx, &(tsr_request){.agrees = true, .status = status});
+}
+
+typedef struct source {
+    const char *text;
+    size_t length;
+} source;
+
+static void describe_source(const void *subject, char *text, size_t size)
+{
+    const source *program = subject;
+    snprintf(text, size, "a program of %zu bytes that starts '%.*s'", program->length, (int)tsr_min64((int64_t)program->length, 200), program->text);
+}
+
+tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *text, size_t length, const char *name,
+                               tsr_text_plan **out)
+{
+    tsr_text_plan *plan = calloc(1, sizeof *plan);
+    tsr_hash hash = {0};
+    if (status == TSR_OK && !plan) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for a plan");
+    if (status == TSR_OK) {
+        *plan = (tsr_text_plan){.ctx = ctx};
+        const tsr_runner runner = {plan, run_graph, read_store, abandon, tsr_store_retain, tsr_store_release,
+                                   ctx->rank == 0 ? stdout : NULL, !ctx->is_model};
+        status = tsr_program_parse(text, length, name, &runner, &plan->program);
+    }
+    if (status == TSR_OK) tsr_hash_bytes(&hash, text, length);
+    status = tsr_agree(ctx, status, &(tsr_claim){.hash = hash.low, .describe = describe_source, .subject = &(source){text, length}});
+    if (status == TSR_OK)
+        *out = plan;
+    else
+        tsr_text_plan_release(plan);
+    return status;
+}
+
+void tsr_text_plan_release(tsr_text_plan *plan)
+{
+    if (!plan) return;
+    tsr_program_release(plan->program);
+    free(plan);
+}
+
+static void note_given(tsr_text_plan *plan, const char *name, tsr_hash what)
+{
+    tsr_hash_bytes(&plan->given, name, strlen(name));
+    tsr_hash_word(&plan->given, what.low);
+}
+
+tsr_status tsr_text_plan_bind(tsr_text_plan *plan, const char *name, const tsr_tensor *tensor)
+{
+    tsr_store *store = tensor->store;
+    if (!store) return tsr_fail(TSR_ERR_ARGUMENT, "'%.100s' would name a constant; give a number with tsr_plan_set()", name);
+    TSR_TRY(tsr_program_bind(plan->program, name, &(tsr_stored){store, tensor->dtype, store->shape, tensor->view}));
+    note_given(plan, name, tsr_slabs_key(tensor));
+    return TSR_OK;
+}
+
+tsr_status tsr_text_plan_set(tsr_text_plan *plan, const char *name, tsr_number value)
+{
+    TSR_TRY(tsr_program_set(plan->program, name, value));
+    const tsr_element element = tsr_number_cast(value, tsr_number_dtype(value));
+    tsr_hash hash = {0};
+    tsr_hash_bytes(&hash, &element, sizeof element);
+    note_given(plan, name, hash);
+    plan->must_compare |= !(tsr_dtype_kind(tsr_number_dtype(value)) & TSR_KINDS_INEXACT);
+    plan->last_number = value;
+    snprintf(plan->last_name, sizeof plan->last_name, "%s", name);
+    return TSR_OK;
+}
+
+tsr_status tsr_text_plan_keep(tsr_text_plan *plan, const char *name)
+{
+    TSR_TRY(tsr_program_keep(plan->program, name));
+    note_given(plan, name, (tsr_hash){0});
+    return TSR_OK;
+}
+
+static void describe_name(const void *subject, char *text, size_t size)
+{
+    snprintf(text, size, "tsr_plan_get of '%.100s'", (const char *)subject);
+}
+
+tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor **out)
+{
+    tsr_context *ctx = plan->ctx;
+    tsr_hash hash = {0};
+    tsr_hash_bytes(&hash, name, strlen(name));
+    TSR_TRY(tsr_agree(ctx, TSR_OK, &(tsr_claim){.hash = hash.low, .describe = describe_name, .subject = name}));
+    tsr_stored stored;
+    tsr_number number;
+    TSR_TRY(tsr_program_get(plan->program, name, &stored, &number));
+    if (!stored.store) {
+        const tsr_dtype dtype = tsr_number_dtype(number);
+        return tsr_tensor_create_filled(ctx, "tsr_plan_get", TSR_OK, dtype,
+                                        tsr_layout_replicated(ctx->machine.ranks, &(tsr_shape){0}, TSR_ROW_MAJOR),
+                                        tsr_number_cast(number, dtype), out);
+    }
+    tsr_tensor *handle = NULL;
+    const tsr_status status = tsr_agree(ctx, tsr_tensor_of_store(stored.store, &stored.view, &handle), NULL);
+    if (status == TSR_OK)
+        *out = handle;
+    else
+        tsr_tensor_release(handle);
+    return status;
+}
+
+static void describe_given(const void *subject, char *text, size_t size)
+{
+    const tsr_text_plan *plan = subject;
+    if (plan->last_name[0])
+        snprintf(text, size, "a plan's names and numbers, last %s = %s", plan->last_name, tsr_number_text(plan->last_number).text);
+    else
+        snprintf(text, size, "a plan's names");
+}
+
+tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool agrees)
+{
+    plan->level = level;
+    if (agrees || plan->must_compare || plan->ctx->checks_every_run) {
+        tsr_hash_word(&plan->given, level);
+        tsr_claim claim = {.hash = plan->given.low, .describe = describe_given, .subject = plan};
+        plan->given = (tsr_hash){0};
+        TSR_TRY(tsr_agree(plan->ctx, TSR_OK, &claim));
+        plan->must_compare = false;
+    }
+    return tsr_program_run(plan->program);
+}

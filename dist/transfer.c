@@ -1,0 +1,215 @@
+#include "dist/transfer.h"
+
+#include "dist/runtime/runtime.h"
+#include "dist/slabs.h"
+
+/* Pack the elements at `from` + sum of index * stride, in row-major order. Returns the end of what it wrote. */
+static char *pack(char *to, const char *from, int ndim, const int64_t *extent, const int64_t *stride, int64_t size)
+{
+    if (ndim == 0 || (ndim == 1 && stride[0] == 1)) {
+        const size_t bytes = (size_t)((ndim ? extent[0] : 1) * size);
+        return (char *)memcpy(to, from, bytes) + bytes;
+    }
+    for (int64_t i = 0; i < extent[0]; i++) to = pack(to, from + i * stride[0] * size, ndim - 1, extent + 1, stride + 1, size);
+    return to;
+}
+
+/* Pack a view of an array, in which the element with stored index i lies at `offset` + sum of i * stored_stride. */
+static void pack_view(void *to, const void *from, tsr_dtype dtype, const tsr_view *view, int64_t offset,
+                      const int64_t *stored_stride)
+{
+    int64_t stride[TSR_MAX_NDIM];
+    tsr_view_address(view, stored_stride, &offset, stride);
+    const int64_t size = (int64_t)tsr_dtype_size(dtype);
+    if (tsr_shape_count(&view->shape) > 0)
+        pack(to, (const char *)from + offset * size, view->shape.ndim, view->shape.extent, stride, size);
+}
+
+/* The view whose row-major order is `order` of the given one. */
+static tsr_view in_order(tsr_view view, tsr_order order)
+{
+    if (order == TSR_ROW_MAJOR) return view;
+    tsr_shape reversed = {.ndim = view.shape.ndim};
+    int to[TSR_MAX_NDIM];
+    for (int axis = 0; axis < reversed.ndim; axis++) {
+        to[axis] = reversed.ndim - 1 - axis;
+        reversed.extent[to[axis]] = view.shape.extent[axis];
+    }
+    tsr_view_rearrange(&view, &reversed, to);
+    return view;
+}
+
+static tsr_status check_array(const tsr_tensor *tensor, const void *values)
+{
+    return values || tsr_shape_count(&tensor->view.shape) == 0 ? TSR_OK : tsr_fail(TSR_ERR_ARGUMENT, "the array is NULL");
+}
+
+static tsr_status write_block(const tsr_tensor *blank, const void *values)
+{
+    tsr_context *ctx = blank->ctx;
+    const tsr_layout *layout = blank->store->layout;
+    tsr_box box;
+    TSR_TRY(check_array(blank, values));
+    if (ctx->is_model || !tsr_layout_box(layout, ctx->rank, &box)) return TSR_OK;
+    void *block = NULL;
+    TSR_TRY(tsr_shared_write(blank->store->local, ctx->device->backend->is_host ? ctx->device : TSR_HOST, &block));
+    tsr_view part = blank->view;
+    tsr_view_crop(&part, &box);
+    part = in_order(part, layout->order);
+    int64_t stride[TSR_MAX_NDIM];
+    tsr_shape_strides(&layout->shape, layout->order, stride);
+    pack_view(block, values, blank->dtype, &part, 0, stride);
+    return TSR_OK;
+}
+
+static void describe_array(const void *subject, char *text, size_t size)
+{
+    const tsr_tensor *tensor = subject;
+    snprintf(text, size, "a %s-major array of %s with shape %s", tensor->store->layout->order == TSR_ROW_MAJOR ? "row" : "column",
+             tsr_dtype_name(tensor->dtype), tsr_shape_text(&tensor->view.shape).text);
+}
+
+tsr_status tsr_transfer_in(tsr_context *ctx, const char *name, tsr_status status, tsr_tensor *blank, const void *values)
+{
+    if (status != TSR_OK) return tsr_error_name(tsr_agree(ctx, status, NULL), name);
+    tsr_claim claim = {.hash = tsr_slabs_key(blank).low, .describe = describe_array, .subject = blank};
+    return tsr_error_name(tsr_agree(ctx, write_block(blank, values), &claim), name);
+}
+
+static void record_copy(tsr_graph *graph, const void *argument)
+{
+    const tsr_tensor *const *pair = argument;
+    const tsr_ref *target = tsr_tensor_ref(pair[0], graph);
+    tsr_graph_map(graph, TSR_OP_CAST, target, tsr_tensor_ref(pair[1], graph), NULL, NULL);
+}
+
+static tsr_status copy(const char *name, tsr_status status, const tsr_tensor *to, const tsr_tensor *from, tsr_context *ctx)
+{
+    return tsr_runtime_run_direct(ctx, name, status, record_copy, (const tsr_tensor *[]){to, from});
+}
+
+/* It takes over `layout`, which is NULL if there was no memory for it. */
+static tsr_status create_partner(const tsr_tensor *tensor, tsr_layout *layout, tsr_tensor **out)
+{
+    const tsr_status status = layout ? tsr_tensor_create_blank(tensor->ctx, tensor->dtype, layout, out) : TSR_ERR_MEMORY;
+    tsr_layout_release(layout);
+    return status;
+}
+
+tsr_status tsr_tensor_set(tsr_tensor *tensor, tsr_order order, const void *values)
+{
+    if (!tensor) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor is NULL", __func__);
+    TSR_TRY(tsr_refuse_recording(tensor->ctx, __func__));
+    tsr_tensor *source = NULL;
+    tsr_status status = tsr_order_check(order);
+    if (status == TSR_OK) status = tsr_tensor_check_stored(tensor);
+    if (status == TSR_OK) status = create_partner(tensor, tsr_tensor_holders(tensor, order), &source);
+    status = tsr_transfer_in(tensor->ctx, __func__, status, source, values);
+    if (status == TSR_OK) status = copy(__func__, TSR_OK, tensor, source, tensor->ctx);
+    tsr_tensor_release(source);
+    return status;
+}
+
+static tsr_status read_replica(const char *name, const tsr_tensor *tensor, void *values)
+{
+    tsr_context *ctx = tensor->ctx;
+    const void *block = NULL;
+    tsr_status status = tsr_shared_read(tensor->store->local, TSR_HOST, &block);
+    if (ctx->unsettled || !ctx->machine.all_host) status = tsr_agree(ctx, status, NULL);
+    TSR_TRY(tsr_error_name(status, name));
+    int64_t offset = 0;
+    int64_t stride[TSR_MAX_NDIM];
+    tsr_layout_address(tensor->store->layout, ctx->rank, &offset, stride);
+    pack_view(values, block, tensor->dtype, &tensor->view, offset, stride);
+    if (ctx->machine.uniform) return TSR_OK;
+    /* Unlike devices may have rounded differently, and ranks that then took different branches would hang. */
+    ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
+    const int bytes = (int)tsr_shape_count(&tensor->view.shape) * (int)tsr_dtype_size(tensor->dtype);
+    return tsr_mpi_check(MPI_Bcast(values, bytes, MPI_BYTE, 0, ctx->comm), "MPI_Bcast");
+}
+
+static tsr_status read_slab(const char *name, const tsr_tensor *slab, void *values)
+{
+    tsr_context *ctx = slab->ctx;
+    const tsr_store *store = slab->store;
+    /* From a device, a few elements are not worth fetching the whole of a large block for. */
+    const bool is_at_hand = store && tsr_layout_is_replicated(store->layout) &&
+                            (ctx->machine.all_host || tsr_shape_count(&store->shape) <= tsr_slab_share(slab));
+    tsr_tensor *replica = NULL;
+    tsr_status status = TSR_OK;
+    if (!is_at_hand) {
+        status = create_partner(slab, tsr_layout_replicated(ctx->machine.ranks, &slab->view.shape, TSR_ROW_MAJOR), &replica);
+        status = copy(name, status, replica, slab, ctx);
+    }
+    if (status == TSR_OK && ctx->is_model)
+        memset(values, 0, (size_t)tsr_shape_count(&slab->view.shape) * tsr_dtype_size(slab->dtype));
+    else if (status == TSR_OK)
+        status = read_replica(name, replica ? replica : slab, values);
+    tsr_tensor_release(replica);
+    return status;
+}
+
+tsr_status tsr_transfer_out(const char *name, const tsr_tensor *tensor, void *values)
+{
+    const tsr_box whole = tsr_box_whole(&tensor->view.shape);
+    const tsr_slabs slabs = tsr_slabs_cut(&whole, tsr_slab_share(tensor));
+    char *next = values;
+    for (int64_t index = 0; index < slabs.count; index++) {
+        const tsr_box box = tsr_slabs_get(&slabs, index);
+        tsr_tensor slab = *tensor;
+        tsr_view_crop(&slab.view, &box);
+        TSR_TRY(read_slab(name, &slab, next));
+        next += (size_t)tsr_box_count(&box) * tsr_dtype_size(tensor->dtype);
+    }
+    return TSR_OK;
+}
+
+static tsr_status check_readable(const tsr_tensor *tensor, const void *values)
+{
+    TSR_TRY(check_array(tensor, values));
+    if (tensor->ctx->is_model) return tsr_fail(TSR_ERR_UNSUPPORTED, "a model's tensors hold no data");
+    return tsr_tensor_check_stored(tensor);
+}
+
+static void describe_read(const void *subject, char *text, size_t size)
+{
+    const tsr_tensor *tensor = subject;
+    snprintf(text, size, "a read of %s with shape %s", tsr_dtype_name(tensor->dtype), tsr_shape_text(&tensor->view.shape).text);
+}
+
+static tsr_status agree_to_read(const char *name, tsr_status status, const tsr_tensor *tensor)
+{
+    tsr_claim claim = {.hash = tsr_slabs_key(tensor).low, .describe = describe_read, .subject = tensor};
+    return tsr_error_name(tsr_agree(tensor->ctx, status, &claim), name);
+}
+
+tsr_status tsr_tensor_get(const tsr_tensor *tensor, tsr_order order, void *values)
+{
+    if (!tensor) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor is NULL", __func__);
+    TSR_TRY(tsr_refuse_recording(tensor->ctx, __func__));
+    tsr_status status = tsr_order_check(order);
+    if (status == TSR_OK) status = check_readable(tensor, values);
+    tsr_tensor ordered = *tensor;
+    ordered.view = in_order(tensor->view, order);
+    TSR_TRY(agree_to_read(__func__, status, &ordered));
+    return tsr_transfer_out(__func__, &ordered, values);
+}
+
+tsr_status tsr_tensor_item(const tsr_tensor *tensor, tsr_dtype dtype, void *value)
+{
+    if (!tensor) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor is NULL", __func__);
+    TSR_TRY(tsr_refuse_recording(tensor->ctx, __func__));
+    tsr_element element = {0};
+    tsr_status status = check_readable(tensor, &element);
+    if (status == TSR_OK && tsr_shape_count(&tensor->view.shape) != 1)
+        status = tsr_fail(TSR_ERR_SHAPE, "the tensor has shape %s, but must have one element; use tsr_tensor_get()",
+                          tsr_shape_text(&tensor->view.shape).text);
+    if (status != TSR_OK) return agree_to_read(__func__, status, tensor);
+    TSR_TRY(tsr_transfer_out(__func__, tensor, &element));
+    /* These come last, so that a rank that gets them wrong has still taken part. */
+    if (!value) return tsr_fail(TSR_ERR_ARGUMENT, "%s: value is NULL", __func__);
+    TSR_TRY(tsr_error_name(tsr_dtype_check(dtype), __func__));
+    element = tsr_number_cast(tsr_number_from(tensor->dtype, &element), dtype);
+    memcpy(value, &element, tsr_dtype_size(dtype));
+    return TSR_OK;
+}
