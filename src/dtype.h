@@ -6,6 +6,8 @@
 #include <tessera/dtype.h>
 #include <tessera/status.h>
 
+#include "src/shape.h"
+
 enum { TSR_DTYPE_COUNT = TSR_COMPLEX128 + 1, TSR_MAX_ELEMENT_BYTES = 16 };
 
 /* Bits, so that a set of kinds is their union. */
@@ -42,5 +44,7 @@ tsr_status tsr_number_fit(tsr_number number, tsr_dtype dtype, tsr_element *out);
 tsr_number tsr_number_from(tsr_dtype dtype, const void *element);
 /* NumPy's dtype for a number by itself: bool, int64, uint64, float64 or complex128. */
 tsr_dtype tsr_number_dtype(tsr_number number);
+/* For messages, with all its digits. */
+tsr_label tsr_number_text(tsr_number number);
 
 #endif

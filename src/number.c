@@ -93,23 +93,29 @@ static bool is_held(tsr_number number, tsr_dtype dtype)
     return held.integer == number.integer && is_negative_integer(held) == is_negative_integer(number);
 }
 
+tsr_label tsr_number_text(tsr_number number)
+{
+    tsr_label label;
+    if (number.kind == TSR_NUMBER_COMPLEX && number.imag != 0)
+        snprintf(label.text, sizeof label.text, "%.17g%+.17gj", number.real, number.imag);
+    else if (is_inexact(number))
+        snprintf(label.text, sizeof label.text, "%.17g", number.real);
+    else if (is_negative_integer(number))
+        snprintf(label.text, sizeof label.text, "%" PRId64, number.integer);
+    else
+        snprintf(label.text, sizeof label.text, "%" PRIu64, (uint64_t)number.integer);
+    return label;
+}
+
 tsr_status tsr_number_fit(tsr_number number, tsr_dtype dtype, tsr_element *out)
 {
     const int kind = tsr_dtype_kind(dtype);
     if (number.kind == TSR_NUMBER_COMPLEX && number.imag != 0 && kind != TSR_KIND_COMPLEX)
         return tsr_fail(TSR_ERR_DTYPE, "%g%+gj has an imaginary part, which %s cannot hold; use a complex dtype",
                         number.real, number.imag, tsr_dtype_name(dtype));
-    if (!(kind & TSR_KINDS_INEXACT) && !is_held(number, dtype)) {
-        char value[32];
-        if (is_inexact(number))
-            snprintf(value, sizeof value, "%.17g", number.real);
-        else if (is_negative_integer(number))
-            snprintf(value, sizeof value, "%" PRId64, number.integer);
-        else
-            snprintf(value, sizeof value, "%" PRIu64, (uint64_t)number.integer);
-        return tsr_fail(TSR_ERR_DTYPE, "%s is out of bounds for %s, or not whole; use a dtype that holds it", value,
-                        tsr_dtype_name(dtype));
-    }
+    if (!(kind & TSR_KINDS_INEXACT) && !is_held(number, dtype))
+        return tsr_fail(TSR_ERR_DTYPE, "%s is out of bounds for %s, or not whole; use a dtype that holds it",
+                        tsr_number_text(number).text, tsr_dtype_name(dtype));
     *out = tsr_number_cast(number, dtype);
     return TSR_OK;
 }

@@ -13,12 +13,21 @@ typedef struct tsr_slot {
     bool is_written;
 } tsr_slot;
 
+struct tsr_slot_name {
+    const char *text;
+    int slot;
+};
+
+struct tsr_constant_use {
+    int slot, scalar;
+};
+
 struct tsr_recording {
     tsr_context *ctx;
     tsr_graph graph; /* as recorded. Its arena also holds the lists below. */
     TSR_LIST(tsr_slot) slots;
-    TSR_LIST(struct tsr_slot_name { const char *text; int slot; }) names;
-    TSR_LIST(struct tsr_constant_use { int slot, scalar; }) constants;
+    TSR_LIST(struct tsr_slot_name) names;
+    TSR_LIST(struct tsr_constant_use) constants;
     TSR_LIST(int) operation_ends; /* in the graph's nodes */
     bool has_ended;
     tsr_status refusal; /* the first, which all ranks share once it has ended */

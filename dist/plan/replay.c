@@ -87,7 +87,7 @@ tsr_status tsr_recording_run(tsr_recording *recording, tsr_optimization level, b
         recording->is_bound = status == TSR_OK;
     }
     return tsr_runtime_run(recording->ctx,
-                           &(tsr_request){"a recorded plan", &recording->bound, level, agrees, status, recording->addresses});
+                           &(tsr_task){"a recorded plan", &recording->bound, level, agrees, status, recording->addresses});
 }
 
 /* While a plan is stepped, its temporaries are tensors like any other, and start as zeros. */
@@ -117,7 +117,7 @@ tsr_status tsr_recording_step(tsr_recording *recording, tsr_status status, bool 
     const int count = recording->operation_ends.count;
     const int next = recording->next_operation;
     if (status == TSR_OK) status = bind_nodes(recording, next ? ends[next - 1] : 0, count ? ends[next] : 0);
-    TSR_TRY(tsr_runtime_run(recording->ctx, &(tsr_request){"a step of a recorded plan", &recording->bound, .agrees = true,
+    TSR_TRY(tsr_runtime_run(recording->ctx, &(tsr_task){"a step of a recorded plan", &recording->bound, .agrees = true,
                                                            .status = status, .addresses = recording->addresses}));
     *more = next + 1 < count;
     recording->next_operation = *more ? next + 1 : 0;

@@ -21,7 +21,7 @@ struct tsr_text_plan {
 static tsr_status run_graph(void *self, tsr_graph *graph)
 {
     const tsr_text_plan *plan = self;
-    return tsr_runtime_run(plan->ctx, &(tsr_request){"program text", graph, .level = plan->level});
+    return tsr_runtime_run(plan->ctx, &(tsr_task){"program text", graph, .level = plan->level});
 }
 
 static tsr_status read_store(void *self, tsr_store *store, const tsr_view *view, void *elements)
@@ -34,7 +34,7 @@ static tsr_status read_store(void *self, tsr_store *store, const tsr_view *view,
 static tsr_status abandon(void *self, tsr_status status)
 {
     const tsr_text_plan *plan = self;
-    return tsr_runtime_run(plan->ctx, &(tsr_request){.agrees = true, .status = status});
+    return tsr_runtime_run(plan->ctx, &(tsr_task){.agrees = true, .status = status});
 }
 
 typedef struct source {

@@ -20,11 +20,11 @@ static void print_operand(FILE *text, const tsr_graph *graph, const tsr_ref *ref
 
 static void describe(const void *subject, char *buffer, size_t size)
 {
-    const tsr_request *request = subject;
-    const tsr_graph *graph = request->graph;
+    const tsr_task *task = subject;
+    const tsr_graph *graph = task->graph;
     FILE *text = fmemopen(buffer, size - 1, "w");
     if (!text) return;
-    fputs(request->name, text);
+    fputs(task->name, text);
     for (int i = 0; i < graph->nodes.count && ftell(text) < (long)size; i++) {
         const tsr_node *node = &graph->nodes.at[i];
         fputs(i ? "; " : " with ", text);
@@ -39,9 +39,9 @@ static void describe(const void *subject, char *buffer, size_t size)
     fclose(text);
 }
 
-tsr_claim tsr_request_claim(const tsr_request *request, tsr_hash key)
+tsr_claim tsr_task_claim(const tsr_task *task, tsr_hash key)
 {
-    const tsr_graph *graph = request->graph;
+    const tsr_graph *graph = task->graph;
     tsr_hash_bytes(&key, graph->scalars.at, (size_t)graph->scalars.count * sizeof(tsr_element));
-    return (tsr_claim){.hash = key.low, .describe = describe, .subject = request};
+    return (tsr_claim){.hash = key.low, .describe = describe, .subject = task};
 }

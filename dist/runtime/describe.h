@@ -4,7 +4,7 @@
 
 #include "dist/runtime/runtime.h"
 
-/* The claim of a request whose graph has this key. It borrows the request. */
-tsr_claim tsr_request_claim(const tsr_request *request, tsr_hash key);
+/* The claim of a task whose graph has this key. It borrows the task. */
+tsr_claim tsr_task_claim(const tsr_task *task, tsr_hash key);
 
 #endif

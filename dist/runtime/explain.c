@@ -38,7 +38,7 @@ static void print_schedule(const tsr_context *ctx, const tsr_schedule *schedule,
 }
 
 /* The schedule that was made next after number `after`, or NULL. */
-static const tsr_schedule *next_schedule(const tsr_cache *cache, uint64_t after)
+static const tsr_schedule *next_schedule(const tsr_schedules *cache, uint64_t after)
 {
     const tsr_schedule *next = NULL;
     for (const tsr_schedule *each = cache->newest; each; each = each->older)
@@ -54,7 +54,7 @@ static uint64_t count_of(const tsr_context *ctx, tsr_counter counter)
 tsr_status tsr_context_explain(const tsr_context *ctx, FILE *stream)
 {
     if (!ctx || !stream) return tsr_fail(TSR_ERR_ARGUMENT, "%s: %s is NULL", __func__, ctx ? "stream" : "ctx");
-    const tsr_cache *cache = &ctx->runtime->cache;
+    const tsr_schedules *cache = &ctx->runtime->cache;
     fprintf(stream, "%d rank%s; figures are for ", ctx->machine.ranks, ctx->machine.ranks == 1 ? "" : "s");
     if (ctx->is_model)
         fputs("the rank where each is largest\n", stream);

@@ -84,87 +84,87 @@ static void locate_buffers(tsr_context *ctx, tsr_schedule *schedule, const tsr_g
     }
 }
 
-static void report_addresses(const tsr_schedule *schedule, const tsr_request *request)
+static void report_addresses(const tsr_schedule *schedule, const tsr_task *task)
 {
-    for (int value = 0; request->addresses && value < request->graph->values.count; value++) {
+    for (int value = 0; task->addresses && value < task->graph->values.count; value++) {
         const int buffer = schedule->buffer_of[value];
-        request->addresses[value] = buffer >= 0 ? schedule->memory[buffer] : (tsr_memory){0};
+        task->addresses[value] = buffer >= 0 ? schedule->memory[buffer] : (tsr_memory){0};
     }
 }
 
-static tsr_status execute(tsr_context *ctx, tsr_schedule *schedule, const tsr_request *request)
+static tsr_status execute(tsr_context *ctx, tsr_schedule *schedule, const tsr_task *task)
 {
     tsr_run run; /* not zeroed: its message is large, and is read only after a failure */
     run.device = ctx->device;
     run.buffers = schedule->memory;
-    run.scalars = request->graph->scalars.at;
+    run.scalars = task->graph->scalars.at;
     run.status = TSR_OK;
     if (ctx->deferred != TSR_OK) tsr_run_fail(&run, tsr_fail(ctx->deferred, "%s", ctx->deferred_message));
     ctx->all_know_of_failure = false;
-    locate_buffers(ctx, schedule, request->graph, &run);
+    locate_buffers(ctx, schedule, task->graph, &run);
     tsr_defer(ctx, tsr_steps_run(schedule->steps, &run));
     tsr_figures_count(schedule->figures, ctx->device->counters);
-    report_addresses(schedule, request);
+    report_addresses(schedule, task);
     return ctx->all_know_of_failure || !tsr_context_has_peers(ctx) ? tsr_agree(ctx, TSR_OK, NULL) : TSR_OK;
 }
 
-static tsr_status run_with_agreement(tsr_context *ctx, const tsr_request *request, tsr_hash key, tsr_schedule *known)
+static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr_hash key, tsr_schedule *known)
 {
     tsr_runtime *runtime = ctx->runtime;
     tsr_schedule *made = NULL;
-    tsr_status status = known ? TSR_OK : tsr_schedule_create(ctx, request->graph, request->level, &runtime->scratch, &made);
+    tsr_status status = known ? TSR_OK : tsr_schedule_create(ctx, task->graph, task->level, &runtime->scratch, &made);
     tsr_schedule *schedule = known ? known : made;
     ctx->device->counters[TSR_COUNTER_PLANS] += !known;
-    tsr_claim claim = tsr_request_claim(request, key);
-    if (schedule) status = reserve(ctx, schedule, request->graph, &claim.flag);
+    tsr_claim claim = tsr_task_claim(task, key);
+    if (schedule) status = reserve(ctx, schedule, task->graph, &claim.flag);
     status = tsr_agree(ctx, status, &claim);
     runtime->workspace.epoch += claim.flag;
     if (status == TSR_OK && made) status = tsr_steps_connect(made->steps, ctx);
     if (status != TSR_OK || !schedule) {
-        if (schedule) release_results(schedule, request->graph);
+        if (schedule) release_results(schedule, task->graph);
         tsr_schedule_release(ctx, made);
         return status;
     }
-    if (made) tsr_cache_add(ctx, &runtime->cache, key, made);
-    tsr_cache_use(&runtime->cache, schedule);
+    if (made) tsr_schedules_add(ctx, &runtime->cache, key, made);
+    tsr_schedules_use(&runtime->cache, schedule);
     schedule->epoch = runtime->workspace.epoch;
     if (ctx->is_model) return TSR_OK;
     ctx->unsettled = !ctx->machine.all_host; /* with its memory in hand, a host cannot fail */
-    status = execute(ctx, schedule, request);
-    if (status != TSR_OK) release_results(schedule, request->graph);
+    status = execute(ctx, schedule, task);
+    if (status != TSR_OK) release_results(schedule, task->graph);
     return status;
 }
 
-static tsr_status run_warm(tsr_context *ctx, const tsr_request *request, tsr_schedule *schedule)
+static tsr_status run_warm(tsr_context *ctx, const tsr_task *task, tsr_schedule *schedule)
 {
     /* Stores were set aside for the results. Setting aside the next ones may fail, and is then tried again. */
-    tsr_status status = create_results(ctx, schedule, request->graph);
+    tsr_status status = create_results(ctx, schedule, task->graph);
     (void)tsr_store_reserve(ctx, ctx->runtime->most_results);
-    tsr_cache_use(&ctx->runtime->cache, schedule);
+    tsr_schedules_use(&ctx->runtime->cache, schedule);
     ctx->unsettled = true;
-    status = status == TSR_OK ? execute(ctx, schedule, request) : tsr_agree(ctx, status, NULL);
-    if (status != TSR_OK) release_results(schedule, request->graph);
+    status = status == TSR_OK ? execute(ctx, schedule, task) : tsr_agree(ctx, status, NULL);
+    if (status != TSR_OK) release_results(schedule, task->graph);
     return status;
 }
 
-tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_request *request)
+tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task)
 {
-    if (request->status != TSR_OK) {
+    if (task->status != TSR_OK) {
         tsr_claim nothing = {0};
-        const tsr_status status = tsr_agree(ctx, request->status, &nothing);
+        const tsr_status status = tsr_agree(ctx, task->status, &nothing);
         ctx->runtime->workspace.epoch += nothing.flag;
         return status;
     }
-    tsr_graph *graph = request->graph;
+    tsr_graph *graph = task->graph;
     for (int i = 0; i < graph->inputs.count; i++) {
         tsr_value *input = &graph->values.at[graph->inputs.at[i]];
         input->kept |= input->store->exposed;
     }
-    const tsr_hash key = tsr_schedule_key(graph, request->level);
-    tsr_schedule *known = tsr_cache_find(&ctx->runtime->cache, key);
-    const bool is_warm = known && known->epoch == ctx->runtime->workspace.epoch && !request->agrees &&
+    const tsr_hash key = tsr_schedule_key(graph, task->level);
+    tsr_schedule *known = tsr_schedules_find(&ctx->runtime->cache, key);
+    const bool is_warm = known && known->epoch == ctx->runtime->workspace.epoch && !task->agrees &&
                          !ctx->checks_every_run && !ctx->is_model;
-    return is_warm ? run_warm(ctx, request, known) : run_with_agreement(ctx, request, key, known);
+    return is_warm ? run_warm(ctx, task, known) : run_with_agreement(ctx, task, key, known);
 }
 
 typedef struct direct_call {
@@ -184,7 +184,7 @@ tsr_status tsr_runtime_run_direct(tsr_context *ctx, const char *name, tsr_status
 {
     tsr_graph *graph = &ctx->runtime->direct;
     if (status == TSR_OK) status = tsr_arena_try(&graph->arena, record_direct, &(direct_call){graph, record, argument});
-    status = tsr_runtime_run(ctx, &(tsr_request){name, graph, .agrees = true, .status = status});
+    status = tsr_runtime_run(ctx, &(tsr_task){name, graph, .agrees = true, .status = status});
     tsr_graph_clear(graph);
     return tsr_error_name(status, name);
 }

@@ -2,11 +2,11 @@
 #ifndef TSR_DIST_RUNTIME_RUNTIME_H
 #define TSR_DIST_RUNTIME_RUNTIME_H
 
-#include "dist/runtime/cache.h"
+#include "dist/runtime/schedules.h"
 #include "dist/runtime/workspace.h"
 
 typedef struct tsr_runtime {
-    tsr_cache cache;
+    tsr_schedules cache;
     tsr_workspace workspace;
     tsr_arena scratch;      /* for planning */
     tsr_graph direct;       /* of the direct call in progress */
@@ -26,19 +26,19 @@ void tsr_runtime_release(tsr_context *ctx);
 /* TSR_ERR_STATE while the context records a plan, of which `what` cannot be a part. Local. */
 tsr_status tsr_refuse_recording(const tsr_context *ctx, const char *what);
 
-typedef struct tsr_request {
+typedef struct tsr_task {
     const char *name; /* of the call, for the message when ranks differ */
     tsr_graph *graph;
     tsr_optimization level;
     bool agrees;           /* even if the graph was run before */
     tsr_status status;     /* a failure to report in place of the run. It needs `agrees`. */
     tsr_memory *addresses; /* NULL, or one a value, to be set to where each lay */
-} tsr_request;
+} tsr_task;
 
 /* Run a graph. Each kept value that has no store gets one, with a reference that passes to the caller.
  * A graph's first run, or one that `agrees`, changes nothing unless all ranks can do it. Any other may fail on one rank
  * and still return TSR_OK: the failure is then deferred. Collective. */
-tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_request *request);
+tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task);
 
 /* Have `record` fill the direct graph, under its arena, and run that with agreement. A `status` that is a failure is
  * reported instead. Messages start with `name`. Collective. */

@@ -1,16 +1,16 @@
-#include "dist/runtime/cache.h"
+#include "dist/runtime/schedules.h"
 
 /* The weight of a schedule is the number of its graph's operations. */
 enum { MOST_SCHEDULES = 512, MOST_WEIGHT = 1 << 17 };
 
-tsr_schedule *tsr_cache_find(const tsr_cache *cache, tsr_hash key)
+tsr_schedule *tsr_schedules_find(const tsr_schedules *cache, tsr_hash key)
 {
     tsr_schedule *schedule = cache->newest;
     while (schedule && !tsr_hash_equal(schedule->key, key)) schedule = schedule->older;
     return schedule;
 }
 
-void tsr_cache_use(tsr_cache *cache, tsr_schedule *schedule)
+void tsr_schedules_use(tsr_schedules *cache, tsr_schedule *schedule)
 {
     tsr_schedule **link = &cache->newest;
     while (*link != schedule) link = &(*link)->older;
@@ -29,7 +29,7 @@ static void release_from(tsr_context *ctx, tsr_schedule **link)
     }
 }
 
-void tsr_cache_add(tsr_context *ctx, tsr_cache *cache, tsr_hash key, tsr_schedule *schedule)
+void tsr_schedules_add(tsr_context *ctx, tsr_schedules *cache, tsr_hash key, tsr_schedule *schedule)
 {
     schedule->key = key;
     schedule->number = ++cache->added;
@@ -44,7 +44,7 @@ void tsr_cache_add(tsr_context *ctx, tsr_cache *cache, tsr_hash key, tsr_schedul
     release_from(ctx, link);
 }
 
-void tsr_cache_clear(tsr_context *ctx, tsr_cache *cache)
+void tsr_schedules_clear(tsr_context *ctx, tsr_schedules *cache)
 {
     release_from(ctx, &cache->newest);
 }
