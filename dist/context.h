@@ -25,7 +25,7 @@ struct tsr_context {
     /* This rank's first failure inside a run, which no other rank knows of yet. */
     tsr_status deferred;
     char deferred_message[TSR_MESSAGE_SIZE];
-    bool unsettled; /* the same on all ranks: some rank may hold a deferred failure */
+    bool unsettled;           /* the same on all ranks: some rank may hold a deferred failure */
     bool all_know_of_failure; /* an allreduce of the present run has told all ranks that one failed */
 };
 
@@ -33,6 +33,12 @@ struct tsr_context {
 static inline bool tsr_context_has_peers(const tsr_context *ctx)
 {
     return ctx->machine.ranks > 1 && !ctx->is_model;
+}
+
+/* How to name the host to a shared tensor, so that a copy there comes from the device's pool if that is host memory. */
+static inline tsr_device *tsr_context_host(const tsr_context *ctx)
+{
+    return ctx->device->backend->is_host ? ctx->device : NULL;
 }
 
 /* TSR_OK for MPI_SUCCESS, or else TSR_ERR_MPI with MPI's own words. */

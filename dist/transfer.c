@@ -10,7 +10,8 @@ static char *pack(char *to, const char *from, int ndim, const int64_t *extent, c
         const size_t bytes = (size_t)((ndim ? extent[0] : 1) * size);
         return (char *)memcpy(to, from, bytes) + bytes;
     }
-    for (int64_t i = 0; i < extent[0]; i++) to = pack(to, from + i * stride[0] * size, ndim - 1, extent + 1, stride + 1, size);
+    for (int64_t i = 0; i < extent[0]; i++)
+        to = pack(to, from + i * stride[0] * size, ndim - 1, extent + 1, stride + 1, size);
     return to;
 }
 
@@ -41,7 +42,8 @@ static tsr_view in_order(tsr_view view, tsr_order order)
 
 static tsr_status check_array(const tsr_tensor *tensor, const void *values)
 {
-    return values || tsr_shape_count(&tensor->view.shape) == 0 ? TSR_OK : tsr_fail(TSR_ERR_ARGUMENT, "the array is NULL");
+    return values || tsr_shape_count(&tensor->view.shape) == 0 ? TSR_OK
+                                                               : tsr_fail(TSR_ERR_ARGUMENT, "the array is NULL");
 }
 
 static tsr_status write_block(const tsr_tensor *blank, const void *values)
@@ -52,7 +54,7 @@ static tsr_status write_block(const tsr_tensor *blank, const void *values)
     TSR_TRY(check_array(blank, values));
     if (ctx->is_model || !tsr_layout_box(layout, ctx->rank, &box)) return TSR_OK;
     void *block = NULL;
-    TSR_TRY(tsr_shared_write(blank->store->local, ctx->device->backend->is_host ? ctx->device : TSR_HOST, &block));
+    TSR_TRY(tsr_shared_write(blank->store->local, tsr_context_host(ctx), &block));
     tsr_view part = blank->view;
     tsr_view_crop(&part, &box);
     part = in_order(part, layout->order);
@@ -65,8 +67,9 @@ static tsr_status write_block(const tsr_tensor *blank, const void *values)
 static void describe_array(const void *subject, char *text, size_t size)
 {
     const tsr_tensor *tensor = subject;
-    snprintf(text, size, "a %s-major array of %s with shape %s", tensor->store->layout->order == TSR_ROW_MAJOR ? "row" : "column",
-             tsr_dtype_name(tensor->dtype), tsr_shape_text(&tensor->view.shape).text);
+    snprintf(text, size, "a %s-major array of %s with shape %s",
+             tensor->store->layout->order == TSR_ROW_MAJOR ? "row" : "column", tsr_dtype_name(tensor->dtype),
+             tsr_shape_text(&tensor->view.shape).text);
 }
 
 tsr_status tsr_transfer_in(tsr_context *ctx, const char *name, tsr_status status, tsr_tensor *blank, const void *values)
@@ -83,7 +86,8 @@ static void record_copy(tsr_graph *graph, const void *argument)
     tsr_graph_map(graph, TSR_OP_CAST, target, tsr_tensor_ref(pair[1], graph), NULL, NULL);
 }
 
-static tsr_status copy(const char *name, tsr_status status, const tsr_tensor *to, const tsr_tensor *from, tsr_context *ctx)
+static tsr_status copy(const char *name, tsr_status status, const tsr_tensor *to, const tsr_tensor *from,
+                       tsr_context *ctx)
 {
     return tsr_runtime_run_direct(ctx, name, status, record_copy, (const tsr_tensor *[]){to, from});
 }
@@ -91,7 +95,8 @@ static tsr_status copy(const char *name, tsr_status status, const tsr_tensor *to
 /* It takes over `layout`, which is NULL if there was no memory for it. */
 static tsr_status create_partner(const tsr_tensor *tensor, tsr_layout *layout, tsr_tensor **out)
 {
-    const tsr_status status = layout ? tsr_tensor_create_blank(tensor->ctx, tensor->dtype, layout, out) : TSR_ERR_MEMORY;
+    const tsr_status status =
+        layout ? tsr_tensor_create_blank(tensor->ctx, tensor->dtype, layout, out) : TSR_ERR_MEMORY;
     tsr_layout_release(layout);
     return status;
 }
@@ -138,7 +143,8 @@ static tsr_status read_slab(const char *name, const tsr_tensor *slab, void *valu
     tsr_tensor *replica = NULL;
     tsr_status status = TSR_OK;
     if (!is_at_hand) {
-        status = create_partner(slab, tsr_layout_replicated(ctx->machine.ranks, &slab->view.shape, TSR_ROW_MAJOR), &replica);
+        status =
+            create_partner(slab, tsr_layout_replicated(ctx->machine.ranks, &slab->view.shape, TSR_ROW_MAJOR), &replica);
         status = copy(name, status, replica, slab, ctx);
     }
     if (status == TSR_OK && ctx->is_model)
@@ -174,7 +180,8 @@ static tsr_status check_readable(const tsr_tensor *tensor, const void *values)
 static void describe_read(const void *subject, char *text, size_t size)
 {
     const tsr_tensor *tensor = subject;
-    snprintf(text, size, "a read of %s with shape %s", tsr_dtype_name(tensor->dtype), tsr_shape_text(&tensor->view.shape).text);
+    snprintf(text, size, "a read of %s with shape %s", tsr_dtype_name(tensor->dtype),
+             tsr_shape_text(&tensor->view.shape).text);
 }
 
 static tsr_status agree_to_read(const char *name, tsr_status status, const tsr_tensor *tensor)

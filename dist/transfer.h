@@ -6,10 +6,11 @@
 
 /* Fill a blank tensor from an array in its layout's order, unless `status` is a failure, which is then reported.
  * Messages start with `name`. Collective. */
-tsr_status tsr_transfer_in(tsr_context *ctx, const char *name, tsr_status status, tsr_tensor *blank, const void *values);
+tsr_status tsr_transfer_in(tsr_context *ctx, const char *name, tsr_status status, tsr_tensor *blank,
+                           const void *values);
 
-/* Copy a tensor to a row-major array, with the same bits on every rank. A model gives zeros. A replicated tensor is read
- * with no collective if no rank can have failed. Collective. */
+/* Copy a tensor to a row-major array, with the same bits on every rank. A model gives zeros. A replicated tensor is
+ * read with no collective if no rank can have failed. Collective. */
 tsr_status tsr_transfer_out(const char *name, const tsr_tensor *tensor, void *values);
 
 #endif

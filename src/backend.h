@@ -64,6 +64,13 @@ typedef struct tsr_backend {
     tsr_status (*run_contraction)(void *state, void *prepared, const tsr_memory *buffers, const tsr_element *alpha,
                                   const tsr_element *beta);
 
+    /* Launches that always run together may be held back and started as one, which saves the host's time. Only
+     * run_launch() and finish() are called between hold() and submit(). What the backend learns of the series stays in
+     * `*memo`, which starts as NULL and goes to forget() before the launches are released. All three may be NULL. */
+    void (*hold)(void *state, void **memo);
+    tsr_status (*submit)(void *state);
+    void (*forget)(void *state, void *memo);
+
     /* Allowed while the work is still queued, and before build(). */
     void (*release_launch)(void *state, void *prepared);
     void (*release_contraction)(void *state, void *prepared);

@@ -44,25 +44,39 @@ struct launch_step {
     tsr_launch launch;
     const tsr_scalar *scalars;
     void *prepared;
+    bool continues; /* the step before it is a launch too */
+    void *memo;     /* the backend's, for the series of launches that starts here */
 };
+
+static struct launch_step *next_launch(const tsr_step *step)
+{
+    return step->next && step->next->kind == step->kind ? (struct launch_step *)step->next : NULL;
+}
 
 static tsr_status prepare_launch(tsr_step *step, tsr_device *device)
 {
     struct launch_step *self = (struct launch_step *)step;
+    if (next_launch(step)) next_launch(step)->continues = true;
     return device->backend->prepare_launch(device->state, &self->launch, &self->prepared);
 }
 
 static tsr_status run_launch(tsr_step *step, tsr_run *run)
 {
-    const struct launch_step *self = (struct launch_step *)step;
+    struct launch_step *self = (struct launch_step *)step;
+    const tsr_backend *backend = run->device->backend;
     tsr_element scalars[TSR_MAX_SCALARS];
     for (int i = 0; i < self->launch.kernel.scalar_count; i++) scalars[i] = *tsr_run_scalar(run, &self->scalars[i]);
-    return run->device->backend->run_launch(run->device->state, self->prepared, run->buffers, scalars);
+    if (backend->hold && !self->continues) backend->hold(run->device->state, &self->memo);
+    const tsr_status status = backend->run_launch(run->device->state, self->prepared, run->buffers, scalars);
+    if (!backend->submit || (status == TSR_OK && next_launch(step))) return status;
+    const tsr_status submitted = backend->submit(run->device->state);
+    return status == TSR_OK ? submitted : status;
 }
 
 static void release_launch(tsr_step *step, tsr_device *device)
 {
     const struct launch_step *self = (struct launch_step *)step;
+    if (self->memo) device->backend->forget(device->state, self->memo);
     if (self->prepared) device->backend->release_launch(device->state, self->prepared);
 }
 

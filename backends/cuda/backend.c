@@ -25,7 +25,8 @@ static int attribute(CUdevice device, CUdevice_attribute which)
 
 static tsr_status describe(int index, CUdevice *device, tsr_device_info *info)
 {
-    *info = (tsr_device_info){.kind = "cuda", .index = index, .is_gpu = 1, .has_float64 = 1};
+    *info = (tsr_device_info){
+        .kind = "cuda", .index = index, .blas = "cuBLAS and generated kernels", .is_gpu = 1, .has_float64 = 1};
     size_t memory = 0;
     int version = 0;
     CUuuid uuid;
@@ -54,6 +55,7 @@ static tsr_status list(tsr_device_info *infos, int capacity, int *count)
 static tsr_status finish(void *state)
 {
     const tsr_cuda_state *cuda = state;
+    TSR_TRY(tsr_cuda_submit(state));
     tsr_status status;
     ON_DEVICE(status, cuda, "finish its work", tsr_cuda.cuStreamSynchronize(cuda->stream));
     return status;
@@ -155,20 +157,8 @@ static tsr_status find(tsr_queue *queue, void *program, const char *name, void *
     return status;
 }
 
-static tsr_status dispatch(tsr_queue *queue, void *kernel, const tsr_dispatch *run)
-{
-    const tsr_cuda_state *cuda = (tsr_cuda_state *)queue;
-    void *arguments[TSR_MAX_POINTERS + 1];
-    for (int i = 0; i < run->pointer_count; i++) arguments[i] = (void *)&run->pointers[i];
-    arguments[run->pointer_count] = (void *)run->block;
-    tsr_status status;
-    ON_DEVICE(status, cuda, "start a kernel",
-              tsr_cuda.cuLaunchKernel(kernel, run->groups, 1, 1, run->threads, 1, 1, 0, cuda->stream, arguments, NULL));
-    return status;
-}
-
 static const tsr_driver driver = {
-    .compile = compile, .load = load, .unload = unload, .find = find, .dispatch = dispatch};
+    .compile = compile, .load = load, .unload = unload, .find = find, .dispatch = tsr_cuda_dispatch};
 
 static void close_device(void *state)
 {
@@ -214,6 +204,7 @@ static tsr_status open_device(const tsr_backend_setup *setup, void **state)
 
 const tsr_backend tsr_backend_cuda = {
     .kind = "cuda",
+    .has_cuda_addresses = true,
     .list = list,
     .open = open_device,
     .close = close_device,
@@ -229,6 +220,9 @@ const tsr_backend tsr_backend_cuda = {
     .build = tsr_queue_build,
     .run_launch = tsr_queue_run_launch,
     .run_contraction = tsr_cuda_run_contraction,
+    .hold = tsr_cuda_hold,
+    .submit = tsr_cuda_submit,
+    .forget = tsr_cuda_forget,
     .release_launch = tsr_queue_release_launch,
     .release_contraction = tsr_cuda_release_contraction,
 };

@@ -13,7 +13,9 @@
     X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
     X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) \
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) \
-    X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)
+    X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel) \
+    X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphAddKernelNode) X(cuGraphInstantiateWithFlags) \
+    X(cuGraphExecKernelNodeSetParams) X(cuGraphExecDestroy) X(cuGraphLaunch)
 /* clang-format on */
 
 #define TSR_CUDA_MEMBER(name) __typeof__(&(name)) name;
@@ -32,6 +34,7 @@ typedef struct tsr_cuda_state {
     CUstream stream;
     int architecture; /* such as 90 */
     void *blas;       /* a cuBLAS handle, once a product has wanted one */
+    struct tsr_cuda_series *held;
 } tsr_cuda_state;
 
 /* Load and initialise the driver, once a process. */
@@ -42,6 +45,12 @@ tsr_status tsr_cuda_check(CUresult result, const char *action);
 /* Make the device's context current, and then the caller's again. Leave only after entering succeeded. */
 tsr_status tsr_cuda_enter(const tsr_cuda_state *cuda);
 void tsr_cuda_leave(void);
+
+/* The slots of the driver and of the backend's table that start kernels. */
+tsr_status tsr_cuda_dispatch(tsr_queue *queue, void *kernel, const tsr_dispatch *run);
+void tsr_cuda_hold(void *state, void **memo);
+tsr_status tsr_cuda_submit(void *state);
+void tsr_cuda_forget(void *state, void *memo);
 
 /* Compile with NVRTC, which needs no driver. Free `*binary` with free(). */
 tsr_status tsr_cuda_compile(const char *source, int architecture, void **binary, size_t *bytes);

@@ -72,6 +72,7 @@ static void describe(int index, tsr_device_info *info)
         .kind = "opencl", .index = index, .is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0, .memory_bytes = memory};
     clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof info->platform - 1, info->platform, NULL);
     char *name = query_text(device, CL_DEVICE_NAME);
+    snprintf(info->blas, sizeof info->blas, "generated kernels");
     snprintf(info->name, sizeof info->name, "%s", name ? name : "unnamed");
     free(name);
     identify(device, info);

@@ -24,7 +24,7 @@ static tsr_status read_block(const tsr_file_access *access, const tsr_tensor *te
     if (ctx->is_model || !tsr_layout_box(tensor->store->layout, ctx->rank, &box)) return TSR_OK;
     tsr_box_shift(&box, &access->box);
     void *block;
-    TSR_TRY(tsr_shared_write(local, TSR_HOST, &block));
+    TSR_TRY(tsr_shared_write(local, tsr_context_host(ctx), &block));
     TSR_TRY(access->at.format->read(&access->at, &access->header, &box, block));
     if (tensor->dtype == TSR_BOOL) /* other writers' true may be any byte but 0 */
         for (unsigned char *byte = block, *end = byte + tsr_box_count(&box); byte < end; byte++) *byte = *byte != 0;

@@ -122,18 +122,21 @@ tsr_status tsr_plan_bind(tsr_plan *plan, const char *name, const tsr_tensor *ten
 {
     TSR_TRY(check_name(__func__, plan, name));
     if (!tensor) return null_argument(__func__, "the tensor");
-    if (tensor->ctx != plan->ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor belongs to another context", __func__);
+    if (tensor->ctx != plan->ctx)
+        return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor belongs to another context", __func__);
     if (tensor->store && tensor->store->temporary)
         return tsr_fail(TSR_ERR_ARGUMENT, "%s: a plan's temporary cannot be bound to a name", __func__);
     return tsr_error_name(plan->text ? tsr_text_plan_bind(plan->text, name, tensor)
-                                     : tsr_recording_bind(plan->recording, name, tensor), __func__);
+                                     : tsr_recording_bind(plan->recording, name, tensor),
+                          __func__);
 }
 
 tsr_status tsr_plan_set(tsr_plan *plan, const char *name, tsr_number value)
 {
     TSR_TRY(check_name(__func__, plan, name));
     return tsr_error_name(plan->text ? tsr_text_plan_set(plan->text, name, value)
-                                     : tsr_recording_set(plan->recording, name, value), __func__);
+                                     : tsr_recording_set(plan->recording, name, value),
+                          __func__);
 }
 
 tsr_status tsr_plan_keep(tsr_plan *plan, const char *name)
@@ -178,7 +181,8 @@ tsr_status tsr_plan_run(tsr_plan *plan)
 tsr_status tsr_plan_optimize(tsr_plan *plan, tsr_optimization level)
 {
     if (!plan) return null_argument(__func__, "the plan");
-    if ((unsigned)level > TSR_OPTIMIZE_NONE) return tsr_fail(TSR_ERR_ARGUMENT, "%s: %d is no tsr_optimization", __func__, level);
+    if ((unsigned)level > TSR_OPTIMIZE_NONE)
+        return tsr_fail(TSR_ERR_ARGUMENT, "%s: %d is no tsr_optimization", __func__, level);
     plan->has_run &= level == plan->level;
     plan->level = level;
     return TSR_OK;
@@ -188,7 +192,8 @@ static tsr_status require_recorded(const char *function, const tsr_plan *plan)
 {
     if (!plan) return null_argument(function, "the plan");
     if (plan->recording) return TSR_OK;
-    return tsr_fail(TSR_ERR_UNSUPPORTED, "%s: the plan is program text, but this needs one recorded from calls", function);
+    return tsr_fail(TSR_ERR_UNSUPPORTED, "%s: the plan is program text, but this needs one recorded from calls",
+                    function);
 }
 
 tsr_status tsr_plan_step(tsr_plan *plan, int *more)

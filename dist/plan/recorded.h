@@ -6,10 +6,10 @@
 
 /* A tensor or a constant that the recorded operations use. */
 typedef struct tsr_slot {
-    tsr_store *original;  /* with a reference; NULL for a constant */
+    tsr_store *original; /* with a reference; NULL for a constant */
     uint64_t constant_id;
-    tsr_tensor bound;     /* what stands in its place now; holds a reference to its store */
-    int value;            /* in the recorded graph, or -1 */
+    tsr_tensor bound; /* what stands in its place now; holds a reference to its store */
+    int value;        /* in the recorded graph, or -1 */
     bool is_written;
 } tsr_slot;
 

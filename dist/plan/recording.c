@@ -29,7 +29,8 @@ static int slot_of(tsr_recording *recording, const tsr_tensor *tensor)
 {
     tsr_store *store = tensor->store;
     for (int i = recording->slots.count - 1; i >= 0; i--)
-        if (recording->slots.at[i].original == store && recording->slots.at[i].constant_id == tensor->constant_id) return i;
+        if (recording->slots.at[i].original == store && recording->slots.at[i].constant_id == tensor->constant_id)
+            return i;
     tsr_slot slot = {store, tensor->constant_id, *tensor, .value = -1};
     if (store) slot.bound.view = tsr_view_whole(&store->shape);
     const int index = TSR_PUSH(&recording->graph.arena, recording->slots, slot);
@@ -70,10 +71,11 @@ static tsr_status spoil(tsr_recording *recording, tsr_status status)
     return status;
 }
 
-tsr_status tsr_recording_add(tsr_recording *recording, const char *name, void (*record)(tsr_graph *graph, const void *argument),
-                             const void *argument)
+tsr_status tsr_recording_add(tsr_recording *recording, const char *name,
+                             void (*record)(tsr_graph *graph, const void *argument), const void *argument)
 {
-    const tsr_status status = tsr_arena_try(&recording->graph.arena, add_operation, &(addition){recording, record, argument});
+    const tsr_status status =
+        tsr_arena_try(&recording->graph.arena, add_operation, &(addition){recording, record, argument});
     return spoil(recording, tsr_error_name(status, name));
 }
 
@@ -103,7 +105,8 @@ tsr_status tsr_recording_end(tsr_recording *recording)
                                                      : tsr_fail(recording->refusal, "%s", recording->refusal_message);
     tsr_hash hash = {0};
     tsr_graph_hash(&recording->graph, &hash);
-    status = tsr_agree(recording->ctx, status, &(tsr_claim){.hash = hash.low, .describe = describe, .subject = recording});
+    status =
+        tsr_agree(recording->ctx, status, &(tsr_claim){.hash = hash.low, .describe = describe, .subject = recording});
     recording->refusal = TSR_OK;
     return spoil(recording, status);
 }
@@ -128,8 +131,10 @@ static void give_name(void *argument)
     const naming *job = argument;
     tsr_arena *arena = &job->recording->graph.arena;
     if (job->tensor->store && !tsr_tensor_layout(job->tensor))
-        tsr_raise(arena, TSR_ERR_ARGUMENT, "'%.100s' would name a view or a temporary; name a whole tensor or a constant", job->name);
-    const struct tsr_slot_name named = {tsr_arena_copy(arena, job->name, strlen(job->name) + 1), slot_of(job->recording, job->tensor)};
+        tsr_raise(arena, TSR_ERR_ARGUMENT,
+                  "'%.100s' would name a view or a temporary; name a whole tensor or a constant", job->name);
+    const struct tsr_slot_name named = {tsr_arena_copy(arena, job->name, strlen(job->name) + 1),
+                                        slot_of(job->recording, job->tensor)};
     (void)TSR_PUSH(arena, job->recording->names, named);
 }
 
@@ -137,15 +142,16 @@ static void set_constant(tsr_recording *recording, int slot, tsr_element element
 {
     recording->slots.at[slot].bound.constant = element;
     for (int i = 0; i < recording->constants.count; i++)
-        if (recording->constants.at[i].slot == slot) recording->graph.scalars.at[recording->constants.at[i].scalar] = element;
+        if (recording->constants.at[i].slot == slot)
+            recording->graph.scalars.at[recording->constants.at[i].scalar] = element;
 }
 
 static tsr_status check_replacement(const tsr_slot *slot, const char *name, const tsr_tensor *tensor)
 {
     const tsr_tensor *bound = &slot->bound;
     if (!tsr_shape_equal(&tensor->view.shape, &bound->view.shape))
-        return tsr_fail(TSR_ERR_SHAPE, "shape mismatch: '%.100s' was recorded with shape %s, but the tensor has %s", name,
-                        tsr_shape_text(&bound->view.shape).text, tsr_shape_text(&tensor->view.shape).text);
+        return tsr_fail(TSR_ERR_SHAPE, "shape mismatch: '%.100s' was recorded with shape %s, but the tensor has %s",
+                        name, tsr_shape_text(&bound->view.shape).text, tsr_shape_text(&tensor->view.shape).text);
     if (tensor->dtype != bound->dtype)
         return tsr_fail(TSR_ERR_DTYPE, "'%.100s' was recorded as %s, but the tensor is %s", name,
                         tsr_dtype_name(bound->dtype), tsr_dtype_name(tensor->dtype));

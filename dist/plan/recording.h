@@ -15,8 +15,8 @@ tsr_recording *tsr_recording_create(tsr_context *ctx);
 void tsr_recording_release(tsr_recording *recording);
 
 /* Add one operation, which `record` puts into the graph under its arena. A failure spoils the recording. */
-tsr_status tsr_recording_add(tsr_recording *recording, const char *name, void (*record)(tsr_graph *graph, const void *argument),
-                             const void *argument);
+tsr_status tsr_recording_add(tsr_recording *recording, const char *name,
+                             void (*record)(tsr_graph *graph, const void *argument), const void *argument);
 /* For `record`: as tsr_tensor_ref(), and the tensor becomes one that a name can replace. */
 tsr_ref *tsr_recording_ref(tsr_recording *recording, const tsr_tensor *tensor);
 /* Collective. */

@@ -22,7 +22,8 @@ static void bind_values(replay *job)
     }
     for (int value = 0; value < recording->graph.values.count; value++) {
         const tsr_value *recorded = &recording->graph.values.at[value];
-        if (!job->views[value]) recording->bound_values[value] = tsr_graph_value(bound, recorded->dtype, &recorded->shape)->value;
+        if (!job->views[value])
+            recording->bound_values[value] = tsr_graph_value(bound, recorded->dtype, &recorded->shape)->value;
     }
 }
 
@@ -86,8 +87,8 @@ tsr_status tsr_recording_run(tsr_recording *recording, tsr_optimization level, b
         status = bind_nodes(recording, 0, recording->graph.nodes.count);
         recording->is_bound = status == TSR_OK;
     }
-    return tsr_runtime_run(recording->ctx,
-                           &(tsr_task){"a recorded plan", &recording->bound, level, agrees, status, recording->addresses});
+    return tsr_runtime_run(
+        recording->ctx, &(tsr_task){"a recorded plan", &recording->bound, level, agrees, status, recording->addresses});
 }
 
 /* While a plan is stepped, its temporaries are tensors like any other, and start as zeros. */
@@ -99,7 +100,8 @@ static tsr_status store_temporaries(tsr_recording *recording)
         if (!store || store->layout) continue;
         tsr_layout *layout = tsr_layout_grid(ctx->machine.ranks, &store->shape, NULL, TSR_ROW_MAJOR);
         tsr_store_lay_out(store, layout);
-        const tsr_status status = tsr_store_fill(ctx, "tsr_plan_temporary", layout ? TSR_OK : TSR_ERR_MEMORY, store, (tsr_element){0});
+        const tsr_status status =
+            tsr_store_fill(ctx, "tsr_plan_temporary", layout ? TSR_OK : TSR_ERR_MEMORY, store, (tsr_element){0});
         tsr_layout_release(layout);
         if (status == TSR_OK) continue;
         tsr_store_lay_out(store, NULL);
@@ -118,7 +120,7 @@ tsr_status tsr_recording_step(tsr_recording *recording, tsr_status status, bool 
     const int next = recording->next_operation;
     if (status == TSR_OK) status = bind_nodes(recording, next ? ends[next - 1] : 0, count ? ends[next] : 0);
     TSR_TRY(tsr_runtime_run(recording->ctx, &(tsr_task){"a step of a recorded plan", &recording->bound, .agrees = true,
-                                                           .status = status, .addresses = recording->addresses}));
+                                                        .status = status, .addresses = recording->addresses}));
     *more = next + 1 < count;
     recording->next_operation = *more ? next + 1 : 0;
     return TSR_OK;

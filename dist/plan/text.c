@@ -45,7 +45,8 @@ typedef struct source {
 static void describe_source(const void *subject, char *text, size_t size)
 {
     const source *program = subject;
-    snprintf(text, size, "a program of %zu bytes that starts '%.*s'", program->length, (int)tsr_min64((int64_t)program->length, 200), program->text);
+    snprintf(text, size, "a program of %zu bytes that starts '%.*s'", program->length,
+             (int)tsr_min64((int64_t)program->length, 200), program->text);
 }
 
 tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *text, size_t length, const char *name,
@@ -56,12 +57,19 @@ tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *
     if (status == TSR_OK && !plan) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for a plan");
     if (status == TSR_OK) {
         *plan = (tsr_text_plan){.ctx = ctx};
-        const tsr_runner runner = {plan, run_graph, read_store, abandon, tsr_store_retain, tsr_store_release,
-                                   ctx->rank == 0 ? stdout : NULL, !ctx->is_model};
+        const tsr_runner runner = {plan,
+                                   run_graph,
+                                   read_store,
+                                   abandon,
+                                   tsr_store_retain,
+                                   tsr_store_release,
+                                   ctx->rank == 0 ? stdout : NULL,
+                                   !ctx->is_model};
         status = tsr_program_parse(text, length, name, &runner, &plan->program);
     }
     if (status == TSR_OK) tsr_hash_bytes(&hash, text, length);
-    status = tsr_agree(ctx, status, &(tsr_claim){.hash = hash.low, .describe = describe_source, .subject = &(source){text, length}});
+    status = tsr_agree(ctx, status,
+                       &(tsr_claim){.hash = hash.low, .describe = describe_source, .subject = &(source){text, length}});
     if (status == TSR_OK)
         *out = plan;
     else
@@ -85,7 +93,8 @@ static void note_given(tsr_text_plan *plan, const char *name, tsr_hash what)
 tsr_status tsr_text_plan_bind(tsr_text_plan *plan, const char *name, const tsr_tensor *tensor)
 {
     tsr_store *store = tensor->store;
-    if (!store) return tsr_fail(TSR_ERR_ARGUMENT, "'%.100s' would name a constant; give a number with tsr_plan_set()", name);
+    if (!store)
+        return tsr_fail(TSR_ERR_ARGUMENT, "'%.100s' would name a constant; give a number with tsr_plan_set()", name);
     TSR_TRY(tsr_program_bind(plan->program, name, &(tsr_stored){store, tensor->dtype, store->shape, tensor->view}));
     note_given(plan, name, tsr_slabs_key(tensor));
     return TSR_OK;
@@ -144,7 +153,8 @@ static void describe_given(const void *subject, char *text, size_t size)
 {
     const tsr_text_plan *plan = subject;
     if (plan->last_name[0])
-        snprintf(text, size, "a plan's names and numbers, last %s = %s", plan->last_name, tsr_number_text(plan->last_number).text);
+        snprintf(text, size, "a plan's names and numbers, last %s = %s", plan->last_name,
+                 tsr_number_text(plan->last_number).text);
     else
         snprintf(text, size, "a plan's names");
 }

@@ -116,7 +116,8 @@ static tsr_status reduce(const struct allreduce *self, char *staging, size_t cou
 static tsr_status run_record(const struct allreduce *self, tsr_run *run, char *record)
 {
     const struct segment *segments = self->segments.at;
-    for (int i = 0; i < self->segments.count; i++) transfer(run, &segments[i], record, 0, bytes_of(&segments[i]), false);
+    for (int i = 0; i < self->segments.count; i++)
+        transfer(run, &segments[i], record, 0, bytes_of(&segments[i]), false);
     int *failed = (int *)record;
     *failed = run->status != TSR_OK;
     TSR_TRY(reduce(self, record, 1));
@@ -170,11 +171,11 @@ static struct allreduce *new_allreduce(tsr_planner *planner, int value)
 
 static void add_segment(tsr_planner *planner, struct allreduce *self, const struct tsr_partial *partial)
 {
-    const struct segment segment = {tsr_planner_buffer_of(planner, partial->value), partial->op,
-                                    planner->script.values.at[partial->value].dtype,
-                                    tsr_layout_count(planner->placed.at[partial->value].layout, planner->rank),
-                                    self->is_record ? self->unit : 0};
-    if (self->is_record) self->unit += (bytes_of(&segment) + sizeof(tsr_element) - 1) / sizeof(tsr_element) * sizeof(tsr_element);
+    const struct segment segment = {
+        tsr_planner_buffer_of(planner, partial->value), partial->op, planner->script.values.at[partial->value].dtype,
+        tsr_layout_count(planner->placed.at[partial->value].layout, planner->rank), self->is_record ? self->unit : 0};
+    if (self->is_record)
+        self->unit += (bytes_of(&segment) + sizeof(tsr_element) - 1) / sizeof(tsr_element) * sizeof(tsr_element);
     (void)TSR_PUSH(planner->keep, self->segments, segment);
 }
 
@@ -206,7 +207,8 @@ void tsr_lower_finish_allreduces(tsr_planner *planner)
         const struct tsr_partial *partial = &planner->partials.at[i];
         struct allreduce *self = new_allreduce(planner, partial->value);
         int at = 0;
-        while (at < count && !(self->is_record && steps[at]->is_record && tsr_hash_equal(steps[at]->key, self->key))) at++;
+        while (at < count && !(self->is_record && steps[at]->is_record && tsr_hash_equal(steps[at]->key, self->key)))
+            at++;
         if (at == count) {
             layouts[count] = planner->placed.at[partial->value].layout;
             steps[count++] = self;

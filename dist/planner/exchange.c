@@ -171,7 +171,8 @@ static void plan_receive(struct exchange *exchange, int peer, tsr_post *receives
     list_message(exchange, peer, planner->rank, receives);
     for (int i = 0; i < exchange->claims.count; i++) {
         const struct claim *claim = &exchange->claims.at[i];
-        const tsr_fragment fragment = fragment_of(planner, claim, &exchange->parcels.at[claim->parcel], receives->buffer);
+        const tsr_fragment fragment =
+            fragment_of(planner, claim, &exchange->parcels.at[claim->parcel], receives->buffer);
         (void)TSR_PUSH(planner->script.arena, claim->need->fragments, fragment);
     }
 }
@@ -219,7 +220,8 @@ static tsr_box reach_of(const tsr_piece *piece, const tsr_box *positions)
     const tsr_view view = parcel_of(piece, positions).view;
     tsr_box box = {.ndim = view.stored_ndim};
     for (int j = 0; j < box.ndim; j++) {
-        const int64_t end = view.offset[j] + (view.axis[j] < 0 ? 0 : view.step[j] * (view.shape.extent[view.axis[j]] - 1));
+        const int64_t end =
+            view.offset[j] + (view.axis[j] < 0 ? 0 : view.step[j] * (view.shape.extent[view.axis[j]] - 1));
         box.lo[j] = tsr_min64(view.offset[j], end);
         box.hi[j] = tsr_max64(view.offset[j], end) + 1;
     }
@@ -283,7 +285,8 @@ tsr_messages *tsr_exchange_begin(tsr_planner *planner, int count, tsr_need *need
 {
     struct exchange exchange = {.planner = planner};
     for (int i = 0; i < count; i++)
-        for (int p = 0; p < needs[i].load->piece_count; p++) add_request(&exchange, &needs[i], &needs[i].load->pieces[p]);
+        for (int p = 0; p < needs[i].load->piece_count; p++)
+            add_request(&exchange, &needs[i], &needs[i].load->pieces[p]);
     if (exchange.requests.count == 0) return NULL;
 
     const int ranks = planner->machine->ranks;
@@ -302,7 +305,8 @@ tsr_messages *tsr_exchange_begin(tsr_planner *planner, int count, tsr_need *need
     }
     for (int dtype = 0; dtype < TSR_DTYPE_COUNT; dtype++) {
         const struct packing *packing = &packings[dtype];
-        tsr_planner_launch(planner, &(tsr_launch){packing->kernel, packing->cells.count, packing->cells.at, false}, NULL);
+        tsr_planner_launch(planner, &(tsr_launch){packing->kernel, packing->cells.count, packing->cells.at, false},
+                           NULL);
     }
     return tsr_messages_start(planner, &sends, &receives);
 }

@@ -84,9 +84,11 @@ static tsr_lowering *encode(tsr_planner *planner, const tsr_statement *statement
         const tsr_effect *effect = &statement->effects.at[i];
         const tsr_address address = effect_address(planner, statement, effect);
         lowering->addresses[kernel->slot_count] = tsr_arena_copy(planner->script.arena, &address, sizeof address);
-        code[kernel->code_count++] =
-            (tsr_code){effect->folds ? TSR_CODE_FOLD : TSR_CODE_STORE, effect->op, effect->term->dtype,
-                       (uint8_t)kernel->slot_count++, {(uint8_t)line_of(statement, effect->term)}};
+        code[kernel->code_count++] = (tsr_code){effect->folds ? TSR_CODE_FOLD : TSR_CODE_STORE,
+                                                effect->op,
+                                                effect->term->dtype,
+                                                (uint8_t)kernel->slot_count++,
+                                                {(uint8_t)line_of(statement, effect->term)}};
     }
     return lowering;
 }
@@ -146,14 +148,15 @@ static int find_parts(tsr_planner *planner, const tsr_statement *statement, cons
 {
     const tsr_effect *effect = &statement->effects.at[0];
     if (statement->kind != TSR_STATEMENT_RESHAPE) {
-        parts[0] = statement->placement ? statement->placement : tsr_planner_holders(planner, effect->value, &effect->view);
+        parts[0] =
+            statement->placement ? statement->placement : tsr_planner_holders(planner, effect->value, &effect->view);
         return 1;
     }
     const int count = statement->shape.ndim ? 2 * statement->shape.ndim - 1 : 1;
     for (int part = 0; part < count; part++) {
         const struct range_part rule = {planner->placed.at[effect->value].layout, &statement->shape, part};
-        parts[part] = tsr_planner_layout(
-            planner, tsr_layout_from_rule(planner->machine->ranks, &statement->shape, TSR_ROW_MAJOR, range_part_box, &rule));
+        parts[part] = tsr_planner_layout(planner, tsr_layout_from_rule(planner->machine->ranks, &statement->shape,
+                                                                       TSR_ROW_MAJOR, range_part_box, &rule));
     }
     return count;
 }
@@ -181,11 +184,13 @@ tsr_lowering *tsr_lower_begin(tsr_planner *planner, const tsr_statement *stateme
     const int part_count = find_parts(planner, statement, parts);
     const int loads = lowering->load_count;
     tsr_need *needs = TSR_NEW(planner->script.arena, tsr_need, part_count * loads);
-    for (int i = 0; i < part_count * loads; i++) needs[i] = (tsr_need){parts[i / loads], .load = lowering->loads[i % loads]};
+    for (int i = 0; i < part_count * loads; i++)
+        needs[i] = (tsr_need){parts[i / loads], .load = lowering->loads[i % loads]};
     lowering->messages = tsr_exchange_begin(planner, part_count * loads, needs);
     for (int part = 0; part < part_count; part++) {
         tsr_box box;
-        if (tsr_layout_box(parts[part], planner->rank, &box)) cut(planner, lowering, &needs[(ptrdiff_t)part * loads], 0, &box, false);
+        if (tsr_layout_box(parts[part], planner->rank, &box))
+            cut(planner, lowering, &needs[(ptrdiff_t)part * loads], 0, &box, false);
     }
     if (lowering->cells[0].count + lowering->cells[1].count != 1) reset_folds(planner, statement);
     launch_cells(planner, lowering, false);
@@ -208,7 +213,8 @@ void tsr_lower_fill(tsr_planner *planner, int value, tsr_element constant)
     tsr_lower_end(planner, tsr_lower_begin(planner, fill));
 }
 
-/* Whether some rank holds a block of a fold's result that it cannot compute alone, with the same bits as its replicas. */
+/* Whether some rank holds a block of a fold's result that it cannot compute alone, with the same bits as its replicas.
+ */
 static bool needs_allreduce(const tsr_planner *planner, const tsr_statement *statement, const tsr_layout *result)
 {
     if (result->copies == 1) return false;
@@ -218,7 +224,8 @@ static bool needs_allreduce(const tsr_planner *planner, const tsr_statement *sta
         if (tsr_layout_count(result, rank) == 0) continue;
         if (!tsr_layout_box(statement->placement, rank, &box)) return true;
         for (int axis = 0; axis < box.ndim; axis++)
-            if (statement->folded >> axis & 1 && box.hi[axis] - box.lo[axis] < statement->shape.extent[axis]) return true;
+            if (statement->folded >> axis & 1 && box.hi[axis] - box.lo[axis] < statement->shape.extent[axis])
+                return true;
     }
     return false;
 }
@@ -229,7 +236,8 @@ static void combine_folds(tsr_planner *planner, const tsr_statement *statement)
         const tsr_effect *effect = &statement->effects.at[i];
         if (!effect->folds || !needs_allreduce(planner, statement, planner->placed.at[effect->value].layout)) continue;
         /* Of the ranks that folded the same positions, one speaks for all. */
-        if (statement->placement->replica[planner->rank].index > 0 && tsr_layout_count(statement->placement, planner->rank) > 0)
+        if (statement->placement->replica[planner->rank].index > 0 &&
+            tsr_layout_count(statement->placement, planner->rank) > 0)
             tsr_lower_fill(planner, effect->value, tsr_op_identity(effect->op, effect->term->dtype));
         tsr_lower_allreduce(planner, effect->value, effect->op);
     }
@@ -239,8 +247,8 @@ static void lower_literal(tsr_planner *planner, const tsr_statement *statement)
 {
     const int buffer = tsr_planner_buffer_of(planner, statement->effects.at[0].value);
     tsr_planner_use(planner, buffer);
-    tsr_planner_add(planner,
-                    tsr_step_literal(planner->keep, buffer, statement->node->first_scalar, planner->buffers.at[buffer].bytes));
+    tsr_planner_add(planner, tsr_step_literal(planner->keep, buffer, statement->node->first_scalar,
+                                              planner->buffers.at[buffer].bytes));
 }
 
 static void lower_statement(tsr_planner *planner, const tsr_statement *statement)

@@ -1,5 +1,5 @@
-/* Messages go through persistent requests, straight from work memory where MPI can reach it. Otherwise they pass through
- * staging memory in chunks, so that one chunk travels while the next is copied. */
+/* Messages go through persistent requests, straight from work memory where MPI can reach it. Otherwise they pass
+ * through staging memory in chunks, so that one chunk travels while the next is copied. */
 #include "dist/planner/messages.h"
 
 #include "dist/context.h"
@@ -59,7 +59,8 @@ static tsr_memory on_device(const struct direction *direction, const struct chun
     return (tsr_memory){memory->base, memory->offset + chunk->offset};
 }
 
-/* Requests start one by one: messages between two ranks match in the order of starting, which MPI_Startall leaves open. */
+/* Requests start one by one: messages between two ranks match in the order of starting, which MPI_Startall leaves open.
+ */
 static tsr_status start(tsr_step *step, tsr_run *run)
 {
     tsr_messages *self = (tsr_messages *)step;
@@ -67,7 +68,8 @@ static tsr_status start(tsr_step *step, tsr_run *run)
     TSR_TRY(bind_requests(self, &self->receives, run));
     TSR_TRY(bind_requests(self, sends, run));
     /* MPI knows nothing of the device's queue, which may still be packing, or using the memory that is to be filled. */
-    if (sends->staging < 0 && self->receives.staging < 0) tsr_run_fail(run, run->device->backend->finish(run->device->state));
+    if (sends->staging < 0 && self->receives.staging < 0)
+        tsr_run_fail(run, run->device->backend->finish(run->device->state));
     for (int i = 0; i < self->receives.chunks.count; i++)
         TSR_TRY(tsr_mpi_check(MPI_Start(&self->receives.requests[i]), "MPI_Start"));
     for (int i = 0; i < sends->chunks.count; i++) {
@@ -91,7 +93,8 @@ static tsr_status wait(tsr_step *step, tsr_run *run)
             tsr_run_fail(run, tsr_device_put(run->device, on_device(receives, chunk, run),
                                              receives->bound + chunk->offset, (size_t)chunk->bytes));
     }
-    return tsr_mpi_check(MPI_Waitall(self->sends.chunks.count, self->sends.requests, MPI_STATUSES_IGNORE), "MPI_Waitall");
+    return tsr_mpi_check(MPI_Waitall(self->sends.chunks.count, self->sends.requests, MPI_STATUSES_IGNORE),
+                         "MPI_Waitall");
 }
 
 static void release(tsr_step *step, tsr_device *device)
@@ -110,7 +113,8 @@ static struct direction direction_of(tsr_planner *planner, const tsr_post *post)
         const tsr_message *message = &post->messages.at[i];
         for (size_t done = 0; done < message->bytes; done += most) {
             const size_t bytes = message->bytes - done < most ? message->bytes - done : most;
-            (void)TSR_PUSH(planner->keep, direction.chunks, (struct chunk){message->peer, (int)bytes, message->offset + done});
+            (void)TSR_PUSH(planner->keep, direction.chunks,
+                           (struct chunk){message->peer, (int)bytes, message->offset + done});
         }
     }
     direction.requests = TSR_NEW(planner->keep, MPI_Request, direction.chunks.count);

@@ -13,7 +13,8 @@ static void append(tsr_label *label, const char *format, ...)
     va_start(arguments, format);
     const int wanted = vsnprintf(label->text + used, sizeof label->text - used, format, arguments);
     va_end(arguments);
-    if ((size_t)wanted >= sizeof label->text - used) memcpy(label->text + sizeof label->text - sizeof "...", "...", sizeof "...");
+    if ((size_t)wanted >= sizeof label->text - used)
+        memcpy(label->text + sizeof label->text - sizeof "...", "...", sizeof "...");
 }
 
 tsr_label tsr_layout_text(const tsr_layout *layout)

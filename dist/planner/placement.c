@@ -158,8 +158,8 @@ static const tsr_layout *project(tsr_planner *planner, const tsr_layout *placeme
                                  const tsr_shape *result)
 {
     const struct projection rule = {placement, folded};
-    const tsr_layout *layout =
-        tsr_planner_layout(planner, tsr_layout_from_rule(placement->ranks, result, TSR_ROW_MAJOR, projected_box, &rule));
+    const tsr_layout *layout = tsr_planner_layout(
+        planner, tsr_layout_from_rule(placement->ranks, result, TSR_ROW_MAJOR, projected_box, &rule));
     int64_t left = tsr_shape_count(result);
     int blocks = 0;
     for (int rank = 0; rank < layout->ranks && left >= 0; rank++) {

@@ -21,8 +21,7 @@ static struct span *find_spans(const tsr_script *script)
     struct span *spans = TSR_NEW(script->arena, struct span, script->values.count);
     for (int i = 0; i < script->statements.count; i++) {
         const tsr_statement *statement = script->statements.at[i];
-        TSR_EACH_PIECE (piece, statement)
-            extend(&spans[piece->value], i + 1);
+        TSR_EACH_PIECE (piece, statement) extend(&spans[piece->value], i + 1);
         for (int e = 0; e < statement->effects.count; e++) extend(&spans[statement->effects.at[e].value], i + 1);
     }
     return spans;
@@ -60,7 +59,8 @@ static void reuse_for(tsr_planner *planner, struct span *spans, int number, cons
     if (!values[result].store && spans[result].first != number) return;
     TSR_EACH_PIECE (piece, kernel) {
         const int operand = piece->value;
-        if (values[operand].kept || spans[operand].last != number || !lines_up(planner, kernel, operand, store)) continue;
+        if (values[operand].kept || spans[operand].last != number || !lines_up(planner, kernel, operand, store))
+            continue;
         const int home = home_of(planner, operand);
         /* A tensor that exists can take in temporaries, but only if it has been idle for as long as they have lived. */
         if (values[result].store && (values[home].store || spans[result].so_far >= spans[home].first)) continue;
@@ -110,8 +110,7 @@ void tsr_reuse_in_place(tsr_planner *planner)
             if (statement->kind == TSR_STATEMENT_KERNEL) reuse_for(planner, spans, i + 1, &statement->effects.at[e]);
             spans[statement->effects.at[e].value].so_far = i + 1;
         }
-        TSR_EACH_PIECE (piece, statement)
-            spans[piece->value].so_far = i + 1;
+        TSR_EACH_PIECE (piece, statement) spans[piece->value].so_far = i + 1;
     }
     for (int value = 0; value < script->values.count; value++) planner->placed.at[value].home = home_of(planner, value);
     drop_idle_copies(planner);
@@ -150,7 +149,8 @@ static uint64_t pack(tsr_planner *planner, tsr_space space, bool reuse)
         for (int j = 0; j < living; j++)
             if (!reuse || live[j]->last_step >= buffer->first_step) live[kept++] = live[j];
         int at = 0;
-        for (buffer->offset = 0; at < kept && end_of(buffer) > live[at]->offset; at++) buffer->offset = end_of(live[at]);
+        for (buffer->offset = 0; at < kept && end_of(buffer) > live[at]->offset; at++)
+            buffer->offset = end_of(live[at]);
         for (int j = kept; j > at; j--) live[j] = live[j - 1];
         live[at] = buffer;
         living = kept + 1;

@@ -24,7 +24,10 @@ static void print_schedule(const tsr_context *ctx, const tsr_schedule *schedule,
     fprintf(stream, "\nplan %" PRIu64 ": run %" PRIu64 " time%s, with %s of work memory\n", schedule->number,
             schedule->runs, schedule->runs == 1 ? "" : "s", size_text(most_work(ctx, schedule)).text);
     for (const tsr_port *port = schedule->ports.at; port < schedule->ports.at + schedule->ports.count; port++) {
-        fprintf(stream, "  v%d, %s: %s %s", port->value, port->is_result ? "result" : port->writes ? "updated" : "input",
+        fprintf(stream, "  v%d, %s: %s %s", port->value,
+                port->is_result ? "result"
+                : port->writes  ? "updated"
+                                : "input",
                 tsr_dtype_name(port->dtype), tsr_layout_text(port->layout).text);
         if (port->home != port->value) fprintf(stream, ", in the place of v%d", port->home);
         fputc('\n', stream);
@@ -66,7 +69,9 @@ tsr_status tsr_context_explain(const tsr_context *ctx, FILE *stream)
     if (shown < cache->added) fprintf(stream, "\n%" PRIu64 " earlier plans are no longer kept\n", cache->added - shown);
     fprintf(stream, "\nkernels: %" PRIu64 "\ncollectives: %" PRIu64 "\nbytes received: %s\npeak memory: %s\n",
             count_of(ctx, TSR_COUNTER_KERNELS), count_of(ctx, TSR_COUNTER_COLLECTIVES),
-            size_text(count_of(ctx, TSR_COUNTER_BYTES_RECEIVED)).text, size_text(count_of(ctx, TSR_COUNTER_PEAK_BYTES)).text);
-    if (fflush(stream) != 0 || ferror(stream)) return tsr_fail(TSR_ERR_FILE, "cannot write the explanation: %s", strerror(errno));
+            size_text(count_of(ctx, TSR_COUNTER_BYTES_RECEIVED)).text,
+            size_text(count_of(ctx, TSR_COUNTER_PEAK_BYTES)).text);
+    if (fflush(stream) != 0 || ferror(stream))
+        return tsr_fail(TSR_ERR_FILE, "cannot write the explanation: %s", strerror(errno));
     return TSR_OK;
 }

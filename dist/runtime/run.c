@@ -9,7 +9,8 @@
 
 static void release_results(const tsr_schedule *schedule, tsr_graph *graph)
 {
-    EACH_PORT (port, schedule) {
+    EACH_PORT(port, schedule)
+    {
         if (!port->is_result) continue;
         tsr_store_release(graph->values.at[port->value].store);
         graph->values.at[port->value].store = NULL;
@@ -19,7 +20,8 @@ static void release_results(const tsr_schedule *schedule, tsr_graph *graph)
 static tsr_status create_results(tsr_context *ctx, const tsr_schedule *schedule, tsr_graph *graph)
 {
     TSR_TRY(tsr_store_reserve(ctx, schedule->result_count));
-    EACH_PORT (port, schedule) {
+    EACH_PORT(port, schedule)
+    {
         tsr_value *value = &graph->values.at[port->value];
         if (!port->is_result) continue;
         if (port->home != port->value) {
@@ -37,7 +39,8 @@ static tsr_status create_results(tsr_context *ctx, const tsr_schedule *schedule,
 static tsr_status reserve_memory(tsr_context *ctx, const tsr_schedule *schedule, const tsr_graph *graph)
 {
     const tsr_figures *figures = schedule->figures;
-    EACH_PORT (port, schedule) {
+    EACH_PORT(port, schedule)
+    {
         tsr_shared *block = graph->values.at[port->value].store->local;
         const void *data = NULL;
         if (port->reads) TSR_TRY(tsr_shared_read(block, ctx->device, &data));
@@ -76,7 +79,8 @@ static void locate_buffers(tsr_context *ctx, tsr_schedule *schedule, const tsr_g
         const bool is_shared = buffer->space != TSR_SPACE_TENSOR && buffer->bytes > 0;
         schedule->memory[i] = is_shared ? (tsr_memory){base, buffer->offset} : (tsr_memory){0};
     }
-    EACH_PORT (port, schedule) {
+    EACH_PORT(port, schedule)
+    {
         if (port->home != port->value || run->status != TSR_OK) continue;
         void *data = NULL;
         tsr_run_fail(run, reach_block(ctx, port, graph->values.at[port->value].store->local, &data));

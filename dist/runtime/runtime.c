@@ -38,8 +38,8 @@ void tsr_runtime_trim(tsr_context *ctx)
 tsr_status tsr_refuse_recording(const tsr_context *ctx, const char *what)
 {
     if (!ctx->runtime->recording) return TSR_OK;
-    return tsr_fail(TSR_ERR_STATE, "%s cannot be recorded in a plan; do it before tsr_plan_begin() or after tsr_plan_end()",
-                    what);
+    return tsr_fail(TSR_ERR_STATE,
+                    "%s cannot be recorded in a plan; do it before tsr_plan_begin() or after tsr_plan_end()", what);
 }
 
 tsr_status tsr_context_counter(tsr_context *ctx, tsr_counter counter, uint64_t *largest)
@@ -47,11 +47,13 @@ tsr_status tsr_context_counter(tsr_context *ctx, tsr_counter counter, uint64_t *
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: ctx is NULL", __func__);
     const bool is_valid = largest && (unsigned)counter < TSR_COUNTER_COUNT;
     const bool is_modelled = is_valid && ctx->is_model && counter != TSR_COUNTER_PLANS;
-    const uint64_t own = is_modelled ? tsr_model_counter(ctx->runtime->model, counter) : tsr_device_counter(ctx->device, counter);
+    const uint64_t own =
+        is_modelled ? tsr_model_counter(ctx->runtime->model, counter) : tsr_device_counter(ctx->device, counter);
     enum { VALUE, INVALID, COUNT };
     int64_t votes[COUNT] = {(int64_t)own, !is_valid};
     if (tsr_context_has_peers(ctx))
-        TSR_TRY(tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, votes, COUNT, MPI_INT64_T, MPI_MAX, ctx->comm), "MPI_Allreduce"));
+        TSR_TRY(
+            tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, votes, COUNT, MPI_INT64_T, MPI_MAX, ctx->comm), "MPI_Allreduce"));
     if (votes[INVALID] || !largest)
         return tsr_fail(TSR_ERR_ARGUMENT, "%s: largest is NULL, or the counter is no tsr_counter", __func__);
     *largest = (uint64_t)votes[VALUE];

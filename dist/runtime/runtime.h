@@ -8,8 +8,8 @@
 typedef struct tsr_runtime {
     tsr_schedules cache;
     tsr_workspace workspace;
-    tsr_arena scratch;      /* for planning */
-    tsr_graph direct;       /* of the direct call in progress */
+    tsr_arena scratch;       /* for planning */
+    tsr_graph direct;        /* of the direct call in progress */
     struct tsr_model *model; /* NULL unless the context is one */
     struct tsr_recording *recording;
     tsr_store *spare_stores;

@@ -110,7 +110,8 @@ static tsr_term *inline_load(struct inliner *inliner, tsr_term *load)
     tsr_term *source = load->piece_count == 1 ? expression_of(inliner, piece->value) : NULL;
     if (!source || source->kind == TSR_CODE_LOAD) return flatten(inliner, load);
     const bool is_free = source->kind != TSR_CODE_APPLY;
-    if (!is_free && (inliner->usage[piece->value].reads > 1 || (source->cost.slots > 0 && tsr_view_repeats(&piece->view))))
+    if (!is_free &&
+        (inliner->usage[piece->value].reads > 1 || (source->cost.slots > 0 && tsr_view_repeats(&piece->view))))
         return load;
     const bool as_it_is = tsr_view_is_whole(&piece->view, &inliner->script->values.at[piece->value].shape);
     return accept(inliner, load, as_it_is ? source : compose(inliner->script, piece, source));
@@ -128,8 +129,8 @@ static void inline_kernel(struct inliner *inliner, tsr_statement *statement)
     if (term->kind == TSR_CODE_APPLY) {
         tsr_term *arguments[TSR_MAX_ARITY] = {0};
         for (int i = 0; i < tsr_op_arity(term->op); i++)
-            arguments[i] = term->argument[i]->kind == TSR_CODE_LOAD ? inline_load(inliner, term->argument[i])
-                                                                    : term->argument[i];
+            arguments[i] =
+                term->argument[i]->kind == TSR_CODE_LOAD ? inline_load(inliner, term->argument[i]) : term->argument[i];
         effect->term = tsr_term_apply(inliner->script, term->op, term->dtype, arguments);
     }
     tsr_statement_refresh(inliner->script, statement);
@@ -173,8 +174,7 @@ static struct usage *count_uses(tsr_script *script)
     for (int i = 0; i < script->statements.count; i++) {
         const tsr_statement *statement = script->statements.at[i];
         usage[statement->effects.at[0].value].writes++;
-        TSR_EACH_PIECE (piece, statement)
-            usage[piece->value].reads++;
+        TSR_EACH_PIECE (piece, statement) usage[piece->value].reads++;
     }
     return usage;
 }

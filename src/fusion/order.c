@@ -85,7 +85,8 @@ void tsr_script_gather_folds(tsr_script *script)
     for (int i = 0; i < script->statements.count; i++) {
         tsr_statement *statement = script->statements.at[i];
         const bool waits = awaits_fold(&folds, statement) || conflicts(&put_off, statement);
-        const bool is_small = statement->kind == TSR_STATEMENT_KERNEL && tsr_shape_count(&statement->shape) <= SMALL_COUNT;
+        const bool is_small =
+            statement->kind == TSR_STATEMENT_KERNEL && tsr_shape_count(&statement->shape) <= SMALL_COUNT;
         if (waits && is_small && !statement->folded && put_off.count < MOST_PUT_OFF) {
             put_off.at[put_off.count++] = statement;
             continue;

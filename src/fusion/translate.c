@@ -15,7 +15,8 @@ static tsr_term *pieces_of(tsr_script *script, const tsr_node *node)
         *piece = (tsr_piece){node->boxes[i], node->operands[i]->value, node->operands[i]->view};
         piece->view.shape = node->target->view.shape;
         for (int j = 0; j < piece->view.stored_ndim; j++)
-            if (piece->view.axis[j] >= 0) piece->view.offset[j] -= piece->view.step[j] * piece->box.lo[piece->view.axis[j]];
+            if (piece->view.axis[j] >= 0)
+                piece->view.offset[j] -= piece->view.step[j] * piece->box.lo[piece->view.axis[j]];
     }
     return tsr_term_pieces(script, node->operand_count, pieces);
 }
@@ -87,8 +88,7 @@ static void prune_statement(tsr_script *script, tsr_statement *statement, bool *
         if (tsr_view_covers(&effect->view, &script->values.at[effect->value].shape)) wanted[effect->value] = false;
     }
     if (!folds) statement->folded = 0;
-    TSR_EACH_PIECE (piece, statement)
-        wanted[piece->value] = true;
+    TSR_EACH_PIECE (piece, statement) wanted[piece->value] = true;
 }
 
 void tsr_script_prune(tsr_script *script)

@@ -40,6 +40,8 @@ static tsr_object call_fold(tsr_program *program, const tsr_arguments *arguments
     const tsr_object *dtype = named(arguments, "dtype");
     const tsr_object *initial = named(arguments, "initial");
     const bool takes_one_axis = reduction.kind == TSR_REDUCE_ARGMAX || reduction.kind == TSR_REDUCE_ARGMIN;
+    if (axis && axis->kind == TSR_OBJECT_LIST)
+        tsr_refuse(program, TSR_ERR_PROGRAM, "the axis is a list; write an integer or a tuple");
     tsr_axes axes = {0};
     if (axis) axes = takes_one_axis ? TSR_AXES(tsr_to_axis(program, axis)) : tsr_to_axes(program, axis);
     reduction.axes = axis ? &axes : NULL;

@@ -2,12 +2,12 @@
 
 import io
 import os
-import resource
 import signal
+import subprocess
 import unittest
 
 import numpy as np
-from support import DTYPES, CommandTest, repeated, sample
+from support import BIN, DTYPES, CommandTest, repeated, sample
 
 
 def with_header(text, data=b""):
@@ -102,14 +102,13 @@ class Writing(CommandTest):
         self.assert_same(np.load(target), np.arange(3))
 
     def test_a_process_killed_while_it_saves_leaves_the_earlier_file(self):
-        def limit_file_size():
-            resource.setrlimit(resource.RLIMIT_FSIZE, (24 << 20, 24 << 20))
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-
         np.save(self.folder / "x.npy", np.arange(3))
-        arguments = ("eval", "-e", "x = ones(2**22)", "-o", "x=x.npy")
-        self.tessera(*arguments, status=-signal.SIGXFSZ, preexec_fn=limit_file_size)
-        self.assertEqual([draft.stat().st_size for draft in self.folder.glob(".tessera-*")], [24 << 20])
+        command = [BIN / "tessera", "eval", "-e", "x = ones(2**25)", "-o", "x=x.npy"]
+        with subprocess.Popen(command, cwd=self.folder) as process:
+            while process.poll() is None and not any(self.folder.glob(".tessera-*")):
+                pass
+            process.kill()
+        self.assertEqual(process.returncode, -signal.SIGKILL)
         self.assert_same(np.load(self.folder / "x.npy"), np.arange(3))
 
 

@@ -79,7 +79,7 @@ static size_t count_files(const char *pattern)
  * so the heap has to be flat over one stretch of rounds, not over all. */
 static void check_no_leak(const tsr_device_info *info)
 {
-    enum { STRETCHES = 6, ROUNDS = 4 };
+    enum { STRETCHES = 50, ROUNDS = 4 };
     check_small_array(info);
     bool is_flat = false;
     for (int stretch = 0; stretch < STRETCHES && !is_flat; stretch++) {

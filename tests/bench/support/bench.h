@@ -39,8 +39,8 @@ typedef struct bench_side {
     const char *name;
     void *state;
     void (*run)(void *state);
-    void (*finish)(void *state);                      /* waits for a device; may be NULL */
-    void (*check)(void *state, bench_checksum *part); /* adds this rank's part; NULL if the side does other work */
+    void (*finish)(void *state);                        /* waits for a device; may be NULL */
+    void (*check)(void *state, bench_checksum *part);   /* adds this rank's part; NULL if the side does other work */
     void (*note)(void *state, char *text, size_t size); /* for the table, without quotes; may be NULL; collective */
 } bench_side;
 

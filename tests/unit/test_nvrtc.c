@@ -1,0 +1,176 @@
+/* Generated kernels compile for CUDA. This needs the toolkit, but no GPU: the queue here compiles and runs nothing. */
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "backends/common/queue.h"
+#include "src/registry.h"
+#include "tests/support/launches.h"
+
+enum { ARCHITECTURE = 90, OPERANDS = 3, RESULTS = TSR_MAX_SLOTS - OPERANDS };
+
+static tsr_status (*compile_for_cuda)(const char *source, int architecture, void **binary, size_t *bytes);
+
+/* It gives no binary, so nothing is kept on disk and every run of the suite compiles. */
+static tsr_status compile(tsr_queue *queue, const char *source, void **program, void **binary, size_t *bytes)
+{
+    (void)queue;
+    *binary = NULL;
+    return compile_for_cuda(source, ARCHITECTURE, program, bytes);
+}
+
+static void unload(tsr_queue *queue, void *program)
+{
+    (void)queue;
+    free(program);
+}
+
+static tsr_status find(tsr_queue *queue, void *program, const char *name, void **kernel)
+{
+    (void)queue, (void)name;
+    *kernel = program;
+    return TSR_OK;
+}
+
+static tsr_status allocate(void *state, size_t bytes, void **base)
+{
+    (void)bytes;
+    *base = state;
+    return TSR_OK;
+}
+
+static void release(void *state, void *base, size_t bytes)
+{
+    (void)state, (void)base, (void)bytes;
+}
+
+static tsr_status upload(void *state, tsr_memory to, const void *from, size_t bytes)
+{
+    (void)state, (void)to, (void)from, (void)bytes;
+    return TSR_OK;
+}
+
+typedef struct fixture {
+    tsr_queue queue;
+    tsr_arena arena;
+    uint64_t counters[TSR_COUNTER_COUNT];
+    TSR_LIST(void *) prepared;
+} fixture;
+
+static void start(fixture *f)
+{
+    static const tsr_driver driver = {.compile = compile, .unload = unload, .find = find};
+    static const tsr_backend backend = {.allocate = allocate, .free = release, .upload = upload};
+    *f = (fixture){.queue = {.backend = &backend,
+                             .driver = &driver,
+                             .info.has_float64 = 1,
+                             .tuning = tsr_tuning_default(132, 1024),
+                             .counters = f->counters}};
+}
+
+static void add_launch(fixture *f, const tsr_launch *launch)
+{
+    const int at = TSR_PUSH(&f->arena, f->prepared, NULL);
+    check_ok(tsr_queue_prepare_launch(&f->queue, launch, &f->prepared.at[at]));
+}
+
+static void compile_and_finish(fixture *f, int fewest_kernels)
+{
+    check_ok(tsr_queue_build(&f->queue));
+    check_true(f->counters[TSR_COUNTER_COMPILATIONS] >= (uint64_t)fewest_kernels);
+    for (int i = 0; i < f->prepared.count; i++) tsr_queue_release_launch(&f->queue, f->prepared.at[i]);
+    tsr_queue_clear(&f->queue);
+    tsr_arena_free(&f->arena);
+}
+
+/* Add a kernel that loads a bool and two operands, and then stores each applied line or runs each fold. */
+static void add_kernel(fixture *f, tsr_dtype dtype, const tsr_code *lines, int count)
+{
+    const bool folds = lines->kind == TSR_CODE_FOLD;
+    tsr_code *code = TSR_NEW(&f->arena, tsr_code, OPERANDS + 2 * count);
+    for (int i = 0; i < OPERANDS; i++)
+        code[i] = (tsr_code){.kind = TSR_CODE_LOAD, .dtype = i ? dtype : TSR_BOOL, .slot = i};
+    for (int i = 0; i < count; i++) {
+        code[OPERANDS + i] = lines[i];
+        code[OPERANDS + count + i] =
+            (tsr_code){.kind = TSR_CODE_STORE, .dtype = lines[i].dtype, .argument = {OPERANDS + i}};
+        code[OPERANDS + (folds ? 0 : count) + i].slot = OPERANDS + i;
+    }
+    int64_t extent = 100, strides[] = {0, 1};
+    tsr_access access[TSR_MAX_SLOTS];
+    for (int i = 0; i < OPERANDS + count; i++) access[i] = (tsr_access){i, 0, &strides[i < OPERANDS || !folds]};
+    tsr_cell cell = {.loop_count = 1, .extent = &extent, .folded = folds, .access = access};
+    const tsr_kernel kernel = {OPERANDS + (folds ? 1 : 2) * count, OPERANDS + count, 0, code};
+    add_launch(f, &(tsr_launch){.kernel = kernel, .cell_count = 1, .cells = &cell});
+}
+
+static void add_operations(fixture *f, tsr_dtype dtype)
+{
+    tsr_code lines[TSR_OP_COUNT + TSR_DTYPE_COUNT];
+    int count = 0;
+    for (tsr_op op = 0; op < TSR_OP_COUNT; op++) {
+        if (!tsr_op_takes(op, dtype)) continue;
+        tsr_code *line = &lines[count++];
+        *line = (tsr_code){.kind = TSR_CODE_APPLY, .op = op, .dtype = tsr_op_result(op, dtype)};
+        for (int i = 0; i < tsr_op_arity(op); i++) line->argument[i] = OPERANDS - tsr_op_arity(op) + i;
+    }
+    for (int to = 0; to < TSR_DTYPE_COUNT; to++)
+        lines[count++] = (tsr_code){.kind = TSR_CODE_APPLY, .op = TSR_OP_CAST, .dtype = to, .argument = {1}};
+    for (int done = 0; done < count; done += RESULTS)
+        add_kernel(f, dtype, lines + done, count - done < RESULTS ? count - done : RESULTS);
+}
+
+static void every_operation_and_cast_compiles_in_every_dtype(void **state)
+{
+    (void)state;
+    fixture f;
+    start(&f);
+    for (tsr_dtype dtype = 0; dtype <= TSR_COMPLEX128; dtype++) add_operations(&f, dtype);
+    compile_and_finish(&f, TSR_DTYPE_COUNT);
+}
+
+static void every_fold_compiles_in_every_dtype(void **state)
+{
+    (void)state;
+    static const tsr_op ops[] = {TSR_OP_ADD, TSR_OP_MULTIPLY, TSR_OP_MAXIMUM, TSR_OP_MINIMUM};
+    fixture f;
+    start(&f);
+    for (tsr_dtype dtype = 0; dtype <= TSR_COMPLEX128; dtype++) {
+        tsr_code lines[TEST_COUNT(ops)];
+        for (int i = 0; i < TEST_COUNT(ops); i++)
+            lines[i] = (tsr_code){.kind = TSR_CODE_FOLD, .op = ops[i], .dtype = dtype, .argument = {1}};
+        if (dtype != TSR_FLOAT16) add_kernel(&f, dtype, lines, TEST_COUNT(ops));
+    }
+    compile_and_finish(&f, TSR_DTYPE_COUNT - 1);
+}
+
+static void kernels_for_large_cells_compile(void **state)
+{
+    (void)state;
+    const int count = test_is_full() ? 200 : 30;
+    fixture f;
+    start(&f);
+    test_random random = {7};
+    for (int i = 0; i < count; i++) {
+        const test_launch given = test_launch_random(&f.arena, &random, INT64_C(1) << 25);
+        add_launch(&f, tsr_arena_copy(&f.arena, &given.launch, sizeof given.launch));
+    }
+    compile_and_finish(&f, count / 2);
+}
+
+int main(void)
+{
+    const tsr_backend *backend = NULL;
+    if (tsr_registry_backend("cuda", &backend) != TSR_OK) {
+        print_message("skipped: %s\n", tsr_error_message());
+        return TEST_SKIPPED;
+    }
+    Dl_info module = {0};
+    dladdr(backend, &module);
+    *(void **)&compile_for_cuda = dlsym(dlopen(module.dli_fname, RTLD_NOW), "tsr_cuda_compile");
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_operation_and_cast_compiles_in_every_dtype),
+        cmocka_unit_test(every_fold_compiles_in_every_dtype),
+        cmocka_unit_test(kernels_for_large_cells_compile),
+    };
+    return cmocka_run_group_tests_name("NVRTC", tests, NULL, NULL);
+}
