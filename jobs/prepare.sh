@@ -20,7 +20,7 @@ has_package() {
     case $1 in
     build-essential) command -v "${CC:-cc}" && command -v make ;;
     openmpi-bin) command -v mpirun ;;
-    libopenmpi-dev) command -v mpicc && echo '#include <mpi.h>' | mpicc -E - ;;
+    libopenmpi-dev) command -v mpicc && echo '#include <mpi.h>' | mpicc -x c -E - ;;
     libhwloc-dev) pkg-config hwloc ;;
     libopenblas-dev) pkg-config openblas ;;
     libcmocka-dev) pkg-config cmocka ;;
