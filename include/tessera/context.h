@@ -27,6 +27,9 @@ typedef struct tsr_context_options {
     int bind_caller;       /**< Also bind the calling thread to this rank's share of the cores. */
     uint64_t memory_limit; /**< The most bytes of tensor and work memory for one rank. */
     int reproducible;      /**< Sums that are the same bits for any ranks, threads and device. */
+    /** The caller's cudaStream_t or in-order cl_command_queue, for all of this rank's work. `device` names its kind,
+     *  and the device is the queue's. It must outlast the context. For CUDA's stream 0, pass cudaStreamLegacy. */
+    void *queue;
 } tsr_context_options;
 
 /** Make an engine: a context of this process alone, which never calls MPI. Local. */
@@ -44,6 +47,8 @@ int tsr_context_ranks(const tsr_context *ctx);
 int tsr_context_threads(const tsr_context *ctx);
 /** This rank's device, borrowed from the context. Local. */
 tsr_device *tsr_context_device(const tsr_context *ctx);
+/** The cudaStream_t or cl_command_queue that this rank's work goes to, borrowed. NULL on a native device. Local. */
+void *tsr_context_queue(const tsr_context *ctx);
 
 /** Wait for this rank's device, and report the first failure inside a plan's run on any rank. Collective. */
 tsr_status tsr_sync(tsr_context *ctx);

@@ -2,6 +2,7 @@
 #ifndef TESSERA_CORE_H
 #define TESSERA_CORE_H
 
+#include <tessera/block.h>
 #include <tessera/context.h>
 #include <tessera/contract.h>
 #include <tessera/create.h>
@@ -9,11 +10,13 @@
 #include <tessera/dtype.h>
 #include <tessera/file.h>
 #include <tessera/fold.h>
+#include <tessera/halo.h>
 #include <tessera/index.h>
 #include <tessera/layout.h>
 #include <tessera/ops.h>
 #include <tessera/plan.h>
 #include <tessera/rearrange.h>
+#include <tessera/redistribute.h>
 #include <tessera/shared.h>
 #include <tessera/status.h>
 #include <tessera/survey.h>
