@@ -4,7 +4,8 @@ A case is some commands. Each prints one JSON line for each side that it measure
 
     {"side": "tessera", "seconds": 0.012, "checksum": [signed, absolute], "note": "optional text"}
 
-It exits with 77 if it cannot run on this machine. support/bench.h and peers/peer.py print these lines.
+It exits with 77 if it cannot run on this machine. support/bench.h and peers/peer.py print these lines. A peer in Python
+is slow to start, so it stays, and takes the arguments of one command after another on its standard input.
 """
 
 import os
@@ -45,6 +46,7 @@ class Command:
     threads: int = 1
     environment: dict = field(default_factory=dict)
     is_peer: bool = False
+    request: list | None = None  # the arguments for a peer in Python
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Case:
     """Every side's speed is shown as a ratio to the side named `baseline`.
 
     All sides that give a checksum must agree to `tolerance`. One that does other work, such as a plain copy, gives
-    none.
+    none. The baseline "roofline" is the slower of the sides "dgemm" and "copy", and "best peer" the fastest peer.
     """
 
     name: str  # GROUP/WHAT[/HOW]
@@ -60,6 +62,8 @@ class Case:
     baseline: str
     target: float | None = None  # the least ratio for the side "tessera"
     tolerance: float = 1e-12
+    family: str = ""  # the cases of a family also get a row with their geometric means
+    bytes: int = 0  # if not 0, Tessera's rate over these is shown
 
 
 def program(name, *words, ranks=1, threads=1, environment=None, is_peer=False):
@@ -68,12 +72,13 @@ def program(name, *words, ranks=1, threads=1, environment=None, is_peer=False):
     return Command(name, words, ranks, threads, environment or {}, is_peer)
 
 
-def tessera(work, device="native", side="tessera", **options):
+def tessera(work, *words, device="native", side="tessera", **options):
     """Measure Tessera alone."""
-    return program("tessera", "--device", device, "--side", side, *work.arguments(), **options)
+    return program("tessera", "--device", device, "--side", side, *words, *work.arguments(), **options)
 
 
-def peer(name, *words, threads=1, environment=None):
-    """Run peers/NAME_peer.py."""
-    words = [sys.executable, str(HERE / "peers" / f"{name}_peer.py"), *map(str, words)]
-    return Command(name, words, 0, threads, environment or {}, is_peer=True)
+def peer(name, *words, threads=1, is_peer=True):
+    """Ask peers/NAME_peer.py. The environment's BENCH_PYTHON_NAME may give it a Python of its own."""
+    python = os.environ.get(f"BENCH_PYTHON_{name.upper()}", sys.executable)
+    words = list(map(str, words))
+    return Command(name, [python, str(HERE / "peers" / f"{name}_peer.py")], 0, threads, {}, is_peer, words)

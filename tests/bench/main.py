@@ -1,6 +1,7 @@
 """Measure Tessera, a baseline and the peers, check that their results agree, and write a table and a plot."""
 
 import argparse
+import contextlib
 import fnmatch
 import importlib
 import json
@@ -13,6 +14,7 @@ import report
 from harness import BUILD, HERE
 
 SKIPPED = 77
+PEERS = {}
 
 
 def parse_options():
@@ -35,9 +37,9 @@ def all_cases():
         yield from importlib.import_module(f"cases.{file.stem}").cases()
 
 
-def launch(command, seconds):
+def environment_of(command, seconds):
     threads = str(command.threads)
-    environment = {
+    return {
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         "OMPI_MCA_rmaps_base_oversubscribe": "1",
@@ -48,6 +50,27 @@ def launch(command, seconds):
         "BENCH_SECONDS": str(seconds),
         **command.environment,
     }
+
+
+def ask_peer(command, seconds):
+    key = (*command.words, command.threads)
+    if key not in PEERS:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        PEERS[key] = subprocess.Popen(command.words, env=environment_of(command, seconds), **pipes)
+    process, answer = PEERS[key], ""
+    with contextlib.suppress(BrokenPipeError):
+        print(json.dumps(command.request), file=process.stdin, flush=True)
+    for line in process.stdout:
+        if line == "done\n":
+            return subprocess.CompletedProcess(command.words, 0, answer, "")
+        answer += line
+    return subprocess.CompletedProcess(command.words, PEERS.pop(key).wait(), "", "see above")
+
+
+def launch(command, seconds):
+    if command.request is not None:
+        return ask_peer(command, seconds)
+    environment = environment_of(command, seconds)
     launcher = [os.environ.get("MPIEXEC", "mpirun"), "-np", str(command.ranks)] if command.ranks else []
     if launcher and command.threads > 1:
         launcher += ["--bind-to", "none"]
@@ -84,7 +107,14 @@ def measure(case, options):
             lines = [json.loads(line) for line in done.stdout.splitlines() if line.startswith('{"side"')]
             sides |= {line.pop("side"): line for line in lines}
     errors += disagreements(case, sides)
-    facts = {"name": case.name, "baseline": case.baseline, "target": case.target}
+    if "dgemm" in sides and "copy" in sides:
+        sides["roofline"] = {"seconds": max(sides.pop("dgemm")["seconds"], sides.pop("copy")["seconds"])}
+    peers = [side["seconds"] for name, side in sides.items() if name != "tessera" and side.get("checksum")]
+    if case.baseline == "best peer" and peers:
+        sides["best peer"] = {"seconds": min(peers)}
+    if case.bytes and "tessera" in sides:
+        sides["tessera"]["note"] = f"{case.bytes / sides['tessera']['seconds'] / 1e9:.1f} GB/s"
+    facts = {"name": case.name, "baseline": case.baseline, "target": case.target, "family": case.family}
     return facts | {"sides": sides, "skipped": skipped, "errors": errors}
 
 
@@ -105,6 +135,7 @@ def main():
             results.append(measure(case, options))
             print(report.line(results[-1]), *results[-1]["errors"], sep="\n    ", flush=True)
             report.save(results, options.output)  # now, so that a run that is cut short keeps what it has
+    print(*map(report.line, report.means(results)), sep="\n")
     report.write(results, options.output)
     return int(any(result["errors"] for result in results))
 

@@ -1,6 +1,7 @@
 """Results as JSON, a Markdown table, and a plot for each group of cases."""
 
 import json
+from statistics import geometric_mean
 
 
 def ratios(result):
@@ -10,6 +11,22 @@ def ratios(result):
         return {}
     base = sides[result["baseline"]]["seconds"]
     return {name: base / side["seconds"] for name, side in sides.items() if name != result["baseline"]}
+
+
+def means(results):
+    """A result for each family, whose times are the geometric means of those of the sides that all its cases have."""
+    families = {}
+    for result in results:
+        if result["family"] and result["sides"]:
+            families.setdefault(result["family"], []).append(result)
+    for name, members in families.items():
+        sides = {
+            side: {"seconds": geometric_mean(member["sides"][side]["seconds"] for member in members)}
+            for side in members[0]["sides"]
+            if all(side in member["sides"] for member in members)
+        }
+        errors = [error for member in members for error in member["errors"]]
+        yield members[0] | {"name": f"{name}/mean of {len(members)}", "sides": sides, "errors": errors, "mean": True}
 
 
 def duration(side):
@@ -25,9 +42,9 @@ def cells(result):
     notes = [side["note"] for side in sides.values() if side.get("note")]
     if result["errors"]:
         notes.append("FAILED")
-    elif sides and sum(bool(side.get("checksum")) for side in sides.values()) < 2:
+    elif sides and "mean" not in result and sum(bool(side.get("checksum")) for side in sides.values()) < 2:
         notes.append("not compared with another result")
-    if own and target and own < target:
+    if own and target and own < target and ("mean" in result or not result["family"]):
         notes.append("below target")
     notes += [f"{label} skipped" for label in result["skipped"]]
     return [
@@ -76,6 +93,7 @@ def save(results, folder):
 
 def write(results, folder):
     save(results, folder)
+    results = [*results, *means(results)]
     (folder / "results.md").write_text(table(results), encoding="utf-8")
     groups = {}
     for result in filter(ratios, results):

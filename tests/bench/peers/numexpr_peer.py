@@ -1,9 +1,6 @@
 """Run a program that calls numexpr's `evaluate`."""
 
-from peer import best_seconds, np, read_work, report, require
+from peer import measure_text, np, require, serve
 
-evaluate = require("numexpr").evaluate
-work = read_work()
-names = {"np": np, "evaluate": evaluate, **work.inputs, **work.outputs}
-code = compile(work.program, "program", "exec")
-report("numexpr", best_seconds(lambda: exec(code, names)), *work.outputs.values())
+names = {"np": np, "evaluate": require("numexpr").evaluate}
+serve(lambda work: measure_text("numexpr", work, names))

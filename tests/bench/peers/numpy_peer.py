@@ -1,8 +1,8 @@
 """Run a program in NumPy."""
 
-from peer import best_seconds, np, read_work, report
+from functools import partial
 
-work = read_work()
-names = {**vars(np), "np": np, "relu": lambda x: np.maximum(x, 0), **work.inputs, **work.outputs}
-code = compile(work.program, "program", "exec")
-report("numpy", best_seconds(lambda: exec(code, names)), *work.outputs.values())
+from peer import measure_text, np, serve
+
+names = {**vars(np), "relu": lambda x: np.maximum(x, 0), "einsum": partial(np.einsum, optimize=True)}
+serve(lambda work: measure_text("numpy", work, names))

@@ -38,21 +38,34 @@ def checksum(*arrays):
     return [signed, absolute]
 
 
-def read_work(parser=None):
-    """The options, with `program`, and `inputs` and `outputs` as dictionaries of NumPy arrays."""
-    parser = parser or argparse.ArgumentParser()
-    parser.add_argument("--program", required=True)
+def serve(measure, make=pattern):
+    """Call `measure` with the options of each request: `program`, `words`, and `inputs` and `outputs` as dictionaries
+    of arrays. The outputs are zeros."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--program")
     parser.add_argument("--in", dest="inputs", action="append", default=[])
     parser.add_argument("--out", dest="outputs", action="append", default=[])
-    options = parser.parse_args()
 
     def forms(words):
         for name, dtype, shape in (word.split(":") for word in words):
             yield name, dtype, tuple(int(extent) for extent in shape.split(",") if extent)
 
-    options.inputs = {name: pattern(k, dtype, shape) for k, (name, dtype, shape) in enumerate(forms(options.inputs))}
-    options.outputs = {name: np.zeros(shape, dtype) for name, dtype, shape in forms(options.outputs)}
-    return options
+    for line in sys.stdin:
+        work = parser.parse_args(json.loads(line))
+        work.inputs = {name: make(k, dtype, shape) for k, (name, dtype, shape) in enumerate(forms(work.inputs))}
+        work.outputs = {name: make(0, dtype, shape) * 0 for name, dtype, shape in forms(work.outputs)}
+        measure(work)
+        del work
+        print("done", flush=True)
+
+
+def measure_text(side, work, names):
+    """Measure the program as Python, on NumPy's arrays."""
+    outputs = {name: np.asarray(array) for name, array in work.outputs.items()}
+    names = {**names, **work.inputs, **outputs}
+    code = compile(work.program, "program", "exec")
+    report(side, best_seconds(lambda: exec(code, names)), checksum(*outputs.values()))
 
 
 def best_seconds(run, finish=lambda: None):
@@ -69,11 +82,11 @@ def best_seconds(run, finish=lambda: None):
     samples = [sample(1)]
     calls = math.ceil(0.005 / samples[0])
     end = time.perf_counter() + float(os.environ.get("BENCH_SECONDS", 1))
-    while len(samples) < 3 or time.perf_counter() < end:
+    while len(samples) < 2 or time.perf_counter() < end:
         samples.append(sample(calls))
     return min(samples)
 
 
-def report(side, seconds, *outputs):
-    """With no outputs, the side is not compared with the others."""
-    print(json.dumps({"side": side, "seconds": seconds, "checksum": checksum(*outputs) if outputs else None}))
+def report(side, seconds, sums=None):
+    """With no checksum, the side is not compared with the others."""
+    print(json.dumps({"side": side, "seconds": seconds, "checksum": sums}))

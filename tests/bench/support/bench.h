@@ -25,6 +25,8 @@ typedef struct bench_block {
 typedef struct bench_work {
     int rank, ranks, threads;
     const char *device, *side, *program;
+    double scale;
+    bool shows_memory;
     int input_count, output_count;
     bench_array inputs[BENCH_MAX_TENSORS], outputs[BENCH_MAX_TENSORS];
     char **words; /* the arguments that are not options, and a NULL */
@@ -37,6 +39,7 @@ typedef struct bench_checksum {
 
 typedef struct bench_side {
     const char *name;
+    double scale; /* if not 0, its time is reported times this: it stands for more work than it does */
     void *state;
     void (*run)(void *state);
     void (*finish)(void *state);                        /* waits for a device; may be NULL */
@@ -44,11 +47,13 @@ typedef struct bench_side {
     void (*note)(void *state, char *text, size_t size); /* for the table, without quotes; may be NULL; collective */
 } bench_side;
 
-/* Start MPI, and read --threads, --device, --side, --program, --in and --out. */
+/* Start MPI, and read --threads, --device, --side, --scale, --memory, --program, --in and --out. */
 bench_work bench_start(int argc, char **argv);
 _Noreturn void bench_fail(const char *message);
 void bench_ok(tsr_status status);
 
+/* The time of one call on the slowest rank. Collective. */
+double bench_sample(const bench_side *side, int calls);
 /* Sample the sides in turn, so that a change in the machine's speed hits all alike, and print each one's best time on
  * the slowest rank. Collective. */
 void bench_race(const bench_side *sides, int count);

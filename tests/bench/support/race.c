@@ -12,7 +12,7 @@ static double slowest(double seconds)
     return seconds;
 }
 
-static double sample(const bench_side *side, int calls)
+double bench_sample(const bench_side *side, int calls)
 {
     MPI_Barrier(MPI_COMM_WORLD);
     const double start = MPI_Wtime();
@@ -44,15 +44,15 @@ void bench_race(const bench_side *sides, int count)
     double best[MAX_SIDES];
     if (count > MAX_SIDES) bench_fail("too many sides");
     for (int i = 0; i < count; i++) {
-        sample(&sides[i], 1);
-        best[i] = sample(&sides[i], 1);
+        bench_sample(&sides[i], 1);
+        best[i] = bench_sample(&sides[i], 1);
     }
     const double start = MPI_Wtime();
     for (int round = 1; round < LEAST_ROUNDS || slowest(MPI_Wtime() - start) < budget; round++) {
         for (int i = 0; i < count; i++) {
             const int calls = (int)ceil(shortest_sample / fmax(best[i], 1e-8));
-            best[i] = fmin(best[i], sample(&sides[i], calls));
+            best[i] = fmin(best[i], bench_sample(&sides[i], calls));
         }
     }
-    for (int i = 0; i < count; i++) report(&sides[i], best[i]);
+    for (int i = 0; i < count; i++) report(&sides[i], best[i] * (sides[i].scale > 0 ? sides[i].scale : 1));
 }

@@ -34,6 +34,8 @@ bench_work bench_start(int argc, char **argv)
     static const struct option options[] = {{"threads", required_argument, NULL, 't'},
                                             {"device", required_argument, NULL, 'd'},
                                             {"side", required_argument, NULL, 's'},
+                                            {"scale", required_argument, NULL, 'x'},
+                                            {"memory", no_argument, NULL, 'm'},
                                             {"program", required_argument, NULL, 'p'},
                                             {"in", required_argument, NULL, 'i'},
                                             {"out", required_argument, NULL, 'o'},
@@ -48,6 +50,8 @@ bench_work bench_start(int argc, char **argv)
         case 't': work.threads = (int)strtol(optarg, NULL, 10); break;
         case 'd': work.device = optarg; break;
         case 's': work.side = optarg; break;
+        case 'x': work.scale = strtod(optarg, NULL); break;
+        case 'm': work.shows_memory = true; break;
         case 'p': work.program = optarg; break;
         case 'i': add_array(optarg, work.inputs, &work.input_count); break;
         case 'o': add_array(optarg, work.outputs, &work.output_count); break;

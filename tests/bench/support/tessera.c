@@ -1,6 +1,7 @@
 /* Tessera's side of a race. Inputs are set and outputs checked on the host, without its kernels. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "bench.h"
 
@@ -56,6 +57,28 @@ static void check(void *state, bench_checksum *part)
     }
 }
 
+static double bytes_of(const bench_array *arrays, int count)
+{
+    double total = 0;
+    for (int i = 0; i < count; i++) {
+        double bytes = (double)tsr_dtype_size(arrays[i].dtype);
+        for (int axis = 0; axis < arrays[i].ndim; axis++) bytes *= (double)arrays[i].shape[axis];
+        total += bytes;
+    }
+    return total;
+}
+
+static void note_memory(void *state, char *text, size_t size)
+{
+    const bench_work *work = ((contestant *)state)->work;
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    double resident = 1024.0 * (double)usage.ru_maxrss;
+    MPI_Allreduce(MPI_IN_PLACE, &resident, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    snprintf(text, size, "resident memory is %.3f of the inputs and outputs",
+             resident / (bytes_of(work->inputs, work->input_count) + bytes_of(work->outputs, work->output_count)));
+}
+
 bench_side bench_tessera(const bench_work *work)
 {
     contestant *self = calloc(1, sizeof *self);
@@ -77,7 +100,13 @@ bench_side bench_tessera(const bench_work *work)
         tsr_tensor_release(tensor);
     }
     for (int i = 0; i < work->output_count; i++) self->outputs[i] = bind(self, &work->outputs[i]);
-    return (bench_side){.name = work->side, .state = self, .run = run, .finish = finish, .check = check};
+    return (bench_side){.name = work->side,
+                        .scale = work->scale,
+                        .state = self,
+                        .run = run,
+                        .finish = finish,
+                        .check = work->scale > 0 ? NULL : check,
+                        .note = work->shows_memory ? note_memory : NULL};
 }
 
 tsr_context *bench_tessera_context(const bench_side *side)
