@@ -9,4 +9,5 @@ function(tessera_add_backend kind)
   target_link_options(tessera_${kind} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/exports.map)
   set_target_properties(tessera_${kind} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY
                                                              ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/tessera)
+  set_property(GLOBAL APPEND PROPERTY TESSERA_BACKENDS tessera_${kind})
 endfunction()

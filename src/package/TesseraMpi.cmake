@@ -1,0 +1,15 @@
+# Set `result` to the kind of MPI whose mpi.h is in `folder`: "Open MPI", "MPICH" (which Intel's, Cray's and MVAPICH
+# also are), or "" if that is unknown. The two kinds cannot be mixed in one program.
+function(tessera_mpi_family result folder)
+  set(marks "")
+  if(folder AND EXISTS "${folder}/mpi.h")
+    file(STRINGS "${folder}/mpi.h" marks REGEX "^#define (OPEN_MPI|MPICH_VERSION)[ \t]")
+  endif()
+  if(marks MATCHES OPEN_MPI)
+    set(${result} "Open MPI" PARENT_SCOPE)
+  elseif(marks MATCHES MPICH_VERSION)
+    set(${result} MPICH PARENT_SCOPE)
+  else()
+    set(${result} "" PARENT_SCOPE)
+  endif()
+endfunction()
