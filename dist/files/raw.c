@@ -7,10 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "dist/files/checksum.h"
 #include "src/error.h"
 
 /* Runs that start less than a page apart are read many at a time. The system reads what lies between them anyway. */
 enum { PAGE_BYTES = 4096, SIEVE_BYTES = 1 << 20 };
+enum { SUMMED_BYTES = 1 << 20 };
 
 tsr_status tsr_fail_errno(const char *action)
 {
@@ -140,10 +142,39 @@ tsr_status tsr_raw_read_box(int descriptor, const tsr_header *header, const tsr_
     return TSR_OK;
 }
 
-tsr_status tsr_raw_write_box(int descriptor, const tsr_header *header, const tsr_box *box, const void *block)
+/* In pieces that are still in the cache when they are written. */
+static tsr_status write_summed(int descriptor, int64_t offset, const char *data, int64_t bytes, uint64_t *checksum)
+{
+    for (int64_t done = 0; done < bytes; done += SUMMED_BYTES) {
+        const int64_t piece = tsr_min64(SUMMED_BYTES, bytes - done);
+        *checksum += tsr_checksum(offset + done, data + done, piece);
+        TSR_TRY(tsr_raw_write(descriptor, offset + done, data + done, piece));
+    }
+    return TSR_OK;
+}
+
+tsr_status tsr_raw_write_box(int descriptor, const tsr_header *header, const tsr_box *box, const void *block,
+                             uint64_t *checksum)
 {
     const runs all = find_runs(header, box);
-    for (int64_t index = 0; index < all.count; index++)
-        TSR_TRY(tsr_raw_write(descriptor, run_offset(&all, index), (const char *)block + index * all.bytes, all.bytes));
+    for (int64_t index = 0; index < all.count; index++) {
+        const char *run = (const char *)block + index * all.bytes;
+        TSR_TRY(checksum ? write_summed(descriptor, run_offset(&all, index), run, all.bytes, checksum)
+                         : tsr_raw_write(descriptor, run_offset(&all, index), run, all.bytes));
+    }
     return TSR_OK;
+}
+
+tsr_status tsr_raw_checksum(int descriptor, int64_t from, int64_t to, uint64_t *checksum)
+{
+    char *buffer = malloc(SUMMED_BYTES);
+    if (!buffer) return tsr_fail(TSR_ERR_MEMORY, "out of memory: could not allocate %d bytes to read it", SUMMED_BYTES);
+    tsr_status status = TSR_OK;
+    for (int64_t at = from; at < to && status == TSR_OK; at += SUMMED_BYTES) {
+        const int64_t piece = tsr_min64(SUMMED_BYTES, to - at);
+        status = tsr_raw_read(descriptor, at, buffer, piece);
+        if (status == TSR_OK) *checksum += tsr_checksum(at, buffer, piece);
+    }
+    free(buffer);
+    return status;
 }

@@ -19,6 +19,10 @@ tsr_status tsr_raw_write(int descriptor, int64_t offset, const void *data, int64
 int64_t tsr_raw_run_length(const tsr_shape *shape, const tsr_box *box);
 /* Move a box with elements between the file and a dense block in the header's order. */
 tsr_status tsr_raw_read_box(int descriptor, const tsr_header *header, const tsr_box *box, void *block);
-tsr_status tsr_raw_write_box(int descriptor, const tsr_header *header, const tsr_box *box, const void *block);
+/* What is written is added to `*checksum`, unless that is NULL. */
+tsr_status tsr_raw_write_box(int descriptor, const tsr_header *header, const tsr_box *box, const void *block,
+                             uint64_t *checksum);
+/* Add the file's bytes in [from, to) to `*checksum`. */
+tsr_status tsr_raw_checksum(int descriptor, int64_t from, int64_t to, uint64_t *checksum);
 
 #endif

@@ -1,4 +1,6 @@
 /* Saving: rank 0 lays out a draft, every rank fills in its own part, and rank 0 gives the draft its name. */
+#include "dist/files/save.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
 #include <tessera/file.h>
@@ -17,12 +19,14 @@ typedef struct saving {
     tsr_file_access access;
     tsr_draft draft;
     int descriptor;
+    uint64_t *checksum; /* NULL unless the file is a checkpoint's */
 } saving;
 
 static tsr_status write_piece(void *argument, const tsr_box *piece, const void *elements)
 {
     const saving *save = argument;
-    return elements ? tsr_raw_write_box(save->descriptor, &save->access.header, piece, elements) : TSR_OK;
+    return elements ? tsr_raw_write_box(save->descriptor, &save->access.header, piece, elements, save->checksum)
+                    : TSR_OK;
 }
 
 /* Write a block that the host has no copy of, without making one. */
@@ -84,7 +88,7 @@ static tsr_status fill_draft(saving *save, const tsr_tensor *tensor)
     if (tsr_context_has_peers(ctx))
         status = tsr_mpi_check(MPI_Bcast(&save->draft, sizeof save->draft, MPI_BYTE, 0, ctx->comm), "MPI_Bcast");
     save->access.header.offset = save->draft.offset;
-    save->descriptor = status == TSR_OK ? open(save->draft.name, O_WRONLY | O_CLOEXEC) : -1;
+    save->descriptor = status == TSR_OK ? open(save->draft.name, O_RDWR | O_CLOEXEC) : -1;
     if (status == TSR_OK && save->descriptor < 0)
         status = tsr_fail_errno("open the file that rank 0 made, so the folder may not be shared by all ranks");
     status = tsr_file_access_agree(&save->access, status);
@@ -93,8 +97,10 @@ static tsr_status fill_draft(saving *save, const tsr_tensor *tensor)
         return status;
     }
     status = suits_the_file(tensor) ? write_block(save, tensor) : tsr_slabs_visit(tensor, write_piece, save);
+    if (status == TSR_OK && save->checksum && ctx->rank == 0)
+        status = tsr_raw_checksum(save->descriptor, 0, save->draft.offset, save->checksum);
     /* An earlier file is given up only for one that would outlast a power cut. */
-    if (status == TSR_OK && save->draft.replaces && fdatasync(save->descriptor) != 0)
+    if (status == TSR_OK && (save->draft.replaces || save->checksum) && fdatasync(save->descriptor) != 0)
         status = tsr_fail_errno("write it");
     return tsr_file_access_agree(&save->access, tsr_raw_close(save->descriptor, status));
 }
@@ -122,11 +128,10 @@ tsr_status tsr_file_check_writable(tsr_context *ctx, const char *path)
     return tsr_file_access_agree(&save.access, status);
 }
 
-tsr_status tsr_tensor_save(const tsr_tensor *tensor, const char *path)
+static tsr_status save_tensor(const tsr_tensor *tensor, const char *path, tsr_entry *entry)
 {
-    if (!tensor) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor is NULL", __func__);
     tsr_context *ctx = tensor->ctx;
-    saving save = {0};
+    saving save = {.checksum = entry ? &entry->checksum : NULL};
     tsr_file_access *access = &save.access;
     tsr_status status = begin_draft(&save, ctx, path);
     access->header = (tsr_header){.dtype = tensor->dtype, .shape = tensor->view.shape, .order = TSR_ROW_MAJOR};
@@ -139,5 +144,17 @@ tsr_status tsr_tensor_save(const tsr_tensor *tensor, const char *path)
     if (status == TSR_OK && !ctx->is_model) status = fill_draft(&save, tensor);
     if (status == TSR_OK) status = tsr_file_access_agree(access, leads(ctx) ? tsr_draft_publish(&save.draft) : TSR_OK);
     if (leads(ctx)) tsr_draft_discard(&save.draft);
+    if (entry) entry->bytes = save.draft.offset + tsr_box_count(&access->box) * (int64_t)tsr_dtype_size(tensor->dtype);
     return status;
+}
+
+tsr_status tsr_tensor_save(const tsr_tensor *tensor, const char *path)
+{
+    if (!tensor) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor is NULL", __func__);
+    return save_tensor(tensor, path, NULL);
+}
+
+tsr_status tsr_save_entry(const tsr_tensor *tensor, const char *path, tsr_entry *entry)
+{
+    return save_tensor(tensor, path, entry);
 }

@@ -3,6 +3,7 @@
 #define TESSERA_CORE_H
 
 #include <tessera/block.h>
+#include <tessera/checkpoint.h>
 #include <tessera/context.h>
 #include <tessera/contract.h>
 #include <tessera/create.h>

@@ -1,0 +1,229 @@
+/* Checkpoints: the collective steps of saving, verifying and loading them. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <tessera/checkpoint.h>
+#include <tessera/file.h>
+#include <unistd.h>
+
+#include "dist/files/generations.h"
+#include "dist/files/raw.h"
+#include "dist/files/save.h"
+#include "dist/runtime/runtime.h"
+
+struct tsr_checkpoint {
+    tsr_context *ctx;
+    tsr_path folder;
+    tsr_manifest manifest;
+};
+
+/* One round of agreement: what the ranks are doing with a checkpoint, and to which tensor, if to one. */
+typedef struct occasion {
+    const tsr_checkpoint *checkpoint;
+    const char *doing, *name;
+} occasion;
+
+static void describe(const void *subject, char *text, size_t size)
+{
+    const occasion *now = subject;
+    const tsr_manifest *manifest = &now->checkpoint->manifest;
+    size_t used = (size_t)snprintf(text, size, "%s '%.200s'%s%.100s, at step %" PRId64 " with %d tensors", now->doing,
+                                   now->checkpoint->folder.text, now->name[0] ? " for " : "", now->name, manifest->step,
+                                   manifest->count);
+    for (int i = 0; i < manifest->count && used < size; i++)
+        used += (size_t)snprintf(text + used, size - used, "%s%s", i ? ", " : ": ", manifest->entries[i].name);
+}
+
+static tsr_status agree(const tsr_checkpoint *checkpoint, const char *doing, const char *name, tsr_status status)
+{
+    const tsr_manifest *manifest = &checkpoint->manifest;
+    if (status != TSR_OK) tsr_error_set("%s '%.1000s': %s", doing, checkpoint->folder.text, tsr_error_message());
+    tsr_hash hash = {0};
+    const char *const texts[] = {doing, checkpoint->folder.text, name};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) tsr_hash_bytes(&hash, texts[i], strlen(texts[i]));
+    tsr_hash_word(&hash, (uint64_t)manifest->step);
+    tsr_hash_word(&hash, manifest->generation);
+    for (int i = 0; i < manifest->count; i++)
+        tsr_hash_bytes(&hash, manifest->entries[i].name, sizeof manifest->entries[i].name);
+    const occasion now = {checkpoint, doing, name};
+    return tsr_agree(checkpoint->ctx, status, &(tsr_claim){.hash = hash.low, .describe = describe, .subject = &now});
+}
+
+static tsr_status add_up(const tsr_context *ctx, uint64_t *value)
+{
+    if (!tsr_context_has_peers(ctx)) return TSR_OK;
+    return tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, value, 1, MPI_UINT64_T, MPI_SUM, ctx->comm), "MPI_Allreduce");
+}
+
+static tsr_status begin(tsr_checkpoint *checkpoint, tsr_context *ctx, const char *path)
+{
+    *checkpoint = (tsr_checkpoint){.ctx = ctx};
+    snprintf(checkpoint->folder.text, sizeof checkpoint->folder.text, "%s", path ? path : "");
+    TSR_TRY(tsr_refuse_recording(ctx, "using a checkpoint"));
+    return tsr_checkpoint_folder_check(path);
+}
+
+static tsr_status list_tensors(tsr_checkpoint *checkpoint, int count, const char *const *names,
+                               const tsr_tensor *const *tensors)
+{
+    if (count < 0) return tsr_fail(TSR_ERR_ARGUMENT, "the count of tensors is %d", count);
+    for (int i = 0; i < count; i++) {
+        if (!names || !names[i] || !tensors || !tensors[i])
+            return tsr_fail(TSR_ERR_ARGUMENT, "tensor %d or its name is NULL", i);
+        TSR_TRY(tsr_manifest_add(&checkpoint->manifest, names[i]));
+        if (tensors[i]->ctx != checkpoint->ctx)
+            return tsr_fail(TSR_ERR_ARGUMENT, "'%s' belongs to another context", names[i]);
+    }
+    return TSR_OK;
+}
+
+static const char saving[] = "saving the checkpoint", loading[] = "loading the checkpoint";
+
+static tsr_status fill_generation(tsr_checkpoint *checkpoint, const tsr_tensor *const *tensors,
+                                  tsr_generation *generation)
+{
+    tsr_context *ctx = checkpoint->ctx;
+    tsr_manifest *manifest = &checkpoint->manifest;
+    const char *folder = checkpoint->folder.text;
+    TSR_TRY(agree(checkpoint, saving, "", ctx->rank == 0 ? tsr_generation_begin(folder, generation) : TSR_OK));
+    manifest->generation = generation->number; /* 0 on all ranks but the first */
+    TSR_TRY(add_up(ctx, &manifest->generation));
+    for (int i = 0; i < manifest->count; i++) {
+        TSR_TRY(tsr_save_entry(tensors[i], tsr_entry_path(folder, manifest, i).text, &manifest->entries[i]));
+        TSR_TRY(add_up(ctx, &manifest->entries[i].checksum));
+    }
+    return agree(checkpoint, saving, "", ctx->rank == 0 ? tsr_generation_publish(generation, manifest) : TSR_OK);
+}
+
+tsr_status tsr_checkpoint_save(tsr_context *ctx, const char *path, int64_t step, int count, const char *const *names,
+                               const tsr_tensor *const *tensors)
+{
+    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
+    tsr_checkpoint checkpoint;
+    tsr_generation generation = {0};
+    tsr_status status = begin(&checkpoint, ctx, path);
+    checkpoint.manifest.step = step;
+    if (status == TSR_OK) status = list_tensors(&checkpoint, count, names, tensors);
+    status = agree(&checkpoint, saving, "", status);
+    if (status == TSR_OK && !ctx->is_model) status = fill_generation(&checkpoint, tensors, &generation);
+    tsr_generation_end(&generation);
+    free(checkpoint.manifest.entries);
+    return status;
+}
+
+tsr_status tsr_checkpoint_exists(tsr_context *ctx, const char *path, int *exists)
+{
+    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
+    tsr_checkpoint checkpoint;
+    bool is_there = false;
+    tsr_status status = begin(&checkpoint, ctx, path);
+    if (!exists) status = tsr_fail(TSR_ERR_ARGUMENT, "exists is NULL");
+    if (status == TSR_OK) status = tsr_manifest_exists(path, &is_there);
+    TSR_TRY(agree(&checkpoint, is_there ? "finding the checkpoint" : "finding no checkpoint", "", status));
+    if (exists) *exists = is_there;
+    return TSR_OK;
+}
+
+tsr_status tsr_checkpoint_open(tsr_context *ctx, const char *path, tsr_checkpoint **out)
+{
+    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
+    tsr_checkpoint opened, *handle = malloc(sizeof *handle);
+    tsr_status status = begin(&opened, ctx, path);
+    if (!out) status = tsr_fail(TSR_ERR_ARGUMENT, "out is NULL");
+    if (!handle) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for its handle");
+    if (status == TSR_OK) status = tsr_manifest_read(path, &opened.manifest);
+    status = agree(&opened, "opening the checkpoint", "", status);
+    if (status == TSR_OK && handle && out) {
+        *handle = opened;
+        *out = handle;
+    } else {
+        free(opened.manifest.entries);
+        free(handle);
+    }
+    return status;
+}
+
+void tsr_checkpoint_release(tsr_checkpoint *checkpoint)
+{
+    if (checkpoint) free(checkpoint->manifest.entries);
+    free(checkpoint);
+}
+
+int64_t tsr_checkpoint_step(const tsr_checkpoint *checkpoint)
+{
+    return checkpoint ? checkpoint->manifest.step : 0;
+}
+
+int tsr_checkpoint_count(const tsr_checkpoint *checkpoint)
+{
+    return checkpoint ? checkpoint->manifest.count : 0;
+}
+
+const char *tsr_checkpoint_name(const tsr_checkpoint *checkpoint, int index)
+{
+    return index >= 0 && index < tsr_checkpoint_count(checkpoint) ? checkpoint->manifest.entries[index].name : NULL;
+}
+
+/* Each rank takes an equal range of the file's bytes, whatever the layout will be. */
+static tsr_status sum_own_range(const tsr_context *ctx, const tsr_entry *entry, const char *file, uint64_t *checksum)
+{
+    int descriptor;
+    int64_t bytes, from, to;
+    if (tsr_raw_open(file, &descriptor, &bytes) != TSR_OK)
+        return tsr_fail(TSR_ERR_FILE, "%s.npy: %s", entry->name, tsr_error_message());
+    tsr_split_range(bytes, ctx->machine.ranks, ctx->rank, &from, &to);
+    const tsr_status status =
+        bytes == entry->bytes ? tsr_raw_checksum(descriptor, from, to, checksum)
+                              : tsr_fail(TSR_ERR_FILE, "%s.npy is damaged: it has %" PRId64 " bytes, but had %" PRId64,
+                                         entry->name, bytes, entry->bytes);
+    close(descriptor);
+    return status;
+}
+
+static tsr_status find_entry(const tsr_checkpoint *checkpoint, const char *name, const void *destination, int *index)
+{
+    TSR_TRY(tsr_refuse_recording(checkpoint->ctx, "using a checkpoint"));
+    if (!name || !destination) return tsr_fail(TSR_ERR_ARGUMENT, "the %s is NULL", name ? "destination" : "name");
+    *index = tsr_manifest_find(&checkpoint->manifest, name);
+    if (*index >= 0) return TSR_OK;
+    return tsr_fail(TSR_ERR_NAME, "it has no tensor '%.100s'; tsr_checkpoint_name() gives those it has", name);
+}
+
+/* Set `file` to that of a tensor, if it is as it was saved. A `status` that is a failure is reported. Collective. */
+static tsr_status verify(const tsr_checkpoint *checkpoint, const char *name, int index, tsr_status status,
+                         tsr_path *file)
+{
+    TSR_TRY(agree(checkpoint, loading, name ? name : "", status));
+    *file = tsr_entry_path(checkpoint->folder.text, &checkpoint->manifest, index);
+    if (checkpoint->ctx->is_model) return TSR_OK;
+    const tsr_entry *entry = &checkpoint->manifest.entries[index];
+    uint64_t checksum = 0;
+    status = sum_own_range(checkpoint->ctx, entry, file->text, &checksum);
+    TSR_TRY(agree(checkpoint, loading, entry->name, status));
+    TSR_TRY(add_up(checkpoint->ctx, &checksum));
+    if (checksum == entry->checksum) return TSR_OK;
+    return tsr_fail(TSR_ERR_FILE,
+                    "%s '%.1000s': %s.npy is damaged: its checksum is %016" PRIx64 ", but was %016" PRIx64, loading,
+                    checkpoint->folder.text, entry->name, checksum, entry->checksum);
+}
+
+tsr_status tsr_checkpoint_load(const tsr_checkpoint *checkpoint, const char *name, tsr_tensor **out)
+{
+    if (!checkpoint) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the checkpoint is NULL", __func__);
+    tsr_path file;
+    int index = 0;
+    const tsr_status status = find_entry(checkpoint, name, out, &index);
+    TSR_TRY(verify(checkpoint, name, index, status, &file));
+    return tsr_tensor_load(checkpoint->ctx, file.text, out);
+}
+
+tsr_status tsr_checkpoint_load_into(const tsr_checkpoint *checkpoint, const char *name, tsr_tensor *destination)
+{
+    if (!checkpoint) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the checkpoint is NULL", __func__);
+    tsr_path file;
+    int index = 0;
+    tsr_status status = find_entry(checkpoint, name, destination, &index);
+    if (status == TSR_OK && destination->ctx != checkpoint->ctx)
+        status = tsr_fail(TSR_ERR_ARGUMENT, "the destination belongs to another context");
+    TSR_TRY(verify(checkpoint, name, index, status, &file));
+    return tsr_tensor_load_into(destination, file.text, NULL);
+}
