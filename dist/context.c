@@ -19,8 +19,6 @@ static tsr_status read_options(const tsr_context_options *given, tsr_context **o
     if (options->threads < 0 || options->threads > MOST_THREADS)
         return tsr_fail(TSR_ERR_ARGUMENT, "%d threads were asked for; use 1 to %d, or 0 for one a core",
                         options->threads, MOST_THREADS);
-    if (options->reproducible)
-        return tsr_fail(TSR_ERR_UNSUPPORTED, "Tessera %s has no reproducible mode; leave that option off", TSR_VERSION);
     return TSR_OK;
 }
 
@@ -89,6 +87,11 @@ static void release_members(tsr_context *ctx)
     if (!finalized) MPI_Comm_free(&ctx->comm);
 }
 
+static void describe_mode(const void *subject, char *text, size_t size)
+{
+    snprintf(text, size, "a context with %s sums", *(const bool *)subject ? "reproducible" : "ordinary");
+}
+
 /* Make a context from one that has only its ranks, and take over its communicator. Collective. */
 static tsr_status create(tsr_context *bare, const tsr_context_options *given, tsr_context **out)
 {
@@ -96,7 +99,9 @@ static tsr_status create(tsr_context *bare, const tsr_context_options *given, ts
     tsr_status status = read_options(given, out, &options);
     tsr_context *ctx = malloc(sizeof *ctx);
     if (!ctx && status == TSR_OK) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for a context");
-    status = tsr_agree(bare, status, NULL);
+    const bool reproducible = bare->machine.reproducible = options.reproducible != 0;
+    status = tsr_agree(bare, status,
+                       &(tsr_claim){.hash = reproducible, .describe = describe_mode, .subject = &reproducible});
     if (status != TSR_OK || !ctx || !out) {
         release_members(bare);
         free(ctx);

@@ -41,6 +41,13 @@ static inline tsr_device *tsr_context_host(const tsr_context *ctx)
     return ctx->device->backend->is_host ? ctx->device : NULL;
 }
 
+/* For a step whose allreduce has just told all ranks whether any of them has failed. */
+static inline void tsr_context_hear(tsr_context *ctx, bool any_failed)
+{
+    ctx->all_know_of_failure |= any_failed;
+    ctx->unsettled = any_failed || !ctx->machine.all_host;
+}
+
 /* TSR_OK for MPI_SUCCESS, or else TSR_ERR_MPI with MPI's own words. */
 tsr_status tsr_mpi_check(int code, const char *call);
 

@@ -121,10 +121,7 @@ static tsr_status run_record(const struct allreduce *self, tsr_run *run, char *r
     int *failed = (int *)record;
     *failed = run->status != TSR_OK;
     TSR_TRY(reduce(self, record, 1));
-    if (self->spans_all) {
-        self->ctx->all_know_of_failure |= *failed;
-        self->ctx->unsettled = *failed || !self->ctx->machine.all_host;
-    }
+    if (self->spans_all) tsr_context_hear(self->ctx, *failed);
     for (int i = 0; i < self->segments.count; i++) transfer(run, &segments[i], record, 0, bytes_of(&segments[i]), true);
     return TSR_OK;
 }

@@ -1,5 +1,6 @@
 /* Lowering: a statement becomes an exchange, a launch over the cells that need no message, and one over the rest. */
 #include "dist/contraction/contraction.h"
+#include "dist/exact/exact.h"
 #include "dist/planner/exchange.h"
 #include "dist/planner/messages.h"
 #include "dist/planner/phases.h"
@@ -251,17 +252,24 @@ static void lower_literal(tsr_planner *planner, const tsr_statement *statement)
                                               planner->buffers.at[buffer].bytes));
 }
 
+static void lower_kernel(tsr_planner *planner, const tsr_statement *statement)
+{
+    tsr_lowering *lowering = tsr_lower_begin(planner, statement);
+    tsr_lower_end(planner, lowering);
+    planner->figures.kernels += lowering->cells[0].count + lowering->cells[1].count > 0;
+    combine_folds(planner, statement);
+}
+
 static void lower_statement(tsr_planner *planner, const tsr_statement *statement)
 {
     if (statement->kind == TSR_STATEMENT_CONTRACT) {
         tsr_contraction_lower(planner, statement);
     } else if (statement->kind == TSR_STATEMENT_LITERAL) {
         lower_literal(planner, statement);
+    } else if (planner->machine->reproducible) {
+        tsr_exact_lower(planner, statement, lower_kernel);
     } else {
-        tsr_lowering *lowering = tsr_lower_begin(planner, statement);
-        tsr_lower_end(planner, lowering);
-        planner->figures.kernels += lowering->cells[0].count + lowering->cells[1].count > 0;
-        combine_folds(planner, statement);
+        lower_kernel(planner, statement);
     }
 }
 

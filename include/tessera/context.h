@@ -26,7 +26,7 @@ typedef struct tsr_context_options {
     int threads;           /**< Threads of this rank. The default is its share of the cores. */
     int bind_caller;       /**< Also bind the calling thread to this rank's share of the cores. */
     uint64_t memory_limit; /**< The most bytes of tensor and work memory for one rank. */
-    int reproducible;      /**< Sums that are the same bits for any ranks, threads and device. */
+    int reproducible;      /**< Exact sums, whose bits no ranks, threads or device change. The same on all ranks. */
     /** The caller's cudaStream_t or in-order cl_command_queue, for all of this rank's work. `device` names its kind,
      *  and the device is the queue's. It must outlast the context. For CUDA's stream 0, pass cudaStreamLegacy. */
     void *queue;

@@ -96,7 +96,6 @@ static void one_rank_with_bad_options_fails_all(void **state)
 {
     (void)state;
     check_refused(TSR_OPTIONS(tsr_context_options, .threads = -2), TSR_ERR_ARGUMENT, "-2 threads");
-    check_refused(TSR_OPTIONS(tsr_context_options, .reproducible = 1), TSR_ERR_UNSUPPORTED, "reproducible");
     check_refused(TSR_OPTIONS(tsr_context_options, .device = "native:1"), TSR_ERR_DEVICE, "no native device 1");
     check_refused(&(tsr_context_options){0}, TSR_ERR_ARGUMENT, "sizeof");
     const char *const names[] = {"gpu", "nat", "native:", "native:-1", "native:0x", "native:4294967296", "auto:0"};

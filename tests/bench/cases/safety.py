@@ -1,0 +1,26 @@
+"""What safety costs: saving against a plain write, and reproducible sums against ordinary ones."""
+
+from harness import BUILD, Case, program
+
+FILES = {"npy": "u.npy", "hdf5": "u.h5:/u", "checkpoint": "checkpoint"}
+SPREADS = {"1rank": (1, 1), "2ranks": (2, 1), "2threads": (1, 2)}
+
+
+def exact(name, text, dtype="float64", bits=0, target=None, spread="1rank"):
+    ranks, threads = SPREADS[spread]
+    command = program("exact", "--device", "native", "--program", text, dtype, bits, ranks=ranks, threads=threads)
+    return Case(f"exact/{name}/{spread}", [command], "ordinary", target)
+
+
+def cases():
+    for kind, name in FILES.items():
+        for spread in ("1rank", "2ranks"):
+            command = program("save", BUILD.resolve(), name, ranks=SPREADS[spread][0])
+            yield Case(f"save/{kind}/{spread}", [command], "plain write", 0.7)
+    for spread in SPREADS:
+        yield exact("sum", "y = sum(x)", target=0.5, spread=spread)
+    yield exact("sum-float32", "y = sum(x)", "float32", target=0.5)
+    yield exact("sum-complex128", "y = sum(x)", "complex128", target=0.5)
+    yield exact("sum-over-100-bits", "y = sum(x)", bits=100, target=0.5)
+    yield exact("sum-over-1000-bits", "y = sum(x)", bits=1000)
+    yield exact("dot", "y = x @ x")

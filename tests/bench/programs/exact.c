@@ -1,0 +1,55 @@
+/* Race a sum in reproducible mode against the ordinary one: exact DTYPE BITS, for terms whose sizes span 2^BITS. */
+#include "tests/bench/support/bench.h"
+
+typedef struct contestant {
+    tsr_context *ctx;
+    tsr_plan *plan;
+} contestant;
+
+static void run(void *state)
+{
+    bench_ok(tsr_plan_run(((contestant *)state)->plan));
+}
+
+static void finish(void *state)
+{
+    bench_ok(tsr_sync(((contestant *)state)->ctx));
+}
+
+static contestant prepare(const bench_work *work, int reproducible)
+{
+    contestant self = {0};
+    bench_ok(tsr_context_create(MPI_COMM_WORLD,
+                                TSR_OPTIONS(tsr_context_options, .device = work->device, .threads = work->threads,
+                                            .reproducible = reproducible),
+                                &self.ctx));
+    char text[256];
+    snprintf(text, sizeof text, "x = ((random(2**25, 1) - 0.5) * 2 ** (%s * random(2**25, 2))).astype(%s)",
+             work->words[1], work->words[0]);
+    tsr_plan *draw = NULL;
+    tsr_tensor *x = NULL;
+    bench_ok(tsr_plan_create(self.ctx, text, &draw));
+    bench_ok(tsr_plan_run(draw));
+    bench_ok(tsr_plan_get(draw, "x", &x));
+    bench_ok(tsr_plan_create(self.ctx, work->program, &self.plan));
+    bench_ok(tsr_plan_bind(self.plan, "x", x));
+    tsr_tensor_release(x);
+    tsr_plan_release(draw);
+    return self;
+}
+
+int main(int argc, char **argv)
+{
+    const bench_work work = bench_start(argc, argv);
+    if (!work.program || !work.words[0] || !work.words[1]) bench_fail("usage: exact --program TEXT DTYPE BITS");
+    contestant contestants[] = {prepare(&work, 0), prepare(&work, 1)};
+    const bench_side sides[] = {{.name = "ordinary", .state = &contestants[0], .run = run, .finish = finish},
+                                {.name = "tessera", .state = &contestants[1], .run = run, .finish = finish}};
+    bench_race(sides, 2);
+    for (int i = 0; i < 2; i++) {
+        tsr_plan_release(contestants[i].plan);
+        tsr_context_release(contestants[i].ctx);
+    }
+    MPI_Finalize();
+    return 0;
+}

@@ -1,0 +1,252 @@
+/* Reproducible sums, bit for bit against Shewchuk's exact partial sums, which share no method with the library's. */
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "tests/support/ranks.h"
+
+enum { MOST_TERMS = 1 << 17, MOST_PARTIALS = 256 };
+static double terms[MOST_TERMS], got[MOST_TERMS];
+
+/* Doubles that do not overlap, smallest first, whose exact sum is that of all that was added. */
+typedef struct partials {
+    int count;
+    double at[MOST_PARTIALS];
+} partials;
+
+static void add_exactly(partials *sum, double x)
+{
+    int kept = 0;
+    for (int i = 0; i < sum->count; i++) {
+        const double y = sum->at[i], total = x + y, from_y = total - x, error = (x - (total - from_y)) + (y - from_y);
+        if (error != 0) sum->at[kept++] = error;
+        x = total;
+    }
+    if (x != 0) sum->at[kept++] = x;
+    sum->count = kept;
+}
+
+/* The sign of the exact sum less (a + b) / 2. */
+static int side_of_middle(partials sum, double a, double b)
+{
+    for (int i = 0; i < sum.count; i++) sum.at[i] *= 2;
+    add_exactly(&sum, -a);
+    add_exactly(&sum, -b);
+    return sum.count == 0 ? 0 : sum.at[sum.count - 1] > 0 ? 1 : -1;
+}
+
+/* Whether `result` is the float nearest to the sum, and in a tie the even one. */
+static bool is_nearest(const partials *sum, double result, bool is_single)
+{
+    const double below = is_single ? nextafterf((float)result, -INFINITY) : nextafter(result, -INFINITY);
+    const double above = is_single ? nextafterf((float)result, INFINITY) : nextafter(result, INFINITY);
+    const int low = side_of_middle(*sum, below, result), high = side_of_middle(*sum, result, above);
+    const bool is_even = fmod(result / fmax(above - result, result - below), 2) == 0;
+    return isfinite(result) && low >= 0 && high <= 0 && (is_even || (low > 0 && high < 0));
+}
+
+static tsr_context *open_context(int threads)
+{
+    tsr_context *ctx = NULL;
+    check_ok(tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .threads = threads, .reproducible = 1),
+                                &ctx));
+    return ctx;
+}
+
+/* Run a program on `x`, which is `terms`, and put its `y` into `got`. Both are float64. */
+static void evaluate(tsr_context *ctx, const char *text, const tsr_layout *layout)
+{
+    tsr_tensor *x = NULL, *y = NULL;
+    tsr_plan *plan = NULL;
+    check_ok(tsr_tensor_create_in(ctx, TSR_FLOAT64, layout, &x));
+    check_ok(tsr_tensor_set(x, TSR_ROW_MAJOR, terms));
+    check_ok(tsr_plan_create(ctx, text, &plan));
+    check_ok(tsr_plan_bind(plan, "x", x));
+    check_ok(tsr_plan_run(plan));
+    check_ok(tsr_plan_get(plan, "y", &y));
+    check_ok(tsr_tensor_get(y, TSR_ROW_MAJOR, got));
+    tsr_tensor_release(y);
+    tsr_tensor_release(x);
+    tsr_plan_release(plan);
+}
+
+static double evaluate_vector(tsr_context *ctx, const char *text, int64_t count)
+{
+    tsr_layout *layout = NULL;
+    check_ok(tsr_layout_create(ctx, TSR_SHAPE(count), NULL, TSR_ROW_MAJOR, &layout));
+    evaluate(ctx, text, layout);
+    tsr_layout_release(layout);
+    return got[0];
+}
+
+/* Terms of either sign, from 2^least up to 2^most. If they `cancel`, the last third undoes the first. */
+static void draw_terms(test_random *random, int count, int least, int most, bool cancel)
+{
+    for (int i = 0; i < count; i++)
+        terms[i] = ldexp(2 * test_random_real(random) - 1, (int)test_random_int(random, least, most));
+    for (int i = 0; cancel && i < count / 3; i++) terms[count - 1 - i] = -terms[i];
+    for (int i = count / 3; cancel && i < count - count / 3; i++) terms[i] = ldexp(terms[i], -60);
+}
+
+static void whole_sums_are_correctly_rounded(void **state)
+{
+    (void)state;
+    const int ranges[][2] = {{0, 0},      {-20, 20},   {-40, 40},      {-60, 60},  {-100, 100},
+                             {-160, 160}, {-999, 999}, {-1074, -1000}, {940, 999}, {-150, -120}};
+    test_random random = {1};
+    for (int threads = 1; threads <= 3; threads += 2) {
+        tsr_context *ctx = open_context(threads);
+        for (int i = 0; i < 2 * TEST_COUNT(ranges); i++) {
+            const int count = i % 3 ? 5003 : MOST_TERMS - 1, *range = ranges[i / 2];
+            draw_terms(&random, count, range[0], range[1], i % 2);
+            if (i % 4 == 3) memset(terms + 1000, 0, 3000 * sizeof *terms);
+            partials wide = {0}, narrow = {0};
+            for (int j = 0; j < count; j++) add_exactly(&wide, terms[j]);
+            check_that(is_nearest(&wide, evaluate_vector(ctx, "y = sum(x)", count), false), "float64, case %d", i);
+            if (range[1] > 100 || range[1] < -130) continue;
+            for (int j = 0; j < count; j++) add_exactly(&narrow, (float)terms[j]);
+            const double result = evaluate_vector(ctx, "y = sum(x.astype(float32)).astype(float64)", count);
+            check_that(is_nearest(&narrow, result, true), "float32, case %d", i);
+        }
+        tsr_context_release(ctx);
+    }
+}
+
+static void edges_are_as_in_one_exact_addition(void **state)
+{
+    (void)state;
+    enum { REPEATS = 1000 };
+    const double tiny = DBL_TRUE_MIN, half = DBL_EPSILON / 2;
+    const struct {
+        double terms[4];
+        int repeats;
+        double sum;
+    } cases[] = {{{1e16, 1, -1e16, 1}, REPEATS, 2000},
+                 {{DBL_MAX, DBL_MAX, -DBL_MAX, -DBL_MAX}, REPEATS, 0},
+                 {{DBL_MAX, tiny, -DBL_MAX, 0}, REPEATS, REPEATS * tiny},
+                 {{-DBL_MAX, 1, 1, 1}, REPEATS, -INFINITY},
+                 {{DBL_MAX, 0x1p970, 0, 0}, 1, INFINITY},
+                 {{DBL_MAX, 0x1p970, -tiny, 0}, 1, DBL_MAX},
+                 {{1, half, 0, 0}, 1, 1},
+                 {{-1, -half, -tiny, 0}, 1, -1 - DBL_EPSILON},
+                 {{1, half, DBL_EPSILON, 0}, 1, 1 + 2 * DBL_EPSILON},
+                 {{-0.0, -0.0, -0.0, -0.0}, REPEATS, 0},
+                 {{1, 1, 1, 1}, 0, 0},
+                 {{INFINITY, -DBL_MAX, -DBL_MAX, 1}, REPEATS, INFINITY},
+                 {{1, 2, 3, -INFINITY}, 1, -INFINITY},
+                 {{INFINITY, 1, 1, -INFINITY}, 1, NAN},
+                 {{1, -NAN, 1, 1}, REPEATS, NAN}};
+    tsr_context *ctx = open_context(1);
+    for (int i = 0; i < TEST_COUNT(cases); i++) {
+        for (int j = 0; j < 4 * cases[i].repeats; j++) terms[j] = cases[i].terms[j % 4];
+        const double sum = evaluate_vector(ctx, "y = sum(x)", (int64_t)4 * cases[i].repeats), want = cases[i].sum;
+        check_that((isnan(want) ? isnan(sum) : sum == want) && !signbit(sum) == !signbit(want), "case %d gives %a", i,
+                   sum);
+    }
+    tsr_context_release(ctx);
+}
+
+enum { PLANES = 5, ROWS = 2311, COLUMNS = 7, COUNT = PLANES * ROWS * COLUMNS };
+
+/* Check `got` against the sums of `values`, whose axes in the bits of `folded` are summed. */
+static void check_axes(const char *text, const double *values, int folded)
+{
+    const int shape[] = {PLANES, ROWS, COLUMNS};
+    int kept[3], summed[3], wrong = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        kept[axis] = folded >> axis & 1 ? 1 : shape[axis];
+        summed[axis] = shape[axis] / kept[axis];
+    }
+    const int outputs = kept[0] * kept[1] * kept[2];
+    for (int output = 0; output < outputs; output++) {
+        partials sum = {0};
+        for (int i = 0; i < COUNT / outputs; i++) {
+            const int plane = output / kept[2] / kept[1] + i / summed[2] / summed[1];
+            const int row = output / kept[2] % kept[1] + i / summed[2] % summed[1];
+            add_exactly(&sum, values[(plane * ROWS + row) * COLUMNS + output % kept[2] + i % summed[2]]);
+        }
+        wrong += !is_nearest(&sum, got[output], false);
+    }
+    check_that(wrong == 0, "%d sums of '%s' are wrong", wrong, text);
+}
+
+static void axes_products_and_views_are_exact_in_any_layout(void **state)
+{
+    (void)state;
+    static double squares[COUNT];
+    draw_terms(&(test_random){2}, COUNT, -30, 30, false);
+    for (int i = 0; i < COUNT; i++) squares[i] = terms[i] * terms[i];
+    const struct {
+        const char *text;
+        const double *values;
+        int folded;
+    } cases[] = {{"y = sum(x)", terms, 7},
+                 {"y = x.sum(axis=0)", terms, 1},
+                 {"y = x.sum(axis=1)", terms, 2},
+                 {"y = x.sum(axis=(0, 2))", terms, 5},
+                 {"y = x.sum(axis=(1, 2))", terms, 6},
+                 {"y = roll(x[::-1], 3, axis=1).sum(axis=(0, 1))", terms, 3},
+                 {"y = x.T.sum(axis=0).T", terms, 4},
+                 {"y = x.sum(axis=1); z = x.max(axis=1); x[...] = 2 * x", terms, 2},
+                 {"y = imag((x * (3 + 1j)).sum(axis=1))", terms, 2},
+                 {"y = vdot(x, x)", squares, 7},
+                 {"v = x.reshape(-1); y = v @ v", squares, 7},
+                 {"y = einsum('ijk,ijk->i', x, x)", squares, 6}};
+    const int parts[][3] = {{TSR_SPLIT, TSR_SPLIT, TSR_SPLIT},
+                            {TSR_SPLIT, TSR_WHOLE, TSR_WHOLE},
+                            {TSR_WHOLE, TSR_WHOLE, TSR_WHOLE},
+                            {test_ranks() > 1 ? 2 : 1, TSR_WHOLE, test_ranks() > 3 ? 2 : 1}};
+    tsr_context *ctx = open_context(2);
+    const bool is_native = strcmp(tsr_device_describe(tsr_context_device(ctx))->kind, "native") == 0;
+    for (int i = 0; i < TEST_COUNT(cases) * TEST_COUNT(parts); i++) {
+        const int which = i / TEST_COUNT(parts), cut = i % TEST_COUNT(parts);
+        if (!is_native && !test_is_full() && cut != which % TEST_COUNT(parts)) continue;
+        tsr_layout *layout = NULL;
+        check_ok(tsr_layout_create(ctx, TSR_SHAPE(PLANES, ROWS, COLUMNS), parts[cut],
+                                   (cut + which) % 3 ? TSR_ROW_MAJOR : TSR_COLUMN_MAJOR, &layout));
+        evaluate(ctx, cases[which].text, layout);
+        tsr_layout_release(layout);
+        check_axes(cases[which].text, cases[which].values, cases[which].folded);
+    }
+    const double sum = evaluate_vector(ctx, "y = sum(x)", COUNT);
+    check_true(evaluate_vector(ctx, "y = mean(x)", COUNT) == sum / COUNT);
+    tsr_context_release(ctx);
+}
+
+/* More than a device sends to the host at once, through the C calls, on unlike ranks. */
+static void a_long_sum_on_mixed_devices_is_exact(void **state)
+{
+    (void)state;
+    enum { REPEATS = 1100001 };
+    tsr_context *ctx = NULL;
+    tsr_tensor *row = NULL, *rows = NULL, *sum = NULL;
+    double value = 0;
+    check_ok(tsr_context_create(MPI_COMM_WORLD,
+                                TSR_OPTIONS(tsr_context_options, .device = test_rank() % 2 ? "native" : NULL,
+                                            .threads = 1 + test_rank() % 3, .reproducible = 1),
+                                &ctx));
+    check_ok(tsr_tensor_from_array(ctx, TSR_FLOAT64, TSR_SHAPE(3), TSR_ROW_MAJOR, (double[]){1e30, 1, -1e30}, &row));
+    check_ok(tsr_tensor_broadcast_to(row, TSR_SHAPE(REPEATS, 3), &rows));
+    check_ok(tsr_tensor_create(ctx, TSR_FLOAT64, 0, NULL, &sum));
+    check_ok(tsr_sum(sum, rows, NULL));
+    check_ok(tsr_tensor_item(sum, TSR_FLOAT64, &value));
+    check_true(value == REPEATS);
+    tsr_tensor *made[] = {row, rows, sum};
+    for (int i = 0; i < TEST_COUNT(made); i++) tsr_tensor_release(made[i]);
+    tsr_context_release(ctx);
+    if (test_ranks() > 1)
+        check_error(tsr_context_create(MPI_COMM_WORLD,
+                                       TSR_OPTIONS(tsr_context_options, .reproducible = test_rank() == 1), &ctx),
+                    TSR_ERR_MISMATCH, "rank 1 has a context with reproducible sums");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(whole_sums_are_correctly_rounded),
+        cmocka_unit_test(edges_are_as_in_one_exact_addition),
+        cmocka_unit_test(axes_products_and_views_are_exact_in_any_layout),
+        cmocka_unit_test(a_long_sum_on_mixed_devices_is_exact),
+    };
+    return test_ranks_main("reproducible", tests, TEST_COUNT(tests));
+}
