@@ -61,7 +61,7 @@ typedef enum tsr_intent {
 } tsr_intent;
 
 /** A rank's block. The element with global index i is number `start` + the sum of (i - offset) * strides in `data`. */
-typedef struct tsr_block {
+typedef struct tsr_block_info {
     size_t size;   /**< The caller sets it to the structure's sizeof. */
     void *data;    /**< A host pointer, a CUDA device pointer or a cl_mem. NULL if the block is empty. */
     int64_t start; /**< Of the first owned element. It is 0, except in a cl_mem. */
@@ -72,12 +72,12 @@ typedef struct tsr_block {
     int64_t strides[TSR_MAX_NDIM];       /**< In elements. */
     int64_t ghosts_before[TSR_MAX_NDIM]; /**< Layers at indices below `offset`. None in a view. */
     int64_t ghosts_after[TSR_MAX_NDIM];
-} tsr_block;
+} tsr_block_info;
 
 /** Describe this rank's block of a tensor or view, brought up to date at `location`, for the caller's own kernel.
  *  There is nothing to give back. The loan ends with the next operation or plan that uses the tensor; borrow again
  *  after it. Ranks that hold replicas must write the same values. Adopted memory is lent only where it lies. Local. */
-tsr_status tsr_tensor_borrow(const tsr_tensor *tensor, tsr_location location, tsr_intent intent, tsr_block *block);
+tsr_status tsr_tensor_borrow(const tsr_tensor *tensor, tsr_location location, tsr_intent intent, tsr_block_info *block);
 
 #ifdef __cplusplus
 }
