@@ -189,6 +189,11 @@ tsr_device *tsr_context_device(const tsr_context *ctx)
     return ctx ? ctx->device : NULL;
 }
 
+void *tsr_context_queue(const tsr_context *ctx)
+{
+    return ctx && ctx->device->backend->queue ? ctx->device->backend->queue(ctx->device->state) : NULL;
+}
+
 tsr_status tsr_sync(tsr_context *ctx)
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: ctx is NULL", __func__);

@@ -17,6 +17,7 @@ struct tsr_context {
     bool checks_every_run; /* TESSERA_CHECK */
     bool mpi_takes_device; /* MPI can be given addresses in this rank's device memory */
     tsr_device *device;    /* native in a model, and there used for its counters alone */
+    bool shares_queue;     /* the device's work goes to the caller's own queue */
     int threads;
     struct tsr_binding *binding; /* this rank's CPUs. NULL in a model. */
     struct tsr_runtime *runtime; /* plans and their memory */
@@ -46,6 +47,12 @@ static inline void tsr_context_hear(tsr_context *ctx, bool any_failed)
 {
     ctx->all_know_of_failure |= any_failed;
     ctx->unsettled = any_failed || !ctx->machine.all_host;
+}
+
+/* Make the device's work so far visible to the caller's kernels: wait for it, unless they go to the same queue. */
+static inline tsr_status tsr_context_yield_device(const tsr_context *ctx)
+{
+    return ctx->shares_queue ? TSR_OK : ctx->device->backend->finish(ctx->device->state);
 }
 
 /* TSR_OK for MPI_SUCCESS, or else TSR_ERR_MPI with MPI's own words. */

@@ -105,25 +105,87 @@ bool tsr_layout_box(const tsr_layout *layout, int rank, tsr_box *box)
     return corners[ndim ? ndim : 1] > 0;
 }
 
+bool tsr_layout_reach(const tsr_layout *layout, int rank, tsr_box *box)
+{
+    const int64_t far = (int64_t)1 << 61;
+    if (!tsr_layout_box(layout, rank, box)) return false;
+    for (int axis = 0; axis < box->ndim; axis++) {
+        if (box->lo[axis] == 0) box->lo[axis] = -far;
+        if (box->hi[axis] == layout->shape.extent[axis]) box->hi[axis] = far;
+    }
+    return true;
+}
+
+bool tsr_layout_box_through(const tsr_layout *stored, const tsr_view *view, int rank, tsr_box *box)
+{
+    tsr_box held;
+    *box = tsr_box_whole(&view->shape);
+    return tsr_layout_reach(stored, rank, &held) && tsr_view_preimage(view, &held, box);
+}
+
 int64_t tsr_layout_count(const tsr_layout *layout, int rank)
 {
     tsr_box box;
     return tsr_layout_box(layout, rank, &box) ? tsr_box_count(&box) : 0;
 }
 
-void tsr_layout_address(const tsr_layout *layout, int rank, int64_t *offset, int64_t *stride)
+tsr_storage tsr_layout_storage(const tsr_layout *layout, int rank)
 {
     tsr_box box;
     tsr_layout_box(layout, rank, &box);
-    const tsr_shape block = tsr_box_shape(&box);
-    tsr_shape_strides(&block, layout->order, stride);
-    *offset = 0;
-    for (int axis = 0; axis < box.ndim; axis++) *offset -= box.lo[axis] * stride[axis];
+    return tsr_storage_dense(&box, layout->order);
 }
 
 bool tsr_layout_is_replicated(const tsr_layout *layout)
 {
     return layout->replica[0].count == layout->ranks;
+}
+
+tsr_status tsr_layout_check(const tsr_layout *layout, int ranks)
+{
+    if (!layout) return tsr_fail(TSR_ERR_ARGUMENT, "the layout is NULL");
+    if (layout->ranks == ranks) return TSR_OK;
+    return tsr_fail(TSR_ERR_ARGUMENT, "the layout is for %d ranks, but the context has %d", layout->ranks, ranks);
+}
+
+tsr_storage tsr_storage_dense(const tsr_box *box, tsr_order order)
+{
+    tsr_storage dense = {0};
+    const tsr_shape shape = tsr_box_shape(box);
+    tsr_shape_strides(&shape, order, dense.stride);
+    dense.offset = -tsr_storage_first(&dense, box);
+    return dense;
+}
+
+tsr_storage tsr_storage_through(const tsr_storage *stored, const tsr_view *view)
+{
+    tsr_storage seen = {.offset = stored->offset};
+    tsr_view_address(view, stored->stride, &seen.offset, seen.stride);
+    return seen;
+}
+
+int64_t tsr_storage_first(const tsr_storage *storage, const tsr_box *box)
+{
+    int64_t first = storage->offset;
+    for (int axis = 0; axis < box->ndim; axis++) first += box->lo[axis] * storage->stride[axis];
+    return first;
+}
+
+bool tsr_storage_same(const tsr_storage *a, const tsr_storage *b, const tsr_box *box)
+{
+    for (int axis = 0; axis < box->ndim; axis++)
+        if (box->hi[axis] - box->lo[axis] > 1 && a->stride[axis] != b->stride[axis]) return false;
+    return tsr_storage_first(a, box) == tsr_storage_first(b, box);
+}
+
+tsr_box tsr_box_in_order(const tsr_box *box, tsr_order order)
+{
+    tsr_box ordered = *box;
+    for (int axis = 0; order == TSR_COLUMN_MAJOR && axis < box->ndim; axis++) {
+        ordered.lo[axis] = box->lo[box->ndim - 1 - axis];
+        ordered.hi[axis] = box->hi[box->ndim - 1 - axis];
+    }
+    return ordered;
 }
 
 tsr_status tsr_layout_block(const tsr_layout *layout, int rank, int64_t *offset, int64_t *extent)

@@ -22,6 +22,12 @@ struct tsr_layout {
     int64_t *corners; /* lo, then hi, of each rank; all 0 for a box with no elements */
 };
 
+/* Where elements lie in an array: the one with index i is number `offset` + sum of i * stride. */
+typedef struct tsr_storage {
+    int64_t offset;
+    int64_t stride[TSR_MAX_NDIM];
+} tsr_storage;
+
 /* Sets `box`, whose `ndim` is filled in, to the block of `rank`. An `ndim` of -1 also says that it has none. */
 typedef void tsr_box_rule(const void *rule, int rank, tsr_box *box);
 
@@ -40,15 +46,33 @@ tsr_layout *tsr_layout_retain(const tsr_layout *layout);
 
 /* Set `box` to the block of `rank`, and say whether it has elements. */
 bool tsr_layout_box(const tsr_layout *layout, int rank, tsr_box *box);
+/* The same, but the box has no end where it meets the edge of the shape. A view may read the ghosts there. */
+bool tsr_layout_reach(const tsr_layout *layout, int rank, tsr_box *box);
+/* The same for the positions of `view` whose elements lie on `rank`. */
+bool tsr_layout_box_through(const tsr_layout *stored, const tsr_view *view, int rank, tsr_box *box);
 int64_t tsr_layout_count(const tsr_layout *layout, int rank);
-/* The element with global index i lies at `*offset` + sum of i * stride in the block of `rank`. */
-void tsr_layout_address(const tsr_layout *layout, int rank, int64_t *offset, int64_t *stride);
+/* Where the elements lie, by global index, in the dense block of `rank`. */
+tsr_storage tsr_layout_storage(const tsr_layout *layout, int rank);
 bool tsr_layout_is_replicated(const tsr_layout *layout);
 /* Whether the boxes are the same. The orders may differ. */
 static inline bool tsr_layout_same_boxes(const tsr_layout *a, const tsr_layout *b)
 {
     return tsr_hash_equal(a->hash, b->hash);
 }
+
+/* TSR_ERR_ARGUMENT for a caller's layout that is NULL, or is for another number of ranks. */
+tsr_status tsr_layout_check(const tsr_layout *layout, int ranks);
+
+/* Of an array that holds just the elements of `box`. */
+tsr_storage tsr_storage_dense(const tsr_box *box, tsr_order order);
+/* The same elements, by the positions of a view. */
+tsr_storage tsr_storage_through(const tsr_storage *stored, const tsr_view *view);
+/* The number of the element at `box->lo`. */
+int64_t tsr_storage_first(const tsr_storage *storage, const tsr_box *box);
+/* Whether the two put each element of `box` in the same place. */
+bool tsr_storage_same(const tsr_storage *a, const tsr_storage *b, const tsr_box *box);
+/* The box whose row-major order is `order` of the given one. It is its own inverse. */
+tsr_box tsr_box_in_order(const tsr_box *box, tsr_order order);
 
 /* Piece `part` of `parts` near-equal pieces of [0, extent). The first pieces are the longer ones. */
 void tsr_split_range(int64_t extent, int64_t parts, int64_t part, int64_t *lo, int64_t *hi);

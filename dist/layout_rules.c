@@ -120,10 +120,7 @@ struct through {
 static void through_box(const void *rule, int rank, tsr_box *box)
 {
     const struct through *through = rule;
-    tsr_box stored;
-    *box = tsr_box_whole(&through->view->shape);
-    if (!tsr_layout_box(through->stored, rank, &stored) || !tsr_view_preimage(through->view, &stored, box))
-        box->ndim = -1;
+    if (!tsr_layout_box_through(through->stored, through->view, rank, box)) box->ndim = -1;
 }
 
 tsr_layout *tsr_layout_through(const tsr_layout *stored, const tsr_view *view, tsr_order order)

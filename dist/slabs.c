@@ -2,6 +2,8 @@
 
 #include <tessera/ops.h>
 
+#include "dist/runtime/backing.h"
+
 enum { SHARE_BYTES = 8 << 20, SHARES_IN_LIMIT = 32 };
 
 int64_t tsr_slab_share(const tsr_tensor *tensor)
@@ -75,6 +77,7 @@ tsr_status tsr_slabs_visit(const tsr_tensor *tensor, tsr_piece_visitor *visit, v
     const tsr_box whole = tsr_box_whole(&tensor->view.shape);
     const tsr_slabs slabs = tsr_slabs_cut(&whole, tsr_slab_share(tensor) * tensor->ctx->machine.ranks);
     tsr_status status = TSR_OK;
+    tsr_backings_hold(tensor->ctx);
     for (int64_t index = 0; index < slabs.count && status == TSR_OK; index++) {
         const tsr_box slab = tsr_slabs_get(&slabs, index);
         tsr_tensor *source = NULL, *copy = NULL;
@@ -84,5 +87,5 @@ tsr_status tsr_slabs_visit(const tsr_tensor *tensor, tsr_piece_visitor *visit, v
         tsr_tensor_release(copy);
         tsr_tensor_release(source);
     }
-    return status;
+    return tsr_backings_settle(tensor->ctx, status);
 }

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "dist/runtime/backing.h"
 #include "dist/runtime/runtime.h"
 #include "dist/transfer.h"
 
@@ -39,6 +40,15 @@ tsr_status tsr_tensor_check_stored(const tsr_tensor *tensor)
     if (!tensor->store || tensor->store->layout) return TSR_OK;
     return tsr_fail(TSR_ERR_STATE, "a plan's temporary holds no elements now; read it after tsr_plan_step(), or record "
                                    "an ordinary tensor in its place");
+}
+
+tsr_status tsr_tensor_check_blocks(const tsr_tensor *tensor, bool writes)
+{
+    if (!tensor->store) return tsr_fail(TSR_ERR_ARGUMENT, "a constant has no blocks; copy it to a stored tensor");
+    TSR_TRY(tsr_tensor_check_stored(tensor));
+    if (writes && tsr_view_repeats(&tensor->view))
+        return tsr_fail(TSR_ERR_ARGUMENT, "the tensor is a broadcast, so it is read-only");
+    return tsr_store_check_view(tensor->store, &tensor->view, writes);
 }
 
 typedef struct filling {
@@ -100,10 +110,7 @@ tsr_status tsr_tensor_create(tsr_context *ctx, tsr_dtype dtype, int ndim, const 
 tsr_status tsr_tensor_create_in(tsr_context *ctx, tsr_dtype dtype, const tsr_layout *layout, tsr_tensor **out)
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: ctx is NULL", __func__);
-    tsr_status status = layout ? TSR_OK : tsr_fail(TSR_ERR_ARGUMENT, "the layout is NULL");
-    if (layout && layout->ranks != ctx->machine.ranks)
-        status = tsr_fail(TSR_ERR_ARGUMENT, "the layout is for %d ranks, but the context has %d", layout->ranks,
-                          ctx->machine.ranks);
+    const tsr_status status = tsr_layout_check(layout, ctx->machine.ranks);
     return tsr_tensor_create_filled(ctx, __func__, status, dtype, layout ? tsr_layout_retain(layout) : NULL,
                                     (tsr_element){0}, out);
 }
@@ -181,7 +188,7 @@ const tsr_layout *tsr_tensor_layout(const tsr_tensor *tensor)
 
 tsr_shared *tsr_tensor_local(const tsr_tensor *tensor)
 {
-    return tsr_tensor_layout(tensor) ? tensor->store->local : NULL;
+    return tsr_tensor_layout(tensor) && !tensor->store->backing ? tensor->store->local : NULL;
 }
 
 tsr_ref *tsr_tensor_ref(const tsr_tensor *tensor, tsr_graph *graph)

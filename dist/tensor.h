@@ -33,5 +33,7 @@ tsr_layout *tsr_tensor_holders(const tsr_tensor *tensor, tsr_order order);
 tsr_ref *tsr_tensor_ref(const tsr_tensor *tensor, tsr_graph *graph);
 /* TSR_ERR_STATE for a plan's temporary that holds no elements now. */
 tsr_status tsr_tensor_check_stored(const tsr_tensor *tensor);
+/* Refuse a tensor whose elements cannot be reached in its blocks, or cannot be written there if it `writes`. */
+tsr_status tsr_tensor_check_blocks(const tsr_tensor *tensor, bool writes);
 
 #endif

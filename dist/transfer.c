@@ -1,29 +1,18 @@
 #include "dist/transfer.h"
 
+#include "dist/runtime/backing.h"
 #include "dist/runtime/runtime.h"
 #include "dist/slabs.h"
+#include "dist/strided.h"
 
-/* Pack the elements at `from` + sum of index * stride, in row-major order. Returns the end of what it wrote. */
-static char *pack(char *to, const char *from, int ndim, const int64_t *extent, const int64_t *stride, int64_t size)
+/* Pack a view of an array, in `order`. */
+static void pack_view(void *to, const void *from, tsr_dtype dtype, const tsr_view *view, const tsr_storage *stored,
+                      tsr_order order)
 {
-    if (ndim == 0 || (ndim == 1 && stride[0] == 1)) {
-        const size_t bytes = (size_t)((ndim ? extent[0] : 1) * size);
-        return (char *)memcpy(to, from, bytes) + bytes;
-    }
-    for (int64_t i = 0; i < extent[0]; i++)
-        to = pack(to, from + i * stride[0] * size, ndim - 1, extent + 1, stride + 1, size);
-    return to;
-}
-
-/* Pack a view of an array, in which the element with stored index i lies at `offset` + sum of i * stored_stride. */
-static void pack_view(void *to, const void *from, tsr_dtype dtype, const tsr_view *view, int64_t offset,
-                      const int64_t *stored_stride)
-{
-    int64_t stride[TSR_MAX_NDIM];
-    tsr_view_address(view, stored_stride, &offset, stride);
-    const int64_t size = (int64_t)tsr_dtype_size(dtype);
-    if (tsr_shape_count(&view->shape) > 0)
-        pack(to, (const char *)from + offset * size, view->shape.ndim, view->shape.extent, stride, size);
+    const tsr_box box = tsr_box_whole(&view->shape);
+    const tsr_storage packed = tsr_storage_dense(&box, order);
+    const tsr_storage seen = tsr_storage_through(stored, view);
+    tsr_strided_copy(&box, order, tsr_dtype_size(dtype), to, &packed, from, &seen);
 }
 
 /* The view whose row-major order is `order` of the given one. */
@@ -57,10 +46,9 @@ static tsr_status write_block(const tsr_tensor *blank, const void *values)
     TSR_TRY(tsr_shared_write(blank->store->local, tsr_context_host(ctx), &block));
     tsr_view part = blank->view;
     tsr_view_crop(&part, &box);
-    part = in_order(part, layout->order);
-    int64_t stride[TSR_MAX_NDIM];
-    tsr_shape_strides(&layout->shape, layout->order, stride);
-    pack_view(block, values, blank->dtype, &part, 0, stride);
+    const tsr_box whole = tsr_box_whole(&layout->shape);
+    const tsr_storage array = tsr_storage_dense(&whole, layout->order);
+    pack_view(block, values, blank->dtype, &part, &array, layout->order);
     return TSR_OK;
 }
 
@@ -86,8 +74,8 @@ static void record_copy(tsr_graph *graph, const void *argument)
     tsr_graph_map(graph, TSR_OP_CAST, target, tsr_tensor_ref(pair[1], graph), NULL, NULL);
 }
 
-static tsr_status copy(const char *name, tsr_status status, const tsr_tensor *to, const tsr_tensor *from,
-                       tsr_context *ctx)
+tsr_status tsr_transfer_copy(const char *name, tsr_status status, const tsr_tensor *to, const tsr_tensor *from,
+                             tsr_context *ctx)
 {
     return tsr_runtime_run_direct(ctx, name, status, record_copy, (const tsr_tensor *[]){to, from});
 }
@@ -110,7 +98,7 @@ tsr_status tsr_tensor_set(tsr_tensor *tensor, tsr_order order, const void *value
     if (status == TSR_OK) status = tsr_tensor_check_stored(tensor);
     if (status == TSR_OK) status = create_partner(tensor, tsr_tensor_holders(tensor, order), &source);
     status = tsr_transfer_in(tensor->ctx, __func__, status, source, values);
-    if (status == TSR_OK) status = copy(__func__, TSR_OK, tensor, source, tensor->ctx);
+    if (status == TSR_OK) status = tsr_transfer_copy(__func__, TSR_OK, tensor, source, tensor->ctx);
     tsr_tensor_release(source);
     return status;
 }
@@ -122,10 +110,8 @@ static tsr_status read_replica(const char *name, const tsr_tensor *tensor, void 
     tsr_status status = tsr_shared_read(tensor->store->local, TSR_HOST, &block);
     if (ctx->unsettled || !ctx->machine.all_host) status = tsr_agree(ctx, status, NULL);
     TSR_TRY(tsr_error_name(status, name));
-    int64_t offset = 0;
-    int64_t stride[TSR_MAX_NDIM];
-    tsr_layout_address(tensor->store->layout, ctx->rank, &offset, stride);
-    pack_view(values, block, tensor->dtype, &tensor->view, offset, stride);
+    const tsr_storage stored = tsr_store_storage(tensor->store, TSR_ON_HOST);
+    pack_view(values, block, tensor->dtype, &tensor->view, &stored, TSR_ROW_MAJOR);
     if (ctx->machine.uniform) return TSR_OK;
     /* Unlike devices may have rounded differently, and ranks that then took different branches would hang. */
     ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
@@ -138,14 +124,14 @@ static tsr_status read_slab(const char *name, const tsr_tensor *slab, void *valu
     tsr_context *ctx = slab->ctx;
     const tsr_store *store = slab->store;
     /* From a device, a few elements are not worth fetching the whole of a large block for. */
-    const bool is_at_hand = store && tsr_layout_is_replicated(store->layout) &&
+    const bool is_at_hand = store && !store->backing && tsr_layout_is_replicated(store->layout) &&
                             (ctx->machine.all_host || tsr_shape_count(&store->shape) <= tsr_slab_share(slab));
     tsr_tensor *replica = NULL;
     tsr_status status = TSR_OK;
     if (!is_at_hand) {
         status =
             create_partner(slab, tsr_layout_replicated(ctx->machine.ranks, &slab->view.shape, TSR_ROW_MAJOR), &replica);
-        status = copy(name, status, replica, slab, ctx);
+        status = tsr_transfer_copy(name, status, replica, slab, ctx);
     }
     if (status == TSR_OK && ctx->is_model)
         memset(values, 0, (size_t)tsr_shape_count(&slab->view.shape) * tsr_dtype_size(slab->dtype));
@@ -160,14 +146,16 @@ tsr_status tsr_transfer_out(const char *name, const tsr_tensor *tensor, void *va
     const tsr_box whole = tsr_box_whole(&tensor->view.shape);
     const tsr_slabs slabs = tsr_slabs_cut(&whole, tsr_slab_share(tensor));
     char *next = values;
-    for (int64_t index = 0; index < slabs.count; index++) {
+    tsr_status status = TSR_OK;
+    tsr_backings_hold(tensor->ctx);
+    for (int64_t index = 0; index < slabs.count && status == TSR_OK; index++) {
         const tsr_box box = tsr_slabs_get(&slabs, index);
         tsr_tensor slab = *tensor;
         tsr_view_crop(&slab.view, &box);
-        TSR_TRY(read_slab(name, &slab, next));
+        status = read_slab(name, &slab, next);
         next += (size_t)tsr_box_count(&box) * tsr_dtype_size(tensor->dtype);
     }
-    return TSR_OK;
+    return tsr_backings_settle(tensor->ctx, status);
 }
 
 static tsr_status check_readable(const tsr_tensor *tensor, const void *values)

@@ -22,6 +22,7 @@ typedef struct tsr_backend_setup {
     void (*bind_thread)(void *binding, int thread);
     void *binding;
     uint64_t *counters; /* outlives the state. The backend adds to TSR_COUNTER_COMPILATIONS only. */
+    void *queue;        /* NULL, or the caller's for all the work, which locate_queue() found on this device */
 } tsr_backend_setup;
 
 /* Work on a device runs in the order of the calls, and may still be running when a call returns. One thread at a time
@@ -38,6 +39,10 @@ typedef struct tsr_backend {
     tsr_status (*list)(tsr_device_info *infos, int capacity, int *count);
     tsr_status (*open)(const tsr_backend_setup *setup, void **state);
     void (*close)(void *state);
+    /* The index of the device that a caller's stream or queue is on, and the one that a state uses. NULL on the host.
+     */
+    tsr_status (*locate_queue)(void *queue, int *index);
+    void *(*queue)(void *state);
 
     /* `bytes` is never 0. Aligned to 64 bytes or more. Memory may be freed while queued work still uses it. */
     tsr_status (*allocate)(void *state, size_t bytes, void **base);

@@ -167,14 +167,45 @@ static void close_device(void *state)
     tsr_queue_clear(&cuda->queue);
     tsr_cuda_close_blas(cuda);
     if (cuda->stream && enter_idle(cuda)) {
-        tsr_cuda.cuStreamDestroy(cuda->stream);
+        if (!cuda->borrows_stream) tsr_cuda.cuStreamDestroy(cuda->stream);
         tsr_cuda_leave();
     }
     if (cuda->context) tsr_cuda.cuDevicePrimaryCtxRelease(cuda->device);
     free(cuda);
 }
 
-static tsr_status connect_device(tsr_cuda_state *cuda, int index)
+/* A default stream, such as cudaStreamLegacy, is that of the caller's current device. */
+static tsr_status locate_stream(void *stream, int *index)
+{
+    CUcontext context = NULL;
+    TSR_TRY(tsr_cuda_start());
+    TSR_TRY(tsr_cuda_check(tsr_cuda.cuStreamGetCtx(stream, &context), "find the stream's device"));
+    TSR_TRY(tsr_cuda_check(tsr_cuda.cuCtxPushCurrent(context), "enter the stream's context"));
+    CUdevice device = 0;
+    const CUresult result = tsr_cuda.cuCtxGetDevice(&device);
+    tsr_cuda_leave();
+    *index = device;
+    return tsr_cuda_check(result, "find the stream's device");
+}
+
+static void *stream_in_use(void *state)
+{
+    return ((tsr_cuda_state *)state)->stream;
+}
+
+static tsr_status borrow_stream(tsr_cuda_state *cuda, CUstream stream)
+{
+    CUcontext context = NULL;
+    TSR_TRY(tsr_cuda_check(tsr_cuda.cuStreamGetCtx(stream, &context), "find the stream's context"));
+    if (context != cuda->context)
+        return tsr_fail(TSR_ERR_DEVICE,
+                        "the stream is not of the device's primary context, which the CUDA runtime uses");
+    cuda->stream = stream;
+    cuda->borrows_stream = true;
+    return TSR_OK;
+}
+
+static tsr_status connect_device(tsr_cuda_state *cuda, int index, CUstream stream)
 {
     TSR_TRY(describe(index, &cuda->device, &cuda->queue.info));
     cuda->architecture = 10 * attribute(cuda->device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
@@ -183,6 +214,7 @@ static tsr_status connect_device(tsr_cuda_state *cuda, int index)
     cuda->queue.tuning = tsr_tuning_default(attribute(cuda->device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
                                             attribute(cuda->device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
     TSR_TRY(tsr_cuda_check(tsr_cuda.cuDevicePrimaryCtxRetain(&cuda->context, cuda->device), "open the device"));
+    if (stream) return borrow_stream(cuda, stream);
     tsr_status status;
     ON_DEVICE(status, cuda, "create a stream", tsr_cuda.cuStreamCreate(&cuda->stream, CU_STREAM_NON_BLOCKING));
     return status;
@@ -194,7 +226,7 @@ static tsr_status open_device(const tsr_backend_setup *setup, void **state)
     tsr_cuda_state *cuda = calloc(1, sizeof *cuda);
     if (!cuda) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for CUDA device %d", setup->index);
     cuda->queue = (tsr_queue){.backend = &tsr_backend_cuda, .driver = &driver, .counters = setup->counters};
-    const tsr_status status = connect_device(cuda, setup->index);
+    const tsr_status status = connect_device(cuda, setup->index, setup->queue);
     if (status == TSR_OK)
         *state = cuda;
     else
@@ -208,6 +240,8 @@ const tsr_backend tsr_backend_cuda = {
     .list = list,
     .open = open_device,
     .close = close_device,
+    .locate_queue = locate_stream,
+    .queue = stream_in_use,
     .allocate = allocate,
     .free = release,
     .allocate_staging = allocate_staging,

@@ -11,7 +11,7 @@
     X(cuInit) X(cuDriverGetVersion) X(cuGetErrorString) \
     X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceGetUuid) X(cuDeviceTotalMem) \
     X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
-    X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) \
+    X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamGetCtx) X(cuCtxGetDevice) \
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel) \
     X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphAddKernelNode) X(cuGraphInstantiateWithFlags) \
@@ -32,8 +32,9 @@ typedef struct tsr_cuda_state {
     CUdevice device;
     CUcontext context; /* the device's primary one, which the host program's CUDA runtime uses too */
     CUstream stream;
-    int architecture; /* such as 90 */
-    void *blas;       /* a cuBLAS handle, once a product has wanted one */
+    bool borrows_stream; /* from the caller */
+    int architecture;    /* such as 90 */
+    void *blas;          /* a cuBLAS handle, once a product has wanted one */
     struct tsr_cuda_series *held;
 } tsr_cuda_state;
 

@@ -112,9 +112,32 @@ static void close_device(void *state)
     free(opencl);
 }
 
-static tsr_status connect_device(tsr_opencl_state *opencl, int index)
+static void *queue_in_use(void *state)
+{
+    return ((tsr_opencl_state *)state)->commands;
+}
+
+static tsr_status borrow_queue(tsr_opencl_state *opencl, cl_command_queue queue)
+{
+    cl_command_queue_properties properties = 0;
+    cl_context context = NULL;
+    TSR_TRY(tsr_opencl_check(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof properties, &properties, NULL),
+                             "describe the queue"));
+    if (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+        return tsr_fail(TSR_ERR_ARGUMENT, "the queue runs its work out of order; pass an in-order one");
+    TSR_TRY(tsr_opencl_check(clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof context, &context, NULL),
+                             "describe the queue"));
+    clRetainContext(context);
+    clRetainCommandQueue(queue);
+    opencl->context = context;
+    opencl->commands = queue;
+    return TSR_OK;
+}
+
+static tsr_status connect_device(tsr_opencl_state *opencl, int index, cl_command_queue queue)
 {
     TSR_TRY(tsr_opencl_select(opencl, index));
+    if (queue) return borrow_queue(opencl, queue);
     cl_int result = CL_SUCCESS;
     opencl->context = clCreateContext(NULL, 1, &opencl->device, NULL, NULL, &result);
     TSR_TRY(tsr_opencl_check(result, "open the device"));
@@ -128,7 +151,7 @@ static tsr_status open_device(const tsr_backend_setup *setup, void **state)
     if (!opencl) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for OpenCL device %d", setup->index);
     opencl->queue =
         (tsr_queue){.backend = &tsr_backend_opencl, .driver = &tsr_opencl_driver, .counters = setup->counters};
-    const tsr_status status = connect_device(opencl, setup->index);
+    const tsr_status status = connect_device(opencl, setup->index, setup->queue);
     if (status == TSR_OK)
         *state = opencl;
     else
@@ -141,6 +164,8 @@ const tsr_backend tsr_backend_opencl = {
     .list = tsr_opencl_list,
     .open = open_device,
     .close = close_device,
+    .locate_queue = tsr_opencl_locate_queue,
+    .queue = queue_in_use,
     .allocate = allocate,
     .free = release,
     .allocate_staging = allocate_staging,

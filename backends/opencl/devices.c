@@ -85,6 +85,16 @@ tsr_status tsr_opencl_list(tsr_device_info *infos, int capacity, int *count)
     return TSR_OK;
 }
 
+tsr_status tsr_opencl_locate_queue(void *queue, int *index)
+{
+    cl_device_id device = NULL;
+    TSR_TRY(tsr_opencl_check(clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof device, &device, NULL),
+                             "find the queue's device"));
+    for (*index = 0; *index < count_devices(); ++*index)
+        if (devices[*index] == device) return TSR_OK;
+    return tsr_fail(TSR_ERR_DEVICE, "the queue is on a sub-device; pass one on a whole device");
+}
+
 static tsr_hash hash_target(cl_device_id device, const char *options)
 {
     static const cl_device_info queries[] = {CL_DEVICE_NAME, CL_DEVICE_VERSION, CL_DRIVER_VERSION};

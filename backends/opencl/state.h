@@ -21,6 +21,7 @@ tsr_status tsr_opencl_check(cl_int result, const char *action);
 
 /* Devices are numbered through all platforms, in the loader's order. */
 tsr_status tsr_opencl_list(tsr_device_info *infos, int capacity, int *count);
+tsr_status tsr_opencl_locate_queue(void *queue, int *index);
 /* Fill `device` and `options`, and the queue's `info`, `tuning` and `target`. */
 tsr_status tsr_opencl_select(tsr_opencl_state *opencl, int index);
 

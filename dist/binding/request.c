@@ -58,10 +58,25 @@ static tsr_status add_candidates(tsr_request *request, tsr_device_name name, boo
     return status;
 }
 
+/* The caller's queue decides the device. */
+static tsr_status locate_queue(void *queue, tsr_device_name *name)
+{
+    const tsr_backend *backend = NULL;
+    if (name->kind) TSR_TRY(tsr_registry_backend(name->kind, &backend));
+    if (!backend || !backend->locate_queue)
+        return tsr_fail(TSR_ERR_ARGUMENT, "a queue was given, but not its kind; set the device to cuda or opencl");
+    const int named = name->index;
+    TSR_TRY(backend->locate_queue(queue, &name->index));
+    if (named < 0 || named == name->index) return TSR_OK;
+    return tsr_fail(TSR_ERR_ARGUMENT, "the device is %s:%d, but the queue is on %s:%d; leave the number out",
+                    name->kind, named, name->kind, name->index);
+}
+
 tsr_status tsr_request_make(tsr_topology *topology, const tsr_context_options *options, tsr_request *out)
 {
     tsr_device_name name;
     TSR_TRY(tsr_device_name_read(options->device, &name));
+    if (options->queue) TSR_TRY(locate_queue(options->queue, &name));
     *out = (tsr_request){.threads = options->threads};
     TSR_TRY(tsr_topology_mask(topology, &out->mask));
     if (name.kind) return add_candidates(out, name, false);

@@ -174,6 +174,7 @@ static bool sums_in_target(const tsr_planner *planner, const tsr_choice *choice,
     if (!tsr_layout_same_boxes(choice->outputs, choice->space.tensor[TSR_C].holders)) return false;
     if (choice->split.merge == TSR_MERGE_NONE) return true;
     return choice->split.merge == TSR_MERGE_ALLREDUCE && !node->product.accumulates &&
+           !planner->placed.at[target->value].storage &&
            tsr_view_covers(&target->view, &planner->script.values.at[target->value].shape);
 }
 

@@ -69,7 +69,7 @@ static tsr_status write_block(saving *save, const tsr_tensor *tensor)
 static bool suits_the_file(const tsr_tensor *tensor)
 {
     const tsr_layout *layout = tsr_tensor_layout(tensor);
-    if (!layout || layout->order != TSR_ROW_MAJOR) return false;
+    if (!tsr_tensor_local(tensor) || layout->order != TSR_ROW_MAJOR) return false;
     const int64_t long_run = LONG_RUN_BYTES / (int64_t)tsr_dtype_size(tensor->dtype);
     for (int rank = 0; rank < layout->ranks; rank++) {
         tsr_box box;

@@ -3,6 +3,7 @@
 
 #include "dist/plan/recording.h"
 #include "dist/plan/text.h"
+#include "dist/runtime/backing.h"
 #include "dist/runtime/runtime.h"
 
 struct tsr_plan {
@@ -172,10 +173,11 @@ tsr_status tsr_plan_run(tsr_plan *plan)
 {
     if (!plan) return null_argument(__func__, "the plan");
     TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
+    tsr_backings_hold(plan->ctx);
     const tsr_status status = plan->text ? tsr_text_plan_run(plan->text, plan->level, !plan->has_run)
                                          : tsr_recording_run(plan->recording, plan->level, !plan->has_run);
     plan->has_run = status == TSR_OK;
-    return status;
+    return tsr_backings_settle(plan->ctx, status);
 }
 
 tsr_status tsr_plan_optimize(tsr_plan *plan, tsr_optimization level)

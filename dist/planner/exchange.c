@@ -106,7 +106,7 @@ static bool served_box(const struct request *request, int sender, int receiver, 
 {
     tsr_box held;
     return supplies(request->stored, sender, receiver) && tsr_layout_box(request->need->where, receiver, box) &&
-           tsr_box_intersect(box, &request->piece->box) && tsr_layout_box(request->stored, sender, &held) &&
+           tsr_box_intersect(box, &request->piece->box) && tsr_layout_reach(request->stored, sender, &held) &&
            tsr_view_preimage(&request->piece->view, &held, box);
 }
 
@@ -232,7 +232,7 @@ static void mark_overlaps(const tsr_layout *layout, const tsr_box *bounds, bool 
 {
     for (int rank = 0; rank < layout->ranks; rank++) {
         tsr_box box;
-        marks[rank] = marks[rank] || (tsr_layout_box(layout, rank, &box) && tsr_box_intersect(&box, bounds));
+        marks[rank] = marks[rank] || (tsr_layout_reach(layout, rank, &box) && tsr_box_intersect(&box, bounds));
     }
 }
 
@@ -254,7 +254,7 @@ static void find_peers(const struct exchange *exchange, bool *senders, bool *rec
             widen(&wanted, &wants, &reach);
         }
         box = request->piece->box;
-        if (tsr_layout_box(request->stored, rank, &held) && tsr_view_preimage(&request->piece->view, &held, &box))
+        if (tsr_layout_reach(request->stored, rank, &held) && tsr_view_preimage(&request->piece->view, &held, &box))
             widen(&offered, &offers, &box);
         if (i + 1 < exchange->requests.count && request[1].stored == request->stored &&
             request[1].need->where == request->need->where)

@@ -62,9 +62,10 @@ int tsr_planner_buffer_of(tsr_planner *planner, int value)
 tsr_address tsr_planner_address(tsr_planner *planner, int value, const tsr_view *view)
 {
     tsr_address address = {.buffer = tsr_planner_buffer_of(planner, value)};
-    int64_t stored_stride[TSR_MAX_NDIM];
-    tsr_layout_address(planner->placed.at[value].layout, planner->rank, &address.offset, stored_stride);
-    tsr_view_address(view, stored_stride, &address.offset, address.stride);
+    const tsr_placed *placed = &planner->placed.at[value];
+    const tsr_storage stored = placed->storage ? *placed->storage : tsr_layout_storage(placed->layout, planner->rank);
+    address.offset = stored.offset;
+    tsr_view_address(view, stored.stride, &address.offset, address.stride);
     return address;
 }
 

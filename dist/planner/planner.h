@@ -48,6 +48,8 @@ typedef struct tsr_placed {
     const tsr_layout *layout; /* NULL until the first statement that writes it is placed */
     int home;                 /* the value whose buffer it uses: itself, unless it is computed in another's place */
     int buffer;               /* while lowering: its number plus 1, once it has one */
+    /* NULL if its block is dense in the layout's order, as an allreduce and a shared buffer need it to be. */
+    const tsr_storage *storage;
 } tsr_placed;
 
 typedef struct tsr_planner {

@@ -56,7 +56,7 @@ static void reuse_for(tsr_planner *planner, struct span *spans, int number, cons
     const int result = store->value;
     if (store->folds || !tsr_view_covers(&store->view, &values[result].shape) || tsr_statement_reads(kernel, result))
         return;
-    if (!values[result].store && spans[result].first != number) return;
+    if (planner->placed.at[result].storage || (!values[result].store && spans[result].first != number)) return;
     TSR_EACH_PIECE (piece, kernel) {
         const int operand = piece->value;
         if (values[operand].kept || spans[operand].last != number || !lines_up(planner, kernel, operand, store))

@@ -1,7 +1,7 @@
 /* Running a graph: with agreement, where all that can fail is done first, or warm, where no rank waits to hear. */
+#include "dist/runtime/backing.h"
 #include "dist/runtime/describe.h"
 #include "dist/runtime/model.h"
-#include "src/shared.h"
 
 #define EACH_PORT(port, schedule)                                                                                      \
     for (const tsr_port *port = (schedule)->ports.at; /* NOLINT(bugprone-macro-parentheses) */                         \
@@ -35,16 +35,18 @@ static tsr_status create_results(tsr_context *ctx, const tsr_schedule *schedule,
     return TSR_OK;
 }
 
+static tsr_use use_of(const tsr_port *port)
+{
+    return (tsr_use){TSR_ON_DEVICE, port->reads, port->writes};
+}
+
 /* Take all the memory of a run and bring its operands to the device, with no change to any tensor's values. */
 static tsr_status reserve_memory(tsr_context *ctx, const tsr_schedule *schedule, const tsr_graph *graph)
 {
     const tsr_figures *figures = schedule->figures;
     EACH_PORT(port, schedule)
     {
-        tsr_shared *block = graph->values.at[port->value].store->local;
-        const void *data = NULL;
-        if (port->reads) TSR_TRY(tsr_shared_read(block, ctx->device, &data));
-        if (port->writes) TSR_TRY(tsr_shared_reserve(block, ctx->device));
+        TSR_TRY(tsr_store_prepare(graph->values.at[port->value].store, use_of(port)));
     }
     return tsr_workspace_grow(&ctx->runtime->workspace, ctx->device, figures->work_bytes, figures->staging_bytes);
 }
@@ -64,12 +66,6 @@ static tsr_status reserve(tsr_context *ctx, const tsr_schedule *schedule, tsr_gr
     return reserve_memory(ctx, schedule, graph);
 }
 
-static tsr_status reach_block(tsr_context *ctx, const tsr_port *port, tsr_shared *block, void **data)
-{
-    if (!port->writes) return port->reads ? tsr_shared_read(block, ctx->device, (const void **)data) : TSR_OK;
-    return port->reads ? tsr_shared_read_write(block, ctx->device, data) : tsr_shared_write(block, ctx->device, data);
-}
-
 static void locate_buffers(tsr_context *ctx, tsr_schedule *schedule, const tsr_graph *graph, tsr_run *run)
 {
     const tsr_workspace *space = &ctx->runtime->workspace;
@@ -83,7 +79,7 @@ static void locate_buffers(tsr_context *ctx, tsr_schedule *schedule, const tsr_g
     {
         if (port->home != port->value || run->status != TSR_OK) continue;
         void *data = NULL;
-        tsr_run_fail(run, reach_block(ctx, port, graph->values.at[port->value].store->local, &data));
+        tsr_run_fail(run, tsr_store_reach(graph->values.at[port->value].store, use_of(port), &data));
         if (port->buffer >= 0) schedule->memory[port->buffer].base = data;
     }
 }
@@ -168,7 +164,8 @@ tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task)
     tsr_schedule *known = tsr_schedules_find(&ctx->runtime->cache, key);
     const bool is_warm = known && known->epoch == ctx->runtime->workspace.epoch && !task->agrees &&
                          !ctx->checks_every_run && !ctx->is_model;
-    return is_warm ? run_warm(ctx, task, known) : run_with_agreement(ctx, task, key, known);
+    tsr_backings_hold(ctx);
+    return tsr_backings_settle(ctx, is_warm ? run_warm(ctx, task, known) : run_with_agreement(ctx, task, key, known));
 }
 
 typedef struct direct_call {

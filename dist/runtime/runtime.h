@@ -14,8 +14,10 @@ typedef struct tsr_runtime {
     struct tsr_recording *recording;
     tsr_store *spare_stores;
     int spare_count;
-    int most_results;   /* that one schedule makes */
-    uint64_t constants; /* how many were made */
+    int most_results;                    /* that one schedule makes */
+    uint64_t constants;                  /* how many were made */
+    struct tsr_backing *backings_in_use; /* adopted memory that the present call has reached */
+    int backing_holds;
 } tsr_runtime;
 
 /* Local: it sets `ctx->runtime`, once the rest of the context is filled in. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "dist/planner/phases.h"
+#include "dist/runtime/backing.h"
 #include "src/fusion/passes.h"
 
 typedef struct planning {
@@ -21,7 +22,9 @@ tsr_hash tsr_schedule_key(const tsr_graph *graph, tsr_optimization level)
     tsr_hash_word(&key, level);
     tsr_graph_hash(graph, &key);
     for (int i = 0; i < graph->inputs.count; i++) {
-        const tsr_layout *layout = graph->values.at[graph->inputs.at[i]].store->layout;
+        const tsr_store *store = graph->values.at[graph->inputs.at[i]].store;
+        const tsr_layout *layout = store->layout;
+        if (tsr_store_special_storage(store)) tsr_hash_bytes(&key, &store->backing->key, sizeof(tsr_hash));
         tsr_hash_word(&key, layout->hash.low);
         tsr_hash_word(&key, layout->hash.high + layout->order);
     }
@@ -37,7 +40,8 @@ static void analyse(tsr_planner *planner, const tsr_graph *graph, tsr_optimizati
     for (int value = 0; value < script->values.count; value++) {
         const tsr_store *store = script->values.at[value].store;
         const tsr_layout *layout = store ? tsr_planner_layout(planner, tsr_layout_retain(store->layout)) : NULL;
-        (void)TSR_PUSH(script->arena, planner->placed, (tsr_placed){.layout = layout, .home = value});
+        const tsr_placed placed = {.layout = layout, .home = value, .storage = tsr_store_special_storage(store)};
+        (void)TSR_PUSH(script->arena, planner->placed, placed);
     }
     tsr_place_statements(planner);
     if (level == TSR_OPTIMIZE_ALL) {
@@ -177,6 +181,7 @@ static void plan_under_both_arenas(void *argument)
 tsr_status tsr_schedule_create(tsr_context *ctx, const tsr_graph *graph, tsr_optimization level, tsr_arena *scratch,
                                tsr_schedule **out)
 {
+    TSR_TRY(tsr_graph_check_ghosts(graph));
     tsr_schedule *schedule = calloc(1, sizeof *schedule);
     if (!schedule) return tsr_fail(TSR_ERR_MEMORY, "out of memory for a plan");
     schedule->weight = graph->nodes.count;

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "dist/runtime/backing.h"
 #include "dist/runtime/model.h"
 #include "dist/runtime/runtime.h"
 #include "src/shared.h"
@@ -82,6 +83,7 @@ void tsr_store_retain(tsr_store *store)
 void tsr_store_release(tsr_store *store)
 {
     if (!store || --store->references > 0) return;
+    tsr_backing_release(store->backing);
     tsr_store_lay_out(store, NULL);
     add_spare(store->ctx->runtime, store);
 }

@@ -13,10 +13,11 @@ struct tsr_store {
     tsr_context *ctx;
     tsr_dtype dtype;
     tsr_shape shape;
-    tsr_layout *layout; /* NULL in a plan's temporary that holds no elements now */
-    tsr_shared *local;  /* has no copy in a model */
-    bool exposed;       /* the caller has had a handle to it, so no plan may take its memory over */
-    bool temporary;     /* made by tsr_plan_temporary() */
+    tsr_layout *layout;          /* NULL in a plan's temporary that holds no elements now */
+    tsr_shared *local;           /* has no copy in a model */
+    struct tsr_backing *backing; /* NULL unless the block has ghosts or is adopted. Then `local` has no copy. */
+    bool exposed;                /* the caller has had a handle to it, so no plan may take its memory over */
+    bool temporary;              /* made by tsr_plan_temporary() */
     tsr_store *next_spare;
 };
 

@@ -35,8 +35,8 @@ int tsr_tensor_ndim(const tsr_tensor *tensor);
 const int64_t *tsr_tensor_shape(const tsr_tensor *tensor);
 /** Borrowed from the tensor. NULL for a view or a constant, which has no blocks of its own. */
 const tsr_layout *tsr_tensor_layout(const tsr_tensor *tensor);
-/** This rank's block, in the layout's order, borrowed from the tensor. NULL for a view or a constant.
- *  Ranks that hold replicas must write the same values to them. */
+/** This rank's block, in the layout's order, borrowed from the tensor. Ranks that hold replicas must write the same
+ *  values to them. NULL for a view, a constant, or a tensor that is adopted or has ghosts; see tsr_tensor_borrow(). */
 tsr_shared *tsr_tensor_local(const tsr_tensor *tensor);
 
 /** Set a tensor or view from a whole array that every rank has. Collective. */

@@ -1,0 +1,82 @@
+/* Backings: blocks that are not the plain, dense ones of a store, because they have ghosts or are the caller's memory.
+ * Such a store's `local` has no copy, and every use of its block passes through here. All calls are local. */
+#ifndef TSR_DIST_RUNTIME_BACKING_H
+#define TSR_DIST_RUNTIME_BACKING_H
+
+#include <tessera/block.h>
+
+#include "dist/runtime/store.h"
+
+typedef enum tsr_backing_kind {
+    TSR_BACKING_OWNED,   /* `copies` holds the padded block */
+    TSR_BACKING_DIRECT,  /* the context's device computes on the caller's array */
+    TSR_BACKING_MIRRORED /* the array is on the host, so the device computes on a dense mirror in `copies` */
+} tsr_backing_kind;
+
+enum { TSR_BEFORE, TSR_AFTER };
+enum { TSR_BOUNCE_BYTES = 1 << 20 };
+
+typedef struct tsr_backing {
+    tsr_context *ctx;
+    tsr_backing_kind kind;
+    size_t element_bytes;
+    tsr_order order;
+    bool has_elements;
+    tsr_box owned, padded;  /* in global indices, without and with the ghosts */
+    tsr_storage storage[2]; /* by tsr_location */
+    tsr_shared *copies;
+    void *array; /* the caller's */
+
+    /* What the ranks of a tensor agreed on. */
+    tsr_hash key;  /* of every rank's ghosts and storage on its device */
+    bool is_plain; /* on every device the block is addressed as if there were no backing */
+    /* The fewest layers, before and after, of the blocks at the tensor's edge, and of the others. -1 if there are none.
+     */
+    int64_t edge_ghosts[2][TSR_MAX_NDIM], inner_ghosts[2][TSR_MAX_NDIM];
+
+    void *bounce; /* host memory through which a mirror is packed and unpacked */
+    bool reports_changes, mirror_is_current, mirror_is_newer;
+    bool is_in_use; /* by the present call, and so in the runtime's list */
+    struct tsr_backing *next_in_use;
+} tsr_backing;
+
+/* Back the block `owned` with the caller's array, after checking the options. NULL `owned` is an empty block. */
+tsr_status tsr_backing_adopt(tsr_context *ctx, tsr_dtype dtype, const tsr_box *owned, void *data,
+                             const tsr_adopt_options *options, tsr_backing **out);
+/* Back it with a padded block whose `copies` are still blank. Only the options' order and ghosts count. */
+tsr_status tsr_backing_create(tsr_context *ctx, tsr_dtype dtype, const tsr_box *owned, const tsr_adopt_options *options,
+                              tsr_backing **out);
+/* NULL is allowed. */
+void tsr_backing_release(tsr_backing *backing);
+
+tsr_status tsr_location_check(tsr_location location);
+
+/* How a block is about to be used. */
+typedef struct tsr_use {
+    tsr_location location;
+    bool reads, writes;
+} tsr_use;
+
+/* Do all of tsr_*_reach() that can fail, and change no value. */
+tsr_status tsr_backing_prepare(tsr_backing *backing, tsr_use use);
+tsr_status tsr_store_prepare(tsr_store *store, tsr_use use);
+/* Bring the block up to date if it is read, and give the memory that its storage addresses. */
+tsr_status tsr_backing_reach(tsr_backing *backing, tsr_use use, void **data);
+tsr_status tsr_store_reach(tsr_store *store, tsr_use use, void **data);
+tsr_storage tsr_store_storage(const tsr_store *store, tsr_location location);
+/* What a planner must be told of a store's block on the device: NULL on all ranks if it is the plain one. */
+const tsr_storage *tsr_store_special_storage(const tsr_store *store);
+
+/* Make the caller's array current, and count it as changed from now on. */
+tsr_status tsr_backing_settle(tsr_backing *backing);
+/* Bracket a public call that may reach adopted memory. Brackets nest, and the end of the outermost settles all that
+ * was reached. That returns `status`, and defers a failure of its own if there are other ranks. */
+void tsr_backings_hold(tsr_context *ctx);
+tsr_status tsr_backings_settle(tsr_context *ctx, tsr_status status);
+
+/* TSR_ERR_ARGUMENT if the view of a store writes to ghosts, or reads ghosts that the store lacks. */
+tsr_status tsr_store_check_view(const tsr_store *store, const tsr_view *view, bool writes);
+/* The same for every view in a graph. */
+tsr_status tsr_graph_check_ghosts(const tsr_graph *graph);
+
+#endif
