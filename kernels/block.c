@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/loops.h"
+#include "kernels/prefetch.h"
+
 #define SPECIALISED static inline __attribute__((always_inline))
 
 SPECIALISED void copy_row(int64_t size, int64_t width, char *restrict to, int64_t to_step, const char *restrict from,
@@ -18,10 +21,14 @@ SPECIALISED void copy_row(int64_t size, int64_t width, char *restrict to, int64_
     }
 }
 
-SPECIALISED void copy_rows(int64_t size, int64_t width, int64_t rows, tsr_block to, tsr_block from)
+SPECIALISED void copy_rows(int64_t size, int64_t width, int64_t rows, tsr_block to, tsr_block from, int64_t ahead)
 {
-    for (int64_t r = 0; r < rows; r++)
-        copy_row(size, width, to.data + r * to.across, to.along, from.data + r * from.across, from.along);
+    const int64_t prefetched = ahead != 0 && from.along == size ? width * size : 0;
+    for (int64_t r = 0; r < rows; r++) {
+        const char *row = from.data + r * from.across;
+        for (int64_t at = 0; at < prefetched; at += TSR_CACHE_LINE) tsr_prefetch_far(row + at, ahead);
+        copy_row(size, width, to.data + r * to.across, to.along, row, from.along);
+    }
 }
 
 static tsr_block transposed(tsr_block block)
@@ -34,8 +41,20 @@ static int is_column_major(tsr_block block)
     return block.across != 0 && llabs(block.across) < llabs(block.along);
 }
 
-void tsr_block_copy(int64_t size, int64_t width, int64_t rows, tsr_block to, tsr_block from)
+static bool transpose(int64_t size, int64_t width, int64_t rows, tsr_block to, tsr_block from, int64_t ahead)
 {
+    tsr_transposition *in_vectors = tsr_loops_get()->transpose[size];
+    if (!in_vectors) return false;
+    if (to.along == size && from.across == size)
+        return in_vectors(width, rows, to.data, to.across, from.data, from.along, ahead);
+    /* NOLINTNEXTLINE(readability-suspicious-call-argument): here the columns are the unbroken side */
+    return to.across == size && from.along == size &&
+           in_vectors(rows, width, to.data, to.along, from.data, from.across, ahead);
+}
+
+void tsr_block_copy(int64_t size, int64_t width, int64_t rows, tsr_block to, tsr_block from, int64_t ahead)
+{
+    if (rows > 1 && transpose(size, width, rows, to, from, ahead)) return;
     /* Walk the longer side if one is very short. Otherwise follow a transposed side's memory, and so use up each of its
      * cache lines at once: they may lie a power of two apart, where few can stay in the cache together. */
     enum { SHORT = 8 };
@@ -47,10 +66,33 @@ void tsr_block_copy(int64_t size, int64_t width, int64_t rows, tsr_block to, tsr
         from = transposed(from);
     }
     switch (size) {
-    case 1: copy_rows(1, width, rows, to, from); break;
-    case 2: copy_rows(2, width, rows, to, from); break;
-    case 4: copy_rows(4, width, rows, to, from); break;
-    case 8: copy_rows(8, width, rows, to, from); break;
-    default: copy_rows(16, width, rows, to, from); break;
+    case 1: copy_rows(1, width, rows, to, from, ahead); break;
+    case 2: copy_rows(2, width, rows, to, from, ahead); break;
+    case 4: copy_rows(4, width, rows, to, from, ahead); break;
+    case 8: copy_rows(8, width, rows, to, from, ahead); break;
+    default: copy_rows(16, width, rows, to, from, ahead); break;
+    }
+}
+
+void tsr_block_stream(int64_t size, int64_t width, int64_t rows, tsr_block to, tsr_block from)
+{
+    enum { STAGE_BYTES = 8192, FEW_ROWS = 16 };
+    const int64_t row_bytes = width * size;
+    const bool is_gathered = from.along != size;
+    if (to.along != size || row_bytes < TSR_CACHE_LINE || (is_gathered && row_bytes * FEW_ROWS > STAGE_BYTES)) {
+        tsr_block_copy(size, width, rows, to, from, 0);
+        return;
+    }
+    _Alignas(TSR_CACHE_LINE) char stage[STAGE_BYTES];
+    const tsr_loops *loops = tsr_loops_get();
+    for (int64_t first = 0; first < rows; first += FEW_ROWS) {
+        const int64_t count = rows - first < FEW_ROWS ? rows - first : FEW_ROWS;
+        tsr_block part = {from.data + first * from.across, from.along, from.across};
+        if (is_gathered) {
+            tsr_block_copy(size, width, count, (tsr_block){stage, size, row_bytes}, part, 0);
+            part = (tsr_block){stage, size, row_bytes};
+        }
+        for (int64_t r = 0; r < count; r++)
+            loops->stream(to.data + (first + r) * to.across, part.data + r * part.across, (size_t)row_bytes);
     }
 }

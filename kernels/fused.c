@@ -1,5 +1,6 @@
 #include "kernels/fused.h"
 
+#include "kernels/prefetch.h"
 #include "kernels/source.h"
 
 static tsr_kernel kernel_of(const tsr_fused_code *code)
@@ -12,6 +13,7 @@ int tsr_fused_operations(const tsr_fused_code *code)
     int count = 0;
     for (int i = 0; i < code->count; i++) {
         const tsr_code *line = &code->code[i];
+        if (line->kind == TSR_CODE_FOLD) count += code->folding == TSR_FOLDS_INTO ? 2 : 1;
         if (line->kind != TSR_CODE_APPLY) continue;
         if (tsr_loops_use_library(line->op, line->dtype)) return 0;
         count++;
@@ -46,13 +48,76 @@ static void write_scalars(tsr_text *text, const tsr_fused_code *code)
 static void write_row_addresses(tsr_text *text, const tsr_fused_code *code)
 {
     for (int i = 0; i < code->count; i++) {
-        if (code->code[i].kind != TSR_CODE_LOAD && code->code[i].kind != TSR_CODE_STORE) continue;
+        if (code->code[i].kind == TSR_CODE_SCALAR || code->code[i].kind == TSR_CODE_APPLY) continue;
         const char *dtype = tsr_dtype_name(code->code[i].dtype);
         const tsr_fused_operand *operand = &code->operand[i];
         tsr_text_add(text, "tsr_%s *const p%d = (tsr_%s *)(place[%d].data", dtype, i, dtype, operand->place);
         if (code->has_rows) tsr_text_add(text, " + r * row_bytes[%d]", operand->place);
         tsr_text_add(text, ") + %d;\n", operand->shift);
     }
+}
+
+static void write_fold(tsr_text *text, const tsr_fused_code *code, int at, bool is_rest)
+{
+    const tsr_code *line = &code->code[at];
+    const int value = line->argument[0];
+    if (code->folding == TSR_FOLDS_INTO) {
+        tsr_text_add(text, "p%d[i] = rows == 0 ? v%d : ", at, value);
+        tsr_source_function(text, line->op, line->dtype);
+        tsr_text_add(text, "(p%d[i], v%d);\n", at, value);
+    } else if (code->folding == TSR_FOLDS_STORED) {
+        tsr_text_add(text, "p%d[i] = v%d;\n", at, value);
+    } else if (is_rest) {
+        tsr_text_add(text, "p%d[j + (start ? %d : 0)] = v%d;\n", at, code->lanes, value);
+    } else {
+        tsr_text_add(text, "lane%d[j] = ", at);
+        tsr_source_function(text, line->op, line->dtype);
+        tsr_text_add(text, "(lane%d[j], v%d);\n", at, value);
+    }
+}
+
+/* A loop over the rest of the row from `start`, or else over one set of lanes. */
+static void write_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest)
+{
+    const tsr_kernel kernel = kernel_of(code);
+    tsr_text_add(text,
+                 "#ifdef __clang__\n#pragma clang loop vectorize(assume_safety)\n#else\n#pragma GCC ivdep\n#endif\n");
+    if (is_rest)
+        tsr_text_add(text, "for (int64_t j = 0; j < width - start; j++) {\n");
+    else
+        tsr_text_add(text, "for (int64_t j = 0; j < %d; j++) {\n", code->lanes);
+    tsr_text_add(text, "const int64_t i = start + j;\n");
+    tsr_source_values(text, &kernel, write_input, code);
+    for (int i = 0; i < code->count; i++) {
+        if (code->code[i].kind == TSR_CODE_STORE) tsr_text_add(text, "p%d[i] = v%d;\n", i, code->code[i].argument[0]);
+        if (code->code[i].kind == TSR_CODE_FOLD) write_fold(text, code, i, is_rest);
+    }
+    tsr_text_add(text, "}\n");
+}
+
+static void write_lane_sets(tsr_text *text, const tsr_fused_code *code)
+{
+    const bool in_lanes = code->folding == TSR_FOLDS_IN_LANES;
+    for (int i = 0; i < code->count && in_lanes; i++) {
+        const tsr_code *line = &code->code[i];
+        if (line->kind != TSR_CODE_FOLD) continue;
+        tsr_text_add(text, "tsr_%s lane%d[%d];\nfor (int j = 0; j < %d; j++) lane%d[j] = ", tsr_dtype_name(line->dtype),
+                     i, code->lanes, code->lanes, i);
+        tsr_source_identity(text, line->op, line->dtype);
+        tsr_text_add(text, ";\n");
+    }
+    tsr_text_add(text, "for (; start + %d <= width; start += %d) {\n", code->lanes, code->lanes);
+    for (int i = 0; i < code->count; i++) {
+        const int bytes = code->operand[i].prefetched ? code->lanes * (int)tsr_dtype_size(code->code[i].dtype) : 0;
+        for (int at = 0; at < bytes; at += TSR_CACHE_LINE)
+            tsr_text_add(text, "__builtin_prefetch((char *)(p%d + start) + row_bytes[%d] + %d);\n", i,
+                         code->operand[i].place, at);
+    }
+    write_loop(text, code, false);
+    tsr_text_add(text, "}\n");
+    for (int i = 0; i < code->count && in_lanes; i++)
+        if (code->code[i].kind == TSR_CODE_FOLD)
+            tsr_text_add(text, "if (start) for (int j = 0; j < %d; j++) p%d[j] = lane%d[j];\n", code->lanes, i, i);
 }
 
 void tsr_fused_write(tsr_text *text, const tsr_fused_code *code)
@@ -65,11 +130,8 @@ void tsr_fused_write(tsr_text *text, const tsr_fused_code *code)
     write_scalars(text, code);
     tsr_text_add(text, "%s{\n", code->has_rows ? "for (int64_t r = 0; r < rows; r++) " : "");
     write_row_addresses(text, code);
-    tsr_text_add(text,
-                 "#ifdef __clang__\n#pragma clang loop vectorize(assume_safety)\n#else\n#pragma GCC ivdep\n#endif\n"
-                 "for (int64_t i = 0; i < width; i++) {\n");
-    tsr_source_values(text, &kernel, write_input, code);
-    for (int i = 0; i < code->count; i++)
-        if (code->code[i].kind == TSR_CODE_STORE) tsr_text_add(text, "p%d[i] = v%d;\n", i, code->code[i].argument[0]);
-    tsr_text_add(text, "}\n}\n}\n");
+    tsr_text_add(text, "int64_t start = 0;\n");
+    if (code->folding != TSR_FOLDS_NOTHING) write_lane_sets(text, code);
+    write_loop(text, code, true);
+    tsr_text_add(text, "}\n}\n");
 }

@@ -13,25 +13,37 @@ typedef union tsr_address {
 } tsr_address;
 
 /* The generated function. Row r of place p starts r * row_bytes[p] after it. An output may be at the very address of an
- * input, and may overlap it in no other way. */
+ * input, and may overlap it in no other way. Code that folds has one row, prefetches what lies row_bytes[p] after each
+ * operand that is marked for that, and is told by a `rows` of 0 that its accumulators hold nothing yet. */
 typedef void tsr_fused(int64_t width, int64_t rows, const tsr_address *place, const int64_t *row_bytes);
 #define TSR_FUSED_NAME "tsr_fused"
 
 typedef struct tsr_fused_operand {
     int place;
     int shift; /* elements after it */
+    bool prefetched;
 } tsr_fused_operand;
+
+/* What generated code does for a fold. */
+typedef enum tsr_fused_folding {
+    TSR_FOLDS_NOTHING,  /* there is none */
+    TSR_FOLDS_STORED,   /* it leaves the values in the fold's place */
+    TSR_FOLDS_IN_LANES, /* it leaves the results of `lanes` lanes and then the rest of the values: see tsr_reduction */
+    TSR_FOLDS_INTO      /* it combines each value into its element of the place */
+} tsr_fused_folding;
 
 /* Lines that load an array, read one scalar, apply an operation or store to an array. No size or stride is part of it,
  * so one compiled function serves them all. */
 typedef struct tsr_fused_code {
     int count;
     bool has_rows; /* otherwise `rows` is 1 and `row_bytes` is not read */
+    tsr_fused_folding folding;
+    int lanes; /* if it folds: the elements from one prefetch to the next */
     tsr_code code[TSR_MAX_CODE];
     tsr_fused_operand operand[TSR_MAX_CODE];
 } tsr_fused_code;
 
-/* How many operations it applies; 0 if one of them must be left to the library's own loops. */
+/* How many passes over a tile it saves or speeds up; 0 if one of them must be left to the library's own loops. */
 int tsr_fused_operations(const tsr_fused_code *code);
 /* The best instruction set, up to `limit`, for which the code is compiled right. */
 tsr_isa tsr_fused_isa(const tsr_fused_code *code, tsr_isa limit);

@@ -10,7 +10,15 @@ typedef void tsr_loop(int64_t count, void *out, const void *first, const void *s
 /* out[r] = the fold of row r, where `width` is at least 1. The order depends on the width alone. A sum is as accurate
  * as a pairwise one for rows of up to TSR_REDUCTION_BYTES. */
 typedef void tsr_reduction(int64_t width, int64_t rows, void *out, const void *in);
-enum { TSR_REDUCTION_BYTES = 4096 };
+/* A row is first folded in as many lanes as fill TSR_LANE_BYTES: lane j takes elements j, j + lanes and so on, while
+ * whole sets are left. So the lanes' results, followed by the elements that are left, fold to the same bits. */
+enum { TSR_REDUCTION_BYTES = 4096, TSR_LANE_BYTES = TSR_REDUCTION_BYTES / 16 };
+
+/* Element i of row r of `to` = element r of row i of `from`, whose rows are `to_step` and `from_step` bytes apart.
+ * It prefetches what lies `ahead` bytes after all that it reads. False, with nothing done, if the block is too small.
+ */
+typedef bool tsr_transposition(int64_t width, int64_t rows, char *to, int64_t to_step, const char *from,
+                               int64_t from_step, int64_t ahead);
 
 typedef enum tsr_isa { TSR_ISA_BASELINE, TSR_ISA_AVX2, TSR_ISA_AVX512 } tsr_isa;
 
@@ -18,9 +26,10 @@ typedef enum tsr_isa { TSR_ISA_BASELINE, TSR_ISA_AVX2, TSR_ISA_AVX512 } tsr_isa;
 typedef struct tsr_loops {
     tsr_isa isa;
     const char *name, *maths;
-    tsr_loop *apply[TSR_DTYPE_COUNT][TSR_OP_COUNT];       /* by the operands' dtype */
-    tsr_loop *cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT];     /* from, to */
-    tsr_reduction *reduce[TSR_DTYPE_COUNT][TSR_OP_COUNT]; /* for the operations of folds */
+    tsr_loop *apply[TSR_DTYPE_COUNT][TSR_OP_COUNT];          /* by the operands' dtype */
+    tsr_loop *cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT];        /* from, to */
+    tsr_reduction *reduce[TSR_DTYPE_COUNT][TSR_OP_COUNT];    /* for the operations of folds */
+    tsr_transposition *transpose[TSR_MAX_ELEMENT_BYTES + 1]; /* by the size of an element */
     /* A copy that goes round the cache. Other threads see it after this one calls `fence`. */
     void (*stream)(void *to, const void *from, size_t bytes);
     void (*fence)(void);

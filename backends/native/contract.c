@@ -6,6 +6,7 @@
 #include "backends/native/contract_blas.h"
 #include "backends/native/contract_tiling.h"
 #include "backends/native/state.h"
+#include "kernels/block.h"
 #include "src/error.h"
 
 /* A transposing copy works in strips this long, so that the lines that it reads stay in the first cache. */
@@ -21,6 +22,7 @@ typedef struct plan {
     int64_t tiles[TSR_GROUPS];
     size_t scratch_offset[TSR_ROLES], scratch_bytes; /* of one share */
     int shares;
+    bool streams; /* c is too large to stay in the cache */
     tsr_element one;
 } plan;
 
@@ -141,22 +143,44 @@ static void choose_plane(tsr_stride_pair *loops, int count)
     }
 }
 
-static void move(const plan *p, const tsr_stride_pair *loops, int count, char *to, const char *from,
-                 const tsr_element *beta)
+/* How a tile passes between its tensor and scratch. */
+typedef struct passage {
+    const plan *plan;
+    const tsr_element *beta; /* of what the destination holds, which with NULL is not read */
+    bool prefetches;         /* the source is a tensor */
+    bool streams;            /* the destination is too large for the cache */
+} passage;
+
+static void move_plane(const passage *how, const tsr_stride_pair *loops, char *to, char *from, int64_t ahead)
 {
-    const tsr_stride_pair outer = loops[count > 2 ? count - 1 : 0];
-    const int64_t to_step = outer.to * p->element_bytes;
-    const int64_t from_step = outer.from * p->element_bytes;
-    if (count > 2) {
-        for (int64_t i = 0; i < outer.extent; i++)
-            move(p, loops, count - 1, to + i * to_step, from + i * from_step, beta);
-        return;
-    }
-    const int64_t strip = llabs(outer.from) > 1 && loops[1].extent > 1 ? STRIP : outer.extent;
+    const int64_t size = how->plan->element_bytes, width = loops[0].extent;
+    const tsr_block target = {to, loops[0].to * size, loops[1].to * size};
+    const tsr_block source = {from, loops[0].from * size, loops[1].from * size};
+    if (how->beta)
+        tsr_add_plane(how->plan->dtype, loops, to, from, how->beta);
+    else if (how->streams)
+        tsr_block_stream(size, width, loops[1].extent, target, source);
+    else
+        tsr_block_copy(size, width, loops[1].extent, target, source, how->prefetches ? ahead : 0);
+}
+
+/* `ahead` is the bytes from the source to that of the next such move. */
+static void move(const passage *how, const tsr_stride_pair *loops, int count, char *to, char *from, int64_t ahead)
+{
+    const int cut = count > 2 ? count - 1 : llabs(loops[0].from) > 1 ? 0 : 1;
+    const tsr_stride_pair outer = loops[cut];
+    const int64_t to_step = outer.to * how->plan->element_bytes;
+    const int64_t from_step = outer.from * how->plan->element_bytes;
+    const int64_t strip = count > 2 ? 1 : STRIP;
     for (int64_t i = 0; i < outer.extent; i += strip) {
-        const int64_t length = outer.extent - i < strip ? outer.extent - i : strip;
-        const tsr_stride_pair plane[] = {{length, outer.to, outer.from}, loops[1]};
-        tsr_move_plane(p->dtype, plane, to + i * to_step, from + i * from_step, beta);
+        const int64_t next = i + strip < outer.extent ? strip * from_step : ahead - i * from_step;
+        tsr_stride_pair plane[] = {loops[0], loops[1]};
+        if (count > 2) {
+            move(how, loops, count - 1, to + i * to_step, from + i * from_step, next);
+        } else {
+            plane[cut].extent = outer.extent - i < strip ? outer.extent - i : strip;
+            move_plane(how, plane, to + i * to_step, from + i * from_step, next);
+        }
     }
 }
 
@@ -167,7 +191,8 @@ static void gather(worker *self, int tensor)
     tsr_stride_pair loops[TSR_MAX_LOOPS];
     const int count = copy_loops(self, tensor, loops);
     choose_plane(loops, count);
-    move(self->plan, loops, count, tile_matrix(self, tensor).data, tile_in_tensor(self, tensor), NULL);
+    const passage how = {self->plan, .prefetches = true};
+    move(&how, loops, count, tile_matrix(self, tensor).data, tile_in_tensor(self, tensor), 0);
 }
 
 /* c = the tile in scratch + beta * c. */
@@ -177,7 +202,9 @@ static void scatter(const worker *self, const tsr_element *beta)
     const int count = copy_loops(self, TSR_C, loops);
     for (int i = 0; i < count; i++) loops[i] = (tsr_stride_pair){loops[i].extent, loops[i].from, loops[i].to};
     choose_plane(loops, count);
-    move(self->plan, loops, count, tile_in_tensor(self, TSR_C), tile_matrix(self, TSR_C).data, beta);
+    const passage how = {self->plan, beta, .streams = self->plan->streams};
+    move(&how, loops, count, tile_in_tensor(self, TSR_C), tile_matrix(self, TSR_C).data, 0);
+    if (how.streams) tsr_loops_get()->fence();
 }
 
 static void seek_output(worker *self, int64_t task)
@@ -302,6 +329,9 @@ static plan make_plan(const tsr_contraction *contraction, int threads)
         p.scratch_offset[tensor] = p.scratch_bytes;
         p.scratch_bytes += tsr_tile_bytes(&p.tiling, tensor, (size_t)p.element_bytes);
     }
+    const int64_t outputs =
+        tsr_indices_size(&simple.batch) * tsr_indices_size(&simple.rows) * tsr_indices_size(&simple.columns);
+    p.streams = outputs * p.element_bytes >= TSR_NATIVE_LARGE_OUTPUT;
     p.shares = task_count(&p) < p.tiling.threads ? (int)task_count(&p) : p.tiling.threads;
     return p;
 }

@@ -88,15 +88,11 @@ static inline double complex complex_flip(double complex x, bool conjugate)
         for (int64_t j = 0; j < outer.extent; j++) {                                                                   \
             type *restrict out = (type *)to + j * outer.to;                                                            \
             const type *restrict in = (const type *)from + j * outer.from;                                             \
-            if (scale && beta == 1)                                                                                    \
+            if (beta == 1)                                                                                             \
                 for (int64_t i = 0; i < run.extent; i++) out[i * run.to] += in[i * run.from];                          \
-            else if (scale)                                                                                            \
+            else                                                                                                       \
                 for (int64_t i = 0; i < run.extent; i++)                                                               \
                     out[i * run.to] = (type)(in[i * run.from] + kind##_times(beta, out[i * run.to]));                  \
-            else if (run.to == 1 && run.from == 1)                                                                     \
-                memcpy(out, in, (size_t)run.extent * sizeof(type));                                                    \
-            else                                                                                                       \
-                for (int64_t i = 0; i < run.extent; i++) out[i * run.to] = in[i * run.from];                           \
         }                                                                                                              \
     }
 
@@ -133,7 +129,7 @@ void tsr_multiply_loops(const tsr_matrix_product *product)
     }
 }
 
-void tsr_move_plane(tsr_dtype dtype, const tsr_stride_pair *loops, char *to, const char *from, const tsr_element *beta)
+void tsr_add_plane(tsr_dtype dtype, const tsr_stride_pair *loops, char *to, const char *from, const tsr_element *beta)
 {
     switch (dtype) {
     case TSR_FLOAT32: move_float32(loops, to, from, beta); break;
@@ -215,8 +211,8 @@ static void gemv(const tsr_matrix_product *p)
     /* Some releases scale y by a beta of 0, which would keep a NaN. */
     const tsr_element one = tsr_op_identity(TSR_OP_MULTIPLY, p->dtype);
     const tsr_element *beta = p->beta ? p->beta : &one;
-    const tsr_stride_pair clear[] = {{p->rows, y_step, 0}, {1, 0, 0}};
-    if (!p->beta) tsr_move_plane(p->dtype, clear, p->c.data, (const char *)ZERO.bytes, NULL);
+    const size_t size = tsr_dtype_size(p->dtype);
+    for (int64_t i = 0; i < p->rows && !p->beta; i++) memset(p->c.data + i * y_step * (int64_t)size, 0, size);
     if (p->dtype == TSR_FLOAT32)
         cblas_sgemv(CblasColMajor, a.form, m, n, read_float32(p->alpha), (const float *)p->a.data, a.leading,
                     (const float *)p->b.data, x_step, read_float32(beta), (float *)p->c.data, y_step);

@@ -25,6 +25,7 @@ static void merge_down(const tsr_walk *walk, const tsr_tile_fold *fold, int top)
     fold->combine(output_width(walk) * output_rows(walk), below, below, level(walk, fold, top), NULL);
 }
 
+/* `values` is NULL if they are in the leaf already. */
 static void push(const tsr_walk *walk, const tsr_tile_fold *fold, const char *values, int64_t taken, int leaf_shift)
 {
     const int64_t count = output_width(walk) * output_rows(walk);
@@ -32,9 +33,9 @@ static void push(const tsr_walk *walk, const tsr_tile_fold *fold, const char *va
     uint64_t leaves = (uint64_t)taken >> leaf_shift;
     int top = __builtin_popcountll(leaves);
     char *leaf = level(walk, fold, top);
-    if ((taken & last_of_leaf) == 0)
+    if (values && (taken & last_of_leaf) == 0)
         memcpy(leaf, values, (size_t)(count * fold->size));
-    else
+    else if (values)
         fold->combine(count, leaf, leaf, values, NULL);
     if ((taken & last_of_leaf) == last_of_leaf)
         for (; leaves & 1; leaves >>= 1) merge_down(walk, fold, top--);
@@ -66,9 +67,13 @@ static const char *fold_within_tile(const tsr_walk *walk, const tsr_tile_fold *f
     const tsr_tiling *tiling = &walk->program->tiling;
     const char *values = walk->place[fold->value].data;
     char *work = walk->scratch + walk->program->work;
+    if (walk->program->folding == TSR_FOLDS_INTO) return NULL;
     if (!tiling->along.folded) return tiling->across.folded ? fold_rows(walk, fold, values, work) : values;
-    if (tiling->across.folded)
-        fold->reduce(walk->width * walk->rows, 1, work, values);
+    const int64_t count = walk->width * walk->rows, lanes = walk->program->lanes;
+    if (walk->program->folding == TSR_FOLDS_IN_LANES && count > lanes)
+        fold->reduce(lanes + (count & (lanes - 1)), 1, work, values);
+    else if (tiling->across.folded)
+        fold->reduce(count, 1, work, values);
     else
         fold->reduce(walk->width, walk->rows, work, values);
     return work;
@@ -85,15 +90,22 @@ static void write_output(const tsr_walk *walk, const tsr_tile_fold *fold, char *
         if (overwrite)
             memset(work.data, 0, (size_t)(rows * work.across));
         else
-            tsr_block_copy(fold->size, width, rows, work, output);
+            tsr_block_copy(fold->size, width, rows, work, output, 0);
         fold->combine(width * rows, result, work.data, result, NULL);
     }
-    tsr_block_copy(fold->size, width, rows, output, (tsr_block){result, work.along, work.across});
+    tsr_block_copy(fold->size, width, rows, output, (tsr_block){result, work.along, work.across}, 0);
 }
 
-void tsr_fold_take_tile(const tsr_walk *walk, int64_t taken)
+void tsr_fold_take_tile(tsr_walk *walk, int64_t taken)
 {
     const tsr_tile_program *program = walk->program;
+    if (program->folding == TSR_FOLDS_INTO) {
+        const int top = __builtin_popcountll((uint64_t)taken >> program->leaf_shift);
+        for (int i = 0; i < program->fold_count; i++)
+            walk->place[program->folds[i].value].data = level(walk, &program->folds[i], top);
+        walk->is_fresh = taken >> program->leaf_shift << program->leaf_shift == taken;
+    }
+    tsr_walk_run_tile(walk);
     for (int i = 0; i < program->fold_count; i++)
         push(walk, &program->folds[i], fold_within_tile(walk, &program->folds[i]), taken, program->leaf_shift);
 }

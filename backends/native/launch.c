@@ -8,7 +8,10 @@
 #include "src/error.h"
 
 /* Cost is counted in cheap operations on one element. */
-enum { COST_OF_MATHS = 16, COST_FOR_A_THREAD = 1 << 16, PARTS_FOR_A_THREAD = 16, LARGE_OUTPUT_BYTES = 16 << 20 };
+enum { COST_OF_MATHS = 16, COST_FOR_A_THREAD = 1 << 16, PARTS_FOR_A_THREAD = 16 };
+
+/* The cells of a block lie side by side and share cache lines, so they advance together, by about so many positions. */
+enum { SLICE_POSITIONS = 1 << 14, MOST_SLICED_CELLS = 32 };
 
 /* A task is all the tiles of one unit of output. If those are too few to share, it is one part of them. */
 typedef struct prepared_cell {
@@ -20,6 +23,7 @@ typedef struct prepared_cell {
 typedef struct prepared_launch {
     bool has_folds, folds_overwrite;
     int threads, cell_count;
+    int64_t slices; /* of each thread's share, in each of which it visits every cell */
     prepared_cell cells[];
 } prepared_launch;
 
@@ -56,7 +60,7 @@ static bool has_large_output(const tsr_kernel *kernel, double positions)
     double bytes = 0;
     for (int i = 0; i < kernel->code_count; i++)
         if (kernel->code[i].kind == TSR_CODE_STORE) bytes += positions * (double)tsr_dtype_size(kernel->code[i].dtype);
-    return bytes >= LARGE_OUTPUT_BYTES;
+    return bytes >= TSR_NATIVE_LARGE_OUTPUT;
 }
 
 static void cut_into_parts(prepared_cell *cell)
@@ -71,12 +75,13 @@ static void cut_into_parts(prepared_cell *cell)
     cell->parts = (tiling->steps - 1) / cell->part_steps + 1;
 }
 
-static tsr_status prepare_cell(tsr_native_state *state, const tsr_kernel *kernel, const tsr_cell *cell, bool large,
-                               prepared_launch *launch)
+static tsr_status prepare_cell(tsr_native_state *state, const tsr_kernel *kernel, const tsr_cell *cell,
+                               double all_positions, prepared_launch *launch)
 {
+    const bool large = has_large_output(kernel, all_positions);
     prepared_cell *out = &launch->cells[launch->cell_count++];
     tsr_tile_program *program = &out->program;
-    if (!tsr_native_generate(state, kernel, cell, positions_of(cell), large, program))
+    if (!tsr_native_generate(state, kernel, cell, positions_of(cell), all_positions, large, program))
         TSR_TRY(tsr_tile_program_make(kernel, cell, large, NULL, program));
     launch->has_folds = program->fold_count > 0;
     out->threads = threads_for(state, kernel, positions_of(cell));
@@ -95,13 +100,14 @@ tsr_status tsr_native_prepare_launch(void *state, const tsr_launch *launch, void
     for (int i = 0; i < launch->cell_count; i++) positions += positions_of(&launch->cells[i]);
     result->folds_overwrite = launch->folds_overwrite;
     result->threads = threads_for(state, &launch->kernel, positions);
-    const bool large = has_large_output(&launch->kernel, positions);
     for (int i = 0; i < launch->cell_count; i++) {
-        const tsr_status status = prepare_cell(state, &launch->kernel, &launch->cells[i], large, result);
+        const tsr_status status = prepare_cell(state, &launch->kernel, &launch->cells[i], positions, result);
         if (status == TSR_OK) continue;
         tsr_native_release_launch(state, result);
         return status;
     }
+    const bool is_sliced = launch->cell_count > 1 && launch->cell_count <= MOST_SLICED_CELLS && !result->has_folds;
+    result->slices = is_sliced ? 1 + (int64_t)(positions / SLICE_POSITIONS / result->threads) : 1;
     *prepared = result;
     return TSR_OK;
 }
@@ -121,7 +127,6 @@ static void run_folding_task(const run *job, const prepared_cell *cell, tsr_walk
     const int64_t steps = left < cell->part_steps ? left : cell->part_steps;
     for (int64_t step = 0; step < steps; step++) {
         if (step > 0) tsr_walk_advance(walk);
-        tsr_walk_run_tile(walk);
         tsr_fold_take_tile(walk, step);
     }
     if (cell->parts == 1)
@@ -130,13 +135,9 @@ static void run_folding_task(const run *job, const prepared_cell *cell, tsr_walk
         tsr_fold_save_part(walk, steps, job->state->shared.data + (size_t)task * program->partial_bytes);
 }
 
-static void run_cell(const run *job, const prepared_cell *cell, int thread, int threads)
+static void run_tasks(const run *job, const prepared_cell *cell, int thread, int64_t first, int64_t end)
 {
     const tsr_tile_program *program = &cell->program;
-    const int64_t tasks = program->tiling.units * cell->parts;
-    const int64_t first = tsr_native_share(tasks, thread, threads);
-    const int64_t end = tsr_native_share(tasks, thread + 1, threads);
-    if (first == end) return;
     tsr_walk walk;
     tsr_walk_start(&walk, program, job->buffers, job->scalars, job->state->own[thread].data,
                    first / cell->parts * program->tiling.steps + first % cell->parts * cell->part_steps);
@@ -154,7 +155,14 @@ static void run_cell(const run *job, const prepared_cell *cell, int thread, int 
 static void run_cells(void *argument, int thread, int threads)
 {
     const run *job = argument;
-    for (int i = 0; i < job->cell_count; i++) run_cell(job, &job->cells[i], thread, threads);
+    const int64_t slices = job->launch->slices;
+    for (int64_t slice = 0; slice < slices; slice++)
+        for (const prepared_cell *cell = job->cells; cell < job->cells + job->cell_count; cell++) {
+            const int64_t tasks = cell->program.tiling.units * cell->parts;
+            const int64_t first = tsr_native_share(tasks, thread * slices + slice, threads * slices);
+            const int64_t end = tsr_native_share(tasks, thread * slices + slice + 1, threads * slices);
+            if (first < end) run_tasks(job, cell, thread, first, end);
+        }
 }
 
 static void join_parts(const run *job, const prepared_cell *cell)

@@ -58,13 +58,13 @@ static tsr_fused *function_for(tsr_native_state *state, const tsr_fused_code *co
 }
 
 bool tsr_native_generate(tsr_native_state *state, const tsr_kernel *kernel, const tsr_cell *cell, double positions,
-                         bool large, tsr_tile_program *out)
+                         double all_positions, bool large, tsr_tile_program *out)
 {
     const bool always = setting_is("always");
     if ((positions < POSITIONS_TO_LOAD && !always) || setting_is("0")) return false;
     tsr_fused_code code;
     if (tsr_tile_program_make(kernel, cell, large, &code, out) == TSR_OK)
-        out->fused = function_for(state, &code, positions, always);
+        out->fused = function_for(state, &code, all_positions, always);
     if (!out->fused) tsr_tile_program_free(out);
     return out->fused != NULL;
 }

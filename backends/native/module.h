@@ -7,7 +7,7 @@
 /* Make a program that runs generated code, which the state keeps loaded. False, with nothing to free, if the cell is
  * too small to gain or the code cannot be had: the interpreter then gives the same results. */
 bool tsr_native_generate(tsr_native_state *state, const tsr_kernel *kernel, const tsr_cell *cell, double positions,
-                         bool large, tsr_tile_program *out);
+                         double all_positions, bool large, tsr_tile_program *out);
 
 void tsr_native_unload_modules(tsr_native_state *state);
 

@@ -148,9 +148,11 @@ static bool is_streamed(const translation *t, const tsr_code *store)
     const tsr_tiling *tiling = &t->program->tiling;
     const tsr_access *access = access_of(t, store);
     if (!t->large || t->sweeps || tsr_tile_stride(&tiling->along, access) != 1) return false;
+    if (last_use_of_buffer(t, TSR_CODE_LOAD, access->buffer) >= 0) return false;
+    if (tsr_tiling_fills_lines(t->program->cell, store))
+        return tiling->along.span * size_of(store) % TSR_NATIVE_LINE == 0;
     return tiling->along.span * size_of(store) >= STREAMED_BLOCK_BYTES &&
-           tiling->along.extent * size_of(store) >= STREAMED_RUN_BYTES &&
-           last_use_of_buffer(t, TSR_CODE_LOAD, access->buffer) < 0;
+           tiling->along.extent * size_of(store) >= STREAMED_RUN_BYTES;
 }
 
 static bool is_in_place(const translation *t, const tsr_code *line)
@@ -299,16 +301,34 @@ static tsr_fused_operand locate_load(const translation *t, const tsr_fused_code 
     const tsr_code *line = &t->kernel->code[at];
     const tsr_access *access = access_of(t, line);
     const size_t stride_bytes = (size_t)t->program->cell->loop_count * sizeof *access->stride;
-    for (int i = 0; i < at; i++) {
+    for (int i = 0; i < at && t->program->tiling.along.span > 1; i++) {
         const tsr_code *other = &t->kernel->code[i];
         if (other->kind != TSR_CODE_LOAD || other->dtype != line->dtype || fused->operand[i].place != other->slot)
             continue;
         const tsr_access *near = access_of(t, other);
         if (near->buffer == access->buffer && llabs(access->offset - near->offset) <= NEAR &&
             memcmp(near->stride, access->stride, stride_bytes) == 0)
-            return (tsr_fused_operand){other->slot, (int)(access->offset - near->offset)};
+            return (tsr_fused_operand){other->slot, (int)(access->offset - near->offset), false};
     }
-    return (tsr_fused_operand){line->slot, 0};
+    return (tsr_fused_operand){line->slot, 0, true};
+}
+
+/* Lanes start from the identity, which does not leave every complex number as it is. */
+static void choose_folding(const translation *t, tsr_fused_code *fused)
+{
+    const tsr_tiling *tiling = &t->program->tiling;
+    bool in_lanes = tiling->along.folded && (tiling->across.folded || tiling->across.span == 1);
+    int64_t size = 0;
+    for (const tsr_code *line = t->kernel->code; line < t->kernel->code + t->kernel->code_count; line++) {
+        if (line->kind != TSR_CODE_FOLD) continue;
+        in_lanes &= (size == 0 || size == size_of(line)) && tsr_dtype_kind(line->dtype) != TSR_KIND_COMPLEX;
+        size = size_of(line);
+    }
+    fused->folding = in_lanes ? TSR_FOLDS_IN_LANES : TSR_FOLDS_STORED;
+    if (!tiling->along.folded && !tiling->across.folded) fused->folding = TSR_FOLDS_INTO;
+    if (size == 0) fused->folding = TSR_FOLDS_NOTHING;
+    t->program->folding = fused->folding;
+    t->program->lanes = fused->lanes = size ? (int)(TSR_LANE_BYTES / size) : 0;
 }
 
 /* Generated code reads all its inputs before it writes, so any contiguous slot can be used in place. */
@@ -316,13 +336,13 @@ static void translate_for_fusion(translation *t, tsr_fused_code *fused)
 {
     fused->count = t->kernel->code_count;
     fused->has_rows = t->sweeps;
+    choose_folding(t, fused);
     for (int i = 0; i < fused->count; i++) {
         const tsr_code *line = &t->kernel->code[i];
         tsr_fused_operand *operand = &fused->operand[i];
         fused->code[i] = *line;
-        *operand = (tsr_fused_operand){-1, 0};
+        *operand = (tsr_fused_operand){.place = -1};
         if (is_output(line)) {
-            fused->code[i].kind = TSR_CODE_STORE;
             const bool in_place = line->kind == TSR_CODE_STORE && is_in_place(t, line);
             operand->place = in_place ? line->slot : new_register(t, t->tile_bytes);
         } else if (t->values[i].pace != PER_ELEMENT) {
@@ -399,7 +419,7 @@ static void start(translation *t, const tsr_kernel *kernel, bool large, bool may
     /* The spare line keeps registers from lying a multiple of 4096 bytes apart, where loads wait on unrelated stores.
      */
     t->tile_bytes = (size_t)(program->tiling.along.span * program->tiling.across.span * widest) + TSR_NATIVE_LINE;
-    program->leaf_shift = program->tiling.along.folded ? 0 : 3;
+    program->leaf_shift = program->tiling.along.folded ? 0 : 4;
 }
 
 tsr_status tsr_tile_program_make(const tsr_kernel *kernel, const tsr_cell *cell, bool large, tsr_fused_code *fused,

@@ -55,6 +55,8 @@ typedef struct tsr_tile_program {
     tsr_instruction *instructions;
     bool streams;
     tsr_fused *fused;
+    tsr_fused_folding folding; /* by generated code */
+    int lanes;
     int64_t row_bytes[TSR_MAX_SLOTS]; /* for TSR_DO_SWEEP */
 
     int fold_count;

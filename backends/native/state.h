@@ -6,6 +6,8 @@
 #include "src/backend.h"
 
 enum { TSR_NATIVE_LINE = 64 };
+/* An output of so many bytes would leave the cache before it is read again. */
+enum { TSR_NATIVE_LARGE_OUTPUT = 16 << 20 };
 
 /* Work memory that grows when something is prepared, and keeps nothing from one run to the next. */
 typedef struct tsr_native_scratch {
@@ -28,7 +30,7 @@ typedef void tsr_native_work(void *argument, int thread, int threads);
 void tsr_native_parallel(const tsr_native_state *state, int threads, tsr_native_work *work, void *argument);
 
 /* Where a thread's even share of `count` things starts. */
-static inline int64_t tsr_native_share(int64_t count, int thread, int threads)
+static inline int64_t tsr_native_share(int64_t count, int64_t thread, int64_t threads)
 {
     return count / threads * thread + count % threads * thread / threads;
 }

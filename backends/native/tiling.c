@@ -3,13 +3,17 @@
 #include <stdlib.h>
 
 #include "kernels/loops.h"
+#include "kernels/prefetch.h"
 
 enum {
     TILE_BYTES = TSR_REDUCTION_BYTES,
-    STRIP_BYTES = 16384,  /* a fold across rows jumps after each tile, so it reads longer pieces */
-    BLOCK_BYTES = 256,    /* the side of a tile that is transposed */
-    SHORT_ROW = 64,       /* below it, copying rows together costs less than running the code for each */
-    SWEEP_ELEMENTS = 4096 /* enough to hide the cost of a call */
+    STRIP_BYTES = 16384,   /* a fold across rows jumps after each tile, so it reads longer pieces */
+    BLOCK_BYTES = 512,     /* the side of a tile that is transposed */
+    NARROW_BYTES = 128,    /* and its width, if it stores only whole cache lines */
+    LONG_ROW_BYTES = 2048, /* from here on, a fold across rows takes them one by one */
+    STRIDED_SWEEP = 32,    /* positions */
+    SHORT_ROW = 64,        /* below it, copying rows together costs less than running the code for each */
+    SWEEP_ELEMENTS = 4096  /* enough to hide the cost of a call */
 };
 
 static int64_t smaller(int64_t a, int64_t b)
@@ -91,10 +95,10 @@ static void add_axis(tsr_tiling *tiling, const tsr_cell *cell, int loop)
     *(cell->folded >> loop & 1 ? &tiling->steps : &tiling->units) *= count;
 }
 
-static void set_tiles(tsr_tiling *tiling, const tsr_cell *cell, int64_t width, int row_loop, int64_t rows)
+static void set_sides(tsr_tiling *tiling, const tsr_cell *cell, tsr_tile_side along, tsr_tile_side across)
 {
-    tiling->along = side(cell, cell->loop_count - 1, width);
-    tiling->across = side(cell, row_loop, rows);
+    tiling->along = along;
+    tiling->across = across;
     tiling->axis_count = 0;
     tiling->units = tiling->steps = 1;
     for (int loop = cell->loop_count - 1; loop >= 0; loop--)
@@ -103,13 +107,35 @@ static void set_tiles(tsr_tiling *tiling, const tsr_cell *cell, int64_t width, i
         if (!(cell->folded >> loop & 1)) add_axis(tiling, cell, loop);
 }
 
-static void set_transposed_tiles(tsr_tiling *tiling, const tsr_cell *cell, int row_loop, int64_t size)
+static void set_tiles(tsr_tiling *tiling, const tsr_cell *cell, int64_t width, int row_loop, int64_t rows)
 {
-    const int64_t edge = smaller(BLOCK_BYTES / size, 64);
-    const int64_t capacity = cell->folded ? TILE_BYTES / size : edge * edge;
+    set_sides(tiling, cell, side(cell, cell->loop_count - 1, width), side(cell, row_loop, rows));
+}
+
+bool tsr_tiling_fills_lines(const tsr_cell *cell, const tsr_code *store)
+{
+    const tsr_access *access = &cell->access[store->slot];
+    const int64_t line = TSR_CACHE_LINE / (int64_t)tsr_dtype_size(store->dtype);
+    const int inner = cell->loop_count - 1;
+    bool fills = access->stride[inner] == 1 && access->offset % line == 0 && cell->extent[inner] % line == 0;
+    for (int loop = 0; loop < inner; loop++) fills &= access->stride[loop] % line == 0;
+    return fills;
+}
+
+static void set_transposed_tiles(tsr_tiling *tiling, const tsr_kernel *kernel, const tsr_cell *cell, int row_loop,
+                                 int64_t size)
+{
+    const tsr_code *last = &kernel->code[kernel->code_count - 1];
+    const bool is_narrow = last->kind == TSR_CODE_STORE && tsr_tiling_fills_lines(cell, last);
+    const int64_t edge = smaller(BLOCK_BYTES / size, 128);
+    const int64_t usual_width = is_narrow ? NARROW_BYTES / (int64_t)tsr_dtype_size(last->dtype) : edge;
+    const int64_t capacity = cell->folded ? TILE_BYTES / size : edge * usual_width;
     const int64_t extent = cell->extent[cell->loop_count - 1];
-    const int64_t width = smaller(extent, capacity / smaller(cell->extent[row_loop], edge));
-    set_tiles(tiling, cell, width, row_loop, capacity / width);
+    int64_t width = smaller(extent, capacity / smaller(cell->extent[row_loop], cell->folded ? edge / 2 : edge));
+    if (width < extent && width > usual_width) width -= width % usual_width;
+    /* Rows that would leave a stub are taken whole. */
+    const int64_t rows = capacity / width;
+    set_tiles(tiling, cell, width, row_loop, !cell->folded && cell->extent[row_loop] < 2 * rows ? 2 * rows : rows);
 }
 
 void tsr_tiling_choose(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tiling *out)
@@ -119,30 +145,48 @@ void tsr_tiling_choose(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tilin
     const int64_t size = widest_element(kernel);
     const int64_t capacity = TILE_BYTES / size;
     const int transposed = transposed_loop(kernel, cell);
+    const bool folds_rows = cell->folded && !(cell->folded >> inner & 1);
     if (transposed >= 0)
-        set_transposed_tiles(out, cell, transposed, size);
+        set_transposed_tiles(out, kernel, cell, transposed, size);
     else if (inner > 0 && extent < SHORT_ROW)
         set_tiles(out, cell, extent, loop_for_short_rows(cell), capacity / extent);
-    else if (inner > 0 && extent <= capacity / 2 && rows_adjoin(kernel, cell))
+    else if (inner > 0 && extent <= capacity / 2 && rows_adjoin(kernel, cell) &&
+             !(folds_rows && extent * size >= LONG_ROW_BYTES))
         set_tiles(out, cell, extent, inner - 1, capacity / extent);
-    else if (cell->folded && !(cell->folded >> inner & 1))
+    else if (folds_rows)
         set_tiles(out, cell, STRIP_BYTES / size, -1, 1);
     else
         set_tiles(out, cell, capacity, -1, 1);
 }
 
-bool tsr_tiling_sweep(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tiling *out)
+/* Whether every slot either is the same all over a tile of the loops from `first` on, or is memory with this stride on
+ * the innermost. A stride of 0 stands for any that passes from one cache line to another. */
+static bool slots_suit(const tsr_kernel *kernel, const tsr_cell *cell, int first, int64_t wanted)
 {
     const int inner = cell->loop_count - 1;
-    if (inner == 0 || cell->extent[inner] > SWEEP_ELEMENTS / 2 || has_folds(kernel)) return false;
     for (int i = 0; i < kernel->code_count; i++) {
         const tsr_code *line = &kernel->code[i];
         if (line->kind == TSR_CODE_APPLY || line->kind == TSR_CODE_SCALAR) continue;
         const int64_t *stride = cell->access[line->slot].stride;
-        const bool stays = stride[inner] == 0 && stride[inner - 1] == 0;
-        if (!stays && !(has_memory(line) && stride[inner] == 1)) return false;
+        if (stride[inner] == 0 && stride[first] == 0) continue;
+        const bool is_far = llabs(stride[inner]) * (int64_t)tsr_dtype_size(line->dtype) >= TSR_CACHE_LINE;
+        if (!has_memory(line) || (wanted ? stride[inner] != wanted : !is_far && line->kind == TSR_CODE_STORE))
+            return false;
     }
-    set_tiles(out, cell, cell->extent[inner], inner - 1, SWEEP_ELEMENTS / cell->extent[inner]);
+    return true;
+}
+
+bool tsr_tiling_sweep(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tiling *out)
+{
+    const int inner = cell->loop_count - 1;
+    if (has_folds(kernel)) return false;
+    if (inner > 0 && cell->extent[inner] <= SWEEP_ELEMENTS / 2 && slots_suit(kernel, cell, inner - 1, 1)) {
+        set_tiles(out, cell, cell->extent[inner], inner - 1, SWEEP_ELEMENTS / cell->extent[inner]);
+        return true;
+    }
+    /* In a face across the rows of a block, each position is a row by itself. */
+    if (transposed_loop(kernel, cell) >= 0 || !slots_suit(kernel, cell, inner, 0)) return false;
+    set_sides(out, cell, side(cell, -1, 1), side(cell, inner, STRIDED_SWEEP));
     return true;
 }
 

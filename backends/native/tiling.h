@@ -36,6 +36,9 @@ static inline int64_t tsr_tile_stride(const tsr_tile_side *side, const tsr_acces
     return side->span > 1 ? access->stride[side->loop] : 0;
 }
 
+/* Whether each run of a store along the innermost loop is whole cache lines, in a buffer that starts on one. */
+bool tsr_tiling_fills_lines(const tsr_cell *cell, const tsr_code *store);
+
 /* Whether a slot's elements in every tile follow one another, row after row. */
 bool tsr_tiling_is_contiguous(const tsr_tiling *tiling, const tsr_access *access);
 

@@ -12,6 +12,11 @@ static void measure_tile(tsr_walk *walk)
 {
     walk->width = span_here(walk, &walk->program->tiling.along);
     walk->rows = span_here(walk, &walk->program->tiling.across);
+    static const int64_t nowhere[TSR_MAX_SLOTS];
+    const tsr_tiling *tiling = &walk->program->tiling;
+    int k = 0;
+    while (k < tiling->axis_count && walk->counter[k] + 1 == tiling->axis[k].count) k++;
+    walk->jump = k < tiling->axis_count ? walk->program->jump + (ptrdiff_t)k * walk->program->slot_count : nowhere;
 }
 
 static tsr_address locate(const tsr_walk *walk, const tsr_memory *buffers, int slot)
@@ -33,6 +38,7 @@ void tsr_walk_start(tsr_walk *walk, const tsr_tile_program *program, const tsr_m
     walk->program = program;
     walk->loops = tsr_loops_get();
     walk->scratch = scratch;
+    walk->is_fresh = false;
     for (int k = 0; k < program->tiling.axis_count; k++) {
         walk->counter[k] = tile % program->tiling.axis[k].count;
         tile /= program->tiling.axis[k].count;
@@ -50,7 +56,7 @@ void tsr_walk_advance(tsr_walk *walk)
     int k = 0;
     while (++walk->counter[k] == program->tiling.axis[k].count) walk->counter[k++] = 0;
     const int slot_count = program->slot_count;
-    const int64_t *jump = program->jump + (ptrdiff_t)k * slot_count;
+    const int64_t *jump = walk->jump;
     for (int slot = 0; slot < slot_count; slot++) walk->place[slot].number += (uint64_t)jump[slot];
     measure_tile(walk);
 }
@@ -77,18 +83,19 @@ static inline void execute(const tsr_walk *walk, const tsr_instruction *instruct
         break;
     case TSR_DO_GATHER:
         tsr_block_copy(size, width, rows, (tsr_block){out, size, width * size},
-                       (tsr_block){in, instruction->along, instruction->across});
+                       (tsr_block){in, instruction->along, instruction->across},
+                       rows > 1 && instruction->in[0] < walk->program->slot_count ? walk->jump[instruction->in[0]] : 0);
         break;
     case TSR_DO_INDEX: write_indices(width, rows, (void *)out, place[instruction->in[0]].number, instruction); break;
     case TSR_DO_SCATTER:
         tsr_block_copy(size, width, rows, (tsr_block){out, instruction->along, instruction->across},
-                       (tsr_block){in, size, width * size});
+                       (tsr_block){in, size, width * size}, 0);
         break;
     case TSR_DO_STREAM:
-        for (int64_t r = 0; r < rows; r++)
-            walk->loops->stream(out + r * instruction->across, in + r * width * size, (size_t)(width * size));
+        tsr_block_stream(size, width, rows, (tsr_block){out, size, instruction->across},
+                         (tsr_block){in, size, width * size});
         break;
-    case TSR_DO_FUSED: walk->program->fused(width * rows, 1, place, NULL); break;
+    case TSR_DO_FUSED: walk->program->fused(width * rows, !walk->is_fresh, place, walk->jump); break;
     case TSR_DO_SWEEP: walk->program->fused(width, rows, place, walk->program->row_bytes); break;
     }
 }

@@ -9,6 +9,8 @@ typedef struct tsr_walk {
     const tsr_loops *loops;
     char *scratch;
     int64_t width, rows; /* of the current tile */
+    const int64_t *jump; /* one a slot: the bytes to the next tile */
+    bool is_fresh;       /* the accumulators of generated code hold nothing yet */
     int64_t counter[TSR_MAX_LOOPS];
     tsr_address place[TSR_MAX_PLACES];
 } tsr_walk;

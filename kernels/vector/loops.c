@@ -8,6 +8,7 @@
 #include "kernels/scalar.h"
 #include "kernels/vector/machine.h"
 #include "kernels/vector/maths.h"
+#include "kernels/vector/transpose.h"
 
 #ifdef TSR_LOOPS_BASELINE
 #define DTYPES TSR_ALL_DTYPES
@@ -68,13 +69,17 @@ PAIRS(CAST)
 #define CAST_ENTRY(to_id, to, kind, from_id, from) [from_id][to_id] = from##_to_##to,
 static tsr_loop *const cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT] = {PAIRS(CAST_ENTRY)};
 
+enum { AHEAD = 2 * TSR_REDUCTION_BYTES };
+
 /* Fold a positive multiple of `lanes` elements: each lane by itself, then the lanes by halves. */
 #define IN_LANES(name, type, combine, lanes)                                                                           \
     static inline type name(int64_t count, const type *in)                                                             \
     {                                                                                                                  \
         type lane[lanes];                                                                                              \
         for (int j = 0; j < (lanes); j++) lane[j] = in[j];                                                             \
-        for (int64_t i = (lanes); i < count; i += (lanes)) {                                                           \
+        for (int64_t i = 0; i < count; i += (lanes)) {                                                                 \
+            for (size_t at = 0; at < sizeof lane; at += TSR_CACHE_LINE) tsr_prefetch(in + i, AHEAD + (int64_t)at);     \
+            if (i == 0) continue;                                                                                      \
             _Pragma("omp simd") for (int j = 0; j < (lanes); j++) lane[j] = combine(lane[j], in[i + j]);               \
         }                                                                                                              \
         _Pragma("GCC unroll 8") for (int half = (lanes) / 2; half > 0; half /= 2) for (int j = 0; j < half; j++)       \
@@ -83,7 +88,7 @@ static tsr_loop *const cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT] = {PAIRS(CAST_ENTR
     }
 
 /* The numbers of lanes do not follow the instruction set, so every CPU adds in the same order. */
-#define WIDE(type) ((int)(TSR_REDUCTION_BYTES / 16 / sizeof(type)))
+#define WIDE(type) ((int)(TSR_LANE_BYTES / sizeof(type)))
 enum { NARROW = 8 };
 
 #define REDUCE(id, type, kind, suffix)                                                                                 \
@@ -121,11 +126,11 @@ static tsr_reduction *const reduce[TSR_DTYPE_COUNT][TSR_OP_COUNT] = {
 /* Only whole cache lines go round the cache: part of one would have to be merged in memory. */
 static void stream(void *to, const void *from, size_t bytes)
 {
-    enum { LINE = 64 };
-    const size_t to_line = (0 - (uintptr_t)to) % LINE;
+    const size_t line = TSR_CACHE_LINE;
+    const size_t to_line = (0 - (uintptr_t)to) % line;
     size_t done = to_line < bytes ? to_line : bytes;
     if (done > 0) memcpy(to, from, done);
-    const size_t lines_end = bytes - (bytes - done) % LINE;
+    const size_t lines_end = bytes - (bytes - done) % line;
     for (; done < lines_end; done += VECTOR_BYTES) stream_vector((char *)to + done, (const char *)from + done);
     if (done < bytes) memcpy((char *)to + done, (const char *)from + done, bytes - done);
 }
@@ -134,6 +139,8 @@ void FILL(tsr_loops *loops)
 {
     loops->isa = ISA;
     loops->name = ISA_NAME;
+    loops->transpose[4] = transpose_4;
+    loops->transpose[8] = transpose_8;
     loops->stream = stream;
     loops->fence = stream_fence;
     for (int dtype = 0; dtype < TSR_DTYPE_COUNT; dtype++) {
