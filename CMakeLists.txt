@@ -21,10 +21,22 @@ else()
 endif()
 option(TESSERA_INSTALL "Add Tessera to what `cmake --install` installs" ON)
 option(TESSERA_WERROR "Treat compiler warnings as errors" OFF)
+option(TESSERA_WITH_FORTRAN "Build the Fortran module, if there is a compiler and MPI has mpi_f08" ON)
+if(standalone AND TESSERA_WITH_FORTRAN)
+  include(CheckLanguage)
+  check_language(Fortran)
+  if(CMAKE_Fortran_COMPILER)
+    enable_language(Fortran)
+  else()
+    unset(CMAKE_Fortran_COMPILER CACHE) # look again next time
+  endif()
+endif()
 
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wstrict-prototypes;-Wvla>")
+# gfortran takes each assignment to an unallocated array for a use of its bounds.
+add_compile_options("$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-Wall;-Wno-uninitialized;-Wno-maybe-uninitialized>")
 if(TESSERA_WERROR)
-  add_compile_options($<$<COMPILE_LANGUAGE:C>:-Werror>)
+  add_compile_options($<$<COMPILE_LANGUAGE:C,Fortran>:-Werror>)
 endif()
 
 # Debian tells its MPIs apart by a suffix, as in mpicc.mpich. The launcher and the other wrappers must have the same.
@@ -36,6 +48,7 @@ if(CMAKE_CXX_COMPILER_LOADED)
   list(APPEND mpi_languages CXX) # in C++, mpi.h may need a further library
 endif()
 
+include(src/package/TesseraMpi.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(MPI REQUIRED COMPONENTS ${mpi_languages})
 find_package(OpenMP REQUIRED COMPONENTS C)
@@ -77,7 +90,8 @@ function(tessera_add_layer name)
   target_link_libraries(tessera PRIVATE tessera_${name})
 endfunction()
 
-foreach(folder src kernels backends/native backends/common backends/cuda backends/opencl dist jobs)
+foreach(folder src kernels backends/native backends/common backends/cuda backends/opencl dist
+               include/tessera/fortran jobs)
   add_subdirectory(${folder})
 endforeach()
 if(TESSERA_INSTALL)

@@ -22,5 +22,3 @@ get_property(backends GLOBAL PROPERTY TESSERA_BACKENDS)
 foreach(command IN LISTS commands)
   add_dependencies(${command} tessera ${backends})
 endforeach()
-
-tessera_report(Fortran OFF "there is no Fortran module yet")
