@@ -124,13 +124,8 @@ tsr_status tsr_halo_create(int count, tsr_tensor *const *tensors, const tsr_halo
 static void route_tensors(tsr_mover *mover, const void *argument)
 {
     const tsr_halo *halo = argument;
-    for (int i = 0; i < halo->count; i++) {
-        const tsr_dtype dtype = halo->tensors[i].store->dtype;
-        if (halo->mode == TSR_HALO_ADD && !tsr_op_takes(TSR_OP_ADD, dtype))
-            tsr_raise(tsr_mover_arena(mover), TSR_ERR_DTYPE, "tensor %d is %s, which cannot be added", i,
-                      tsr_dtype_name(dtype));
+    for (int i = 0; i < halo->count; i++)
         tsr_ghosts_route(mover, &halo->tensors[i], &halo->options, halo->mode, i, halo->location);
-    }
 }
 
 static tsr_status reach_blocks(const tsr_halo *halo, tsr_movement *movement)
