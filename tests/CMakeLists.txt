@@ -77,5 +77,6 @@ set_target_properties(test_no_float64 PROPERTIES ENABLE_EXPORTS ON) # it replace
 target_link_libraries(test_engine PRIVATE PkgConfig::OPENBLAS)
 
 add_subdirectory(command)
+add_subdirectory(embed)
 add_subdirectory(fortran)
 add_subdirectory(bench)

@@ -1,0 +1,52 @@
+# Suites that play the host program, and so link what a host would: BLAS, ScaLAPACK, OpenCL or the CUDA runtime.
+
+# add_host_suite(NAME DEVICES ... RANKS ... SOURCES ... LIBRARIES ...). With MISSING set, it says why it is skipped.
+function(add_host_suite name)
+  cmake_parse_arguments(SUITE "" "MISSING" "DEVICES;RANKS;SOURCES;LIBRARIES" ${ARGN})
+  if(SUITE_MISSING)
+    tessera_add_test(${name} native COMMAND sh -c "echo 'skipped: ${SUITE_MISSING}' && exit 77")
+    return()
+  endif()
+  add_executable(${name} ${SUITE_SOURCES})
+  target_link_libraries(${name} PRIVATE tessera_test_support ${SUITE_LIBRARIES})
+  foreach(device IN LISTS SUITE_DEVICES)
+    foreach(ranks IN LISTS SUITE_RANKS)
+      tessera_add_test(${name} ${device} RANKS ${ranks} COMMAND $<TARGET_FILE:${name}>)
+    endforeach()
+  endforeach()
+endfunction()
+
+add_host_suite(test_guest DEVICES native ${accelerators} RANKS 1 3 4 SOURCES test_guest.c
+               LIBRARIES PkgConfig::OPENBLAS OpenMP::OpenMP_C)
+
+tessera_add_test(test_exports native COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:tessera> -P
+                                             ${CMAKE_CURRENT_SOURCE_DIR}/exports.cmake)
+
+# Debian names the library after the MPI that it was built for.
+if(MPI_C_HEADER_DIR MATCHES mpich)
+  find_library(TESSERA_TEST_SCALAPACK NAMES scalapack-mpich)
+else()
+  find_library(TESSERA_TEST_SCALAPACK NAMES scalapack-openmpi scalapack)
+endif()
+if(TESSERA_TEST_SCALAPACK)
+  add_host_suite(test_scalapack DEVICES native RANKS 1 2 4 7 SOURCES test_scalapack.c
+                 LIBRARIES ${TESSERA_TEST_SCALAPACK} PkgConfig::OPENBLAS)
+else()
+  add_host_suite(test_scalapack MISSING "there is no ScaLAPACK for this MPI")
+endif()
+
+if(opencl IN_LIST accelerators)
+  find_package(OpenCL REQUIRED)
+  add_host_suite(test_queue DEVICES opencl RANKS 1 3 SOURCES test_queue.c queue_opencl.c LIBRARIES OpenCL::OpenCL)
+else()
+  add_host_suite(test_queue MISSING "the OpenCL backend is not built")
+endif()
+
+if(cuda IN_LIST accelerators)
+  find_package(CUDAToolkit REQUIRED)
+endif()
+if(TARGET CUDA::cudart)
+  add_host_suite(test_stream DEVICES cuda RANKS 1 3 SOURCES test_queue.c queue_cuda.c LIBRARIES CUDA::cudart)
+else()
+  add_host_suite(test_stream MISSING "the CUDA backend is not built, or the toolkit has no runtime")
+endif()

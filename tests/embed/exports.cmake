@@ -1,0 +1,15 @@
+# Fail unless LIBRARY and the backends beside it define symbols, and only those that start with tsr_.
+get_filename_component(folder ${LIBRARY} DIRECTORY)
+file(GLOB backends ${folder}/tessera/*.so)
+foreach(file IN ITEMS ${LIBRARY} ${backends})
+  execute_process(COMMAND ${NM} --dynamic --defined-only --format=posix ${file} OUTPUT_VARIABLE listing
+                  COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "[^\n]+" symbols "${listing}")
+  if(NOT symbols)
+    message(FATAL_ERROR "${file} exports nothing")
+  endif()
+  list(FILTER symbols EXCLUDE REGEX "^tsr_")
+  if(symbols)
+    message(FATAL_ERROR "${file} exports ${symbols}")
+  endif()
+endforeach()
