@@ -84,17 +84,20 @@ static tsr_status share_mismatch(const tsr_context *ctx, const tsr_claim *claim)
 
 tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
 {
-    if (ctx->deferred != TSR_OK) status = tsr_fail(ctx->deferred, "%s", ctx->deferred_message);
+    const bool was_deferred = ctx->deferred != TSR_OK;
+    if (was_deferred) status = tsr_fail(ctx->deferred, "%s", ctx->deferred_message);
     ctx->deferred = TSR_OK;
-    ctx->unsettled = false;
+    ctx->unsettled = ctx->follows_plan = false;
     if (!tsr_context_has_peers(ctx)) return status;
 
     if (ctx->device) ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
     /* The largest complement is that of the smallest hash. */
-    enum { FAILED, HASH, COMPLEMENT, FLAG, COUNT };
+    enum { FAILED, HASH, COMPLEMENT, FLAG, TORN, COUNT };
     const uint64_t hash = claim ? claim->hash : 0;
-    int64_t votes[COUNT] = {vote(ctx, status != TSR_OK), (int64_t)hash, (int64_t)~hash, claim && claim->flag};
+    int64_t votes[COUNT] = {vote(ctx, status != TSR_OK), (int64_t)hash, (int64_t)~hash, claim && claim->flag,
+                            was_deferred};
     TSR_TRY(take_largest(ctx, votes, COUNT));
+    ctx->is_torn |= votes[TORN] != 0;
     if (claim) claim->flag = votes[FLAG] != 0;
     if (votes[FAILED]) return share_failure(ctx, status, ctx->machine.ranks - (int)votes[FAILED]);
     if ((uint64_t)votes[HASH] != ~(uint64_t)votes[COMPLEMENT]) return share_mismatch(ctx, claim);

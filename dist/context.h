@@ -28,6 +28,8 @@ struct tsr_context {
     char deferred_message[TSR_MESSAGE_SIZE];
     bool unsettled;           /* the same on all ranks: some rank may hold a deferred failure */
     bool all_know_of_failure; /* an allreduce of the present run has told all ranks that one failed */
+    bool is_torn;             /* the same on all ranks: a run once failed on some, so replicas may differ */
+    bool follows_plan;        /* the ranks have not agreed since a plan's run ended */
 };
 
 /* Whether there are other ranks to talk to. */

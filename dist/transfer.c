@@ -108,12 +108,12 @@ static tsr_status read_replica(const char *name, const tsr_tensor *tensor, void 
     tsr_context *ctx = tensor->ctx;
     const void *block = NULL;
     tsr_status status = tsr_shared_read(tensor->store->local, TSR_HOST, &block);
-    if (ctx->unsettled || !ctx->machine.all_host) status = tsr_agree(ctx, status, NULL);
+    if (ctx->unsettled || ctx->is_torn || !ctx->machine.all_host) status = tsr_agree(ctx, status, NULL);
     TSR_TRY(tsr_error_name(status, name));
     const tsr_storage stored = tsr_store_storage(tensor->store, TSR_ON_HOST);
     pack_view(values, block, tensor->dtype, &tensor->view, &stored, TSR_ROW_MAJOR);
-    if (ctx->machine.uniform) return TSR_OK;
-    /* Unlike devices may have rounded differently, and ranks that then took different branches would hang. */
+    if (ctx->machine.uniform && !ctx->is_torn) return TSR_OK;
+    /* Unlike devices or a failed run may have left replicas unequal, and ranks that then branched apart would hang. */
     ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
     const int bytes = (int)tsr_shape_count(&tensor->view.shape) * (int)tsr_dtype_size(tensor->dtype);
     return tsr_mpi_check(MPI_Bcast(values, bytes, MPI_BYTE, 0, ctx->comm), "MPI_Bcast");
@@ -199,11 +199,13 @@ tsr_status tsr_tensor_item(const tsr_tensor *tensor, tsr_dtype dtype, void *valu
     if (status == TSR_OK && tsr_shape_count(&tensor->view.shape) != 1)
         status = tsr_fail(TSR_ERR_SHAPE, "the tensor has shape %s, but must have one element; use tsr_tensor_get()",
                           tsr_shape_text(&tensor->view.shape).text);
-    if (status != TSR_OK) return agree_to_read(__func__, status, tensor);
+    if (status == TSR_OK) status = value ? tsr_dtype_check(dtype) : tsr_fail(TSR_ERR_ARGUMENT, "value is NULL");
+    /* Straight after a plan's run it is part of the fast path, on which the ranks' arguments are not compared. */
+    const tsr_context *ctx = tensor->ctx;
+    if (status != TSR_OK || !ctx->follows_plan || ctx->checks_every_run)
+        TSR_TRY(agree_to_read(__func__, status, tensor));
+    if (status != TSR_OK) return status;
     TSR_TRY(tsr_transfer_out(__func__, tensor, &element));
-    /* These come last, so that a rank that gets them wrong has still taken part. */
-    if (!value) return tsr_fail(TSR_ERR_ARGUMENT, "%s: value is NULL", __func__);
-    TSR_TRY(tsr_error_name(tsr_dtype_check(dtype), __func__));
     element = tsr_number_cast(tsr_number_from(tensor->dtype, &element), dtype);
     memcpy(value, &element, tsr_dtype_size(dtype));
     return TSR_OK;

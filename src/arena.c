@@ -50,6 +50,7 @@ static void advance(tsr_arena *arena, size_t bytes)
         size_t size = arena->current ? 2 * arena->current->size : FIRST_CHUNK;
         if (size > LARGEST_CHUNK) size = LARGEST_CHUNK;
         if (size < bytes) size = bytes;
+        arena->grew = true;
         struct tsr_chunk *chunk = malloc(sizeof *chunk + size);
         if (!chunk) tsr_raise(arena, TSR_ERR_MEMORY, "out of memory: could not allocate %zu bytes for planning", size);
         *chunk = (struct tsr_chunk){.next = *link, .size = size};

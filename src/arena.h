@@ -6,6 +6,7 @@
 #define TSR_SRC_ARENA_H
 
 #include <setjmp.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "src/error.h"
@@ -16,6 +17,7 @@ typedef struct tsr_arena {
     size_t used;
     jmp_buf *exit;
     tsr_status raised;
+    bool grew; /* it has called malloc since its owner cleared this */
 } tsr_arena;
 
 /* Call `work(argument)`, and return TSR_OK or what it raised on this arena. Calls may nest. */

@@ -1,6 +1,7 @@
 /* HDF5 datasets, with h5py's conventions for bool, float16 and complex. Only serial calls are made, so any build of
  * the library will do, and one rank's failure cannot hang another inside it. */
 #ifdef TSR_HAVE_HDF5
+#include <errno.h>
 #include <fcntl.h>
 #include <hdf5.h>
 #include <pthread.h>
@@ -239,9 +240,11 @@ static tsr_status read_box(const tsr_location *at, const tsr_header *header, con
     return end_visit(&v, read_selection(&v, at, header, box, block));
 }
 
-static bool exists(const tsr_location *at)
+/* A file that cannot be looked at now must not pass for a new one, which would lose its datasets. */
+static tsr_status look_for(const tsr_location *at, bool *exists)
 {
-    return access(at->file, F_OK) == 0;
+    *exists = access(at->file, F_OK) == 0;
+    return *exists || errno == ENOENT ? TSR_OK : tsr_fail_errno("write it");
 }
 
 static herr_t refuse_other_file(const char *parent_file, const char *parent_group, const char *file, const char *object,
@@ -267,7 +270,9 @@ static tsr_status check_name(visit *v, const tsr_location *at)
 
 static tsr_status check_save(const tsr_location *at)
 {
-    if (!exists(at)) return TSR_OK;
+    bool exists = false;
+    TSR_TRY(look_for(at, &exists));
+    if (!exists) return TSR_OK;
     visit v = begin_visit();
     return end_visit(&v, check_name(&v, at));
 }
@@ -305,14 +310,33 @@ static tsr_status reserve_dataset(visit *v, hid_t file, const char *name, tsr_he
     return offset == HADDR_UNDEF ? fail("reserve room for the dataset") : TSR_OK;
 }
 
+/* HDF5 1.10 cannot close a file that it fails to write, and then crashes when the process exits. So a full disk must
+ * show before HDF5 writes: room for its records is taken on both sides of the new elements, where that can be done. */
+static tsr_status take_room(const char *draft, const tsr_header *header)
+{
+    enum { LEAST_ROOM = 64 << 10, MOST_GROWTH = 4 << 20 };
+    const int file = open(draft, O_WRONLY | O_CLOEXEC);
+    if (file < 0) return tsr_fail_errno("write it");
+    const int64_t size = lseek(file, 0, SEEK_END), room = LEAST_ROOM + tsr_min64(size, MOST_GROWTH);
+    const int64_t after = size + tsr_shape_count(&header->shape) * (int64_t)tsr_dtype_size(header->dtype);
+    bool fits = ftruncate(file, after + room) == 0 && ftruncate(file, size) == 0;
+    for (int side = 0; side < 2 && fits; side++)
+        fits = fallocate(file, FALLOC_FL_KEEP_SIZE, side ? after : size, room) == 0 || errno == EOPNOTSUPP;
+    return tsr_raw_close(file, fits ? TSR_OK : tsr_fail_errno("write it"));
+}
+
 static tsr_status lay_out(const tsr_location *at, const char *draft, tsr_header *header)
 {
-    const bool adding = exists(at);
+    bool adding = false;
+    TSR_TRY(look_for(at, &adding));
     if (adding) TSR_TRY(copy_file(at->file, draft));
+    TSR_TRY(take_room(draft, header));
     visit v = begin_visit();
     const hid_t file = own(&v, adding ? H5Fopen(draft, H5F_ACC_RDWR, H5P_DEFAULT)
                                       : H5Fcreate(draft, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
-    return end_visit(&v, file < 0 ? fail("write it") : reserve_dataset(&v, file, at->dataset, header));
+    tsr_status status = file < 0 ? fail("write it") : TSR_OK;
+    if (status == TSR_OK && !adding) status = take_room(draft, header); /* again, as creating it gave that back */
+    return end_visit(&v, status == TSR_OK ? reserve_dataset(&v, file, at->dataset, header) : status);
 }
 
 const tsr_format tsr_format_hdf5 = {.inspect = inspect, .read = read_box, .check_save = check_save, .lay_out = lay_out};

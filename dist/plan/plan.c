@@ -98,8 +98,9 @@ static tsr_status create_temporary(tsr_context *ctx, tsr_dtype dtype, int ndim, 
 tsr_status tsr_plan_temporary(tsr_plan *plan, tsr_dtype dtype, int ndim, const int64_t *shape, tsr_tensor **out)
 {
     TSR_TRY(require_recording(__func__, plan));
-    if (!out) return null_argument(__func__, "out");
-    return tsr_error_name(create_temporary(plan->ctx, dtype, ndim, shape, out), __func__);
+    const tsr_status status = out ? tsr_error_name(create_temporary(plan->ctx, dtype, ndim, shape, out), __func__)
+                                  : null_argument(__func__, "out");
+    return status == TSR_ERR_MEMORY ? tsr_recording_spoil(plan->recording, status) : status;
 }
 
 tsr_status tsr_plan_end(tsr_plan *plan)
@@ -161,12 +162,19 @@ static tsr_status get_recorded(const tsr_plan *plan, const char *name, tsr_tenso
     return status;
 }
 
+/* Ranks may have come to a failure by different ways, and have released different stores on those. */
+static tsr_status conclude(const tsr_plan *plan, tsr_status status)
+{
+    if (status != TSR_OK) plan->ctx->runtime->sure_spares = 0;
+    return status;
+}
+
 tsr_status tsr_plan_get(tsr_plan *plan, const char *name, tsr_tensor **out)
 {
     if (!plan) return null_argument(__func__, "the plan");
     TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
     if (!name || !out) return tsr_agree(plan->ctx, null_argument(__func__, name ? "out" : "the name"), NULL);
-    return plan->text ? tsr_text_plan_get(plan->text, name, out) : get_recorded(plan, name, out);
+    return conclude(plan, plan->text ? tsr_text_plan_get(plan->text, name, out) : get_recorded(plan, name, out));
 }
 
 tsr_status tsr_plan_run(tsr_plan *plan)
@@ -176,8 +184,8 @@ tsr_status tsr_plan_run(tsr_plan *plan)
     tsr_backings_hold(plan->ctx);
     const tsr_status status = plan->text ? tsr_text_plan_run(plan->text, plan->level, !plan->has_run)
                                          : tsr_recording_run(plan->recording, plan->level, !plan->has_run);
-    plan->has_run = status == TSR_OK;
-    return tsr_backings_settle(plan->ctx, status);
+    plan->has_run = plan->ctx->follows_plan = status == TSR_OK;
+    return tsr_backings_settle(plan->ctx, conclude(plan, status));
 }
 
 tsr_status tsr_plan_optimize(tsr_plan *plan, tsr_optimization level)

@@ -62,8 +62,7 @@ static void add_operation(void *argument)
     (void)TSR_PUSH(&graph->arena, job->recording->operation_ends, graph->nodes.count);
 }
 
-/* Keep a failure for tsr_plan_end(), since other ranks may not have met it. */
-static tsr_status spoil(tsr_recording *recording, tsr_status status)
+tsr_status tsr_recording_spoil(tsr_recording *recording, tsr_status status)
 {
     if (status == TSR_OK || recording->refusal != TSR_OK) return status;
     recording->refusal = status;
@@ -76,7 +75,7 @@ tsr_status tsr_recording_add(tsr_recording *recording, const char *name,
 {
     const tsr_status status =
         tsr_arena_try(&recording->graph.arena, add_operation, &(addition){recording, record, argument});
-    return spoil(recording, tsr_error_name(status, name));
+    return tsr_recording_spoil(recording, tsr_error_name(status, name));
 }
 
 static void finish(void *argument)
@@ -108,7 +107,7 @@ tsr_status tsr_recording_end(tsr_recording *recording)
     status =
         tsr_agree(recording->ctx, status, &(tsr_claim){.hash = hash.low, .describe = describe, .subject = recording});
     recording->refusal = TSR_OK;
-    return spoil(recording, status);
+    return tsr_recording_spoil(recording, status);
 }
 
 static tsr_status find_slot(const tsr_recording *recording, const char *name, int *slot)
@@ -166,7 +165,8 @@ static tsr_status check_replacement(const tsr_slot *slot, const char *name, cons
 tsr_status tsr_recording_bind(tsr_recording *recording, const char *name, const tsr_tensor *tensor)
 {
     if (!recording->has_ended)
-        return spoil(recording, tsr_arena_try(&recording->graph.arena, give_name, &(naming){recording, name, tensor}));
+        return tsr_recording_spoil(
+            recording, tsr_arena_try(&recording->graph.arena, give_name, &(naming){recording, name, tensor}));
     int index = 0;
     TSR_TRY(find_slot(recording, name, &index));
     tsr_slot *slot = &recording->slots.at[index];

@@ -14,6 +14,8 @@ typedef struct tsr_recording tsr_recording;
 tsr_recording *tsr_recording_create(tsr_context *ctx);
 void tsr_recording_release(tsr_recording *recording);
 
+/* Keep a failure for tsr_plan_end(), since other ranks may not have met it, and return it. */
+tsr_status tsr_recording_spoil(tsr_recording *recording, tsr_status status);
 /* Add one operation, which `record` puts into the graph under its arena. A failure spoils the recording. */
 tsr_status tsr_recording_add(tsr_recording *recording, const char *name,
                              void (*record)(tsr_graph *graph, const void *argument), const void *argument);

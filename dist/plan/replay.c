@@ -77,6 +77,19 @@ static void empty_temporaries(tsr_recording *recording)
     }
 }
 
+/* All ranks bind alike, so if one may have run out of memory, all needed some, and agree. A failure leaves them with
+ * different amounts, so they start again with none. */
+static tsr_status run_bound(tsr_recording *recording, tsr_task *task)
+{
+    task->agrees |= recording->bound.arena.grew;
+    recording->bound.arena.grew = false;
+    const tsr_status status = tsr_runtime_run(recording->ctx, task);
+    if (status == TSR_OK) return status;
+    tsr_graph_free(&recording->bound);
+    recording->is_bound = false;
+    return status;
+}
+
 tsr_status tsr_recording_run(tsr_recording *recording, tsr_optimization level, bool agrees)
 {
     TSR_TRY(check_runnable(recording));
@@ -87,8 +100,8 @@ tsr_status tsr_recording_run(tsr_recording *recording, tsr_optimization level, b
         status = bind_nodes(recording, 0, recording->graph.nodes.count);
         recording->is_bound = status == TSR_OK;
     }
-    return tsr_runtime_run(
-        recording->ctx, &(tsr_task){"a recorded plan", &recording->bound, level, agrees, status, recording->addresses});
+    return run_bound(recording,
+                     &(tsr_task){"a recorded plan", &recording->bound, level, agrees, status, recording->addresses});
 }
 
 /* While a plan is stepped, its temporaries are tensors like any other, and start as zeros. */
@@ -119,8 +132,8 @@ tsr_status tsr_recording_step(tsr_recording *recording, tsr_status status, bool 
     const int count = recording->operation_ends.count;
     const int next = recording->next_operation;
     if (status == TSR_OK) status = bind_nodes(recording, next ? ends[next - 1] : 0, count ? ends[next] : 0);
-    TSR_TRY(tsr_runtime_run(recording->ctx, &(tsr_task){"a step of a recorded plan", &recording->bound, .agrees = true,
-                                                        .status = status, .addresses = recording->addresses}));
+    TSR_TRY(run_bound(recording, &(tsr_task){"a step of a recorded plan", &recording->bound, .agrees = true,
+                                             .status = status, .addresses = recording->addresses}));
     *more = next + 1 < count;
     recording->next_operation = *more ? next + 1 : 0;
     return TSR_OK;

@@ -13,15 +13,16 @@ struct tsr_text_plan {
     tsr_optimization level;
     /* Ranks whose names or integers differ could take different paths, so they compare those before the next run. */
     bool must_compare;
+    bool lost_a_value; /* for lack of memory, on this rank, in a call that does not wait for the others */
     tsr_hash given;
     char last_name[64];
     tsr_number last_number;
 };
 
-static tsr_status run_graph(void *self, tsr_graph *graph)
+static tsr_status run_graph(void *self, tsr_graph *graph, bool agrees)
 {
     const tsr_text_plan *plan = self;
-    return tsr_runtime_run(plan->ctx, &(tsr_task){"program text", graph, .level = plan->level});
+    return tsr_runtime_run(plan->ctx, &(tsr_task){"program text", graph, .level = plan->level, .agrees = agrees});
 }
 
 static tsr_status read_store(void *self, tsr_store *store, const tsr_view *view, void *elements)
@@ -31,10 +32,10 @@ static tsr_status read_store(void *self, tsr_store *store, const tsr_view *view,
     return tsr_transfer_out("tsr_plan_run", &tensor, elements);
 }
 
-static tsr_status abandon(void *self, tsr_status status)
+static tsr_status agree(void *self, tsr_status status)
 {
     const tsr_text_plan *plan = self;
-    return tsr_runtime_run(plan->ctx, &(tsr_task){.agrees = true, .status = status});
+    return tsr_runtime_agree(plan->ctx, status);
 }
 
 typedef struct source {
@@ -60,7 +61,7 @@ tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *
         const tsr_runner runner = {plan,
                                    run_graph,
                                    read_store,
-                                   abandon,
+                                   agree,
                                    tsr_store_retain,
                                    tsr_store_release,
                                    ctx->rank == 0 ? stdout : NULL,
@@ -90,24 +91,45 @@ static void note_given(tsr_text_plan *plan, const char *name, tsr_hash what)
     tsr_hash_word(&plan->given, what.low);
 }
 
+static tsr_status tell_later(tsr_text_plan *plan, tsr_status status)
+{
+    plan->lost_a_value |= status == TSR_ERR_MEMORY;
+    return status;
+}
+
+/* Start a collective call, in which the other ranks hear if this one could not take a value that it was given. */
+static tsr_status agree_to_start(tsr_text_plan *plan, tsr_claim *claim)
+{
+    tsr_status status = TSR_OK;
+    if (plan->lost_a_value)
+        status =
+            tsr_fail(TSR_ERR_MEMORY, "tsr_plan_bind() or tsr_plan_set() ran out of memory; give all the values again");
+    claim->flag = plan->lost_a_value;
+    plan->lost_a_value = false;
+    status = tsr_agree(plan->ctx, status, claim);
+    if (status != TSR_OK) tsr_program_recover(plan->program, status, claim->flag);
+    return status;
+}
+
 tsr_status tsr_text_plan_bind(tsr_text_plan *plan, const char *name, const tsr_tensor *tensor)
 {
     tsr_store *store = tensor->store;
     if (!store)
         return tsr_fail(TSR_ERR_ARGUMENT, "'%.100s' would name a constant; give a number with tsr_plan_set()", name);
-    TSR_TRY(tsr_program_bind(plan->program, name, &(tsr_stored){store, tensor->dtype, store->shape, tensor->view}));
+    const tsr_stored stored = {store, tensor->dtype, store->shape, tensor->view};
+    TSR_TRY(tell_later(plan, tsr_program_bind(plan->program, name, &stored)));
     note_given(plan, name, tsr_slabs_key(tensor));
     return TSR_OK;
 }
 
 tsr_status tsr_text_plan_set(tsr_text_plan *plan, const char *name, tsr_number value)
 {
-    TSR_TRY(tsr_program_set(plan->program, name, value));
+    plan->must_compare |= !(tsr_dtype_kind(tsr_number_dtype(value)) & TSR_KINDS_INEXACT);
+    TSR_TRY(tell_later(plan, tsr_program_set(plan->program, name, value)));
     const tsr_element element = tsr_number_cast(value, tsr_number_dtype(value));
     tsr_hash hash = {0};
     tsr_hash_bytes(&hash, &element, sizeof element);
     note_given(plan, name, hash);
-    plan->must_compare |= !(tsr_dtype_kind(tsr_number_dtype(value)) & TSR_KINDS_INEXACT);
     plan->last_number = value;
     snprintf(plan->last_name, sizeof plan->last_name, "%s", name);
     return TSR_OK;
@@ -130,7 +152,7 @@ tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor *
     tsr_context *ctx = plan->ctx;
     tsr_hash hash = {0};
     tsr_hash_bytes(&hash, name, strlen(name));
-    TSR_TRY(tsr_agree(ctx, TSR_OK, &(tsr_claim){.hash = hash.low, .describe = describe_name, .subject = name}));
+    TSR_TRY(agree_to_start(plan, &(tsr_claim){.hash = hash.low, .describe = describe_name, .subject = name}));
     tsr_stored stored;
     tsr_number number;
     TSR_TRY(tsr_program_get(plan->program, name, &stored, &number));
@@ -141,7 +163,9 @@ tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor *
                                         tsr_number_cast(number, dtype), out);
     }
     tsr_tensor *handle = NULL;
-    const tsr_status status = tsr_agree(ctx, tsr_tensor_of_store(stored.store, &stored.view, &handle), NULL);
+    tsr_status status = tsr_store_expose(stored.store);
+    if (status == TSR_OK) status = tsr_tensor_of_store(stored.store, &stored.view, &handle);
+    status = tsr_agree(ctx, status, NULL);
     if (status == TSR_OK)
         *out = handle;
     else
@@ -162,12 +186,12 @@ static void describe_given(const void *subject, char *text, size_t size)
 tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool agrees)
 {
     plan->level = level;
-    if (agrees || plan->must_compare || plan->ctx->checks_every_run) {
+    if (agrees || plan->must_compare || plan->ctx->checks_every_run || tsr_program_has_grown(plan->program)) {
         tsr_hash_word(&plan->given, level);
         tsr_claim claim = {.hash = plan->given.low, .describe = describe_given, .subject = plan};
         plan->given = (tsr_hash){0};
-        TSR_TRY(tsr_agree(plan->ctx, TSR_OK, &claim));
         plan->must_compare = false;
+        TSR_TRY(agree_to_start(plan, &claim));
     }
     return tsr_program_run(plan->program);
 }

@@ -17,9 +17,8 @@ static void release_results(const tsr_schedule *schedule, tsr_graph *graph)
     }
 }
 
-static tsr_status create_results(tsr_context *ctx, const tsr_schedule *schedule, tsr_graph *graph)
+static void create_results(tsr_context *ctx, const tsr_schedule *schedule, tsr_graph *graph)
 {
-    TSR_TRY(tsr_store_reserve(ctx, schedule->result_count));
     EACH_PORT(port, schedule)
     {
         tsr_value *value = &graph->values.at[port->value];
@@ -28,10 +27,18 @@ static tsr_status create_results(tsr_context *ctx, const tsr_schedule *schedule,
             value->store = graph->values.at[port->home].store;
             tsr_store_retain(value->store);
         } else {
-            TSR_TRY(tsr_store_create(ctx, value->dtype, &value->shape, &value->store));
+            value->store = tsr_store_create_result(ctx, value->dtype, &value->shape);
             tsr_store_lay_out(value->store, port->layout);
         }
     }
+}
+
+/* Enough for the results of this run, and of two more while those are still held. */
+static tsr_status set_stores_aside(tsr_context *ctx, const tsr_schedule *schedule)
+{
+    const int wanted = (int)tsr_max64(ctx->runtime->sure_spares, 3 * (int64_t)schedule->result_count);
+    TSR_TRY(tsr_store_reserve(ctx, wanted));
+    ctx->runtime->sure_spares = wanted;
     return TSR_OK;
 }
 
@@ -55,9 +62,8 @@ static tsr_status reserve_memory(tsr_context *ctx, const tsr_schedule *schedule,
 static tsr_status reserve(tsr_context *ctx, const tsr_schedule *schedule, tsr_graph *graph, bool *shrank)
 {
     tsr_runtime *runtime = ctx->runtime;
-    if (schedule->result_count > runtime->most_results) runtime->most_results = schedule->result_count;
-    TSR_TRY(tsr_store_reserve(ctx, schedule->result_count + runtime->most_results));
-    TSR_TRY(create_results(ctx, schedule, graph));
+    TSR_TRY(set_stores_aside(ctx, schedule));
+    create_results(ctx, schedule, graph);
     if (ctx->is_model) return tsr_model_run(runtime->model, schedule->figures);
     const tsr_status status = reserve_memory(ctx, schedule, graph);
     *shrank = status != TSR_OK;
@@ -137,24 +143,25 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr
 
 static tsr_status run_warm(tsr_context *ctx, const tsr_task *task, tsr_schedule *schedule)
 {
-    /* Stores were set aside for the results. Setting aside the next ones may fail, and is then tried again. */
-    tsr_status status = create_results(ctx, schedule, task->graph);
-    (void)tsr_store_reserve(ctx, ctx->runtime->most_results);
+    create_results(ctx, schedule, task->graph);
     tsr_schedules_use(&ctx->runtime->cache, schedule);
     ctx->unsettled = true;
-    status = status == TSR_OK ? execute(ctx, schedule, task) : tsr_agree(ctx, status, NULL);
+    const tsr_status status = execute(ctx, schedule, task);
     if (status != TSR_OK) release_results(schedule, task->graph);
+    return status;
+}
+
+tsr_status tsr_runtime_agree(tsr_context *ctx, tsr_status status)
+{
+    tsr_claim nothing = {0};
+    status = tsr_agree(ctx, status, &nothing);
+    ctx->runtime->workspace.epoch += nothing.flag;
     return status;
 }
 
 tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task)
 {
-    if (task->status != TSR_OK) {
-        tsr_claim nothing = {0};
-        const tsr_status status = tsr_agree(ctx, task->status, &nothing);
-        ctx->runtime->workspace.epoch += nothing.flag;
-        return status;
-    }
+    if (task->status != TSR_OK) return tsr_runtime_agree(ctx, task->status);
     tsr_graph *graph = task->graph;
     for (int i = 0; i < graph->inputs.count; i++) {
         tsr_value *input = &graph->values.at[graph->inputs.at[i]];
@@ -163,7 +170,7 @@ tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task)
     const tsr_hash key = tsr_schedule_key(graph, task->level);
     tsr_schedule *known = tsr_schedules_find(&ctx->runtime->cache, key);
     const bool is_warm = known && known->epoch == ctx->runtime->workspace.epoch && !task->agrees &&
-                         !ctx->checks_every_run && !ctx->is_model;
+                         known->result_count <= ctx->runtime->sure_spares && !ctx->checks_every_run && !ctx->is_model;
     tsr_backings_hold(ctx);
     return tsr_backings_settle(ctx, is_warm ? run_warm(ctx, task, known) : run_with_agreement(ctx, task, key, known));
 }

@@ -14,7 +14,7 @@ typedef struct tsr_runtime {
     struct tsr_recording *recording;
     tsr_store *spare_stores;
     int spare_count;
-    int most_results;                    /* that one schedule makes */
+    int sure_spares;                     /* the same on all ranks, except during a call that fails; see store.h */
     uint64_t constants;                  /* how many were made */
     struct tsr_backing *backings_in_use; /* adopted memory that the present call has reached */
     int backing_holds;
@@ -41,6 +41,9 @@ typedef struct tsr_task {
  * A graph's first run, or one that `agrees`, changes nothing unless all ranks can do it. Any other may fail on one rank
  * and still return TSR_OK: the failure is then deferred. Collective. */
 tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task);
+
+/* Take the place of a run with agreement, on a rank that has no graph to run. Collective. */
+tsr_status tsr_runtime_agree(tsr_context *ctx, tsr_status status);
 
 /* Have `record` fill the direct graph, under its arena, and run that with agreement. A `status` that is a failure is
  * reported instead. Messages start with `name`. Collective. */

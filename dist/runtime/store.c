@@ -45,13 +45,34 @@ void tsr_store_free_spares(tsr_context *ctx)
     }
 }
 
-tsr_status tsr_store_create(tsr_context *ctx, tsr_dtype dtype, const tsr_shape *shape, tsr_store **out)
+static tsr_store *start_store(tsr_context *ctx, tsr_dtype dtype, const tsr_shape *shape)
 {
-    TSR_TRY(tsr_store_reserve(ctx, 1));
     tsr_store *store = take_spare(ctx->runtime);
     *store = (tsr_store){.references = 1, .ctx = ctx, .dtype = dtype, .shape = *shape, .local = store->local};
-    *out = store;
+    return store;
+}
+
+tsr_status tsr_store_create(tsr_context *ctx, tsr_dtype dtype, const tsr_shape *shape, tsr_store **out)
+{
+    TSR_TRY(tsr_store_reserve(ctx, ctx->runtime->sure_spares + 1));
+    *out = start_store(ctx, dtype, shape);
     return TSR_OK;
+}
+
+tsr_store *tsr_store_create_result(tsr_context *ctx, tsr_dtype dtype, const tsr_shape *shape)
+{
+    tsr_store *store = start_store(ctx, dtype, shape);
+    store->is_result = true;
+    ctx->runtime->sure_spares--;
+    return store;
+}
+
+tsr_status tsr_store_expose(tsr_store *store)
+{
+    store->ctx->runtime->sure_spares += store->is_result;
+    store->is_result = false;
+    store->exposed = true;
+    return tsr_store_reserve(store->ctx, store->ctx->runtime->sure_spares);
 }
 
 static tsr_shape block_shape(const tsr_store *store)
@@ -85,5 +106,6 @@ void tsr_store_release(tsr_store *store)
     if (!store || --store->references > 0) return;
     tsr_backing_release(store->backing);
     tsr_store_lay_out(store, NULL);
+    store->ctx->runtime->sure_spares += store->is_result;
     add_spare(store->ctx->runtime, store);
 }

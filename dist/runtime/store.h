@@ -18,15 +18,23 @@ struct tsr_store {
     struct tsr_backing *backing; /* NULL unless the block has ghosts or is adopted. Then `local` has no copy. */
     bool exposed;                /* the caller has had a handle to it, so no plan may take its memory over */
     bool temporary;              /* made by tsr_plan_temporary() */
+    bool is_result;              /* of a run, and not yet exposed: all ranks release it together */
     tsr_store *next_spare;
 };
 
-/* Make sure that the next `count` calls of tsr_store_create() cannot fail. */
+/* A warm run cannot tell other ranks that it has no store for a result. So the runtime counts `sure_spares`, which all
+ * ranks are known to have, and a run that needs more starts with agreement. */
+
+/* Have at least `count` spares. */
 tsr_status tsr_store_reserve(tsr_context *ctx, int count);
 void tsr_store_free_spares(tsr_context *ctx);
 
 /* A store with one reference and no layout. */
 tsr_status tsr_store_create(tsr_context *ctx, tsr_dtype dtype, const tsr_shape *shape, tsr_store **out);
+/* The same for a result, from a spare that is there. */
+tsr_store *tsr_store_create_result(tsr_context *ctx, tsr_dtype dtype, const tsr_shape *shape);
+/* Say that the caller gets a handle, and may release that on one rank alone. All ranks call it, and then agree. */
+tsr_status tsr_store_expose(tsr_store *store);
 /* Drop the elements, and take a layout of the store's shape, which is borrowed, or none. The block has no copy. */
 void tsr_store_lay_out(tsr_store *store, const tsr_layout *layout);
 void tsr_store_retain(tsr_store *store);

@@ -74,6 +74,8 @@ struct tsr_program {
     tsr_buffer *changed; /* those in the graph, and those that have lost their last holder */
     tsr_buffer *free_buffers;
     tsr_family *free_families;
+    int buffers_owed, families_owed; /* spares that the next flush adds, so that a second run needs no more */
+    bool grew;                       /* it has called malloc, outside its arenas, since the ranks last agreed */
     tsr_check *checks;
     int first_unowned; /* no buffer stands for the graph's values from here on */
 
@@ -91,6 +93,8 @@ struct tsr_program {
 
 /* trace.c */
 
+/* As malloc, but it raises, and has the ranks agree at the next flush. */
+void *tsr_trace_allocate(tsr_program *program, size_t bytes);
 /* A tensor for the result of an operation. It shares nothing, so a mere view is copied. */
 tsr_object tsr_trace_result(tsr_program *program, const tsr_ref *ref);
 /* The same, but a scalar if it has no axes, as the results of NumPy's arithmetic are. */
@@ -117,6 +121,7 @@ void tsr_trace_flush(tsr_program *program);
 void tsr_trace_discard(tsr_program *program);
 /* Copy a view of a tensor's buffer to the host. The stack must hold the tensor. */
 void tsr_trace_fetch(tsr_program *program, const tsr_object *tensor, const tsr_view *view, void *elements);
+/* Discard, and free the memory that is kept for later use. Recording may start again. */
 void tsr_trace_free(tsr_program *program);
 
 /* variables.c */
@@ -130,6 +135,10 @@ void tsr_variable_forget(tsr_program *program, int name);
 void tsr_variables_commit(tsr_program *program);
 /* After a failure: forget what was never computed, and put back the displaced values. */
 void tsr_variables_recover(tsr_program *program);
+/* Forget all that the text assigned, since the ranks may have stopped at different points of it. */
+void tsr_variables_drop_assigned(tsr_program *program);
+/* Keep no room beyond what the variables hold. */
+void tsr_variables_trim(tsr_program *program);
 void tsr_variables_free(tsr_program *program);
 
 /* interpret.c */

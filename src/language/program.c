@@ -52,17 +52,39 @@ static tsr_status perform(request *job)
     return status;
 }
 
-/* The same for work that may flush, whose failure all ranks must then learn of. */
-static tsr_status perform_together(request *job)
+static tsr_status report(tsr_program *program, tsr_status status)
 {
-    tsr_program *program = job->program;
-    const tsr_status status = perform(job);
-    if (status == TSR_OK || program->runner_failed) return status;
     const size_t length = program->inside ? strlen(program->inside) : 0;
     if (length && strncmp(tsr_error_message(), program->inside, length) != 0)
         tsr_error_set("%s: %s", program->inside, tsr_error_message());
     if (program->at >= 0) tsr_source_blame(&program->code.source, program->at);
-    return program->runner.abandon(program->runner.self, status);
+    return program->runner.agree(program->runner.self, status);
+}
+
+bool tsr_program_has_grown(const tsr_program *program)
+{
+    return program->grew || program->graph.arena.grew || program->scratch.grew;
+}
+
+void tsr_program_recover(tsr_program *program, tsr_status failure, bool lost_a_value)
+{
+    for (int i = 0; lost_a_value && i < program->variables.count; i++) program->variables.at[i].given = false;
+    if (failure == TSR_ERR_MEMORY || lost_a_value) tsr_variables_drop_assigned(program);
+    tsr_variables_trim(program);
+    tsr_trace_free(program);
+    program->analyzed = false;
+    program->grew = true;
+}
+
+/* As perform(), for work that ends with a flush, and whose failure all ranks must learn of. */
+static tsr_status perform_together(request *job)
+{
+    tsr_program *program = job->program;
+    tsr_status status = perform(job);
+    if (status == TSR_OK) return status;
+    if (!program->runner_failed) status = report(program, status);
+    tsr_program_recover(program, status, false);
+    return status;
 }
 
 static void add_variables(tsr_program *program)
@@ -103,7 +125,6 @@ void tsr_program_release(tsr_program *program)
     if (!program) return;
     tsr_variables_free(program);
     tsr_trace_free(program);
-    tsr_arena_free(&program->scratch);
     tsr_arena_free(&program->code.arena);
     freelocale(program->locale);
     free(program);
@@ -114,6 +135,8 @@ static void give(tsr_program *program, const char *text, tsr_object value)
     if (!tsr_is_identifier(text) || strcmp(text, "np") == 0)
         tsr_refuse(program, TSR_ERR_NAME,
                    "'%.100s' cannot name a variable; use letters, digits and underscores, with no digit first", text);
+    const int known = tsr_code_find_name(&program->code, text);
+    program->grew |= known < 0 || !program->code.names.at[known].bound; /* as in analyze() */
     const int name = tsr_code_add_name(&program->code, text, strlen(text));
     add_variables(program);
     tsr_variable_assign(program, name, &value);
@@ -181,6 +204,8 @@ tsr_status tsr_program_keep(tsr_program *program, const char *name)
 /* A name that nothing could give a value is refused before any work is done. */
 static void analyze(tsr_program *program)
 {
+    add_variables(program); /* if a name was added when memory ran out */
+    program->grew = true;   /* the code's arena may, and after a failure is not alike on all ranks */
     for (int i = 0; i < program->code.names.count; i++) {
         const tsr_name *name = &program->code.names.at[i];
         program->at = name->first_read;
@@ -237,15 +262,17 @@ static void get(request *job)
     if (value.kind == TSR_OBJECT_NUMBER && value.weak) {
         value = tsr_to_strong(program, &value);
         job->number = tsr_object_number(&value);
+        tsr_trace_flush(program);
         return;
     }
     if (value.kind != TSR_OBJECT_TENSOR) {
         value = tsr_to_tensor(program, &value);
+        program->grew = true; /* as in analyze() */
         const int holder = tsr_code_add_name(&program->code, "", 0);
         add_variables(program);
         tsr_variable_assign(program, holder, &value);
-        tsr_trace_flush(program);
     }
+    tsr_trace_flush(program);
     tsr_trace_check_current(program, value.buffer);
     value.buffer->external = true;
     job->tensor = (tsr_stored){value.buffer->store, value.dtype, value.buffer->shape, *value.view};

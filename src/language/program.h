@@ -9,17 +9,21 @@
 typedef struct tsr_program tsr_program;
 
 /* What a program needs of the layer that holds tensors and runs graphs. Where run() or read() fails, it does so on
- * every rank, and all ranks must make the same calls in the same order. */
+ * every rank, and all ranks must make the same calls in the same order.
+ *
+ * A rank may run out of memory while it records, and must then find the others listening. All ranks record alike, so
+ * they need new memory at the same points, and after each of those they agree before they do anything else together. */
 typedef struct tsr_runner {
     void *self;
     /* Run the graph. Each kept value that had no store gets one, with a reference that passes to the caller.
      * An input that is not kept is dead: it may be overwritten, and the caller releases it afterwards.
-     * A graph that was run before is not planned again, whatever its scalars and its stores of the same layouts. */
-    tsr_status (*run)(void *self, tsr_graph *graph);
+     * A graph that was run before is not planned again, whatever its scalars and its stores of the same layouts.
+     * If it `agrees`, the run starts as agree() does. */
+    tsr_status (*run)(void *self, tsr_graph *graph, bool agrees);
     /* Copy a view of a store to a row-major array, with the same bits on every rank. It does not touch the graph. */
     tsr_status (*read)(void *self, tsr_store *store, const tsr_view *view, void *elements);
-    /* Report an error that this rank met while it recorded, in place of its next run(). Returns the agreed status. */
-    tsr_status (*abandon)(void *self, tsr_status status);
+    /* Make one outcome of all ranks' recording. A rank that met an error calls it in place of its next run(). */
+    tsr_status (*agree)(void *self, tsr_status status);
     void (*retain)(tsr_store *store);
     void (*release)(tsr_store *store);
     FILE *output;  /* for print; NULL on the ranks that stay quiet */
@@ -44,6 +48,13 @@ void tsr_program_release(tsr_program *program);
 tsr_status tsr_program_bind(tsr_program *program, const char *name, const tsr_stored *tensor);
 tsr_status tsr_program_set(tsr_program *program, const char *name, tsr_number value);
 tsr_status tsr_program_keep(tsr_program *program, const char *name);
+
+/* Whether those calls have needed new memory since the last run, and so may have failed on some ranks alone. */
+bool tsr_program_has_grown(const tsr_program *program);
+/* After all ranks have heard of a failure: go back to a state that they are sure to share. If it was a lack of memory,
+ * one stopped before the others did, so only the caller's own values stay. A run or a get does this by itself.
+ * If a rank `lost_a_value` that it was given, those go too. */
+void tsr_program_recover(tsr_program *program, tsr_status failure, bool lost_a_value);
 
 tsr_status tsr_program_run(tsr_program *program);
 

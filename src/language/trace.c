@@ -3,8 +3,9 @@
 
 #include "src/language/machine.h"
 
-static void *allocate(tsr_program *program, size_t bytes)
+void *tsr_trace_allocate(tsr_program *program, size_t bytes)
 {
+    program->grew = true;
     void *memory = malloc(bytes);
     if (!memory) tsr_refuse(program, TSR_ERR_MEMORY, "out of memory while running the program");
     return memory;
@@ -18,14 +19,27 @@ static void list_change(tsr_program *program, tsr_buffer *buffer)
     program->changed = buffer;
 }
 
+static void add_free_buffer(tsr_program *program, tsr_buffer *buffer)
+{
+    buffer->next = program->free_buffers;
+    program->free_buffers = buffer;
+}
+
+static void add_free_family(tsr_program *program, tsr_family *family)
+{
+    family->next_free = program->free_families;
+    program->free_families = family;
+}
+
 static tsr_object new_tensor(tsr_program *program, tsr_dtype dtype, const tsr_shape *shape, const tsr_view *view)
 {
     const tsr_view *copy = tsr_arena_copy(&program->scratch, view, sizeof *view);
     tsr_buffer *buffer = program->free_buffers;
+    program->buffers_owed += !buffer;
     if (buffer)
         program->free_buffers = buffer->next;
     else
-        buffer = allocate(program, sizeof *buffer);
+        buffer = tsr_trace_allocate(program, sizeof *buffer);
     *buffer = (tsr_buffer){.dtype = dtype, .shape = *shape, .value = -1};
     list_change(program, buffer);
     return (tsr_object){.kind = TSR_OBJECT_TENSOR, .dtype = dtype, .buffer = buffer, .view = copy};
@@ -34,12 +48,8 @@ static tsr_object new_tensor(tsr_program *program, tsr_dtype dtype, const tsr_sh
 static void free_buffer(tsr_program *program, tsr_buffer *buffer)
 {
     if (buffer->store) program->runner.release(buffer->store);
-    if (buffer->family && --buffer->family->members == 0) {
-        buffer->family->next_free = program->free_families;
-        program->free_families = buffer->family;
-    }
-    buffer->next = program->free_buffers;
-    program->free_buffers = buffer;
+    if (buffer->family && --buffer->family->members == 0) add_free_family(program, buffer->family);
+    add_free_buffer(program, buffer);
 }
 
 tsr_object tsr_trace_result(tsr_program *program, const tsr_ref *ref)
@@ -82,10 +92,11 @@ void tsr_trace_may_share(tsr_program *program, const tsr_object *source, tsr_obj
     tsr_buffer *buffer = source->buffer;
     if (!buffer->family) {
         tsr_family *family = program->free_families;
+        program->families_owed += !family;
         if (family)
             program->free_families = family->next_free;
         else
-            family = allocate(program, sizeof *family);
+            family = tsr_trace_allocate(program, sizeof *family);
         *family = (tsr_family){.members = 1};
         buffer->family = family;
     }
@@ -194,11 +205,12 @@ static void mark_kept(tsr_program *program)
         program->graph.values.at[check->buffer->value].kept = true;
 }
 
-static tsr_status run_graph(tsr_program *program)
+static tsr_status run_graph(tsr_program *program, bool agrees)
 {
     tsr_graph *graph = &program->graph;
-    if (graph->nodes.count == 0 && graph->values.count == graph->inputs.count) return TSR_OK;
-    TSR_TRY(program->runner.run(program->runner.self, graph));
+    if (graph->nodes.count == 0 && graph->values.count == graph->inputs.count)
+        return agrees ? program->runner.agree(program->runner.self, TSR_OK) : TSR_OK;
+    TSR_TRY(program->runner.run(program->runner.self, graph, agrees));
     for (tsr_buffer *buffer = program->changed; buffer; buffer = buffer->next)
         if (!buffer->store && buffer->value >= 0 && graph->values.at[buffer->value].kept)
             buffer->store = graph->values.at[buffer->value].store;
@@ -223,13 +235,26 @@ static void require_runner(tsr_program *program, tsr_status status)
     tsr_require(program, status);
 }
 
+/* Whether some rank may have run out of memory since the last flush. The spares that are owed are made now. */
+static bool must_agree(tsr_program *program)
+{
+    if (!tsr_program_has_grown(program)) return false;
+    for (; program->buffers_owed > 0; program->buffers_owed--)
+        add_free_buffer(program, tsr_trace_allocate(program, sizeof(tsr_buffer)));
+    for (; program->families_owed > 0; program->families_owed--)
+        add_free_family(program, tsr_trace_allocate(program, sizeof(tsr_family)));
+    program->grew = program->graph.arena.grew = program->scratch.grew = false;
+    return true;
+}
+
 void tsr_trace_flush(tsr_program *program)
 {
-    if (!program->changed && !program->first_displaced && program->graph.scalars.count == 0) return;
+    const bool agrees = must_agree(program);
+    if (!agrees && !program->changed && !program->first_displaced && program->graph.scalars.count == 0) return;
     hold_stack(program, 1);
     mark_kept(program);
     tsr_check failed = {0};
-    tsr_status status = run_graph(program);
+    tsr_status status = run_graph(program, agrees);
     if (status == TSR_OK) status = read_checks(program, &failed);
     if (status == TSR_OK && !failed.message) tsr_variables_commit(program);
     tsr_trace_discard(program);
@@ -253,6 +278,8 @@ void tsr_trace_free(tsr_program *program)
 {
     tsr_trace_discard(program);
     tsr_graph_free(&program->graph);
+    tsr_arena_free(&program->scratch);
+    program->buffers_owed = program->families_owed = 0;
     while (program->free_buffers) {
         tsr_buffer *next = program->free_buffers->next;
         free(program->free_buffers);

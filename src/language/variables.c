@@ -61,23 +61,27 @@ void tsr_variable_forget(tsr_program *program, int name)
     program->first_displaced = name + 1;
 }
 
+static void make_room(tsr_program *program, tsr_slot *slot, size_t bytes)
+{
+    if (slot->memory && bytes <= slot->capacity) return;
+    const size_t capacity = bytes > VIEW_BYTES ? bytes : VIEW_BYTES;
+    char *memory = tsr_trace_allocate(program, capacity);
+    free(slot->memory);
+    *slot = (tsr_slot){.memory = memory, .capacity = capacity};
+}
+
 void tsr_variable_assign(tsr_program *program, int name, const tsr_object *value)
 {
     /* The value may lie in the variable's own memory, so it goes to the spare slot first. */
     tsr_slot *spare = &program->spare;
-    const size_t bytes = measure(value);
-    if (!spare->memory || bytes > spare->capacity) {
-        const size_t capacity = bytes > VIEW_BYTES ? bytes : VIEW_BYTES;
-        char *memory = malloc(capacity);
-        if (!memory) tsr_refuse(program, TSR_ERR_MEMORY, "out of memory: a variable needs %zu bytes", capacity);
-        free(spare->memory);
-        *spare = (tsr_slot){.memory = memory, .capacity = capacity};
-    }
+    tsr_variable *variable = &program->variables.at[name];
+    make_room(program, spare, measure(value));
+    make_room(program, variable->given ? &variable->displaced : &variable->slot, 0); /* which becomes the next spare */
     char *next = spare->memory;
     spare->object = flatten(value, &next);
     tsr_trace_hold(program, &spare->object, 1);
     tsr_variable_forget(program, name);
-    swap_slots(&program->variables.at[name].slot, spare);
+    swap_slots(&variable->slot, spare);
 }
 
 void tsr_variables_commit(tsr_program *program)
@@ -107,6 +111,36 @@ void tsr_variables_recover(tsr_program *program)
         variable->given = true;
     }
     program->first_displaced = 0;
+}
+
+void tsr_variables_drop_assigned(tsr_program *program)
+{
+    for (int i = 0; i < program->variables.count; i++) {
+        tsr_variable *variable = &program->variables.at[i];
+        if (!variable->given) empty_slot(program, &variable->slot);
+        tsr_buffer *buffer = variable->slot.object.kind == TSR_OBJECT_TENSOR ? variable->slot.object.buffer : NULL;
+        if (buffer && buffer->family) buffer->writes_seen = buffer->family->writes;
+    }
+}
+
+static void trim_slot(tsr_slot *slot)
+{
+    if (slot->object.kind == TSR_OBJECT_UNSET) {
+        free(slot->memory);
+        *slot = (tsr_slot){0};
+    } else {
+        const size_t bytes = measure(&slot->object);
+        slot->capacity = bytes > VIEW_BYTES ? bytes : VIEW_BYTES;
+    }
+}
+
+void tsr_variables_trim(tsr_program *program)
+{
+    for (int i = 0; i < program->variables.count; i++) {
+        trim_slot(&program->variables.at[i].slot);
+        trim_slot(&program->variables.at[i].displaced);
+    }
+    trim_slot(&program->spare);
 }
 
 void tsr_variables_free(tsr_program *program)

@@ -1,0 +1,306 @@
+#include "tests/support/faults.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <mpi.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "src/device.h"
+#include "src/error.h"
+#include "tests/support/hooks.h"
+
+static _Atomic int64_t held[TEST_RESOURCES];
+static struct {
+    bool is_armed;
+    test_fault fault;
+    long passing, calls;
+    const char *failed;
+} plan;
+
+void test_faults_arm(test_fault fault, long passing)
+{
+    plan.is_armed = true;
+    plan.fault = fault;
+    plan.passing = passing;
+    plan.calls = 0;
+}
+
+const char *test_faults_disarm(long *calls)
+{
+    const char *failed = plan.failed;
+    plan.is_armed = false;
+    plan.failed = NULL;
+    if (calls) *calls = plan.calls;
+    return failed;
+}
+
+/* `error` is the errno to fail with: ENOMEM, or another for a file call. */
+static bool fails(const char *name, int error)
+{
+    if (!plan.is_armed || (plan.fault == TEST_KILL_AT_FILE_CALL && error == ENOMEM)) return false;
+    const bool is_turn = plan.calls++ == plan.passing;
+    if (is_turn && plan.fault == TEST_KILL_AT_FILE_CALL) raise(SIGKILL);
+    if (is_turn) plan.failed = name;
+    if (!is_turn && !(plan.fault == TEST_FAIL_FROM_THEN_ON && plan.failed && !strcmp(plan.failed, name))) return false;
+    errno = error;
+    return true;
+}
+
+static void *note_block(void *block, int change)
+{
+    held[TEST_HEAP_BLOCKS] += block ? change : 0;
+    held[TEST_HEAP_BYTES] += block ? change * (int64_t)malloc_usable_size(block) : 0;
+    return block;
+}
+
+static void *faulty_malloc(size_t bytes)
+{
+    return fails("malloc", ENOMEM) ? NULL : note_block(malloc(bytes), 1);
+}
+
+static void *faulty_calloc(size_t count, size_t size)
+{
+    return fails("malloc", ENOMEM) ? NULL : note_block(calloc(count, size), 1);
+}
+
+static void *faulty_realloc(void *block, size_t bytes)
+{
+    return fails("malloc", ENOMEM) ? NULL : note_block(realloc(note_block(block, -1), bytes), 1);
+}
+
+static char *faulty_strdup(const char *text)
+{
+    return fails("malloc", ENOMEM) ? NULL : note_block(strdup(text), 1);
+}
+
+static int faulty_posix_memalign(void **block, size_t alignment, size_t bytes)
+{
+    const int error = fails("malloc", ENOMEM) ? ENOMEM : posix_memalign(block, alignment, bytes);
+    if (!error) note_block(*block, 1);
+    return error;
+}
+
+static void faulty_free(void *block)
+{
+    free(note_block(block, -1));
+}
+
+static int64_t whole_pages(size_t bytes)
+{
+    const int64_t page = sysconf(_SC_PAGESIZE);
+    return ((int64_t)bytes + page - 1) / page * page;
+}
+
+static void *faulty_mmap(void *address, size_t bytes, int access, int flags, int file, off_t offset)
+{
+    void *mapped = fails("mmap", ENOMEM) ? MAP_FAILED : mmap(address, bytes, access, flags, file, offset);
+    held[TEST_MAPPED_BYTES] += mapped == MAP_FAILED ? 0 : whole_pages(bytes);
+    return mapped;
+}
+
+static int faulty_munmap(void *address, size_t bytes)
+{
+    held[TEST_MAPPED_BYTES] -= whole_pages(bytes);
+    return munmap(address, bytes);
+}
+
+static int note_descriptor(int descriptor)
+{
+    held[TEST_DESCRIPTORS] += descriptor >= 0;
+    return descriptor;
+}
+
+static int faulty_open(const char *path, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    const int mode = flags & O_CREAT ? va_arg(rest, int) : 0;
+    va_end(rest);
+    return fails("open", EMFILE) ? -1 : note_descriptor(open(path, flags, mode));
+}
+
+static int faulty_mkostemp(char *name, int flags)
+{
+    return fails("open", EMFILE) ? -1 : note_descriptor(mkostemp(name, flags));
+}
+
+/* As the real one, it gives the descriptor back even when it fails. */
+static int faulty_close(int descriptor)
+{
+    held[TEST_DESCRIPTORS]--;
+    return close(descriptor) != 0 || fails("close", EIO) ? -1 : 0;
+}
+
+#define FILE_CALLS(X)                                                                                                  \
+    X(ssize_t, pread, EIO, (int f, void *data, size_t bytes, off_t at), (f, data, bytes, at))                          \
+    X(ssize_t, pwrite, ENOSPC, (int f, const void *data, size_t bytes, off_t at), (f, data, bytes, at))                \
+    X(ssize_t, sendfile, ENOSPC, (int to, int from, off_t *at, size_t bytes), (to, from, at, bytes))                   \
+    X(int, ftruncate, ENOSPC, (int f, off_t bytes), (f, bytes))                                                        \
+    X(int, fallocate, ENOSPC, (int f, int mode, off_t at, off_t bytes), (f, mode, at, bytes))                          \
+    X(int, fdatasync, EIO, (int f), (f))                                                                               \
+    X(int, fsync, EIO, (int f), (f))                                                                                   \
+    X(int, access, EIO, (const char *path, int mode), (path, mode))                                                    \
+    X(int, stat, EIO, (const char *path, struct stat *about), (path, about))                                           \
+    X(int, fstat, EIO, (int f, struct stat *about), (f, about))                                                        \
+    X(int, mkdir, ENOSPC, (const char *path, mode_t mode), (path, mode))                                               \
+    X(int, rename, ENOSPC, (const char *from, const char *to), (from, to))                                             \
+    X(int, unlinkat, EIO, (int folder, const char *name, int flags), (folder, name, flags))                            \
+    X(int, rmdir, EIO, (const char *path), (path))
+#define DEFINE_FILE_CALL(type, name, error, parameters, arguments)                                                     \
+    static type faulty_##name parameters                                                                               \
+    {                                                                                                                  \
+        return fails(#name, error) ? -1 : name arguments;                                                              \
+    }
+FILE_CALLS(DEFINE_FILE_CALL)
+
+static int faulty_posix_spawnp(pid_t *child, const char *file, const posix_spawn_file_actions_t *actions,
+                               const posix_spawnattr_t *options, char *const *words, char *const *variables)
+{
+    return fails("the compiler", ENOMEM) ? ENOMEM : posix_spawnp(child, file, actions, options, words, variables);
+}
+
+/* All arguments of these fit a register or a stack slot each, so one kind of function can pass on those of any. */
+typedef intptr_t word;
+typedef word any_call(word, word, word, word, word, word, word);
+#define WORDS word a, word b, word c, word d, word e, word f, word g
+
+static word pass_on(const char *name, WORDS)
+{
+    any_call *real = NULL;
+    *(void **)&real = dlsym(name[0] == 'c' ? dlopen("libOpenCL.so.1", RTLD_LAZY) : RTLD_DEFAULT, name);
+    return real(a, b, c, d, e, f, g);
+}
+
+#define COUNTED_CALLS(X)                                                                                               \
+    X(MPI_Comm_dup, TEST_COMMUNICATORS, 1)                                                                             \
+    X(MPI_Comm_split, TEST_COMMUNICATORS, 1)                                                                           \
+    X(MPI_Comm_split_type, TEST_COMMUNICATORS, 1)                                                                      \
+    X(MPI_Comm_free, TEST_COMMUNICATORS, -1)                                                                           \
+    X(MPI_Type_contiguous, TEST_MPI_OBJECTS, 1)                                                                        \
+    X(MPI_Type_free, TEST_MPI_OBJECTS, -1)                                                                             \
+    X(MPI_Op_create, TEST_MPI_OBJECTS, 1)                                                                              \
+    X(MPI_Op_free, TEST_MPI_OBJECTS, -1)                                                                               \
+    X(MPI_Send_init, TEST_MPI_OBJECTS, 1)                                                                              \
+    X(MPI_Recv_init, TEST_MPI_OBJECTS, 1)                                                                              \
+    X(MPI_Request_free, TEST_MPI_OBJECTS, -1)                                                                          \
+    X(clCreateContext, TEST_OPENCL_OBJECTS, 1)                                                                         \
+    X(clReleaseContext, TEST_OPENCL_OBJECTS, -1)                                                                       \
+    X(clCreateCommandQueue, TEST_OPENCL_OBJECTS, 1)                                                                    \
+    X(clReleaseCommandQueue, TEST_OPENCL_OBJECTS, -1)                                                                  \
+    X(clCreateBuffer, TEST_OPENCL_OBJECTS, 1)                                                                          \
+    X(clReleaseMemObject, TEST_OPENCL_OBJECTS, -1)                                                                     \
+    X(clCreateProgramWithSource, TEST_OPENCL_OBJECTS, 1)                                                               \
+    X(clCreateProgramWithBinary, TEST_OPENCL_OBJECTS, 1)                                                               \
+    X(clReleaseProgram, TEST_OPENCL_OBJECTS, -1)                                                                       \
+    X(clCreateKernel, TEST_OPENCL_OBJECTS, 1)                                                                          \
+    X(clReleaseKernel, TEST_OPENCL_OBJECTS, -1)
+#define DEFINE_COUNTED_CALL(name, resource, change)                                                                    \
+    static word faulty_##name(WORDS)                                                                                   \
+    {                                                                                                                  \
+        held[resource] += (change);                                                                                    \
+        return pass_on(#name, a, b, c, d, e, f, g);                                                                    \
+    }
+COUNTED_CALLS(DEFINE_COUNTED_CALL)
+
+static word faulty_clBuildProgram(WORDS)
+{
+    enum { CL_BUILD_PROGRAM_FAILURE = -11 };
+    return fails("the compiler", ENOMEM) ? CL_BUILD_PROGRAM_FAILURE : pass_on("clBuildProgram", a, b, c, d, e, f, g);
+}
+
+#define HOOK(name, ...) test_hook("tessera", #name, (test_function *)faulty_##name)
+#define HOOK_FILE_CALL(type, name, ...) HOOK(name, 0);
+#define HOOK_COUNTED_CALL(name, ...) HOOK(name, 0);
+
+void test_faults_watch(void)
+{
+    if (!HOOK(malloc, 0) || !HOOK(free, 0) || !HOOK(open, 0)) abort();
+    HOOK(calloc, 0), HOOK(realloc, 0), HOOK(strdup, 0), HOOK(posix_memalign, 0), HOOK(mmap, 0), HOOK(munmap, 0);
+    HOOK(mkostemp, 0), HOOK(close, 0), HOOK(posix_spawnp, 0), HOOK(clBuildProgram, 0);
+    FILE_CALLS(HOOK_FILE_CALL)
+    COUNTED_CALLS(HOOK_COUNTED_CALL)
+    test_hook("libhdf5", "pread", (test_function *)faulty_pread);
+}
+
+static const tsr_backend *real;
+
+/* A host's backend promises that only those which may allocate can fail. */
+#define DEVICE_CALLS(X)                                                                                                \
+    X(allocate_staging, true, (void *s, size_t bytes, void **host), (s, bytes, host))                                  \
+    X(prepare_launch, true, (void *s, const tsr_launch *launch, void **out), (s, launch, out))                         \
+    X(prepare_contraction, true, (void *s, const tsr_contraction *product, void **out), (s, product, out))             \
+    X(build, true, (void *s), (s))                                                                                     \
+    X(upload, false, (void *s, tsr_memory to, const void *from, size_t bytes), (s, to, from, bytes))                   \
+    X(download, false, (void *s, void *to, tsr_memory from, size_t bytes), (s, to, from, bytes))                       \
+    X(finish, false, (void *s), (s))                                                                                   \
+    X(run_launch, false, (void *s, void *p, const tsr_memory *at, const tsr_element *x), (s, p, at, x))                \
+    X(run_contraction, false, (void *s, void *p, const tsr_memory *at, const tsr_element *x, const tsr_element *y),    \
+      (s, p, at, x, y))
+#define DEFINE_DEVICE_CALL(name, may_allocate, parameters, arguments)                                                  \
+    static tsr_status device_##name parameters                                                                         \
+    {                                                                                                                  \
+        if (((may_allocate) || !real->is_host) && fails(#name, ENOMEM))                                                \
+            return tsr_fail(TSR_ERR_DEVICE, "the device failed in " #name);                                            \
+        return real->name arguments;                                                                                   \
+    }
+DEVICE_CALLS(DEFINE_DEVICE_CALL)
+
+static tsr_status device_allocate(void *state, size_t bytes, void **base)
+{
+    if (fails("allocate", ENOMEM)) return tsr_fail(TSR_ERR_MEMORY, "the device is out of memory");
+    TSR_TRY(real->allocate(state, bytes, base));
+    held[TEST_DEVICE_BUFFERS]++;
+    return TSR_OK;
+}
+
+static void device_free(void *state, void *base, size_t bytes)
+{
+    held[TEST_DEVICE_BUFFERS]--;
+    real->free(state, base, bytes);
+}
+
+#define USE_DEVICE_CALL(name, ...) faulty.name = real->name ? device_##name : NULL;
+
+void test_faults_watch_device(tsr_context *ctx)
+{
+    static tsr_backend faulty;
+    tsr_device *device = tsr_context_device(ctx);
+    real = device->backend;
+    faulty = *real;
+    DEVICE_CALLS(USE_DEVICE_CALL)
+    faulty.allocate = device_allocate;
+    faulty.free = device_free;
+    device->backend = &faulty;
+}
+
+test_holdings test_faults_holdings(void)
+{
+    test_holdings now;
+    for (int i = 0; i < TEST_RESOURCES; i++) now.of[i] = held[i];
+    return now;
+}
+
+const char *test_faults_leak(const test_holdings *before)
+{
+    static const char *const names[TEST_RESOURCES] = {"heap blocks",    "heap bytes",    "mapped bytes",
+                                                      "descriptors",    "communicators", "MPI objects",
+                                                      "OpenCL objects", "device buffers"};
+    static char text[128];
+    for (int i = 0; i < TEST_RESOURCES; i++) {
+        if (held[i] == before->of[i]) continue;
+        snprintf(text, sizeof text, "%s went from %" PRId64 " to %" PRId64, names[i], before->of[i], (int64_t)held[i]);
+        return text;
+    }
+    return NULL;
+}
