@@ -52,7 +52,7 @@ static void write_row_addresses(tsr_text *text, const tsr_fused_code *code)
         const char *dtype = tsr_dtype_name(code->code[i].dtype);
         const tsr_fused_operand *operand = &code->operand[i];
         tsr_text_add(text, "tsr_%s *const p%d = (tsr_%s *)(place[%d].data", dtype, i, dtype, operand->place);
-        if (code->has_rows) tsr_text_add(text, " + r * row_bytes[%d]", operand->place);
+        if (code->has_rows && operand->in_slot) tsr_text_add(text, " + r * row_bytes[%d]", operand->place);
         tsr_text_add(text, ") + %d;\n", operand->shift);
     }
 }
@@ -62,7 +62,7 @@ static void write_fold(tsr_text *text, const tsr_fused_code *code, int at, bool 
     const tsr_code *line = &code->code[at];
     const int value = line->argument[0];
     if (code->folding == TSR_FOLDS_INTO) {
-        tsr_text_add(text, "p%d[i] = rows == 0 ? v%d : ", at, value);
+        tsr_text_add(text, "p%d[i] = ", at);
         tsr_source_function(text, line->op, line->dtype);
         tsr_text_add(text, "(p%d[i], v%d);\n", at, value);
     } else if (code->folding == TSR_FOLDS_STORED) {
@@ -70,9 +70,9 @@ static void write_fold(tsr_text *text, const tsr_fused_code *code, int at, bool 
     } else if (is_rest) {
         tsr_text_add(text, "p%d[j + (start ? %d : 0)] = v%d;\n", at, code->lanes, value);
     } else {
-        tsr_text_add(text, "lane%d[j] = ", at);
+        tsr_text_add(text, "run%d[j] = ", at);
         tsr_source_function(text, line->op, line->dtype);
-        tsr_text_add(text, "(lane%d[j], v%d);\n", at, value);
+        tsr_text_add(text, "(run%d[j], v%d);\n", at, value);
     }
 }
 
@@ -95,29 +95,52 @@ static void write_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest)
     tsr_text_add(text, "}\n");
 }
 
-static void write_lane_sets(tsr_text *text, const tsr_fused_code *code)
+#define EACH_FOLD(at, code)                                                                                            \
+    for (int at = 0; (at) < (code)->count; (at)++) /* NOLINT(bugprone-macro-parentheses) */                            \
+        if ((code)->code[at].kind == TSR_CODE_FOLD)
+
+static void write_identities(tsr_text *text, const tsr_fused_code *code, const char *name)
 {
-    const bool in_lanes = code->folding == TSR_FOLDS_IN_LANES;
-    for (int i = 0; i < code->count && in_lanes; i++) {
-        const tsr_code *line = &code->code[i];
-        if (line->kind != TSR_CODE_FOLD) continue;
-        tsr_text_add(text, "tsr_%s lane%d[%d];\nfor (int j = 0; j < %d; j++) lane%d[j] = ", tsr_dtype_name(line->dtype),
-                     i, code->lanes, code->lanes, i);
-        tsr_source_identity(text, line->op, line->dtype);
+    EACH_FOLD (i, code) {
+        tsr_text_add(text,
+                     "tsr_%s %s%d[%d];\nfor (int j = 0; j < %d; j++) %s%d[j] = ", tsr_dtype_name(code->code[i].dtype),
+                     name, i, code->lanes, code->lanes, name, i);
+        tsr_source_identity(text, code->code[i].op, code->code[i].dtype);
         tsr_text_add(text, ";\n");
     }
-    tsr_text_add(text, "for (; start + %d <= width; start += %d) {\n", code->lanes, code->lanes);
+}
+
+/* A loop over whole sets of lanes, from `start` to before `end`. */
+static void write_sets(tsr_text *text, const tsr_fused_code *code, const char *end)
+{
+    tsr_text_add(text, "#pragma GCC unroll 1\nfor (; start + %d <= %s; start += %d) {\n", code->lanes, end,
+                 code->lanes);
     for (int i = 0; i < code->count; i++) {
-        const int bytes = code->operand[i].prefetched ? code->lanes * (int)tsr_dtype_size(code->code[i].dtype) : 0;
-        for (int at = 0; at < bytes; at += TSR_CACHE_LINE)
-            tsr_text_add(text, "__builtin_prefetch((char *)(p%d + start) + row_bytes[%d] + %d);\n", i,
-                         code->operand[i].place, at);
+        const tsr_fused_operand *operand = &code->operand[i];
+        if (code->code[i].kind != TSR_CODE_LOAD || !operand->in_slot || operand->shift != 0) continue;
+        for (int at = 0; at < code->lanes * (int)tsr_dtype_size(code->code[i].dtype); at += TSR_CACHE_LINE)
+            tsr_text_add(text, "__builtin_prefetch((char *)(p%d + start) + %d);\n", i, TSR_STREAM_AHEAD + at);
     }
     write_loop(text, code, false);
     tsr_text_add(text, "}\n");
-    for (int i = 0; i < code->count && in_lanes; i++)
-        if (code->code[i].kind == TSR_CODE_FOLD)
-            tsr_text_add(text, "if (start) for (int j = 0; j < %d; j++) p%d[j] = lane%d[j];\n", code->lanes, i, i);
+}
+
+static void write_lanes(tsr_text *text, const tsr_fused_code *code)
+{
+    const int run = TSR_LANE_RUN * code->lanes;
+    write_identities(text, code, "lane");
+    tsr_text_add(text, "while (start + %d <= width) {\nconst int64_t end = width - start < %d ? width : start + %d;\n",
+                 code->lanes, run, run);
+    write_identities(text, code, "run");
+    write_sets(text, code, "end");
+    EACH_FOLD (i, code) {
+        tsr_text_add(text, "for (int j = 0; j < %d; j++) lane%d[j] = ", code->lanes, i);
+        tsr_source_function(text, code->code[i].op, code->code[i].dtype);
+        tsr_text_add(text, "(lane%d[j], run%d[j]);\n", i, i);
+    }
+    tsr_text_add(text, "}\n");
+    EACH_FOLD (i, code)
+        tsr_text_add(text, "if (start) for (int j = 0; j < %d; j++) p%d[j] = lane%d[j];\n", code->lanes, i, i);
 }
 
 void tsr_fused_write(tsr_text *text, const tsr_fused_code *code)
@@ -131,7 +154,10 @@ void tsr_fused_write(tsr_text *text, const tsr_fused_code *code)
     tsr_text_add(text, "%s{\n", code->has_rows ? "for (int64_t r = 0; r < rows; r++) " : "");
     write_row_addresses(text, code);
     tsr_text_add(text, "int64_t start = 0;\n");
-    if (code->folding != TSR_FOLDS_NOTHING) write_lane_sets(text, code);
+    if (code->folding == TSR_FOLDS_IN_LANES)
+        write_lanes(text, code);
+    else if (code->folding != TSR_FOLDS_NOTHING)
+        write_sets(text, code, "width");
     write_loop(text, code, true);
     tsr_text_add(text, "}\n}\n");
 }

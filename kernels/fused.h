@@ -13,15 +13,14 @@ typedef union tsr_address {
 } tsr_address;
 
 /* The generated function. Row r of place p starts r * row_bytes[p] after it. An output may be at the very address of an
- * input, and may overlap it in no other way. Code that folds has one row, prefetches what lies row_bytes[p] after each
- * operand that is marked for that, and is told by a `rows` of 0 that its accumulators hold nothing yet. */
+ * input, and may overlap it in no other way. */
 typedef void tsr_fused(int64_t width, int64_t rows, const tsr_address *place, const int64_t *row_bytes);
 #define TSR_FUSED_NAME "tsr_fused"
 
 typedef struct tsr_fused_operand {
     int place;
-    int shift; /* elements after it */
-    bool prefetched;
+    int shift;    /* elements after it */
+    bool in_slot; /* rather than in scratch memory, where there is one row */
 } tsr_fused_operand;
 
 /* What generated code does for a fold. */
@@ -29,7 +28,7 @@ typedef enum tsr_fused_folding {
     TSR_FOLDS_NOTHING,  /* there is none */
     TSR_FOLDS_STORED,   /* it leaves the values in the fold's place */
     TSR_FOLDS_IN_LANES, /* it leaves the results of `lanes` lanes and then the rest of the values: see tsr_reduction */
-    TSR_FOLDS_INTO      /* it combines each value into its element of the place */
+    TSR_FOLDS_INTO      /* it combines the values of each row in turn into the one row of the place */
 } tsr_fused_folding;
 
 /* Lines that load an array, read one scalar, apply an operation or store to an array. No size or stride is part of it,

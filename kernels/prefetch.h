@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-enum { TSR_CACHE_LINE = 64 };
+enum { TSR_CACHE_LINE = 64, TSR_STREAM_AHEAD = 4096 /* bytes that hide the latency of memory */ };
 
 /* NOLINTBEGIN(performance-no-int-to-ptr): a pointer may not leave its array, but a number may. */
 static inline void tsr_prefetch(const void *data, int64_t ahead)

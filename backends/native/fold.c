@@ -96,18 +96,41 @@ static void write_output(const tsr_walk *walk, const tsr_tile_fold *fold, char *
     tsr_block_copy(fold->size, width, rows, output, (tsr_block){result, work.along, work.across}, 0);
 }
 
-void tsr_fold_take_tile(tsr_walk *walk, int64_t taken)
+static void fill(char *leaf, size_t bytes, const tsr_tile_fold *fold)
+{
+    static const tsr_element zero;
+    if (memcmp(&fold->identity, &zero, (size_t)fold->size) == 0)
+        memset(leaf, 0, bytes);
+    else
+        tsr_block_copy(fold->size, (int64_t)bytes / fold->size, 1, (tsr_block){leaf, fold->size, 0},
+                       (tsr_block){(char *)fold->identity.bytes, 0, 0}, 0);
+}
+
+/* Have generated code fold tiles straight into the leaves, as far as their end. */
+static int64_t run_into_leaves(tsr_walk *walk, int64_t taken, int64_t most)
 {
     const tsr_tile_program *program = walk->program;
-    if (program->folding == TSR_FOLDS_INTO) {
-        const int top = __builtin_popcountll((uint64_t)taken >> program->leaf_shift);
-        for (int i = 0; i < program->fold_count; i++)
-            walk->place[program->folds[i].value].data = level(walk, &program->folds[i], top);
-        walk->is_fresh = taken >> program->leaf_shift << program->leaf_shift == taken;
+    const int64_t leaf_tiles = (int64_t)1 << program->leaf_shift;
+    const int64_t room = leaf_tiles - (taken & (leaf_tiles - 1));
+    const int top = __builtin_popcountll((uint64_t)taken >> program->leaf_shift);
+    for (tsr_tile_fold *fold = program->folds; fold < program->folds + program->fold_count; fold++) {
+        char *leaf = walk->place[fold->value].data = level(walk, fold, top);
+        if (room == leaf_tiles) fill(leaf, (size_t)(walk->width * walk->rows * fold->size), fold);
     }
-    tsr_walk_run_tile(walk);
-    for (int i = 0; i < program->fold_count; i++)
-        push(walk, &program->folds[i], fold_within_tile(walk, &program->folds[i]), taken, program->leaf_shift);
+    return tsr_walk_run_tiles(walk, room < most ? room : most);
+}
+
+int64_t tsr_fold_take_tiles(tsr_walk *walk, int64_t taken, int64_t most)
+{
+    const tsr_tile_program *program = walk->program;
+    int64_t count = 1;
+    if (program->folding == TSR_FOLDS_INTO)
+        count = run_into_leaves(walk, taken, most);
+    else
+        tsr_walk_run_tile(walk);
+    for (const tsr_tile_fold *fold = program->folds; fold < program->folds + program->fold_count; fold++)
+        push(walk, fold, fold_within_tile(walk, fold), taken + count - 1, program->leaf_shift);
+    return count;
 }
 
 void tsr_fold_save_part(const tsr_walk *walk, int64_t taken, char *part)

@@ -10,8 +10,8 @@
 
 /* Each acts on all the folds of the walk's program. */
 
-/* Run the current tile and take its values, after `taken` others. */
-void tsr_fold_take_tile(tsr_walk *walk, int64_t taken);
+/* Run the current tile, after `taken` others, and perhaps more, up to `most`. Stay on the last, and say how many. */
+int64_t tsr_fold_take_tiles(tsr_walk *walk, int64_t taken, int64_t most);
 /* Combine what is on the stack after `taken` tiles, and copy that result to a part's place in the shared scratch. */
 void tsr_fold_save_part(const tsr_walk *walk, int64_t taken, char *part);
 /* Or put it into the outputs. */

@@ -125,9 +125,9 @@ static void run_folding_task(const run *job, const prepared_cell *cell, tsr_walk
     const tsr_tile_program *program = &cell->program;
     const int64_t left = program->tiling.steps - task % cell->parts * cell->part_steps;
     const int64_t steps = left < cell->part_steps ? left : cell->part_steps;
-    for (int64_t step = 0; step < steps; step++) {
+    for (int64_t step = 0; step < steps;) {
         if (step > 0) tsr_walk_advance(walk);
-        tsr_fold_take_tile(walk, step);
+        step += tsr_fold_take_tiles(walk, step, steps - step);
     }
     if (cell->parts == 1)
         tsr_fold_write_tiles(walk, steps, job->launch->folds_overwrite);

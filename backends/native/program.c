@@ -256,6 +256,7 @@ static void add_fold(translation *t, const tsr_code *line, int from)
     t->folds[program->fold_count++] = (tsr_tile_fold){
         .combine = t->loops->apply[line->dtype][line->op],
         .reduce = t->loops->reduce[line->dtype][line->op],
+        .identity = tsr_op_identity(line->op, line->dtype),
         .is_sum = line->op == TSR_OP_ADD,
         .slot = line->slot,
         .value = from,
@@ -308,24 +309,26 @@ static tsr_fused_operand locate_load(const translation *t, const tsr_fused_code 
         const tsr_access *near = access_of(t, other);
         if (near->buffer == access->buffer && llabs(access->offset - near->offset) <= NEAR &&
             memcmp(near->stride, access->stride, stride_bytes) == 0)
-            return (tsr_fused_operand){other->slot, (int)(access->offset - near->offset), false};
+            return (tsr_fused_operand){other->slot, (int)(access->offset - near->offset), true};
     }
     return (tsr_fused_operand){line->slot, 0, true};
 }
 
-/* Lanes start from the identity, which does not leave every complex number as it is. */
+/* Generated folds start from the identity, which does not leave every complex number as it is. */
 static void choose_folding(const translation *t, tsr_fused_code *fused)
 {
     const tsr_tiling *tiling = &t->program->tiling;
-    bool in_lanes = tiling->along.folded && (tiling->across.folded || tiling->across.span == 1);
+    bool has_identities = true, has_one_size = true;
     int64_t size = 0;
     for (const tsr_code *line = t->kernel->code; line < t->kernel->code + t->kernel->code_count; line++) {
         if (line->kind != TSR_CODE_FOLD) continue;
-        in_lanes &= (size == 0 || size == size_of(line)) && tsr_dtype_kind(line->dtype) != TSR_KIND_COMPLEX;
+        has_identities &= tsr_dtype_kind(line->dtype) != TSR_KIND_COMPLEX;
+        has_one_size &= size == 0 || size == size_of(line);
         size = size_of(line);
     }
-    fused->folding = in_lanes ? TSR_FOLDS_IN_LANES : TSR_FOLDS_STORED;
-    if (!tiling->along.folded && !tiling->across.folded) fused->folding = TSR_FOLDS_INTO;
+    const bool folds_all = tiling->along.folded && (tiling->across.folded || tiling->across.span == 1);
+    fused->folding = has_identities && has_one_size && folds_all ? TSR_FOLDS_IN_LANES : TSR_FOLDS_STORED;
+    if (has_identities && !tiling->along.folded && !tiling->across.folded) fused->folding = TSR_FOLDS_INTO;
     if (size == 0) fused->folding = TSR_FOLDS_NOTHING;
     t->program->folding = fused->folding;
     t->program->lanes = fused->lanes = size ? (int)(TSR_LANE_BYTES / size) : 0;
@@ -335,8 +338,8 @@ static void choose_folding(const translation *t, tsr_fused_code *fused)
 static void translate_for_fusion(translation *t, tsr_fused_code *fused)
 {
     fused->count = t->kernel->code_count;
-    fused->has_rows = t->sweeps;
     choose_folding(t, fused);
+    fused->has_rows = t->sweeps || fused->folding == TSR_FOLDS_INTO;
     for (int i = 0; i < fused->count; i++) {
         const tsr_code *line = &t->kernel->code[i];
         tsr_fused_operand *operand = &fused->operand[i];
@@ -344,7 +347,7 @@ static void translate_for_fusion(translation *t, tsr_fused_code *fused)
         *operand = (tsr_fused_operand){.place = -1};
         if (is_output(line)) {
             const bool in_place = line->kind == TSR_CODE_STORE && is_in_place(t, line);
-            operand->place = in_place ? line->slot : new_register(t, t->tile_bytes);
+            *operand = (tsr_fused_operand){in_place ? line->slot : new_register(t, t->tile_bytes), 0, in_place};
         } else if (t->values[i].pace != PER_ELEMENT) {
             fused->code[i].kind = TSR_CODE_SCALAR;
             translate_single(t, i);
@@ -378,7 +381,7 @@ static void set_strides(tsr_tile_program *program)
     }
 }
 
-/* The arrays share one allocation, which starts at `jump`. */
+/* The arrays share one allocation, which starts at `folds`. */
 static bool keep(const translation *t)
 {
     tsr_tile_program *program = t->program;
@@ -387,12 +390,14 @@ static bool keep(const translation *t)
     const size_t jumps = (size_t)program->tiling.axis_count * program->slot_count;
     const size_t offset_bytes = program->register_count * sizeof *program->register_offset;
     const size_t fold_bytes = program->fold_count * sizeof *program->folds;
-    program->jump = malloc(jumps * sizeof *program->jump + offset_bytes + fold_bytes +
-                           program->instruction_count * sizeof *program->instructions);
-    if (!program->jump) return false;
+    program->folds = malloc(jumps * sizeof *program->jump + offset_bytes + fold_bytes +
+                            program->instruction_count * sizeof *program->instructions);
+    if (!program->folds) return false;
+    program->jump = (int64_t *)(program->folds + program->fold_count);
+    memcpy(program->folds, t->folds, fold_bytes);
     program->register_offset = memcpy(program->jump + jumps, t->register_offset, offset_bytes);
-    program->folds = memcpy(program->register_offset + program->register_count, t->folds, fold_bytes);
-    program->instructions = memcpy(program->folds + program->fold_count, t->once, t->once_count * sizeof *t->once);
+    program->instructions =
+        memcpy(program->register_offset + program->register_count, t->once, t->once_count * sizeof *t->once);
     memcpy(program->instructions + t->once_count, t->each, t->each_count * sizeof *t->each);
     set_strides(program);
     return true;
@@ -441,6 +446,6 @@ tsr_status tsr_tile_program_make(const tsr_kernel *kernel, const tsr_cell *cell,
 
 void tsr_tile_program_free(tsr_tile_program *program)
 {
-    free(program->jump);
-    program->jump = NULL;
+    free(program->folds);
+    program->folds = NULL;
 }

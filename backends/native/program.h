@@ -33,6 +33,7 @@ typedef struct tsr_instruction {
 typedef struct tsr_tile_fold {
     tsr_loop *combine;
     tsr_reduction *reduce;
+    tsr_element identity;
     bool is_sum;
     int slot, value; /* places */
     int64_t size, along, across;

@@ -6,14 +6,14 @@
 #include "kernels/prefetch.h"
 
 enum {
-    TILE_BYTES = TSR_REDUCTION_BYTES,
-    STRIP_BYTES = 16384,   /* a fold across rows jumps after each tile, so it reads longer pieces */
-    BLOCK_BYTES = 512,     /* the side of a tile that is transposed */
-    NARROW_BYTES = 128,    /* and its width, if it stores only whole cache lines */
-    LONG_ROW_BYTES = 2048, /* from here on, a fold across rows takes them one by one */
-    STRIDED_SWEEP = 32,    /* positions */
-    SHORT_ROW = 64,        /* below it, copying rows together costs less than running the code for each */
-    SWEEP_ELEMENTS = 4096  /* enough to hide the cost of a call */
+    TILE_BYTES = 4096,
+    STRIP_BYTES = 65536,  /* a fold across rows jumps after each tile, so it reads longer pieces */
+    BLOCK_BYTES = 512,    /* the side of a tile that is transposed */
+    NARROW_BYTES = 128,   /* and its width, if it stores only whole cache lines */
+    LONG_ROW_BYTES = 512, /* from here on, a fold across rows takes them one by one */
+    STRIDED_SWEEP = 32,   /* positions */
+    SHORT_ROW = 64,       /* below it, copying rows together costs less than running the code for each */
+    SWEEP_ELEMENTS = 4096 /* enough to hide the cost of a call */
 };
 
 static int64_t smaller(int64_t a, int64_t b)
@@ -156,7 +156,7 @@ void tsr_tiling_choose(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tilin
     else if (folds_rows)
         set_tiles(out, cell, STRIP_BYTES / size, -1, 1);
     else
-        set_tiles(out, cell, capacity, -1, 1);
+        set_tiles(out, cell, cell->folded ? TSR_REDUCTION_BYTES / size : capacity, -1, 1);
 }
 
 /* Whether every slot either is the same all over a tile of the loops from `first` on, or is memory with this stride on

@@ -38,7 +38,6 @@ void tsr_walk_start(tsr_walk *walk, const tsr_tile_program *program, const tsr_m
     walk->program = program;
     walk->loops = tsr_loops_get();
     walk->scratch = scratch;
-    walk->is_fresh = false;
     for (int k = 0; k < program->tiling.axis_count; k++) {
         walk->counter[k] = tile % program->tiling.axis[k].count;
         tile /= program->tiling.axis[k].count;
@@ -95,7 +94,7 @@ static inline void execute(const tsr_walk *walk, const tsr_instruction *instruct
         tsr_block_stream(size, width, rows, (tsr_block){out, size, instruction->across},
                          (tsr_block){in, size, width * size});
         break;
-    case TSR_DO_FUSED: walk->program->fused(width * rows, !walk->is_fresh, place, walk->jump); break;
+    case TSR_DO_FUSED: walk->program->fused(width * rows, 1, place, walk->jump); break;
     case TSR_DO_SWEEP: walk->program->fused(width, rows, place, walk->program->row_bytes); break;
     }
 }
@@ -112,4 +111,22 @@ void tsr_walk_run_tile(tsr_walk *walk)
     const tsr_tile_program *program = walk->program;
     for (int i = program->once_count; i < program->instruction_count; i++)
         execute(walk, &program->instructions[i], walk->width, walk->rows);
+}
+
+int64_t tsr_walk_run_tiles(tsr_walk *walk, int64_t most)
+{
+    const tsr_tile_program *program = walk->program;
+    if (most == 1 || program->instruction_count - program->once_count > 1) {
+        tsr_walk_run_tile(walk);
+        return 1;
+    }
+    /* Tiles along the fastest axis, which is folded, are the rows of one call. */
+    const int64_t left = program->tiling.axis[0].count - walk->counter[0];
+    const int64_t count = left < most ? left : most;
+    program->fused(walk->width * walk->rows, count, walk->place, program->jump);
+    for (int slot = 0; slot < program->slot_count; slot++)
+        walk->place[slot].number += (uint64_t)((count - 1) * program->jump[slot]);
+    walk->counter[0] += count - 1;
+    measure_tile(walk);
+    return count;
 }

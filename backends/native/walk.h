@@ -10,7 +10,6 @@ typedef struct tsr_walk {
     char *scratch;
     int64_t width, rows; /* of the current tile */
     const int64_t *jump; /* one a slot: the bytes to the next tile */
-    bool is_fresh;       /* the accumulators of generated code hold nothing yet */
     int64_t counter[TSR_MAX_LOOPS];
     tsr_address place[TSR_MAX_PLACES];
 } tsr_walk;
@@ -22,6 +21,9 @@ void tsr_walk_start(tsr_walk *walk, const tsr_tile_program *program, const tsr_m
 void tsr_walk_run_once(tsr_walk *walk);
 /* Run the instructions on the current tile. Folds are left to the caller. */
 void tsr_walk_run_tile(tsr_walk *walk);
+/* The same for up to `most` tiles, of generated code that folds into its places, and stay on the last of them.
+ * Returns how many it ran. */
+int64_t tsr_walk_run_tiles(tsr_walk *walk, int64_t most);
 /* There must be a next tile. */
 void tsr_walk_advance(tsr_walk *walk);
 

@@ -69,18 +69,28 @@ PAIRS(CAST)
 #define CAST_ENTRY(to_id, to, kind, from_id, from) [from_id][to_id] = from##_to_##to,
 static tsr_loop *const cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT] = {PAIRS(CAST_ENTRY)};
 
-enum { AHEAD = 2 * TSR_REDUCTION_BYTES };
-
-/* Fold a positive multiple of `lanes` elements: each lane by itself, then the lanes by halves. */
+/* Fold a positive multiple of `lanes` elements: each lane by itself, then the lanes by halves.
+ * Unrolled, each load would have a long stride, and the processor would no longer prefetch for it. */
 #define IN_LANES(name, type, combine, lanes)                                                                           \
-    static inline type name(int64_t count, const type *in)                                                             \
+    static inline void name##_run(int64_t count, type *restrict lane, const type *in)                                  \
     {                                                                                                                  \
-        type lane[lanes];                                                                                              \
         for (int j = 0; j < (lanes); j++) lane[j] = in[j];                                                             \
-        for (int64_t i = 0; i < count; i += (lanes)) {                                                                 \
-            for (size_t at = 0; at < sizeof lane; at += TSR_CACHE_LINE) tsr_prefetch(in + i, AHEAD + (int64_t)at);     \
+        _Pragma("GCC unroll 1") for (int64_t i = 0; i < count; i += (lanes))                                           \
+        {                                                                                                              \
+            for (int at = 0; at < (lanes) * (int)sizeof(type); at += TSR_CACHE_LINE)                                   \
+                tsr_prefetch(in + i, TSR_STREAM_AHEAD + at);                                                           \
             if (i == 0) continue;                                                                                      \
             _Pragma("omp simd") for (int j = 0; j < (lanes); j++) lane[j] = combine(lane[j], in[i + j]);               \
+        }                                                                                                              \
+    }                                                                                                                  \
+    static inline type name(int64_t count, const type *in)                                                             \
+    {                                                                                                                  \
+        const int64_t run = (int64_t)TSR_LANE_RUN * (lanes);                                                           \
+        type lane[lanes], part[lanes];                                                                                 \
+        name##_run(count < run ? count : run, lane, in);                                                               \
+        for (int64_t i = run; i < count; i += run) {                                                                   \
+            name##_run(count - i < run ? count - i : run, part, in + i);                                               \
+            _Pragma("omp simd") for (int j = 0; j < (lanes); j++) lane[j] = combine(lane[j], part[j]);                 \
         }                                                                                                              \
         _Pragma("GCC unroll 8") for (int half = (lanes) / 2; half > 0; half /= 2) for (int j = 0; j < half; j++)       \
             lane[j] = combine(lane[j], lane[j + half]);                                                                \

@@ -37,7 +37,7 @@ static void note_binding(void *binding, int thread)
 static void open_engine(engine *out, int threads)
 {
     *out = (engine){0};
-    const tsr_backend_setup setup = {0, threads, note_binding, out, out->counters};
+    const tsr_backend_setup setup = {0, threads, note_binding, out, .counters = out->counters};
     check_ok(native->open(&setup, &out->state));
 }
 
