@@ -3,6 +3,7 @@
  * Sine waves are the eigenvectors of the 7-point stencil, so the field after any number of steps is known exactly:
  * transform the first field, scale each wave by its factor to that power, and transform back. The run is checked so. */
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tessera/tessera.h>
@@ -12,7 +13,8 @@
 #define RATE 0.125      /* diffusivity * dt / dx^2, which is stable up to 1/6 */
 #define TOLERANCE 1e-10 /* of the largest temperature */
 
-static const char usage[] = "usage: heat3d [--device auto|native|cuda|opencl] [CELLS_A_SIDE [STEPS]]\n";
+static const char usage[] = "usage: heat3d [--device KIND] [--threads N] [--checkpoint FOLDER] [CELLS_A_SIDE [STEPS]]\n"
+                            "With a checkpoint, it goes on from there, and saves there at the end or on SIGUSR1.\n";
 
 /* A warm ball with noise on it. The arrays' outermost cells are the walls, and stay at 0. */
 static const char setup_text[] = "x = (arange(1, n + 1) / (n + 1) - 0.4) ** 2\n"
@@ -32,35 +34,51 @@ static const char step_text[] =
     "u, v = v, u\n";
 
 typedef struct problem {
-    const char *device;
-    long n, steps;
+    const char *device, *checkpoint;
+    long threads, n, steps, done;
     tsr_tensor *first, *basis, *decay, *scalar;
     tsr_plan *step;
 } problem;
 
 static int rank;
+static volatile sig_atomic_t warned;
+
+static void note_warning(int number)
+{
+    warned = number;
+}
 
 /* All ranks get the same status from a call, so all leave together, and one message is enough. */
-static void check(tsr_status status)
+static _Noreturn void fail(const char *message)
 {
-    if (status == TSR_OK) return;
-    if (rank == 0) fprintf(stderr, "heat3d: %s\n", tsr_error_message());
+    if (rank == 0) fprintf(stderr, "heat3d: %s\n", message);
     MPI_Finalize();
     exit(EXIT_FAILURE);
+}
+
+static void check(tsr_status status)
+{
+    if (status != TSR_OK) fail(tsr_error_message());
 }
 
 static bool read_arguments(int argc, char **argv, problem *heat)
 {
     int sizes = 0;
     for (int i = 1; i < argc; i++) {
-        if (strcmp(argv[i], "--device") == 0 && i + 1 < argc) {
-            heat->device = argv[++i];
-            continue;
-        }
+        const char *option = argv[i][0] == '-' && i + 1 < argc ? argv[i++] : "";
         char *end;
         const long value = strtol(argv[i], &end, 10);
-        if (*end || value < 1 || value > 1000000000 || sizes == 2) return false;
-        *(sizes++ ? &heat->steps : &heat->n) = value;
+        const bool is_count = !*end && value >= 1 && value <= 1000000000;
+        if (strcmp(option, "--device") == 0)
+            heat->device = argv[i];
+        else if (strcmp(option, "--checkpoint") == 0)
+            heat->checkpoint = argv[i];
+        else if (strcmp(option, "--threads") == 0 && is_count)
+            heat->threads = value;
+        else if (!*option && is_count && sizes < 2)
+            *(sizes++ ? &heat->steps : &heat->n) = value;
+        else
+            return false;
     }
     return true;
 }
@@ -107,21 +125,61 @@ static tsr_tensor *interior(const problem *heat)
     return inside;
 }
 
-/* Take every step, with ten reports on the way, and give the seconds that it took. */
-static double simulate(const problem *heat)
+static void save(tsr_context *ctx, const problem *heat)
+{
+    tsr_tensor *field = interior(heat);
+    check(tsr_checkpoint_save(ctx, heat->checkpoint, heat->done, 1, (const char *[]){"u"},
+                              (const tsr_tensor *[]){field}));
+    tsr_tensor_release(field);
+    if (rank == 0) printf("saved step %ld in %s\n", heat->done, heat->checkpoint);
+}
+
+/* With nothing to resume from, save the first field: a folder that cannot be written then fails the job at once. */
+static void resume(tsr_context *ctx, problem *heat)
+{
+    int exists;
+    check(tsr_checkpoint_exists(ctx, heat->checkpoint, &exists));
+    if (!exists) {
+        save(ctx, heat);
+        return;
+    }
+    tsr_checkpoint *saved;
+    tsr_tensor *field = interior(heat);
+    check(tsr_checkpoint_open(ctx, heat->checkpoint, &saved));
+    check(tsr_checkpoint_load_into(saved, "u", field));
+    heat->done = tsr_checkpoint_step(saved);
+    tsr_checkpoint_release(saved);
+    tsr_tensor_release(field);
+    if (heat->done > heat->steps) fail("the checkpoint is past the last step; ask for more steps, or remove it");
+    if (rank == 0) printf("resumed at step %ld from %s\n", heat->done, heat->checkpoint);
+}
+
+/* The signal reaches the ranks at different steps, so every tenth step they ask each other. */
+static bool must_stop(const problem *heat)
+{
+    if (!heat->checkpoint || heat->done % 10 != 0) return false;
+    int anywhere = warned;
+    MPI_Allreduce(MPI_IN_PLACE, &anywhere, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+    return anywhere;
+}
+
+/* Step until the end or a warning, with a report at each tenth of the way. Give the cell updates a second. */
+static double simulate(problem *heat)
 {
     const double start = MPI_Wtime();
-    for (long step = 1; step <= heat->steps; step++) {
+    const long first = heat->done;
+    while (heat->done < heat->steps && !must_stop(heat)) {
+        const long step = ++heat->done;
         check(tsr_plan_run(heat->step));
         if (step * 10 / heat->steps == (step - 1) * 10 / heat->steps) continue;
         tsr_tensor *field = interior(heat);
         const double energy = fold(heat, TSR_FOLD_ADD, field) / pow(heat->n + 1, 3);
         tsr_tensor_release(field);
-        const double left = (MPI_Wtime() - start) / step * (heat->steps - step);
+        const double left = (MPI_Wtime() - start) / (step - first) * (heat->steps - step);
         if (rank == 0) printf("step %6ld of %ld   energy %.8e   %.1f s left\n", step, heat->steps, energy, left);
         fflush(stdout);
     }
-    return MPI_Wtime() - start;
+    return heat->done > first ? pow(heat->n, 3) * (heat->done - first) / (MPI_Wtime() - start) : 0;
 }
 
 /* The sine transform, which is its own inverse. Each product transforms the first axis and moves it to the end. */
@@ -145,21 +203,31 @@ static double measure_error(const problem *heat)
     return fold(heat, TSR_FOLD_MAXIMUM, work) / scale;
 }
 
+static bool is_right(const problem *heat)
+{
+    const double error = measure_error(heat);
+    if (rank == 0)
+        printf("error against the exact solution: %.2e (at most %.0e): %s\n", error, TOLERANCE,
+               error <= TOLERANCE ? "passed" : "FAILED");
+    return error <= TOLERANCE;
+}
+
 static bool solve(problem *heat)
 {
     tsr_context *ctx;
-    check(tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .device = heat->device, .bind_caller = 1),
-                             &ctx));
+    const tsr_context_options *options =
+        TSR_OPTIONS(tsr_context_options, .device = heat->device, .threads = (int)heat->threads, .bind_caller = 1);
+    check(tsr_context_create(MPI_COMM_WORLD, options, &ctx));
     if (rank == 0) printf("heat3d: %ld^3 cells, %ld steps, %d rank(s)\n", heat->n, heat->steps, tsr_context_ranks(ctx));
     check(tsr_context_print_ranks(ctx, stdout));
     set_up(ctx, heat);
-    const double seconds = simulate(heat), error = measure_error(heat);
-    const bool right = error <= TOLERANCE;
-    if (rank == 0) {
-        printf("%.3g cell updates a second (%.2f s)\n", pow(heat->n, 3) * heat->steps / seconds, seconds);
-        printf("error against the exact solution: %.2e (at most %.0e): %s\n", error, TOLERANCE,
-               right ? "passed" : "FAILED");
-    }
+    if (heat->checkpoint) resume(ctx, heat);
+    fflush(stdout);
+    const double speed = simulate(heat);
+    if (rank == 0) printf("%.3g cell updates a second\n", speed);
+    if (heat->checkpoint) save(ctx, heat);
+    const bool stopped = heat->done < heat->steps, right = stopped || is_right(heat);
+    if (rank == 0 && stopped) puts("stopped by a warning signal; run it again to go on");
     tsr_plan_release(heat->step);
     tsr_tensor *tensors[] = {heat->first, heat->basis, heat->decay, heat->scalar};
     for (int i = 0; i < 4; i++) tsr_tensor_release(tensors[i]);
@@ -169,13 +237,15 @@ static bool solve(problem *heat)
 
 int main(int argc, char **argv)
 {
+    problem heat = {.n = 160, .steps = 500};
+    const bool understood = read_arguments(argc, argv, &heat);
+    if (heat.checkpoint) signal(SIGUSR1, note_warning);
     if (!launch_start("heat3d", &argc, &argv)) return EXIT_FAILURE;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    problem heat = {.n = 160, .steps = 500};
     int status = EXIT_SUCCESS;
     if (argc == 2 && strcmp(argv[1], "--help") == 0) {
         if (rank == 0) fputs(usage, stdout);
-    } else if (!read_arguments(argc, argv, &heat)) {
+    } else if (!understood) {
         if (rank == 0) fputs(usage, stderr);
         status = EXIT_USAGE;
     } else if (!solve(&heat)) {

@@ -1,0 +1,18 @@
+#!/bin/bash
+# Run heat3d with this script's arguments. Two minutes before the time limit it saves a checkpoint and stops.
+# Submit it again from the same folder, with the same arguments and any number of tasks, to go on from there:
+#   sbatch --ntasks=64 heat3d.sbatch 1024 200000
+#SBATCH --job-name=heat3d
+#SBATCH --signal=B:USR1@120
+
+# ---- Your site: edit here ----
+##SBATCH --account=NAME --partition=NAME
+#SBATCH --time=00:30:00
+# module load ...                  # MPI, and whatever puts Tessera's bin/ on PATH
+launcher=${TESSERA_LAUNCHER:-pmix} # a type that `srun --mpi=list` shows, or mpirun
+# ------------------------------
+
+launch=(srun --mpi="$launcher" --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" --kill-on-bad-exit)
+[[ $launcher != mpirun ]] || launch=(mpirun --bind-to none)
+# The warning goes to this process, so the launcher takes its place and passes it on to the ranks.
+exec "${launch[@]}" heat3d --checkpoint heat3d.checkpoint ${SLURM_CPUS_PER_TASK:+--threads "$SLURM_CPUS_PER_TASK"} "$@"
