@@ -1,5 +1,5 @@
 #!/bin/bash
-# Run a program, by default heat3d, with one rank for each GPU:
+# Run a program, by default heat3d, with one rank for each GPU. --ntasks is required, and counts the GPUs:
 #   sbatch --nodes=2 --ntasks=8 --cpus-per-task=8 gpu.sbatch tessera eval program.tsr
 #SBATCH --job-name=tessera-gpu
 

@@ -137,6 +137,7 @@ static void save(tsr_context *ctx, const problem *heat)
 /* With nothing to resume from, save the first field: a folder that cannot be written then fails the job at once. */
 static void resume(tsr_context *ctx, problem *heat)
 {
+    signal(SIGUSR1, note_warning); /* again, since an OpenCL driver may have put its own handler in place */
     int exists;
     check(tsr_checkpoint_exists(ctx, heat->checkpoint, &exists));
     if (!exists) {

@@ -28,6 +28,12 @@ has_package() {
     libsleef-dev) has_header sleef.h ;;
     ocl-icd-opencl-dev) has_header CL/cl.h && pkg-config OpenCL ;;
     pocl-opencl-icd) ls /etc/OpenCL/vendors/*pocl*.icd ;;
+    mpich) command -v mpirun.mpich ;;
+    libmpich-dev) echo '#include <mpi.h>' | mpicc.mpich -E - ;;
+    dpkg-dev) command -v dpkg-shlibdeps ;;
+    slurmctld | slurmd) PATH=$PATH:/usr/sbin command -v "$1" ;;
+    slurm-client) command -v sbatch ;;
+    iproute2) PATH=$PATH:/usr/sbin command -v ip ;;
     python3-venv) python3 -c 'import ensurepip' ;;
     python3-*) python_has "${1#python3-}" ;;
     *) command -v "$1" ;;

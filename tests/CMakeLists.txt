@@ -76,7 +76,38 @@ endforeach()
 set_target_properties(test_no_float64 PROPERTIES ENABLE_EXPORTS ON) # it replaces calls that a module makes
 target_link_libraries(test_engine PRIVATE PkgConfig::OPENBLAS)
 
+# For the tests that Python drives, which share command/support.py. The PATH's Python may lack NumPy and h5py.
+set(python)
+foreach(modules "numpy, h5py" numpy)
+  foreach(candidate python3 /usr/bin/python3)
+    if(NOT python)
+      execute_process(COMMAND ${candidate} -c "import ${modules}" RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+      if(failed EQUAL 0)
+        set(python ${candidate} -B)
+      endif()
+    endif()
+  endforeach()
+endforeach()
+if(NOT python)
+  set(python sh -c "echo 'skipped: there is no Python with NumPy' && exit 77")
+endif()
+
+string(REGEX MATCH "hdf5: on" hdf5 "${summary}")
+list(APPEND environment TESSERA_TEST_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} TESSERA_TEST_MPIEXEC=${MPIEXEC_EXECUTABLE}
+     TESSERA_TEST_HDF5=${hdf5} PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/command)
+
+# How those tests build programs of their own.
+set(fortran "")
+if(TARGET tessera_fortran)
+  set(fortran ${MPI_Fortran_COMPILER})
+endif()
+list(APPEND environment TESSERA_TEST_MPICC=${MPI_C_COMPILER} TESSERA_TEST_MPIFORT=${fortran}
+     "TESSERA_TEST_CFLAGS=${CMAKE_C_FLAGS}")
+
+add_subdirectory(api)
 add_subdirectory(command)
 add_subdirectory(embed)
 add_subdirectory(fortran)
+add_subdirectory(package)
+add_subdirectory(slurm)
 add_subdirectory(bench)

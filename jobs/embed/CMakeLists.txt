@@ -5,6 +5,12 @@
 cmake_minimum_required(VERSION 3.20)
 project(TesseraEmbed LANGUAGES C)
 
+include(CheckLanguage)
+check_language(Fortran)
+if(CMAKE_Fortran_COMPILER)
+  enable_language(Fortran)
+endif()
+
 find_package(Tessera REQUIRED)
 enable_testing()
 
@@ -24,3 +30,11 @@ add_executable(poisson poisson.c)
 target_compile_features(poisson PRIVATE c_std_11)
 target_link_libraries(poisson PRIVATE Tessera::tessera m)
 add_mpi_tests(poisson)
+
+if(TARGET Tessera::fortran)
+  add_executable(snapshots snapshots.f90)
+  target_link_libraries(snapshots PRIVATE Tessera::fortran)
+  add_mpi_tests(snapshots)
+else()
+  message(STATUS "Skipped: snapshots, which needs a Fortran compiler, and a Tessera that has the module")
+endif()

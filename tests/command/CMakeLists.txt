@@ -1,22 +1,4 @@
-# These drive the built commands, and check their files with NumPy and h5py. The PATH's Python may have neither.
-set(python)
-foreach(modules "numpy, h5py" numpy)
-  foreach(candidate python3 /usr/bin/python3)
-    if(NOT python)
-      execute_process(COMMAND ${candidate} -c "import ${modules}" RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
-      if(failed EQUAL 0)
-        set(python ${candidate} -B)
-      endif()
-    endif()
-  endforeach()
-endforeach()
-if(NOT python)
-  set(python sh -c "echo 'skipped: there is no Python with NumPy' && exit 77")
-endif()
-
-string(REGEX MATCH "hdf5: on" hdf5 "${summary}")
-list(APPEND environment TESSERA_TEST_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} TESSERA_TEST_MPIEXEC=${MPIEXEC_EXECUTABLE}
-     TESSERA_TEST_HDF5=${hdf5})
+# These drive the built commands, and check their files with NumPy and h5py.
 add_executable(run_programs run_programs.c)
 target_compile_definitions(run_programs PRIVATE _GNU_SOURCE)
 target_link_libraries(run_programs PRIVATE tessera MPI::MPI_C)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import unittest
 
@@ -28,6 +29,21 @@ class Jobs(CommandTest):
         self.assertIn("usage", self.tessera("-3", program="heat3d", status=2).stderr)
         errors = self.tessera("--device", "cuda:99", program="heat3d", status=1, ranks=2).stderr
         self.assertEqual(errors.count("heat3d: "), 1, errors)
+
+    def test_heat3d_stops_on_a_signal_and_resumes_only_what_fits(self):
+        command = [BIN / "heat3d", "--checkpoint", "saved", "17", "1000000000"]
+        with subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, text=True) as run:
+            try:
+                self.assertTrue(any("saved step 0" in line for line in run.stdout))
+                run.send_signal(signal.SIGUSR1)
+                self.assertEqual(run.wait(timeout=100), 0)
+            finally:
+                run.kill()
+            step = int(re.search(r"saved step (\d+)", run.stdout.read())[1])
+        resume = {"program": "heat3d", "ranks": 2}
+        self.assertIn("passed", self.tessera("--checkpoint", "saved", 17, step + 5, **resume).stdout)
+        self.assertIn("past the last", self.tessera("--checkpoint", "saved", 17, 4, status=1, **resume).stderr)
+        self.assertIn("shape", self.tessera("--checkpoint", "saved", 18, step + 9, status=1, **resume).stderr)
 
     def test_mp2_gives_the_energy_that_pyscf_does(self):
         inputs = {path.stem: path for path in (JOBS / "water").glob("*.npy")}

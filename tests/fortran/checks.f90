@@ -33,7 +33,7 @@ contains
         character(*), intent(in) :: words
         character(:), allocatable :: message
         message = tsr_error_message()
-        call expect("refused with '" // words // "', not: " // message, status == wanted .and. index(message, words) > 0)
+        call expect("'" // words // "', not: " // message, status == wanted .and. index(message, words) > 0)
     end subroutine
 
     ! Whole numbers in no order, so that sums are exact and a mix-up of axes shows.

@@ -17,7 +17,7 @@ elseif(c_family AND fortran_family AND NOT c_family STREQUAL fortran_family)
   return()
 endif()
 
-# What the templates use: the C headers' constants and operations, the element types, and spellings for each number of axes.
+# For the templates: the C headers' constants and operations, the element types, and spellings for each number of axes.
 file(GLOB headers ../*.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
 set(constants)
