@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "dist/plan/recorded.h"
-#include "dist/runtime/runtime.h"
+#include "dist/runtime/describe.h"
 
 tsr_recording *tsr_recording_create(tsr_context *ctx)
 {
@@ -90,12 +90,6 @@ static void finish(void *argument)
     recording->addresses = TSR_NEW(&graph->arena, tsr_memory, graph->values.count);
 }
 
-static void describe(const void *subject, char *text, size_t size)
-{
-    const tsr_recording *recording = subject;
-    snprintf(text, size, "a recorded plan of %d operations", recording->operation_ends.count);
-}
-
 tsr_status tsr_recording_end(tsr_recording *recording)
 {
     recording->ctx->runtime->recording = NULL;
@@ -104,8 +98,9 @@ tsr_status tsr_recording_end(tsr_recording *recording)
                                                      : tsr_fail(recording->refusal, "%s", recording->refusal_message);
     tsr_hash hash = {0};
     tsr_graph_hash(&recording->graph, &hash);
-    status =
-        tsr_agree(recording->ctx, status, &(tsr_claim){.hash = hash.low, .describe = describe, .subject = recording});
+    const tsr_task whole = {.name = "a recorded plan", .graph = &recording->graph};
+    tsr_claim claim = tsr_task_claim(&whole, hash);
+    status = tsr_agree(recording->ctx, status, &claim);
     recording->refusal = TSR_OK;
     return tsr_recording_spoil(recording, status);
 }

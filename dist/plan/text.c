@@ -7,6 +7,16 @@
 #include "dist/transfer.h"
 #include "src/language/program.h"
 
+enum { KEPT_GIFTS = 8 };
+
+/* What a name was given: a number, or else a tensor. */
+struct gift {
+    char name[32];
+    tsr_number number;
+    tsr_dtype dtype;
+    tsr_shape shape;
+};
+
 struct tsr_text_plan {
     tsr_context *ctx;
     tsr_program *program;
@@ -15,8 +25,8 @@ struct tsr_text_plan {
     bool must_compare;
     bool lost_a_value; /* for lack of memory, on this rank, in a call that does not wait for the others */
     tsr_hash given;
-    char last_name[64];
-    tsr_number last_number;
+    struct gift gifts[KEPT_GIFTS]; /* the latest, for the message if ranks differ */
+    uint64_t gift_count;           /* since the ranks last compared */
 };
 
 static tsr_status run_graph(void *self, tsr_graph *graph, bool agrees)
@@ -91,6 +101,12 @@ static void note_given(tsr_text_plan *plan, const char *name, tsr_hash what)
     tsr_hash_word(&plan->given, what.low);
 }
 
+static void note_gift(tsr_text_plan *plan, const char *name, struct gift gift)
+{
+    memcpy(gift.name, name, strnlen(name, sizeof gift.name - 1));
+    plan->gifts[plan->gift_count++ % KEPT_GIFTS] = gift;
+}
+
 static tsr_status tell_later(tsr_text_plan *plan, tsr_status status)
 {
     plan->lost_a_value |= status == TSR_ERR_MEMORY;
@@ -119,6 +135,7 @@ tsr_status tsr_text_plan_bind(tsr_text_plan *plan, const char *name, const tsr_t
     const tsr_stored stored = {store, tensor->dtype, store->shape, tensor->view};
     TSR_TRY(tell_later(plan, tsr_program_bind(plan->program, name, &stored)));
     note_given(plan, name, tsr_slabs_key(tensor));
+    note_gift(plan, name, (struct gift){.dtype = tensor->dtype, .shape = tensor->view.shape});
     return TSR_OK;
 }
 
@@ -130,8 +147,7 @@ tsr_status tsr_text_plan_set(tsr_text_plan *plan, const char *name, tsr_number v
     tsr_hash hash = {0};
     tsr_hash_bytes(&hash, &element, sizeof element);
     note_given(plan, name, hash);
-    plan->last_number = value;
-    snprintf(plan->last_name, sizeof plan->last_name, "%s", name);
+    note_gift(plan, name, (struct gift){.number = value});
     return TSR_OK;
 }
 
@@ -176,11 +192,14 @@ tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor *
 static void describe_given(const void *subject, char *text, size_t size)
 {
     const tsr_text_plan *plan = subject;
-    if (plan->last_name[0])
-        snprintf(text, size, "a plan's names and numbers, last %s = %s", plan->last_name,
-                 tsr_number_text(plan->last_number).text);
-    else
-        snprintf(text, size, "a plan's names");
+    size_t used = (size_t)snprintf(text, size, "a plan's names and numbers");
+    for (uint64_t back = 1; back <= plan->gift_count && back <= KEPT_GIFTS && used < size; back++) {
+        const struct gift *gift = &plan->gifts[(plan->gift_count - back) % KEPT_GIFTS];
+        const bool is_number = gift->number.kind != TSR_NUMBER_NONE;
+        used += (size_t)snprintf(text + used, size - used, ", %s = %s%s", gift->name,
+                                 is_number ? "" : tsr_dtype_name(gift->dtype),
+                                 (is_number ? tsr_number_text(gift->number) : tsr_shape_text(&gift->shape)).text);
+    }
 }
 
 tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool agrees)
@@ -191,7 +210,9 @@ tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool a
         tsr_claim claim = {.hash = plan->given.low, .describe = describe_given, .subject = plan};
         plan->given = (tsr_hash){0};
         plan->must_compare = false;
-        TSR_TRY(agree_to_start(plan, &claim));
+        const tsr_status status = agree_to_start(plan, &claim);
+        plan->gift_count = 0;
+        TSR_TRY(status);
     }
     return tsr_program_run(plan->program);
 }

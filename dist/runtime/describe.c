@@ -2,6 +2,19 @@
 
 #include "dist/planner/phases.h"
 
+/* Say which of the view's axes each stored axis follows, unless they are in order. */
+static void print_axes(FILE *text, const tsr_view *view)
+{
+    tsr_shape order = {0};
+    bool is_in_order = true;
+    for (int j = 0; j < view->stored_ndim; j++) {
+        if (view->axis[j] < 0) continue;
+        is_in_order &= order.ndim == 0 || order.extent[order.ndim - 1] < view->axis[j];
+        order.extent[order.ndim++] = view->axis[j];
+    }
+    if (!is_in_order) fprintf(text, "with axes in the order %s ", tsr_shape_text(&order).text);
+}
+
 static void print_operand(FILE *text, const tsr_graph *graph, const tsr_ref *ref)
 {
     if (ref->value < 0) {
@@ -13,9 +26,13 @@ static void print_operand(FILE *text, const tsr_graph *graph, const tsr_ref *ref
     if (!tsr_view_is_whole(&ref->view, &value->shape)) {
         tsr_shape start = {.ndim = ref->view.stored_ndim};
         memcpy(start.extent, ref->view.offset, sizeof start.extent);
-        fprintf(text, "%s from %s of ", tsr_shape_text(&ref->view.shape).text, tsr_shape_text(&start).text);
+        fprintf(text, "%s ", tsr_shape_text(&ref->view.shape).text);
+        print_axes(text, &ref->view);
+        fprintf(text, "from %s of ", tsr_shape_text(&start).text);
     }
-    fputs((value->store ? tsr_layout_text(value->store->layout) : tsr_shape_text(&value->shape)).text, text);
+    fputs((value->store && value->store->layout ? tsr_layout_text(value->store->layout) : tsr_shape_text(&value->shape))
+              .text,
+          text);
 }
 
 static void describe(const void *subject, char *buffer, size_t size)
@@ -34,6 +51,10 @@ static void describe(const void *subject, char *buffer, size_t size)
             if (j) fputs(", ", text);
             print_operand(text, graph, node->operands[j]);
         }
+        tsr_shape axes = {0};
+        for (int axis = 0; axis < TSR_MAX_NDIM; axis++)
+            if (node->axes >> axis & 1) axes.extent[axes.ndim++] = axis;
+        if (axes.ndim > 0) fprintf(text, ", along axes %s", tsr_shape_text(&axes).text);
         fputc(')', text);
     }
     fclose(text);

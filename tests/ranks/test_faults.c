@@ -252,7 +252,7 @@ static bool try_fault(const story *tale, int victim, test_fault fault, long pass
 /* Every call is failed on two native ranks. Elsewhere a sample is, unless the run is a full one. */
 static long stride_for(long calls)
 {
-    const bool is_native = strcmp(tsr_device_describe(tsr_context_device(test_context()))->kind, "native") == 0;
+    const bool is_native = test_is_native();
     if (is_native && (test_ranks() == 2 || (test_is_full() && test_ranks() <= 4))) return 1;
     return test_is_full() && test_ranks() == 2 ? 1 : calls / (is_native ? 8 : 2) + 1;
 }

@@ -197,7 +197,7 @@ static void axes_products_and_views_are_exact_in_any_layout(void **state)
                             {TSR_WHOLE, TSR_WHOLE, TSR_WHOLE},
                             {test_ranks() > 1 ? 2 : 1, TSR_WHOLE, test_ranks() > 3 ? 2 : 1}};
     tsr_context *ctx = open_context(2);
-    const bool is_native = strcmp(tsr_device_describe(tsr_context_device(ctx))->kind, "native") == 0;
+    const bool is_native = test_is_native();
     for (int i = 0; i < TEST_COUNT(cases) * TEST_COUNT(parts); i++) {
         const int which = i / TEST_COUNT(parts), cut = i % TEST_COUNT(parts);
         if (!is_native && !test_is_full() && cut != which % TEST_COUNT(parts)) continue;

@@ -205,11 +205,6 @@ test_shape test_shape_random(int least, test_random *random)
     return shape;
 }
 
-bool test_is_native(void)
-{
-    return strcmp(tsr_device_describe(tsr_context_device(test_context()))->kind, "native") == 0;
-}
-
 int test_case_count(int on_native)
 {
     return (test_is_full() ? 4 : 1) * (test_is_native() ? on_native : on_native / 3);

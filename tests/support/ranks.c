@@ -23,6 +23,13 @@ int test_ranks(void)
     return ranks;
 }
 
+bool test_is_native(void)
+{
+    int native = strcmp(tsr_device_describe(tsr_context_device(test_context()))->kind, "native") == 0;
+    MPI_Allreduce(MPI_IN_PLACE, &native, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
+    return native;
+}
+
 static bool verdict_of_all(bool holds, char *message, int size)
 {
     int first = holds ? ranks : rank;

@@ -21,5 +21,7 @@ int test_ranks_main(const char *name, const struct CMUnitTest *tests, int count)
 tsr_context *test_context(void);
 int test_rank(void);
 int test_ranks(void);
+/* Whether every rank has the native device. The others compile each kernel, so there is time for fewer cases. */
+bool test_is_native(void);
 
 #endif

@@ -106,13 +106,6 @@ const test_array *test_expect(const tsr_tensor *tensor, const test_array *want, 
     return got;
 }
 
-bool test_is_native(void)
-{
-    int native = strcmp(tsr_device_describe(tsr_context_device(test_context()))->kind, "native") == 0;
-    MPI_Allreduce(MPI_IN_PLACE, &native, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
-    return native;
-}
-
 void test_add_trial(test_trial trial, const char *name_format, ...)
 {
     entry *added = test_allocate(sizeof *added);

@@ -19,9 +19,6 @@ test_array *test_fetch(const tsr_tensor *tensor);
 /* Check on every rank that the tensor holds `want`, in which NaN matches NaN. Returns what it holds. */
 const test_array *test_expect(const tsr_tensor *tensor, const test_array *want, double tolerance, const char *name);
 
-/* Whether every rank has the native device. The others compile each kernel, so there is time for fewer cases. */
-bool test_is_native(void);
-
 enum { TEST_MAX_OPERANDS = 12 };
 
 /* One call, and what it must leave in its destination. */

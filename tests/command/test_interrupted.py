@@ -1,0 +1,99 @@
+"""Saves that meet a killed rank or a full disk. Checkpoints are read with NumPy alone, as docs/files.md describes."""
+
+import os
+import shlex
+import subprocess
+import unittest
+from pathlib import Path
+
+import numpy as np
+from support import BIN, LAUNCHER, CommandTest
+
+AT_ONCE = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}
+
+
+def checksum(data):
+    words = np.frombuffer(data + bytes(-len(data) % 4), "<u4")
+    spread = np.arange(1, len(words) + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    return f"{int((words * (spread ^ spread >> np.uint64(32) | np.uint64(1))).sum()):016x}"
+
+
+class Interrupted(CommandTest):
+    def read_checkpoint(self, folder):
+        text = (folder / "checkpoint.txt").read_bytes()
+        first, step, generation, *tensors, end = (line.split() for line in text.decode().splitlines())
+        self.assertEqual(first, ["tessera", "checkpoint", "1"])
+        self.assertEqual(end[1], checksum(text[: text.rindex(b"end ")]))
+        arrays = {}
+        for _, name, size, wanted in tensors:
+            file = folder / generation[1] / f"{name}.npy"
+            self.assertEqual((file.stat().st_size, checksum(file.read_bytes())), (int(size), wanted))
+            arrays[name] = np.load(file)
+        return int(step[1]), arrays
+
+    def whole_steps(self, folder):
+        """The steps that the checkpoint and the file hold, each of which must be all of one save."""
+        step, arrays = self.read_checkpoint(folder / "run")
+        self.assert_same(arrays["u"], np.full((300, 200), float(step)))
+        self.assert_same(arrays["v"], np.array([step % 100], np.int8))
+        u = np.load(folder / "u.npy")
+        self.assert_same(u, np.full((300, 200), u[0, 0]))
+        return step, int(u[0, 0])
+
+    def save(self, victim, call, step, status=0):
+        options = {"ranks": 2, "program": "interrupted_save", "environment": AT_ONCE, "status": status}
+        return self.tessera(victim, call, step, **options)
+
+    def test_the_kept_checkpoint_of_version_1(self):
+        step, arrays = self.read_checkpoint(Path(__file__).parents[1] / "data" / "checkpoint-1")
+        self.assertEqual(step, 1200)
+        self.assert_same(arrays["u"], np.arange(6).reshape(2, 3) / 4)
+
+    def test_a_rank_killed_before_any_file_call(self):
+        stride = 1 if os.environ.get("TESSERA_TEST_FULL") == "1" else 9
+        step = 0
+        self.save(0, -1, step)
+        for victim in (0, 1):
+            calls = int(self.save(victim, -1, step).stdout)
+            kept = set()
+            for call in range(calls - 1, -1, -stride):
+                before, step = self.whole_steps(self.folder), step + 1
+                self.save(victim, call, step, status=137)
+                after = self.whole_steps(self.folder)
+                for old, new in zip(before, after, strict=True):
+                    self.assertIn(new, (old, step))
+                kept.add(after[0] != step)
+            self.assertEqual(kept, {True, False})
+        self.save(0, -1, step + 1)
+        self.assertEqual(len(list((self.folder / "run").glob("save-*"))), 1)
+
+    def on_small_disk(self, size, *commands):
+        """Run shell commands in a file system of their own, whose files are then copied to `kept`."""
+        if subprocess.run(["unshare", "-rm", "mount", "-t", "tmpfs", "none", self.folder], check=False).returncode:
+            self.skipTest("this user cannot mount a file system of its own")
+        (self.folder / "disk").mkdir()
+        script = [f"mount -t tmpfs -o size={size} none disk", "cd disk", *commands, "cp -r . ../kept"]
+        return self.launch(["unshare", "-rm", "sh", "-ec", "\n".join(script)], environment=AT_ONCE)
+
+    def test_a_full_disk_keeps_the_earlier_checkpoint(self):
+        save = shlex.join([*LAUNCHER, "2", str(BIN / "interrupted_save"), "0", "-1"])
+        result = self.on_small_disk("1200k", f"{save} 1", f"! {save} 2")
+        self.assertIn("No space left", result.stderr)
+        self.assertEqual(self.whole_steps(self.folder / "kept"), (1, 1))
+        self.assertEqual(len(list((self.folder / "kept/run").glob("save-*"))), 1)
+
+    @unittest.skipUnless(os.environ["TESSERA_TEST_HDF5"], "this build has no HDF5")
+    def test_a_full_disk_keeps_an_hdf5_file(self):
+        """The disk fills up in the elements, in HDF5's own records, in the copy, and before a new file has a byte."""
+        save = shlex.join([str(BIN / "tessera"), "eval", "-e", "x = arange(n)", "--set"])
+        commands = [f"{save} n=1000 -o x=f.h5:/kept", "cp f.h5 ../before.h5", "head -c 200k /dev/zero >room"]
+        commands += ["! cat /dev/zero >rest"]
+        for free, file in ((200, "f.h5"), (12, "f.h5"), (4, "f.h5"), (0, "new.h5")):
+            commands += [f"head -c {200 - free}k /dev/zero >room", f"{save} n=99999 -o x={file}:/a/b/x || echo $?"]
+        self.assertEqual(self.on_small_disk("1m", *commands).stdout.split(), ["1"] * 4)
+        self.assertEqual((self.folder / "kept/f.h5").read_bytes(), (self.folder / "before.h5").read_bytes())
+        self.assertEqual({path.name for path in (self.folder / "kept").iterdir()}, {"f.h5", "room", "rest"})
+
+
+if __name__ == "__main__":
+    unittest.main()

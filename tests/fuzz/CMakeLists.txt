@@ -1,0 +1,12 @@
+# Each harness is a test that replays its folder in corpus/. In the build that `run` makes, it is a fuzzer instead.
+foreach(name program npy)
+  add_executable(fuzz_${name} ${name}.c)
+  target_link_libraries(fuzz_${name} PRIVATE tessera tessera_internal)
+  if(CMAKE_C_FLAGS MATCHES fuzzer-no-link)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_sources(fuzz_${name} PRIVATE replay.c)
+    file(GLOB inputs CONFIGURE_DEPENDS corpus/${name}/*)
+    tessera_add_test(fuzz.${name} native COMMAND fuzz_${name} ${inputs})
+  endif()
+endforeach()
