@@ -3,8 +3,7 @@
 #ifndef TSR_TESTS_FIELD_H
 #define TSR_TESTS_FIELD_H
 
-#include "tests/support/array.h"
-#include "tests/support/ranks.h"
+#include "tests/support/trial.h"
 
 typedef struct test_block {
     test_shape shape; /* of the whole tensor */
@@ -62,7 +61,6 @@ void test_walk_next(test_walk *walk);
 test_shape test_shape_random(int least, test_random *random);
 /* How many random cases a test should try: fewer where each needs kernels built, and more in a full run. */
 int test_case_count(int on_native);
-bool test_is_native(void);
 
 /* Whether a tensor has the values of an array. Collective. */
 bool test_tensor_holds(const tsr_tensor *tensor, const test_array *whole);
