@@ -281,8 +281,26 @@ static void translate_output(translation *t, const tsr_code *line, int from)
     }
 }
 
+/* A copy between two strided blocks, such as from a face to its ghosts, needs no register unless it transposes. */
+static bool translate_copy(translation *t)
+{
+    if (!tsr_tiling_is_copy(t->kernel)) return false;
+    const tsr_code *load = &t->kernel->code[0];
+    const tsr_code *store = &t->kernel->code[1];
+    if (t->values[0].pace != PER_ELEMENT || is_in_place(t, load) || is_in_place(t, store) || is_streamed(t, store))
+        return false;
+    const tsr_tiling *tiling = &t->program->tiling;
+    const int64_t along = tsr_tile_stride(&tiling->along, access_of(t, load));
+    if (tiling->across.span > 1 && along != tsr_tile_stride(&tiling->along, access_of(t, store))) return false;
+    tsr_instruction *copy = emit_on_slot(t, PER_ELEMENT, TSR_DO_COPY, store, store->slot, load->slot);
+    copy->from_along = along * size_of(load);
+    copy->from_across = tsr_tile_stride(&tiling->across, access_of(t, load)) * size_of(load);
+    return true;
+}
+
 static void translate(translation *t)
 {
+    if (translate_copy(t)) return;
     for (int i = 0; i < t->kernel->code_count; i++) {
         const tsr_code *line = &t->kernel->code[i];
         if (is_output(line)) {

@@ -16,6 +16,7 @@ typedef enum tsr_instruction_kind {
     TSR_DO_GATHER,  /* from any strides; with strides 0 it spreads one value over the tile */
     TSR_DO_INDEX,   /* the addresses of an index slot */
     TSR_DO_SCATTER, /* to any strides */
+    TSR_DO_COPY,    /* from one slot straight to another, each with its own strides */
     TSR_DO_STREAM,  /* to contiguous rows, round the cache */
     TSR_DO_FUSED,   /* generated code, on a tile as one row */
     TSR_DO_SWEEP    /* generated code, on the rows of a tile where they lie */
@@ -26,7 +27,8 @@ typedef struct tsr_instruction {
     bool single; /* the value is the same all over the tile, and only one is computed */
     uint8_t size;
     uint16_t out, in[TSR_MAX_ARITY];
-    int64_t along, across; /* the strides of its slot, in bytes */
+    int64_t along, across;           /* the strides of its slot, in bytes */
+    int64_t from_along, from_across; /* and those of the source of a copy */
     tsr_loop *loop;
 } tsr_instruction;
 

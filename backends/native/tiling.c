@@ -41,6 +41,11 @@ static bool has_folds(const tsr_kernel *kernel)
     return false;
 }
 
+bool tsr_tiling_is_copy(const tsr_kernel *kernel)
+{
+    return kernel->code_count == 2 && kernel->code[0].kind == TSR_CODE_LOAD && kernel->code[1].kind == TSR_CODE_STORE;
+}
+
 /* An outer loop on which some slot's elements lie closer together than on the innermost, or -1. */
 static int transposed_loop(const tsr_kernel *kernel, const tsr_cell *cell)
 {
@@ -150,7 +155,7 @@ void tsr_tiling_choose(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tilin
         set_transposed_tiles(out, kernel, cell, transposed, size);
     else if (inner > 0 && extent < SHORT_ROW)
         set_tiles(out, cell, extent, loop_for_short_rows(cell), capacity / extent);
-    else if (inner > 0 && extent <= capacity / 2 && rows_adjoin(kernel, cell) &&
+    else if (inner > 0 && extent <= capacity / 2 && (rows_adjoin(kernel, cell) || tsr_tiling_is_copy(kernel)) &&
              !(folds_rows && extent * size >= LONG_ROW_BYTES))
         set_tiles(out, cell, extent, inner - 1, capacity / extent);
     else if (folds_rows)

@@ -41,5 +41,7 @@ bool tsr_tiling_fills_lines(const tsr_cell *cell, const tsr_code *store);
 
 /* Whether a slot's elements in every tile follow one another, row after row. */
 bool tsr_tiling_is_contiguous(const tsr_tiling *tiling, const tsr_access *access);
+/* Whether the kernel only moves elements. Its tiles need no register, so their rows may lie apart at no cost. */
+bool tsr_tiling_is_copy(const tsr_kernel *kernel);
 
 #endif

@@ -90,6 +90,10 @@ static inline void execute(const tsr_walk *walk, const tsr_instruction *instruct
         tsr_block_copy(size, width, rows, (tsr_block){out, instruction->along, instruction->across},
                        (tsr_block){in, size, width * size}, 0);
         break;
+    case TSR_DO_COPY:
+        tsr_block_copy(size, width, rows, (tsr_block){out, instruction->along, instruction->across},
+                       (tsr_block){in, instruction->from_along, instruction->from_across}, 0);
+        break;
     case TSR_DO_STREAM:
         tsr_block_stream(size, width, rows, (tsr_block){out, size, instruction->across},
                          (tsr_block){in, size, width * size});
