@@ -99,6 +99,20 @@ static bool reads_only_replicas(tsr_planner *planner, const tsr_statement *state
     return any;
 }
 
+/* The layout for a new value that lies with a view. A slice of a column-major value passes that order on. */
+static const tsr_layout *follow_view(tsr_planner *planner, int value, const tsr_view *view)
+{
+    const tsr_layout *stored = planner->placed.at[value].layout;
+    if (tsr_view_is_whole(view, &stored->shape)) return stored;
+    bool keeps_order = stored->order == TSR_COLUMN_MAJOR;
+    for (int j = 0, last = -1; j < view->stored_ndim; j++) {
+        keeps_order &= view->axis[j] < 0 || view->axis[j] > last;
+        if (view->axis[j] >= 0) last = view->axis[j];
+    }
+    return keeps_order ? tsr_planner_layout(planner, tsr_layout_through(stored, view, TSR_COLUMN_MAJOR))
+                       : tsr_planner_holders(planner, value, view);
+}
+
 /* The layout for a new value of the statement's shape. It keeps the storage order of an operand that is read whole. */
 static const tsr_layout *follow_operands(tsr_planner *planner, const tsr_statement *statement)
 {
@@ -107,8 +121,7 @@ static const tsr_layout *follow_operands(tsr_planner *planner, const tsr_stateme
     if (load) {
         const tsr_piece *piece = &load->pieces[0];
         const tsr_layout *stored = layout_of(planner, piece->value);
-        if (load->piece_count > 1 || tsr_view_is_whole(&piece->view, &stored->shape)) return stored;
-        return tsr_planner_holders(planner, piece->value, &piece->view);
+        return load->piece_count > 1 ? stored : follow_view(planner, piece->value, &piece->view);
     }
     if (tsr_shape_count(&statement->shape) <= SMALL_COUNT && reads_only_replicas(planner, statement))
         return replicated_layout(planner, &statement->shape);
@@ -119,8 +132,7 @@ static const tsr_layout *follow_wish(tsr_planner *planner, const tsr_statement *
 {
     const tsr_layout *stored = destination ? planner->placed.at[destination->value].layout : NULL;
     if (!stored || statement->shape.ndim == 0) return follow_operands(planner, statement);
-    if (tsr_view_is_whole(&destination->view, &stored->shape)) return stored;
-    return tsr_planner_holders(planner, destination->value, &destination->view);
+    return follow_view(planner, destination->value, &destination->view);
 }
 
 static void place_store(tsr_planner *planner, tsr_statement *statement, const wish *wishes)

@@ -354,6 +354,26 @@ static void arrays_of_one_arrangement_share_a_plan(void **state)
     }
 }
 
+static void results_of_column_major_slices_are_column_major(void **state)
+{
+    (void)state;
+    double array[5][6] = {{0}};
+    tsr_tensor *u = NULL, *result = NULL;
+    tsr_plan *plan = NULL;
+    tsr_block_info block = {.size = sizeof block};
+    check_ok(tsr_tensor_adopt(test_context(), TSR_FLOAT64, 2, NULL, NULL, (int64_t[]){6, 5}, array,
+                              TSR_OPTIONS(tsr_adopt_options, .order = TSR_COLUMN_MAJOR), &u));
+    check_ok(tsr_plan_create(test_context(), "d = u[1:] - u[:-1]", &plan));
+    check_ok(tsr_plan_bind(plan, "u", u));
+    check_ok(tsr_plan_run(plan));
+    check_ok(tsr_plan_get(plan, "d", &result));
+    check_ok(tsr_tensor_borrow(result, TSR_ON_HOST, TSR_READ, &block));
+    check_true(block.strides[0] == 1 && block.strides[1] == 5);
+    tsr_tensor_release(result);
+    tsr_plan_release(plan);
+    tsr_tensor_release(u);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -366,6 +386,7 @@ int main(void)
         cmocka_unit_test(host_memory_crosses_to_a_device_once_a_call_or_when_reported),
         cmocka_unit_test(interleaved_arrays_do_not_disturb_each_other),
         cmocka_unit_test(arrays_of_one_arrangement_share_a_plan),
+        cmocka_unit_test(results_of_column_major_slices_are_column_major),
     };
     return test_ranks_main("adopt", tests, TEST_COUNT(tests));
 }
