@@ -7,8 +7,8 @@ typedef struct loop {
 
 static void copy_loops(const loop *loops, int count, int64_t size, char *to, const char *from)
 {
-    if (count == 0 || (count == 1 && loops->to_step == size && loops->from_step == size)) {
-        memcpy(to, from, (size_t)((count ? loops->extent : 1) * size));
+    if (count <= 0 || (count == 1 && loops->to_step == size && loops->from_step == size)) {
+        memcpy(to, from, (size_t)((count > 0 ? loops->extent : 1) * size));
         return;
     }
     for (int64_t i = 0; i < loops->extent; i++)

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdlib.h>
 
 #include "tests/embed/queue.h"
 
@@ -72,11 +73,11 @@ void host_buffer_read(void *queue, void *buffer, size_t bytes, void *to)
 static void *current_context(void)
 {
     int (*get)(void **) = NULL;
-    void *context = &context;
+    void *context = NULL;
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
     if (driver) *(void **)&get = dlsym(driver, "cuCtxGetCurrent");
-    if (get) get(&context);
-    if (driver) dlclose(driver);
+    if (!get || get(&context) != 0) abort(); /* the suite is skipped where there is no driver */
+    dlclose(driver);
     return context;
 }
 
