@@ -8,6 +8,8 @@
 typedef struct ready_pass {
     tsr_function *function;
     int64_t groups;
+    int threads;
+    size_t shared_bytes;
     struct tsr_place place[TSR_ROLES];
     size_t block_bytes;
     tsr_contraction_block block;
@@ -15,7 +17,7 @@ typedef struct ready_pass {
 
 typedef struct prepared_contraction {
     tsr_dtype dtype;
-    int threads, count;
+    int count;
     ready_pass passes[];
 } prepared_contraction;
 
@@ -26,6 +28,8 @@ static tsr_status prepare_pass(tsr_queue *queue, const tsr_contraction_pass *pas
                         "a contraction has more results than one kernel can compute on %s; use more ranks",
                         queue->info.name);
     ready->groups = pass->groups;
+    ready->threads = pass->threads;
+    ready->shared_bytes = pass->shared_bytes;
     memcpy(ready->place, pass->place, sizeof ready->place);
     ready->block_bytes = tsr_contraction_fill_block(pass, &ready->block);
     ready->block.alpha = tsr_op_identity(TSR_OP_MULTIPLY, pass->dtype);
@@ -46,7 +50,6 @@ tsr_status tsr_queue_prepare_contraction(void *state, const tsr_contraction *con
     prepared_contraction *made = calloc(1, sizeof *made + (size_t)count * sizeof *made->passes);
     if (!made) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for a contraction on %s", queue->info.name);
     made->dtype = contraction->dtype;
-    made->threads = passes[0].threads;
     made->count = count;
     tsr_status status = TSR_OK;
     for (int i = 0; i < count && status == TSR_OK; i++) status = prepare_pass(queue, &passes[i], &made->passes[i]);
@@ -75,8 +78,8 @@ tsr_status tsr_queue_run_contraction(void *state, void *prepared, const tsr_memo
             pointers[tensor] = memory.base;
             pass->block.offset[tensor] = (int64_t)memory.offset + place.offset * (int64_t)tsr_dtype_size(self->dtype);
         }
-        const tsr_dispatch dispatch = {pass->groups, self->threads, TSR_ROLES,
-                                       pointers,     &pass->block,  pass->block_bytes};
+        const tsr_dispatch dispatch = {pass->groups, pass->threads,     TSR_ROLES,         pointers,
+                                       &pass->block, pass->block_bytes, pass->shared_bytes};
         TSR_TRY(tsr_queue_dispatch(queue, pass->function, &dispatch));
     }
     return TSR_OK;

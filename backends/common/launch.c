@@ -366,8 +366,8 @@ tsr_status tsr_queue_run_launch(void *state, void *prepared, const tsr_memory *b
             words[i] = (int64_t)memory.offset + run->pointers[i].offset;
         }
         const int count = tsr_device_pack_scalars(run->kernel, scalars, run->pointer_count, words);
-        const tsr_dispatch dispatch = {run->groups, launch->threads, run->pointer_count,
-                                       pointers,    words,           count * sizeof *words};
+        const tsr_dispatch dispatch = {
+            run->groups, launch->threads, run->pointer_count, pointers, words, count * sizeof *words, 0};
         TSR_TRY(tsr_queue_dispatch(queue, run->function, &dispatch));
     }
     return TSR_OK;

@@ -18,7 +18,8 @@ typedef struct tsr_dispatch {
     int pointer_count;
     void *const *pointers; /* from allocate(), or NULL */
     const void *block;
-    size_t block_bytes; /* a multiple of 8; `block` can be read up to the next multiple of 16 */
+    size_t block_bytes;  /* a multiple of 8; `block` can be read up to the next multiple of 16 */
+    size_t shared_bytes; /* beyond those that the kernel declares; only with matrix units, and in no series */
 } tsr_dispatch;
 
 /* The calls of a device's API that the shared code needs beyond those of the backend's table. */

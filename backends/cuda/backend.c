@@ -213,6 +213,9 @@ static tsr_status connect_device(tsr_cuda_state *cuda, int index, CUstream strea
     cuda->queue.target = tsr_cuda_target(cuda->architecture);
     cuda->queue.tuning = tsr_tuning_default(attribute(cuda->device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
                                             attribute(cuda->device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
+    if (cuda->architecture >= 90)
+        cuda->queue.tuning.matrix_bytes =
+            attribute(cuda->device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     TSR_TRY(tsr_cuda_check(tsr_cuda.cuDevicePrimaryCtxRetain(&cuda->context, cuda->device), "open the device"));
     if (stream) return borrow_stream(cuda, stream);
     tsr_status status;

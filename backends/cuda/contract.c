@@ -9,6 +9,7 @@
 
 #include "backends/common/contract.h"
 #include "backends/common/gemm.h"
+#include "kernels/device/contraction.h"
 
 #define BLAS_CALLS(X)                                                                                                  \
     X(cublasCreate_v2) X(cublasDestroy_v2) X(cublasSetStream_v2) X(cublasGemmEx) X(cublasGemmStridedBatchedEx)
@@ -81,11 +82,21 @@ void tsr_cuda_close_blas(tsr_cuda_state *cuda)
     tsr_cuda_leave();
 }
 
+/* A generated kernel on the matrix units is near cuBLAS, which is ahead only in a plain product with no thin side. */
+static bool prefers_blas(const tsr_queue *queue, const tsr_contraction *contraction, tsr_gemm *gemm)
+{
+    enum { THICK = 128 };
+    if (!tsr_gemm_find(contraction, gemm)) return false;
+    const bool is_plain = gemm->outputs.count + gemm->sums.count == 0;
+    return (is_plain && gemm->rows >= THICK && gemm->columns >= THICK && gemm->inner >= THICK) ||
+           !tsr_contraction_suits_matrix_units(&queue->tuning, contraction);
+}
+
 tsr_status tsr_cuda_prepare_contraction(void *state, const tsr_contraction *contraction, void **prepared)
 {
     prepared_contraction *made = calloc(1, sizeof *made);
     if (!made) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for a contraction on CUDA");
-    const tsr_status status = tsr_gemm_find(contraction, &made->gemm) && has_blas()
+    const tsr_status status = prefers_blas(state, contraction, &made->gemm) && has_blas()
                                   ? open_blas(state)
                                   : tsr_queue_prepare_contraction(state, contraction, &made->generated);
     if (status == TSR_OK)

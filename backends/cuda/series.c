@@ -193,7 +193,13 @@ tsr_status tsr_cuda_dispatch(tsr_queue *queue, void *kernel, const tsr_dispatch 
     for (int i = 0; i < run->pointer_count; i++) arguments[i] = (void *)&run->pointers[i];
     arguments[run->pointer_count] = (void *)run->block;
     TSR_TRY(tsr_cuda_enter(cuda));
-    const CUresult result = launch(cuda, kernel, (unsigned)run->groups, (unsigned)run->threads, arguments);
+    const unsigned shared = (unsigned)run->shared_bytes;
+    CUresult result = CUDA_SUCCESS;
+    if (shared)
+        result = tsr_cuda.cuFuncSetAttribute(kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, (int)shared);
+    if (result == CUDA_SUCCESS)
+        result = tsr_cuda.cuLaunchKernel(kernel, (unsigned)run->groups, 1, 1, (unsigned)run->threads, 1, 1, shared,
+                                         cuda->stream, arguments, NULL);
     tsr_cuda_leave();
     return tsr_cuda_check(result, "start a kernel");
 }

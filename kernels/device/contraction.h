@@ -22,6 +22,7 @@ enum {
 typedef struct tsr_walk {
     int count;
     int64_t size;
+    int64_t padded; /* if not 0, indices 0 and 2 are parts of one with this extent, which they overshoot */
     tsr_index at[2 * TSR_MAX_NDIM];
 } tsr_walk;
 
@@ -34,11 +35,16 @@ typedef struct tsr_contraction_pass {
     tsr_walk group[TSR_GROUPS];
     bool is_tiled, is_small;
     int tile[TSR_BATCH];
+    int warps[2];        /* along the rows and the columns, if the pass uses matrix units */
+    size_t shared_bytes; /* that it then asks for when it starts */
     int64_t splits;      /* parts of each sum; part s of an output lies s * outputs elements after part 0 */
     bool splits_fastest; /* neighbouring threads of a direct pass share an output */
     int threads;
     int64_t groups;
 } tsr_contraction_pass;
+
+/* Whether a contraction's first pass would use matrix units. */
+bool tsr_contraction_suits_matrix_units(const tsr_tuning *tuning, const tsr_contraction *contraction);
 
 /* Fill `passes`, count them, and say how much scratch memory they use. Only the last writes c, or takes alpha and beta.
  */

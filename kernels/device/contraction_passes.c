@@ -1,7 +1,7 @@
 /* Choosing the passes of a contraction on a device. */
 #include <stdlib.h>
 
-#include "kernels/device/contraction.h"
+#include "kernels/device/contraction_matrix.h"
 #include "src/shape.h"
 
 enum {
@@ -9,7 +9,8 @@ enum {
     MOST_WASTE = 6,        /* a tiled pass may do this many times the multiplications, on padding */
     FEWEST_TERMS = 32,     /* in a part of a split sum, for each thread that works on it */
     MOST_PARTS = 1 << 20,  /* elements of scratch that one pass fills */
-    SECTOR = 4             /* elements that neighbouring threads should read together */
+    LONGEST_TURN = 32,
+    SECTOR = 4 /* elements that neighbouring threads should read together */
 };
 
 static int64_t divide_up(int64_t a, int64_t b)
@@ -48,8 +49,8 @@ static int unit_index(const tsr_walk *walk, int tensor)
 }
 
 /* Bring a tensor's unbroken index to the front. If another tensor's is there, keep up to `run` steps of that first, so
- * that a tile has unbroken runs in both. */
-static void bring_forward(tsr_walk *walk, int tensor, int other, int64_t run)
+ * that a tile has unbroken runs in both. With `may_pad`, the run need not divide the extent. */
+static void bring_forward(tsr_walk *walk, int tensor, int other, int64_t run, bool may_pad)
 {
     const int from = unit_index(walk, tensor);
     if (from <= 0) return;
@@ -61,10 +62,14 @@ static void bring_forward(tsr_walk *walk, int tensor, int other, int64_t run)
         return;
     }
     const tsr_index first = walk->at[0];
-    while (first.extent % run != 0) run--;
+    if (may_pad && first.extent % run != 0 && first.extent % (run / 2) == 0 && run > SECTOR) run /= 2;
+    while (first.extent % run != 0 && !may_pad) run--;
     if (run > 1 && run < first.extent) {
+        const int64_t runs = divide_up(first.extent, run);
         walk->at[0].extent = run;
-        insert(walk, 1, (tsr_index){first.extent / run, first.a * run, first.b * run, first.c * run});
+        insert(walk, 1, (tsr_index){runs, first.a * run, first.b * run, first.c * run});
+        walk->size = walk->size / first.extent * runs * run;
+        walk->padded = runs * run > first.extent ? first.extent : 0;
     }
     insert(walk, 1, moved);
 }
@@ -108,16 +113,54 @@ static int64_t choose_splits(const tsr_contraction_pass *pass, int64_t wanted, i
     return most < 4 || wanted < 2 ? 1 : tsr_min64(wanted, most);
 }
 
+/* When two unbroken indices take turns, end the second's turn soon, while the first's cache lines are still there. */
+static void shorten_second(tsr_walk *walk)
+{
+    if (walk->count < 3 || unit_index(walk, TSR_A) != 0 || unit_index(walk, TSR_B) != 1) return;
+    const tsr_index second = walk->at[1];
+    int64_t run = LONGEST_TURN;
+    while (run > 0 && second.extent % run != 0) run -= SECTOR;
+    if (run == 0 || run == second.extent) return;
+    walk->at[1].extent = run;
+    insert(walk, 3, (tsr_index){second.extent / run, second.a * run, second.b * run, second.c * run});
+}
+
+/* A result with short sums is written in longer runs than one that is small beside its operand. */
+static void arrange(tsr_contraction_pass *pass, bool may_pad)
+{
+    const bool reads_most = pass->group[TSR_INNER].size > 4 * pass->group[TSR_COLUMNS].size;
+    bring_forward(&pass->group[TSR_ROWS], TSR_A, TSR_C, reads_most ? SECTOR : 2 * SECTOR, may_pad);
+    bring_forward(&pass->group[TSR_COLUMNS], TSR_B, TSR_C, 2 * SECTOR, may_pad);
+    bring_forward(&pass->group[TSR_INNER], TSR_B, TSR_A, SECTOR, may_pad);
+    shorten_second(&pass->group[TSR_INNER]);
+    pass->is_tiled = true;
+}
+
+static int64_t tile_count(const tsr_contraction_pass *pass)
+{
+    return pass->group[TSR_BATCH].size * tsr_pass_tiles(pass, TSR_ROWS) * tsr_pass_tiles(pass, TSR_COLUMNS);
+}
+
 static void plan_tiled(const tsr_tuning *tuning, tsr_contraction_pass *pass)
 {
-    pass->is_tiled = true;
-    bring_forward(&pass->group[TSR_ROWS], TSR_A, TSR_C, 2 * SECTOR);
-    bring_forward(&pass->group[TSR_COLUMNS], TSR_B, TSR_C, 2 * SECTOR);
-    bring_forward(&pass->group[TSR_INNER], TSR_B, TSR_A, SECTOR);
-    const int64_t tiles = pass->group[TSR_BATCH].size * divide_up(pass->group[TSR_ROWS].size, pass->tile[TSR_ROWS]) *
-                          divide_up(pass->group[TSR_COLUMNS].size, pass->tile[TSR_COLUMNS]);
-    pass->splits = choose_splits(pass, tuning->groups / 4 / tiles, 8 * FEWEST_TERMS);
-    pass->groups = tiles * pass->splits;
+    arrange(pass, false);
+    pass->splits = choose_splits(pass, tuning->groups / 4 / tile_count(pass), 8 * FEWEST_TERMS);
+    pass->groups = tile_count(pass) * pass->splits;
+}
+
+/* The parts of a split sum lie in scratch memory with no gaps, so its rows cannot be padded. */
+static bool plan_on_matrix_units(const tsr_tuning *tuning, tsr_contraction_pass *pass)
+{
+    for (int may_pad = 1; may_pad >= 0; may_pad--) {
+        tsr_contraction_pass tried = *pass;
+        arrange(&tried, may_pad);
+        if (!tsr_matrix_pass_choose(tuning, &tried)) return false;
+        tried.groups = tile_count(&tried) * tried.splits;
+        if (tried.splits > 1 && (tried.group[TSR_ROWS].padded || tried.group[TSR_COLUMNS].padded)) continue;
+        *pass = tried;
+        break;
+    }
+    return true;
 }
 
 static void plan_direct(const tsr_tuning *tuning, tsr_contraction_pass *pass, bool may_split)
@@ -152,6 +195,7 @@ static tsr_contraction_pass plan_pass(const tsr_tuning *tuning, const tsr_contra
         append(&pass.group[group], groups[group]->at, groups[group]->count);
     }
     pass.is_small = (double)output_count(&pass) * (double)pass.group[TSR_INNER].size <= TSR_SMALL_PRODUCT;
+    if (!pass.is_small && plan_on_matrix_units(tuning, &pass)) return pass;
     if (!pass.is_small && choose_tile(&pass))
         plan_tiled(tuning, &pass);
     else
@@ -167,7 +211,7 @@ static tsr_contraction_pass divert(const tsr_tuning *tuning, tsr_contraction_pas
                                 .place = {scratch, scratch, pass->place[TSR_C]},
                                 .only_adds = true,
                                 .group = {{.size = 1}, {.size = 1}, {.size = pass->splits}, {.size = 1}},
-                                .threads = pass->threads};
+                                .threads = tuning->threads};
     tsr_walk *outputs = &sum.group[TSR_BATCH];
     for (int group = 0; group < TSR_GROUPS; group++)
         for (int i = 0; i < pass->group[group].count && group != TSR_INNER; i++) {
@@ -181,6 +225,11 @@ static tsr_contraction_pass divert(const tsr_tuning *tuning, tsr_contraction_pas
     sum.is_small = outputs->size * pass->splits <= TSR_SMALL_PRODUCT;
     plan_direct(tuning, &sum, may_split);
     return sum;
+}
+
+bool tsr_contraction_suits_matrix_units(const tsr_tuning *tuning, const tsr_contraction *contraction)
+{
+    return plan_pass(tuning, contraction).warps[0] > 0;
 }
 
 int tsr_contraction_passes(const tsr_tuning *tuning, const tsr_contraction *contraction, tsr_contraction_pass *passes,

@@ -1,8 +1,7 @@
-/* The text of a contraction's kernels. In it, VALUE is the dtype, and at_a, at_b and at_c count elements. */
+/* The text of a contraction's kernels. */
 #include <inttypes.h>
-#include <stdlib.h>
 
-#include "kernels/device/contraction.h"
+#include "kernels/device/contraction_matrix.h"
 
 /* Contractions promise no particular rounding, so unlike other kernels they fuse their multiply-adds. */
 static void define_arithmetic(tsr_text *text, tsr_dtype dtype)
@@ -39,45 +38,6 @@ static void open_kernel(tsr_text *text, const tsr_contraction_pass *pass)
                  pass->threads);
 }
 
-static void add_store(tsr_text *text, const char *at, const char *sum)
-{
-    tsr_text_add(text,
-                 "TSR_GLOBAL VALUE *const out = c + %s;\n"
-                 "const VALUE scaled = CALL(multiply)(given.alpha.value, %s);\n"
-                 "*out = given.reads_c ? CALL(add)(scaled, CALL(multiply)(given.beta.value, *out)) : scaled;\n",
-                 at, sum);
-}
-
-/* Declare at_a, at_b and at_c, for position `number` of a group. */
-static void add_walk(tsr_text *text, const tsr_contraction_pass *pass, int group, const char *number)
-{
-    const tsr_walk *walk = &pass->group[group];
-    const char *type = pass->is_small || walk->size <= INT32_MAX ? "tsr_uint32" : "tsr_uint64";
-    tsr_text_add(text, "tsr_int64 at_a = 0, at_b = 0, at_c = 0, step;\n%s rest = (%s)(%s);\n", type, type, number);
-    if (pass->is_small) {
-        tsr_text_add(text,
-                     "#pragma unroll 1\n"
-                     "for (int i = %s; i++) {\n"
-                     "step = rest %% (tsr_uint32)given.index[i][0];\n"
-                     "rest /= (tsr_uint32)given.index[i][0];\n"
-                     "at_a += step * given.index[i][1];\n"
-                     "at_b += step * given.index[i][2];\n"
-                     "at_c += step * given.index[i][3];\n"
-                     "}\n",
-                     group == TSR_INNER ? "(int)given.output_count; i < (int)given.index_count"
-                                        : "0; i < (int)given.output_count");
-        return;
-    }
-    for (const tsr_index *index = walk->at; index < walk->at + walk->count; index++) {
-        if (index + 1 < walk->at + walk->count)
-            tsr_text_add(text, "step = rest %% %" PRId64 "; rest /= %" PRId64 ";\n", index->extent, index->extent);
-        else
-            tsr_text_add(text, "step = rest;\n");
-        tsr_text_add(text, "at_a += step * %" PRId64 "; at_b += step * %" PRId64 "; at_c += step * %" PRId64 ";\n",
-                     index->a, index->b, index->c);
-    }
-}
-
 static void add_direct(tsr_text *text, const tsr_contraction_pass *pass)
 {
     tsr_text_add(text,
@@ -91,51 +51,26 @@ static void add_direct(tsr_text *text, const tsr_contraction_pass *pass)
                  "split = given.splits_fastest ? fast : slow;\n"
                  "}\n{\n",
                  pass->threads);
-    add_walk(text, pass, TSR_BATCH, "output");
+    tsr_pass_add_walk(text, pass, TSR_BATCH, "output");
     tsr_text_add(text, "a += at_a; b += at_b; c += at_c;\n}\n"
                        "VALUE sum = zero;\n"
                        "for (tsr_int64 term = split; term < given.terms; term += given.splits) {\n");
-    add_walk(text, pass, TSR_INNER, "term");
+    tsr_pass_add_walk(text, pass, TSR_INNER, "term");
     tsr_text_add(text, "const VALUE x = READ(a, at_a);\n"
                        "if (given.only_adds) {\nsum = CALL(add)(sum, x);\n} else {\n"
                        "const VALUE y = READ(b, at_b);\nADD_PRODUCT(sum, x, y);\n}\n}\n");
-    add_store(text, "split * given.outputs", "sum");
+    tsr_pass_add_store(text, "split * given.outputs", "sum");
 }
 
-static int64_t tile_count(const tsr_contraction_pass *pass, int group)
+/* Where each of the tile's rows and columns lies. Those past the end repeat the last. */
+static void add_tables(tsr_text *text, const tsr_contraction_pass *pass)
 {
-    return (pass->group[group].size - 1) / pass->tile[group] + 1;
-}
-
-/* The group's share of the work, and where each of its rows and columns lies. Those past the end repeat the last. */
-static void add_tile_position(tsr_text *text, const tsr_contraction_pass *pass)
-{
-    const int64_t row_tiles = tile_count(pass, TSR_ROWS);
-    const int64_t column_tiles = tile_count(pass, TSR_COLUMNS);
-    tsr_text_add(text,
-                 "const unsigned thread = TSR_THREAD;\n"
-                 "const tsr_int64 first_row = (tsr_int64)(TSR_GROUP %% %" PRId64 ") * HEIGHT;\n"
-                 "const tsr_int64 first_column = (tsr_int64)(TSR_GROUP / %" PRId64 " %% %" PRId64 ") * WIDTH;\n"
-                 "const unsigned layer = TSR_GROUP / %" PRId64 ", split = layer %% SPLITS;\n{\n",
-                 row_tiles, row_tiles, column_tiles, row_tiles * column_tiles);
-    add_walk(text, pass, TSR_BATCH, "layer / SPLITS");
-    tsr_text_add(text, "a += at_a; b += at_b; c += at_c + split * given.outputs;\n}\n"
-                       "for (unsigned i = thread; i < HEIGHT; i += THREADS) {\n");
-    add_walk(text, pass, TSR_ROWS, "first_row + i < ROWS ? first_row + i : ROWS - 1");
+    tsr_text_add(text, "for (unsigned i = thread; i < HEIGHT; i += THREADS) {\n");
+    tsr_pass_add_walk(text, pass, TSR_ROWS, "first_row + i < ROWS ? first_row + i : ROWS - 1");
     tsr_text_add(text, "outer_a[i] = at_a; row_c[i] = at_c;\n}\n"
                        "for (unsigned i = thread; i < WIDTH; i += THREADS) {\n");
-    add_walk(text, pass, TSR_COLUMNS, "first_column + i < COLUMNS ? first_column + i : COLUMNS - 1");
+    tsr_pass_add_walk(text, pass, TSR_COLUMNS, "first_column + i < COLUMNS ? first_column + i : COLUMNS - 1");
     tsr_text_add(text, "outer_b[i] = at_b; column_c[i] = at_c;\n}\n");
-}
-
-static int64_t least_stride(const tsr_walk *walk, int tensor)
-{
-    int64_t least = INT64_MAX;
-    for (int i = 0; i < walk->count; i++) {
-        const int64_t stride = llabs(tensor == TSR_A ? walk->at[i].a : walk->at[i].b);
-        if (stride > 0 && stride < least) least = stride;
-    }
-    return least;
 }
 
 /* Neighbouring threads read along whichever side of the tile is nearer to unbroken in memory. */
@@ -143,7 +78,7 @@ static void add_tile_load(tsr_text *text, const tsr_contraction_pass *pass, int 
 {
     const char name = tensor == TSR_A ? 'a' : 'b';
     const int outer = tensor == TSR_A ? TSR_ROWS : TSR_COLUMNS;
-    const bool along_inner = least_stride(&pass->group[TSR_INNER], tensor) < least_stride(&pass->group[outer], tensor);
+    const bool along_inner = tsr_pass_reads_along_inner(pass, tensor);
     tsr_text_add(text,
                  "#pragma unroll\n"
                  "for (unsigned base = 0; base < %d * DEPTH; base += THREADS) {\n"
@@ -166,7 +101,8 @@ static void add_tiled(tsr_text *text, const tsr_contraction_pass *pass)
                  "TSR_SHARED tsr_int64 inner_a[DEPTH], inner_b[DEPTH];\n",
                  pass->tile[TSR_ROWS], pass->tile[TSR_COLUMNS], pass->tile[TSR_INNER], TSR_THREAD_TILE, pass->threads,
                  pass->splits, pass->group[TSR_ROWS].size, pass->group[TSR_COLUMNS].size, pass->group[TSR_INNER].size);
-    add_tile_position(text, pass);
+    tsr_pass_add_tile_position(text, pass);
+    add_tables(text, pass);
     const char *each =
         "#pragma unroll\nfor (int j = 0; j < EACH; j++)\n#pragma unroll\nfor (int i = 0; i < EACH; i++) {\n"
         "const unsigned row = thread % (HEIGHT / EACH) + i * (HEIGHT / EACH);\n"
@@ -176,7 +112,7 @@ static void add_tiled(tsr_text *text, const tsr_contraction_pass *pass)
                  "for (tsr_int64 first = (tsr_int64)split * DEPTH; first < TERMS; first += SPLITS * DEPTH) {\n"
                  "if (thread < DEPTH) {\n",
                  each);
-    add_walk(text, pass, TSR_INNER, "first + thread < TERMS ? first + thread : TERMS - 1");
+    tsr_pass_add_walk(text, pass, TSR_INNER, "first + thread < TERMS ? first + thread : TERMS - 1");
     tsr_text_add(text, "inner_a[thread] = at_a; inner_b[thread] = at_b;\n}\nTSR_BARRIER();\n");
     add_tile_load(text, pass, TSR_A);
     add_tile_load(text, pass, TSR_B);
@@ -187,13 +123,16 @@ static void add_tiled(tsr_text *text, const tsr_contraction_pass *pass)
                  "ADD_PRODUCT(sum[j][i], x, y);\n}\n}\n}\n"
                  "%sif (first_row + row < ROWS && first_column + column < COLUMNS) {\n",
                  each, each);
-    add_store(text, "row_c[row] + column_c[column]", "sum[j][i]");
+    tsr_pass_add_store(text, "row_c[row] + column_c[column]", "sum[j][i]");
     tsr_text_add(text, "}\n}\n");
 }
 
 void tsr_contraction_source(tsr_text *text, const tsr_contraction_pass *pass)
 {
     open_kernel(text, pass);
-    (pass->is_tiled ? add_tiled : add_direct)(text, pass);
+    if (pass->warps[0] > 0)
+        tsr_matrix_pass_source(text, pass);
+    else
+        (pass->is_tiled ? add_tiled : add_direct)(text, pass);
     tsr_text_add(text, "}\n#undef VALUE\n#undef CALL\n#undef ADD_PRODUCT\n#undef READ\n");
 }

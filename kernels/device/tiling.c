@@ -26,6 +26,7 @@ typedef struct chooser {
 tsr_tuning tsr_tuning_default(int units, int max_threads)
 {
     tsr_tuning tuning = {.threads = 256,
+                         .units = units,
                          .groups = 16 * units,
                          .small_cell = 1 << 18,
                          .map_bytes = 32,

@@ -6,6 +6,8 @@
 
 typedef struct tsr_tuning {
     int threads;         /* in a group; a power of two */
+    int units;           /* multiprocessors */
+    int matrix_bytes;    /* shared memory that a group may have, if there are float64 matrix units; otherwise 0 */
     int groups;          /* enough to keep the device busy */
     int64_t small_cell;  /* the most positions that are not worth a kernel of their own */
     int map_bytes;       /* that a thread loads before it uses any, without folds */

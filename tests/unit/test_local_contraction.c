@@ -267,6 +267,7 @@ static const problem LARGE[] = {
     {{"dac", "dbc", "dab"}, {33, 20, 17, 70}, TSR_FLOAT64, false},
     {{"acb", "dc", "dba"}, {45, 50, 41, 12}, TSR_FLOAT64, false},
     {{"fbea", "ecfd", "dcba"}, {11, 12, 9, 13, 10, 11}, TSR_FLOAT64, false},
+    {{"aecd", "bdfe", "fbca"}, {6, 10, 14, 24, 48, 5}, TSR_FLOAT64, false},
     {{"agfe", "cbdg", "dfecba"}, {9, 5, 6, 5, 10, 4, 12}, TSR_FLOAT64, false},
 };
 

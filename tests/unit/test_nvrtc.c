@@ -2,7 +2,9 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
+#include "backends/common/contract.h"
 #include "backends/common/queue.h"
+#include "kernels/device/contraction.h"
 #include "src/registry.h"
 #include "tests/support/launches.h"
 
@@ -157,6 +159,37 @@ static void kernels_for_large_cells_compile(void **state)
     compile_and_finish(&f, count / 2);
 }
 
+/* Tiled, direct, split and small passes, with permuted and padded indices. */
+static void contractions_compile_in_every_dtype(void **state)
+{
+    (void)state;
+    static const tsr_contraction forms[] = {
+        {.rows = {2, {{45, 2050, 0, 1}, {41, 1, 0, 45}}},
+         .columns = {1, {{70, 0, 50, 1845}}},
+         .inner = {1, {{50, 41, 1, 0}}}},
+        {.rows = {1, {{20, 1, 0, 1}}}, .columns = {1, {{20, 0, 1, 20}}}, .inner = {1, {{100000, 20, 20, 0}}}},
+        {.rows = {1, {{100000, 1, 0, 1}}}, .inner = {1, {{9, 100000, 1, 0}}}},
+        {.inner = {1, {{9, 1, 1, 0}}}}};
+    enum { FORMS = sizeof forms / sizeof *forms };
+    fixture f;
+    start(&f);
+    void *prepared[2][TSR_DTYPE_COUNT][FORMS] = {0};
+    for (int units = 0; units < 2; units++)
+        for (int dtype = 0; dtype < TSR_DTYPE_COUNT; dtype++)
+            for (int i = 0; i < FORMS && dtype != TSR_FLOAT16; i++) {
+                tsr_contraction contraction = forms[i];
+                contraction.dtype = (tsr_dtype)dtype;
+                f.queue.tuning.matrix_bytes = units * (227 << 10);
+                check_equal(tsr_contraction_suits_matrix_units(&f.queue.tuning, &contraction),
+                            units && dtype == TSR_FLOAT64 && i < 2);
+                check_ok(tsr_queue_prepare_contraction(&f.queue, &contraction, &prepared[units][dtype][i]));
+            }
+    check_ok(tsr_queue_build(&f.queue));
+    for (size_t i = 0; i < sizeof prepared / sizeof(void *); i++)
+        tsr_queue_release_contraction(&f.queue, ((void **)prepared)[i]);
+    compile_and_finish(&f, TSR_DTYPE_COUNT);
+}
+
 int main(void)
 {
     const tsr_backend *backend = NULL;
@@ -170,6 +203,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_operation_and_cast_compiles_in_every_dtype),
         cmocka_unit_test(every_fold_compiles_in_every_dtype),
+        cmocka_unit_test(contractions_compile_in_every_dtype),
         cmocka_unit_test(kernels_for_large_cells_compile),
     };
     return cmocka_run_group_tests_name("NVRTC", tests, NULL, NULL);

@@ -1,7 +1,6 @@
 """Chains, folds, stencils, transposed copies and exchanges on a GPU, against the device's own copy of as many bytes."""
 
 import math
-import os
 from itertools import pairwise
 
 from harness import Case, Work, peer, tessera
@@ -50,6 +49,6 @@ def cases():
     yield race("transpose", Work("b[...] = a.T", {"a": (SIDE, SIDE)}, {"b": (SIDE, SIDE)}, "float32"), 0.8)
     yield tiny_kernels()
     for name, work in (("chain", CHAIN), ("stencil7", STENCIL)):
-        opencl = tessera(work, device=os.environ.get("BENCH_OPENCL", "opencl"))
+        opencl = tessera(work, device="opencl")
         yield Case(f"gpu/opencl/{name}", [tessera(work, device="cuda", side="cuda"), opencl], "cuda", 0.85)
     yield from map(exchange, (2, 4))
