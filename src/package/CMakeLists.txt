@@ -38,7 +38,6 @@ if(TARGET tessera_fortran)
 endif()
 
 # For find_package().
-tessera_mpi_family(mpi_family "${MPI_C_HEADER_DIR}")
 install(EXPORT Tessera NAMESPACE Tessera:: FILE TesseraTargets.cmake DESTINATION ${cmake_folder})
 configure_file(TesseraConfig.cmake.in TesseraConfig.cmake @ONLY)
 write_basic_package_version_file(TesseraConfigVersion.cmake COMPATIBILITY SameMajorVersion)
