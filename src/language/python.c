@@ -117,7 +117,7 @@ static double float_divide(int op, double a, double b)
 /* Written out, because C's own product treats infinities otherwise than Python's. */
 static double complex complex_multiply(double complex a, double complex b)
 {
-    return CMPLX(creal(a) * creal(b) - cimag(a) * cimag(b), creal(a) * cimag(b) + cimag(a) * creal(b));
+    return __builtin_complex(creal(a) * creal(b) - cimag(a) * cimag(b), creal(a) * cimag(b) + cimag(a) * creal(b));
 }
 
 static double complex complex_power(tsr_program *program, double complex base, double complex exponent)
@@ -133,8 +133,8 @@ static double complex complex_power(tsr_program *program, double complex base, d
 
 static tsr_object complex_arithmetic(tsr_program *program, int op, const tsr_object *a, const tsr_object *b)
 {
-    const double complex x = CMPLX(tsr_object_real(a), tsr_object_imag(a));
-    const double complex y = CMPLX(tsr_object_real(b), tsr_object_imag(b));
+    const double complex x = __builtin_complex(tsr_object_real(a), tsr_object_imag(a));
+    const double complex y = __builtin_complex(tsr_object_real(b), tsr_object_imag(b));
     double complex result = 0;
     switch (op) {
     case TSR_OP_EQUAL: return tsr_object_bool(x == y);
