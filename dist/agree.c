@@ -96,7 +96,10 @@ tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
     const uint64_t hash = claim ? claim->hash : 0;
     int64_t votes[COUNT] = {vote(ctx, status != TSR_OK), (int64_t)hash, (int64_t)~hash, claim && claim->flag,
                             was_deferred};
+    tsr_observer *observer = ctx->device ? ctx->device->observer : NULL;
+    const double start = tsr_observer_now(observer);
     TSR_TRY(take_largest(ctx, votes, COUNT));
+    tsr_observe(observer, TSR_ACTIVITY_WAIT, "agreement between the ranks", 0, start);
     ctx->is_torn |= votes[TORN] != 0;
     if (claim) claim->flag = votes[FLAG] != 0;
     if (votes[FAILED]) return share_failure(ctx, status, ctx->machine.ranks - (int)votes[FAILED]);

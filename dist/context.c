@@ -7,6 +7,7 @@
 
 #include "dist/binding/binding.h"
 #include "dist/binding/request.h"
+#include "dist/log/log.h"
 #include "dist/runtime/runtime.h"
 #include "src/hash.h"
 
@@ -78,6 +79,7 @@ static tsr_status equip_model(tsr_context *ctx, const tsr_context_options *optio
 
 static void release_members(tsr_context *ctx)
 {
+    tsr_log_finish(ctx);
     tsr_runtime_release(ctx);
     tsr_device_close(ctx->device);
     tsr_binding_release(ctx->binding);
@@ -111,6 +113,7 @@ static tsr_status create(tsr_context *bare, const tsr_context_options *given, ts
     status = ctx->is_model ? equip_model(ctx, &options) : tsr_binding_create(ctx, &options);
     if (status == TSR_OK) status = describe_machine(ctx, options.memory_limit);
     if (status == TSR_OK) status = tsr_agree(ctx, tsr_runtime_create(ctx), NULL);
+    if (status == TSR_OK) status = tsr_log_start(ctx);
     if (status != TSR_OK) {
         tsr_context_release(ctx);
         return status;

@@ -107,3 +107,11 @@ int tsr_leading_dimension(int64_t rows, int64_t row_stride, int64_t columns, int
     if (columns == 1) return (int)rows;
     return column_stride >= rows && column_stride <= INT_MAX ? (int)column_stride : 0;
 }
+
+uint64_t tsr_contraction_bytes(const tsr_contraction *contraction)
+{
+    const uint64_t rows = (uint64_t)tsr_indices_size(&contraction->rows),
+                   columns = (uint64_t)tsr_indices_size(&contraction->columns);
+    const uint64_t elements = rows * columns + (rows + columns) * (uint64_t)tsr_indices_size(&contraction->inner);
+    return elements * (uint64_t)tsr_indices_size(&contraction->batch) * tsr_dtype_size(contraction->dtype);
+}

@@ -54,6 +54,9 @@ tsr_contraction tsr_contraction_swap(const tsr_contraction *contraction);
 /* The product of the extents. */
 int64_t tsr_indices_size(const tsr_indices *indices);
 
+/* The bytes of all three tensors. */
+uint64_t tsr_contraction_bytes(const tsr_contraction *contraction);
+
 /* Whether a beta is 0, of either sign. */
 bool tsr_scale_is_zero(tsr_dtype dtype, const tsr_element *scale);
 

@@ -61,19 +61,29 @@ const tsr_device_info *tsr_device_describe(const tsr_device *device)
     return device ? &device->info : NULL;
 }
 
+static void count_transfer(tsr_device *device, tsr_counter counter, size_t bytes, double start)
+{
+    if (device->backend->is_host) return;
+    device->counters[counter] += bytes;
+    tsr_observe(device->observer, TSR_ACTIVITY_TRANSFER,
+                counter == TSR_COUNTER_BYTES_TO_HOST ? "to the host" : "to the device", bytes, start);
+}
+
 tsr_status tsr_device_put(tsr_device *device, tsr_memory to, const void *from, size_t bytes)
 {
     if (bytes == 0) return TSR_OK;
+    const double start = tsr_observer_now(device->observer);
     TSR_TRY(device->backend->upload(device->state, to, from, bytes));
-    if (!device->backend->is_host) device->counters[TSR_COUNTER_BYTES_TO_DEVICE] += bytes;
+    count_transfer(device, TSR_COUNTER_BYTES_TO_DEVICE, bytes, start);
     return TSR_OK;
 }
 
 tsr_status tsr_device_get(tsr_device *device, void *to, tsr_memory from, size_t bytes)
 {
     if (bytes == 0) return TSR_OK;
+    const double start = tsr_observer_now(device->observer);
     TSR_TRY(device->backend->download(device->state, to, from, bytes));
-    if (!device->backend->is_host) device->counters[TSR_COUNTER_BYTES_TO_HOST] += bytes;
+    count_transfer(device, TSR_COUNTER_BYTES_TO_HOST, bytes, start);
     return TSR_OK;
 }
 

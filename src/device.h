@@ -3,6 +3,7 @@
 #define TSR_SRC_DEVICE_H
 
 #include "src/backend.h"
+#include "src/observer.h"
 
 struct tsr_device {
     const tsr_backend *backend;
@@ -10,6 +11,7 @@ struct tsr_device {
     tsr_device_info info;
     uint64_t counters[TSR_COUNTER_COUNT];
     struct tsr_pool *pool;
+    tsr_observer *observer; /* NULL unless its work is being timed */
     int references;
 };
 

@@ -26,10 +26,22 @@ void tsr_run_fail(tsr_run *run, tsr_status status)
     snprintf(run->message, sizeof run->message, "%s", tsr_error_message());
 }
 
+/* A device may only have queued the work, so this waits for it. */
+static tsr_status run_observed(tsr_step *step, tsr_run *run)
+{
+    tsr_device *device = run->device;
+    const double start = tsr_observer_now(device->observer);
+    TSR_TRY(step->kind->run(step, run));
+    TSR_TRY(device->backend->finish(device->state));
+    tsr_observe(device->observer, step->kind->activity, step->label, step->bytes, start);
+    return TSR_OK;
+}
+
 tsr_status tsr_steps_run(tsr_step *first, tsr_run *run)
 {
     for (tsr_step *step = first; step; step = step->next)
-        if (run->status == TSR_OK || step->kind->communicates) tsr_run_fail(run, step->kind->run(step, run));
+        if (run->status == TSR_OK || step->kind->communicates)
+            tsr_run_fail(run, run->device->observer ? run_observed(step, run) : step->kind->run(step, run));
     return run->status == TSR_OK ? TSR_OK : tsr_fail(run->status, "%s", run->message);
 }
 
@@ -80,11 +92,31 @@ static void release_launch(tsr_step *step, tsr_device *device)
     if (self->prepared) device->backend->release_launch(device->state, self->prepared);
 }
 
+/* Loads of one buffer, as in a stencil, count once. */
+static uint64_t bytes_of(const tsr_launch *launch)
+{
+    const tsr_code *code = launch->kernel.code;
+    uint64_t total = 0;
+    for (const tsr_cell *cell = launch->cells; cell < launch->cells + launch->cell_count; cell++)
+        for (const tsr_code *line = code; line < code + launch->kernel.code_count; line++) {
+            if (line->kind != TSR_CODE_LOAD && line->kind != TSR_CODE_STORE) continue;
+            const tsr_access *access = &cell->access[line->slot];
+            const tsr_code *first = code;
+            while (first->kind != line->kind || cell->access[first->slot].buffer != access->buffer) first++;
+            uint64_t bytes = first == line ? tsr_dtype_size(line->dtype) : 0;
+            for (int loop = 0; loop < cell->loop_count; loop++)
+                bytes *= access->stride[loop] ? (uint64_t)cell->extent[loop] : 1;
+            total += bytes;
+        }
+    return total;
+}
+
 tsr_step *tsr_step_launch(tsr_arena *arena, const tsr_launch *launch, const tsr_scalar *scalars)
 {
     static const tsr_step_kind kind = {.prepare = prepare_launch, .run = run_launch, .release = release_launch};
     struct launch_step *self = TSR_NEW(arena, struct launch_step, 1);
     self->step.kind = &kind;
+    self->step.bytes = bytes_of(launch);
     self->launch = *launch;
     self->scalars = tsr_arena_copy(arena, scalars, (size_t)launch->kernel.scalar_count * sizeof *scalars);
     return &self->step;

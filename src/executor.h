@@ -27,12 +27,15 @@ typedef struct tsr_step_kind {
     void (*release)(tsr_step *step, tsr_device *device);
     /* Other ranks wait for it, so it runs even after a failure. It then touches no buffer that holds a tensor. */
     bool communicates;
+    tsr_activity activity;
 } tsr_step_kind;
 
 /* The first member of every kind's own structure. */
 struct tsr_step {
     const tsr_step_kind *kind;
     tsr_step *next;
+    const char *label; /* for an observer, as are the bytes that it must move */
+    uint64_t bytes;
 };
 
 tsr_status tsr_steps_prepare(tsr_step *first, tsr_device *device);

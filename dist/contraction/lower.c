@@ -90,6 +90,7 @@ static void multiply(tsr_planner *planner, const tsr_statement *statement, int s
     self->contraction.conjugate_a = node->product.conjugate_a;
     self->contraction.conjugate_b = node->product.conjugate_b;
     set_geometry(&self->contraction, &choice->space, &share, address);
+    self->step.bytes = tsr_contraction_bytes(&self->contraction);
     self->alpha = tsr_contraction_scalar(node, 2);
     self->beta = beta_of_stage(choice, node, stage, self->contraction.dtype);
     for (int tensor = 0; tensor < TSR_ROLES; tensor++) tsr_planner_use(planner, address[tensor].buffer);

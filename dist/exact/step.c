@@ -157,8 +157,12 @@ static void count_traffic(tsr_planner *planner, const struct exact_sum *self, co
 
 void tsr_exact_step(tsr_planner *planner, int result, tsr_terms terms)
 {
-    static const tsr_step_kind kind = {
-        .prepare = prepare, .connect = connect, .run = run_sum, .release = release, .communicates = true};
+    static const tsr_step_kind kind = {.prepare = prepare,
+                                       .connect = connect,
+                                       .run = run_sum,
+                                       .release = release,
+                                       .communicates = true,
+                                       .activity = TSR_ACTIVITY_COLLECTIVE};
     const tsr_layout *layout = planner->placed.at[result].layout;
     const tsr_dtype dtype = planner->script.values.at[result].dtype;
     struct exact_sum *self = TSR_NEW(planner->keep, struct exact_sum, 1);

@@ -154,7 +154,7 @@ static bool is_small(const tsr_planner *planner, int value)
 
 static struct allreduce *new_allreduce(tsr_planner *planner, int value)
 {
-    static const tsr_step_kind kind = {prepare, connect, run_allreduce, release, true};
+    static const tsr_step_kind kind = {prepare, connect, run_allreduce, release, true, TSR_ACTIVITY_COLLECTIVE};
     const tsr_layout *layout = planner->placed.at[value].layout;
     struct allreduce *self = TSR_NEW(planner->keep, struct allreduce, 1);
     *self = (struct allreduce){.step.kind = &kind, .ctx = planner->ctx, .type = MPI_DATATYPE_NULL, .op = MPI_OP_NULL};
@@ -186,9 +186,10 @@ static void add_allreduce(tsr_planner *planner, struct allreduce *self, const ts
     self->staging = tsr_planner_buffer(planner, TSR_SPACE_STAGING,
                                        self->is_record ? self->unit : (size_t)tsr_min64((int64_t)bytes, CHUNK_BYTES));
     tsr_planner_use(planner, self->staging);
-    tsr_planner_add(planner, &self->step);
     tsr_planner_note(planner, "allreduce of %d result%s among %d ranks", self->segments.count,
                      self->segments.count == 1 ? "" : "s", layout->copies);
+    self->step.bytes = bytes;
+    tsr_planner_add(planner, &self->step);
     planner->figures.collectives += self->is_record ? 1 : (bytes + CHUNK_BYTES - 1) / CHUNK_BYTES;
     /* Reducing and then spreading an array in pieces brings each rank twice what it does not own of it. */
     const uint64_t sharing = (uint64_t)layout->replica[planner->rank].count;

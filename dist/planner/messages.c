@@ -133,8 +133,9 @@ static void add_step(tsr_planner *planner, const tsr_messages *self, tsr_step *s
 
 tsr_messages *tsr_messages_start(tsr_planner *planner, const tsr_post *sends, const tsr_post *receives)
 {
-    static const tsr_step_kind start_kind = {.run = start, .release = release, .communicates = true};
-    static const tsr_step_kind wait_kind = {.run = wait, .communicates = true};
+    static const tsr_step_kind start_kind = {
+        .run = start, .release = release, .communicates = true, .activity = TSR_ACTIVITY_MESSAGES};
+    static const tsr_step_kind wait_kind = {.run = wait, .communicates = true, .activity = TSR_ACTIVITY_WAIT};
     if (sends->messages.count == 0 && receives->messages.count == 0) return NULL;
     tsr_messages *self = TSR_NEW(planner->keep, tsr_messages, 1);
     self->start.kind = &start_kind;
@@ -142,7 +143,8 @@ tsr_messages *tsr_messages_start(tsr_planner *planner, const tsr_post *sends, co
     self->ctx = planner->ctx;
     self->sends = direction_of(planner, sends);
     self->receives = direction_of(planner, receives);
-    for (int i = 0; i < receives->messages.count; i++) tsr_planner_receive(planner, receives->messages.at[i].bytes);
+    for (int i = 0; i < receives->messages.count; i++) self->wait.bytes += receives->messages.at[i].bytes;
+    tsr_planner_receive(planner, self->wait.bytes);
     add_step(planner, self, &self->start);
     return self;
 }

@@ -80,6 +80,7 @@ void tsr_planner_use(tsr_planner *planner, int buffer)
 void tsr_planner_add(tsr_planner *planner, tsr_step *step)
 {
     *(planner->last_step ? &planner->last_step->next : &planner->first_step) = step;
+    step->label = planner->notes.count > 0 ? planner->notes.at[planner->notes.count - 1].text : "";
     planner->last_step = step;
     planner->step_count++;
 }

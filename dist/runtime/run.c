@@ -123,6 +123,7 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr
     ctx->device->counters[TSR_COUNTER_PLANS] += !known;
     tsr_claim claim = tsr_task_claim(task, key);
     if (schedule) status = reserve(ctx, schedule, task->graph, &claim.flag);
+    if (status == TSR_OK && made && made->steps) status = tsr_steps_prepare(made->steps, ctx->device);
     status = tsr_agree(ctx, status, &claim);
     runtime->workspace.epoch += claim.flag;
     if (status == TSR_OK && made) status = tsr_steps_connect(made->steps, ctx);

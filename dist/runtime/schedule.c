@@ -200,7 +200,6 @@ tsr_status tsr_schedule_create(tsr_context *ctx, const tsr_graph *graph, tsr_opt
     tsr_arena_free(&job.trial);
     tsr_arena_reset(scratch);
     if (status == TSR_OK) status = job.status;
-    if (status == TSR_OK && schedule->steps) status = tsr_steps_prepare(schedule->steps, ctx->device);
     if (status == TSR_OK)
         *out = schedule;
     else

@@ -40,7 +40,7 @@ typedef struct tsr_schedule {
 
 /* All that planning depends on. */
 tsr_hash tsr_schedule_key(const tsr_graph *graph, tsr_optimization level);
-/* Plan a graph, with `scratch` as work space, and prepare the steps. They are not yet connected. Local. */
+/* Plan a graph, with `scratch` as work space. Its steps are not yet prepared or connected. Local. */
 tsr_status tsr_schedule_create(tsr_context *ctx, const tsr_graph *graph, tsr_optimization level, tsr_arena *scratch,
                                tsr_schedule **out);
 /* NULL is allowed. Logically collective once it is connected. */
