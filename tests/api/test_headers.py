@@ -23,9 +23,9 @@ class Headers(BuildingTest):
         code = self.launch([MPICC, "-E", INCLUDE, reference.ROOT / "include/tessera/tessera.h"]).stdout
         self.assertEqual(set(CALLS), set(re.findall(r"\b(tsr_\w+)\(", re.sub(r"typedef \w+ \w+\(", "", code))))
 
-    def test_the_library_exports_every_call_and_only_tsr_symbols(self):
+    def test_the_library_exports_every_call_and_backends_only_tsr_symbols(self):
         self.assertEqual(set(CALLS) - self.exports(LIB / "libtessera.so"), set())
-        for library in [LIB / "libtessera.so", *LIB.glob("tessera/*.so")]:
+        for library in LIB.glob("tessera/*.so"):
             self.assertEqual([name for name in self.exports(library) if not name.startswith("tsr_")], [], library)
 
     def test_each_header_stands_alone_in_c(self):

@@ -1,3 +1,7 @@
+add_library(tessera_test_yield MODULE yield.c)
+target_compile_definitions(tessera_test_yield PRIVATE _GNU_SOURCE)
+target_link_libraries(tessera_test_yield PRIVATE ${CMAKE_DL_LIBS})
+
 set(driver ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_package.py)
 list(APPEND environment TESSERA_TEST_CMAKE=${CMAKE_COMMAND})
 if(CMAKE_C_FLAGS MATCHES "-fsanitize" OR NOT TESSERA_INSTALL)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import unittest
 from pathlib import Path
+from unittest import mock
 
 from support import BIN, JOBS, LAUNCHER, CommandTest, skip_all
 
@@ -54,7 +55,7 @@ class PackageTest(CommandTest):
         return (self.folder / "first").rename(self.folder / "moved")
 
     def check_commands(self, prefix, launcher=LAUNCHER):
-        self.assertIn(f"=> {prefix}/", re.search("libtessera.*", self.work("ldd", prefix / "bin/tessera"))[0])
+        self.assertIn(f"=> {prefix}/", re.search(r"libtessera\.so.*", self.work("ldd", prefix / "bin/tessera"))[0])
         self.assertIn("passed", self.launch([*launcher, 2, prefix / "bin/heat3d", 8, 3]).stdout)
 
 
@@ -147,14 +148,15 @@ class Mpich(PackageTest):
     needs = ("mpicc.mpich", "mpiexec.mpich")
 
     def test_a_build_with_no_optional_library(self):
-        """The Fortran module needs none, so it stays. MPICH's ranks spin, so the C suites run on at most two."""
+        """The Fortran module needs none, so it stays. To save time, the C suites run on at most three ranks."""
         off = [f"-DTESSERA_WITH_{name}=OFF" for name in ("CUDA", "OPENCL", "HDF5", "SLEEF")]
         log = self.build(ROOT, "mpich", f"-DMPI_C_COMPILER={shutil.which('mpicc.mpich')}", "-DTESSERA_WERROR=ON", *off)
         self.assertEqual(re.findall(r"(\w+): on \(", log), ["Fortran"] * bool(MPIFORT))
         libraries = self.work("ldd", "mpich/lib/libtessera.so")
         self.assertIn("libmpich", libraries)
         self.assertNotRegex(libraries, r"libmpi\.so|hdf5|sleef")
-        self.assertGreater(self.pass_tests("mpich", "-LE", "full", "-E", r"\.native\.[3-9]$"), 40)
+        with mock.patch.dict(os.environ, LD_PRELOAD=str(self.folder / "mpich/lib/libtessera_test_yield.so")):
+            self.assertGreater(self.pass_tests("mpich", "-LE", "full", "-E", r"\.native\.[4-9]$", "-j2"), 40)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,13 @@
+/* For LD_PRELOAD. MPICH on UCX waits for a message by spinning, and has no setting against it, so ranks that share a
+ * core take a whole time slice for each message. This gives the core away whenever a poll finds nothing. */
+#include <dlfcn.h>
+#include <sched.h>
+
+unsigned ucp_worker_progress(void *worker)
+{
+    static unsigned (*poll_once)(void *);
+    if (!poll_once) *(void **)&poll_once = dlsym(RTLD_NEXT, "ucp_worker_progress");
+    const unsigned events = poll_once(worker);
+    if (events == 0) sched_yield();
+    return events;
+}
