@@ -136,6 +136,25 @@ static tsr_tensor *with_one_layer(const test_field *field)
     return one;
 }
 
+/* Contractions, folds, reshapes and rolls each find the holders of their operands in a way of their own. */
+static void compare_with_ordinary(const tsr_tensor *padded, const test_array *values)
+{
+    static const char text[] = "b[...] = a @ a.T @ a + sum(a, axis=0) + roll(a, 1, 1) + a.T.reshape(a.shape)";
+    tsr_tensor *ordinary = NULL, *found = NULL;
+    test_array *want = test_array_zeros(TSR_FLOAT64, values->shape);
+    void *packed = test_array_pack(values);
+    check_ok(
+        tsr_tensor_from_array(test_context(), TSR_FLOAT64, 2, values->shape.extent, TSR_ROW_MAJOR, packed, &ordinary));
+    check_ok(tsr_tensor_create_like(padded, &found));
+    run_text(text, padded, found);
+    run_text(text, ordinary, ordinary);
+    check_ok(tsr_tensor_get(ordinary, TSR_ROW_MAJOR, packed));
+    test_array_unpack(want, packed);
+    check_true(test_tensor_holds(found, want));
+    tsr_tensor_release(found);
+    tsr_tensor_release(ordinary);
+}
+
 static void a_plan_reads_boundary_ghosts_and_the_owners_between_blocks(void **state)
 {
     (void)state;
@@ -152,6 +171,7 @@ static void a_plan_reads_boundary_ghosts_and_the_owners_between_blocks(void **st
         for (int64_t at = 0, width = shape.extent[1] + 2; at < want->count; at++)
             want->at[at] = value_with_boundary(&shape, at / width - 1, at % width - 1);
         check_that(test_tensor_holds(padded, want), "trial %d", trial);
+        if (test_is_native() || test_is_full()) compare_with_ordinary(padded, want);
 
         run_text("b[...] = a[:-2, :-2] + 2 * a[2:, 1:-1] + 4 * a[1:-1, 2:] + 8 * a[1:-1, 1:-1]", padded, u->tensor);
         TEST_WALK (walk, &u->block, NULL, NULL) {

@@ -250,6 +250,12 @@ static void bad_halos_are_refused_on_all_ranks(void **state)
     if (test_ranks() > 1)
         check_error(tsr_halo_create(1, &u, TSR_OPTIONS(tsr_halo_options, .corners = is_last), &halo), TSR_ERR_MISMATCH,
                     "with corners");
+    if (!test_is_native()) {
+        test_field *other = ring_field(TSR_FLOAT64, 2, TSR_ON_DEVICE, &random);
+        check_error(tsr_halo_create(2, (tsr_tensor *[]){u, other->tensor}, &ring, &halo), TSR_ERR_ARGUMENT,
+                    "a halo of its own");
+        test_field_release(other);
+    }
     check_true(halo == NULL);
     check_ok(tsr_halo_create(1, &u, &ring, &halo));
     check_error(tsr_halo_exchange(halo, 2), TSR_ERR_ARGUMENT, "no tsr_halo_mode");
