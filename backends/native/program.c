@@ -449,7 +449,7 @@ tsr_status tsr_tile_program_make(const tsr_kernel *kernel, const tsr_cell *cell,
                                  tsr_tile_program *out)
 {
     *out = (tsr_tile_program){.cell = cell, .slot_count = kernel->slot_count, .scalar_count = kernel->scalar_count};
-    translation *t = malloc(sizeof *t);
+    translation *t = calloc(1, sizeof *t);
     if (t) {
         start(t, kernel, large, fused != NULL, out);
         if (fused)
