@@ -11,6 +11,7 @@ import numpy as np
 
 BIN = Path(os.environ["TESSERA_TEST_BIN"])
 LAUNCHER = [os.environ["TESSERA_TEST_MPIEXEC"], "-n"]
+IS_OPEN_MPI = "open-mpi" in subprocess.run([LAUNCHER[0], "--version"], capture_output=True, text=True).stdout
 JOBS = Path(__file__).resolve().parents[2] / "jobs"
 DTYPES = [
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),

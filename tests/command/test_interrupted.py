@@ -7,9 +7,10 @@ import unittest
 from pathlib import Path
 
 import numpy as np
-from support import BIN, LAUNCHER, CommandTest
+from support import BIN, IS_OPEN_MPI, LAUNCHER, CommandTest
 
 AT_ONCE = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}
+KILLED = 137 if IS_OPEN_MPI else 9  # how the launcher reports SIGKILL
 
 
 def checksum(data):
@@ -58,7 +59,7 @@ class Interrupted(CommandTest):
             kept = set()
             for call in range(calls - 1, -1, -stride):
                 before, step = self.whole_steps(self.folder), step + 1
-                self.save(victim, call, step, status=137)
+                self.save(victim, call, step, status=KILLED)
                 after = self.whole_steps(self.folder)
                 for old, new in zip(before, after, strict=True):
                     self.assertIn(new, (old, step))

@@ -9,9 +9,8 @@ import time
 import unittest
 
 import numpy as np
-from support import BIN, JOBS, LAUNCHER, CommandTest
+from support import BIN, IS_OPEN_MPI, JOBS, LAUNCHER, CommandTest
 
-IS_OPEN_MPI = "open-mpi" in subprocess.run([LAUNCHER[0], "--version"], capture_output=True, text=True).stdout
 LAUNCHERS = ("pmix" if IS_OPEN_MPI else "pmi2", "mpirun")
 FOREVER = 10**9
 
