@@ -22,7 +22,8 @@ typedef struct tsr_backend_setup {
     void (*bind_thread)(void *binding, int thread);
     void *binding;
     uint64_t *counters; /* outlives the state. The backend adds to TSR_COUNTER_COMPILATIONS only. */
-    void *queue;        /* NULL, or the caller's for all the work, which locate_queue() found on this device */
+    bool allows_tf32;
+    void *queue; /* NULL, or the caller's for all the work, which locate_queue() found on this device */
 } tsr_backend_setup;
 
 /* Work on a device runs in the order of the calls, and may still be running when a call returns. One thread at a time

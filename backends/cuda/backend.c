@@ -229,6 +229,7 @@ static tsr_status open_device(const tsr_backend_setup *setup, void **state)
     tsr_cuda_state *cuda = calloc(1, sizeof *cuda);
     if (!cuda) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for CUDA device %d", setup->index);
     cuda->queue = (tsr_queue){.backend = &tsr_backend_cuda, .driver = &driver, .counters = setup->counters};
+    cuda->allows_tf32 = setup->allows_tf32;
     const tsr_status status = connect_device(cuda, setup->index, setup->queue);
     if (status == TSR_OK)
         *state = cuda;

@@ -113,7 +113,7 @@ static cublasOperation_t form_of(const tsr_gemm *gemm, int tensor)
 }
 
 /* CUBLAS_COMPUTE_32F, in a handle's default mode, keeps all of float32's bits: it uses no TF32. */
-static cublasStatus_t multiply(cublasHandle_t handle, const tsr_gemm *g, void *const *data, const void *alpha,
+static cublasStatus_t multiply(const tsr_cuda_state *cuda, const tsr_gemm *g, void *const *data, const void *alpha,
                                const void *beta)
 {
     static const cudaDataType types[] = {[TSR_FLOAT32] = CUDA_R_32F,
@@ -121,8 +121,9 @@ static cublasStatus_t multiply(cublasHandle_t handle, const tsr_gemm *g, void *c
                                          [TSR_COMPLEX64] = CUDA_C_32F,
                                          [TSR_COMPLEX128] = CUDA_C_64F};
     const cudaDataType type = types[g->dtype];
-    const cublasComputeType_t precision =
-        tsr_dtype_real(g->dtype) == TSR_FLOAT32 ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F;
+    const cublasComputeType_t single = cuda->allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+    const cublasComputeType_t precision = tsr_dtype_real(g->dtype) == TSR_FLOAT32 ? single : CUBLAS_COMPUTE_64F;
+    cublasHandle_t handle = cuda->blas;
     if (g->batch.extent == 1)
         return blas.cublasGemmEx(handle, form_of(g, TSR_A), form_of(g, TSR_B), g->rows, g->columns, g->inner, alpha,
                                  data[TSR_A], type, g->leading[TSR_A], data[TSR_B], type, g->leading[TSR_B], beta,
@@ -153,7 +154,7 @@ tsr_status tsr_cuda_run_contraction(void *state, void *prepared, const tsr_memor
             data[tensor] = (char *)memory.base + memory.offset +
                            (gemm->place[tensor].offset + offset[tensor]) * (int64_t)tsr_dtype_size(gemm->dtype);
         }
-        status = check(multiply(cuda->blas, gemm, data, alpha, at.extent == 0 ? beta : &one), "multiply");
+        status = check(multiply(cuda, gemm, data, alpha, at.extent == 0 ? beta : &one), "multiply");
     }
     tsr_cuda_leave();
     return status;

@@ -35,6 +35,7 @@ typedef struct tsr_cuda_state {
     bool borrows_stream; /* from the caller */
     int architecture;    /* such as 90 */
     void *blas;          /* a cuBLAS handle, once a product has wanted one */
+    bool allows_tf32;
     struct tsr_cuda_series *held;
 } tsr_cuda_state;
 

@@ -78,7 +78,7 @@ static void bind_thread(void *argument, int thread)
     tsr_topology_bind(binding->topology, has_core ? &binding->cores[thread] : &binding->choice.cpus);
 }
 
-static tsr_status open_device(tsr_context *ctx, const tsr_candidate *candidate, void *queue)
+static tsr_status open_device(tsr_context *ctx, const tsr_candidate *candidate, const tsr_context_options *options)
 {
     tsr_binding *binding = ctx->binding;
     binding->cores = calloc((size_t)CPU_COUNT(&binding->choice.cpus) + 1, sizeof *binding->cores);
@@ -90,8 +90,9 @@ static tsr_status open_device(tsr_context *ctx, const tsr_candidate *candidate, 
                                      .threads = ctx->threads,
                                      .bind_thread = omp_get_proc_bind() == omp_proc_bind_false ? bind_thread : NULL,
                                      .binding = binding,
-                                     .queue = queue};
-    ctx->shares_queue = queue != NULL;
+                                     .allows_tf32 = options->allow_tf32 != 0,
+                                     .queue = options->queue};
+    ctx->shares_queue = options->queue != NULL;
     return tsr_device_open_with(candidate->kind, &setup, &ctx->device);
 }
 
@@ -104,8 +105,7 @@ tsr_status tsr_binding_create(tsr_context *ctx, const tsr_context_options *optio
     status = tsr_agree(ctx, status, NULL);
     if (status == TSR_OK) status = tsr_agree(ctx, choose_on_node(&here, &request, ctx->binding), NULL);
     if (status == TSR_OK)
-        status =
-            tsr_agree(ctx, open_device(ctx, &request.candidates[ctx->binding->choice.candidate], options->queue), NULL);
+        status = tsr_agree(ctx, open_device(ctx, &request.candidates[ctx->binding->choice.candidate], options), NULL);
     if (status == TSR_OK) tsr_device_limit_memory(ctx->device, options->memory_limit, here.ranks);
     if (here.comm != MPI_COMM_NULL) MPI_Comm_free(&here.comm);
     free(here.requests);

@@ -30,6 +30,7 @@ typedef struct tsr_context_options {
     /** The caller's cudaStream_t or in-order cl_command_queue, for all of this rank's work. `device` names its kind,
      *  and the device is the queue's. It must outlast the context. For CUDA's stream 0, pass cudaStreamLegacy. */
     void *queue;
+    int allow_tf32; /**< Let cuBLAS round float32 operands to TF32, which is faster and keeps 11 bits of 24. */
 } tsr_context_options;
 
 /** Make an engine: a context of this process alone, which never calls MPI. Local. */
