@@ -28,6 +28,8 @@ tsr_status tsr_device_get(tsr_device *device, void *to, tsr_memory from, size_t 
 
 /* A buffer from the pool, NULL for 0 bytes. Over the limit is TSR_ERR_MEMORY, with both sizes in the message. */
 tsr_status tsr_buffer_acquire(tsr_device *device, size_t bytes, void **base);
+/* The same error if it could not be had even with nothing else in use. */
+tsr_status tsr_buffer_check(const tsr_device *device, size_t bytes);
 /* Give it back, for the next request of its size. */
 void tsr_buffer_release(tsr_device *device, void *base, size_t bytes);
 /* Free the buffers that the pool holds idle. */

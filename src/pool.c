@@ -125,18 +125,28 @@ static tsr_status allocate(tsr_device *device, size_t bytes, void **base)
     return TSR_OK;
 }
 
+static tsr_status refuse(const tsr_device *device, size_t bytes)
+{
+    return tsr_fail(TSR_ERR_MEMORY,
+                    "out of memory: %s more is needed on the %s device, with %s in use, but %s is %s; "
+                    "use smaller tensors, more nodes or more memory",
+                    tsr_bytes_text((double)bytes).text, device->info.kind,
+                    tsr_bytes_text((double)device->counters[TSR_COUNTER_BYTES_IN_USE]).text, device->pool->limit_name,
+                    tsr_bytes_text((double)device->pool->limit).text);
+}
+
+tsr_status tsr_buffer_check(const tsr_device *device, size_t bytes)
+{
+    return bytes > device->pool->limit ? refuse(device, bytes) : TSR_OK;
+}
+
 tsr_status tsr_buffer_acquire(tsr_device *device, size_t bytes, void **base)
 {
     *base = NULL;
     if (bytes == 0) return TSR_OK;
     tsr_pool *pool = device->pool;
     uint64_t *in_use = &device->counters[TSR_COUNTER_BYTES_IN_USE];
-    if (bytes > pool->limit || *in_use > pool->limit - bytes)
-        return tsr_fail(TSR_ERR_MEMORY,
-                        "out of memory: %s more is needed on the %s device, with %s in use, but %s is %s; "
-                        "use smaller tensors, more nodes or more memory",
-                        tsr_bytes_text((double)bytes).text, device->info.kind, tsr_bytes_text((double)*in_use).text,
-                        pool->limit_name, tsr_bytes_text((double)pool->limit).text);
+    if (bytes > pool->limit || *in_use > pool->limit - bytes) return refuse(device, bytes);
     int index = pool->idle_count - 1;
     while (index >= 0 && pool->idle[index].bytes != bytes) index--;
     if (index >= 0)

@@ -160,10 +160,39 @@ static void lower_every_rank(void *argument)
     }
 }
 
+static tsr_status check_block(const tsr_context *ctx, const tsr_layout *layout, tsr_dtype dtype)
+{
+    const int64_t size = (int64_t)tsr_dtype_size(dtype), addressable = (int64_t)1 << 48;
+    if (!ctx->is_model) return tsr_buffer_check(ctx->device, (size_t)(tsr_layout_count(layout, ctx->rank) * size));
+    for (int rank = 0; rank < layout->ranks && tsr_shape_count(&layout->shape) > addressable / size; rank++) {
+        const int64_t bytes = tsr_layout_count(layout, rank) * size;
+        if (bytes > addressable)
+            return tsr_fail(TSR_ERR_MEMORY, "out of memory: rank %d would need %s, but a process can address %s", rank,
+                            tsr_bytes_text((double)bytes).text, tsr_bytes_text((double)addressable).text);
+    }
+    return TSR_OK;
+}
+
+/* The steps for a block take time and memory in step with its size, so one that could never fit is refused first. */
+static void check_new_blocks(const planning *job)
+{
+    const tsr_script *script = &job->planner.script;
+    for (int i = 0; i < script->statements.count; i++)
+        for (int e = 0; e < script->statements.at[i]->effects.count; e++) {
+            const int value = script->statements.at[i]->effects.at[e].value;
+            const tsr_store *store = script->values.at[job->planner.placed.at[value].home].store;
+            if (store && store->backing) continue; /* it may be the caller's memory, which has no limit */
+            const tsr_status status =
+                check_block(job->ctx, job->planner.placed.at[value].layout, script->values.at[value].dtype);
+            if (status != TSR_OK) tsr_reraise(script->arena, status);
+        }
+}
+
 static void plan(void *argument)
 {
     planning *job = argument;
     analyse(&job->planner, job->graph, job->level);
+    check_new_blocks(job);
     list_ports(job);
     if (job->ctx->is_model)
         job->status = tsr_arena_try(&job->trial, lower_every_rank, job);
