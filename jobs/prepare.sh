@@ -25,6 +25,7 @@ has_package() {
     libopenblas-dev) pkg-config openblas ;;
     libcmocka-dev) pkg-config cmocka ;;
     libhdf5-dev) pkg-config hdf5 || command -v h5cc || command -v h5pcc ;;
+    libscalapack-openmpi-dev) pkg-config scalapack-openmpi || pkg-config scalapack ;;
     libsleef-dev) has_header sleef.h ;;
     ocl-icd-opencl-dev) has_header CL/cl.h && pkg-config OpenCL ;;
     pocl-opencl-icd) ls /etc/OpenCL/vendors/*pocl*.icd ;;

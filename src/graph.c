@@ -98,6 +98,7 @@ static const tsr_ref *add_node(tsr_graph *graph, tsr_node node, int count, const
     node.target = tsr_graph_ref(graph, node.target);
     node.operand_count = count;
     node.operands = TSR_NEW(&graph->arena, const tsr_ref *, count);
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it cannot see that no arity is over TSR_MAX_ARITY
     for (int i = 0; i < count; i++) node.operands[i] = tsr_graph_ref(graph, operands[i]);
     (void)TSR_PUSH(&graph->arena, graph->nodes, node);
     return node.target;
@@ -147,7 +148,7 @@ static void check_operands(tsr_graph *graph, tsr_op op, const tsr_ref *const *op
                       "%s: shape mismatch: the operands have shapes %s and %s; slice or broadcast one to match", name,
                       tsr_shape_text(&operand->view.shape).text, tsr_shape_text(&last->view.shape).text);
         const tsr_dtype wanted = op == TSR_OP_WHERE && i == 0 ? TSR_BOOL : last->dtype;
-        if (operand->dtype != wanted)
+        if (operand->dtype != wanted) // NOLINT(clang-analyzer-core.NullDereference): the arity counts the operands
             tsr_raise(&graph->arena, TSR_ERR_DTYPE, "%s: operand %d is %s, but must be %s; convert it with astype",
                       name, i + 1, tsr_dtype_name(operand->dtype), tsr_dtype_name(wanted));
     }

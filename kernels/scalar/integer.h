@@ -28,7 +28,8 @@ TSR_FUNCTION T F(wrap)(W x)
 /* Spelt so that compilers do not warn of it for an unsigned T. */
 TSR_FUNCTION int F(below_zero)(T a)
 {
-    return a < 1 && a != 0;
+    const T zero = 0;
+    return a < zero;
 }
 
 TSR_FUNCTION int F(is_minus_one)(T a)

@@ -62,7 +62,8 @@ static mirror whole(tsr_tensor *tensor, test_array *array, int number)
 typedef struct cut {
     tsr_slice slices[TSR_MAX_NDIM];
     int follows[TSR_MAX_NDIM]; /* for each axis of the view: one of the source, or -1 for a broadcast */
-    uint32_t followed;
+    bool followed[TSR_MAX_NDIM];
+    int followed_count;
 } cut;
 
 static cut choose_cut(chain *c, const test_shape *from, const test_shape *shape, bool may_broadcast)
@@ -78,11 +79,12 @@ static cut choose_cut(chain *c, const test_shape *from, const test_shape *shape,
         k.follows[axis] = -1;
         for (int i = 0; i < from->ndim && k.follows[axis] < 0; i++) {
             const int source = (first + i) % from->ndim;
-            if (!(k.followed >> source & 1) && from->extent[source] >= extent) k.follows[axis] = source;
+            if (!k.followed[source] && from->extent[source] >= extent) k.follows[axis] = source;
         }
         if (may_broadcast && pick(c, 0, 9) == 0) k.follows[axis] = -1;
         if (k.follows[axis] < 0) continue;
-        k.followed |= 1U << k.follows[axis];
+        k.followed[k.follows[axis]] = true;
+        k.followed_count++;
         const int64_t room = from->extent[k.follows[axis]];
         const int64_t step = extent > 1 ? pick(c, 1, (room - 1) / (extent - 1)) : 1;
         const int64_t span = extent > 0 ? (extent - 1) * step + 1 : 0;
@@ -99,11 +101,12 @@ static tsr_tensor *cut_tensor(chain *c, const mirror *from, const test_shape *sh
     tsr_tensor *view = NULL;
     note(c, tsr_tensor_slice(from->tensor, from->shape.ndim, k->slices, &view));
     for (int axis = from->shape.ndim - 1; axis >= 0; axis--)
-        if (!(k->followed >> axis & 1)) note(c, tsr_tensor_select(test_own(view), axis, 0, &view));
+        if (!k->followed[axis]) note(c, tsr_tensor_select(test_own(view), axis, 0, &view));
     tsr_axes order = {0};
-    for (int axis = 0; axis < shape->ndim; axis++)
-        if (k->follows[axis] >= 0)
-            order.axis[order.count++] = __builtin_popcount(k->followed & ((1U << k->follows[axis]) - 1));
+    for (int axis = 0; axis < shape->ndim; axis++) {
+        for (int source = 0; source < k->follows[axis]; source++) order.axis[order.count] += k->followed[source];
+        order.count += k->follows[axis] >= 0;
+    }
     note(c, tsr_tensor_transpose(test_own(view), order, &view));
     for (int axis = 0; axis < shape->ndim; axis++)
         if (k->follows[axis] < 0) note(c, tsr_tensor_expand_dims(test_own(view), axis, &view));
@@ -165,7 +168,7 @@ static mirror destination(chain *c, test_shape shape)
     if (pick(c, 0, 1) && into->count > 0) {
         if (same_shape(&into->shape, &shape) && pick(c, 0, 1)) return *into;
         const cut k = choose_cut(c, &into->shape, &shape, false);
-        if (__builtin_popcount(k.followed) == shape.ndim) return view_of(c, into, shape, &k);
+        if (k.followed_count == shape.ndim) return view_of(c, into, shape, &k);
     }
     c->variables[c->count] = temporary(c, c->dtype, shape);
     return c->variables[c->count++];
@@ -251,7 +254,9 @@ static void roll_step(chain *c, test_shape shape)
     for (int64_t i = 0; i < out.count; i++) {
         int64_t index[TSR_MAX_NDIM];
         test_unravel(&shape, i, index);
-        for (int axis = 0; axis < shape.ndim; axis++) index[axis] = (index[axis] + shifts[axis]) % shape.extent[axis];
+        for (int axis = 0; axis < shape.ndim; axis++)
+            for (int step = 0; step < shifts[axis]; step++)
+                if (++index[axis] == shape.extent[axis]) index[axis] = 0;
         values->at[test_ravel(&shape, index)] = *a.element[i];
     }
     note(c, tsr_roll(out.tensor, a.tensor, axes, shifts));
@@ -318,7 +323,7 @@ static void matmul_step(chain *c, test_shape shape)
     const mirror out = destination(c, shape);
     const int beta = c->count == variables ? pick(c, 0, 2) : 0;
     test_array *values = test_array_zeros(c->dtype, shape);
-    for (int64_t i = 0; i < out.count; i++) {
+    for (int64_t i = 0; columns > 0 && i < out.count; i++) {
         values->at[i] = test_multiply(c->dtype, beta, *out.element[i]);
         for (int64_t k = 0; k < inner; k++) {
             const test_value term =
@@ -365,7 +370,7 @@ static void last_steps(chain *c)
         const mirror *a = &c->variables[v];
         const mirror *into = &c->variables[v % TENSORS];
         const cut k = choose_cut(c, &into->shape, &a->shape, false);
-        if (__builtin_popcount(k.followed) != a->shape.ndim) continue;
+        if (k.followed_count != a->shape.ndim) continue;
         const mirror out = view_of(c, into, a->shape, &k);
         test_array *values = test_array_zeros(c->dtype, a->shape);
         for (int64_t i = 0; i < out.count; i++)

@@ -4,8 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <malloc.h>
 #include <mpi.h>
+#include <pthread.h>
+#include <search.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -57,43 +58,81 @@ static bool fails(const char *name, int error)
     return true;
 }
 
-static void *note_block(void *block, int change)
+/* Blocks count by the size that was asked for, since malloc_usable_size() varies with the state of the heap. */
+typedef struct heap_block {
+    void *address;
+    size_t bytes;
+} heap_block;
+
+static void *heap_blocks;
+static pthread_mutex_t heap_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static int by_address(const void *left, const void *right)
 {
-    held[TEST_HEAP_BLOCKS] += block ? change : 0;
-    held[TEST_HEAP_BYTES] += block ? change * (int64_t)malloc_usable_size(block) : 0;
-    return block;
+    const uintptr_t a = (uintptr_t)((const heap_block *)left)->address;
+    const uintptr_t b = (uintptr_t)((const heap_block *)right)->address;
+    return (a > b) - (a < b);
+}
+
+static void *note_block(void *address, size_t bytes)
+{
+    if (!address) return NULL;
+    heap_block *block = malloc(sizeof *block);
+    if (!block) abort();
+    *block = (heap_block){address, bytes};
+    pthread_mutex_lock(&heap_lock);
+    if (!tsearch(block, &heap_blocks, by_address)) abort();
+    pthread_mutex_unlock(&heap_lock);
+    held[TEST_HEAP_BLOCKS]++;
+    held[TEST_HEAP_BYTES] += (int64_t)bytes;
+    return address;
+}
+
+static void *forget_block(void *address)
+{
+    pthread_mutex_lock(&heap_lock);
+    heap_block *const *found = tfind(&(heap_block){address, 0}, &heap_blocks, by_address);
+    heap_block *block = found ? *found : NULL;
+    if (block) {
+        tdelete(block, &heap_blocks, by_address);
+        held[TEST_HEAP_BLOCKS]--;
+        held[TEST_HEAP_BYTES] -= (int64_t)block->bytes;
+    }
+    pthread_mutex_unlock(&heap_lock);
+    free(block);
+    return address;
 }
 
 static void *faulty_malloc(size_t bytes)
 {
-    return fails("malloc", ENOMEM) ? NULL : note_block(malloc(bytes), 1);
+    return fails("malloc", ENOMEM) ? NULL : note_block(malloc(bytes), bytes);
 }
 
 static void *faulty_calloc(size_t count, size_t size)
 {
-    return fails("malloc", ENOMEM) ? NULL : note_block(calloc(count, size), 1);
+    return fails("malloc", ENOMEM) ? NULL : note_block(calloc(count, size), count * size);
 }
 
 static void *faulty_realloc(void *block, size_t bytes)
 {
-    return fails("malloc", ENOMEM) ? NULL : note_block(realloc(note_block(block, -1), bytes), 1);
+    return fails("malloc", ENOMEM) ? NULL : note_block(realloc(forget_block(block), bytes), bytes);
 }
 
 static char *faulty_strdup(const char *text)
 {
-    return fails("malloc", ENOMEM) ? NULL : note_block(strdup(text), 1);
+    return fails("malloc", ENOMEM) ? NULL : note_block(strdup(text), strlen(text) + 1);
 }
 
 static int faulty_posix_memalign(void **block, size_t alignment, size_t bytes)
 {
     const int error = fails("malloc", ENOMEM) ? ENOMEM : posix_memalign(block, alignment, bytes);
-    if (!error) note_block(*block, 1);
+    if (!error) note_block(*block, bytes);
     return error;
 }
 
 static void faulty_free(void *block)
 {
-    free(note_block(block, -1));
+    free(forget_block(block));
 }
 
 static int64_t whole_pages(size_t bytes)
