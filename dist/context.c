@@ -41,14 +41,19 @@ static uint64_t hash_of_hardware(const tsr_context *ctx)
     return hash.low;
 }
 
+static bool is_switched_on(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && value[0] && strcmp(value, "0") != 0;
+}
+
 /* Collective. */
 static tsr_status describe_machine(tsr_context *ctx, uint64_t memory_limit)
 {
     const tsr_backend *backend = ctx->device->backend;
-    ctx->mpi_takes_device =
-        backend->is_host || (backend->has_cuda_addresses && ctx->comm != MPI_COMM_NULL && tsr_mpi_is_cuda_aware());
+    ctx->mpi_takes_device = backend->is_host || (backend->has_cuda_addresses && ctx->comm != MPI_COMM_NULL &&
+                                                 tsr_mpi_is_cuda_aware() && !is_switched_on("TESSERA_STAGING"));
 
-    const char *check = getenv("TESSERA_CHECK");
     const uint64_t hash = hash_of_hardware(ctx);
     enum { HASH, COMPLEMENT, IS_HOST, LIMIT, TRUSTS_RUNS, COUNT };
     int64_t least[COUNT] = {
@@ -56,7 +61,7 @@ static tsr_status describe_machine(tsr_context *ctx, uint64_t memory_limit)
         [COMPLEMENT] = (int64_t)~hash,
         [IS_HOST] = backend->is_host,
         [LIMIT] = memory_limit > 0 && memory_limit < INT64_MAX ? (int64_t)memory_limit : INT64_MAX,
-        [TRUSTS_RUNS] = !check || !check[0] || strcmp(check, "0") == 0,
+        [TRUSTS_RUNS] = !is_switched_on("TESSERA_CHECK"),
     };
     if (tsr_context_has_peers(ctx))
         TSR_TRY(

@@ -75,7 +75,7 @@ def launch(command, seconds):
     if launcher and command.threads > 1:
         launcher += ["--bind-to", "none"]
     words = launcher + command.words
-    return subprocess.run(words, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    return subprocess.run(words, env=environment, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
 
 
 def disagreements(case, sides):
