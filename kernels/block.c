@@ -26,7 +26,7 @@ SPECIALISED void copy_rows(int64_t size, int64_t width, int64_t rows, tsr_block 
     const int64_t prefetched = ahead != 0 && from.along == size ? width * size : 0;
     for (int64_t r = 0; r < rows; r++) {
         const char *row = from.data + r * from.across;
-        for (int64_t at = 0; at < prefetched; at += TSR_CACHE_LINE) tsr_prefetch_far(row + at, ahead);
+        for (int64_t at = 0; at < prefetched; at += TSR_CACHE_LINE) tsr_prefetch(row + at, ahead);
         copy_row(size, width, to.data + r * to.across, to.along, row, from.along);
     }
 }

@@ -45,15 +45,31 @@ static void write_scalars(tsr_text *text, const tsr_fused_code *code)
     }
 }
 
-static void write_row_addresses(tsr_text *text, const tsr_fused_code *code)
+static bool has_address(const tsr_code *line)
+{
+    return line->kind != TSR_CODE_SCALAR && line->kind != TSR_CODE_APPLY;
+}
+
+/* Read once, since for all the compiler knows a store could change the tables. */
+static void write_places(tsr_text *text, const tsr_fused_code *code)
 {
     for (int i = 0; i < code->count; i++) {
-        if (code->code[i].kind == TSR_CODE_SCALAR || code->code[i].kind == TSR_CODE_APPLY) continue;
-        const char *dtype = tsr_dtype_name(code->code[i].dtype);
+        if (!has_address(&code->code[i])) continue;
         const tsr_fused_operand *operand = &code->operand[i];
-        tsr_text_add(text, "tsr_%s *const p%d = (tsr_%s *)(place[%d].data", dtype, i, dtype, operand->place);
-        if (code->has_rows && operand->in_slot) tsr_text_add(text, " + r * row_bytes[%d]", operand->place);
-        tsr_text_add(text, ") + %d;\n", operand->shift);
+        tsr_text_add(text, "char *const base%d = place[%d].data;\n", i, operand->place);
+        if (code->has_rows && operand->in_slot)
+            tsr_text_add(text, "const int64_t step%d = row_bytes[%d];\n", i, operand->place);
+    }
+}
+
+static void write_row_addresses(tsr_text *text, const tsr_fused_code *code, const char *row)
+{
+    for (int i = 0; i < code->count; i++) {
+        if (!has_address(&code->code[i])) continue;
+        const char *dtype = tsr_dtype_name(code->code[i].dtype);
+        tsr_text_add(text, "tsr_%s *const p%d = (tsr_%s *)(base%d", dtype, i, dtype, i);
+        if (code->has_rows && code->operand[i].in_slot) tsr_text_add(text, " + (%s) * step%d", row, i);
+        tsr_text_add(text, ") + %d;\n", code->operand[i].shift);
     }
 }
 
@@ -110,18 +126,38 @@ static void write_identities(tsr_text *text, const tsr_fused_code *code, const c
     }
 }
 
+static void write_prefetches(tsr_text *text, const tsr_fused_code *code)
+{
+    for (int i = 0; i < code->count; i++) {
+        const tsr_fused_operand *operand = &code->operand[i];
+        if (code->code[i].kind != TSR_CODE_LOAD || !operand->in_slot || operand->shift != 0) continue;
+        for (int at = 0; at < code->lanes * (int)tsr_dtype_size(code->code[i].dtype); at += TSR_CACHE_LINE)
+            tsr_text_add(text, "__builtin_prefetch((char *)(p%d + start) + %d, 0, 2);\n", i, TSR_STREAM_AHEAD + at);
+    }
+}
+
 /* A loop over whole sets of lanes, from `start` to before `end`. */
 static void write_sets(tsr_text *text, const tsr_fused_code *code, const char *end)
 {
     tsr_text_add(text, "#pragma GCC unroll 1\nfor (; start + %d <= %s; start += %d) {\n", code->lanes, end,
                  code->lanes);
-    for (int i = 0; i < code->count; i++) {
-        const tsr_fused_operand *operand = &code->operand[i];
-        if (code->code[i].kind != TSR_CODE_LOAD || !operand->in_slot || operand->shift != 0) continue;
-        for (int at = 0; at < code->lanes * (int)tsr_dtype_size(code->code[i].dtype); at += TSR_CACHE_LINE)
-            tsr_text_add(text, "__builtin_prefetch((char *)(p%d + start) + %d);\n", i, TSR_STREAM_AHEAD + at);
-    }
+    write_prefetches(text, code);
     write_loop(text, code, false);
+    tsr_text_add(text, "}\n");
+}
+
+/* Some rows take turns at each set of lanes, while its results are in the first cache. It leaves `r` after them. */
+static void write_row_groups(tsr_text *text, const tsr_fused_code *code)
+{
+    tsr_text_add(text, "for (; r + %d <= rows; r += %d) {\nint64_t start = 0;\n", TSR_ROW_GROUP, TSR_ROW_GROUP);
+    for (int is_rest = 0; is_rest < 2; is_rest++) {
+        if (!is_rest) tsr_text_add(text, "for (; start + %d <= width; start += %d)\n", code->lanes, code->lanes);
+        tsr_text_add(text, "for (int64_t row = 0; row < %d; row++) {\n", TSR_ROW_GROUP);
+        write_row_addresses(text, code, "r + row");
+        if (!is_rest) write_prefetches(text, code);
+        write_loop(text, code, is_rest);
+        tsr_text_add(text, "}\n");
+    }
     tsr_text_add(text, "}\n");
 }
 
@@ -151,8 +187,11 @@ void tsr_fused_write(tsr_text *text, const tsr_fused_code *code)
                        "__attribute__((flatten)) void " TSR_FUSED_NAME
                        "(int64_t width, int64_t rows, const tsr_address *place, const int64_t *row_bytes)\n{\n");
     write_scalars(text, code);
-    tsr_text_add(text, "%s{\n", code->has_rows ? "for (int64_t r = 0; r < rows; r++) " : "");
-    write_row_addresses(text, code);
+    write_places(text, code);
+    if (code->has_rows) tsr_text_add(text, "int64_t r = 0;\n");
+    if (code->groups_rows) write_row_groups(text, code);
+    tsr_text_add(text, "%s{\n", code->has_rows ? "for (; r < rows; r++) " : "");
+    write_row_addresses(text, code, "r");
     tsr_text_add(text, "int64_t start = 0;\n");
     if (code->folding == TSR_FOLDS_IN_LANES)
         write_lanes(text, code);

@@ -31,11 +31,14 @@ typedef enum tsr_fused_folding {
     TSR_FOLDS_INTO      /* it combines the values of each row in turn into the one row of the place */
 } tsr_fused_folding;
 
+enum { TSR_ROW_GROUP = 4 };
+
 /* Lines that load an array, read one scalar, apply an operation or store to an array. No size or stride is part of it,
  * so one compiled function serves them all. */
 typedef struct tsr_fused_code {
     int count;
-    bool has_rows; /* otherwise `rows` is 1 and `row_bytes` is not read */
+    bool has_rows;    /* otherwise `rows` is 1 and `row_bytes` is not read */
+    bool groups_rows; /* with TSR_FOLDS_INTO: it walks TSR_ROW_GROUP rows side by side, with the same result */
     tsr_fused_folding folding;
     int lanes; /* if it folds: the elements from one prefetch to the next */
     tsr_code code[TSR_MAX_CODE];

@@ -5,16 +5,12 @@
 
 #include <stdint.h>
 
-enum { TSR_CACHE_LINE = 64, TSR_STREAM_AHEAD = 4096 /* bytes that hide the latency of memory */ };
+enum { TSR_CACHE_LINE = 64, TSR_STREAM_AHEAD = 2048 /* bytes that hide the latency of memory */ };
 
+/* To the second cache. The first holds few lines that lie a power of two apart, and on some processors a stream that is
+ * asked into it arrives a third slower than one that is not asked for at all. */
 /* NOLINTBEGIN(performance-no-int-to-ptr): a pointer may not leave its array, but a number may. */
 static inline void tsr_prefetch(const void *data, int64_t ahead)
-{
-    __builtin_prefetch((const void *)((uintptr_t)data + (uintptr_t)ahead));
-}
-
-/* To the second cache, for lines that may lie a power of two apart, of which the first holds few. */
-static inline void tsr_prefetch_far(const void *data, int64_t ahead)
 {
     __builtin_prefetch((const void *)((uintptr_t)data + (uintptr_t)ahead), 0, 2);
 }

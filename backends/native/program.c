@@ -9,7 +9,8 @@ enum {
     MOST_INSTRUCTIONS = 2 * TSR_MAX_CODE + 1,
     STREAMED_RUN_BYTES = 4096, /* shorter runs have too many lines that they share with their neighbours */
     STREAMED_BLOCK_BYTES = 256,
-    NEAR = 16 /* elements */
+    GROUPED_ROW_BYTES = 8192, /* shorter rows that are read side by side make streams too short to prefetch */
+    NEAR = 16                 /* elements */
 };
 
 /* How often a value changes. */
@@ -348,6 +349,7 @@ static void choose_folding(const translation *t, tsr_fused_code *fused)
     fused->folding = has_identities && has_one_size && folds_all ? TSR_FOLDS_IN_LANES : TSR_FOLDS_STORED;
     if (has_identities && !tiling->along.folded && !tiling->across.folded) fused->folding = TSR_FOLDS_INTO;
     if (size == 0) fused->folding = TSR_FOLDS_NOTHING;
+    fused->groups_rows = fused->folding == TSR_FOLDS_INTO && tiling->along.span * size >= GROUPED_ROW_BYTES;
     t->program->folding = fused->folding;
     t->program->lanes = fused->lanes = size ? (int)(TSR_LANE_BYTES / size) : 0;
 }

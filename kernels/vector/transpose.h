@@ -26,7 +26,7 @@
         _Pragma("GCC unroll 16") for (int i = 0; i < LANES; i++)                                                       \
         {                                                                                                              \
             memcpy(&rows[i], from + i * from_step, VECTOR_BYTES);                                                      \
-            tsr_prefetch_far(from + i * from_step, ahead);                                                             \
+            tsr_prefetch(from + i * from_step, ahead);                                                                 \
         }                                                                                                              \
         _Pragma("GCC unroll 4") for (int bit = 1; bit < LANES; bit *= 2)                                               \
         {                                                                                                              \
