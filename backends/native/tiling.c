@@ -7,6 +7,7 @@
 
 enum {
     TILE_BYTES = 4096,
+    RUN_BYTES = 2048,     /* of one long row: short enough for its loads to overlap the stores of the last */
     STRIP_BYTES = 65536,  /* a fold across rows jumps after each tile, so it reads longer pieces */
     BLOCK_BYTES = 512,    /* the side of a tile that is transposed */
     NARROW_BYTES = 128,   /* and its width, if it stores only whole cache lines */
@@ -161,7 +162,7 @@ void tsr_tiling_choose(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tilin
     else if (folds_rows)
         set_tiles(out, cell, STRIP_BYTES / size, -1, 1);
     else
-        set_tiles(out, cell, cell->folded ? TSR_REDUCTION_BYTES / size : capacity, -1, 1);
+        set_tiles(out, cell, (cell->folded ? TSR_REDUCTION_BYTES : RUN_BYTES) / size, -1, 1);
 }
 
 /* Whether every slot either is the same all over a tile of the loops from `first` on, or is memory with this stride on
