@@ -4,6 +4,8 @@
 
 /* Below this, messages cost their latency, so there is one stage. */
 static const double SMALL_FETCH_BYTES = 256 << 10;
+/* So there is below this part of the result: cutting that into strips, or passing over it again, would cost more. */
+static const double SMALL_PART_OF_RESULT = 1.0 / 16;
 /* With memory to spare, panels have this size, or more if there would otherwise be over USUAL_STAGES. */
 static const double USUAL_PANEL_BYTES = 16 << 20;
 /* Two panels are alive at once, and each is packed, received and assembled. The rest is a margin. */
@@ -14,6 +16,7 @@ enum { USUAL_STAGES = 8, MOST_STAGES = 256, MOST_CUTS = 6 };
 /* The largest that any rank has. */
 typedef struct demand {
     double bytes[2]; /* of each operand, among the ranks that must fetch some of it */
+    double result_bytes;
     int64_t extent[TSR_MAX_INDICES];
 } demand;
 
@@ -25,6 +28,8 @@ static demand measure(const tsr_index_space *space, const tsr_split *split)
         if (!tsr_split_share(space, split, rank, &share)) continue;
         for (int index = 0; index < space->count; index++)
             most.extent[index] = tsr_max64(most.extent[index], share.hi[index] - share.lo[index]);
+        const tsr_box result = tsr_share_box(space, &share, TSR_C);
+        most.result_bytes = fmax(most.result_bytes, (double)tsr_box_count(&result) * space->element_bytes);
         for (int tensor = TSR_A; tensor <= TSR_B; tensor++) {
             const tsr_box box = tsr_share_box(space, &share, tensor);
             if (tsr_held_count(space->tensor[tensor].holders, rank, &box) < tsr_box_count(&box))
@@ -151,7 +156,8 @@ tsr_panels tsr_panels_choose(const tsr_index_space *space, const tsr_split *spli
     const demand most = measure(space, split);
     const double bytes = most.bytes[TSR_A] + most.bytes[TSR_B];
     const double allowed = fmax(0, space->spare_bytes - split->result_bytes) / PANEL_COPIES;
-    if (bytes <= fmin(SMALL_FETCH_BYTES, allowed)) return (tsr_panels){.index = -1, .stages = 1};
+    const double small = fmax(SMALL_FETCH_BYTES, SMALL_PART_OF_RESULT * most.result_bytes);
+    if (bytes <= fmin(small, allowed)) return (tsr_panels){.index = -1, .stages = 1};
     tsr_panels panels = widest_panels(space, &most, fmin(allowed, fmax(USUAL_PANEL_BYTES, bytes / USUAL_STAGES)));
     panels.stages = 1;
     for (int rank = 0; rank < space->ranks && panels.index >= 0; rank++) {
