@@ -23,7 +23,8 @@ typedef struct tsr_backend_setup {
     void *binding;
     uint64_t *counters; /* outlives the state. The backend adds to TSR_COUNTER_COMPILATIONS only. */
     bool allows_tf32;
-    void *queue; /* NULL, or the caller's for all the work, which locate_queue() found on this device */
+    bool is_frugal; /* the caller has set a memory limit, so no large scratch is taken for speed alone */
+    void *queue;    /* NULL, or the caller's for all the work, which locate_queue() found on this device */
 } tsr_backend_setup;
 
 /* Work on a device runs in the order of the calls, and may still be running when a call returns. One thread at a time

@@ -27,6 +27,12 @@ typedef struct tsr_index {
     int64_t a, b, c;
 } tsr_index;
 
+static inline int64_t tsr_index_stride(const tsr_index *index, int tensor)
+{
+    if (tensor == TSR_C) return index->c;
+    return tensor == TSR_A ? index->a : index->b;
+}
+
 typedef struct tsr_indices {
     int count;
     tsr_index at[TSR_MAX_NDIM];

@@ -46,7 +46,7 @@ tsr_status tsr_queue_prepare_contraction(void *state, const tsr_contraction *con
     tsr_contraction_pass passes[TSR_MAX_PASSES];
     size_t scratch_bytes = 0;
     const int count = tsr_contraction_passes(&queue->tuning, contraction, passes, &scratch_bytes);
-    TSR_TRY(tsr_queue_reserve(queue, scratch_bytes));
+    TSR_TRY(tsr_queue_reserve(queue, &queue->scratch, scratch_bytes));
     prepared_contraction *made = calloc(1, sizeof *made + (size_t)count * sizeof *made->passes);
     if (!made) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for a contraction on %s", queue->info.name);
     made->dtype = contraction->dtype;
@@ -74,7 +74,7 @@ tsr_status tsr_queue_run_contraction(void *state, void *prepared, const tsr_memo
         for (int tensor = 0; tensor < TSR_ROLES; tensor++) {
             const struct tsr_place place = pass->place[tensor];
             const tsr_memory memory =
-                place.buffer == TSR_SCRATCH_BUFFER ? (tsr_memory){queue->scratch, 0} : buffers[place.buffer];
+                place.buffer == TSR_SCRATCH_BUFFER ? (tsr_memory){queue->scratch.base, 0} : buffers[place.buffer];
             pointers[tensor] = memory.base;
             pass->block.offset[tensor] = (int64_t)memory.offset + place.offset * (int64_t)tsr_dtype_size(self->dtype);
         }

@@ -94,6 +94,13 @@ bool tsr_gemm_find(const tsr_contraction *contraction, tsr_gemm *out)
     return most > 0;
 }
 
+bool tsr_gemm_is_thick(const tsr_gemm *gemm)
+{
+    enum { THICK = 128 };
+    return gemm->outputs.count + gemm->sums.count == 0 && gemm->rows >= THICK && gemm->columns >= THICK &&
+           gemm->inner >= THICK;
+}
+
 tsr_index tsr_gemm_call(const tsr_gemm *gemm, int64_t number)
 {
     tsr_index at = {.extent = number % tsr_indices_size(&gemm->sums)};

@@ -18,6 +18,9 @@ typedef struct tsr_gemm {
 /* Find the calls, and say whether they should beat a generated kernel. */
 bool tsr_gemm_find(const tsr_contraction *contraction, tsr_gemm *out);
 
+/* Whether it is one call with no thin side, in which a BLAS is at its best. */
+bool tsr_gemm_is_thick(const tsr_gemm *gemm);
+
 /* The offsets of call `number` in a, b and c, from their places. Its extent is its position along `sums`. */
 tsr_index tsr_gemm_call(const tsr_gemm *gemm, int64_t number);
 

@@ -315,7 +315,7 @@ static tsr_status install(planner *p)
     prepared->pass_count = p->passes.count;
     prepared->threads = queue->tuning.threads;
     p->passes.count = 0;
-    TSR_TRY(tsr_queue_reserve(queue, p->scratch_bytes));
+    TSR_TRY(tsr_queue_reserve(queue, &queue->scratch, p->scratch_bytes));
     if (p->table.count == 0) return TSR_OK;
     prepared->table_bytes = p->table.count * sizeof(int64_t);
     TSR_TRY(queue->backend->allocate(queue, prepared->table_bytes, &prepared->table));
@@ -360,7 +360,7 @@ tsr_status tsr_queue_run_launch(void *state, void *prepared, const tsr_memory *b
             const int buffer = run->pointers[i].buffer;
             tsr_memory memory = {NULL, 0};
             if (buffer >= 0) memory = buffers[buffer];
-            if (buffer == SCRATCH) memory.base = queue->scratch;
+            if (buffer == SCRATCH) memory.base = queue->scratch.base;
             if (buffer == TABLE) memory.base = launch->table;
             pointers[i] = memory.base;
             words[i] = (int64_t)memory.offset + run->pointers[i].offset;

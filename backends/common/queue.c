@@ -56,19 +56,22 @@ static void remove_function(tsr_queue *queue, tsr_function **link)
 void tsr_queue_clear(tsr_queue *queue)
 {
     while (queue->functions) remove_function(queue, &queue->functions);
-    if (queue->scratch) queue->backend->free(queue, queue->scratch, queue->scratch_bytes);
-    queue->scratch = NULL;
-    queue->scratch_bytes = 0;
+    tsr_queue_free(queue, &queue->scratch);
 }
 
-tsr_status tsr_queue_reserve(tsr_queue *queue, size_t bytes)
+void tsr_queue_free(tsr_queue *queue, tsr_scratch *scratch)
 {
-    if (bytes <= queue->scratch_bytes) return TSR_OK;
+    if (scratch->base) queue->backend->free(queue, scratch->base, scratch->bytes);
+    *scratch = (tsr_scratch){0};
+}
+
+tsr_status tsr_queue_reserve(tsr_queue *queue, tsr_scratch *scratch, size_t bytes)
+{
+    if (bytes <= scratch->bytes) return TSR_OK;
     void *larger = NULL;
     TSR_TRY(queue->backend->allocate(queue, bytes, &larger));
-    if (queue->scratch) queue->backend->free(queue, queue->scratch, queue->scratch_bytes);
-    queue->scratch = larger;
-    queue->scratch_bytes = bytes;
+    tsr_queue_free(queue, scratch);
+    *scratch = (tsr_scratch){larger, bytes};
     return TSR_OK;
 }
 

@@ -34,6 +34,12 @@ typedef struct tsr_driver {
     tsr_status (*dispatch)(tsr_queue *queue, void *kernel, const tsr_dispatch *dispatch);
 } tsr_driver;
 
+/* Device memory that only grows. All zeros is none. */
+typedef struct tsr_scratch {
+    void *base;
+    size_t bytes;
+} tsr_scratch;
+
 /* The backend fills the members above `functions`, and zeroes the rest. */
 struct tsr_queue {
     const tsr_backend *backend;
@@ -45,9 +51,8 @@ struct tsr_queue {
 
     tsr_function *functions; /* the last asked for comes first */
     int idle_count, unbuilt_count;
-    tsr_hash prelude; /* of the text that programs start with */
-    void *scratch;
-    size_t scratch_bytes;
+    tsr_hash prelude;    /* of the text that programs start with */
+    tsr_scratch scratch; /* which any run may overwrite */
 };
 
 /* Free what the shared code holds, when the backend closes. */
@@ -60,8 +65,9 @@ tsr_status tsr_queue_request(tsr_queue *queue, const tsr_text *source, unsigned 
 void tsr_queue_release(tsr_queue *queue, tsr_function *function);
 tsr_status tsr_queue_dispatch(tsr_queue *queue, const tsr_function *function, const tsr_dispatch *dispatch);
 
-/* Make `queue->scratch` at least this large. It may move, and any run may overwrite it. */
-tsr_status tsr_queue_reserve(tsr_queue *queue, size_t bytes);
+/* Make `scratch` at least this large. It may move. */
+tsr_status tsr_queue_reserve(tsr_queue *queue, tsr_scratch *scratch, size_t bytes);
+void tsr_queue_free(tsr_queue *queue, tsr_scratch *scratch);
 
 /* Slots of the backend's table, whose state is a tsr_queue. */
 tsr_status tsr_queue_build(void *state);

@@ -164,6 +164,7 @@ static void close_device(void *state)
 {
     tsr_cuda_state *cuda = state;
     if (!cuda) return;
+    tsr_queue_free(&cuda->queue, &cuda->packing);
     tsr_queue_clear(&cuda->queue);
     tsr_cuda_close_blas(cuda);
     if (cuda->stream && enter_idle(cuda)) {
@@ -230,6 +231,7 @@ static tsr_status open_device(const tsr_backend_setup *setup, void **state)
     if (!cuda) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for CUDA device %d", setup->index);
     cuda->queue = (tsr_queue){.backend = &tsr_backend_cuda, .driver = &driver, .counters = setup->counters};
     cuda->allows_tf32 = setup->allows_tf32;
+    cuda->is_frugal = setup->is_frugal;
     const tsr_status status = connect_device(cuda, setup->index, setup->queue);
     if (status == TSR_OK)
         *state = cuda;

@@ -9,6 +9,7 @@
 
 #include "backends/common/contract.h"
 #include "backends/common/gemm.h"
+#include "backends/common/packed.h"
 #include "kernels/device/contraction.h"
 
 #define BLAS_CALLS(X)                                                                                                  \
@@ -22,7 +23,8 @@ static struct {
 static bool blas_is_loaded;
 
 typedef struct prepared_contraction {
-    void *generated; /* NULL if cuBLAS runs it */
+    void *generated;
+    tsr_packed *packed; /* if both are NULL, cuBLAS runs it in place */
     tsr_gemm gemm;
 } prepared_contraction;
 
@@ -85,20 +87,35 @@ void tsr_cuda_close_blas(tsr_cuda_state *cuda)
 /* A generated kernel on the matrix units is near cuBLAS, which is ahead only in a plain product with no thin side. */
 static bool prefers_blas(const tsr_queue *queue, const tsr_contraction *contraction, tsr_gemm *gemm)
 {
-    enum { THICK = 128 };
-    if (!tsr_gemm_find(contraction, gemm)) return false;
-    const bool is_plain = gemm->outputs.count + gemm->sums.count == 0;
-    return (is_plain && gemm->rows >= THICK && gemm->columns >= THICK && gemm->inner >= THICK) ||
-           !tsr_contraction_suits_matrix_units(&queue->tuning, contraction);
+    return tsr_gemm_find(contraction, gemm) &&
+           (tsr_gemm_is_thick(gemm) || !tsr_contraction_suits_matrix_units(&queue->tuning, contraction));
+}
+
+/* Packing is only faster, so a device with no room for it goes without. */
+static tsr_status try_packing(tsr_cuda_state *cuda, const tsr_contraction *contraction, tsr_packed **out)
+{
+    enum { LEAST_REUSE = 256, MOST_BYTES = 768 << 20, PART_OF_MEMORY = 64 };
+    tsr_queue *queue = &cuda->queue;
+    if (cuda->is_frugal || tsr_packed_reuse(contraction) < LEAST_REUSE || !has_blas()) return TSR_OK;
+    const uint64_t part = queue->info.memory_bytes / PART_OF_MEMORY;
+    size_t bytes = 0;
+    TSR_TRY(tsr_packed_prepare(queue->backend, cuda, contraction, part < MOST_BYTES ? part : MOST_BYTES, out, &bytes));
+    const tsr_status status = tsr_queue_reserve(queue, &cuda->packing, bytes);
+    if (status == TSR_OK) return TSR_OK;
+    tsr_packed_release(*out);
+    *out = NULL;
+    return status == TSR_ERR_MEMORY ? TSR_OK : status;
 }
 
 tsr_status tsr_cuda_prepare_contraction(void *state, const tsr_contraction *contraction, void **prepared)
 {
     prepared_contraction *made = calloc(1, sizeof *made);
     if (!made) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for a contraction on CUDA");
-    const tsr_status status = prefers_blas(state, contraction, &made->gemm) && has_blas()
-                                  ? open_blas(state)
-                                  : tsr_queue_prepare_contraction(state, contraction, &made->generated);
+    tsr_status status = try_packing(state, contraction, &made->packed);
+    if (status == TSR_OK && !made->packed)
+        status = prefers_blas(state, contraction, &made->gemm) && has_blas()
+                     ? open_blas(state)
+                     : tsr_queue_prepare_contraction(state, contraction, &made->generated);
     if (status == TSR_OK)
         *prepared = made;
     else
@@ -140,6 +157,7 @@ tsr_status tsr_cuda_run_contraction(void *state, void *prepared, const tsr_memor
     const tsr_cuda_state *cuda = state;
     const prepared_contraction *self = prepared;
     if (self->generated) return tsr_queue_run_contraction(state, self->generated, buffers, alpha, beta);
+    if (self->packed) return tsr_packed_run(self->packed, buffers, cuda->packing.base, alpha, beta);
     const tsr_gemm *gemm = &self->gemm;
     const tsr_element one = tsr_op_identity(TSR_OP_MULTIPLY, gemm->dtype);
     const int64_t calls = tsr_indices_size(&gemm->outputs) * tsr_indices_size(&gemm->sums);
@@ -163,6 +181,8 @@ tsr_status tsr_cuda_run_contraction(void *state, void *prepared, const tsr_memor
 void tsr_cuda_release_contraction(void *state, void *prepared)
 {
     prepared_contraction *self = prepared;
-    if (self) tsr_queue_release_contraction(state, self->generated);
+    if (!self) return;
+    tsr_queue_release_contraction(state, self->generated);
+    tsr_packed_release(self->packed);
     free(self);
 }

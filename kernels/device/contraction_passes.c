@@ -18,12 +18,6 @@ static int64_t divide_up(int64_t a, int64_t b)
     return (a - 1) / b + 1;
 }
 
-static int64_t stride_in(const tsr_index *index, int tensor)
-{
-    if (tensor == TSR_C) return index->c;
-    return tensor == TSR_A ? index->a : index->b;
-}
-
 static void insert(tsr_walk *walk, int at, tsr_index index)
 {
     for (int i = walk->count++; i > at; i--) walk->at[i] = walk->at[i - 1];
@@ -44,7 +38,7 @@ static void append(tsr_walk *walk, const tsr_index *indices, int count)
 static int unit_index(const tsr_walk *walk, int tensor)
 {
     for (int i = 0; i < walk->count; i++)
-        if (llabs(stride_in(&walk->at[i], tensor)) == 1) return i;
+        if (llabs(tsr_index_stride(&walk->at[i], tensor)) == 1) return i;
     return -1;
 }
 

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/common/packed.h"
 #include "src/device.h"
 #include "src/error.h"
 #include "tests/support/check.h"
@@ -32,6 +33,7 @@ typedef struct trial {
     operand tensor[TENSORS];
     tsr_contraction contraction;
     double complex alpha, beta;
+    size_t packing_bytes; /* if not 0, it runs in permuted pieces of at most this size */
 } trial;
 
 static bool is_complex(tsr_dtype dtype)
@@ -166,11 +168,29 @@ static tsr_status compare(tsr_device *device, const trial *t, tsr_memory memory)
     return status;
 }
 
+static tsr_status run_packed(tsr_device *device, const trial *t, const tsr_memory *buffers, const tsr_element *alpha,
+                             const tsr_element *beta)
+{
+    const tsr_backend *backend = device->backend;
+    tsr_packed *packed = NULL;
+    size_t bytes = 0;
+    void *scratch = NULL;
+    TSR_TRY(tsr_packed_prepare(backend, device->state, &t->contraction, t->packing_bytes, &packed, &bytes));
+    assert_in_range(bytes, 1, t->packing_bytes);
+    tsr_status status = backend->allocate(device->state, bytes, &scratch);
+    if (status == TSR_OK && backend->build) status = backend->build(device->state);
+    if (status == TSR_OK) status = tsr_packed_run(packed, buffers, scratch, alpha, beta);
+    tsr_packed_release(packed);
+    if (scratch) backend->free(device->state, scratch, bytes);
+    return status;
+}
+
 static tsr_status run_on_device(tsr_device *device, const trial *t, const tsr_memory *buffers)
 {
     const tsr_backend *backend = device->backend;
     const tsr_element alpha = element_of(t->problem.dtype, t->alpha);
     const tsr_element beta = element_of(t->problem.dtype, t->beta);
+    if (t->packing_bytes > 0) return run_packed(device, t, buffers, &alpha, &beta);
     void *prepared = NULL;
     TSR_TRY(backend->prepare_contraction(device->state, &t->contraction, &prepared));
     tsr_status status = backend->build ? backend->build(device->state) : TSR_OK;
@@ -179,9 +199,9 @@ static tsr_status run_on_device(tsr_device *device, const trial *t, const tsr_me
     return status;
 }
 
-static tsr_status try_problem(tsr_device *device, const problem *given, uint64_t seed)
+static tsr_status try_in_pieces(tsr_device *device, const problem *given, uint64_t seed, size_t packing_bytes)
 {
-    trial t = {.problem = *given, .random = {seed}};
+    trial t = {.problem = *given, .random = {seed}, .packing_bytes = packing_bytes};
     for (int which = 0; which < TENSORS; which++) lay_out(&t, which);
     describe(&t);
     t.alpha = small_number(&t);
@@ -202,6 +222,11 @@ static tsr_status try_problem(tsr_device *device, const problem *given, uint64_t
         free(t.tensor[which].values);
     }
     return status;
+}
+
+static tsr_status try_problem(tsr_device *device, const problem *given, uint64_t seed)
+{
+    return try_in_pieces(device, given, seed, 0);
 }
 
 static problem random_problem(test_random *random, tsr_dtype dtype, int64_t most_work)
@@ -284,6 +309,34 @@ static void large_contractions_match_the_reference(void **state)
     tsr_device_close(device);
 }
 
+/* None is a matrix product as it lies. The limits, in elements, cut the sum, the rows, the batch and nothing. */
+static const struct {
+    problem problem;
+    size_t elements;
+} THICK[] = {
+    {{{"fbea", "ecfd", "dcba"}, {13, 10, 11, 12, 15, 19}, TSR_FLOAT64, false}, 41000},
+    {{{"fbea", "cefd", "dbca"}, {13, 21, 11, 12, 10, 13}, TSR_FLOAT64, false}, 60000},
+    {{{"dgac", "bcgd", "agb"}, {129, 130, 11, 12, 1, 1, 3}, TSR_FLOAT64, false}, 53000},
+    {{{"dac", "cbd", "ab"}, {131, 128, 13, 10}, TSR_FLOAT64, false}, 1 << 20},
+};
+
+static void packed_contractions_match_the_reference(void **state)
+{
+    tsr_device *device = open_device(*state, 2);
+    for (int i = 0; i < TEST_COUNT(THICK); i++)
+        for (int variant = 0; variant < 2 * inexact_count(device); variant++) {
+            problem p = THICK[i].problem;
+            p.dtype = INEXACT[variant / 2];
+            p.irregular = (i + variant / 2) % 2;
+            const size_t bytes = THICK[i].elements * tsr_dtype_size(p.dtype) * (p.irregular ? 2 : 1);
+            check_ok(try_in_pieces(device, &p, (uint64_t)i * 8 + (uint64_t)variant, bytes));
+        }
+    /* CUDA packs this by its own choice. */
+    const problem large = {{"dac", "cbd", "ab"}, {530, 520, 13, 11}, TSR_FLOAT64, false};
+    check_ok(try_problem(device, &large, 1));
+    tsr_device_close(device);
+}
+
 static void integers_wrap_and_bools_saturate(void **state)
 {
     tsr_device *device = open_device(*state, 1);
@@ -338,10 +391,12 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_DEVICE(random_contractions_match_the_reference, "native"),
         ON_DEVICE(large_contractions_match_the_reference, "native"),
+        ON_DEVICE(packed_contractions_match_the_reference, "native"),
         ON_DEVICE(integers_wrap_and_bools_saturate, "native"),
         cmocka_unit_test(two_engines_leave_the_blas_threads_as_they_were),
         ON_DEVICE(random_contractions_match_the_reference, "cuda"),
         ON_DEVICE(large_contractions_match_the_reference, "cuda"),
+        ON_DEVICE(packed_contractions_match_the_reference, "cuda"),
         ON_DEVICE(integers_wrap_and_bools_saturate, "cuda"),
         ON_DEVICE(random_contractions_match_the_reference, "opencl"),
         ON_DEVICE(large_contractions_match_the_reference, "opencl"),
