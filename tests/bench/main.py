@@ -6,6 +6,7 @@ import fnmatch
 import importlib
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -104,7 +105,9 @@ def measure(case, options):
         elif done.returncode:
             errors.append(f"{command.label} failed: {done.stderr.strip()[-1500:]}")
         else:
-            lines = [json.loads(line) for line in done.stdout.splitlines() if line.startswith('{"side"')]
+            lines = [json.loads(line) for line in re.findall(r'\{"side".*\}', done.stdout)]
+            if not lines:
+                errors.append(f"{command.label} measured nothing: {(done.stdout + done.stderr)[-1500:]!r}")
             sides |= {line.pop("side"): line for line in lines}
     errors += disagreements(case, sides)
     if "dgemm" in sides and "copy" in sides:
