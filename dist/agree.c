@@ -86,16 +86,23 @@ tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
 {
     const bool was_deferred = ctx->deferred != TSR_OK;
     if (was_deferred) status = tsr_fail(ctx->deferred, "%s", ctx->deferred_message);
+    const uint64_t trusted = ctx->trusted;
+    ctx->trusted = 0;
     ctx->deferred = TSR_OK;
     ctx->unsettled = ctx->follows_plan = false;
     if (!tsr_context_has_peers(ctx)) return status;
 
     if (ctx->device) ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
     /* The largest complement is that of the smallest hash. */
-    enum { FAILED, HASH, COMPLEMENT, FLAG, TORN, COUNT };
+    enum { FAILED, HASH, COMPLEMENT, FLAG, TORN, TRUSTED, TRUSTED_COMPLEMENT, COUNT };
     const uint64_t hash = claim ? claim->hash : 0;
-    int64_t votes[COUNT] = {vote(ctx, status != TSR_OK), (int64_t)hash, (int64_t)~hash, claim && claim->flag,
-                            was_deferred};
+    int64_t votes[COUNT] = {vote(ctx, status != TSR_OK),
+                            (int64_t)hash,
+                            (int64_t)~hash,
+                            claim && claim->flag,
+                            was_deferred,
+                            (int64_t)trusted,
+                            (int64_t)~trusted};
     tsr_observer *observer = ctx->device ? ctx->device->observer : NULL;
     const double start = tsr_observer_now(observer);
     TSR_TRY(take_largest(ctx, votes, COUNT));
@@ -104,5 +111,9 @@ tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
     if (claim) claim->flag = votes[FLAG] != 0;
     if (votes[FAILED]) return share_failure(ctx, status, ctx->machine.ranks - (int)votes[FAILED]);
     if ((uint64_t)votes[HASH] != ~(uint64_t)votes[COMPLEMENT]) return share_mismatch(ctx, claim);
-    return TSR_OK;
+    if ((uint64_t)votes[TRUSTED] == ~(uint64_t)votes[TRUSTED_COMPLEMENT]) return TSR_OK;
+    ctx->is_torn = true;
+    return tsr_fail(TSR_ERR_MISMATCH,
+                    "ranks gave different numbers to tsr_plan_set(), so the plan's results since then are undefined; "
+                    "give all ranks the same, and set TESSERA_CHECK=1 to find the run");
 }

@@ -29,6 +29,7 @@ struct tsr_context {
     bool unsettled;           /* the same on all ranks: some rank may hold a deferred failure */
     bool all_know_of_failure; /* an allreduce of the present run has told all ranks that one failed */
     bool is_torn;             /* the same on all ranks: a run once failed on some, so replicas may differ */
+    uint64_t trusted;         /* a hash of the numbers that warm plans were given since the ranks last agreed */
     bool follows_plan;        /* the ranks have not agreed since a plan's run ended */
 };
 

@@ -13,14 +13,25 @@
 #include "dist/files/raw.h"
 #include "src/error.h"
 
+/* The name that a file which does not exist is to get: `file`, or where its links lead. They do not go in a circle. */
+static tsr_status find_new_target(const char *file, char *target)
+{
+    char link[PATH_MAX];
+    snprintf(target, PATH_MAX, "%s", file);
+    for (ssize_t length; (length = readlink(target, link, sizeof link - 1)) > 0;) {
+        link[length] = '\0';
+        const char *slash = link[0] == '/' ? NULL : strrchr(target, '/');
+        const size_t kept = slash ? (size_t)(slash + 1 - target) : 0;
+        if (kept + (size_t)length >= PATH_MAX) return tsr_fail(TSR_ERR_FILE, "the name that it links to is too long");
+        memcpy(target + kept, link, (size_t)length + 1);
+    }
+    return TSR_OK;
+}
+
 static tsr_status find_target(const char *file, tsr_draft *draft, struct stat *about)
 {
     draft->replaces = realpath(file, draft->target) != NULL;
-    if (!draft->replaces) {
-        if (errno != ENOENT) return tsr_fail_errno("write it");
-        snprintf(draft->target, sizeof draft->target, "%s", file);
-        return TSR_OK;
-    }
+    if (!draft->replaces) return errno == ENOENT ? find_new_target(file, draft->target) : tsr_fail_errno("write it");
     if (stat(draft->target, about) != 0 || access(draft->target, W_OK) != 0) return tsr_fail_errno("replace it");
     if (!S_ISREG(about->st_mode))
         return tsr_fail(TSR_ERR_FILE, "it is a directory, pipe or device, not a regular file");

@@ -214,6 +214,23 @@ static hid_t make_space(visit *v, const tsr_shape *shape, hsize_t *dimensions)
     return own(v, H5Screate_simple(shape->ndim, dimensions, NULL));
 }
 
+/* For a read that has just failed. HDF5's own words for a missing filter speak only of its folder of plugins. */
+static tsr_status fail_to_read(visit *v, hid_t dataset)
+{
+    const tsr_status status = fail("read it");
+    const hid_t properties = own(v, H5Dget_create_plist(dataset));
+    for (int i = 0; i < H5Pget_nfilters(properties); i++) {
+        char name[64] = "";
+        const H5Z_filter_t filter = H5Pget_filter2(properties, (unsigned)i, NULL, NULL, NULL, sizeof name, name, NULL);
+        if (H5Zfilter_avail(filter) <= 0)
+            return tsr_fail(status,
+                            "it is compressed with the filter '%s' (%d), which this HDF5 library lacks; save it with "
+                            "gzip, or set HDF5_PLUGIN_PATH",
+                            name, filter);
+    }
+    return status;
+}
+
 static tsr_status read_selection(visit *v, const tsr_location *at, const tsr_header *header, const tsr_box *box,
                                  void *block)
 {
@@ -231,7 +248,7 @@ static tsr_status read_selection(visit *v, const tsr_location *at, const tsr_hea
     const hid_t in_block = make_space(v, &shape, count), in_file = own(v, H5Dget_space(dataset));
     if (box->ndim > 0 && H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) < 0)
         return fail("select a block of it");
-    return H5Dread(dataset, type, in_block, in_file, H5P_DEFAULT, block) < 0 ? fail("read it") : TSR_OK;
+    return H5Dread(dataset, type, in_block, in_file, H5P_DEFAULT, block) < 0 ? fail_to_read(v, dataset) : TSR_OK;
 }
 
 static tsr_status read_box(const tsr_location *at, const tsr_header *header, const tsr_box *box, void *block)

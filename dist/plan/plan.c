@@ -133,9 +133,19 @@ tsr_status tsr_plan_bind(tsr_plan *plan, const char *name, const tsr_tensor *ten
                           __func__);
 }
 
+/* A warm run does not compare numbers, so that is left to the ranks' next agreement. */
+static void take_on_trust(tsr_context *ctx, tsr_number value)
+{
+    const tsr_element element = tsr_number_cast(value, TSR_COMPLEX128);
+    tsr_hash hash = {ctx->trusted, 0};
+    tsr_hash_bytes(&hash, &element, sizeof element);
+    ctx->trusted = hash.low;
+}
+
 tsr_status tsr_plan_set(tsr_plan *plan, const char *name, tsr_number value)
 {
     TSR_TRY(check_name(__func__, plan, name));
+    if (plan->has_run) take_on_trust(plan->ctx, value);
     return tsr_error_name(plan->text ? tsr_text_plan_set(plan->text, name, value)
                                      : tsr_recording_set(plan->recording, name, value),
                           __func__);

@@ -21,7 +21,7 @@ struct tsr_text_plan {
     tsr_context *ctx;
     tsr_program *program;
     tsr_optimization level;
-    /* Ranks whose names or integers differ could take different paths, so they compare those before the next run. */
+    /* Ranks whose names, integers or steering floats differ could take different paths, so they compare first. */
     bool must_compare;
     bool lost_a_value; /* for lack of memory, on this rank, in a call that does not wait for the others */
     tsr_hash given;
@@ -46,6 +46,11 @@ static tsr_status agree(void *self, tsr_status status)
 {
     const tsr_text_plan *plan = self;
     return tsr_runtime_agree(plan->ctx, status);
+}
+
+static bool has_other_holder(const tsr_store *store)
+{
+    return store->references > 1;
 }
 
 typedef struct source {
@@ -74,6 +79,7 @@ tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *
                                    agree,
                                    tsr_store_retain,
                                    tsr_store_release,
+                                   has_other_holder,
                                    ctx->rank == 0 ? stdout : NULL,
                                    !ctx->is_model};
         status = tsr_program_parse(text, length, name, &runner, &plan->program);
@@ -141,7 +147,8 @@ tsr_status tsr_text_plan_bind(tsr_text_plan *plan, const char *name, const tsr_t
 
 tsr_status tsr_text_plan_set(tsr_text_plan *plan, const char *name, tsr_number value)
 {
-    plan->must_compare |= !(tsr_dtype_kind(tsr_number_dtype(value)) & TSR_KINDS_INEXACT);
+    plan->must_compare |=
+        !(tsr_dtype_kind(tsr_number_dtype(value)) & TSR_KINDS_INEXACT) || tsr_program_steers_by(plan->program, name);
     TSR_TRY(tell_later(plan, tsr_program_set(plan->program, name, value)));
     const tsr_element element = tsr_number_cast(value, tsr_number_dtype(value));
     tsr_hash hash = {0};

@@ -10,6 +10,10 @@ static tsr_object fetch_element(tsr_program *program, const tsr_object *tensor)
     program->stack[program->height++] = *tensor;
     tsr_trace_fetch(program, tensor, tensor->view, &element);
     program->height--;
+    program->steering |= TSR_ORIGIN_ANY_NAME; /* any of them may have gone into the tensor */
+    /* A model's guess of a float is one that can be divided by. */
+    if (!program->runner.has_data && tsr_is_kind(tensor->dtype, TSR_KINDS_INEXACT))
+        element = tsr_number_cast(tsr_number_real(1), tensor->dtype);
     return tsr_object_scalar(tensor->dtype, &element);
 }
 

@@ -82,6 +82,21 @@ static tsr_object call_tensordot(tsr_program *program, const tsr_arguments *argu
     return contract_pair(program, promote_pair(program, arguments->at[0], arguments->at[1], NULL), &axes);
 }
 
+/* The last axis of `a` with the last but one of `b`, or its only one. With a 0-d operand it multiplies. */
+static tsr_object call_dot(tsr_program *program, const tsr_arguments *arguments)
+{
+    const pair both = promote_pair(program, arguments->at[0], arguments->at[1], NULL);
+    const int b_ndim = both.refs[1]->view.shape.ndim;
+    tsr_dot_axes axes = {0};
+    if (both.refs[0]->view.shape.ndim > 0 && b_ndim > 0) {
+        axes.a_contracted = TSR_AXES(-1);
+        axes.b_contracted = TSR_AXES(b_ndim > 1 ? -2 : 0);
+    }
+    tsr_object result = contract_pair(program, both, &axes);
+    result.scalar = result.view->shape.ndim == 0;
+    return result;
+}
+
 static tsr_object call_dot_general(tsr_program *program, const tsr_arguments *arguments)
 {
     static const char form[] = "((a_contracted, b_contracted), (a_batch, b_batch))";
@@ -123,6 +138,7 @@ static tsr_object call_einsum(tsr_program *program, const tsr_arguments *argumen
 
 const tsr_function tsr_contraction_functions[] = {
     {"matmul", TSR_FORM_FUNCTION, call_matmul, 0, 2, {"x1", "x2", "out", "dtype"}},
+    {"dot", TSR_FORM_BOTH, call_dot, 0, 2, {"a", "b", "out"}},
     {"vdot", TSR_FORM_FUNCTION, call_vdot, 0, 2, {"a", "b"}},
     {"tensordot", TSR_FORM_FUNCTION, call_tensordot, 0, 2, {"a", "b", "axes"}},
     {"dot_general", TSR_FORM_FUNCTION, call_dot_general, 0, 3, {"a", "b", "axes"}},

@@ -4,6 +4,8 @@
 
 /* Long code is planned in pieces, so that planning takes time in step with its length. */
 enum { FLUSH_AFTER_STATEMENT = 512, FLUSH_WITHIN_STATEMENT = 2048 };
+/* A model takes a `break` that depends on data after so many rounds. */
+enum { MOST_GUESSES = 1000 };
 
 /* The object that has `above` others on top of it. Operands stay on the stack during an operation, to outlast a flush.
  */
@@ -103,7 +105,7 @@ static int start_loop(tsr_program *program, const tsr_loop *loop, int count)
         bounds[count == 1 ? 1 : i] = tsr_to_int64(program, peek(program, count - 1 - i), "an argument of range");
     if (bounds[2] == 0) tsr_refuse(program, TSR_ERR_PROGRAM, "the step of range cannot be zero");
     program->height -= count;
-    program->ranges[loop->depth] = (tsr_range_state){bounds[0], bounds[1], bounds[2]};
+    program->ranges[loop->depth] = (tsr_range_state){bounds[0], bounds[1], bounds[2], 0};
     return branch(program, loop, has_more(&program->ranges[loop->depth]));
 }
 
@@ -117,7 +119,8 @@ static int control_loop(tsr_program *program, const tsr_instruction *instruction
     case TSR_DO_NEXT: range->value += range->step; return branch(program, loop, has_more(range));
     default: break;
     }
-    const bool leaves = tsr_to_truth(program, peek(program, 0)) && !program->guessed;
+    bool leaves = tsr_to_truth(program, peek(program, 0));
+    if (program->guessed || peek(program, 0)->origin & TSR_ORIGIN_GUESS) leaves = ++range->guesses >= MOST_GUESSES;
     program->height--;
     return leaves ? branch(program, loop, false) : next;
 }
@@ -177,6 +180,17 @@ static int execute(tsr_program *program, const tsr_instruction *instruction, int
     return next;
 }
 
+/* The same, and the result takes on the origins of the operands. */
+static int execute_and_follow(tsr_program *program, const tsr_instruction *instruction, int next)
+{
+    const uint8_t origin = tsr_origin_follow(program, instruction);
+    program->guessed = false;
+    next = execute(program, instruction, next);
+    if ((origin || program->guessed) && program->height > 0 && peek(program, 0)->kind != TSR_OBJECT_TENSOR)
+        peek(program, 0)->origin |= origin | (program->guessed ? TSR_ORIGIN_GUESS : 0);
+    return next;
+}
+
 void tsr_interpret(tsr_program *program)
 {
     const tsr_code *code = &program->code;
@@ -184,7 +198,7 @@ void tsr_interpret(tsr_program *program)
     for (int next = 0; next < code->instructions.count;) {
         const tsr_instruction *instruction = &code->instructions.at[next];
         program->at = instruction->at;
-        next = execute(program, instruction, next + 1);
+        next = execute_and_follow(program, instruction, next + 1);
         if (program->graph.nodes.count >= FLUSH_WITHIN_STATEMENT) tsr_trace_flush(program);
     }
     program->at = -1;

@@ -14,6 +14,8 @@
 /* Buffers that NumPy might have made one, such as a tensor and its reshape. A write to one makes the others stale. */
 typedef struct tsr_family {
     int members;
+    bool has_outside; /* it began with the caller's tensor, and no write to another member has been checked */
+    bool is_watched;  /* and this rank's caller held that tensor when it was last copied */
     uint64_t writes;
     struct tsr_family *next_free;
 } tsr_family;
@@ -56,6 +58,7 @@ typedef struct tsr_check {
 
 typedef struct tsr_range_state {
     tsr_integer value, stop, step;
+    int guesses; /* how often a model has passed a `break` whose condition it cannot know */
 } tsr_range_state;
 
 struct tsr_program {
@@ -85,7 +88,8 @@ struct tsr_program {
     int at;             /* the byte of the text that an error points at, or -1 */
     const char *inside; /* the function being called, or NULL */
     bool runner_failed; /* so all ranks know of the error already */
-    bool guessed;       /* a model has made up a tensor's value */
+    bool guessed;       /* a model has made up a tensor's value, in the present instruction */
+    uint8_t steering;   /* the origins of the numbers that have decided a path */
 };
 
 #define tsr_refuse(program, ...) tsr_raise(&(program)->graph.arena, __VA_ARGS__)
@@ -140,6 +144,15 @@ void tsr_variables_drop_assigned(tsr_program *program);
 /* Keep no room beyond what the variables hold. */
 void tsr_variables_trim(tsr_program *program);
 void tsr_variables_free(tsr_program *program);
+
+/* origin.c */
+
+/* An origin has this bit for a value that a model made up, and others for the names that the caller gave numbers. */
+enum { TSR_ORIGIN_GUESS = 1 << 7, TSR_ORIGIN_ANY_NAME = TSR_ORIGIN_GUESS - 1 };
+/* Several names share each bit. */
+uint8_t tsr_origin_of_name(int name);
+/* The origins of an instruction's operands, before it runs. Those that could change its path are noted as steering. */
+uint8_t tsr_origin_follow(tsr_program *program, const tsr_instruction *instruction);
 
 /* interpret.c */
 

@@ -32,6 +32,7 @@ typedef struct tsr_object {
     bool weak;       /* it has a Python type, and so yields to the other operand's dtype */
     bool scalar;     /* a number, or a tensor that stands for one. It never changes, so `+=` rebinds. */
     bool read_only;
+    uint8_t origin; /* of a number, or of a sequence's numbers: see TSR_ORIGIN_GUESS */
     union {
         tsr_integer integer; /* bools too */
         struct {

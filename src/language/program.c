@@ -39,7 +39,7 @@ static tsr_status perform(request *job)
     tsr_program *program = job->program;
     program->at = -1;
     program->inside = NULL;
-    program->runner_failed = program->guessed = false;
+    program->runner_failed = false;
     const locale_t locale = uselocale(program->locale);
     tsr_status status = tsr_arena_try(&program->code.arena, under_scratch, job);
     uselocale(locale);
@@ -141,6 +141,7 @@ static void give(tsr_program *program, const char *text, tsr_object value)
     add_variables(program);
     tsr_variable_assign(program, name, &value);
     program->variables.at[name].given = true;
+    if (value.kind == TSR_OBJECT_NUMBER) program->variables.at[name].slot.object.origin = tsr_origin_of_name(name);
     if (program->code.names.at[name].bound) return;
     TSR_PUSH(&program->code.arena, program->bound, name);
     program->code.names.at[name].bound = true;
@@ -180,6 +181,12 @@ tsr_status tsr_program_set(tsr_program *program, const char *name, tsr_number va
     return perform(&(request){program, bind_number, .name = name, .number = value});
 }
 
+bool tsr_program_steers_by(const tsr_program *program, const char *name)
+{
+    const int known = tsr_code_find_name(&program->code, name);
+    return known >= 0 && (program->steering & tsr_origin_of_name(known));
+}
+
 static tsr_status find_variable(const tsr_program *program, const char *text, int *out)
 {
     const tsr_name *names = program->code.names.at;
@@ -217,16 +224,12 @@ static void analyze(tsr_program *program)
     program->analyzed = true;
 }
 
-/* The outputs are the kept names. A program that keeps and prints nothing acts only through its bound tensors. */
 static void check_outputs(tsr_program *program)
 {
     const tsr_code *code = &program->code;
-    bool has_outputs = code->prints;
-    for (int i = 0; i < code->names.count; i++) has_outputs |= code->names.at[i].kept;
     for (int i = 0; i < code->names.count; i++) {
         const tsr_object *value = &program->variables.at[i].slot.object;
-        if (value->kind != TSR_OBJECT_TENSOR || !(has_outputs ? code->names.at[i].kept : code->names.at[i].bound))
-            continue;
+        if (value->kind != TSR_OBJECT_TENSOR || !code->names.at[i].kept) continue;
         program->at = code->names.at[i].first_read;
         program->inside = code->names.at[i].text;
         tsr_trace_check_current(program, value->buffer);

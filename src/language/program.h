@@ -26,8 +26,9 @@ typedef struct tsr_runner {
     tsr_status (*agree)(void *self, tsr_status status);
     void (*retain)(tsr_store *store);
     void (*release)(tsr_store *store);
-    FILE *output;  /* for print; NULL on the ranks that stay quiet */
-    bool has_data; /* false in a model, where read() gives zeros */
+    bool (*has_other_holder)(const tsr_store *store); /* besides one reference. Ranks may answer differently. */
+    FILE *output;                                     /* for print; NULL on the ranks that stay quiet */
+    bool has_data;                                    /* false in a model, where read() gives zeros */
 } tsr_runner;
 
 /* A view of a store. */
@@ -48,6 +49,9 @@ void tsr_program_release(tsr_program *program);
 tsr_status tsr_program_bind(tsr_program *program, const char *name, const tsr_stored *tensor);
 tsr_status tsr_program_set(tsr_program *program, const char *name, tsr_number value);
 tsr_status tsr_program_keep(tsr_program *program, const char *name);
+
+/* Whether the number of this name has decided the path of a run: a branch, an extent, or whether Python raises. */
+bool tsr_program_steers_by(const tsr_program *program, const char *name);
 
 /* Whether those calls have needed new memory since the last run, and so may have failed on some ranks alone. */
 bool tsr_program_has_grown(const tsr_program *program);

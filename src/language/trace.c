@@ -97,9 +97,10 @@ void tsr_trace_may_share(tsr_program *program, const tsr_object *source, tsr_obj
             program->free_families = family->next_free;
         else
             family = tsr_trace_allocate(program, sizeof *family);
-        *family = (tsr_family){.members = 1};
+        *family = (tsr_family){.members = 1, .has_outside = buffer->external};
         buffer->family = family;
     }
+    if (buffer->external) buffer->family->is_watched = program->runner.has_other_holder(buffer->store);
     buffer->family->members++;
     copy->buffer->family = buffer->family;
     copy->buffer->writes_seen = buffer->writes_seen;
@@ -114,10 +115,9 @@ static bool is_current(const tsr_buffer *buffer)
 void tsr_trace_check_current(tsr_program *program, const tsr_buffer *buffer)
 {
     if (!is_current(buffer))
-        tsr_refuse(
-            program, TSR_ERR_PROGRAM,
-            "this value depends on whether a reshape, real, imag or einsum shares storage with its operand, "
-            "because one of the two was changed afterwards; copy() the result, or take it again after the change");
+        tsr_refuse(program, TSR_ERR_PROGRAM,
+                   "this value depends on whether a reshape, real, imag or einsum shares storage with its operand, "
+                   "because one of the two was changed afterwards; write to the operand itself, or copy() the result");
 }
 
 static tsr_ref *reference(tsr_program *program, const tsr_object *tensor)
@@ -143,14 +143,34 @@ tsr_ref *tsr_trace_read(tsr_program *program, const tsr_object *tensor)
     return reference(program, tensor);
 }
 
+static void require_runner(tsr_program *program, tsr_status status)
+{
+    program->runner_failed = status != TSR_OK;
+    tsr_require(program, status);
+}
+
+/* NumPy might pass such a write on to the caller's tensor. It is harmless only if no rank's caller can look. */
+static void check_write_to_copy(tsr_program *program, tsr_family *family)
+{
+    static const char message[] = "a reshape, real, imag or einsum never shares storage with a bound tensor here, so "
+                                  "this write would not reach it; assign to the tensor itself, or write to a copy()";
+    const tsr_status status = program->runner.agree(
+        program->runner.self, family->is_watched ? tsr_fail(TSR_ERR_PROGRAM, "%s", message) : TSR_OK);
+    if (status == TSR_ERR_PROGRAM) tsr_refuse(program, status, "%s", message);
+    require_runner(program, status);
+    family->has_outside = false;
+}
+
 void tsr_trace_write(tsr_program *program, const tsr_object *tensor, const tsr_ref *value)
 {
     if (tensor->read_only)
         tsr_refuse(program, TSR_ERR_PROGRAM,
                    "the destination is read-only, as a broadcast is; write to a copy() of it");
     if (tsr_shape_count(&tensor->view->shape) == 0) return;
-    tsr_graph_map(&program->graph, TSR_OP_CAST, reference(program, tensor), value, NULL, NULL);
     tsr_buffer *buffer = tensor->buffer;
+    if (buffer->family && buffer->family->has_outside && !buffer->external)
+        check_write_to_copy(program, buffer->family);
+    tsr_graph_map(&program->graph, TSR_OP_CAST, reference(program, tensor), value, NULL, NULL);
     if (!buffer->family) return;
     const bool current = is_current(buffer) || tsr_view_covers(tensor->view, &buffer->shape);
     buffer->family->writes++;
@@ -227,12 +247,6 @@ static tsr_status read_checks(tsr_program *program, tsr_check *failed)
         if (fault) *failed = *check;
     }
     return TSR_OK;
-}
-
-static void require_runner(tsr_program *program, tsr_status status)
-{
-    program->runner_failed = status != TSR_OK;
-    tsr_require(program, status);
 }
 
 /* Whether some rank may have run out of memory since the last flush. The spares that are owed are made now. */

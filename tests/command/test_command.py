@@ -151,6 +151,15 @@ class Figures(CommandTest):
         for key in ("ranks", "bytes_received", "kernels"):
             self.assertEqual(model[key], real[key], key)
 
+    def test_explain_follows_the_breaks_that_it_can_know(self):
+        for text, kernels in [
+            ("a = random(10, 1); print(a.sum())\nfor i in range(100):\n a[i] = 0\n if i == 9: break", 11),
+            ("r = random(9, 1); print(float(r.sum()) / float(r.max()))", 2),
+            ("a = ones(4)\nfor i in range(10**9):\n s = float(a.sum()) + 1\n if s > 0: break", 1001),
+        ]:
+            self.tessera("explain", "--stats", "s.json", "-e", text)
+            self.assertEqual(json.loads((self.folder / "s.json").read_text())["kernels"], kernels, text)
+
     def test_explain_needs_no_memory_for_tensors(self):
         self.tessera("explain", "--ranks", 512, "--stats", "s.json", "-e", "x = random((2**20, 2**20), 1)", ranks=2)
         self.assertGreaterEqual(json.loads((self.folder / "s.json").read_text())["peak_bytes"], 2**43 // 512)

@@ -59,6 +59,7 @@ class Hdf5(CommandTest):
             file["group/x"] = np.arange(5000)
             file["words"] = ["a", "b"]
             file["records"] = np.zeros(2, [("x", "f8"), ("y", "f8")])
+            file.create_dataset("packed", data=np.zeros(5000), compression="lzf")
             file["null"] = h5py.Empty("f8")
             file["outside"] = h5py.ExternalLink("other.h5", "/")
         (self.folder / "text.h5").write_text("not HDF5")
@@ -70,6 +71,7 @@ class Hdf5(CommandTest):
             ("group", "-i", "f.h5:/group"),
             ("dtype", "-i", "f.h5:/words"),
             ("record", "-i", "f.h5:/records"),
+            ("filter 'lzf'", "-i", "f.h5:/packed"),
             ("no shape", "-i", "f.h5:/null"),
             ("truncated", "-i", "cut.h5:/group/x"),
             ("group", "-o", "f.h5:/group"),

@@ -101,6 +101,14 @@ class Writing(CommandTest):
         self.assertEqual(target.stat().st_mode & 0o777, 0o640)
         self.assert_same(np.load(target), np.arange(3))
 
+    def test_a_link_to_a_file_that_is_yet_to_be_made(self):
+        (self.folder / "scratch").mkdir()
+        (self.folder / "link.npy").symlink_to("scratch/next.npy")
+        (self.folder / "scratch/next.npy").symlink_to("target.npy")
+        self.tessera("eval", "-e", "x = arange(3)", "-o", "x=link.npy", ranks=2)
+        self.assertTrue((self.folder / "link.npy").is_symlink())
+        self.assert_same(np.load(self.folder / "scratch/target.npy"), np.arange(3))
+
     def test_a_process_killed_while_it_saves_leaves_the_earlier_file(self):
         np.save(self.folder / "x.npy", np.arange(3))
         command = [BIN / "tessera", "eval", "-e", "x = ones(2**25)", "-o", "x=x.npy"]

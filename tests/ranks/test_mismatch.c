@@ -123,6 +123,34 @@ static void ranks_read_one_value_after_a_failed_run(void **state)
     tsr_context_release(ctx);
 }
 
+/* A float that only scales is compared by the next agreement, and one that can change the path before the run. */
+static void floats_that_differ_in_a_warm_plan_are_reported(void **state)
+{
+    (void)state;
+    if (test_ranks() == 1) skip();
+    const char *const texts[] = {"v[...] = 2 * dt * roll(u, 1)", "h = (2 * dt, 1); v[...] = 1 / h[0] * roll(u, 1)",
+                                 "for i in range(9):\n v += roll(u, 1)\n if i * dt > 4: break"};
+    for (int i = 0; i < TEST_COUNT(texts); i++) {
+        tsr_context *ctx = NULL;
+        tsr_plan *plan = NULL;
+        check_ok(tsr_context_create(MPI_COMM_WORLD, NULL, &ctx));
+        check_ok(tsr_plan_create(ctx, texts[i], &plan));
+        check_ok(tsr_plan_bind(plan, "u", zeros(ctx, TSR_SHAPE(40))));
+        check_ok(tsr_plan_bind(plan, "v", zeros(ctx, TSR_SHAPE(40))));
+        for (int run = 0; run < 4; run++) {
+            check_ok(tsr_plan_set(plan, "dt", tsr_number_real(1 + run)));
+            check_ok(tsr_plan_run(plan));
+        }
+        check_ok(tsr_plan_set(plan, "dt", tsr_number_real(odd() ? 0 : 1)));
+        if (i == 0) check_ok(tsr_plan_run(plan));
+        check_error(i == 0 ? tsr_sync(ctx) : tsr_plan_run(plan), TSR_ERR_MISMATCH, i == 0 ? "tsr_plan_set" : "dt = 0");
+        check_ok(tsr_sync(ctx));
+        tsr_plan_release(plan);
+        test_release_all();
+        tsr_context_release(ctx);
+    }
+}
+
 static void the_second_run_of_a_plan_agrees_on_nothing(void **state)
 {
     (void)state;
@@ -175,6 +203,7 @@ int main(void)
         cmocka_unit_test(plans_say_what_differed),
         cmocka_unit_test(checking_compares_warm_runs_too),
         cmocka_unit_test(ranks_read_one_value_after_a_failed_run),
+        cmocka_unit_test(floats_that_differ_in_a_warm_plan_are_reported),
         cmocka_unit_test(the_second_run_of_a_plan_agrees_on_nothing),
         cmocka_unit_test(too_large_a_tensor_is_refused_with_both_sizes),
     };

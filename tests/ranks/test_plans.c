@@ -59,6 +59,26 @@ static void swapping_tensors_and_changing_numbers_costs_nothing(void **state)
     }
 }
 
+static void a_write_that_would_miss_a_bound_tensor_is_refused(void **state)
+{
+    (void)state;
+    const char *const texts[] = {"v = a.reshape(5, 1); v += 1; s = v.sum()", "a = a.reshape(1, 5); a += 1; s = 1",
+                                 "einsum('i->i', a)[...] = 1; s = 1"};
+    for (int i = 0; i < TEST_COUNT(texts); i++) {
+        tsr_tensor *a = test_tensor(FIVE(1, 2, 3, 4, 5));
+        tsr_plan *plan = NULL;
+        check_ok(tsr_plan_create(test_context(), texts[i], &plan));
+        check_ok(tsr_plan_bind(plan, "a", a));
+        check_ok(tsr_plan_keep(plan, "s"));
+        check_error(tsr_plan_run(plan), TSR_ERR_PROGRAM, "would not reach it");
+        test_expect(a, FIVE(1, 2, 3, 4, 5), 0, texts[i]);
+        /* With no handle left, nobody can tell. */
+        test_release_all();
+        check_ok(tsr_plan_run(plan));
+        tsr_plan_release(plan);
+    }
+}
+
 static void names_may_be_rebound_to_one_tensor_or_to_views(void **state)
 {
     (void)state;
@@ -148,6 +168,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(swapping_tensors_and_changing_numbers_costs_nothing),
                                        cmocka_unit_test(names_may_be_rebound_to_one_tensor_or_to_views),
+                                       cmocka_unit_test(a_write_that_would_miss_a_bound_tensor_is_refused),
                                        cmocka_unit_test(a_wrong_binding_is_refused_and_changes_nothing),
                                        cmocka_unit_test(a_fetched_result_outlasts_later_runs_and_the_plan),
                                        cmocka_unit_test(float32_products_keep_all_their_bits_unless_asked)};

@@ -1,0 +1,54 @@
+/* Where Python's numbers came from, and which of the caller's numbers decide the path that a run takes. */
+#include "src/language/machine.h"
+
+uint8_t tsr_origin_of_name(int name)
+{
+    return (uint8_t)(1U << name % 7);
+}
+
+static int operand_count(const tsr_instruction *instruction)
+{
+    switch (instruction->opcode) {
+    case TSR_DO_UNARY:
+    case TSR_DO_NOT:
+    case TSR_DO_SKIP:
+    case TSR_DO_BREAK: return 1;
+    case TSR_DO_BINARY:
+    case TSR_DO_UPDATE:
+    case TSR_DO_INDEX:
+    case TSR_DO_PEEK_INDEX: return 2;
+    case TSR_DO_COLLECT:
+    case TSR_DO_LOOP: return instruction->count;
+    case TSR_DO_CALL: return instruction->count + 1;
+    default: return 0;
+    }
+}
+
+/* The origins that could make an operator raise, as a divisor of 0 does between Python's numbers. */
+static uint8_t steering_operator(int op, const tsr_object *operands, bool has_tensor)
+{
+    if (op == TSR_OP_POWER) return operands[1].origin | (has_tensor ? 0 : operands[0].origin);
+    const bool divides = op == TSR_OP_DIVIDE || op == TSR_OP_FLOOR_DIVIDE || op == TSR_OP_REMAINDER;
+    return divides && !has_tensor ? operands[1].origin : 0;
+}
+
+uint8_t tsr_origin_follow(tsr_program *program, const tsr_instruction *instruction)
+{
+    const int count = operand_count(instruction);
+    const tsr_object *operands = program->stack + program->height - count;
+    uint8_t origin = 0;
+    bool has_tensor = false;
+    for (int i = 0; i < count; i++) {
+        origin |= operands[i].origin;
+        has_tensor |= operands[i].kind == TSR_OBJECT_TENSOR;
+    }
+    switch (instruction->opcode) {
+    case TSR_DO_UNARY:
+    case TSR_DO_COLLECT: return origin;
+    case TSR_DO_BINARY:
+    case TSR_DO_UPDATE: program->steering |= steering_operator(instruction->operand, operands, has_tensor); break;
+    case TSR_DO_CALL: program->steering |= has_tensor ? 0 : origin; break;
+    default: program->steering |= origin;
+    }
+    return origin;
+}
