@@ -1,7 +1,6 @@
 /* Finding OpenCL devices, and what they can do. */
 #include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "backends/opencl/state.h"
 
@@ -36,19 +35,23 @@ static int count_devices(void)
 /* `value` stays as it is if the device has no answer. */
 #define QUERY(device, what, value) clGetDeviceInfo(device, what, sizeof(__typeof__(value)), &(value), NULL)
 
-/* Free the result. It is NULL if the device has no answer. */
-static char *query_text(cl_device_id device, cl_device_info what)
+/* Several times the longest list of extensions. On the heap, a lack of memory would look like a lack of features. */
+typedef struct answer {
+    char text[16384];
+} answer;
+
+/* It is empty if the device has no answer. */
+static answer query_text(cl_device_id device, cl_device_info what)
 {
-    size_t bytes = 0;
-    char *text = clGetDeviceInfo(device, what, 0, NULL, &bytes) == CL_SUCCESS ? calloc(bytes + 1, 1) : NULL;
-    if (text) clGetDeviceInfo(device, what, bytes, text, NULL);
-    return text;
+    answer given = {""};
+    clGetDeviceInfo(device, what, sizeof given.text - 1, given.text, NULL);
+    return given;
 }
 
 static void identify(cl_device_id device, tsr_device_info *info)
 {
-    char *extensions = query_text(device, CL_DEVICE_EXTENSIONS);
-    if (!extensions) return;
+    const answer given = query_text(device, CL_DEVICE_EXTENSIONS);
+    const char *extensions = given.text;
     cl_uint pci[4];
     unsigned char uuid[16];
     info->has_float64 = strstr(extensions, "cl_khr_fp64") != NULL;
@@ -56,7 +59,6 @@ static void identify(cl_device_id device, tsr_device_info *info)
         tsr_info_set_pci(info, pci[0], pci[1], pci[2], pci[3]);
     if (strstr(extensions, "cl_khr_device_uuid") && QUERY(device, QUERY_UUID, uuid) == CL_SUCCESS)
         tsr_info_set_uuid(info, uuid);
-    free(extensions);
 }
 
 static void describe(int index, tsr_device_info *info)
@@ -71,10 +73,8 @@ static void describe(int index, tsr_device_info *info)
     *info = (tsr_device_info){
         .kind = "opencl", .index = index, .is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0, .memory_bytes = memory};
     clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof info->platform - 1, info->platform, NULL);
-    char *name = query_text(device, CL_DEVICE_NAME);
     snprintf(info->blas, sizeof info->blas, "generated kernels");
-    snprintf(info->name, sizeof info->name, "%s", name ? name : "unnamed");
-    free(name);
+    snprintf(info->name, sizeof info->name, "%.127s", query_text(device, CL_DEVICE_NAME).text);
     identify(device, info);
 }
 
@@ -101,9 +101,8 @@ static tsr_hash hash_target(cl_device_id device, const char *options)
     tsr_hash hash = {0, 0};
     tsr_hash_bytes(&hash, options, strlen(options));
     for (size_t i = 0; i < sizeof queries / sizeof *queries; i++) {
-        char *text = query_text(device, queries[i]);
-        if (text) tsr_hash_bytes(&hash, text, strlen(text));
-        free(text);
+        const answer given = query_text(device, queries[i]);
+        tsr_hash_bytes(&hash, given.text, strlen(given.text));
     }
     return hash;
 }
