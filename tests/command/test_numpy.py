@@ -184,8 +184,8 @@ class Forms(ProgramTest):
             a @ b; a @ w; w @ a; w @ w; t @ t[0].T; t[:, None] @ transpose(t, (0, 2, 1)); e @ e.T; e.T @ e; m @ m; n @ z
             matmul(a[::2, ::-1], b); tensordot(a, b); tensordot(a, b, 1); tensordot(w, v, 0); tensordot(t, t, 3)
             tensordot(t, t, axes=([0, 2], [0, 2])); tensordot(t, t, (1, -2)); tensordot(s, s, 0); vdot(z, z)
-            dot(a, b); a.dot(b); dot(v, v); dot(t, transpose(t, (0, 2, 1))); dot(s, a); dot(a, 2); dot(z, z); dot(a, a[0])
-            vdot(z.T, a)
+            dot(a, b); a.dot(b); dot(v, v); dot(t, transpose(t, (0, 2, 1))); dot(s, a); dot(a, 2)
+            dot(z, z); dot(a, a[0]); vdot(z.T, a)
             vdot(t, t.reshape(-1)); einsum('ij,jk', a, b); einsum('ji', a); einsum('ii', a); einsum('ii->i', a)
             einsum('i,j->ij', v, w); einsum('...j,j->...', a, w); einsum('i...->...', t); einsum(',ij->ji', 2, a)
             einsum('ij, jk, kl -> il', a, b, n); einsum('ni,nj,n->ij', a, b, w); einsum('ij,ij->i', a[:1], b)
