@@ -45,6 +45,7 @@ class Traffic(CommandTest):
             "a = random((40, 50, 60), 1); b = random((60, 30, 40), 2); c = einsum('ijk,kli->lj', a[::2], b[:, :, ::2])",
             "u = random((60, 70, 80), 1); v = roll(u, 1, 0) + roll(u, -2, 1) + roll(u, 1, 2); w = copy(u.T) + v.T",
         ]
+        start = {ranks: self.carried("a = 1", ranks)[1] for ranks in RANKS}  # what making a context costs
         for program in [product(600, 600, 600), product(1500, 1500, 16), product(200, 200, 6000), *others]:
             for ranks in RANKS:
                 with self.subTest(program=program, ranks=ranks):
@@ -56,7 +57,7 @@ class Traffic(CommandTest):
                         continue
                     # MPI chooses how to allreduce. It may send the whole result in each round of a tree.
                     self.assertLess(max(own.values(), default=0), plan["bytes_received"])
-                    total = max((own + collective).values())
+                    total = max((own + collective - start[ranks]).values())
                     self.assertLessEqual(plan["bytes_received"] / 2, total)
                     self.assertLessEqual(total, plan["bytes_received"] * math.ceil(math.log2(ranks)))
 
