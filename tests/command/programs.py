@@ -1,6 +1,8 @@
 """Running many programs in one launch, and comparing each with what NumPy 2 makes of the same text."""
 
+import ast
 import contextlib
+import copy
 import io
 import math
 import re
@@ -33,14 +35,24 @@ def results_of(program):
     return sorted(set(RESULT.findall(program)))
 
 
+class ReadFirst(ast.NodeTransformer):
+    """Copies the right side of `x[...] = y`. NumPy omits that for 1-D views whose steps differ, and so reads values
+    that it has just written."""
+
+    def visit_Assign(self, node):
+        if isinstance(node.targets[0], ast.Subscript):
+            node.value = ast.Call(ast.Name("_copy", ast.Load()), [node.value], [])
+        return ast.fix_missing_locations(node)
+
+
 def by_numpy(program, inputs):
     scope = {name: value for name, value in vars(np).items() if name not in PYTHON_NAMES and name[0] != "_"}
-    scope |= {"np": np, "relu": lambda x: np.maximum(x, 0)}
+    scope |= {"np": np, "relu": lambda x: np.maximum(x, 0), "_copy": copy.copy}
     scope |= {name: inputs[name].copy(order="K") for name in set(re.findall(r"\w+", program)) & set(inputs)}
     with contextlib.redirect_stdout(io.StringIO()) as printed, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            exec(program, scope)
+            exec(compile(ReadFirst().visit(ast.parse(program)), "program", "exec"), scope)
             values = {name: np.asarray(scope[name]) for name in results_of(program)}
         except Exception as error:
             return Outcome({}, "", repr(error))

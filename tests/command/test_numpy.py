@@ -326,6 +326,8 @@ class Overlap(ProgramTest):
     def test_small_and_large(self):
         programs = statements("""
 r = v; r[1:] += r[:-1]
+r = arange(9); r[::2] = r[:5]
+r = arange(25).reshape(5, 5); r[:, 4] = r[1, :]
 r = v; r[:-1] = r[1:]
 r = v; r[...] = r[::-1]
 r = v; r[::2] += r[:(len(r) + 1) // 2]
