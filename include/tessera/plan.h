@@ -54,7 +54,8 @@ typedef enum tsr_optimization {
     TSR_OPTIMIZE_NONE = 2   /**< One kernel an operation, and a buffer of its own for each result. */
 } tsr_optimization;
 
-/** Choose how later runs are planned. The results are the same bits. Logically collective. */
+/** Choose how later runs are planned. Elementwise results are the same bits, while a fold may take its terms in
+ *  another order. Logically collective. */
 tsr_status tsr_plan_optimize(tsr_plan *plan, tsr_optimization level);
 
 /** Run the next operation of a recorded plan by itself, so that its result can be read, even if it is a temporary.

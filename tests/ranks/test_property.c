@@ -290,6 +290,20 @@ static void join_step(chain *c, test_shape shape)
     assign(c, &out, values, pads ? "pad" : "concatenate", &a, pads ? NULL : &b);
 }
 
+/* Which of -0 and 0 is their maximum depends on the order, as in NumPy. Adding 0 leaves only the second. */
+static mirror without_negative_zeros(chain *c, mirror a)
+{
+    bool has_zero = false;
+    for (int64_t i = 0; i < a.count; i++) has_zero |= *a.element[i] == 0;
+    if (!has_zero) return a;
+    const mirror sum = temporary(c, c->dtype, a.shape);
+    tsr_tensor *zero = NULL;
+    note(c, tsr_tensor_constant(a.tensor, tsr_number_int(0), &zero));
+    note(c, tsr_add(sum.tensor, a.tensor, test_own(zero)));
+    for (int64_t i = 0; i < a.count; i++) *sum.element[i] = *a.element[i];
+    return sum;
+}
+
 /* Floats take the maximum, because the rounding of their sums may depend on the layout. */
 static void fold_step(chain *c, test_shape shape)
 {
@@ -298,7 +312,7 @@ static void fold_step(chain *c, test_shape shape)
     for (int i = 0; i < longer.ndim; i++)
         longer.extent[i] = i == axis ? pick(c, 1, MOST_EXTENT) : shape.extent[i - (i > axis)];
     const bool sums = test_kind(c->dtype) != 'f';
-    const mirror a = operand(c, longer);
+    const mirror a = sums ? operand(c, longer) : without_negative_zeros(c, operand(c, longer));
     const mirror out = destination(c, shape);
     test_array *values = test_array_zeros(c->dtype, shape);
     for (int64_t i = 0; i < a.count; i++) {
