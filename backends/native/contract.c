@@ -314,10 +314,10 @@ static int long_side(const tsr_product_tiling *tiling, int tensor)
     return best;
 }
 
-static plan make_plan(const tsr_contraction *contraction, int threads)
+static plan make_plan(const tsr_contraction *contraction, const tsr_backend_setup *setup)
 {
     const tsr_contraction simple = tsr_contraction_simplify(contraction);
-    plan p = {.tiling = tsr_product_tiling_choose(&simple, threads),
+    plan p = {.tiling = tsr_product_tiling_choose(&simple, setup->threads, setup->is_frugal),
               .dtype = simple.dtype,
               .element_bytes = (int64_t)tsr_dtype_size(simple.dtype),
               .place = {simple.a, simple.b, simple.c},
@@ -339,7 +339,7 @@ static plan make_plan(const tsr_contraction *contraction, int threads)
 tsr_status tsr_native_prepare_contraction(void *state, const tsr_contraction *contraction, void **prepared)
 {
     tsr_native_state *native = state;
-    const plan made = make_plan(contraction, native->setup.threads);
+    const plan made = make_plan(contraction, &native->setup);
     for (int share = 0; share < made.shares; share++)
         TSR_TRY(tsr_native_reserve(&native->own[share], made.scratch_bytes));
     plan *p = malloc(sizeof *p);

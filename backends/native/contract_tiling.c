@@ -21,6 +21,7 @@ static const double SPILL = 0.6;     /* for scratch that outgrows the cache */
 static const double THREAD_WORK = 1e5;
 
 enum { CACHE_BYTES = 512 << 10, SMALL_TENSOR_BYTES = 4 << 20, LOOP_TILE_BYTES = 64 << 10, CACHE_LINE = 64 };
+enum { SCRATCH_BYTES = 6 << 20, LARGE_SCRATCH_BYTES = 128 << 20, LARGE_SCRATCH_REUSE = 256, LARGE_SCRATCH_PART = 4 };
 enum { FEW_MULTIPLY_ADDS = 128, TILE_MULTIPLE = 8 };
 /* Within what a 32-bit BLAS can count, also in bytes of a complex vector's elements. */
 static const int64_t LONGEST_SIDE = 1 << 26;
@@ -32,6 +33,7 @@ typedef struct search {
     double size[TSR_GROUPS];
     size_t element_bytes;
     double multiply_add; /* cycles in BLAS for this dtype */
+    double most_scratch; /* bytes a thread */
 } search;
 
 int64_t tsr_tiles_along(const tsr_tiled_group *group)
@@ -127,7 +129,7 @@ static double footprint(const search *state)
         else if (!blas_takes(tiling, tensor))
             return INFINITY;
     }
-    return bytes <= (tiling->plain_loops ? LOOP_TILE_BYTES : TSR_MAX_SCRATCH_BYTES) ? bytes : INFINITY;
+    return bytes <= (tiling->plain_loops ? LOOP_TILE_BYTES : state->most_scratch) ? bytes : INFINITY;
 }
 
 static double product_cost(const search *state, const double *tiles)
@@ -320,9 +322,20 @@ static search start_search(const tsr_contraction *contraction, int threads)
     return state;
 }
 
-tsr_product_tiling tsr_product_tiling_choose(const tsr_contraction *contraction, int threads)
+/* BLAS packs each tile again, so where arithmetic outweighs memory, tiles far larger than the cache are the faster.
+ * They stay a small part of the tensors. */
+static double most_scratch(const search *state, double tensor_bytes)
 {
-    const search start = start_search(contraction, threads);
+    const double *size = state->size;
+    const double multiply_adds = size[TSR_BATCH] * size[TSR_ROWS] * size[TSR_COLUMNS] * size[TSR_INNER];
+    if (multiply_adds < LARGE_SCRATCH_REUSE * tensor_bytes / (double)state->element_bytes) return SCRATCH_BYTES;
+    return fmax(SCRATCH_BYTES, fmin(LARGE_SCRATCH_BYTES, tensor_bytes / LARGE_SCRATCH_PART / state->tiling.threads));
+}
+
+tsr_product_tiling tsr_product_tiling_choose(const tsr_contraction *contraction, int threads, bool is_frugal)
+{
+    search start = start_search(contraction, threads);
+    start.most_scratch = is_frugal ? SCRATCH_BYTES : most_scratch(&start, (double)tsr_contraction_bytes(contraction));
     search best = start;
     best.tiling.plain_loops = true;
     double least = fit_tiles(&best);

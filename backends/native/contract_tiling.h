@@ -1,15 +1,12 @@
 /* How a contraction is cut into tiles that are matrix products.
  *
  * A tile is a box of the indices. Each tensor's part of it is either a matrix where it lies, or is permuted into one
- * in scratch memory that stays in cache: the idea of GETT and TBLIS (arXiv 1607.00145 and 1607.00291). A plain matrix
+ * in a little scratch memory: the idea of GETT and TBLIS (arXiv 1607.00145 and 1607.00291). A plain matrix
  * product is the case of one tile with nothing permuted. */
 #ifndef TSR_NATIVE_CONTRACT_TILING_H
 #define TSR_NATIVE_CONTRACT_TILING_H
 
 #include "src/contraction.h"
-
-/* The most scratch memory that one thread is asked for. */
-enum { TSR_MAX_SCRATCH_BYTES = 6 << 20 };
 
 typedef struct tsr_tiled_index {
     int64_t extent, tile;
@@ -31,8 +28,9 @@ typedef struct tsr_product_tiling {
     int threads;
 } tsr_product_tiling;
 
-/* The tiling of a simplified contraction that a cost model finds fastest, on at most `threads` threads. */
-tsr_product_tiling tsr_product_tiling_choose(const tsr_contraction *contraction, int threads);
+/* The tiling of a simplified contraction that a cost model finds fastest, on at most `threads` threads. Each
+ * needs at most 6 MiB of scratch if `is_frugal`, and otherwise 128 MiB. */
+tsr_product_tiling tsr_product_tiling_choose(const tsr_contraction *contraction, int threads, bool is_frugal);
 
 int64_t tsr_tiles_along(const tsr_tiled_group *group);
 /* The scratch that one thread needs for a tensor's tile, in whole cache lines. */
