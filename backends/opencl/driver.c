@@ -1,5 +1,9 @@
 /* Building and running OpenCL kernels. */
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "backends/opencl/state.h"
 
@@ -13,9 +17,9 @@ tsr_status tsr_opencl_check(cl_int result, const char *action)
 }
 
 /* Releases the program if it fails. */
-static tsr_status build(const tsr_opencl_state *opencl, cl_program program)
+static tsr_status build(const tsr_opencl_state *opencl, cl_program program, const char *options)
 {
-    const cl_int result = clBuildProgram(program, 1, &opencl->device, opencl->options, NULL, NULL);
+    const cl_int result = clBuildProgram(program, 1, &opencl->device, options, NULL, NULL);
     if (result == CL_SUCCESS) return TSR_OK;
     size_t bytes = 0;
     clGetProgramBuildInfo(program, opencl->device, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes);
@@ -39,13 +43,29 @@ static void *take_binary(cl_program program, size_t *bytes)
     return NULL;
 }
 
+/* Processes that build one source with the same options share an entry of PoCL's own cache, and remove each other's
+ * files there. A build then fails, or gives a binary that aborts whoever loads it. So each gets options of its own. */
+static tsr_status source_options(const tsr_opencl_state *opencl, char *options, size_t size)
+{
+    uint64_t mark = 0;
+    if (strcmp(opencl->queue.info.platform, "Portable Computing Language") != 0)
+        snprintf(options, size, "%s", opencl->options);
+    else if (getentropy(&mark, sizeof mark) == 0)
+        snprintf(options, size, "%s -DTSR_BUILD_%" PRIx64, opencl->options, mark);
+    else
+        return tsr_fail(TSR_ERR_DEVICE, "the system gave no random bytes to mark an OpenCL build with");
+    return TSR_OK;
+}
+
 static tsr_status compile(tsr_queue *queue, const char *source, void **program, void **binary, size_t *bytes)
 {
     const tsr_opencl_state *opencl = (tsr_opencl_state *)queue;
+    char options[128];
+    TSR_TRY(source_options(opencl, options, sizeof options));
     cl_int result = CL_SUCCESS;
     cl_program made = clCreateProgramWithSource(opencl->context, 1, &source, NULL, &result);
     TSR_TRY(tsr_opencl_check(result, "take a kernel's source"));
-    TSR_TRY(build(opencl, made));
+    TSR_TRY(build(opencl, made, options));
     *program = made;
     *binary = take_binary(made, bytes);
     return TSR_OK;
@@ -58,7 +78,7 @@ static tsr_status load(tsr_queue *queue, const void *binary, size_t bytes, void 
     cl_int result = CL_SUCCESS;
     cl_program made = clCreateProgramWithBinary(opencl->context, 1, &opencl->device, &bytes, &code, NULL, &result);
     TSR_TRY(tsr_opencl_check(result, "load a kernel"));
-    TSR_TRY(build(opencl, made));
+    TSR_TRY(build(opencl, made, opencl->options));
     *program = made;
     return TSR_OK;
 }
