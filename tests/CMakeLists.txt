@@ -35,6 +35,9 @@ function(tessera_add_test name device)
   add_test(NAME ${name} COMMAND ${TEST_COMMAND})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment};TESSERA_DEVICE=${device}" LABELS ${device}
                                           SKIP_RETURN_CODE 77 TIMEOUT 300)
+  if(device STREQUAL opencl) # a full run compiles for minutes on PoCL
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+  endif()
   if(name MATCHES "^test_full_")
     set_tests_properties(${name} PROPERTIES LABELS "${device};full" TIMEOUT 1800)
   endif()

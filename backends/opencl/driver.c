@@ -44,13 +44,13 @@ static void *take_binary(cl_program program, size_t *bytes)
 }
 
 /* Processes that build one source with the same options share an entry of PoCL's own cache, and remove each other's
- * files there. A build then fails, or gives a binary that aborts whoever loads it. So each gets options of its own. */
+ * files there. A build then fails, or gives a binary that aborts whoever loads it. So each thread marks its options. */
 static tsr_status source_options(const tsr_opencl_state *opencl, char *options, size_t size)
 {
-    uint64_t mark = 0;
+    static _Thread_local uint64_t mark;
     if (strcmp(opencl->queue.info.platform, "Portable Computing Language") != 0)
         snprintf(options, size, "%s", opencl->options);
-    else if (getentropy(&mark, sizeof mark) == 0)
+    else if (mark != 0 || getentropy(&mark, sizeof mark) == 0)
         snprintf(options, size, "%s -DTSR_BUILD_%" PRIx64, opencl->options, mark);
     else
         return tsr_fail(TSR_ERR_DEVICE, "the system gave no random bytes to mark an OpenCL build with");

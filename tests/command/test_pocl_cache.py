@@ -15,7 +15,7 @@ class PoclCache(CommandTest):
         self.assertEqual(result.stdout, "90\n")
         return len(list(pocl.rglob("program.bc")))
 
-    def test_no_two_compilations_share_an_entry_and_a_cached_kernel_adds_none(self):
+    def test_no_two_processes_share_an_entry_and_a_cached_kernel_adds_none(self):
         entries = self.entries_after_a_run("one")
         self.assertGreater(entries, 0)
         self.assertEqual(self.entries_after_a_run("other"), 2 * entries)
