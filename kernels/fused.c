@@ -69,7 +69,10 @@ static void write_row_addresses(tsr_text *text, const tsr_fused_code *code, cons
         const char *dtype = tsr_dtype_name(code->code[i].dtype);
         tsr_text_add(text, "tsr_%s *const p%d = (tsr_%s *)(base%d", dtype, i, dtype, i);
         if (code->has_rows && code->operand[i].in_slot) tsr_text_add(text, " + (%s) * step%d", row, i);
-        tsr_text_add(text, ") + %d;\n", code->operand[i].shift);
+        tsr_text_add(text, ") + %d", code->operand[i].shift);
+        if (code->folding == TSR_FOLDS_IN_LANES)
+            tsr_text_add(text, " + r * %s", code->code[i].kind == TSR_CODE_FOLD ? "kept" : "width");
+        tsr_text_add(text, ";\n");
     }
 }
 
@@ -86,16 +89,15 @@ static void write_fold(tsr_text *text, const tsr_fused_code *code, int at, bool 
     } else if (is_rest) {
         tsr_text_add(text, "p%d[j + (start ? %d : 0)] = v%d;\n", at, code->lanes, value);
     } else {
-        tsr_text_add(text, "run%d[j] = ", at);
+        tsr_text_add(text, "lane0_%d[j] = ", at);
         tsr_source_function(text, line->op, line->dtype);
-        tsr_text_add(text, "(run%d[j], v%d);\n", at, value);
+        tsr_text_add(text, "(lane0_%d[j], v%d);\n", at, value);
     }
 }
 
-/* A loop over the rest of the row from `start`, or else over one set of lanes. */
-static void write_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest)
+/* Open a loop over the rest of the row from `start`, or else over one set of lanes. */
+static void open_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest)
 {
-    const tsr_kernel kernel = kernel_of(code);
     tsr_text_add(text,
                  "#ifdef __clang__\n#pragma clang loop vectorize(assume_safety)\n#else\n#pragma GCC ivdep\n#endif\n");
     if (is_rest)
@@ -103,6 +105,12 @@ static void write_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest)
     else
         tsr_text_add(text, "for (int64_t j = 0; j < %d; j++) {\n", code->lanes);
     tsr_text_add(text, "const int64_t i = start + j;\n");
+}
+
+static void write_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest)
+{
+    const tsr_kernel kernel = kernel_of(code);
+    open_loop(text, code, is_rest);
     tsr_source_values(text, &kernel, write_input, code);
     for (int i = 0; i < code->count; i++) {
         if (code->code[i].kind == TSR_CODE_STORE) tsr_text_add(text, "p%d[i] = v%d;\n", i, code->code[i].argument[0]);
@@ -115,35 +123,53 @@ static void write_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest)
     for (int at = 0; (at) < (code)->count; (at)++) /* NOLINT(bugprone-macro-parentheses) */                            \
         if ((code)->code[at].kind == TSR_CODE_FOLD)
 
-static void write_identities(tsr_text *text, const tsr_fused_code *code, const char *name)
+/* The compiler must not see that an identity is 0. It would clear lanes with memset, and then keep them in memory. */
+static void write_fold_constants(tsr_text *text, const tsr_fused_code *code)
 {
+    if (code->folding == TSR_FOLDS_STORED) return;
     EACH_FOLD (i, code) {
-        tsr_text_add(text,
-                     "tsr_%s %s%d[%d];\nfor (int j = 0; j < %d; j++) %s%d[j] = ", tsr_dtype_name(code->code[i].dtype),
-                     name, i, code->lanes, code->lanes, name, i);
+        const char *dtype = tsr_dtype_name(code->code[i].dtype);
+        tsr_text_add(text, "const volatile tsr_%s hidden%d = ", dtype, i);
         tsr_source_identity(text, code->code[i].op, code->code[i].dtype);
-        tsr_text_add(text, ";\n");
+        tsr_text_add(text, ";\nconst tsr_%s identity%d = hidden%d;\n", dtype, i, i);
+        if (code->folding == TSR_FOLDS_INTO)
+            tsr_text_add(text, "tsr_%s *const leaf%d = (tsr_%s *)place[%d].data;\n", dtype, i, dtype,
+                         code->operand[i].leaf);
     }
+    if (code->folding == TSR_FOLDS_INTO) tsr_text_add(text, "const uint64_t taken = place[%d].number;\n", code->taken);
+    if (code->folding == TSR_FOLDS_IN_LANES)
+        tsr_text_add(text, "const int64_t kept = width < %d ? width : %d + width %% %d;\n", code->lanes, code->lanes,
+                     code->lanes);
 }
 
-static void write_prefetches(tsr_text *text, const tsr_fused_code *code)
+static void write_prefetches(tsr_text *text, const tsr_fused_code *code, bool is_grouped)
 {
+    const int step = is_grouped ? TSR_CACHE_LINE : TSR_NUDGE_BYTES, ahead = TSR_STREAM_AHEAD / (is_grouped ? 2 : 1);
     for (int i = 0; i < code->count; i++) {
         const tsr_fused_operand *operand = &code->operand[i];
         if (code->code[i].kind != TSR_CODE_LOAD || !operand->in_slot || operand->shift != 0) continue;
-        for (int at = 0; at < code->lanes * (int)tsr_dtype_size(code->code[i].dtype); at += TSR_CACHE_LINE)
-            tsr_text_add(text, "__builtin_prefetch((char *)(p%d + start) + %d, 0, 2);\n", i, TSR_STREAM_AHEAD + at);
+        for (int at = 0; at < code->lanes * (int)tsr_dtype_size(code->code[i].dtype); at += step)
+            tsr_text_add(text, "__builtin_prefetch((char *)(p%d + start) + %d, 0, 2);\n", i, ahead + at);
     }
 }
 
-/* A loop over whole sets of lanes, from `start` to before `end`. */
-static void write_sets(tsr_text *text, const tsr_fused_code *code, const char *end)
+static void write_opening(tsr_text *text, const char *row)
 {
-    tsr_text_add(text, "#pragma GCC unroll 1\nfor (; start + %d <= %s; start += %d) {\n", code->lanes, end,
-                 code->lanes);
-    write_prefetches(text, code);
-    write_loop(text, code, false);
-    tsr_text_add(text, "}\n");
+    tsr_text_add(text, "const int opens = %s > 0 && (taken + %s) %% %d == 0;\n", row, row, TSR_ROW_RUN);
+}
+
+/* A run is closed piece by piece, as the next one's first row is read. A pass of its own would stop the loads for long
+ * enough that the processor's prefetching had to start again. */
+static void write_closing(tsr_text *text, const tsr_fused_code *code, bool is_rest)
+{
+    tsr_text_add(text, "if (opens) {\n");
+    open_loop(text, code, is_rest);
+    EACH_FOLD (i, code) {
+        tsr_text_add(text, "leaf%d[i] = ", i);
+        tsr_source_function(text, code->code[i].op, code->code[i].dtype);
+        tsr_text_add(text, "(leaf%d[i], p%d[i]);\np%d[i] = identity%d;\n", i, i, i, i);
+    }
+    tsr_text_add(text, "}\n}\n");
 }
 
 /* Some rows take turns at each set of lanes, while its results are in the first cache. It leaves `r` after them. */
@@ -154,29 +180,64 @@ static void write_row_groups(tsr_text *text, const tsr_fused_code *code)
         if (!is_rest) tsr_text_add(text, "for (; start + %d <= width; start += %d)\n", code->lanes, code->lanes);
         tsr_text_add(text, "for (int64_t row = 0; row < %d; row++) {\n", TSR_ROW_GROUP);
         write_row_addresses(text, code, "r + row");
-        if (!is_rest) write_prefetches(text, code);
+        write_opening(text, "r + row");
+        write_closing(text, code, is_rest);
+        if (!is_rest) write_prefetches(text, code, true);
         write_loop(text, code, is_rest);
         tsr_text_add(text, "}\n");
     }
     tsr_text_add(text, "}\n");
 }
 
+/* It leaves `start` after the whole sets. */
+static void write_row_into(tsr_text *text, const tsr_fused_code *code)
+{
+    write_opening(text, "r");
+    tsr_text_add(text, "#pragma GCC unroll 1\nfor (; start + %d <= width; start += %d) {\n", code->lanes, code->lanes);
+    write_closing(text, code, false);
+    write_prefetches(text, code, false);
+    write_loop(text, code, false);
+    tsr_text_add(text, "}\n");
+    write_closing(text, code, true);
+}
+
+/* Open a loop that takes whole sets, up to `span` elements. It runs at least once, which keeps lanes in registers. */
+static void open_level(tsr_text *text, const tsr_fused_code *code, int level, int64_t span)
+{
+    EACH_FOLD (i, code)
+        tsr_text_add(text, "tsr_%s lane%d_%d[%d];\nfor (int j = 0; j < %d; j++) lane%d_%d[j] = identity%d;\n",
+                     tsr_dtype_name(code->code[i].dtype), level, i, code->lanes, code->lanes, level, i, i);
+    if (span)
+        tsr_text_add(text, "const int64_t end%d = width - start < %d ? width : start + %d;\n", level, (int)span,
+                     (int)span);
+    else
+        tsr_text_add(text, "const int64_t end%d = width;\n", level);
+    tsr_text_add(text, "#pragma GCC unroll 1\ndo {\n");
+}
+
 static void write_lanes(tsr_text *text, const tsr_fused_code *code)
 {
-    const int run = TSR_LANE_RUN * code->lanes;
-    write_identities(text, code, "lane");
-    tsr_text_add(text, "while (start + %d <= width) {\nconst int64_t end = width - start < %d ? width : start + %d;\n",
-                 code->lanes, run, run);
-    write_identities(text, code, "run");
-    write_sets(text, code, "end");
-    EACH_FOLD (i, code) {
-        tsr_text_add(text, "for (int j = 0; j < %d; j++) lane%d[j] = ", code->lanes, i);
-        tsr_source_function(text, code->code[i].op, code->code[i].dtype);
-        tsr_text_add(text, "(lane%d[j], run%d[j]);\n", i, i);
+    tsr_text_add(text, "if (width >= %d) {\n", code->lanes);
+    open_level(text, code, 2, 0);
+    open_level(text, code, 1, TSR_LANE_RUN * TSR_LANE_RUN * code->lanes);
+    open_level(text, code, 0, TSR_LANE_RUN * code->lanes);
+    write_prefetches(text, code, false);
+    write_loop(text, code, false);
+    tsr_text_add(text, "start += %d;\n", code->lanes);
+    for (int level = 0; level <= 2; level++) {
+        tsr_text_add(text, "} while (start + %d <= end%d);\n", code->lanes, level);
+        EACH_FOLD (i, code) {
+            tsr_text_add(text, "for (int j = 0; j < %d; j++) ", code->lanes);
+            if (level == 2) {
+                tsr_text_add(text, "p%d[j] = lane2_%d[j];\n", i, i);
+                continue;
+            }
+            tsr_text_add(text, "lane%d_%d[j] = ", level + 1, i);
+            tsr_source_function(text, code->code[i].op, code->code[i].dtype);
+            tsr_text_add(text, "(lane%d_%d[j], lane%d_%d[j]);\n", level + 1, i, level, i);
+        }
     }
     tsr_text_add(text, "}\n");
-    EACH_FOLD (i, code)
-        tsr_text_add(text, "if (start) for (int j = 0; j < %d; j++) p%d[j] = lane%d[j];\n", code->lanes, i, i);
 }
 
 void tsr_fused_write(tsr_text *text, const tsr_fused_code *code)
@@ -188,15 +249,14 @@ void tsr_fused_write(tsr_text *text, const tsr_fused_code *code)
                        "(int64_t width, int64_t rows, const tsr_address *place, const int64_t *row_bytes)\n{\n");
     write_scalars(text, code);
     write_places(text, code);
-    if (code->has_rows) tsr_text_add(text, "int64_t r = 0;\n");
+    write_fold_constants(text, code);
+    tsr_text_add(text, "int64_t r = 0;\n");
     if (code->groups_rows) write_row_groups(text, code);
-    tsr_text_add(text, "%s{\n", code->has_rows ? "for (; r < rows; r++) " : "");
+    tsr_text_add(text, "%s{\n", code->has_rows || code->folding == TSR_FOLDS_IN_LANES ? "for (; r < rows; r++) " : "");
     write_row_addresses(text, code, "r");
     tsr_text_add(text, "int64_t start = 0;\n");
-    if (code->folding == TSR_FOLDS_IN_LANES)
-        write_lanes(text, code);
-    else if (code->folding != TSR_FOLDS_NOTHING)
-        write_sets(text, code, "width");
+    if (code->folding == TSR_FOLDS_IN_LANES) write_lanes(text, code);
+    if (code->folding == TSR_FOLDS_INTO) write_row_into(text, code);
     write_loop(text, code, true);
     tsr_text_add(text, "}\n}\n");
 }

@@ -21,17 +21,22 @@ typedef struct tsr_fused_operand {
     int place;
     int shift;    /* elements after it */
     bool in_slot; /* rather than in scratch memory, where there is one row */
+    int leaf;     /* with TSR_FOLDS_INTO: the place that takes a fold's finished runs */
 } tsr_fused_operand;
 
 /* What generated code does for a fold. */
 typedef enum tsr_fused_folding {
-    TSR_FOLDS_NOTHING,  /* there is none */
-    TSR_FOLDS_STORED,   /* it leaves the values in the fold's place */
-    TSR_FOLDS_IN_LANES, /* it leaves the results of `lanes` lanes and then the rest of the values: see tsr_reduction */
-    TSR_FOLDS_INTO      /* it combines the values of each row in turn into the one row of the place */
+    TSR_FOLDS_NOTHING, /* there is none */
+    TSR_FOLDS_STORED,  /* it leaves the values in the fold's place */
+    /* For each row, it leaves the results of `lanes` lanes and then the rest of the values: see tsr_reduction. Rows
+     * follow one another in every place, and `row_bytes` is not read. */
+    TSR_FOLDS_IN_LANES,
+    /* It combines the values of each row in turn into the one row of the place. Each TSR_ROW_RUN rows are a run. When
+     * one starts after the call's first row, the place is first combined into the leaf, and set to the identity. */
+    TSR_FOLDS_INTO
 } tsr_fused_folding;
 
-enum { TSR_ROW_GROUP = 4 };
+enum { TSR_ROW_GROUP = 4, TSR_ROW_RUN = 16 };
 
 /* Lines that load an array, read one scalar, apply an operation or store to an array. No size or stride is part of it,
  * so one compiled function serves them all. */
@@ -40,7 +45,8 @@ typedef struct tsr_fused_code {
     bool has_rows;    /* otherwise `rows` is 1 and `row_bytes` is not read */
     bool groups_rows; /* with TSR_FOLDS_INTO: it walks TSR_ROW_GROUP rows side by side, with the same result */
     tsr_fused_folding folding;
-    int lanes; /* if it folds: the elements from one prefetch to the next */
+    int lanes; /* if it folds: the elements that it takes at a time */
+    int taken; /* with TSR_FOLDS_INTO: a place whose number counts the rows before the call's first */
     tsr_code code[TSR_MAX_CODE];
     tsr_fused_operand operand[TSR_MAX_CODE];
 } tsr_fused_code;

@@ -11,9 +11,13 @@ typedef void tsr_loop(int64_t count, void *out, const void *first, const void *s
  * as a pairwise one for rows of up to TSR_REDUCTION_BYTES. */
 typedef void tsr_reduction(int64_t width, int64_t rows, void *out, const void *in);
 /* A row is first folded in as many lanes as fill TSR_LANE_BYTES: lane j takes elements j, j + lanes and so on, while
- * whole sets are left. It folds them in runs of TSR_LANE_RUN, and then those results. So the lanes' results, followed
- * by the elements that are left, fold to the same bits. */
-enum { TSR_LANE_BYTES = 256, TSR_LANE_RUN = 8, TSR_REDUCTION_BYTES = TSR_LANE_BYTES * TSR_LANE_RUN * TSR_LANE_RUN };
+ * whole sets are left. It folds them in runs of TSR_LANE_RUN, those results in such runs again, and then what is left.
+ * So the lanes' results, followed by the elements that are left, fold to the same bits. */
+enum {
+    TSR_LANE_BYTES = 256,
+    TSR_LANE_RUN = 8,
+    TSR_REDUCTION_BYTES = TSR_LANE_BYTES * TSR_LANE_RUN * TSR_LANE_RUN * TSR_LANE_RUN
+};
 
 /* Element i of row r of `to` = element r of row i of `from`, whose rows are `to_step` and `from_step` bytes apart.
  * It prefetches what lies `ahead` bytes after all that it reads. False, with nothing done, if the block is too small.

@@ -5,7 +5,11 @@
 
 #include <stdint.h>
 
-enum { TSR_CACHE_LINE = 64, TSR_STREAM_AHEAD = 2048 /* bytes that hide the latency of memory */ };
+enum { TSR_CACHE_LINE = 64 };
+
+/* A single stream needs only a nudge: one line in TSR_NUDGE_BYTES, TSR_STREAM_AHEAD bytes on. Asking for each of its
+ * lines can halve its speed. Several streams that take turns need each line, half as far on. */
+enum { TSR_NUDGE_BYTES = 256, TSR_STREAM_AHEAD = 4096 };
 
 /* To the second cache. The first holds few lines that lie a power of two apart, and on some processors a stream that is
  * asked into it arrives a third slower than one that is not asked for at all. */

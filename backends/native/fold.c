@@ -25,28 +25,35 @@ static void merge_down(const tsr_walk *walk, const tsr_tile_fold *fold, int top)
     fold->combine(output_width(walk) * output_rows(walk), below, below, level(walk, fold, top), NULL);
 }
 
-/* `values` is NULL if they are in the leaf already. */
-static void push(const tsr_walk *walk, const tsr_tile_fold *fold, const char *values, int64_t taken, int leaf_shift)
+static void absorb(const tsr_walk *walk, const tsr_tile_fold *fold, char *into, const char *values, bool is_first)
 {
     const int64_t count = output_width(walk) * output_rows(walk);
-    const int64_t last_of_leaf = ((int64_t)1 << leaf_shift) - 1;
-    uint64_t leaves = (uint64_t)taken >> leaf_shift;
-    int top = __builtin_popcountll(leaves);
-    char *leaf = level(walk, fold, top);
-    if (values && (taken & last_of_leaf) == 0)
-        memcpy(leaf, values, (size_t)(count * fold->size));
-    else if (values)
-        fold->combine(count, leaf, leaf, values, NULL);
-    if ((taken & last_of_leaf) == last_of_leaf)
-        for (; leaves & 1; leaves >>= 1) merge_down(walk, fold, top--);
+    if (!is_first)
+        fold->combine(count, into, into, values, NULL);
+    else if (into != values)
+        memcpy(into, values, (size_t)(count * fold->size));
 }
 
-static char *collapse(const tsr_walk *walk, const tsr_tile_fold *fold, int64_t taken, int leaf_shift)
+static char *leaf_after(const tsr_walk *walk, const tsr_tile_fold *fold, int64_t leaves)
 {
-    const int64_t leaves = taken >> leaf_shift;
-    const int depth = __builtin_popcountll((uint64_t)leaves) + (leaves << leaf_shift != taken);
-    for (int top = depth - 1; top > 0; top--) merge_down(walk, fold, top);
+    return level(walk, fold, __builtin_popcountll((uint64_t)leaves));
+}
+
+static void close_leaf(const tsr_walk *walk, const tsr_tile_fold *fold, int64_t leaves_before)
+{
+    int top = __builtin_popcountll((uint64_t)leaves_before);
+    for (; leaves_before & 1; leaves_before >>= 1) merge_down(walk, fold, top--);
+}
+
+static char *collapse(const tsr_walk *walk, const tsr_tile_fold *fold, int64_t leaves)
+{
+    for (int top = __builtin_popcountll((uint64_t)leaves) - 1; top > 0; top--) merge_down(walk, fold, top);
     return level(walk, fold, 0);
+}
+
+static int64_t leaves_in(const tsr_tile_program *program, int64_t tiles)
+{
+    return (tiles + program->leaf_tiles - 1) >> __builtin_ctzll((uint64_t)program->leaf_tiles);
 }
 
 /* The later half of the rows is combined into the earlier, until one is left. */
@@ -67,15 +74,11 @@ static const char *fold_within_tile(const tsr_walk *walk, const tsr_tile_fold *f
     const tsr_tiling *tiling = &walk->program->tiling;
     const char *values = walk->place[fold->value].data;
     char *work = walk->scratch + walk->program->work;
-    if (walk->program->folding == TSR_FOLDS_INTO) return NULL;
     if (!tiling->along.folded) return tiling->across.folded ? fold_rows(walk, fold, values, work) : values;
-    const int64_t count = walk->width * walk->rows, lanes = walk->program->lanes;
-    if (walk->program->folding == TSR_FOLDS_IN_LANES && count > lanes)
-        fold->reduce(lanes + (count & (lanes - 1)), 1, work, values);
-    else if (tiling->across.folded)
-        fold->reduce(count, 1, work, values);
-    else
-        fold->reduce(walk->width, walk->rows, work, values);
+    const int64_t rows = output_rows(walk), lanes = walk->program->lanes;
+    const int64_t width = tiling->across.folded ? walk->width * walk->rows : walk->width;
+    const bool is_in_lanes = walk->program->folding == TSR_FOLDS_IN_LANES && width > lanes;
+    fold->reduce(is_in_lanes ? lanes + (width & (lanes - 1)) : width, rows, work, values);
     return work;
 }
 
@@ -106,18 +109,34 @@ static void fill(char *leaf, size_t bytes, const tsr_tile_fold *fold)
                        (tsr_block){(char *)fold->identity.bytes, 0, 0}, 0);
 }
 
-/* Have generated code fold tiles straight into the leaves, as far as their end. */
+/* Have generated code fold tiles straight into the runs and the leaves, as far as a leaf's end. */
 static int64_t run_into_leaves(tsr_walk *walk, int64_t taken, int64_t most)
 {
     const tsr_tile_program *program = walk->program;
-    const int64_t leaf_tiles = (int64_t)1 << program->leaf_shift;
-    const int64_t room = leaf_tiles - (taken & (leaf_tiles - 1));
-    const int top = __builtin_popcountll((uint64_t)taken >> program->leaf_shift);
+    const int64_t in_leaf = taken & (program->leaf_tiles - 1);
+    most = tsr_min64(most, program->leaf_tiles - in_leaf);
+    walk->place[program->taken].number = (uint64_t)taken;
     for (tsr_tile_fold *fold = program->folds; fold < program->folds + program->fold_count; fold++) {
-        char *leaf = walk->place[fold->value].data = level(walk, fold, top);
-        if (room == leaf_tiles) fill(leaf, (size_t)(walk->width * walk->rows * fold->size), fold);
+        const size_t bytes = (size_t)(walk->width * walk->rows * fold->size);
+        char *run = walk->place[fold->value].data = walk->scratch + fold->run;
+        char *leaf = walk->place[fold->leaf].data = leaf_after(walk, fold, leaves_in(program, taken + 1) - 1);
+        if (in_leaf == 0 && most > program->run_tiles) fill(leaf, bytes, fold);
+        if (taken % TSR_ROW_RUN == 0) fill(run, bytes, fold);
     }
-    return tsr_walk_run_tiles(walk, room < most ? room : most);
+    return tsr_walk_run_tiles(walk, most);
+}
+
+/* `taken` tiles have run, and the last is in the fold's place unless generated code has put it in the run. */
+static void take_tile(const tsr_walk *walk, const tsr_tile_fold *fold, int64_t taken, bool is_last)
+{
+    const tsr_tile_program *program = walk->program;
+    const int64_t in_run = (taken - 1) & (program->run_tiles - 1), in_leaf = (taken - 1) & (program->leaf_tiles - 1);
+    char *run = walk->scratch + fold->run;
+    if (program->folding != TSR_FOLDS_INTO) absorb(walk, fold, run, fold_within_tile(walk, fold), in_run == 0);
+    if (!is_last && in_run < program->run_tiles - 1) return;
+    const int64_t leaves_before = leaves_in(program, taken) - 1;
+    absorb(walk, fold, leaf_after(walk, fold, leaves_before), run, in_leaf == in_run);
+    if (is_last || in_leaf == program->leaf_tiles - 1) close_leaf(walk, fold, leaves_before);
 }
 
 int64_t tsr_fold_take_tiles(tsr_walk *walk, int64_t taken, int64_t most)
@@ -129,7 +148,7 @@ int64_t tsr_fold_take_tiles(tsr_walk *walk, int64_t taken, int64_t most)
     else
         tsr_walk_run_tile(walk);
     for (const tsr_tile_fold *fold = program->folds; fold < program->folds + program->fold_count; fold++)
-        push(walk, fold, fold_within_tile(walk, fold), taken + count - 1, program->leaf_shift);
+        take_tile(walk, fold, taken + count, count == most);
     return count;
 }
 
@@ -137,7 +156,7 @@ void tsr_fold_save_part(const tsr_walk *walk, int64_t taken, char *part)
 {
     for (int i = 0; i < walk->program->fold_count; i++) {
         const tsr_tile_fold *fold = &walk->program->folds[i];
-        memcpy(part + fold->partial, collapse(walk, fold, taken, walk->program->leaf_shift), fold->bytes);
+        memcpy(part + fold->partial, collapse(walk, fold, leaves_in(walk->program, taken)), fold->bytes);
     }
 }
 
@@ -145,7 +164,7 @@ void tsr_fold_write_tiles(const tsr_walk *walk, int64_t taken, bool overwrite)
 {
     for (int i = 0; i < walk->program->fold_count; i++) {
         const tsr_tile_fold *fold = &walk->program->folds[i];
-        write_output(walk, fold, collapse(walk, fold, taken, walk->program->leaf_shift), overwrite);
+        write_output(walk, fold, collapse(walk, fold, leaves_in(walk->program, taken)), overwrite);
     }
 }
 
@@ -153,8 +172,11 @@ void tsr_fold_write_parts(const tsr_walk *walk, const char *parts, int64_t count
 {
     for (int i = 0; i < walk->program->fold_count; i++) {
         const tsr_tile_fold *fold = &walk->program->folds[i];
-        for (int64_t part = 0; part < count; part++)
-            push(walk, fold, parts + part * walk->program->partial_bytes + fold->partial, part, 0);
-        write_output(walk, fold, collapse(walk, fold, count, 0), overwrite);
+        for (int64_t part = 0; part < count; part++) {
+            absorb(walk, fold, leaf_after(walk, fold, part),
+                   parts + part * walk->program->partial_bytes + fold->partial, true);
+            close_leaf(walk, fold, part);
+        }
+        write_output(walk, fold, collapse(walk, fold, count), overwrite);
     }
 }

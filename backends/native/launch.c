@@ -69,7 +69,7 @@ static void cut_into_parts(prepared_cell *cell)
     const int64_t most_parts = cell->threads > 1 ? (int64_t)PARTS_FOR_A_THREAD * cell->threads / tiling->units : 1;
     cell->part_steps = tiling->steps;
     if (most_parts > 1) {
-        cell->part_steps = (int64_t)1 << cell->program.leaf_shift;
+        cell->part_steps = cell->program.leaf_tiles;
         while ((tiling->steps - 1) / cell->part_steps >= most_parts) cell->part_steps *= 2;
     }
     cell->parts = (tiling->steps - 1) / cell->part_steps + 1;

@@ -252,8 +252,9 @@ static void add_fold(translation *t, const tsr_code *line, int from)
     const int64_t outputs =
         (tiling->along.folded ? 1 : tiling->along.span) * (tiling->across.folded ? 1 : tiling->across.span);
     const size_t bytes = tsr_native_whole_lines((size_t)(outputs * size));
-    const size_t levels = 65 - (size_t)__builtin_clzll((uint64_t)tiling->steps);
+    const size_t levels = 65 - (size_t)__builtin_clzll((uint64_t)(tiling->steps / program->leaf_tiles) | 1);
     if (program->fold_count == 0) program->work = take_scratch(t, t->tile_bytes);
+    const size_t stack = take_scratch(t, levels * bytes);
     t->folds[program->fold_count++] = (tsr_tile_fold){
         .combine = t->loops->apply[line->dtype][line->op],
         .reduce = t->loops->reduce[line->dtype][line->op],
@@ -265,7 +266,8 @@ static void add_fold(translation *t, const tsr_code *line, int from)
         .along = tsr_tile_stride(&tiling->along, access_of(t, line)) * size,
         .across = tsr_tile_stride(&tiling->across, access_of(t, line)) * size,
         .bytes = bytes,
-        .stack = take_scratch(t, levels * bytes),
+        .run = tiling->steps <= program->run_tiles ? stack : take_scratch(t, bytes),
+        .stack = stack,
         .partial = program->partial_bytes,
     };
     program->partial_bytes += bytes;
@@ -328,9 +330,10 @@ static tsr_fused_operand locate_load(const translation *t, const tsr_fused_code 
         const tsr_access *near = access_of(t, other);
         if (near->buffer == access->buffer && llabs(access->offset - near->offset) <= NEAR &&
             memcmp(near->stride, access->stride, stride_bytes) == 0)
-            return (tsr_fused_operand){other->slot, (int)(access->offset - near->offset), true};
+            return (tsr_fused_operand){
+                .place = other->slot, .shift = (int)(access->offset - near->offset), .in_slot = true};
     }
-    return (tsr_fused_operand){line->slot, 0, true};
+    return (tsr_fused_operand){.place = line->slot, .in_slot = true};
 }
 
 /* Generated folds start from the identity, which does not leave every complex number as it is. */
@@ -345,8 +348,10 @@ static void choose_folding(const translation *t, tsr_fused_code *fused)
         has_one_size &= size == 0 || size == size_of(line);
         size = size_of(line);
     }
-    const bool folds_all = tiling->along.folded && (tiling->across.folded || tiling->across.span == 1);
-    fused->folding = has_identities && has_one_size && folds_all ? TSR_FOLDS_IN_LANES : TSR_FOLDS_STORED;
+    const bool fills_lanes =
+        tiling->across.folded || tiling->across.span == 1 || tiling->along.span * size >= 2 * TSR_LANE_BYTES;
+    const bool is_in_lanes = has_identities && has_one_size && tiling->along.folded && fills_lanes;
+    fused->folding = is_in_lanes ? TSR_FOLDS_IN_LANES : TSR_FOLDS_STORED;
     if (has_identities && !tiling->along.folded && !tiling->across.folded) fused->folding = TSR_FOLDS_INTO;
     if (size == 0) fused->folding = TSR_FOLDS_NOTHING;
     fused->groups_rows = fused->folding == TSR_FOLDS_INTO && tiling->along.span * size >= GROUPED_ROW_BYTES;
@@ -365,9 +370,13 @@ static void translate_for_fusion(translation *t, tsr_fused_code *fused)
         tsr_fused_operand *operand = &fused->operand[i];
         fused->code[i] = *line;
         *operand = (tsr_fused_operand){.place = -1};
-        if (is_output(line)) {
+        if (line->kind == TSR_CODE_FOLD && fused->folding == TSR_FOLDS_INTO) {
+            operand->place = new_register(t, 0);
+            operand->leaf = new_register(t, 0);
+        } else if (is_output(line)) {
             const bool in_place = line->kind == TSR_CODE_STORE && is_in_place(t, line);
-            *operand = (tsr_fused_operand){in_place ? line->slot : new_register(t, t->tile_bytes), 0, in_place};
+            *operand = (tsr_fused_operand){.place = in_place ? line->slot : new_register(t, t->tile_bytes),
+                                           .in_slot = in_place};
         } else if (t->values[i].pace != PER_ELEMENT) {
             fused->code[i].kind = TSR_CODE_SCALAR;
             translate_single(t, i);
@@ -381,8 +390,12 @@ static void translate_for_fusion(translation *t, tsr_fused_code *fused)
         }
     }
     emit(t, PER_ELEMENT, t->sweeps ? TSR_DO_SWEEP : TSR_DO_FUSED, t->kernel->code, 0, 0);
-    for (int i = 0; i < fused->count; i++)
-        if (is_output(&t->kernel->code[i])) translate_output(t, &t->kernel->code[i], fused->operand[i].place);
+    t->program->taken = fused->taken = new_register(t, 0);
+    for (int i = 0; i < fused->count; i++) {
+        const tsr_code *line = &t->kernel->code[i];
+        if (is_output(line)) translate_output(t, line, fused->operand[i].place);
+        if (line->kind == TSR_CODE_FOLD) t->folds[t->program->fold_count - 1].leaf = fused->operand[i].leaf;
+    }
 }
 
 static void set_strides(tsr_tile_program *program)
@@ -444,7 +457,8 @@ static void start(translation *t, const tsr_kernel *kernel, bool large, bool may
     /* The spare line keeps registers from lying a multiple of 4096 bytes apart, where loads wait on unrelated stores.
      */
     t->tile_bytes = (size_t)(program->tiling.along.span * program->tiling.across.span * widest) + TSR_NATIVE_LINE;
-    program->leaf_shift = program->tiling.along.folded ? 0 : 4;
+    program->run_tiles = program->tiling.along.folded ? 1 : TSR_ROW_RUN;
+    program->leaf_tiles = program->run_tiles * program->run_tiles;
 }
 
 tsr_status tsr_tile_program_make(const tsr_kernel *kernel, const tsr_cell *cell, bool large, tsr_fused_code *fused,

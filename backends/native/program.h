@@ -38,9 +38,11 @@ typedef struct tsr_tile_fold {
     tsr_element identity;
     bool is_sum;
     int slot, value; /* places */
+    int leaf;        /* and one more, for TSR_FOLDS_INTO */
     int64_t size, along, across;
     size_t bytes;   /* room for one tile of output */
-    size_t stack;   /* where its partial results start in a thread's scratch */
+    size_t run;     /* where it combines the tiles of a run, in a thread's scratch */
+    size_t stack;   /* where its partial results start there */
     size_t partial; /* and in one task's part of the shared scratch */
 } tsr_tile_fold;
 
@@ -58,13 +60,14 @@ typedef struct tsr_tile_program {
     tsr_instruction *instructions;
     bool streams;
     tsr_fused *fused;
-    tsr_fused_folding folding; /* by generated code */
-    int lanes;
+    tsr_fused_folding folding;        /* by generated code */
+    int lanes, taken;                 /* as in tsr_fused_code */
     int64_t row_bytes[TSR_MAX_SLOTS]; /* for TSR_DO_SWEEP */
 
     int fold_count;
     tsr_tile_fold *folds;
-    int leaf_shift;       /* 2^leaf_shift tiles are combined in turn, and such leaves in pairs */
+    /* Tiles are combined in turn into runs, those in turn into leaves, and leaves in pairs. Powers of two. */
+    int64_t run_tiles, leaf_tiles;
     size_t work;          /* where the folds have room for one tile in a thread's scratch */
     size_t partial_bytes; /* of one task, for all folds */
 } tsr_tile_program;

@@ -7,11 +7,13 @@
 
 enum {
     TILE_BYTES = 4096,
-    RUN_BYTES = 2048,     /* of one long row: short enough for its loads to overlap the stores of the last */
-    STRIP_BYTES = 65536,  /* a fold across rows jumps after each tile, so it reads longer pieces */
-    BLOCK_BYTES = 512,    /* the side of a tile that is transposed */
-    NARROW_BYTES = 128,   /* and its width, if it stores only whole cache lines */
-    LONG_ROW_BYTES = 512, /* from here on, a fold across rows takes them one by one */
+    RUN_BYTES = 2048,              /* of one long row: short enough for its loads to overlap the stores of the last */
+    STRIP_BYTES = 65536,           /* a fold across rows jumps after each tile, so it reads longer pieces */
+    BLOCK_BYTES = 512,             /* the side of a tile that is transposed */
+    NARROW_BYTES = 128,            /* and its width, if it stores only whole cache lines */
+    LONG_ROW_BYTES = 512,          /* from here on, a fold across rows takes them one by one */
+    FOLDED_LINE_BYTES = 640 << 10, /* of a tile that is folded along its rows, for all the lines of the kernel */
+    LEAST_FOLDED_BYTES = 16384,
     STRIDED_SWEEP = 32,   /* positions */
     SHORT_ROW = 64,       /* below it, copying rows together costs less than running the code for each */
     SWEEP_ELEMENTS = 4096 /* enough to hide the cost of a call */
@@ -144,16 +146,28 @@ static void set_transposed_tiles(tsr_tiling *tiling, const tsr_kernel *kernel, c
     set_tiles(tiling, cell, width, row_loop, !cell->folded && cell->extent[row_loop] < 2 * rows ? 2 * rows : rows);
 }
 
+/* A fold pauses after each tile, and the processor's prefetching with it. So short kernels take long tiles. */
+static int64_t folded_tile_bytes(const tsr_kernel *kernel)
+{
+    int64_t bytes = TSR_REDUCTION_BYTES;
+    while (bytes > LEAST_FOLDED_BYTES && bytes * kernel->code_count > FOLDED_LINE_BYTES) bytes /= 2;
+    return bytes;
+}
+
 void tsr_tiling_choose(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tiling *out)
 {
     const int inner = cell->loop_count - 1;
     const int64_t extent = cell->extent[inner];
     const int64_t size = widest_element(kernel);
     const int64_t capacity = TILE_BYTES / size;
+    const int64_t folded_capacity = folded_tile_bytes(kernel) / size;
     const int transposed = transposed_loop(kernel, cell);
     const bool folds_rows = cell->folded && !(cell->folded >> inner & 1);
     if (transposed >= 0)
         set_transposed_tiles(out, kernel, cell, transposed, size);
+    else if (inner > 0 && extent >= SHORT_ROW && cell->folded >> inner & 1 && extent <= folded_capacity / 2 &&
+             rows_adjoin(kernel, cell))
+        set_tiles(out, cell, extent, inner - 1, folded_capacity / extent);
     else if (inner > 0 && extent < SHORT_ROW)
         set_tiles(out, cell, extent, loop_for_short_rows(cell), capacity / extent);
     else if (inner > 0 && extent <= capacity / 2 && (rows_adjoin(kernel, cell) || tsr_tiling_is_copy(kernel)) &&
@@ -162,7 +176,7 @@ void tsr_tiling_choose(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tilin
     else if (folds_rows)
         set_tiles(out, cell, STRIP_BYTES / size, -1, 1);
     else
-        set_tiles(out, cell, (cell->folded ? TSR_REDUCTION_BYTES : RUN_BYTES) / size, -1, 1);
+        set_tiles(out, cell, cell->folded ? folded_capacity : RUN_BYTES / size, -1, 1);
 }
 
 /* Whether every slot either is the same all over a tile of the loops from `first` on, or is memory with this stride on

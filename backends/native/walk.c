@@ -98,7 +98,12 @@ static inline void execute(const tsr_walk *walk, const tsr_instruction *instruct
         tsr_block_stream(size, width, rows, (tsr_block){out, size, instruction->across},
                          (tsr_block){in, size, width * size});
         break;
-    case TSR_DO_FUSED: walk->program->fused(width * rows, 1, place, walk->jump); break;
+    case TSR_DO_FUSED:
+        if (walk->program->folding == TSR_FOLDS_IN_LANES && !walk->program->tiling.across.folded)
+            walk->program->fused(width, rows, place, NULL);
+        else
+            walk->program->fused(width * rows, 1, place, walk->jump);
+        break;
     case TSR_DO_SWEEP: walk->program->fused(width, rows, place, walk->program->row_bytes); break;
     }
 }

@@ -69,29 +69,43 @@ PAIRS(CAST)
 #define CAST_ENTRY(to_id, to, kind, from_id, from) [from_id][to_id] = from##_to_##to,
 static tsr_loop *const cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT] = {PAIRS(CAST_ENTRY)};
 
-/* Fold a positive multiple of `lanes` elements: each lane by itself, then the lanes by halves.
+/* Combine into `into` the fold of each lane of the next `count` elements, which `part` takes up to `span` at a time.
+ * The lanes stay in registers since the loop runs at least once, and the identity is not known to be 0, for memset.
  * Unrolled, each load would have a long stride, and the processor would no longer prefetch for it. */
-#define IN_LANES(name, type, combine, lanes)                                                                           \
-    static inline void name##_run(int64_t count, type *restrict lane, const type *in)                                  \
+#define LEVEL(name, type, combine, lanes, part, span)                                                                  \
+    static inline __attribute__((always_inline)) void name(int64_t count, type *restrict into, const type *in,         \
+                                                           type identity)                                              \
     {                                                                                                                  \
-        for (int j = 0; j < (lanes); j++) lane[j] = in[j];                                                             \
-        _Pragma("GCC unroll 1") for (int64_t i = 0; i < count; i += (lanes))                                           \
+        type lane[lanes];                                                                                              \
+        for (int j = 0; j < (lanes); j++) lane[j] = identity;                                                          \
+        _Pragma("GCC unroll 1") do                                                                                     \
         {                                                                                                              \
-            for (int at = 0; at < (lanes) * (int)sizeof(type); at += TSR_CACHE_LINE)                                   \
-                tsr_prefetch(in + i, TSR_STREAM_AHEAD + at);                                                           \
-            if (i == 0) continue;                                                                                      \
-            _Pragma("omp simd") for (int j = 0; j < (lanes); j++) lane[j] = combine(lane[j], in[i + j]);               \
+            part(count < (span) ? count : (span), lane, in, identity);                                                 \
+            in += count < (span) ? count : (span);                                                                     \
         }                                                                                                              \
-    }                                                                                                                  \
-    static inline type name(int64_t count, const type *in)                                                             \
+        while ((count -= (span)) > 0)                                                                                  \
+            ;                                                                                                          \
+        INDEPENDENT for (int j = 0; j < (lanes); j++) into[j] = combine(into[j], lane[j]);                             \
+    }
+
+/* Fold a positive multiple of `lanes` elements: each lane by itself, then the lanes by halves. */
+#define IN_LANES(name, type, combine, lanes)                                                                           \
+    static inline __attribute__((always_inline)) void name##_set(int64_t count, type *restrict lane, const type *in,   \
+                                                                 type identity)                                        \
     {                                                                                                                  \
-        const int64_t run = (int64_t)TSR_LANE_RUN * (lanes);                                                           \
-        type lane[lanes], part[lanes];                                                                                 \
-        name##_run(count < run ? count : run, lane, in);                                                               \
-        for (int64_t i = run; i < count; i += run) {                                                                   \
-            name##_run(count - i < run ? count - i : run, part, in + i);                                               \
-            _Pragma("omp simd") for (int j = 0; j < (lanes); j++) lane[j] = combine(lane[j], part[j]);                 \
-        }                                                                                                              \
+        (void)count, (void)identity;                                                                                   \
+        for (int at = 0; at < (lanes) * (int)sizeof(type); at += TSR_NUDGE_BYTES)                                      \
+            tsr_prefetch(in, TSR_STREAM_AHEAD + at);                                                                   \
+        _Pragma("omp simd") for (int j = 0; j < (lanes); j++) lane[j] = combine(lane[j], in[j]);                       \
+    }                                                                                                                  \
+    LEVEL(name##_run, type, combine, lanes, name##_set, (int64_t)(lanes))                                              \
+    LEVEL(name##_runs, type, combine, lanes, name##_run, (int64_t)TSR_LANE_RUN *(lanes))                               \
+    LEVEL(name##_all, type, combine, lanes, name##_runs, (int64_t)TSR_LANE_RUN *TSR_LANE_RUN *(lanes))                 \
+    static inline type name(int64_t count, const type *in, type identity)                                              \
+    {                                                                                                                  \
+        type lane[lanes];                                                                                              \
+        for (int j = 0; j < (lanes); j++) lane[j] = identity;                                                          \
+        name##_all(count, lane, in, identity);                                                                         \
         _Pragma("GCC unroll 8") for (int half = (lanes) / 2; half > 0; half /= 2) for (int j = 0; j < half; j++)       \
             lane[j] = combine(lane[j], lane[j + half]);                                                                \
         return lane[0];                                                                                                \
@@ -106,15 +120,17 @@ enum { NARROW = 8 };
     IN_LANES(type##suffix##_narrow, type, type##suffix, NARROW)                                                        \
     __attribute__((unused)) static void type##suffix##_reduce(int64_t width, int64_t rows, void *out, const void *in)  \
     {                                                                                                                  \
+        const volatile type hidden = type##_identity##suffix();                                                        \
+        const type identity = hidden;                                                                                  \
         const int64_t wide_end = width - width % WIDE(type);                                                           \
         const int64_t narrow_end = width - width % NARROW;                                                             \
         for (int64_t r = 0; r < rows; r++) {                                                                           \
             const type *row = (const type *)in + r * width;                                                            \
-            type total = type##_identity##suffix();                                                                    \
+            type total = identity;                                                                                     \
             for (int64_t i = narrow_end; i < width; i++) total = type##suffix(total, row[i]);                          \
             if (narrow_end > wide_end)                                                                                 \
-                total = type##suffix(total, type##suffix##_narrow(narrow_end - wide_end, row + wide_end));             \
-            if (wide_end > 0) total = type##suffix(total, type##suffix##_wide(wide_end, row));                         \
+                total = type##suffix(total, type##suffix##_narrow(narrow_end - wide_end, row + wide_end, identity));   \
+            if (wide_end > 0) total = type##suffix(total, type##suffix##_wide(wide_end, row, identity));               \
             ((type *)out)[r] = total;                                                                                  \
         }                                                                                                              \
     }
