@@ -58,7 +58,7 @@ static void write_places(tsr_text *text, const tsr_fused_code *code)
         const tsr_fused_operand *operand = &code->operand[i];
         tsr_text_add(text, "char *const base%d = place[%d].data;\n", i, operand->place);
         if (code->has_rows && operand->in_slot)
-            tsr_text_add(text, "const int64_t step%d = row_bytes[%d];\n", i, operand->place);
+            tsr_text_add(text, "const int64_t step%d = row_bytes[%d];\n", i, operand->step);
     }
 }
 
@@ -100,6 +100,8 @@ static void open_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest)
 {
     tsr_text_add(text,
                  "#ifdef __clang__\n#pragma clang loop vectorize(assume_safety)\n#else\n#pragma GCC ivdep\n#endif\n");
+    /* gcc would unroll so short a loop before it could vectorise it. */
+    if (!is_rest && code->stores_lines) tsr_text_add(text, "#ifndef __clang__\n#pragma GCC unroll 1\n#endif\n");
     if (is_rest)
         tsr_text_add(text, "for (int64_t j = 0; j < width - start; j++) {\n");
     else
@@ -113,7 +115,11 @@ static void write_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest)
     open_loop(text, code, is_rest);
     tsr_source_values(text, &kernel, write_input, code);
     for (int i = 0; i < code->count; i++) {
-        if (code->code[i].kind == TSR_CODE_STORE) tsr_text_add(text, "p%d[i] = v%d;\n", i, code->code[i].argument[0]);
+        const int value = code->code[i].argument[0];
+        if (code->code[i].kind == TSR_CODE_STORE && code->stores_lines && !is_rest)
+            tsr_text_add(text, "line.at[j] = v%d;\n", value);
+        else if (code->code[i].kind == TSR_CODE_STORE)
+            tsr_text_add(text, "p%d[i] = v%d;\n", i, value);
         if (code->code[i].kind == TSR_CODE_FOLD) write_fold(text, code, i, is_rest);
     }
     tsr_text_add(text, "}\n");
@@ -147,7 +153,7 @@ static void write_prefetches(tsr_text *text, const tsr_fused_code *code, bool is
     const int step = is_grouped ? TSR_CACHE_LINE : TSR_NUDGE_BYTES, ahead = TSR_STREAM_AHEAD / (is_grouped ? 2 : 1);
     for (int i = 0; i < code->count; i++) {
         const tsr_fused_operand *operand = &code->operand[i];
-        if (code->code[i].kind != TSR_CODE_LOAD || !operand->in_slot || operand->shift != 0) continue;
+        if (code->code[i].kind != TSR_CODE_LOAD || !operand->leads) continue;
         for (int at = 0; at < code->lanes * (int)tsr_dtype_size(code->code[i].dtype); at += step)
             tsr_text_add(text, "__builtin_prefetch((char *)(p%d + start) + %d, 0, 2);\n", i, ahead + at);
     }
@@ -240,13 +246,72 @@ static void write_lanes(tsr_text *text, const tsr_fused_code *code)
     tsr_text_add(text, "}\n");
 }
 
+static void write_line_type(tsr_text *text)
+{
+    tsr_text_add(
+        text,
+        "#if defined __AVX512F__\n#define PIECE 64\n#elif defined __AVX__\n#define PIECE 32\n"
+        "#else\n#define PIECE 16\n#endif\n"
+        "typedef long long tsr_piece __attribute__((vector_size(PIECE)));\n"
+        "#define STORE(to, from) (to) = (from)\n#if defined __AVX__\n#define STREAM(to, from) __asm__(\"vmovntdq %%1, "
+        "%%0\" : \"=m\"(to) : \"v\"(from))\n"
+        "#elif defined __x86_64__\n#define STREAM(to, from) __asm__(\"movntdq %%1, %%0\" : \"=m\"(to) : \"x\"(from))\n"
+        "#else\n#define STREAM STORE\n#endif\n");
+}
+
+/* At either end of a row a whole line's worth is computed, from inside the row, and only the end's own part stored. */
+static void write_row_end(tsr_text *text, const tsr_fused_code *code)
+{
+    tsr_text_add(text,
+                 "const int64_t from = side ? last : 0, to = side ? width : first;\nif (from < to) {\n"
+                 "start = side ? width - %d : 0;\n",
+                 code->lanes);
+    write_loop(text, code, false);
+    open_loop(text, code, false);
+    tsr_text_add(text, "if (i >= from && i < to) p%d[i] = line.at[j];\n}\n}\n", code->count - 1);
+}
+
+static void write_whole_lines(tsr_text *text, const tsr_fused_code *code)
+{
+    tsr_text_add(text, "#pragma GCC unroll 1\nfor (start = first; start < last; start += %d) {\n", code->lanes);
+    write_prefetches(text, code, true);
+    write_loop(text, code, false);
+    tsr_text_add(
+        text,
+        "for (int k = 0; k < %d / PIECE; k++) %s(((tsr_piece *)(p%d + start))[k], ((tsr_piece *)line.at)[k]);\n}\n",
+        TSR_CACHE_LINE, code->streams ? "STREAM" : "STORE", code->count - 1);
+}
+
+/* The row is cut where the output's cache lines are. It leaves `start` at the end, unless the row is shorter than a
+ * line or its elements straddle lines. */
+static void write_lines(tsr_text *text, const tsr_fused_code *code)
+{
+    const int out = code->count - 1, lanes = code->lanes;
+    tsr_text_add(text, "if (width >= %d && (uint64_t)p%d %% sizeof *p%d == 0) {\n", lanes, out, out);
+    tsr_text_add(
+        text,
+        "const int64_t first = -(uint64_t)p%d / sizeof *p%d %% %d, last = width - (uint64_t)(width - first) %% %d;\n",
+        out, out, lanes, lanes);
+    tsr_text_add(text, "struct { _Alignas(%d) tsr_%s at[%d]; } line;\n", TSR_CACHE_LINE,
+                 tsr_dtype_name(code->code[out].dtype), lanes);
+    tsr_text_add(text, "#pragma GCC unroll 1\nfor (int side = 0; side < 2; side++) {\n");
+    write_row_end(text, code);
+    if (code->streams) /* the ends are read before they are written, and the stream no longer brings them */
+        tsr_text_add(text, "if (from < to) __builtin_prefetch((char *)(p%d + from) + 2 * step%d, 1);\n", out, out);
+    tsr_text_add(text, "if (side) break;\n");
+    write_whole_lines(text, code);
+    tsr_text_add(text, "}\nstart = width;\n}\n");
+}
+
 void tsr_fused_write(tsr_text *text, const tsr_fused_code *code)
 {
     const tsr_kernel kernel = kernel_of(code);
     tsr_source_prelude(text, tsr_source_dtypes(&kernel));
+    if (code->stores_lines) write_line_type(text);
     tsr_text_add(text, "typedef union tsr_address { char *data; uint64_t number; } tsr_address;\n"
                        "__attribute__((flatten)) void " TSR_FUSED_NAME
                        "(int64_t width, int64_t rows, const tsr_address *place, const int64_t *row_bytes)\n{\n");
+    if (code->is_column) tsr_text_add(text, "width = 1;\n");
     write_scalars(text, code);
     write_places(text, code);
     write_fold_constants(text, code);
@@ -255,6 +320,7 @@ void tsr_fused_write(tsr_text *text, const tsr_fused_code *code)
     tsr_text_add(text, "%s{\n", code->has_rows || code->folding == TSR_FOLDS_IN_LANES ? "for (; r < rows; r++) " : "");
     write_row_addresses(text, code, "r");
     tsr_text_add(text, "int64_t start = 0;\n");
+    if (code->stores_lines) write_lines(text, code);
     if (code->folding == TSR_FOLDS_IN_LANES) write_lanes(text, code);
     if (code->folding == TSR_FOLDS_INTO) write_row_into(text, code);
     write_loop(text, code, true);

@@ -21,6 +21,8 @@ typedef struct tsr_fused_operand {
     int place;
     int shift;    /* elements after it */
     bool in_slot; /* rather than in scratch memory, where there is one row */
+    int step;     /* the first slot whose rows are as far apart, which saves the compiler a register */
+    bool leads;   /* no other load of its buffer lies further on, so it is the one that waits for memory */
     int leaf;     /* with TSR_FOLDS_INTO: the place that takes a fold's finished runs */
 } tsr_fused_operand;
 
@@ -43,9 +45,14 @@ enum { TSR_ROW_GROUP = 4, TSR_ROW_RUN = 16 };
 typedef struct tsr_fused_code {
     int count;
     bool has_rows;    /* otherwise `rows` is 1 and `row_bytes` is not read */
+    bool is_column;   /* `width` is 1 */
     bool groups_rows; /* with TSR_FOLDS_INTO: it walks TSR_ROW_GROUP rows side by side, with the same result */
+    /* There is one output, a store to a slot, and `lanes` of its elements fill a cache line. It is written line by
+     * line. */
+    bool stores_lines;
+    bool streams; /* and whole lines go round the cache: see tsr_loops */
     tsr_fused_folding folding;
-    int lanes; /* if it folds: the elements that it takes at a time */
+    int lanes; /* the elements that it takes at a time, if it folds or stores lines */
     int taken; /* with TSR_FOLDS_INTO: a place whose number counts the rows before the call's first */
     tsr_code code[TSR_MAX_CODE];
     tsr_fused_operand operand[TSR_MAX_CODE];

@@ -92,6 +92,17 @@ static tsr_status prepare_cell(tsr_native_state *state, const tsr_kernel *kernel
     return tsr_native_reserve(&state->shared, (size_t)(program->tiling.units * out->parts) * program->partial_bytes);
 }
 
+/* The largest cell streams memory in, and the thin ones beside it then find their lines in the cache. */
+static void put_largest_first(prepared_launch *launch)
+{
+    prepared_cell *largest = launch->cells;
+    for (prepared_cell *cell = launch->cells; cell < launch->cells + launch->cell_count; cell++)
+        if (positions_of(cell->program.cell) > positions_of(largest->program.cell)) largest = cell;
+    const prepared_cell first = launch->cells[0];
+    launch->cells[0] = *largest;
+    *largest = first;
+}
+
 tsr_status tsr_native_prepare_launch(void *state, const tsr_launch *launch, void **prepared)
 {
     prepared_launch *result = calloc(1, sizeof *result + (size_t)launch->cell_count * sizeof *result->cells);
@@ -108,6 +119,7 @@ tsr_status tsr_native_prepare_launch(void *state, const tsr_launch *launch, void
     }
     const bool is_sliced = launch->cell_count > 1 && launch->cell_count <= MOST_SLICED_CELLS && !result->has_folds;
     result->slices = is_sliced ? 1 + (int64_t)(positions / SLICE_POSITIONS / result->threads) : 1;
+    if (is_sliced) put_largest_first(result);
     *prepared = result;
     return TSR_OK;
 }

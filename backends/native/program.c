@@ -9,6 +9,7 @@ enum {
     MOST_INSTRUCTIONS = 2 * TSR_MAX_CODE + 1,
     STREAMED_RUN_BYTES = 4096, /* shorter runs have too many lines that they share with their neighbours */
     STREAMED_BLOCK_BYTES = 256,
+    LINED_ROW_BYTES = 512,    /* in shorter rows, the lines at the ends cost more than the rest gain */
     GROUPED_ROW_BYTES = 8192, /* shorter rows that are read side by side make streams too short to prefetch */
     NEAR = 16                 /* elements */
 };
@@ -148,7 +149,7 @@ static bool is_streamed(const translation *t, const tsr_code *store)
 {
     const tsr_tiling *tiling = &t->program->tiling;
     const tsr_access *access = access_of(t, store);
-    if (!t->large || t->sweeps || tsr_tile_stride(&tiling->along, access) != 1) return false;
+    if (!t->large || tsr_tile_stride(&tiling->along, access) != 1) return false;
     if (last_use_of_buffer(t, TSR_CODE_LOAD, access->buffer) >= 0) return false;
     if (tsr_tiling_fills_lines(t->program->cell, store))
         return tiling->along.span * size_of(store) % TSR_NATIVE_LINE == 0;
@@ -158,8 +159,9 @@ static bool is_streamed(const translation *t, const tsr_code *store)
 
 static bool is_in_place(const translation *t, const tsr_code *line)
 {
+    if (t->sweeps) return true;
     if (line->kind == TSR_CODE_STORE && is_streamed(t, line)) return false;
-    return t->sweeps || tsr_tiling_is_contiguous(&t->program->tiling, access_of(t, line));
+    return tsr_tiling_is_contiguous(&t->program->tiling, access_of(t, line));
 }
 
 /* A value that is stored is computed in its destination, unless a later line still needs what is there. */
@@ -317,6 +319,11 @@ static void translate(translation *t)
     }
 }
 
+static int64_t row_bytes_of(const tsr_tile_program *program, int slot)
+{
+    return tsr_tile_stride(&program->tiling.across, &program->cell->access[slot]) * program->slot_size[slot];
+}
+
 /* A stencil's loads along one row share an address, which leaves the compiler enough registers for the rest. */
 static tsr_fused_operand locate_load(const translation *t, const tsr_fused_code *fused, int at)
 {
@@ -334,6 +341,40 @@ static tsr_fused_operand locate_load(const translation *t, const tsr_fused_code 
                 .place = other->slot, .shift = (int)(access->offset - near->offset), .in_slot = true};
     }
     return (tsr_fused_operand){.place = line->slot, .in_slot = true};
+}
+
+static bool is_leading(const translation *t, int at)
+{
+    const tsr_access *access = access_of(t, &t->kernel->code[at]);
+    for (int i = 0; i < t->kernel->code_count; i++) {
+        if (t->kernel->code[i].kind != TSR_CODE_LOAD || t->values[i].pace != PER_ELEMENT) continue;
+        const tsr_access *other = access_of(t, &t->kernel->code[i]);
+        if (other->buffer == access->buffer && other->offset > access->offset) return false;
+    }
+    return true;
+}
+
+/* Only a sweep's rows are the tile's own. */
+static int slot_with_step_of(const translation *t, int slot)
+{
+    const tsr_tile_program *program = t->program;
+    for (int other = 0; t->sweeps && other < slot; other++)
+        if (row_bytes_of(program, other) == row_bytes_of(program, slot)) return other;
+    return slot;
+}
+
+static bool has_one_output(const tsr_kernel *kernel)
+{
+    return !is_output(&kernel->code[kernel->code_count - 2]);
+}
+
+static void choose_storing(const translation *t, tsr_fused_code *fused)
+{
+    const tsr_code *store = &t->kernel->code[t->kernel->code_count - 1];
+    const int64_t row_bytes = t->program->tiling.along.span * size_of(store);
+    fused->stores_lines = t->sweeps && has_one_output(t->kernel) && row_bytes >= LINED_ROW_BYTES;
+    t->program->streams = fused->streams = fused->stores_lines && is_streamed(t, store);
+    if (fused->stores_lines) fused->lanes = (int)(TSR_NATIVE_LINE / size_of(store));
 }
 
 /* Generated folds start from the identity, which does not leave every complex number as it is. */
@@ -364,6 +405,8 @@ static void translate_for_fusion(translation *t, tsr_fused_code *fused)
 {
     fused->count = t->kernel->code_count;
     choose_folding(t, fused);
+    choose_storing(t, fused);
+    fused->is_column = t->sweeps && t->program->tiling.along.span == 1;
     fused->has_rows = t->sweeps || fused->folding == TSR_FOLDS_INTO;
     for (int i = 0; i < fused->count; i++) {
         const tsr_code *line = &t->kernel->code[i];
@@ -383,11 +426,13 @@ static void translate_for_fusion(translation *t, tsr_fused_code *fused)
             operand->place = t->values[i].single;
         } else if (line->kind == TSR_CODE_LOAD && is_in_place(t, line)) {
             *operand = locate_load(t, fused, i);
+            operand->leads = is_leading(t, i);
         } else if (line->kind != TSR_CODE_APPLY) {
             fused->code[i].kind = TSR_CODE_LOAD;
             operand->place = new_register(t, t->tile_bytes);
             emit_value(t, i, operand->place);
         }
+        if (operand->in_slot) operand->step = slot_with_step_of(t, operand->place);
     }
     emit(t, PER_ELEMENT, t->sweeps ? TSR_DO_SWEEP : TSR_DO_FUSED, t->kernel->code, 0, 0);
     t->program->taken = fused->taken = new_register(t, 0);
@@ -403,7 +448,7 @@ static void set_strides(tsr_tile_program *program)
     const tsr_tiling *tiling = &program->tiling;
     for (int slot = 0; slot < program->slot_count; slot++) {
         const tsr_access *access = &program->cell->access[slot];
-        program->row_bytes[slot] = tsr_tile_stride(&tiling->across, access) * program->slot_size[slot];
+        program->row_bytes[slot] = row_bytes_of(program, slot);
         uint64_t covered = 0;
         for (int k = 0; k < tiling->axis_count; k++) {
             const struct tsr_walk_axis *axis = &tiling->axis[k];
@@ -450,7 +495,7 @@ static void start(translation *t, const tsr_kernel *kernel, bool large, bool may
     for (int i = 0; i < kernel->code_count; i++) {
         const tsr_code *line = &kernel->code[i];
         if (size_of(line) > widest) widest = size_of(line);
-        if (line->kind == TSR_CODE_STORE && is_streamed(t, line)) may_sweep = false;
+        if (line->kind == TSR_CODE_STORE && !has_one_output(kernel) && is_streamed(t, line)) may_sweep = false;
     }
     t->sweeps = may_sweep && tsr_tiling_sweep(kernel, program->cell, &program->tiling);
     if (t->sweeps) study_values(t);
