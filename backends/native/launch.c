@@ -11,7 +11,7 @@
 enum { COST_OF_MATHS = 16, COST_FOR_A_THREAD = 1 << 16, PARTS_FOR_A_THREAD = 16 };
 
 /* The cells of a block lie side by side and share cache lines, so they advance together, by about so many positions. */
-enum { SLICE_POSITIONS = 1 << 14, MOST_SLICED_CELLS = 32 };
+enum { SLICE_POSITIONS = 1 << 15, MOST_SLICED_CELLS = 32 };
 
 /* A task is all the tiles of one unit of output. If those are too few to share, it is one part of them. */
 typedef struct prepared_cell {

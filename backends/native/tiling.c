@@ -14,10 +14,9 @@ enum {
     LONG_ROW_BYTES = 512,          /* from here on, a fold across rows takes them one by one */
     FOLDED_LINE_BYTES = 640 << 10, /* of a tile that is folded along its rows, for all the lines of the kernel */
     LEAST_FOLDED_BYTES = 16384,
-    LONG_SWEEP = 16384,   /* positions of one row */
-    STRIDED_SWEEP = 32,   /* positions */
-    SHORT_ROW = 64,       /* below it, copying rows together costs less than running the code for each */
-    SWEEP_ELEMENTS = 4096 /* enough to hide the cost of a call */
+    STRIDED_SWEEP = 64,    /* positions */
+    SHORT_ROW = 64,        /* below it, copying rows together costs less than running the code for each */
+    SWEEP_ELEMENTS = 16384 /* enough to hide the cost of a call */
 };
 
 static int64_t smaller(int64_t a, int64_t b)
@@ -206,7 +205,7 @@ bool tsr_tiling_sweep(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tiling
         return true;
     }
     if (cell->extent[inner] > SWEEP_ELEMENTS / 2 && slots_suit(kernel, cell, inner, 1)) {
-        set_tiles(out, cell, LONG_SWEEP, -1, 1);
+        set_tiles(out, cell, SWEEP_ELEMENTS, -1, 1);
         return true;
     }
     /* In a face across the rows of a block, each position is a row by itself. */
