@@ -25,16 +25,26 @@ enum {
 typedef bool tsr_transposition(int64_t width, int64_t rows, char *to, int64_t to_step, const char *from,
                                int64_t from_step, int64_t ahead);
 
+/* The operations of which two can share a loop: out[i] = outer(inner(first[i], second[i]), third[i]). */
+typedef enum tsr_paired {
+    TSR_PAIRED_ADD,
+    TSR_PAIRED_MULTIPLY,
+    TSR_PAIRED_SUBTRACT,
+    TSR_PAIRED_SUBTRACT_FROM,
+    TSR_PAIRED_COUNT
+} tsr_paired;
+
 typedef enum tsr_isa { TSR_ISA_BASELINE, TSR_ISA_AVX2, TSR_ISA_AVX512 } tsr_isa;
 
 /* An entry is NULL where the operation does not take the dtype. */
 typedef struct tsr_loops {
     tsr_isa isa;
     const char *name, *maths;
-    tsr_loop *apply[TSR_DTYPE_COUNT][TSR_OP_COUNT];          /* by the operands' dtype */
-    tsr_loop *cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT];        /* from, to */
-    tsr_reduction *reduce[TSR_DTYPE_COUNT][TSR_OP_COUNT];    /* for the operations of folds */
-    tsr_transposition *transpose[TSR_MAX_ELEMENT_BYTES + 1]; /* by the size of an element */
+    tsr_loop *apply[TSR_DTYPE_COUNT][TSR_OP_COUNT];                        /* by the operands' dtype */
+    tsr_loop *cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT];                      /* from, to */
+    tsr_loop *paired[TSR_DTYPE_COUNT][TSR_PAIRED_COUNT][TSR_PAIRED_COUNT]; /* inner, outer */
+    tsr_reduction *reduce[TSR_DTYPE_COUNT][TSR_OP_COUNT];                  /* for the operations of folds */
+    tsr_transposition *transpose[TSR_MAX_ELEMENT_BYTES + 1];               /* by the size of an element */
     /* A copy that goes round the cache. Other threads see it after this one calls `fence`. */
     void (*stream)(void *to, const void *from, size_t bytes);
     void (*fence)(void);

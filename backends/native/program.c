@@ -19,7 +19,8 @@ typedef enum pace { PER_CELL, PER_TILE, PER_ELEMENT } pace;
 
 typedef struct value {
     pace pace;
-    int last_use;       /* a line */
+    int last_use; /* a line */
+    int uses;
     int store;          /* a line that stores it, or 0 */
     bool is_output;     /* it is stored or folded */
     bool wanted_wide;   /* something reads it as a whole tile */
@@ -36,6 +37,7 @@ typedef struct translation {
     value values[TSR_MAX_CODE];
     int free_count, free_registers[TSR_MAX_CODE];
     int once_count, each_count;
+    int pairable, pairable_count; /* the last line that a loop computes by itself, and `each_count` after it */
     tsr_instruction once[MOST_INSTRUCTIONS], each[MOST_INSTRUCTIONS];
     size_t register_offset[TSR_MAX_REGISTERS];
     tsr_tile_fold folds[TSR_MAX_FOLDS];
@@ -84,6 +86,7 @@ static void study_values(translation *t)
         for (int k = 0; k < argument_count(line); k++) {
             value *argument = &t->values[line->argument[k]];
             argument->last_use = i;
+            argument->uses++;
             argument->wanted_wide |= t->values[i].pace == PER_ELEMENT;
             argument->is_output |= is_output(line);
             if (line->kind == TSR_CODE_STORE) argument->store = i;
@@ -230,6 +233,34 @@ static void spread(translation *t, int at)
     emit(t, result->pace, TSR_DO_GATHER, &t->kernel->code[at], result->wide, result->single);
 }
 
+/* How a line's operation acts on its argument number `argument`; TSR_PAIRED_COUNT if it cannot share a loop. */
+static tsr_paired paired_as(const tsr_code *line, int argument)
+{
+    if (line->kind != TSR_CODE_APPLY) return TSR_PAIRED_COUNT;
+    if (line->op == TSR_OP_SUBTRACT) return argument == 0 ? TSR_PAIRED_SUBTRACT : TSR_PAIRED_SUBTRACT_FROM;
+    if (line->op == TSR_OP_ADD) return TSR_PAIRED_ADD;
+    return line->op == TSR_OP_MULTIPLY ? TSR_PAIRED_MULTIPLY : TSR_PAIRED_COUNT;
+}
+
+/* Have the last instruction compute this line too, if nothing else needs its own result. That saves a pass. */
+static bool pair_with_last(translation *t, int at)
+{
+    const tsr_code *line = &t->kernel->code[at];
+    const int argument = line->argument[1] == t->pairable;
+    if (t->each_count == 0 || t->pairable_count != t->each_count || line->argument[argument] != t->pairable)
+        return false;
+    const tsr_paired inner = paired_as(&t->kernel->code[t->pairable], 0), outer = paired_as(line, argument);
+    if (inner == TSR_PAIRED_COUNT || outer == TSR_PAIRED_COUNT || t->values[t->pairable].uses > 1) return false;
+    tsr_loop *loop = t->loops->paired[line->dtype][inner][outer];
+    if (!loop) return false;
+    tsr_instruction *last = &t->each[t->each_count - 1];
+    last->loop = loop;
+    last->in[2] = (uint16_t)t->values[line->argument[!argument]].wide;
+    last->out = (uint16_t)t->values[at].wide;
+    t->pairable_count = 0;
+    return true;
+}
+
 static void translate_wide(translation *t, int at)
 {
     const tsr_code *line = &t->kernel->code[at];
@@ -242,7 +273,11 @@ static void translate_wide(translation *t, int at)
     }
     free_arguments(t, at, false);
     result->wide = place_result(t, at);
-    emit_value(t, at, result->wide);
+    if (!pair_with_last(t, at)) {
+        emit_value(t, at, result->wide);
+        t->pairable = at;
+        t->pairable_count = t->each_count;
+    }
     free_arguments(t, at, true);
 }
 

@@ -57,6 +57,22 @@ TSR_OPERATIONS(APPLY_ROW)
 #define APPLY_ENTRIES(op, name, arity, kinds, result, ...) DTYPES(APPLY_ENTRY, TSR_OP_##op, _##name, kinds, result)
 static tsr_loop *const apply[TSR_DTYPE_COUNT][TSR_OP_COUNT] = {TSR_OPERATIONS(APPLY_ENTRIES)};
 
+#define PAIRED_ADD(type, a, b) type##_add(a, b)
+#define PAIRED_MULTIPLY(type, a, b) type##_multiply(a, b)
+#define PAIRED_SUBTRACT(type, a, b) type##_subtract(a, b)
+#define PAIRED_SUBTRACT_FROM(type, a, b) type##_subtract(b, a)
+#define OUTERS(X, ...)                                                                                                 \
+    X(__VA_ARGS__, ADD) X(__VA_ARGS__, MULTIPLY) X(__VA_ARGS__, SUBTRACT) X(__VA_ARGS__, SUBTRACT_FROM)
+#define INNERS(X, ...) OUTERS(X, __VA_ARGS__, ADD) OUTERS(X, __VA_ARGS__, MULTIPLY) OUTERS(X, __VA_ARGS__, SUBTRACT)
+#define ALL_PAIRED(X) INNERS(X, TSR_FLOAT32, tsr_float32) INNERS(X, TSR_FLOAT64, tsr_float64)
+
+#define PAIRED(id, type, inner, outer)                                                                                 \
+    LOOP(type##_##inner##_##outer,                                                                                     \
+         PAIRED_##outer(type, PAIRED_##inner(type, AT(type, first), AT(type, second)), AT(type, third)))
+ALL_PAIRED(PAIRED)
+#define PAIRED_ENTRY(id, type, inner, outer) [id][TSR_PAIRED_##inner][TSR_PAIRED_##outer] = type##_##inner##_##outer,
+static tsr_loop *const paired[TSR_DTYPE_COUNT][TSR_PAIRED_COUNT][TSR_PAIRED_COUNT] = {ALL_PAIRED(PAIRED_ENTRY)};
+
 /* A list cannot be expanded inside itself, so the inner one waits for a second scan. */
 #define NOTHING
 #define LIST() DTYPES
@@ -167,6 +183,7 @@ void FILL(tsr_loops *loops)
     loops->name = ISA_NAME;
     loops->transpose[4] = transpose_4;
     loops->transpose[8] = transpose_8;
+    memcpy(loops->paired, paired, sizeof paired);
     loops->stream = stream;
     loops->fence = stream_fence;
     for (int dtype = 0; dtype < TSR_DTYPE_COUNT; dtype++) {
