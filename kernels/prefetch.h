@@ -8,7 +8,7 @@
 enum { TSR_CACHE_LINE = 64 };
 
 /* A single stream needs only a nudge: one line in TSR_NUDGE_BYTES, TSR_STREAM_AHEAD bytes on. Asking for each of its
- * lines can halve its speed. Several streams that take turns need each line, half as far on. */
+ * lines can halve its speed. Streams that take turns, or run beside stores, need each line, half as far on. */
 enum { TSR_NUDGE_BYTES = 256, TSR_STREAM_AHEAD = 4096 };
 
 /* To the second cache. The first holds few lines that lie a power of two apart, and on some processors a stream that is

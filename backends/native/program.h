@@ -59,6 +59,11 @@ typedef struct tsr_tile_program {
     int once_count, instruction_count;
     tsr_instruction *instructions;
     bool streams;
+    /* Passes over a tile that is in the cache leave memory idle. So the `prefetch_passes` that follow the first ask for
+     * the next tile of these slots, an equal part each. */
+    int prefetch_passes, prefetch_count;
+    int64_t prefetch_width; /* elements of a part */
+    uint8_t prefetched[TSR_MAX_SLOTS];
     tsr_fused *fused;
     tsr_fused_folding folding;        /* by generated code */
     int lanes, taken;                 /* as in tsr_fused_code */

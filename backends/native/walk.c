@@ -1,6 +1,7 @@
 #include "backends/native/walk.h"
 
 #include "kernels/block.h"
+#include "kernels/prefetch.h"
 
 static int64_t span_here(const tsr_walk *walk, const tsr_tile_side *side)
 {
@@ -115,11 +116,24 @@ void tsr_walk_run_once(tsr_walk *walk)
         execute(walk, &program->instructions[i], program->tiling.along.span * program->tiling.across.span, 1);
 }
 
+static void prefetch_part(const tsr_walk *walk, int part)
+{
+    const tsr_tile_program *program = walk->program;
+    for (const uint8_t *slot = program->prefetched; slot < program->prefetched + program->prefetch_count; slot++) {
+        const int64_t bytes = program->prefetch_width * program->slot_size[*slot];
+        const int64_t end = (part + 1) * bytes;
+        for (int64_t at = (int64_t)tsr_native_whole_lines((size_t)(end - bytes)); at < end; at += TSR_CACHE_LINE)
+            tsr_prefetch(walk->place[*slot].data, walk->jump[*slot] + at);
+    }
+}
+
 void tsr_walk_run_tile(tsr_walk *walk)
 {
     const tsr_tile_program *program = walk->program;
-    for (int i = program->once_count; i < program->instruction_count; i++)
+    for (int i = program->once_count; i < program->instruction_count; i++) {
         execute(walk, &program->instructions[i], walk->width, walk->rows);
+        if (i - program->once_count < program->prefetch_passes) prefetch_part(walk, i - program->once_count);
+    }
 }
 
 int64_t tsr_walk_run_tiles(tsr_walk *walk, int64_t most)

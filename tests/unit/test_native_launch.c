@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/native/module.h"
 #include "src/backend.h"
 #include "tests/support/check.h"
 
@@ -314,6 +315,14 @@ static void make_stencil(trial *t, tsr_dtype dtype, int64_t rows, int64_t width)
     add_line(t, TSR_CODE_STORE, 0, dtype, add_slot(t, (int64_t[]){pitch, 1}), sum, 0);
 }
 
+/* Code that fails to compile gives way to the library's loops, and the results would not show it. */
+static void check_compiles(const engine *on, const trial *t, bool large)
+{
+    tsr_tile_program program;
+    check_true(tsr_native_generate(on->state, &t->launch.kernel, &t->cell, 1, 1, large, &program));
+    tsr_tile_program_free(&program);
+}
+
 /* The buffers after a run on fractions of `dtype`. */
 static void run_on_fractions(const trial *t, tsr_dtype dtype, const char *jit, int threads, tsr_memory *buffers)
 {
@@ -327,6 +336,7 @@ static void run_on_fractions(const trial *t, tsr_dtype dtype, const char *jit, i
     engine one;
     open_engine(&one, threads);
     run_trial(&one, t, buffers);
+    if (strcmp(jit, "always") == 0) check_compiles(&one, t, false);
     native->close(one.state);
 }
 
@@ -360,6 +370,109 @@ static void stencils_give_the_same_bits_on_every_path(void **state)
     native->close(one.state);
 }
 
+/* out = in * in + in, on rows that start `shift` elements into a wider array. */
+static void make_padded_rows(trial *t, tsr_dtype dtype, int64_t rows, int64_t width, int shift, bool in_place)
+{
+    const int64_t stride[] = {width + 3, 1};
+    start_trial(t, 2, (int64_t[]){rows, width}, 0);
+    const int in = add_slot(t, stride), out = in_place ? add_alias(t, in) : add_slot(t, stride);
+    t->access[in].offset = t->access[out].offset = shift;
+    t->length[in] = t->length[out] = rows * stride[0] + shift;
+    const int load = add_line(t, TSR_CODE_LOAD, 0, dtype, in, 0, 0);
+    const int square = add_line(t, TSR_CODE_APPLY, TSR_OP_MULTIPLY, dtype, 0, load, load);
+    add_line(t, TSR_CODE_STORE, 0, dtype, out, add_line(t, TSR_CODE_APPLY, TSR_OP_ADD, dtype, 0, square, load), 0);
+}
+
+/* The last two are large enough to go round the cache, and the very last leaves a tile shorter than a line. */
+static void rows_are_stored_whole_wherever_the_cache_lines_fall(void **state)
+{
+    (void)state;
+    const int64_t shapes[][2] = {{37, 256}, {37, 258}, {3, 16387}, {2101, 1000}, {129, 16386}};
+    engine three;
+    open_engine(&three, 3);
+    for (int i = 0; i < 4 * TEST_COUNT(shapes); i++) {
+        const int64_t *shape = shapes[i / 4];
+        const bool is_large = shape[0] * shape[1] > 1 << 20;
+        setenv("TESSERA_JIT", is_large && i % 2 ? "0" : "always", 1);
+        trial t;
+        make_padded_rows(&t, !is_large && i % 2 ? TSR_INT16 : TSR_INT64, shape[0], shape[1], i % 7, i / 2 % 2);
+        check_that(matches_reference(&three, &t), "case %d differs from the reference", i);
+        if (i % 2 == 0) check_compiles(&three, &t, is_large);
+    }
+    native->close(three.state);
+}
+
+static void elements_may_straddle_cache_lines(void **state)
+{
+    (void)state;
+    trial t;
+    make_padded_rows(&t, TSR_COMPLEX64, 5, 300, 0, false);
+    tsr_memory got[SLOTS];
+    tsr_memory want[SLOTS];
+    run_on_fractions(&t, TSR_COMPLEX64, "0", 1, want);
+    run_on_fractions(&t, TSR_COMPLEX64, "always", 1, got);
+    const size_t bytes = (size_t)t.length[1] * WORD;
+    got[1].offset = sizeof(float);
+    memmove((char *)got[1].base + sizeof(float), got[1].base, bytes);
+    memset((char *)got[1].base + sizeof(float), 0, (size_t)300 * WORD);
+    engine one;
+    open_engine(&one, 1);
+    run_trial(&one, &t, got);
+    native->close(one.state);
+    assert_memory_equal((char *)got[1].base + sizeof(float), want[1].base, bytes);
+    free_buffers(got);
+    free_buffers(want);
+}
+
+static void operations_that_share_a_loop_give_the_same_bits(void **state)
+{
+    (void)state;
+    const tsr_op ops[] = {TSR_OP_ADD, TSR_OP_MULTIPLY, TSR_OP_SUBTRACT, TSR_OP_SUBTRACT};
+    for (tsr_dtype dtype = TSR_FLOAT32; dtype <= TSR_FLOAT64; dtype++) {
+        trial t;
+        start_trial(&t, 1, (int64_t[]){1001}, 0);
+        const int in = add_slot(&t, (int64_t[]){1}), next = add_alias(&t, in);
+        t.access[next].offset++;
+        t.length[in]++;
+        const int a = add_line(&t, TSR_CODE_LOAD, 0, dtype, in, 0, 0),
+                  b = add_line(&t, TSR_CODE_LOAD, 0, dtype, next, 0, 0);
+        int value = a;
+        for (int i = 0; i < 12; i++) {
+            const int inner = add_line(&t, TSR_CODE_APPLY, ops[i / 4], dtype, 0, value, b);
+            value = add_line(&t, TSR_CODE_APPLY, ops[i % 4], dtype, 0, i % 4 == 3 ? a : inner, i % 4 == 3 ? inner : a);
+        }
+        add_line(&t, TSR_CODE_STORE, 0, dtype, add_slot(&t, (int64_t[]){1}), value, 0);
+        tsr_memory buffers[SLOTS];
+        check_bits_never_change(&t, dtype, buffers);
+        free_buffers(buffers);
+    }
+}
+
+/* Two folded loops that cannot be joined, so that calls begin and end inside runs and leaves. */
+static void folds_across_rows_keep_their_order_over_two_loops(void **state)
+{
+    (void)state;
+    const int64_t shapes[][3] = {{41, 37, 150}, {3, 301, 2100}, {2, 3, 150}, {5, 16, 150}};
+    engine one;
+    open_engine(&one, 1);
+    for (int i = 0; i < 2 * TEST_COUNT(shapes); i++) {
+        const int64_t *shape = shapes[i / 2];
+        const tsr_dtype dtype = i % 2 ? TSR_FLOAT32 : TSR_INT64;
+        trial t;
+        start_trial(&t, 3, shape, 3);
+        const int slot = add_slot(&t, (int64_t[]){(shape[1] + 1) * shape[2], shape[2], 1});
+        const int load = add_line(&t, TSR_CODE_LOAD, 0, dtype, slot, 0, 0);
+        add_line(&t, TSR_CODE_FOLD, TSR_OP_ADD, dtype, add_slot(&t, (int64_t[]){0, 0, 1}), load, 0);
+        t.launch.folds_overwrite = true;
+        tsr_memory buffers[SLOTS];
+        check_bits_never_change(&t, dtype, buffers);
+        free_buffers(buffers);
+        setenv("TESSERA_JIT", "always", 1);
+        if (dtype == TSR_INT64) check_true(matches_reference(&one, &t));
+    }
+    native->close(one.state);
+}
+
 static void make_sum_of_squares(trial *t, int64_t rows, int64_t width, uint32_t folded)
 {
     start_trial(t, 2, (int64_t[]){rows, width}, folded);
@@ -373,7 +486,8 @@ static void make_sum_of_squares(trial *t, int64_t rows, int64_t width, uint32_t 
 static void float_sums_are_accurate_and_the_same_on_every_path(void **state)
 {
     (void)state;
-    const int64_t shapes[][3] = {{300001, 3, 1}, {3, 300001, 2}, {1001, 701, 3}, {20011, 70, 1}, {2300, 701, 1}};
+    const int64_t shapes[][3] = {{300001, 3, 1}, {3, 300001, 2}, {1001, 701, 3}, {20011, 70, 1},
+                                 {2300, 701, 1}, {70, 1003, 2},  {19, 4096, 2},  {600, 65, 2}};
     for (int i = 0; i < TEST_COUNT(shapes); i++) {
         trial t;
         tsr_memory buffers[SLOTS];
@@ -485,6 +599,10 @@ int main(void)
         cmocka_unit_test(interpreted_launches_match_the_reference),
         cmocka_unit_test(generated_launches_match_the_reference),
         cmocka_unit_test(stencils_give_the_same_bits_on_every_path),
+        cmocka_unit_test(rows_are_stored_whole_wherever_the_cache_lines_fall),
+        cmocka_unit_test(elements_may_straddle_cache_lines),
+        cmocka_unit_test(operations_that_share_a_loop_give_the_same_bits),
+        cmocka_unit_test(folds_across_rows_keep_their_order_over_two_loops),
         cmocka_unit_test(float_sums_are_accurate_and_the_same_on_every_path),
         cmocka_unit_test(cells_fold_into_one_output),
         cmocka_unit_test(large_outputs_are_streamed_whole),
