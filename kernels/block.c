@@ -74,7 +74,7 @@ void tsr_block_copy(int64_t size, int64_t width, int64_t rows, tsr_block to, tsr
     }
 }
 
-void tsr_block_stream(int64_t size, int64_t width, int64_t rows, tsr_block to, tsr_block from)
+void tsr_block_stream(int64_t size, int64_t width, int64_t rows, tsr_block to, tsr_block from, int64_t ahead)
 {
     enum { STAGE_BYTES = 8192, FEW_ROWS = 16 };
     const int64_t row_bytes = width * size;
@@ -92,7 +92,11 @@ void tsr_block_stream(int64_t size, int64_t width, int64_t rows, tsr_block to, t
             tsr_block_copy(size, width, count, (tsr_block){stage, size, row_bytes}, part, 0);
             part = (tsr_block){stage, size, row_bytes};
         }
-        for (int64_t r = 0; r < count; r++)
-            loops->stream(to.data + (first + r) * to.across, part.data + r * part.across, (size_t)row_bytes);
+        for (int64_t r = 0; r < count; r++) {
+            char *row = to.data + (first + r) * to.across;
+            if (ahead != 0 && ((uintptr_t)row + (uintptr_t)(ahead + row_bytes)) % TSR_CACHE_LINE != 0)
+                tsr_prefetch(row, ahead + row_bytes);
+            loops->stream(row, part.data + r * part.across, (size_t)row_bytes);
+        }
     }
 }

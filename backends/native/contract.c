@@ -159,7 +159,7 @@ static void move_plane(const passage *how, const tsr_stride_pair *loops, char *t
     if (how->beta)
         tsr_add_plane(how->plan->dtype, loops, to, from, how->beta);
     else if (how->streams)
-        tsr_block_stream(size, width, loops[1].extent, target, source);
+        tsr_block_stream(size, width, loops[1].extent, target, source, 0);
     else
         tsr_block_copy(size, width, loops[1].extent, target, source, how->prefetches ? ahead : 0);
 }

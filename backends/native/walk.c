@@ -97,7 +97,7 @@ static inline void execute(const tsr_walk *walk, const tsr_instruction *instruct
         break;
     case TSR_DO_STREAM:
         tsr_block_stream(size, width, rows, (tsr_block){out, size, instruction->across},
-                         (tsr_block){in, size, width * size});
+                         (tsr_block){in, size, width * size}, walk->jump[instruction->out]);
         break;
     case TSR_DO_FUSED:
         if (walk->program->folding == TSR_FOLDS_IN_LANES && !walk->program->tiling.across.folded)
