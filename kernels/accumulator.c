@@ -14,6 +14,7 @@ enum {
     DIGIT_BITS = 32,
     SLICE_BITS = 50,
     MOST_SLICES = 8,
+    HEADROOM = 8, /* bits of a rough grid above the largest term, for those of later blocks */
     BLOCK = 1024, /* slices of this many terms fit an int64 */
     SHORTEST_BLOCK = 16,
     BLOCKS_BETWEEN_CARRIES = 1 << 16,
@@ -26,8 +27,10 @@ enum {
 /* A float's format. A place counts bits from 2^-1074, and `origin` is the place of its smallest subnormal. */
 typedef struct format {
     int bits, fraction_bits, origin;
+    int rough_slices; /* enough for the result, its count of terms and some cancellation */
+    int stride;       /* 2 for one part of complex numbers */
 } format;
-static const format binary64 = {64, 52, 0}, binary32 = {32, 23, 925};
+static const format binary64 = {64, 52, 0, 3, 1}, binary32 = {32, 23, 925, 2, 1};
 
 INLINE uint64_t infinity_of(format f)
 {
@@ -45,12 +48,13 @@ INLINE void add_at(tsr_accumulator *sum, int64_t value, int place)
     digit[2] += above >> DIGIT_BITS;
 }
 
-INLINE void add_singly(tsr_accumulator *sum, format f, int count, const void *terms)
+INLINE void add_singly(tsr_accumulator *sum, format f, int stride, int count, const void *terms)
 {
     for (int i = 0; i < count; i++) {
         uint64_t wide = 0;
         uint32_t narrow = 0;
-        memcpy(f.bits == 64 ? (void *)&wide : &narrow, (const char *)terms + i * f.bits / 8, (size_t)f.bits / 8);
+        memcpy(f.bits == 64 ? (void *)&wide : &narrow, (const char *)terms + i * stride * f.bits / 8,
+               (size_t)f.bits / 8);
         const uint64_t bits = wide | narrow, sign = bits >> (f.bits - 1), magnitude = bits ^ sign << (f.bits - 1);
         if (magnitude >= infinity_of(f)) {
             sum->infinities[sign] = 1;
@@ -102,18 +106,18 @@ static uint64_t cutter_bits(int place)
     return (uint64_t)(place + 1) << binary64.fraction_bits | (uint64_t)1 << (binary64.fraction_bits - 1);
 }
 
-#define DEFINE_CUT(name, real, word)                                                                                   \
+#define DEFINE_CUT(name, real, word, stride)                                                                           \
     INLINE void name(const int slices, const double *cutters, int count, const real *terms, pass *out)                 \
     {                                                                                                                  \
         uint64_t sums[MOST_SLICES] = {0};                                                                              \
         word largest = 0, least = (word)-1;                                                                            \
-        for (int i = 0; i < count; i++) {                                                                              \
+        for (int64_t i = 0; i < count; i++) {                                                                          \
             word bits;                                                                                                 \
-            memcpy(&bits, &terms[i], sizeof bits);                                                                     \
+            memcpy(&bits, &terms[i * (stride)], sizeof bits);                                                          \
             const word magnitude = bits << 1, less = magnitude - 1;                                                    \
             largest = magnitude > largest ? magnitude : largest;                                                       \
             least = less < least ? less : least;                                                                       \
-            double rest = terms[i];                                                                                    \
+            double rest = terms[i * (stride)];                                                                         \
             _Pragma("GCC unroll 8") for (int slice = 0; slice < slices; slice++)                                       \
             {                                                                                                          \
                 const double raised = rest + cutters[slice];                                                           \
@@ -127,15 +131,21 @@ static uint64_t cutter_bits(int place)
         out->largest = largest;                                                                                        \
         out->least = least;                                                                                            \
     }
-DEFINE_CUT(cut_doubles, double, uint64_t)
-DEFINE_CUT(cut_floats, float, uint32_t)
+DEFINE_CUT(cut_doubles, double, uint64_t, 1)
+DEFINE_CUT(cut_floats, float, uint32_t, 1)
+DEFINE_CUT(cut_double_parts, double, uint64_t, 2)
+DEFINE_CUT(cut_float_parts, float, uint32_t, 2)
 
 INLINE void cut_in(const int slices, format f, const double *cutters, int count, const void *terms, pass *out)
 {
-    if (f.bits == 64)
+    if (f.bits == 64 && f.stride == 1)
         cut_doubles(slices, cutters, count, terms, out);
-    else
+    else if (f.bits == 64)
+        cut_double_parts(slices, cutters, count, terms, out);
+    else if (f.stride == 1)
         cut_floats(slices, cutters, count, terms, out);
+    else
+        cut_float_parts(slices, cutters, count, terms, out);
 }
 
 /* Each count of slices has a loop of its own, which keeps its sums in registers. */
@@ -183,71 +193,84 @@ static grid grid_around(int low, int high)
     int slices = (high - low + SLICE_BITS - 1) / SLICE_BITS;
     if (slices > 4) slices += slices % 2;
     const grid g = {high + (slices * SLICE_BITS - high + low) / 4, slices};
-    const bool is_usable = slices <= MOST_SLICES && place_of(g, slices - 1) >= LOWEST_CUT && g.top <= HIGHEST_CUT;
+    const bool is_usable =
+        slices <= MOST_SLICES && place_of(g, slices - 1) >= LOWEST_CUT && place_of(g, 0) <= HIGHEST_CUT;
     return is_usable ? g : (grid){0};
 }
 
+/* The grid for the highest bits of terms below place `high`. A subnormal is less than one of its units. */
+static grid rough_grid(format f, int high)
+{
+    const int least_top = f.origin + f.fraction_bits + f.rough_slices * SLICE_BITS;
+    const grid g = {(int)tsr_max64(high + HEADROOM, least_top), f.rough_slices};
+    return place_of(g, 0) <= HIGHEST_CUT ? g : (grid){0};
+}
+
+/* Where the terms of one real part go. */
+typedef struct tally {
+    tsr_accumulator *sum, *doubt;
+    grid last;
+} tally;
+
+static void add_slices(tally *to, int count, const pass *found, bool is_whole)
+{
+    for (int slice = 0; slice < to->last.slices; slice++) {
+        const int place = place_of(to->last, slice);
+        add_at(to->sum, (int64_t)(found->sums[slice] - (uint64_t)count * cutter_bits(place)), place);
+    }
+    if (!is_whole) add_at(to->doubt, count, place_of(to->last, to->last.slices - 1));
+}
+
 /* The block is cut on the grid of the one before, and only cut again if it turns out not to fit. */
-static bool add_sliced(tsr_accumulator *sum, format f, int count, const void *terms, grid *g)
+static bool add_sliced(tally *to, format f, int count, const void *terms)
 {
     cutting *const cut_block = best_cutting();
+    grid *g = &to->last;
     pass found;
     cut_block(*g, f, count, terms, &found);
     if (found.largest == 0) return true;
+    if (found.largest >> 1 >= infinity_of(f)) return false;
     const int smallest_exponent = (int)((found.least + 1) >> (f.fraction_bits + 1));
-    const int low = f.origin + smallest_exponent - 1;
+    const int low = smallest_exponent > 0 ? f.origin + smallest_exponent - 1 : -1; /* no grid holds a subnormal */
     const int high = f.origin + (int)(found.largest >> (f.fraction_bits + 1)) + f.fraction_bits;
-    const bool is_normal = smallest_exponent > 0 && found.largest >> 1 < infinity_of(f);
-    const grid fitting = is_normal ? grid_around(low, high) : (grid){0};
-    if (!is_normal || high > g->top || low < place_of(*g, g->slices - 1)) {
+    grid fitting = low >= 0 ? grid_around(low, high) : (grid){0};
+    const bool is_rough = to->doubt && (fitting.slices == 0 || fitting.slices > f.rough_slices);
+    if (is_rough) fitting = rough_grid(f, high);
+    const bool serves =
+        is_rough ? g->slices == f.rough_slices && g->top >= rough_grid(f, 0).top : low >= place_of(*g, g->slices - 1);
+    if (high > g->top || !serves) {
         *g = fitting;
         if (g->slices == 0) return false;
         cut_block(*g, f, count, terms, &found);
     }
-    for (int slice = 0; slice < g->slices; slice++) {
-        const int place = place_of(*g, slice);
-        add_at(sum, (int64_t)(found.sums[slice] - (uint64_t)count * cutter_bits(place)), place);
-    }
+    add_slices(to, count, &found, low >= place_of(*g, g->slices - 1));
     if (fitting.slices < g->slices) *g = fitting;
     return true;
 }
 
-static void add_block(tsr_accumulator *sum, format f, int count, const void *terms, grid *g)
+static void add_block(tally *to, format f, int count, const void *terms)
 {
-    if (count >= SHORTEST_BLOCK && add_sliced(sum, f, count, terms, g)) return;
+    if (count >= SHORTEST_BLOCK && add_sliced(to, f, count, terms)) return;
     if (f.bits == 64)
-        add_singly(sum, binary64, count, terms);
+        add_singly(to->sum, binary64, f.stride, count, terms);
     else
-        add_singly(sum, binary32, count, terms);
+        add_singly(to->sum, binary32, f.stride, count, terms);
 }
 
-INLINE void add_complex_block(tsr_accumulator *sums, format f, int count, const char *pairs, grid *grids)
+void tsr_accumulator_add(tsr_accumulator *sum, tsr_accumulator *doubt, tsr_dtype dtype, int64_t count,
+                         const void *elements)
 {
-    const size_t size = (size_t)f.bits / 8;
-    _Alignas(64) char parts[2][BLOCK * sizeof(double)];
-    for (size_t i = 0; i < (size_t)count; i++) {
-        memcpy(parts[0] + i * size, pairs + 2 * i * size, size);
-        memcpy(parts[1] + i * size, pairs + (2 * i + 1) * size, size);
-    }
-    for (int part = 0; part < 2; part++) add_block(&sums[part], f, count, parts[part], &grids[part]);
-}
-
-void tsr_accumulator_add(tsr_accumulator *sum, tsr_dtype dtype, int64_t count, const void *elements)
-{
-    const int64_t size = (int64_t)tsr_dtype_size(dtype);
-    const bool is_complex = dtype == TSR_COMPLEX64 || dtype == TSR_COMPLEX128;
-    grid grids[2] = {{0}};
+    format f = tsr_dtype_real(dtype) == TSR_FLOAT64 ? binary64 : binary32;
+    f.stride = tsr_dtype_kind(dtype) == TSR_KIND_COMPLEX ? 2 : 1;
+    tally tallies[2] = {{.sum = sum, .doubt = doubt}, {.sum = sum + 1, .doubt = doubt ? doubt + 1 : NULL}};
     for (int64_t done = 0, blocks = 1; done < count; done += BLOCK, blocks++) {
         const int length = (int)tsr_min64(BLOCK, count - done);
-        const char *block = (const char *)elements + done * size;
-        if (dtype == TSR_COMPLEX128)
-            add_complex_block(sum, binary64, length, block, grids);
-        else if (dtype == TSR_COMPLEX64)
-            add_complex_block(sum, binary32, length, block, grids);
-        else
-            add_block(sum, dtype == TSR_FLOAT64 ? binary64 : binary32, length, block, grids);
-        if (blocks % BLOCKS_BETWEEN_CARRIES != 0 && done + length < count) continue;
-        for (int part = 0; part <= is_complex; part++) carry(&sum[part]);
+        for (int part = 0; part < f.stride; part++) {
+            add_block(&tallies[part], f, length, (const char *)elements + (done * f.stride + part) * (f.bits / 8));
+            if (blocks % BLOCKS_BETWEEN_CARRIES != 0 && done + length < count) continue;
+            carry(&sum[part]);
+            if (doubt) carry(&doubt[part]);
+        }
     }
 }
 
@@ -297,6 +320,17 @@ static uint64_t nearest_bits(tsr_accumulator *sum, format f)
     if (sum->digit[top] > 0) return round_magnitude(sum, f, top);
     for (int i = 0; i <= top; i++) sum->digit[i] = -sum->digit[i];
     return round_magnitude(sum, f, carry(sum)) | sign;
+}
+
+bool tsr_accumulator_is_certain(const tsr_accumulator *sum, const tsr_accumulator *doubt, tsr_dtype dtype)
+{
+    tsr_accumulator least = *sum, most = *sum;
+    for (int i = 0; i < TSR_ACCUMULATOR_DIGITS; i++) {
+        least.digit[i] -= doubt->digit[i];
+        most.digit[i] += doubt->digit[i];
+    }
+    const format f = dtype == TSR_FLOAT64 ? binary64 : binary32;
+    return nearest_bits(&least, f) == nearest_bits(&most, f);
 }
 
 void tsr_accumulator_round(tsr_accumulator *sum, tsr_dtype dtype, void *element)

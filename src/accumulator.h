@@ -13,9 +13,14 @@ typedef struct tsr_accumulator {
     int64_t infinities[2]; /* positive and negative. A NaN counts as one of each. */
 } tsr_accumulator;
 
-/* Add contiguous elements of float32 or float64 to `sum`, or of a complex dtype to it and the accumulator after it. */
-void tsr_accumulator_add(tsr_accumulator *sum, tsr_dtype dtype, int64_t count, const void *elements);
+/* Add contiguous elements of float32 or float64 to `sum`, or of a complex dtype to it and the accumulator after it.
+ * With `doubt`, which is laid out like `sum`, it may leave out bits far below the largest terms, and adds a bound on
+ * what it left out to that. This keeps terms of very different sizes as fast as others. */
+void tsr_accumulator_add(tsr_accumulator *sum, tsr_accumulator *doubt, tsr_dtype dtype, int64_t count,
+                         const void *elements);
 void tsr_accumulator_join(tsr_accumulator *sum, const tsr_accumulator *other);
+/* Whether all numbers within `doubt` of `sum` have the same nearest float32 or float64. */
+bool tsr_accumulator_is_certain(const tsr_accumulator *sum, const tsr_accumulator *doubt, tsr_dtype dtype);
 /* Write the nearest float32 or float64, the even one in a tie. It uses the accumulator up. */
 void tsr_accumulator_round(tsr_accumulator *sum, tsr_dtype dtype, void *element);
 

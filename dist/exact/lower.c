@@ -23,7 +23,9 @@ static bool find_terms(tsr_planner *planner, const tsr_statement *statement, int
                        tsr_terms *terms)
 {
     tsr_box box;
-    *terms = (tsr_terms){.buffer = -1, .count = count_terms(planner, statement, &box)};
+    *terms = (tsr_terms){.buffer = -1, .count = count_terms(planner, statement, &box), .on_all_ranks = 1};
+    for (int axis = 0; axis < statement->shape.ndim; axis++)
+        if (statement->folded >> axis & 1) terms->on_all_ranks *= statement->shape.extent[axis];
     if (terms->count == 0) return true;
     const tsr_address address = tsr_planner_address(planner, value, view);
     terms->buffer = address.buffer;

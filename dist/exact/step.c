@@ -1,5 +1,6 @@
 /* Outputs are summed a batch at a time, and a device's terms come to the host a window at a time, so the step's own
- * memory is bounded. */
+ * memory is bounded. Long sums are first tried roughly: see accumulator.h. Only if that leaves the rounding of some
+ * output in doubt is the batch summed again, exactly. Either way the result is the float nearest to the exact sum. */
 #include "dist/exact/step.h"
 
 #include <omp.h>
@@ -7,7 +8,7 @@
 #include "dist/planner/groups.h"
 #include "src/accumulator.h"
 
-enum { BATCH = 2048, WINDOW_BYTES = 8 << 20, TERMS_FOR_THREADS = 1 << 15 };
+enum { BATCH = 2048, WINDOW_BYTES = 8 << 20, TERMS_FOR_THREADS = 1 << 15, TERMS_TO_TRY_ROUGHLY = 1 << 14 };
 
 /* The start of the staging memory. The ranks add up all of it, as far as a batch uses it. */
 struct batch {
@@ -20,6 +21,7 @@ struct exact_sum {
     tsr_context *ctx;
     tsr_dtype dtype;
     int64_t size, parts; /* an element's bytes and accumulators */
+    int64_t width;       /* an output's accumulators: its parts, and then their doubts if it is tried roughly */
     tsr_terms terms;
     int64_t outputs;
     int result, staging;
@@ -34,6 +36,7 @@ struct exact_sum {
 typedef struct stretch {
     const char *data;
     int64_t first, count;
+    bool is_rough;
 } stretch;
 
 /* Add part of a stretch. The output that it starts in goes to `first_sums`. */
@@ -42,7 +45,8 @@ static void add_range(const struct exact_sum *self, const stretch *terms, int64_
 {
     for (int64_t at = from, output = (terms->first + from) / self->terms.count; at < to; output++) {
         const int64_t end = tsr_min64(to, (output + 1) * self->terms.count - terms->first);
-        tsr_accumulator_add(at == from ? first_sums : &sums[output * self->parts], self->dtype, end - at,
+        tsr_accumulator *sum = at == from ? first_sums : &sums[output * self->width];
+        tsr_accumulator_add(sum, terms->is_rough ? sum + self->parts : NULL, self->dtype, end - at,
                             terms->data + at * self->size);
         at = end;
     }
@@ -52,30 +56,30 @@ static void add_range(const struct exact_sum *self, const stretch *terms, int64_
 static void add_stretch(const struct exact_sum *self, const stretch *terms, tsr_accumulator *sums)
 {
     if (self->ctx->threads == 1 || terms->count < TERMS_FOR_THREADS) {
-        add_range(self, terms, 0, terms->count, &sums[terms->first / self->terms.count * self->parts], sums);
+        add_range(self, terms, 0, terms->count, &sums[terms->first / self->terms.count * self->width], sums);
         return;
     }
 #pragma omp parallel num_threads(self->ctx->threads)
     {
         int64_t from, to;
-        tsr_accumulator own[2] = {0};
+        tsr_accumulator own[4] = {0};
         tsr_split_range(terms->count, omp_get_num_threads(), omp_get_thread_num(), &from, &to);
         add_range(self, terms, from, to, own, sums);
         const int64_t output = (terms->first + from) / self->terms.count;
 #pragma omp barrier
 #pragma omp critical(tsr_exact_sum)
-        for (int part = 0; part < self->parts; part++)
-            tsr_accumulator_join(&sums[output * self->parts + part], &own[part]);
+        for (int part = 0; part < self->width; part++)
+            tsr_accumulator_join(&sums[output * self->width + part], &own[part]);
     }
 }
 
 static tsr_status add_batch(const struct exact_sum *self, const tsr_run *run, int64_t first, int64_t outputs,
-                            struct batch *batch)
+                            bool is_rough, struct batch *batch)
 {
     const int64_t total = outputs * self->terms.count;
     const bool is_host = run->device->backend->is_host;
     char *window = (char *)batch + self->window;
-    for (stretch terms = {0}; terms.first < total; terms.first += terms.count) {
+    for (stretch terms = {.is_rough = is_rough}; terms.first < total; terms.first += terms.count) {
         tsr_memory from = run->buffers[self->terms.buffer];
         from.offset += (size_t)((self->terms.offset + first * self->terms.count + terms.first) * self->size);
         terms.count = is_host ? total : tsr_min64(total - terms.first, WINDOW_BYTES / self->size);
@@ -86,13 +90,28 @@ static tsr_status add_batch(const struct exact_sum *self, const tsr_run *run, in
     return TSR_OK;
 }
 
+/* The accumulator of a real number of the batch's result. */
+static tsr_accumulator *sum_of(const struct exact_sum *self, struct batch *batch, int64_t number)
+{
+    return &batch->sums[number / self->parts * self->width + number % self->parts];
+}
+
+static bool is_certain(const struct exact_sum *self, int64_t outputs, struct batch *batch)
+{
+    for (int64_t i = 0; i < outputs * self->parts; i++) {
+        const tsr_accumulator *sum = sum_of(self, batch, i);
+        if (!tsr_accumulator_is_certain(sum, sum + self->parts, tsr_dtype_real(self->dtype))) return false;
+    }
+    return true;
+}
+
 static tsr_status write_batch(const struct exact_sum *self, const tsr_run *run, int64_t first, int64_t outputs,
                               struct batch *batch)
 {
     char *window = (char *)batch + self->window;
     const tsr_dtype real = tsr_dtype_real(self->dtype);
     for (int64_t i = 0; i < outputs * self->parts; i++)
-        tsr_accumulator_round(&batch->sums[i], real, window + i * (self->size / self->parts));
+        tsr_accumulator_round(sum_of(self, batch, i), real, window + i * (self->size / self->parts));
     tsr_memory to = run->buffers[self->result];
     to.offset += (size_t)(first * self->size);
     return tsr_device_put(run->device, to, window, (size_t)(outputs * self->size));
@@ -100,7 +119,7 @@ static tsr_status write_batch(const struct exact_sum *self, const tsr_run *run, 
 
 static size_t batch_bytes(const struct exact_sum *self, int64_t outputs)
 {
-    return sizeof(struct batch) + (size_t)(outputs * self->parts) * sizeof(tsr_accumulator);
+    return sizeof(struct batch) + (size_t)(outputs * self->width) * sizeof(tsr_accumulator);
 }
 
 static tsr_status share_batch(const struct exact_sum *self, const tsr_run *run, int64_t outputs, struct batch *batch)
@@ -113,15 +132,24 @@ static tsr_status share_batch(const struct exact_sum *self, const tsr_run *run, 
     return TSR_OK;
 }
 
+static tsr_status sum_batch(const struct exact_sum *self, tsr_run *run, int64_t first, int64_t outputs, bool is_rough,
+                            struct batch *batch)
+{
+    memset(batch, 0, batch_bytes(self, outputs));
+    if (run->status == TSR_OK) tsr_run_fail(run, add_batch(self, run, first, outputs, is_rough, batch));
+    return self->is_shared ? share_batch(self, run, outputs, batch) : TSR_OK;
+}
+
 static tsr_status run_sum(tsr_step *step, tsr_run *run)
 {
     const struct exact_sum *self = (struct exact_sum *)step;
     struct batch *batch = (void *)((char *)run->buffers[self->staging].base + run->buffers[self->staging].offset);
     for (int64_t first = 0; first < self->outputs; first += BATCH) {
         const int64_t outputs = tsr_min64(BATCH, self->outputs - first);
-        memset(batch, 0, batch_bytes(self, outputs));
-        if (run->status == TSR_OK) tsr_run_fail(run, add_batch(self, run, first, outputs, batch));
-        if (self->is_shared) TSR_TRY(share_batch(self, run, outputs, batch));
+        /* The ranks that share a batch hold the same sums, even if one has failed, so all decide alike. */
+        const bool is_rough = self->width > self->parts;
+        TSR_TRY(sum_batch(self, run, first, outputs, is_rough, batch));
+        if (is_rough && !is_certain(self, outputs, batch)) TSR_TRY(sum_batch(self, run, first, outputs, false, batch));
         if (run->status == TSR_OK) tsr_run_fail(run, write_batch(self, run, first, outputs, batch));
     }
     return TSR_OK;
@@ -177,6 +205,7 @@ void tsr_exact_step(tsr_planner *planner, int result, tsr_terms terms)
                                .is_shared = layout->copies > 1,
                                .spans_all = tsr_layout_is_replicated(layout),
                                .color = layout->replica[planner->rank].first};
+    self->width = terms.on_all_ranks >= TERMS_TO_TRY_ROUGHLY ? 2 * self->parts : self->parts;
     if (self->is_shared && !self->spans_all) self->key = tsr_group_key(layout);
     const int64_t most = tsr_min64(BATCH, self->outputs);
     const int64_t fetched = planner->machine->all_host ? 0 : tsr_min64(most * terms.count * self->size, WINDOW_BYTES);

@@ -8,6 +8,7 @@
 typedef struct tsr_terms {
     int buffer; /* -1 if the count is 0 */
     int64_t offset, count;
+    int64_t on_all_ranks; /* the terms of an output */
 } tsr_terms;
 
 /* Add a step that sets this rank's block of `result` to the sums of the terms of all ranks that hold that block. */

@@ -91,13 +91,13 @@ static void draw_terms(test_random *random, int count, int least, int most, bool
 static void whole_sums_are_correctly_rounded(void **state)
 {
     (void)state;
-    const int ranges[][2] = {{0, 0},      {-20, 20},   {-40, 40},      {-60, 60},  {-100, 100},
-                             {-160, 160}, {-999, 999}, {-1074, -1000}, {940, 999}, {-150, -120}};
+    const int ranges[][2] = {{0, 0},      {-20, 20},      {-40, 40},  {-60, 60},   {-100, 100}, {-160, 160},
+                             {-999, 999}, {-1074, -1000}, {940, 999}, {980, 1012}, {-150, -120}};
     test_random random = {1};
     for (int threads = 1; threads <= 3; threads += 2) {
         tsr_context *ctx = open_context(threads);
         for (int i = 0; i < 2 * TEST_COUNT(ranges); i++) {
-            const int count = i % 3 ? 5003 : MOST_TERMS - 1, *range = ranges[i / 2];
+            const int count = i % 3 ? (threads == 1 ? 5003 : 20011) : MOST_TERMS - 1, *range = ranges[i / 2];
             draw_terms(&random, count, range[0], range[1], i % 2);
             if (i % 4 == 3) memset(terms + 1000, 0, 3000 * sizeof *terms);
             partials wide = {0}, narrow = {0};
@@ -108,6 +108,39 @@ static void whole_sums_are_correctly_rounded(void **state)
             const double result = evaluate_vector(ctx, "y = sum(x.astype(float32)).astype(float64)", count);
             check_that(is_nearest(&narrow, result, true), "float32, case %d", i);
         }
+        tsr_context_release(ctx);
+    }
+}
+
+/* A long sum leaves out its smallest bits at first. Here they decide the result: in a tie, or after all else cancels.
+ */
+static void the_smallest_terms_count_where_they_matter(void **state)
+{
+    (void)state;
+    enum { LONG = 40001 };
+    const double half = DBL_EPSILON / 2;
+    const struct {
+        double first, second, filler, sum;
+    } cases[] = {{1, half, 0x1p-900, 1 + DBL_EPSILON},
+                 {1, half, -0x1p-900, 1},
+                 {1 + DBL_EPSILON, half, -DBL_TRUE_MIN, 1 + DBL_EPSILON},
+                 {1, 0.25, 0x1p-900, 1.25},
+                 {0x1p1015, -0x1p1015, 0x1p-900, (LONG - 2) * 0x1p-900},
+                 {0x1p1000, -0x1p1000, DBL_TRUE_MIN, (LONG - 2) * DBL_TRUE_MIN},
+                 {0x1p200, -0x1p200, -3, -3.0 * (LONG - 2)}};
+    const char *const programs[] = {"y = sum(x)", "y = imag(sum(x * 1j + 1))", "y = sum(stack([x * 0, x]), 1)[1]"};
+    for (int threads = 1; threads <= 3; threads += 2) {
+        tsr_context *ctx = open_context(threads);
+        for (int i = 0; i < TEST_COUNT(cases) * TEST_COUNT(programs); i++) {
+            const int which = i % TEST_COUNT(cases);
+            for (int j = 0; j < LONG; j++) terms[j] = cases[which].filler;
+            terms[1] = cases[which].first;
+            terms[LONG - 2] = cases[which].second;
+            const double sum = evaluate_vector(ctx, programs[i / TEST_COUNT(cases)], LONG);
+            check_that(sum == cases[which].sum, "case %d gives %a", i, sum);
+        }
+        for (int j = 0; j < LONG; j++) terms[j] = j == 0 ? 0x1p100 : j == 1 ? 0x1p76 : 0x1p-140;
+        check_true(evaluate_vector(ctx, "y = sum(x.astype(float32)).astype(float64)", LONG) == 0x1p100 + 0x1p77);
         tsr_context_release(ctx);
     }
 }
@@ -244,6 +277,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(whole_sums_are_correctly_rounded),
+        cmocka_unit_test(the_smallest_terms_count_where_they_matter),
         cmocka_unit_test(edges_are_as_in_one_exact_addition),
         cmocka_unit_test(axes_products_and_views_are_exact_in_any_layout),
         cmocka_unit_test(a_long_sum_on_mixed_devices_is_exact),

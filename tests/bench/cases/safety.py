@@ -22,5 +22,6 @@ def cases():
     yield exact("sum-float32", "y = sum(x)", "float32", target=0.5)
     yield exact("sum-complex128", "y = sum(x)", "complex128", target=0.5)
     yield exact("sum-over-100-bits", "y = sum(x)", bits=100, target=0.5)
-    yield exact("sum-over-1000-bits", "y = sum(x)", bits=1000)
+    yield exact("sum-over-1000-bits", "y = sum(x)", bits=1000, target=0.5)
+    yield exact("sum-float32-over-100-bits", "y = sum(x)", "float32", bits=100, target=0.5)
     yield exact("dot", "y = x @ x")
