@@ -28,7 +28,7 @@ static void write_scalars(tsr_text *text, const tsr_fused_code *code)
 {
     for (int i = 0; i < code->count; i++) {
         const char *dtype = tsr_dtype_name(code->code[i].dtype);
-        if (code->code[i].kind == TSR_CODE_SCALAR)
+        if (code->code[i].kind == TSR_CODE_SCALAR && !has_address(code, i))
             tsr_text_add(text, "const tsr_%s s%d = *(const tsr_%s *)place[%d].data;\n", dtype, i, dtype,
                          code->operand[i].place);
     }
@@ -38,7 +38,7 @@ static void write_scalars(tsr_text *text, const tsr_fused_code *code)
 static void write_places(tsr_text *text, const tsr_fused_code *code)
 {
     for (int i = 0; i < code->count; i++) {
-        if (!has_address(&code->code[i])) continue;
+        if (!has_address(code, i)) continue;
         const tsr_fused_operand *operand = &code->operand[i];
         tsr_text_add(text, "char *const base%d = place[%d].data;\n", i, operand->place);
         if (code->has_rows && operand->in_slot)

@@ -20,7 +20,7 @@ typedef void tsr_fused(int64_t width, int64_t rows, const tsr_address *place, co
 typedef struct tsr_fused_operand {
     int place;
     int shift;    /* elements after it */
-    bool in_slot; /* rather than in scratch memory, where there is one row */
+    bool in_slot; /* each row has its own; otherwise it is scratch memory, or a scalar that is read once */
     int step;     /* the first slot whose rows are as far apart, which saves the compiler a register */
     bool leads;   /* no other load of its buffer lies further on, so it is the one that waits for memory */
     int leaf;     /* with TSR_FOLDS_INTO: the place that takes a fold's finished runs */

@@ -12,7 +12,7 @@ static void write_input(tsr_text *text, const tsr_code *line, const void *contex
 void tsr_fused_row_addresses(tsr_text *text, const tsr_fused_code *code, const char *row)
 {
     for (int i = 0; i < code->count; i++) {
-        if (!has_address(&code->code[i])) continue;
+        if (!has_address(code, i)) continue;
         const char *dtype = tsr_dtype_name(code->code[i].dtype);
         tsr_text_add(text, "tsr_%s *const p%d = (tsr_%s *)(base%d", dtype, i, dtype, i);
         if (code->has_rows && code->operand[i].in_slot) tsr_text_add(text, " + (%s) * step%d", row, i);
@@ -20,6 +20,7 @@ void tsr_fused_row_addresses(tsr_text *text, const tsr_fused_code *code, const c
         if (code->folding == TSR_FOLDS_IN_LANES)
             tsr_text_add(text, " + r * %s", code->code[i].kind == TSR_CODE_FOLD ? "kept" : "width");
         tsr_text_add(text, ";\n");
+        if (code->code[i].kind == TSR_CODE_SCALAR) tsr_text_add(text, "const tsr_%s s%d = *p%d;\n", dtype, i, i);
     }
 }
 

@@ -10,9 +10,10 @@ static inline tsr_kernel kernel_of(const tsr_fused_code *code)
     return (tsr_kernel){.code_count = code->count, .code = code->code};
 }
 
-static inline bool has_address(const tsr_code *line)
+static inline bool has_address(const tsr_fused_code *code, int at)
 {
-    return line->kind != TSR_CODE_SCALAR && line->kind != TSR_CODE_APPLY;
+    const tsr_code *line = &code->code[at];
+    return line->kind == TSR_CODE_SCALAR ? code->operand[at].in_slot : line->kind != TSR_CODE_APPLY;
 }
 
 void tsr_fused_row_addresses(tsr_text *text, const tsr_fused_code *code, const char *row);

@@ -94,6 +94,9 @@ void tsr_translate_for_generation(translation *t, tsr_fused_code *fused)
             fused->code[i].kind = TSR_CODE_SCALAR;
             tsr_translate_single(t, i);
             operand->place = t->values[i].single;
+            /* The rows of such a fold's call are tiles. */
+            operand->in_slot =
+                fused->folding == TSR_FOLDS_INTO && line->kind == TSR_CODE_LOAD && t->values[i].pace == PER_TILE;
         } else if (line->kind == TSR_CODE_LOAD && tsr_is_in_place(t, line)) {
             *operand = locate_load(t, fused, i);
             operand->leads = tsr_is_leading(t, i);

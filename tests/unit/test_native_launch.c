@@ -168,6 +168,37 @@ static void make_random_trial(trial *t, test_random *random)
     for (int i = 0; i < SCALARS; i++) t->scalars[i] = tsr_number_cast(tsr_number_int(3 - 8 * i), TSR_INT64);
 }
 
+/* Dense, in order, and still on the loops of `still`. */
+static int add_plain_slot(trial *t, uint32_t still)
+{
+    int64_t stride[LOOPS] = {0}, step = 1;
+    for (int loop = t->cell.loop_count - 1; loop >= 0; loop--) {
+        if (still >> loop & 1) continue;
+        stride[loop] = step;
+        step *= t->extent[loop];
+    }
+    return add_slot(t, stride);
+}
+
+/* Generated code takes its shortest ways only where no slot needs copying, which a random trial seldom has. */
+static void make_plain_trial(trial *t, test_random *random)
+{
+    const int64_t widths[] = {64, 70, 255, 1024, 1100};
+    const int64_t extent[] = {test_random_int(random, 2, 4), test_random_int(random, 2, 40),
+                              widths[test_random_int(random, 0, TEST_COUNT(widths) - 1)]};
+    start_trial(t, 3, extent, (uint32_t)test_random_int(random, 0, 7));
+    int value = add_line(t, TSR_CODE_LOAD, 0, TSR_INT64, add_plain_slot(t, 0), 0, 0);
+    for (int64_t i = test_random_int(random, 1, 2); i > 0; i--) {
+        const int slot = add_plain_slot(t, (uint32_t)test_random_int(random, 0, 7));
+        const int load = add_line(t, TSR_CODE_LOAD, 0, TSR_INT64, slot, 0, 0);
+        value = add_line(t, TSR_CODE_APPLY, i == 1 ? TSR_OP_MULTIPLY : TSR_OP_SUBTRACT, TSR_INT64, 0, value, load);
+    }
+    if (!t->cell.folded || test_random_int(random, 0, 3) == 0)
+        add_line(t, TSR_CODE_STORE, 0, TSR_INT64, add_plain_slot(t, 0), value, 0);
+    if (t->cell.folded) add_line(t, TSR_CODE_FOLD, TSR_OP_ADD, TSR_INT64, add_plain_slot(t, t->cell.folded), value, 0);
+    t->launch.folds_overwrite = test_random_int(random, 0, 1);
+}
+
 static void make_buffers(const trial *t, tsr_memory *buffers)
 {
     test_random random = {7};
@@ -267,7 +298,7 @@ static bool matches_reference(engine *on, const trial *t)
     return same;
 }
 
-static void try_random_launches(const char *jit, int count)
+static void try_random_launches(void (*make)(trial *, test_random *), const char *jit, int count)
 {
     setenv("TESSERA_JIT", jit, 1);
     engine engines[2];
@@ -276,7 +307,7 @@ static void try_random_launches(const char *jit, int count)
     for (int seed = 0; seed < count; seed++) {
         test_random random = {(uint64_t)seed};
         trial t;
-        make_random_trial(&t, &random);
+        make(&t, &random);
         check_that(matches_reference(&engines[seed % 2], &t), "launch %d differs from the reference", seed);
     }
     for (int i = 0; i < 2; i++) native->close(engines[i].state);
@@ -285,13 +316,15 @@ static void try_random_launches(const char *jit, int count)
 static void interpreted_launches_match_the_reference(void **state)
 {
     (void)state;
-    try_random_launches("0", test_is_full() ? 4000 : 400);
+    try_random_launches(make_random_trial, "0", test_is_full() ? 4000 : 400);
+    try_random_launches(make_plain_trial, "0", test_is_full() ? 1000 : 100);
 }
 
 static void generated_launches_match_the_reference(void **state)
 {
     (void)state;
-    try_random_launches("always", test_is_full() ? 300 : 12);
+    try_random_launches(make_random_trial, "always", test_is_full() ? 300 : 12);
+    try_random_launches(make_plain_trial, "always", test_is_full() ? 600 : 12);
 }
 
 /* out = in * scalar + its neighbours along and across the rows, inside a margin of one. */
@@ -473,6 +506,26 @@ static void folds_across_rows_keep_their_order_over_two_loops(void **state)
     native->close(one.state);
 }
 
+/* sum(a * v[:, None], 0), on rows that are taken one by one and on rows that are taken in groups. */
+static void folds_across_rows_read_the_weight_of_each_row(void **state)
+{
+    (void)state;
+    setenv("TESSERA_JIT", "always", 1);
+    engine one;
+    open_engine(&one, 1);
+    for (int64_t width = 70; width < 2000; width += 1000) {
+        trial t;
+        start_trial(&t, 2, (int64_t[]){301, width}, 1);
+        const int load = add_line(&t, TSR_CODE_LOAD, 0, TSR_INT64, add_plain_slot(&t, 0), 0, 0);
+        const int weight = add_line(&t, TSR_CODE_LOAD, 0, TSR_INT64, add_plain_slot(&t, 2), 0, 0);
+        const int product = add_line(&t, TSR_CODE_APPLY, TSR_OP_MULTIPLY, TSR_INT64, 0, load, weight);
+        add_line(&t, TSR_CODE_FOLD, TSR_OP_ADD, TSR_INT64, add_plain_slot(&t, 1), product, 0);
+        check_true(matches_reference(&one, &t));
+        check_compiles(&one, &t, false);
+    }
+    native->close(one.state);
+}
+
 static void make_sum_of_squares(trial *t, int64_t rows, int64_t width, uint32_t folded)
 {
     start_trial(t, 2, (int64_t[]){rows, width}, folded);
@@ -603,6 +656,7 @@ int main(void)
         cmocka_unit_test(elements_may_straddle_cache_lines),
         cmocka_unit_test(operations_that_share_a_loop_give_the_same_bits),
         cmocka_unit_test(folds_across_rows_keep_their_order_over_two_loops),
+        cmocka_unit_test(folds_across_rows_read_the_weight_of_each_row),
         cmocka_unit_test(float_sums_are_accurate_and_the_same_on_every_path),
         cmocka_unit_test(cells_fold_into_one_output),
         cmocka_unit_test(large_outputs_are_streamed_whole),
