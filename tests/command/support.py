@@ -37,6 +37,12 @@ def skip_all(reason):
     sys.exit(77)
 
 
+def require_device():
+    probe = subprocess.run([BIN / "tessera", "info"], capture_output=True, text=True, timeout=100)
+    if probe.returncode == 1 and os.environ["TESSERA_DEVICE"] != "native":
+        skip_all(probe.stderr.strip())
+
+
 class CommandTest(unittest.TestCase):
     """Each test runs its commands in an empty folder of its own."""
 

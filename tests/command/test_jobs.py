@@ -7,7 +7,7 @@ import subprocess
 import unittest
 
 import numpy as np
-from support import BIN, JOBS, CommandTest, repeated, skip_all
+from support import BIN, JOBS, CommandTest, repeated, require_device
 
 
 class Jobs(CommandTest):
@@ -67,7 +67,5 @@ class Jobs(CommandTest):
 
 
 if __name__ == "__main__":
-    probe = subprocess.run([BIN / "tessera", "info"], capture_output=True, text=True, timeout=100)
-    if probe.returncode == 1 and os.environ["TESSERA_DEVICE"] != "native":
-        skip_all(probe.stderr.strip())
+    require_device()
     unittest.main()
