@@ -7,8 +7,14 @@
 #include "src/hash.h"
 
 /* A compiler takes as long as some hundred million operations do, so only a large cell waits for it. Loading what is in
- * the cache is worth it much sooner. */
-enum { POSITIONS_TO_LOAD = 1 << 15, POSITIONS_TO_COMPILE = 1 << 18, OPERATIONS_TO_COMPILE = 1 << 23 };
+ * the cache is worth it much sooner. A launch that is large enough to compile gets code for its faces too: they are
+ * strided, and so cost the library's loops many times their share. */
+enum {
+    POSITIONS_OF_A_FACE = 1 << 11,
+    POSITIONS_TO_LOAD = 1 << 15,
+    POSITIONS_TO_COMPILE = 1 << 18,
+    OPERATIONS_TO_COMPILE = 1 << 23
+};
 
 typedef struct tsr_native_module {
     struct tsr_native_module *next;
@@ -61,7 +67,8 @@ bool tsr_native_generate(tsr_native_state *state, const tsr_kernel *kernel, cons
                          double all_positions, bool large, tsr_tile_program *out)
 {
     const bool always = setting_is("always");
-    if ((positions < POSITIONS_TO_LOAD && !always) || setting_is("0")) return false;
+    const double least = all_positions >= POSITIONS_TO_COMPILE ? POSITIONS_OF_A_FACE : POSITIONS_TO_LOAD;
+    if ((positions < least && !always) || setting_is("0")) return false;
     tsr_fused_code code;
     if (tsr_tile_program_make(kernel, cell, large, &code, out) == TSR_OK)
         out->fused = function_for(state, &code, all_positions, always);
