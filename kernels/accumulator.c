@@ -218,7 +218,7 @@ static void add_slices(tally *to, int count, const pass *found, bool is_whole)
         const int place = place_of(to->last, slice);
         add_at(to->sum, (int64_t)(found->sums[slice] - (uint64_t)count * cutter_bits(place)), place);
     }
-    if (!is_whole) add_at(to->doubt, count, place_of(to->last, to->last.slices - 1));
+    if (to->doubt && !is_whole) add_at(to->doubt, count, place_of(to->last, to->last.slices - 1));
 }
 
 /* The block is cut on the grid of the one before, and only cut again if it turns out not to fit. */

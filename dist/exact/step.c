@@ -26,7 +26,7 @@ struct exact_sum {
     int64_t outputs;
     int result, staging;
     size_t window; /* where in the staging memory terms arrive, and results leave */
-    bool is_shared, spans_all;
+    bool is_shared, spans_all, receives;
     tsr_hash key;
     int color;
     tsr_group *group;
@@ -140,6 +140,15 @@ static tsr_status sum_batch(const struct exact_sum *self, tsr_run *run, int64_t 
     return self->is_shared ? share_batch(self, run, outputs, batch) : TSR_OK;
 }
 
+/* The planner's figures hold only the first try, since the data decide on a second. */
+static tsr_status sum_again(const struct exact_sum *self, tsr_run *run, int64_t first, int64_t outputs,
+                            struct batch *batch)
+{
+    run->device->counters[TSR_COUNTER_COLLECTIVES] += self->is_shared;
+    if (self->receives) run->device->counters[TSR_COUNTER_BYTES_RECEIVED] += batch_bytes(self, outputs);
+    return sum_batch(self, run, first, outputs, false, batch);
+}
+
 static tsr_status run_sum(tsr_step *step, tsr_run *run)
 {
     const struct exact_sum *self = (struct exact_sum *)step;
@@ -149,7 +158,7 @@ static tsr_status run_sum(tsr_step *step, tsr_run *run)
         /* The ranks that share a batch hold the same sums, even if one has failed, so all decide alike. */
         const bool is_rough = self->width > self->parts;
         TSR_TRY(sum_batch(self, run, first, outputs, is_rough, batch));
-        if (is_rough && !is_certain(self, outputs, batch)) TSR_TRY(sum_batch(self, run, first, outputs, false, batch));
+        if (is_rough && !is_certain(self, outputs, batch)) TSR_TRY(sum_again(self, run, first, outputs, batch));
         if (run->status == TSR_OK) tsr_run_fail(run, write_batch(self, run, first, outputs, batch));
     }
     return TSR_OK;
@@ -180,7 +189,7 @@ static void count_traffic(tsr_planner *planner, const struct exact_sum *self, co
     tsr_planner_note(planner, "exact sum on the host, among %d rank%s", layout->copies, layout->copies > 1 ? "s" : "");
     if (!self->is_shared) return;
     planner->figures.collectives += (uint64_t)(self->outputs + BATCH - 1) / BATCH;
-    if (layout->replica[planner->rank].count > 1) tsr_planner_receive(planner, batch_bytes(self, self->outputs));
+    if (self->receives) tsr_planner_receive(planner, batch_bytes(self, self->outputs));
 }
 
 void tsr_exact_step(tsr_planner *planner, int result, tsr_terms terms)
@@ -204,6 +213,7 @@ void tsr_exact_step(tsr_planner *planner, int result, tsr_terms terms)
                                .result = tsr_planner_buffer_of(planner, result),
                                .is_shared = layout->copies > 1,
                                .spans_all = tsr_layout_is_replicated(layout),
+                               .receives = layout->replica[planner->rank].count > 1,
                                .color = layout->replica[planner->rank].first};
     self->width = terms.on_all_ranks >= TERMS_TO_TRY_ROUGHLY ? 2 * self->parts : self->parts;
     if (self->is_shared && !self->spans_all) self->key = tsr_group_key(layout);

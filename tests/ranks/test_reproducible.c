@@ -145,6 +145,25 @@ static void the_smallest_terms_count_where_they_matter(void **state)
     }
 }
 
+static uint64_t collectives_of_sum(tsr_context *ctx, double second)
+{
+    enum { LONG = 20001 };
+    for (int j = 0; j < LONG; j++) terms[j] = j == 0 ? 1 : j == 1 ? second : 0x1p-900;
+    const uint64_t before = tsr_device_counter(tsr_context_device(ctx), TSR_COUNTER_COLLECTIVES);
+    evaluate_vector(ctx, "y = sum(x)", LONG);
+    return tsr_device_counter(tsr_context_device(ctx), TSR_COUNTER_COLLECTIVES) - before;
+}
+
+static void only_a_sum_in_doubt_takes_a_second_allreduce(void **state)
+{
+    (void)state;
+    tsr_context *ctx = open_context(1);
+    collectives_of_sum(ctx, 0.25);
+    const uint64_t usual = collectives_of_sum(ctx, 0.25);
+    check_equal(collectives_of_sum(ctx, DBL_EPSILON / 2), usual + (test_ranks() > 1));
+    tsr_context_release(ctx);
+}
+
 static void edges_are_as_in_one_exact_addition(void **state)
 {
     (void)state;
@@ -278,6 +297,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(whole_sums_are_correctly_rounded),
         cmocka_unit_test(the_smallest_terms_count_where_they_matter),
+        cmocka_unit_test(only_a_sum_in_doubt_takes_a_second_allreduce),
         cmocka_unit_test(edges_are_as_in_one_exact_addition),
         cmocka_unit_test(axes_products_and_views_are_exact_in_any_layout),
         cmocka_unit_test(a_long_sum_on_mixed_devices_is_exact),
