@@ -36,3 +36,10 @@ tsr_status tsr_file_access_agree(const tsr_file_access *access, tsr_status statu
     tsr_claim claim = {.hash = hash.low, .describe = describe, .subject = access};
     return tsr_agree(access->ctx, status, &claim);
 }
+
+tsr_status tsr_file_wait_for_removal(const tsr_context *ctx, tsr_status status)
+{
+    if (status != TSR_OK && status != TSR_ERR_MPI && tsr_context_has_peers(ctx))
+        TSR_TRY(tsr_mpi_check(MPI_Barrier(ctx->comm), "MPI_Barrier"));
+    return status;
+}

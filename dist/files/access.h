@@ -19,5 +19,8 @@ typedef struct tsr_file_access {
 tsr_status tsr_file_access_begin(tsr_file_access *access, tsr_context *ctx, const char *doing, const char *path);
 /* Name the file in the message if `status` is a failure, and agree on that, the path, the header and the box. */
 tsr_status tsr_file_access_agree(const tsr_file_access *access, tsr_status status);
+/* End a save that all ranks agreed to start, with its agreed status. After a failure, ranks wait until rank 0 has
+ * removed what was written: a caller that aborted sooner would leave that on a disk that may be full. */
+tsr_status tsr_file_wait_for_removal(const tsr_context *ctx, tsr_status status);
 
 #endif

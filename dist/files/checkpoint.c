@@ -5,6 +5,7 @@
 #include <tessera/file.h>
 #include <unistd.h>
 
+#include "dist/files/access.h"
 #include "dist/files/generations.h"
 #include "dist/files/raw.h"
 #include "dist/files/save.h"
@@ -104,8 +105,11 @@ tsr_status tsr_checkpoint_save(tsr_context *ctx, const char *path, int64_t step,
     checkpoint.manifest.step = step;
     if (status == TSR_OK) status = list_tensors(&checkpoint, count, names, tensors);
     status = agree(&checkpoint, saving, "", status);
-    if (status == TSR_OK && !ctx->is_model) status = fill_generation(&checkpoint, tensors, &generation);
-    tsr_generation_end(&generation);
+    if (status == TSR_OK && !ctx->is_model) {
+        status = fill_generation(&checkpoint, tensors, &generation);
+        tsr_generation_end(&generation);
+        status = tsr_file_wait_for_removal(ctx, status);
+    }
     free(checkpoint.manifest.entries);
     return status;
 }

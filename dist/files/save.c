@@ -110,11 +110,10 @@ static bool leads(const tsr_context *ctx)
     return ctx->rank == 0 && !ctx->is_model;
 }
 
-static tsr_status begin_draft(saving *save, tsr_context *ctx, const char *path)
+static tsr_status begin_draft(saving *save)
 {
-    TSR_TRY(tsr_file_access_begin(&save->access, ctx, "saving", path));
     const tsr_location *at = &save->access.at;
-    if (!leads(ctx)) return TSR_OK;
+    if (!leads(save->access.ctx)) return TSR_OK;
     TSR_TRY(at->format->check_save(at));
     return tsr_draft_create(at->file, &save->draft);
 }
@@ -123,7 +122,8 @@ tsr_status tsr_file_check_writable(tsr_context *ctx, const char *path)
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
     saving save = {0};
-    const tsr_status status = begin_draft(&save, ctx, path);
+    tsr_status status = tsr_file_access_begin(&save.access, ctx, "saving", path);
+    if (status == TSR_OK) status = begin_draft(&save);
     tsr_draft_discard(&save.draft);
     return tsr_file_access_agree(&save.access, status);
 }
@@ -133,10 +133,12 @@ static tsr_status save_tensor(const tsr_tensor *tensor, const char *path, tsr_en
     tsr_context *ctx = tensor->ctx;
     saving save = {.checksum = entry ? &entry->checksum : NULL};
     tsr_file_access *access = &save.access;
-    tsr_status status = begin_draft(&save, ctx, path);
+    tsr_status status = tsr_file_access_begin(access, ctx, "saving", path);
     access->header = (tsr_header){.dtype = tensor->dtype, .shape = tensor->view.shape, .order = TSR_ROW_MAJOR};
     access->box = tsr_box_whole(&tensor->view.shape);
     access->arrangement = tsr_slabs_key(tensor);
+    TSR_TRY(tsr_file_access_agree(access, status));
+    status = begin_draft(&save);
     if (status == TSR_OK && leads(ctx))
         status = access->at.format->lay_out(&access->at, save.draft.name, &access->header);
     save.draft.offset = access->header.offset;
@@ -145,7 +147,7 @@ static tsr_status save_tensor(const tsr_tensor *tensor, const char *path, tsr_en
     if (status == TSR_OK) status = tsr_file_access_agree(access, leads(ctx) ? tsr_draft_publish(&save.draft) : TSR_OK);
     if (leads(ctx)) tsr_draft_discard(&save.draft);
     if (entry) entry->bytes = save.draft.offset + tsr_box_count(&access->box) * (int64_t)tsr_dtype_size(tensor->dtype);
-    return status;
+    return tsr_file_wait_for_removal(ctx, status);
 }
 
 tsr_status tsr_tensor_save(const tsr_tensor *tensor, const char *path)

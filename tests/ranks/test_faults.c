@@ -237,10 +237,12 @@ static bool try_fault(const story *tale, int victim, test_fault fault, long pass
     if (test_rank() == victim) test_faults_arm(fault, passing);
     const tsr_status status = tell(tale, &on);
     const char *call = test_faults_disarm(NULL);
+    const int drafts = test_count_paths(".tessera-*"); /* at once, as a rank that aborts now would leave them */
     char where[128];
     snprintf(where, sizeof where, "call %ld (%s) of rank %d, fault %d", passing, call ? call : "?", victim, fault);
     MPI_Bcast(where, sizeof where, MPI_CHAR, victim, MPI_COMM_WORLD);
     check_one_outcome(status, victim, where);
+    check_that(drafts == 0, "after %s, a draft was still there", where);
     if (status != TSR_OK) check_that(tell(tale, &on) == TSR_OK, "after %s: %s", where, tsr_error_message());
     check_that(on.result == want, "after %s the result is %g, not %g", where, on.result, want);
     clear(&on);
@@ -284,7 +286,6 @@ static void fail_each_call(void **state)
     failures += try_fault(tale, 0, TEST_FAIL_ONCE, 0, on.result);
     print_message("%d failures, from every %ld of %ld calls\n", failures, stride, calls);
     check_true(failures > (stride == 1 ? calls / 2 : 0));
-    check_equal(test_count_paths(".tessera-*"), 0);
 }
 
 #define STORY(name, tale) ((struct CMUnitTest){name, fail_each_call, test_enter_folder, test_leave_folder, &(tale)})
