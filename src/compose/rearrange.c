@@ -97,6 +97,10 @@ const tsr_ref *tsr_compose_roll(tsr_graph *graph, const tsr_ref *a, const tsr_ax
 /* Raise unless the parts are alike, apart from their extents on `free_axis`, which may be -1. */
 static void check_parts(tsr_graph *graph, const char *name, int count, const tsr_ref *const *parts, int free_axis)
 {
+    if (count > TSR_MAX_PARTS)
+        tsr_raise(&graph->arena, TSR_ERR_ARGUMENT,
+                  "cannot %s %d tensors, over the limit of %d; assign them to slices in a loop", name, count,
+                  TSR_MAX_PARTS);
     for (int i = 1; i < count; i++) {
         tsr_shape shape = parts[i]->view.shape;
         if (free_axis >= 0) shape.extent[free_axis] = parts[0]->view.shape.extent[free_axis];

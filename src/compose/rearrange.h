@@ -4,6 +4,9 @@
 
 #include "src/compose/basic.h"
 
+/* Of one concatenation or stack. The planner takes about 4 KiB for each, however small it is. */
+enum { TSR_MAX_PARTS = 1 << 16 };
+
 /* One extent may be -1. If only axes of extent 1 come or go, the result is a view of `a`, with the same `value`. */
 const tsr_ref *tsr_compose_reshape(tsr_graph *graph, const tsr_ref *a, int ndim, const int64_t *extent);
 /* One shift for each of `axes`, which may repeat. With NULL for `axes`, `shifts[0]` rolls in row-major order. */

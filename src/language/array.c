@@ -68,11 +68,35 @@ static const tsr_ref *stack_items(const survey *found, const tsr_object *object)
     return tsr_compose_stack(graph, object->count, parts, 0);
 }
 
+static bool holds_tensor(const tsr_object *object)
+{
+    for (int i = 0; tsr_is_sequence(object) && i < object->count; i++)
+        if (holds_tensor(&object->items[i])) return true;
+    return object->kind == TSR_OBJECT_TENSOR;
+}
+
+static void check_part_count(tsr_program *program, int count)
+{
+    if (count > TSR_MAX_PARTS)
+        tsr_refuse(program, TSR_ERR_PROGRAM,
+                   "one tensor would be joined from %d parts, over the limit of %d; assign them to slices in a loop",
+                   count, TSR_MAX_PARTS);
+}
+
+void tsr_check_parts(tsr_program *program, const tsr_object *sequence)
+{
+    int count = sequence->count;
+    for (const tsr_object *item = sequence->items; item < sequence->items + sequence->count; item++)
+        if (tsr_is_sequence(item) && holds_tensor(item)) count += item->weight;
+    check_part_count(program, count);
+}
+
 tsr_object tsr_array_of(tsr_program *program, const tsr_object *object, const tsr_dtype *dtype)
 {
     survey found = {program, leading_shape(program, object), .finds_dtype = !dtype,
                     .dtype = dtype ? *dtype : TSR_FLOAT64};
     inspect(&found, object, 0);
+    if (found.has_tensors && tsr_is_sequence(object)) check_part_count(program, object->weight);
     if (found.has_tensors || found.shape.ndim == 0) return tsr_trace_result(program, stack_items(&found, object));
     char *elements =
         tsr_arena_alloc(&program->scratch, (size_t)tsr_shape_count(&found.shape), tsr_dtype_size(found.dtype));

@@ -101,6 +101,7 @@ static tsr_object call_join(tsr_program *program, const tsr_arguments *arguments
     const int axis = arguments->at[1] && !flattens ? tsr_to_axis(program, arguments->at[1]) : 0;
     const tsr_object given = tsr_sequence_of(program, arguments->at[0]);
     if (given.count == 0) tsr_refuse(program, TSR_ERR_PROGRAM, "the sequence is empty; at least one tensor is needed");
+    tsr_check_parts(program, &given);
     tsr_object *operands = TSR_NEW(&program->scratch, tsr_object, given.count);
     for (int i = 0; i < given.count; i++)
         operands[i] = (stacks ? tsr_to_strong : tsr_to_operand)(program, &given.items[i]);

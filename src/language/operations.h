@@ -39,6 +39,8 @@ const tsr_ref *tsr_to_ref(tsr_program *program, const tsr_object *operand, tsr_d
 
 /* array.c: a new tensor of nested sequences. With NULL for `dtype`, the items decide. */
 tsr_object tsr_array_of(tsr_program *program, const tsr_object *object, const tsr_dtype *dtype);
+/* Refuse to join the items of a sequence, if with the tensors nested in them they are over TSR_MAX_PARTS. */
+void tsr_check_parts(tsr_program *program, const tsr_object *sequence);
 
 /* python.c: Python's arithmetic. `b` is NULL for an operator with one operand. */
 tsr_object tsr_python_arithmetic(tsr_program *program, int op, const tsr_object *a, const tsr_object *b);

@@ -144,6 +144,11 @@ class Limits(ProgramTest):
             "x = ()\nfor i in range(999): x = (x,)": "limit of 200",
             "x = (1,)\nfor i in range(99): x = (x, x)": "limit of 1048576",
             "x = [0] * 10**12": "limit of 1048576",
+            "x = relu((ones(1),) * 2**20)": "limit of 65536",
+            "x = array([[ones(1)] * 1000] * 1000)": "limit of 65536",
+            "x = stack([ones(1)] * 65537)": "limit of 65536",
+            "x = concatenate([ones(1)] * 2**20)": "limit of 65536",
+            "x = stack([[ones(1)] * 1000] * 1000)": "limit of 65536",
             "x = 9 ** 9 ** 9": "overflow",
             "x = 1\n#".ljust((16 << 20) + 1, "#"): "limit of 16777216",
         }
