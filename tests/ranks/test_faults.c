@@ -286,6 +286,7 @@ static void fail_each_call(void **state)
     failures += try_fault(tale, 0, TEST_FAIL_ONCE, 0, on.result);
     print_message("%d failures, from every %ld of %ld calls\n", failures, stride, calls);
     check_true(failures > (stride == 1 ? calls / 2 : 0));
+    check_equal(test_count_paths(".tessera-*"), 0);
 }
 
 #define STORY(name, tale) ((struct CMUnitTest){name, fail_each_call, test_enter_folder, test_leave_folder, &(tale)})
