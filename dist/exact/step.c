@@ -9,6 +9,8 @@
 #include "src/accumulator.h"
 
 enum { BATCH = 2048, WINDOW_BYTES = 8 << 20, TERMS_FOR_THREADS = 1 << 15, TERMS_TO_TRY_ROUGHLY = 1 << 14 };
+/* A sum that cancels, such as that of a conserved quantity, is likely to do so on its next run too. */
+enum { EXACT_BATCHES_AFTER_DOUBT = 63 };
 
 /* The start of the staging memory. The ranks add up all of it, as far as a batch uses it. */
 struct batch {
@@ -22,6 +24,7 @@ struct exact_sum {
     tsr_dtype dtype;
     int64_t size, parts; /* an element's bytes and accumulators */
     int64_t width;       /* an output's accumulators: its parts, and then their doubts if it is tried roughly */
+    int exact_batches;   /* before the next that is tried roughly */
     tsr_terms terms;
     int64_t outputs;
     int result, staging;
@@ -141,9 +144,9 @@ static tsr_status sum_batch(const struct exact_sum *self, tsr_run *run, int64_t 
 }
 
 /* The planner's figures hold only the first try, since the data decide on a second. */
-static tsr_status sum_again(const struct exact_sum *self, tsr_run *run, int64_t first, int64_t outputs,
-                            struct batch *batch)
+static tsr_status sum_again(struct exact_sum *self, tsr_run *run, int64_t first, int64_t outputs, struct batch *batch)
 {
+    self->exact_batches = EXACT_BATCHES_AFTER_DOUBT;
     run->device->counters[TSR_COUNTER_COLLECTIVES] += self->is_shared;
     if (self->receives) run->device->counters[TSR_COUNTER_BYTES_RECEIVED] += batch_bytes(self, outputs);
     return sum_batch(self, run, first, outputs, false, batch);
@@ -151,12 +154,13 @@ static tsr_status sum_again(const struct exact_sum *self, tsr_run *run, int64_t 
 
 static tsr_status run_sum(tsr_step *step, tsr_run *run)
 {
-    const struct exact_sum *self = (struct exact_sum *)step;
+    struct exact_sum *self = (struct exact_sum *)step;
     struct batch *batch = (void *)((char *)run->buffers[self->staging].base + run->buffers[self->staging].offset);
     for (int64_t first = 0; first < self->outputs; first += BATCH) {
         const int64_t outputs = tsr_min64(BATCH, self->outputs - first);
         /* The ranks that share a batch hold the same sums, even if one has failed, so all decide alike. */
-        const bool is_rough = self->width > self->parts;
+        const bool is_rough = self->width > self->parts && self->exact_batches == 0;
+        self->exact_batches -= self->exact_batches > 0;
         TSR_TRY(sum_batch(self, run, first, outputs, is_rough, batch));
         if (is_rough && !is_certain(self, outputs, batch)) TSR_TRY(sum_again(self, run, first, outputs, batch));
         if (run->status == TSR_OK) tsr_run_fail(run, write_batch(self, run, first, outputs, batch));

@@ -145,22 +145,71 @@ static void the_smallest_terms_count_where_they_matter(void **state)
     }
 }
 
-static uint64_t collectives_of_sum(tsr_context *ctx, double second)
+/* The collectives of some sums, in which `second` decides whether the tiny terms matter. */
+static uint64_t collectives_of_sums(tsr_context *ctx, double second, int runs)
 {
     enum { LONG = 20001 };
     for (int j = 0; j < LONG; j++) terms[j] = j == 0 ? 1 : j == 1 ? second : 0x1p-900;
     const uint64_t before = tsr_device_counter(tsr_context_device(ctx), TSR_COUNTER_COLLECTIVES);
-    evaluate_vector(ctx, "y = sum(x)", LONG);
+    for (int run = 0; run < runs; run++)
+        check_true(evaluate_vector(ctx, "y = sum(x)", LONG) == 1 + fmax(second, DBL_EPSILON));
     return tsr_device_counter(tsr_context_device(ctx), TSR_COUNTER_COLLECTIVES) - before;
 }
 
-static void only_a_sum_in_doubt_takes_a_second_allreduce(void **state)
+static void a_sum_in_doubt_takes_a_second_allreduce_once_in_64_runs(void **state)
 {
     (void)state;
     tsr_context *ctx = open_context(1);
-    collectives_of_sum(ctx, 0.25);
-    const uint64_t usual = collectives_of_sum(ctx, 0.25);
-    check_equal(collectives_of_sum(ctx, DBL_EPSILON / 2), usual + (test_ranks() > 1));
+    collectives_of_sums(ctx, 0.25, 1);
+    const uint64_t usual = collectives_of_sums(ctx, 0.25, 1), second = test_ranks() > 1;
+    check_equal(collectives_of_sums(ctx, DBL_EPSILON / 2, 1), usual + second);
+    check_equal(collectives_of_sums(ctx, DBL_EPSILON / 2, 63), 63 * usual);
+    check_equal(collectives_of_sums(ctx, DBL_EPSILON / 2, 1), usual + second);
+    tsr_context_release(ctx);
+}
+
+/* Terms of all sizes cancel in pairs, and leave those that fill one bin many times over, zeros and subnormals. */
+static void sums_of_terms_of_all_sizes_are_exact(void **state)
+{
+    (void)state;
+    enum { SETS = MOST_TERMS / 4 - 1, LONG = 4 * SETS + 1 };
+    const char *const programs[] = {"y = sum(x)", "y = imag(sum(x.astype(complex128) * 1j))",
+                                    "y = sum(x.astype(float32)).astype(float64)",
+                                    "y = real(sum(x.astype(complex64))).astype(float64)"};
+    tsr_context *ctx = open_context(2);
+    test_random random = {3};
+    for (int i = 0; i < 4 * TEST_COUNT(programs); i++) {
+        const bool is_single = i / 4 >= 2;
+        const double tiny = is_single ? FLT_TRUE_MIN : DBL_TRUE_MIN, left[] = {1.75, -1.75, 3 * tiny, -3 * tiny};
+        draw_terms(&random, LONG, is_single ? -149 : -1074, is_single ? 127 : 1023, false);
+        for (int64_t j = 0; j < SETS; j++) {
+            terms[LONG - 1 - 2 * j] = -terms[2 * j];
+            terms[2 * j + 1] = left[i % 4];
+            terms[LONG - 2 - 2 * j] = j % 2 ? 0.0 : -0.0;
+        }
+        terms[LONG / 2] = 0;
+        const double sum = evaluate_vector(ctx, programs[i / 4], LONG);
+        check_that(sum == SETS * left[i % 4], "case %d gives %a", i, sum);
+    }
+    tsr_context_release(ctx);
+}
+
+static void long_sums_keep_infinities_and_nans_apart(void **state)
+{
+    (void)state;
+    const double cases[][3] = {{INFINITY, INFINITY, INFINITY}, {-INFINITY, 1, -INFINITY},
+                               {INFINITY, -INFINITY, NAN},     {NAN, NAN, NAN},
+                               {INFINITY, NAN, NAN},           {1, -NAN, NAN}};
+    const char *const programs[] = {"y = sum(x)", "y = sum(x.astype(float32)).astype(float64)"};
+    tsr_context *ctx = open_context(1);
+    for (int i = 0; i < 4 * TEST_COUNT(cases); i++) {
+        const double *which = cases[i / 4];
+        draw_terms(&(test_random){4}, MOST_TERMS, -100, 100, false);
+        terms[2000] = which[0];
+        terms[i / 2 % 2 ? 2001 : MOST_TERMS - 1] = which[1];
+        const double sum = evaluate_vector(ctx, programs[i % 2], MOST_TERMS);
+        check_that(isnan(which[2]) ? isnan(sum) : sum == which[2], "case %d gives %a", i, sum);
+    }
     tsr_context_release(ctx);
 }
 
@@ -297,7 +346,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(whole_sums_are_correctly_rounded),
         cmocka_unit_test(the_smallest_terms_count_where_they_matter),
-        cmocka_unit_test(only_a_sum_in_doubt_takes_a_second_allreduce),
+        cmocka_unit_test(a_sum_in_doubt_takes_a_second_allreduce_once_in_64_runs),
+        cmocka_unit_test(sums_of_terms_of_all_sizes_are_exact),
+        cmocka_unit_test(long_sums_keep_infinities_and_nans_apart),
         cmocka_unit_test(edges_are_as_in_one_exact_addition),
         cmocka_unit_test(axes_products_and_views_are_exact_in_any_layout),
         cmocka_unit_test(a_long_sum_on_mixed_devices_is_exact),

@@ -6,9 +6,10 @@ FILES = {"npy": "u.npy", "hdf5": "u.h5:/u", "checkpoint": "checkpoint"}
 SPREADS = {"1rank": (1, 1), "2ranks": (2, 1), "2threads": (1, 2)}
 
 
-def exact(name, text, dtype="float64", bits=0, target=None, spread="1rank"):
+def exact(name, text, dtype="float64", bits=0, target=None, spread="1rank", cancel=False):
     ranks, threads = SPREADS[spread]
-    command = program("exact", "--device", "native", "--program", text, dtype, bits, ranks=ranks, threads=threads)
+    terms = [dtype, bits, "cancel"] if cancel else [dtype, bits]
+    command = program("exact", "--device", "native", "--program", text, *terms, ranks=ranks, threads=threads)
     return Case(f"exact/{name}/{spread}", [command], "ordinary", target)
 
 
@@ -24,4 +25,6 @@ def cases():
     yield exact("sum-over-100-bits", "y = sum(x)", bits=100, target=0.5)
     yield exact("sum-over-1000-bits", "y = sum(x)", bits=1000, target=0.5)
     yield exact("sum-float32-over-100-bits", "y = sum(x)", "float32", bits=100, target=0.5)
+    for dtype, bits in (("float64", 100), ("float64", 1000), ("float32", 50), ("float32", 100)):
+        yield exact(f"{dtype}-over-{bits}-bits-cancelling", "y = sum(x)", dtype, bits, target=0.5, cancel=True)
     yield exact("dot", "y = x @ x")

@@ -1,4 +1,5 @@
-/* Race a sum in reproducible mode against the ordinary one: exact DTYPE BITS, for terms whose sizes span 2^BITS. */
+/* Race a sum in reproducible mode against the ordinary one: exact DTYPE BITS [cancel], for terms whose sizes span
+ * 2^BITS. If they cancel, the second half is the first negated. */
 #include "tests/bench/support/bench.h"
 
 typedef struct contestant {
@@ -24,8 +25,8 @@ static contestant prepare(const bench_work *work, int reproducible)
                                             .reproducible = reproducible),
                                 &self.ctx));
     char text[256];
-    snprintf(text, sizeof text, "x = ((random(2**25, 1) - 0.5) * 2 ** (%s * random(2**25, 2))).astype(%s)",
-             work->words[1], work->words[0]);
+    snprintf(text, sizeof text, "x = ((random(2**25, 1) - 0.5) * 2 ** (%s * random(2**25, 2))).astype(%s)%s",
+             work->words[1], work->words[0], work->words[2] ? "; x[2**24:] = -x[:2**24]" : "");
     tsr_plan *draw = NULL;
     tsr_tensor *x = NULL;
     bench_ok(tsr_plan_create(self.ctx, text, &draw));
@@ -41,7 +42,8 @@ static contestant prepare(const bench_work *work, int reproducible)
 int main(int argc, char **argv)
 {
     const bench_work work = bench_start(argc, argv);
-    if (!work.program || !work.words[0] || !work.words[1]) bench_fail("usage: exact --program TEXT DTYPE BITS");
+    if (!work.program || !work.words[0] || !work.words[1])
+        bench_fail("usage: exact --program TEXT DTYPE BITS [cancel]");
     contestant contestants[] = {prepare(&work, 0), prepare(&work, 1)};
     const bench_side sides[] = {{.name = "ordinary", .state = &contestants[0], .run = run, .finish = finish},
                                 {.name = "tessera", .state = &contestants[1], .run = run, .finish = finish}};
