@@ -8,7 +8,7 @@ static const tsr_object *named(const tsr_arguments *arguments, const char *name)
 {
     const char *const *parameters = tsr_fold_functions[arguments->variant].parameters;
     for (int i = 0; parameters[i]; i++)
-        if (strcmp(parameters[i], name) == 0) return tsr_is_given(arguments->at[i]) ? arguments->at[i] : NULL;
+        if (tsr_is_given(arguments->at[i]) && strcmp(parameters[i], name) == 0) return arguments->at[i];
     return NULL;
 }
 

@@ -26,6 +26,7 @@ static tsr_object call_print(tsr_program *program, const tsr_arguments *argument
     /* A failure of the work before must not cut a line in two. */
     for (int i = 0; i < values->count; i++)
         if (values->items[i].kind == TSR_OBJECT_TENSOR) tsr_trace_flush(program);
+    tsr_replay_cancel(program);
     FILE *file = program->runner.has_data ? program->runner.output : NULL;
     for (int i = 0; i < values->count; i++) {
         if (file && i > 0) fputs(separator, file);

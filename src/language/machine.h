@@ -32,6 +32,8 @@ struct tsr_buffer {
     tsr_family *family;
     uint64_t writes_seen;
     tsr_buffer *next;
+    int replayed_value; /* if it is among the results of tsr_replay */
+    tsr_buffer *next_result;
 };
 
 /* An object, with a copy of all that it points to. */
@@ -61,6 +63,13 @@ typedef struct tsr_range_state {
     int guesses; /* how often a model has passed a `break` whose condition it cannot know */
 } tsr_range_state;
 
+/* The one graph of the last run, for a next run that would only record it again. */
+typedef struct tsr_replay {
+    enum { TSR_REPLAY_NONE, TSR_REPLAY_POSSIBLE, TSR_REPLAY_READY } state;
+    tsr_graph graph; /* borrowed from the program's, which has been cleared but not yet written over */
+    tsr_buffer *results;
+} tsr_replay;
+
 struct tsr_program {
     tsr_code code;
     tsr_runner runner;
@@ -81,6 +90,7 @@ struct tsr_program {
     bool grew;                       /* it has called malloc, outside its arenas, since the ranks last agreed */
     tsr_check *checks;
     int first_unowned; /* no buffer stands for the graph's values from here on */
+    tsr_replay replay;
 
     tsr_object *stack;
     int height;
@@ -94,6 +104,13 @@ struct tsr_program {
 
 #define tsr_refuse(program, ...) tsr_raise(&(program)->graph.arena, __VA_ARGS__)
 #define tsr_require(program, status) tsr_compose_require(&(program)->graph, status)
+
+/* Raise a failure of the runner, of which all ranks know. */
+static inline void tsr_require_runner(tsr_program *program, tsr_status status)
+{
+    program->runner_failed = status != TSR_OK;
+    tsr_require(program, status);
+}
 
 /* trace.c */
 
@@ -121,12 +138,25 @@ void tsr_trace_check(tsr_program *program, const tsr_ref *fault, const char *mes
 void tsr_trace_hold(tsr_program *program, const tsr_object *object, int change);
 /* Run what has been recorded, and release what nothing holds. */
 void tsr_trace_flush(tsr_program *program);
+/* The flush that ends a run. */
+void tsr_trace_finish(tsr_program *program);
 /* Drop what has been recorded, and release what nothing holds. It does not raise. */
 void tsr_trace_discard(tsr_program *program);
 /* Copy a view of a tensor's buffer to the host. The stack must hold the tensor. */
 void tsr_trace_fetch(tsr_program *program, const tsr_object *tensor, const tsr_view *view, void *elements);
 /* Discard, and free the memory that is kept for later use. Recording may start again. */
 void tsr_trace_free(tsr_program *program);
+
+/* replay.c */
+
+/* Before a run is recorded. */
+void tsr_replay_begin(tsr_program *program);
+/* For whatever changes what a run starts from, and whatever a run does besides recording its one graph. */
+void tsr_replay_cancel(tsr_program *program);
+/* Just before the graph runs, once its kept values are marked. */
+void tsr_replay_keep(tsr_program *program);
+/* Run the kept graph, if there is one, and say so. */
+bool tsr_replay_run(tsr_program *program);
 
 /* variables.c */
 

@@ -132,6 +132,7 @@ void tsr_program_release(tsr_program *program)
 
 static void give(tsr_program *program, const char *text, tsr_object value)
 {
+    tsr_replay_cancel(program);
     if (!tsr_is_identifier(text) || strcmp(text, "np") == 0)
         tsr_refuse(program, TSR_ERR_NAME,
                    "'%.100s' cannot name a variable; use letters, digits and underscores, with no digit first", text);
@@ -240,10 +241,13 @@ static void check_outputs(tsr_program *program)
 
 static void run(request *job)
 {
-    if (!job->program->analyzed) analyze(job->program);
-    tsr_interpret(job->program);
-    check_outputs(job->program);
-    tsr_trace_flush(job->program);
+    tsr_program *program = job->program;
+    if (program->analyzed && tsr_replay_run(program)) return;
+    if (!program->analyzed) analyze(program);
+    tsr_replay_begin(program);
+    tsr_interpret(program);
+    check_outputs(program);
+    tsr_trace_finish(program);
 }
 
 tsr_status tsr_program_run(tsr_program *program)

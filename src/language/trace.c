@@ -143,12 +143,6 @@ tsr_ref *tsr_trace_read(tsr_program *program, const tsr_object *tensor)
     return reference(program, tensor);
 }
 
-static void require_runner(tsr_program *program, tsr_status status)
-{
-    program->runner_failed = status != TSR_OK;
-    tsr_require(program, status);
-}
-
 /* NumPy might pass such a write on to the caller's tensor. It is harmless only if no rank's caller can look. */
 static void check_write_to_copy(tsr_program *program, tsr_family *family)
 {
@@ -157,7 +151,7 @@ static void check_write_to_copy(tsr_program *program, tsr_family *family)
     const tsr_status status = program->runner.agree(
         program->runner.self, family->is_watched ? tsr_fail(TSR_ERR_PROGRAM, "%s", message) : TSR_OK);
     if (status == TSR_ERR_PROGRAM) tsr_refuse(program, status, "%s", message);
-    require_runner(program, status);
+    tsr_require_runner(program, status);
     family->has_outside = false;
 }
 
@@ -172,6 +166,7 @@ void tsr_trace_write(tsr_program *program, const tsr_object *tensor, const tsr_r
         check_write_to_copy(program, buffer->family);
     tsr_graph_map(&program->graph, TSR_OP_CAST, reference(program, tensor), value, NULL, NULL);
     if (!buffer->family) return;
+    tsr_replay_cancel(program);
     const bool current = is_current(buffer) || tsr_view_covers(tensor->view, &buffer->shape);
     buffer->family->writes++;
     if (current) buffer->writes_seen = buffer->family->writes;
@@ -182,6 +177,7 @@ void tsr_trace_check(tsr_program *program, const tsr_ref *fault, const char *mes
     tsr_check *check = TSR_NEW(&program->graph.arena, tsr_check, 1);
     *check = (tsr_check){tsr_trace_result(program, fault).buffer, message, program->at, program->checks};
     program->checks = check;
+    tsr_replay_cancel(program);
 }
 
 void tsr_trace_hold(tsr_program *program, const tsr_object *object, int change)
@@ -230,6 +226,8 @@ static tsr_status run_graph(tsr_program *program, bool agrees)
     tsr_graph *graph = &program->graph;
     if (graph->nodes.count == 0 && graph->values.count == graph->inputs.count)
         return agrees ? program->runner.agree(program->runner.self, TSR_OK) : TSR_OK;
+    /* A rank that records while others replay must need no memory, or it alone would wait to agree. */
+    if (!agrees) tsr_replay_keep(program);
     TSR_TRY(program->runner.run(program->runner.self, graph, agrees));
     for (tsr_buffer *buffer = program->changed; buffer; buffer = buffer->next)
         if (!buffer->store && buffer->value >= 0 && graph->values.at[buffer->value].kept)
@@ -261,7 +259,7 @@ static bool must_agree(tsr_program *program)
     return true;
 }
 
-void tsr_trace_flush(tsr_program *program)
+void tsr_trace_finish(tsr_program *program)
 {
     const bool agrees = must_agree(program);
     if (!agrees && !program->changed && !program->first_displaced && program->graph.scalars.count == 0) return;
@@ -273,23 +271,30 @@ void tsr_trace_flush(tsr_program *program)
     if (status == TSR_OK && !failed.message) tsr_variables_commit(program);
     tsr_trace_discard(program);
     hold_stack(program, -1);
-    require_runner(program, status);
+    tsr_require_runner(program, status);
     if (!failed.message) return;
     program->at = failed.at;
     program->inside = NULL;
     tsr_refuse(program, TSR_ERR_PROGRAM, "%s", failed.message);
 }
 
+void tsr_trace_flush(tsr_program *program)
+{
+    tsr_replay_cancel(program);
+    tsr_trace_finish(program);
+}
+
 void tsr_trace_fetch(tsr_program *program, const tsr_object *tensor, const tsr_view *view, void *elements)
 {
     tsr_trace_check_current(program, tensor->buffer);
     tsr_trace_flush(program);
-    require_runner(program, program->runner.read(program->runner.self, tensor->buffer->store, view, elements));
+    tsr_require_runner(program, program->runner.read(program->runner.self, tensor->buffer->store, view, elements));
     program->guessed |= !program->runner.has_data;
 }
 
 void tsr_trace_free(tsr_program *program)
 {
+    tsr_replay_cancel(program);
     tsr_trace_discard(program);
     tsr_graph_free(&program->graph);
     tsr_arena_free(&program->scratch);

@@ -50,7 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         give_tensor(*ctx, plan, "a", TSR_FLOAT64, TSR_SHAPE(6, 5));
         give_tensor(*ctx, plan, "b", TSR_INT16, TSR_SHAPE(5));
         give_tensor(*ctx, plan, "c", TSR_COMPLEX64, TSR_SHAPE(2, 5, 3));
-        for (int run = 0; run < 2; run++) status = tsr_plan_run(plan);
+        for (int run = 0; run < 3; run++) status = tsr_plan_run(plan);
     }
     require(status == TSR_OK || tsr_error_message()[0]);
     tsr_plan_release(plan);

@@ -90,6 +90,15 @@ static tsr_status recorded_plan(stage *on)
     return tsr_tensor_item(on->tensors[TENSORS - 1], TSR_FLOAT64, &on->result);
 }
 
+static tsr_status add_w_to_result(stage *on, tsr_plan *plan)
+{
+    tsr_tensor *w = NULL;
+    TSR_TRY(tsr_plan_get(plan, "w", &w));
+    const tsr_status status = add_to_result(on, w);
+    tsr_tensor_release(w);
+    return status;
+}
+
 static tsr_status run_text(stage *on, tsr_plan **plan)
 {
     static const char text[] = "v = u + 0\n"
@@ -107,11 +116,7 @@ static tsr_status run_text(stage *on, tsr_plan **plan)
         if (run == 0) tsr_plan_set(*plan, "n", tsr_number_int(3));
         TSR_TRY(tsr_plan_run(*plan));
     }
-    tsr_tensor *w = NULL;
-    TSR_TRY(tsr_plan_get(*plan, "w", &w));
-    const tsr_status status = add_to_result(on, w);
-    tsr_tensor_release(w);
-    return status;
+    return add_w_to_result(on, *plan);
 }
 
 /* The second plan records for the first time what the first has made warm. */
@@ -120,6 +125,15 @@ static tsr_status text_plans(stage *on)
     TSR_TRY(set_stage(on, 2));
     TSR_TRY(run_text(on, &on->plans[0]));
     return run_text(on, &on->plans[1]);
+}
+
+static tsr_status replayed_text(stage *on)
+{
+    TSR_TRY(set_stage(on, 1));
+    if (!on->plans[0]) TSR_TRY(tsr_plan_create(on->ctx, "u[...] += 1; w = u.T * sum(u)", &on->plans[0]));
+    tsr_plan_bind(on->plans[0], "u", on->tensors[0]);
+    for (int run = 0; run < 4; run++) TSR_TRY(tsr_plan_run(on->plans[0]));
+    return add_w_to_result(on, on->plans[0]);
 }
 
 static tsr_status guest_calls(stage *on)
@@ -298,6 +312,7 @@ int main(void)
         STORY("reproducible sums", ((story){.tell = direct_calls, .reproducible = 1})),
         STORY("a recorded plan", (story){.tell = recorded_plan}),
         STORY("text plans", (story){.tell = text_plans}),
+        STORY("a text plan that is replayed", (story){.tell = replayed_text}),
         STORY("adopted memory, halos and gathering", (story){.tell = guest_calls}),
         STORY(".npy files", (story){.tell = npy_files}),
         STORY("checkpoints", (story){.tell = checkpoints}),
