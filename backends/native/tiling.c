@@ -10,7 +10,7 @@ enum {
     RUN_BYTES = 2048,              /* of one long row: short enough for its loads to overlap the stores of the last */
     STRIP_BYTES = 65536,           /* a fold across rows jumps after each tile, so it reads longer pieces */
     BLOCK_BYTES = 512,             /* the side of a tile that is transposed */
-    NARROW_BYTES = 128,            /* and its width, if it stores only whole cache lines */
+    NARROW_BYTES = 128,            /* and its height, if it stores only whole cache lines */
     LONG_ROW_BYTES = 512,          /* from here on, a fold across rows takes them one by one */
     FOLDED_LINE_BYTES = 640 << 10, /* of a tile that is folded along its rows, for all the lines of the kernel */
     LEAST_FOLDED_BYTES = 16384,
@@ -130,20 +130,32 @@ bool tsr_tiling_fills_lines(const tsr_cell *cell, const tsr_code *store)
     return fills;
 }
 
+/* Have each tile go on in the rows of the transposed operand that the last one read. The cell has no folds. */
+static void walk_across_first(tsr_tiling *tiling, const tsr_cell *cell)
+{
+    tiling->axis_count = 0;
+    tiling->units = 1;
+    add_axis(tiling, cell, tiling->across.loop);
+    for (int loop = cell->loop_count - 1; loop >= 0; loop--)
+        if (loop != tiling->across.loop) add_axis(tiling, cell, loop);
+}
+
+/* Reads gain from long runs. So do stores, unless they are of whole cache lines, which need not be read first. */
 static void set_transposed_tiles(tsr_tiling *tiling, const tsr_kernel *kernel, const tsr_cell *cell, int row_loop,
                                  int64_t size)
 {
     const tsr_code *last = &kernel->code[kernel->code_count - 1];
-    const bool is_narrow = last->kind == TSR_CODE_STORE && tsr_tiling_fills_lines(cell, last);
+    const bool follows_reads = !cell->folded && last->kind == TSR_CODE_STORE && tsr_tiling_fills_lines(cell, last);
     const int64_t edge = smaller(BLOCK_BYTES / size, 128);
-    const int64_t usual_width = is_narrow ? NARROW_BYTES / (int64_t)tsr_dtype_size(last->dtype) : edge;
-    const int64_t capacity = cell->folded ? TILE_BYTES / size : edge * usual_width;
+    const int64_t usual_rows = follows_reads ? NARROW_BYTES / size : cell->folded ? edge / 2 : edge;
+    const int64_t capacity = cell->folded ? TILE_BYTES / size : edge * usual_rows;
     const int64_t extent = cell->extent[cell->loop_count - 1];
-    int64_t width = smaller(extent, capacity / smaller(cell->extent[row_loop], cell->folded ? edge / 2 : edge));
-    if (width < extent && width > usual_width) width -= width % usual_width;
+    int64_t width = smaller(extent, capacity / smaller(cell->extent[row_loop], usual_rows));
+    if (width < extent && width > edge) width -= width % edge;
     /* Rows that would leave a stub are taken whole. */
     const int64_t rows = capacity / width;
     set_tiles(tiling, cell, width, row_loop, !cell->folded && cell->extent[row_loop] < 2 * rows ? 2 * rows : rows);
+    if (follows_reads) walk_across_first(tiling, cell);
 }
 
 /* A fold pauses after each tile, and the processor's prefetching with it. So short kernels take long tiles. */
