@@ -69,7 +69,25 @@ typedef struct tsr_launch {
     tsr_kernel kernel;
     int cell_count; /* at least 1 */
     tsr_cell *cells;
-    bool folds_overwrite; /* there is one cell, and its folds set their outputs without reading them */
+    bool folds_overwrite;     /* there is one cell, and its folds set their outputs without reading them */
+    double earlier_positions; /* that another launch did of the same work. It only guides the choice of code. */
 } tsr_launch;
+
+/* The product of the extents of `loops`, a set of bits, or INT64_MAX if it is greater. */
+static inline int64_t tsr_cell_positions(const tsr_cell *cell, uint32_t loops)
+{
+    int64_t count = 1;
+    for (int loop = 0; loop < cell->loop_count; loop++)
+        if ((loops >> loop & 1) && __builtin_mul_overflow(count, cell->extent[loop], &count)) return INT64_MAX;
+    return count;
+}
+
+/* The positions of some cells together. */
+static inline double tsr_cells_positions(int count, const tsr_cell *cells)
+{
+    double total = 0;
+    for (int i = 0; i < count; i++) total += (double)tsr_cell_positions(&cells[i], UINT32_MAX);
+    return total;
+}
 
 #endif

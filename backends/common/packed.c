@@ -78,7 +78,7 @@ static void *prepare_copy(tsr_packed *self, const tsr_contraction *part, const t
 
     tsr_launch *launch = TSR_NEW(&self->arena, tsr_launch, 1);
     *launch =
-        (tsr_launch){write_copy(self, conjugates, which == UPDATE_C), 1, TSR_NEW(&self->arena, tsr_cell, 1), false};
+        (tsr_launch){write_copy(self, conjugates, which == UPDATE_C), 1, .cells = TSR_NEW(&self->arena, tsr_cell, 1)};
     *launch->cells = tsr_cell_make(&self->arena, &launch->kernel, count, lo, hi, 0, tensor == TSR_C ? outward : inward);
     void *prepared = NULL;
     const tsr_status status = self->backend->prepare_launch(self->state, launch, &prepared);

@@ -36,13 +36,6 @@ typedef struct run {
     const tsr_element *scalars;
 } run;
 
-static double positions_of(const tsr_cell *cell)
-{
-    double positions = 1;
-    for (int loop = 0; loop < cell->loop_count; loop++) positions *= (double)cell->extent[loop];
-    return positions;
-}
-
 static int threads_for(const tsr_native_state *state, const tsr_kernel *kernel, double positions)
 {
     double cost = 0;
@@ -81,10 +74,10 @@ static tsr_status prepare_cell(tsr_native_state *state, const tsr_kernel *kernel
     const bool large = has_large_output(kernel, all_positions);
     prepared_cell *out = &launch->cells[launch->cell_count++];
     tsr_tile_program *program = &out->program;
-    if (!tsr_native_generate(state, kernel, cell, positions_of(cell), all_positions, large, program))
+    if (!tsr_native_generate(state, kernel, cell, tsr_cells_positions(1, cell), all_positions, large, program))
         TSR_TRY(tsr_tile_program_make(kernel, cell, large, NULL, program));
     launch->has_folds = program->fold_count > 0;
-    out->threads = threads_for(state, kernel, positions_of(cell));
+    out->threads = threads_for(state, kernel, tsr_cells_positions(1, cell));
     cut_into_parts(out);
     for (int thread = 0; thread < launch->threads; thread++)
         TSR_TRY(tsr_native_reserve(&state->own[thread], program->scratch_bytes + TSR_NATIVE_LINE));
@@ -97,7 +90,7 @@ static void put_largest_first(prepared_launch *launch)
 {
     prepared_cell *largest = launch->cells;
     for (prepared_cell *cell = launch->cells; cell < launch->cells + launch->cell_count; cell++)
-        if (positions_of(cell->program.cell) > positions_of(largest->program.cell)) largest = cell;
+        if (tsr_cells_positions(1, cell->program.cell) > tsr_cells_positions(1, largest->program.cell)) largest = cell;
     const prepared_cell first = launch->cells[0];
     launch->cells[0] = *largest;
     *largest = first;
@@ -107,12 +100,12 @@ tsr_status tsr_native_prepare_launch(void *state, const tsr_launch *launch, void
 {
     prepared_launch *result = calloc(1, sizeof *result + (size_t)launch->cell_count * sizeof *result->cells);
     if (!result) return tsr_fail(TSR_ERR_MEMORY, "out of memory while preparing a kernel");
-    double positions = 0;
-    for (int i = 0; i < launch->cell_count; i++) positions += positions_of(&launch->cells[i]);
+    const double positions = tsr_cells_positions(launch->cell_count, launch->cells);
     result->folds_overwrite = launch->folds_overwrite;
     result->threads = threads_for(state, &launch->kernel, positions);
     for (int i = 0; i < launch->cell_count; i++) {
-        const tsr_status status = prepare_cell(state, &launch->kernel, &launch->cells[i], positions, result);
+        const tsr_status status =
+            prepare_cell(state, &launch->kernel, &launch->cells[i], positions + launch->earlier_positions, result);
         if (status == TSR_OK) continue;
         tsr_native_release_launch(state, result);
         return status;

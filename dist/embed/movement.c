@@ -123,7 +123,7 @@ static void launch_wave(tsr_mover *mover, int wave)
                                                 (const tsr_address *[]){&next->fragment->address, next->to, next->to});
             (void)TSR_PUSH(planner->keep, cells, cell);
         }
-        tsr_planner_launch(planner, &(tsr_launch){kernel, cells.count, cells.at, false}, NULL);
+        tsr_planner_launch(planner, &(tsr_launch){kernel, cells.count, .cells = cells.at}, NULL);
     }
 }
 

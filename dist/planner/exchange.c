@@ -305,7 +305,7 @@ tsr_messages *tsr_exchange_begin(tsr_planner *planner, int count, tsr_need *need
     }
     for (int dtype = 0; dtype < TSR_DTYPE_COUNT; dtype++) {
         const struct packing *packing = &packings[dtype];
-        tsr_planner_launch(planner, &(tsr_launch){packing->kernel, packing->cells.count, packing->cells.at, false},
+        tsr_planner_launch(planner, &(tsr_launch){packing->kernel, packing->cells.count, .cells = packing->cells.at},
                            NULL);
     }
     return tsr_messages_start(planner, &sends, &receives);

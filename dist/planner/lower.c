@@ -165,8 +165,9 @@ static int find_parts(tsr_planner *planner, const tsr_statement *statement, cons
 static void launch_cells(tsr_planner *planner, const tsr_lowering *lowering, bool is_remote)
 {
     const bool alone = lowering->cells[0].count + lowering->cells[1].count == 1;
+    const double earlier = is_remote ? tsr_cells_positions(lowering->cells[0].count, lowering->cells[0].at) : 0;
     const tsr_launch launch = {lowering->kernel, lowering->cells[is_remote].count, lowering->cells[is_remote].at,
-                               alone && lowering->statement->folded};
+                               alone && lowering->statement->folded, earlier};
     tsr_planner_launch(planner, &launch, lowering->scalars);
 }
 

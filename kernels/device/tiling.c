@@ -75,14 +75,6 @@ int tsr_kernel_folds(const tsr_kernel *kernel)
     return count;
 }
 
-int64_t tsr_cell_positions(const tsr_cell *cell, uint32_t loops)
-{
-    int64_t count = 1;
-    for (int loop = 0; loop < cell->loop_count; loop++)
-        if ((loops >> loop & 1) && __builtin_mul_overflow(count, cell->extent[loop], &count)) return INT64_MAX;
-    return count;
-}
-
 static int64_t divide_up(int64_t a, int64_t b)
 {
     return (a - 1) / b + 1;

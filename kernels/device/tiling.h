@@ -41,7 +41,5 @@ int tsr_slot_leader(const tsr_code *const *lines, const tsr_cell *cell, int slot
 /* The loops by the size of `slot`'s strides, smallest first, and those with stride 0 last. */
 void tsr_slot_order(const tsr_cell *cell, int slot, int *order);
 int tsr_kernel_folds(const tsr_kernel *kernel);
-/* The product of the extents of `loops`, a set of bits, or INT64_MAX if it is greater. */
-int64_t tsr_cell_positions(const tsr_cell *cell, uint32_t loops);
 
 #endif

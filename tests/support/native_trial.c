@@ -23,7 +23,7 @@ void start_trial(trial *t, int loop_count, const int64_t *extent, uint32_t folde
     memset(t, 0, sizeof *t);
     memcpy(t->extent, extent, loop_count * sizeof *extent);
     t->cell = (tsr_cell){loop_count, t->extent, folded, t->access};
-    t->launch = (tsr_launch){{0, 0, SCALARS, t->code}, 1, &t->cell, false};
+    t->launch = (tsr_launch){{0, 0, SCALARS, t->code}, 1, .cells = &t->cell};
 }
 
 int add_line(trial *t, tsr_code_kind kind, tsr_op op, tsr_dtype dtype, int slot, int first, int second)

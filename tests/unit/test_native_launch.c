@@ -245,7 +245,7 @@ static void cells_fold_into_one_output(void **state)
     float total = 9;
     trial t;
     make_sum_of_squares(&t, 2, 3, 3);
-    t.launch = (tsr_launch){t.launch.kernel, 2, (tsr_cell[]){t.cell, t.cell}, false};
+    t.launch = (tsr_launch){t.launch.kernel, 2, .cells = (tsr_cell[]){t.cell, t.cell}};
     engine one;
     open_engine(&one, 2);
     run_trial(&one, &t, (tsr_memory[]){{in, 0}, {&total, 0}});
