@@ -35,9 +35,9 @@ def folds():
     for name, (shape, axis) in shapes.items():
         work = Work(f"s[...] = sum(a, {axis})", {"a": shape}, {"s": shape[:axis] + shape[axis + 1 :]})
         yield from race(name, ("loops", name), work, f"s[...] = evaluate('sum(a, {axis})')")
-    yield Case(
-        "cpu/tiny_folds/2ranks", [program("loops", "tiny_moments", *moments(64).arguments(), ranks=2)], "by hand"
-    )
+    tiny = moments(64)
+    for name, text in (("tiny_folds", tiny.text), ("tiny_folds_in_a_loop", f"for i in range(1): {tiny.text}")):
+        yield Case(f"cpu/{name}/2ranks", [program("loops", "tiny_moments", *tiny.arguments(text), ranks=2)], "by hand")
 
 
 def stencils():
