@@ -146,7 +146,8 @@ static void set_transposed_tiles(tsr_tiling *tiling, const tsr_kernel *kernel, c
 {
     const tsr_code *last = &kernel->code[kernel->code_count - 1];
     const bool follows_reads = !cell->folded && last->kind == TSR_CODE_STORE && tsr_tiling_fills_lines(cell, last);
-    const int64_t edge = smaller(BLOCK_BYTES / size, 128);
+    int64_t edge = smaller(BLOCK_BYTES / size, 128);
+    while (follows_reads && edge * (int64_t)tsr_dtype_size(last->dtype) < TSR_CACHE_LINE) edge *= 2;
     const int64_t usual_rows = follows_reads ? NARROW_BYTES / size : cell->folded ? edge / 2 : edge;
     const int64_t capacity = cell->folded ? TILE_BYTES / size : edge * usual_rows;
     const int64_t extent = cell->extent[cell->loop_count - 1];

@@ -132,10 +132,10 @@ void tsr_program_release(tsr_program *program)
 
 static void give(tsr_program *program, const char *text, tsr_object value)
 {
-    tsr_replay_cancel(program);
     if (!tsr_is_identifier(text) || strcmp(text, "np") == 0)
         tsr_refuse(program, TSR_ERR_NAME,
                    "'%.100s' cannot name a variable; use letters, digits and underscores, with no digit first", text);
+    tsr_replay_cancel(program);
     const int known = tsr_code_find_name(&program->code, text);
     program->grew |= known < 0 || !program->code.names.at[known].bound; /* as in analyze() */
     const int name = tsr_code_add_name(&program->code, text, strlen(text));

@@ -226,7 +226,7 @@ static tsr_status run_graph(tsr_program *program, bool agrees)
     tsr_graph *graph = &program->graph;
     if (graph->nodes.count == 0 && graph->values.count == graph->inputs.count)
         return agrees ? program->runner.agree(program->runner.self, TSR_OK) : TSR_OK;
-    /* A rank that records while others replay must need no memory, or it alone would wait to agree. */
+    /* Runs are recorded until one needs no memory, so that a later change of a number seldom costs an agreement. */
     if (!agrees) tsr_replay_keep(program);
     TSR_TRY(program->runner.run(program->runner.self, graph, agrees));
     for (tsr_buffer *buffer = program->changed; buffer; buffer = buffer->next)
