@@ -35,8 +35,9 @@ function(tessera_add_test name device)
   add_test(NAME ${name} COMMAND ${TEST_COMMAND})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment};TESSERA_DEVICE=${device}" LABELS ${device}
                                           SKIP_RETURN_CODE 77 TIMEOUT 300)
-  if(device STREQUAL opencl) # a full run compiles for minutes on PoCL
-    set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+  # A full run compiles for minutes on PoCL, and seven ranks that share two cores with that wait for each turn.
+  if(device STREQUAL opencl OR TEST_RANKS GREATER 4)
+    set_tests_properties(${name} PROPERTIES TIMEOUT 1200)
   endif()
   if(name MATCHES "^test_full_")
     set_tests_properties(${name} PROPERTIES LABELS "${device};full" TIMEOUT 1800)
