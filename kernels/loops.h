@@ -2,6 +2,7 @@
 #ifndef TSR_KERNELS_LOOPS_H
 #define TSR_KERNELS_LOOPS_H
 
+#include "kernels/cut.h"
 #include "src/op.h"
 
 /* out[i] = op(first[i], second[i], third[i]), as far as the arity goes. `out` may be an operand of its element size. */
@@ -45,6 +46,7 @@ typedef struct tsr_loops {
     tsr_loop *paired[TSR_DTYPE_COUNT][TSR_PAIRED_COUNT][TSR_PAIRED_COUNT]; /* inner, outer */
     tsr_reduction *reduce[TSR_DTYPE_COUNT][TSR_OP_COUNT];                  /* for the operations of folds */
     tsr_transposition *transpose[TSR_MAX_ELEMENT_BYTES + 1];               /* by the size of an element */
+    tsr_cutting *cut;
     /* A copy that goes round the cache. Other threads see it after this one calls `fence`. */
     void (*stream)(void *to, const void *from, size_t bytes);
     void (*fence)(void);

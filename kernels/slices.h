@@ -2,9 +2,7 @@
 #ifndef TSR_KERNELS_SLICES_H
 #define TSR_KERNELS_SLICES_H
 
-#include "kernels/digits.h"
-
-enum { TSR_MOST_SLICES = 8 };
+#include "kernels/cut.h"
 
 /* So many slices of bits, from place `top` down. With no slices, it holds only zeros. */
 typedef struct tsr_grid {

@@ -6,6 +6,7 @@
 
 #include "kernels/dtypes.h"
 #include "kernels/scalar.h"
+#include "kernels/vector/cut.h"
 #include "kernels/vector/machine.h"
 #include "kernels/vector/maths.h"
 #include "kernels/vector/transpose.h"
@@ -184,6 +185,7 @@ void FILL(tsr_loops *loops)
     loops->transpose[4] = transpose_4;
     loops->transpose[8] = transpose_8;
     memcpy(loops->paired, paired, sizeof paired);
+    loops->cut = cut;
     loops->stream = stream;
     loops->fence = stream_fence;
     for (int dtype = 0; dtype < TSR_DTYPE_COUNT; dtype++) {

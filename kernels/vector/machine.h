@@ -1,4 +1,5 @@
-/* What differs between the instruction sets that loops.c is compiled for. */
+/* What differs between the instruction sets that loops.c is compiled for.
+ * LARGER and SMALLER take vectors of uint32_t, WIDEN half a vector of floats, and SUBTRACT vectors of doubles. */
 #ifndef TSR_KERNELS_VECTOR_MACHINE_H
 #define TSR_KERNELS_VECTOR_MACHINE_H
 
@@ -11,6 +12,11 @@
 #define ISA_NAME "AVX-512"
 #define VECTOR_BYTES 64
 #define STREAM(to, from) _mm512_stream_si512(to, _mm512_loadu_si512(from))
+#define LARGER(a, b) _mm512_max_epu32((__m512i)(a), (__m512i)(b))
+#define SMALLER(a, b) _mm512_min_epu32((__m512i)(a), (__m512i)(b))
+#define WIDEN(a) _mm512_cvtps_pd(a)
+/* The same bits as a - b. Some processors do it in their multipliers, which leaves their adders free. */
+#define SUBTRACT(a, b) _mm512_fnmadd_pd(b, _mm512_set1_pd(1), a)
 #elif defined(TSR_LOOPS_AVX2)
 #include <immintrin.h>
 #define FILL tsr_loops_fill_avx2
@@ -18,10 +24,18 @@
 #define ISA_NAME "AVX2"
 #define VECTOR_BYTES 32
 #define STREAM(to, from) _mm256_stream_si256(to, _mm256_loadu_si256(from))
+#define LARGER(a, b) _mm256_max_epu32((__m256i)(a), (__m256i)(b))
+#define SMALLER(a, b) _mm256_min_epu32((__m256i)(a), (__m256i)(b))
+#define WIDEN(a) _mm256_cvtps_pd(a)
+#define SUBTRACT(a, b) ((a) - (b))
 #else
 #define FILL tsr_loops_fill_baseline
 #define ISA TSR_ISA_BASELINE
 #define VECTOR_BYTES 16
+#define LARGER(a, b) ((a) ^ (((a) ^ (b)) & (__typeof__(a))((b) > (a))))
+#define SMALLER(a, b) ((a) ^ (((a) ^ (b)) & (__typeof__(a))((b) < (a))))
+#define WIDEN(a) __builtin_convertvector(a, doubles)
+#define SUBTRACT(a, b) ((a) - (b))
 #ifdef __x86_64__
 #include <emmintrin.h>
 #define ISA_NAME "SSE2"
@@ -31,6 +45,9 @@
 #define STREAM(to, from) memcpy(to, from, VECTOR_BYTES)
 #endif
 #endif
+
+typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
+typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));
 
 static inline void stream_vector(void *to, const void *from)
 {

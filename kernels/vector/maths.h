@@ -15,9 +15,6 @@ static inline void fill_maths(tsr_loops *loops)
 }
 #else
 
-typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
-typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));
-
 #ifdef TSR_LOOPS_AVX512
 #define SLEEF_floats(name, operands) Sleef_finz_##name##f16_u10avx512f
 #define SLEEF_doubles(name, operands) Sleef_finz_##name##d8_u10avx512f

@@ -112,6 +112,26 @@ static void whole_sums_are_correctly_rounded(void **state)
     }
 }
 
+/* All terms but one are as large as their exponent allows, and of one sign, so running sums get as full as they can.
+ * The small one moves the slices' edges past them a bit at a time, and the counts leave every length of tail. */
+static void the_fullest_slices_are_exact(void **state)
+{
+    (void)state;
+    tsr_context *ctx = open_context(1);
+    for (int i = 0; i < 96; i++) {
+        const int span = i / 2, count = 1024 * test_ranks() + span;
+        const double sign = i % 2 ? -1 : 1;
+        partials sum = {0};
+        for (int j = 0; j < count; j++) {
+            terms[j] = ldexp(sign * nextafter(1, 0), j == 0 ? -span : 0);
+            add_exactly(&sum, terms[j]);
+        }
+        const char *text = span % 2 ? "y = sum(x)" : "y = imag(sum(x * 1j + 3))";
+        check_that(is_nearest(&sum, evaluate_vector(ctx, text, count), false), "case %d", i);
+    }
+    tsr_context_release(ctx);
+}
+
 /* A long sum leaves out its smallest bits at first. Here they decide the result: in a tie, or after all else cancels.
  */
 static void the_smallest_terms_count_where_they_matter(void **state)
@@ -345,6 +365,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(whole_sums_are_correctly_rounded),
+        cmocka_unit_test(the_fullest_slices_are_exact),
         cmocka_unit_test(the_smallest_terms_count_where_they_matter),
         cmocka_unit_test(a_sum_in_doubt_takes_a_second_allreduce_once_in_64_runs),
         cmocka_unit_test(sums_of_terms_of_all_sizes_are_exact),

@@ -1,0 +1,22 @@
+/* One pass over a block of terms, which cuts each into slices and sums those. The loops are in vector/cut.h. */
+#ifndef TSR_KERNELS_CUT_H
+#define TSR_KERNELS_CUT_H
+
+#include "kernels/digits.h"
+
+/* A running sum has room for 2^51 units either way, which TSR_CUT_RUN slices of TSR_SLICE_BITS cannot pass. */
+enum { TSR_SLICE_BITS = 45, TSR_CUT_RUN = 64, TSR_MOST_SLICES = 8 };
+
+typedef struct tsr_cut {
+    /* In each slice's units, modulo 2^64. They mean nothing if a term is too large for the first slice. */
+    uint64_t sums[TSR_MOST_SLICES];
+    /* Bounds on the bits of magnitudes, shifted left by 1: on the largest, and on the least that is not 0, less 1.
+     * Their highest 32 bits are exact, and `largest` is 0 only if all terms are. */
+    uint64_t largest, least;
+} tsr_cut;
+
+/* `slices` is at most 4, or even. A slice's cutter is 1.5 * 2^52 of its units. */
+typedef void tsr_cutting(int slices, const double *cutters, tsr_float_format f, int count, const void *terms,
+                         tsr_cut *out);
+
+#endif
