@@ -77,6 +77,12 @@ foreach(source IN LISTS suites)
     endforeach()
   endforeach()
 endforeach()
+# The others run only the widest vector loops that this machine has.
+foreach(isa baseline avx2)
+  foreach(name test_elementwise test_folds test_rearrange test_reproducible)
+    tessera_add_test(${name}.${isa} native RANKS 2 COMMAND env TESSERA_ISA=${isa} $<TARGET_FILE:${name}>)
+  endforeach()
+endforeach()
 set_target_properties(test_no_float64 PROPERTIES ENABLE_EXPORTS ON) # it replaces calls that a module makes
 target_link_libraries(test_engine PRIVATE PkgConfig::OPENBLAS)
 
