@@ -25,6 +25,6 @@ def cases():
     yield exact("sum-over-100-bits", "y = sum(x)", bits=100, target=0.5)
     yield exact("sum-over-1000-bits", "y = sum(x)", bits=1000, target=0.5)
     yield exact("sum-float32-over-100-bits", "y = sum(x)", "float32", bits=100, target=0.5)
-    for dtype, bits in (("float64", 100), ("float64", 1000), ("float32", 50), ("float32", 100)):
+    for dtype, bits in (("float64", 100), ("float64", 1000), ("float32", 50), ("float32", 100), ("float32", 240)):
         yield exact(f"{dtype}-over-{bits}-bits-cancelling", "y = sum(x)", dtype, bits, target=0.5, cancel=True)
     yield exact("dot", "y = x @ x")

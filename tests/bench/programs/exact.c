@@ -1,5 +1,7 @@
 /* Race a sum in reproducible mode against the ordinary one: exact DTYPE BITS [cancel], for terms whose sizes span
  * 2^BITS. If they cancel, the second half is the first negated. */
+#include <math.h>
+
 #include "tests/bench/support/bench.h"
 
 typedef struct contestant {
@@ -25,7 +27,7 @@ static contestant prepare(const bench_work *work, int reproducible)
                                             .reproducible = reproducible),
                                 &self.ctx));
     char text[256];
-    snprintf(text, sizeof text, "x = ((random(2**25, 1) - 0.5) * 2 ** (%s * random(2**25, 2))).astype(%s)%s",
+    snprintf(text, sizeof text, "x = ((random(2**25, 1) - 0.5) * 2 ** (%s * (random(2**25, 2) - 0.5))).astype(%s)%s",
              work->words[1], work->words[0], work->words[2] ? "; x[2**24:] = -x[:2**24]" : "");
     tsr_plan *draw = NULL;
     tsr_tensor *x = NULL;
@@ -39,6 +41,17 @@ static contestant prepare(const bench_work *work, int reproducible)
     return self;
 }
 
+/* Infinities and NaN end an exact sum early. */
+static void require_finite_result(const contestant *self)
+{
+    tsr_tensor *y = NULL;
+    double parts[2] = {0};
+    bench_ok(tsr_plan_get(self->plan, "y", &y));
+    bench_ok(tsr_tensor_item(y, TSR_COMPLEX128, parts));
+    tsr_tensor_release(y);
+    if (!isfinite(parts[0]) || !isfinite(parts[1])) bench_fail("the sum is not finite, so its time means nothing");
+}
+
 int main(int argc, char **argv)
 {
     const bench_work work = bench_start(argc, argv);
@@ -48,6 +61,7 @@ int main(int argc, char **argv)
     const bench_side sides[] = {{.name = "ordinary", .state = &contestants[0], .run = run, .finish = finish},
                                 {.name = "tessera", .state = &contestants[1], .run = run, .finish = finish}};
     bench_race(sides, 2);
+    require_finite_result(&contestants[1]);
     for (int i = 0; i < 2; i++) {
         tsr_plan_release(contestants[i].plan);
         tsr_context_release(contestants[i].ctx);
