@@ -4,8 +4,9 @@
 
 #include "kernels/digits.h"
 
-/* A running sum has room for 2^51 units either way, which TSR_CUT_RUN slices of TSR_SLICE_BITS cannot pass. */
 enum { TSR_SLICE_BITS = 45, TSR_CUT_RUN = 64, TSR_MOST_SLICES = 8 };
+_Static_assert((int64_t)TSR_CUT_RUN << TSR_SLICE_BITS <= (int64_t)1 << 51,
+               "a running sum has room for 2^51 units either way, which the slices of one run must not pass");
 
 typedef struct tsr_cut {
     /* In each slice's units, modulo 2^64. They mean nothing if a term is too large for the first slice. */

@@ -93,7 +93,8 @@ INLINE void end_run(cut_lanes *of, const int slices, const double *cutters, tsr_
 INLINE void end_bounds(const cut_lanes *of, tsr_float_format f, tsr_cut *out)
 {
     uint64_t largest = 0, least = UINT64_MAX;
-    UNROLL for (int k = 0; k < VECTOR_BYTES * 8 / f.bits; k++)
+    const int lanes = VECTOR_BYTES * 8 / f.bits;
+    UNROLL for (int k = 0; k < lanes; k++)
     {
         const uint64_t high = f.bits == 64 ? ((wide_words)of->largest)[k] : of->largest[k];
         const uint64_t low = f.bits == 64 ? ((wide_words)of->least)[k] : of->least[k];
