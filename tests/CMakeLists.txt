@@ -33,8 +33,10 @@ function(tessera_add_test name device)
     list(PREPEND TEST_COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${TEST_RANKS})
   endif()
   add_test(NAME ${name} COMMAND ${TEST_COMMAND})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment};TESSERA_DEVICE=${device}" LABELS ${device}
-                                          SKIP_RETURN_CODE 77 TIMEOUT 300)
+  # Open MPI 4 removes its folder when that is empty, which fails a launch beside it (open-mpi/ompi#8510).
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/mpi/${name}/keep)
+  list(APPEND environment OMPI_MCA_orte_top_session_dir=${PROJECT_BINARY_DIR}/mpi/${name} TESSERA_DEVICE=${device})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" LABELS ${device} SKIP_RETURN_CODE 77 TIMEOUT 300)
   # A full run compiles for minutes on PoCL, and seven ranks that share two cores with that wait for each turn.
   if(device STREQUAL opencl OR TEST_RANKS GREATER 4)
     set_tests_properties(${name} PROPERTIES TIMEOUT 1200)
