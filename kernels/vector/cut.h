@@ -26,14 +26,7 @@ typedef struct cut_lanes {
 } cut_lanes;
 
 /* Every second word of `a`, from its first, and then of `b`, from its second. */
-#ifdef __clang__
-#define ALTERNATE(out, a, b, lanes)                                                                                    \
-    for (int k = 0; k < (lanes); k++) (out)[k] = k < (lanes) / 2 ? (a)[2 * k] : (b)[2 * k + 1 - (lanes)]
-#else
-#define ALTERNATE(out, a, b, lanes)                                                                                    \
-    UNROLL for (int k = 0; k < (lanes); k++)(out)[k] = 2 * k + (k >= (lanes) / 2);                                     \
-    (out) = __builtin_shuffle(a, b, out)
-#endif
+#define ALTERNATE(out, a, b, lanes) SHUFFLE(out, a, b, lanes, 2 * k + (k >= (lanes) / 2))
 
 /* A vector of terms. Of complex numbers, it reads nothing past the last part that it takes. */
 INLINE narrow_words load_terms(tsr_float_format f, const char *terms)

@@ -49,6 +49,16 @@
 typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
 typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));
 
+/* Set each lane k of `out` to lane `index` of `a` followed by `b`. They are vectors of integers; `index` may use k. */
+#ifdef __clang__
+#define SHUFFLE(out, a, b, lanes, index)                                                                               \
+    for (int k = 0; k < (lanes); k++) (out)[k] = ((index) < (lanes) ? (a) : (b))[(index) % (lanes)]
+#else
+#define SHUFFLE(out, a, b, lanes, index)                                                                               \
+    _Pragma("GCC unroll 16") for (int k = 0; k < (lanes); k++)(out)[k] = (index);                                      \
+    (out) = __builtin_shuffle(a, b, out)
+#endif
+
 static inline void stream_vector(void *to, const void *from)
 {
     STREAM(to, from);

@@ -8,14 +8,7 @@
 #include "kernels/vector/machine.h"
 
 /* Set `out` to the elements of `a` and `b` by turns, from element `first` of each on. */
-#ifdef __clang__
-#define INTERLEAVE(out, a, b, first, lanes)                                                                            \
-    for (int k = 0; k < (lanes); k++) (out)[k] = (k % 2 ? (b) : (a))[(first) + k / 2]
-#else
-#define INTERLEAVE(out, a, b, first, lanes)                                                                            \
-    _Pragma("GCC unroll 16") for (int k = 0; k < (lanes); k++)(out)[k] = (first) + k / 2 + k % 2 * (lanes);            \
-    (out) = __builtin_shuffle(a, b, out)
-#endif
+#define INTERLEAVE(out, a, b, first, lanes) SHUFFLE(out, a, b, lanes, (first) + k / 2 + k % 2 * (lanes))
 
 /* Interleaving the first half of a square's rows with the second, once for each bit of its side, transposes it. */
 #define TRANSPOSE(name, type)                                                                                          \
