@@ -8,8 +8,7 @@
 enum {
     SHORTEST_SLICED = 16,
     SHORTEST_BINNED = 4096,
-    SLICES_BEFORE_BINS = 4,    /* more are slower than bins */
-    BLOCKS_BETWEEN_TRIES = 15, /* of slices, once they have failed */
+    BLOCKS_BETWEEN_TRIES = 63, /* of slices, once they have failed */
     BLOCKS_BETWEEN_CARRIES = 1 << 16
 };
 
@@ -54,6 +53,12 @@ typedef struct tally {
     int blocks_before_try;
 } tally;
 
+/* More are slower than bins. */
+static int slices_before_bins(tsr_float_format f)
+{
+    return f.bits == 64 ? 4 : 3;
+}
+
 static void add_binned(tally *to, tsr_float_format f, int count, const void *terms)
 {
     if (!to->has_binned) memset(to->bins, 0, sizeof *to->bins);
@@ -92,7 +97,7 @@ void tsr_accumulator_add(tsr_accumulator *sum, tsr_accumulator *doubt, tsr_dtype
     for (int part = 0; part < f.stride; part++)
         tallies[part] = (tally){.slicer = {.sum = sum + part,
                                            .doubt = doubt ? doubt + part : NULL,
-                                           .most_slices = is_long ? SLICES_BEFORE_BINS : TSR_MOST_SLICES},
+                                           .most_slices = is_long ? slices_before_bins(f) : TSR_MOST_SLICES},
                                 .bins = is_long ? &bins[part] : NULL};
     for (int64_t done = 0, blocks = 1; done < count; done += TSR_BLOCK_TERMS, blocks++)
         for (int part = 0; part < f.stride; part++) {
@@ -101,7 +106,7 @@ void tsr_accumulator_add(tsr_accumulator *sum, tsr_accumulator *doubt, tsr_dtype
             if (blocks % BLOCKS_BETWEEN_CARRIES == 0) carry_tally(&tallies[part]);
         }
     for (int part = 0; part < f.stride; part++) {
-        if (tallies[part].has_binned) tsr_bins_collect(&bins[part], &sum[part], f);
+        if (tallies[part].has_binned) tsr_bins_empty(&bins[part], &sum[part], f);
         carry_tally(&tallies[part]);
     }
 }

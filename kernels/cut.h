@@ -16,7 +16,17 @@ typedef struct tsr_cut {
     uint64_t largest, least;
 } tsr_cut;
 
-/* `slices` is at most 4, or even. A slice's cutter is 1.5 * 2^52 of its units. */
+/* 1.5 * 2^52 units of a place: adding it rounds to those units, and leaves their count in the low bits. */
+INLINE double tsr_cutter(int place)
+{
+    const int fraction_bits = tsr_binary64.fraction_bits;
+    const uint64_t bits = (uint64_t)(place + 1) << fraction_bits | (uint64_t)1 << (fraction_bits - 1);
+    double cutter;
+    memcpy(&cutter, &bits, sizeof cutter);
+    return cutter;
+}
+
+/* `slices` is at most 4, or even, and each has a cutter. */
 typedef void tsr_cutting(int slices, const double *cutters, tsr_float_format f, int count, const void *terms,
                          tsr_cut *out);
 

@@ -3,6 +3,7 @@
 #define TSR_KERNELS_LOOPS_H
 
 #include "kernels/cut.h"
+#include "kernels/tandem.h"
 #include "src/op.h"
 
 /* out[i] = op(first[i], second[i], third[i]), as far as the arity goes. `out` may be an operand of its element size. */
@@ -47,6 +48,7 @@ typedef struct tsr_loops {
     tsr_reduction *reduce[TSR_DTYPE_COUNT][TSR_OP_COUNT];                  /* for the operations of folds */
     tsr_transposition *transpose[TSR_MAX_ELEMENT_BYTES + 1];               /* by the size of an element */
     tsr_cutting *cut;
+    tsr_tandem *tandem;
     /* A copy that goes round the cache. Other threads see it after this one calls `fence`. */
     void (*stream)(void *to, const void *from, size_t bytes);
     void (*fence)(void);

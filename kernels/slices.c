@@ -17,17 +17,10 @@ static int place_of(tsr_grid g, int slice)
     return g.top - (slice + 1) * TSR_SLICE_BITS;
 }
 
-/* The bits of 1.5 * 2^52 units of a place: adding it rounds to those units, and leaves their count in the low bits. */
-static uint64_t cutter_bits(int place)
-{
-    return (uint64_t)(place + 1) << tsr_binary64.fraction_bits | (uint64_t)1 << (tsr_binary64.fraction_bits - 1);
-}
-
 static void cut_block(tsr_grid g, tsr_float_format f, int count, const void *terms, tsr_cut *out)
 {
     double cutters[TSR_MOST_SLICES] = {0};
-    for (int slice = 0; slice < g.slices; slice++)
-        memcpy(&cutters[slice], &(uint64_t){cutter_bits(place_of(g, slice))}, sizeof *cutters);
+    for (int slice = 0; slice < g.slices; slice++) cutters[slice] = tsr_cutter(place_of(g, slice));
     tsr_loops_get()->cut(g.slices, cutters, f, count, terms, out);
 }
 

@@ -10,7 +10,7 @@
 #ifdef __clang__
 #define UNROLL /* it unrolls these loops unasked, and keeps the sums in memory if given a count */
 #else
-#define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL _Pragma("GCC unroll 32")
 #endif
 
 typedef float half_floats __attribute__((vector_size(VECTOR_BYTES / 2)));
@@ -49,21 +49,41 @@ INLINE void bound_terms(cut_lanes *to, tsr_float_format f, narrow_words bits)
     to->least = (narrow_words)SMALLER(to->least, less);
 }
 
+INLINE void start_cutting(cut_lanes *lanes, const int slices, const double *cutters, tsr_cut *out)
+{
+    lanes->largest = (narrow_words){0};
+    lanes->least = ~lanes->largest;
+    UNROLL for (int slice = 0; slice < slices; slice++)
+    {
+        lanes->sums[slice][0] = lanes->sums[slice][1] = (doubles){0} + cutters[slice];
+        out->sums[slice] = 0;
+    }
+}
+
+/* One half of a step's terms. `bits` is what load_terms() gave for it. */
+INLINE doubles widen_terms(tsr_float_format f, const char *terms, narrow_words bits, int64_t half)
+{
+    half_floats narrow;
+    memcpy(&narrow, (f.stride == 1 ? terms : (const char *)&bits) + half * sizeof narrow, sizeof narrow);
+    return f.bits == 64 ? (doubles)bits : (doubles)WIDEN(narrow);
+}
+
+/* Take a slice off `rest`, and return what is left. */
+INLINE doubles take_slice(cut_lanes *to, int slice, int64_t half, doubles rest)
+{
+    const doubles before = to->sums[slice][half];
+    to->sums[slice][half] = before + rest;
+    return SUBTRACT(rest, SUBTRACT(before + rest, before));
+}
+
 INLINE void cut_step(cut_lanes *to, const int slices, tsr_float_format f, const char *terms)
 {
     UNROLL for (int64_t half = 0; half < 2; half++)
     {
         const narrow_words bits = load_terms(f, f.bits == 64 ? terms + half * f.stride * VECTOR_BYTES : terms);
         if (f.bits == 64 || half == 0) bound_terms(to, f, bits);
-        half_floats narrow;
-        memcpy(&narrow, (f.stride == 1 ? terms : (const char *)&bits) + half * sizeof narrow, sizeof narrow);
-        doubles rest = f.bits == 64 ? (doubles)bits : (doubles)WIDEN(narrow);
-        UNROLL for (int slice = 0; slice < slices; slice++)
-        {
-            const doubles before = to->sums[slice][half];
-            to->sums[slice][half] = before + rest;
-            rest = SUBTRACT(rest, SUBTRACT(before + rest, before));
-        }
+        doubles rest = widen_terms(f, terms, bits, half);
+        UNROLL for (int slice = 0; slice < slices; slice++) rest = take_slice(to, slice, half, rest);
     }
 }
 
@@ -108,13 +128,7 @@ INLINE void cut_terms(const int slices, const double *cutters, tsr_float_format 
     if (whole < count) memset(padded, 0, CUT_STEP * apart);
     if (whole < count) memcpy(padded, terms + whole * apart, (count - whole - 1) * apart + size);
     cut_lanes lanes;
-    lanes.largest = (narrow_words){0};
-    lanes.least = ~lanes.largest;
-    UNROLL for (int slice = 0; slice < slices; slice++)
-    {
-        lanes.sums[slice][0] = lanes.sums[slice][1] = (doubles){0} + cutters[slice];
-        out->sums[slice] = 0;
-    }
+    start_cutting(&lanes, slices, cutters, out);
     for (int first = 0; first < count; first += TSR_CUT_RUN * CUT_STEP) {
         const int64_t end = first + TSR_CUT_RUN * CUT_STEP;
         for (int64_t i = first; i < tsr_min64(end, whole); i += CUT_STEP)

@@ -9,6 +9,7 @@
 #include "kernels/vector/cut.h"
 #include "kernels/vector/machine.h"
 #include "kernels/vector/maths.h"
+#include "kernels/vector/tandem.h"
 #include "kernels/vector/transpose.h"
 
 #ifdef TSR_LOOPS_BASELINE
@@ -186,6 +187,7 @@ void FILL(tsr_loops *loops)
     loops->transpose[8] = transpose_8;
     memcpy(loops->paired, paired, sizeof paired);
     loops->cut = cut;
+    loops->tandem = tandem;
     loops->stream = stream;
     loops->fence = stream_fence;
     for (int dtype = 0; dtype < TSR_DTYPE_COUNT; dtype++) {

@@ -27,7 +27,13 @@
 #define LARGER(a, b) _mm256_max_epu32((__m256i)(a), (__m256i)(b))
 #define SMALLER(a, b) _mm256_min_epu32((__m256i)(a), (__m256i)(b))
 #define WIDEN(a) _mm256_cvtps_pd(a)
-#define SUBTRACT(a, b) ((a) - (b))
+#define SUBTRACT(a, b) subtract_by_multiplier(a, b)
+/* Written out, since with -mfma gcc would also fuse the products of complex numbers. */
+static inline __m256d subtract_by_multiplier(__m256d a, __m256d b)
+{
+    __asm__("vfnmadd231pd %2, %1, %0" : "+x"(a) : "x"(b), "xm"(_mm256_set1_pd(1)));
+    return a;
+}
 #else
 #define FILL tsr_loops_fill_baseline
 #define ISA TSR_ISA_BASELINE

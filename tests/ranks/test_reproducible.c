@@ -2,6 +2,9 @@
 #include <float.h>
 #include <math.h>
 #include <string.h>
+#ifdef __x86_64__
+#include <pmmintrin.h>
+#endif
 
 #include "tests/support/ranks.h"
 
@@ -214,6 +217,79 @@ static void sums_of_terms_of_all_sizes_are_exact(void **state)
     tsr_context_release(ctx);
 }
 
+/* In each row, the terms that are sliced have one size and sign, so that a running sum gets as full as it can. Those
+ * that go into bins cancel them. Subnormals keep all from the other loops, and are all that remains. */
+static void float32_of_each_exponent_is_exact_in_tandem(void **state)
+{
+    (void)state;
+    enum { LONG = 4096, SIZES = MOST_TERMS / LONG, EXPONENTS = 277 };
+    const double leading[] = {1, -1, 2 - FLT_EPSILON, -2 + FLT_EPSILON};
+    tsr_context *ctx = open_context(1);
+    tsr_layout *layout = NULL;
+    check_ok(tsr_layout_create(ctx, TSR_SHAPE(SIZES, LONG), (int[]){TSR_SPLIT, TSR_WHOLE}, TSR_ROW_MAJOR, &layout));
+    for (int first = 0; first < 4 * EXPONENTS; first += SIZES) {
+        for (int j = 0; j < MOST_TERMS; j++) {
+            const int which = first + j / LONG;
+            const double term = ldexp(leading[which % 4], which / 4 % EXPONENTS - 149);
+            terms[j] = j % 32 < 16 ? term : -term;
+            if (j % 1024 == 15 || j % 1024 == 31) terms[j] = FLT_TRUE_MIN;
+        }
+        const bool is_complex = first / SIZES % 3 == 0;
+        evaluate(ctx,
+                 is_complex ? "y = real(x.astype(complex64).sum(1)).astype(float64)"
+                            : "y = x.astype(float32).sum(1).astype(float64)",
+                 layout);
+        for (int row = 0; row < SIZES; row++)
+            check_that(got[row] == 8 * (double)FLT_TRUE_MIN, "case %d gives %a", first + row, got[row]);
+    }
+    tsr_layout_release(layout);
+    tsr_context_release(ctx);
+}
+
+/* The bits of the sum of 32 terms, repeated. Each rank takes all of them. */
+static uint32_t sum_of_repeats(const float *pattern, int64_t repeats)
+{
+    tsr_context *ctx = NULL;
+    tsr_tensor *row = NULL, *rows = NULL, *sum = NULL;
+    uint32_t bits = 0;
+    check_ok(
+        tsr_context_create(MPI_COMM_SELF, TSR_OPTIONS(tsr_context_options, .threads = 1, .reproducible = 1), &ctx));
+    check_ok(tsr_tensor_from_array(ctx, TSR_FLOAT32, TSR_SHAPE(32), TSR_ROW_MAJOR, pattern, &row));
+    check_ok(tsr_tensor_broadcast_to(row, TSR_SHAPE(repeats, 32), &rows));
+    check_ok(tsr_tensor_create(ctx, TSR_FLOAT32, 0, NULL, &sum));
+    check_ok(tsr_sum(sum, rows, NULL));
+    check_ok(tsr_tensor_get(sum, TSR_ROW_MAJOR, &bits));
+    tsr_tensor *made[] = {row, rows, sum};
+    for (int i = 0; i < TEST_COUNT(made); i++) tsr_tensor_release(made[i]);
+    tsr_context_release(ctx);
+    return bits;
+}
+
+static void a_bin_of_float32_takes_millions_of_terms(void **state)
+{
+    (void)state;
+    enum { REPEATS = 100000 };
+    float pattern[32] = {FLT_TRUE_MIN};
+    for (int j = 1; j < 16; j++) pattern[16 + j] = -(pattern[j] = nextafterf(2, 0));
+    check_equal(sum_of_repeats(pattern, REPEATS), REPEATS);
+}
+
+static void subnormals_count_where_the_host_flushes_them(void **state)
+{
+    (void)state;
+#ifdef __x86_64__
+    const float pattern[32] = {FLT_TRUE_MIN, FLT_MAX, -FLT_MAX, [31] = FLT_TRUE_MIN};
+    const unsigned before = _mm_getcsr();
+    _mm_setcsr(before | _MM_DENORMALS_ZERO_ON | _MM_FLUSH_ZERO_ON);
+    const uint32_t sums[] = {sum_of_repeats(pattern, 10), sum_of_repeats(pattern, 10000)};
+    _mm_setcsr(before);
+    check_equal(sums[0], 20);
+    check_equal(sums[1], 20000);
+#else
+    skip();
+#endif
+}
+
 static void long_sums_keep_infinities_and_nans_apart(void **state)
 {
     (void)state;
@@ -222,11 +298,13 @@ static void long_sums_keep_infinities_and_nans_apart(void **state)
                                {INFINITY, NAN, NAN},           {1, -NAN, NAN}};
     const char *const programs[] = {"y = sum(x)", "y = sum(x.astype(float32)).astype(float64)"};
     tsr_context *ctx = open_context(1);
-    for (int i = 0; i < 4 * TEST_COUNT(cases); i++) {
-        const double *which = cases[i / 4];
+    const int places[][2] = {{2000, 2001}, {2000, MOST_TERMS - 1}, {2016, 2017}, {2017, 2048}, {2047, 2048}};
+    for (int i = 0; i < 2 * TEST_COUNT(places) * TEST_COUNT(cases); i++) {
+        const double *which = cases[i / 2 / TEST_COUNT(places)];
+        const int *at = places[i / 2 % TEST_COUNT(places)];
         draw_terms(&(test_random){4}, MOST_TERMS, -100, 100, false);
-        terms[2000] = which[0];
-        terms[i / 2 % 2 ? 2001 : MOST_TERMS - 1] = which[1];
+        terms[at[0]] = which[0];
+        terms[at[1]] = which[1];
         const double sum = evaluate_vector(ctx, programs[i % 2], MOST_TERMS);
         check_that(isnan(which[2]) ? isnan(sum) : sum == which[2], "case %d gives %a", i, sum);
     }
@@ -369,6 +447,9 @@ int main(void)
         cmocka_unit_test(the_smallest_terms_count_where_they_matter),
         cmocka_unit_test(a_sum_in_doubt_takes_a_second_allreduce_once_in_64_runs),
         cmocka_unit_test(sums_of_terms_of_all_sizes_are_exact),
+        cmocka_unit_test(float32_of_each_exponent_is_exact_in_tandem),
+        cmocka_unit_test(a_bin_of_float32_takes_millions_of_terms),
+        cmocka_unit_test(subnormals_count_where_the_host_flushes_them),
         cmocka_unit_test(long_sums_keep_infinities_and_nans_apart),
         cmocka_unit_test(edges_are_as_in_one_exact_addition),
         cmocka_unit_test(axes_products_and_views_are_exact_in_any_layout),
