@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "src/hash.h"
+
 enum { DESCRIPTION_SIZE = 900 };
 
 typedef struct outcome {
@@ -25,6 +27,20 @@ void tsr_defer(tsr_context *ctx, tsr_status status)
     if (status == TSR_OK || ctx->deferred != TSR_OK) return;
     ctx->deferred = status;
     snprintf(ctx->deferred_message, sizeof ctx->deferred_message, "%s", tsr_error_message());
+}
+
+void tsr_trust(tsr_context *ctx, const void *bytes, size_t count)
+{
+    tsr_hash hash = {ctx->trusted, 0};
+    tsr_hash_bytes(&hash, bytes, count);
+    ctx->trusted = hash.low;
+}
+
+void tsr_trust_refusal(tsr_context *ctx, tsr_status status)
+{
+    tsr_trust(ctx, &status, sizeof status);
+    ctx->refusal = status;
+    snprintf(ctx->refusal_message, sizeof ctx->refusal_message, "%s", tsr_error_message());
 }
 
 /* Signed, because MPI libraries compare unsigned values wrongly. */
@@ -82,13 +98,27 @@ static tsr_status share_mismatch(const tsr_context *ctx, const tsr_claim *claim)
                     first[0] ? first : "another call", other_rank, other[0] ? other : "another call", cure);
 }
 
+static tsr_status share_broken_trust(tsr_context *ctx, tsr_status refusal)
+{
+    ctx->is_torn = true;
+    int64_t refused[] = {vote(ctx, refusal != TSR_OK), refusal == TSR_OK};
+    TSR_TRY(take_largest(ctx, refused, 2));
+    if (refused[0] && refused[1])
+        return share_failure(ctx, refusal == TSR_OK ? TSR_OK : tsr_fail(refusal, "%s", ctx->refusal_message),
+                             ctx->machine.ranks - (int)refused[0]);
+    return tsr_fail(TSR_ERR_MISMATCH,
+                    "ranks differed in their calls of tsr_plan_set() or tsr_plan_swap(), so the plan's results since "
+                    "then are undefined; give all ranks the same, and set TESSERA_CHECK=1 to find the run");
+}
+
 tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
 {
     const bool was_deferred = ctx->deferred != TSR_OK;
     if (was_deferred) status = tsr_fail(ctx->deferred, "%s", ctx->deferred_message);
     const uint64_t trusted = ctx->trusted;
+    const tsr_status refusal = ctx->refusal;
     ctx->trusted = 0;
-    ctx->deferred = TSR_OK;
+    ctx->deferred = ctx->refusal = TSR_OK;
     ctx->unsettled = ctx->follows_plan = false;
     if (!tsr_context_has_peers(ctx)) return status;
 
@@ -111,9 +141,6 @@ tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
     if (claim) claim->flag = votes[FLAG] != 0;
     if (votes[FAILED]) return share_failure(ctx, status, ctx->machine.ranks - (int)votes[FAILED]);
     if ((uint64_t)votes[HASH] != ~(uint64_t)votes[COMPLEMENT]) return share_mismatch(ctx, claim);
-    if ((uint64_t)votes[TRUSTED] == ~(uint64_t)votes[TRUSTED_COMPLEMENT]) return TSR_OK;
-    ctx->is_torn = true;
-    return tsr_fail(TSR_ERR_MISMATCH,
-                    "ranks gave different numbers to tsr_plan_set(), so the plan's results since then are undefined; "
-                    "give all ranks the same, and set TESSERA_CHECK=1 to find the run");
+    if ((uint64_t)votes[TRUSTED] != ~(uint64_t)votes[TRUSTED_COMPLEMENT]) return share_broken_trust(ctx, refusal);
+    return TSR_OK;
 }

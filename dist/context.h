@@ -29,8 +29,12 @@ struct tsr_context {
     bool unsettled;           /* the same on all ranks: some rank may hold a deferred failure */
     bool all_know_of_failure; /* an allreduce of the present run has told all ranks that one failed */
     bool is_torn;             /* the same on all ranks: a run once failed on some, so replicas may differ */
-    uint64_t trusted;         /* a hash of the numbers that warm plans were given since the ranks last agreed */
     bool follows_plan;        /* the ranks have not agreed since a plan's run ended */
+
+    /* What calls that wait for no other rank have met since the ranks last agreed. */
+    uint64_t trusted; /* a hash */
+    tsr_status refusal;
+    char refusal_message[TSR_MESSAGE_SIZE];
 };
 
 /* Whether there are other ranks to talk to. */
@@ -81,5 +85,11 @@ tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim);
 
 /* Keep `status` and the thread's message for the next tsr_agree(), unless it is TSR_OK or one is kept already. */
 void tsr_defer(tsr_context *ctx, tsr_status status);
+
+/* Have the next tsr_agree() check that all ranks were given these bytes. */
+void tsr_trust(tsr_context *ctx, const void *bytes, size_t count);
+/* The same for a failure that the caller has been told of. If only some ranks met it, all are then given its message.
+ */
+void tsr_trust_refusal(tsr_context *ctx, tsr_status status);
 
 #endif

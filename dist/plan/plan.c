@@ -11,7 +11,10 @@ struct tsr_plan {
     tsr_text_plan *text; /* one of these two is NULL */
     tsr_recording *recording;
     tsr_optimization level;
-    bool has_run; /* at this level */
+    bool has_run;
+    /* The next run skips its agreement. This must not depend on what a call was passed, which may differ between ranks.
+     */
+    bool is_warm;
 };
 
 static tsr_status null_argument(const char *function, const char *argument)
@@ -115,47 +118,77 @@ void tsr_plan_release(tsr_plan *plan)
     free_plan(plan);
 }
 
-static tsr_status check_name(const char *function, const tsr_plan *plan, const char *name)
+static tsr_status check_name(const tsr_plan *plan, const char *name)
 {
-    return plan && name ? TSR_OK : null_argument(function, plan ? "the name" : "the plan");
+    return plan && name ? TSR_OK : tsr_fail(TSR_ERR_ARGUMENT, "%s is NULL", plan ? "the name" : "the plan");
+}
+
+/* The ranks' next agreement tells if they made different calls here, or if some were refused. */
+static tsr_status take_on_trust(const char *function, const tsr_plan *plan, tsr_status status, const char *name)
+{
+    status = tsr_error_name(status, function);
+    if (plan && status != TSR_OK) tsr_trust_refusal(plan->ctx, status);
+    if (plan && name && plan->has_run) tsr_trust(plan->ctx, name, strlen(name));
+    return status;
+}
+
+static tsr_status bind(tsr_plan *plan, const char *name, const tsr_tensor *tensor)
+{
+    TSR_TRY(check_name(plan, name));
+    if (!tensor) return tsr_fail(TSR_ERR_ARGUMENT, "the tensor is NULL");
+    if (tensor->ctx != plan->ctx) return tsr_fail(TSR_ERR_ARGUMENT, "the tensor belongs to another context");
+    if (tensor->store && tensor->store->temporary)
+        return tsr_fail(TSR_ERR_ARGUMENT, "a plan's temporary cannot be bound to a name");
+    return plan->text ? tsr_text_plan_bind(plan->text, name, tensor)
+                      : tsr_recording_bind(plan->recording, name, tensor);
 }
 
 tsr_status tsr_plan_bind(tsr_plan *plan, const char *name, const tsr_tensor *tensor)
 {
-    TSR_TRY(check_name(__func__, plan, name));
-    if (!tensor) return null_argument(__func__, "the tensor");
-    if (tensor->ctx != plan->ctx)
-        return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor belongs to another context", __func__);
-    if (tensor->store && tensor->store->temporary)
-        return tsr_fail(TSR_ERR_ARGUMENT, "%s: a plan's temporary cannot be bound to a name", __func__);
-    return tsr_error_name(plan->text ? tsr_text_plan_bind(plan->text, name, tensor)
-                                     : tsr_recording_bind(plan->recording, name, tensor),
-                          __func__);
+    if (plan) plan->is_warm = false;
+    return take_on_trust(__func__, plan, bind(plan, name, tensor), NULL);
 }
 
-/* A warm run does not compare numbers, so that is left to the ranks' next agreement. */
-static void take_on_trust(tsr_context *ctx, tsr_number value)
+static tsr_status swap(tsr_plan *plan, const char *first, const char *second)
 {
+    TSR_TRY(check_name(plan, first));
+    TSR_TRY(check_name(plan, second));
+    if (plan->has_run) tsr_trust(plan->ctx, first, strlen(first));
+    return plan->text ? tsr_text_plan_swap(plan->text, first, second)
+                      : tsr_recording_swap(plan->recording, first, second);
+}
+
+tsr_status tsr_plan_swap(tsr_plan *plan, const char *first, const char *second)
+{
+    return take_on_trust(__func__, plan, swap(plan, first, second), second);
+}
+
+static tsr_status set(tsr_plan *plan, const char *name, tsr_number value)
+{
+    TSR_TRY(check_name(plan, name));
     const tsr_element element = tsr_number_cast(value, TSR_COMPLEX128);
-    tsr_hash hash = {ctx->trusted, 0};
-    tsr_hash_bytes(&hash, &element, sizeof element);
-    ctx->trusted = hash.low;
+    if (plan->has_run) tsr_trust(plan->ctx, &element, sizeof element);
+    return plan->text ? tsr_text_plan_set(plan->text, name, value) : tsr_recording_set(plan->recording, name, value);
 }
 
 tsr_status tsr_plan_set(tsr_plan *plan, const char *name, tsr_number value)
 {
-    TSR_TRY(check_name(__func__, plan, name));
-    if (plan->has_run) take_on_trust(plan->ctx, value);
-    return tsr_error_name(plan->text ? tsr_text_plan_set(plan->text, name, value)
-                                     : tsr_recording_set(plan->recording, name, value),
-                          __func__);
+    return take_on_trust(__func__, plan, set(plan, name, value), name);
+}
+
+static tsr_status keep(tsr_plan *plan, const char *name)
+{
+    TSR_TRY(tsr_error_name(check_name(plan, name), "tsr_plan_keep"));
+    tsr_tensor found;
+    return plan->text ? tsr_text_plan_keep(plan->text, name) : tsr_recording_find(plan->recording, name, &found);
 }
 
 tsr_status tsr_plan_keep(tsr_plan *plan, const char *name)
 {
-    TSR_TRY(check_name(__func__, plan, name));
-    tsr_tensor found;
-    return plan->text ? tsr_text_plan_keep(plan->text, name) : tsr_recording_find(plan->recording, name, &found);
+    if (plan) plan->is_warm = false;
+    const tsr_status status = keep(plan, name);
+    if (plan && status != TSR_OK) tsr_trust_refusal(plan->ctx, status);
+    return status;
 }
 
 static tsr_status get_recorded(const tsr_plan *plan, const char *name, tsr_tensor **out)
@@ -192,18 +225,18 @@ tsr_status tsr_plan_run(tsr_plan *plan)
     if (!plan) return null_argument(__func__, "the plan");
     TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
     tsr_backings_hold(plan->ctx);
-    const tsr_status status = plan->text ? tsr_text_plan_run(plan->text, plan->level, !plan->has_run)
-                                         : tsr_recording_run(plan->recording, plan->level, !plan->has_run);
-    plan->has_run = plan->ctx->follows_plan = status == TSR_OK;
+    const tsr_status status = plan->text ? tsr_text_plan_run(plan->text, plan->level, !plan->is_warm)
+                                         : tsr_recording_run(plan->recording, plan->level, !plan->is_warm);
+    plan->has_run = plan->is_warm = plan->ctx->follows_plan = status == TSR_OK;
     return tsr_backings_settle(plan->ctx, conclude(plan, status));
 }
 
 tsr_status tsr_plan_optimize(tsr_plan *plan, tsr_optimization level)
 {
     if (!plan) return null_argument(__func__, "the plan");
+    plan->is_warm = false;
     if ((unsigned)level > TSR_OPTIMIZE_NONE)
-        return tsr_fail(TSR_ERR_ARGUMENT, "%s: %d is no tsr_optimization", __func__, level);
-    plan->has_run &= level == plan->level;
+        return take_on_trust(__func__, plan, tsr_fail(TSR_ERR_ARGUMENT, "%d is no tsr_optimization", level), NULL);
     plan->level = level;
     return TSR_OK;
 }

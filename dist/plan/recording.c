@@ -157,6 +157,21 @@ static tsr_status check_replacement(const tsr_slot *slot, const char *name, cons
     return TSR_OK;
 }
 
+/* Put a checked tensor in a slot, with a reference that the caller has taken. */
+static void replace(tsr_recording *recording, int index, const tsr_tensor *tensor)
+{
+    tsr_slot *slot = &recording->slots.at[index];
+    if (!tensor->store) {
+        set_constant(recording, index, tensor->constant);
+        return;
+    }
+    slot->bound = *tensor;
+    /* The recorded tensor is not needed again, and may be large. */
+    tsr_store_release(slot->original);
+    slot->original = NULL;
+    recording->is_bound = false;
+}
+
 tsr_status tsr_recording_bind(tsr_recording *recording, const char *name, const tsr_tensor *tensor)
 {
     if (!recording->has_ended)
@@ -164,19 +179,24 @@ tsr_status tsr_recording_bind(tsr_recording *recording, const char *name, const 
             recording, tsr_arena_try(&recording->graph.arena, give_name, &(naming){recording, name, tensor}));
     int index = 0;
     TSR_TRY(find_slot(recording, name, &index));
-    tsr_slot *slot = &recording->slots.at[index];
+    const tsr_slot *slot = &recording->slots.at[index];
     TSR_TRY(check_replacement(slot, name, tensor));
-    if (!tensor->store) {
-        set_constant(recording, index, tensor->constant);
-        return TSR_OK;
-    }
-    tsr_store_retain(tensor->store);
+    if (tensor->store) tsr_store_retain(tensor->store);
     tsr_store_release(slot->bound.store);
-    slot->bound = *tensor;
-    /* The recorded tensor is not needed again, and may be large. */
-    tsr_store_release(slot->original);
-    slot->original = NULL;
-    recording->is_bound = false;
+    replace(recording, index, tensor);
+    return TSR_OK;
+}
+
+tsr_status tsr_recording_swap(tsr_recording *recording, const char *first, const char *second)
+{
+    if (!recording->has_ended) return tsr_fail(TSR_ERR_STATE, "the plan is being recorded; call tsr_plan_end() first");
+    int slots[2] = {0};
+    TSR_TRY(find_slot(recording, first, &slots[0]));
+    TSR_TRY(find_slot(recording, second, &slots[1]));
+    const tsr_tensor tensors[] = {recording->slots.at[slots[1]].bound, recording->slots.at[slots[0]].bound};
+    for (int i = 0; i < 2; i++)
+        TSR_TRY(check_replacement(&recording->slots.at[slots[i]], i ? second : first, &tensors[i]));
+    for (int i = 0; i < 2; i++) replace(recording, slots[i], &tensors[i]);
     return TSR_OK;
 }
 

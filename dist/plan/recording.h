@@ -27,6 +27,7 @@ tsr_status tsr_recording_end(tsr_recording *recording);
 /* As the calls of <tessera/plan.h>, which name themselves in the messages. */
 tsr_status tsr_recording_bind(tsr_recording *recording, const char *name, const tsr_tensor *tensor);
 tsr_status tsr_recording_set(tsr_recording *recording, const char *name, tsr_number value);
+tsr_status tsr_recording_swap(tsr_recording *recording, const char *first, const char *second);
 /* `*out` is not a handle, and holds no reference. */
 tsr_status tsr_recording_find(const tsr_recording *recording, const char *name, tsr_tensor *out);
 tsr_status tsr_recording_address(const tsr_recording *recording, const tsr_tensor *tensor, tsr_memory *out);

@@ -2,31 +2,18 @@
 
 #include <stdlib.h>
 
-#include "dist/runtime/runtime.h"
+#include "dist/runtime/describe.h"
 #include "dist/slabs.h"
 #include "dist/transfer.h"
 #include "src/language/program.h"
-
-enum { KEPT_GIFTS = 8 };
-
-/* What a name was given: a number, or else a tensor. */
-struct gift {
-    char name[32];
-    tsr_number number;
-    tsr_dtype dtype;
-    tsr_shape shape;
-};
 
 struct tsr_text_plan {
     tsr_context *ctx;
     tsr_program *program;
     tsr_optimization level;
-    /* Ranks whose names, integers or steering floats differ could take different paths, so they compare first. */
+    /* Ranks whose integers or steering floats differ could take different paths, so they compare first. */
     bool must_compare;
     bool lost_a_value; /* for lack of memory, on this rank, in a call that does not wait for the others */
-    tsr_hash given;
-    struct gift gifts[KEPT_GIFTS]; /* the latest, for the message if ranks differ */
-    uint64_t gift_count;           /* since the ranks last compared */
 };
 
 static tsr_status run_graph(void *self, tsr_graph *graph, bool agrees)
@@ -101,18 +88,6 @@ void tsr_text_plan_release(tsr_text_plan *plan)
     free(plan);
 }
 
-static void note_given(tsr_text_plan *plan, const char *name, tsr_hash what)
-{
-    tsr_hash_bytes(&plan->given, name, strlen(name));
-    tsr_hash_word(&plan->given, what.low);
-}
-
-static void note_gift(tsr_text_plan *plan, const char *name, struct gift gift)
-{
-    memcpy(gift.name, name, strnlen(name, sizeof gift.name - 1));
-    plan->gifts[plan->gift_count++ % KEPT_GIFTS] = gift;
-}
-
 static tsr_status tell_later(tsr_text_plan *plan, tsr_status status)
 {
     plan->lost_a_value |= status == TSR_ERR_MEMORY;
@@ -139,30 +114,24 @@ tsr_status tsr_text_plan_bind(tsr_text_plan *plan, const char *name, const tsr_t
     if (!store)
         return tsr_fail(TSR_ERR_ARGUMENT, "'%.100s' would name a constant; give a number with tsr_plan_set()", name);
     const tsr_stored stored = {store, tensor->dtype, store->shape, tensor->view};
-    TSR_TRY(tell_later(plan, tsr_program_bind(plan->program, name, &stored)));
-    note_given(plan, name, tsr_slabs_key(tensor));
-    note_gift(plan, name, (struct gift){.dtype = tensor->dtype, .shape = tensor->view.shape});
-    return TSR_OK;
+    return tell_later(plan, tsr_program_bind(plan->program, name, &stored));
 }
 
 tsr_status tsr_text_plan_set(tsr_text_plan *plan, const char *name, tsr_number value)
 {
     plan->must_compare |=
         !(tsr_dtype_kind(tsr_number_dtype(value)) & TSR_KINDS_INEXACT) || tsr_program_steers_by(plan->program, name);
-    TSR_TRY(tell_later(plan, tsr_program_set(plan->program, name, value)));
-    const tsr_element element = tsr_number_cast(value, tsr_number_dtype(value));
-    tsr_hash hash = {0};
-    tsr_hash_bytes(&hash, &element, sizeof element);
-    note_given(plan, name, hash);
-    note_gift(plan, name, (struct gift){.number = value});
-    return TSR_OK;
+    return tell_later(plan, tsr_program_set(plan->program, name, value));
+}
+
+tsr_status tsr_text_plan_swap(tsr_text_plan *plan, const char *first, const char *second)
+{
+    return tsr_program_swap(plan->program, first, second);
 }
 
 tsr_status tsr_text_plan_keep(tsr_text_plan *plan, const char *name)
 {
-    TSR_TRY(tsr_program_keep(plan->program, name));
-    note_given(plan, name, (tsr_hash){0});
-    return TSR_OK;
+    return tsr_program_keep(plan->program, name);
 }
 
 static void describe_name(const void *subject, char *text, size_t size)
@@ -196,30 +165,68 @@ tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor *
     return status;
 }
 
-static void describe_given(const void *subject, char *text, size_t size)
+static bool is_given(const tsr_given *given)
+{
+    return given->is_kept || given->tensor.store || given->number.kind != TSR_NUMBER_NONE;
+}
+
+static uint64_t hash_given(const tsr_given *given)
+{
+    const tsr_stored *tensor = &given->tensor;
+    tsr_hash hash = {0};
+    if (tensor->store)
+        hash = tsr_slabs_key(&(tsr_tensor){.store = tensor->store, .dtype = tensor->dtype, .view = tensor->view});
+    tsr_hash_bytes(&hash, given->name, strlen(given->name));
+    if (given->alias) tsr_hash_bytes(&hash, given->alias, strlen(given->alias));
+    tsr_hash_word(&hash, given->is_kept);
+    tsr_hash_word(&hash, given->number.kind);
+    if (given->number.kind == TSR_NUMBER_NONE) return hash.low;
+    const tsr_element element = tsr_number_cast(given->number, tsr_number_dtype(given->number));
+    tsr_hash_bytes(&hash, &element, sizeof element);
+    return hash.low;
+}
+
+static void print_given(FILE *text, const tsr_given *given)
+{
+    const tsr_stored *tensor = &given->tensor;
+    fprintf(text, ", %s%.32s", given->is_kept ? "kept " : "", given->name);
+    if (given->number.kind != TSR_NUMBER_NONE) fprintf(text, " = %s", tsr_number_text(given->number).text);
+    if (!tensor->store) return;
+    fputs(" = ", text);
+    tsr_print_view(text, tensor->dtype, &tensor->view, &tensor->shape, tensor->store);
+    if (given->alias) fprintf(text, " in the memory of %.32s", given->alias);
+}
+
+static void describe_given(const void *subject, char *buffer, size_t size)
 {
     const tsr_text_plan *plan = subject;
-    size_t used = (size_t)snprintf(text, size, "a plan's names and numbers");
-    for (uint64_t back = 1; back <= plan->gift_count && back <= KEPT_GIFTS && used < size; back++) {
-        const struct gift *gift = &plan->gifts[(plan->gift_count - back) % KEPT_GIFTS];
-        const bool is_number = gift->number.kind != TSR_NUMBER_NONE;
-        used += (size_t)snprintf(text + used, size - used, ", %s = %s%s", gift->name,
-                                 is_number ? "" : tsr_dtype_name(gift->dtype),
-                                 (is_number ? tsr_number_text(gift->number) : tsr_shape_text(&gift->shape)).text);
-    }
+    FILE *text = fmemopen(buffer, size - 1, "w");
+    if (!text) return;
+    fputs("program text", text);
+    tsr_print_level(text, plan->level);
+    tsr_given given;
+    for (int i = 0; tsr_program_given(plan->program, i, &given); i++)
+        if (is_given(&given)) print_given(text, &given);
+    fclose(text);
+}
+
+/* Of what the names hold, not of how they came to, so that ranks differ for as long as their plans do. */
+static tsr_claim claim_given(const tsr_text_plan *plan)
+{
+    tsr_claim claim = {.hash = plan->level, .describe = describe_given, .subject = plan};
+    tsr_given given;
+    for (int i = 0; tsr_program_given(plan->program, i, &given); i++)
+        if (is_given(&given)) claim.hash += hash_given(&given);
+    return claim;
 }
 
 tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool agrees)
 {
     plan->level = level;
     if (agrees || plan->must_compare || plan->ctx->checks_every_run || tsr_program_has_grown(plan->program)) {
-        tsr_hash_word(&plan->given, level);
-        tsr_claim claim = {.hash = plan->given.low, .describe = describe_given, .subject = plan};
-        plan->given = (tsr_hash){0};
+        tsr_claim claim = claim_given(plan);
         plan->must_compare = false;
-        const tsr_status status = agree_to_start(plan, &claim);
-        plan->gift_count = 0;
-        TSR_TRY(status);
+        TSR_TRY(agree_to_start(plan, &claim));
     }
     return tsr_program_run(plan->program);
 }

@@ -16,6 +16,7 @@ void tsr_text_plan_release(tsr_text_plan *plan);
 /* As the calls of <tessera/plan.h>, whose arguments are not NULL here. */
 tsr_status tsr_text_plan_bind(tsr_text_plan *plan, const char *name, const tsr_tensor *tensor);
 tsr_status tsr_text_plan_set(tsr_text_plan *plan, const char *name, tsr_number value);
+tsr_status tsr_text_plan_swap(tsr_text_plan *plan, const char *first, const char *second);
 tsr_status tsr_text_plan_keep(tsr_text_plan *plan, const char *name);
 tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor **out);
 tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool agrees);

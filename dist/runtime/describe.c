@@ -15,6 +15,24 @@ static void print_axes(FILE *text, const tsr_view *view)
     if (!is_in_order) fprintf(text, "with axes in the order %s ", tsr_shape_text(&order).text);
 }
 
+void tsr_print_view(FILE *text, tsr_dtype dtype, const tsr_view *view, const tsr_shape *shape, const tsr_store *store)
+{
+    fprintf(text, "%s ", tsr_dtype_name(dtype));
+    if (!tsr_view_is_whole(view, shape)) {
+        tsr_shape start = {.ndim = view->stored_ndim};
+        memcpy(start.extent, view->offset, sizeof start.extent);
+        fprintf(text, "%s ", tsr_shape_text(&view->shape).text);
+        print_axes(text, view);
+        fprintf(text, "from %s of ", tsr_shape_text(&start).text);
+    }
+    fputs((store && store->layout ? tsr_layout_text(store->layout) : tsr_shape_text(shape)).text, text);
+}
+
+void tsr_print_level(FILE *text, tsr_optimization level)
+{
+    if (level != TSR_OPTIMIZE_ALL) fprintf(text, " at TSR_OPTIMIZE_%s", level == TSR_OPTIMIZE_NONE ? "NONE" : "REUSE");
+}
+
 static void print_operand(FILE *text, const tsr_graph *graph, const tsr_ref *ref)
 {
     if (ref->value < 0) {
@@ -22,17 +40,8 @@ static void print_operand(FILE *text, const tsr_graph *graph, const tsr_ref *ref
         return;
     }
     const tsr_value *value = &graph->values.at[ref->value];
-    fprintf(text, "v%d %s ", ref->value, tsr_dtype_name(ref->dtype));
-    if (!tsr_view_is_whole(&ref->view, &value->shape)) {
-        tsr_shape start = {.ndim = ref->view.stored_ndim};
-        memcpy(start.extent, ref->view.offset, sizeof start.extent);
-        fprintf(text, "%s ", tsr_shape_text(&ref->view.shape).text);
-        print_axes(text, &ref->view);
-        fprintf(text, "from %s of ", tsr_shape_text(&start).text);
-    }
-    fputs((value->store && value->store->layout ? tsr_layout_text(value->store->layout) : tsr_shape_text(&value->shape))
-              .text,
-          text);
+    fprintf(text, "v%d ", ref->value);
+    tsr_print_view(text, ref->dtype, &ref->view, &value->shape, value->store);
 }
 
 static void describe(const void *subject, char *buffer, size_t size)
@@ -42,6 +51,7 @@ static void describe(const void *subject, char *buffer, size_t size)
     FILE *text = fmemopen(buffer, size - 1, "w");
     if (!text) return;
     fputs(task->name, text);
+    tsr_print_level(text, task->level);
     for (int i = 0; i < graph->nodes.count && ftell(text) < (long)size; i++) {
         const tsr_node *node = &graph->nodes.at[i];
         fputs(i ? "; " : " with ", text);

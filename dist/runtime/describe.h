@@ -6,5 +6,9 @@
 
 /* The claim of a task whose graph has this key. It borrows the task. */
 tsr_claim tsr_task_claim(const tsr_task *task, tsr_hash key);
+/* Put a view of something of that shape into words, with its layout if it has a store. */
+void tsr_print_view(FILE *text, tsr_dtype dtype, const tsr_view *view, const tsr_shape *shape, const tsr_store *store);
+/* Nothing for the default. */
+void tsr_print_level(FILE *text, tsr_optimization level);
 
 #endif

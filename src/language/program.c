@@ -182,6 +182,51 @@ tsr_status tsr_program_set(tsr_program *program, const char *name, tsr_number va
     return perform(&(request){program, bind_number, .name = name, .number = value});
 }
 
+/* NULL unless the name is bound. */
+static const tsr_object *bound_value(const tsr_program *program, int name)
+{
+    return name >= 0 && program->code.names.at[name].bound ? &program->variables.at[name].slot.object : NULL;
+}
+
+static tsr_status find_bound_tensor(const tsr_program *program, const char *text, int *out)
+{
+    *out = tsr_code_find_name(&program->code, text);
+    const tsr_object *value = bound_value(program, *out);
+    if (value && value->kind == TSR_OBJECT_TENSOR) return TSR_OK;
+    return tsr_fail(TSR_ERR_NAME, "'%.100s' is not bound to a tensor; give it one with tsr_plan_bind()", text);
+}
+
+tsr_status tsr_program_swap(tsr_program *program, const char *first, const char *second)
+{
+    int names[2];
+    TSR_TRY(find_bound_tensor(program, first, &names[0]));
+    TSR_TRY(find_bound_tensor(program, second, &names[1]));
+    tsr_replay_cancel(program);
+    tsr_variables_swap(program, names[0], names[1]);
+    return TSR_OK;
+}
+
+static tsr_stored stored_of(const tsr_object *tensor)
+{
+    return (tsr_stored){tensor->buffer->store, tensor->dtype, tensor->buffer->shape, *tensor->view};
+}
+
+bool tsr_program_given(const tsr_program *program, int index, tsr_given *out)
+{
+    const tsr_name *names = program->code.names.at;
+    if (index >= program->code.names.count) return false;
+    *out = (tsr_given){.name = names[index].text, .is_kept = names[index].kept};
+    const tsr_object *value = bound_value(program, index);
+    if (value && value->kind == TSR_OBJECT_NUMBER) out->number = tsr_object_number(value);
+    if (!value || value->kind != TSR_OBJECT_TENSOR) return true;
+    out->tensor = stored_of(value);
+    for (int i = 0; i < index && !out->alias; i++) {
+        const tsr_object *other = &program->variables.at[i].slot.object;
+        if (other->kind == TSR_OBJECT_TENSOR && other->buffer->store == out->tensor.store) out->alias = names[i].text;
+    }
+    return true;
+}
+
 bool tsr_program_steers_by(const tsr_program *program, const char *name)
 {
     const int known = tsr_code_find_name(&program->code, name);
@@ -282,7 +327,7 @@ static void get(request *job)
     tsr_trace_flush(program);
     tsr_trace_check_current(program, value.buffer);
     value.buffer->external = true;
-    job->tensor = (tsr_stored){value.buffer->store, value.dtype, value.buffer->shape, *value.view};
+    job->tensor = stored_of(&value);
 }
 
 tsr_status tsr_program_get(tsr_program *program, const char *name, tsr_stored *tensor, tsr_number *number)

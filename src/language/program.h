@@ -50,6 +50,20 @@ tsr_status tsr_program_bind(tsr_program *program, const char *name, const tsr_st
 tsr_status tsr_program_set(tsr_program *program, const char *name, tsr_number value);
 tsr_status tsr_program_keep(tsr_program *program, const char *name);
 
+/* As tsr_plan_swap(). It needs no memory. */
+tsr_status tsr_program_swap(tsr_program *program, const char *first, const char *second);
+
+/* What the caller has made of a name, as it stands now. */
+typedef struct tsr_given {
+    const char *name;
+    bool is_kept;
+    tsr_number number; /* TSR_NUMBER_NONE, unless it is bound and holds a number */
+    tsr_stored tensor; /* with no store, unless it is bound and holds a tensor */
+    const char *alias; /* NULL, or an earlier name that holds the same store */
+} tsr_given;
+/* False if `index` is past the last name. */
+bool tsr_program_given(const tsr_program *program, int index, tsr_given *out);
+
 /* Whether the number of this name has decided the path of a run: a branch, an extent, or whether Python raises. */
 bool tsr_program_steers_by(const tsr_program *program, const char *name);
 

@@ -61,6 +61,14 @@ void tsr_variable_forget(tsr_program *program, int name)
     program->first_displaced = name + 1;
 }
 
+void tsr_variables_swap(tsr_program *program, int first, int second)
+{
+    tsr_variable *variables = program->variables.at;
+    const tsr_variable held = variables[first];
+    variables[first] = variables[second];
+    variables[second] = held;
+}
+
 static void make_room(tsr_program *program, tsr_slot *slot, size_t bytes)
 {
     if (slot->memory && bytes <= slot->capacity) return;

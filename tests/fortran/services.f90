@@ -116,7 +116,11 @@ contains
         type(tsr_tensor) :: a, y
         a = tensor_of(x)
         call ok(tsr_plan_create(ctx, [character(40) :: "y = a.sum(axis=0) * s", "a[0, 1:3] = y[1:3]"], plan))
-        call ok(tsr_plan_bind(plan, "a  ", a))
+        y = tensor_of(2 * x)
+        call ok(tsr_plan_bind(plan, "a", y))
+        call tsr_tensor_release(y)
+        call ok(tsr_plan_bind(plan, "b  ", a))
+        call ok(tsr_plan_swap(plan, "a ", "b"))
         call ok(tsr_plan_set(plan, "s", 0.5d0))
         call ok(tsr_plan_keep(plan, "y"))
         call ok(tsr_plan_run(plan))

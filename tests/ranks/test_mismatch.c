@@ -76,24 +76,109 @@ static void plans_say_what_differed(void **state)
     test_release_all();
 }
 
+/* v = dt * roll(u, 1), run until it is warm. */
+static tsr_plan *warm_step(tsr_context *ctx, bool is_text, tsr_tensor *u, tsr_tensor *v)
+{
+    tsr_plan *plan = NULL;
+    tsr_tensor *dt = NULL;
+    check_ok(is_text ? tsr_plan_create(ctx, "v[...] = dt * roll(u, 1)", &plan) : tsr_plan_begin(ctx, &plan));
+    if (!is_text) {
+        check_ok(tsr_tensor_constant(u, tsr_number_real(1), &dt));
+        check_ok(tsr_roll(v, u, TSR_AXES(0), (int64_t[]){1}));
+        check_ok(tsr_multiply(v, test_own(dt), v));
+        check_ok(tsr_plan_bind(plan, "dt", dt));
+        check_ok(tsr_plan_bind(plan, "u", u));
+        check_ok(tsr_plan_bind(plan, "v", v));
+        check_ok(tsr_plan_end(plan));
+    }
+    for (int run = 0; run < 4; run++) {
+        check_ok(tsr_plan_set(plan, "dt", tsr_number_real(1)));
+        check_ok(tsr_plan_bind(plan, "u", u));
+        check_ok(tsr_plan_bind(plan, "v", v));
+        check_ok(tsr_plan_run(plan));
+    }
+    return plan;
+}
+
+/* The usual ranks bind what they had before, so nothing but the call itself tells them to compare. */
+static void warm_plans_say_which_tensor_differed(void **state)
+{
+    (void)state;
+    if (test_ranks() == 1) skip();
+    tsr_context *ctx = NULL;
+    check_ok(tsr_context_create(MPI_COMM_WORLD, NULL, &ctx));
+    tsr_tensor *u = zeros(ctx, TSR_SHAPE(9)), *v = zeros(ctx, TSR_SHAPE(9)), *longer = zeros(ctx, TSR_SHAPE(10));
+    tsr_tensor *bytes = NULL, *shifted = NULL;
+    check_ok(tsr_tensor_create(ctx, TSR_INT8, TSR_SHAPE(9), &bytes));
+    check_ok(tsr_tensor_slice(longer, TSR_SLICES(TSR_RANGE(1, 10)), &shifted));
+    const struct {
+        const tsr_tensor *tensor;
+        tsr_status refusal[2]; /* by a recorded plan, and by text */
+        const char *words[2];
+    } cases[] = {{longer, {TSR_ERR_SHAPE}, {"(10,)", "(10,)"}},
+                 {test_own(bytes), {TSR_ERR_DTYPE}, {"int8", "int8"}},
+                 {test_own(shifted), {TSR_OK}, {"of (10,)", "from (1,) of (10,)"}},
+                 {v, {TSR_OK}, {"a recorded plan", "in the memory of"}},
+                 {NULL, {TSR_ERR_ARGUMENT, TSR_ERR_ARGUMENT}, {"NULL", "NULL"}}};
+    for (int i = 0; i < 2 * TEST_COUNT(cases); i++) {
+        const int is_text = i % 2, which = i / 2;
+        const tsr_status refusal = cases[which].refusal[is_text];
+        tsr_plan *plan = warm_step(ctx, is_text, u, v);
+        check_equal(tsr_plan_bind(plan, "u", odd() ? cases[which].tensor : u), odd() ? refusal : TSR_OK);
+        /* A difference lasts until it is put right. */
+        for (int run = 0; run < (refusal ? 1 : 3); run++)
+            check_error(tsr_plan_run(plan), refusal ? refusal : TSR_ERR_MISMATCH, cases[which].words[is_text]);
+        check_ok(tsr_plan_bind(plan, "u", u));
+        for (int run = 0; run < 2; run++) check_ok(tsr_plan_run(plan));
+        check_ok(tsr_sync(ctx));
+        tsr_plan_release(plan);
+    }
+    test_release_all();
+    tsr_context_release(ctx);
+}
+
+static void warm_plans_report_other_calls_that_differ(void **state)
+{
+    (void)state;
+    if (test_ranks() == 1) skip();
+    tsr_context *ctx = NULL;
+    check_ok(tsr_context_create(MPI_COMM_WORLD, NULL, &ctx));
+    tsr_tensor *u = zeros(ctx, TSR_SHAPE(9)), *v = zeros(ctx, TSR_SHAPE(9));
+    for (int is_text = 0; is_text < 2; is_text++) {
+        tsr_plan *plan = warm_step(ctx, is_text, u, v);
+        check_ok(odd() ? tsr_plan_swap(plan, "u", "v") : TSR_OK);
+        check_ok(tsr_plan_run(plan));
+        check_error(tsr_sync(ctx), TSR_ERR_MISMATCH, "tsr_plan_swap");
+        check_ok(odd() ? tsr_plan_set(plan, "dt", tsr_number_real(2)) : TSR_OK);
+        check_ok(tsr_plan_run(plan));
+        check_error(tsr_sync(ctx), TSR_ERR_MISMATCH, "tsr_plan_set");
+        check_ok(tsr_plan_set(plan, "dt", tsr_number_real(1)));
+        check_equal(tsr_plan_keep(plan, odd() ? "nothing" : "v"), odd() ? TSR_ERR_NAME : TSR_OK);
+        check_error(tsr_plan_run(plan), is_text ? TSR_ERR_MISMATCH : TSR_ERR_NAME, is_text ? "kept v" : "nothing");
+        check_ok(tsr_plan_keep(plan, "v"));
+        check_ok(tsr_plan_run(plan));
+        check_ok(tsr_plan_optimize(plan, odd() ? TSR_OPTIMIZE_NONE : TSR_OPTIMIZE_ALL));
+        check_error(tsr_plan_run(plan), TSR_ERR_MISMATCH, "at TSR_OPTIMIZE_NONE");
+        tsr_plan_release(plan);
+    }
+    test_release_all();
+    tsr_context_release(ctx);
+}
+
 static void checking_compares_warm_runs_too(void **state)
 {
     (void)state;
     if (test_ranks() == 1) skip();
     tsr_context *ctx = NULL;
-    tsr_plan *plan = NULL;
     setenv("TESSERA_CHECK", "1", 1);
     check_ok(tsr_context_create(MPI_COMM_WORLD, NULL, &ctx));
     unsetenv("TESSERA_CHECK");
-    tsr_tensor *short_one = zeros(ctx, TSR_SHAPE(9)), *long_one = zeros(ctx, TSR_SHAPE(10));
-    check_ok(tsr_plan_create(ctx, "x[...] = roll(x, 1)", &plan));
-    for (int run = 0; run < 4; run++) {
-        check_ok(tsr_plan_bind(plan, "x", run % 2 ? long_one : short_one));
-        check_ok(tsr_plan_run(plan));
-    }
-    check_ok(tsr_plan_bind(plan, "x", odd() ? long_one : short_one));
-    check_differ(tsr_plan_run(plan), "(9,)", "(10,)");
-    tsr_plan_release(plan);
+    tsr_tensor *u = zeros(ctx, TSR_SHAPE(9)), *v = zeros(ctx, TSR_SHAPE(9));
+    tsr_plan *plans[] = {warm_step(ctx, false, u, v), warm_step(ctx, true, u, v)};
+    check_differ(tsr_plan_run(plans[odd()]), "a recorded plan", "dt = 1");
+    check_ok(odd() ? tsr_plan_set(plans[1], "dt", tsr_number_int(2)) : TSR_OK);
+    check_differ(tsr_plan_run(plans[1]), "dt = 1", "dt = 2");
+    for (int i = 0; i < 2; i++) tsr_plan_release(plans[i]);
     test_release_all();
     tsr_context_release(ctx);
 }
@@ -201,6 +286,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(direct_calls_say_what_differed),
         cmocka_unit_test(plans_say_what_differed),
+        cmocka_unit_test(warm_plans_say_which_tensor_differed),
+        cmocka_unit_test(warm_plans_report_other_calls_that_differ),
         cmocka_unit_test(checking_compares_warm_runs_too),
         cmocka_unit_test(ranks_read_one_value_after_a_failed_run),
         cmocka_unit_test(floats_that_differ_in_a_warm_plan_are_reported),

@@ -34,26 +34,56 @@ static tsr_plan *make_step(bool is_text, tsr_tensor *u, tsr_tensor *v)
     return plan;
 }
 
+/* Each step swaps the tensors and changes a number. Returns the collectives of the last two. */
+static uint64_t collectives_of_steps(bool is_text, bool binds_again)
+{
+    tsr_tensor *pair[] = {test_tensor(FIVE(1, 2, 3, 4, 5)), test_tensor(FIVE(0, 0, 0, 0, 0))};
+    tsr_plan *plan = make_step(is_text, pair[0], pair[1]);
+    check_ok(tsr_plan_run(plan));
+    const uint64_t planned = counter(TSR_COUNTER_PLANS);
+    for (int step = 1; step <= 3; step++) {
+        /* A text plan takes memory for the first new value of a name, and ranks agree on that. */
+        if (step == 2) check_equal(counter(TSR_COUNTER_PLANS), planned);
+        if (step == 2) tsr_context_reset_counters(test_context());
+        if (binds_again) check_ok(tsr_plan_bind(plan, "u", pair[step % 2]));
+        check_ok(binds_again ? tsr_plan_bind(plan, "v", pair[1 - step % 2]) : tsr_plan_swap(plan, "u", "v"));
+        check_ok(tsr_plan_set(plan, "dt", tsr_number_real(step + 1)));
+        check_ok(tsr_plan_run(plan));
+    }
+    check_equal(counter(TSR_COUNTER_PLANS) + counter(TSR_COUNTER_COMPILATIONS) + counter(TSR_COUNTER_ALLOCATIONS), 0);
+    const uint64_t collectives = counter(TSR_COUNTER_COLLECTIVES);
+    test_expect(pair[0], FIVE(48, 72, 96, 120, 24), 0, "the fourth step");
+    tsr_plan_release(plan);
+    test_release_all();
+    return collectives;
+}
+
 static void swapping_tensors_and_changing_numbers_costs_nothing(void **state)
 {
     (void)state;
+    for (int is_text = 0; is_text < 2; is_text++) check_equal(collectives_of_steps(is_text, false), 0);
+}
+
+static void binding_again_costs_one_agreement(void **state)
+{
+    (void)state;
+    for (int is_text = 0; is_text < 2; is_text++)
+        check_equal(collectives_of_steps(is_text, true), test_ranks() > 1 ? 2 : 0);
+}
+
+static void a_refused_swap_changes_nothing(void **state)
+{
+    (void)state;
     for (int is_text = 0; is_text < 2; is_text++) {
-        tsr_tensor *pair[] = {test_tensor(FIVE(1, 2, 3, 4, 5)), test_tensor(FIVE(0, 0, 0, 0, 0))};
-        tsr_plan *plan = make_step(is_text, pair[0], pair[1]);
+        tsr_tensor *u = test_tensor(FIVE(1, 2, 3, 4, 5)), *v = test_tensor(FIVE(0, 0, 0, 0, 0));
+        tsr_plan *plan = make_step(is_text, u, v);
+        check_error(tsr_plan_swap(plan, "u", "w"), TSR_ERR_NAME, "'w'");
+        check_error(tsr_plan_swap(plan, "u", NULL), TSR_ERR_ARGUMENT, "NULL");
+        check_error(tsr_plan_swap(NULL, "u", "v"), TSR_ERR_ARGUMENT, "NULL");
+        check_error(tsr_plan_swap(plan, "dt", "u"), is_text ? TSR_ERR_NAME : TSR_ERR_ARGUMENT, "'dt'");
+        check_ok(tsr_plan_swap(plan, "u", "u"));
         check_ok(tsr_plan_run(plan));
-        const uint64_t planned = counter(TSR_COUNTER_PLANS);
-        for (int step = 1; step <= 3; step++) {
-            /* Ranks agree once more after the first rebinding, for which a text plan takes memory. */
-            if (step == 2) check_equal(counter(TSR_COUNTER_PLANS), planned);
-            if (step == 2) tsr_context_reset_counters(test_context());
-            check_ok(tsr_plan_bind(plan, "u", pair[step % 2]));
-            check_ok(tsr_plan_bind(plan, "v", pair[1 - step % 2]));
-            check_ok(tsr_plan_set(plan, "dt", tsr_number_real(step + 1)));
-            check_ok(tsr_plan_run(plan));
-        }
-        check_equal(counter(TSR_COUNTER_PLANS) + counter(TSR_COUNTER_COMPILATIONS), 0);
-        check_equal(counter(TSR_COUNTER_ALLOCATIONS) + counter(TSR_COUNTER_COLLECTIVES), 0);
-        test_expect(pair[0], FIVE(48, 72, 96, 120, 24), 0, "the fourth step");
+        test_expect(v, FIVE(5, 1, 2, 3, 4), 0, "v");
         tsr_plan_release(plan);
         test_release_all();
     }
@@ -167,6 +197,8 @@ static void float32_products_keep_all_their_bits_unless_asked(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(swapping_tensors_and_changing_numbers_costs_nothing),
+                                       cmocka_unit_test(binding_again_costs_one_agreement),
+                                       cmocka_unit_test(a_refused_swap_changes_nothing),
                                        cmocka_unit_test(names_may_be_rebound_to_one_tensor_or_to_views),
                                        cmocka_unit_test(a_write_that_would_miss_a_bound_tensor_is_refused),
                                        cmocka_unit_test(a_wrong_binding_is_refused_and_changes_nothing),

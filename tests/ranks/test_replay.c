@@ -103,16 +103,17 @@ static void a_number_set_on_one_rank_alone_is_reported(void **state)
 }
 
 /* The tuple makes some of the later recordings need memory, which all ranks would have to agree on. */
-static void a_refused_bind_on_one_rank_changes_nothing(void **state)
+static void a_number_refused_on_one_rank_is_reported_and_changes_nothing(void **state)
 {
     (void)state;
     tsr_tensor *a = test_tensor(FIVE(1, 2, 3, 4, 5));
     tsr_plan *plan = plan_of("t = a + n; u = t * 2; w = u + 1; p = (w, w * 2); s = sum(p[0] + p[1])", a);
     for (int run = 0; run < 4 * RUNS; run++) {
         if (run == 2 * RUNS) check_ok(tsr_plan_set(plan, "n", tsr_number_int(2)));
-        if (run > 2 * RUNS) check_true(test_rank() > 0 || tsr_plan_bind(plan, "1x", a) == TSR_ERR_NAME);
+        if (run > 2 * RUNS) check_true(test_rank() > 0 || tsr_plan_set(plan, "1x", tsr_number_real(1)) == TSR_ERR_NAME);
         check_ok(tsr_plan_run(plan));
     }
+    if (test_ranks() > 1) check_error(tsr_sync(test_context()), TSR_ERR_NAME, "rank 0: tsr_plan_set");
     check_true(item_of(fetch(plan, "s")) == 165);
     tsr_plan_release(plan);
     test_release_all();
@@ -150,7 +151,7 @@ int main(void)
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_run_does_all_its_work),
                                        cmocka_unit_test(calls_between_runs_take_effect),
                                        cmocka_unit_test(a_number_set_on_one_rank_alone_is_reported),
-                                       cmocka_unit_test(a_refused_bind_on_one_rank_changes_nothing),
+                                       cmocka_unit_test(a_number_refused_on_one_rank_is_reported_and_changes_nothing),
                                        cmocka_unit_test(a_check_of_values_is_made_on_every_run),
                                        cmocka_unit_test(every_run_prints)};
     return test_ranks_main("replay", tests, TEST_COUNT(tests));
