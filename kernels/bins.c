@@ -7,7 +7,6 @@
 #include <math.h>
 
 #include "kernels/loops.h"
-#include "kernels/prefetch.h"
 
 enum { GROUP = 8 };
 
@@ -68,8 +67,7 @@ INLINE void add_float64(tsr_bins *bins, tsr_accumulator *sum, tsr_float_format f
     const int64_t step = (int64_t)f.stride * f.bits / 8;
     int i = 0;
     for (; i + GROUP <= count; i += GROUP) {
-        for (int64_t at = 0; at < GROUP * step; at += TSR_CACHE_LINE)
-            tsr_prefetch(terms, (i + TSR_BLOCK_TERMS) * step + at);
+        tsr_prefetch_terms((const char *)terms + i * step, GROUP * step);
 #pragma GCC unroll 8
         for (int j = 0; j < GROUP; j++) bin_float64(bins, sum, tsr_term_bits(f, (const char *)terms + i * step, j));
     }

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "kernels/prefetch.h"
 #include "src/accumulator.h"
 
 #define INLINE static inline __attribute__((always_inline))
@@ -31,6 +32,12 @@ INLINE uint64_t tsr_term_bits(tsr_float_format f, const void *terms, int64_t i)
     memcpy(f.bits == 64 ? (void *)&wide : &narrow, (const char *)terms + i * f.stride * (f.bits / 8),
            (size_t)f.bits / 8);
     return wide | narrow;
+}
+
+/* Ask for as many bytes further on. These loops do so much for each load that a nudge does not keep memory busy. */
+INLINE void tsr_prefetch_terms(const void *terms, int64_t bytes)
+{
+    for (int64_t at = 0; at < bytes; at += TSR_CACHE_LINE) tsr_prefetch(terms, 2 * (int64_t)TSR_STREAM_AHEAD + at);
 }
 
 /* Add value * 2^place. No digit changes by 2^33 or more. */

@@ -131,8 +131,10 @@ INLINE void cut_terms(const int slices, const double *cutters, tsr_float_format 
     start_cutting(&lanes, slices, cutters, out);
     for (int first = 0; first < count; first += TSR_CUT_RUN * CUT_STEP) {
         const int64_t end = first + TSR_CUT_RUN * CUT_STEP;
-        for (int64_t i = first; i < tsr_min64(end, whole); i += CUT_STEP)
+        for (int64_t i = first; i < tsr_min64(end, whole); i += CUT_STEP) {
+            tsr_prefetch_terms(terms + i * apart, CUT_STEP * apart);
             cut_step(&lanes, slices, f, terms + i * apart);
+        }
         if (whole < tsr_min64(end, count)) cut_step(&lanes, slices, f, padded);
         end_run(&lanes, slices, cutters, out);
     }

@@ -2,7 +2,6 @@
 #ifndef TSR_KERNELS_VECTOR_TANDEM_H
 #define TSR_KERNELS_VECTOR_TANDEM_H
 
-#include "kernels/prefetch.h"
 #include "kernels/tandem.h"
 #include "kernels/vector/cut.h"
 
@@ -23,8 +22,7 @@ INLINE double tandem_terms(uint64_t *bins, const double *cutters, tsr_float_form
     doubles rests[2][TSR_TANDEM_SLICES + 1] = {0};
     start_cutting(&lanes, TSR_TANDEM_SLICES, cutters, out);
     for (const char *step = terms; step < terms + count * apart; step += TSR_TANDEM_STEP * apart) {
-        for (int64_t at = 0; at < TSR_TANDEM_STEP * apart; at += TSR_CACHE_LINE)
-            tsr_prefetch(step, TSR_BLOCK_TERMS * apart + at);
+        tsr_prefetch_terms(step, TSR_TANDEM_STEP * apart);
         UNROLL for (int half = 0; half < 2; half++)
         {
             rests[half][0] = widen_terms(f, step, load_terms(f, step), half);
