@@ -18,8 +18,7 @@ INLINE void add_singly(tsr_accumulator *sum, tsr_float_format f, int stride, int
         const uint64_t bits = tsr_term_bits(f, terms, i * stride);
         const uint64_t sign = bits >> (f.bits - 1), magnitude = bits ^ sign << (f.bits - 1);
         if (magnitude >= tsr_infinity_bits(f)) {
-            sum->infinities[sign] = 1;
-            sum->infinities[!sign] |= magnitude > tsr_infinity_bits(f);
+            tsr_infinity_add(sum, sign, magnitude > tsr_infinity_bits(f));
             continue;
         }
         const uint64_t exponent = magnitude >> f.fraction_bits, scale = exponent - (exponent > 0);
@@ -71,7 +70,8 @@ static void add_block(tally *to, tsr_float_format f, int count, const void *term
 {
     tsr_accumulator *sum = to->slicer.sum;
     if (sum->infinities[0] && sum->infinities[1]) return;
-    if (count >= SHORTEST_SLICED && to->blocks_before_try == 0 && tsr_slices_add(&to->slicer, f, count, terms)) return;
+    const bool tries = count >= SHORTEST_SLICED && to->blocks_before_try == 0 && tsr_can_cut();
+    if (tries && tsr_slices_add(&to->slicer, f, count, terms)) return;
     if (to->bins)
         add_binned(to, f, count, terms);
     else if (f.bits == 64)

@@ -23,18 +23,12 @@ static void add_units(tsr_accumulator *sum, tsr_float_format f, int bin, uint64_
                    f.origin + exponent - (exponent > 0) + shift);
 }
 
-static void add_infinity(tsr_accumulator *sum, bool is_negative, bool is_nan)
-{
-    sum->infinities[is_negative] = 1;
-    sum->infinities[!is_negative] |= is_nan;
-}
-
 /* Add the terms of one bin, given their count and the sum of their fractions. */
 static void add_counted(tsr_accumulator *sum, tsr_float_format f, int bin, uint64_t members, uint64_t fractions)
 {
     const int exponent = bin % exponents_of(f);
     if (exponent == exponents_of(f) - 1)
-        add_infinity(sum, bin != exponent, fractions != 0);
+        tsr_infinity_add(sum, bin != exponent, fractions != 0);
     else
         add_units(sum, f, bin, fractions + (exponent > 0 ? members << f.fraction_bits : 0), 0);
 }
@@ -89,7 +83,7 @@ static void add_in_tandem(tsr_bins *bins, tsr_accumulator *sum, tsr_float_format
     for (int slice = 0; slice < TSR_TANDEM_SLICES; slice++) cutters[slice] = tsr_cutter(tandem_place(slice));
     tsr_cut found;
     const double special = tsr_loops_get()->tandem(bins->at, cutters, f, count, terms, &found);
-    if (!isfinite(special)) add_infinity(sum, special < 0, isnan(special));
+    if (!isfinite(special)) tsr_infinity_add(sum, special < 0, isnan(special));
     for (int slice = 0; slice < TSR_TANDEM_SLICES && isfinite(special); slice++)
         tsr_digits_add(sum, (int64_t)found.sums[slice], tandem_place(slice));
 }
@@ -98,7 +92,7 @@ static void add_in_tandem(tsr_bins *bins, tsr_accumulator *sum, tsr_float_format
 static bool can_slice_subnormals(void)
 {
     const volatile float least = FLT_TRUE_MIN;
-    return least > 0;
+    return least > 0 && tsr_can_cut();
 }
 
 static void add_float32(tsr_bins *bins, tsr_accumulator *sum, tsr_float_format f, int count, const void *terms)
@@ -106,7 +100,7 @@ static void add_float32(tsr_bins *bins, tsr_accumulator *sum, tsr_float_format f
     if (bins->marked + count > TSR_MARKED_TERMS) tsr_bins_empty(bins, sum, f);
     bins->marked += count;
     const int in_tandem = can_slice_subnormals() ? count - count % TSR_TANDEM_STEP : 0;
-    add_in_tandem(bins, sum, f, in_tandem, terms);
+    if (in_tandem > 0) add_in_tandem(bins, sum, f, in_tandem, terms);
     for (int i = in_tandem; i < count; i++)
         tsr_bin_float32(bins->at, tsr_term_bits(tsr_binary32, terms, (int64_t)i * f.stride));
 }

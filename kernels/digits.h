@@ -51,4 +51,10 @@ INLINE void tsr_digits_add(tsr_accumulator *sum, int64_t value, int place)
     digit[2] += above >> TSR_DIGIT_BITS;
 }
 
+INLINE void tsr_infinity_add(tsr_accumulator *sum, bool is_negative, bool is_nan)
+{
+    sum->infinities[is_negative] = 1;
+    sum->infinities[!is_negative] |= is_nan;
+}
+
 #endif

@@ -1,4 +1,5 @@
 /* Reproducible sums, bit for bit against Shewchuk's exact partial sums, which share no method with the library's. */
+#include <fenv.h>
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -290,6 +291,21 @@ static void subnormals_count_where_the_host_flushes_them(void **state)
 #endif
 }
 
+static void the_rounding_mode_of_the_host_changes_no_sum(void **state)
+{
+    (void)state;
+    const int modes[] = {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};
+    const float patterns[][32] = {{0x1p100F, 0x1p-100F, -0x1p-101F, -0x1p100F}, {1, 0x1p-100F, -0x1p-101F, -1}};
+    for (int i = 0; i < 4 * TEST_COUNT(modes); i++) {
+        const int doublings = i / 2 % 2 ? 10 : 4;
+        const int before = fegetround();
+        fesetround(modes[i / 4]);
+        const uint32_t bits = sum_of_repeats(patterns[i % 2], 1 << doublings);
+        fesetround(before);
+        check_equal(bits, (uint32_t)(127 - 101 + doublings) << 23);
+    }
+}
+
 static void long_sums_keep_infinities_and_nans_apart(void **state)
 {
     (void)state;
@@ -450,6 +466,7 @@ int main(void)
         cmocka_unit_test(float32_of_each_exponent_is_exact_in_tandem),
         cmocka_unit_test(a_bin_of_float32_takes_millions_of_terms),
         cmocka_unit_test(subnormals_count_where_the_host_flushes_them),
+        cmocka_unit_test(the_rounding_mode_of_the_host_changes_no_sum),
         cmocka_unit_test(long_sums_keep_infinities_and_nans_apart),
         cmocka_unit_test(edges_are_as_in_one_exact_addition),
         cmocka_unit_test(axes_products_and_views_are_exact_in_any_layout),
