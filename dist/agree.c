@@ -39,6 +39,7 @@ void tsr_trust(tsr_context *ctx, const void *bytes, size_t count)
 void tsr_trust_refusal(tsr_context *ctx, tsr_status status)
 {
     tsr_trust(ctx, &status, sizeof status);
+    ctx->refusals++;
     ctx->refusal = status;
     snprintf(ctx->refusal_message, sizeof ctx->refusal_message, "%s", tsr_error_message());
 }
@@ -98,17 +99,23 @@ static tsr_status share_mismatch(const tsr_context *ctx, const tsr_claim *claim)
                     first[0] ? first : "another call", other_rank, other[0] ? other : "another call", cure);
 }
 
-static tsr_status share_broken_trust(tsr_context *ctx, tsr_status refusal)
+/* If some ranks were refused more often than others, that is the cause to give. */
+static tsr_status share_discord(tsr_context *ctx, int64_t refusals)
 {
     ctx->is_torn = true;
-    int64_t refused[] = {vote(ctx, refusal != TSR_OK), refusal == TSR_OK};
-    TSR_TRY(take_largest(ctx, refused, 2));
-    if (refused[0] && refused[1])
-        return share_failure(ctx, refusal == TSR_OK ? TSR_OK : tsr_fail(refusal, "%s", ctx->refusal_message),
-                             ctx->machine.ranks - (int)refused[0]);
-    return tsr_fail(TSR_ERR_MISMATCH,
-                    "ranks differed in their calls of tsr_plan_set() or tsr_plan_swap(), so the plan's results since "
-                    "then are undefined; give all ranks the same, and set TESSERA_CHECK=1 to find the run");
+    int64_t bounds[] = {refusals, -refusals};
+    TSR_TRY(take_largest(ctx, bounds, 2));
+    if (bounds[0] == -bounds[1])
+        return tsr_fail(TSR_ERR_MISMATCH,
+                        "ranks differed in the names or numbers that they gave to tsr_plan_set(), tsr_plan_swap(), "
+                        "tsr_plan_bind() or tsr_plan_keep(), so the plan's results since then are undefined; bind and "
+                        "set its names again, alike on all ranks%s",
+                        ctx->checks_every_run ? "" : ", and set TESSERA_CHECK=1 to find the run");
+    const bool has_most = refusals == bounds[0];
+    int64_t refused = vote(ctx, has_most);
+    TSR_TRY(take_largest(ctx, &refused, 1));
+    return share_failure(ctx, has_most ? tsr_fail(ctx->refusal, "%s", ctx->refusal_message) : TSR_OK,
+                         ctx->machine.ranks - (int)refused);
 }
 
 tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
@@ -116,9 +123,10 @@ tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
     const bool was_deferred = ctx->deferred != TSR_OK;
     if (was_deferred) status = tsr_fail(ctx->deferred, "%s", ctx->deferred_message);
     const uint64_t trusted = ctx->trusted;
-    const tsr_status refusal = ctx->refusal;
+    const int64_t refusals = ctx->refusals;
     ctx->trusted = 0;
-    ctx->deferred = ctx->refusal = TSR_OK;
+    ctx->refusals = 0;
+    ctx->deferred = TSR_OK;
     ctx->unsettled = ctx->follows_plan = false;
     if (!tsr_context_has_peers(ctx)) return status;
 
@@ -138,9 +146,10 @@ tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
     TSR_TRY(take_largest(ctx, votes, COUNT));
     tsr_observe(observer, TSR_ACTIVITY_WAIT, "agreement between the ranks", 0, start);
     ctx->is_torn |= votes[TORN] != 0;
+    const bool is_discord = (uint64_t)votes[TRUSTED] != ~(uint64_t)votes[TRUSTED_COMPLEMENT];
+    ctx->discords += is_discord;
     if (claim) claim->flag = votes[FLAG] != 0;
     if (votes[FAILED]) return share_failure(ctx, status, ctx->machine.ranks - (int)votes[FAILED]);
     if ((uint64_t)votes[HASH] != ~(uint64_t)votes[COMPLEMENT]) return share_mismatch(ctx, claim);
-    if ((uint64_t)votes[TRUSTED] != ~(uint64_t)votes[TRUSTED_COMPLEMENT]) return share_broken_trust(ctx, refusal);
-    return TSR_OK;
+    return is_discord ? share_discord(ctx, refusals) : TSR_OK;
 }

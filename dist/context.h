@@ -33,8 +33,10 @@ struct tsr_context {
 
     /* What calls that wait for no other rank have met since the ranks last agreed. */
     uint64_t trusted; /* a hash */
-    tsr_status refusal;
+    int64_t refusals;
+    tsr_status refusal; /* the last */
     char refusal_message[TSR_MESSAGE_SIZE];
+    uint64_t discords; /* the same on all ranks: the agreements so far at which `trusted` differed */
 };
 
 /* Whether there are other ranks to talk to. */
@@ -88,8 +90,7 @@ void tsr_defer(tsr_context *ctx, tsr_status status);
 
 /* Have the next tsr_agree() check that all ranks were given these bytes. */
 void tsr_trust(tsr_context *ctx, const void *bytes, size_t count);
-/* The same for a failure that the caller has been told of. If only some ranks met it, all are then given its message.
- */
+/* The same for a failure that the caller has been told of. If only some ranks met it, all then get its message. */
 void tsr_trust_refusal(tsr_context *ctx, tsr_status status);
 
 #endif

@@ -12,8 +12,7 @@ struct tsr_plan {
     tsr_recording *recording;
     tsr_optimization level;
     bool has_run;
-    /* The next run skips its agreement. This must not depend on what a call was passed, which may differ between ranks.
-     */
+    /* The next run skips its agreement. No tensor or name may decide this, since ranks may pass different ones. */
     bool is_warm;
 };
 
@@ -118,23 +117,25 @@ void tsr_plan_release(tsr_plan *plan)
     free_plan(plan);
 }
 
-static tsr_status check_name(const tsr_plan *plan, const char *name)
+/* The ranks' next agreement tells if they gave different names. */
+static tsr_status take_name(const tsr_plan *plan, const char *name)
 {
-    return plan && name ? TSR_OK : tsr_fail(TSR_ERR_ARGUMENT, "%s is NULL", plan ? "the name" : "the plan");
+    if (!plan || !name) return tsr_fail(TSR_ERR_ARGUMENT, "%s is NULL", plan ? "the name" : "the plan");
+    tsr_trust(plan->ctx, name, strlen(name));
+    return TSR_OK;
 }
 
-/* The ranks' next agreement tells if they made different calls here, or if some were refused. */
-static tsr_status take_on_trust(const char *function, const tsr_plan *plan, tsr_status status, const char *name)
+/* It also tells if only some of them were refused. */
+static tsr_status take_outcome(const tsr_plan *plan, tsr_status status)
 {
-    status = tsr_error_name(status, function);
     if (plan && status != TSR_OK) tsr_trust_refusal(plan->ctx, status);
-    if (plan && name && plan->has_run) tsr_trust(plan->ctx, name, strlen(name));
     return status;
 }
 
-static tsr_status bind(tsr_plan *plan, const char *name, const tsr_tensor *tensor)
+static tsr_status bind_name(tsr_plan *plan, const char *name, const tsr_tensor *tensor)
 {
-    TSR_TRY(check_name(plan, name));
+    if (plan) plan->is_warm = false;
+    TSR_TRY(take_name(plan, name));
     if (!tensor) return tsr_fail(TSR_ERR_ARGUMENT, "the tensor is NULL");
     if (tensor->ctx != plan->ctx) return tsr_fail(TSR_ERR_ARGUMENT, "the tensor belongs to another context");
     if (tensor->store && tensor->store->temporary)
@@ -145,27 +146,27 @@ static tsr_status bind(tsr_plan *plan, const char *name, const tsr_tensor *tenso
 
 tsr_status tsr_plan_bind(tsr_plan *plan, const char *name, const tsr_tensor *tensor)
 {
-    if (plan) plan->is_warm = false;
-    return take_on_trust(__func__, plan, bind(plan, name, tensor), NULL);
+    return take_outcome(plan, tsr_error_name(bind_name(plan, name, tensor), __func__));
 }
 
-static tsr_status swap(tsr_plan *plan, const char *first, const char *second)
+static tsr_status swap_names(tsr_plan *plan, const char *first, const char *second)
 {
-    TSR_TRY(check_name(plan, first));
-    TSR_TRY(check_name(plan, second));
-    if (plan->has_run) tsr_trust(plan->ctx, first, strlen(first));
+    TSR_TRY(take_name(plan, first));
+    TSR_TRY(take_name(plan, second));
     return plan->text ? tsr_text_plan_swap(plan->text, first, second)
                       : tsr_recording_swap(plan->recording, first, second);
 }
 
 tsr_status tsr_plan_swap(tsr_plan *plan, const char *first, const char *second)
 {
-    return take_on_trust(__func__, plan, swap(plan, first, second), second);
+    return take_outcome(plan, tsr_error_name(swap_names(plan, first, second), __func__));
 }
 
-static tsr_status set(tsr_plan *plan, const char *name, tsr_number value)
+/* Integers that differ could send ranks down different paths of the text. A first run compares numbers itself. */
+static tsr_status set_name(tsr_plan *plan, const char *name, tsr_number value)
 {
-    TSR_TRY(check_name(plan, name));
+    if (plan && plan->text && !(tsr_dtype_kind(tsr_number_dtype(value)) & TSR_KINDS_INEXACT)) plan->is_warm = false;
+    TSR_TRY(take_name(plan, name));
     const tsr_element element = tsr_number_cast(value, TSR_COMPLEX128);
     if (plan->has_run) tsr_trust(plan->ctx, &element, sizeof element);
     return plan->text ? tsr_text_plan_set(plan->text, name, value) : tsr_recording_set(plan->recording, name, value);
@@ -173,22 +174,20 @@ static tsr_status set(tsr_plan *plan, const char *name, tsr_number value)
 
 tsr_status tsr_plan_set(tsr_plan *plan, const char *name, tsr_number value)
 {
-    return take_on_trust(__func__, plan, set(plan, name, value), name);
+    return take_outcome(plan, tsr_error_name(set_name(plan, name, value), __func__));
 }
 
-static tsr_status keep(tsr_plan *plan, const char *name)
+static tsr_status keep_name(tsr_plan *plan, const char *name)
 {
-    TSR_TRY(tsr_error_name(check_name(plan, name), "tsr_plan_keep"));
+    if (plan) plan->is_warm = false;
+    TSR_TRY(tsr_error_name(take_name(plan, name), "tsr_plan_keep"));
     tsr_tensor found;
     return plan->text ? tsr_text_plan_keep(plan->text, name) : tsr_recording_find(plan->recording, name, &found);
 }
 
 tsr_status tsr_plan_keep(tsr_plan *plan, const char *name)
 {
-    if (plan) plan->is_warm = false;
-    const tsr_status status = keep(plan, name);
-    if (plan && status != TSR_OK) tsr_trust_refusal(plan->ctx, status);
-    return status;
+    return take_outcome(plan, keep_name(plan, name));
 }
 
 static tsr_status get_recorded(const tsr_plan *plan, const char *name, tsr_tensor **out)
@@ -236,7 +235,7 @@ tsr_status tsr_plan_optimize(tsr_plan *plan, tsr_optimization level)
     if (!plan) return null_argument(__func__, "the plan");
     plan->is_warm = false;
     if ((unsigned)level > TSR_OPTIMIZE_NONE)
-        return take_on_trust(__func__, plan, tsr_fail(TSR_ERR_ARGUMENT, "%d is no tsr_optimization", level), NULL);
+        return take_outcome(plan, tsr_fail(TSR_ERR_ARGUMENT, "%s: %d is no tsr_optimization", __func__, level));
     plan->level = level;
     return TSR_OK;
 }

@@ -11,9 +11,10 @@ struct tsr_text_plan {
     tsr_context *ctx;
     tsr_program *program;
     tsr_optimization level;
-    /* Ranks whose integers or steering floats differ could take different paths, so they compare first. */
+    /* Ranks whose steering floats differ could take different paths, so they compare first. */
     bool must_compare;
     bool lost_a_value; /* for lack of memory, on this rank, in a call that does not wait for the others */
+    uint64_t discords; /* the context's, when the program last made sure that ranks hold it alike */
 };
 
 static tsr_status run_graph(void *self, tsr_graph *graph, bool agrees)
@@ -59,7 +60,7 @@ tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *
     tsr_hash hash = {0};
     if (status == TSR_OK && !plan) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for a plan");
     if (status == TSR_OK) {
-        *plan = (tsr_text_plan){.ctx = ctx};
+        *plan = (tsr_text_plan){.ctx = ctx, .discords = ctx->discords};
         const tsr_runner runner = {plan,
                                    run_graph,
                                    read_store,
@@ -94,6 +95,13 @@ static tsr_status tell_later(tsr_text_plan *plan, tsr_status status)
     return status;
 }
 
+/* Ranks that made different calls have taken different memory, and so would not go on to agree at the same points. */
+static void recover_from_discord(tsr_text_plan *plan)
+{
+    if (plan->discords != plan->ctx->discords) tsr_program_recover(plan->program, TSR_ERR_MISMATCH, false);
+    plan->discords = plan->ctx->discords;
+}
+
 /* Start a collective call, in which the other ranks hear if this one could not take a value that it was given. */
 static tsr_status agree_to_start(tsr_text_plan *plan, tsr_claim *claim)
 {
@@ -119,8 +127,7 @@ tsr_status tsr_text_plan_bind(tsr_text_plan *plan, const char *name, const tsr_t
 
 tsr_status tsr_text_plan_set(tsr_text_plan *plan, const char *name, tsr_number value)
 {
-    plan->must_compare |=
-        !(tsr_dtype_kind(tsr_number_dtype(value)) & TSR_KINDS_INEXACT) || tsr_program_steers_by(plan->program, name);
+    plan->must_compare |= tsr_program_steers_by(plan->program, name);
     return tell_later(plan, tsr_program_set(plan->program, name, value));
 }
 
@@ -144,6 +151,7 @@ tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor *
     tsr_context *ctx = plan->ctx;
     tsr_hash hash = {0};
     tsr_hash_bytes(&hash, name, strlen(name));
+    recover_from_discord(plan);
     TSR_TRY(agree_to_start(plan, &(tsr_claim){.hash = hash.low, .describe = describe_name, .subject = name}));
     tsr_stored stored;
     tsr_number number;
@@ -223,6 +231,7 @@ static tsr_claim claim_given(const tsr_text_plan *plan)
 tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool agrees)
 {
     plan->level = level;
+    recover_from_discord(plan);
     if (agrees || plan->must_compare || plan->ctx->checks_every_run || tsr_program_has_grown(plan->program)) {
         tsr_claim claim = claim_given(plan);
         plan->must_compare = false;

@@ -31,11 +31,12 @@ void tsr_plan_release(tsr_plan *plan);
 /** Bind a name to a tensor, whose elements the plan then shares and keeps alive.
  *  Program text writes to them with `name[...] = `; a plain `name = ` only rebinds the name, as in Python.
  *  While recording, this gives the name to a whole tensor or a constant. Afterwards it puts another tensor of the
- *  same shape and dtype in that one's place. The ranks compare their tensors at the start of the next run, in one
- *  small allreduce. Logically collective. */
+ *  same shape and dtype in that one's place. The next run starts with one small allreduce, in which ranks compare the
+ *  shapes, dtypes, layouts and views that they bound. Logically collective. */
 tsr_status tsr_plan_bind(tsr_plan *plan, const char *name, const tsr_tensor *tensor);
 /** Exchange the tensors of two bound names, as between the steps of a time loop. Unlike binding them again, this adds
- *  no collective to the next run. Errors: TSR_ERR_NAME. Logically collective. */
+ *  no collective to the next run. Errors: TSR_ERR_NAME, those of tsr_plan_bind(), and TSR_ERR_STATE while recording.
+ *  Logically collective. */
 tsr_status tsr_plan_swap(tsr_plan *plan, const char *first, const char *second);
 /** Bind a name of the program text to a number, or change a recorded constant. A new value needs no new planning,
  *  unless the program uses it as an index or extent. Logically collective. */

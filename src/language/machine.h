@@ -165,6 +165,8 @@ tsr_object tsr_object_detach(tsr_program *program, const tsr_object *object);
 void tsr_variable_assign(tsr_program *program, int name, const tsr_object *value);
 /* What was loaded from the variable stays valid until something is assigned. It does not raise. */
 void tsr_variable_forget(tsr_program *program, int name);
+/* Take the memory for a new number from the caller, so that ranks need not agree after they are given one. */
+void tsr_variable_reserve(tsr_program *program, int name);
 /* Only between runs. */
 void tsr_variables_swap(tsr_program *program, int first, int second);
 /* Let go of the displaced values, once the work that replaces them has succeeded. */

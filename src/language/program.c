@@ -266,6 +266,7 @@ static void analyze(tsr_program *program)
             tsr_interpret_unknown(program, i);
     }
     program->at = -1;
+    for (int i = 0; i < program->bound.count; i++) tsr_variable_reserve(program, program->bound.at[i]);
     tsr_code_find_liveness(&program->code, &program->scratch);
     program->analyzed = true;
 }

@@ -78,6 +78,12 @@ static void make_room(tsr_program *program, tsr_slot *slot, size_t bytes)
     *slot = (tsr_slot){.memory = memory, .capacity = capacity};
 }
 
+void tsr_variable_reserve(tsr_program *program, int name)
+{
+    make_room(program, &program->variables.at[name].displaced, 0);
+    make_room(program, &program->spare, 0);
+}
+
 void tsr_variable_assign(tsr_program *program, int name, const tsr_object *value)
 {
     /* The value may lie in the variable's own memory, so it goes to the spare slot first. */

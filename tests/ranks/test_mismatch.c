@@ -149,6 +149,9 @@ static void warm_plans_report_other_calls_that_differ(void **state)
         check_ok(odd() ? tsr_plan_swap(plan, "u", "v") : TSR_OK);
         check_ok(tsr_plan_run(plan));
         check_error(tsr_sync(ctx), TSR_ERR_MISMATCH, "tsr_plan_swap");
+        check_ok(odd() ? TSR_OK : tsr_plan_swap(plan, "u", "v"));
+        check_error(tsr_sync(ctx), TSR_ERR_MISMATCH, "tsr_plan_swap");
+        for (int run = 0; run < 2; run++) check_ok(tsr_plan_run(plan));
         check_ok(odd() ? tsr_plan_set(plan, "dt", tsr_number_real(2)) : TSR_OK);
         check_ok(tsr_plan_run(plan));
         check_error(tsr_sync(ctx), TSR_ERR_MISMATCH, "tsr_plan_set");
@@ -159,6 +162,51 @@ static void warm_plans_report_other_calls_that_differ(void **state)
         check_ok(tsr_plan_run(plan));
         check_ok(tsr_plan_optimize(plan, odd() ? TSR_OPTIMIZE_NONE : TSR_OPTIMIZE_ALL));
         check_error(tsr_plan_run(plan), TSR_ERR_MISMATCH, "at TSR_OPTIMIZE_NONE");
+        tsr_plan_release(plan);
+    }
+    test_release_all();
+    tsr_context_release(ctx);
+}
+
+/* Calls that differ on the odd rank. Each returns the status that all ranks are to get later. */
+static tsr_status differ_in_call(int which, tsr_plan *plan, tsr_tensor *u, tsr_tensor *v)
+{
+    switch (which) {
+    case 0: tsr_plan_bind(plan, "u", odd() ? NULL : u); return TSR_ERR_ARGUMENT;
+    case 1: tsr_plan_bind(plan, odd() ? "v" : "u", odd() ? v : u); return TSR_ERR_MISMATCH;
+    case 2: tsr_plan_set(plan, odd() ? NULL : "dt", tsr_number_real(1)); return TSR_ERR_ARGUMENT;
+    case 3: tsr_plan_swap(plan, "u", odd() ? "v" : "u"); return TSR_ERR_MISMATCH;
+    case 4: check_ok(odd() ? tsr_plan_set(plan, "dt", tsr_number_real(1)) : TSR_OK); return TSR_ERR_MISMATCH;
+    default:
+        tsr_plan_swap(plan, "u", "nothing");
+        tsr_plan_bind(plan, "u", odd() ? NULL : u);
+        return TSR_ERR_ARGUMENT;
+    }
+}
+
+/* No name has had a second value yet, so ranks that differ could take different memory for one. */
+static void a_plan_runs_again_after_ranks_differed(void **state)
+{
+    (void)state;
+    if (test_ranks() == 1) skip();
+    enum { KINDS = 6 };
+    tsr_context *ctx = NULL;
+    check_ok(tsr_context_create(MPI_COMM_WORLD, NULL, &ctx));
+    tsr_tensor *u = zeros(ctx, TSR_SHAPE(9)), *v = zeros(ctx, TSR_SHAPE(9));
+    for (int i = 0; i < 4 * KINDS; i++) {
+        const bool is_warm = i / KINDS % 2, runs = i / KINDS / 2;
+        tsr_plan *plan = NULL;
+        check_ok(tsr_plan_create(ctx, "v[...] = dt * roll(u, 1)", &plan));
+        check_ok(tsr_plan_set(plan, "dt", tsr_number_real(1)));
+        check_ok(tsr_plan_bind(plan, "u", u));
+        check_ok(tsr_plan_bind(plan, "v", v));
+        for (int run = 0; is_warm && run < 3; run++) check_ok(tsr_plan_run(plan));
+        const tsr_status expected = differ_in_call(i % KINDS, plan, u, v);
+        tsr_status status = runs ? tsr_plan_run(plan) : TSR_OK;
+        if (status == TSR_OK) status = tsr_sync(ctx);
+        check_that(status == expected, "case %d gives %d: %s", i, status, tsr_error_message());
+        for (int run = 0; run < 3; run++) check_ok(tsr_plan_run(plan));
+        check_ok(tsr_sync(ctx));
         tsr_plan_release(plan);
     }
     test_release_all();
@@ -288,6 +336,7 @@ int main(void)
         cmocka_unit_test(plans_say_what_differed),
         cmocka_unit_test(warm_plans_say_which_tensor_differed),
         cmocka_unit_test(warm_plans_report_other_calls_that_differ),
+        cmocka_unit_test(a_plan_runs_again_after_ranks_differed),
         cmocka_unit_test(checking_compares_warm_runs_too),
         cmocka_unit_test(ranks_read_one_value_after_a_failed_run),
         cmocka_unit_test(floats_that_differ_in_a_warm_plan_are_reported),

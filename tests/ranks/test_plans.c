@@ -42,7 +42,7 @@ static uint64_t collectives_of_steps(bool is_text, bool binds_again)
     check_ok(tsr_plan_run(plan));
     const uint64_t planned = counter(TSR_COUNTER_PLANS);
     for (int step = 1; step <= 3; step++) {
-        /* A text plan takes memory for the first new value of a name, and ranks agree on that. */
+        /* A text plan may take memory for its first new tensors, and ranks agree on that. */
         if (step == 2) check_equal(counter(TSR_COUNTER_PLANS), planned);
         if (step == 2) tsr_context_reset_counters(test_context());
         if (binds_again) check_ok(tsr_plan_bind(plan, "u", pair[step % 2]));
