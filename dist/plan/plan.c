@@ -180,7 +180,8 @@ tsr_status tsr_plan_set(tsr_plan *plan, const char *name, tsr_number value)
 static tsr_status keep_name(tsr_plan *plan, const char *name)
 {
     if (plan) plan->is_warm = false;
-    TSR_TRY(tsr_error_name(take_name(plan, name), "tsr_plan_keep"));
+    const tsr_status status = take_name(plan, name);
+    if (status != TSR_OK) return tsr_error_name(status, "tsr_plan_keep");
     tsr_tensor found;
     return plan->text ? tsr_text_plan_keep(plan->text, name) : tsr_recording_find(plan->recording, name, &found);
 }
