@@ -30,13 +30,13 @@ struct tsr_context {
     bool all_know_of_failure; /* an allreduce of the present run has told all ranks that one failed */
     bool is_torn;             /* the same on all ranks: a run once failed on some, so replicas may differ */
     bool follows_plan;        /* the ranks have not agreed since a plan's run ended */
+    uint64_t discords;        /* the same on all ranks: the agreements so far at which `trusted` differed */
 
     /* What calls that wait for no other rank have met since the ranks last agreed. */
     uint64_t trusted; /* a hash */
     int64_t refusals;
     tsr_status refusal; /* the last */
     char refusal_message[TSR_MESSAGE_SIZE];
-    uint64_t discords; /* the same on all ranks: the agreements so far at which `trusted` differed */
 };
 
 /* Whether there are other ranks to talk to. */

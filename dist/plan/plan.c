@@ -12,7 +12,7 @@ struct tsr_plan {
     tsr_recording *recording;
     tsr_optimization level;
     bool has_run;
-    /* The next run skips its agreement. No tensor or name may decide this, since ranks may pass different ones. */
+    /* The next run skips its agreement. No tensor may decide this, since ranks may pass different ones. */
     bool is_warm;
 };
 
@@ -162,10 +162,10 @@ tsr_status tsr_plan_swap(tsr_plan *plan, const char *first, const char *second)
     return take_outcome(plan, tsr_error_name(swap_names(plan, first, second), __func__));
 }
 
-/* Integers that differ could send ranks down different paths of the text. A first run compares numbers itself. */
+/* A first run compares numbers itself. */
 static tsr_status set_name(tsr_plan *plan, const char *name, tsr_number value)
 {
-    if (plan && plan->text && !(tsr_dtype_kind(tsr_number_dtype(value)) & TSR_KINDS_INEXACT)) plan->is_warm = false;
+    if (plan && plan->text && tsr_text_plan_steers_by(plan->text, name, value)) plan->is_warm = false;
     TSR_TRY(take_name(plan, name));
     const tsr_element element = tsr_number_cast(value, TSR_COMPLEX128);
     if (plan->has_run) tsr_trust(plan->ctx, &element, sizeof element);

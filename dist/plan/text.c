@@ -11,8 +11,6 @@ struct tsr_text_plan {
     tsr_context *ctx;
     tsr_program *program;
     tsr_optimization level;
-    /* Ranks whose steering floats differ could take different paths, so they compare first. */
-    bool must_compare;
     bool lost_a_value; /* for lack of memory, on this rank, in a call that does not wait for the others */
     uint64_t discords; /* the context's, when the program last made sure that ranks hold it alike */
 };
@@ -125,9 +123,14 @@ tsr_status tsr_text_plan_bind(tsr_text_plan *plan, const char *name, const tsr_t
     return tell_later(plan, tsr_program_bind(plan->program, name, &stored));
 }
 
+bool tsr_text_plan_steers_by(const tsr_text_plan *plan, const char *name, tsr_number value)
+{
+    return !(tsr_dtype_kind(tsr_number_dtype(value)) & TSR_KINDS_INEXACT) ||
+           (name && tsr_program_steers_by(plan->program, name));
+}
+
 tsr_status tsr_text_plan_set(tsr_text_plan *plan, const char *name, tsr_number value)
 {
-    plan->must_compare |= tsr_program_steers_by(plan->program, name);
     return tell_later(plan, tsr_program_set(plan->program, name, value));
 }
 
@@ -232,9 +235,8 @@ tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool a
 {
     plan->level = level;
     recover_from_discord(plan);
-    if (agrees || plan->must_compare || plan->ctx->checks_every_run || tsr_program_has_grown(plan->program)) {
+    if (agrees || plan->ctx->checks_every_run || tsr_program_has_grown(plan->program)) {
         tsr_claim claim = claim_given(plan);
-        plan->must_compare = false;
         TSR_TRY(agree_to_start(plan, &claim));
     }
     return tsr_program_run(plan->program);

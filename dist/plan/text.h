@@ -13,6 +13,9 @@ tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *
                                tsr_text_plan **out);
 void tsr_text_plan_release(tsr_text_plan *plan);
 
+/* Whether ranks that differ in this number could take different paths through the text. `name` may be NULL. */
+bool tsr_text_plan_steers_by(const tsr_text_plan *plan, const char *name, tsr_number value);
+
 /* As the calls of <tessera/plan.h>, whose arguments are not NULL here. */
 tsr_status tsr_text_plan_bind(tsr_text_plan *plan, const char *name, const tsr_tensor *tensor);
 tsr_status tsr_text_plan_set(tsr_text_plan *plan, const char *name, tsr_number value);
