@@ -9,6 +9,14 @@ static int odd(void)
     return test_rank() == test_ranks() - 1;
 }
 
+/* For a test that leaves a lasting mark on its context. */
+static tsr_context *own_context(void)
+{
+    tsr_context *ctx = NULL;
+    check_ok(tsr_context_create(MPI_COMM_WORLD, NULL, &ctx));
+    return ctx;
+}
+
 static tsr_tensor *zeros(tsr_context *ctx, int ndim, const int64_t *shape)
 {
     tsr_tensor *tensor = NULL;
@@ -105,8 +113,7 @@ static void warm_plans_say_which_tensor_differed(void **state)
 {
     (void)state;
     if (test_ranks() == 1) skip();
-    tsr_context *ctx = NULL;
-    check_ok(tsr_context_create(MPI_COMM_WORLD, NULL, &ctx));
+    tsr_context *ctx = own_context();
     tsr_tensor *u = zeros(ctx, TSR_SHAPE(9)), *v = zeros(ctx, TSR_SHAPE(9)), *longer = zeros(ctx, TSR_SHAPE(10));
     tsr_tensor *bytes = NULL, *shifted = NULL;
     check_ok(tsr_tensor_create(ctx, TSR_INT8, TSR_SHAPE(9), &bytes));
@@ -141,8 +148,7 @@ static void warm_plans_report_other_calls_that_differ(void **state)
 {
     (void)state;
     if (test_ranks() == 1) skip();
-    tsr_context *ctx = NULL;
-    check_ok(tsr_context_create(MPI_COMM_WORLD, NULL, &ctx));
+    tsr_context *ctx = own_context();
     tsr_tensor *u = zeros(ctx, TSR_SHAPE(9)), *v = zeros(ctx, TSR_SHAPE(9));
     for (int is_text = 0; is_text < 2; is_text++) {
         tsr_plan *plan = warm_step(ctx, is_text, u, v);
@@ -190,8 +196,7 @@ static void a_plan_runs_again_after_ranks_differed(void **state)
     (void)state;
     if (test_ranks() == 1) skip();
     enum { KINDS = 6 };
-    tsr_context *ctx = NULL;
-    check_ok(tsr_context_create(MPI_COMM_WORLD, NULL, &ctx));
+    tsr_context *ctx = own_context();
     tsr_tensor *u = zeros(ctx, TSR_SHAPE(9)), *v = zeros(ctx, TSR_SHAPE(9));
     for (int i = 0; i < 4 * KINDS; i++) {
         const bool is_warm = i / KINDS % 2, runs = i / KINDS / 2;
@@ -217,15 +222,17 @@ static void checking_compares_warm_runs_too(void **state)
 {
     (void)state;
     if (test_ranks() == 1) skip();
-    tsr_context *ctx = NULL;
     setenv("TESSERA_CHECK", "1", 1);
-    check_ok(tsr_context_create(MPI_COMM_WORLD, NULL, &ctx));
+    tsr_context *ctx = own_context();
     unsetenv("TESSERA_CHECK");
-    tsr_tensor *u = zeros(ctx, TSR_SHAPE(9)), *v = zeros(ctx, TSR_SHAPE(9));
+    tsr_tensor *u = zeros(ctx, TSR_SHAPE(9)), *v = zeros(ctx, TSR_SHAPE(9)), *longer = zeros(ctx, TSR_SHAPE(10));
     tsr_plan *plans[] = {warm_step(ctx, false, u, v), warm_step(ctx, true, u, v)};
     check_differ(tsr_plan_run(plans[odd()]), "a recorded plan", "dt = 1");
     check_ok(odd() ? tsr_plan_set(plans[1], "dt", tsr_number_int(2)) : TSR_OK);
     check_differ(tsr_plan_run(plans[1]), "dt = 1", "dt = 2");
+    check_ok(tsr_plan_set(plans[1], "dt", tsr_number_real(1)));
+    check_ok(tsr_plan_bind(plans[1], "u", odd() ? longer : u));
+    check_differ(tsr_plan_run(plans[1]), "u = float64 (9,)", "u = float64 (10,)");
     for (int i = 0; i < 2; i++) tsr_plan_release(plans[i]);
     test_release_all();
     tsr_context_release(ctx);
@@ -236,10 +243,9 @@ static void ranks_read_one_value_after_a_failed_run(void **state)
 {
     (void)state;
     if (test_ranks() == 1) skip();
-    tsr_context *ctx = NULL;
+    tsr_context *ctx = own_context();
     tsr_plan *plan = NULL;
     double value = 0;
-    check_ok(tsr_context_create(MPI_COMM_WORLD, NULL, &ctx));
     tsr_tensor *s = zeros(ctx, 0, NULL), *t = zeros(ctx, 0, NULL);
     check_ok(tsr_plan_create(ctx, "s += t + 1", &plan));
     check_ok(tsr_plan_bind(plan, "t", t));
@@ -264,9 +270,8 @@ static void floats_that_differ_in_a_warm_plan_are_reported(void **state)
     const char *const texts[] = {"v[...] = 2 * dt * roll(u, 1)", "h = (2 * dt, 1); v[...] = 1 / h[0] * roll(u, 1)",
                                  "for i in range(9):\n v += roll(u, 1)\n if i * dt > 4: break"};
     for (int i = 0; i < TEST_COUNT(texts); i++) {
-        tsr_context *ctx = NULL;
+        tsr_context *ctx = own_context();
         tsr_plan *plan = NULL;
-        check_ok(tsr_context_create(MPI_COMM_WORLD, NULL, &ctx));
         check_ok(tsr_plan_create(ctx, texts[i], &plan));
         check_ok(tsr_plan_bind(plan, "u", zeros(ctx, TSR_SHAPE(40))));
         check_ok(tsr_plan_bind(plan, "v", zeros(ctx, TSR_SHAPE(40))));
