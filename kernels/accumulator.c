@@ -70,9 +70,10 @@ static void add_block(tally *to, tsr_float_format f, int count, const void *term
 {
     tsr_accumulator *sum = to->slicer.sum;
     if (sum->infinities[0] && sum->infinities[1]) return;
-    const bool tries = count >= SHORTEST_SLICED && to->blocks_before_try == 0 && tsr_can_cut();
+    const bool tries = count >= SHORTEST_SLICED && to->blocks_before_try == 0;
     if (tries && tsr_slices_add(&to->slicer, f, count, terms)) return;
-    if (to->bins)
+    tsr_slices_estimate(&to->slicer, count);
+    if (to->bins && count % TSR_BINNING_STEP == 0)
         add_binned(to, f, count, terms);
     else if (f.bits == 64)
         add_singly(sum, tsr_binary64, f.stride, count, terms);
@@ -86,7 +87,7 @@ static void carry_tally(const tally *to)
     if (to->slicer.doubt) carry(to->slicer.doubt);
 }
 
-void tsr_accumulator_add(tsr_accumulator *sum, tsr_accumulator *doubt, tsr_dtype dtype, int64_t count,
+void tsr_accumulator_add(tsr_accumulator *sum, tsr_accumulator *doubt, bool is_rough, tsr_dtype dtype, int64_t count,
                          const void *elements)
 {
     tsr_float_format f = tsr_dtype_real(dtype) == TSR_FLOAT64 ? tsr_binary64 : tsr_binary32;
@@ -97,6 +98,7 @@ void tsr_accumulator_add(tsr_accumulator *sum, tsr_accumulator *doubt, tsr_dtype
     for (int part = 0; part < f.stride; part++)
         tallies[part] = (tally){.slicer = {.sum = sum + part,
                                            .doubt = doubt ? doubt + part : NULL,
+                                           .is_rough = is_rough,
                                            .most_slices = is_long ? slices_before_bins(f) : TSR_MOST_SLICES},
                                 .bins = is_long ? &bins[part] : NULL};
     for (int64_t done = 0, blocks = 1; done < count; done += TSR_BLOCK_TERMS, blocks++)

@@ -2,15 +2,19 @@
 #ifndef TSR_KERNELS_BINS_H
 #define TSR_KERNELS_BINS_H
 
-#include "kernels/digits.h"
+#include "kernels/tandem.h"
 
-/* For each sign and exponent, the sum of the terms' significands. All zeros is the sum of nothing. */
+/* The sums of the significands of terms of like size. All zeros is the sum of nothing. */
 typedef struct tsr_bins {
-    uint64_t at[1 << 12];
-    int marked; /* at least the float32 terms that they hold: see tandem.h */
+    union {
+        _Alignas(TSR_CACHE_LINE) int64_t float64[TSR_FLOAT64_BINS * TSR_BIN_COPIES];
+        tsr_pair float32[TSR_BANDS * TSR_BANDS * TSR_BIN_COPIES];
+    };
+    int paired; /* the float32 terms since they were empty */
 } tsr_bins;
 
-/* Add at most TSR_BLOCK_TERMS terms. What the bins do not take goes to `sum`. */
+/* Add at most TSR_BLOCK_TERMS terms, a multiple of TSR_BINNING_STEP and not 0. What the bins do not take goes to `sum`.
+ */
 void tsr_bins_add(tsr_bins *bins, tsr_accumulator *sum, tsr_float_format f, int count, const void *terms);
 /* Move what the bins hold to `sum`. */
 void tsr_bins_empty(tsr_bins *bins, tsr_accumulator *sum, tsr_float_format f);

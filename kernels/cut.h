@@ -16,13 +16,6 @@ typedef struct tsr_cut {
     uint64_t largest, least;
 } tsr_cut;
 
-/* Cutting is exact only while sums round to nearest, which a host program may change. */
-INLINE bool tsr_can_cut(void)
-{
-    const volatile double small = 0x1p-60;
-    return 1 + small == 1 - small;
-}
-
 /* 1.5 * 2^52 units of a place: adding it rounds to those units, and leaves their count in the low bits. */
 INLINE double tsr_cutter(int place)
 {

@@ -2,6 +2,7 @@
 #ifndef TSR_KERNELS_LOOPS_H
 #define TSR_KERNELS_LOOPS_H
 
+#include "kernels/binning.h"
 #include "kernels/cut.h"
 #include "kernels/tandem.h"
 #include "src/op.h"
@@ -48,6 +49,7 @@ typedef struct tsr_loops {
     tsr_reduction *reduce[TSR_DTYPE_COUNT][TSR_OP_COUNT];                  /* for the operations of folds */
     tsr_transposition *transpose[TSR_MAX_ELEMENT_BYTES + 1];               /* by the size of an element */
     tsr_cutting *cut;
+    tsr_binning *binning;
     tsr_tandem *tandem;
     /* A copy that goes round the cache. Other threads see it after this one calls `fence`. */
     void (*stream)(void *to, const void *from, size_t bytes);

@@ -6,8 +6,7 @@
 
 enum {
     HEADROOM = 8, /* bits of a rough grid above the largest term, for those of later blocks */
-    /* Outside these places the constants that cut would overflow, or slices would be subnormal, which a host program
-     * may have the CPU flush to zero. */
+    /* Outside these places the constants that cut would overflow, or slices would be subnormal, which is slow. */
     LOWEST_CUT = 52,
     HIGHEST_CUT = 2044
 };
@@ -50,11 +49,22 @@ static tsr_grid rough_grid(tsr_float_format f, int high)
     return place_of(g, 0) <= HIGHEST_CUT ? g : (tsr_grid){0};
 }
 
+/* Each term may lose one unit of the last slice. */
+static void add_doubt(tsr_slicer *to, tsr_grid g, int count)
+{
+    tsr_digits_add(to->doubt, count, place_of(g, g.slices - 1));
+}
+
+void tsr_slices_estimate(tsr_slicer *to, int count)
+{
+    if (to->doubt && !to->is_rough && to->rough.slices > 0) add_doubt(to, to->rough, count);
+}
+
 static void add_slices(tsr_slicer *to, int count, const tsr_cut *found, bool is_whole)
 {
     for (int slice = 0; slice < to->last.slices; slice++)
         tsr_digits_add(to->sum, (int64_t)found->sums[slice], place_of(to->last, slice));
-    if (to->doubt && !is_whole) tsr_digits_add(to->doubt, count, place_of(to->last, to->last.slices - 1));
+    if (!is_whole) add_doubt(to, to->last, count);
 }
 
 /* The block is cut on the grid of the one before, and only cut again if it turns out not to fit. */
@@ -69,7 +79,10 @@ bool tsr_slices_add(tsr_slicer *to, tsr_float_format f, int count, const void *t
     const int low = smallest_exponent > 0 ? f.origin + smallest_exponent - 1 : -1; /* no grid holds a subnormal */
     const int high = f.origin + (int)(found.largest >> (f.fraction_bits + 1)) + f.fraction_bits;
     tsr_grid fitting = low >= 0 ? grid_around(low, high, to->most_slices) : (tsr_grid){0};
-    const bool is_rough = to->doubt && (fitting.slices == 0 || fitting.slices > rough_slices(f));
+    if (fitting.slices == 0) to->rough = rough_grid(f, high);
+    const bool is_rough =
+        to->is_rough && (fitting.slices == 0 || (to->has_left_out && fitting.slices > rough_slices(f)));
+    to->has_left_out |= is_rough;
     if (is_rough) fitting = rough_grid(f, high);
     const bool serves =
         is_rough ? g->slices == rough_slices(f) && g->top >= rough_grid(f, 0).top : low >= place_of(*g, g->slices - 1);

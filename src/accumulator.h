@@ -14,9 +14,10 @@ typedef struct tsr_accumulator {
 } tsr_accumulator;
 
 /* Add contiguous elements of float32 or float64 to `sum`, or of a complex dtype to it and the accumulator after it.
- * With `doubt`, which is laid out like `sum`, it may leave out bits far below the largest terms, and adds a bound on
- * what it left out to that. This keeps terms of very different sizes as fast as others. */
-void tsr_accumulator_add(tsr_accumulator *sum, tsr_accumulator *doubt, tsr_dtype dtype, int64_t count,
+ * A rough sum may leave out bits far below the largest terms, and adds a bound on what it left out to `doubt`, which is
+ * laid out like `sum`. This keeps terms of very different sizes as fast as others. An exact sum adds an estimate of
+ * that bound, unless `doubt` is NULL. The thread must be in the default floating-point environment. */
+void tsr_accumulator_add(tsr_accumulator *sum, tsr_accumulator *doubt, bool is_rough, tsr_dtype dtype, int64_t count,
                          const void *elements);
 void tsr_accumulator_join(tsr_accumulator *sum, const tsr_accumulator *other);
 /* Whether all numbers within `doubt` of `sum` have the same nearest float32 or float64. */

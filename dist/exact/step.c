@@ -1,15 +1,17 @@
 /* Outputs are summed a batch at a time, and a device's terms come to the host a window at a time, so the step's own
- * memory is bounded. Long sums are first tried roughly: see accumulator.h. Only if that leaves the rounding of some
- * output in doubt is the batch summed again, exactly. Either way the result is the float nearest to the exact sum. */
+ * memory is bounded. A long sum is taken roughly, which can be faster, once an exact one has shown that this would do:
+ * see accumulator.h. If it leaves the rounding of some output in doubt after all, the batch is summed again, exactly.
+ * Either way the result is the float nearest to the exact sum. */
 #include "dist/exact/step.h"
 
+#include <fenv.h>
 #include <omp.h>
 
 #include "dist/planner/groups.h"
 #include "src/accumulator.h"
 
 enum { BATCH = 2048, WINDOW_BYTES = 8 << 20, TERMS_FOR_THREADS = 1 << 15, TERMS_TO_TRY_ROUGHLY = 1 << 14 };
-/* A sum that cancels, such as that of a conserved quantity, is likely to do so on its next run too. */
+/* Sums of several tensors may share a step, so one that was in doubt is not soon forgotten. */
 enum { EXACT_BATCHES_AFTER_DOUBT = 63 };
 
 /* The start of the staging memory. The ranks add up all of it, as far as a batch uses it. */
@@ -24,7 +26,7 @@ struct exact_sum {
     tsr_dtype dtype;
     int64_t size, parts; /* an element's bytes and accumulators */
     int64_t width;       /* an output's accumulators: its parts, and then their doubts if it is tried roughly */
-    int exact_batches;   /* before the next that is tried roughly */
+    int exact_batches;   /* that must be beyond doubt, one after another, before one is tried roughly */
     tsr_terms terms;
     int64_t outputs;
     int result, staging;
@@ -46,13 +48,17 @@ typedef struct stretch {
 static void add_range(const struct exact_sum *self, const stretch *terms, int64_t from, int64_t to,
                       tsr_accumulator *first_sums, tsr_accumulator *sums)
 {
+    fenv_t host; /* which may round upwards, flush subnormals or trap */
+    fegetenv(&host);
+    fesetenv(FE_DFL_ENV);
     for (int64_t at = from, output = (terms->first + from) / self->terms.count; at < to; output++) {
         const int64_t end = tsr_min64(to, (output + 1) * self->terms.count - terms->first);
         tsr_accumulator *sum = at == from ? first_sums : &sums[output * self->width];
-        tsr_accumulator_add(sum, terms->is_rough ? sum + self->parts : NULL, self->dtype, end - at,
-                            terms->data + at * self->size);
+        tsr_accumulator_add(sum, self->width > self->parts ? sum + self->parts : NULL, terms->is_rough, self->dtype,
+                            end - at, terms->data + at * self->size);
         at = end;
     }
+    fesetenv(&host);
 }
 
 /* A thread may share its first output with the threads before it, so it keeps that apart until all are done. */
@@ -144,9 +150,9 @@ static tsr_status sum_batch(const struct exact_sum *self, tsr_run *run, int64_t 
 }
 
 /* The planner's figures hold only the first try, since the data decide on a second. */
-static tsr_status sum_again(struct exact_sum *self, tsr_run *run, int64_t first, int64_t outputs, struct batch *batch)
+static tsr_status sum_again(const struct exact_sum *self, tsr_run *run, int64_t first, int64_t outputs,
+                            struct batch *batch)
 {
-    self->exact_batches = EXACT_BATCHES_AFTER_DOUBT;
     run->device->counters[TSR_COUNTER_COLLECTIVES] += self->is_shared;
     if (self->receives) run->device->counters[TSR_COUNTER_BYTES_RECEIVED] += batch_bytes(self, outputs);
     return sum_batch(self, run, first, outputs, false, batch);
@@ -159,10 +165,11 @@ static tsr_status run_sum(tsr_step *step, tsr_run *run)
     for (int64_t first = 0; first < self->outputs; first += BATCH) {
         const int64_t outputs = tsr_min64(BATCH, self->outputs - first);
         /* The ranks that share a batch hold the same sums, even if one has failed, so all decide alike. */
-        const bool is_rough = self->width > self->parts && self->exact_batches == 0;
-        self->exact_batches -= self->exact_batches > 0;
+        const bool is_long = self->width > self->parts, is_rough = is_long && self->exact_batches == 0;
         TSR_TRY(sum_batch(self, run, first, outputs, is_rough, batch));
-        if (is_rough && !is_certain(self, outputs, batch)) TSR_TRY(sum_again(self, run, first, outputs, batch));
+        const bool is_in_doubt = is_long && !is_certain(self, outputs, batch);
+        self->exact_batches = is_in_doubt ? EXACT_BATCHES_AFTER_DOUBT : self->exact_batches - (self->exact_batches > 0);
+        if (is_rough && is_in_doubt) TSR_TRY(sum_again(self, run, first, outputs, batch));
         if (run->status == TSR_OK) tsr_run_fail(run, write_batch(self, run, first, outputs, batch));
     }
     return TSR_OK;
@@ -212,6 +219,7 @@ void tsr_exact_step(tsr_planner *planner, int result, tsr_terms terms)
                                .dtype = dtype,
                                .size = (int64_t)tsr_dtype_size(dtype),
                                .parts = tsr_dtype_kind(dtype) == TSR_KIND_COMPLEX ? 2 : 1,
+                               .exact_batches = 1,
                                .terms = terms,
                                .outputs = tsr_layout_count(layout, planner->rank),
                                .result = tsr_planner_buffer_of(planner, result),

@@ -6,6 +6,7 @@
 
 #include "kernels/dtypes.h"
 #include "kernels/scalar.h"
+#include "kernels/vector/binning.h"
 #include "kernels/vector/cut.h"
 #include "kernels/vector/machine.h"
 #include "kernels/vector/maths.h"
@@ -187,6 +188,7 @@ void FILL(tsr_loops *loops)
     loops->transpose[8] = transpose_8;
     memcpy(loops->paired, paired, sizeof paired);
     loops->cut = cut;
+    loops->binning = binning;
     loops->tandem = tandem;
     loops->stream = stream;
     loops->fence = stream_fence;

@@ -3,6 +3,8 @@
 #ifndef TSR_KERNELS_VECTOR_MACHINE_H
 #define TSR_KERNELS_VECTOR_MACHINE_H
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 #if defined(TSR_LOOPS_AVX512)
@@ -64,6 +66,18 @@ typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));
     _Pragma("GCC unroll 16") for (int k = 0; k < (lanes); k++)(out)[k] = (index);                                      \
     (out) = __builtin_shuffle(a, b, out)
 #endif
+
+/* Add with wrapping. Written out, since gcc makes seven instructions of these two. */
+static inline bool add_overflows(int64_t *to, int64_t value) // NOLINT(readability-non-const-parameter)
+{
+#ifdef __x86_64__
+    bool overflows;
+    __asm__("add %2, %0" : "+m"(*to), "=@cco"(overflows) : "r"(value));
+    return overflows;
+#else
+    return __builtin_add_overflow(*to, value, to);
+#endif
+}
 
 static inline void stream_vector(void *to, const void *from)
 {

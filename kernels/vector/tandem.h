@@ -1,9 +1,13 @@
-/* Slices and bins in tandem. One vector of each step is sliced, so narrower vectors leave more to the bins. */
+/* Slices and bins in tandem. Each step slices a vector or two of doubles, so narrower vectors leave more to the bins.
+ */
 #ifndef TSR_KERNELS_VECTOR_TANDEM_H
 #define TSR_KERNELS_VECTOR_TANDEM_H
 
 #include "kernels/tandem.h"
 #include "kernels/vector/cut.h"
+
+/* Only AVX-512 has the registers for two sets of sums. */
+enum { TANDEM_SETS = VECTOR_BYTES == 64 ? 2 : 1 };
 
 /* The slices from `first` on each take what the one before left them a step ago, so that none waits for another. */
 INLINE void pass_down(cut_lanes *to, int64_t half, const int first, doubles *rests)
@@ -14,26 +18,54 @@ INLINE void pass_down(cut_lanes *to, int64_t half, const int first, doubles *res
     }
 }
 
-INLINE double tandem_terms(uint64_t *bins, const double *cutters, tsr_float_format f, int count, const char *terms,
-                           tsr_cut *out)
+/* Written out, since gcc converts the two apart. */
+INLINE tsr_pair widen_pair(const float *terms)
 {
-    const int64_t apart = (int64_t)f.stride * f.bits / 8;
-    cut_lanes lanes;
-    doubles rests[2][TSR_TANDEM_SLICES + 1] = {0};
-    start_cutting(&lanes, TSR_TANDEM_SLICES, cutters, out);
-    for (const char *step = terms; step < terms + count * apart; step += TSR_TANDEM_STEP * apart) {
-        tsr_prefetch_terms(step, TSR_TANDEM_STEP * apart);
-        UNROLL for (int half = 0; half < 2; half++)
-        {
-            rests[half][0] = widen_terms(f, step, load_terms(f, step), half);
-            pass_down(&lanes, half, 0, rests[half]);
-        }
-        UNROLL for (int j = CUT_STEP; j < TSR_TANDEM_STEP; j++) tsr_bin_float32(bins, tsr_term_bits(f, step, j));
+#ifdef __AVX__
+    tsr_pair wide;
+    __asm__("vcvtps2pd %1, %0" : "=x"(wide) : "m"(*(const float(*)[2])terms));
+    return wide;
+#else
+    return (tsr_pair){terms[0], terms[1]};
+#endif
+}
+
+/* Times this, the bands of two terms lie side by side in the highest byte. */
+static const volatile uint64_t band_multiplier = (1 << 29) + 2; /* volatile, or gcc makes three shifts of one product */
+
+INLINE void bin_pair(tsr_pair *copy, uint64_t multiplier, const float *terms)
+{
+    uint64_t bits;
+    memcpy(&bits, terms, sizeof bits);
+    *(tsr_pair *)((char *)copy + ((bits & 0x7800000078000000) * multiplier >> 49)) += widen_pair(terms);
+}
+_Static_assert(sizeof(tsr_pair[TSR_BIN_COPIES]) == 1 << (56 - 49), "bin_pair() shifts the bands to a count of bytes");
+
+INLINE void tandem_step(cut_lanes *to, doubles (*rests)[TSR_TANDEM_SLICES + 1], tsr_pair *bins, uint64_t multiplier,
+                        const float *terms)
+{
+    const int64_t sliced = (int64_t)TANDEM_SETS * CUT_LANES, pairs = (TSR_TANDEM_STEP - sliced) / 2 / TANDEM_SETS;
+    tsr_prefetch_terms(terms, TSR_TANDEM_STEP * sizeof *terms);
+    UNROLL for (int64_t set = 0; set < TANDEM_SETS; set++)
+    {
+        rests[set][0] = widen_terms(tsr_binary32, (const char *)terms, (narrow_words){0}, set);
+        pass_down(to, set, 0, rests[set]);
+        UNROLL for (int64_t i = set * pairs; i < (set + 1) * pairs; i++)
+            bin_pair(bins + i % TSR_BIN_COPIES, multiplier, terms + sliced + 2 * i);
     }
+}
+
+static double tandem_terms(tsr_pair *bins, const double *cutters, int count, const float *terms, tsr_cut *out)
+{
+    const uint64_t multiplier = band_multiplier;
+    cut_lanes lanes;
+    doubles rests[TANDEM_SETS][TSR_TANDEM_SLICES + 1] = {0};
+    start_cutting(&lanes, TSR_TANDEM_SLICES, cutters, out);
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < count; i += TSR_TANDEM_STEP) tandem_step(&lanes, rests, bins, multiplier, terms + i);
     UNROLL for (int first = 1; first < TSR_TANDEM_SLICES; first++)
     {
-        pass_down(&lanes, 0, first, rests[0]);
-        pass_down(&lanes, 1, first, rests[1]);
+        UNROLL for (int set = 0; set < TANDEM_SETS; set++) pass_down(&lanes, set, first, rests[set]);
     }
     const doubles highest = lanes.sums[0][0] + lanes.sums[0][1];
     double total = 0;
@@ -42,11 +74,18 @@ INLINE double tandem_terms(uint64_t *bins, const double *cutters, tsr_float_form
     return total;
 }
 
-static double tandem(uint64_t *bins, const double *cutters, tsr_float_format f, int count, const void *terms,
+static double tandem(tsr_pair *bins, const double *cutters, tsr_float_format f, int count, const void *terms,
                      tsr_cut *out)
 {
-    return f.stride == 1 ? tandem_terms(bins, cutters, tsr_binary32, count, terms, out)
-                         : tandem_terms(bins, cutters, tsr_binary32_parts, count, terms, out);
+    if (f.stride == 1) return tandem_terms(bins, cutters, count, terms, out);
+    _Alignas(VECTOR_BYTES) float parts[TSR_BLOCK_TERMS];
+    for (int64_t i = 0; i < count; i += CUT_STEP) {
+        const char *numbers = (const char *)terms + i * 2 * sizeof *parts;
+        const narrow_words bits = load_terms(tsr_binary32_parts, numbers);
+        tsr_prefetch_terms(numbers, (int64_t)2 * VECTOR_BYTES);
+        memcpy(&parts[i], &bits, sizeof bits);
+    }
+    return tandem_terms(bins, cutters, count, parts, out);
 }
 
 #endif

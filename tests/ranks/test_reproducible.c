@@ -83,6 +83,23 @@ static double evaluate_vector(tsr_context *ctx, const char *text, int64_t count)
     return got[0];
 }
 
+/* The same, twice: as it comes, and after so many sums of zeros that it is tried roughly. The two must be alike. */
+static double evaluate_both_ways(tsr_context *ctx, const char *text, int64_t count)
+{
+    const double first = evaluate_vector(ctx, text, count);
+    tsr_tensor *zeros = NULL;
+    tsr_plan *plan = NULL;
+    check_ok(tsr_tensor_create(ctx, TSR_FLOAT64, TSR_SHAPE(count), &zeros));
+    check_ok(tsr_plan_create(ctx, text, &plan));
+    check_ok(tsr_plan_bind(plan, "x", zeros));
+    for (int run = 0; run < (test_is_native() || test_is_full() ? 63 : 0); run++) check_ok(tsr_plan_run(plan));
+    tsr_tensor_release(zeros);
+    tsr_plan_release(plan);
+    const double second = evaluate_vector(ctx, text, count);
+    check_that(first == second || (isnan(first) && isnan(second)), "'%s' gives %a, and then %a", text, first, second);
+    return second;
+}
+
 /* Terms of either sign, from 2^least up to 2^most. If they `cancel`, the last third undoes the first. */
 static void draw_terms(test_random *random, int count, int least, int most, bool cancel)
 {
@@ -106,10 +123,10 @@ static void whole_sums_are_correctly_rounded(void **state)
             if (i % 4 == 3) memset(terms + 1000, 0, 3000 * sizeof *terms);
             partials wide = {0}, narrow = {0};
             for (int j = 0; j < count; j++) add_exactly(&wide, terms[j]);
-            check_that(is_nearest(&wide, evaluate_vector(ctx, "y = sum(x)", count), false), "float64, case %d", i);
+            check_that(is_nearest(&wide, evaluate_both_ways(ctx, "y = sum(x)", count), false), "float64, case %d", i);
             if (range[1] > 100 || range[1] < -130) continue;
             for (int j = 0; j < count; j++) add_exactly(&narrow, (float)terms[j]);
-            const double result = evaluate_vector(ctx, "y = sum(x.astype(float32)).astype(float64)", count);
+            const double result = evaluate_both_ways(ctx, "y = sum(x.astype(float32)).astype(float64)", count);
             check_that(is_nearest(&narrow, result, true), "float32, case %d", i);
         }
         tsr_context_release(ctx);
@@ -136,8 +153,7 @@ static void the_fullest_slices_are_exact(void **state)
     tsr_context_release(ctx);
 }
 
-/* A long sum leaves out its smallest bits at first. Here they decide the result: in a tie, or after all else cancels.
- */
+/* A rough sum leaves out its smallest bits. Here they decide the result: in a tie, or after all else cancels. */
 static void the_smallest_terms_count_where_they_matter(void **state)
 {
     (void)state;
@@ -160,11 +176,11 @@ static void the_smallest_terms_count_where_they_matter(void **state)
             for (int j = 0; j < LONG; j++) terms[j] = cases[which].filler;
             terms[1] = cases[which].first;
             terms[LONG - 2] = cases[which].second;
-            const double sum = evaluate_vector(ctx, programs[i / TEST_COUNT(cases)], LONG);
+            const double sum = evaluate_both_ways(ctx, programs[i / TEST_COUNT(cases)], LONG);
             check_that(sum == cases[which].sum, "case %d gives %a", i, sum);
         }
         for (int j = 0; j < LONG; j++) terms[j] = j == 0 ? 0x1p100 : j == 1 ? 0x1p76 : 0x1p-140;
-        check_true(evaluate_vector(ctx, "y = sum(x.astype(float32)).astype(float64)", LONG) == 0x1p100 + 0x1p77);
+        check_true(evaluate_both_ways(ctx, "y = sum(x.astype(float32)).astype(float64)", LONG) == 0x1p100 + 0x1p77);
         tsr_context_release(ctx);
     }
 }
@@ -180,15 +196,22 @@ static uint64_t collectives_of_sums(tsr_context *ctx, double second, int runs)
     return tsr_device_counter(tsr_context_device(ctx), TSR_COUNTER_COLLECTIVES) - before;
 }
 
-static void a_sum_in_doubt_takes_a_second_allreduce_once_in_64_runs(void **state)
+static void only_a_sum_that_newly_falls_into_doubt_takes_a_second_allreduce(void **state)
 {
     (void)state;
+    const double clear = 0.25, tie = DBL_EPSILON / 2;
     tsr_context *ctx = open_context(1);
-    collectives_of_sums(ctx, 0.25, 1);
-    const uint64_t usual = collectives_of_sums(ctx, 0.25, 1), second = test_ranks() > 1;
-    check_equal(collectives_of_sums(ctx, DBL_EPSILON / 2, 1), usual + second);
-    check_equal(collectives_of_sums(ctx, DBL_EPSILON / 2, 63), 63 * usual);
-    check_equal(collectives_of_sums(ctx, DBL_EPSILON / 2, 1), usual + second);
+    const uint64_t first = collectives_of_sums(ctx, clear, 1);
+    const uint64_t usual = collectives_of_sums(ctx, clear, 1), second = test_ranks() > 1;
+    check_equal(collectives_of_sums(ctx, tie, 1), usual + second);
+    check_equal(collectives_of_sums(ctx, tie, 70), 70 * usual);
+    collectives_of_sums(ctx, clear, 62);
+    check_equal(collectives_of_sums(ctx, tie, 1), usual);
+    collectives_of_sums(ctx, clear, 63);
+    check_equal(collectives_of_sums(ctx, tie, 1), usual + second);
+    tsr_context_release(ctx);
+    ctx = open_context(1);
+    check_equal(collectives_of_sums(ctx, tie, 3), first + 2 * usual);
     tsr_context_release(ctx);
 }
 
@@ -247,7 +270,9 @@ static void float32_of_each_exponent_is_exact_in_tandem(void **state)
     tsr_context_release(ctx);
 }
 
-/* The bits of the sum of 32 terms, repeated. Each rank takes all of them. */
+enum { PATTERN = 64 };
+
+/* The bits of the sum of a pattern of terms, repeated. Each rank takes all of them. */
 static uint32_t sum_of_repeats(const float *pattern, int64_t repeats)
 {
     tsr_context *ctx = NULL;
@@ -255,8 +280,8 @@ static uint32_t sum_of_repeats(const float *pattern, int64_t repeats)
     uint32_t bits = 0;
     check_ok(
         tsr_context_create(MPI_COMM_SELF, TSR_OPTIONS(tsr_context_options, .threads = 1, .reproducible = 1), &ctx));
-    check_ok(tsr_tensor_from_array(ctx, TSR_FLOAT32, TSR_SHAPE(32), TSR_ROW_MAJOR, pattern, &row));
-    check_ok(tsr_tensor_broadcast_to(row, TSR_SHAPE(repeats, 32), &rows));
+    check_ok(tsr_tensor_from_array(ctx, TSR_FLOAT32, TSR_SHAPE(PATTERN), TSR_ROW_MAJOR, pattern, &row));
+    check_ok(tsr_tensor_broadcast_to(row, TSR_SHAPE(repeats, PATTERN), &rows));
     check_ok(tsr_tensor_create(ctx, TSR_FLOAT32, 0, NULL, &sum));
     check_ok(tsr_sum(sum, rows, NULL));
     check_ok(tsr_tensor_get(sum, TSR_ROW_MAJOR, &bits));
@@ -266,20 +291,46 @@ static uint32_t sum_of_repeats(const float *pattern, int64_t repeats)
     return bits;
 }
 
+/* The largest and the least terms of one band take turns in each bin, and the signs go to different ones. */
 static void a_bin_of_float32_takes_millions_of_terms(void **state)
 {
     (void)state;
-    enum { REPEATS = 100000 };
-    float pattern[32] = {FLT_TRUE_MIN};
-    for (int j = 1; j < 16; j++) pattern[16 + j] = -(pattern[j] = nextafterf(2, 0));
-    check_equal(sum_of_repeats(pattern, REPEATS), REPEATS);
+    enum { REPEATS = 1 << 17, HALF = PATTERN / 2 };
+    float pattern[PATTERN] = {FLT_MAX, -FLT_MAX};
+    for (int j = 0; j < HALF; j++) {
+        if (j > 1) pattern[j] = nextafterf(j % 2 ? -2 : 2, 0);
+        pattern[HALF + j] = j % 2 ? -0x1p-15F : nextafterf(0x1p-15F, 1);
+    }
+    check_equal(sum_of_repeats(pattern, REPEATS), (uint32_t)(127 - 15 - 23 + 4 + 17) << 23);
+}
+
+/* Terms of each exponent overflow their bins in both directions, and leave only the subnormals between them. */
+static void bins_of_float64_pass_on_their_overflows(void **state)
+{
+    (void)state;
+    enum { LONG = 1 << 14, SIZES = MOST_TERMS / LONG };
+    tsr_context *ctx = open_context(1);
+    tsr_layout *layout = NULL;
+    check_ok(tsr_layout_create(ctx, TSR_SHAPE(SIZES, LONG), (int[]){TSR_SPLIT, TSR_WHOLE}, TSR_ROW_MAJOR, &layout));
+    const int firsts[] = {-1026, -1018, -4, 1016};
+    for (int i = 0; i < 2 * TEST_COUNT(firsts); i++) {
+        for (int j = 0; j < MOST_TERMS; j++) {
+            const double term = ldexp(nextafter(2, 0), firsts[i / 2] + j / LONG);
+            terms[j] = j % 128 < 2 ? DBL_TRUE_MIN : j % 2 ? -term : term;
+        }
+        evaluate(ctx, i % 2 ? "y = real(x.astype(complex128).sum(1))" : "y = x.sum(1)", layout);
+        for (int row = 0; row < SIZES; row++)
+            check_that(got[row] == 256 * DBL_TRUE_MIN, "row %d of case %d gives %a", row, i, got[row]);
+    }
+    tsr_layout_release(layout);
+    tsr_context_release(ctx);
 }
 
 static void subnormals_count_where_the_host_flushes_them(void **state)
 {
     (void)state;
 #ifdef __x86_64__
-    const float pattern[32] = {FLT_TRUE_MIN, FLT_MAX, -FLT_MAX, [31] = FLT_TRUE_MIN};
+    const float pattern[PATTERN] = {FLT_TRUE_MIN, FLT_MAX, -FLT_MAX, [31] = FLT_TRUE_MIN};
     const unsigned before = _mm_getcsr();
     _mm_setcsr(before | _MM_DENORMALS_ZERO_ON | _MM_FLUSH_ZERO_ON);
     const uint32_t sums[] = {sum_of_repeats(pattern, 10), sum_of_repeats(pattern, 10000)};
@@ -295,12 +346,13 @@ static void the_rounding_mode_of_the_host_changes_no_sum(void **state)
 {
     (void)state;
     const int modes[] = {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};
-    const float patterns[][32] = {{0x1p100F, 0x1p-100F, -0x1p-101F, -0x1p100F}, {1, 0x1p-100F, -0x1p-101F, -1}};
+    const float patterns[][PATTERN] = {{0x1p100F, 0x1p-100F, -0x1p-101F, -0x1p100F}, {1, 0x1p-100F, -0x1p-101F, -1}};
     for (int i = 0; i < 4 * TEST_COUNT(modes); i++) {
         const int doublings = i / 2 % 2 ? 10 : 4;
         const int before = fegetround();
         fesetround(modes[i / 4]);
         const uint32_t bits = sum_of_repeats(patterns[i % 2], 1 << doublings);
+        check_equal(fegetround(), modes[i / 4]);
         fesetround(before);
         check_equal(bits, (uint32_t)(127 - 101 + doublings) << 23);
     }
@@ -461,10 +513,11 @@ int main(void)
         cmocka_unit_test(whole_sums_are_correctly_rounded),
         cmocka_unit_test(the_fullest_slices_are_exact),
         cmocka_unit_test(the_smallest_terms_count_where_they_matter),
-        cmocka_unit_test(a_sum_in_doubt_takes_a_second_allreduce_once_in_64_runs),
+        cmocka_unit_test(only_a_sum_that_newly_falls_into_doubt_takes_a_second_allreduce),
         cmocka_unit_test(sums_of_terms_of_all_sizes_are_exact),
         cmocka_unit_test(float32_of_each_exponent_is_exact_in_tandem),
         cmocka_unit_test(a_bin_of_float32_takes_millions_of_terms),
+        cmocka_unit_test(bins_of_float64_pass_on_their_overflows),
         cmocka_unit_test(subnormals_count_where_the_host_flushes_them),
         cmocka_unit_test(the_rounding_mode_of_the_host_changes_no_sum),
         cmocka_unit_test(long_sums_keep_infinities_and_nans_apart),

@@ -1,5 +1,5 @@
-/* Race a sum in reproducible mode against the ordinary one: exact DTYPE BITS [cancel], for terms whose sizes span
- * 2^BITS. If they cancel, the second half is the first negated. */
+/* Race a sum in reproducible mode against the ordinary one: exact --program TEXT TERMS, where TERMS is a program that
+ * makes the tensor x. */
 #include <math.h>
 
 #include "tests/bench/support/bench.h"
@@ -26,12 +26,9 @@ static contestant prepare(const bench_work *work, int reproducible)
                                 TSR_OPTIONS(tsr_context_options, .device = work->device, .threads = work->threads,
                                             .reproducible = reproducible),
                                 &self.ctx));
-    char text[256];
-    snprintf(text, sizeof text, "x = ((random(2**25, 1) - 0.5) * 2 ** (%s * (random(2**25, 2) - 0.5))).astype(%s)%s",
-             work->words[1], work->words[0], work->words[2] ? "; x[2**24:] = -x[:2**24]" : "");
     tsr_plan *draw = NULL;
     tsr_tensor *x = NULL;
-    bench_ok(tsr_plan_create(self.ctx, text, &draw));
+    bench_ok(tsr_plan_create(self.ctx, work->words[0], &draw));
     bench_ok(tsr_plan_run(draw));
     bench_ok(tsr_plan_get(draw, "x", &x));
     bench_ok(tsr_plan_create(self.ctx, work->program, &self.plan));
@@ -55,8 +52,7 @@ static void require_finite_result(const contestant *self)
 int main(int argc, char **argv)
 {
     const bench_work work = bench_start(argc, argv);
-    if (!work.program || !work.words[0] || !work.words[1])
-        bench_fail("usage: exact --program TEXT DTYPE BITS [cancel]");
+    if (!work.program || !work.words[0]) bench_fail("usage: exact --program TEXT TERMS");
     contestant contestants[] = {prepare(&work, 0), prepare(&work, 1)};
     const bench_side sides[] = {{.name = "ordinary", .state = &contestants[0], .run = run, .finish = finish},
                                 {.name = "tessera", .state = &contestants[1], .run = run, .finish = finish}};
