@@ -8,7 +8,7 @@
 enum {
     SHORTEST_SLICED = 16,
     SHORTEST_BINNED = 4096,
-    BLOCKS_BETWEEN_TRIES = 63, /* of slices, once they have failed */
+    TERMS_BETWEEN_TRIES = 4 * TSR_BINNED_TERMS + TSR_BLOCK_TERMS, /* of slices, once they have failed */
     BLOCKS_BETWEEN_CARRIES = 1 << 16
 };
 
@@ -49,7 +49,7 @@ typedef struct tally {
     tsr_slicer slicer;
     tsr_bins *bins; /* NULL in a short sum. They are cleared when first used. */
     bool has_binned;
-    int blocks_before_try;
+    int terms_before_try;
 } tally;
 
 /* More are slower than bins. */
@@ -62,7 +62,7 @@ static void add_binned(tally *to, tsr_float_format f, int count, const void *ter
 {
     if (!to->has_binned) memset(to->bins, 0, sizeof *to->bins);
     to->has_binned = true;
-    to->blocks_before_try = to->blocks_before_try > 0 ? to->blocks_before_try - 1 : BLOCKS_BETWEEN_TRIES;
+    to->terms_before_try = (to->terms_before_try > 0 ? to->terms_before_try : TERMS_BETWEEN_TRIES) - count;
     tsr_bins_add(to->bins, to->slicer.sum, f, count, terms);
 }
 
@@ -70,7 +70,7 @@ static void add_block(tally *to, tsr_float_format f, int count, const void *term
 {
     tsr_accumulator *sum = to->slicer.sum;
     if (sum->infinities[0] && sum->infinities[1]) return;
-    const bool tries = count >= SHORTEST_SLICED && to->blocks_before_try == 0;
+    const bool tries = count >= SHORTEST_SLICED && to->terms_before_try <= 0;
     if (tries && tsr_slices_add(&to->slicer, f, count, terms)) return;
     tsr_slices_estimate(&to->slicer, count);
     if (to->bins && count % TSR_BINNING_STEP == 0)
@@ -79,6 +79,13 @@ static void add_block(tally *to, tsr_float_format f, int count, const void *term
         add_singly(sum, tsr_binary64, f.stride, count, terms);
     else
         add_singly(sum, tsr_binary32, f.stride, count, terms);
+}
+
+/* Bins take longer blocks, but not of complex numbers, whose second part must find them in the cache. */
+static int next_length(const tally *to, tsr_float_format f, int64_t left)
+{
+    const bool is_binned = to->terms_before_try > 0 && f.stride == 1 && left >= TSR_BINNED_TERMS;
+    return is_binned ? TSR_BINNED_TERMS : (int)tsr_min64(TSR_BLOCK_TERMS, left);
 }
 
 static void carry_tally(const tally *to)
@@ -101,12 +108,14 @@ void tsr_accumulator_add(tsr_accumulator *sum, tsr_accumulator *doubt, bool is_r
                                            .is_rough = is_rough,
                                            .most_slices = is_long ? slices_before_bins(f) : TSR_MOST_SLICES},
                                 .bins = is_long ? &bins[part] : NULL};
-    for (int64_t done = 0, blocks = 1; done < count; done += TSR_BLOCK_TERMS, blocks++)
+    for (int64_t done = 0, blocks = 1; done < count; blocks++) {
+        const int length = next_length(&tallies[0], f, count - done);
         for (int part = 0; part < f.stride; part++) {
-            add_block(&tallies[part], f, (int)tsr_min64(TSR_BLOCK_TERMS, count - done),
-                      (const char *)elements + (done * f.stride + part) * (f.bits / 8));
+            add_block(&tallies[part], f, length, (const char *)elements + (done * f.stride + part) * (f.bits / 8));
             if (blocks % BLOCKS_BETWEEN_CARRIES == 0) carry_tally(&tallies[part]);
         }
+        done += length;
+    }
     for (int part = 0; part < f.stride; part++) {
         if (tallies[part].has_binned) tsr_bins_empty(&bins[part], &sum[part], f);
         carry_tally(&tallies[part]);

@@ -9,6 +9,9 @@
  * size, such as zeros, are as fast as any others. */
 enum { TSR_BIN_COPIES = 8 };
 
+/* The most real terms that go into bins at once. The parts of complex numbers go TSR_BLOCK_TERMS at most. */
+enum { TSR_BINNED_TERMS = 16 * TSR_BLOCK_TERMS };
+
 /* A bin of float64 takes terms of either sign and of 4 exponents, so that all copies fit in the first cache. Bin i
  * counts units of place 4 i. */
 enum { TSR_BIN_PLACES = 4, TSR_FLOAT64_BINS = 2048 / TSR_BIN_PLACES, TSR_BINNING_STEP = 64 };

@@ -13,7 +13,8 @@ typedef struct tsr_bins {
     int paired; /* the float32 terms since they were empty */
 } tsr_bins;
 
-/* Add at most TSR_BLOCK_TERMS terms, a multiple of TSR_BINNING_STEP and not 0. What the bins do not take goes to `sum`.
+/* Add at most TSR_BINNED_TERMS terms, a multiple of TSR_BINNING_STEP and not 0. What the bins do not take goes to
+ * `sum`.
  */
 void tsr_bins_add(tsr_bins *bins, tsr_accumulator *sum, tsr_float_format f, int count, const void *terms);
 /* Move what the bins hold to `sum`. */

@@ -55,22 +55,33 @@ INLINE void tandem_step(cut_lanes *to, doubles (*rests)[TSR_TANDEM_SLICES + 1], 
     }
 }
 
+/* Returns the sum of the highest slices, which is not finite if a term was not. */
+INLINE doubles end_tandem_run(cut_lanes *lanes, const double *cutters, tsr_cut *out)
+{
+    const doubles highest = lanes->sums[0][0] + lanes->sums[0][1];
+    end_run(lanes, TSR_TANDEM_SLICES, cutters, out);
+    return highest;
+}
+
 static double tandem_terms(tsr_pair *bins, const double *cutters, int count, const float *terms, tsr_cut *out)
 {
     const uint64_t multiplier = band_multiplier;
     cut_lanes lanes;
-    doubles rests[TANDEM_SETS][TSR_TANDEM_SLICES + 1] = {0};
+    doubles rests[TANDEM_SETS][TSR_TANDEM_SLICES + 1] = {0}, highest = {0};
     start_cutting(&lanes, TSR_TANDEM_SLICES, cutters, out);
+    for (int64_t first = 0; first < count; first += TSR_BLOCK_TERMS) {
+        const int64_t end = tsr_min64(first + TSR_BLOCK_TERMS, count);
 #pragma GCC unroll 2
-    for (int64_t i = 0; i < count; i += TSR_TANDEM_STEP) tandem_step(&lanes, rests, bins, multiplier, terms + i);
+        for (int64_t i = first; i < end; i += TSR_TANDEM_STEP) tandem_step(&lanes, rests, bins, multiplier, terms + i);
+        highest += end_tandem_run(&lanes, cutters, out);
+    }
     UNROLL for (int first = 1; first < TSR_TANDEM_SLICES; first++)
     {
         UNROLL for (int set = 0; set < TANDEM_SETS; set++) pass_down(&lanes, set, first, rests[set]);
     }
-    const doubles highest = lanes.sums[0][0] + lanes.sums[0][1];
+    end_run(&lanes, TSR_TANDEM_SLICES, cutters, out);
     double total = 0;
     for (int k = 0; k < CUT_LANES; k++) total += highest[k];
-    end_run(&lanes, TSR_TANDEM_SLICES, cutters, out);
     return total;
 }
 
