@@ -107,10 +107,10 @@ static tsr_status share_discord(tsr_context *ctx, int64_t refusals)
     TSR_TRY(take_largest(ctx, bounds, 2));
     if (bounds[0] == -bounds[1])
         return tsr_fail(TSR_ERR_MISMATCH,
-                        "ranks differed in the names or numbers that they gave to tsr_plan_set(), tsr_plan_swap(), "
-                        "tsr_plan_bind() or tsr_plan_keep(), so the plan's results since then are undefined; bind and "
-                        "set its names again, alike on all ranks%s",
-                        ctx->checks_every_run ? "" : ", and set TESSERA_CHECK=1 to find the run");
+                        "ranks differed in the plan that they ran, or in the names or numbers that they gave to "
+                        "tsr_plan_set(), tsr_plan_swap(), tsr_plan_bind() or tsr_plan_keep(), so its results since "
+                        "then are undefined; bind and set its names again, alike on all ranks%s",
+                        ctx->trusts_ranks ? ", and set TESSERA_CHECK=1 to find the run" : "");
     const bool has_most = refusals == bounds[0];
     int64_t refused = vote(ctx, has_most);
     TSR_TRY(take_largest(ctx, &refused, 1));
@@ -118,38 +118,66 @@ static tsr_status share_discord(tsr_context *ctx, int64_t refusals)
                          ctx->machine.ranks - (int)refused);
 }
 
-tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
+/* The largest complement is that of the smallest hash. */
+enum { FAILED, HASH, HASH_COMPLEMENT, TRUSTED, TRUSTED_COMPLEMENT, VOTES };
+_Static_assert((int)VOTES == (int)TSR_BALLOT_VOTES, "a ballot has a place for each");
+
+static void fill_in(tsr_ballot *ballot, const tsr_context *ctx, tsr_status status, const tsr_claim *claim)
 {
-    const bool was_deferred = ctx->deferred != TSR_OK;
-    if (was_deferred) status = tsr_fail(ctx->deferred, "%s", ctx->deferred_message);
-    const uint64_t trusted = ctx->trusted;
+    ballot->votes[FAILED] = (uint64_t)vote(ctx, status != TSR_OK);
+    ballot->votes[HASH] = claim ? claim->hash : 0;
+    ballot->votes[HASH_COMPLEMENT] = ~ballot->votes[HASH];
+    ballot->votes[TRUSTED] = ctx->trusted;
+    ballot->votes[TRUSTED_COMPLEMENT] = ~ctx->trusted;
+    ballot->flags |= (claim ? claim->flags : 0) | (ctx->deferred != TSR_OK ? TSR_FLAG_TORN : 0);
+}
+
+static tsr_status share_outcome(tsr_context *ctx, tsr_status status, const tsr_claim *claim, const tsr_ballot *ballot,
+                                int64_t refusals)
+{
+    const uint64_t *votes = ballot->votes;
+    const bool is_mismatch = votes[HASH] != ~votes[HASH_COMPLEMENT];
+    const bool is_discord = votes[TRUSTED] != ~votes[TRUSTED_COMPLEMENT];
+    ctx->discords += is_mismatch || is_discord;
+    ctx->is_torn |= (ballot->flags & TSR_FLAG_TORN) || (is_mismatch && ballot->flags & TSR_FLAG_CARRIED);
+    if (votes[FAILED]) return share_failure(ctx, status, ctx->machine.ranks - (int)votes[FAILED]);
+    if (is_mismatch) return share_mismatch(ctx, claim);
+    return is_discord ? share_discord(ctx, refusals) : TSR_OK;
+}
+
+static tsr_status agree(tsr_context *ctx, tsr_status status, tsr_claim *claim, tsr_ballot *ballot)
+{
+    if (ctx->deferred != TSR_OK) status = tsr_fail(ctx->deferred, "%s", ctx->deferred_message);
+    fill_in(ballot, ctx, status, claim);
     const int64_t refusals = ctx->refusals;
     ctx->trusted = 0;
     ctx->refusals = 0;
     ctx->deferred = TSR_OK;
-    ctx->unsettled = ctx->follows_plan = false;
+    ctx->unsettled = ctx->follows_plan = ctx->owes_agreement = false;
     if (!tsr_context_has_peers(ctx)) return status;
+    TSR_TRY(tsr_mpi_check(tsr_ballot_cast(&ctx->ballots, ctx->comm, ballot), "MPI_Allreduce"));
+    if (claim) claim->flags = (unsigned)ballot->flags;
+    return share_outcome(ctx, status, claim, ballot, refusals);
+}
 
-    if (ctx->device) ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
-    /* The largest complement is that of the smallest hash. */
-    enum { FAILED, HASH, COMPLEMENT, FLAG, TORN, TRUSTED, TRUSTED_COMPLEMENT, COUNT };
-    const uint64_t hash = claim ? claim->hash : 0;
-    int64_t votes[COUNT] = {vote(ctx, status != TSR_OK),
-                            (int64_t)hash,
-                            (int64_t)~hash,
-                            claim && claim->flag,
-                            was_deferred,
-                            (int64_t)trusted,
-                            (int64_t)~trusted};
-    tsr_observer *observer = ctx->device ? ctx->device->observer : NULL;
-    const double start = tsr_observer_now(observer);
-    TSR_TRY(take_largest(ctx, votes, COUNT));
-    tsr_observe(observer, TSR_ACTIVITY_WAIT, "agreement between the ranks", 0, start);
-    ctx->is_torn |= votes[TORN] != 0;
-    const bool is_discord = (uint64_t)votes[TRUSTED] != ~(uint64_t)votes[TRUSTED_COMPLEMENT];
-    ctx->discords += is_discord;
-    if (claim) claim->flag = votes[FLAG] != 0;
-    if (votes[FAILED]) return share_failure(ctx, status, ctx->machine.ranks - (int)votes[FAILED]);
-    if ((uint64_t)votes[HASH] != ~(uint64_t)votes[COMPLEMENT]) return share_mismatch(ctx, claim);
-    return is_discord ? share_discord(ctx, refusals) : TSR_OK;
+tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
+{
+    tsr_ballot ballot = {0};
+    if (!tsr_context_has_peers(ctx) || !ctx->device) return agree(ctx, status, claim, &ballot);
+    ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
+    const double start = tsr_observer_now(ctx->device->observer);
+    status = agree(ctx, status, claim, &ballot);
+    tsr_observe(ctx->device->observer, TSR_ACTIVITY_WAIT, "agreement between the ranks", 0, start);
+    return status;
+}
+
+tsr_status tsr_agree_carrying(tsr_context *ctx, tsr_cargo *cargo)
+{
+    tsr_claim *claim = ctx->riding;
+    ctx->riding = NULL;
+    claim->hash = ~claim->hash; /* a rank with the same claim and no cargo is at another point of its run */
+    tsr_ballot ballot = {.flags = TSR_FLAG_CARRIED, .cargo = *cargo};
+    const tsr_status status = agree(ctx, TSR_OK, claim, &ballot);
+    *cargo = ballot.cargo;
+    return status;
 }

@@ -48,8 +48,9 @@ static bool is_switched_on(const char *variable)
 }
 
 /* Collective. */
-static tsr_status describe_machine(tsr_context *ctx, uint64_t memory_limit)
+static tsr_status describe_machine(tsr_context *ctx, const tsr_context_options *options)
 {
+    const uint64_t memory_limit = options->memory_limit;
     const tsr_backend *backend = ctx->device->backend;
     ctx->mpi_takes_device = backend->is_host || (backend->has_cuda_addresses && ctx->comm != MPI_COMM_NULL &&
                                                  tsr_mpi_is_cuda_aware() && !is_switched_on("TESSERA_STAGING"));
@@ -70,6 +71,7 @@ static tsr_status describe_machine(tsr_context *ctx, uint64_t memory_limit)
     ctx->machine.all_host = least[IS_HOST] != 0;
     ctx->machine.memory_limit = least[LIMIT] == INT64_MAX ? 0 : (uint64_t)least[LIMIT];
     ctx->checks_every_run = !least[TRUSTS_RUNS];
+    ctx->trusts_ranks = !tsr_context_has_peers(ctx) || (options->trusts_ranks && !ctx->checks_every_run);
     return TSR_OK;
 }
 
@@ -91,12 +93,16 @@ static void release_members(tsr_context *ctx)
     if (ctx->comm == MPI_COMM_NULL) return;
     int finalized = 0;
     MPI_Finalized(&finalized);
-    if (!finalized) MPI_Comm_free(&ctx->comm);
+    if (finalized) return;
+    tsr_ballot_box_release(&ctx->ballots);
+    MPI_Comm_free(&ctx->comm);
 }
 
 static void describe_mode(const void *subject, char *text, size_t size)
 {
-    snprintf(text, size, "a context with %s sums", *(const bool *)subject ? "reproducible" : "ordinary");
+    const tsr_context_options *options = subject;
+    snprintf(text, size, "a context with %s sums%s", options->reproducible ? "reproducible" : "ordinary",
+             options->trusts_ranks ? " that trusts its ranks" : "");
 }
 
 /* Make a context from one that has only its ranks, and take over its communicator. Collective. */
@@ -106,9 +112,9 @@ static tsr_status create(tsr_context *bare, const tsr_context_options *given, ts
     tsr_status status = read_options(given, out, &options);
     tsr_context *ctx = malloc(sizeof *ctx);
     if (!ctx && status == TSR_OK) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for a context");
-    const bool reproducible = bare->machine.reproducible = options.reproducible != 0;
-    status = tsr_agree(bare, status,
-                       &(tsr_claim){.hash = reproducible, .describe = describe_mode, .subject = &reproducible});
+    bare->machine.reproducible = options.reproducible != 0;
+    const uint64_t mode = 2 * (uint64_t)bare->machine.reproducible + (options.trusts_ranks != 0);
+    status = tsr_agree(bare, status, &(tsr_claim){.hash = mode, .describe = describe_mode, .subject = &options});
     if (status != TSR_OK || !ctx || !out) {
         release_members(bare);
         free(ctx);
@@ -116,7 +122,7 @@ static tsr_status create(tsr_context *bare, const tsr_context_options *given, ts
     }
     *ctx = *bare;
     status = ctx->is_model ? equip_model(ctx, &options) : tsr_binding_create(ctx, &options);
-    if (status == TSR_OK) status = describe_machine(ctx, options.memory_limit);
+    if (status == TSR_OK) status = describe_machine(ctx, &options);
     if (status == TSR_OK) status = tsr_agree(ctx, tsr_runtime_create(ctx), NULL);
     if (status == TSR_OK) status = tsr_log_start(ctx);
     if (status != TSR_OK) {
@@ -155,7 +161,9 @@ tsr_status tsr_context_create(MPI_Comm comm, const tsr_context_options *options,
     MPI_Comm_set_errhandler(bare.comm, MPI_ERRORS_RETURN);
     MPI_Comm_rank(bare.comm, &bare.rank);
     MPI_Comm_size(bare.comm, &bare.machine.ranks);
-    return create(&bare, options, out);
+    const tsr_status status = tsr_mpi_check(tsr_ballot_box_create(&bare.ballots), "making a datatype or operation");
+    if (status != TSR_OK) release_members(&bare);
+    return status == TSR_OK ? create(&bare, options, out) : status;
 }
 
 tsr_status tsr_context_create_engine(const tsr_context_options *options, tsr_context **out)

@@ -5,16 +5,19 @@
 #include <mpi.h>
 #include <tessera/context.h>
 
+#include "dist/ballot.h"
 #include "dist/machine.h"
 #include "src/device.h"
 #include "src/error.h"
 
 struct tsr_context {
-    MPI_Comm comm; /* a duplicate, whose errors return. MPI_COMM_NULL in an engine or a model. */
+    MPI_Comm comm;          /* a duplicate, whose errors return. MPI_COMM_NULL in an engine or a model. */
+    tsr_ballot_box ballots; /* if there is a communicator */
     int rank;
     tsr_machine machine;
     bool is_model;
     bool checks_every_run; /* TESSERA_CHECK */
+    bool trusts_ranks;     /* the option, unless TESSERA_CHECK overrules it. Also true with no peers. */
     bool mpi_takes_device; /* MPI can be given addresses in this rank's device memory */
     tsr_device *device;    /* native in a model, and there used for its counters alone */
     bool shares_queue;     /* the device's work goes to the caller's own queue */
@@ -30,7 +33,10 @@ struct tsr_context {
     bool all_know_of_failure; /* an allreduce of the present run has told all ranks that one failed */
     bool is_torn;             /* the same on all ranks: a run once failed on some, so replicas may differ */
     bool follows_plan;        /* the ranks have not agreed since a plan's run ended */
-    uint64_t discords;        /* the same on all ranks: the agreements so far at which `trusted` differed */
+    uint64_t discords;        /* the same on all ranks: the agreements so far at which they differed */
+    uint64_t plans;           /* the same on all ranks: how many were made */
+    bool owes_agreement;      /* a plan's run has begun, and must agree before it communicates in any other way */
+    struct tsr_claim *riding; /* if not NULL, the next allreduce of the present run is that agreement */
 
     /* What calls that wait for no other rank have met since the ranks last agreed. */
     uint64_t trusted; /* a hash */
@@ -70,13 +76,21 @@ tsr_status tsr_mpi_check(int code, const char *call);
 /* Whether the MPI library, which must be running, takes CUDA addresses. */
 bool tsr_mpi_is_cuda_aware(void);
 
+enum {
+    TSR_FLAG_LOST_VALUE = 1, /* a plan could not take one, for lack of memory */
+    TSR_FLAG_SHRANK = 2,     /* the workspace may have */
+    TSR_FLAG_NO_CARRIER = 4, /* the steps do not start with an allreduce that can carry an agreement */
+    TSR_FLAG_TORN = 8,       /* a failure was deferred */
+    TSR_FLAG_CARRIED = 16    /* the run is under way already */
+};
+
 /* What a rank says of its arguments. */
 typedef struct tsr_claim {
     uint64_t hash; /* must be the same on all ranks */
     /* Put the arguments into words. Called only when hashes differ. May be NULL. */
     void (*describe)(const void *subject, char *text, size_t size);
     const void *subject;
-    bool flag; /* comes back true if it was true on any rank */
+    unsigned flags; /* those of any rank come back */
 } tsr_claim;
 
 /* Make one outcome of every rank's status and deferred failure, in one allreduce when all is well. All ranks return
@@ -84,6 +98,13 @@ typedef struct tsr_claim {
  * but their claims differ, that is TSR_ERR_MISMATCH, and the message says how. `claim` may be NULL.
  * It allocates nothing, and leaves the context settled. */
 tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim);
+/* The same on `ctx->riding`, which it clears, in place of the allreduce of some folds. */
+tsr_status tsr_agree_carrying(tsr_context *ctx, tsr_cargo *cargo);
+/* If the plan's run has not agreed yet, do so now. Otherwise return `status`. */
+static inline tsr_status tsr_agree_if_owed(tsr_context *ctx, tsr_status status)
+{
+    return ctx->owes_agreement ? tsr_agree(ctx, status, NULL) : status;
+}
 
 /* Keep `status` and the thread's message for the next tsr_agree(), unless it is TSR_OK or one is kept already. */
 void tsr_defer(tsr_context *ctx, tsr_status status);

@@ -202,8 +202,8 @@ tsr_status tsr_tensor_item(const tsr_tensor *tensor, tsr_dtype dtype, void *valu
     if (status == TSR_OK) status = value ? tsr_dtype_check(dtype) : tsr_fail(TSR_ERR_ARGUMENT, "value is NULL");
     /* Straight after a plan's run it is part of the fast path, on which the ranks' arguments are not compared. */
     const tsr_context *ctx = tensor->ctx;
-    if (status != TSR_OK || !ctx->follows_plan || ctx->checks_every_run)
-        TSR_TRY(agree_to_read(__func__, status, tensor));
+    const bool is_fast = ctx->follows_plan && !ctx->checks_every_run && (ctx->trusts_ranks || ctx->machine.uniform);
+    if (status != TSR_OK || !is_fast) TSR_TRY(agree_to_read(__func__, status, tensor));
     if (status != TSR_OK) return status;
     TSR_TRY(tsr_transfer_out(__func__, tensor, &element));
     element = tsr_number_cast(tsr_number_from(tensor->dtype, &element), dtype);

@@ -13,6 +13,7 @@ typedef struct tsr_run {
     const tsr_memory *buffers;
     const tsr_element *scalars; /* the graph's */
     tsr_status status;          /* the first failure */
+    bool is_abandoned;          /* all ranks know of it, and run no more steps */
     char message[TSR_MESSAGE_SIZE];
 } tsr_run;
 
@@ -37,6 +38,17 @@ struct tsr_step {
     const char *label; /* for an observer, as are the bytes that it must move */
     uint64_t bytes;
 };
+
+/* It leaves the message alone, which is large, and is read only after a failure. */
+static inline void tsr_run_start(tsr_run *run, tsr_device *device, const tsr_memory *buffers,
+                                 const tsr_element *scalars)
+{
+    run->device = device;
+    run->buffers = buffers;
+    run->scalars = scalars;
+    run->status = TSR_OK;
+    run->is_abandoned = false;
+}
 
 tsr_status tsr_steps_prepare(tsr_step *first, tsr_device *device);
 /* Goes on after a failure, since other ranks do. */

@@ -177,7 +177,7 @@ static tsr_status begin_exchange(const char *name, tsr_halo *halo, tsr_halo_mode
     if (mode != TSR_HALO_FILL && mode != TSR_HALO_ADD)
         return tsr_agree(halo->ctx, tsr_fail(TSR_ERR_ARGUMENT, "%s: %d is no tsr_halo_mode", name, (int)mode), NULL);
     halo->mode = mode;
-    if (!halo->movements[mode] || halo->ctx->checks_every_run) TSR_TRY(tsr_error_name(prepare_mode(halo), name));
+    if (!halo->movements[mode] || !halo->ctx->trusts_ranks) TSR_TRY(tsr_error_name(prepare_mode(halo), name));
     halo->is_under_way = true;
     halo->has_failed = false;
     run_half(halo, tsr_movement_begin);

@@ -210,11 +210,8 @@ void **tsr_movement_array(tsr_movement *movement, int array)
 
 static tsr_status run_steps(const tsr_movement *movement, tsr_step *steps, tsr_status status)
 {
-    tsr_run run; /* not zeroed: its message is large, and is read only after a failure */
-    run.device = movement->device;
-    run.buffers = movement->memory;
-    run.scalars = NULL;
-    run.status = TSR_OK;
+    tsr_run run;
+    tsr_run_start(&run, movement->device, movement->memory, NULL);
     tsr_run_fail(&run, status);
     return tsr_steps_run(steps, &run);
 }

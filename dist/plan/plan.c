@@ -11,8 +11,10 @@ struct tsr_plan {
     tsr_text_plan *text; /* one of these two is NULL */
     tsr_recording *recording;
     tsr_optimization level;
+    uint64_t number;   /* among the context's plans */
+    uint64_t discords; /* the context's, after the last run */
     bool has_run;
-    /* The next run skips its agreement. No tensor may decide this, since ranks may pass different ones. */
+    /* The next run need not compare what names hold. No tensor may decide this, since ranks may pass different ones. */
     bool is_warm;
 };
 
@@ -40,10 +42,12 @@ static tsr_status allocate(const char *function, tsr_context *ctx, tsr_plan **ou
 
 static tsr_status hand_over(tsr_status status, tsr_plan *plan, tsr_plan **out)
 {
-    if (status == TSR_OK && out)
+    if (status == TSR_OK && out && plan) {
+        plan->number = ++plan->ctx->plans;
         *out = plan;
-    else
+    } else {
         free_plan(plan);
+    }
     return status;
 }
 
@@ -63,6 +67,11 @@ tsr_status tsr_plan_create(tsr_context *ctx, const char *text, tsr_plan **out)
     return tsr_plan_parse(ctx, text, text ? strlen(text) : 0, NULL, out);
 }
 
+static void describe_call(const void *subject, char *text, size_t size)
+{
+    snprintf(text, size, "%s", (const char *)subject);
+}
+
 tsr_status tsr_plan_begin(tsr_context *ctx, tsr_plan **out)
 {
     if (!ctx) return null_argument(__func__, "ctx");
@@ -71,7 +80,7 @@ tsr_status tsr_plan_begin(tsr_context *ctx, tsr_plan **out)
     tsr_status status = allocate(__func__, ctx, out, &plan);
     if (plan) plan->recording = tsr_recording_create(ctx);
     if (plan && !plan->recording) status = tsr_fail(TSR_ERR_MEMORY, "%s: out of memory", __func__);
-    status = tsr_agree(ctx, status, NULL);
+    status = tsr_agree(ctx, status, &(tsr_claim){.hash = UINT64_MAX, .describe = describe_call, .subject = __func__});
     if (status == TSR_OK && plan) ctx->runtime->recording = plan->recording;
     return hand_over(status, plan, out);
 }
@@ -224,11 +233,17 @@ tsr_status tsr_plan_run(tsr_plan *plan)
 {
     if (!plan) return null_argument(__func__, "the plan");
     TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
-    tsr_backings_hold(plan->ctx);
-    const tsr_status status = plan->text ? tsr_text_plan_run(plan->text, plan->level, !plan->is_warm)
-                                         : tsr_recording_run(plan->recording, plan->level, !plan->is_warm);
-    plan->has_run = plan->is_warm = plan->ctx->follows_plan = status == TSR_OK;
-    return tsr_backings_settle(plan->ctx, conclude(plan, status));
+    tsr_context *ctx = plan->ctx;
+    tsr_backings_hold(ctx);
+    tsr_trust(ctx, &plan->number, sizeof plan->number);
+    ctx->owes_agreement = !ctx->trusts_ranks;
+    const bool agrees = !plan->is_warm || plan->discords != ctx->discords;
+    const tsr_status status =
+        tsr_agree_if_owed(ctx, plan->text ? tsr_text_plan_run(plan->text, plan->level, agrees)
+                                          : tsr_recording_run(plan->recording, plan->level, agrees));
+    plan->has_run = plan->is_warm = ctx->follows_plan = status == TSR_OK;
+    plan->discords = ctx->discords;
+    return tsr_backings_settle(ctx, conclude(plan, status));
 }
 
 tsr_status tsr_plan_optimize(tsr_plan *plan, tsr_optimization level)

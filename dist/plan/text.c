@@ -25,6 +25,7 @@ static tsr_status read_store(void *self, tsr_store *store, const tsr_view *view,
 {
     const tsr_text_plan *plan = self;
     const tsr_tensor tensor = {.ctx = plan->ctx, .store = store, .dtype = store->dtype, .view = *view};
+    TSR_TRY(tsr_agree_if_owed(plan->ctx, TSR_OK));
     return tsr_transfer_out("tsr_plan_run", &tensor, elements);
 }
 
@@ -107,10 +108,10 @@ static tsr_status agree_to_start(tsr_text_plan *plan, tsr_claim *claim)
     if (plan->lost_a_value)
         status =
             tsr_fail(TSR_ERR_MEMORY, "tsr_plan_bind() or tsr_plan_set() ran out of memory; give all the values again");
-    claim->flag = plan->lost_a_value;
+    claim->flags = plan->lost_a_value ? TSR_FLAG_LOST_VALUE : 0;
     plan->lost_a_value = false;
     status = tsr_agree(plan->ctx, status, claim);
-    if (status != TSR_OK) tsr_program_recover(plan->program, status, claim->flag);
+    if (status != TSR_OK) tsr_program_recover(plan->program, status, claim->flags & TSR_FLAG_LOST_VALUE);
     return status;
 }
 

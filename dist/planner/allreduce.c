@@ -2,7 +2,9 @@
  * and ignore NaN in some releases.
  *
  * Small results with the same ranks travel as one record, whose first word says whether any rank has failed.
- * A large one travels alone, as an array that MPI may cut up. */
+ * A large one travels alone, as an array that MPI may cut up. The smallest records can share an agreement. */
+#include "dist/planner/allreduce.h"
+
 #include <pthread.h>
 
 #include "dist/planner/groups.h"
@@ -113,6 +115,25 @@ static tsr_status reduce(const struct allreduce *self, char *staging, size_t cou
     return tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, staging, (int)count, self->type, self->op, comm), "MPI_Allreduce");
 }
 
+/* The record's first slot, which tells of a failure, stays behind. */
+static tsr_status agree_with_record(const struct allreduce *self, tsr_run *run, char *record)
+{
+    tsr_cargo cargo = {0};
+    for (int i = 0, listed = 0; i < self->segments.count; i++) {
+        const struct segment *segment = &self->segments.at[i];
+        if (segment->count > 0)
+            cargo.folds[listed++] =
+                (struct tsr_cargo_fold){(uint8_t)segment->op, (uint8_t)segment->dtype, (uint8_t)segment->count};
+    }
+    memcpy(cargo.slots, record + sizeof(tsr_element), self->unit - sizeof(tsr_element));
+    if (run->status != TSR_OK) tsr_defer(self->ctx, tsr_fail(run->status, "%s", run->message));
+    const tsr_status status = tsr_agree_carrying(self->ctx, &cargo);
+    memcpy(record + sizeof(tsr_element), cargo.slots, self->unit - sizeof(tsr_element));
+    run->status = TSR_OK; /* the outcome of all ranks takes its place */
+    run->is_abandoned = status != TSR_OK;
+    return status;
+}
+
 static tsr_status run_record(const struct allreduce *self, tsr_run *run, char *record)
 {
     const struct segment *segments = self->segments.at;
@@ -120,7 +141,7 @@ static tsr_status run_record(const struct allreduce *self, tsr_run *run, char *r
         transfer(run, &segments[i], record, 0, bytes_of(&segments[i]), false);
     int *failed = (int *)record;
     *failed = run->status != TSR_OK;
-    TSR_TRY(reduce(self, record, 1));
+    TSR_TRY(self->ctx->riding ? agree_with_record(self, run, record) : reduce(self, record, 1));
     if (self->spans_all) tsr_context_hear(self->ctx, *failed);
     for (int i = 0; i < self->segments.count; i++) transfer(run, &segments[i], record, 0, bytes_of(&segments[i]), true);
     return TSR_OK;
@@ -141,6 +162,16 @@ static tsr_status run_allreduce(tsr_step *step, tsr_run *run)
     return TSR_OK;
 }
 
+static const tsr_step_kind kind = {prepare, connect, run_allreduce, release, true, TSR_ACTIVITY_COLLECTIVE};
+
+bool tsr_steps_carry_agreement(const tsr_step *first)
+{
+    while (first && !first->kind->communicates) first = first->next;
+    if (!first || first->kind != &kind) return false;
+    const struct allreduce *self = (const struct allreduce *)first;
+    return self->spans_all && self->is_record && self->unit <= (1 + TSR_CARGO_SLOTS) * sizeof(tsr_element);
+}
+
 /* Whether the largest block is small. All ranks must answer alike. */
 static bool is_small(const tsr_planner *planner, int value)
 {
@@ -154,7 +185,6 @@ static bool is_small(const tsr_planner *planner, int value)
 
 static struct allreduce *new_allreduce(tsr_planner *planner, int value)
 {
-    static const tsr_step_kind kind = {prepare, connect, run_allreduce, release, true, TSR_ACTIVITY_COLLECTIVE};
     const tsr_layout *layout = planner->placed.at[value].layout;
     struct allreduce *self = TSR_NEW(planner->keep, struct allreduce, 1);
     *self = (struct allreduce){.step.kind = &kind, .ctx = planner->ctx, .type = MPI_DATATYPE_NULL, .op = MPI_OP_NULL};
@@ -171,8 +201,7 @@ static void add_segment(tsr_planner *planner, struct allreduce *self, const stru
     const struct segment segment = {
         tsr_planner_buffer_of(planner, partial->value), partial->op, planner->script.values.at[partial->value].dtype,
         tsr_layout_count(planner->placed.at[partial->value].layout, planner->rank), self->is_record ? self->unit : 0};
-    if (self->is_record)
-        self->unit += (bytes_of(&segment) + sizeof(tsr_element) - 1) / sizeof(tsr_element) * sizeof(tsr_element);
+    if (self->is_record) self->unit += tsr_cargo_slots(segment.dtype, segment.count) * sizeof(tsr_element);
     (void)TSR_PUSH(planner->keep, self->segments, segment);
 }
 

@@ -1,4 +1,5 @@
 /* Running a graph: with agreement, where all that can fail is done first, or warm, where no rank waits to hear. */
+#include "dist/planner/allreduce.h"
 #include "dist/runtime/backing.h"
 #include "dist/runtime/describe.h"
 #include "dist/runtime/model.h"
@@ -58,15 +59,15 @@ static tsr_status reserve_memory(tsr_context *ctx, const tsr_schedule *schedule,
     return tsr_workspace_grow(&ctx->runtime->workspace, ctx->device, figures->work_bytes, figures->staging_bytes);
 }
 
-/* `*shrank` is set if the workspace may now be too small for other schedules. */
-static tsr_status reserve(tsr_context *ctx, const tsr_schedule *schedule, tsr_graph *graph, bool *shrank)
+/* `*flags` tells if the workspace may now be too small for other schedules. */
+static tsr_status reserve(tsr_context *ctx, const tsr_schedule *schedule, tsr_graph *graph, unsigned *flags)
 {
     tsr_runtime *runtime = ctx->runtime;
     TSR_TRY(set_stores_aside(ctx, schedule));
     create_results(ctx, schedule, graph);
     if (ctx->is_model) return tsr_model_run(runtime->model, schedule->figures);
     const tsr_status status = reserve_memory(ctx, schedule, graph);
-    *shrank = status != TSR_OK;
+    if (status != TSR_OK) *flags |= TSR_FLAG_SHRANK;
     if (status != TSR_ERR_MEMORY || runtime->workspace.work_bytes <= schedule->figures->work_bytes) return status;
     tsr_workspace_drop_work(&runtime->workspace, ctx->device);
     return reserve_memory(ctx, schedule, graph);
@@ -100,15 +101,14 @@ static void report_addresses(const tsr_schedule *schedule, const tsr_task *task)
 
 static tsr_status execute(tsr_context *ctx, tsr_schedule *schedule, const tsr_task *task)
 {
-    tsr_run run; /* not zeroed: its message is large, and is read only after a failure */
-    run.device = ctx->device;
-    run.buffers = schedule->memory;
-    run.scalars = task->graph->scalars.at;
-    run.status = TSR_OK;
+    tsr_run run;
+    tsr_run_start(&run, ctx->device, schedule->memory, task->graph->scalars.at);
     if (ctx->deferred != TSR_OK) tsr_run_fail(&run, tsr_fail(ctx->deferred, "%s", ctx->deferred_message));
     ctx->all_know_of_failure = false;
     locate_buffers(ctx, schedule, task->graph, &run);
-    tsr_defer(ctx, tsr_steps_run(schedule->steps, &run));
+    const tsr_status status = tsr_steps_run(schedule->steps, &run);
+    if (run.is_abandoned) return status;
+    tsr_defer(ctx, status);
     tsr_figures_count(schedule->figures, ctx->device->counters);
     report_addresses(schedule, task);
     return ctx->all_know_of_failure || !tsr_context_has_peers(ctx) ? tsr_agree(ctx, TSR_OK, NULL) : TSR_OK;
@@ -122,10 +122,11 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr
     tsr_schedule *schedule = known ? known : made;
     ctx->device->counters[TSR_COUNTER_PLANS] += !known;
     tsr_claim claim = tsr_task_claim(task, key);
-    if (schedule) status = reserve(ctx, schedule, task->graph, &claim.flag);
+    if (schedule) status = reserve(ctx, schedule, task->graph, &claim.flags);
+    if (schedule && !tsr_steps_carry_agreement(schedule->steps)) claim.flags |= TSR_FLAG_NO_CARRIER;
     if (status == TSR_OK && made && made->steps) status = tsr_steps_prepare(made->steps, ctx->device);
     status = tsr_agree(ctx, status, &claim);
-    runtime->workspace.epoch += claim.flag;
+    runtime->workspace.epoch += (claim.flags & TSR_FLAG_SHRANK) != 0;
     if (status == TSR_OK && made) status = tsr_steps_connect(made->steps, ctx);
     if (status != TSR_OK || !schedule) {
         if (schedule) release_results(schedule, task->graph);
@@ -135,6 +136,7 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr
     if (made) tsr_schedules_add(ctx, &runtime->cache, key, made);
     tsr_schedules_use(&runtime->cache, schedule);
     schedule->epoch = runtime->workspace.epoch;
+    schedule->carries_agreement = !(claim.flags & TSR_FLAG_NO_CARRIER);
     if (ctx->is_model) return TSR_OK;
     ctx->unsettled = !ctx->machine.all_host; /* with its memory in hand, a host cannot fail */
     status = execute(ctx, schedule, task);
@@ -144,19 +146,44 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr
 
 static tsr_status run_warm(tsr_context *ctx, const tsr_task *task, tsr_schedule *schedule)
 {
+    tsr_claim claim;
+    if (ctx->owes_agreement) {
+        claim = tsr_task_claim(task, schedule->key);
+        ctx->riding = &claim;
+    }
     create_results(ctx, schedule, task->graph);
-    tsr_schedules_use(&ctx->runtime->cache, schedule);
     ctx->unsettled = true;
     const tsr_status status = execute(ctx, schedule, task);
-    if (status != TSR_OK) release_results(schedule, task->graph);
+    ctx->riding = NULL;
+    if (status == TSR_OK)
+        tsr_schedules_use(&ctx->runtime->cache, schedule);
+    else
+        release_results(schedule, task->graph);
     return status;
+}
+
+/* Ranks that made different calls have taken different memory, so each schedule is agreed on again. */
+static void recover_from_discord(tsr_context *ctx)
+{
+    tsr_runtime *runtime = ctx->runtime;
+    if (runtime->discords == ctx->discords) return;
+    runtime->discords = ctx->discords;
+    runtime->sure_spares = 0;
+    runtime->workspace.epoch++;
+}
+
+static bool is_warm(const tsr_context *ctx, const tsr_task *task, const tsr_schedule *known)
+{
+    if (!known || task->agrees || ctx->checks_every_run || ctx->is_model) return false;
+    return known->epoch == ctx->runtime->workspace.epoch && known->result_count <= ctx->runtime->sure_spares &&
+           (!ctx->owes_agreement || known->carries_agreement);
 }
 
 tsr_status tsr_runtime_agree(tsr_context *ctx, tsr_status status)
 {
     tsr_claim nothing = {0};
     status = tsr_agree(ctx, status, &nothing);
-    ctx->runtime->workspace.epoch += nothing.flag;
+    ctx->runtime->workspace.epoch += (nothing.flags & TSR_FLAG_SHRANK) != 0;
     return status;
 }
 
@@ -170,10 +197,10 @@ tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task)
     }
     const tsr_hash key = tsr_schedule_key(graph, task->level);
     tsr_schedule *known = tsr_schedules_find(&ctx->runtime->cache, key);
-    const bool is_warm = known && known->epoch == ctx->runtime->workspace.epoch && !task->agrees &&
-                         known->result_count <= ctx->runtime->sure_spares && !ctx->checks_every_run && !ctx->is_model;
+    recover_from_discord(ctx);
     tsr_backings_hold(ctx);
-    return tsr_backings_settle(ctx, is_warm ? run_warm(ctx, task, known) : run_with_agreement(ctx, task, key, known));
+    return tsr_backings_settle(ctx, is_warm(ctx, task, known) ? run_warm(ctx, task, known)
+                                                              : run_with_agreement(ctx, task, key, known));
 }
 
 typedef struct direct_call {

@@ -35,7 +35,8 @@ typedef struct tsr_schedule {
     tsr_hash key;
     int weight;
     uint64_t number, runs;
-    uint64_t epoch; /* of the workspace, when all ranks last found it large enough */
+    uint64_t epoch;         /* of the workspace, when all ranks last found it large enough */
+    bool carries_agreement; /* on all ranks */
 } tsr_schedule;
 
 /* All that planning depends on. */

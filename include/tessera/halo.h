@@ -33,11 +33,12 @@ tsr_status tsr_halo_create(int count, tsr_tensor *const *tensors, const tsr_halo
 /** An exchange that was begun is ended first. NULL is allowed. Logically collective. */
 void tsr_halo_release(tsr_halo *halo);
 
-/** Begin and end an exchange. As with tsr_plan_run(), the first in each mode agrees on all ranks, and later ones wait
- *  only for neighbours: a failure on one rank is then reported on all by the next other collective call. Collective. */
+/** Begin and end an exchange. Ranks first compare their halos and modes, in one small allreduce. With the context's
+ *  `trusts_ranks`, only the first exchange in each mode does, and later ones wait only for neighbours. A failure on one
+ *  rank during the exchange is reported on all by the next call that compares. Collective. */
 tsr_status tsr_halo_exchange(tsr_halo *halo, tsr_halo_mode mode);
 /** Start the messages. Until tsr_halo_end(), the caller may read and write owned elements, but must leave the ghosts
- *  alone. Other calls may be made in between. Collective, though only the first in each mode waits. */
+ *  alone. Other calls may be made in between. Collective, and it waits only to compare. */
 tsr_status tsr_halo_begin(tsr_halo *halo, tsr_halo_mode mode);
 /** Wait for the messages, and fill the ghosts or add to the owners. Borrow blocks again after it. Collective. */
 tsr_status tsr_halo_end(tsr_halo *halo);

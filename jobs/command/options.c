@@ -172,7 +172,8 @@ static void check_combination(options *all)
 
 void options_parse(int argc, char **argv, options *out)
 {
-    *out = (options){.repeat = 1, .context = {.size = sizeof out->context, .bind_caller = 1}};
+    /* The ranks compare their arguments once, and then make the same calls. */
+    *out = (options){.repeat = 1, .context = {.size = sizeof out->context, .bind_caller = 1, .trusts_ranks = 1}};
     out->bindings = calloc((size_t)argc + 1, sizeof *out->bindings);
     if (argc < 2 || !out->bindings) {
         refuse(out, argc < 2 ? "no command is given; the commands are info, eval and explain" : "out of memory");

@@ -29,9 +29,9 @@ static void success_costs_one_collective_and_carries_a_flag(void **state)
     const uint64_t hashes[] = {0, 1, UINT64_MAX, UINT64_C(1) << 63};
     for (int i = 0; i < TEST_COUNT(hashes); i++) {
         tsr_device_reset_counters(ctx->device);
-        tsr_claim claim = {.hash = hashes[i], .flag = i % 2 && is_last()};
+        tsr_claim claim = {.hash = hashes[i], .flags = i % 2 && is_last()};
         check_ok(tsr_agree(ctx, TSR_OK, &claim));
-        check_equal(claim.flag, i % 2);
+        check_equal(claim.flags, i % 2);
         check_equal(tsr_device_counter(ctx->device, TSR_COUNTER_COLLECTIVES), test_ranks() > 1);
     }
 }

@@ -210,7 +210,8 @@ static tsr_status tell(const story *tale, stage *on)
     on->result = 0;
     if (!on->ctx) {
         TSR_TRY(tsr_context_create(MPI_COMM_WORLD,
-                                   TSR_OPTIONS(tsr_context_options, .threads = 1, .reproducible = tale->reproducible),
+                                   TSR_OPTIONS(tsr_context_options, .threads = 1, .reproducible = tale->reproducible,
+                                               .trusts_ranks = !test_compares()),
                                    &on->ctx));
         test_faults_watch_device(on->ctx);
     }

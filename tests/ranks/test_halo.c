@@ -142,7 +142,7 @@ static void a_warm_exchange_is_one_message_a_neighbour_and_no_more(void **state)
         check_ok(tsr_halo_exchange(halo, mode));
         check_equal(messages_started, 2 * neighbours);
         check_equal(tsr_device_counter(device, TSR_COUNTER_BYTES_RECEIVED), neighbours ? 2 * (5 * 8 + 4 * 2) : 0);
-        check_equal(tsr_device_counter(device, TSR_COUNTER_COLLECTIVES), 0);
+        check_equal(tsr_device_counter(device, TSR_COUNTER_COLLECTIVES), test_compares());
         check_equal(tsr_device_counter(device, TSR_COUNTER_ALLOCATIONS), 0);
     }
     tsr_halo_release(halo);

@@ -9,11 +9,11 @@ static int odd(void)
     return test_rank() == test_ranks() - 1;
 }
 
-/* For a test that leaves a lasting mark on its context. */
-static tsr_context *own_context(void)
+/* For a test that leaves a lasting mark on its context, or needs one that trusts its ranks. */
+static tsr_context *own_context(bool trusts)
 {
     tsr_context *ctx = NULL;
-    check_ok(tsr_context_create(MPI_COMM_WORLD, NULL, &ctx));
+    check_ok(tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .trusts_ranks = trusts), &ctx));
     return ctx;
 }
 
@@ -113,7 +113,7 @@ static void warm_plans_say_which_tensor_differed(void **state)
 {
     (void)state;
     if (test_ranks() == 1) skip();
-    tsr_context *ctx = own_context();
+    tsr_context *ctx = own_context(true);
     tsr_tensor *u = zeros(ctx, TSR_SHAPE(9)), *v = zeros(ctx, TSR_SHAPE(9)), *longer = zeros(ctx, TSR_SHAPE(10));
     tsr_tensor *bytes = NULL, *shifted = NULL;
     check_ok(tsr_tensor_create(ctx, TSR_INT8, TSR_SHAPE(9), &bytes));
@@ -148,7 +148,7 @@ static void warm_plans_report_other_calls_that_differ(void **state)
 {
     (void)state;
     if (test_ranks() == 1) skip();
-    tsr_context *ctx = own_context();
+    tsr_context *ctx = own_context(true);
     tsr_tensor *u = zeros(ctx, TSR_SHAPE(9)), *v = zeros(ctx, TSR_SHAPE(9));
     for (int is_text = 0; is_text < 2; is_text++) {
         tsr_plan *plan = warm_step(ctx, is_text, u, v);
@@ -196,7 +196,7 @@ static void a_plan_runs_again_after_ranks_differed(void **state)
     (void)state;
     if (test_ranks() == 1) skip();
     enum { KINDS = 6 };
-    tsr_context *ctx = own_context();
+    tsr_context *ctx = own_context(true);
     tsr_tensor *u = zeros(ctx, TSR_SHAPE(9)), *v = zeros(ctx, TSR_SHAPE(9));
     for (int i = 0; i < 4 * KINDS; i++) {
         const bool is_warm = i / KINDS % 2, runs = i / KINDS / 2;
@@ -223,7 +223,7 @@ static void checking_compares_warm_runs_too(void **state)
     (void)state;
     if (test_ranks() == 1) skip();
     setenv("TESSERA_CHECK", "1", 1);
-    tsr_context *ctx = own_context();
+    tsr_context *ctx = own_context(true);
     unsetenv("TESSERA_CHECK");
     tsr_tensor *u = zeros(ctx, TSR_SHAPE(9)), *v = zeros(ctx, TSR_SHAPE(9)), *longer = zeros(ctx, TSR_SHAPE(10));
     tsr_plan *plans[] = {warm_step(ctx, false, u, v), warm_step(ctx, true, u, v)};
@@ -243,7 +243,7 @@ static void ranks_read_one_value_after_a_failed_run(void **state)
 {
     (void)state;
     if (test_ranks() == 1) skip();
-    tsr_context *ctx = own_context();
+    tsr_context *ctx = own_context(true);
     tsr_plan *plan = NULL;
     double value = 0;
     tsr_tensor *s = zeros(ctx, 0, NULL), *t = zeros(ctx, 0, NULL);
@@ -270,7 +270,7 @@ static void floats_that_differ_in_a_warm_plan_are_reported(void **state)
     const char *const texts[] = {"v[...] = 2 * dt * roll(u, 1)", "h = (2 * dt, 1); v[...] = 1 / h[0] * roll(u, 1)",
                                  "for i in range(9):\n v += roll(u, 1)\n if i * dt > 4: break"};
     for (int i = 0; i < TEST_COUNT(texts); i++) {
-        tsr_context *ctx = own_context();
+        tsr_context *ctx = own_context(true);
         tsr_plan *plan = NULL;
         check_ok(tsr_plan_create(ctx, texts[i], &plan));
         check_ok(tsr_plan_bind(plan, "u", zeros(ctx, TSR_SHAPE(40))));
@@ -289,10 +289,10 @@ static void floats_that_differ_in_a_warm_plan_are_reported(void **state)
     }
 }
 
-static void the_second_run_of_a_plan_agrees_on_nothing(void **state)
+static void the_second_run_of_a_trusted_plan_agrees_on_nothing(void **state)
 {
     (void)state;
-    tsr_context *ctx = test_context();
+    tsr_context *ctx = own_context(true);
     tsr_plan *plan = NULL;
     double value = 0;
     tsr_tensor *u = zeros(ctx, TSR_SHAPE(40)), *norm = zeros(ctx, 0, NULL);
@@ -313,6 +313,7 @@ static void the_second_run_of_a_plan_agrees_on_nothing(void **state)
     }
     tsr_plan_release(plan);
     test_release_all();
+    tsr_context_release(ctx);
 }
 
 static void too_large_a_tensor_is_refused_with_both_sizes(void **state)
@@ -345,7 +346,7 @@ int main(void)
         cmocka_unit_test(checking_compares_warm_runs_too),
         cmocka_unit_test(ranks_read_one_value_after_a_failed_run),
         cmocka_unit_test(floats_that_differ_in_a_warm_plan_are_reported),
-        cmocka_unit_test(the_second_run_of_a_plan_agrees_on_nothing),
+        cmocka_unit_test(the_second_run_of_a_trusted_plan_agrees_on_nothing),
         cmocka_unit_test(too_large_a_tensor_is_refused_with_both_sizes),
     };
     return test_ranks_main("mismatch", tests, TEST_COUNT(tests));

@@ -61,7 +61,8 @@ static uint64_t collectives_of_steps(bool is_text, bool binds_again)
 static void swapping_tensors_and_changing_numbers_costs_nothing(void **state)
 {
     (void)state;
-    for (int is_text = 0; is_text < 2; is_text++) check_equal(collectives_of_steps(is_text, false), 0);
+    for (int is_text = 0; is_text < 2; is_text++)
+        check_equal(collectives_of_steps(is_text, false), 2 * test_compares());
 }
 
 static void binding_again_costs_one_agreement(void **state)

@@ -176,7 +176,7 @@ static void a_warm_run_allocates_nothing(void **state)
         check_equal(counter(TSR_COUNTER_ALLOCATIONS), 0);
         check_equal(counter(TSR_COUNTER_COMPILATIONS), 0);
         check_equal(counter(TSR_COUNTER_PLANS), 0);
-        check_equal(counter(TSR_COUNTER_COLLECTIVES), 0);
+        check_equal(counter(TSR_COUNTER_COLLECTIVES), 3 * test_compares());
         expect_result_and_inputs(&x);
     }
     release_chain(&x);

@@ -23,6 +23,11 @@ int test_ranks(void)
     return ranks;
 }
 
+bool test_compares(void)
+{
+    return test_ranks() > 1 && test_ranks() % 2;
+}
+
 bool test_is_native(void)
 {
     int native = strcmp(tsr_device_describe(tsr_context_device(test_context()))->kind, "native") == 0;
@@ -78,7 +83,8 @@ static int run_tests_uncaught(const char *name, const struct CMUnitTest *tests, 
 static int run_suite(const char *name, const struct CMUnitTest *tests, int count)
 {
     if (device_is_missing(name)) return TEST_SKIPPED;
-    if (tsr_context_create(MPI_COMM_WORLD, NULL, &context) != TSR_OK) {
+    const tsr_context_options *options = TSR_OPTIONS(tsr_context_options, .trusts_ranks = !test_compares());
+    if (tsr_context_create(MPI_COMM_WORLD, options, &context) != TSR_OK) {
         if (rank == 0) fprintf(stderr, "%s: %s\n", name, tsr_error_message());
         return EXIT_FAILURE;
     }

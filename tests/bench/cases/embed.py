@@ -21,3 +21,4 @@ def cases():
                 yield Case(f"embed/{name}-{order}-major/{spread}", [command], "own tensors")
     for side in (16, 64, 256):
         yield Case(f"embed/halo-{side}/2ranks", [program("halo", side, ranks=2)], "hand-written")
+        yield Case(f"embed/halo-{side}-trusting/2ranks", [program("halo", side, "trust", ranks=2)], "hand-written")

@@ -61,7 +61,7 @@ int main(int argc, char **argv)
 {
     const bench_work work = bench_start(argc, argv);
     const int64_t n = work.words[0] ? strtol(work.words[0], NULL, 10) : 0;
-    if (n < 1 || n > 1024) bench_fail("usage: halo N");
+    if (n < 1 || n > 1024) bench_fail("usage: halo N [trust]");
     const bench_array padded = {"u", TSR_FLOAT64, 3, {(n + 2) * work.ranks, n + 2, n + 2}};
     grid grids[2];
     for (int i = 0; i < 2; i++) {
@@ -74,7 +74,9 @@ int main(int argc, char **argv)
     tsr_context *ctx = NULL;
     tsr_tensor *u = NULL;
     bench_ok(tsr_context_create(MPI_COMM_WORLD,
-                                TSR_OPTIONS(tsr_context_options, .device = "native", .threads = work.threads), &ctx));
+                                TSR_OPTIONS(tsr_context_options, .device = "native", .threads = work.threads,
+                                            .trusts_ranks = work.words[1] != NULL),
+                                &ctx));
     bench_ok(tsr_tensor_adopt(ctx, TSR_FLOAT64, 3, NULL, NULL, (int64_t[]){n, n, n}, grids[1].memory.data,
                               TSR_OPTIONS(tsr_adopt_options, .ghosts_before = {1, 1, 1}, .ghosts_after = {1, 1, 1}),
                               &u));
