@@ -107,7 +107,7 @@ static tsr_status share_discord(tsr_context *ctx, int64_t refusals)
     TSR_TRY(take_largest(ctx, bounds, 2));
     if (bounds[0] == -bounds[1])
         return tsr_fail(TSR_ERR_MISMATCH,
-                        "ranks differed in the plan that they ran, or in the names or numbers that they gave to "
+                        "ranks differed in the plan that they used, or in the names or numbers that they gave to "
                         "tsr_plan_set(), tsr_plan_swap(), tsr_plan_bind() or tsr_plan_keep(), so its results since "
                         "then are undefined; bind and set its names again, alike on all ranks%s",
                         ctx->trusts_ranks ? ", and set TESSERA_CHECK=1 to find the run" : "");

@@ -200,10 +200,9 @@ tsr_status tsr_tensor_item(const tsr_tensor *tensor, tsr_dtype dtype, void *valu
         status = tsr_fail(TSR_ERR_SHAPE, "the tensor has shape %s, but must have one element; use tsr_tensor_get()",
                           tsr_shape_text(&tensor->view.shape).text);
     if (status == TSR_OK) status = value ? tsr_dtype_check(dtype) : tsr_fail(TSR_ERR_ARGUMENT, "value is NULL");
-    /* Straight after a plan's run it is part of the fast path, on which the ranks' arguments are not compared. */
+    /* Straight after a plan's run it is part of the fast path, on which trusted ranks' arguments are not compared. */
     const tsr_context *ctx = tensor->ctx;
-    const bool is_fast = ctx->follows_plan && !ctx->checks_every_run && (ctx->trusts_ranks || ctx->machine.uniform);
-    if (status != TSR_OK || !is_fast) TSR_TRY(agree_to_read(__func__, status, tensor));
+    if (status != TSR_OK || !ctx->follows_plan || !ctx->trusts_ranks) TSR_TRY(agree_to_read(__func__, status, tensor));
     if (status != TSR_OK) return status;
     TSR_TRY(tsr_transfer_out(__func__, tensor, &element));
     element = tsr_number_cast(tsr_number_from(tensor->dtype, &element), dtype);

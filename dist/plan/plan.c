@@ -13,7 +13,6 @@ struct tsr_plan {
     tsr_optimization level;
     uint64_t number;   /* among the context's plans */
     uint64_t discords; /* the context's, after the last run */
-    bool has_run;
     /* The next run need not compare what names hold. No tensor may decide this, since ranks may pass different ones. */
     bool is_warm;
 };
@@ -122,19 +121,26 @@ tsr_status tsr_plan_end(tsr_plan *plan)
 
 void tsr_plan_release(tsr_plan *plan)
 {
-    if (plan && plan->has_run) tsr_runtime_trim(plan->ctx);
+    if (plan) tsr_runtime_trim(plan->ctx);
     free_plan(plan);
 }
 
-/* The ranks' next agreement tells if they gave different names. */
+/* The ranks' next agreement tells if they gave different plans. */
+static void take_plan(const tsr_plan *plan)
+{
+    tsr_trust(plan->ctx, &plan->number, sizeof plan->number);
+}
+
+/* It also tells if they gave different names. */
 static tsr_status take_name(const tsr_plan *plan, const char *name)
 {
     if (!plan || !name) return tsr_fail(TSR_ERR_ARGUMENT, "%s is NULL", plan ? "the name" : "the plan");
+    take_plan(plan);
     tsr_trust(plan->ctx, name, strlen(name));
     return TSR_OK;
 }
 
-/* It also tells if only some of them were refused. */
+/* And it tells if only some of them were refused. */
 static tsr_status take_outcome(const tsr_plan *plan, tsr_status status)
 {
     if (plan && status != TSR_OK) tsr_trust_refusal(plan->ctx, status);
@@ -171,13 +177,13 @@ tsr_status tsr_plan_swap(tsr_plan *plan, const char *first, const char *second)
     return take_outcome(plan, tsr_error_name(swap_names(plan, first, second), __func__));
 }
 
-/* A first run compares numbers itself. */
 static tsr_status set_name(tsr_plan *plan, const char *name, tsr_number value)
 {
     if (plan && plan->text && tsr_text_plan_steers_by(plan->text, name, value)) plan->is_warm = false;
     TSR_TRY(take_name(plan, name));
     const tsr_element element = tsr_number_cast(value, TSR_COMPLEX128);
-    if (plan->has_run) tsr_trust(plan->ctx, &element, sizeof element);
+    tsr_trust(plan->ctx, &value.kind, sizeof value.kind);
+    tsr_trust(plan->ctx, &element, sizeof element);
     return plan->text ? tsr_text_plan_set(plan->text, name, value) : tsr_recording_set(plan->recording, name, value);
 }
 
@@ -226,6 +232,7 @@ tsr_status tsr_plan_get(tsr_plan *plan, const char *name, tsr_tensor **out)
     if (!plan) return null_argument(__func__, "the plan");
     TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
     if (!name || !out) return tsr_agree(plan->ctx, null_argument(__func__, name ? "out" : "the name"), NULL);
+    TSR_TRY(take_name(plan, name));
     return conclude(plan, plan->text ? tsr_text_plan_get(plan->text, name, out) : get_recorded(plan, name, out));
 }
 
@@ -235,13 +242,13 @@ tsr_status tsr_plan_run(tsr_plan *plan)
     TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
     tsr_context *ctx = plan->ctx;
     tsr_backings_hold(ctx);
-    tsr_trust(ctx, &plan->number, sizeof plan->number);
+    take_plan(plan);
     ctx->owes_agreement = !ctx->trusts_ranks;
     const bool agrees = !plan->is_warm || plan->discords != ctx->discords;
     const tsr_status status =
         tsr_agree_if_owed(ctx, plan->text ? tsr_text_plan_run(plan->text, plan->level, agrees)
                                           : tsr_recording_run(plan->recording, plan->level, agrees));
-    plan->has_run = plan->is_warm = ctx->follows_plan = status == TSR_OK;
+    plan->is_warm = ctx->follows_plan = status == TSR_OK;
     plan->discords = ctx->discords;
     return tsr_backings_settle(ctx, conclude(plan, status));
 }
@@ -269,6 +276,7 @@ tsr_status tsr_plan_step(tsr_plan *plan, int *more)
     TSR_TRY(require_recorded(__func__, plan));
     TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
     bool has_more = false;
+    take_plan(plan);
     TSR_TRY(tsr_recording_step(plan->recording, more ? TSR_OK : null_argument(__func__, "more"), &has_more));
     if (more) *more = has_more;
     return TSR_OK;

@@ -202,7 +202,9 @@ static void print_given(FILE *text, const tsr_given *given)
 {
     const tsr_stored *tensor = &given->tensor;
     fprintf(text, ", %s%.32s", given->is_kept ? "kept " : "", given->name);
-    if (given->number.kind != TSR_NUMBER_NONE) fprintf(text, " = %s", tsr_number_text(given->number).text);
+    if (given->number.kind != TSR_NUMBER_NONE)
+        fprintf(text, " = %s as %s", tsr_number_text(given->number).text,
+                tsr_dtype_name(tsr_number_dtype(given->number)));
     if (!tensor->store) return;
     fputs(" = ", text);
     tsr_print_view(text, tensor->dtype, &tensor->view, &tensor->shape, tensor->store);

@@ -42,9 +42,25 @@ tsr_status tsr_refuse_recording(const tsr_context *ctx, const char *what)
                     "%s cannot be recorded in a plan; do it before tsr_plan_begin() or after tsr_plan_end()", what);
 }
 
+static void describe_counter(const void *subject, char *text, size_t size)
+{
+    snprintf(text, size, "tsr_context_counter of counter %d", (int)*(const tsr_counter *)subject);
+}
+
+/* Reading a counter leaves them all as they were. */
+static tsr_status agree_on_counter(tsr_context *ctx, tsr_counter counter)
+{
+    const uint64_t before = ctx->device->counters[TSR_COUNTER_COLLECTIVES];
+    const tsr_status status =
+        tsr_agree(ctx, TSR_OK, &(tsr_claim){.hash = counter + 2ULL, .describe = describe_counter, .subject = &counter});
+    ctx->device->counters[TSR_COUNTER_COLLECTIVES] = before;
+    return status;
+}
+
 tsr_status tsr_context_counter(tsr_context *ctx, tsr_counter counter, uint64_t *largest)
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: ctx is NULL", __func__);
+    if (!ctx->trusts_ranks) TSR_TRY(agree_on_counter(ctx, counter));
     const bool is_valid = largest && (unsigned)counter < TSR_COUNTER_COUNT;
     const bool is_modelled = is_valid && ctx->is_model && counter != TSR_COUNTER_PLANS;
     const uint64_t own =

@@ -31,8 +31,8 @@ typedef struct tsr_context_options {
      *  and the device is the queue's. It must outlast the context. For CUDA's stream 0, pass cudaStreamLegacy. */
     void *queue;
     int allow_tf32; /**< Let cuBLAS round float32 operands to TF32, which is faster and keeps 11 bits of 24. */
-    /** Let warm plans and halo exchanges skip the small allreduce in which ranks compare their calls. Ranks that then
-     *  differ can hang. The same on all ranks. TESSERA_CHECK=1 overrules it. */
+    /** Let warm plans, tsr_tensor_item() after them, and halo exchanges skip the small allreduce in which ranks compare
+     *  their calls. Ranks that then differ can hang. The same on all ranks. TESSERA_CHECK=1 overrules it. */
     int trusts_ranks;
 } tsr_context_options;
 

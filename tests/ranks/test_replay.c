@@ -94,10 +94,13 @@ static void a_number_set_on_one_rank_alone_is_reported(void **state)
     tsr_plan *plan = plan_of("t = a + n; s = sum(t)", test_tensor(FIVE(1, 2, 3, 4, 5)));
     for (int round = 0; round < 3; round++) {
         check_ok(round < 2 || test_rank() == 0 ? tsr_plan_set(plan, "n", tsr_number_real(round)) : TSR_OK);
-        run_often(plan);
+        if (round < 2 || !test_compares()) run_often(plan);
     }
     tsr_tensor *sum = NULL;
-    check_error(tsr_plan_get(plan, "s", &sum), TSR_ERR_MISMATCH, "tsr_plan_set");
+    if (test_compares())
+        check_error(tsr_plan_run(plan), TSR_ERR_MISMATCH, ", 2); v2");
+    else
+        check_error(tsr_plan_get(plan, "s", &sum), TSR_ERR_MISMATCH, "tsr_plan_set");
     tsr_plan_release(plan);
     test_release_all();
 }
@@ -111,9 +114,11 @@ static void a_number_refused_on_one_rank_is_reported_and_changes_nothing(void **
     for (int run = 0; run < 4 * RUNS; run++) {
         if (run == 2 * RUNS) check_ok(tsr_plan_set(plan, "n", tsr_number_int(2)));
         if (run > 2 * RUNS) check_true(test_rank() > 0 || tsr_plan_set(plan, "1x", tsr_number_real(1)) == TSR_ERR_NAME);
+        if (run > 2 * RUNS && test_compares()) check_error(tsr_plan_run(plan), TSR_ERR_NAME, "rank 0: tsr_plan_set");
         check_ok(tsr_plan_run(plan));
     }
-    if (test_ranks() > 1) check_error(tsr_sync(test_context()), TSR_ERR_NAME, "rank 0: tsr_plan_set");
+    if (test_ranks() > 1 && !test_compares())
+        check_error(tsr_sync(test_context()), TSR_ERR_NAME, "rank 0: tsr_plan_set");
     check_true(item_of(fetch(plan, "s")) == 165);
     tsr_plan_release(plan);
     test_release_all();

@@ -72,12 +72,14 @@ static void end_job(job *self)
 }
 
 /* After the plans come other collective calls. */
-enum { FILL = PLANS, ADD, DIRECT, SYNC, CALLS };
+enum { FILL = PLANS, ADD, DIRECT, SYNC, ITEM, COUNTER, CALLS };
 
 static tsr_status call(const job *self, int which)
 {
     if (which < PLANS) return tsr_plan_run(self->plans[which]);
     if (which == DIRECT) return tsr_sum(self->s, self->u, NULL);
+    if (which == ITEM) return tsr_tensor_item(self->s, TSR_FLOAT64, &(double){0});
+    if (which == COUNTER) return tsr_context_counter(self->ctx, TSR_COUNTER_KERNELS, &(uint64_t){0});
     if (which == SYNC) return tsr_sync(self->ctx);
     return tsr_halo_exchange(self->halo, which == FILL ? TSR_HALO_FILL : TSR_HALO_ADD);
 }
@@ -100,6 +102,7 @@ static void ranks_that_make_different_warm_calls_are_told(void **state)
             for (int run = 0; run < 6; run++) check_ok(call(&self, run % 2 ? usual : other));
             const tsr_status status = call(&self, odd() ? other : usual);
             check_that(status == TSR_ERR_MISMATCH, "calls %d and %d give %d", usual, other, status);
+            if (usual < TEXTS) check_ok(tsr_plan_set(self.plans[usual], "dt", tsr_number_real(2)));
             check_ok(call(&self, usual));
             check_sum(&self);
         }
@@ -145,11 +148,13 @@ static void a_warm_plan_that_changes_on_one_rank_is_refused_at_once(void **state
     end_job(&self);
 }
 
+/* Ranks with unlike threads would share a replicated result in another collective. */
 static uint64_t collectives_of_warm_run(bool trusts, const char *text, double *result)
 {
     job self = {0};
     tsr_plan *plan = NULL;
-    check_ok(tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .trusts_ranks = trusts), &self.ctx));
+    check_ok(tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .threads = 1, .trusts_ranks = trusts),
+                                &self.ctx));
     check_ok(tsr_tensor_create(self.ctx, TSR_FLOAT64, TSR_SHAPE(LENGTH), &self.u));
     check_ok(tsr_tensor_create_like(self.u, &self.v));
     check_ok(tsr_tensor_create(self.ctx, TSR_FLOAT64, 0, NULL, &self.s));
@@ -187,6 +192,50 @@ static void small_folds_carry_the_comparison(void **state)
     }
 }
 
+/* The run's first piece is alike on all ranks. Its second, which does not agree, would not be. */
+static void a_difference_that_matters_late_in_a_run_is_found_at_its_start(void **state)
+{
+    (void)state;
+    if (test_ranks() == 1) skip();
+    job self = start_job();
+    for (int how = 0; how < 4; how++) {
+        tsr_plan *plans[2] = {0};
+        tsr_tensor *none = NULL;
+        for (int i = 0; i < 2; i++) {
+            check_ok(tsr_plan_create(self.ctx,
+                                     "for i in range(1):\n s[...] = sum(arange(40))\n if s < 0: break\n"
+                                     "t = roll(u, 1) * dt",
+                                     &plans[i]));
+            give_names(&self, plans[i]);
+        }
+        for (int i = 0; i < 4; i++) warm_up(plans[i % 2]);
+        if (how == 0) check_ok(tsr_plan_set(plans[odd()], "dt", tsr_number_real(5)));
+        if (how == 1) check_ok(tsr_plan_swap(plans[odd()], "u", "v"));
+        if (how == 2) check_ok(tsr_plan_set(plans[0], "dt", odd() ? tsr_number_complex(2, 0) : tsr_number_real(2)));
+        check_error(how == 3 ? tsr_plan_get(plans[odd()], "t", &none) : tsr_plan_run(plans[0]), TSR_ERR_MISMATCH,
+                    "ranks differ");
+        for (int i = 0; i < 2; i++) tsr_plan_release(plans[i]);
+        check_sum(&self);
+    }
+    end_job(&self);
+}
+
+static void a_plan_that_failed_on_some_ranks_is_released_alike(void **state)
+{
+    (void)state;
+    if (test_ranks() == 1) skip();
+    job self = start_job();
+    warm_up(self.plans[0]);
+    check_error(call(&self, odd() ? SYNC : 0), TSR_ERR_MISMATCH, "another call");
+    warm_up(self.plans[1]);
+    tsr_plan_release(self.plans[0]);
+    self.plans[0] = NULL;
+    check_sum(&self);
+    check_ok(tsr_plan_run(self.plans[1]));
+    check_error(tsr_tensor_item(odd() ? self.u : self.s, TSR_FLOAT64, &(double){0}), TSR_ERR_SHAPE, "one element");
+    end_job(&self);
+}
+
 static void trust_must_be_asked_for_by_all(void **state)
 {
     (void)state;
@@ -201,6 +250,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranks_that_make_different_warm_calls_are_told),
         cmocka_unit_test(a_warm_plan_that_changes_on_one_rank_is_refused_at_once),
+        cmocka_unit_test(a_difference_that_matters_late_in_a_run_is_found_at_its_start),
+        cmocka_unit_test(a_plan_that_failed_on_some_ranks_is_released_alike),
         cmocka_unit_test(small_folds_carry_the_comparison),
         cmocka_unit_test(trust_must_be_asked_for_by_all),
     };
