@@ -49,10 +49,9 @@ tsr_status tsr_plan_get(tsr_plan *plan, const char *name, tsr_tensor **out);
 
 /** Run the plan. Variables of program text keep their values from one run to the next.
  *  The first run with given shapes, dtypes, layouts and aliasing plans, allocates and compiles, and all ranks agree
- *  on the outcome. Later ones compare the ranks' plans and numbers in one small allreduce, which is that of their folds
- *  if they start with a few small ones, and is left out with the context's `trusts_ranks`. A failure on one rank in
- * such a run is reported on all by this call or by the next that compares, and leaves the outputs undefined.
- * Collective. */
+ *  on the outcome. Later ones compare the ranks' plans and numbers in one small allreduce. That is their folds' own if
+ *  they start with a few small ones, and is left out with the context's `trusts_ranks`. A failure on one rank in such
+ *  a run is reported on all by this call or the next that compares, and leaves the outputs undefined. Collective. */
 tsr_status tsr_plan_run(tsr_plan *plan);
 
 typedef enum tsr_optimization {

@@ -1,5 +1,4 @@
-/* Slices and bins in tandem. Each step slices a vector or two of doubles, so narrower vectors leave more to the bins.
- */
+/* Slices and bins in tandem. A step slices a vector or two of doubles, so narrower ones leave more to the bins. */
 #ifndef TSR_KERNELS_VECTOR_TANDEM_H
 #define TSR_KERNELS_VECTOR_TANDEM_H
 
