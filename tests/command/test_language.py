@@ -1,10 +1,11 @@
 """What the language promises beyond NumPy's values: messages, file formats, limits, accuracy and cost."""
 
 import json
-import os
 import re
 import subprocess
+import time
 import unittest
+from pathlib import Path
 
 import numpy as np
 from programs import ProgramTest
@@ -157,13 +158,20 @@ class Limits(ProgramTest):
             self.assertLess(len(outcome.error), 600)
 
     def resident_kilobytes(self, program, steps):
-        """The printed text, and the most memory that the process had."""
-        command = ["timeout", "250", BIN / "tessera", "eval", "--set", f"steps={steps}", "-e", program]
+        """The printed text, and the most memory that the process was seen to hold.
+
+        The kernel's own peak would count the pages of libraries, which come and go with its cache, and this process's.
+        """
+        command = [BIN / "tessera", "eval", "--set", f"steps={steps}", "-e", program]
+        sizes, deadline = [], time.monotonic() + 250
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            while process.poll() is None and time.monotonic() < deadline:
+                sizes += re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+                time.sleep(0.002)
+            process.kill()
             printed = process.stdout.read()
-            _, status, usage = os.wait4(process.pid, 0)
-        self.assertEqual(status, 0)
-        return printed, usage.ru_maxrss
+        self.assertEqual(process.returncode, 0)
+        return printed, max(map(int, sizes))
 
     def test_a_million_steps_take_the_memory_of_ten(self):
         program = "u = zeros(8); v = u + 0\nfor i in range(steps):\n    u, v = v + i, u\nprint(sum(u + v))"
