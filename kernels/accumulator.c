@@ -117,7 +117,7 @@ void tsr_accumulator_add(tsr_accumulator *sum, tsr_accumulator *doubt, bool is_r
         done += length;
     }
     for (int part = 0; part < f.stride; part++) {
-        if (tallies[part].has_binned) tsr_bins_empty(&bins[part], &sum[part], f);
+        if (tallies[part].has_binned) tsr_bins_total(&bins[part], &sum[part], f);
         carry_tally(&tallies[part]);
     }
 }

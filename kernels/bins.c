@@ -32,7 +32,10 @@ static void add_in_tandem(tsr_bins *bins, tsr_accumulator *sum, tsr_float_format
 
 static void add_float32(tsr_bins *bins, tsr_accumulator *sum, tsr_float_format f, int count, const void *terms)
 {
-    if (bins->paired + count > TSR_PAIRED_TERMS) tsr_bins_empty(bins, sum, f);
+    if (bins->paired + count > TSR_PAIRED_TERMS) {
+        tsr_bins_total(bins, sum, f);
+        memset(bins, 0, sizeof *bins);
+    }
     bins->paired += count;
     add_in_tandem(bins, sum, f, count, terms);
 }
@@ -80,11 +83,10 @@ static void pass_float64(const tsr_bins *bins, int bin, tsr_accumulator *sum)
     tsr_digits_add(sum, high, bin * TSR_BIN_PLACES + TSR_DIGIT_BITS);
 }
 
-void tsr_bins_empty(tsr_bins *bins, tsr_accumulator *sum, tsr_float_format f)
+void tsr_bins_total(const tsr_bins *bins, tsr_accumulator *sum, tsr_float_format f)
 {
     if (f.bits == 32)
         for (int band = 0; band < TSR_BANDS; band++) pass_float32(bins, band, sum);
     else
         for (int bin = 0; bin < TSR_FLOAT64_BINS; bin++) pass_float64(bins, bin, sum);
-    memset(bins, 0, sizeof *bins);
 }

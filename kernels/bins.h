@@ -17,7 +17,7 @@ typedef struct tsr_bins {
  * `sum`.
  */
 void tsr_bins_add(tsr_bins *bins, tsr_accumulator *sum, tsr_float_format f, int count, const void *terms);
-/* Move what the bins hold to `sum`. */
-void tsr_bins_empty(tsr_bins *bins, tsr_accumulator *sum, tsr_float_format f);
+/* Add what the bins hold to `sum`. */
+void tsr_bins_total(const tsr_bins *bins, tsr_accumulator *sum, tsr_float_format f);
 
 #endif

@@ -10,8 +10,16 @@ typedef int64_t signed_words __attribute__((vector_size(VECTOR_BYTES)));
 
 typedef struct unpacked_terms {
     _Alignas(VECTOR_BYTES) int64_t values[TSR_BINNING_STEP];
-    uint64_t rows[TSR_BINNING_STEP]; /* each one's bin, times TSR_BIN_COPIES */
+    uint64_t slots[TSR_BINNING_STEP]; /* each one's bin, times TSR_BIN_COPIES, plus its copy */
 } unpacked_terms;
+
+/* The copy for each term of a step. The order changes from round to round: with a fixed one, nearly equal terms teach a
+ * processor which store each load follows, and every other term then costs it a wrong guess. */
+#define ROUND(flip) 0 ^ (flip), 1 ^ (flip), 2 ^ (flip), 3 ^ (flip), 4 ^ (flip), 5 ^ (flip), 6 ^ (flip), 7 ^ (flip)
+static const uint64_t copy_of_term[] = {ROUND(0), ROUND(0), ROUND(1), ROUND(3), ROUND(1), ROUND(2), ROUND(0), ROUND(3)};
+#undef ROUND
+_Static_assert(sizeof copy_of_term / sizeof *copy_of_term == TSR_BINNING_STEP && TSR_BIN_COPIES == 8,
+               "each round of a step must use every copy");
 
 /* Unpack the terms from `first` that make one round of the copies. Returns `largest`, raised to their exponents. */
 INLINE narrow_words unpack_round(unpacked_terms *to, int64_t first, tsr_float_format f, const char *terms,
@@ -29,9 +37,11 @@ INLINE narrow_words unpack_round(unpacked_terms *to, int64_t first, tsr_float_fo
         const wide_words place = ((wide_words)LARGER(exponent, least_normal) >> f.fraction_bits) - 1;
         const wide_words sign = (wide_words)((signed_words)bits >> 63);
         const wide_words value = ((whole << place % TSR_BIN_PLACES) ^ sign) - sign;
-        const wide_words row = (place - place % TSR_BIN_PLACES) * (TSR_BIN_COPIES / TSR_BIN_PLACES);
+        wide_words slot;
+        memcpy(&slot, &copy_of_term[i], sizeof slot);
+        slot |= place * (TSR_BIN_COPIES / TSR_BIN_PLACES) & -(uint64_t)TSR_BIN_COPIES;
         memcpy(&to->values[i], &value, sizeof value);
-        memcpy(&to->rows[i], &row, sizeof row);
+        memcpy(&to->slots[i], &slot, sizeof slot);
         largest = (narrow_words)LARGER(largest, exponent);
     }
     return largest;
@@ -39,12 +49,12 @@ INLINE narrow_words unpack_round(unpacked_terms *to, int64_t first, tsr_float_fo
 
 INLINE void add_round(const unpacked_terms *from, int64_t first, int64_t *bins, tsr_accumulator *sum)
 {
-    UNROLL for (int copy = 0; copy < TSR_BIN_COPIES; copy++)
+    UNROLL for (int i = 0; i < TSR_BIN_COPIES; i++)
     {
-        const uint64_t row = from->rows[first + copy];
-        const int64_t value = from->values[first + copy];
-        if (__builtin_expect(!add_overflows(bins + copy + row, value), 1)) continue;
-        const uint64_t place = row / TSR_BIN_COPIES * TSR_BIN_PLACES + 64;
+        const uint64_t slot = from->slots[first + i];
+        const int64_t value = from->values[first + i];
+        if (__builtin_expect(!add_overflows(bins + slot, value), 1)) continue;
+        const uint64_t place = slot / TSR_BIN_COPIES * TSR_BIN_PLACES + 64;
         sum->digit[place / TSR_DIGIT_BITS] += (value >> 63 | 1) * ((int64_t)1 << place % TSR_DIGIT_BITS);
     }
 }

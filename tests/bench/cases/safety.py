@@ -14,6 +14,7 @@ def uneven(bits):
     """Terms that span as widely, but of which many have one size."""
     return {
         "sparse": f"where(random(n, 3) < 0.9, 0, {spanning(bits)})",
+        "sparser": f"where(random(n, 3) < 0.97, 0, {spanning(bits)})",
         "with-outliers": f"where(random(n, 3) < 0.99, random(n, 4), {spanning(bits)})",
         "bell-curves": f"2 ** (-{bits} / 2 * (arange(n) % 1000 / 500 - 1) ** 2)",
     }
