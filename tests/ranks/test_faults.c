@@ -266,12 +266,13 @@ static bool try_fault(const story *tale, int victim, test_fault fault, long pass
     return status != TSR_OK;
 }
 
-/* Every call is failed on two native ranks. Elsewhere a sample is, unless the run is a full one. */
+/* Every call is failed on two native ranks, and elsewhere a sample. A full run fails every call on each device, both in
+ * a context that trusts its ranks and in one that compares them. */
 static long stride_for(long calls)
 {
     const bool is_native = test_is_native();
     if (is_native && (test_ranks() == 2 || (test_is_full() && test_ranks() <= 4))) return 1;
-    return test_is_full() && test_ranks() == 2 ? 1 : calls / (is_native ? 8 : 2) + 1;
+    return test_is_full() && (test_ranks() == 2 || test_ranks() == 3) ? 1 : calls / (is_native ? 8 : 2) + 1;
 }
 
 static void fail_each_call(void **state)
