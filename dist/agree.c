@@ -2,11 +2,12 @@
 #include "dist/context.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "src/hash.h"
 
-enum { DESCRIPTION_SIZE = 900 };
+enum { EXCERPT_LENGTH = 900, EXCERPT_STRIDE = 600, EXCERPT_TAIL = 100, EXCERPT_SIZE = EXCERPT_LENGTH + sizeof "..." };
 
 typedef struct outcome {
     tsr_status status;
@@ -72,31 +73,53 @@ static tsr_status share_failure(const tsr_context *ctx, tsr_status status, int f
     return status;
 }
 
-static tsr_status share_description(const tsr_context *ctx, const tsr_claim *claim, int rank, char *text)
+/* For free(). NULL if there is no memory for it. */
+static char *put_into_words(const tsr_claim *claim)
 {
-    if (ctx->rank == rank && claim && claim->describe) claim->describe(claim->subject, text, DESCRIPTION_SIZE);
-    return broadcast(ctx, text, DESCRIPTION_SIZE, rank);
+    char *words = NULL;
+    size_t length = 0;
+    FILE *text = open_memstream(&words, &length);
+    if (!text) return NULL;
+    claim->describe(claim->subject, text);
+    fclose(text);
+    return words;
+}
+
+static tsr_status share_excerpt(const tsr_context *ctx, const char *words, size_t from, int rank, char *excerpt)
+{
+    if (ctx->rank == rank) snprintf(excerpt, EXCERPT_SIZE, "%s%.*s", from ? "..." : "", EXCERPT_LENGTH, words + from);
+    return broadcast(ctx, excerpt, EXCERPT_SIZE, rank);
+}
+
+/* Quote the words of two ranks around their first difference. */
+static tsr_status share_difference(const tsr_context *ctx, const char *words, int other_rank)
+{
+    static const char cure[] = "all ranks must make the same calls, in the same order and with the same arguments";
+    char first[EXCERPT_SIZE] = "", other[EXCERPT_SIZE] = "";
+    for (size_t from = 0;; from += EXCERPT_STRIDE) {
+        TSR_TRY(share_excerpt(ctx, words, from, 0, first));
+        TSR_TRY(share_excerpt(ctx, words, from, other_rank, other));
+        const bool is_end = strlen(first) < EXCERPT_LENGTH || strlen(other) < EXCERPT_LENGTH;
+        if (is_end || strncmp(first, other, EXCERPT_LENGTH - EXCERPT_TAIL) != 0) break;
+    }
+    if (strcmp(first, other) == 0)
+        return tsr_fail(TSR_ERR_MISMATCH, "ranks 0 and %d differ in their call or its arguments: %s; %s", other_rank,
+                        first, cure);
+    return tsr_fail(TSR_ERR_MISMATCH, "ranks differ: rank 0 has %s, but rank %d has %s; %s", first, other_rank, other,
+                    cure);
 }
 
 static tsr_status share_mismatch(const tsr_context *ctx, const tsr_claim *claim)
 {
-    const uint64_t hash = claim ? claim->hash : 0;
-    uint64_t first_hash = hash;
+    uint64_t first_hash = claim->hash;
     TSR_TRY(broadcast(ctx, &first_hash, sizeof first_hash, 0));
-    int64_t differs = vote(ctx, hash != first_hash);
+    int64_t differs = vote(ctx, claim->hash != first_hash);
     TSR_TRY(take_largest(ctx, &differs, 1));
     const int other_rank = ctx->machine.ranks - (int)differs;
-
-    char first[DESCRIPTION_SIZE] = "";
-    char other[DESCRIPTION_SIZE] = "";
-    TSR_TRY(share_description(ctx, claim, 0, first));
-    TSR_TRY(share_description(ctx, claim, other_rank, other));
-    static const char cure[] = "all ranks must make the same calls, in the same order and with the same arguments";
-    if (strcmp(first, other) == 0)
-        return tsr_fail(TSR_ERR_MISMATCH, "ranks 0 and %d differ in their call or its arguments%s%s; %s", other_rank,
-                        first[0] ? ": " : "", first, cure);
-    return tsr_fail(TSR_ERR_MISMATCH, "ranks differ: rank 0 has %s, but rank %d has %s; %s",
-                    first[0] ? first : "another call", other_rank, other[0] ? other : "another call", cure);
+    char *words = ctx->rank == 0 || ctx->rank == other_rank ? put_into_words(claim) : NULL;
+    const tsr_status status = share_difference(ctx, words ? words : "a call", other_rank);
+    free(words);
+    return status;
 }
 
 /* If some ranks were refused more often than others, that is the cause to give. */
@@ -125,11 +148,11 @@ _Static_assert((int)VOTES == (int)TSR_BALLOT_VOTES, "a ballot has a place for ea
 static void fill_in(tsr_ballot *ballot, const tsr_context *ctx, tsr_status status, const tsr_claim *claim)
 {
     ballot->votes[FAILED] = (uint64_t)vote(ctx, status != TSR_OK);
-    ballot->votes[HASH] = claim ? claim->hash : 0;
+    ballot->votes[HASH] = claim->hash;
     ballot->votes[HASH_COMPLEMENT] = ~ballot->votes[HASH];
     ballot->votes[TRUSTED] = ctx->trusted;
     ballot->votes[TRUSTED_COMPLEMENT] = ~ctx->trusted;
-    ballot->flags |= (claim ? claim->flags : 0) | (ctx->deferred != TSR_OK ? TSR_FLAG_TORN : 0);
+    ballot->flags |= claim->flags | (ctx->deferred != TSR_OK ? TSR_FLAG_TORN : 0);
 }
 
 static tsr_status share_outcome(tsr_context *ctx, tsr_status status, const tsr_claim *claim, const tsr_ballot *ballot,
@@ -156,7 +179,7 @@ static tsr_status agree(tsr_context *ctx, tsr_status status, tsr_claim *claim, t
     ctx->unsettled = ctx->follows_plan = ctx->owes_agreement = false;
     if (!tsr_context_has_peers(ctx)) return status;
     TSR_TRY(tsr_mpi_check(tsr_ballot_cast(&ctx->ballots, ctx->comm, ballot), "MPI_Allreduce"));
-    if (claim) claim->flags = (unsigned)ballot->flags;
+    claim->flags = (unsigned)ballot->flags;
     return share_outcome(ctx, status, claim, ballot, refusals);
 }
 
@@ -169,6 +192,24 @@ tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
     status = agree(ctx, status, claim, &ballot);
     tsr_observe(ctx->device->observer, TSR_ACTIVITY_WAIT, "agreement between the ranks", 0, start);
     return status;
+}
+
+static void describe_words(const void *subject, FILE *text)
+{
+    fputs(subject, text);
+}
+
+tsr_claim tsr_claim_of_words(const char *words)
+{
+    tsr_hash hash = {0};
+    tsr_hash_bytes(&hash, words, strlen(words));
+    return (tsr_claim){.hash = hash.low, .describe = describe_words, .subject = words};
+}
+
+tsr_status tsr_agree_in(tsr_context *ctx, tsr_status status, const char *call)
+{
+    tsr_claim claim = tsr_claim_of_words(call);
+    return tsr_agree(ctx, status, &claim);
 }
 
 tsr_status tsr_agree_carrying(tsr_context *ctx, tsr_cargo *cargo)

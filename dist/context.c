@@ -98,11 +98,11 @@ static void release_members(tsr_context *ctx)
     MPI_Comm_free(&ctx->comm);
 }
 
-static void describe_mode(const void *subject, char *text, size_t size)
+static void describe_mode(const void *subject, FILE *text)
 {
     const tsr_context_options *options = subject;
-    snprintf(text, size, "a context with %s sums%s", options->reproducible ? "reproducible" : "ordinary",
-             options->trusts_ranks ? " that trusts its ranks" : "");
+    fprintf(text, "a context with %s sums%s", options->reproducible ? "reproducible" : "ordinary",
+            options->trusts_ranks ? " that trusts its ranks" : "");
 }
 
 /* Make a context from one that has only its ranks, and take over its communicator. Collective. */
@@ -123,7 +123,7 @@ static tsr_status create(tsr_context *bare, const tsr_context_options *given, ts
     *ctx = *bare;
     status = ctx->is_model ? equip_model(ctx, &options) : tsr_binding_create(ctx, &options);
     if (status == TSR_OK) status = describe_machine(ctx, &options);
-    if (status == TSR_OK) status = tsr_agree(ctx, tsr_runtime_create(ctx), NULL);
+    if (status == TSR_OK) status = tsr_agree_in(ctx, tsr_runtime_create(ctx), "tsr_context_create");
     if (status == TSR_OK) status = tsr_log_start(ctx);
     if (status != TSR_OK) {
         tsr_context_release(ctx);
@@ -213,5 +213,5 @@ void *tsr_context_queue(const tsr_context *ctx)
 tsr_status tsr_sync(tsr_context *ctx)
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: ctx is NULL", __func__);
-    return tsr_agree(ctx, ctx->device->backend->finish(ctx->device->state), NULL);
+    return tsr_agree_in(ctx, ctx->device->backend->finish(ctx->device->state), __func__);
 }

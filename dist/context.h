@@ -3,6 +3,7 @@
 #define TSR_DIST_CONTEXT_H
 
 #include <mpi.h>
+#include <stdio.h>
 #include <tessera/context.h>
 
 #include "dist/ballot.h"
@@ -87,23 +88,28 @@ enum {
 /* What a rank says of its arguments. */
 typedef struct tsr_claim {
     uint64_t hash; /* must be the same on all ranks */
-    /* Put the arguments into words. Called only when hashes differ. May be NULL. */
-    void (*describe)(const void *subject, char *text, size_t size);
+    /* Put all that the hash covers into words, at any length. Called only when hashes differ. */
+    void (*describe)(const void *subject, FILE *text);
     const void *subject;
     unsigned flags; /* those of any rank come back */
 } tsr_claim;
 
+/* A claim of just these words, which it borrows. */
+tsr_claim tsr_claim_of_words(const char *words);
+
 /* Make one outcome of every rank's status and deferred failure, in one allreduce when all is well. All ranks return
  * the status and message of the lowest rank that failed, with its number unless every rank failed alike. If none did
- * but their claims differ, that is TSR_ERR_MISMATCH, and the message says how. `claim` may be NULL.
- * It allocates nothing, and leaves the context settled. */
+ * but their claims differ, that is TSR_ERR_MISMATCH, and the message says how.
+ * It needs no memory, and leaves the context settled. */
 tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim);
+/* The same where there are no arguments to compare, but only which call the ranks are in. */
+tsr_status tsr_agree_in(tsr_context *ctx, tsr_status status, const char *call);
 /* The same on `ctx->riding`, which it clears, in place of the allreduce of some folds. */
 tsr_status tsr_agree_carrying(tsr_context *ctx, tsr_cargo *cargo);
 /* If the plan's run has not agreed yet, do so now. Otherwise return `status`. */
 static inline tsr_status tsr_agree_if_owed(tsr_context *ctx, tsr_status status)
 {
-    return ctx->owes_agreement ? tsr_agree(ctx, status, NULL) : status;
+    return ctx->owes_agreement ? tsr_agree_in(ctx, status, "tsr_plan_run") : status;
 }
 
 /* Keep `status` and the thread's message for the next tsr_agree(), unless it is TSR_OK or one is kept already. */

@@ -67,7 +67,7 @@ static tsr_status fold_blocks(folding *fold)
     tsr_context *ctx = fold->tensor->ctx;
     const tsr_store *store = fold->tensor->store;
     const void *block = NULL;
-    TSR_TRY(tsr_agree(ctx, tsr_shared_read(store->local, TSR_HOST, &block), NULL));
+    TSR_TRY(tsr_agree_in(ctx, tsr_shared_read(store->local, TSR_HOST, &block), "tsr_fold_with"));
     tsr_box box;
     const bool has_elements = tsr_layout_box(store->layout, ctx->rank, &box);
     return fold_piece(fold, &box, has_elements ? block : NULL);
@@ -84,14 +84,13 @@ static tsr_status prepare(folding *fold, const void *value)
     return fold->partials ? TSR_OK : tsr_fail(TSR_ERR_MEMORY, "tsr_fold_with: out of memory");
 }
 
-static void describe(const void *subject, char *text, size_t size)
+static void describe(const void *subject, FILE *text)
 {
     const folding *fold = subject;
-    char bytes[2 * TSR_MAX_ELEMENT_BYTES + 1] = "";
-    for (size_t i = 0; i < tsr_dtype_size(fold->tensor->dtype); i++)
-        snprintf(bytes + 2 * i, sizeof bytes - 2 * i, "%02x", fold->total.bytes[i]);
-    snprintf(text, size, "tsr_fold_with of %s of shape %s, from an initial value with the bytes %s",
-             tsr_dtype_name(fold->tensor->dtype), tsr_shape_text(&fold->tensor->view.shape).text, bytes);
+    fputs("tsr_fold_with of ", text);
+    tsr_print_tensor(text, fold->tensor);
+    fputs(", from an initial value with the bytes ", text);
+    for (size_t i = 0; i < tsr_dtype_size(fold->tensor->dtype); i++) fprintf(text, "%02x", fold->total.bytes[i]);
 }
 
 tsr_status tsr_fold_with(void *value, const tsr_tensor *a, tsr_fold_function *function, void *user)

@@ -35,7 +35,7 @@ tsr_status tsr_fortran_refuse(tsr_context *ctx, const char *name, tsr_status sta
     if (ctx && ctx->runtime->recording)
         return tsr_recording_add(ctx->runtime->recording, name, record_refusal, &(refusal){status, message});
     tsr_error_set("%s", message);
-    return tsr_error_name(ctx ? tsr_agree(ctx, status, NULL) : status, name);
+    return tsr_error_name(ctx ? tsr_agree_in(ctx, status, name) : status, name);
 }
 
 int tsr_fortran_layout_ndim(const tsr_layout *layout)

@@ -3,6 +3,7 @@
 #include <tessera/ops.h>
 
 #include "dist/runtime/backing.h"
+#include "dist/runtime/describe.h"
 
 enum { SHARE_BYTES = 8 << 20, SHARES_IN_LIMIT = 32 };
 
@@ -47,6 +48,12 @@ tsr_hash tsr_slabs_key(const tsr_tensor *tensor)
     return key;
 }
 
+void tsr_print_tensor(FILE *text, const tsr_tensor *tensor)
+{
+    const tsr_store *store = tensor->store;
+    tsr_print_view(text, tensor->dtype, &tensor->view, store ? &store->shape : &tensor->view.shape, store);
+}
+
 /* Make a handle to a slab, and a blank tensor of which each rank has one piece. Local. */
 static tsr_status prepare_slab(const tsr_tensor *tensor, const tsr_box *slab, tsr_tensor **source, tsr_tensor **copy)
 {
@@ -60,16 +67,18 @@ static tsr_status prepare_slab(const tsr_tensor *tensor, const tsr_box *slab, ts
     return status;
 }
 
+static const char walk[] = "a walk over a tensor";
+
 static tsr_status visit_copy(const tsr_tensor *copy, const tsr_box *slab, tsr_piece_visitor *visit, void *argument)
 {
     tsr_context *ctx = copy->ctx;
     const void *elements = NULL;
-    TSR_TRY(tsr_agree(ctx, tsr_shared_read(copy->store->local, TSR_HOST, &elements), NULL));
+    TSR_TRY(tsr_agree_in(ctx, tsr_shared_read(copy->store->local, TSR_HOST, &elements), walk));
     tsr_box piece;
     const tsr_layout *layout = copy->store->layout; /* replicated if it is 0-d */
     const bool has_elements = tsr_layout_box(layout, ctx->rank, &piece) && layout->replica[ctx->rank].index == 0;
     tsr_box_shift(&piece, slab);
-    return tsr_agree(ctx, visit(argument, &piece, has_elements ? elements : NULL), NULL);
+    return tsr_agree_in(ctx, visit(argument, &piece, has_elements ? elements : NULL), walk);
 }
 
 tsr_status tsr_slabs_visit(const tsr_tensor *tensor, tsr_piece_visitor *visit, void *argument)
@@ -81,7 +90,7 @@ tsr_status tsr_slabs_visit(const tsr_tensor *tensor, tsr_piece_visitor *visit, v
     for (int64_t index = 0; index < slabs.count && status == TSR_OK; index++) {
         const tsr_box slab = tsr_slabs_get(&slabs, index);
         tsr_tensor *source = NULL, *copy = NULL;
-        status = tsr_agree(tensor->ctx, prepare_slab(tensor, &slab, &source, &copy), NULL);
+        status = tsr_agree_in(tensor->ctx, prepare_slab(tensor, &slab, &source, &copy), walk);
         if (status == TSR_OK) status = tsr_copy(copy, source);
         if (status == TSR_OK && copy) status = visit_copy(copy, &slab, visit, argument);
         tsr_tensor_release(copy);

@@ -100,20 +100,13 @@ static tsr_status prepare(const tsr_context *ctx, tsr_survey **out)
     return tsr_arena_try(&survey->arena, allocate_ranks, survey);
 }
 
-static void name_the_call(const void *subject, char *text, size_t size)
-{
-    (void)subject;
-    snprintf(text, size, "tsr_survey_create");
-}
-
 tsr_status tsr_survey_create(tsr_context *ctx, tsr_survey **out)
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: ctx is NULL", __func__);
     tsr_survey *survey = NULL;
     tsr_status status = out ? prepare(ctx, &survey) : tsr_fail(TSR_ERR_ARGUMENT, "%s: out is NULL", __func__);
-    /* Any hash but 0 tells this call from tsr_sync(). */
-    status = tsr_agree(ctx, status, &(tsr_claim){.hash = 1, .describe = name_the_call});
-    if (status == TSR_OK && survey) status = tsr_agree(ctx, fill(ctx, survey), NULL);
+    status = tsr_agree_in(ctx, status, __func__);
+    if (status == TSR_OK && survey) status = tsr_agree_in(ctx, fill(ctx, survey), __func__);
     if (status == TSR_OK && out)
         *out = survey;
     else
@@ -172,5 +165,5 @@ tsr_status tsr_context_print_ranks(tsr_context *ctx, FILE *stream)
     TSR_TRY(tsr_survey_create(ctx, &survey));
     const tsr_status status = survey && ctx->rank == 0 ? print_ranks(survey, stream) : TSR_OK;
     tsr_survey_release(survey);
-    return tsr_agree(ctx, status, NULL);
+    return tsr_agree_in(ctx, status, __func__);
 }

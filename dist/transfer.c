@@ -52,17 +52,15 @@ static tsr_status write_block(const tsr_tensor *blank, const void *values)
     return TSR_OK;
 }
 
-static void describe_array(const void *subject, char *text, size_t size)
+static void describe_array(const void *subject, FILE *text)
 {
-    const tsr_tensor *tensor = subject;
-    snprintf(text, size, "a %s-major array of %s with shape %s",
-             tensor->store->layout->order == TSR_ROW_MAJOR ? "row" : "column", tsr_dtype_name(tensor->dtype),
-             tsr_shape_text(&tensor->view.shape).text);
+    fputs("an array for ", text);
+    tsr_print_tensor(text, subject);
 }
 
 tsr_status tsr_transfer_in(tsr_context *ctx, const char *name, tsr_status status, tsr_tensor *blank, const void *values)
 {
-    if (status != TSR_OK) return tsr_error_name(tsr_agree(ctx, status, NULL), name);
+    if (status != TSR_OK) return tsr_error_name(tsr_agree_in(ctx, status, name), name);
     tsr_claim claim = {.hash = tsr_slabs_key(blank).low, .describe = describe_array, .subject = blank};
     return tsr_error_name(tsr_agree(ctx, write_block(blank, values), &claim), name);
 }
@@ -108,7 +106,8 @@ static tsr_status read_replica(const char *name, const tsr_tensor *tensor, void 
     tsr_context *ctx = tensor->ctx;
     const void *block = NULL;
     tsr_status status = tsr_shared_read(tensor->store->local, TSR_HOST, &block);
-    if (ctx->unsettled || ctx->is_torn || !ctx->machine.all_host) status = tsr_agree(ctx, status, NULL);
+    if (ctx->unsettled || ctx->is_torn || !ctx->machine.all_host)
+        status = tsr_agree_in(ctx, status, "a read of a tensor");
     TSR_TRY(tsr_error_name(status, name));
     const tsr_storage stored = tsr_store_storage(tensor->store, TSR_ON_HOST);
     pack_view(values, block, tensor->dtype, &tensor->view, &stored, TSR_ROW_MAJOR);
@@ -165,11 +164,10 @@ static tsr_status check_readable(const tsr_tensor *tensor, const void *values)
     return tsr_tensor_check_stored(tensor);
 }
 
-static void describe_read(const void *subject, char *text, size_t size)
+static void describe_read(const void *subject, FILE *text)
 {
-    const tsr_tensor *tensor = subject;
-    snprintf(text, size, "a read of %s with shape %s", tsr_dtype_name(tensor->dtype),
-             tsr_shape_text(&tensor->view.shape).text);
+    fputs("a read of ", text);
+    tsr_print_tensor(text, subject);
 }
 
 static tsr_status agree_to_read(const char *name, tsr_status status, const tsr_tensor *tensor)

@@ -103,10 +103,12 @@ tsr_status tsr_binding_create(tsr_context *ctx, const tsr_context_options *optio
     tsr_request request = {0};
     tsr_status status = join_node(ctx, &here);
     if (status == TSR_OK) status = prepare(ctx, options, &request);
-    status = tsr_agree(ctx, status, NULL);
-    if (status == TSR_OK) status = tsr_agree(ctx, choose_on_node(&here, &request, ctx->binding), NULL);
+    static const char call[] = "tsr_context_create";
+    status = tsr_agree_in(ctx, status, call);
+    if (status == TSR_OK) status = tsr_agree_in(ctx, choose_on_node(&here, &request, ctx->binding), call);
     if (status == TSR_OK)
-        status = tsr_agree(ctx, open_device(ctx, &request.candidates[ctx->binding->choice.candidate], options), NULL);
+        status =
+            tsr_agree_in(ctx, open_device(ctx, &request.candidates[ctx->binding->choice.candidate], options), call);
     if (status == TSR_OK) tsr_device_limit_memory(ctx->device, options->memory_limit, here.ranks);
     if (here.comm != MPI_COMM_NULL) MPI_Comm_free(&here.comm);
     free(here.requests);

@@ -58,7 +58,7 @@ static tsr_status publish(tsr_context *ctx, tsr_status status, tsr_dtype dtype, 
 {
     tsr_tensor *tensor = NULL;
     if (status == TSR_OK) status = tsr_tensor_create_blank(ctx, dtype, layout, &tensor);
-    status = tsr_agree(ctx, status, NULL);
+    status = tsr_agree_in(ctx, status, "a tensor in the caller's memory");
     if (status == TSR_OK && backing) status = agree_on_backing(backing, layout);
     if (status == TSR_OK && tensor && out) {
         tensor->store->backing = backing;

@@ -214,6 +214,18 @@ static tsr_status hand_over_cycles(const cyclic *job, bool into_tensor, const in
         &(tsr_handover){job->matrix, into_tensor, has_elements ? &box : NULL, local, options, route_cycles, job});
 }
 
+typedef struct copy {
+    const char *name;
+    const tsr_tensor *matrix;
+} copy;
+
+static void describe_copy(const void *subject, FILE *text)
+{
+    const copy *self = subject;
+    fprintf(text, "%s of ", self->name);
+    tsr_print_tensor(text, self->matrix);
+}
+
 static tsr_status copy_cyclic(const char *name, const tsr_tensor *matrix, bool into_tensor, const int *descriptor,
                               member own, void *local)
 {
@@ -223,10 +235,10 @@ static tsr_status copy_cyclic(const char *name, const tsr_tensor *matrix, bool i
     tsr_status status = tsr_tensor_check_blocks(matrix, into_tensor);
     if (status == TSR_OK && own.position[0] >= 0) status = read_member(matrix, descriptor, &own);
     int64_t *table = NULL;
-    tsr_claim claim = {.hash = tsr_slabs_key(matrix).low + into_tensor};
+    tsr_claim claim = {tsr_slabs_key(matrix).low + into_tensor, describe_copy, .subject = &(copy){name, matrix}};
     status = tsr_words_gather(ctx, status, &claim, sizeof own / sizeof *table, (const int64_t *)&own, &table);
     cyclic job = {matrix, (const member *)table, NULL};
-    if (status == TSR_OK) status = tsr_agree(ctx, check_grid(&job), NULL);
+    if (status == TSR_OK) status = tsr_agree_in(ctx, check_grid(&job), name);
     if (status == TSR_OK) status = hand_over_cycles(&job, into_tensor, descriptor, local);
     free(table);
     return tsr_error_name(status, name);

@@ -90,9 +90,8 @@ static tsr_status read_own(census *all, int64_t *corners)
     return TSR_OK;
 }
 
-static void describe_block(const void *subject, char *text, size_t size)
+static void describe_block(const census *all, char *text, size_t size)
 {
-    const census *all = subject;
     const tsr_declared_block *own = all->own;
     snprintf(text, size, "a %s-major block of %s with %d axes, %s offset, and %s%s",
              own->order == TSR_ROW_MAJOR ? "row" : "column", own->contents, own->ndim, own->offset ? "an" : "no",
@@ -263,13 +262,11 @@ tsr_status tsr_blocks_agree(tsr_context *ctx, tsr_status status, const tsr_decla
     char words[2 * sizeof(tsr_label)] = "";
     if (status == TSR_OK) status = read_own(&all, corners);
     if (status == TSR_OK) describe_block(&all, words, sizeof words);
-    tsr_hash hash = {0};
-    tsr_hash_bytes(&hash, words, strlen(words));
-    tsr_claim claim = {.hash = hash.low, .describe = describe_block, .subject = &all};
+    tsr_claim claim = tsr_claim_of_words(words);
     status = tsr_words_gather(ctx, status, &claim, status == TSR_OK ? 2 * block->ndim : 0, corners, &all.table);
 
     tsr_layout *layout = NULL;
-    if (status == TSR_OK) status = tsr_agree(ctx, make_layout(&all, &layout), NULL);
+    if (status == TSR_OK) status = tsr_agree_in(ctx, make_layout(&all, &layout), "a layout of the ranks' own blocks");
     if (status == TSR_OK && layout) status = check_covered(layout);
     free(all.table);
     if (status == TSR_OK)

@@ -89,14 +89,16 @@ static tsr_status run_rounds(request *job)
     return tsr_backings_settle(ctx, status);
 }
 
-static void describe_request(const void *subject, char *text, size_t size)
+static void describe_request(const void *subject, FILE *text)
 {
     const request *job = subject;
-    char root[32] = "boxes";
-    if (job->root >= 0) snprintf(root, sizeof root, "rank %d", job->root);
-    snprintf(text, size, "a %s-major copy of %s with shape %s %s %s", job->order == TSR_ROW_MAJOR ? "row" : "column",
-             tsr_dtype_name(job->tensor->dtype), tsr_shape_text(&job->tensor->view.shape).text,
-             job->into_tensor ? "from" : "to", root);
+    fprintf(text, "a %s-major copy %s ", job->order == TSR_ROW_MAJOR ? "row" : "column",
+            job->into_tensor ? "from" : "to");
+    if (job->root >= 0)
+        fprintf(text, "rank %d of ", job->root);
+    else
+        fputs("boxes of ", text);
+    tsr_print_tensor(text, job->tensor);
 }
 
 static tsr_status check_request(const request *job)

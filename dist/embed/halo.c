@@ -3,6 +3,7 @@
 
 #include "dist/embed/blocks.h"
 #include "dist/embed/ghost_routes.h"
+#include "dist/runtime/describe.h"
 #include "dist/slabs.h"
 
 struct tsr_halo {
@@ -79,20 +80,26 @@ static tsr_status fill_in(tsr_halo *halo, int count, tsr_tensor *const *tensors,
     return choose_location(halo);
 }
 
-static void describe_halo(const void *subject, char *text, size_t size)
+static void print_ghosts(FILE *text, const tsr_ghosts *ghosts)
+{
+    const tsr_store *store = ghosts->store;
+    const tsr_view whole = tsr_view_whole(&store->shape);
+    tsr_shape before = store->shape, after = store->shape;
+    memcpy(before.extent, ghosts->width[TSR_BEFORE], sizeof before.extent);
+    memcpy(after.extent, ghosts->width[TSR_AFTER], sizeof after.extent);
+    fputs("; ", text);
+    tsr_print_view(text, store->dtype, &whole, &store->shape, store);
+    fprintf(text, " with layers %s before and %s after", tsr_shape_text(&before).text, tsr_shape_text(&after).text);
+}
+
+static void describe_halo(const void *subject, FILE *text)
 {
     const tsr_halo *halo = subject;
-    tsr_shape lists[3];
-    for (int i = 0; i < 3; i++) lists[i].ndim = halo->tensors[0].store->shape.ndim;
-    for (int axis = 0; axis < lists[0].ndim; axis++) {
-        lists[0].extent[axis] = halo->tensors[0].width[TSR_BEFORE][axis];
-        lists[1].extent[axis] = halo->tensors[0].width[TSR_AFTER][axis];
-        lists[2].extent[axis] = halo->options.periodic[axis] != 0;
-    }
-    snprintf(text, size, "a halo that %s %d tensors, with layers %s before and %s after, periodic %s, %s corners",
-             halo->mode == TSR_HALO_ADD ? "adds" : "fills", halo->count, tsr_shape_text(&lists[0]).text,
-             tsr_shape_text(&lists[1]).text, tsr_shape_text(&lists[2]).text,
-             halo->options.corners ? "with" : "without");
+    tsr_shape periodic = {.ndim = halo->tensors[0].store->shape.ndim};
+    for (int axis = 0; axis < periodic.ndim; axis++) periodic.extent[axis] = halo->options.periodic[axis] != 0;
+    fprintf(text, "a halo that %s %d tensors, periodic %s, %s corners", halo->mode == TSR_HALO_ADD ? "adds" : "fills",
+            halo->count, tsr_shape_text(&periodic).text, halo->options.corners ? "with" : "without");
+    for (int i = 0; i < halo->count; i++) print_ghosts(text, &halo->tensors[i]);
 }
 
 static tsr_status agree_on_halo(tsr_context *ctx, tsr_status status, const tsr_halo *halo)
@@ -175,7 +182,7 @@ static tsr_status begin_exchange(const char *name, tsr_halo *halo, tsr_halo_mode
     if (halo->is_under_way)
         return tsr_fail(TSR_ERR_STATE, "%s: an exchange is under way; call tsr_halo_end() first", name);
     if (mode != TSR_HALO_FILL && mode != TSR_HALO_ADD)
-        return tsr_agree(halo->ctx, tsr_fail(TSR_ERR_ARGUMENT, "%s: %d is no tsr_halo_mode", name, (int)mode), NULL);
+        return tsr_agree_in(halo->ctx, tsr_fail(TSR_ERR_ARGUMENT, "%s: %d is no tsr_halo_mode", name, (int)mode), name);
     halo->mode = mode;
     if (!halo->movements[mode] || !halo->ctx->trusts_ranks) TSR_TRY(tsr_error_name(prepare_mode(halo), name));
     halo->is_under_way = true;
@@ -192,8 +199,8 @@ static tsr_status end_exchange(const char *name, tsr_halo *halo)
     tsr_context *ctx = halo->ctx;
     halo->is_under_way = false;
     run_half(halo, tsr_movement_end);
-    return tsr_context_has_peers(ctx) && !ctx->checks_every_run ? TSR_OK
-                                                                : tsr_error_name(tsr_agree(ctx, TSR_OK, NULL), name);
+    if (tsr_context_has_peers(ctx) && !ctx->checks_every_run) return TSR_OK;
+    return tsr_error_name(tsr_agree_in(ctx, TSR_OK, "the end of a halo exchange"), name);
 }
 
 tsr_status tsr_halo_begin(tsr_halo *halo, tsr_halo_mode mode)

@@ -56,12 +56,13 @@ tsr_status tsr_handover_run(const tsr_handover *handover)
     const bool into = handover->into_tensor;
     parties both = {handover, .uses = {[TENSOR] = {TSR_ON_DEVICE, true, into}, [ARRAY] = {TSR_ON_DEVICE, into, !into}}};
     tsr_movement *movement = NULL;
+    const char *call = into ? "a copy from the caller's array" : "a copy to the caller's array";
     tsr_backings_hold(ctx);
-    tsr_status status = tsr_agree(ctx, prepare_parties(&both, &movement), NULL);
+    tsr_status status = tsr_agree_in(ctx, prepare_parties(&both, &movement), call);
     const bool runs = status == TSR_OK && both.array && movement;
     if (runs) status = move(&both, movement);
     tsr_movement_release(movement);
     tsr_backing_release(both.array);
     status = tsr_backings_settle(ctx, status);
-    return runs ? tsr_agree(ctx, status, NULL) : status;
+    return runs ? tsr_agree_in(ctx, status, call) : status;
 }

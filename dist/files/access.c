@@ -11,21 +11,23 @@ tsr_status tsr_file_access_begin(tsr_file_access *access, tsr_context *ctx, cons
     return tsr_location_parse(path, &access->at);
 }
 
-static void describe(const void *subject, char *text, size_t size)
+static void describe(const void *subject, FILE *text)
 {
     const tsr_file_access *access = subject;
     tsr_shape start = {.ndim = access->box.ndim};
     memcpy(start.extent, access->box.lo, sizeof start.extent);
-    snprintf(text, size, "%s '%.200s', %s of shape %s, from %s", access->doing, access->path,
-             tsr_dtype_name(access->header.dtype), tsr_shape_text(&access->header.shape).text,
-             tsr_shape_text(&start).text);
+    fprintf(text, "%s '%s', %s of shape %s, from %s", access->doing, access->path, tsr_dtype_name(access->header.dtype),
+            tsr_shape_text(&access->header.shape).text, tsr_shape_text(&start).text);
+    if (!access->tensor) return;
+    fputs(", with the tensor ", text);
+    tsr_print_tensor(text, access->tensor);
 }
 
 tsr_status tsr_file_access_agree(const tsr_file_access *access, tsr_status status)
 {
     if (status != TSR_OK) tsr_error_set("%s '%.1000s': %s", access->doing, access->path, tsr_error_message());
     const tsr_header *header = &access->header;
-    tsr_hash hash = access->arrangement;
+    tsr_hash hash = access->tensor ? tsr_slabs_key(access->tensor) : (tsr_hash){0};
     tsr_hash_bytes(&hash, access->doing, strlen(access->doing));
     tsr_hash_bytes(&hash, access->path, strlen(access->path));
     tsr_hash_word(&hash, header->dtype);

@@ -11,8 +11,8 @@ typedef struct tsr_file_access {
     const char *path;
     tsr_location at;
     tsr_header header;
-    tsr_box box;          /* the part of the array that is used */
-    tsr_hash arrangement; /* tsr_slabs_key() of a tensor that the caller gave */
+    tsr_box box;              /* the part of the array that is used */
+    const tsr_tensor *tensor; /* the one that the caller gave, or NULL */
 } tsr_file_access;
 
 /* Fill in `at`, and clear the header and the box. Refused while a plan is being recorded. Local. */

@@ -23,15 +23,13 @@ typedef struct occasion {
     const char *doing, *name;
 } occasion;
 
-static void describe(const void *subject, char *text, size_t size)
+static void describe(const void *subject, FILE *text)
 {
     const occasion *now = subject;
     const tsr_manifest *manifest = &now->checkpoint->manifest;
-    size_t used = (size_t)snprintf(text, size, "%s '%.200s'%s%.100s, at step %" PRId64 " with %d tensors", now->doing,
-                                   now->checkpoint->folder.text, now->name[0] ? " for " : "", now->name, manifest->step,
-                                   manifest->count);
-    for (int i = 0; i < manifest->count && used < size; i++)
-        used += (size_t)snprintf(text + used, size - used, "%s%s", i ? ", " : ": ", manifest->entries[i].name);
+    fprintf(text, "%s '%s'%s%s, at step %" PRId64 " with %d tensors", now->doing, now->checkpoint->folder.text,
+            now->name[0] ? " for " : "", now->name, manifest->step, manifest->count);
+    for (int i = 0; i < manifest->count; i++) fprintf(text, "%s%s", i ? ", " : ": ", manifest->entries[i].name);
 }
 
 static tsr_status agree(const tsr_checkpoint *checkpoint, const char *doing, const char *name, tsr_status status)

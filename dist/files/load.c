@@ -104,7 +104,7 @@ tsr_status tsr_tensor_load_into(tsr_tensor *destination, const char *path, const
     if (!destination) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the destination is NULL", __func__);
     tsr_file_access access;
     tsr_status status = inspect(&access, destination->ctx, path);
-    access.arrangement = tsr_slabs_key(destination);
+    access.tensor = destination;
     if (status == TSR_OK) status = choose_box(&access, destination, start);
     TSR_TRY(tsr_file_access_agree(&access, status));
 

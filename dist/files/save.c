@@ -136,7 +136,7 @@ static tsr_status save_tensor(const tsr_tensor *tensor, const char *path, tsr_en
     tsr_status status = tsr_file_access_begin(access, ctx, "saving", path);
     access->header = (tsr_header){.dtype = tensor->dtype, .shape = tensor->view.shape, .order = TSR_ROW_MAJOR};
     access->box = tsr_box_whole(&tensor->view.shape);
-    access->arrangement = tsr_slabs_key(tensor);
+    access->tensor = tensor;
     TSR_TRY(tsr_file_access_agree(access, status));
     status = begin_draft(&save);
     if (status == TSR_OK && leads(ctx))

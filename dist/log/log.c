@@ -78,7 +78,7 @@ tsr_status tsr_log_start(tsr_context *ctx)
     if (tsr_context_has_peers(ctx)) TSR_TRY(tsr_mpi_check(MPI_Bcast(&wants, 1, MPI_INT, 0, ctx->comm), "MPI_Bcast"));
     if (!wants || ctx->is_model) return TSR_OK;
     logger *self = NULL;
-    const tsr_status status = tsr_agree(ctx, create(ctx, wants, name, &self), NULL);
+    const tsr_status status = tsr_agree_in(ctx, create(ctx, wants, name, &self), "tsr_context_create");
     if (status != TSR_OK || !self) {
         release(self);
         return status;

@@ -12,7 +12,7 @@ struct tsr_plan {
     tsr_recording *recording;
     tsr_optimization level;
     uint64_t number;   /* among the context's plans */
-    uint64_t discords; /* the context's, after the last run */
+    uint64_t discords; /* the context's, when the plan last made sure that ranks hold it alike */
     /* The next run need not compare what names hold. No tensor may decide this, since ranks may pass different ones. */
     bool is_warm;
 };
@@ -43,6 +43,7 @@ static tsr_status hand_over(tsr_status status, tsr_plan *plan, tsr_plan **out)
 {
     if (status == TSR_OK && out && plan) {
         plan->number = ++plan->ctx->plans;
+        plan->discords = plan->ctx->discords;
         *out = plan;
     } else {
         free_plan(plan);
@@ -66,11 +67,6 @@ tsr_status tsr_plan_create(tsr_context *ctx, const char *text, tsr_plan **out)
     return tsr_plan_parse(ctx, text, text ? strlen(text) : 0, NULL, out);
 }
 
-static void describe_call(const void *subject, char *text, size_t size)
-{
-    snprintf(text, size, "%s", (const char *)subject);
-}
-
 tsr_status tsr_plan_begin(tsr_context *ctx, tsr_plan **out)
 {
     if (!ctx) return null_argument(__func__, "ctx");
@@ -79,7 +75,7 @@ tsr_status tsr_plan_begin(tsr_context *ctx, tsr_plan **out)
     tsr_status status = allocate(__func__, ctx, out, &plan);
     if (plan) plan->recording = tsr_recording_create(ctx);
     if (plan && !plan->recording) status = tsr_fail(TSR_ERR_MEMORY, "%s: out of memory", __func__);
-    status = tsr_agree(ctx, status, &(tsr_claim){.hash = UINT64_MAX, .describe = describe_call, .subject = __func__});
+    status = tsr_agree_in(ctx, status, __func__);
     if (status == TSR_OK && plan) ctx->runtime->recording = plan->recording;
     return hand_over(status, plan, out);
 }
@@ -212,7 +208,7 @@ static tsr_status get_recorded(const tsr_plan *plan, const char *name, tsr_tenso
     tsr_tensor *handle = NULL;
     tsr_status status = tsr_recording_find(plan->recording, name, &found);
     if (status == TSR_OK) status = tsr_tensor_with_view(&found, &found.view, &handle);
-    status = tsr_agree(plan->ctx, status, NULL);
+    status = tsr_agree_in(plan->ctx, status, "tsr_plan_get");
     if (status == TSR_OK)
         *out = handle;
     else
@@ -227,12 +223,22 @@ static tsr_status conclude(const tsr_plan *plan, tsr_status status)
     return status;
 }
 
+/* Ranks that made different calls have taken different memory, and so would not go on to agree at the same points. */
+static void recover_from_discord(tsr_plan *plan)
+{
+    if (plan->discords == plan->ctx->discords) return;
+    plan->discords = plan->ctx->discords;
+    plan->is_warm = false;
+    if (plan->text) tsr_text_plan_recover(plan->text);
+}
+
 tsr_status tsr_plan_get(tsr_plan *plan, const char *name, tsr_tensor **out)
 {
     if (!plan) return null_argument(__func__, "the plan");
     TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
-    if (!name || !out) return tsr_agree(plan->ctx, null_argument(__func__, name ? "out" : "the name"), NULL);
+    if (!name || !out) return tsr_agree_in(plan->ctx, null_argument(__func__, name ? "out" : "the name"), __func__);
     TSR_TRY(take_name(plan, name));
+    recover_from_discord(plan);
     return conclude(plan, plan->text ? tsr_text_plan_get(plan->text, name, out) : get_recorded(plan, name, out));
 }
 
@@ -244,12 +250,12 @@ tsr_status tsr_plan_run(tsr_plan *plan)
     tsr_backings_hold(ctx);
     take_plan(plan);
     ctx->owes_agreement = !ctx->trusts_ranks;
-    const bool agrees = !plan->is_warm || plan->discords != ctx->discords;
+    recover_from_discord(plan);
+    const bool agrees = !plan->is_warm;
     const tsr_status status =
         tsr_agree_if_owed(ctx, plan->text ? tsr_text_plan_run(plan->text, plan->level, agrees)
                                           : tsr_recording_run(plan->recording, plan->level, agrees));
     plan->is_warm = ctx->follows_plan = status == TSR_OK;
-    plan->discords = ctx->discords;
     return tsr_backings_settle(ctx, conclude(plan, status));
 }
 

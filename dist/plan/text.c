@@ -12,7 +12,6 @@ struct tsr_text_plan {
     tsr_program *program;
     tsr_optimization level;
     bool lost_a_value; /* for lack of memory, on this rank, in a call that does not wait for the others */
-    uint64_t discords; /* the context's, when the program last made sure that ranks hold it alike */
 };
 
 static tsr_status run_graph(void *self, tsr_graph *graph, bool agrees)
@@ -45,11 +44,10 @@ typedef struct source {
     size_t length;
 } source;
 
-static void describe_source(const void *subject, char *text, size_t size)
+static void describe_source(const void *subject, FILE *text)
 {
     const source *program = subject;
-    snprintf(text, size, "a program of %zu bytes that starts '%.*s'", program->length,
-             (int)tsr_min64((int64_t)program->length, 200), program->text);
+    fprintf(text, "the program '%.*s'", (int)program->length, program->text);
 }
 
 tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *text, size_t length, const char *name,
@@ -59,7 +57,7 @@ tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *
     tsr_hash hash = {0};
     if (status == TSR_OK && !plan) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for a plan");
     if (status == TSR_OK) {
-        *plan = (tsr_text_plan){.ctx = ctx, .discords = ctx->discords};
+        *plan = (tsr_text_plan){.ctx = ctx};
         const tsr_runner runner = {plan,
                                    run_graph,
                                    read_store,
@@ -94,11 +92,9 @@ static tsr_status tell_later(tsr_text_plan *plan, tsr_status status)
     return status;
 }
 
-/* Ranks that made different calls have taken different memory, and so would not go on to agree at the same points. */
-static void recover_from_discord(tsr_text_plan *plan)
+void tsr_text_plan_recover(tsr_text_plan *plan)
 {
-    if (plan->discords != plan->ctx->discords) tsr_program_recover(plan->program, TSR_ERR_MISMATCH, false);
-    plan->discords = plan->ctx->discords;
+    tsr_program_recover(plan->program, TSR_ERR_MISMATCH, false);
 }
 
 /* Start a collective call, in which the other ranks hear if this one could not take a value that it was given. */
@@ -145,9 +141,9 @@ tsr_status tsr_text_plan_keep(tsr_text_plan *plan, const char *name)
     return tsr_program_keep(plan->program, name);
 }
 
-static void describe_name(const void *subject, char *text, size_t size)
+static void describe_name(const void *subject, FILE *text)
 {
-    snprintf(text, size, "tsr_plan_get of '%.100s'", (const char *)subject);
+    fprintf(text, "tsr_plan_get of '%s'", (const char *)subject);
 }
 
 tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor **out)
@@ -155,7 +151,6 @@ tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor *
     tsr_context *ctx = plan->ctx;
     tsr_hash hash = {0};
     tsr_hash_bytes(&hash, name, strlen(name));
-    recover_from_discord(plan);
     TSR_TRY(agree_to_start(plan, &(tsr_claim){.hash = hash.low, .describe = describe_name, .subject = name}));
     tsr_stored stored;
     tsr_number number;
@@ -169,7 +164,7 @@ tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor *
     tsr_tensor *handle = NULL;
     tsr_status status = tsr_store_expose(stored.store);
     if (status == TSR_OK) status = tsr_tensor_of_store(stored.store, &stored.view, &handle);
-    status = tsr_agree(ctx, status, NULL);
+    status = tsr_agree_in(ctx, status, "tsr_plan_get");
     if (status == TSR_OK)
         *out = handle;
     else
@@ -201,27 +196,24 @@ static uint64_t hash_given(const tsr_given *given)
 static void print_given(FILE *text, const tsr_given *given)
 {
     const tsr_stored *tensor = &given->tensor;
-    fprintf(text, ", %s%.32s", given->is_kept ? "kept " : "", given->name);
+    fprintf(text, ", %s%s", given->is_kept ? "kept " : "", given->name);
     if (given->number.kind != TSR_NUMBER_NONE)
         fprintf(text, " = %s as %s", tsr_number_text(given->number).text,
                 tsr_dtype_name(tsr_number_dtype(given->number)));
     if (!tensor->store) return;
     fputs(" = ", text);
     tsr_print_view(text, tensor->dtype, &tensor->view, &tensor->shape, tensor->store);
-    if (given->alias) fprintf(text, " in the memory of %.32s", given->alias);
+    if (given->alias) fprintf(text, " in the memory of %s", given->alias);
 }
 
-static void describe_given(const void *subject, char *buffer, size_t size)
+static void describe_given(const void *subject, FILE *text)
 {
     const tsr_text_plan *plan = subject;
-    FILE *text = fmemopen(buffer, size - 1, "w");
-    if (!text) return;
     fputs("program text", text);
     tsr_print_level(text, plan->level);
     tsr_given given;
     for (int i = 0; tsr_program_given(plan->program, i, &given); i++)
         if (is_given(&given)) print_given(text, &given);
-    fclose(text);
 }
 
 /* Of what the names hold, not of how they came to, so that ranks differ for as long as their plans do. */
@@ -237,7 +229,6 @@ static tsr_claim claim_given(const tsr_text_plan *plan)
 tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool agrees)
 {
     plan->level = level;
-    recover_from_discord(plan);
     if (agrees || plan->ctx->checks_every_run || tsr_program_has_grown(plan->program)) {
         tsr_claim claim = claim_given(plan);
         TSR_TRY(agree_to_start(plan, &claim));

@@ -15,6 +15,8 @@ void tsr_text_plan_release(tsr_text_plan *plan);
 
 /* Whether ranks that differ in this number could take different paths through the text. `name` may be NULL. */
 bool tsr_text_plan_steers_by(const tsr_text_plan *plan, const char *name, tsr_number value);
+/* After ranks have differed, in this plan or any other call. */
+void tsr_text_plan_recover(tsr_text_plan *plan);
 
 /* As the calls of <tessera/plan.h>, whose arguments are not NULL here. */
 tsr_status tsr_text_plan_bind(tsr_text_plan *plan, const char *name, const tsr_tensor *tensor);

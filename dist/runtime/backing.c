@@ -154,7 +154,7 @@ tsr_status tsr_backings_settle(tsr_context *ctx, tsr_status status)
     tsr_runtime *runtime = ctx->runtime;
     if (--runtime->backing_holds > 0 || !runtime->backings_in_use) return status;
     while (runtime->backings_in_use) tsr_defer(ctx, tsr_backing_settle(runtime->backings_in_use));
-    return status == TSR_OK && !tsr_context_has_peers(ctx) ? tsr_agree(ctx, TSR_OK, NULL) : status;
+    return status == TSR_OK && !tsr_context_has_peers(ctx) ? tsr_agree_in(ctx, TSR_OK, "the end of a call") : status;
 }
 
 tsr_status tsr_store_check_view(const tsr_store *store, const tsr_view *view, bool writes)

@@ -15,6 +15,17 @@ static void print_axes(FILE *text, const tsr_view *view)
     if (!is_in_order) fprintf(text, "with axes in the order %s ", tsr_shape_text(&order).text);
 }
 
+static void print_steps(FILE *text, const tsr_view *view)
+{
+    tsr_shape steps = {0};
+    bool are_ones = true;
+    for (int j = 0; j < view->stored_ndim; j++) {
+        steps.extent[steps.ndim++] = view->axis[j] < 0 ? 0 : view->step[j];
+        are_ones &= view->axis[j] < 0 || view->step[j] == 1;
+    }
+    if (!are_ones) fprintf(text, "in steps of %s ", tsr_shape_text(&steps).text);
+}
+
 void tsr_print_view(FILE *text, tsr_dtype dtype, const tsr_view *view, const tsr_shape *shape, const tsr_store *store)
 {
     fprintf(text, "%s ", tsr_dtype_name(dtype));
@@ -23,6 +34,7 @@ void tsr_print_view(FILE *text, tsr_dtype dtype, const tsr_view *view, const tsr
         memcpy(start.extent, view->offset, sizeof start.extent);
         fprintf(text, "%s ", tsr_shape_text(&view->shape).text);
         print_axes(text, view);
+        print_steps(text, view);
         fprintf(text, "from %s of ", tsr_shape_text(&start).text);
     }
     fputs((store && store->layout ? tsr_layout_text(store->layout) : tsr_shape_text(shape)).text, text);
@@ -44,15 +56,13 @@ static void print_operand(FILE *text, const tsr_graph *graph, const tsr_ref *ref
     tsr_print_view(text, ref->dtype, &ref->view, &value->shape, value->store);
 }
 
-static void describe(const void *subject, char *buffer, size_t size)
+static void describe(const void *subject, FILE *text)
 {
     const tsr_task *task = subject;
     const tsr_graph *graph = task->graph;
-    FILE *text = fmemopen(buffer, size - 1, "w");
-    if (!text) return;
     fputs(task->name, text);
     tsr_print_level(text, task->level);
-    for (int i = 0; i < graph->nodes.count && ftell(text) < (long)size; i++) {
+    for (int i = 0; i < graph->nodes.count; i++) {
         const tsr_node *node = &graph->nodes.at[i];
         fputs(i ? "; " : " with ", text);
         print_operand(text, graph, node->target);
@@ -67,7 +77,6 @@ static void describe(const void *subject, char *buffer, size_t size)
         if (axes.ndim > 0) fprintf(text, ", along axes %s", tsr_shape_text(&axes).text);
         fputc(')', text);
     }
-    fclose(text);
 }
 
 tsr_claim tsr_task_claim(const tsr_task *task, tsr_hash key)

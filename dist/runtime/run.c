@@ -111,7 +111,8 @@ static tsr_status execute(tsr_context *ctx, tsr_schedule *schedule, const tsr_ta
     tsr_defer(ctx, status);
     tsr_figures_count(schedule->figures, ctx->device->counters);
     report_addresses(schedule, task);
-    return ctx->all_know_of_failure || !tsr_context_has_peers(ctx) ? tsr_agree(ctx, TSR_OK, NULL) : TSR_OK;
+    if (tsr_context_has_peers(ctx) && !ctx->all_know_of_failure) return TSR_OK;
+    return tsr_agree_in(ctx, TSR_OK, "the end of a run");
 }
 
 static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr_hash key, tsr_schedule *known)
@@ -181,9 +182,9 @@ static bool is_warm(const tsr_context *ctx, const tsr_task *task, const tsr_sche
 
 tsr_status tsr_runtime_agree(tsr_context *ctx, tsr_status status)
 {
-    tsr_claim nothing = {0};
-    status = tsr_agree(ctx, status, &nothing);
-    ctx->runtime->workspace.epoch += (nothing.flags & TSR_FLAG_SHRANK) != 0;
+    tsr_claim claim = tsr_claim_of_words("program text");
+    status = tsr_agree(ctx, status, &claim);
+    ctx->runtime->workspace.epoch += (claim.flags & TSR_FLAG_SHRANK) != 0;
     return status;
 }
 

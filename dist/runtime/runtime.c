@@ -42,17 +42,17 @@ tsr_status tsr_refuse_recording(const tsr_context *ctx, const char *what)
                     "%s cannot be recorded in a plan; do it before tsr_plan_begin() or after tsr_plan_end()", what);
 }
 
-static void describe_counter(const void *subject, char *text, size_t size)
+static void describe_counter(const void *subject, FILE *text)
 {
-    snprintf(text, size, "tsr_context_counter of counter %d", (int)*(const tsr_counter *)subject);
+    fprintf(text, "tsr_context_counter of counter %d", (int)*(const tsr_counter *)subject);
 }
 
 /* Reading a counter leaves them all as they were. */
 static tsr_status agree_on_counter(tsr_context *ctx, tsr_counter counter)
 {
     const uint64_t before = ctx->device->counters[TSR_COUNTER_COLLECTIVES];
-    const tsr_status status =
-        tsr_agree(ctx, TSR_OK, &(tsr_claim){.hash = counter + 2ULL, .describe = describe_counter, .subject = &counter});
+    tsr_claim claim = {tsr_claim_of_words("tsr_context_counter").hash + counter, describe_counter, .subject = &counter};
+    const tsr_status status = tsr_agree(ctx, TSR_OK, &claim);
     ctx->device->counters[TSR_COUNTER_COLLECTIVES] = before;
     return status;
 }

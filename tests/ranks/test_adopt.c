@@ -359,7 +359,7 @@ static void arrays_of_one_arrangement_share_a_plan(void **state)
     (void)state;
     double arrays[3][7] = {{0, 1}, {0, 2}, {0, 0, 3}};
     /* The third differs on the last rank alone, and all ranks must still plan anew together. */
-    const int64_t shift = test_rank() == test_ranks() - 1;
+    const int64_t shift = test_is_last();
     arrays[2][1 + shift] = 3;
     tsr_tensor *tensors[3];
     for (int i = 0; i < 3; i++)

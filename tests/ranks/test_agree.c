@@ -5,11 +5,6 @@
 #include "dist/context.h"
 #include "tests/support/ranks.h"
 
-static bool is_last(void)
-{
-    return test_rank() == test_ranks() - 1;
-}
-
 /* The call gave `want` on all ranks, with one message that contains `words`. */
 static void check_same_error(tsr_status got, tsr_status want, const char *words)
 {
@@ -29,7 +24,7 @@ static void success_costs_one_collective_and_carries_a_flag(void **state)
     const uint64_t hashes[] = {0, 1, UINT64_MAX, UINT64_C(1) << 63};
     for (int i = 0; i < TEST_COUNT(hashes); i++) {
         tsr_device_reset_counters(ctx->device);
-        tsr_claim claim = {.hash = hashes[i], .flags = i % 2 && is_last()};
+        tsr_claim claim = {.hash = hashes[i], .flags = i % 2 && test_is_last()};
         check_ok(tsr_agree(ctx, TSR_OK, &claim));
         check_equal(claim.flags, i % 2);
         check_equal(tsr_device_counter(ctx->device, TSR_COUNTER_COLLECTIVES), test_ranks() > 1);
@@ -41,33 +36,34 @@ static void the_lowest_failing_rank_speaks_for_all(void **state)
     (void)state;
     for (int lowest = 0; lowest < test_ranks(); lowest++) {
         tsr_status status = TSR_OK;
-        if (is_last()) status = tsr_fail(TSR_ERR_FILE, "a later failure");
+        if (test_is_last()) status = tsr_fail(TSR_ERR_FILE, "a later failure");
         if (test_rank() == lowest) status = tsr_fail(TSR_ERR_MEMORY, "100%% full");
         char words[64] = "100% full";
         if (test_ranks() > 1) snprintf(words, sizeof words, "rank %d: 100%% full", lowest);
         tsr_claim claim = {.hash = (uint64_t)test_rank()};
         check_same_error(tsr_agree(test_context(), status, &claim), TSR_ERR_MEMORY, words);
     }
-    check_same_error(tsr_agree(test_context(), tsr_fail(TSR_ERR_SHAPE, "alike"), NULL), TSR_ERR_SHAPE, "alike");
+    check_same_error(tsr_agree_in(test_context(), tsr_fail(TSR_ERR_SHAPE, "alike"), "a test"), TSR_ERR_SHAPE, "alike");
     check_true(strcmp(tsr_error_message(), "alike") == 0);
 }
 
-static void describe_hash(const void *subject, char *text, size_t size)
+static void describe_hash(const void *subject, FILE *text)
 {
-    snprintf(text, size, "extent %d", *(const int *)subject);
+    fprintf(text, "extent %d", *(const int *)subject);
 }
 
 static void differing_claims_are_put_into_words(void **state)
 {
     (void)state;
     if (test_ranks() == 1) skip();
-    const int extent = is_last() ? 6 : 5;
+    const int extent = test_is_last() ? 6 : 5;
     tsr_claim claim = {.hash = (uint64_t)extent << 61, .describe = describe_hash, .subject = &extent};
     char words[128];
     snprintf(words, sizeof words, "rank 0 has extent 5, but rank %d has extent 6", test_ranks() - 1);
     check_same_error(tsr_agree(test_context(), TSR_OK, &claim), TSR_ERR_MISMATCH, words);
-    check_same_error(tsr_agree(test_context(), TSR_OK, is_last() ? NULL : &claim), TSR_ERR_MISMATCH, "another call");
-    claim.describe = NULL;
+    snprintf(words, sizeof words, "rank 0 has this, but rank %d has that", test_ranks() - 1);
+    check_same_error(tsr_agree_in(test_context(), TSR_OK, test_is_last() ? "that" : "this"), TSR_ERR_MISMATCH, words);
+    claim.subject = &(int){5};
     check_same_error(tsr_agree(test_context(), TSR_OK, &claim), TSR_ERR_MISMATCH, "ranks 0 and ");
     check_ok(tsr_sync(test_context()));
 }
@@ -77,8 +73,8 @@ static void the_first_deferred_failure_is_reported_once(void **state)
     (void)state;
     tsr_context *ctx = test_context();
     tsr_defer(ctx, TSR_OK);
-    if (is_last()) tsr_defer(ctx, tsr_fail(TSR_ERR_DEVICE, "the first failure"));
-    if (is_last()) tsr_defer(ctx, tsr_fail(TSR_ERR_MEMORY, "the second failure"));
+    if (test_is_last()) tsr_defer(ctx, tsr_fail(TSR_ERR_DEVICE, "the first failure"));
+    if (test_is_last()) tsr_defer(ctx, tsr_fail(TSR_ERR_MEMORY, "the second failure"));
     ctx->unsettled = true;
     check_same_error(tsr_sync(ctx), TSR_ERR_DEVICE, "the first failure");
     check_true(!ctx->unsettled);
@@ -88,7 +84,7 @@ static void the_first_deferred_failure_is_reported_once(void **state)
 static void check_refused(const tsr_context_options *on_last_rank, tsr_status status, const char *words)
 {
     tsr_context *ctx = NULL;
-    check_same_error(tsr_context_create(MPI_COMM_WORLD, is_last() ? on_last_rank : NULL, &ctx), status, words);
+    check_same_error(tsr_context_create(MPI_COMM_WORLD, test_is_last() ? on_last_rank : NULL, &ctx), status, words);
     check_true(!ctx);
 }
 
@@ -102,7 +98,8 @@ static void one_rank_with_bad_options_fails_all(void **state)
     for (int i = 0; i < TEST_COUNT(names); i++)
         check_refused(TSR_OPTIONS(tsr_context_options, .device = names[i]), TSR_ERR_ARGUMENT, names[i]);
     tsr_context *ctx = NULL;
-    check_same_error(tsr_context_create(MPI_COMM_WORLD, NULL, is_last() ? NULL : &ctx), TSR_ERR_ARGUMENT, "out is");
+    check_same_error(tsr_context_create(MPI_COMM_WORLD, NULL, test_is_last() ? NULL : &ctx), TSR_ERR_ARGUMENT,
+                     "out is");
     check_error(tsr_context_create(MPI_COMM_NULL, NULL, &ctx), TSR_ERR_ARGUMENT, "MPI_COMM_NULL");
     check_error(tsr_context_create_model(0, NULL, &ctx), TSR_ERR_ARGUMENT, "0 ranks");
 }
@@ -111,8 +108,8 @@ static void ranks_agree_on_the_machine(void **state)
 {
     (void)state;
     const tsr_context_options options = {
-        .size = sizeof options, .threads = is_last() ? 2 : 1, .memory_limit = is_last() ? 1 << 20 : 0};
-    if (is_last()) setenv("TESSERA_CHECK", "1", 1);
+        .size = sizeof options, .threads = test_is_last() ? 2 : 1, .memory_limit = test_is_last() ? 1 << 20 : 0};
+    if (test_is_last()) setenv("TESSERA_CHECK", "1", 1);
     tsr_context *ctx = NULL;
     check_ok(tsr_context_create(MPI_COMM_WORLD, &options, &ctx));
     unsetenv("TESSERA_CHECK");

@@ -15,11 +15,6 @@ static tsr_status adopt(const int64_t *shape, const int64_t *offset, const int64
     return status;
 }
 
-static bool is_last(void)
-{
-    return test_rank() == test_ranks() - 1;
-}
-
 static void gaps_and_overlaps_are_named_on_all_ranks(void **state)
 {
     (void)state;
@@ -30,23 +25,25 @@ static void gaps_and_overlaps_are_named_on_all_ranks(void **state)
     check_ok(adopt(shape, own, (int64_t[]){3, 8}, NULL));
     snprintf(words, sizeof words, "gap: no rank owns [%d:%d, 5:8] of the shape (%d, 8), and 9 elements", (int)last,
              (int)last + 3, (int)last + 3);
-    check_error(adopt(shape, own, (int64_t[]){3, is_last() ? 5 : 8}, NULL), TSR_ERR_SHAPE, words);
+    check_error(adopt(shape, own, (int64_t[]){3, test_is_last() ? 5 : 8}, NULL), TSR_ERR_SHAPE, words);
     check_error(adopt(NULL, (int64_t[]){own[0] + 1, 1}, (int64_t[]){3, 8}, NULL), TSR_ERR_SHAPE, "owns [0:1, 0:9]");
-    check_error(adopt(shape, own, (int64_t[]){3, 8 + is_last()}, NULL), TSR_ERR_SHAPE, "outside the shape");
-    check_error(adopt(shape, (int64_t[]){own[0], -is_last()}, (int64_t[]){3, 8}, NULL), TSR_ERR_SHAPE, "axis 1 is -1");
+    check_error(adopt(shape, own, (int64_t[]){3, 8 + test_is_last()}, NULL), TSR_ERR_SHAPE, "outside the shape");
+    check_error(adopt(shape, (int64_t[]){own[0], -test_is_last()}, (int64_t[]){3, 8}, NULL), TSR_ERR_SHAPE,
+                "axis 1 is -1");
     check_error(adopt(NULL, (int64_t[]){INT64_MAX, 0}, (int64_t[]){3, 8}, NULL), TSR_ERR_SHAPE, "outside any shape");
     if (test_ranks() == 1) return;
     /* As many elements as the shape has, so that counting them would not do. */
     snprintf(words, sizeof words, "of rank %d overlap in [%d:%d, 0:8]", test_ranks() - 1, (int)last - 1, (int)last);
-    check_error(adopt(shape, (int64_t[]){own[0] - is_last(), 0}, (int64_t[]){3, 8}, NULL), TSR_ERR_SHAPE, words);
+    check_error(adopt(shape, (int64_t[]){own[0] - test_is_last(), 0}, (int64_t[]){3, 8}, NULL), TSR_ERR_SHAPE, words);
     check_error(adopt(shape, (int64_t[]){0, 0}, (int64_t[]){3, 8}, NULL), TSR_ERR_SHAPE, "gap: no rank owns [3:");
-    check_error(adopt((int64_t[]){shape[0], 8 + is_last()}, own, (int64_t[]){3, 8}, NULL), TSR_ERR_MISMATCH, ", 9)");
-    check_error(adopt(shape, is_last() ? NULL : own, (int64_t[]){3, 8}, NULL), TSR_ERR_MISMATCH, "no offset");
+    check_error(adopt((int64_t[]){shape[0], 8 + test_is_last()}, own, (int64_t[]){3, 8}, NULL), TSR_ERR_MISMATCH,
+                ", 9)");
+    check_error(adopt(shape, test_is_last() ? NULL : own, (int64_t[]){3, 8}, NULL), TSR_ERR_MISMATCH, "no offset");
 }
 
 /* The last rank alone gets the options wrong. */
 #define ADOPT_WITH(...)                                                                                                \
-    adopt(NULL, NULL, (int64_t[]){3, 8}, is_last() ? TSR_OPTIONS(tsr_adopt_options, __VA_ARGS__) : NULL)
+    adopt(NULL, NULL, (int64_t[]){3, 8}, test_is_last() ? TSR_OPTIONS(tsr_adopt_options, __VA_ARGS__) : NULL)
 
 static void one_ranks_bad_array_is_refused_on_all(void **state)
 {
@@ -59,22 +56,25 @@ static void one_ranks_bad_array_is_refused_on_all(void **state)
     check_error(ADOPT_WITH(.ghosts_before = {0, -1}), TSR_ERR_ARGUMENT, "-1 ghost layers");
     check_error(ADOPT_WITH(.start = INT64_MAX), TSR_ERR_ARGUMENT, "no array can start");
     check_error(ADOPT_WITH(.location = 7), TSR_ERR_ARGUMENT, "7 is no location");
-    check_error(adopt(NULL, NULL, is_last() ? NULL : (int64_t[]){3, 8}, NULL), TSR_ERR_ARGUMENT, "extents");
+    check_error(adopt(NULL, NULL, test_is_last() ? NULL : (int64_t[]){3, 8}, NULL), TSR_ERR_ARGUMENT, "extents");
 
     double memory[3];
     tsr_tensor *untouched = (tsr_tensor *)memory;
     tsr_context *ctx = test_context();
     const int64_t two = 2;
-    check_error(tsr_tensor_adopt(ctx, TSR_FLOAT64, 1, NULL, NULL, &two, is_last() ? NULL : memory, NULL, &untouched),
-                TSR_ERR_ARGUMENT, "the data is NULL");
-    check_error(tsr_tensor_adopt(ctx, TSR_FLOAT64, 1, NULL, NULL, &two, (char *)memory + is_last(), NULL, &untouched),
-                TSR_ERR_ARGUMENT, "not aligned to 8");
-    check_error(tsr_tensor_adopt(ctx, TSR_FLOAT64, 1, NULL, NULL, &two, memory, NULL, is_last() ? NULL : &untouched),
-                TSR_ERR_ARGUMENT, "out is NULL");
+    check_error(
+        tsr_tensor_adopt(ctx, TSR_FLOAT64, 1, NULL, NULL, &two, test_is_last() ? NULL : memory, NULL, &untouched),
+        TSR_ERR_ARGUMENT, "the data is NULL");
+    check_error(
+        tsr_tensor_adopt(ctx, TSR_FLOAT64, 1, NULL, NULL, &two, (char *)memory + test_is_last(), NULL, &untouched),
+        TSR_ERR_ARGUMENT, "not aligned to 8");
+    check_error(
+        tsr_tensor_adopt(ctx, TSR_FLOAT64, 1, NULL, NULL, &two, memory, NULL, test_is_last() ? NULL : &untouched),
+        TSR_ERR_ARGUMENT, "out is NULL");
     if (test_ranks() > 1)
-        check_error(
-            tsr_tensor_adopt(ctx, is_last() ? TSR_INT64 : TSR_FLOAT64, 1, NULL, NULL, &two, memory, NULL, &untouched),
-            TSR_ERR_MISMATCH, "int64");
+        check_error(tsr_tensor_adopt(ctx, test_is_last() ? TSR_INT64 : TSR_FLOAT64, 1, NULL, NULL, &two, memory, NULL,
+                                     &untouched),
+                    TSR_ERR_MISMATCH, "int64");
     check_true(untouched == (tsr_tensor *)memory);
 }
 

@@ -135,7 +135,7 @@ static void one_ranks_full_disk_leaves_the_earlier_file(void **state)
     struct rlimit limit;
     getrlimit(RLIMIT_FSIZE, &limit);
     signal(SIGXFSZ, SIG_IGN);
-    if (test_rank() == test_ranks() - 1) setrlimit(RLIMIT_FSIZE, &(struct rlimit){sizeof values, limit.rlim_max});
+    if (test_is_last()) setrlimit(RLIMIT_FSIZE, &(struct rlimit){sizeof values, limit.rlim_max});
     const tsr_status status = tsr_tensor_save(zeros, "a.npy");
     setrlimit(RLIMIT_FSIZE, &limit);
     check_error(status, TSR_ERR_FILE, "File too large");

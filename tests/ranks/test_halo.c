@@ -236,7 +236,7 @@ static void bad_halos_are_refused_on_all_ranks(void **state)
 {
     (void)state;
     test_random random = {4};
-    const bool is_last = test_rank() == test_ranks() - 1;
+    const bool is_last = test_is_last();
     test_field *field = ring_field(TSR_FLOAT64, 2, TSR_ON_HOST, &random);
     tsr_tensor *u = field->tensor, *bare = NULL;
     tsr_halo *halo = NULL;

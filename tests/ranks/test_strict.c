@@ -20,7 +20,7 @@ static void wrong_shapes_leave_the_destination_untouched(void **state)
     check_error(tsr_copy(fits, wide), TSR_ERR_DTYPE, "astype");
     check_error(tsr_add(fits, a, NULL), TSR_ERR_ARGUMENT, "tsr_add");
     check_error(tsr_add(NULL, a, a), TSR_ERR_ARGUMENT, "the destination");
-    check_error(tsr_add(fits, a, test_rank() == test_ranks() - 1 ? one : a), TSR_ERR_SHAPE, "(1,)");
+    check_error(tsr_add(fits, a, test_is_last() ? one : a), TSR_ERR_SHAPE, "(1,)");
     test_expect(fits, two, 0, "the destination");
     test_expect(too_long, three, 0, "the longer destination");
     test_release_all();

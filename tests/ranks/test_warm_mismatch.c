@@ -21,11 +21,6 @@ typedef struct job {
     tsr_halo *halo;
 } job;
 
-static bool odd(void)
-{
-    return test_rank() == test_ranks() - 1;
-}
-
 static void give_names(const job *self, tsr_plan *plan)
 {
     check_ok(tsr_plan_bind(plan, "u", self->u));
@@ -100,7 +95,7 @@ static void ranks_that_make_different_warm_calls_are_told(void **state)
     for (int usual = 0; usual < CALLS; usual++)
         for (int other = usual + 1; other < CALLS; other++) {
             for (int run = 0; run < 6; run++) check_ok(call(&self, run % 2 ? usual : other));
-            const tsr_status status = call(&self, odd() ? other : usual);
+            const tsr_status status = call(&self, test_is_last() ? other : usual);
             check_that(status == TSR_ERR_MISMATCH, "calls %d and %d give %d", usual, other, status);
             if (usual < TEXTS) check_ok(tsr_plan_set(self.plans[usual], "dt", tsr_number_real(2)));
             check_ok(call(&self, usual));
@@ -108,7 +103,7 @@ static void ranks_that_make_different_warm_calls_are_told(void **state)
         }
     warm_up(self.plans[1]);
     warm_up(self.plans[2]);
-    const tsr_status status = call(&self, odd() ? 2 : 1);
+    const tsr_status status = call(&self, test_is_last() ? 2 : 1);
     check_error(status, TSR_ERR_MISMATCH, "rank 0 has program text");
     check_error(status, TSR_ERR_MISMATCH, "maximum(");
     end_job(&self);
@@ -118,11 +113,13 @@ static void ranks_that_make_different_warm_calls_are_told(void **state)
 static const char *differ(const job *self, tsr_plan *plan, int how)
 {
     switch (how) {
-    case 0: check_ok(tsr_plan_set(plan, "dt", odd() ? tsr_number_int(3) : tsr_number_real(2))); return "dt = 3";
-    case 1: check_ok(tsr_plan_set(plan, odd() ? "other" : "dt", tsr_number_real(2))); return "other = 2";
-    case 2: check_ok(odd() ? tsr_plan_bind(plan, "u", self->s) : TSR_OK); return "u = float64 ()";
-    case 3: check_ok(odd() ? tsr_plan_optimize(plan, TSR_OPTIMIZE_NONE) : TSR_OK); return "TSR_OPTIMIZE_NONE";
-    default: check_ok(tsr_plan_set(plan, "dt", tsr_number_real(odd() ? 7.5 : 2))); return "differ";
+    case 0:
+        check_ok(tsr_plan_set(plan, "dt", test_is_last() ? tsr_number_int(3) : tsr_number_real(2)));
+        return "dt = 3";
+    case 1: check_ok(tsr_plan_set(plan, test_is_last() ? "other" : "dt", tsr_number_real(2))); return "other = 2";
+    case 2: check_ok(test_is_last() ? tsr_plan_bind(plan, "u", self->s) : TSR_OK); return "u = float64 ()";
+    case 3: check_ok(test_is_last() ? tsr_plan_optimize(plan, TSR_OPTIMIZE_NONE) : TSR_OK); return "TSR_OPTIMIZE_NONE";
+    default: check_ok(tsr_plan_set(plan, "dt", tsr_number_real(test_is_last() ? 7.5 : 2))); return "differ";
     }
 }
 
@@ -209,11 +206,12 @@ static void a_difference_that_matters_late_in_a_run_is_found_at_its_start(void *
             give_names(&self, plans[i]);
         }
         for (int i = 0; i < 4; i++) warm_up(plans[i % 2]);
-        if (how == 0) check_ok(tsr_plan_set(plans[odd()], "dt", tsr_number_real(5)));
-        if (how == 1) check_ok(tsr_plan_swap(plans[odd()], "u", "v"));
-        if (how == 2) check_ok(tsr_plan_set(plans[0], "dt", odd() ? tsr_number_complex(2, 0) : tsr_number_real(2)));
-        check_error(how == 3 ? tsr_plan_get(plans[odd()], "t", &none) : tsr_plan_run(plans[0]), TSR_ERR_MISMATCH,
-                    "ranks differ");
+        if (how == 0) check_ok(tsr_plan_set(plans[test_is_last()], "dt", tsr_number_real(5)));
+        if (how == 1) check_ok(tsr_plan_swap(plans[test_is_last()], "u", "v"));
+        if (how == 2)
+            check_ok(tsr_plan_set(plans[0], "dt", test_is_last() ? tsr_number_complex(2, 0) : tsr_number_real(2)));
+        check_error(how == 3 ? tsr_plan_get(plans[test_is_last()], "t", &none) : tsr_plan_run(plans[0]),
+                    TSR_ERR_MISMATCH, "ranks differ");
         for (int i = 0; i < 2; i++) tsr_plan_release(plans[i]);
         check_sum(&self);
     }
@@ -226,13 +224,14 @@ static void a_plan_that_failed_on_some_ranks_is_released_alike(void **state)
     if (test_ranks() == 1) skip();
     job self = start_job();
     warm_up(self.plans[0]);
-    check_error(call(&self, odd() ? SYNC : 0), TSR_ERR_MISMATCH, "another call");
+    check_error(call(&self, test_is_last() ? SYNC : 0), TSR_ERR_MISMATCH, "tsr_sync");
     warm_up(self.plans[1]);
     tsr_plan_release(self.plans[0]);
     self.plans[0] = NULL;
     check_sum(&self);
     check_ok(tsr_plan_run(self.plans[1]));
-    check_error(tsr_tensor_item(odd() ? self.u : self.s, TSR_FLOAT64, &(double){0}), TSR_ERR_SHAPE, "one element");
+    check_error(tsr_tensor_item(test_is_last() ? self.u : self.s, TSR_FLOAT64, &(double){0}), TSR_ERR_SHAPE,
+                "one element");
     end_job(&self);
 }
 
@@ -241,8 +240,9 @@ static void trust_must_be_asked_for_by_all(void **state)
     (void)state;
     if (test_ranks() == 1) skip();
     tsr_context *ctx = NULL;
-    check_error(tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .trusts_ranks = odd()), &ctx),
-                TSR_ERR_MISMATCH, "trusts its ranks");
+    check_error(
+        tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .trusts_ranks = test_is_last()), &ctx),
+        TSR_ERR_MISMATCH, "trusts its ranks");
 }
 
 int main(void)

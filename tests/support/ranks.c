@@ -23,6 +23,11 @@ int test_ranks(void)
     return ranks;
 }
 
+bool test_is_last(void)
+{
+    return test_rank() == test_ranks() - 1;
+}
+
 bool test_compares(void)
 {
     return test_ranks() > 1 && test_ranks() % 2;

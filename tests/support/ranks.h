@@ -21,6 +21,8 @@ int test_ranks_main(const char *name, const struct CMUnitTest *tests, int count)
 tsr_context *test_context(void);
 int test_rank(void);
 int test_ranks(void);
+/* Whether this is the last rank, which tests make the odd one out. */
+bool test_is_last(void);
 /* Whether that context's warm runs compare the ranks' calls. On an even number of ranks it trusts them. */
 bool test_compares(void);
 /* Whether every rank has the native device. The others compile each kernel, so there is time for fewer cases. */
