@@ -37,8 +37,8 @@ function(tessera_add_test name device)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/mpi/${name}/keep)
   list(APPEND environment OMPI_MCA_orte_top_session_dir=${PROJECT_BINARY_DIR}/mpi/${name} TESSERA_DEVICE=${device})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" LABELS ${device} SKIP_RETURN_CODE 77 TIMEOUT 300)
-  # A full run compiles for minutes on PoCL, and seven ranks that share two cores with that wait for each turn.
-  if(device STREQUAL opencl OR TEST_RANKS GREATER 4)
+  # A full run takes minutes on a device, and seven ranks that share two cores with that wait for each turn.
+  if(NOT device STREQUAL native OR TEST_RANKS GREATER 4)
     set_tests_properties(${name} PROPERTIES TIMEOUT 1200)
   endif()
   if(name MATCHES "^test_full_")
