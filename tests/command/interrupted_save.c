@@ -1,5 +1,6 @@
-/* interrupted_save RANK CALL STEP: save the file u.npy and the checkpoint "run", whose tensors hold STEP, and kill RANK
- * just before its file call number CALL. A run that gets through prints how many file calls that rank made. */
+/* interrupted_save RANK CALL STEP [FILE]: save FILE, or else u.npy and the checkpoint "run", whose tensors hold STEP,
+ * and kill RANK just before its file call number CALL. A run that gets through prints how many file calls that rank
+ * made. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <tessera/tessera.h>
@@ -15,7 +16,7 @@ static void require(tsr_status status)
 
 int main(int argc, char **argv)
 {
-    if (argc != 4) return EXIT_FAILURE;
+    if (argc != 4 && argc != 5) return EXIT_FAILURE;
     const long victim = strtol(argv[1], NULL, 10), step = strtol(argv[3], NULL, 10);
     tsr_context *ctx = NULL;
     tsr_tensor *u = NULL, *v = NULL;
@@ -29,8 +30,9 @@ int main(int argc, char **argv)
     long calls = 0;
     test_faults_watch();
     if (tsr_context_rank(ctx) == victim) test_faults_arm(TEST_KILL_AT_FILE_CALL, strtol(argv[2], NULL, 10));
-    require(tsr_checkpoint_save(ctx, "run", step, 2, (const char *[]){"u", "v"}, (const tsr_tensor *[]){u, v}));
-    require(tsr_tensor_save(u, "u.npy"));
+    if (argc == 4)
+        require(tsr_checkpoint_save(ctx, "run", step, 2, (const char *[]){"u", "v"}, (const tsr_tensor *[]){u, v}));
+    require(tsr_tensor_save(u, argc == 4 ? "u.npy" : argv[4]));
     test_faults_disarm(&calls);
     if (tsr_context_rank(ctx) == victim) printf("%ld\n", calls);
 

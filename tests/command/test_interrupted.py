@@ -1,5 +1,6 @@
 """Saves that meet a killed rank or a full disk. Checkpoints are read with NumPy alone, as docs/files.md describes."""
 
+import importlib.util
 import os
 import shlex
 import subprocess
@@ -11,6 +12,8 @@ from support import BIN, IS_OPEN_MPI, LAUNCHER, CommandTest
 
 AT_ONCE = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}
 KILLED = 137 if IS_OPEN_MPI else 9  # how the launcher reports SIGKILL
+STRIDE = 1 if os.environ.get("TESSERA_TEST_FULL") == "1" else 9
+HAS_HDF5 = os.environ.get("TESSERA_TEST_HDF5") and importlib.util.find_spec("h5py")
 
 
 def checksum(data):
@@ -41,9 +44,9 @@ class Interrupted(CommandTest):
         self.assert_same(u, np.full((300, 200), u[0, 0]))
         return step, int(u[0, 0])
 
-    def save(self, victim, call, step, status=0):
+    def save(self, victim, call, step, *file, status=0):
         options = {"ranks": 2, "program": "interrupted_save", "environment": AT_ONCE, "status": status}
-        return self.tessera(victim, call, step, **options)
+        return self.tessera(victim, call, step, *file, **options)
 
     def test_the_kept_checkpoint_of_version_1(self):
         step, arrays = self.read_checkpoint(Path(__file__).parents[1] / "data" / "checkpoint-1")
@@ -51,13 +54,12 @@ class Interrupted(CommandTest):
         self.assert_same(arrays["u"], np.arange(6).reshape(2, 3) / 4)
 
     def test_a_rank_killed_before_any_file_call(self):
-        stride = 1 if os.environ.get("TESSERA_TEST_FULL") == "1" else 9
         step = 0
         self.save(0, -1, step)
         for victim in (0, 1):
             calls = int(self.save(victim, -1, step).stdout)
             kept = set()
-            for call in range(calls - 1, -1, -stride):
+            for call in range(calls - 1, -1, -STRIDE):
                 before, step = self.whole_steps(self.folder), step + 1
                 self.save(victim, call, step, status=KILLED)
                 after = self.whole_steps(self.folder)
@@ -67,6 +69,27 @@ class Interrupted(CommandTest):
             self.assertEqual(kept, {True, False})
         self.save(0, -1, step + 1)
         self.assertEqual(len(list((self.folder / "run").glob("save-*"))), 1)
+
+    @unittest.skipUnless(HAS_HDF5, "it needs a build with HDF5, and h5py")
+    def test_a_rank_killed_while_it_replaces_a_dataset(self):
+        import h5py
+
+        with h5py.File(self.folder / "u.h5", "w") as file:
+            file["other"] = np.arange(5)
+        for victim in (0, 1):
+            held, kept = 0, set()
+            self.save(victim, -1, held, "u.h5:/u")
+            calls = int(self.save(victim, -1, held, "u.h5:/u").stdout)
+            for step, call in enumerate(range(calls - 1, -1, -STRIDE), 1):
+                self.save(victim, call, step, "u.h5:/u", status=KILLED)
+                with h5py.File(self.folder / "u.h5") as file:
+                    self.assert_same(file["other"][()], np.arange(5))
+                    u = file["u"][()]
+                self.assertIn(u[0, 0], (held, step))
+                held = u[0, 0]
+                self.assert_same(u, np.full((300, 200), held))
+                kept.add(held != step)
+            self.assertIn(True, kept)
 
     def on_small_disk(self, size, *commands):
         """Run shell commands in a file system of their own, whose files are then copied to `kept`."""
