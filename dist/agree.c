@@ -80,7 +80,8 @@ static char *put_into_words(const tsr_claim *claim)
     size_t length = 0;
     FILE *text = open_memstream(&words, &length);
     if (!text) return NULL;
-    claim->describe(claim->subject, text);
+    fputs(claim->call, text);
+    if (claim->describe) claim->describe(claim->subject, text);
     fclose(text);
     return words;
 }
@@ -109,15 +110,22 @@ static tsr_status share_difference(const tsr_context *ctx, const char *words, in
                     cure);
 }
 
+static uint64_t hash_of(const tsr_claim *claim)
+{
+    tsr_hash hash = {claim->hash, 0};
+    tsr_hash_bytes(&hash, claim->call, strlen(claim->call));
+    return hash.low;
+}
+
 static tsr_status share_mismatch(const tsr_context *ctx, const tsr_claim *claim)
 {
-    uint64_t first_hash = claim->hash;
+    uint64_t first_hash = hash_of(claim);
     TSR_TRY(broadcast(ctx, &first_hash, sizeof first_hash, 0));
-    int64_t differs = vote(ctx, claim->hash != first_hash);
+    int64_t differs = vote(ctx, hash_of(claim) != first_hash);
     TSR_TRY(take_largest(ctx, &differs, 1));
     const int other_rank = ctx->machine.ranks - (int)differs;
     char *words = ctx->rank == 0 || ctx->rank == other_rank ? put_into_words(claim) : NULL;
-    const tsr_status status = share_difference(ctx, words ? words : "a call", other_rank);
+    const tsr_status status = share_difference(ctx, words ? words : claim->call, other_rank);
     free(words);
     return status;
 }
@@ -148,7 +156,7 @@ _Static_assert((int)VOTES == (int)TSR_BALLOT_VOTES, "a ballot has a place for ea
 static void fill_in(tsr_ballot *ballot, const tsr_context *ctx, tsr_status status, const tsr_claim *claim)
 {
     ballot->votes[FAILED] = (uint64_t)vote(ctx, status != TSR_OK);
-    ballot->votes[HASH] = claim->hash;
+    ballot->votes[HASH] = hash_of(claim);
     ballot->votes[HASH_COMPLEMENT] = ~ballot->votes[HASH];
     ballot->votes[TRUSTED] = ctx->trusted;
     ballot->votes[TRUSTED_COMPLEMENT] = ~ctx->trusted;
@@ -194,22 +202,16 @@ tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
     return status;
 }
 
-static void describe_words(const void *subject, FILE *text)
+void tsr_agree_to_part(tsr_context *ctx)
 {
-    fputs(subject, text);
-}
-
-tsr_claim tsr_claim_of_words(const char *words)
-{
-    tsr_hash hash = {0};
-    tsr_hash_bytes(&hash, words, strlen(words));
-    return (tsr_claim){.hash = hash.low, .describe = describe_words, .subject = words};
-}
-
-tsr_status tsr_agree_in(tsr_context *ctx, tsr_status status, const char *call)
-{
-    tsr_claim claim = tsr_claim_of_words(call);
-    return tsr_agree(ctx, status, &claim);
+    char message[TSR_MESSAGE_SIZE];
+    snprintf(message, sizeof message, "%s", tsr_error_message());
+    for (bool differed = true; differed;) {
+        const uint64_t before = ctx->discords;
+        (void)agree(ctx, TSR_OK, &(tsr_claim){.call = "tsr_context_release"}, &(tsr_ballot){0});
+        differed = ctx->discords != before;
+    }
+    tsr_error_set("%s", message);
 }
 
 tsr_status tsr_agree_carrying(tsr_context *ctx, tsr_cargo *cargo)

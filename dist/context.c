@@ -84,16 +84,20 @@ static tsr_status equip_model(tsr_context *ctx, const tsr_context_options *optio
     return tsr_device_open(tsr_backend_native.kind, 0, &ctx->device);
 }
 
+static bool can_communicate(const tsr_context *ctx)
+{
+    int finalized = 0;
+    if (ctx->comm != MPI_COMM_NULL) MPI_Finalized(&finalized);
+    return ctx->comm != MPI_COMM_NULL && !finalized;
+}
+
 static void release_members(tsr_context *ctx)
 {
     tsr_log_finish(ctx);
     tsr_runtime_release(ctx);
     tsr_device_close(ctx->device);
     tsr_binding_release(ctx->binding);
-    if (ctx->comm == MPI_COMM_NULL) return;
-    int finalized = 0;
-    MPI_Finalized(&finalized);
-    if (finalized) return;
+    if (!can_communicate(ctx)) return;
     tsr_ballot_box_release(&ctx->ballots);
     MPI_Comm_free(&ctx->comm);
 }
@@ -101,8 +105,8 @@ static void release_members(tsr_context *ctx)
 static void describe_mode(const void *subject, FILE *text)
 {
     const tsr_context_options *options = subject;
-    fprintf(text, "a context with %s sums%s", options->reproducible ? "reproducible" : "ordinary",
-            options->trusts_ranks ? " that trusts its ranks" : "");
+    fprintf(text, " with reproducible = %d, trusts_ranks = %d and allow_tf32 = %d", options->reproducible != 0,
+            options->trusts_ranks != 0, options->allow_tf32 != 0);
 }
 
 /* Make a context from one that has only its ranks, and take over its communicator. Collective. */
@@ -113,8 +117,9 @@ static tsr_status create(tsr_context *bare, const tsr_context_options *given, ts
     tsr_context *ctx = malloc(sizeof *ctx);
     if (!ctx && status == TSR_OK) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for a context");
     bare->machine.reproducible = options.reproducible != 0;
-    const uint64_t mode = 2 * (uint64_t)bare->machine.reproducible + (options.trusts_ranks != 0);
-    status = tsr_agree(bare, status, &(tsr_claim){.hash = mode, .describe = describe_mode, .subject = &options});
+    const uint64_t mode =
+        (options.reproducible ? 1 : 0) | (options.trusts_ranks ? 2 : 0) | (options.allow_tf32 ? 4 : 0);
+    status = tsr_agree(bare, status, &(tsr_claim){"tsr_context_create", mode, describe_mode, .subject = &options});
     if (status != TSR_OK || !ctx || !out) {
         release_members(bare);
         free(ctx);
@@ -181,6 +186,7 @@ tsr_status tsr_context_create_model(int ranks, const tsr_context_options *option
 void tsr_context_release(tsr_context *ctx)
 {
     if (!ctx) return;
+    if (can_communicate(ctx)) tsr_agree_to_part(ctx);
     release_members(ctx);
     free(ctx);
 }

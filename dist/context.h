@@ -35,7 +35,7 @@ struct tsr_context {
     bool is_torn;             /* the same on all ranks: a run once failed on some, so replicas may differ */
     bool follows_plan;        /* the ranks have not agreed since a plan's run ended */
     uint64_t discords;        /* the same on all ranks: the agreements so far at which they differed */
-    uint64_t plans;           /* the same on all ranks: how many were made */
+    uint64_t plans, halos;    /* the same on all ranks: how many were made */
     bool owes_agreement;      /* a plan's run has begun, and must agree before it communicates in any other way */
     struct tsr_claim *riding; /* if not NULL, the next allreduce of the present run is that agreement */
 
@@ -85,25 +85,28 @@ enum {
     TSR_FLAG_CARRIED = 16    /* the run is under way already */
 };
 
-/* What a rank says of its arguments. */
+/* What a rank says of its call. A call's first claim covers all that decides which messages it goes on to send. */
 typedef struct tsr_claim {
-    uint64_t hash; /* must be the same on all ranks */
-    /* Put all that the hash covers into words, at any length. Called only when hashes differ. */
+    const char *call; /* its name, or what it is doing. This and the hash must be the same on all ranks. */
+    uint64_t hash;    /* of the arguments */
+    /* Go on from `call` with all that the hash covers, at any length. Called only when ranks differ. May be NULL. */
     void (*describe)(const void *subject, FILE *text);
     const void *subject;
     unsigned flags; /* those of any rank come back */
 } tsr_claim;
-
-/* A claim of just these words, which it borrows. */
-tsr_claim tsr_claim_of_words(const char *words);
 
 /* Make one outcome of every rank's status and deferred failure, in one allreduce when all is well. All ranks return
  * the status and message of the lowest rank that failed, with its number unless every rank failed alike. If none did
  * but their claims differ, that is TSR_ERR_MISMATCH, and the message says how.
  * It needs no memory, and leaves the context settled. */
 tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim);
-/* The same where there are no arguments to compare, but only which call the ranks are in. */
-tsr_status tsr_agree_in(tsr_context *ctx, tsr_status status, const char *call);
+/* The same where there are no arguments to compare. */
+static inline tsr_status tsr_agree_in(tsr_context *ctx, tsr_status status, const char *call)
+{
+    return tsr_agree(ctx, status, &(tsr_claim){.call = call});
+}
+/* Fail the calls of other ranks until all have come to release the context. The thread's message stays as it is. */
+void tsr_agree_to_part(tsr_context *ctx);
 /* The same on `ctx->riding`, which it clears, in place of the allreduce of some folds. */
 tsr_status tsr_agree_carrying(tsr_context *ctx, tsr_cargo *cargo);
 /* If the plan's run has not agreed yet, do so now. Otherwise return `status`. */

@@ -87,8 +87,7 @@ static tsr_status prepare(folding *fold, const void *value)
 static void describe(const void *subject, FILE *text)
 {
     const folding *fold = subject;
-    fputs("tsr_fold_with of ", text);
-    tsr_print_tensor(text, fold->tensor);
+    tsr_describe_tensor(fold->tensor, text);
     fputs(", from an initial value with the bytes ", text);
     for (size_t i = 0; i < tsr_dtype_size(fold->tensor->dtype); i++) fprintf(text, "%02x", fold->total.bytes[i]);
 }
@@ -101,7 +100,7 @@ tsr_status tsr_fold_with(void *value, const tsr_tensor *a, tsr_fold_function *fu
     tsr_status status = prepare(&fold, value);
     tsr_hash hash = tsr_slabs_key(a);
     tsr_hash_bytes(&hash, &fold.total, sizeof fold.total);
-    status = tsr_agree(a->ctx, status, &(tsr_claim){.hash = hash.low, .describe = describe, .subject = &fold});
+    status = tsr_agree(a->ctx, status, &(tsr_claim){__func__, hash.low, describe, .subject = &fold});
     if (status == TSR_OK && value && fold.partials) {
         status = tsr_tensor_local(a) && lies_in_order(tsr_tensor_layout(a)) ? fold_blocks(&fold)
                                                                             : tsr_slabs_visit(a, fold_piece, &fold);

@@ -43,6 +43,7 @@ tsr_hash tsr_slabs_key(const tsr_tensor *tensor)
     const tsr_layout *layout = tensor->store ? tensor->store->layout : NULL;
     tsr_hash key = layout ? layout->hash : (tsr_hash){0};
     if (layout) tsr_hash_word(&key, layout->order);
+    if (layout && tensor->store->backing) tsr_hash_bytes(&key, &tensor->store->backing->key, sizeof key);
     tsr_hash_word(&key, tensor->dtype);
     tsr_view_hash(&tensor->view, &key);
     return key;
@@ -52,6 +53,12 @@ void tsr_print_tensor(FILE *text, const tsr_tensor *tensor)
 {
     const tsr_store *store = tensor->store;
     tsr_print_view(text, tensor->dtype, &tensor->view, store ? &store->shape : &tensor->view.shape, store);
+}
+
+void tsr_describe_tensor(const void *tensor, FILE *text)
+{
+    fputs(" of ", text);
+    tsr_print_tensor(text, tensor);
 }
 
 /* Make a handle to a slab, and a blank tensor of which each rank has one piece. Local. */

@@ -21,6 +21,8 @@ tsr_box tsr_slabs_get(const tsr_slabs *slabs, int64_t index);
 tsr_hash tsr_slabs_key(const tsr_tensor *tensor);
 /* Put what that key covers into words. */
 void tsr_print_tensor(FILE *text, const tsr_tensor *tensor);
+/* For a claim of that key. */
+void tsr_describe_tensor(const void *tensor, FILE *text);
 
 /* Given this rank's piece of a slab, dense and on the host. `elements` is NULL if the piece has none. */
 typedef tsr_status tsr_piece_visitor(void *argument, const tsr_box *piece, const void *elements);

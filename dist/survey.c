@@ -100,18 +100,23 @@ static tsr_status prepare(const tsr_context *ctx, tsr_survey **out)
     return tsr_arena_try(&survey->arena, allocate_ranks, survey);
 }
 
-tsr_status tsr_survey_create(tsr_context *ctx, tsr_survey **out)
+static tsr_status create(const char *name, tsr_context *ctx, tsr_survey **out)
 {
-    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: ctx is NULL", __func__);
+    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: ctx is NULL", name);
     tsr_survey *survey = NULL;
-    tsr_status status = out ? prepare(ctx, &survey) : tsr_fail(TSR_ERR_ARGUMENT, "%s: out is NULL", __func__);
-    status = tsr_agree_in(ctx, status, __func__);
-    if (status == TSR_OK && survey) status = tsr_agree_in(ctx, fill(ctx, survey), __func__);
+    tsr_status status = out ? prepare(ctx, &survey) : tsr_fail(TSR_ERR_ARGUMENT, "%s: out is NULL", name);
+    status = tsr_agree_in(ctx, status, name);
+    if (status == TSR_OK && survey) status = tsr_agree_in(ctx, fill(ctx, survey), name);
     if (status == TSR_OK && out)
         *out = survey;
     else
         tsr_survey_release(survey);
     return status;
+}
+
+tsr_status tsr_survey_create(tsr_context *ctx, tsr_survey **out)
+{
+    return create(__func__, ctx, out);
 }
 
 void tsr_survey_release(tsr_survey *survey)
@@ -162,7 +167,7 @@ static tsr_status print_ranks(const tsr_survey *survey, FILE *stream)
 tsr_status tsr_context_print_ranks(tsr_context *ctx, FILE *stream)
 {
     tsr_survey *survey = NULL;
-    TSR_TRY(tsr_survey_create(ctx, &survey));
+    TSR_TRY(create(__func__, ctx, &survey));
     const tsr_status status = survey && ctx->rank == 0 ? print_ranks(survey, stream) : TSR_OK;
     tsr_survey_release(survey);
     return tsr_agree_in(ctx, status, __func__);

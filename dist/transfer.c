@@ -52,16 +52,10 @@ static tsr_status write_block(const tsr_tensor *blank, const void *values)
     return TSR_OK;
 }
 
-static void describe_array(const void *subject, FILE *text)
-{
-    fputs("an array for ", text);
-    tsr_print_tensor(text, subject);
-}
-
 tsr_status tsr_transfer_in(tsr_context *ctx, const char *name, tsr_status status, tsr_tensor *blank, const void *values)
 {
     if (status != TSR_OK) return tsr_error_name(tsr_agree_in(ctx, status, name), name);
-    tsr_claim claim = {.hash = tsr_slabs_key(blank).low, .describe = describe_array, .subject = blank};
+    tsr_claim claim = {name, tsr_slabs_key(blank).low, tsr_describe_tensor, .subject = blank};
     return tsr_error_name(tsr_agree(ctx, write_block(blank, values), &claim), name);
 }
 
@@ -164,16 +158,22 @@ static tsr_status check_readable(const tsr_tensor *tensor, const void *values)
     return tsr_tensor_check_stored(tensor);
 }
 
-static void describe_read(const void *subject, FILE *text)
+typedef struct reading {
+    const tsr_tensor *tensor;
+    tsr_dtype as;
+} reading;
+
+static void describe_reading(const void *subject, FILE *text)
 {
-    fputs("a read of ", text);
-    tsr_print_tensor(text, subject);
+    const reading *read = subject;
+    tsr_describe_tensor(read->tensor, text);
+    if (read->as != read->tensor->dtype) fprintf(text, ", as %s", tsr_dtype_name(read->as));
 }
 
-static tsr_status agree_to_read(const char *name, tsr_status status, const tsr_tensor *tensor)
+static tsr_status agree_to_read(const char *name, tsr_status status, reading read)
 {
-    tsr_claim claim = {.hash = tsr_slabs_key(tensor).low, .describe = describe_read, .subject = tensor};
-    return tsr_error_name(tsr_agree(tensor->ctx, status, &claim), name);
+    tsr_claim claim = {name, tsr_slabs_key(read.tensor).low + read.as, describe_reading, .subject = &read};
+    return tsr_error_name(tsr_agree(read.tensor->ctx, status, &claim), name);
 }
 
 tsr_status tsr_tensor_get(const tsr_tensor *tensor, tsr_order order, void *values)
@@ -184,7 +184,7 @@ tsr_status tsr_tensor_get(const tsr_tensor *tensor, tsr_order order, void *value
     if (status == TSR_OK) status = check_readable(tensor, values);
     tsr_tensor ordered = *tensor;
     ordered.view = in_order(tensor->view, order);
-    TSR_TRY(agree_to_read(__func__, status, &ordered));
+    TSR_TRY(agree_to_read(__func__, status, (reading){&ordered, ordered.dtype}));
     return tsr_transfer_out(__func__, &ordered, values);
 }
 
@@ -200,7 +200,8 @@ tsr_status tsr_tensor_item(const tsr_tensor *tensor, tsr_dtype dtype, void *valu
     if (status == TSR_OK) status = value ? tsr_dtype_check(dtype) : tsr_fail(TSR_ERR_ARGUMENT, "value is NULL");
     /* Straight after a plan's run it is part of the fast path, on which trusted ranks' arguments are not compared. */
     const tsr_context *ctx = tensor->ctx;
-    if (status != TSR_OK || !ctx->follows_plan || !ctx->trusts_ranks) TSR_TRY(agree_to_read(__func__, status, tensor));
+    if (status != TSR_OK || !ctx->follows_plan || !ctx->trusts_ranks)
+        TSR_TRY(agree_to_read(__func__, status, (reading){tensor, dtype}));
     if (status != TSR_OK) return status;
     TSR_TRY(tsr_transfer_out(__func__, tensor, &element));
     element = tsr_number_cast(tsr_number_from(tensor->dtype, &element), dtype);

@@ -29,6 +29,8 @@ static tsr_reduction read_reduction(tsr_call *call, tsr_reduction_kind kind, con
     tsr_compose_require(call->graph, tsr_options_read(fold->options, options, sizeof *options));
     tsr_compose_require(call->graph, tsr_dtype_check(options->dtype));
     refuse_unused(call, kind, options);
+    if (kind == TSR_REDUCE_VAR || kind == TSR_REDUCE_STD)
+        call->graph->remark = tsr_arena_format(&call->graph->arena, "ddof = %.17g", options->ddof);
     const tsr_dtype dtype = options->dtype != 0 ? options->dtype : a->dtype;
     if (kind == TSR_REDUCE_MEAN && !(tsr_dtype_kind(dtype) & TSR_KINDS_INEXACT))
         tsr_raise(&call->graph->arena, TSR_ERR_DTYPE, "a mean cannot be computed in %s; choose a float dtype",

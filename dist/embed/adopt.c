@@ -1,6 +1,7 @@
 /* Making tensors whose blocks have a backing: the caller's arrays, and Tessera's own with ghosts. */
 #include "dist/embed/blocks.h"
 #include "dist/runtime/backing.h"
+#include "dist/runtime/describe.h"
 #include "dist/tensor.h"
 #include "src/dtype.h"
 
@@ -139,6 +140,22 @@ static tsr_status read_padding(const tsr_context *ctx, const int64_t *before, co
     return TSR_OK;
 }
 
+static void describe_padding(const void *subject, FILE *text)
+{
+    const padding *pad = subject;
+    fputs(" of ", text);
+    tsr_print_layout(text, pad->layout);
+    tsr_print_layers(text, pad->layout->shape.ndim, pad->widths.ghosts_before, pad->widths.ghosts_after);
+}
+
+static tsr_status agree_on_padding(tsr_context *ctx, const char *name, tsr_status status, const padding *pad)
+{
+    tsr_hash hash = status == TSR_OK ? pad->layout->hash : (tsr_hash){0};
+    tsr_hash_bytes(&hash, pad->widths.ghosts_before, sizeof pad->widths.ghosts_before);
+    tsr_hash_bytes(&hash, pad->widths.ghosts_after, sizeof pad->widths.ghosts_after);
+    return tsr_error_name(tsr_agree(ctx, status, &(tsr_claim){name, hash.low, describe_padding, .subject = pad}), name);
+}
+
 tsr_status tsr_tensor_create_ghosted(tsr_context *ctx, tsr_dtype dtype, const tsr_layout *layout, const int64_t *before,
                                      const int64_t *after, tsr_tensor **out)
 {
@@ -147,7 +164,8 @@ tsr_status tsr_tensor_create_ghosted(tsr_context *ctx, tsr_dtype dtype, const ts
     padding pad = {.layout = layout};
     tsr_layout *padded = NULL;
     tsr_status status = out ? read_padding(ctx, before, after, &pad) : tsr_fail(TSR_ERR_ARGUMENT, "out is NULL");
-    if (status == TSR_OK) status = lay_out_padded(&pad, &padded);
+    TSR_TRY(agree_on_padding(ctx, __func__, status, &pad));
+    status = lay_out_padded(&pad, &padded);
     /* An ordinary fill touches the memory first from the threads, or on the device, that will use it. */
     tsr_tensor *zeros = NULL;
     TSR_TRY(tsr_tensor_create_filled(ctx, __func__, status, dtype, padded, (tsr_element){0}, &zeros));

@@ -177,6 +177,17 @@ static tsr_status read_member(const tsr_tensor *matrix, const int *descriptor, m
                     descriptor[DESCRIPTOR_LEADING], rows);
 }
 
+static tsr_label grid_text(const member *of)
+{
+    tsr_label label;
+    snprintf(label.text, sizeof label.text,
+             "a grid of %" PRId64 " x %" PRId64 " and blocks of %" PRId64 " x %" PRId64 ", the first at (%" PRId64
+             ", %" PRId64 ")",
+             of->grid.ranks[0], of->grid.ranks[1], of->grid.block[0], of->grid.block[1], of->grid.source[0],
+             of->grid.source[1]);
+    return label;
+}
+
 /* Every place of one grid must have one rank. Each rank looks for a rival of its own. */
 static tsr_status check_grid(cyclic *job)
 {
@@ -188,8 +199,8 @@ static tsr_status check_grid(cyclic *job)
         if (other->position[0] < 0) continue;
         if (count++ == 0) job->first = other;
         if (memcmp(&other->grid, &job->first->grid, sizeof other->grid) != 0)
-            return tsr_fail(TSR_ERR_MISMATCH, "ranks %d and %d differ in their grid, block sizes or first block",
-                            (int)(job->first - job->members), rank);
+            return tsr_fail(TSR_ERR_MISMATCH, "ranks differ: rank %d has %s, but rank %d has %s",
+                            (int)(job->first - job->members), grid_text(job->first).text, rank, grid_text(other).text);
         if (rank != ctx->rank && memcmp(other->position, own->position, sizeof own->position) == 0)
             return tsr_fail(TSR_ERR_ARGUMENT, "ranks %d and %d are both at (%" PRId64 ", %" PRId64 ") in the grid",
                             ctx->rank, rank, own->position[0], own->position[1]);
@@ -214,18 +225,6 @@ static tsr_status hand_over_cycles(const cyclic *job, bool into_tensor, const in
         &(tsr_handover){job->matrix, into_tensor, has_elements ? &box : NULL, local, options, route_cycles, job});
 }
 
-typedef struct copy {
-    const char *name;
-    const tsr_tensor *matrix;
-} copy;
-
-static void describe_copy(const void *subject, FILE *text)
-{
-    const copy *self = subject;
-    fprintf(text, "%s of ", self->name);
-    tsr_print_tensor(text, self->matrix);
-}
-
 static tsr_status copy_cyclic(const char *name, const tsr_tensor *matrix, bool into_tensor, const int *descriptor,
                               member own, void *local)
 {
@@ -235,7 +234,7 @@ static tsr_status copy_cyclic(const char *name, const tsr_tensor *matrix, bool i
     tsr_status status = tsr_tensor_check_blocks(matrix, into_tensor);
     if (status == TSR_OK && own.position[0] >= 0) status = read_member(matrix, descriptor, &own);
     int64_t *table = NULL;
-    tsr_claim claim = {tsr_slabs_key(matrix).low + into_tensor, describe_copy, .subject = &(copy){name, matrix}};
+    tsr_claim claim = {name, tsr_slabs_key(matrix).low, tsr_describe_tensor, .subject = matrix};
     status = tsr_words_gather(ctx, status, &claim, sizeof own / sizeof *table, (const int64_t *)&own, &table);
     cyclic job = {matrix, (const member *)table, NULL};
     if (status == TSR_OK) status = tsr_agree_in(ctx, check_grid(&job), name);

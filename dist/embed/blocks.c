@@ -262,7 +262,7 @@ tsr_status tsr_blocks_agree(tsr_context *ctx, tsr_status status, const tsr_decla
     char words[2 * sizeof(tsr_label)] = "";
     if (status == TSR_OK) status = read_own(&all, corners);
     if (status == TSR_OK) describe_block(&all, words, sizeof words);
-    tsr_claim claim = tsr_claim_of_words(words);
+    tsr_claim claim = {.call = words};
     status = tsr_words_gather(ctx, status, &claim, status == TSR_OK ? 2 * block->ndim : 0, corners, &all.table);
 
     tsr_layout *layout = NULL;

@@ -92,7 +92,7 @@ static tsr_status run_rounds(request *job)
 static void describe_request(const void *subject, FILE *text)
 {
     const request *job = subject;
-    fprintf(text, "a %s-major copy %s ", job->order == TSR_ROW_MAJOR ? "row" : "column",
+    fprintf(text, ", a %s-major copy %s ", job->order == TSR_ROW_MAJOR ? "row" : "column",
             job->into_tensor ? "from" : "to");
     if (job->root >= 0)
         fprintf(text, "rank %d of ", job->root);
@@ -123,7 +123,7 @@ static tsr_status serve(const char *name, tsr_status status, request job)
     memcpy(corners + ndim, job.box.hi, (size_t)ndim * sizeof *corners);
     tsr_hash hash = tsr_slabs_key(job.tensor);
     tsr_hash_word(&hash, (uint64_t)job.root << 2 | (uint64_t)(job.order != TSR_ROW_MAJOR) << 1 | job.into_tensor);
-    tsr_claim claim = {.hash = hash.low, .describe = describe_request, .subject = &job};
+    tsr_claim claim = {name, hash.low, describe_request, .subject = &job};
     status = tsr_words_gather(ctx, status, &claim, 2 * ndim, corners, &job.table);
     if (status == TSR_OK) status = run_rounds(&job);
     free(job.table);

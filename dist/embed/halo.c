@@ -1,4 +1,5 @@
 /* The public calls of the explicit halo exchange. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "dist/embed/blocks.h"
@@ -9,7 +10,8 @@
 struct tsr_halo {
     tsr_context *ctx;
     tsr_halo_options options;
-    tsr_hash key; /* of what is the same on all ranks */
+    uint64_t number; /* among the context's halos */
+    tsr_hash key;    /* of what is the same on all ranks */
     tsr_location location;
     tsr_device *host;           /* opened to work on the host beside the context's accelerator, or NULL */
     tsr_movement *movements[2]; /* by mode, once all ranks have planned it */
@@ -44,6 +46,8 @@ static tsr_status add_tensor(tsr_halo *halo, const tsr_tensor *tensor)
     TSR_TRY(tsr_ghosts_measure(ghosts, &halo->options));
     tsr_hash_word(&halo->key, tsr_slabs_key(tensor).low);
     tsr_hash_bytes(&halo->key, ghosts->width, sizeof ghosts->width);
+    for (int axis = 0; axis < tensor->view.shape.ndim; axis++)
+        tsr_hash_word(&halo->key, halo->options.periodic[axis] != 0);
     return TSR_OK;
 }
 
@@ -75,37 +79,34 @@ static tsr_status fill_in(tsr_halo *halo, int count, tsr_tensor *const *tensors,
         const tsr_status status = add_tensor(halo, tensors[i]);
         if (status != TSR_OK) return tsr_fail(status, "tensor %d: %s", i, tsr_error_message());
     }
-    for (int axis = 0; axis < TSR_MAX_NDIM; axis++) tsr_hash_word(&halo->key, halo->options.periodic[axis] != 0);
     tsr_hash_word(&halo->key, halo->options.corners != 0);
     return choose_location(halo);
 }
 
-static void print_ghosts(FILE *text, const tsr_ghosts *ghosts)
+static void print_ghosts(FILE *text, const tsr_ghosts *ghosts, const tsr_halo_options *options)
 {
     const tsr_store *store = ghosts->store;
+    tsr_shape periodic = store->shape;
+    for (int axis = 0; axis < periodic.ndim; axis++) periodic.extent[axis] = options->periodic[axis] != 0;
     const tsr_view whole = tsr_view_whole(&store->shape);
-    tsr_shape before = store->shape, after = store->shape;
-    memcpy(before.extent, ghosts->width[TSR_BEFORE], sizeof before.extent);
-    memcpy(after.extent, ghosts->width[TSR_AFTER], sizeof after.extent);
-    fputs("; ", text);
+    fprintf(text, "; periodic %s", tsr_shape_text(&periodic).text);
+    tsr_print_layers(text, periodic.ndim, ghosts->width[TSR_BEFORE], ghosts->width[TSR_AFTER]);
+    fputs(" of ", text);
     tsr_print_view(text, store->dtype, &whole, &store->shape, store);
-    fprintf(text, " with layers %s before and %s after", tsr_shape_text(&before).text, tsr_shape_text(&after).text);
 }
 
 static void describe_halo(const void *subject, FILE *text)
 {
     const tsr_halo *halo = subject;
-    tsr_shape periodic = {.ndim = halo->tensors[0].store->shape.ndim};
-    for (int axis = 0; axis < periodic.ndim; axis++) periodic.extent[axis] = halo->options.periodic[axis] != 0;
-    fprintf(text, "a halo that %s %d tensors, periodic %s, %s corners", halo->mode == TSR_HALO_ADD ? "adds" : "fills",
-            halo->count, tsr_shape_text(&periodic).text, halo->options.corners ? "with" : "without");
-    for (int i = 0; i < halo->count; i++) print_ghosts(text, &halo->tensors[i]);
+    fprintf(text, " with halo number %" PRIu64 ", of %d tensors, %s corners", halo->number, halo->count,
+            halo->options.corners ? "with" : "without");
+    for (int i = 0; i < halo->count; i++) print_ghosts(text, &halo->tensors[i], &halo->options);
 }
 
-static tsr_status agree_on_halo(tsr_context *ctx, tsr_status status, const tsr_halo *halo)
+static tsr_status agree_on_halo(tsr_context *ctx, tsr_status status, const char *call, const tsr_halo *halo)
 {
-    const uint64_t hash = halo ? halo->key.low + halo->mode : 0;
-    return tsr_agree(ctx, status, &(tsr_claim){.hash = hash, .describe = describe_halo, .subject = halo});
+    return tsr_agree(ctx, status,
+                     &(tsr_claim){call, halo ? halo->key.low + halo->number : 0, describe_halo, .subject = halo});
 }
 
 tsr_status tsr_halo_create(int count, tsr_tensor *const *tensors, const tsr_halo_options *options, tsr_halo **out)
@@ -118,9 +119,11 @@ tsr_status tsr_halo_create(int count, tsr_tensor *const *tensors, const tsr_halo
     tsr_status status = halo ? TSR_OK : tsr_fail(TSR_ERR_MEMORY, "out of memory for a halo");
     if (halo) {
         halo->ctx = ctx;
+        halo->number = ctx->halos + 1;
         status = out ? fill_in(halo, count, tensors, options) : tsr_fail(TSR_ERR_ARGUMENT, "out is NULL");
     }
-    status = agree_on_halo(ctx, status, halo);
+    status = agree_on_halo(ctx, status, __func__, halo);
+    ctx->halos += status == TSR_OK;
     if (status == TSR_OK && out)
         *out = halo;
     else
@@ -151,7 +154,8 @@ static tsr_status prepare_mode(tsr_halo *halo)
                                       route_tensors, halo};
     tsr_movement *made = NULL;
     tsr_status status = halo->movements[halo->mode] ? TSR_OK : tsr_movement_create(ctx, &setup, &made);
-    status = agree_on_halo(ctx, status, halo);
+    status = agree_on_halo(ctx, status, halo->mode == TSR_HALO_ADD ? "an exchange that adds" : "an exchange that fills",
+                           halo);
     if (status != TSR_OK)
         tsr_movement_release(made);
     else if (made)
@@ -175,14 +179,19 @@ static void run_half(tsr_halo *halo, tsr_status (*half)(tsr_movement *, tsr_stat
     ctx->unsettled = true;
 }
 
+static tsr_status refuse(const tsr_halo *halo, const char *name, tsr_status status)
+{
+    return tsr_error_name(tsr_agree_in(halo->ctx, status, name), name);
+}
+
 static tsr_status begin_exchange(const char *name, tsr_halo *halo, tsr_halo_mode mode)
 {
     if (!halo) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the halo is NULL", name);
     TSR_TRY(tsr_require_data(halo->ctx, name));
     if (halo->is_under_way)
-        return tsr_fail(TSR_ERR_STATE, "%s: an exchange is under way; call tsr_halo_end() first", name);
+        return refuse(halo, name, tsr_fail(TSR_ERR_STATE, "an exchange is under way; call tsr_halo_end() first"));
     if (mode != TSR_HALO_FILL && mode != TSR_HALO_ADD)
-        return tsr_agree_in(halo->ctx, tsr_fail(TSR_ERR_ARGUMENT, "%s: %d is no tsr_halo_mode", name, (int)mode), name);
+        return refuse(halo, name, tsr_fail(TSR_ERR_ARGUMENT, "%d is no tsr_halo_mode", (int)mode));
     halo->mode = mode;
     if (!halo->movements[mode] || !halo->ctx->trusts_ranks) TSR_TRY(tsr_error_name(prepare_mode(halo), name));
     halo->is_under_way = true;
@@ -195,7 +204,7 @@ static tsr_status end_exchange(const char *name, tsr_halo *halo)
 {
     if (!halo) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the halo is NULL", name);
     if (!halo->is_under_way)
-        return tsr_fail(TSR_ERR_STATE, "%s: no exchange is under way; call tsr_halo_begin() first", name);
+        return refuse(halo, name, tsr_fail(TSR_ERR_STATE, "no exchange is under way; call tsr_halo_begin() first"));
     tsr_context *ctx = halo->ctx;
     halo->is_under_way = false;
     run_half(halo, tsr_movement_end);

@@ -7,16 +7,18 @@
 
 typedef struct tsr_file_access {
     tsr_context *ctx;
-    const char *doing; /* such as "loading" */
+    const char *call, *doing; /* such as "tsr_tensor_load" and "loading" */
     const char *path;
     tsr_location at;
+    bool has_header;
     tsr_header header;
     tsr_box box;              /* the part of the array that is used */
     const tsr_tensor *tensor; /* the one that the caller gave, or NULL */
 } tsr_file_access;
 
 /* Fill in `at`, and clear the header and the box. Refused while a plan is being recorded. Local. */
-tsr_status tsr_file_access_begin(tsr_file_access *access, tsr_context *ctx, const char *doing, const char *path);
+tsr_status tsr_file_access_begin(tsr_file_access *access, tsr_context *ctx, const char *call, const char *doing,
+                                 const char *path);
 /* Name the file in the message if `status` is a failure, and agree on that, the path, the header and the box. */
 tsr_status tsr_file_access_agree(const tsr_file_access *access, tsr_status status);
 /* End a save that all ranks agreed to start, with its agreed status. After a failure, ranks wait until rank 0 has

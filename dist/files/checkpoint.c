@@ -17,18 +17,18 @@ struct tsr_checkpoint {
     tsr_manifest manifest;
 };
 
-/* One round of agreement: what the ranks are doing with a checkpoint, and to which tensor, if to one. */
+/* One round of agreement: a checkpoint, and which of its tensors, if one. */
 typedef struct occasion {
     const tsr_checkpoint *checkpoint;
-    const char *doing, *name;
+    const char *name;
 } occasion;
 
 static void describe(const void *subject, FILE *text)
 {
     const occasion *now = subject;
     const tsr_manifest *manifest = &now->checkpoint->manifest;
-    fprintf(text, "%s '%s'%s%s, at step %" PRId64 " with %d tensors", now->doing, now->checkpoint->folder.text,
-            now->name[0] ? " for " : "", now->name, manifest->step, manifest->count);
+    fprintf(text, " '%s'%s%s, at step %" PRId64 " of save %" PRIu64 " with %d tensors", now->checkpoint->folder.text,
+            now->name[0] ? " for " : "", now->name, manifest->step, manifest->generation, manifest->count);
     for (int i = 0; i < manifest->count; i++) fprintf(text, "%s%s", i ? ", " : ": ", manifest->entries[i].name);
 }
 
@@ -37,14 +37,14 @@ static tsr_status agree(const tsr_checkpoint *checkpoint, const char *doing, con
     const tsr_manifest *manifest = &checkpoint->manifest;
     if (status != TSR_OK) tsr_error_set("%s '%.1000s': %s", doing, checkpoint->folder.text, tsr_error_message());
     tsr_hash hash = {0};
-    const char *const texts[] = {doing, checkpoint->folder.text, name};
+    const char *const texts[] = {checkpoint->folder.text, name};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) tsr_hash_bytes(&hash, texts[i], strlen(texts[i]));
     tsr_hash_word(&hash, (uint64_t)manifest->step);
     tsr_hash_word(&hash, manifest->generation);
     for (int i = 0; i < manifest->count; i++)
         tsr_hash_bytes(&hash, manifest->entries[i].name, sizeof manifest->entries[i].name);
-    const occasion now = {checkpoint, doing, name};
-    return tsr_agree(checkpoint->ctx, status, &(tsr_claim){.hash = hash.low, .describe = describe, .subject = &now});
+    const occasion now = {checkpoint, name};
+    return tsr_agree(checkpoint->ctx, status, &(tsr_claim){doing, hash.low, describe, .subject = &now});
 }
 
 static tsr_status add_up(const tsr_context *ctx, uint64_t *value)

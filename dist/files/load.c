@@ -5,11 +5,12 @@
 
 #include "dist/files/access.h"
 
-static tsr_status inspect(tsr_file_access *access, tsr_context *ctx, const char *path)
+static tsr_status inspect(tsr_file_access *access, tsr_context *ctx, const char *call, const char *path)
 {
-    TSR_TRY(tsr_file_access_begin(access, ctx, "loading", path));
+    TSR_TRY(tsr_file_access_begin(access, ctx, call, "loading", path));
     tsr_header header = {0};
     TSR_TRY(access->at.format->inspect(&access->at, &header));
+    access->has_header = true;
     access->header = header;
     access->box = tsr_box_whole(&header.shape);
     return TSR_OK;
@@ -49,7 +50,7 @@ tsr_status tsr_file_inspect(tsr_context *ctx, const char *path, tsr_dtype *dtype
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
     tsr_file_access access;
-    tsr_status status = inspect(&access, ctx, path);
+    tsr_status status = inspect(&access, ctx, __func__, path);
     if (!dtype || !ndim || !shape)
         return tsr_file_access_agree(&access, tsr_fail(TSR_ERR_ARGUMENT, "%s: dtype, ndim or shape is NULL", __func__));
     TSR_TRY(tsr_file_access_agree(&access, status));
@@ -63,7 +64,7 @@ tsr_status tsr_tensor_load(tsr_context *ctx, const char *path, tsr_tensor **out)
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
     tsr_file_access access;
-    tsr_status status = inspect(&access, ctx, path);
+    tsr_status status = inspect(&access, ctx, __func__, path);
     if (!out) return tsr_file_access_agree(&access, tsr_fail(TSR_ERR_ARGUMENT, "%s: out is NULL", __func__));
     TSR_TRY(tsr_file_access_agree(&access, status));
 
@@ -103,7 +104,7 @@ tsr_status tsr_tensor_load_into(tsr_tensor *destination, const char *path, const
 {
     if (!destination) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the destination is NULL", __func__);
     tsr_file_access access;
-    tsr_status status = inspect(&access, destination->ctx, path);
+    tsr_status status = inspect(&access, destination->ctx, __func__, path);
     access.tensor = destination;
     if (status == TSR_OK) status = choose_box(&access, destination, start);
     TSR_TRY(tsr_file_access_agree(&access, status));

@@ -80,8 +80,8 @@ static bool suits_the_file(const tsr_tensor *tensor)
     return true;
 }
 
-/* Tell all ranks of the draft, and have them fill it. Collective. */
-static tsr_status fill_draft(saving *save, const tsr_tensor *tensor)
+/* Tell all ranks of the draft, and have them open it. Collective. */
+static tsr_status open_draft(saving *save)
 {
     tsr_context *ctx = save->access.ctx;
     tsr_status status = TSR_OK;
@@ -92,11 +92,15 @@ static tsr_status fill_draft(saving *save, const tsr_tensor *tensor)
     if (status == TSR_OK && save->descriptor < 0)
         status = tsr_fail_errno("open the file that rank 0 made, so the folder may not be shared by all ranks");
     status = tsr_file_access_agree(&save->access, status);
-    if (status != TSR_OK) {
-        if (save->descriptor >= 0) close(save->descriptor);
-        return status;
-    }
-    status = suits_the_file(tensor) ? write_block(save, tensor) : tsr_slabs_visit(tensor, write_piece, save);
+    if (status != TSR_OK && save->descriptor >= 0) close(save->descriptor);
+    return status;
+}
+
+static tsr_status fill_draft(saving *save, const tsr_tensor *tensor)
+{
+    const tsr_context *ctx = save->access.ctx;
+    TSR_TRY(open_draft(save));
+    tsr_status status = suits_the_file(tensor) ? write_block(save, tensor) : tsr_slabs_visit(tensor, write_piece, save);
     if (status == TSR_OK && save->checksum && ctx->rank == 0)
         status = tsr_raw_checksum(save->descriptor, 0, save->draft.offset, save->checksum);
     /* An earlier file is given up only for one that would outlast a power cut. */
@@ -122,10 +126,14 @@ tsr_status tsr_file_check_writable(tsr_context *ctx, const char *path)
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
     saving save = {0};
-    tsr_status status = tsr_file_access_begin(&save.access, ctx, "saving", path);
-    if (status == TSR_OK) status = begin_draft(&save);
-    tsr_draft_discard(&save.draft);
-    return tsr_file_access_agree(&save.access, status);
+    tsr_status status = tsr_file_access_begin(&save.access, ctx, __func__, "saving", path);
+    TSR_TRY(tsr_file_access_agree(&save.access, status));
+    if (ctx->is_model) return TSR_OK;
+    status = tsr_file_access_agree(&save.access, begin_draft(&save));
+    if (status == TSR_OK) status = open_draft(&save);
+    if (status == TSR_OK) close(save.descriptor);
+    if (leads(ctx)) tsr_draft_discard(&save.draft);
+    return status == TSR_OK ? tsr_file_access_agree(&save.access, status) : tsr_file_wait_for_removal(ctx, status);
 }
 
 static tsr_status save_tensor(const tsr_tensor *tensor, const char *path, tsr_entry *entry)
@@ -133,7 +141,8 @@ static tsr_status save_tensor(const tsr_tensor *tensor, const char *path, tsr_en
     tsr_context *ctx = tensor->ctx;
     saving save = {.checksum = entry ? &entry->checksum : NULL};
     tsr_file_access *access = &save.access;
-    tsr_status status = tsr_file_access_begin(access, ctx, "saving", path);
+    tsr_status status = tsr_file_access_begin(access, ctx, "tsr_tensor_save", "saving", path);
+    access->has_header = true;
     access->header = (tsr_header){.dtype = tensor->dtype, .shape = tensor->view.shape, .order = TSR_ROW_MAJOR};
     access->box = tsr_box_whole(&tensor->view.shape);
     access->tensor = tensor;

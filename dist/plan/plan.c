@@ -111,8 +111,12 @@ tsr_status tsr_plan_temporary(tsr_plan *plan, tsr_dtype dtype, int ndim, const i
 
 tsr_status tsr_plan_end(tsr_plan *plan)
 {
-    TSR_TRY(require_recording(__func__, plan));
-    return tsr_recording_end(plan->recording);
+    if (!plan) return null_argument(__func__, "the plan");
+    const tsr_status status = require_recording(__func__, plan);
+    tsr_recording *recording = plan->ctx->runtime->recording;
+    if (!recording) return tsr_agree_in(plan->ctx, status, __func__);
+    if (status != TSR_OK) (void)tsr_recording_spoil(recording, status); /* other ranks may be ending it */
+    return tsr_recording_end(recording);
 }
 
 void tsr_plan_release(tsr_plan *plan)
@@ -279,8 +283,9 @@ static tsr_status require_recorded(const char *function, const tsr_plan *plan)
 
 tsr_status tsr_plan_step(tsr_plan *plan, int *more)
 {
-    TSR_TRY(require_recorded(__func__, plan));
+    if (!plan) return null_argument(__func__, "the plan");
     TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
+    if (!plan->recording) return tsr_agree_in(plan->ctx, require_recorded(__func__, plan), __func__);
     bool has_more = false;
     take_plan(plan);
     TSR_TRY(tsr_recording_step(plan->recording, more ? TSR_OK : null_argument(__func__, "more"), &has_more));

@@ -98,7 +98,7 @@ tsr_status tsr_recording_end(tsr_recording *recording)
                                                      : tsr_fail(recording->refusal, "%s", recording->refusal_message);
     tsr_hash hash = {0};
     tsr_graph_hash(&recording->graph, &hash);
-    const tsr_task whole = {.name = "a recorded plan", .graph = &recording->graph};
+    const tsr_task whole = {.name = "tsr_plan_end", .graph = &recording->graph};
     tsr_claim claim = tsr_task_claim(&whole, hash);
     status = tsr_agree(recording->ctx, status, &claim);
     recording->refusal = TSR_OK;

@@ -47,7 +47,7 @@ typedef struct source {
 static void describe_source(const void *subject, FILE *text)
 {
     const source *program = subject;
-    fprintf(text, "the program '%.*s'", (int)program->length, program->text);
+    fprintf(text, " '%.*s'", (int)program->length, program->text);
 }
 
 tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *text, size_t length, const char *name,
@@ -71,7 +71,7 @@ tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *
     }
     if (status == TSR_OK) tsr_hash_bytes(&hash, text, length);
     status = tsr_agree(ctx, status,
-                       &(tsr_claim){.hash = hash.low, .describe = describe_source, .subject = &(source){text, length}});
+                       &(tsr_claim){"the program", hash.low, describe_source, .subject = &(source){text, length}});
     if (status == TSR_OK)
         *out = plan;
     else
@@ -143,7 +143,7 @@ tsr_status tsr_text_plan_keep(tsr_text_plan *plan, const char *name)
 
 static void describe_name(const void *subject, FILE *text)
 {
-    fprintf(text, "tsr_plan_get of '%s'", (const char *)subject);
+    fprintf(text, " of '%s'", (const char *)subject);
 }
 
 tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor **out)
@@ -151,7 +151,7 @@ tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor *
     tsr_context *ctx = plan->ctx;
     tsr_hash hash = {0};
     tsr_hash_bytes(&hash, name, strlen(name));
-    TSR_TRY(agree_to_start(plan, &(tsr_claim){.hash = hash.low, .describe = describe_name, .subject = name}));
+    TSR_TRY(agree_to_start(plan, &(tsr_claim){"tsr_plan_get", hash.low, describe_name, .subject = name}));
     tsr_stored stored;
     tsr_number number;
     TSR_TRY(tsr_program_get(plan->program, name, &stored, &number));
@@ -209,7 +209,6 @@ static void print_given(FILE *text, const tsr_given *given)
 static void describe_given(const void *subject, FILE *text)
 {
     const tsr_text_plan *plan = subject;
-    fputs("program text", text);
     tsr_print_level(text, plan->level);
     tsr_given given;
     for (int i = 0; tsr_program_given(plan->program, i, &given); i++)
@@ -219,7 +218,7 @@ static void describe_given(const void *subject, FILE *text)
 /* Of what the names hold, not of how they came to, so that ranks differ for as long as their plans do. */
 static tsr_claim claim_given(const tsr_text_plan *plan)
 {
-    tsr_claim claim = {.hash = plan->level, .describe = describe_given, .subject = plan};
+    tsr_claim claim = {"program text", plan->level, describe_given, .subject = plan};
     tsr_given given;
     for (int i = 0; tsr_program_given(plan->program, i, &given); i++)
         if (is_given(&given)) claim.hash += hash_given(&given);

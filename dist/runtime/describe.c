@@ -1,16 +1,23 @@
 #include "dist/runtime/describe.h"
 
 #include "dist/planner/phases.h"
+#include "dist/runtime/backing.h"
 
-/* Say which of the view's axes each stored axis follows, unless they are in order. */
+static tsr_label list(int count, const int64_t *numbers)
+{
+    tsr_shape shape = {.ndim = count};
+    memcpy(shape.extent, numbers, (size_t)count * sizeof *numbers);
+    return tsr_shape_text(&shape);
+}
+
+/* Say which of the view's axes each stored axis follows, with -1 for none, unless each follows its own. */
 static void print_axes(FILE *text, const tsr_view *view)
 {
-    tsr_shape order = {0};
+    tsr_shape order = {.ndim = view->stored_ndim};
     bool is_in_order = true;
     for (int j = 0; j < view->stored_ndim; j++) {
-        if (view->axis[j] < 0) continue;
-        is_in_order &= order.ndim == 0 || order.extent[order.ndim - 1] < view->axis[j];
-        order.extent[order.ndim++] = view->axis[j];
+        order.extent[j] = view->axis[j];
+        is_in_order &= view->axis[j] == j;
     }
     if (!is_in_order) fprintf(text, "with axes in the order %s ", tsr_shape_text(&order).text);
 }
@@ -26,18 +33,49 @@ static void print_steps(FILE *text, const tsr_view *view)
     if (!are_ones) fprintf(text, "in steps of %s ", tsr_shape_text(&steps).text);
 }
 
+static bool is_default(const tsr_layout *layout)
+{
+    tsr_layout *usual = tsr_layout_grid(layout->ranks, &layout->shape, NULL, layout->order);
+    const bool is_usual = usual && tsr_hash_equal(usual->hash, layout->hash);
+    tsr_layout_release(usual);
+    return is_usual;
+}
+
+void tsr_print_layout(FILE *text, const tsr_layout *layout)
+{
+    fputs(tsr_layout_text(layout).text, text);
+    if (tsr_layout_is_replicated(layout) || is_default(layout)) return;
+    for (int rank = 0; rank < layout->ranks; rank++) {
+        tsr_box box;
+        if (tsr_layout_box(layout, rank, &box)) fprintf(text, ", rank %d's from %s", rank, list(box.ndim, box.lo).text);
+    }
+}
+
+void tsr_print_layers(FILE *text, int ndim, const int64_t *before, const int64_t *after)
+{
+    fprintf(text, " with layers %s before and %s after", list(ndim, before).text, list(ndim, after).text);
+}
+
+static void print_backing(FILE *text, const tsr_backing *backing, int ndim)
+{
+    fputs(backing->kind == TSR_BACKING_OWNED ? ", ghosted" : ", adopted", text);
+    tsr_print_layers(text, ndim, backing->edge_ghosts[TSR_BEFORE], backing->edge_ghosts[TSR_AFTER]);
+}
+
 void tsr_print_view(FILE *text, tsr_dtype dtype, const tsr_view *view, const tsr_shape *shape, const tsr_store *store)
 {
     fprintf(text, "%s ", tsr_dtype_name(dtype));
     if (!tsr_view_is_whole(view, shape)) {
-        tsr_shape start = {.ndim = view->stored_ndim};
-        memcpy(start.extent, view->offset, sizeof start.extent);
         fprintf(text, "%s ", tsr_shape_text(&view->shape).text);
         print_axes(text, view);
         print_steps(text, view);
-        fprintf(text, "from %s of ", tsr_shape_text(&start).text);
+        fprintf(text, "from %s of ", list(view->stored_ndim, view->offset).text);
     }
-    fputs((store && store->layout ? tsr_layout_text(store->layout) : tsr_shape_text(shape)).text, text);
+    if (store && store->layout)
+        tsr_print_layout(text, store->layout);
+    else
+        fputs(tsr_shape_text(shape).text, text);
+    if (store && store->backing) print_backing(text, store->backing, shape->ndim);
 }
 
 void tsr_print_level(FILE *text, tsr_optimization level)
@@ -60,8 +98,8 @@ static void describe(const void *subject, FILE *text)
 {
     const tsr_task *task = subject;
     const tsr_graph *graph = task->graph;
-    fputs(task->name, text);
     tsr_print_level(text, task->level);
+    if (graph->remark) fprintf(text, " (%s)", graph->remark);
     for (int i = 0; i < graph->nodes.count; i++) {
         const tsr_node *node = &graph->nodes.at[i];
         fputs(i ? "; " : " with ", text);
@@ -75,6 +113,8 @@ static void describe(const void *subject, FILE *text)
         for (int axis = 0; axis < TSR_MAX_NDIM; axis++)
             if (node->axes >> axis & 1) axes.extent[axes.ndim++] = axis;
         if (axes.ndim > 0) fprintf(text, ", along axes %s", tsr_shape_text(&axes).text);
+        if (node->product.conjugate_a) fputs(", conjugate_a", text);
+        if (node->product.conjugate_b) fputs(", conjugate_b", text);
         fputc(')', text);
     }
 }
@@ -83,5 +123,5 @@ tsr_claim tsr_task_claim(const tsr_task *task, tsr_hash key)
 {
     const tsr_graph *graph = task->graph;
     tsr_hash_bytes(&key, graph->scalars.at, (size_t)graph->scalars.count * sizeof(tsr_element));
-    return (tsr_claim){.hash = key.low, .describe = describe, .subject = task};
+    return (tsr_claim){task->name, key.low, describe, .subject = task};
 }

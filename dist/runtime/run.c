@@ -182,7 +182,7 @@ static bool is_warm(const tsr_context *ctx, const tsr_task *task, const tsr_sche
 
 tsr_status tsr_runtime_agree(tsr_context *ctx, tsr_status status)
 {
-    tsr_claim claim = tsr_claim_of_words("program text");
+    tsr_claim claim = {.call = "program text"};
     status = tsr_agree(ctx, status, &claim);
     ctx->runtime->workspace.epoch += (claim.flags & TSR_FLAG_SHRANK) != 0;
     return status;

@@ -44,14 +44,14 @@ tsr_status tsr_refuse_recording(const tsr_context *ctx, const char *what)
 
 static void describe_counter(const void *subject, FILE *text)
 {
-    fprintf(text, "tsr_context_counter of counter %d", (int)*(const tsr_counter *)subject);
+    fprintf(text, " of counter %d", (int)*(const tsr_counter *)subject);
 }
 
 /* Reading a counter leaves them all as they were. */
 static tsr_status agree_on_counter(tsr_context *ctx, tsr_counter counter)
 {
     const uint64_t before = ctx->device->counters[TSR_COUNTER_COLLECTIVES];
-    tsr_claim claim = {tsr_claim_of_words("tsr_context_counter").hash + counter, describe_counter, .subject = &counter};
+    tsr_claim claim = {"tsr_context_counter", counter, describe_counter, .subject = &counter};
     const tsr_status status = tsr_agree(ctx, TSR_OK, &claim);
     ctx->device->counters[TSR_COUNTER_COLLECTIVES] = before;
     return status;

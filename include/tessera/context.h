@@ -30,7 +30,8 @@ typedef struct tsr_context_options {
     /** The caller's cudaStream_t or in-order cl_command_queue, for all of this rank's work. `device` names its kind,
      *  and the device is the queue's. It must outlast the context. For CUDA's stream 0, pass cudaStreamLegacy. */
     void *queue;
-    int allow_tf32; /**< Let cuBLAS round float32 operands to TF32, which is faster and keeps 11 bits of 24. */
+    /** Let cuBLAS round float32 operands to TF32, which is faster and keeps 11 bits of 24. The same on all ranks. */
+    int allow_tf32;
     /** Let warm plans, tsr_tensor_item() after them, and halo exchanges skip the small allreduce in which ranks compare
      *  their calls. Ranks that then differ can hang. The same on all ranks. TESSERA_CHECK=1 overrules it. */
     int trusts_ranks;
@@ -43,7 +44,8 @@ tsr_status tsr_context_create_engine(const tsr_context_options *options, tsr_con
  *  but not run, for tsr_context_explain(). It never calls MPI. Local. */
 tsr_status tsr_context_create_model(int ranks, const tsr_context_options *options, tsr_context **out);
 
-/** Release a context after its plans, tensors and layouts. NULL is allowed. Collective. */
+/** Release a context after its plans, tensors and layouts. NULL is allowed. Until all ranks have called it, the others'
+ *  collective calls on the context fail with TSR_ERR_MISMATCH. Collective. */
 void tsr_context_release(tsr_context *ctx);
 
 int tsr_context_rank(const tsr_context *ctx);

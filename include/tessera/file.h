@@ -28,8 +28,8 @@ tsr_status tsr_tensor_load_into(tsr_tensor *destination, const char *path, const
  *  The file appears whole or not at all: after a failure, what was at `path` is still there. Collective. */
 tsr_status tsr_tensor_save(const tsr_tensor *tensor, const char *path);
 
-/** Fail now if a later save to `path` could not begin, as when its folder is missing. It changes no file. Collective.
- */
+/** Fail now if a later save to `path` could not begin, as when its folder is missing on some rank. It changes no file.
+ *  Collective. */
 tsr_status tsr_file_check_writable(tsr_context *ctx, const char *path);
 
 #ifdef __cplusplus

@@ -47,7 +47,7 @@ contains
         call MPI_Comm_free(half)
         call refused(tsr_context_create_engine(other, device="abacus"), TSR_ERR_ARGUMENT, "abacus")
         if (ranks > 1) call refused(tsr_context_create(MPI_COMM_WORLD, other, trusts_ranks=rank == 0), &
-                                    TSR_ERR_MISMATCH, "trusts its ranks")
+                                    TSR_ERR_MISMATCH, "trusts_ranks = 1")
 
         call ok(tsr_context_create_model(64, other))
         call ok(tsr_tensor_create(other, TSR_FLOAT32, [4096, 4096], t))

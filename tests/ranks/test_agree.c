@@ -24,7 +24,7 @@ static void success_costs_one_collective_and_carries_a_flag(void **state)
     const uint64_t hashes[] = {0, 1, UINT64_MAX, UINT64_C(1) << 63};
     for (int i = 0; i < TEST_COUNT(hashes); i++) {
         tsr_device_reset_counters(ctx->device);
-        tsr_claim claim = {.hash = hashes[i], .flags = i % 2 && test_is_last()};
+        tsr_claim claim = {"a test", hashes[i], .flags = i % 2 && test_is_last()};
         check_ok(tsr_agree(ctx, TSR_OK, &claim));
         check_equal(claim.flags, i % 2);
         check_equal(tsr_device_counter(ctx->device, TSR_COUNTER_COLLECTIVES), test_ranks() > 1);
@@ -40,7 +40,7 @@ static void the_lowest_failing_rank_speaks_for_all(void **state)
         if (test_rank() == lowest) status = tsr_fail(TSR_ERR_MEMORY, "100%% full");
         char words[64] = "100% full";
         if (test_ranks() > 1) snprintf(words, sizeof words, "rank %d: 100%% full", lowest);
-        tsr_claim claim = {.hash = (uint64_t)test_rank()};
+        tsr_claim claim = {"a test", .hash = (uint64_t)test_rank()};
         check_same_error(tsr_agree(test_context(), status, &claim), TSR_ERR_MEMORY, words);
     }
     check_same_error(tsr_agree_in(test_context(), tsr_fail(TSR_ERR_SHAPE, "alike"), "a test"), TSR_ERR_SHAPE, "alike");
@@ -49,7 +49,7 @@ static void the_lowest_failing_rank_speaks_for_all(void **state)
 
 static void describe_hash(const void *subject, FILE *text)
 {
-    fprintf(text, "extent %d", *(const int *)subject);
+    fprintf(text, " %d", *(const int *)subject);
 }
 
 static void differing_claims_are_put_into_words(void **state)
@@ -57,7 +57,7 @@ static void differing_claims_are_put_into_words(void **state)
     (void)state;
     if (test_ranks() == 1) skip();
     const int extent = test_is_last() ? 6 : 5;
-    tsr_claim claim = {.hash = (uint64_t)extent << 61, .describe = describe_hash, .subject = &extent};
+    tsr_claim claim = {"extent", (uint64_t)extent << 61, describe_hash, .subject = &extent};
     char words[128];
     snprintf(words, sizeof words, "rank 0 has extent 5, but rank %d has extent 6", test_ranks() - 1);
     check_same_error(tsr_agree(test_context(), TSR_OK, &claim), TSR_ERR_MISMATCH, words);

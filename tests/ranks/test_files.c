@@ -155,6 +155,7 @@ static void ranks_that_see_or_name_other_files_all_fail(void **state)
         check_equal(test_rank() == 1 ? mkdir("apart", 0700) || chdir("apart") : 0, 0);
         check_error(tsr_tensor_load(test_context(), "a.npy", &loaded), TSR_ERR_FILE, "rank 1");
         check_error(tsr_tensor_save(tensor, "new.npy"), TSR_ERR_FILE, "rank 1");
+        check_error(tsr_file_check_writable(test_context(), "new.npy"), TSR_ERR_FILE, "not be shared");
         check_equal(test_rank() == 1 ? chdir(folder) || rmdir("apart") : 0, 0);
     }
     check_true(loaded == NULL);

@@ -63,7 +63,7 @@ static void copies_files_and_halos_say_which_tensor_differed(void **state)
     const tsr_slice slices[] = {{0, 4, 1}, {0, test_is_last() ? 6 : 3, test_is_last() ? 2 : 1}};
     check_ok(tsr_tensor_slice(wide, 2, slices, &part));
     double values[24] = {0};
-    check_differ(tsr_tensor_get(test_own(part), TSR_ROW_MAJOR, values), "a read of", "in steps of (1, 2)");
+    check_differ(tsr_tensor_get(test_own(part), TSR_ROW_MAJOR, values), "tsr_tensor_get of", "in steps of (1, 2)");
     check_differ(tsr_tensor_gather(part, 0, TSR_ROW_MAJOR, values), "to rank 0", "in steps of (1, 2)");
     const int descriptor[] = {1, 0, 4, 3, 2, 2, 0, 0, 4};
     check_differ(tsr_tensor_to_block_cyclic(part, descriptor, test_ranks(), 1, test_rank(), 0, values),
@@ -82,6 +82,39 @@ static void copies_files_and_halos_say_which_tensor_differed(void **state)
     tsr_halo *halo = NULL;
     check_differ(tsr_halo_create(2, (tsr_tensor *[]){ghosted[0], ghosted[1 + test_is_last()]}, NULL, &halo), "float32",
                  "int16");
+    test_release_all();
+}
+
+static void views_layouts_and_options_are_put_into_words(void **state)
+{
+    (void)state;
+    if (test_ranks() == 1) skip();
+    tsr_context *ctx = test_context(), *no_context = NULL;
+    const bool is_odd = test_is_last();
+    tsr_tensor *square = zeros(ctx, TSR_SHAPE(4, 4)), *line = NULL, *waves[2] = {0}, *none = NULL;
+    check_ok(tsr_tensor_select(square, is_odd, 0, &line));
+    check_differ(tsr_fill(test_own(line), tsr_number_int(1)), "order (-1, 0)", "order (0, -1)");
+    check_differ(tsr_var(zeros(ctx, 0, NULL), square, TSR_OPTIONS(tsr_fold_options, .ddof = is_odd)), "ddof = 0",
+                 "ddof = 1");
+    for (int i = 0; i < 2; i++) {
+        check_ok(tsr_tensor_create(ctx, TSR_COMPLEX64, TSR_SHAPE(4, 4), &waves[i]));
+        test_own(waves[i]);
+    }
+    const tsr_contract_options *options =
+        TSR_OPTIONS(tsr_contract_options, .conjugate_a = !is_odd, .conjugate_b = is_odd);
+    check_differ(tsr_matmul(waves[0], waves[1], waves[1], options), "conjugate_a", "conjugate_b");
+    check_differ(
+        tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .allow_tf32 = is_odd), &no_context),
+        "allow_tf32 = 0", "allow_tf32 = 1");
+
+    tsr_layout *layouts[2] = {0};
+    for (int i = 0; i < 2; i++) {
+        const int64_t cut = i ? 2 : 4, offset = test_rank() == 0 ? 0 : cut;
+        const int64_t extent = test_rank() == 0 ? cut : is_odd ? 6 - cut : 0;
+        check_ok(tsr_layout_from_blocks(ctx, TSR_SHAPE(6), &offset, &extent, TSR_ROW_MAJOR, &layouts[i]));
+    }
+    check_differ(tsr_tensor_create_in(ctx, TSR_INT8, layouts[is_odd], &none), "from (4,)", "from (2,)");
+    for (int i = 0; i < 2; i++) tsr_layout_release(layouts[i]);
     test_release_all();
 }
 
@@ -379,6 +412,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(direct_calls_say_what_differed),
         TEST_IN_FOLDER(copies_files_and_halos_say_which_tensor_differed),
+        cmocka_unit_test(views_layouts_and_options_are_put_into_words),
         cmocka_unit_test(long_programs_are_quoted_where_they_differ),
         cmocka_unit_test(plans_say_what_differed),
         cmocka_unit_test(warm_plans_say_which_tensor_differed),

@@ -216,7 +216,7 @@ static void bad_requests_are_refused_on_all_ranks(void **state)
     check_error(TO_CYCLIC(ranks, -1, 1, 0, 4, 3, 2, 2, 0, 0, 4), TSR_ERR_ARGUMENT, "no rank is in the grid");
     if (ranks > 1) {
         check_error(TO_CYCLIC(ranks, rank - is_last, 1, 0, 4, 3, 2, 2, 0, 0, 4), TSR_ERR_ARGUMENT, "are both at");
-        check_error(TO_CYCLIC(ranks, rank, 1, 0, 4, 3, 2 + is_last, 2, 0, 0, 4), TSR_ERR_MISMATCH, "block sizes");
+        check_error(TO_CYCLIC(ranks, rank, 1, 0, 4, 3, 2 + is_last, 2, 0, 0, 4), TSR_ERR_MISMATCH, "blocks of 3 x 2");
         check_error(tsr_tensor_gather(a, is_last, TSR_ROW_MAJOR, array), TSR_ERR_MISMATCH, "to rank 1");
     }
     check_true(array[0] == 7 && copy == NULL);

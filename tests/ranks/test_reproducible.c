@@ -504,7 +504,7 @@ static void a_long_sum_on_mixed_devices_is_exact(void **state)
     if (test_ranks() > 1)
         check_error(tsr_context_create(MPI_COMM_WORLD,
                                        TSR_OPTIONS(tsr_context_options, .reproducible = test_rank() == 1), &ctx),
-                    TSR_ERR_MISMATCH, "rank 1 has a context with reproducible sums");
+                    TSR_ERR_MISMATCH, "rank 1 has tsr_context_create with reproducible = 1");
 }
 
 int main(void)

@@ -242,7 +242,7 @@ static void trust_must_be_asked_for_by_all(void **state)
     tsr_context *ctx = NULL;
     check_error(
         tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .trusts_ranks = test_is_last()), &ctx),
-        TSR_ERR_MISMATCH, "trusts its ranks");
+        TSR_ERR_MISMATCH, "trusts_ranks = 1");
 }
 
 int main(void)
