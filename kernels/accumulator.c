@@ -148,29 +148,54 @@ static bool has_bits_below(const tsr_accumulator *sum, int place)
     return i > 0;
 }
 
-/* Rounding up may carry into the exponent, which is then right too. */
-static uint64_t round_magnitude(const tsr_accumulator *sum, tsr_float_format f, int top)
+/* What lies below the lowest digit of a quotient. */
+typedef struct fraction {
+    bool has_half, has_more;
+} fraction;
+
+/* Divide a sum that is carried and positive. Digits far below any float's last bit are left as they are, since it
+ * matters only whether they are 0. */
+static fraction divide(tsr_accumulator *sum, int top, uint64_t divisor)
 {
-    const int highest = top * TSR_DIGIT_BITS + 63 - __builtin_clzll((uint64_t)sum->digit[top]);
+    enum { DIVIDED_DIGITS = 5 };
+    __extension__ unsigned __int128 rest = 0;
+    for (int i = top; i >= 0 && i > top - DIVIDED_DIGITS; i--) {
+        rest = (rest << TSR_DIGIT_BITS) + (uint64_t)sum->digit[i];
+        sum->digit[i] = (int64_t)(rest / divisor);
+        rest %= divisor;
+    }
+    return (fraction){2 * rest >= divisor, 2 * rest % divisor != 0};
+}
+
+/* Rounding up may carry into the exponent, which is then right too. */
+static uint64_t round_magnitude(tsr_accumulator *sum, tsr_float_format f, int top, int64_t divisor)
+{
+    fraction below = divisor > 1 ? divide(sum, top, (uint64_t)divisor) : (fraction){0};
+    while (top > 0 && sum->digit[top] == 0) top--;
+    const int highest = top * TSR_DIGIT_BITS + 63 - __builtin_clzll((uint64_t)sum->digit[top] | 1);
     const int last = (int)tsr_max64(highest - f.fraction_bits, f.origin);
+    if (last > 0)
+        below =
+            (fraction){bits_from(sum, last - 1) & 1, below.has_half || below.has_more || has_bits_below(sum, last - 1)};
     uint64_t bits = ((uint64_t)(last - f.origin) << f.fraction_bits) + bits_from(sum, last);
-    if (last > 0 && bits_from(sum, last - 1) & 1) bits += bits & 1 || has_bits_below(sum, last - 1);
+    bits += below.has_half && (bits & 1 || below.has_more);
     return bits < tsr_infinity_bits(f) ? bits : tsr_infinity_bits(f);
 }
 
-static uint64_t nearest_bits(tsr_accumulator *sum, tsr_float_format f)
+static uint64_t nearest_bits(tsr_accumulator *sum, int64_t divisor, tsr_float_format f)
 {
     const uint64_t sign = (uint64_t)1 << (f.bits - 1);
     if (sum->infinities[0] && sum->infinities[1]) return tsr_infinity_bits(f) | (uint64_t)1 << (f.fraction_bits - 1);
     if (sum->infinities[0] || sum->infinities[1]) return tsr_infinity_bits(f) | (sum->infinities[1] ? sign : 0);
     const int top = carry(sum);
     if (top < 0) return 0;
-    if (sum->digit[top] > 0) return round_magnitude(sum, f, top);
+    if (sum->digit[top] > 0) return round_magnitude(sum, f, top, divisor);
     for (int i = 0; i <= top; i++) sum->digit[i] = -sum->digit[i];
-    return round_magnitude(sum, f, carry(sum)) | sign;
+    return round_magnitude(sum, f, carry(sum), divisor) | sign;
 }
 
-bool tsr_accumulator_is_certain(const tsr_accumulator *sum, const tsr_accumulator *doubt, tsr_dtype dtype)
+bool tsr_accumulator_is_certain(const tsr_accumulator *sum, const tsr_accumulator *doubt, int64_t divisor,
+                                tsr_dtype dtype)
 {
     tsr_accumulator least = *sum, most = *sum;
     for (int i = 0; i < TSR_ACCUMULATOR_DIGITS; i++) {
@@ -178,13 +203,13 @@ bool tsr_accumulator_is_certain(const tsr_accumulator *sum, const tsr_accumulato
         most.digit[i] += doubt->digit[i];
     }
     const tsr_float_format f = dtype == TSR_FLOAT64 ? tsr_binary64 : tsr_binary32;
-    return nearest_bits(&least, f) == nearest_bits(&most, f);
+    return nearest_bits(&least, divisor, f) == nearest_bits(&most, divisor, f);
 }
 
-void tsr_accumulator_round(tsr_accumulator *sum, tsr_dtype dtype, void *element)
+void tsr_accumulator_round(tsr_accumulator *sum, int64_t divisor, tsr_dtype dtype, void *element)
 {
     if (dtype == TSR_FLOAT64)
-        memcpy(element, &(uint64_t){nearest_bits(sum, tsr_binary64)}, sizeof(uint64_t));
+        memcpy(element, &(uint64_t){nearest_bits(sum, divisor, tsr_binary64)}, sizeof(uint64_t));
     else
-        memcpy(element, &(uint32_t){(uint32_t)nearest_bits(sum, tsr_binary32)}, sizeof(uint32_t));
+        memcpy(element, &(uint32_t){(uint32_t)nearest_bits(sum, divisor, tsr_binary32)}, sizeof(uint32_t));
 }

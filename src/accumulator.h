@@ -20,9 +20,11 @@ typedef struct tsr_accumulator {
 void tsr_accumulator_add(tsr_accumulator *sum, tsr_accumulator *doubt, bool is_rough, tsr_dtype dtype, int64_t count,
                          const void *elements);
 void tsr_accumulator_join(tsr_accumulator *sum, const tsr_accumulator *other);
-/* Whether all numbers within `doubt` of `sum` have the same nearest float32 or float64. */
-bool tsr_accumulator_is_certain(const tsr_accumulator *sum, const tsr_accumulator *doubt, tsr_dtype dtype);
-/* Write the nearest float32 or float64, the even one in a tie. It uses the accumulator up. */
-void tsr_accumulator_round(tsr_accumulator *sum, tsr_dtype dtype, void *element);
+/* Whether all numbers within `doubt` of `sum` give the same tsr_accumulator_round(). */
+bool tsr_accumulator_is_certain(const tsr_accumulator *sum, const tsr_accumulator *doubt, int64_t divisor,
+                                tsr_dtype dtype);
+/* Write the float32 or float64 nearest to sum / divisor, the even one in a tie. The divisor is at least 1. It uses the
+ * accumulator up. */
+void tsr_accumulator_round(tsr_accumulator *sum, int64_t divisor, tsr_dtype dtype, void *element);
 
 #endif

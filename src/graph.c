@@ -22,7 +22,8 @@ static void hash_ref(const tsr_ref *ref, tsr_hash *hash)
 
 static void hash_node(const tsr_node *node, tsr_hash *hash)
 {
-    tsr_hash_word(hash, (uint64_t)node->operand_count << 32 | node->axes << 16 | node->op << 8 | node->kind);
+    tsr_hash_word(hash, (uint64_t)node->averages << 63 | (uint64_t)node->operand_count << 32 | node->axes << 16 |
+                            node->op << 8 | node->kind);
     hash_ref(node->target, hash);
     for (int i = 0; i < node->operand_count; i++) {
         hash_ref(node->operands[i], hash);
@@ -211,7 +212,7 @@ const tsr_ref *tsr_graph_reshape(tsr_graph *graph, const tsr_ref *a, const tsr_s
     return add_node(graph, (tsr_node){TSR_NODE_RESHAPE, .target = target}, 1, &a);
 }
 
-const tsr_ref *tsr_graph_fold(tsr_graph *graph, tsr_op op, const tsr_ref *a, uint32_t axes)
+static const tsr_ref *add_fold(tsr_graph *graph, tsr_op op, const tsr_ref *a, uint32_t axes, bool averages)
 {
     check_shape(graph, &a->view.shape);
     tsr_shape shape = {0};
@@ -222,8 +223,19 @@ const tsr_ref *tsr_graph_fold(tsr_graph *graph, tsr_op op, const tsr_ref *a, uin
                               tsr_graph_scalar(graph, a->dtype, tsr_op_identity(op, a->dtype), &shape));
     axes &= (1U << a->view.shape.ndim) - 1;
     if (axes == 0) return tsr_graph_cast(graph, a->dtype, a);
-    const tsr_node node = {TSR_NODE_FOLD, op, .target = tsr_graph_value(graph, a->dtype, &shape), .axes = axes};
+    const tsr_node node = {TSR_NODE_FOLD, op, .target = tsr_graph_value(graph, a->dtype, &shape), .axes = axes,
+                           .averages = averages};
     return add_node(graph, node, 1, &a);
+}
+
+const tsr_ref *tsr_graph_fold(tsr_graph *graph, tsr_op op, const tsr_ref *a, uint32_t axes)
+{
+    return add_fold(graph, op, a, axes, false);
+}
+
+const tsr_ref *tsr_graph_exact_mean(tsr_graph *graph, const tsr_ref *a, uint32_t axes)
+{
+    return add_fold(graph, TSR_OP_ADD, a, axes, true);
 }
 
 /* The target's shape, after a check that the operands' extents agree. */

@@ -53,6 +53,7 @@ typedef struct tsr_node {
     const tsr_ref **operands;
     const tsr_box *boxes;
     uint32_t axes;
+    bool averages; /* a fold by TSR_OP_ADD divides by its count before it rounds, as only an exact sum can */
     int first_scalar;
     tsr_product product;
 } tsr_node;
@@ -104,6 +105,8 @@ const tsr_ref *tsr_graph_reshape(tsr_graph *graph, const tsr_ref *a, const tsr_s
 /* A new value of a's dtype, without the axes whose bits are set. `op` and the dtype are as for tsr_op_identity(),
  * which is what a fold of nothing gives. */
 const tsr_ref *tsr_graph_fold(tsr_graph *graph, tsr_op op, const tsr_ref *a, uint32_t axes);
+/* The same for the mean of at least one float, in a graph whose sums are exact. */
+const tsr_ref *tsr_graph_exact_mean(tsr_graph *graph, const tsr_ref *a, uint32_t axes);
 
 /* target = alpha * sum(a * b) + beta * target, with the axes grouped as `product` says; views arrange that at no cost.
  * All have one dtype, which is not float16. Alpha and beta are scalars, or NULL for 1 and for no beta.

@@ -39,7 +39,8 @@ static tsr_reduction read_reduction(tsr_call *call, tsr_reduction_kind kind, con
                            .axes = options->axes.count ? &options->axes : NULL,
                            .keepdims = options->keepdims,
                            .dtype = dtype,
-                           .ddof = options->ddof};
+                           .ddof = options->ddof,
+                           .sums_exactly = call->ctx->machine.reproducible};
 }
 
 static void record_named(tsr_call *call)

@@ -64,11 +64,12 @@ static tsr_effect store_in_order(tsr_planner *planner, const tsr_statement *stat
     return (tsr_effect){.term = term, .value = tsr_planner_value(planner, term->dtype, layout), .view = back};
 }
 
-static void sum_stored(tsr_planner *planner, const tsr_statement *statement, const tsr_effect *store, int result)
+static void sum_stored(tsr_planner *planner, const tsr_statement *statement, const tsr_effect *store,
+                       const tsr_effect *sum)
 {
     tsr_terms terms;
     find_terms(planner, statement, store->value, &store->view, &terms);
-    tsr_exact_step(planner, result, terms);
+    tsr_exact_step(planner, sum, terms);
 }
 
 /* Whether the term is a load for which no rank needs a message. All ranks answer alike. */
@@ -84,14 +85,14 @@ static void sum_at_hand(tsr_planner *planner, const tsr_statement *statement, co
     tsr_terms terms;
     planner->figures.kernels++;
     if (find_terms(planner, statement, sum->term->pieces->value, &sum->term->pieces->view, &terms)) {
-        tsr_exact_step(planner, sum->value, terms);
+        tsr_exact_step(planner, sum, terms);
         return;
     }
     const tsr_effect store = store_in_order(planner, statement, sum->term);
     tsr_statement *copy = tsr_statement_store(&planner->script, store.value, &store.view, store.term);
     copy->placement = statement->placement;
     tsr_lower_end(planner, tsr_lower_begin(planner, copy));
-    sum_stored(planner, statement, &store, sum->value);
+    sum_stored(planner, statement, &store, sum);
 }
 
 void tsr_exact_lower(tsr_planner *planner, const tsr_statement *statement, tsr_kernel_lowerer *lower)
@@ -103,7 +104,8 @@ void tsr_exact_lower(tsr_planner *planner, const tsr_statement *statement, tsr_k
     tsr_arena *arena = planner->script.arena;
     tsr_statement *rest = TSR_NEW(arena, tsr_statement, 1);
     *rest = (tsr_statement){.shape = statement->shape, .placement = statement->placement};
-    int *results = TSR_NEW(arena, int, statement->effects.count); /* of the sums that `rest` stores terms for, plus 1 */
+    /* For each effect of `rest`, the sum whose terms it stores, or NULL. */
+    const tsr_effect **sums = TSR_NEW(arena, const tsr_effect *, statement->effects.count);
     for (int i = 0; i < statement->effects.count; i++) {
         tsr_effect effect = statement->effects.at[i];
         if (is_float_sum(&effect) && is_at_hand(planner, statement, effect.term)) {
@@ -111,7 +113,7 @@ void tsr_exact_lower(tsr_planner *planner, const tsr_statement *statement, tsr_k
             continue;
         }
         if (is_float_sum(&effect)) {
-            results[rest->effects.count] = effect.value + 1;
+            sums[rest->effects.count] = &statement->effects.at[i];
             effect = store_in_order(planner, statement, effect.term);
         }
         if (effect.folds) rest->folded = statement->folded;
@@ -121,5 +123,5 @@ void tsr_exact_lower(tsr_planner *planner, const tsr_statement *statement, tsr_k
     tsr_statement_refresh(&planner->script, rest);
     lower(planner, rest);
     for (int i = 0; i < rest->effects.count; i++)
-        if (results[i]) sum_stored(planner, statement, &rest->effects.at[i], results[i] - 1);
+        if (sums[i]) sum_stored(planner, statement, &rest->effects.at[i], sums[i]);
 }

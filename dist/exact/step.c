@@ -28,7 +28,7 @@ struct exact_sum {
     int64_t width;       /* an output's accumulators: its parts, and then their doubts if it is tried roughly */
     int exact_batches;   /* that must be beyond doubt, one after another, before one is tried roughly */
     tsr_terms terms;
-    int64_t outputs;
+    int64_t outputs, divisor;
     int result, staging;
     size_t window; /* where in the staging memory terms arrive, and results leave */
     bool is_shared, spans_all, receives;
@@ -109,7 +109,8 @@ static bool is_certain(const struct exact_sum *self, int64_t outputs, struct bat
 {
     for (int64_t i = 0; i < outputs * self->parts; i++) {
         const tsr_accumulator *sum = sum_of(self, batch, i);
-        if (!tsr_accumulator_is_certain(sum, sum + self->parts, tsr_dtype_real(self->dtype))) return false;
+        if (!tsr_accumulator_is_certain(sum, sum + self->parts, self->divisor, tsr_dtype_real(self->dtype)))
+            return false;
     }
     return true;
 }
@@ -120,7 +121,7 @@ static tsr_status write_batch(const struct exact_sum *self, const tsr_run *run, 
     char *window = (char *)batch + self->window;
     const tsr_dtype real = tsr_dtype_real(self->dtype);
     for (int64_t i = 0; i < outputs * self->parts; i++)
-        tsr_accumulator_round(sum_of(self, batch, i), real, window + i * (self->size / self->parts));
+        tsr_accumulator_round(sum_of(self, batch, i), self->divisor, real, window + i * (self->size / self->parts));
     tsr_memory to = run->buffers[self->result];
     to.offset += (size_t)(first * self->size);
     return tsr_device_put(run->device, to, window, (size_t)(outputs * self->size));
@@ -203,7 +204,7 @@ static void count_traffic(tsr_planner *planner, const struct exact_sum *self, co
     if (self->receives) tsr_planner_receive(planner, batch_bytes(self, self->outputs));
 }
 
-void tsr_exact_step(tsr_planner *planner, int result, tsr_terms terms)
+void tsr_exact_step(tsr_planner *planner, const tsr_effect *fold, tsr_terms terms)
 {
     static const tsr_step_kind kind = {.prepare = prepare,
                                        .connect = connect,
@@ -211,6 +212,7 @@ void tsr_exact_step(tsr_planner *planner, int result, tsr_terms terms)
                                        .release = release,
                                        .communicates = true,
                                        .activity = TSR_ACTIVITY_COLLECTIVE};
+    const int result = fold->value;
     const tsr_layout *layout = planner->placed.at[result].layout;
     const tsr_dtype dtype = planner->script.values.at[result].dtype;
     struct exact_sum *self = TSR_NEW(planner->keep, struct exact_sum, 1);
@@ -222,6 +224,7 @@ void tsr_exact_step(tsr_planner *planner, int result, tsr_terms terms)
                                .exact_batches = 1,
                                .terms = terms,
                                .outputs = tsr_layout_count(layout, planner->rank),
+                               .divisor = fold->averages ? terms.on_all_ranks : 1,
                                .result = tsr_planner_buffer_of(planner, result),
                                .is_shared = layout->copies > 1,
                                .spans_all = tsr_layout_is_replicated(layout),

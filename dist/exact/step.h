@@ -11,7 +11,8 @@ typedef struct tsr_terms {
     int64_t on_all_ranks; /* the terms of an output */
 } tsr_terms;
 
-/* Add a step that sets this rank's block of `result` to the sums of the terms of all ranks that hold that block. */
-void tsr_exact_step(tsr_planner *planner, int result, tsr_terms terms);
+/* Add a step that sets this rank's block of a fold's result to the sums of the terms of all ranks that hold that block,
+ * or to their means if the fold averages. */
+void tsr_exact_step(tsr_planner *planner, const tsr_effect *fold, tsr_terms terms);
 
 #endif

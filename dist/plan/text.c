@@ -66,7 +66,8 @@ tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *
                                    tsr_store_release,
                                    has_other_holder,
                                    ctx->rank == 0 ? stdout : NULL,
-                                   !ctx->is_model};
+                                   !ctx->is_model,
+                                   ctx->machine.reproducible};
         status = tsr_program_parse(text, length, name, &runner, &plan->program);
     }
     if (status == TSR_OK) tsr_hash_bytes(&hash, text, length);

@@ -67,7 +67,7 @@ static tsr_label effects_text(const tsr_script *script, const tsr_statement *sta
         if (i > 0) append(&label, "; ");
         append_value(&label, script, effect->value, &effect->view);
         if (statement->kind != TSR_STATEMENT_LITERAL) append(&label, " = ");
-        if (effect->folds) append(&label, "fold by %s of ", tsr_op_name(effect->op));
+        if (effect->folds) append(&label, "fold by %s of ", effect->averages ? "mean" : tsr_op_name(effect->op));
         if (effect->term) append_term(&label, script, effect->term);
     }
     for (int i = 0; i < 2 && statement->kind == TSR_STATEMENT_CONTRACT; i++) {

@@ -76,11 +76,14 @@ static const tsr_ref *extreme(const folding *f, const tsr_reduction *reduction)
 }
 
 /* Not yet rounded to `dtype`. */
-static const tsr_ref *wide_mean(const folding *f, tsr_dtype dtype)
+static const tsr_ref *wide_mean(const folding *f, const tsr_reduction *reduction)
 {
-    const tsr_ref *sum = fold(f, TSR_OP_ADD, tsr_compose_widen(f->graph, dtype, f->a));
-    if (!(tsr_dtype_kind(dtype) & TSR_KINDS_INEXACT)) sum = tsr_graph_cast(f->graph, TSR_FLOAT64, sum);
-    return divide_by_count(f, sum, 0);
+    const tsr_ref *terms = tsr_compose_widen(f->graph, reduction->dtype, f->a);
+    const bool are_floats = tsr_dtype_kind(reduction->dtype) & TSR_KINDS_INEXACT;
+    if (reduction->sums_exactly && are_floats && tsr_shape_count(&f->folded) > 0)
+        return tsr_graph_exact_mean(f->graph, terms, f->axes);
+    const tsr_ref *sum = fold(f, TSR_OP_ADD, terms);
+    return divide_by_count(f, are_floats ? sum : tsr_graph_cast(f->graph, TSR_FLOAT64, sum), 0);
 }
 
 /* The real part of a * conj(b). */
@@ -100,7 +103,7 @@ static const tsr_ref *variance(const folding *f, const tsr_reduction *reduction)
     if (!(tsr_dtype_kind(dtype) & TSR_KINDS_INEXACT))
         tsr_raise(&graph->arena, TSR_ERR_DTYPE, "var and std cannot be computed in %s; choose a float dtype",
                   tsr_dtype_name(dtype));
-    const tsr_ref *mean = spread(f, wide_mean(f, dtype));
+    const tsr_ref *mean = spread(f, wide_mean(f, reduction));
     /* Converting the operand again spares a stored copy of it between the passes. */
     const tsr_ref *deviation = map(f, TSR_OP_SUBTRACT, tsr_compose_widen(graph, dtype, f->a), mean);
     const tsr_ref *squares = fold(f, TSR_OP_ADD, real_product(f, deviation, deviation));
@@ -136,7 +139,7 @@ static const tsr_ref *reduce(const folding *f, const tsr_reduction *reduction)
     case TSR_REDUCE_PROD: return combine(f, TSR_OP_MULTIPLY, reduction->dtype, reduction->initial);
     case TSR_REDUCE_MAX:
     case TSR_REDUCE_MIN: return extreme(f, reduction);
-    case TSR_REDUCE_MEAN: return tsr_compose_convert(f->graph, reduction->dtype, wide_mean(f, reduction->dtype));
+    case TSR_REDUCE_MEAN: return tsr_compose_convert(f->graph, reduction->dtype, wide_mean(f, reduction));
     case TSR_REDUCE_VAR:
     case TSR_REDUCE_STD: return variance(f, reduction);
     case TSR_REDUCE_ANY: return combine(f, TSR_OP_MAXIMUM, TSR_BOOL, NULL);

@@ -41,7 +41,7 @@ typedef struct tsr_effect {
     tsr_term *term; /* NULL in a contraction or a literal */
     int value;
     tsr_view view;
-    bool folds;
+    bool folds, averages; /* the second as in tsr_node */
     tsr_op op;
 } tsr_effect;
 

@@ -48,6 +48,7 @@ static tsr_statement *statement_of(tsr_script *script, const tsr_node *node)
     if (node->kind == TSR_NODE_FOLD) {
         statement->folded = node->axes;
         statement->effects.at[0].folds = true;
+        statement->effects.at[0].averages = node->averages;
         statement->effects.at[0].op = node->op;
     }
     if (node->kind == TSR_NODE_RESHAPE) statement->kind = TSR_STATEMENT_RESHAPE;

@@ -34,7 +34,8 @@ static double read_ddof(tsr_program *program, const tsr_object *ddof)
 
 static tsr_object call_fold(tsr_program *program, const tsr_arguments *arguments)
 {
-    tsr_reduction reduction = {.kind = (tsr_reduction_kind)arguments->variant};
+    tsr_reduction reduction = {.kind = (tsr_reduction_kind)arguments->variant,
+                               .sums_exactly = program->runner.sums_exactly};
     const tsr_object *axis = named(arguments, "axis");
     const tsr_object *keepdims = named(arguments, "keepdims");
     const tsr_object *dtype = named(arguments, "dtype");

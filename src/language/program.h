@@ -29,6 +29,7 @@ typedef struct tsr_runner {
     bool (*has_other_holder)(const tsr_store *store); /* besides one reference. Ranks may answer differently. */
     FILE *output;                                     /* for print; NULL on the ranks that stay quiet */
     bool has_data;                                    /* false in a model, where read() gives zeros */
+    bool sums_exactly;                                /* in reproducible mode */
 } tsr_runner;
 
 /* A view of a store. */

@@ -30,23 +30,31 @@ static void add_exactly(partials *sum, double x)
     sum->count = kept;
 }
 
-/* The sign of the exact sum less (a + b) / 2. */
-static int side_of_middle(partials sum, double a, double b)
+/* The sign of sum / divisor less (a + b) / 2. */
+static int side_of_middle(partials sum, int divisor, double a, double b)
 {
     for (int i = 0; i < sum.count; i++) sum.at[i] *= 2;
-    add_exactly(&sum, -a);
-    add_exactly(&sum, -b);
+    for (int bit = 0; divisor >> bit; bit++) {
+        if (!(divisor >> bit & 1)) continue;
+        add_exactly(&sum, -ldexp(a, bit));
+        add_exactly(&sum, -ldexp(b, bit));
+    }
     return sum.count == 0 ? 0 : sum.at[sum.count - 1] > 0 ? 1 : -1;
 }
 
-/* Whether `result` is the float nearest to the sum, and in a tie the even one. */
-static bool is_nearest(const partials *sum, double result, bool is_single)
+/* Whether `result` is the float nearest to sum / divisor, and in a tie the even one. */
+static bool is_nearest_quotient(const partials *sum, int divisor, double result, bool is_single)
 {
     const double below = is_single ? nextafterf((float)result, -INFINITY) : nextafter(result, -INFINITY);
     const double above = is_single ? nextafterf((float)result, INFINITY) : nextafter(result, INFINITY);
-    const int low = side_of_middle(*sum, below, result), high = side_of_middle(*sum, result, above);
+    const int low = side_of_middle(*sum, divisor, below, result), high = side_of_middle(*sum, divisor, result, above);
     const bool is_even = fmod(result / fmax(above - result, result - below), 2) == 0;
     return isfinite(result) && low >= 0 && high <= 0 && (is_even || (low > 0 && high < 0));
+}
+
+static bool is_nearest(const partials *sum, double result, bool is_single)
+{
+    return is_nearest_quotient(sum, 1, result, is_single);
 }
 
 static tsr_context *open_context(int threads)
@@ -475,8 +483,51 @@ static void axes_products_and_views_are_exact_in_any_layout(void **state)
         tsr_layout_release(layout);
         check_axes(cases[which].text, cases[which].values, cases[which].folded);
     }
-    const double sum = evaluate_vector(ctx, "y = sum(x)", COUNT);
-    check_true(evaluate_vector(ctx, "y = mean(x)", COUNT) == sum / COUNT);
+    tsr_context_release(ctx);
+}
+
+static bool is_nearest_mean(const double *of, int count, double result, bool is_single)
+{
+    partials sum = {0};
+    for (int i = 0; i < count; i++) add_exactly(&sum, is_single ? (float)of[i] : of[i]);
+    return is_nearest_quotient(&sum, count, result, is_single);
+}
+
+static void means_are_rounded_once(void **state)
+{
+    (void)state;
+    enum { MEANS = 600, EACH = 33, LONG = MEANS * EACH };
+    const int ranges[][2] = {{0, 8}, {-100, 100}, {-149, -140}, {-1074, -1068}, {-999, 999}};
+    test_random random = {8};
+    tsr_context *ctx = open_context(2);
+    for (int i = 0; i < TEST_COUNT(ranges); i++) {
+        draw_terms(&random, LONG, ranges[i][0], ranges[i][1], false);
+        for (int is_single = 0; is_single <= (ranges[i][0] >= -149); is_single++) {
+            char text[100];
+            const char *dtype = is_single ? "float32" : "float64";
+            snprintf(text, sizeof text, "y = mean(x.reshape(-1, %d), 1, dtype=%s).astype(float64)", EACH, dtype);
+            evaluate_vector(ctx, text, LONG);
+            for (int64_t row = 0; row < MEANS; row++)
+                check_that(is_nearest_mean(terms + row * EACH, EACH, got[row], is_single), "%s, range %d", text, i);
+            snprintf(text, sizeof text, "y = mean(x, dtype=%s).astype(float64)", dtype);
+            check_that(is_nearest_mean(terms, LONG, evaluate_both_ways(ctx, text, LONG), is_single), "%s, range %d",
+                       text, i);
+        }
+    }
+    const struct {
+        double terms[4], mean;
+    } cases[] = {{{DBL_MAX, DBL_MAX, DBL_MAX, DBL_MAX}, DBL_MAX},
+                 {{0x1p-1073}, 0},
+                 {{0x3p-1074}, 0x1p-1074},
+                 {{-0x6p-1074}, -0x2p-1074},
+                 {{4, 0x1p-51}, 1},
+                 {{4, 0x1p-51, 0x1p-1074}, 1 + 0x1p-52},
+                 {{1, -INFINITY}, -INFINITY}};
+    for (int i = 0; i < TEST_COUNT(cases); i++) {
+        memcpy(terms, cases[i].terms, sizeof cases[i].terms);
+        check_that(evaluate_vector(ctx, "y = mean(x)", 4) == cases[i].mean, "case %d gives %a", i, got[0]);
+    }
+    check_true(isnan(evaluate_vector(ctx, "y = mean(x)", 0)));
     tsr_context_release(ctx);
 }
 
@@ -498,6 +549,10 @@ static void a_long_sum_on_mixed_devices_is_exact(void **state)
     check_ok(tsr_sum(sum, rows, NULL));
     check_ok(tsr_tensor_item(sum, TSR_FLOAT64, &value));
     check_true(value == REPEATS);
+    check_ok(tsr_tensor_set(row, TSR_ROW_MAJOR, (double[]){DBL_MAX, DBL_MAX, DBL_MAX}));
+    check_ok(tsr_mean(sum, row, NULL));
+    check_ok(tsr_tensor_item(sum, TSR_FLOAT64, &value));
+    check_true(value == DBL_MAX);
     tsr_tensor *made[] = {row, rows, sum};
     for (int i = 0; i < TEST_COUNT(made); i++) tsr_tensor_release(made[i]);
     tsr_context_release(ctx);
@@ -523,6 +578,7 @@ int main(void)
         cmocka_unit_test(long_sums_keep_infinities_and_nans_apart),
         cmocka_unit_test(edges_are_as_in_one_exact_addition),
         cmocka_unit_test(axes_products_and_views_are_exact_in_any_layout),
+        cmocka_unit_test(means_are_rounded_once),
         cmocka_unit_test(a_long_sum_on_mixed_devices_is_exact),
     };
     return test_ranks_main("reproducible", tests, TEST_COUNT(tests));
