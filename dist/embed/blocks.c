@@ -8,10 +8,16 @@
 /* No tensor has an index this large, and sums of such do not overflow. */
 #define FAR_INDEX ((int64_t)1 << 61)
 
-tsr_status tsr_require_data(const tsr_context *ctx, const char *name)
+tsr_status tsr_check_data(const tsr_context *ctx, const char *name)
 {
     if (ctx->is_model) return tsr_fail(TSR_ERR_UNSUPPORTED, "%s: a model's tensors hold no data", name);
-    return tsr_refuse_recording(ctx, name);
+    return tsr_check_not_recording(ctx, name);
+}
+
+tsr_status tsr_require_data(tsr_context *ctx, const char *name)
+{
+    const tsr_status status = tsr_check_data(ctx, name);
+    return status == TSR_OK ? TSR_OK : tsr_agree_in(ctx, status, name);
 }
 
 tsr_status tsr_words_gather(tsr_context *ctx, tsr_status status, tsr_claim *claim, int count, const int64_t *words,

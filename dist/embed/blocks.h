@@ -29,6 +29,8 @@ void tsr_box_in_table(const void *table, int rank, tsr_box *box);
 tsr_label tsr_box_text(const tsr_box *box);
 
 /* TSR_ERR_UNSUPPORTED for a model, and TSR_ERR_STATE while recording. The outcome is the same on all ranks. Local. */
-tsr_status tsr_require_data(const tsr_context *ctx, const char *name);
+tsr_status tsr_check_data(const tsr_context *ctx, const char *name);
+/* The same at the start of a collective call, as tsr_refuse_recording() is. */
+tsr_status tsr_require_data(tsr_context *ctx, const char *name);
 
 #endif

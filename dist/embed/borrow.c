@@ -66,7 +66,7 @@ static tsr_status lend(const tsr_tensor *tensor, tsr_location location, tsr_inte
 tsr_status tsr_tensor_borrow(const tsr_tensor *tensor, tsr_location location, tsr_intent intent, tsr_block_info *block)
 {
     if (!tensor) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor is NULL", __func__);
-    TSR_TRY(tsr_require_data(tensor->ctx, __func__));
+    TSR_TRY(tsr_check_data(tensor->ctx, __func__));
     TSR_TRY(tsr_error_name(check_loan(tensor, location, intent, block), __func__));
     tsr_block_info lent = {.size = block->size, .ndim = tensor->view.shape.ndim};
     TSR_TRY(tsr_error_name(lend(tensor, location, intent, &lent), __func__));

@@ -8,7 +8,7 @@ tsr_status tsr_file_access_begin(tsr_file_access *access, tsr_context *ctx, cons
                                  const char *path)
 {
     *access = (tsr_file_access){.ctx = ctx, .call = call, .doing = doing, .path = path ? path : ""};
-    TSR_TRY(tsr_refuse_recording(ctx, "using a file"));
+    TSR_TRY(tsr_check_not_recording(ctx, "using a file"));
     return tsr_location_parse(path, &access->at);
 }
 

@@ -57,7 +57,7 @@ static tsr_status begin(tsr_checkpoint *checkpoint, tsr_context *ctx, const char
 {
     *checkpoint = (tsr_checkpoint){.ctx = ctx};
     snprintf(checkpoint->folder.text, sizeof checkpoint->folder.text, "%s", path ? path : "");
-    TSR_TRY(tsr_refuse_recording(ctx, "using a checkpoint"));
+    TSR_TRY(tsr_check_not_recording(ctx, "using a checkpoint"));
     return tsr_checkpoint_folder_check(path);
 }
 
@@ -183,7 +183,7 @@ static tsr_status sum_own_range(const tsr_context *ctx, const tsr_entry *entry, 
 
 static tsr_status find_entry(const tsr_checkpoint *checkpoint, const char *name, const void *destination, int *index)
 {
-    TSR_TRY(tsr_refuse_recording(checkpoint->ctx, "using a checkpoint"));
+    TSR_TRY(tsr_check_not_recording(checkpoint->ctx, "using a checkpoint"));
     if (!name || !destination) return tsr_fail(TSR_ERR_ARGUMENT, "the %s is NULL", name ? "destination" : "name");
     *index = tsr_manifest_find(&checkpoint->manifest, name);
     if (*index >= 0) return TSR_OK;

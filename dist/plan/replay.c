@@ -125,7 +125,7 @@ static tsr_status store_temporaries(tsr_recording *recording)
 
 tsr_status tsr_recording_step(tsr_recording *recording, tsr_status status, bool *more)
 {
-    TSR_TRY(check_runnable(recording));
+    if (recording->refusal != TSR_OK) return tsr_agree_in(recording->ctx, check_runnable(recording), "tsr_plan_step");
     recording->is_bound = false;
     TSR_TRY(store_temporaries(recording));
     const int *ends = recording->operation_ends.at;

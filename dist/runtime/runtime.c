@@ -35,11 +35,16 @@ void tsr_runtime_trim(tsr_context *ctx)
     ctx->runtime->workspace.epoch++;
 }
 
-tsr_status tsr_refuse_recording(const tsr_context *ctx, const char *what)
+tsr_status tsr_check_not_recording(const tsr_context *ctx, const char *what)
 {
     if (!ctx->runtime->recording) return TSR_OK;
     return tsr_fail(TSR_ERR_STATE,
                     "%s cannot be recorded in a plan; do it before tsr_plan_begin() or after tsr_plan_end()", what);
+}
+
+tsr_status tsr_refuse_recording(tsr_context *ctx, const char *call)
+{
+    return ctx->runtime->recording ? tsr_agree_in(ctx, tsr_check_not_recording(ctx, call), call) : TSR_OK;
 }
 
 static void describe_counter(const void *subject, FILE *text)

@@ -27,7 +27,9 @@ tsr_status tsr_runtime_create(tsr_context *ctx);
 void tsr_runtime_release(tsr_context *ctx);
 
 /* TSR_ERR_STATE while the context records a plan, of which `what` cannot be a part. Local. */
-tsr_status tsr_refuse_recording(const tsr_context *ctx, const char *what);
+tsr_status tsr_check_not_recording(const tsr_context *ctx, const char *what);
+/* The same at the start of a collective call, so that a refusal meets whatever call the other ranks are in. */
+tsr_status tsr_refuse_recording(tsr_context *ctx, const char *call);
 
 typedef struct tsr_task {
     const char *name; /* of the call, for the message when ranks differ */

@@ -45,7 +45,8 @@ tsr_status tsr_context_create_engine(const tsr_context_options *options, tsr_con
 tsr_status tsr_context_create_model(int ranks, const tsr_context_options *options, tsr_context **out);
 
 /** Release a context after its plans, tensors and layouts. NULL is allowed. Until all ranks have called it, the others'
- *  collective calls on the context fail with TSR_ERR_MISMATCH. Collective. */
+ *  collective calls on the context fail with TSR_ERR_MISMATCH. Ranks release their contexts in one order.
+ *  Collective. */
 void tsr_context_release(tsr_context *ctx);
 
 int tsr_context_rank(const tsr_context *ctx);

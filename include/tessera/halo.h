@@ -40,7 +40,8 @@ tsr_status tsr_halo_exchange(tsr_halo *halo, tsr_halo_mode mode);
 /** Start the messages. Until tsr_halo_end(), the caller may read and write owned elements, but must leave the ghosts
  *  alone. Other calls may be made in between. Collective, and it waits only to compare. */
 tsr_status tsr_halo_begin(tsr_halo *halo, tsr_halo_mode mode);
-/** Wait for the messages, and fill the ghosts or add to the owners. Borrow blocks again after it. Collective. */
+/** Wait for the messages, and fill the ghosts or add to the owners. Borrow blocks again after it. Collective,
+ *  but it waits only for the neighbours' messages, and compares nothing. */
 tsr_status tsr_halo_end(tsr_halo *halo);
 
 #ifdef __cplusplus

@@ -22,7 +22,8 @@ tsr_status tsr_plan_begin(tsr_context *ctx, tsr_plan **out);
 /** While recording, make a tensor for a value that only the plan needs. It takes memory only if fusion cannot remove
  *  it, and then shares that with others. Release `*out` at any time. Logically collective. */
 tsr_status tsr_plan_temporary(tsr_plan *plan, tsr_dtype dtype, int ndim, const int64_t *shape, tsr_tensor **out);
-/** Stop recording. If an operation was refused on any rank, this fails on all, and the plan cannot run. Collective. */
+/** Stop recording. If an operation was refused on any rank, this fails on all, and the plan cannot run.
+ *  Passing another plan than the one that is being recorded counts as such a refusal. Collective. */
 tsr_status tsr_plan_end(tsr_plan *plan);
 
 /** NULL is allowed. Logically collective. */

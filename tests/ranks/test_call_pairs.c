@@ -30,6 +30,7 @@ static const int64_t shape[] = {SIDE, SIDE}, origin[] = {0, 0}, layers[] = {1, 1
 static const int descriptor[] = {1, 0, SIDE, SIDE, 2, 2, 0, 0, SIDE};
 
 enum { TENSOR_CALLS = 21, FILE_CALLS = 12, OTHER_CALLS = 15, CALLS = TENSOR_CALLS + FILE_CALLS + OTHER_CALLS };
+enum { COPY = 8, FILL = 9 }; /* the two that a plan can record */
 
 static tsr_status tensor_call(scene *on, int which)
 {
@@ -44,8 +45,8 @@ static tsr_status tensor_call(scene *on, int which)
     case 5: return tsr_tensor_from_array(on->ctx, TSR_FLOAT64, 2, shape, TSR_ROW_MAJOR, on->values, out);
     case 6: return tsr_tensor_adopt(on->ctx, TSR_FLOAT64, 2, shape, on->offset, on->extent, on->values, NULL, out);
     case 7: return tsr_tensor_redistribute(on->a, on->layout, out);
-    case 8: return tsr_copy(on->b, on->a);
-    case 9: return tsr_fill(on->a, tsr_number_int(0));
+    case COPY: return tsr_copy(on->b, on->a);
+    case FILL: return tsr_fill(on->a, tsr_number_int(0));
     case 10: return tsr_tensor_set(on->a, TSR_ROW_MAJOR, on->values);
     case 11: return tsr_tensor_get(on->a, TSR_ROW_MAJOR, on->values);
     case 12: return tsr_tensor_get(on->adopted, TSR_ROW_MAJOR, on->values);
@@ -195,8 +196,26 @@ static void a_call_out_of_turn_fails_on_all_ranks(void **state)
     check_error(test_is_last() ? tsr_plan_end(on.recorded) : tsr_sync(on.ctx), TSR_ERR_STATE, "not being recorded");
     check_ok(tsr_plan_begin(on.ctx, &on.made.plan));
     check_error(tsr_plan_end(test_is_last() ? on.recorded : on.made.plan), TSR_ERR_STATE, "not being recorded");
+    check_error(tsr_plan_step(test_is_last() ? on.made.plan : on.recorded, &(int){0}), TSR_ERR_STATE, "cannot run");
     release_made(&on);
     check_ok(tsr_plan_run(on.recorded));
+    tear_down(&on);
+}
+
+static void a_call_that_cannot_be_recorded_fails_on_all_ranks(void **state)
+{
+    (void)state;
+    scene on = {0};
+    set_up(&on);
+    tsr_plan *plan = NULL;
+    check_ok(tsr_plan_begin(on.ctx, &plan));
+    for (int which = 0; which < CALLS; which++) {
+        if (which == COPY || which == FILL) continue;
+        const tsr_status status = test_is_last() ? call(&on, which) : tsr_tensor_get(on.b, TSR_ROW_MAJOR, on.values);
+        check_that(status == TSR_ERR_STATE, "call %d gave %d: %s", which, status, tsr_error_message());
+    }
+    check_ok(tsr_plan_end(plan));
+    tsr_plan_release(plan);
     tear_down(&on);
 }
 
@@ -219,6 +238,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST_IN_FOLDER(any_two_calls_are_told_apart),
         TEST_IN_FOLDER(a_call_out_of_turn_fails_on_all_ranks),
+        TEST_IN_FOLDER(a_call_that_cannot_be_recorded_fails_on_all_ranks),
         TEST_IN_FOLDER(a_rank_that_leaves_early_fails_the_calls_of_the_others),
     };
     return test_ranks_main("call pairs", tests, TEST_COUNT(tests));
