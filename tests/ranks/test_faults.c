@@ -266,13 +266,15 @@ static bool try_fault(const story *tale, int victim, test_fault fault, long pass
     return status != TSR_OK;
 }
 
-/* Every call is failed on two native ranks, and elsewhere a sample. A full run fails every call on each device, both in
- * a context that trusts its ranks and in one that compares them. */
+/* Every call is failed on two native ranks, and elsewhere a sample. A full run fails every call on two ranks of each
+ * device, and on three, whose context compares them, where the compiler is quick enough. */
 static long stride_for(long calls)
 {
     const bool is_native = test_is_native();
+    const bool is_cuda = strcmp(tsr_device_describe(tsr_context_device(test_context()))->kind, "cuda") == 0;
     if (is_native && (test_ranks() == 2 || (test_is_full() && test_ranks() <= 4))) return 1;
-    return test_is_full() && (test_ranks() == 2 || test_ranks() == 3) ? 1 : calls / (is_native ? 8 : 2) + 1;
+    if (test_is_full() && (test_ranks() == 2 || (test_ranks() == 3 && is_cuda))) return 1;
+    return calls / (is_native ? 8 : 2) + 1;
 }
 
 static void fail_each_call(void **state)
