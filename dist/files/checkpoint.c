@@ -1,11 +1,11 @@
 /* Checkpoints: the collective steps of saving, verifying and loading them. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <tessera/checkpoint.h>
 #include <tessera/file.h>
 #include <unistd.h>
 
-#include "dist/files/access.h"
 #include "dist/files/generations.h"
 #include "dist/files/raw.h"
 #include "dist/files/save.h"
@@ -27,8 +27,10 @@ static void describe(const void *subject, FILE *text)
 {
     const occasion *now = subject;
     const tsr_manifest *manifest = &now->checkpoint->manifest;
-    fprintf(text, " '%s'%s%s, at step %" PRId64 " of save %" PRIu64 " with %d tensors", now->checkpoint->folder.text,
-            now->name[0] ? " for " : "", now->name, manifest->step, manifest->generation, manifest->count);
+    fprintf(text, " '%s'%s%s", now->checkpoint->folder.text, now->name[0] ? " for " : "", now->name);
+    if (manifest->step == 0 && manifest->generation == 0 && manifest->count == 0) return;
+    fprintf(text, ", at step %" PRId64 " of save %" PRIu64 " with %d tensors", manifest->step, manifest->generation,
+            manifest->count);
     for (int i = 0; i < manifest->count; i++) fprintf(text, "%s%s", i ? ", " : ": ", manifest->entries[i].name);
 }
 
@@ -45,6 +47,24 @@ static tsr_status agree(const tsr_checkpoint *checkpoint, const char *doing, con
         tsr_hash_bytes(&hash, manifest->entries[i].name, sizeof manifest->entries[i].name);
     const occasion now = {checkpoint, name};
     return tsr_agree(checkpoint->ctx, status, &(tsr_claim){doing, hash.low, describe, .subject = &now});
+}
+
+/* Agree while only rank 0 knows the manifest. */
+static tsr_status agree_on_outcome(const tsr_checkpoint *checkpoint, const char *doing, tsr_status status)
+{
+    return agree(&(tsr_checkpoint){.ctx = checkpoint->ctx, .folder = checkpoint->folder}, doing, "", status);
+}
+
+/* One rank reads the manifest for all. Others could find a later one, or NFS's memory that there was none. */
+static bool reads_manifest(const tsr_context *ctx)
+{
+    return ctx->rank == 0 || !tsr_context_has_peers(ctx);
+}
+
+static tsr_status broadcast(const tsr_context *ctx, void *data, size_t bytes)
+{
+    if (!tsr_context_has_peers(ctx)) return TSR_OK;
+    return tsr_mpi_check(MPI_Bcast(data, (int)bytes, MPI_BYTE, 0, ctx->comm), "MPI_Bcast");
 }
 
 static tsr_status add_up(const tsr_context *ctx, uint64_t *value)
@@ -83,14 +103,24 @@ static tsr_status fill_generation(tsr_checkpoint *checkpoint, const tsr_tensor *
     tsr_context *ctx = checkpoint->ctx;
     tsr_manifest *manifest = &checkpoint->manifest;
     const char *folder = checkpoint->folder.text;
-    TSR_TRY(agree(checkpoint, saving, "", ctx->rank == 0 ? tsr_generation_begin(folder, generation) : TSR_OK));
-    manifest->generation = generation->number; /* 0 on all ranks but the first */
-    TSR_TRY(add_up(ctx, &manifest->generation));
+    const tsr_status status = ctx->rank == 0 ? tsr_generation_begin(folder, manifest, generation) : TSR_OK;
+    TSR_TRY(agree_on_outcome(checkpoint, saving, status));
+    TSR_TRY(broadcast(ctx, &manifest->generation, sizeof manifest->generation));
     for (int i = 0; i < manifest->count; i++) {
         TSR_TRY(tsr_save_entry(tensors[i], tsr_entry_path(folder, manifest, i).text, &manifest->entries[i]));
         TSR_TRY(add_up(ctx, &manifest->entries[i].checksum));
     }
-    return agree(checkpoint, saving, "", ctx->rank == 0 ? tsr_generation_publish(generation, manifest) : TSR_OK);
+    return agree_on_outcome(checkpoint, saving, ctx->rank == 0 ? tsr_generation_publish(generation) : TSR_OK);
+}
+
+/* After a failure, ranks wait until rank 0 has removed what was written, and learn whether another job was the cause.
+ */
+static tsr_status end_generation(const tsr_checkpoint *checkpoint, tsr_generation *generation, tsr_status status)
+{
+    const tsr_status cancelled = tsr_generation_end(generation);
+    if (status == TSR_OK || status == TSR_ERR_MPI) return status;
+    TSR_TRY(agree_on_outcome(checkpoint, saving, cancelled));
+    return status;
 }
 
 tsr_status tsr_checkpoint_save(tsr_context *ctx, const char *path, int64_t step, int count, const char *const *names,
@@ -105,8 +135,7 @@ tsr_status tsr_checkpoint_save(tsr_context *ctx, const char *path, int64_t step,
     status = agree(&checkpoint, saving, "", status);
     if (status == TSR_OK && !ctx->is_model) {
         status = fill_generation(&checkpoint, tensors, &generation);
-        tsr_generation_end(&generation);
-        status = tsr_file_wait_for_removal(ctx, status);
+        status = end_generation(&checkpoint, &generation, status);
     }
     free(checkpoint.manifest.entries);
     return status;
@@ -119,10 +148,29 @@ tsr_status tsr_checkpoint_exists(tsr_context *ctx, const char *path, int *exists
     bool is_there = false;
     tsr_status status = begin(&checkpoint, ctx, path);
     if (!exists) status = tsr_fail(TSR_ERR_ARGUMENT, "exists is NULL");
-    if (status == TSR_OK) status = tsr_manifest_exists(path, &is_there);
-    TSR_TRY(agree(&checkpoint, is_there ? "finding the checkpoint" : "finding no checkpoint", "", status));
+    if (status == TSR_OK && reads_manifest(ctx)) status = tsr_manifest_exists(path, &is_there);
+    TSR_TRY(agree_on_outcome(&checkpoint, "looking for the checkpoint", status));
+    TSR_TRY(broadcast(ctx, &is_there, sizeof is_there));
     if (exists) *exists = is_there;
     return TSR_OK;
+}
+
+static const char opening[] = "opening the checkpoint";
+
+/* Give all ranks the manifest that rank 0 has read. Collective. */
+static tsr_status share_manifest(tsr_checkpoint *checkpoint)
+{
+    const tsr_context *ctx = checkpoint->ctx;
+    tsr_manifest *manifest = &checkpoint->manifest;
+    tsr_entry *own_entries = manifest->entries;
+    tsr_status status = broadcast(ctx, manifest, sizeof *manifest);
+    manifest->entries = own_entries;
+    if (status != TSR_OK || manifest->count == 0) return status;
+    const size_t bytes = (size_t)manifest->count * sizeof *manifest->entries;
+    if (!reads_manifest(ctx)) manifest->entries = malloc(bytes);
+    if (!manifest->entries) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for its manifest");
+    TSR_TRY(agree_on_outcome(checkpoint, opening, status));
+    return broadcast(ctx, manifest->entries, bytes);
 }
 
 tsr_status tsr_checkpoint_open(tsr_context *ctx, const char *path, tsr_checkpoint **out)
@@ -132,8 +180,9 @@ tsr_status tsr_checkpoint_open(tsr_context *ctx, const char *path, tsr_checkpoin
     tsr_status status = begin(&opened, ctx, path);
     if (!out) status = tsr_fail(TSR_ERR_ARGUMENT, "out is NULL");
     if (!handle) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for its handle");
-    if (status == TSR_OK) status = tsr_manifest_read(path, &opened.manifest);
-    status = agree(&opened, "opening the checkpoint", "", status);
+    if (status == TSR_OK && reads_manifest(ctx)) status = tsr_manifest_read(path, &opened.manifest);
+    status = agree_on_outcome(&opened, opening, status);
+    if (status == TSR_OK) status = share_manifest(&opened);
     if (status == TSR_OK && handle && out) {
         *handle = opened;
         *out = handle;
@@ -171,7 +220,8 @@ static tsr_status sum_own_range(const tsr_context *ctx, const tsr_entry *entry, 
     int descriptor;
     int64_t bytes, from, to;
     if (tsr_raw_open(file, &descriptor, &bytes) != TSR_OK)
-        return tsr_fail(TSR_ERR_FILE, "%s.npy: %s", entry->name, tsr_error_message());
+        return tsr_fail(TSR_ERR_FILE, "%s.npy: %s; if it was saved to since it was opened, open it again", entry->name,
+                        tsr_error_message());
     tsr_split_range(bytes, ctx->machine.ranks, ctx->rank, &from, &to);
     const tsr_status status =
         bytes == entry->bytes ? tsr_raw_checksum(descriptor, from, to, checksum)

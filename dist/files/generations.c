@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -13,45 +14,23 @@
 #include "dist/files/raw.h"
 #include "src/error.h"
 
-/* What cannot be removed now is left for the next save. A symbolic link is never followed. */
-static void remove_generation(const char *folder, uint64_t number)
+/* A journal's name is this, and then that of its generation. */
+#define JOURNAL_PREFIX ".tessera-"
+
+/* The files of a journal, in the order of their making. All have the format of a manifest. */
+enum { DRAFT, WRITTEN, REPLACED, JOURNAL_FILES };
+static const char *const journal_files[JOURNAL_FILES] = {"draft", "written", "replaced"};
+
+static tsr_path journal_path(const char *folder, uint64_t number)
 {
-    const tsr_path path = tsr_generation_path(folder, number);
-    struct stat about;
-    DIR *files = lstat(path.text, &about) == 0 && S_ISDIR(about.st_mode) ? opendir(path.text) : NULL;
-    if (!files) return;
-    for (const struct dirent *file; (file = readdir(files));) unlinkat(dirfd(files), file->d_name, 0);
-    closedir(files);
-    rmdir(path.text);
+    char name[NAME_MAX];
+    snprintf(name, sizeof name, JOURNAL_PREFIX TSR_GENERATION_NAME, number);
+    return tsr_path_join(folder, name);
 }
 
-static void remove_all_but(const char *folder, uint64_t kept)
+static tsr_path journal_file(const char *folder, uint64_t number, int which)
 {
-    DIR *files = opendir(folder);
-    if (!files) return;
-    uint64_t number;
-    for (const struct dirent *file; (file = readdir(files));)
-        if (tsr_generation_parse(file->d_name, &number) && number != kept) remove_generation(folder, number);
-    closedir(files);
-}
-
-/* Without a manifest that says which generation counts, all stay until a new one does. */
-static void remove_abandoned(const char *folder)
-{
-    tsr_manifest manifest = {0};
-    if (tsr_manifest_read(folder, &manifest) == TSR_OK) remove_all_but(folder, manifest.generation);
-    free(manifest.entries);
-}
-
-/* Two saves at once would remove each other's files. Some file systems have no locks, and are used without. */
-static tsr_status lock_folder(tsr_generation *generation)
-{
-    generation->lock = open(tsr_path_join(generation->folder, ".lock").text, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    if (generation->lock < 0) return tsr_fail_errno("write in its folder");
-    generation->is_locked = true;
-    if (flock(generation->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return tsr_fail(TSR_ERR_FILE, "another job is saving to it now; give each job a folder of its own");
-    return TSR_OK;
+    return tsr_path_join(journal_path(folder, number).text, journal_files[which]);
 }
 
 /* Put a folder's list of names on the disk. EINVAL comes from file systems that have no such step. */
@@ -64,40 +43,197 @@ static tsr_status flush_folder(const char *folder)
     return status;
 }
 
-tsr_status tsr_generation_begin(const char *folder, tsr_generation *generation)
+/* False if Tessera's file may still be there. A link or folder in its place is the user's, and stays. */
+static bool remove_file(const char *path)
+{
+    struct stat about;
+    if (lstat(path, &about) != 0) return errno == ENOENT;
+    return !S_ISREG(about.st_mode) || unlinkat(AT_FDCWD, path, 0) == 0 || errno == ENOENT;
+}
+
+/* A tensor that was being saved is in a hidden draft. */
+static void remove_drafts(const char *folder)
+{
+    DIR *files = opendir(folder);
+    if (!files) return;
+    for (const struct dirent *file; (file = readdir(files));)
+        if (strncmp(file->d_name, ".tessera-", strlen(".tessera-")) == 0) unlinkat(dirfd(files), file->d_name, 0);
+    closedir(files);
+}
+
+/* Remove the files that `listed` names, and their subfolder if it holds no others. False if some are left. */
+static bool remove_generation(const char *folder, const tsr_manifest *listed)
+{
+    const tsr_path path = tsr_generation_path(folder, listed->generation);
+    struct stat about;
+    if (lstat(path.text, &about) != 0) return errno == ENOENT;
+    if (!S_ISDIR(about.st_mode)) return true;
+    for (int i = 0; i < listed->count; i++)
+        if (!remove_file(tsr_entry_path(folder, listed, i).text)) return false;
+    if (listed->count > 0 && listed->entries[0].bytes == 0) remove_drafts(path.text);
+    return rmdir(path.text) == 0 || errno == ENOTEMPTY || errno == ENOENT;
+}
+
+/* Remove a generation that can no longer be published, unless it is the checkpoint. False if that is left to do. */
+static bool remove_unless_current(const char *folder, const tsr_manifest *listed)
+{
+    tsr_manifest current = {0};
+    tsr_manifest_state state;
+    const tsr_status status = tsr_manifest_inspect(tsr_path_join(folder, TSR_MANIFEST_NAME).text, &current, &state);
+    free(current.entries);
+    if (status != TSR_OK || (state != TSR_MANIFEST_WHOLE && state != TSR_MANIFEST_MISSING)) return false;
+    if (state == TSR_MANIFEST_WHOLE && current.generation == listed->generation) return true;
+    /* Until the manifest's name is on the disk, a power cut could bring the earlier one back. */
+    return flush_folder(folder) == TSR_OK && remove_generation(folder, listed);
+}
+
+/* Keep a journal's save from finishing, remove what the checkpoint does not need, and then the journal. A list is NULL
+ * if the save did not get as far. What cannot be removed now is left, with the journal, for the next save. */
+static void close_journal(const char *folder, uint64_t number, const tsr_manifest *written,
+                          const tsr_manifest *replaced)
+{
+    const bool was_unpublished = unlinkat(AT_FDCWD, journal_file(folder, number, DRAFT).text, 0) == 0;
+    if (!was_unpublished && errno != ENOENT) return;
+    if (written && !(was_unpublished ? remove_generation(folder, written) : remove_unless_current(folder, written)))
+        return;
+    if (replaced && !was_unpublished && !remove_unless_current(folder, replaced)) return;
+    if (remove_file(journal_file(folder, number, WRITTEN).text) &&
+        remove_file(journal_file(folder, number, REPLACED).text))
+        rmdir(journal_path(folder, number).text);
+}
+
+/* The lists are read before the draft is removed. A save that has written one has made its draft, so cannot escape. */
+static void close_other_journal(const char *folder, uint64_t number)
+{
+    struct stat about;
+    if (lstat(journal_path(folder, number).text, &about) != 0 || !S_ISDIR(about.st_mode)) return;
+    tsr_manifest written = {0}, replaced = {0};
+    tsr_manifest_state written_state, replaced_state;
+    tsr_status status = tsr_manifest_inspect(journal_file(folder, number, WRITTEN).text, &written, &written_state);
+    if (status == TSR_OK)
+        status = tsr_manifest_inspect(journal_file(folder, number, REPLACED).text, &replaced, &replaced_state);
+    if (status == TSR_OK)
+        close_journal(folder, number, written_state == TSR_MANIFEST_WHOLE ? &written : NULL,
+                      replaced_state == TSR_MANIFEST_WHOLE ? &replaced : NULL);
+    free(written.entries);
+    free(replaced.entries);
+}
+
+static void close_other_journals(const char *folder, uint64_t own)
+{
+    DIR *files = opendir(folder);
+    if (!files) return;
+    const size_t prefix = strlen(JOURNAL_PREFIX);
+    uint64_t number;
+    for (const struct dirent *file; (file = readdir(files));) {
+        if (strncmp(file->d_name, JOURNAL_PREFIX, prefix) != 0) continue;
+        if (tsr_generation_parse(file->d_name + prefix, &number) && number != own) close_other_journal(folder, number);
+    }
+    closedir(files);
+}
+
+/* The lock turns a second job away before it cancels the first one's save. No data depends on it, so a save goes on
+ * where the file system has no locks, or the name is taken by a link, folder or protected file of the user's. */
+static tsr_status lock_folder(tsr_generation *generation)
+{
+    const int flags = O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+    generation->lock = open(tsr_path_join(generation->folder, ".lock").text, flags, 0666);
+    if (generation->lock < 0)
+        return errno == ELOOP || errno == EISDIR || errno == EACCES ? TSR_OK : tsr_fail_errno("write in its folder");
+    generation->is_locked = true;
+    if (flock(generation->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return tsr_fail(TSR_ERR_FILE, "another job is saving to it now; give each job a folder of its own");
+    return TSR_OK;
+}
+
+/* Read the manifest that is to be replaced, and fail if that file is not Tessera's. */
+static tsr_status read_earlier(tsr_generation *generation)
+{
+    const tsr_path path = tsr_path_join(generation->folder, TSR_MANIFEST_NAME);
+    free(generation->earlier.entries);
+    generation->earlier = (tsr_manifest){0};
+    generation->replaces = false;
+    struct stat about;
+    tsr_manifest_state state = TSR_MANIFEST_FOREIGN;
+    if (lstat(path.text, &about) != 0 || S_ISREG(about.st_mode))
+        TSR_TRY(tsr_manifest_inspect(path.text, &generation->earlier, &state));
+    if (state == TSR_MANIFEST_FOREIGN)
+        return tsr_fail(TSR_ERR_FILE, "it has a " TSR_MANIFEST_NAME " that Tessera did not write; move that away, or "
+                                      "save to another folder");
+    generation->replaces = state == TSR_MANIFEST_WHOLE;
+    return TSR_OK;
+}
+
+static tsr_status open_journal(tsr_generation *generation)
+{
+    const char *folder = generation->folder;
+    const uint64_t number = generation->manifest->generation;
+    if (mkdir(journal_path(folder, number).text, 0777) != 0) return tsr_fail_errno("write in its folder");
+    generation->has_journal = true;
+    for (int which = 0; which < JOURNAL_FILES; which++) {
+        const int file = open(journal_file(folder, number, which).text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (file < 0) return tsr_fail_errno("write in its folder");
+        generation->has_draft = true;
+        TSR_TRY(tsr_raw_close(file, TSR_OK));
+    }
+    return TSR_OK;
+}
+
+tsr_status tsr_generation_begin(const char *folder, tsr_manifest *manifest, tsr_generation *generation)
 {
     generation->folder = folder;
+    generation->manifest = manifest;
     if (mkdir(folder, 0777) == 0)
         (void)flush_folder(tsr_path_join(folder, "..").text); /* the parent need not be readable */
     else if (errno != EEXIST)
         return tsr_fail_errno("make its folder");
+    TSR_TRY(read_earlier(generation));
     TSR_TRY(lock_folder(generation));
-    remove_abandoned(folder);
-    if (getentropy(&generation->number, sizeof generation->number) != 0) return tsr_fail_errno("name a subfolder");
-    if (mkdir(tsr_generation_path(folder, generation->number).text, 0777) != 0)
-        return tsr_fail_errno("write in its folder");
-    generation->is_draft = true;
-    return TSR_OK;
+    uint64_t number;
+    if (getentropy(&number, sizeof number) != 0) return tsr_fail_errno("name a subfolder");
+    manifest->generation = number;
+    /* Each save makes its journal before it looks for others, so of two at once, at least one finds the other. */
+    TSR_TRY(open_journal(generation));
+    close_other_journals(folder, number);
+    TSR_TRY(tsr_manifest_write(manifest, journal_file(folder, number, WRITTEN).text));
+    return mkdir(tsr_generation_path(folder, number).text, 0777) == 0 ? TSR_OK : tsr_fail_errno("write in its folder");
 }
 
-tsr_status tsr_generation_publish(tsr_generation *generation, const tsr_manifest *manifest)
+tsr_status tsr_generation_publish(tsr_generation *generation)
 {
     const char *folder = generation->folder;
-    const tsr_path own = tsr_generation_path(folder, generation->number);
-    const tsr_path draft = tsr_path_join(own.text, TSR_MANIFEST_NAME);
-    TSR_TRY(tsr_manifest_write(manifest, draft.text));
-    TSR_TRY(flush_folder(own.text));
+    const uint64_t number = generation->manifest->generation;
+    const tsr_path draft = journal_file(folder, number, DRAFT);
+    TSR_TRY(tsr_manifest_write(generation->manifest, draft.text));
+    TSR_TRY(read_earlier(generation));
+    if (generation->replaces)
+        TSR_TRY(tsr_manifest_write(&generation->earlier, journal_file(folder, number, REPLACED).text));
+    TSR_TRY(flush_folder(tsr_generation_path(folder, number).text));
     TSR_TRY(flush_folder(folder));
     if (rename(draft.text, tsr_path_join(folder, TSR_MANIFEST_NAME).text) != 0)
         return tsr_fail_errno("replace its manifest");
-    generation->is_draft = false;
-    /* Until the new name is on the disk, a power cut could bring the earlier manifest back. */
-    if (flush_folder(folder) == TSR_OK) remove_all_but(folder, generation->number);
+    generation->is_published = true;
+    (void)flush_folder(folder); /* the save counts by now, whatever this says */
     return TSR_OK;
 }
 
-void tsr_generation_end(tsr_generation *generation)
+tsr_status tsr_generation_end(tsr_generation *generation)
 {
-    if (generation->is_draft) remove_generation(generation->folder, generation->number);
+    bool was_cancelled = false;
+    if (generation->has_journal) {
+        const char *folder = generation->folder;
+        const uint64_t number = generation->manifest->generation;
+        const tsr_path made =
+            generation->has_draft ? journal_file(folder, number, DRAFT) : journal_path(folder, number);
+        struct stat about;
+        was_cancelled = !generation->is_published && lstat(made.text, &about) != 0 && errno == ENOENT;
+        close_journal(folder, number, generation->has_draft ? generation->manifest : NULL,
+                      generation->is_published && generation->replaces ? &generation->earlier : NULL);
+    }
     if (generation->is_locked) close(generation->lock);
+    free(generation->earlier.entries);
+    if (!was_cancelled) return TSR_OK;
+    return tsr_fail(TSR_ERR_FILE,
+                    "another job saved to it at the same time, and its file system has no locks that both "
+                    "see; give each job a folder of its own, or mount it with locks (flock on Lustre)");
 }

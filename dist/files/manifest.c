@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,8 +12,7 @@
 #include "src/error.h"
 
 #define FIRST_WORDS "tessera checkpoint "
-#define GENERATION_PREFIX "save-"
-#define GENERATION GENERATION_PREFIX "%016" PRIx64
+#define START FIRST_WORDS "1\nstep "
 enum { VERSION = 1, LINE_BYTES = 128, OTHER_LINES = 4, ROOM_BELOW_FOLDER = 256 };
 
 tsr_status tsr_checkpoint_folder_check(const char *folder)
@@ -36,21 +34,21 @@ tsr_path tsr_path_join(const char *folder, const char *name)
 tsr_path tsr_generation_path(const char *folder, uint64_t generation)
 {
     char name[LINE_BYTES];
-    snprintf(name, sizeof name, GENERATION, generation);
+    snprintf(name, sizeof name, TSR_GENERATION_NAME, generation);
     return tsr_path_join(folder, name);
 }
 
 tsr_path tsr_entry_path(const char *folder, const tsr_manifest *manifest, int index)
 {
     char name[LINE_BYTES];
-    snprintf(name, sizeof name, GENERATION "/%s.npy", manifest->generation, manifest->entries[index].name);
+    snprintf(name, sizeof name, TSR_GENERATION_NAME "/%s.npy", manifest->generation, manifest->entries[index].name);
     return tsr_path_join(folder, name);
 }
 
 bool tsr_generation_parse(const char *name, uint64_t *generation)
 {
-    if (strncmp(name, GENERATION_PREFIX, strlen(GENERATION_PREFIX)) != 0) return false;
-    const char *digits = name + strlen(GENERATION_PREFIX);
+    if (strncmp(name, TSR_GENERATION_PREFIX, strlen(TSR_GENERATION_PREFIX)) != 0) return false;
+    const char *digits = name + strlen(TSR_GENERATION_PREFIX);
     *generation = strtoull(digits, NULL, 16);
     return strlen(digits) == 16 && strspn(digits, "0123456789abcdef") == 16;
 }
@@ -85,7 +83,7 @@ static tsr_status render(const tsr_manifest *manifest, char **out)
 {
     char *text = *out = malloc((size_t)(manifest->count + OTHER_LINES) * LINE_BYTES);
     if (!text) return tsr_fail(TSR_ERR_MEMORY, "out of memory for its manifest");
-    int used = snprintf(text, LINE_BYTES, FIRST_WORDS "%d\nstep %" PRId64 "\nfolder " GENERATION "\n", VERSION,
+    int used = snprintf(text, LINE_BYTES, FIRST_WORDS "%d\nstep %" PRId64 "\nfolder " TSR_GENERATION_NAME "\n", VERSION,
                         manifest->step, manifest->generation);
     for (int i = 0; i < manifest->count; i++) {
         const tsr_entry *entry = &manifest->entries[i];
@@ -96,53 +94,66 @@ static tsr_status render(const tsr_manifest *manifest, char **out)
     return TSR_OK;
 }
 
-static tsr_status damaged(void)
-{
-    return tsr_fail(TSR_ERR_FILE, "its manifest, " TSR_MANIFEST_NAME ", is damaged or was edited");
-}
-
 static const char *next_word(char **rest)
 {
     const char *word = strtok_r(NULL, " \n", rest);
     return word ? word : "";
 }
 
-/* Pick the values out of `text`, which is cut up on the way. What lies between them is left to the caller. */
+/* Pick the values out of `text`, which is cut up on the way, for as long as they make sense. */
 static tsr_status pick_values(char *text, tsr_manifest *manifest)
 {
     char *rest = NULL;
-    if (strncmp(text, FIRST_WORDS, strlen(FIRST_WORDS)) != 0) return damaged();
+    if (strncmp(text, FIRST_WORDS, strlen(FIRST_WORDS)) != 0) return TSR_OK;
     strtok_r(text, " ", &rest);
     next_word(&rest);
     const long version = strtol(next_word(&rest), NULL, 10);
     if (version > VERSION)
-        return tsr_fail(TSR_ERR_UNSUPPORTED, "it is in version %ld of the format, and Tessera %s reads up to %d",
+        return tsr_fail(TSR_ERR_UNSUPPORTED,
+                        "it is in version %ld of the format, and Tessera %s reads up to %d; use a newer Tessera",
                         version, TSR_VERSION, VERSION);
     next_word(&rest);
     manifest->step = strtoll(next_word(&rest), NULL, 10);
     next_word(&rest);
-    if (!tsr_generation_parse(next_word(&rest), &manifest->generation)) return damaged();
+    if (!tsr_generation_parse(next_word(&rest), &manifest->generation)) return TSR_OK;
     while (strcmp(next_word(&rest), "tensor") == 0) {
         const tsr_status status = tsr_manifest_add(manifest, next_word(&rest));
-        if (status != TSR_OK) return status == TSR_ERR_MEMORY ? status : damaged();
+        if (status != TSR_OK) return status == TSR_ERR_MEMORY ? status : TSR_OK;
         manifest->entries[manifest->count - 1].bytes = strtoll(next_word(&rest), NULL, 10);
         manifest->entries[manifest->count - 1].checksum = strtoull(next_word(&rest), NULL, 16);
     }
     return TSR_OK;
 }
 
-/* A manifest is valid if its values give the very same text again, which ends with its own checksum. */
-static tsr_status read_text(int descriptor, int64_t bytes, tsr_manifest *manifest)
+/* A manifest is whole if its values give the very same text again, which ends with its own checksum. */
+static tsr_status read_text(int descriptor, size_t bytes, tsr_manifest *manifest, tsr_manifest_state *state)
 {
-    if (bytes > (int64_t)(TSR_MOST_ENTRIES + OTHER_LINES) * LINE_BYTES) return damaged();
-    char *text = calloc(2, (size_t)bytes + 1), *again = NULL;
+    *state = TSR_MANIFEST_FOREIGN;
+    if (bytes > (size_t)(TSR_MOST_ENTRIES + OTHER_LINES) * LINE_BYTES) return TSR_OK;
+    char *text = calloc(2, bytes + 1), *again = NULL;
     if (!text) return tsr_fail(TSR_ERR_MEMORY, "out of memory for its manifest");
-    tsr_status status = tsr_raw_read(descriptor, 0, text, bytes);
-    if (status == TSR_OK) status = pick_values(memcpy(text + bytes + 1, text, (size_t)bytes), manifest);
+    tsr_status status = tsr_raw_read(descriptor, 0, text, (int64_t)bytes);
+    if (status == TSR_OK) status = pick_values(memcpy(text + bytes + 1, text, bytes), manifest);
     if (status == TSR_OK) status = render(manifest, &again);
-    if (status == TSR_OK && (strlen(again) != (size_t)bytes || strcmp(again, text) != 0)) status = damaged();
+    if (status == TSR_OK && strlen(again) == bytes && strcmp(again, text) == 0)
+        *state = TSR_MANIFEST_WHOLE;
+    else if (memcmp(text, START, bytes < strlen(START) ? bytes : strlen(START)) == 0)
+        *state = TSR_MANIFEST_DAMAGED;
     free(again);
     free(text);
+    return status;
+}
+
+tsr_status tsr_manifest_inspect(const char *file, tsr_manifest *manifest, tsr_manifest_state *state)
+{
+    *state = TSR_MANIFEST_MISSING;
+    if (access(file, F_OK) != 0) return errno == ENOENT ? TSR_OK : tsr_fail_errno("look into it");
+    int descriptor;
+    int64_t bytes;
+    if (tsr_raw_open(file, &descriptor, &bytes) != TSR_OK)
+        return tsr_fail(TSR_ERR_FILE, "its manifest, " TSR_MANIFEST_NAME ": %s", tsr_error_message());
+    const tsr_status status = read_text(descriptor, (size_t)bytes, manifest, state);
+    close(descriptor);
     return status;
 }
 
@@ -154,18 +165,18 @@ tsr_status tsr_manifest_exists(const char *folder, bool *exists)
 
 tsr_status tsr_manifest_read(const char *folder, tsr_manifest *manifest)
 {
-    int descriptor;
-    int64_t bytes;
-    if (tsr_raw_open(tsr_path_join(folder, TSR_MANIFEST_NAME).text, &descriptor, &bytes) != TSR_OK)
-        return tsr_fail(TSR_ERR_FILE, "its manifest, " TSR_MANIFEST_NAME ": %s", tsr_error_message());
-    const tsr_status status = read_text(descriptor, bytes, manifest);
-    close(descriptor);
-    return status;
+    tsr_manifest_state state;
+    TSR_TRY(tsr_manifest_inspect(tsr_path_join(folder, TSR_MANIFEST_NAME).text, manifest, &state));
+    if (state == TSR_MANIFEST_WHOLE) return TSR_OK;
+    if (state == TSR_MANIFEST_MISSING)
+        return tsr_fail(TSR_ERR_FILE, "its manifest, " TSR_MANIFEST_NAME ": No such file or directory");
+    return tsr_fail(TSR_ERR_FILE, "its manifest, " TSR_MANIFEST_NAME ", is damaged or %s",
+                    state == TSR_MANIFEST_DAMAGED ? "was edited" : "was not written by Tessera");
 }
 
 static tsr_status write_text(const char *text, const char *file)
 {
-    const int descriptor = open(file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    const int descriptor = open(file, O_WRONLY | O_CLOEXEC);
     if (descriptor < 0) return tsr_fail_errno("write its manifest");
     tsr_status status = tsr_raw_write(descriptor, 0, text, (int64_t)strlen(text));
     if (status == TSR_OK && fdatasync(descriptor) != 0) status = tsr_fail_errno("write its manifest");

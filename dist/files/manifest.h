@@ -2,9 +2,13 @@
 #ifndef TSR_DIST_FILES_MANIFEST_H
 #define TSR_DIST_FILES_MANIFEST_H
 
+#include <inttypes.h>
+
 #include "dist/files/format.h"
 
 #define TSR_MANIFEST_NAME "checkpoint.txt"
+#define TSR_GENERATION_PREFIX "save-"
+#define TSR_GENERATION_NAME TSR_GENERATION_PREFIX "%016" PRIx64
 enum { TSR_MOST_ENTRIES = 4096, TSR_MOST_NAME_BYTES = 64 };
 
 typedef struct tsr_entry {
@@ -38,9 +42,19 @@ tsr_status tsr_manifest_add(tsr_manifest *manifest, const char *name);
 /* The index of an entry, or -1. */
 int tsr_manifest_find(const tsr_manifest *manifest, const char *name);
 
+typedef enum tsr_manifest_state {
+    TSR_MANIFEST_WHOLE,
+    TSR_MANIFEST_MISSING,
+    TSR_MANIFEST_DAMAGED, /* it starts as a manifest does, as far as it goes */
+    TSR_MANIFEST_FOREIGN
+} tsr_manifest_state;
+
+/* Say what `file` is, and read it if it is whole. A newer version, like a file that cannot be read, is a failure. */
+tsr_status tsr_manifest_inspect(const char *file, tsr_manifest *manifest, tsr_manifest_state *state);
 tsr_status tsr_manifest_exists(const char *folder, bool *exists);
+/* Read a checkpoint's manifest, and fail unless it is whole. */
 tsr_status tsr_manifest_read(const char *folder, tsr_manifest *manifest);
-/* Write it to `file`, which is new, and flush it to the disk. */
+/* Write it to `file`, which must exist and be empty, and flush it to the disk. */
 tsr_status tsr_manifest_write(const tsr_manifest *manifest, const char *file);
 
 #endif

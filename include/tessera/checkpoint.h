@@ -14,7 +14,9 @@ typedef struct tsr_checkpoint tsr_checkpoint;
 
 /** Save `count` tensors, views or constants, and `step`, in place of any checkpoint at `path`. The folder is made if
  *  its parent exists. Names are distinct, and have 1 to 64 letters, digits and underscores. On success the checkpoint
- *  is on the disk. After a failure or a killed rank, the earlier one is still whole. Collective. */
+ *  is on the disk. After a failure or a killed rank, the earlier one is still whole. Other files in the folder stay.
+ *  Errors: TSR_ERR_FILE if its checkpoint.txt is not Tessera's, or another job is saving there; TSR_ERR_UNSUPPORTED if
+ *  the checkpoint is in a newer format. Collective. */
 tsr_status tsr_checkpoint_save(tsr_context *ctx, const char *path, int64_t step, int count, const char *const *names,
                                const tsr_tensor *const *tensors);
 
@@ -32,7 +34,8 @@ int tsr_checkpoint_count(const tsr_checkpoint *checkpoint);
 const char *tsr_checkpoint_name(const tsr_checkpoint *checkpoint, int index);
 
 /** Verify a tensor's checksum, and then do as tsr_tensor_load().
- *  Errors: TSR_ERR_NAME if there is no such tensor, TSR_ERR_FILE if it is damaged. Collective. */
+ *  Errors: TSR_ERR_NAME if there is no such tensor, TSR_ERR_FILE if it is damaged, or if a save has replaced the
+ *  checkpoint since it was opened. Collective. */
 tsr_status tsr_checkpoint_load(const tsr_checkpoint *checkpoint, const char *name, tsr_tensor **out);
 /** The same into a tensor or view with the saved dtype and shape. Failure leaves it untouched. Collective. */
 tsr_status tsr_checkpoint_load_into(const tsr_checkpoint *checkpoint, const char *name, tsr_tensor *destination);

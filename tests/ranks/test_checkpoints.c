@@ -178,7 +178,7 @@ static void refused_saves_keep_the_earlier_checkpoint(void **state)
         check_error(tsr_checkpoint_save(ctx, "run", 8 + test_rank(), 1, names, two), TSR_ERR_MISMATCH, "step 9");
         check_error(tsr_checkpoint_save(ctx, "run", 8, 1, names + !test_rank(), two), TSR_ERR_MISMATCH, "bytes");
         check_equal(test_rank() == 1 ? mkdir("apart", 0700) || chdir("apart") : 0, 0);
-        check_error(tsr_checkpoint_exists(ctx, "run", &(int){0}), TSR_ERR_MISMATCH, "rank 1 has finding no");
+        check_error(tsr_checkpoint_exists(ctx, names[!test_rank()], &(int){0}), TSR_ERR_MISMATCH, "bytes");
         check_error(tsr_checkpoint_save(ctx, "run", 8, 1, names, two), TSR_ERR_FILE, "rank 1");
         check_equal(test_rank() == 1 ? chdir("..") : 0, 0);
     }
