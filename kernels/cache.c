@@ -2,15 +2,20 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "kernels/checked_name.h"
+
 /* An entry lives in one of 256 folders, by its key. Bounding each of those bounds the cache, and a write looks at few
- * files. */
-enum { FOLDER_BYTES = 2 << 20, FOLDER_ENTRIES = 64, MOST_ENTRY_BYTES = 64 << 20, NAME_DIGITS = 32 };
+ * files. An entry has the checked name of its key. Until it is whole it is a draft, with a dot and a random checked
+ * name after that. */
+enum { FOLDER_BYTES = 2 << 20, FOLDER_ENTRIES = 64, MOST_ENTRY_BYTES = 64 << 20 };
+enum { ROOM_BELOW_ROOT = 128, DRAFT_ABANDONED_AFTER_SECONDS = 60 * 60 };
 
 static const char *variable(const char *name)
 {
@@ -30,7 +35,7 @@ static bool name_root(char path[static PATH_MAX])
         length = snprintf(path, PATH_MAX, "%s/tessera", caches);
     else if (home)
         length = snprintf(path, PATH_MAX, "%s/.cache/tessera", home);
-    return length > 0 && length < PATH_MAX - 4 * NAME_DIGITS;
+    return length > 0 && length < PATH_MAX - ROOM_BELOW_ROOT;
 }
 
 static void make_folders(char *path)
@@ -56,10 +61,10 @@ static bool name_entry(tsr_hash key, bool create, char path[static PATH_MAX])
     if (create) make_folders(path);
     if (!is_private(path)) return false;
     char *end = path + strlen(path);
-    end += snprintf(end, NAME_DIGITS, "/%02x", (unsigned)(key.high >> 56));
+    end += snprintf(end, sizeof "/00", "/%02x", (unsigned)(key.high >> 56));
     if (create) mkdir(path, S_IRWXU);
     if (!is_private(path)) return false;
-    snprintf(end, NAME_DIGITS + 2, "/%016" PRIx64 "%016" PRIx64, key.high, key.low);
+    snprintf(end, TSR_CHECKED_NAME_DIGITS + 2, "/%s", tsr_checked_name_of(key).text);
     return true;
 }
 
@@ -88,8 +93,9 @@ void *tsr_cache_read_file(const char *path, size_t *bytes)
     return data;
 }
 
-static void *read_entry(tsr_hash key, char path[static PATH_MAX], size_t *bytes)
+void *tsr_cache_read(tsr_hash key, size_t *bytes)
 {
+    char path[PATH_MAX];
     size_t length = 0;
     char *data = name_entry(key, false, path) && is_private(path) ? tsr_cache_read_file(path, &length) : NULL;
     if (data && length >= sizeof(tsr_hash)) {
@@ -104,28 +110,36 @@ static void *read_entry(tsr_hash key, char path[static PATH_MAX], size_t *bytes)
     return NULL;
 }
 
-void *tsr_cache_read(tsr_hash key, size_t *bytes)
-{
-    char path[PATH_MAX];
-    return read_entry(key, path, bytes);
-}
-
-bool tsr_cache_find(tsr_hash key, char path[static PATH_MAX])
-{
-    size_t bytes = 0;
-    void *data = read_entry(key, path, &bytes);
-    const bool found = data != NULL;
-    free(data);
-    return found;
-}
-
 static bool is_older(const struct timespec *a, const struct timespec *b)
 {
     return a->tv_sec != b->tv_sec ? a->tv_sec < b->tv_sec : a->tv_nsec < b->tv_nsec;
 }
 
-/* Remove the oldest entry but `newest` if the folder is over its bounds, and say whether one went. Files that killed
- * writers left count as entries. Others, which are not the cache's, are left alone. */
+static bool is_entry(const char *name)
+{
+    const char *rest = tsr_checked_name_skip(name);
+    return rest && !*rest;
+}
+
+static bool is_draft(const char *name)
+{
+    const char *rest = tsr_checked_name_skip(name);
+    return rest && *rest == '.' && is_entry(rest + 1);
+}
+
+/* Remove the drafts of killed writers: those that are old, and those of the entry `written`, which nobody needs now. */
+static void remove_drafts(DIR *folder, const char *written)
+{
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+        struct stat status;
+        if (!is_draft(entry->d_name) || fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+            continue;
+        const bool is_old = time(NULL) - status.st_mtime > DRAFT_ABANDONED_AFTER_SECONDS;
+        if (is_old || strncmp(entry->d_name, written, strlen(written)) == 0) unlinkat(dirfd(folder), entry->d_name, 0);
+    }
+}
+
+/* Remove the oldest entry but `newest` if the folder is over its bounds, and say whether one went. */
 static bool remove_oldest(DIR *folder, const char *newest)
 {
     char oldest[NAME_MAX + 1] = "";
@@ -135,7 +149,7 @@ static bool remove_oldest(DIR *folder, const char *newest)
     rewinddir(folder);
     for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
         struct stat status;
-        if (strspn(entry->d_name, "0123456789abcdef") != NAME_DIGITS) continue;
+        if (!is_entry(entry->d_name)) continue;
         if (fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
         bytes += status.st_size;
         entries++;
@@ -152,6 +166,7 @@ static void trim_beside(char *path)
     *slash = '\0';
     DIR *folder = opendir(path);
     if (!folder) return;
+    remove_drafts(folder, slash + 1);
     while (remove_oldest(folder, slash + 1)) continue;
     closedir(folder);
 }
@@ -159,10 +174,12 @@ static void trim_beside(char *path)
 void tsr_cache_write(tsr_hash key, const void *data, size_t bytes)
 {
     char path[PATH_MAX];
-    char draft[PATH_MAX + 8];
-    if (bytes > MOST_ENTRY_BYTES - sizeof key || !name_entry(key, true, path)) return;
-    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-    const int file = mkostemp(draft, O_CLOEXEC);
+    tsr_checked_name mark;
+    if (bytes > MOST_ENTRY_BYTES - sizeof key || !name_entry(key, true, path) || !tsr_checked_name_random(&mark))
+        return;
+    char draft[PATH_MAX + sizeof mark.text];
+    snprintf(draft, sizeof draft, "%s.%s", path, mark.text);
+    const int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0) return;
     const tsr_hash trailer = seal(key, data, bytes);
     const bool whole =

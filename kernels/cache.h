@@ -1,11 +1,10 @@
 /* The cache of compiled kernels on disk, for every backend.
  *
  * It is only ever a help: where it is missing, full, read-only or damaged, a read misses and a write does nothing. Any
- * number of threads, ranks and jobs may use it at once. No call sets the error message. */
+ * number of threads, ranks and jobs may use it at once. Other files in its folder are never touched. No call sets the
+ * error message. */
 #ifndef TSR_KERNELS_CACHE_H
 #define TSR_KERNELS_CACHE_H
-
-#include <limits.h>
 
 #include "src/hash.h"
 
@@ -14,9 +13,6 @@
 /* The bytes that were stored under the key, which the caller frees; or NULL. */
 void *tsr_cache_read(tsr_hash key, size_t *bytes);
 void tsr_cache_write(tsr_hash key, const void *data, size_t bytes);
-
-/* The path of the key's file, if it is whole. It holds the bytes, and then a short trailer. */
-bool tsr_cache_find(tsr_hash key, char path[static PATH_MAX]);
 
 /* A whole file, which the caller frees; or NULL. */
 void *tsr_cache_read_file(const char *path, size_t *bytes);

@@ -1,9 +1,8 @@
 #include "kernels/compiler.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,8 +11,9 @@
 #include <unistd.h>
 
 #include "kernels/cache.h"
+#include "kernels/scratch.h"
 
-enum { MOST_WORDS = 24 };
+enum { MOST_WORDS = 24, SHELL_WORDS = 4 };
 
 /* The instruction sets are named, not taken from -march=native, so unlike nodes can share one cache. */
 static int write_command(tsr_isa isa, const char *words[static MOST_WORDS])
@@ -49,23 +49,13 @@ static tsr_hash key_of(const tsr_text *source, tsr_isa isa)
     return key;
 }
 
-static bool load(const char *path, const char *name, tsr_library *out)
-{
-    void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    void *symbol = handle ? dlsym(handle, name) : NULL;
-    if (symbol) {
-        out->handle = handle;
-        memcpy(&out->function, &symbol, sizeof symbol);
-    } else if (handle) {
-        dlclose(handle);
-    }
-    return symbol != NULL;
-}
-
 bool tsr_library_find(const tsr_text *source, tsr_isa isa, const char *name, tsr_library *out)
 {
-    char path[PATH_MAX];
-    return tsr_cache_find(key_of(source, isa), path) && load(path, name, out);
+    size_t bytes = 0;
+    void *image = tsr_cache_read(key_of(source, isa), &bytes);
+    const bool loaded = image && tsr_library_load(image, bytes, name, out);
+    free(image);
+    return loaded;
 }
 
 static bool write_file(const char *path, const tsr_text *source)
@@ -76,66 +66,84 @@ static bool write_file(const char *path, const tsr_text *source)
     return fclose(file) == 0 && whole;
 }
 
-/* The exit status is not asked for, as a host that reaps its own children would take it. Loading is the test. */
+static bool silence(posix_spawn_file_actions_t *actions)
+{
+    return posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDWR, 0) == 0 &&
+           posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDOUT_FILENO) == 0 &&
+           posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDERR_FILENO) == 0;
+}
+
+/* A host may ignore SIGCHLD. A compiler that inherited that could not wait for its own parts. */
+static bool restore_child_signal(posix_spawnattr_t *options)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    return posix_spawnattr_setsigdefault(options, &signals) == 0 &&
+           posix_spawnattr_setflags(options, POSIX_SPAWN_SETSIGDEF) == 0;
+}
+
 static void run_silently(const char *const *words)
 {
     posix_spawn_file_actions_t actions;
+    posix_spawnattr_t options;
     if (posix_spawn_file_actions_init(&actions) != 0) return;
-    pid_t child = 0;
-    if (posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0) == 0 &&
-        posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDOUT_FILENO) == 0 &&
-        posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, STDERR_FILENO) == 0 &&
-        posix_spawnp(&child, words[0], &actions, NULL, (char *const *)words, environ) == 0)
-        while (waitpid(child, NULL, 0) < 0 && errno == EINTR) continue;
+    if (posix_spawnattr_init(&options) == 0) {
+        pid_t child = 0;
+        if (silence(&actions) && restore_child_signal(&options) &&
+            posix_spawnp(&child, words[0], &actions, &options, (char *const *)words, environ) == 0)
+            while (waitpid(child, NULL, 0) < 0 && errno == EINTR) continue;
+        posix_spawnattr_destroy(&options);
+    }
     posix_spawn_file_actions_destroy(&actions);
 }
 
-static void run_compiler(tsr_isa isa, const char *source_path, const char *library_path)
+/* A host that reaps its own children would take the compiler's exit status, so a shell notes success in a file. It
+ * also sends the compiler's own temporaries to `folder`. */
+static bool run_compiler(tsr_isa isa, const char *folder, const char *source_path, const char *library_path)
 {
-    const char *words[MOST_WORDS];
-    int count = write_command(isa, words);
+    static const char script[] = "export TMPDIR=\"$0\"; \"$@\" && : >\"$0/succeeded\"";
+    const char *words[SHELL_WORDS + MOST_WORDS] = {"/bin/sh", "-c", script, folder};
+    int count = SHELL_WORDS + write_command(isa, words + SHELL_WORDS);
     words[count++] = source_path;
     words[count++] = "-o";
     words[count++] = library_path;
     words[count++] = "-lm";
     words[count] = NULL;
     run_silently(words);
+    char note[PATH_MAX];
+    snprintf(note, sizeof note, "%s/succeeded", folder);
+    return access(note, F_OK) == 0;
 }
 
-/* Either the temporary folder or the cache may be on a file system that forbids running code, so both are tried. */
-static bool keep_and_load(tsr_hash key, const char *built, const char *name, tsr_library *out)
+/* What the compiler wrote, which the caller frees; or NULL. */
+static void *compile_in(const char *parent, const tsr_text *source, tsr_isa isa, size_t *bytes)
 {
-    size_t bytes = 0;
-    void *data = tsr_cache_read_file(built, &bytes);
-    if (!data) return false;
-    tsr_cache_write(key, data, bytes);
-    free(data);
-    char kept[PATH_MAX];
-    return load(built, name, out) || (tsr_cache_find(key, kept) && load(kept, name, out));
-}
-
-bool tsr_library_compile(const tsr_text *source, tsr_isa isa, const char *name, tsr_library *out)
-{
-    const char *temporary = secure_getenv("TMPDIR");
-    char folder[PATH_MAX - 64];
-    snprintf(folder, sizeof folder, "%s/tessera-XXXXXX", temporary && *temporary == '/' ? temporary : "/tmp");
-    if (!mkdtemp(folder)) return false;
-    /* The loader knows a library by its path, so one path must never stand for two. */
-    const tsr_hash key = key_of(source, isa);
+    tsr_scratch scratch;
+    if (!tsr_scratch_make(parent, &scratch)) return NULL;
     char source_path[PATH_MAX];
     char library_path[PATH_MAX];
-    snprintf(source_path, sizeof source_path, "%s/kernel.c", folder);
-    snprintf(library_path, sizeof library_path, "%s/%016" PRIx64 ".so", folder, key.low);
-    if (write_file(source_path, source)) run_compiler(isa, source_path, library_path);
-    const bool loaded = keep_and_load(key, library_path, name, out);
-    unlink(source_path);
-    unlink(library_path);
-    rmdir(folder);
-    return loaded;
+    snprintf(source_path, sizeof source_path, "%s/kernel.c", scratch.path);
+    snprintf(library_path, sizeof library_path, "%s/kernel.so", scratch.path);
+    const bool compiled = write_file(source_path, source) && run_compiler(isa, scratch.path, source_path, library_path);
+    void *image = compiled ? tsr_cache_read_file(library_path, bytes) : NULL;
+    tsr_scratch_remove(&scratch);
+    return image;
 }
 
-void tsr_library_close(tsr_library *library)
+/* A folder that is full, or whose name the compiler trips over, looks like any other failure. So each is tried. */
+bool tsr_library_compile(const tsr_text *source, tsr_isa isa, const char *name, tsr_library *out)
 {
-    if (library->handle) dlclose(library->handle);
-    *library = (tsr_library){0};
+    const char *chosen = secure_getenv("TMPDIR");
+    const bool is_chosen = chosen && *chosen == '/' && strcmp(chosen, "/tmp") != 0;
+    const char *const parents[] = {chosen, "/tmp", "/dev/shm"};
+    bool loaded = false;
+    for (size_t i = is_chosen ? 0 : 1; i < sizeof parents / sizeof *parents && !loaded; i++) {
+        size_t bytes = 0;
+        void *image = compile_in(parents[i], source, isa, &bytes);
+        loaded = image && tsr_library_load(image, bytes, name, out);
+        if (loaded) tsr_cache_write(key_of(source, isa), image, bytes);
+        free(image);
+    }
+    return loaded;
 }

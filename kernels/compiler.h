@@ -2,22 +2,15 @@
 #ifndef TSR_KERNELS_COMPILER_H
 #define TSR_KERNELS_COMPILER_H
 
+#include "kernels/library.h"
 #include "kernels/loops.h"
 #include "kernels/text.h"
-
-/* All zeros is none. */
-typedef struct tsr_library {
-    void *handle;
-    void (*function)(void);
-} tsr_library;
 
 /* Each loads the function `name`, or returns false and leaves `out` alone. Neither sets the error message. */
 
 /* From the cache. */
 bool tsr_library_find(const tsr_text *source, tsr_isa isa, const char *name, tsr_library *out);
-/* By running the compiler and waiting for it. The result goes into the cache. */
+/* By running the compiler and waiting for it. The result goes into the cache once it has loaded. */
 bool tsr_library_compile(const tsr_text *source, tsr_isa isa, const char *name, tsr_library *out);
-
-void tsr_library_close(tsr_library *library);
 
 #endif

@@ -169,9 +169,9 @@ static int faulty_open(const char *path, int flags, ...)
     return fails("open", EMFILE) ? -1 : note_descriptor(open(path, flags, mode));
 }
 
-static int faulty_mkostemp(char *name, int flags)
+static int faulty_memfd_create(const char *name, unsigned flags)
 {
-    return fails("open", EMFILE) ? -1 : note_descriptor(mkostemp(name, flags));
+    return fails("open", EMFILE) ? -1 : note_descriptor(memfd_create(name, flags));
 }
 
 /* As the real one, it gives the descriptor back even when it fails. */
@@ -266,7 +266,7 @@ void test_faults_watch(void)
 {
     if (!HOOK(malloc, 0) || !HOOK(free, 0) || !HOOK(open, 0)) abort();
     HOOK(calloc, 0), HOOK(realloc, 0), HOOK(strdup, 0), HOOK(posix_memalign, 0), HOOK(mmap, 0), HOOK(munmap, 0);
-    HOOK(mkostemp, 0), HOOK(close, 0), HOOK(posix_spawnp, 0), HOOK(clBuildProgram, 0);
+    HOOK(memfd_create, 0), HOOK(close, 0), HOOK(posix_spawnp, 0), HOOK(clBuildProgram, 0);
     FILE_CALLS(HOOK_FILE_CALL)
     COUNTED_CALLS(HOOK_COUNTED_CALL)
     test_hook("libhdf5", "pread", (test_function *)faulty_pread);
