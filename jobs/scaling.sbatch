@@ -10,6 +10,11 @@
 launcher=${TESSERA_LAUNCHER:-pmix} # a type that `srun --mpi=list` shows, or mpirun
 # ------------------------------
 
+if [[ " $* " == *" --checkpoint "* ]]; then
+    echo "scaling.sbatch: with --checkpoint, later runs would resume and have no steps to time; leave it out" >&2
+    exit 2
+fi
+
 tasks=${SLURM_NTASKS:-$SLURM_JOB_NUM_NODES}
 threads=${SLURM_CPUS_PER_TASK:-1}
 echo "ranks  updates/s  speedup  efficiency"
