@@ -137,7 +137,6 @@ static void save(tsr_context *ctx, const problem *heat)
 /* With nothing to resume from, save the first field: a folder that cannot be written then fails the job at once. */
 static void resume(tsr_context *ctx, problem *heat)
 {
-    signal(SIGUSR1, note_warning); /* again, since an OpenCL driver may have put its own handler in place */
     int exists;
     check(tsr_checkpoint_exists(ctx, heat->checkpoint, &exists));
     if (!exists) {
@@ -242,6 +241,7 @@ int main(int argc, char **argv)
     const bool understood = read_arguments(argc, argv, &heat);
     if (heat.checkpoint) signal(SIGUSR1, note_warning);
     if (!launch_start("heat3d", &argc, &argv)) return EXIT_FAILURE;
+    if (heat.checkpoint) signal(SIGUSR1, note_warning); /* MPI may have loaded an OpenCL driver that replaced it */
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     int status = EXIT_SUCCESS;
     if (argc == 2 && strcmp(argv[1], "--help") == 0) {

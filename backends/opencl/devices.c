@@ -1,5 +1,6 @@
 /* Finding OpenCL devices, and what they can do. */
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "backends/opencl/state.h"
@@ -24,11 +25,23 @@ static void find_devices(void)
     }
 }
 
+/* PoCL takes over most signals when it starts, so a host would miss a scheduler's warning to save its state. Those that
+ * come from outside are given back. The driver keeps those of faults, which its kernels rely on. */
+static void start_drivers(void)
+{
+    static const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ};
+    enum { COUNT = sizeof signals / sizeof *signals };
+    struct sigaction actions[COUNT];
+    for (int i = 0; i < COUNT; i++) sigaction(signals[i], NULL, &actions[i]);
+    find_devices();
+    for (int i = 0; i < COUNT; i++) sigaction(signals[i], &actions[i], NULL);
+}
+
 /* Once a process, since not every platform can be started from two threads at a time. */
 static int count_devices(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_devices);
+    pthread_once(&once, start_drivers);
     return device_count;
 }
 
