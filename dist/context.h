@@ -78,11 +78,12 @@ tsr_status tsr_mpi_check(int code, const char *call);
 bool tsr_mpi_is_cuda_aware(void);
 
 enum {
-    TSR_FLAG_LOST_VALUE = 1, /* a plan could not take one, for lack of memory */
-    TSR_FLAG_SHRANK = 2,     /* the workspace may have */
-    TSR_FLAG_NO_CARRIER = 4, /* the steps do not start with an allreduce that can carry an agreement */
-    TSR_FLAG_TORN = 8,       /* a failure was deferred */
-    TSR_FLAG_CARRIED = 16    /* the run is under way already */
+    TSR_FLAG_LOST_VALUE = 1,  /* a plan could not take one, for lack of memory */
+    TSR_FLAG_SHRANK = 2,      /* the workspace may have */
+    TSR_FLAG_NO_CARRIER = 4,  /* the steps do not start with an allreduce that can carry an agreement */
+    TSR_FLAG_TORN = 8,        /* a failure was deferred */
+    TSR_FLAG_CARRIED = 16,    /* the run is under way already */
+    TSR_FLAG_FIRST_VOTE = 256 /* this and the higher flags are the bits of tsr_runtime_vote() */
 };
 
 /* What a rank says of its call. A call's first claim covers all that decides which messages it goes on to send. */

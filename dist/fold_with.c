@@ -79,6 +79,7 @@ static tsr_status prepare(folding *fold, const void *value)
     if (!value || !fold->function)
         return tsr_fail(TSR_ERR_ARGUMENT, "tsr_fold_with: the %s is NULL", value ? "function" : "value");
     if (ctx->is_model) return tsr_fail(TSR_ERR_UNSUPPORTED, "tsr_fold_with: a model's tensors hold no data");
+    TSR_TRY(tsr_error_name(tsr_tensor_check_stored(fold->tensor), "tsr_fold_with"));
     memcpy(fold->total.bytes, value, tsr_dtype_size(fold->tensor->dtype));
     fold->partials = calloc((size_t)ctx->machine.ranks, sizeof *fold->partials);
     return fold->partials ? TSR_OK : tsr_fail(TSR_ERR_MEMORY, "tsr_fold_with: out of memory");

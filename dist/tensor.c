@@ -4,7 +4,9 @@
 #include <stdlib.h>
 
 #include "dist/runtime/backing.h"
+#include "dist/runtime/overlap.h"
 #include "dist/runtime/runtime.h"
+#include "dist/runtime/snapshot.h"
 #include "dist/transfer.h"
 
 tsr_status tsr_tensor_with_view(const tsr_tensor *tensor, const tsr_view *view, tsr_tensor **out)
@@ -37,7 +39,8 @@ tsr_status tsr_tensor_create_blank(tsr_context *ctx, tsr_dtype dtype, const tsr_
 
 tsr_status tsr_tensor_check_stored(const tsr_tensor *tensor)
 {
-    if (!tensor->store || tensor->store->layout) return TSR_OK;
+    if (!tensor->store) return TSR_OK;
+    if (tensor->store->layout) return tsr_snapshot_check(tensor->store, false);
     return tsr_fail(TSR_ERR_STATE, "a plan's temporary holds no elements now; read it after tsr_plan_step(), or record "
                                    "an ordinary tensor in its place");
 }
@@ -46,6 +49,7 @@ tsr_status tsr_tensor_check_blocks(const tsr_tensor *tensor, bool writes)
 {
     if (!tensor->store) return tsr_fail(TSR_ERR_ARGUMENT, "a constant has no blocks; copy it to a stored tensor");
     TSR_TRY(tsr_tensor_check_stored(tensor));
+    TSR_TRY(tsr_snapshot_check(tensor->store, writes));
     if (writes && tsr_view_repeats(&tensor->view))
         return tsr_fail(TSR_ERR_ARGUMENT, "the tensor is a broadcast, so it is read-only");
     return tsr_store_check_view(tensor->store, &tensor->view, writes);
@@ -188,7 +192,9 @@ const tsr_layout *tsr_tensor_layout(const tsr_tensor *tensor)
 
 tsr_shared *tsr_tensor_local(const tsr_tensor *tensor)
 {
-    return tsr_tensor_layout(tensor) && !tensor->store->backing ? tensor->store->local : NULL;
+    if (!tsr_tensor_layout(tensor) || tensor->store->backing) return NULL;
+    tsr_overlap_list(tensor->store);
+    return tensor->store->local;
 }
 
 tsr_ref *tsr_tensor_ref(const tsr_tensor *tensor, tsr_graph *graph)

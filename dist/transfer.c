@@ -4,6 +4,7 @@
 #include "dist/runtime/runtime.h"
 #include "dist/slabs.h"
 #include "dist/strided.h"
+#include "dist/user_array.h"
 
 /* Pack a view of an array, in `order`. */
 static void pack_view(void *to, const void *from, tsr_dtype dtype, const tsr_view *view, const tsr_storage *stored,
@@ -184,8 +185,13 @@ tsr_status tsr_tensor_get(const tsr_tensor *tensor, tsr_order order, void *value
     if (status == TSR_OK) status = check_readable(tensor, values);
     tsr_tensor ordered = *tensor;
     ordered.view = in_order(tensor->view, order);
-    TSR_TRY(agree_to_read(__func__, status, (reading){&ordered, ordered.dtype}));
-    return tsr_transfer_out(__func__, &ordered, values);
+    const tsr_box whole = tsr_box_whole(&ordered.view.shape);
+    tsr_user_array array = {tensor, false,         values,
+                            whole,  TSR_ROW_MAJOR, .storage = tsr_storage_dense(&whole, TSR_ROW_MAJOR)};
+    if (status == TSR_OK) status = tsr_user_array_open(&array);
+    status = agree_to_read(__func__, status, (reading){&ordered, ordered.dtype});
+    if (status == TSR_OK) status = tsr_transfer_out(__func__, &ordered, array.data);
+    return tsr_user_array_close(&array, status);
 }
 
 tsr_status tsr_tensor_item(const tsr_tensor *tensor, tsr_dtype dtype, void *value)

@@ -15,6 +15,14 @@ typedef struct tsr_memory {
     size_t offset;
 } tsr_memory;
 
+/* Where a caller's buffer lies: `origin` bytes into the buffer `whole`, or with that NULL at the host's address
+ * `origin`. */
+typedef struct tsr_buffer_place {
+    const void *whole;
+    uintptr_t origin;
+    size_t bytes;
+} tsr_buffer_place;
+
 typedef struct tsr_backend_setup {
     int index;   /* as in tsr_device_info */
     int threads; /* for host work; at least 1 */
@@ -49,6 +57,8 @@ typedef struct tsr_backend {
     /* `bytes` is never 0. Aligned to 64 bytes or more. Memory may be freed while queued work still uses it. */
     tsr_status (*allocate)(void *state, size_t bytes, void **base);
     void (*free)(void *state, void *base, size_t bytes);
+    /* NULL if what allocate() gives is an address, and not a handle. */
+    tsr_status (*locate_buffer)(void *state, void *buffer, tsr_buffer_place *place);
     /* Host memory that the device copies to and from at full speed. */
     tsr_status (*allocate_staging)(void *state, size_t bytes, void **host);
     void (*free_staging)(void *state, void *host, size_t bytes);

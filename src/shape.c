@@ -123,3 +123,13 @@ bool tsr_box_intersect(tsr_box *box, const tsr_box *other)
     }
     return any;
 }
+
+int64_t tsr_common_divisor(int64_t a, int64_t b)
+{
+    while (b != 0) {
+        const int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a < 0 ? -a : a;
+}

@@ -44,6 +44,9 @@ void tsr_box_shift(tsr_box *box, const tsr_box *by);
 /* Narrow `box` to what it shares with `other`, and say whether that has elements. */
 bool tsr_box_intersect(tsr_box *box, const tsr_box *other);
 
+/* The greatest, which is not negative. That of a number and 0 is the number's magnitude. */
+int64_t tsr_common_divisor(int64_t a, int64_t b);
+
 static inline int64_t tsr_min64(int64_t a, int64_t b)
 {
     return a < b ? a : b;

@@ -142,31 +142,22 @@ bool tsr_view_covers(const tsr_view *view, const tsr_shape *stored)
     return tsr_shape_count(&view->shape) == tsr_shape_count(stored) && !tsr_view_repeats(view);
 }
 
-static int64_t common_divisor(int64_t a, int64_t b)
+void tsr_view_stored_range(const tsr_view *view, int j, int64_t *lo, int64_t *hi)
 {
-    while (b != 0) {
-        const int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return llabs(a);
-}
-
-/* The last index that the view reaches on stored axis `j`. */
-static int64_t far_end(const tsr_view *view, int j)
-{
-    return view->offset[j] + (view->axis[j] < 0 ? 0 : view->step[j] * (view->shape.extent[view->axis[j]] - 1));
+    const int64_t length = view->axis[j] < 0 ? 0 : view->step[j] * (view->shape.extent[view->axis[j]] - 1);
+    *lo = view->offset[j] + tsr_min64(length, 0);
+    *hi = view->offset[j] + tsr_max64(length, 0) + 1;
 }
 
 bool tsr_view_may_overlap(const tsr_view *a, const tsr_view *b)
 {
     if (tsr_shape_count(&a->shape) == 0 || tsr_shape_count(&b->shape) == 0) return false;
     for (int j = 0; j < a->stored_ndim; j++) {
-        const int64_t a_end = far_end(a, j);
-        const int64_t b_end = far_end(b, j);
-        if (tsr_max64(a->offset[j], a_end) < tsr_min64(b->offset[j], b_end)) return false;
-        if (tsr_max64(b->offset[j], b_end) < tsr_min64(a->offset[j], a_end)) return false;
-        const int64_t divisor = common_divisor(a->step[j], b->step[j]);
+        int64_t a_lo = 0, a_hi = 0, b_lo = 0, b_hi = 0;
+        tsr_view_stored_range(a, j, &a_lo, &a_hi);
+        tsr_view_stored_range(b, j, &b_lo, &b_hi);
+        if (a_hi <= b_lo || b_hi <= a_lo) return false;
+        const int64_t divisor = tsr_common_divisor(a->step[j], b->step[j]);
         if (divisor > 1 && (a->offset[j] - b->offset[j]) % divisor != 0) return false;
     }
     return true;

@@ -36,6 +36,8 @@ tsr_view tsr_view_compose(const tsr_view *outer, const tsr_view *inner);
 bool tsr_view_preimage(const tsr_view *view, const tsr_box *stored, tsr_box *positions);
 /* Turn an address in stored indices, `*offset` + sum of index * stored_stride, into one in the view's positions. */
 void tsr_view_address(const tsr_view *view, const int64_t *stored_stride, int64_t *offset, int64_t *stride);
+/* The bounds lo <= i < hi of the indices that a view with elements reaches on stored axis `j`. */
+void tsr_view_stored_range(const tsr_view *view, int j, int64_t *lo, int64_t *hi);
 
 bool tsr_view_equal(const tsr_view *a, const tsr_view *b);
 bool tsr_view_is_whole(const tsr_view *view, const tsr_shape *stored);

@@ -112,6 +112,32 @@ static void close_device(void *state)
     free(opencl);
 }
 
+static tsr_status describe_buffer(cl_mem buffer, cl_mem_info what, size_t size, void *value)
+{
+    return tsr_opencl_check(clGetMemObjectInfo(buffer, what, size, value, NULL), "describe the buffer");
+}
+
+static tsr_status locate_buffer(void *state, void *buffer, tsr_buffer_place *place)
+{
+    cl_context context = NULL;
+    cl_mem parent = NULL;
+    void *host = NULL;
+    size_t offset = 0, bytes = 0;
+    TSR_TRY(describe_buffer(buffer, CL_MEM_CONTEXT, sizeof context, &context));
+    if (context != ((tsr_opencl_state *)state)->context)
+        return tsr_fail(TSR_ERR_ARGUMENT,
+                        "the buffer is of another OpenCL context; create it in that of tsr_context_queue()");
+    TSR_TRY(describe_buffer(buffer, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof parent, &parent));
+    TSR_TRY(describe_buffer(buffer, CL_MEM_OFFSET, sizeof offset, &offset));
+    TSR_TRY(describe_buffer(buffer, CL_MEM_SIZE, sizeof bytes, &bytes));
+    cl_mem whole = parent ? parent : buffer;
+    cl_mem_flags flags = 0;
+    TSR_TRY(describe_buffer(whole, CL_MEM_FLAGS, sizeof flags, &flags));
+    if (flags & CL_MEM_USE_HOST_PTR) TSR_TRY(describe_buffer(whole, CL_MEM_HOST_PTR, sizeof host, &host));
+    *place = (tsr_buffer_place){host ? NULL : whole, (uintptr_t)host + offset, bytes};
+    return TSR_OK;
+}
+
 static void *queue_in_use(void *state)
 {
     return ((tsr_opencl_state *)state)->commands;
@@ -168,6 +194,7 @@ const tsr_backend tsr_backend_opencl = {
     .queue = queue_in_use,
     .allocate = allocate,
     .free = release,
+    .locate_buffer = locate_buffer,
     .allocate_staging = allocate_staging,
     .free_staging = release_staging,
     .upload = upload,

@@ -2,15 +2,60 @@
 #include "dist/embed/blocks.h"
 #include "dist/runtime/backing.h"
 #include "dist/runtime/describe.h"
+#include "dist/runtime/overlap.h"
+#include "dist/runtime/runtime.h"
 #include "dist/tensor.h"
 #include "src/dtype.h"
 
 #define NO_BLOCK INT64_MAX
 
+/* What a rank says of its block. The least of each word over the ranks comes back. */
 typedef struct summary {
     int64_t ghosts[2][2][TSR_MAX_NDIM]; /* by whether the side is at the tensor's edge, then by side and axis */
     int64_t is_plain;
 } summary;
+
+/* The same for the caller's array, on which plans do not depend. */
+typedef struct array_summary {
+    int64_t stride[TSR_MAX_NDIM], negated_stride[TSR_MAX_NDIM];
+    int64_t is_dense; /* its strides are those of the owned elements alone, in the layout's order */
+    int64_t negated_overlap;
+} array_summary;
+
+static array_summary summarise_array(tsr_store *store)
+{
+    const tsr_backing *backing = store->backing;
+    const bool is_adopted = tsr_store_is_adopted(store);
+    array_summary own = {.is_dense = true, .negated_overlap = is_adopted ? -(int64_t)tsr_overlap_find(store) : 0};
+    for (int axis = 0; axis < TSR_MAX_NDIM; axis++) own.stride[axis] = own.negated_stride[axis] = NO_BLOCK;
+    if (!is_adopted || !backing->has_elements) return own;
+    const tsr_storage dense = tsr_storage_dense(&backing->owned, store->layout->order);
+    for (int axis = 0; axis < store->shape.ndim; axis++) {
+        const int64_t stride = store->shape.extent[axis] > 1 ? backing->storage[backing->location].stride[axis] : 0;
+        own.stride[axis] = stride;
+        own.negated_stride[axis] = -stride;
+        own.is_dense &= store->shape.extent[axis] <= 1 || stride == dense.stride[axis];
+    }
+    return own;
+}
+
+static void take_array_summary(tsr_store *store, const array_summary *least)
+{
+    tsr_backing *backing = store->backing;
+    store->overlap = (tsr_overlap)-least->negated_overlap;
+    store->number = ++store->ctx->runtime->numbered_stores;
+    bool are_alike = !least->is_dense;
+    for (int axis = 0; axis < store->shape.ndim; axis++)
+        are_alike &= least->stride[axis] == -least->negated_stride[axis];
+    const tsr_box whole = tsr_box_whole(&store->shape);
+    const bool are_global = are_alike && tsr_strides_are_valid(&whole, least->stride);
+    /* Tessera's own ghosted blocks stand for no array of the caller's. */
+    backing->has_global_strides = tsr_store_is_adopted(store) ? are_global || least->is_dense : backing->is_plain;
+    if (are_global)
+        memcpy(backing->global_strides, least->stride, (size_t)store->shape.ndim * sizeof *least->stride);
+    else
+        tsr_shape_strides(&store->shape, store->layout->order, backing->global_strides);
+}
 
 static summary summarise(const tsr_backing *backing, const tsr_layout *layout)
 {
@@ -30,23 +75,28 @@ static summary summarise(const tsr_backing *backing, const tsr_layout *layout)
 }
 
 /* Fill in what all ranks must know alike, so that they plan alike and miss their caches together. Collective. */
-static tsr_status agree_on_backing(tsr_backing *backing, const tsr_layout *layout)
+static tsr_status agree_on_backing(tsr_store *store)
 {
+    tsr_backing *backing = store->backing;
     tsr_context *ctx = backing->ctx;
-    summary least = summarise(backing, layout);
+    struct {
+        summary block;
+        array_summary array;
+    } least = {summarise(backing, store->layout), summarise_array(store)};
     tsr_hash own = {0};
     tsr_hash_word(&own, (uint64_t)ctx->rank);
-    tsr_hash_bytes(&own, &least, sizeof least);
+    tsr_hash_bytes(&own, &least.block, sizeof least.block);
     tsr_hash_bytes(&own, &backing->storage[TSR_ON_DEVICE], sizeof(tsr_storage));
     int64_t key[] = {(int64_t)own.low, (int64_t)own.high};
     TSR_TRY(tsr_words_combine(ctx, 2, key, MPI_BXOR));
     TSR_TRY(tsr_words_combine(ctx, sizeof least / sizeof(int64_t), (int64_t *)&least, MPI_MIN));
     backing->key = (tsr_hash){(uint64_t)key[0], (uint64_t)key[1]};
-    backing->is_plain = least.is_plain != 0;
+    backing->is_plain = least.block.is_plain != 0;
+    take_array_summary(store, &least.array);
     for (int side = TSR_BEFORE; side <= TSR_AFTER; side++)
         for (int axis = 0; axis < TSR_MAX_NDIM; axis++) {
-            const int64_t edge = least.ghosts[true][side][axis];
-            const int64_t inner = least.ghosts[false][side][axis];
+            const int64_t edge = least.block.ghosts[true][side][axis];
+            const int64_t inner = least.block.ghosts[false][side][axis];
             backing->edge_ghosts[side][axis] = edge == NO_BLOCK ? -1 : edge;
             backing->inner_ghosts[side][axis] = inner == NO_BLOCK ? -1 : inner;
         }
@@ -60,14 +110,17 @@ static tsr_status publish(tsr_context *ctx, tsr_status status, tsr_dtype dtype, 
     tsr_tensor *tensor = NULL;
     if (status == TSR_OK) status = tsr_tensor_create_blank(ctx, dtype, layout, &tensor);
     status = tsr_agree_in(ctx, status, "a tensor in the caller's memory");
-    if (status == TSR_OK && backing) status = agree_on_backing(backing, layout);
-    if (status == TSR_OK && tensor && out) {
+    if (status == TSR_OK && tensor && backing) {
         tensor->store->backing = backing;
-        *out = tensor;
-        return TSR_OK;
+        backing->store = tensor->store;
+        status = agree_on_backing(tensor->store);
+    } else {
+        tsr_backing_release(backing);
     }
-    tsr_tensor_release(tensor);
-    tsr_backing_release(backing);
+    if (status == TSR_OK && out)
+        *out = tensor;
+    else
+        tsr_tensor_release(tensor);
     return status;
 }
 
@@ -96,7 +149,11 @@ tsr_status tsr_tensor_adopt(tsr_context *ctx, tsr_dtype dtype, int ndim, const i
 tsr_status tsr_tensor_changed(tsr_tensor *tensor)
 {
     if (!tensor) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor is NULL", __func__);
-    if (tensor->store && tensor->store->backing) tensor->store->backing->mirror_is_current = false;
+    tsr_store *store = tensor->store;
+    if (!store || !tsr_store_is_adopted(store)) return TSR_OK;
+    store->backing->mirror_is_current = false;
+    store->writes++;
+    tsr_overlap_note_write(store);
     return TSR_OK;
 }
 

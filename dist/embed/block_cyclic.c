@@ -10,6 +10,7 @@
 #include "dist/embed/blocks.h"
 #include "dist/embed/handover.h"
 #include "dist/slabs.h"
+#include "dist/user_array.h"
 
 /* The entries of a ScaLAPACK descriptor. Those of the columns follow those of the rows. */
 enum {
@@ -212,17 +213,23 @@ static tsr_status check_grid(cyclic *job)
                     grid[0], grid[1], count);
 }
 
-static tsr_status hand_over_cycles(const cyclic *job, bool into_tensor, const int *descriptor, void *local)
+/* Open this rank's part of the matrix, of which a rank outside the grid has none. */
+static tsr_status open_local(const member *own, const int *descriptor, tsr_user_array *local)
 {
-    const member *own = &job->members[job->matrix->ctx->rank];
-    tsr_box box = {.ndim = 2};
-    for (int axis = 0; axis < 2 && own->position[0] >= 0; axis++)
-        box.hi[axis] = local_extent(own, axis, job->matrix->view.shape.extent[axis]);
-    const bool has_elements = tsr_box_count(&box) > 0;
-    const tsr_adopt_options options = {.order = TSR_COLUMN_MAJOR,
-                                       .strides = {1, has_elements ? descriptor[DESCRIPTOR_LEADING] : 0}};
+    if (own->position[0] < 0) return TSR_OK;
+    for (int axis = 0; axis < 2; axis++)
+        local->box.hi[axis] = local_extent(own, axis, local->tensor->view.shape.extent[axis]);
+    if (tsr_box_count(&local->box) == 0) return TSR_OK;
+    local->storage = (tsr_storage){.stride = {1, descriptor[DESCRIPTOR_LEADING]}};
+    return tsr_user_array_open(local);
+}
+
+static tsr_status hand_over_cycles(const cyclic *job, const tsr_user_array *local)
+{
+    const tsr_box *box = tsr_box_count(&local->box) > 0 ? &local->box : NULL;
+    const tsr_adopt_options options = {.order = TSR_COLUMN_MAJOR, .strides = {1, local->storage.stride[1]}};
     return tsr_handover_run(
-        &(tsr_handover){job->matrix, into_tensor, has_elements ? &box : NULL, local, options, route_cycles, job});
+        &(tsr_handover){job->matrix, local->into_tensor, box, local->data, options, route_cycles, job});
 }
 
 static tsr_status copy_cyclic(const char *name, const tsr_tensor *matrix, bool into_tensor, const int *descriptor,
@@ -233,14 +240,16 @@ static tsr_status copy_cyclic(const char *name, const tsr_tensor *matrix, bool i
     TSR_TRY(tsr_require_data(ctx, name));
     tsr_status status = tsr_tensor_check_blocks(matrix, into_tensor);
     if (status == TSR_OK && own.position[0] >= 0) status = read_member(matrix, descriptor, &own);
+    tsr_user_array array = {matrix, into_tensor, local, {.ndim = 2}, .order = TSR_COLUMN_MAJOR};
+    if (status == TSR_OK) status = open_local(&own, descriptor, &array);
     int64_t *table = NULL;
     tsr_claim claim = {name, tsr_slabs_key(matrix).low, tsr_describe_tensor, .subject = matrix};
     status = tsr_words_gather(ctx, status, &claim, sizeof own / sizeof *table, (const int64_t *)&own, &table);
     cyclic job = {matrix, (const member *)table, NULL};
     if (status == TSR_OK) status = tsr_agree_in(ctx, check_grid(&job), name);
-    if (status == TSR_OK) status = hand_over_cycles(&job, into_tensor, descriptor, local);
+    if (status == TSR_OK) status = hand_over_cycles(&job, &array);
     free(table);
-    return tsr_error_name(status, name);
+    return tsr_error_name(tsr_user_array_close(&array, status), name);
 }
 
 tsr_status tsr_tensor_to_block_cyclic(const tsr_tensor *matrix, const int *descriptor, int grid_rows, int grid_columns,

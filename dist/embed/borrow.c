@@ -1,6 +1,7 @@
 /* Lending a tensor's block to the caller's own kernel. */
 #include "dist/embed/blocks.h"
 #include "dist/runtime/backing.h"
+#include "dist/runtime/overlap.h"
 #include "dist/tensor.h"
 
 static tsr_status check_location(const tsr_store *store, tsr_location location)
@@ -53,6 +54,7 @@ static tsr_status lend(const tsr_tensor *tensor, tsr_location location, tsr_inte
     const tsr_use use = {location, .reads = intent != TSR_WRITE || !tsr_view_covers(&tensor->view, &store->shape),
                          .writes = intent != TSR_READ};
     TSR_TRY(tsr_store_reach(store, use, &block->data));
+    tsr_overlap_list(store);
     describe_box(tensor, location, &box, block);
     const tsr_backend *backend = ctx->device->backend;
     if (location == TSR_ON_HOST || backend->is_host || backend->has_cuda_addresses) {

@@ -7,6 +7,7 @@
 #include "dist/embed/blocks.h"
 #include "dist/embed/handover.h"
 #include "dist/slabs.h"
+#include "dist/user_array.h"
 
 typedef struct request {
     const tsr_tensor *tensor;
@@ -117,6 +118,12 @@ static tsr_status serve(const char *name, tsr_status status, request job)
     job.tensor = &with_axis;
     const int ndim = job.box.ndim = with_axis.view.shape.ndim;
     if (status == TSR_OK) status = check_request(&job);
+    tsr_user_array array = {job.tensor, job.into_tensor, job.values, job.box, .order = job.order};
+    if (status == TSR_OK) {
+        array.storage = tsr_storage_dense(&job.box, job.order);
+        status = tsr_user_array_open(&array);
+        job.values = array.data;
+    }
 
     int64_t corners[2 * TSR_MAX_NDIM];
     memcpy(corners, job.box.lo, (size_t)ndim * sizeof *corners);
@@ -127,7 +134,7 @@ static tsr_status serve(const char *name, tsr_status status, request job)
     status = tsr_words_gather(ctx, status, &claim, 2 * ndim, corners, &job.table);
     if (status == TSR_OK) status = run_rounds(&job);
     free(job.table);
-    return tsr_error_name(status, name);
+    return tsr_error_name(tsr_user_array_close(&array, status), name);
 }
 
 static tsr_status serve_root(const char *name, request job)

@@ -5,6 +5,8 @@
 #include "dist/embed/blocks.h"
 #include "dist/embed/ghost_routes.h"
 #include "dist/runtime/describe.h"
+#include "dist/runtime/overlap.h"
+#include "dist/runtime/runtime.h"
 #include "dist/slabs.h"
 
 struct tsr_halo {
@@ -31,6 +33,33 @@ static void free_halo(tsr_halo *halo)
     free(halo);
 }
 
+/* This rank's owned elements, and the ghosts that take part in the exchange. */
+static tsr_box exchanged_box(const tsr_ghosts *ghosts, const tsr_halo_options *options)
+{
+    tsr_box box = ghosts->store->backing->owned;
+    for (int axis = 0; axis < box.ndim; axis++) {
+        box.lo[axis] -= ghosts->width[TSR_BEFORE][axis];
+        box.hi[axis] += ghosts->width[TSR_AFTER][axis];
+        if (options->periodic[axis]) continue;
+        box.lo[axis] = tsr_max64(box.lo[axis], 0);
+        box.hi[axis] = tsr_min64(box.hi[axis], ghosts->store->shape.extent[axis]);
+    }
+    return box;
+}
+
+static tsr_status check_overlaps(const tsr_halo *halo, const tsr_ghosts *added)
+{
+    const tsr_box own = exchanged_box(added, &halo->options);
+    for (const tsr_ghosts *earlier = halo->tensors; earlier < added; earlier++) {
+        const tsr_box other = exchanged_box(earlier, &halo->options);
+        if (tsr_stores_overlap(added->store, &own, earlier->store, &other))
+            return tsr_fail(TSR_ERR_ARGUMENT,
+                            "with its ghosts it overlaps tensor %td in memory; give each tensor memory of its own",
+                            earlier - halo->tensors);
+    }
+    return TSR_OK;
+}
+
 static tsr_status add_tensor(tsr_halo *halo, const tsr_tensor *tensor)
 {
     if (!tensor) return tsr_fail(TSR_ERR_ARGUMENT, "it is NULL");
@@ -44,6 +73,7 @@ static tsr_status add_tensor(tsr_halo *halo, const tsr_tensor *tensor)
     ghosts->store = tensor->store;
     tsr_store_retain(ghosts->store);
     TSR_TRY(tsr_ghosts_measure(ghosts, &halo->options));
+    TSR_TRY(check_overlaps(halo, ghosts));
     tsr_hash_word(&halo->key, tsr_slabs_key(tensor).low);
     tsr_hash_bytes(&halo->key, ghosts->width, sizeof ghosts->width);
     for (int axis = 0; axis < tensor->view.shape.ndim; axis++)
@@ -179,6 +209,32 @@ static void run_half(tsr_halo *halo, tsr_status (*half)(tsr_movement *, tsr_stat
     ctx->unsettled = true;
 }
 
+static void set_under_way(tsr_halo *halo, bool is_under_way)
+{
+    const int change = is_under_way ? 1 : -1;
+    halo->is_under_way = is_under_way;
+    halo->ctx->runtime->exchanges_under_way += change;
+    for (const tsr_ghosts *ghosts = halo->tensors; ghosts < halo->tensors + halo->count; ghosts++) {
+        tsr_backing *backing = ghosts->store->backing;
+        backing->exchanges[halo->mode] += change;
+        for (int axis = 0; halo->mode == TSR_HALO_FILL && axis < ghosts->store->shape.ndim; axis++) {
+            const bool has_layers = ghosts->width[TSR_BEFORE][axis] > 0 || ghosts->width[TSR_AFTER][axis] > 0;
+            if (halo->options.periodic[axis] && has_layers) backing->periodic_fills[axis] += change;
+        }
+    }
+}
+
+/* A fill writes the ghosts that the reverse reads, so the two cannot be under way on one tensor together. */
+static tsr_status check_other_mode(const tsr_halo *halo, tsr_halo_mode mode)
+{
+    const tsr_halo_mode other = mode == TSR_HALO_FILL ? TSR_HALO_ADD : TSR_HALO_FILL;
+    for (int i = 0; i < halo->count; i++)
+        if (halo->tensors[i].store->backing->exchanges[other] > 0)
+            return tsr_fail(TSR_ERR_STATE, "tensor %d is in another halo's exchange, in the other mode; end that first",
+                            i);
+    return TSR_OK;
+}
+
 static tsr_status refuse(const tsr_halo *halo, const char *name, tsr_status status)
 {
     return tsr_error_name(tsr_agree_in(halo->ctx, status, name), name);
@@ -192,9 +248,10 @@ static tsr_status begin_exchange(const char *name, tsr_halo *halo, tsr_halo_mode
         return refuse(halo, name, tsr_fail(TSR_ERR_STATE, "an exchange is under way; call tsr_halo_end() first"));
     if (mode != TSR_HALO_FILL && mode != TSR_HALO_ADD)
         return refuse(halo, name, tsr_fail(TSR_ERR_ARGUMENT, "%d is no tsr_halo_mode", (int)mode));
+    if (check_other_mode(halo, mode) != TSR_OK) return refuse(halo, name, TSR_ERR_STATE);
     halo->mode = mode;
     if (!halo->movements[mode] || !halo->ctx->trusts_ranks) TSR_TRY(tsr_error_name(prepare_mode(halo), name));
-    halo->is_under_way = true;
+    set_under_way(halo, true);
     halo->has_failed = false;
     run_half(halo, tsr_movement_begin);
     return TSR_OK;
@@ -206,7 +263,7 @@ static tsr_status end_exchange(const char *name, tsr_halo *halo)
     if (!halo->is_under_way)
         return refuse(halo, name, tsr_fail(TSR_ERR_STATE, "no exchange is under way; call tsr_halo_begin() first"));
     tsr_context *ctx = halo->ctx;
-    halo->is_under_way = false;
+    set_under_way(halo, false);
     run_half(halo, tsr_movement_end);
     if (tsr_context_has_peers(ctx) && !ctx->checks_every_run) return TSR_OK;
     return tsr_error_name(tsr_agree_in(ctx, TSR_OK, "the end of a halo exchange"), name);
@@ -230,6 +287,9 @@ tsr_status tsr_halo_exchange(tsr_halo *halo, tsr_halo_mode mode)
 
 void tsr_halo_release(tsr_halo *halo)
 {
-    if (halo && halo->is_under_way) run_half(halo, tsr_movement_end);
+    if (halo && halo->is_under_way) {
+        set_under_way(halo, false);
+        run_half(halo, tsr_movement_end);
+    }
     free_halo(halo);
 }

@@ -2,13 +2,17 @@
 
 #include <stdlib.h>
 
+#include "dist/runtime/backing.h"
 #include "dist/runtime/describe.h"
+#include "dist/runtime/overlap.h"
+#include "dist/runtime/snapshot.h"
 #include "dist/slabs.h"
 #include "dist/transfer.h"
 #include "src/language/program.h"
 
 struct tsr_text_plan {
     tsr_context *ctx;
+    uint64_t number; /* among the context's plans */
     tsr_program *program;
     tsr_optimization level;
     bool lost_a_value; /* for lack of memory, on this rank, in a call that does not wait for the others */
@@ -34,9 +38,31 @@ static tsr_status agree(void *self, tsr_status status)
     return tsr_runtime_agree(plan->ctx, status);
 }
 
-static bool has_other_holder(const tsr_store *store)
+static tsr_status vote(void *self, unsigned *bits)
 {
-    return store->references > 1;
+    const tsr_text_plan *plan = self;
+    return tsr_runtime_vote(plan->ctx, bits);
+}
+
+static void expire_snapshots(void *self, const tsr_store *original)
+{
+    const tsr_text_plan *plan = self;
+    tsr_snapshot_expire(original, plan->number);
+}
+
+static tsr_store_state inspect(const tsr_store *store)
+{
+    const bool is_adopted = tsr_store_is_adopted(store);
+    return (tsr_store_state){
+        .is_watched = store->references > 1 || is_adopted || store->may_overlap_here || store->snapshots,
+        .hides_writes = is_adopted ? !store->backing->reports_changes : store->may_overlap_here,
+        .writes = tsr_store_writes(store),
+    };
+}
+
+static bool overlap(const tsr_store *a, const tsr_store *b)
+{
+    return a == b || tsr_stores_overlap(a, NULL, b, NULL);
 }
 
 typedef struct source {
@@ -57,17 +83,22 @@ tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *
     tsr_hash hash = {0};
     if (status == TSR_OK && !plan) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for a plan");
     if (status == TSR_OK) {
-        *plan = (tsr_text_plan){.ctx = ctx};
-        const tsr_runner runner = {plan,
-                                   run_graph,
-                                   read_store,
-                                   agree,
-                                   tsr_store_retain,
-                                   tsr_store_release,
-                                   has_other_holder,
-                                   ctx->rank == 0 ? stdout : NULL,
-                                   !ctx->is_model,
-                                   ctx->machine.reproducible};
+        *plan = (tsr_text_plan){.ctx = ctx, .number = ctx->plans + 1};
+        const tsr_runner runner = {
+            .self = plan,
+            .run = run_graph,
+            .read = read_store,
+            .agree = agree,
+            .vote = vote,
+            .expire_snapshots = expire_snapshots,
+            .retain = tsr_store_retain,
+            .release = tsr_store_release,
+            .inspect = inspect,
+            .overlap = overlap,
+            .output = ctx->rank == 0 ? stdout : NULL,
+            .has_data = !ctx->is_model,
+            .sums_exactly = ctx->machine.reproducible,
+        };
         status = tsr_program_parse(text, length, name, &runner, &plan->program);
     }
     if (status == TSR_OK) tsr_hash_bytes(&hash, text, length);
@@ -117,7 +148,13 @@ tsr_status tsr_text_plan_bind(tsr_text_plan *plan, const char *name, const tsr_t
     tsr_store *store = tensor->store;
     if (!store)
         return tsr_fail(TSR_ERR_ARGUMENT, "'%.100s' would name a constant; give a number with tsr_plan_set()", name);
-    const tsr_stored stored = {store, tensor->dtype, store->shape, tensor->view};
+    const tsr_backing *backing = store->backing;
+    tsr_stored stored = {store, tensor->dtype, store->shape, tensor->view,
+                         .strides_unknown = backing && !backing->has_global_strides};
+    if (backing)
+        memcpy(stored.stride, backing->global_strides, sizeof stored.stride);
+    else
+        tsr_shape_strides(&store->shape, store->layout->order, stored.stride);
     return tell_later(plan, tsr_program_bind(plan->program, name, &stored));
 }
 
@@ -153,18 +190,19 @@ tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor *
     tsr_hash hash = {0};
     tsr_hash_bytes(&hash, name, strlen(name));
     TSR_TRY(agree_to_start(plan, &(tsr_claim){"tsr_plan_get", hash.low, describe_name, .subject = name}));
-    tsr_stored stored;
-    tsr_number number;
-    TSR_TRY(tsr_program_get(plan->program, name, &stored, &number));
-    if (!stored.store) {
-        const tsr_dtype dtype = tsr_number_dtype(number);
+    tsr_fetched fetched;
+    TSR_TRY(tsr_program_get(plan->program, name, &fetched));
+    tsr_store *store = fetched.tensor.store;
+    if (!store) {
+        const tsr_dtype dtype = tsr_number_dtype(fetched.number);
         return tsr_tensor_create_filled(ctx, "tsr_plan_get", TSR_OK, dtype,
                                         tsr_layout_replicated(ctx->machine.ranks, &(tsr_shape){0}, TSR_ROW_MAJOR),
-                                        tsr_number_cast(number, dtype), out);
+                                        tsr_number_cast(fetched.number, dtype), out);
     }
     tsr_tensor *handle = NULL;
-    tsr_status status = tsr_store_expose(stored.store);
-    if (status == TSR_OK) status = tsr_tensor_of_store(stored.store, &stored.view, &handle);
+    if (fetched.is_snapshot) tsr_snapshot_make(store, fetched.original, plan->number);
+    tsr_status status = tsr_store_expose(store);
+    if (status == TSR_OK) status = tsr_tensor_of_store(store, &fetched.tensor.view, &handle);
     status = tsr_agree_in(ctx, status, "tsr_plan_get");
     if (status == TSR_OK)
         *out = handle;
@@ -182,8 +220,14 @@ static uint64_t hash_given(const tsr_given *given)
 {
     const tsr_stored *tensor = &given->tensor;
     tsr_hash hash = {0};
-    if (tensor->store)
+    if (tensor->store) {
         hash = tsr_slabs_key(&(tsr_tensor){.store = tensor->store, .dtype = tensor->dtype, .view = tensor->view});
+        /* These decide which later agreements there are. */
+        tsr_hash_bytes(&hash, tensor->stride, (size_t)tensor->shape.ndim * sizeof *tensor->stride);
+        tsr_hash_word(&hash, tensor->strides_unknown);
+        if (tensor->store->overlap != TSR_OVERLAP_NONE || tensor->store->is_snapshot)
+            tsr_hash_word(&hash, tensor->store->number);
+    }
     tsr_hash_bytes(&hash, given->name, strlen(given->name));
     if (given->alias) tsr_hash_bytes(&hash, given->alias, strlen(given->alias));
     tsr_hash_word(&hash, given->is_kept);

@@ -1,6 +1,7 @@
 /* The use of backed blocks: reaching them, and keeping a mirror and the caller's array in step. */
 #include "dist/runtime/backing.h"
 
+#include "dist/runtime/overlap.h"
 #include "dist/runtime/runtime.h"
 #include "dist/slabs.h"
 #include "dist/strided.h"
@@ -90,6 +91,8 @@ tsr_status tsr_backing_prepare(tsr_backing *backing, tsr_use use)
     note_use(backing);
     if (backing->kind == TSR_BACKING_DIRECT) return TSR_OK;
     if (!use.reads || backing->mirror_is_current) return tsr_shared_reserve(backing->copies, ctx->device);
+    /* A write through another tensor has changed the ghosts, while only the mirror has the owned elements. */
+    if (backing->mirror_is_newer) TSR_TRY(copy_mirror(backing, false));
     TSR_TRY(copy_mirror(backing, true));
     backing->mirror_is_current = true;
     return TSR_OK;
@@ -116,8 +119,14 @@ tsr_status tsr_store_prepare(tsr_store *store, tsr_use use)
 
 tsr_status tsr_store_reach(tsr_store *store, tsr_use use, void **data)
 {
-    return store->backing ? tsr_backing_reach(store->backing, use, data)
-                          : reach_copy(store->local, device_at(store->ctx, use.location), use, data);
+    tsr_backing *backing = store->backing;
+    TSR_TRY(backing ? tsr_backing_reach(backing, use, data)
+                    : reach_copy(store->local, device_at(store->ctx, use.location), use, data));
+    if (!use.writes) return TSR_OK;
+    store->writes++;
+    /* A write to a mirror reaches the memory of other stores only when it is settled. */
+    if (!backing || !backing->mirror_is_newer) tsr_overlap_note_write(store);
+    return TSR_OK;
 }
 
 tsr_storage tsr_store_storage(const tsr_store *store, tsr_location location)
@@ -139,6 +148,7 @@ tsr_status tsr_backing_settle(tsr_backing *backing)
     backing->is_in_use = false;
     if (backing->kind == TSR_BACKING_DIRECT) return tsr_context_yield_device(backing->ctx);
     const tsr_status status = backing->mirror_is_newer ? copy_mirror(backing, false) : TSR_OK;
+    if (backing->mirror_is_newer && backing->store) tsr_overlap_note_write(backing->store);
     backing->mirror_is_newer = false;
     backing->mirror_is_current &= backing->reports_changes && status == TSR_OK;
     return status;
@@ -160,9 +170,9 @@ tsr_status tsr_backings_settle(tsr_context *ctx, tsr_status status)
 tsr_status tsr_store_check_view(const tsr_store *store, const tsr_view *view, bool writes)
 {
     for (int j = 0; j < view->stored_ndim && tsr_shape_count(&view->shape) > 0; j++) {
-        const int64_t first = view->offset[j];
-        const int64_t last = first + (view->axis[j] < 0 ? 0 : view->step[j] * (view->shape.extent[view->axis[j]] - 1));
-        const int64_t beyond[] = {-tsr_min64(first, last), tsr_max64(first, last) + 1 - store->shape.extent[j]};
+        int64_t lo = 0, hi = 0;
+        tsr_view_stored_range(view, j, &lo, &hi);
+        const int64_t beyond[] = {-lo, hi - store->shape.extent[j]};
         for (int side = TSR_BEFORE; side <= TSR_AFTER; side++) {
             if (beyond[side] <= 0) continue;
             if (writes)
@@ -174,6 +184,11 @@ tsr_status tsr_store_check_view(const tsr_store *store, const tsr_view *view, bo
                 return tsr_fail(TSR_ERR_ARGUMENT,
                                 "the plan reads ghosts beyond the edge of axis %d, but the tensor that is bound now "
                                 "lacks them",
+                                j);
+            if (store->backing->periodic_fills[j] > 0)
+                return tsr_fail(TSR_ERR_STATE,
+                                "the ghosts beyond the edge of axis %d are read while a halo fills them; call "
+                                "tsr_halo_end() first",
                                 j);
         }
     }

@@ -25,7 +25,11 @@ typedef struct tsr_backing {
     tsr_box owned, padded;  /* in global indices, without and with the ghosts */
     tsr_storage storage[2]; /* by tsr_location */
     tsr_shared *copies;
-    void *array; /* the caller's */
+    void *array;           /* the caller's */
+    tsr_location location; /* of that array, whose element number 0 lies as tsr_buffer_place says */
+    const void *buffer;
+    uintptr_t origin;
+    tsr_store *store; /* that it backs, or NULL */
 
     /* What the ranks of a tensor agreed on. */
     tsr_hash key;  /* of every rank's ghosts and storage on its device */
@@ -33,6 +37,14 @@ typedef struct tsr_backing {
     /* The fewest layers, before and after, of the blocks at the tensor's edge, and of the others. -1 if there are none.
      */
     int64_t edge_ghosts[2][TSR_MAX_NDIM], inner_ghosts[2][TSR_MAX_NDIM];
+    /* The strides of one array that would hold the whole tensor as the ranks' arrays hold their blocks, if there is
+     * one. */
+    bool has_global_strides;
+    int64_t global_strides[TSR_MAX_NDIM];
+
+    /* The halo exchanges under way, by tsr_halo_mode, and the fills among them that wrap round each axis. These too are
+     * the same on all ranks. */
+    int exchanges[2], periodic_fills[TSR_MAX_NDIM];
 
     void *bounce; /* host memory through which a mirror is packed and unpacked */
     bool reports_changes, mirror_is_current, mirror_is_newer;
@@ -49,6 +61,13 @@ tsr_status tsr_backing_create(tsr_context *ctx, tsr_dtype dtype, const tsr_box *
 /* NULL is allowed. */
 void tsr_backing_release(tsr_backing *backing);
 
+static inline bool tsr_store_is_adopted(const tsr_store *store)
+{
+    return store->backing && store->backing->kind != TSR_BACKING_OWNED;
+}
+
+/* Whether an array could have these strides, with no two elements in one place. */
+bool tsr_strides_are_valid(const tsr_box *box, const int64_t *strides);
 tsr_status tsr_location_check(tsr_location location);
 
 /* How a block is about to be used. */
@@ -74,7 +93,8 @@ tsr_status tsr_backing_settle(tsr_backing *backing);
 void tsr_backings_hold(tsr_context *ctx);
 tsr_status tsr_backings_settle(tsr_context *ctx, tsr_status status);
 
-/* TSR_ERR_ARGUMENT if the view of a store writes to ghosts, or reads ghosts that the store lacks. */
+/* TSR_ERR_ARGUMENT if the view of a store writes to ghosts, or reads ghosts that the store lacks, and TSR_ERR_STATE if
+ * it reads ghosts that a halo is filling. */
 tsr_status tsr_store_check_view(const tsr_store *store, const tsr_view *view, bool writes);
 /* The same for every view in a graph. */
 tsr_status tsr_graph_check_ghosts(const tsr_graph *graph);

@@ -44,28 +44,43 @@ static tsr_label strides_text(int ndim, const int64_t *strides)
     return tsr_shape_text(&list);
 }
 
-/* No two elements share an address if each stride steps over all that the shorter ones reach. */
-static tsr_status check_strides(const tsr_box *padded, const int64_t *strides)
+/* The first axis whose stride is beyond any array's, or -1. */
+static int find_huge_stride(const tsr_box *box, const int64_t *strides)
 {
-    const tsr_shape shape = tsr_box_shape(padded);
-    for (int axis = 0; axis < shape.ndim; axis++) {
-        const int64_t most = MOST_ELEMENTS / tsr_max64(padded->hi[axis], shape.extent[axis]);
-        if (strides[axis] > most || strides[axis] < -most)
-            return tsr_fail(TSR_ERR_ARGUMENT, "axis %d has a stride of %" PRId64 " elements, which no array can have",
-                            axis, strides[axis]);
+    for (int axis = 0; axis < box->ndim; axis++) {
+        const int64_t most = MOST_ELEMENTS / tsr_max64(box->hi[axis], box->hi[axis] - box->lo[axis]);
+        if (strides[axis] > most || strides[axis] < -most) return axis;
     }
+    return -1;
+}
+
+/* No two elements share an address if each stride steps over all that the shorter ones reach. */
+bool tsr_strides_are_valid(const tsr_box *box, const int64_t *strides)
+{
+    if (find_huge_stride(box, strides) >= 0) return false;
+    const tsr_shape shape = tsr_box_shape(box);
     for (int axis = 0; axis < shape.ndim; axis++) {
         int64_t reach = 0;
         for (int other = 0; other < shape.ndim; other++)
             if (other != axis && llabs(strides[other]) <= llabs(strides[axis]))
                 reach += llabs(strides[other]) * (shape.extent[other] - 1);
-        if (shape.extent[axis] > 1 && llabs(strides[axis]) <= reach)
-            return tsr_fail(TSR_ERR_ARGUMENT,
-                            "with strides %s, the elements of an array of shape %s, ghosts included, run into each "
-                            "other; give strides in elements, or all 0 for a dense array",
-                            strides_text(shape.ndim, strides).text, tsr_shape_text(&shape).text);
+        if (shape.extent[axis] > 1 && llabs(strides[axis]) <= reach) return false;
     }
-    return TSR_OK;
+    return true;
+}
+
+static tsr_status check_strides(const tsr_box *padded, const int64_t *strides)
+{
+    const int huge = find_huge_stride(padded, strides);
+    if (huge >= 0)
+        return tsr_fail(TSR_ERR_ARGUMENT, "axis %d has a stride of %" PRId64 " elements, which no array can have", huge,
+                        strides[huge]);
+    if (tsr_strides_are_valid(padded, strides)) return TSR_OK;
+    const tsr_shape shape = tsr_box_shape(padded);
+    return tsr_fail(TSR_ERR_ARGUMENT,
+                    "with strides %s, the elements of an array of shape %s, ghosts included, run into each other; give "
+                    "strides in elements, or all 0 for a dense array",
+                    strides_text(shape.ndim, strides).text, tsr_shape_text(&shape).text);
 }
 
 static tsr_status read_strides(const tsr_box *padded, const int64_t *strides, tsr_storage *storage)
@@ -81,14 +96,28 @@ static tsr_status read_strides(const tsr_box *padded, const int64_t *strides, ts
 }
 
 /* A buffer is a handle, not an address, so `start` stays a part of the storage. */
-static tsr_status place_in_buffer(const tsr_box *padded, int64_t start, tsr_storage *storage)
+static tsr_status place_in_buffer(tsr_backing *backing, int64_t start, tsr_storage *storage)
 {
+    const tsr_device *device = backing->ctx->device;
+    tsr_buffer_place place;
+    TSR_TRY(device->backend->locate_buffer(device->state, backing->array, &place));
+    backing->buffer = place.whole;
+    backing->origin = place.origin;
     storage->offset += start;
-    for (int axis = 0; axis < padded->ndim; axis++)
-        start += tsr_min64(0, storage->stride[axis] * (padded->hi[axis] - padded->lo[axis] - 1));
-    if (start >= 0) return TSR_OK;
-    return tsr_fail(TSR_ERR_ARGUMENT, "the array reaches %" PRId64 " elements before its buffer; raise `start`",
-                    -start);
+    int64_t lowest = start, highest = start;
+    for (int axis = 0; axis < backing->padded.ndim; axis++) {
+        const int64_t length = storage->stride[axis] * (backing->padded.hi[axis] - backing->padded.lo[axis] - 1);
+        lowest += tsr_min64(0, length);
+        highest += tsr_max64(0, length);
+    }
+    if (lowest < 0)
+        return tsr_fail(TSR_ERR_ARGUMENT, "the array reaches %" PRId64 " elements before its buffer; raise `start`",
+                        -lowest);
+    const int64_t capacity = (int64_t)(place.bytes / backing->element_bytes);
+    if (highest < capacity) return TSR_OK;
+    return tsr_fail(TSR_ERR_ARGUMENT,
+                    "the array needs a buffer of %" PRId64 " elements, ghosts included, but it has %" PRId64,
+                    highest + 1, capacity);
 }
 
 static tsr_status place_at_address(tsr_backing *backing, tsr_dtype dtype, int64_t start, tsr_location location)
@@ -101,6 +130,7 @@ static tsr_status place_at_address(tsr_backing *backing, tsr_dtype dtype, int64_
                         tsr_dtype_name(dtype));
     const size_t excess = location == TSR_ON_DEVICE ? (uintptr_t)first % DEVICE_ALIGNMENT : 0;
     backing->array = first - excess;
+    backing->origin = (uintptr_t)backing->array;
     backing->storage[location].offset += (int64_t)(excess / size);
     return TSR_OK;
 }
@@ -114,7 +144,7 @@ static tsr_status attach(tsr_backing *backing, tsr_dtype dtype, const tsr_adopt_
     TSR_TRY(read_strides(&backing->padded, options->strides, storage));
     TSR_TRY(location == TSR_ON_HOST || backing->ctx->device->backend->has_cuda_addresses
                 ? place_at_address(backing, dtype, options->start, location)
-                : place_in_buffer(&backing->padded, options->start, storage));
+                : place_in_buffer(backing, options->start, storage));
     if (backing->kind == TSR_BACKING_DIRECT) {
         backing->storage[!location] = *storage;
         return TSR_OK;
@@ -153,6 +183,7 @@ tsr_status tsr_backing_adopt(tsr_context *ctx, tsr_dtype dtype, const tsr_box *o
     TSR_TRY(allocate(ctx, dtype, owned, options->order, &backing));
     backing->kind = is_host || location == TSR_ON_DEVICE ? TSR_BACKING_DIRECT : TSR_BACKING_MIRRORED;
     backing->array = data;
+    backing->location = location;
     backing->reports_changes = options->reports_changes != 0;
     tsr_status status = owned ? pad(backing, options) : TSR_OK;
     if (status == TSR_OK && owned) status = attach(backing, dtype, options, location);

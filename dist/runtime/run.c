@@ -3,6 +3,8 @@
 #include "dist/runtime/backing.h"
 #include "dist/runtime/describe.h"
 #include "dist/runtime/model.h"
+#include "dist/runtime/overlap.h"
+#include "dist/runtime/snapshot.h"
 
 #define EACH_PORT(port, schedule)                                                                                      \
     for (const tsr_port *port = (schedule)->ports.at; /* NOLINT(bugprone-macro-parentheses) */                         \
@@ -115,7 +117,56 @@ static tsr_status execute(tsr_context *ctx, tsr_schedule *schedule, const tsr_ta
     return tsr_agree_in(ctx, TSR_OK, "the end of a run");
 }
 
-static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr_hash key, tsr_schedule *known)
+/* Inputs that overlap, or are snapshots, may be unfit for a schedule that others of the same layouts ran. Ranks must
+ * agree on that once for each set of them. */
+typedef struct input_check {
+    bool is_needed;
+    bool is_lasting; /* the key tells these inputs from all others that they could overlap */
+    bool has_snapshot;
+    uint64_t key; /* the same on all ranks. 0 if there is no need. */
+} input_check;
+
+static input_check choose_input_check(const tsr_graph *graph)
+{
+    input_check check = {.is_lasting = true};
+    for (int i = 0; i < graph->inputs.count; i++) {
+        const tsr_store *store = graph->values.at[graph->inputs.at[i]].store;
+        check.has_snapshot |= store->is_snapshot;
+        check.is_needed |= store->is_snapshot || store->overlap != TSR_OVERLAP_NONE;
+        check.is_lasting &= store->overlap != TSR_OVERLAP_BORROWED;
+    }
+    tsr_hash hash = {0};
+    for (int i = 0; check.is_needed && i < graph->inputs.count; i++)
+        tsr_hash_word(&hash, graph->values.at[graph->inputs.at[i]].store->number);
+    check.key = hash.low;
+    return check;
+}
+
+static bool has_accepted(const tsr_schedule *schedule, const input_check *check)
+{
+    for (int i = 0; check->is_needed && check->is_lasting && i < TSR_ACCEPTED_INPUTS; i++)
+        if (schedule->accepted[i] == check->key) return true;
+    return !check->is_needed;
+}
+
+static tsr_status check_snapshots(const tsr_schedule *schedule, const tsr_graph *graph)
+{
+    EACH_PORT(port, schedule)
+    {
+        if (!port->is_result && (port->reads || port->writes))
+            TSR_TRY(tsr_snapshot_check(graph->values.at[port->value].store, port->writes));
+    }
+    return TSR_OK;
+}
+
+static tsr_status check_inputs(const tsr_schedule *schedule, const tsr_graph *graph)
+{
+    TSR_TRY(check_snapshots(schedule, graph));
+    return tsr_overlap_check(schedule, graph);
+}
+
+static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr_hash key, tsr_schedule *known,
+                                     const input_check *check)
 {
     tsr_runtime *runtime = ctx->runtime;
     tsr_schedule *made = NULL;
@@ -123,7 +174,9 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr
     tsr_schedule *schedule = known ? known : made;
     ctx->device->counters[TSR_COUNTER_PLANS] += !known;
     tsr_claim claim = tsr_task_claim(task, key);
+    claim.hash += check->key;
     if (schedule) status = reserve(ctx, schedule, task->graph, &claim.flags);
+    if (schedule && status == TSR_OK && check->is_needed) status = check_inputs(schedule, task->graph);
     if (schedule && !tsr_steps_carry_agreement(schedule->steps)) claim.flags |= TSR_FLAG_NO_CARRIER;
     if (status == TSR_OK && made && made->steps) status = tsr_steps_prepare(made->steps, ctx->device);
     status = tsr_agree(ctx, status, &claim);
@@ -138,6 +191,7 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr
     tsr_schedules_use(&runtime->cache, schedule);
     schedule->epoch = runtime->workspace.epoch;
     schedule->carries_agreement = !(claim.flags & TSR_FLAG_NO_CARRIER);
+    if (!has_accepted(schedule, check)) schedule->accepted[schedule->acceptances++ % TSR_ACCEPTED_INPUTS] = check->key;
     if (ctx->is_model) return TSR_OK;
     ctx->unsettled = !ctx->machine.all_host; /* with its memory in hand, a host cannot fail */
     status = execute(ctx, schedule, task);
@@ -180,18 +234,32 @@ static bool is_warm(const tsr_context *ctx, const tsr_task *task, const tsr_sche
            (!ctx->owes_agreement || known->carries_agreement);
 }
 
-tsr_status tsr_runtime_agree(tsr_context *ctx, tsr_status status)
+static tsr_status agree_without_graph(tsr_context *ctx, tsr_status status, unsigned *bits)
 {
-    tsr_claim claim = {.call = "program text"};
+    tsr_claim claim = {.call = "program text", .flags = *bits * TSR_FLAG_FIRST_VOTE};
     status = tsr_agree(ctx, status, &claim);
     ctx->runtime->workspace.epoch += (claim.flags & TSR_FLAG_SHRANK) != 0;
+    *bits = claim.flags / TSR_FLAG_FIRST_VOTE;
     return status;
+}
+
+tsr_status tsr_runtime_agree(tsr_context *ctx, tsr_status status)
+{
+    return agree_without_graph(ctx, status, &(unsigned){0});
+}
+
+tsr_status tsr_runtime_vote(tsr_context *ctx, unsigned *bits)
+{
+    return agree_without_graph(ctx, TSR_OK, bits);
 }
 
 tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task)
 {
     if (task->status != TSR_OK) return tsr_runtime_agree(ctx, task->status);
     tsr_graph *graph = task->graph;
+    /* A known schedule's ghosts were checked when it was planned, but a halo may be filling them now. */
+    const tsr_status ghosts = ctx->runtime->exchanges_under_way > 0 ? tsr_graph_check_ghosts(graph) : TSR_OK;
+    if (ghosts != TSR_OK) return tsr_runtime_agree(ctx, ghosts);
     for (int i = 0; i < graph->inputs.count; i++) {
         tsr_value *input = &graph->values.at[graph->inputs.at[i]];
         input->kept |= input->store->exposed;
@@ -200,8 +268,12 @@ tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task)
     tsr_schedule *known = tsr_schedules_find(&ctx->runtime->cache, key);
     recover_from_discord(ctx);
     tsr_backings_hold(ctx);
-    return tsr_backings_settle(ctx, is_warm(ctx, task, known) ? run_warm(ctx, task, known)
-                                                              : run_with_agreement(ctx, task, key, known));
+    tsr_overlap_settle_mirrors(ctx, graph);
+    const input_check check = choose_input_check(graph);
+    if (!is_warm(ctx, task, known) || !has_accepted(known, &check))
+        return tsr_backings_settle(ctx, run_with_agreement(ctx, task, key, known, &check));
+    if (check.has_snapshot) tsr_defer(ctx, check_snapshots(known, graph));
+    return tsr_backings_settle(ctx, run_warm(ctx, task, known));
 }
 
 typedef struct direct_call {

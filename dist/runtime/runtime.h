@@ -19,6 +19,9 @@ typedef struct tsr_runtime {
     uint64_t constants;                  /* how many were made */
     struct tsr_backing *backings_in_use; /* adopted memory that the present call has reached */
     int backing_holds;
+    int exchanges_under_way;  /* of halos */
+    tsr_store *listed_stores; /* see overlap.h */
+    uint64_t numbered_stores; /* the same on all ranks */
 } tsr_runtime;
 
 /* Local: it sets `ctx->runtime`, once the rest of the context is filled in. */
@@ -47,6 +50,8 @@ tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task);
 
 /* Take the place of a run with agreement, on a rank that has no graph to run. Collective. */
 tsr_status tsr_runtime_agree(tsr_context *ctx, tsr_status status);
+/* The same after no failure. Of the low 8 `bits`, those that any rank has set come back. */
+tsr_status tsr_runtime_vote(tsr_context *ctx, unsigned *bits);
 
 /* Have `record` fill the direct graph, under its arena, and run that with agreement. A `status` that is a failure is
  * reported instead. Messages start with `name`. Collective. */

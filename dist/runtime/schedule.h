@@ -18,6 +18,8 @@ typedef struct tsr_port {
     tsr_layout *layout;
 } tsr_port;
 
+enum { TSR_ACCEPTED_INPUTS = 8 };
+
 typedef struct tsr_schedule {
     tsr_arena arena; /* of all that it points to */
     tsr_step *steps;
@@ -37,6 +39,9 @@ typedef struct tsr_schedule {
     uint64_t number, runs;
     uint64_t epoch;         /* of the workspace, when all ranks last found it large enough */
     bool carries_agreement; /* on all ranks */
+    /* Keys of the last sets of inputs that needed a check for overlaps and snapshots, and passed it on all ranks. */
+    uint64_t accepted[TSR_ACCEPTED_INPUTS];
+    uint64_t acceptances;
 } tsr_schedule;
 
 /* All that planning depends on. */

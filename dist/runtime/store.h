@@ -8,6 +8,9 @@
 #include "dist/layout.h"
 #include "src/graph.h"
 
+/* What an adopted store shared memory with when it was made. */
+typedef enum tsr_overlap { TSR_OVERLAP_NONE, TSR_OVERLAP_ADOPTED, TSR_OVERLAP_BORROWED } tsr_overlap;
+
 struct tsr_store {
     int references;
     tsr_context *ctx;
@@ -20,6 +23,18 @@ struct tsr_store {
     bool temporary;              /* made by tsr_plan_temporary() */
     bool is_result;              /* of a run, and not yet exposed: all ranks release it together */
     tsr_store *next_spare;
+    uint64_t writes; /* those that do not pass through `local` */
+    uint64_t number; /* among the context's adopted stores and snapshots, or 0. The same on all ranks. */
+
+    /* See overlap.h. Of two stores that overlap on any rank, the later one has that in `overlap` on all ranks. */
+    tsr_overlap overlap;
+    bool may_overlap_here;
+    tsr_store *next_listed, **listed_at;
+
+    /* See snapshot.h. */
+    bool is_snapshot, is_stale;
+    tsr_store *original, *snapshots, *next_snapshot;
+    uint64_t original_writes, plan_number;
 };
 
 /* A warm run cannot tell other ranks that it has no store for a result. So the runtime counts `sure_spares`, which all
@@ -37,6 +52,8 @@ tsr_store *tsr_store_create_result(tsr_context *ctx, tsr_dtype dtype, const tsr_
 tsr_status tsr_store_expose(tsr_store *store);
 /* Drop the elements, and take a layout of the store's shape, which is borrowed, or none. The block has no copy. */
 void tsr_store_lay_out(tsr_store *store, const tsr_layout *layout);
+/* A count that grows with each write to this rank's block that Tessera makes or is told of. */
+uint64_t tsr_store_writes(const tsr_store *store);
 void tsr_store_retain(tsr_store *store);
 /* NULL is allowed. */
 void tsr_store_release(tsr_store *store);

@@ -34,13 +34,15 @@ typedef struct tsr_adopt_options {
  *  With `shape` NULL, the tensor ends where the blocks do.
  *
  *  The array is never freed or moved, and must last until the last call that uses the tensor, a view of it, or a plan
- *  that holds one. Operations write only owned elements. Two tensors that one call uses must not share elements.
+ *  that holds one. Operations write only owned elements. Tensors may share memory, but an operation or plan that
+ *  writes to one and also uses the other is refused with TSR_ERR_ARGUMENT.
  *  Errors: TSR_ERR_SHAPE names a gap, an overlap, or a block outside the shape. Collective. */
 tsr_status tsr_tensor_adopt(tsr_context *ctx, tsr_dtype dtype, int ndim, const int64_t *shape, const int64_t *offset,
                             const int64_t *extent, void *data, const tsr_adopt_options *options, tsr_tensor **out);
 
 /** Say that the caller wrote to an array that it adopted with `reports_changes`. Host memory under a CUDA or OpenCL
- *  context is then copied to the device again. For other tensors it does nothing. Local. */
+ *  context is then copied to the device again, and plans refuse the reshapes of it that they made before. For a tensor
+ *  that is not adopted it does nothing. Local. */
 tsr_status tsr_tensor_changed(tsr_tensor *tensor);
 
 /** Make a tensor of zeros as tsr_tensor_create_in() does, with ghost layers around each block that has elements.

@@ -28,7 +28,8 @@ typedef enum tsr_halo_mode {
 } tsr_halo_mode;
 
 /** Plan the exchange of `count` >= 1 whole tensors with ghosts, in one message to each neighbour. They may differ in
- *  dtype, shape and layout, and are kept alive. Release `*out` with tsr_halo_release(). Collective. */
+ *  dtype, shape and layout, and are kept alive. They may not overlap in memory.
+ *  Release `*out` with tsr_halo_release(). Collective. */
 tsr_status tsr_halo_create(int count, tsr_tensor *const *tensors, const tsr_halo_options *options, tsr_halo **out);
 /** An exchange that was begun is ended first. NULL is allowed. Logically collective. */
 void tsr_halo_release(tsr_halo *halo);
@@ -38,7 +39,8 @@ void tsr_halo_release(tsr_halo *halo);
  *  rank during the exchange is reported on all by the next call that compares. Collective. */
 tsr_status tsr_halo_exchange(tsr_halo *halo, tsr_halo_mode mode);
 /** Start the messages. Until tsr_halo_end(), the caller may read and write owned elements, but must leave the ghosts
- *  alone. Other calls may be made in between. Collective, and it waits only to compare. */
+ *  alone. Other calls may be made in between, but one that reads the ghosts being filled, or exchanges the tensor in
+ *  the other mode, is TSR_ERR_STATE. Collective, and it waits only to compare. */
 tsr_status tsr_halo_begin(tsr_halo *halo, tsr_halo_mode mode);
 /** Wait for the messages, and fill the ghosts or add to the owners. Borrow blocks again after it. Collective,
  *  but it waits only for the neighbours' messages, and compares nothing. */

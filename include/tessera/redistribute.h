@@ -1,5 +1,6 @@
 /* Moving a tensor's elements to other ranks: into another layout, to and from one rank, by boxes, and for ScaLAPACK.
- * The tensors may be views, and the arrays are host memory. A refused call changes nothing. */
+ * The tensors may be views, and the arrays are host memory, which may overlap the tensor's.
+ * A refused call changes nothing. */
 #ifndef TESSERA_REDISTRIBUTE_H
 #define TESSERA_REDISTRIBUTE_H
 

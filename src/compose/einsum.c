@@ -157,8 +157,7 @@ static void read_output(reader *r)
     for (int axis = 0; axis < w.count + r->ellipsis_ndim; axis++) add_output(r, index_of(&w, r->ellipsis_ndim, axis));
 }
 
-const tsr_ref *tsr_compose_einsum(tsr_graph *graph, const char *subscripts, int count, const tsr_ref *const *operands,
-                                  const tsr_contract_setup *setup)
+static tsr_network read_network(tsr_graph *graph, const char *subscripts, int count, const tsr_ref *const *operands)
 {
     reader r = {
         .graph = graph, .subscripts = subscripts, .at = subscripts, .network = {.count = count, .operands = operands}};
@@ -166,5 +165,28 @@ const tsr_ref *tsr_compose_einsum(tsr_graph *graph, const char *subscripts, int 
         REFUSE(&r, TSR_ERR_ARGUMENT, "there are %d operands; pass 1 to %d", count, TSR_MAX_EINSUM_OPERANDS);
     read_operands(&r);
     read_output(&r);
-    return tsr_network_contract(graph, &r.network, setup);
+    return r.network;
+}
+
+const tsr_ref *tsr_compose_einsum(tsr_graph *graph, const char *subscripts, int count, const tsr_ref *const *operands,
+                                  const tsr_contract_setup *setup)
+{
+    const tsr_network network = read_network(graph, subscripts, count, operands);
+    return tsr_network_contract(graph, &network, setup);
+}
+
+bool tsr_compose_einsum_view(tsr_graph *graph, const char *subscripts, tsr_ref *a)
+{
+    const tsr_ref *const operands[] = {a};
+    const tsr_network network = read_network(graph, subscripts, 1, operands);
+    tsr_shape shape = {.ndim = network.output.count};
+    for (int i = 0; i < shape.ndim; i++) shape.extent[i] = network.extent[network.output.at[i]];
+    int to[TSR_MAX_NDIM];
+    for (int axis = 0; axis < network.labels->count; axis++) {
+        to[axis] = 0;
+        while (to[axis] < shape.ndim && network.output.at[to[axis]] != network.labels->at[axis]) to[axis]++;
+        if (to[axis] == shape.ndim) return false;
+    }
+    tsr_view_rearrange(&a->view, &shape, to);
+    return true;
 }

@@ -29,19 +29,25 @@ static pair promote_pair(tsr_program *program, const tsr_object *a, const tsr_ob
     return both;
 }
 
-static tsr_object multiply_matrices(tsr_program *program, pair both)
+/* NumPy orders the axes before the last two as they lie in the operands. */
+static tsr_object multiply_matrices(tsr_program *program, const tsr_object *a, const tsr_object *b,
+                                    const tsr_object *dtype)
 {
-    return tsr_trace_scalar_result(program, tsr_compose_matmul(&program->graph, both.refs[0], both.refs[1], NULL));
+    const pair both = promote_pair(program, a, b, dtype);
+    const bool has_batch = both.refs[0]->view.shape.ndim > 2 || both.refs[1]->view.shape.ndim > 2;
+    const tsr_object product =
+        tsr_trace_scalar_result(program, tsr_compose_matmul(&program->graph, both.refs[0], both.refs[1], NULL));
+    return has_batch ? tsr_strides_row_major_if(product, 2, (tsr_object[]){*a, *b}) : product;
 }
 
 tsr_object tsr_language_matmul(tsr_program *program, const tsr_object *a, const tsr_object *b)
 {
-    return multiply_matrices(program, promote_pair(program, a, b, NULL));
+    return multiply_matrices(program, a, b, NULL);
 }
 
 static tsr_object call_matmul(tsr_program *program, const tsr_arguments *arguments)
 {
-    return multiply_matrices(program, promote_pair(program, arguments->at[0], arguments->at[1], arguments->at[3]));
+    return multiply_matrices(program, arguments->at[0], arguments->at[1], arguments->at[3]);
 }
 
 static tsr_object call_vdot(tsr_program *program, const tsr_arguments *arguments)
@@ -94,7 +100,8 @@ static tsr_object call_dot(tsr_program *program, const tsr_arguments *arguments)
     }
     tsr_object result = contract_pair(program, both, &axes);
     result.scalar = result.view->shape.ndim == 0;
-    return result;
+    if (axes.a_contracted.count > 0) return result;
+    return tsr_strides_row_major_if(result, 2, (tsr_object[]){*arguments->at[0], *arguments->at[1]});
 }
 
 static tsr_object call_dot_general(tsr_program *program, const tsr_arguments *arguments)
@@ -111,13 +118,17 @@ static tsr_object call_dot_general(tsr_program *program, const tsr_arguments *ar
     return contract_pair(program, promote_pair(program, arguments->at[0], arguments->at[1], NULL), &axes);
 }
 
-/* Whether the valid subscripts of one operand sum over a letter. If not, NumPy's result is a view. */
-static bool sums(const char *subscripts)
+/* As in NumPy, an einsum of one operand that sums over nothing is a view, whatever dtype it asks for. */
+static bool select_view(tsr_program *program, const char *subscripts, const tsr_object *operand, tsr_object *out)
 {
-    const char *arrow = strstr(subscripts, "->");
-    for (const char *c = subscripts; *c && c != arrow; c++)
-        if (*c != '.' && *c != ' ' && (arrow ? !strchr(arrow, *c) : strchr(c + 1, *c) != NULL)) return true;
-    return false;
+    const tsr_object a = tsr_to_tensor(program, operand);
+    tsr_ref selected = {.view = *a.view};
+    if (!tsr_compose_einsum_view(&program->graph, subscripts, &selected)) return false;
+    tsr_view *view = NULL;
+    *out = tsr_trace_view(program, &a, &view);
+    *view = selected.view;
+    if (view->shape.ndim == 0) *out = tsr_trace_scalar_result(program, tsr_trace_read(program, out));
+    return true;
 }
 
 /* `optimize` is taken and ignored: the order of pairs is always chosen by cost. */
@@ -127,13 +138,13 @@ static tsr_object call_einsum(tsr_program *program, const tsr_arguments *argumen
     const tsr_object *operands = arguments->at[1];
     if (subscripts->kind != TSR_OBJECT_STRING || operands->count == 0)
         tsr_refuse(program, TSR_ERR_PROGRAM, "expected a string of subscripts, such as 'ij,jk->ik', and then operands");
+    tsr_to_dtype(program, arguments->at[2], TSR_FLOAT64); /* for its check of the argument */
+    tsr_object view;
+    if (operands->count == 1 && select_view(program, subscripts->text, operands->items, &view)) return view;
     const tsr_ref **refs = TSR_NEW(&program->scratch, const tsr_ref *, operands->count);
     promote_all(program, operands->count, operands->items, arguments->at[2], refs);
-    tsr_object result = tsr_trace_scalar_result(
-        program, tsr_compose_einsum(&program->graph, subscripts->text, operands->count, refs, NULL));
-    if (operands->count == 1 && operands->items->kind == TSR_OBJECT_TENSOR && !sums(subscripts->text))
-        tsr_trace_may_share(program, operands->items, &result);
-    return result;
+    const tsr_ref *result = tsr_compose_einsum(&program->graph, subscripts->text, operands->count, refs, NULL);
+    return tsr_strides_unknown(tsr_trace_scalar_result(program, result));
 }
 
 const tsr_function tsr_contraction_functions[] = {

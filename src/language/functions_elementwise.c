@@ -45,8 +45,9 @@ static tsr_object call_part(tsr_program *program, const tsr_arguments *arguments
     part.scalar = x.scalar;
     part.weak = x.weak;
     part.read_only = !is_complex;
-    if (is_complex) tsr_trace_may_share(program, &x, &part);
-    return part;
+    if (!is_complex) return tsr_strides_fortran_if(tsr_strides_row_major(part), &x);
+    tsr_sharing_join(program, &x, &part);
+    return tsr_strides_part(part, &x);
 }
 
 /* Unlike arithmetic, where wraps a Python integer that the dtype cannot hold. */
@@ -61,7 +62,8 @@ static tsr_object call_where(tsr_program *program, const tsr_arguments *argument
         const tsr_object operand = tsr_to_strong(program, &operands[i]);
         refs[i] = tsr_to_ref(program, &operand, i == 0 ? TSR_BOOL : dtype, &shape);
     }
-    return tsr_trace_result(program, tsr_graph_map(&program->graph, TSR_OP_WHERE, NULL, refs[0], refs[1], refs[2]));
+    const tsr_ref *chosen = tsr_graph_map(&program->graph, TSR_OP_WHERE, NULL, refs[0], refs[1], refs[2]);
+    return tsr_strides_elementwise(tsr_trace_result(program, chosen), 3, operands);
 }
 
 /* A Python integer beyond the dtype's range, on the side where it has no effect. */
@@ -89,9 +91,9 @@ static tsr_object call_clip(tsr_program *program, const tsr_arguments *arguments
     const tsr_shape shape = tsr_common_shape(program, count, operands);
     const tsr_ref *refs[3] = {NULL};
     for (int i = 0; i < count; i++) refs[i] = tsr_to_ref(program, &operands[i], dtype, &shape);
-    return tsr_trace_scalar_result(program,
-                                   tsr_compose_clip(&program->graph, refs[0], places[0] ? refs[places[0]] : NULL,
-                                                    places[1] ? refs[places[1]] : NULL));
+    const tsr_ref *clipped = tsr_compose_clip(&program->graph, refs[0], places[0] ? refs[places[0]] : NULL,
+                                              places[1] ? refs[places[1]] : NULL);
+    return tsr_strides_elementwise(tsr_trace_scalar_result(program, clipped), count, operands);
 }
 
 tsr_object tsr_language_astype(tsr_program *program, const tsr_object *operand, tsr_dtype dtype)
@@ -102,7 +104,7 @@ tsr_object tsr_language_astype(tsr_program *program, const tsr_object *operand, 
     }
     tsr_object copy = tsr_trace_result(program, tsr_to_ref(program, operand, dtype, NULL));
     copy.scalar = operand->scalar;
-    return copy;
+    return tsr_strides_like(copy, operand);
 }
 
 static tsr_object call_astype(tsr_program *program, const tsr_arguments *arguments)
@@ -114,7 +116,8 @@ static tsr_object call_astype(tsr_program *program, const tsr_arguments *argumen
 static tsr_object call_copy(tsr_program *program, const tsr_arguments *arguments)
 {
     if (arguments->method && arguments->at[0]->scalar) return *arguments->at[0];
-    return tsr_array_of(program, arguments->at[0], NULL);
+    const tsr_object copy = tsr_array_of(program, arguments->at[0], NULL);
+    return arguments->method ? copy : tsr_strides_like(copy, arguments->at[0]);
 }
 
 /* clang-format off */

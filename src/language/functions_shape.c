@@ -41,7 +41,7 @@ static tsr_object call_reshape(tsr_program *program, const tsr_arguments *argume
         return shared;
     }
     tsr_object copy = tsr_trace_result(program, reshaped);
-    tsr_trace_may_share(program, &a, &copy);
+    if (tsr_strides_reshape(&copy, &a)) tsr_sharing_join(program, &a, &copy);
     return copy;
 }
 
@@ -87,8 +87,10 @@ static tsr_object call_roll(tsr_program *program, const tsr_arguments *arguments
         for (int i = 0; i < count; i++) total += shifts.extent[i];
         shifts.extent[0] = (int64_t)(total % tsr_max64(tsr_shape_count(&a.view->shape), 1));
     }
-    return tsr_trace_result(program, tsr_compose_roll(&program->graph, tsr_trace_read(program, &a),
-                                                      has_axes ? &axes : NULL, shifts.extent));
+    const tsr_ref *rolled =
+        tsr_compose_roll(&program->graph, tsr_trace_read(program, &a), has_axes ? &axes : NULL, shifts.extent);
+    const tsr_object result = tsr_trace_result(program, rolled);
+    return has_axes ? tsr_strides_like(result, &a) : result;
 }
 
 enum join { CONCATENATE, STACK };
@@ -114,8 +116,10 @@ static tsr_object call_join(tsr_program *program, const tsr_arguments *arguments
         parts[i] = tsr_to_ref(program, &operands[i], dtype, NULL);
         if (flattens) parts[i] = tsr_compose_reshape(graph, parts[i], TSR_SHAPE(-1));
     }
-    return tsr_trace_result(program,
-                            (stacks ? tsr_compose_stack : tsr_compose_concatenate)(graph, given.count, parts, axis));
+    const tsr_ref *joined = (stacks ? tsr_compose_stack : tsr_compose_concatenate)(graph, given.count, parts, axis);
+    const int ndim = joined->view.shape.ndim;
+    const int new_axis = stacks ? (axis + ndim) % ndim : -1;
+    return tsr_strides_joined(tsr_trace_result(program, joined), given.count, operands, new_axis);
 }
 
 static const tsr_object *broadcast_item(tsr_program *program, const tsr_object *object, int position, int count)
@@ -171,7 +175,7 @@ static tsr_object call_pad(tsr_program *program, const tsr_arguments *arguments)
         const tsr_ref *fill = pad_value(program, pad_entry(program, values, ndim, i / 2, i % 2), a.dtype);
         ref = tsr_compose_pad(&program->graph, ref, one[0], one[1], fill);
     }
-    return tsr_trace_result(program, ref);
+    return tsr_strides_fortran_if(tsr_trace_result(program, ref), &a);
 }
 
 const tsr_function tsr_shape_functions[] = {

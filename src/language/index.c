@@ -85,7 +85,7 @@ tsr_object tsr_index_get(tsr_program *program, const tsr_object *object, const t
     if (!found.element && !found.copies && !object->scalar) return found.tensor;
     tsr_object copy = tsr_trace_result(program, tsr_trace_read(program, &found.tensor));
     copy.scalar = found.element;
-    return copy;
+    return tsr_strides_like(copy, &found.tensor);
 }
 
 /* NumPy drops a value's leading axes of extent 1 before it broadcasts. */

@@ -10,27 +10,38 @@
 
 #include "src/compose/basic.h"
 #include "src/language/code.h"
+#include "src/language/strides.h"
 
 /* Buffers that NumPy might have made one, such as a tensor and its reshape. A write to one makes the others stale. */
 typedef struct tsr_family {
     int members;
-    bool has_outside; /* it began with the caller's tensor, and no write to another member has been checked */
-    bool is_watched;  /* and this rank's caller held that tensor when it was last copied */
     uint64_t writes;
-    struct tsr_family *next_free;
+    tsr_buffer *source; /* the member that the others are copies of, or NULL once it is gone */
+    bool has_outside;   /* some rank's caller may reach the source, so the family is in the program's list of those */
+    struct tsr_family *next;
+
+    /* These differ between ranks, and so decide nothing without a vote. */
+    tsr_store *store;      /* owned: that of a source that is gone, while the caller can reach it; or NULL */
+    uint64_t store_writes; /* those of the source's store when the last call ended */
+    uint64_t changed_in;   /* the last call that found the source changed by the caller, or 0 */
 } tsr_family;
 
 /* The elements that a tensor and its views share. */
 struct tsr_buffer {
     tsr_dtype dtype;
     tsr_shape shape;
-    tsr_store *store; /* owned; NULL until a flush has computed it */
-    int value;        /* in the graph, or -1 */
-    int holders;      /* variables that may still be read */
-    bool external;    /* the caller may hold the store, so it is never dead */
-    bool listed;      /* in the program's `changed` list */
+    tsr_store *store;             /* owned; NULL until a flush has computed it */
+    int value;                    /* in the graph, or -1 */
+    int holders;                  /* variables that may still be read */
+    bool external;                /* the caller may hold the store, so it is never dead */
+    bool listed;                  /* in the program's `changed` list */
+    int64_t stride[TSR_MAX_NDIM]; /* see strides.h */
+    bool strides_unknown;         /* only which of them are 0 is sure */
     tsr_family *family;
     uint64_t writes_seen;
+    uint64_t checked_in;  /* the last call in which this copy was known to have the values of the caller's source */
+    uint64_t compared_at; /* the program's `listings` when `overlaps_source` was set */
+    bool overlaps_source; /* on some rank it shares memory with the source of another family */
     tsr_buffer *next;
     int replayed_value; /* if it is among the results of tsr_replay */
     tsr_buffer *next_result;
@@ -85,7 +96,9 @@ struct tsr_program {
     tsr_arena scratch;   /* emptied after each statement */
     tsr_buffer *changed; /* those in the graph, and those that have lost their last holder */
     tsr_buffer *free_buffers;
-    tsr_family *free_families;
+    tsr_family *free_families, *outside_families;
+    uint64_t calls;                  /* the runs and gets so far, without replays */
+    uint64_t listings;               /* grows whenever `outside_families` gains a source */
     int buffers_owed, families_owed; /* spares that the next flush adds, so that a second run needs no more */
     bool grew;                       /* it has called malloc, outside its arenas, since the ranks last agreed */
     tsr_check *checks;
@@ -124,10 +137,6 @@ tsr_object tsr_trace_scalar_result(tsr_program *program, const tsr_ref *ref);
 tsr_object tsr_trace_adopt(tsr_program *program, const tsr_stored *stored);
 /* Another tensor on the same elements. Its view starts as a copy, which the caller may change through `*view`. */
 tsr_object tsr_trace_view(tsr_program *program, const tsr_object *tensor, tsr_view **view);
-/* Note that NumPy may share the elements of `source` with `copy`, a new result. */
-void tsr_trace_may_share(tsr_program *program, const tsr_object *source, tsr_object *copy);
-/* Refuse a buffer whose elements depend on whether NumPy would have shared them. */
-void tsr_trace_check_current(tsr_program *program, const tsr_buffer *buffer);
 tsr_ref *tsr_trace_read(tsr_program *program, const tsr_object *tensor);
 /* Cast `value`, which has the tensor's shape, into its elements. */
 void tsr_trace_write(tsr_program *program, const tsr_object *tensor, const tsr_ref *value);
@@ -146,6 +155,27 @@ void tsr_trace_discard(tsr_program *program);
 void tsr_trace_fetch(tsr_program *program, const tsr_object *tensor, const tsr_view *view, void *elements);
 /* Discard, and free the memory that is kept for later use. Recording may start again. */
 void tsr_trace_free(tsr_program *program);
+
+/* sharing.c */
+
+/* Note that NumPy may share the elements of `source` with `copy`, a new result. */
+void tsr_sharing_join(tsr_program *program, const tsr_object *source, tsr_object *copy);
+/* Refuse a buffer whose elements depend on whether NumPy would have shared them. */
+void tsr_sharing_check_read(tsr_program *program, tsr_buffer *buffer);
+/* The same for the program's own writes alone, which needs no other rank. */
+void tsr_sharing_check_output(tsr_program *program, const tsr_buffer *buffer);
+/* Note a write that is about to be recorded, or refuse it if NumPy would pass it on to the caller. */
+void tsr_sharing_write(tsr_program *program, const tsr_object *tensor);
+/* Note that the caller gets a computed buffer. Returns tsr_fetched's `is_snapshot`, and may set its `original`. */
+bool tsr_sharing_expose(tsr_program *program, tsr_buffer *buffer, tsr_store **original);
+/* The rest do not raise. These two bracket a run or a get, to tell the caller's writes from the program's. */
+void tsr_sharing_begin_call(tsr_program *program, bool is_run);
+void tsr_sharing_end_call(tsr_program *program);
+/* Take the store, if any, from a buffer that nothing holds. */
+void tsr_sharing_release_store(tsr_program *program, tsr_buffer *buffer);
+/* Forget all that the buffer may share. */
+void tsr_sharing_leave(tsr_program *program, tsr_buffer *buffer);
+void tsr_sharing_add_spare(tsr_program *program, tsr_family *family);
 
 /* replay.c */
 

@@ -12,6 +12,7 @@ typedef struct request {
     size_t length;
     tsr_stored tensor;
     tsr_number number;
+    tsr_fetched fetched;
 } request;
 
 static void do_work(void *argument)
@@ -81,6 +82,7 @@ static tsr_status perform_together(request *job)
 {
     tsr_program *program = job->program;
     tsr_status status = perform(job);
+    tsr_sharing_end_call(program);
     if (status == TSR_OK) return status;
     if (!program->runner_failed) status = report(program, status);
     tsr_program_recover(program, status, false);
@@ -160,7 +162,6 @@ static void bind_tensor(request *job)
         if (other->kind == TSR_OBJECT_TENSOR && other->buffer->store == job->tensor.store)
             tensor.buffer = other->buffer;
     }
-    if (tensor.buffer->family) tensor.buffer->writes_seen = tensor.buffer->family->writes;
     give(program, job->name, tensor);
 }
 
@@ -208,7 +209,11 @@ tsr_status tsr_program_swap(tsr_program *program, const char *first, const char 
 
 static tsr_stored stored_of(const tsr_object *tensor)
 {
-    return (tsr_stored){tensor->buffer->store, tensor->dtype, tensor->buffer->shape, *tensor->view};
+    const tsr_buffer *buffer = tensor->buffer;
+    tsr_stored stored = {buffer->store, tensor->dtype, buffer->shape, *tensor->view,
+                         .strides_unknown = buffer->strides_unknown};
+    memcpy(stored.stride, buffer->stride, sizeof stored.stride);
+    return stored;
 }
 
 bool tsr_program_given(const tsr_program *program, int index, tsr_given *out)
@@ -279,7 +284,7 @@ static void check_outputs(tsr_program *program)
         if (value->kind != TSR_OBJECT_TENSOR || !code->names.at[i].kept) continue;
         program->at = code->names.at[i].first_read;
         program->inside = code->names.at[i].text;
-        tsr_trace_check_current(program, value->buffer);
+        tsr_sharing_check_output(program, value->buffer);
     }
     program->at = -1;
     program->inside = NULL;
@@ -289,6 +294,7 @@ static void run(request *job)
 {
     tsr_program *program = job->program;
     if (program->analyzed && tsr_replay_run(program)) return;
+    tsr_sharing_begin_call(program, true);
     if (!program->analyzed) analyze(program);
     tsr_replay_begin(program);
     tsr_interpret(program);
@@ -305,6 +311,7 @@ tsr_status tsr_program_run(tsr_program *program)
 static void get(request *job)
 {
     tsr_program *program = job->program;
+    tsr_sharing_begin_call(program, false);
     int name = 0;
     tsr_require(program, find_variable(program, job->name, &name));
     tsr_object value = program->variables.at[name].slot.object;
@@ -314,7 +321,7 @@ static void get(request *job)
     program->inside = program->code.names.at[name].text;
     if (value.kind == TSR_OBJECT_NUMBER && value.weak) {
         value = tsr_to_strong(program, &value);
-        job->number = tsr_object_number(&value);
+        job->fetched.number = tsr_object_number(&value);
         tsr_trace_flush(program);
         return;
     }
@@ -326,16 +333,14 @@ static void get(request *job)
         tsr_variable_assign(program, holder, &value);
     }
     tsr_trace_flush(program);
-    tsr_trace_check_current(program, value.buffer);
-    value.buffer->external = true;
-    job->tensor = stored_of(&value);
+    job->fetched.is_snapshot = tsr_sharing_expose(program, value.buffer, &job->fetched.original);
+    job->fetched.tensor = stored_of(&value);
 }
 
-tsr_status tsr_program_get(tsr_program *program, const char *name, tsr_stored *tensor, tsr_number *number)
+tsr_status tsr_program_get(tsr_program *program, const char *name, tsr_fetched *out)
 {
     request job = {program, get, .name = name};
     TSR_TRY(perform_together(&job));
-    *tensor = job.tensor;
-    *number = job.number;
+    *out = job.fetched;
     return TSR_OK;
 }

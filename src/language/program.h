@@ -8,6 +8,13 @@
 
 typedef struct tsr_program tsr_program;
 
+/* What this rank knows of the caller's dealings with a store. Ranks may differ in all of it. */
+typedef struct tsr_store_state {
+    bool is_watched;   /* the caller can reach its elements, other than through the program's one reference */
+    bool hides_writes; /* the caller may write to them without `writes` growing */
+    uint64_t writes;
+} tsr_store_state;
+
 /* What a program needs of the layer that holds tensors and runs graphs. Where run() or read() fails, it does so on
  * every rank, and all ranks must make the same calls in the same order.
  *
@@ -24,12 +31,17 @@ typedef struct tsr_runner {
     tsr_status (*read)(void *self, tsr_store *store, const tsr_view *view, void *elements);
     /* Make one outcome of all ranks' recording. A rank that met an error calls it in place of its next run(). */
     tsr_status (*agree)(void *self, tsr_status status);
+    /* As agree() after no error. Of the low 8 `bits`, those that any rank has set come back. */
+    tsr_status (*vote)(void *self, unsigned *bits);
+    /* Refuse from now on the snapshots of a store that this program gave out; see tsr_fetched. */
+    void (*expire_snapshots)(void *self, const tsr_store *original);
     void (*retain)(tsr_store *store);
     void (*release)(tsr_store *store);
-    bool (*has_other_holder)(const tsr_store *store); /* besides one reference. Ranks may answer differently. */
-    FILE *output;                                     /* for print; NULL on the ranks that stay quiet */
-    bool has_data;                                    /* false in a model, where read() gives zeros */
-    bool sums_exactly;                                /* in reproducible mode */
+    tsr_store_state (*inspect)(const tsr_store *store);
+    bool (*overlap)(const tsr_store *a, const tsr_store *b); /* whether they share memory on this rank */
+    FILE *output;                                            /* for print; NULL on the ranks that stay quiet */
+    bool has_data;                                           /* false in a model, where read() gives zeros */
+    bool sums_exactly;                                       /* in reproducible mode */
 } tsr_runner;
 
 /* A view of a store. */
@@ -38,7 +50,18 @@ typedef struct tsr_stored {
     tsr_dtype dtype;
     tsr_shape shape; /* of the store */
     tsr_view view;
+    /* Of the store as one array of NumPy's, in elements, and the same on all ranks. Only binding reads these. */
+    int64_t stride[TSR_MAX_NDIM];
+    bool strides_unknown;
 } tsr_stored;
+
+/* What a name stands for: a tensor, whose store is borrowed, or a number, with `tensor.store` NULL. */
+typedef struct tsr_fetched {
+    tsr_stored tensor;
+    tsr_number number;
+    bool is_snapshot;    /* the tensor is a copy of what NumPy would share with `original` */
+    tsr_store *original; /* NULL on a rank that has released it */
+} tsr_fetched;
 
 /* The text, the name and the runner are copied. */
 tsr_status tsr_program_parse(const char *text, size_t length, const char *name, const tsr_runner *runner,
@@ -77,7 +100,6 @@ void tsr_program_recover(tsr_program *program, tsr_status failure, bool lost_a_v
 
 tsr_status tsr_program_run(tsr_program *program);
 
-/* What a name stands for after a run: a tensor, whose store is borrowed, or a number, with `tensor->store` NULL. */
-tsr_status tsr_program_get(tsr_program *program, const char *name, tsr_stored *tensor, tsr_number *number);
+tsr_status tsr_program_get(tsr_program *program, const char *name, tsr_fetched *out);
 
 #endif

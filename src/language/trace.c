@@ -25,12 +25,6 @@ static void add_free_buffer(tsr_program *program, tsr_buffer *buffer)
     program->free_buffers = buffer;
 }
 
-static void add_free_family(tsr_program *program, tsr_family *family)
-{
-    family->next_free = program->free_families;
-    program->free_families = family;
-}
-
 static tsr_object new_tensor(tsr_program *program, tsr_dtype dtype, const tsr_shape *shape, const tsr_view *view)
 {
     const tsr_view *copy = tsr_arena_copy(&program->scratch, view, sizeof *view);
@@ -47,8 +41,8 @@ static tsr_object new_tensor(tsr_program *program, tsr_dtype dtype, const tsr_sh
 
 static void free_buffer(tsr_program *program, tsr_buffer *buffer)
 {
-    if (buffer->store) program->runner.release(buffer->store);
-    if (buffer->family && --buffer->family->members == 0) add_free_family(program, buffer->family);
+    tsr_sharing_release_store(program, buffer);
+    tsr_sharing_leave(program, buffer);
     add_free_buffer(program, buffer);
 }
 
@@ -60,7 +54,7 @@ tsr_object tsr_trace_result(tsr_program *program, const tsr_ref *ref)
     program->first_unowned = graph->values.count;
     const tsr_object tensor = new_tensor(program, ref->dtype, &graph->values.at[ref->value].shape, &ref->view);
     tensor.buffer->value = ref->value;
-    return tensor;
+    return tsr_strides_row_major(tensor);
 }
 
 tsr_object tsr_trace_scalar_result(tsr_program *program, const tsr_ref *ref)
@@ -76,6 +70,8 @@ tsr_object tsr_trace_adopt(tsr_program *program, const tsr_stored *stored)
     program->runner.retain(stored->store);
     tensor.buffer->store = stored->store;
     tensor.buffer->external = true;
+    memcpy(tensor.buffer->stride, stored->stride, sizeof stored->stride);
+    tensor.buffer->strides_unknown = stored->strides_unknown;
     return tensor;
 }
 
@@ -84,40 +80,6 @@ tsr_object tsr_trace_view(tsr_program *program, const tsr_object *tensor, tsr_vi
     tsr_object other = *tensor;
     other.view = *view = tsr_arena_copy(&program->scratch, tensor->view, sizeof **view);
     return other;
-}
-
-void tsr_trace_may_share(tsr_program *program, const tsr_object *source, tsr_object *copy)
-{
-    if (source->scalar || copy->scalar) return;
-    tsr_buffer *buffer = source->buffer;
-    if (!buffer->family) {
-        tsr_family *family = program->free_families;
-        program->families_owed += !family;
-        if (family)
-            program->free_families = family->next_free;
-        else
-            family = tsr_trace_allocate(program, sizeof *family);
-        *family = (tsr_family){.members = 1, .has_outside = buffer->external};
-        buffer->family = family;
-    }
-    if (buffer->external) buffer->family->is_watched = program->runner.has_other_holder(buffer->store);
-    buffer->family->members++;
-    copy->buffer->family = buffer->family;
-    copy->buffer->writes_seen = buffer->writes_seen;
-    copy->read_only = source->read_only;
-}
-
-static bool is_current(const tsr_buffer *buffer)
-{
-    return !buffer->family || buffer->writes_seen == buffer->family->writes;
-}
-
-void tsr_trace_check_current(tsr_program *program, const tsr_buffer *buffer)
-{
-    if (!is_current(buffer))
-        tsr_refuse(program, TSR_ERR_PROGRAM,
-                   "this value depends on whether a reshape, real, imag or einsum shares storage with its operand, "
-                   "because one of the two was changed afterwards; write to the operand itself, or copy() the result");
 }
 
 static tsr_ref *reference(tsr_program *program, const tsr_object *tensor)
@@ -139,20 +101,8 @@ static tsr_ref *reference(tsr_program *program, const tsr_object *tensor)
 
 tsr_ref *tsr_trace_read(tsr_program *program, const tsr_object *tensor)
 {
-    tsr_trace_check_current(program, tensor->buffer);
+    tsr_sharing_check_read(program, tensor->buffer);
     return reference(program, tensor);
-}
-
-/* NumPy might pass such a write on to the caller's tensor. It is harmless only if no rank's caller can look. */
-static void check_write_to_copy(tsr_program *program, tsr_family *family)
-{
-    static const char message[] = "a reshape, real, imag or einsum never shares storage with a bound tensor here, so "
-                                  "this write would not reach it; assign to the tensor itself, or write to a copy()";
-    const tsr_status status = program->runner.agree(
-        program->runner.self, family->is_watched ? tsr_fail(TSR_ERR_PROGRAM, "%s", message) : TSR_OK);
-    if (status == TSR_ERR_PROGRAM) tsr_refuse(program, status, "%s", message);
-    tsr_require_runner(program, status);
-    family->has_outside = false;
 }
 
 void tsr_trace_write(tsr_program *program, const tsr_object *tensor, const tsr_ref *value)
@@ -161,15 +111,8 @@ void tsr_trace_write(tsr_program *program, const tsr_object *tensor, const tsr_r
         tsr_refuse(program, TSR_ERR_PROGRAM,
                    "the destination is read-only, as a broadcast is; write to a copy() of it");
     if (tsr_shape_count(&tensor->view->shape) == 0) return;
-    tsr_buffer *buffer = tensor->buffer;
-    if (buffer->family && buffer->family->has_outside && !buffer->external)
-        check_write_to_copy(program, buffer->family);
+    tsr_sharing_write(program, tensor);
     tsr_graph_map(&program->graph, TSR_OP_CAST, reference(program, tensor), value, NULL, NULL);
-    if (!buffer->family) return;
-    tsr_replay_cancel(program);
-    const bool current = is_current(buffer) || tsr_view_covers(tensor->view, &buffer->shape);
-    buffer->family->writes++;
-    if (current) buffer->writes_seen = buffer->family->writes;
 }
 
 void tsr_trace_check(tsr_program *program, const tsr_ref *fault, const char *message)
@@ -213,8 +156,7 @@ static void mark_kept(tsr_program *program)
         if (buffer->value >= 0) {
             program->graph.values.at[buffer->value].kept = buffer->holders > 0 || buffer->external;
         } else if (buffer->holders == 0 && buffer->store) {
-            program->runner.release(buffer->store);
-            buffer->store = NULL;
+            tsr_sharing_release_store(program, buffer);
         }
     }
     for (const tsr_check *check = program->checks; check; check = check->next)
@@ -254,7 +196,7 @@ static bool must_agree(tsr_program *program)
     for (; program->buffers_owed > 0; program->buffers_owed--)
         add_free_buffer(program, tsr_trace_allocate(program, sizeof(tsr_buffer)));
     for (; program->families_owed > 0; program->families_owed--)
-        add_free_family(program, tsr_trace_allocate(program, sizeof(tsr_family)));
+        tsr_sharing_add_spare(program, tsr_trace_allocate(program, sizeof(tsr_family)));
     program->grew = program->graph.arena.grew = program->scratch.grew = false;
     return true;
 }
@@ -286,7 +228,7 @@ void tsr_trace_flush(tsr_program *program)
 
 void tsr_trace_fetch(tsr_program *program, const tsr_object *tensor, const tsr_view *view, void *elements)
 {
-    tsr_trace_check_current(program, tensor->buffer);
+    tsr_sharing_check_read(program, tensor->buffer);
     tsr_trace_flush(program);
     tsr_require_runner(program, program->runner.read(program->runner.self, tensor->buffer->store, view, elements));
     program->guessed |= !program->runner.has_data;
@@ -305,7 +247,7 @@ void tsr_trace_free(tsr_program *program)
         program->free_buffers = next;
     }
     while (program->free_families) {
-        tsr_family *next = program->free_families->next_free;
+        tsr_family *next = program->free_families->next;
         free(program->free_families);
         program->free_families = next;
     }

@@ -132,8 +132,7 @@ void tsr_variables_drop_assigned(tsr_program *program)
     for (int i = 0; i < program->variables.count; i++) {
         tsr_variable *variable = &program->variables.at[i];
         if (!variable->given) empty_slot(program, &variable->slot);
-        tsr_buffer *buffer = variable->slot.object.kind == TSR_OBJECT_TENSOR ? variable->slot.object.buffer : NULL;
-        if (buffer && buffer->family) buffer->writes_seen = buffer->family->writes;
+        if (variable->slot.object.kind == TSR_OBJECT_TENSOR) tsr_sharing_leave(program, variable->slot.object.buffer);
     }
 }
 

@@ -17,6 +17,7 @@ contains
         call wrong_arrays_on_one_rank_fail_on_all()
         call adopted_arrays_change_in_place()
         call adopted_sections_are_not_copied()
+        call overlapping_sections_are_noticed()
         call halos_fill_and_add()
         call borrowed_pointers_have_global_bounds()
         call layouts_count_from_one()
@@ -117,6 +118,21 @@ contains
         call ok(tsr_fill(t, -5))
         wanted(2, 1:2, 1) = -5
         call expect("an address", all(abs(u - wanted) <= 0))
+        call tsr_tensor_release(t)
+    end subroutine
+
+    subroutine overlapping_sections_are_noticed()
+        real(real64), target :: u(2, nx)
+        type(tsr_tensor) :: t(3)
+        u(1, :) = 1
+        u(2, :) = 2
+        call ok(tsr_tensor_adopt(ctx, u(1, :), t(1)))
+        call ok(tsr_tensor_adopt(ctx, u(2, :), t(2)))
+        call ok(tsr_tensor_adopt(ctx, u(1, nx:1:-1), t(3)))
+        call refused(tsr_copy(t(1), t(3)), TSR_ERR_ARGUMENT, "overlaps in memory")
+        call ok(tsr_add(t(2), t(1), t(3)))
+        call ok(tsr_copy(t(1), t(2)))
+        call expect("interleaved sections", all(abs(u - 2) <= 0))
         call tsr_tensor_release(t)
     end subroutine
 

@@ -271,12 +271,40 @@ static void bad_halos_are_refused_on_all_ranks(void **state)
     test_free_all();
 }
 
+static void ghosts_that_are_being_filled_are_not_read(void **state)
+{
+    (void)state;
+    double array[] = {0, 1, 2, 0};
+    const tsr_halo_options wrapping = {sizeof wrapping, .periodic = {1}};
+    tsr_tensor *u = NULL, *wide = NULL;
+    tsr_halo *halos[3] = {NULL};
+    tsr_plan *plan = NULL;
+    check_ok(tsr_tensor_adopt(test_context(), TSR_FLOAT64, 1, NULL, NULL, (int64_t[]){2}, array,
+                              TSR_OPTIONS(tsr_adopt_options, .ghosts_before = {1}, .ghosts_after = {1}), &u));
+    check_ok(tsr_tensor_with_ghosts(test_own(u), &wide));
+    for (int i = 0; i < 3; i++) check_ok(tsr_halo_create(1, &u, i < 2 ? &wrapping : NULL, &halos[i]));
+    check_ok(tsr_plan_create(test_context(), "s = sum(u)", &plan));
+    check_ok(tsr_plan_bind(plan, "u", test_own(wide)));
+    check_ok(tsr_halo_begin(halos[2], TSR_HALO_FILL)); /* which leaves the boundary values alone */
+    for (int run = 0; run < 3; run++) check_ok(tsr_plan_run(plan));
+    check_ok(tsr_halo_end(halos[2]));
+
+    check_ok(tsr_halo_begin(halos[0], TSR_HALO_FILL));
+    check_error(tsr_plan_run(plan), TSR_ERR_STATE, "while a halo fills them");
+    check_error(tsr_halo_begin(halos[1], TSR_HALO_ADD), TSR_ERR_STATE, "in the other mode");
+    for (int i = 0; i < 3; i++) tsr_halo_release(halos[i]);
+    check_ok(tsr_plan_run(plan));
+    tsr_plan_release(plan);
+    test_release_all();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_exchanges_match_the_reference),
         cmocka_unit_test(a_warm_exchange_is_one_message_a_neighbour_and_no_more),
         cmocka_unit_test(work_goes_on_between_begin_and_end),
+        cmocka_unit_test(ghosts_that_are_being_filled_are_not_read),
         cmocka_unit_test(a_ghosted_tensor_is_exchanged_for_a_borrower),
         cmocka_unit_test(blocks_need_no_ghosts_at_a_closed_edge),
         cmocka_unit_test(bad_halos_are_refused_on_all_ranks),

@@ -94,7 +94,7 @@ static void a_write_that_would_miss_a_bound_tensor_is_refused(void **state)
 {
     (void)state;
     const char *const texts[] = {"v = a[:4].reshape(2, 2); v += 1; s = v.sum()",
-                                 "a = a[:4].reshape(2, 2); a += 1; s = 1", "einsum('i->i', a)[...] = 1; s = 1"};
+                                 "a = a[:4].reshape(2, 2); a += 1; s = 1", "a[1:].reshape(2, 2).T[0] = 1; s = 1"};
     for (int i = 0; i < TEST_COUNT(texts); i++) {
         tsr_tensor *a = test_tensor(FIVE(1, 2, 3, 4, 5));
         tsr_plan *plan = NULL;

@@ -1,0 +1,56 @@
+#include "dist/runtime/snapshot.h"
+
+#include "dist/runtime/runtime.h"
+#include "src/shared.h"
+
+void tsr_snapshot_make(tsr_store *store, tsr_store *original, uint64_t plan_number)
+{
+    if (store->is_snapshot) return;
+    store->is_snapshot = true;
+    store->number = ++store->ctx->runtime->numbered_stores;
+    tsr_shared_forbid_writes(store->local);
+    if (!original) return;
+    store->plan_number = plan_number;
+    store->original = original;
+    store->original_writes = tsr_store_writes(original);
+    store->next_snapshot = original->snapshots;
+    original->snapshots = store;
+}
+
+void tsr_snapshot_expire(const tsr_store *original, uint64_t plan_number)
+{
+    for (tsr_store *snapshot = original->snapshots; snapshot; snapshot = snapshot->next_snapshot)
+        snapshot->is_stale |= snapshot->plan_number == plan_number;
+}
+
+static bool is_stale(const tsr_store *snapshot)
+{
+    const tsr_store *original = snapshot->original;
+    return snapshot->is_stale || (original && tsr_store_writes(original) != snapshot->original_writes);
+}
+
+void tsr_snapshot_unlink(tsr_store *store)
+{
+    for (tsr_store *snapshot = store->snapshots; snapshot; snapshot = snapshot->next_snapshot) {
+        snapshot->is_stale = is_stale(snapshot);
+        snapshot->original = NULL;
+    }
+    if (!store->original) return;
+    tsr_store **link = &store->original->snapshots;
+    while (*link != store) link = &(*link)->next_snapshot;
+    *link = store->next_snapshot;
+}
+
+tsr_status tsr_snapshot_check(const tsr_store *store, bool writes)
+{
+    if (!store->is_snapshot) return TSR_OK;
+    if (writes)
+        return tsr_fail(TSR_ERR_STATE,
+                        "the tensor is a plan's reshape, real or imag of another, which this write would not reach; "
+                        "write to that other, or have the text copy() this one");
+    if (!is_stale(store)) return TSR_OK;
+    return tsr_fail(
+        TSR_ERR_STATE,
+        "the tensor is a plan's reshape, real or imag of another, which may have changed since; run the plan "
+        "and get it again, or have the text copy() it");
+}

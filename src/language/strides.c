@@ -1,0 +1,284 @@
+#include "src/language/strides.h"
+
+#include <stdlib.h>
+
+#include "src/language/machine.h"
+
+/* From this size on, NumPy may compute an operator's result in an operand that nothing else holds. */
+enum { REUSED_BYTES = 256 * 1024 };
+
+/* An operand along the axes of a result. An axis that it lacks has extent 1, and such axes have a stride of 0. */
+typedef struct strided {
+    int64_t extent[TSR_MAX_NDIM], stride[TSR_MAX_NDIM];
+} strided;
+
+/* Axes, from the slowest to the fastest. */
+typedef struct axis_order {
+    int ndim;
+    int axis[TSR_MAX_NDIM];
+} axis_order;
+
+/* What decides the order of a result. */
+typedef struct ordering {
+    int ndim;
+    int new_axis;         /* that a stack inserts, or -1 */
+    bool ranks_broadcast; /* a stride of 0 counts as the shortest, instead of saying nothing */
+    int count;
+    const tsr_object *operands;
+} ordering;
+
+/* Broadcasting aligns the last axes. */
+static void read_strides(const tsr_object *operand, int ndim, int new_axis, strided *out)
+{
+    int64_t offset = 0;
+    int64_t stride[TSR_MAX_NDIM];
+    tsr_view_address(operand->view, operand->buffer->stride, &offset, stride);
+    int own = operand->view->shape.ndim;
+    for (int axis = ndim - 1; axis >= 0; axis--) {
+        const bool has_axis = axis != new_axis && --own >= 0;
+        out->extent[axis] = has_axis ? operand->view->shape.extent[own] : 1;
+        out->stride[axis] = has_axis ? stride[own] : 0;
+    }
+}
+
+static void write_strides(const tsr_object *result, const int64_t *stride)
+{
+    const tsr_view *view = result->view;
+    for (int j = 0; j < view->stored_ndim; j++)
+        result->buffer->stride[j] = view->axis[j] < 0 ? 0 : stride[view->axis[j]] / view->step[j];
+}
+
+static bool has_order(const tsr_object *object)
+{
+    int long_axes = 0;
+    for (int axis = 0; object->kind == TSR_OBJECT_TENSOR && axis < object->view->shape.ndim; axis++)
+        long_axes += object->view->shape.extent[axis] > 1;
+    return long_axes > 1;
+}
+
+static tsr_object make_dense(tsr_object result, const axis_order *order)
+{
+    int64_t stride[TSR_MAX_NDIM];
+    int64_t next = 1;
+    for (int i = order->ndim - 1; i >= 0; i--) {
+        stride[order->axis[i]] = next;
+        next *= result.view->shape.extent[order->axis[i]];
+    }
+    write_strides(&result, stride);
+    return result;
+}
+
+static tsr_object make_dense_in(tsr_object result, tsr_order order)
+{
+    int64_t stride[TSR_MAX_NDIM];
+    tsr_shape_strides(&result.view->shape, order, stride);
+    write_strides(&result, stride);
+    return result;
+}
+
+tsr_object tsr_strides_row_major(tsr_object result)
+{
+    result.buffer->strides_unknown = false;
+    return make_dense_in(result, TSR_ROW_MAJOR);
+}
+
+tsr_object tsr_strides_unknown(tsr_object result)
+{
+    if (has_order(&result)) result.buffer->strides_unknown = true;
+    return result;
+}
+
+static bool any_unknown(int count, const tsr_object *operands)
+{
+    for (int i = 0; i < count; i++)
+        if (has_order(&operands[i]) && operands[i].buffer->strides_unknown) return true;
+    return false;
+}
+
+/* Positive if the operands put the later axis outside the earlier one, and 0 if none says. Any one can forbid it. */
+static int compare_axes(const ordering *by, int earlier, int later)
+{
+    int verdict = 0;
+    for (int i = 0; i < by->count; i++) {
+        if (!has_order(&by->operands[i])) continue;
+        strided operand;
+        read_strides(&by->operands[i], by->ndim, by->new_axis, &operand);
+        if (operand.extent[earlier] == 1 || operand.extent[later] == 1) continue;
+        if (!by->ranks_broadcast && (operand.stride[earlier] == 0 || operand.stride[later] == 0)) continue;
+        if (llabs(operand.stride[later]) <= llabs(operand.stride[earlier])) return -1;
+        verdict = 1;
+    }
+    return verdict;
+}
+
+/* A stable insertion sort that passes over undecided pairs. Those make the outcome depend on where it starts: NumPy's
+ * iterator starts at the last axis, and its copies and concatenations at the first. */
+static axis_order sort_axes(const ordering *by)
+{
+    const bool from_first = by->ranks_broadcast;
+    const int last = by->ndim - 1;
+    int sorted[TSR_MAX_NDIM];
+    for (int i = 0; i <= last; i++) {
+        const int axis = from_first ? i : last - i;
+        int place = i;
+        for (int k = i - 1; k >= 0; k--) {
+            const int verdict = from_first ? compare_axes(by, sorted[k], axis) : compare_axes(by, axis, sorted[k]);
+            if (verdict < 0) break;
+            if (verdict > 0) place = k;
+        }
+        for (int k = i; k > place; k--) sorted[k] = sorted[k - 1];
+        sorted[place] = axis;
+    }
+    axis_order order = {.ndim = by->ndim};
+    for (int i = 0; i <= last; i++) order.axis[i] = sorted[from_first ? i : last - i];
+    return order;
+}
+
+/* Whether the strides of the long axes never grow from the first axis to the last, and none is 0. */
+static bool is_row_major(const tsr_object *operand)
+{
+    if (!has_order(operand)) return true;
+    const tsr_view *view = operand->view;
+    int64_t offset = 0, limit = INT64_MAX;
+    int64_t stride[TSR_MAX_NDIM];
+    tsr_view_address(view, operand->buffer->stride, &offset, stride);
+    for (int axis = 0; axis < view->shape.ndim; axis++) {
+        if (view->shape.extent[axis] <= 1) continue;
+        if (stride[axis] == 0 || llabs(stride[axis]) > limit) return false;
+        limit = llabs(stride[axis]);
+    }
+    return !operand->buffer->strides_unknown;
+}
+
+static bool all_row_major(int count, const tsr_object *operands)
+{
+    for (int i = 0; i < count; i++)
+        if (!is_row_major(&operands[i])) return false;
+    return true;
+}
+
+tsr_object tsr_strides_row_major_if(tsr_object result, int count, const tsr_object *operands)
+{
+    return all_row_major(count, operands) ? result : tsr_strides_unknown(result);
+}
+
+tsr_object tsr_strides_joined(tsr_object result, int count, const tsr_object *operands, int new_axis)
+{
+    if (!has_order(&result) || all_row_major(count, operands)) return result;
+    if (any_unknown(count, operands)) return tsr_strides_unknown(result);
+    const axis_order order = sort_axes(&(ordering){result.view->shape.ndim, new_axis, true, count, operands});
+    return make_dense(result, &order);
+}
+
+tsr_object tsr_strides_like(tsr_object result, const tsr_object *operand)
+{
+    if (!has_order(&result) || operand->kind != TSR_OBJECT_TENSOR) return result;
+    if (tsr_shape_equal(&result.view->shape, &operand->view->shape)) return tsr_strides_joined(result, 1, operand, -1);
+    return result.view->shape.ndim == operand->view->shape.ndim ? tsr_strides_unknown(result) : result;
+}
+
+static bool is_contiguous(const tsr_object *operand, tsr_order order)
+{
+    const tsr_shape *shape = &operand->view->shape;
+    strided own;
+    int64_t dense[TSR_MAX_NDIM];
+    read_strides(operand, shape->ndim, -1, &own);
+    tsr_shape_strides(shape, order, dense);
+    for (int axis = 0; axis < shape->ndim; axis++)
+        if (shape->extent[axis] > 1 && own.stride[axis] != dense[axis]) return false;
+    return true;
+}
+
+tsr_object tsr_strides_fortran_if(tsr_object result, const tsr_object *operand)
+{
+    if (!has_order(operand) || tsr_shape_count(&operand->view->shape) == 0) return result;
+    if (operand->buffer->strides_unknown) return tsr_strides_unknown(result);
+    return is_contiguous(operand, TSR_COLUMN_MAJOR) ? make_dense_in(result, TSR_COLUMN_MAJOR) : result;
+}
+
+/* Whether NumPy could compute the result in this operand, and so give it another order than it has now. */
+static bool may_lend_order(const tsr_object *operand, const tsr_object *result)
+{
+    const tsr_shape *shape = &result->view->shape;
+    if (operand->kind != TSR_OBJECT_TENSOR || operand->buffer->holders > 0 ||
+        !tsr_shape_equal(&operand->view->shape, shape) ||
+        tsr_shape_count(shape) * (int64_t)tsr_dtype_size(operand->dtype) < REUSED_BYTES)
+        return false;
+    strided own, chosen;
+    read_strides(operand, shape->ndim, -1, &own);
+    read_strides(result, shape->ndim, -1, &chosen);
+    return memcmp(own.stride, chosen.stride, (size_t)shape->ndim * sizeof *own.stride) != 0 &&
+           tsr_view_is_whole(operand->view, &operand->buffer->shape);
+}
+
+tsr_object tsr_strides_elementwise(tsr_object result, int count, const tsr_object *operands)
+{
+    if (!has_order(&result) || all_row_major(count, operands)) return result;
+    if (any_unknown(count, operands)) return tsr_strides_unknown(result);
+    const axis_order order = sort_axes(&(ordering){result.view->shape.ndim, -1, false, count, operands});
+    make_dense(result, &order);
+    for (int i = 0; i < count; i++)
+        if (may_lend_order(&operands[i], &result)) return tsr_strides_unknown(result);
+    return result;
+}
+
+tsr_object tsr_strides_folded(tsr_object result, const tsr_object *operand, const tsr_axes *axes)
+{
+    if (!has_order(&result) || is_row_major(operand)) return result;
+    if (operand->buffer->strides_unknown) return tsr_strides_unknown(result);
+    const int ndim = operand->view->shape.ndim;
+    const axis_order walked = sort_axes(&(ordering){ndim, -1, false, 1, operand});
+    if (result.view->shape.ndim == ndim) return make_dense(result, &walked);
+
+    bool is_folded[TSR_MAX_NDIM] = {false};
+    for (int i = 0; i < axes->count; i++) is_folded[(axes->axis[i] + ndim) % ndim] = true;
+    int kept_as[TSR_MAX_NDIM];
+    for (int axis = 0, kept = 0; axis < ndim; axis++) kept_as[axis] = is_folded[axis] ? -1 : kept++;
+    axis_order order = {0};
+    for (int i = 0; i < ndim; i++)
+        if (!is_folded[walked.axis[i]]) order.axis[order.ndim++] = kept_as[walked.axis[i]];
+    return make_dense(result, &order);
+}
+
+tsr_object tsr_strides_part(tsr_object result, const tsr_object *operand)
+{
+    const int ndim = operand->view->shape.ndim;
+    strided whole;
+    read_strides(operand, ndim, -1, &whole);
+    for (int axis = 0; axis < ndim; axis++) whole.stride[axis] *= 2;
+    write_strides(&result, whole.stride);
+    result.buffer->strides_unknown = operand->buffer->strides_unknown;
+    return result;
+}
+
+/* From the last axis on, each new axis takes its extent from a run of old axes that step evenly through memory. */
+bool tsr_strides_reshape(const tsr_object *result, const tsr_object *operand)
+{
+    const tsr_shape *shape = &result->view->shape;
+    if (tsr_shape_count(shape) == 0) return true;
+    const bool is_unknown = operand->buffer->strides_unknown;
+    int old_axis = operand->view->shape.ndim;
+    strided old = {0};
+    read_strides(operand, old_axis, -1, &old);
+    int64_t stride[TSR_MAX_NDIM];
+    int64_t run_extent = 1, run_stride = 0; /* of what the new axes have not yet taken */
+    for (int axis = shape->ndim - 1; axis >= 0; axis--) {
+        while (run_extent % shape->extent[axis] != 0 && old_axis > 0) {
+            old_axis--;
+            if (old.extent[old_axis] == 1) continue;
+            const int64_t next = old.stride[old_axis];
+            const bool may_continue = is_unknown ? (next == 0) == (run_stride == 0) : next == run_stride * run_extent;
+            if (run_extent == 1)
+                run_stride = next;
+            else if (!may_continue)
+                return false;
+            run_extent *= old.extent[old_axis];
+        }
+        stride[axis] = run_stride;
+        run_stride *= shape->extent[axis];
+        run_extent /= shape->extent[axis];
+    }
+    write_strides(result, stride);
+    result->buffer->strides_unknown = is_unknown;
+    return true;
+}

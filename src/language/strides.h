@@ -1,0 +1,31 @@
+/* The strides that NumPy's array would have in a tensor's place, which decide whether its reshape is a view or a copy.
+ * They say nothing of where Tessera keeps the elements. A new result starts as row-major, and an operation for which
+ * NumPy chooses another order passes it through one of these calls. Each returns `result`. */
+#ifndef TSR_SRC_LANGUAGE_STRIDES_H
+#define TSR_SRC_LANGUAGE_STRIDES_H
+
+#include <tessera/index.h>
+
+#include "src/language/object.h"
+
+tsr_object tsr_strides_row_major(tsr_object result);
+/* For an order that is not worked out. A reshape of the result then counts as a view wherever it could be one. */
+tsr_object tsr_strides_unknown(tsr_object result);
+/* As order='K' in a copy of `operand`, which may be any object. */
+tsr_object tsr_strides_like(tsr_object result, const tsr_object *operand);
+/* Column-major if `operand` is contiguous in that order alone. */
+tsr_object tsr_strides_fortran_if(tsr_object result, const tsr_object *operand);
+/* Unknown, unless all the operands are in row-major order. */
+tsr_object tsr_strides_row_major_if(tsr_object result, int count, const tsr_object *operands);
+tsr_object tsr_strides_elementwise(tsr_object result, int count, const tsr_object *operands);
+/* NULL `axes` are all of them. */
+tsr_object tsr_strides_folded(tsr_object result, const tsr_object *operand, const tsr_axes *axes);
+/* For a concatenation, or with `new_axis` not -1 a stack. */
+tsr_object tsr_strides_joined(tsr_object result, int count, const tsr_object *operands, int new_axis);
+/* For the real or imaginary part of a complex tensor. */
+tsr_object tsr_strides_part(tsr_object result, const tsr_object *operand);
+
+/* Whether NumPy may give the reshape of `operand` as a view. If so, `result` takes that view's strides. */
+bool tsr_strides_reshape(const tsr_object *result, const tsr_object *operand);
+
+#endif
