@@ -76,6 +76,8 @@ static tsr_object call_type(tsr_program *program, const tsr_arguments *arguments
     const tsr_object *type = arguments->at[1];
     const tsr_object *value = arguments->at[0];
     if (!type->weak) {
+        /* NumPy gives an array that has the dtype already as it is. */
+        if (tsr_object_shape(value)->ndim > 0 && value->dtype == type->dtype) return *value;
         tsr_object result = tsr_is_numeric(value) ? tsr_language_astype(program, value, type->dtype)
                                                   : tsr_array_of(program, value, &type->dtype);
         result.scalar = tsr_object_shape(&result)->ndim == 0;

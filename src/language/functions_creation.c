@@ -20,8 +20,8 @@ static tsr_object call_constant_like(tsr_program *program, const tsr_arguments *
     const tsr_object like = tsr_to_strong(program, arguments->at[0]);
     if (!has_shape) shape = *tsr_object_shape(&like);
     const tsr_dtype dtype = tsr_to_dtype(program, arguments->at[1], like.dtype);
-    return tsr_trace_result(program,
-                            tsr_compose_full(&program->graph, dtype, &shape, tsr_number_int(arguments->variant)));
+    const tsr_ref *filled = tsr_compose_full(&program->graph, dtype, &shape, tsr_number_int(arguments->variant));
+    return tsr_strides_like(tsr_trace_result(program, filled), &like);
 }
 
 static tsr_object call_full(tsr_program *program, const tsr_arguments *arguments)
@@ -36,7 +36,8 @@ static tsr_object call_full(tsr_program *program, const tsr_arguments *arguments
 static tsr_object call_array(tsr_program *program, const tsr_arguments *arguments)
 {
     const tsr_dtype dtype = tsr_to_dtype(program, arguments->at[1], TSR_FLOAT64);
-    return tsr_array_of(program, arguments->at[0], tsr_is_given(arguments->at[1]) ? &dtype : NULL);
+    const tsr_object copy = tsr_array_of(program, arguments->at[0], tsr_is_given(arguments->at[1]) ? &dtype : NULL);
+    return tsr_strides_like(copy, arguments->at[0]);
 }
 
 static tsr_object call_eye(tsr_program *program, const tsr_arguments *arguments)

@@ -61,7 +61,9 @@ static tsr_object call_fold(tsr_program *program, const tsr_arguments *arguments
     if (initial && (!tsr_is_numeric(initial) || tsr_object_shape(initial)->ndim > 0))
         tsr_refuse(program, TSR_ERR_PROGRAM, "initial must be a number, not %s", tsr_object_describe(initial).text);
     if (initial) reduction.initial = tsr_to_ref(program, initial, reduction.dtype, NULL);
-    return tsr_trace_scalar_result(program, tsr_compose_fold(&program->graph, &reduction, tsr_trace_read(program, &a)));
+    const tsr_object result =
+        tsr_trace_scalar_result(program, tsr_compose_fold(&program->graph, &reduction, tsr_trace_read(program, &a)));
+    return takes_one_axis ? result : tsr_strides_folded(result, &a, reduction.axes);
 }
 
 /* clang-format off */

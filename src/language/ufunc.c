@@ -187,5 +187,5 @@ tsr_object tsr_ufunc(tsr_program *program, tsr_op op, const tsr_object *a, const
         const tsr_ref *second = b ? tsr_to_ref(program, &operands[1], dtype, &shape) : NULL;
         result = op == TSR_OP_CAST ? first : tsr_graph_map(&program->graph, op, NULL, first, second, NULL);
     }
-    return tsr_trace_scalar_result(program, result);
+    return tsr_strides_elementwise(tsr_trace_scalar_result(program, result), count, operands);
 }

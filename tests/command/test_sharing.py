@@ -1,0 +1,161 @@
+"""Where NumPy shares storage, a write is seen on both sides or is refused. Where it copies, the write is allowed."""
+
+import math
+import random
+import unittest
+
+import numpy as np
+from programs import ProgramTest, by_numpy, disagreement, require_numpy
+
+BASE = np.arange(48.0).reshape(4, 2, 6)
+INPUTS = {"c": BASE, "f": np.asfortranarray(BASE), "z": BASE * (1 + 2j), "w": np.asfortranarray(BASE * (3 - 1j))}
+
+
+def random_shape(rng, count):
+    shape = []
+    while count > 1 and len(shape) < 3:
+        shape.append(rng.choice([extent for extent in range(1, count + 1) if count % extent == 0]))
+        count //= shape[-1]
+    return (*shape, count) if count > 1 or not shape else tuple(shape)
+
+
+def random_view(rng, x):
+    letters = "ijklmnopq"[: x.ndim]
+    slices = ", ".join(rng.choice([":", ":", ":", "::2", "::-1", "1:", ":-1", "::3"]) for _ in x.shape)
+    return rng.choice(
+        [
+            "x.T",
+            f"x.transpose({rng.sample(range(x.ndim), x.ndim)})",
+            f"x[{slices}]",
+            f"x[{':, ' * rng.randrange(x.ndim)}{rng.choice(['None', '0', 'array(0)'])}]",
+            f"broadcast_to(x, {(2, *(3 if extent == 1 else extent for extent in x.shape))})",
+            f"x.reshape({random_shape(rng, x.size)})",
+            f"einsum('{letters}->{''.join(rng.sample(letters, x.ndim))}', x)",
+            "einsum('ii...->...i', x[:2, :2])",
+            rng.choice(["x.real", "x.imag", "real(x)", "imag(x)", "x.conj()", "float64(x.real)"]),
+        ]
+    )
+
+
+def random_result(rng, x):
+    axis = rng.randrange(x.ndim)
+    other = rng.choice(["x", "x.copy()", "x.T.copy().T", "x[:1]", "x[0]", "x[..., :1]", f"ones({x.shape})"])
+    return rng.choice(
+        [
+            rng.choice(["x + 1", "-x", "x ** 2", "abs(x)", "conj(x)", "clip(x.real, 3, 20)"]),
+            rng.choice([f"x + {other}", f"{other} * x", f"where({other} == 2, x, 1)"]),
+            rng.choice(["copy(x)", "x.copy()", "array(x)", "array([x, x])", "x.astype(complex64)", "complex64(x)"]),
+            rng.choice(["zeros_like(x)", "ones_like(x, dtype=float32)", f"full({x.shape}, x)"]),
+            rng.choice([f"roll(x, 1, {axis})", "roll(x, 1)", "pad(x, 1)"]),
+            f"concatenate((x, {rng.choice(['x', 'x.copy()', 'x.T.copy().T'])}), {axis})",
+            f"stack((x, {rng.choice(['x', 'x.copy()', 'x.T.copy().T'])}), {rng.randint(-x.ndim - 1, x.ndim)})",
+            f"{rng.choice(['sum', 'max', 'mean', 'var', 'argmax'])}(x.real, {axis}, keepdims={rng.random() < 0.3})",
+            f"{rng.choice(['dot', 'tensordot'])}(x, ones({(*x.shape[-2:], 2)}))",
+        ]
+    )
+
+
+def random_operand(rng, make_steps):
+    """Statements that end with an `x` of at least one axis, and NumPy's `x`."""
+    name = rng.choice(sorted(INPUTS))
+    lines, x = [f"x = {name}"], INPUTS[name]
+    for _ in range(rng.randint(1, 5)):
+        step = rng.choice(make_steps)(rng, x)
+        try:
+            y = eval(step, {**vars(np), "x": x})
+        except (ValueError, IndexError):
+            continue
+        if 1 <= y.ndim <= 5 and 1 < y.size <= 600:
+            lines.append(f"x = {step}")
+            x = y
+    return lines, x
+
+
+class SharingTest(ProgramTest):
+    def assert_seen_or_refused(self, cases, ranks):
+        """Each case is a program, and whether NumPy shares the storage that it writes to, so that it may be refused."""
+        outcomes = self.run_programs([program for program, _ in cases], INPUTS, ranks)
+        wrong = [
+            f"--- {program}\n{problem}"
+            for (program, shares), got in zip(cases, outcomes, strict=True)
+            if (problem := disagreement(got, by_numpy(program, INPUTS))) and not (shares and "shares" in got.error)
+        ]
+        self.assertFalse(wrong, f"{len(wrong)} of {len(cases)} differ:\n" + "\n".join(wrong[:20]))
+
+    def test_a_reshape_is_a_copy_exactly_where_numpy_makes_one(self):
+        rng = random.Random(16)
+        cases = []
+        while len(cases) < 1500:
+            lines, x = random_operand(rng, [random_view, random_view, random_result])
+            shape = rng.choice([(-1,), (x.shape[0], -1), (-1, x.shape[-1]), random_shape(rng, x.size)])
+            lines.append(f"m = x.reshape({shape})")
+            lines.append(rng.choice(["m[0] = 99; r = x + 0", "m *= 0; r = x + 0", "x[-1] = 99; r = m + 0"]))
+            cases.append(("; ".join(lines), np.shares_memory(x, x.reshape(shape))))
+        self.assertGreater(sum(shares for _, shares in cases), 400)
+        self.assertGreater(sum(not shares for _, shares in cases), 400)
+        self.assert_seen_or_refused(cases[:1300], 1)
+        self.assert_seen_or_refused(cases[1300:], 3)
+
+    def test_a_write_at_either_end_of_a_chain_is_seen_or_refused(self):
+        rng = random.Random(17)
+        cases = []
+        for _ in range(300):
+            lines, x = random_operand(rng, [random_view])
+            name = lines[0][-1]
+            lines.append(rng.choice([f"x[0] = 99; r = {name} + 0", f"{name}[...] = 99; r = x + 0"]))
+            cases.append(("; ".join(lines), np.shares_memory(x, INPUTS[name])))
+        self.assert_seen_or_refused(cases, 2)
+
+    def test_orders_that_are_not_worked_out_count_as_shared(self):
+        makers = [
+            "einsum('ijk,lk->lji', c, c[0])",
+            "einsum('ijk->ji', f)",
+            "f.transpose(1, 0, 2) @ ones((6, 3))",
+            "stack((f, f)).transpose(1, 0, 2, 3) @ ones((6, 3))",
+            "dot(f, 2.0)",
+            "zeros_like(f, shape=(3, 2, 2))",
+            "ones((200, 200)).T * 2 + ones((200, 200))",
+        ]
+        self.assert_seen_or_refused(
+            [
+                (f"x = {maker}; m = x{turn}.reshape(-1); m[1] = 99; r = x + 0", True)
+                for maker in makers
+                for turn in ("", ".T")
+            ],
+            2,
+        )
+
+    def test_views_by_einsum_and_conversions_that_change_nothing_are_written_through(self):
+        programs = [
+            "r = zeros((5, 5)); d = einsum('ii->i', r); d += arange(5)",
+            "x = zeros((5, 5)); r = einsum('ii->i', x); x += 1",
+            "r = c; einsum('iij->ji', r[:2])[...] = einsum('iij->ji', r[2:, ::-1])",
+            "r = f; y = einsum('...k->k...', r); y[1] = -1",
+            "r = einsum('ijk->kji', c, dtype=complex128)",
+            "x = array(2.0); r = einsum('', x); x += 1",
+            "r = c; y = float64(r); y += 1",
+            "r = c; y = float32(r); y += 1",
+            "r = broadcast_to(arange(3.0), (2, 3)).reshape(6); r += 1",
+            "r = broadcast_to(arange(6.0), (2, 6)).reshape(2, 2, 3); r += 1",
+        ]
+        for ranks in (1, 3, 4):
+            self.assert_as_numpy(programs, INPUTS, ranks)
+
+    def test_repeats_and_outputs(self):
+        np.save(self.folder / "a.npy", BASE)
+        carried = "a = a.reshape(-1); a += 1"
+        self.tessera("eval", "-i", "a=a.npy", "-o", "a=b.npy", "--repeat", "3", "-e", carried, ranks=2)
+        self.assert_same(np.load(self.folder / "b.npy"), BASE.ravel() + 3)
+
+        both = ("eval", "-i", "a=a.npy", "-o", "a=b.npy", "-o", "m=m.npy", "--repeat", "3", "-e")
+        self.tessera(*both, "a += 1; m = a.reshape(6, 8)", ranks=2)
+        self.assert_same(np.load(self.folder / "m.npy"), BASE.reshape(6, 8) + 3)
+        self.tessera(*both, "m = a.T.reshape(-1); m += 1; a *= 2", ranks=2)
+        self.assert_same(np.load(self.folder / "m.npy"), 4 * BASE.T.reshape(math.prod(BASE.shape)) + 1)
+        self.refused("shares storage", *both, "m = a.reshape(-1); m += 1", ranks=2)
+        self.refused("shares storage", *both, "m = a.reshape(-1); a += 1", ranks=2)
+
+
+if __name__ == "__main__":
+    require_numpy()
+    unittest.main()
