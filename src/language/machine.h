@@ -98,7 +98,7 @@ struct tsr_program {
     tsr_buffer *free_buffers;
     tsr_family *free_families, *outside_families;
     uint64_t calls;                  /* the runs and gets so far, without replays */
-    uint64_t listings;               /* grows whenever `outside_families` gains a source */
+    uint64_t listings;               /* grows whenever `outside_families` gains a source, and after a failure */
     int buffers_owed, families_owed; /* spares that the next flush adds, so that a second run needs no more */
     bool grew;                       /* it has called malloc, outside its arenas, since the ranks last agreed */
     tsr_check *checks;

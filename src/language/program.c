@@ -73,6 +73,7 @@ void tsr_program_recover(tsr_program *program, tsr_status failure, bool lost_a_v
     if (failure == TSR_ERR_MEMORY || lost_a_value) tsr_variables_drop_assigned(program);
     tsr_variables_trim(program);
     tsr_trace_free(program);
+    program->listings++; /* ranks may have counted differently, so they compare their buffers again */
     program->analyzed = false;
     program->grew = true;
 }
