@@ -144,8 +144,10 @@ static const tsr_ref *pad_value(tsr_program *program, const tsr_object *value, t
 {
     if (!tsr_is_numeric(value) || tsr_object_shape(value)->ndim > 0)
         tsr_refuse(program, TSR_ERR_PROGRAM, "a constant must be a number, not %s", tsr_object_describe(value).text);
-    const bool wraps = tsr_is_kind(dtype, TSR_KIND_UNSIGNED) && value->dtype == TSR_INT64; /* as in NumPy */
-    const tsr_object fill = wraps ? tsr_to_strong(program, value) : *value;
+    /* NumPy makes an array of an integer constant and casts that, so it wraps, or is rounded only once. */
+    const bool is_cast = value->kind == TSR_OBJECT_NUMBER && value->dtype == TSR_INT64 &&
+                         !tsr_is_kind(dtype, TSR_KIND_SIGNED) && tsr_object_number(value).kind != TSR_NUMBER_REAL;
+    const tsr_object fill = is_cast ? tsr_to_strong(program, value) : *value;
     return tsr_to_ref(program, &fill, dtype, NULL);
 }
 
