@@ -3,10 +3,12 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_DECIMALS = 8 };
+enum { MOST_DECIMALS = 8, ALL_DECIMALS = 16 };
 
-/* The fewest digits that tell a finite value from the others of its dtype: d.ddd times 10 to `exponent`. */
+/* A finite value that is not negative, as `whole` with a point before its last `decimals` digits, times 10 to
+ * `exponent`. There is one digit before that point. */
 typedef struct digits {
+    unsigned long long whole;
     int decimals, exponent;
 } digits;
 
@@ -16,17 +18,69 @@ static double rounded(double value, tsr_dtype dtype)
     return tsr_number_from(dtype, &element).real;
 }
 
-static digits shortest(double value, tsr_dtype dtype, int most_decimals)
+static digits nearest(double value, int decimals)
 {
     char text[40];
-    int decimals = 0;
-    for (;; decimals++) {
-        snprintf(text, sizeof text, "%.*e", decimals, value);
-        if (decimals == most_decimals || rounded(strtod(text, NULL), dtype) == value) break;
+    snprintf(text, sizeof text, "%#.*e", decimals, value);
+    text[1] = text[0]; /* over the point, so that the digits are one integer */
+    char *mark = NULL;
+    const unsigned long long whole = strtoull(text + 1, &mark, 10);
+    return (digits){whole, decimals, (int)strtol(mark + 1, NULL, 10)};
+}
+
+static double read_back(digits number, tsr_dtype dtype)
+{
+    char text[40];
+    snprintf(text, sizeof text, "%llue%d", number.whole, number.exponent - number.decimals);
+    return dtype == TSR_FLOAT32 ? strtof(text, NULL) : rounded(strtod(text, NULL), dtype);
+}
+
+/* The fewest digits that tell a value from the others of its dtype, or else the nearest with `most_decimals`. */
+static digits shortest(double value, tsr_dtype dtype, int most_decimals)
+{
+    int binary_exponent = 0;
+    const bool is_power_of_two = frexp(value, &binary_exponent) == 0.5;
+    for (int decimals = 0; decimals <= most_decimals; decimals++) {
+        digits number = nearest(value, decimals);
+        if (read_back(number, dtype) == value) return number;
+        /* The gap above a power of two is twice that below, so digits above may do where nearer ones below do not.
+         * A last 9 would become a 0, and those digits were tried without it. */
+        if (!is_power_of_two || number.whole % 10 == 9) continue;
+        number.whole++;
+        if (read_back(number, dtype) == value) return number;
     }
-    const char *mark = strchr(text, 'e');
-    for (const char *last = mark - 1; decimals > 0 && *last == '0'; last--) decimals--;
-    return (digits){decimals, (int)strtol(mark + 1, NULL, 10)};
+    digits number = nearest(value, most_decimals);
+    for (; number.decimals > 0 && number.whole % 10 == 0; number.decimals--) number.whole /= 10;
+    return number;
+}
+
+static const char *sign_text(double value, bool plus)
+{
+    if (signbit(value) && !isnan(value)) return "-";
+    return plus ? "+" : "";
+}
+
+/* As in 1.5e-07. A point with no digit after it is written only if it is `forced`. */
+static tsr_label with_exponent(const char *sign, digits number, bool forced, int exponent_digits)
+{
+    char all[24];
+    snprintf(all, sizeof all, "%0*llu", number.decimals + 1, number.whole);
+    tsr_label label;
+    snprintf(label.text, sizeof label.text, "%s%c%s%se%+0*d", sign, all[0], forced || number.decimals > 0 ? "." : "",
+             all + 1, exponent_digits + 1, number.exponent);
+    return label;
+}
+
+/* As in 0.0015 or 1500, for exponents from -9 to 15. A whole number is followed by `ending`. */
+static tsr_label without_exponent(const char *sign, digits number, const char *ending)
+{
+    int places = number.decimals - number.exponent;
+    for (; places < 0; places++) number.whole *= 10;
+    char all[40];
+    const int before = snprintf(all, sizeof all, "%0*llu", places + 1, number.whole) - places;
+    tsr_label label;
+    snprintf(label.text, sizeof label.text, "%s%.*s%s%s", sign, before, all, places > 0 ? "." : ending, all + before);
+    return label;
 }
 
 /* From here on NumPy writes an exponent: where the dtype has no digits left for a fraction. */
@@ -36,23 +90,19 @@ static double positional_limit(tsr_dtype dtype, double of_float64)
     return dtype == TSR_FLOAT32 ? 1e6 : 1e3;
 }
 
-static tsr_label lone_float(double value, tsr_dtype dtype, bool plus, int fewest_decimals)
+static tsr_label lone_float(double value, tsr_dtype dtype, bool plus, const char *ending)
 {
-    tsr_label label;
-    const char *sign = plus ? "+" : "";
-    if (signbit(value) && !isnan(value)) sign = "-";
+    const char *sign = sign_text(value, plus);
     value = fabs(value);
     if (!isfinite(value)) {
+        tsr_label label;
         snprintf(label.text, sizeof label.text, "%s%s", sign, isnan(value) ? "nan" : "inf");
         return label;
     }
-    const digits needed = shortest(value, dtype, 16);
+    const digits needed = shortest(value, dtype, ALL_DECIMALS);
     if (value != 0 && (value < 1e-4 || value >= positional_limit(dtype, 1e16)))
-        snprintf(label.text, sizeof label.text, "%s%.*e", sign, needed.decimals, value);
-    else
-        snprintf(label.text, sizeof label.text, "%s%.*f", sign,
-                 (int)tsr_max64(needed.decimals - needed.exponent, fewest_decimals), value);
-    return label;
+        return with_exponent(sign, needed, false, 2);
+    return without_exponent(sign, needed, ending);
 }
 
 tsr_label tsr_format_number(const tsr_object *number)
@@ -60,31 +110,29 @@ tsr_label tsr_format_number(const tsr_object *number)
     if (number->dtype == TSR_BOOL) return number->integer ? (tsr_label){"True"} : (tsr_label){"False"};
     if (tsr_is_kind(number->dtype, TSR_KINDS_INTEGER)) return tsr_integer_text(number->integer);
     const tsr_dtype dtype = tsr_dtype_real(number->dtype);
-    if (dtype == number->dtype) return lone_float(number->real, dtype, false, 1);
+    if (dtype == number->dtype) return lone_float(number->real, dtype, false, ".0");
     tsr_label label;
     if (number->real == 0 && !signbit(number->real))
-        snprintf(label.text, sizeof label.text, "%.40sj", lone_float(number->imag, dtype, false, 0).text);
+        snprintf(label.text, sizeof label.text, "%.40sj", lone_float(number->imag, dtype, false, "").text);
     else
-        snprintf(label.text, sizeof label.text, "(%.40s%.40sj)", lone_float(number->real, dtype, false, 0).text,
-                 lone_float(number->imag, dtype, true, 0).text);
+        snprintf(label.text, sizeof label.text, "(%.40s%.40sj)", lone_float(number->real, dtype, false, "").text,
+                 lone_float(number->imag, dtype, true, "").text);
     return label;
 }
 
 /* A finite value with no padding to the left or right. */
 static tsr_label array_float(const tsr_float_format *format, tsr_dtype dtype, double value)
 {
-    tsr_label label;
+    const char *sign = sign_text(value, format->plus);
+    value = fabs(value);
     if (format->scientific) {
-        snprintf(label.text, sizeof label.text, format->plus ? "%+#.*e" : "%#.*e", format->decimals, value);
-        char *exponent = strchr(label.text, 'e') + 2;
-        snprintf(exponent, 24, "%0*ld", format->exponent_digits, strtol(exponent, NULL, 10));
-        return label;
+        /* Where other elements need more digits, this one is padded with its true ones. */
+        const digits needed = shortest(value, dtype, format->decimals);
+        const digits shown = needed.decimals == format->decimals ? needed : nearest(value, format->decimals);
+        return with_exponent(sign, shown, true, format->exponent_digits);
     }
-    const digits needed = shortest(value, dtype, 16);
-    const int decimals = (int)tsr_min64(tsr_max64(needed.decimals - needed.exponent, 0), MOST_DECIMALS);
-    int length = snprintf(label.text, sizeof label.text, format->plus ? "%+#.*f" : "%#.*f", decimals, value);
-    while (label.text[length - 1] == '0') label.text[--length] = '\0';
-    return label;
+    const int most_decimals = MOST_DECIMALS + nearest(value, ALL_DECIMALS).exponent;
+    return without_exponent(sign, shortest(value, dtype, most_decimals), ".");
 }
 
 static void widen(int *width, size_t needed)
@@ -127,7 +175,7 @@ static tsr_float_format choose_float(const column *values, bool plus)
         if (!isfinite(value)) {
             widen(&word, 3 + (plus || value < 0));
         } else if (format.scientific) {
-            const digits needed = shortest(value, values->dtype, MOST_DECIMALS);
+            const digits needed = shortest(fabs(value), values->dtype, MOST_DECIMALS);
             widen(&format.left, 1 + (plus || signbit(value)));
             widen(&format.decimals, (size_t)needed.decimals);
             widen(&format.exponent_digits, abs(needed.exponent) >= 100 ? 3 : 2);
@@ -161,7 +209,7 @@ tsr_format tsr_format_choose(tsr_dtype dtype, int64_t count, const char *element
 static int write_float(char *text, const tsr_float_format *format, tsr_dtype dtype, double value, const char *suffix)
 {
     const bool finite = isfinite(value);
-    const tsr_label label = finite ? array_float(format, dtype, value) : lone_float(value, dtype, format->plus, 0);
+    const tsr_label label = finite ? array_float(format, dtype, value) : lone_float(value, dtype, format->plus, "");
     const int padding = format->left + 1 + format->right - (int)strlen(label.text);
     const int before = finite ? format->left - (int)strcspn(label.text, ".") : padding;
     return snprintf(text, 64, "%*s%.30s%s%*s", before, "", label.text, suffix, padding - before, "");
