@@ -10,7 +10,7 @@ int tsr_fused_operations(const tsr_fused_code *code)
         const tsr_code *line = &code->code[i];
         if (line->kind == TSR_CODE_FOLD) count += code->folding == TSR_FOLDS_INTO ? 2 : 1;
         if (line->kind != TSR_CODE_APPLY) continue;
-        if (tsr_loops_use_library(line->op, line->dtype)) return 0;
+        if (tsr_op_uses_library(line->op, line->dtype)) return 0;
         count++;
     }
     return count;

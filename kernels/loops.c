@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "kernels/dtypes.h"
+#include "kernels/prefetch.h"
 #include "kernels/scalar.h"
 
 static tsr_loops chosen;
@@ -30,23 +31,6 @@ const tsr_loops *tsr_loops_get(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, choose);
     return &chosen;
-}
-
-bool tsr_loops_use_library(tsr_op op, tsr_dtype operands)
-{
-    switch (op) {
-    case TSR_OP_EXP:
-    case TSR_OP_EXPM1:
-    case TSR_OP_LOG:
-    case TSR_OP_LOG1P:
-    case TSR_OP_SIN:
-    case TSR_OP_COS:
-    case TSR_OP_TAN:
-    case TSR_OP_TANH:
-    case TSR_OP_POWER:
-    case TSR_OP_ARCTAN2: return tsr_dtype_kind(operands) & TSR_KINDS_INEXACT;
-    default: return false;
-    }
 }
 
 #define IDENTITY(id, type, kind, name)                                                                                 \
@@ -79,9 +63,28 @@ tsr_element tsr_op_identity(tsr_op op, tsr_dtype dtype)
     }
 }
 
+void tsr_host_apply(tsr_op op, tsr_dtype dtype, int64_t count, void *out, const void *a, const void *b)
+{
+    tsr_loops_get()->apply[dtype][op](count, out, a, b, NULL);
+}
+
+/* The order of two operands decides which of two zeros or two NaNs comes out. So this computes both orders, and where
+ * they differ takes the result with the lower bytes. */
 void tsr_host_combine(tsr_op op, tsr_dtype dtype, int64_t count, void *into, const void *other)
 {
-    tsr_loops_get()->apply[dtype][op](count, into, into, other, NULL);
+    const size_t size = tsr_dtype_size(dtype);
+    const size_t total = (size_t)count * size;
+    _Alignas(TSR_CACHE_LINE) char exchanged[4096];
+    for (size_t done = 0; done < total; done += sizeof exchanged) {
+        const size_t bytes = total - done < sizeof exchanged ? total - done : sizeof exchanged;
+        char *own = (char *)into + done;
+        const char *theirs = (const char *)other + done;
+        tsr_host_apply(op, dtype, (int64_t)(bytes / size), exchanged, theirs, own);
+        tsr_host_apply(op, dtype, (int64_t)(bytes / size), own, own, theirs);
+        if (memcmp(exchanged, own, bytes) == 0) continue;
+        for (size_t at = 0; at < bytes; at += size)
+            if (memcmp(exchanged + at, own + at, size) < 0) memcpy(own + at, exchanged + at, size);
+    }
 }
 
 void tsr_host_cast(tsr_dtype to_dtype, tsr_dtype from_dtype, int64_t count, void *to, const void *from)

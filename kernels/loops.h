@@ -59,9 +59,6 @@ typedef struct tsr_loops {
 /* The best that this CPU runs and TESSERA_ISA allows. It is the same for the life of the process. */
 const tsr_loops *tsr_loops_get(void);
 
-/* Whether the operation's bits are a maths library's choice, so that only these loops may compute it. */
-bool tsr_loops_use_library(tsr_op op, tsr_dtype operands);
-
 /* Each puts its loops in the table, over those of the one before. All are vector/loops.c, compiled differently. */
 void tsr_loops_fill_baseline(tsr_loops *loops);
 void tsr_loops_fill_avx2(tsr_loops *loops);

@@ -50,7 +50,7 @@
     X(DIVIDE,        divide,        2, TSR_KINDS_INEXACT, SAME, NONE, a / b, F(quotient)(a, b)) \
     X(FLOOR_DIVIDE,  floor_divide,  2, TSR_KINDS_REAL,    SAME, F(quotient)(a, b), F(quotient)(a, b), NONE) \
     X(REMAINDER,     remainder,     2, TSR_KINDS_REAL,    SAME, F(modulo)(a, b), F(modulo)(a, b), NONE) \
-    X(POWER,         power,         2, TSR_KINDS_NUMBER,  SAME, F(raised)(a, b), M(pow)(a, b), F(raised)(a, b)) \
+    X(POWER,         power,         2, TSR_KINDS_NUMBER,  SAME, F(raised)(a, b), F(raised)(a, b), F(raised)(a, b)) \
     X(ARCTAN2,       arctan2,       2, TSR_KIND_FLOAT,    SAME, NONE, M(atan2)(a, b), NONE) \
     X(MAXIMUM,       maximum,       2, TSR_KINDS_ALL,     SAME, \
       a > b ? a : b, a > b || a != a ? a : b, F(has_nan)(a) || F(not_after)(b, a) ? a : b) \

@@ -36,3 +36,20 @@ tsr_dtype tsr_op_result(tsr_op op, tsr_dtype operands)
     default: return operands;
     }
 }
+
+bool tsr_op_uses_library(tsr_op op, tsr_dtype operands)
+{
+    switch (op) {
+    case TSR_OP_EXP:
+    case TSR_OP_EXPM1:
+    case TSR_OP_LOG:
+    case TSR_OP_LOG1P:
+    case TSR_OP_SIN:
+    case TSR_OP_COS:
+    case TSR_OP_TAN:
+    case TSR_OP_TANH:
+    case TSR_OP_POWER:
+    case TSR_OP_ARCTAN2: return tsr_dtype_kind(operands) & TSR_KINDS_INEXACT;
+    default: return false;
+    }
+}

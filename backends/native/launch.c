@@ -41,7 +41,7 @@ static int threads_for(const tsr_native_state *state, const tsr_kernel *kernel, 
     double cost = 0;
     for (int i = 0; i < kernel->code_count; i++) {
         const tsr_code *line = &kernel->code[i];
-        cost += line->kind == TSR_CODE_APPLY && tsr_loops_use_library(line->op, line->dtype) ? COST_OF_MATHS : 1;
+        cost += line->kind == TSR_CODE_APPLY && tsr_op_uses_library(line->op, line->dtype) ? COST_OF_MATHS : 1;
     }
     const double worthwhile = cost * positions / COST_FOR_A_THREAD;
     if (worthwhile < 1) return 1;

@@ -98,6 +98,7 @@ tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *
             .output = ctx->rank == 0 ? stdout : NULL,
             .has_data = !ctx->is_model,
             .sums_exactly = ctx->machine.reproducible,
+            .has_host_maths = ctx->is_model || (ctx->machine.all_host && ctx->machine.uniform),
         };
         status = tsr_program_parse(text, length, name, &runner, &plan->program);
     }

@@ -66,7 +66,11 @@ TSR_FUNCTION T F(direction)(T a)
     if (F(infinite_part)(a.re) && F(infinite_part)(a.im)) return F(make)(TSR_NAN, TSR_NAN);
     if (F(infinite_part)(a.re)) return F(make)(M(copysign)((R)1, a.re), 0);
     if (F(infinite_part)(a.im)) return F(make)(0, M(copysign)((R)1, a.im));
-    const R size = M(hypot)(a.re, a.im);
+    R size = M(hypot)(a.re, a.im);
+    if (F(infinite_part)(size)) {
+        a = F(make)(a.re / 2, a.im / 2);
+        size = M(hypot)(a.re, a.im);
+    }
     return size == 0 ? F(make)(0, 0) : F(make)(a.re / size, a.im / size);
 }
 
@@ -94,19 +98,21 @@ TSR_FUNCTION T F(root)(T a)
     return a.re >= 0 ? F(make)(larger, smaller) : F(make)(M(fabs)(smaller), M(copysign)(larger, a.im));
 }
 
-/* e^x * factor, which may be finite where e^x is not. */
-TSR_FUNCTION R F(grown)(R x, R factor)
+/* e^x * factor * scale, which may be finite where e^x is not. The scale comes last, as the factor may be subnormal. */
+TSR_FUNCTION R F(grown)(R x, R factor, R scale)
 {
-    if (x < 80) return M(exp)(x) * factor;
+    if (x < 80) return M(exp)(x) * factor * scale;
     const R half_way = M(exp)(x / 2);
-    return half_way * factor * half_way;
+    if (F(finite_part)(half_way)) return half_way * factor * (half_way * scale);
+    const R quarter_way = M(exp)(x / 4);
+    return quarter_way * factor * quarter_way * quarter_way * (quarter_way * scale);
 }
 
 TSR_FUNCTION T F(exponential)(T a)
 {
     if (a.im == 0) return F(make)(M(exp)(a.re), a.im);
     if (F(infinite_part)(a.re) && !F(finite_part)(a.im)) return a.re < 0 ? F(make)(0, 0) : F(make)(a.re, TSR_NAN);
-    return F(make)(F(grown)(a.re, M(cos)(a.im)), F(grown)(a.re, M(sin)(a.im)));
+    return F(make)(F(grown)(a.re, M(cos)(a.im), 1), F(grown)(a.re, M(sin)(a.im), 1));
 }
 
 TSR_FUNCTION T F(exponential_less_one)(T a)
@@ -131,12 +137,12 @@ TSR_FUNCTION T F(logarithm)(T a)
 /* sinh(x) * factor and cosh(x) * factor. */
 TSR_FUNCTION R F(sinh_times)(R x, R factor)
 {
-    return M(fabs)(x) < 80 ? M(sinh)(x) * factor : F(grown)(M(fabs)(x), factor * M(copysign)((R)0.5F, x));
+    return M(fabs)(x) < 80 ? M(sinh)(x) * factor : F(grown)(M(fabs)(x), factor, M(copysign)((R)0.5F, x));
 }
 
 TSR_FUNCTION R F(cosh_times)(R x, R factor)
 {
-    return M(fabs)(x) < 80 ? M(cosh)(x) * factor : F(grown)(M(fabs)(x), factor / 2);
+    return M(fabs)(x) < 80 ? M(cosh)(x) * factor : F(grown)(M(fabs)(x), factor, 0.5F);
 }
 
 TSR_FUNCTION T F(hyperbolic_sine)(T a)
@@ -168,11 +174,15 @@ TSR_FUNCTION T F(hyperbolic_tangent)(T a)
     return F(make)(growth * M(cosh)(a.re) / divisor, sine * cosine / divisor);
 }
 
-/* Small whole exponents multiply, as NumPy's do, so that 1j ** 2 is exactly -1. */
+/* Small whole exponents multiply, as NumPy's do, so that 1j ** 2 is exactly -1. The powers 0.5 and -1 have
+ * the bits of the root and the quotient that stand for them where the exponent is a constant. */
 TSR_FUNCTION T F(raised)(T a, T b)
 {
     if (b.re == 0 && b.im == 0) return F(make)(1, 0);
     if (a.re == 0 && a.im == 0) return b.re > 0 ? F(make)(0, 0) : F(make)(TSR_NAN, TSR_NAN);
+    const int is_simple = b.im == 0 && F(finite_part)(a.re) && F(finite_part)(a.im);
+    if (is_simple && b.re == 0.5F) return F(root)(a);
+    if (is_simple && b.re == -1) return F(quotient)(F(make)(1, 0), a);
     if (b.im != 0 || !(M(fabs)(b.re) < 100) || b.re != M(floor)(b.re))
         return F(exponential)(F(product)(b, F(logarithm)(a)));
     if (b.re == 1) return a;

@@ -42,6 +42,7 @@ typedef struct tsr_runner {
     FILE *output;                                            /* for print; NULL on the ranks that stay quiet */
     bool has_data;                                           /* false in a model, where read() gives zeros */
     bool sums_exactly;                                       /* in reproducible mode */
+    bool has_host_maths; /* whether tsr_host_apply() gives the bits that every rank's kernels would */
 } tsr_runner;
 
 /* A view of a store. */

@@ -1,7 +1,5 @@
 /* NumPy's elementwise functions: which dtype each computes in, and the cases that the graph's strict operations lack.
  */
-#include <math.h>
-
 #include "src/compose/fold.h"
 #include "src/language/operations.h"
 
@@ -48,65 +46,19 @@ static tsr_dtype working_dtype(tsr_program *program, tsr_op op, int count, const
                tsr_dtype_name(operands[0].dtype), tsr_dtype_name(operands[1].dtype), cure);
 }
 
-static bool host_float(tsr_op op, double a, double b, double *result)
-{
-    static double (*const functions[TSR_OP_COUNT])(double) = {
-        [TSR_OP_ABS] = fabs,  [TSR_OP_SQRT] = sqrt,   [TSR_OP_EXP] = exp,     [TSR_OP_EXPM1] = expm1,
-        [TSR_OP_LOG] = log,   [TSR_OP_LOG1P] = log1p, [TSR_OP_SIN] = sin,     [TSR_OP_COS] = cos,
-        [TSR_OP_TAN] = tan,   [TSR_OP_TANH] = tanh,   [TSR_OP_FLOOR] = floor, [TSR_OP_CEIL] = ceil,
-        [TSR_OP_RINT] = rint,
-    };
-    switch (op) {
-    case TSR_OP_NEGATIVE: *result = -a; return true;
-    case TSR_OP_SQUARE: *result = a * a; return true;
-    case TSR_OP_ADD: *result = a + b; return true;
-    case TSR_OP_SUBTRACT: *result = a - b; return true;
-    case TSR_OP_MULTIPLY: *result = a * b; return true;
-    case TSR_OP_DIVIDE: *result = a / b; return true;
-    case TSR_OP_POWER: *result = pow(a, b); return true;
-    case TSR_OP_ARCTAN2: *result = atan2(a, b); return true;
-    default: break;
-    }
-    if (functions[op]) *result = functions[op](a);
-    return functions[op] != NULL;
-}
-
-/* The result's low 64 bits. */
-static bool host_integer(tsr_op op, tsr_integer a, tsr_integer b, uint64_t *result)
-{
-    switch (op) {
-    case TSR_OP_NEGATIVE: *result = (uint64_t)-a; return true;
-    case TSR_OP_ABS: *result = (uint64_t)(a < 0 ? -a : a); return true;
-    case TSR_OP_ADD: *result = (uint64_t)(a + b); return true;
-    case TSR_OP_SUBTRACT: *result = (uint64_t)(a - b); return true;
-    case TSR_OP_MULTIPLY: *result = (uint64_t)a * (uint64_t)b; return true;
-    case TSR_OP_MAXIMUM: *result = (uint64_t)(a > b ? a : b); return true;
-    case TSR_OP_MINIMUM: *result = (uint64_t)(a < b ? a : b); return true;
-    default: return false;
-    }
-}
-
-/* The common operations on scalars that the host knows need no kernel, and may then serve as indices for nothing. */
+/* Real scalars that the host knows need no kernel, and may then serve as indices for nothing. They go through the
+ * loops that an array's elements would. A maths function is left to the device if some rank's has other bits for it. */
 static bool try_on_host(tsr_program *program, tsr_op op, tsr_dtype dtype, const tsr_object *operands, tsr_object *out)
 {
     if (operands[0].kind != TSR_OBJECT_NUMBER || operands[1].kind != TSR_OBJECT_NUMBER ||
-        !tsr_is_kind(dtype, TSR_KINDS_REAL))
+        !tsr_is_kind(dtype, TSR_KINDS_REAL) || op == TSR_OP_CAST)
         return false;
-    const tsr_object a = tsr_language_astype(program, &operands[0], dtype);
-    const tsr_object b = tsr_language_astype(program, &operands[1], dtype);
-    double real = 0;
-    uint64_t bits = 0;
-    tsr_number result;
-    if (is_comparison(op))
-        result = tsr_number_bool(tsr_python_compare(op, &a, &b));
-    else if (tsr_is_kind(dtype, TSR_KIND_FLOAT) && host_float(op, a.real, b.real, &real))
-        result = tsr_number_real(real);
-    else if (tsr_is_kind(dtype, TSR_KINDS_INTEGER) && host_integer(op, a.integer, b.integer, &bits))
-        result = tsr_number_uint(bits);
-    else
-        return false;
-    const tsr_element element = tsr_number_cast(result, tsr_op_result(op, dtype));
-    *out = tsr_object_scalar(tsr_op_result(op, dtype), &element);
+    if (tsr_op_uses_library(op, dtype) && !program->runner.has_host_maths) return false;
+    const tsr_element a = tsr_to_element(program, &operands[0], dtype);
+    const tsr_element b = tsr_to_element(program, &operands[1], dtype);
+    tsr_element result;
+    tsr_host_apply(op, dtype, 1, &result, &a, &b);
+    *out = tsr_object_scalar(tsr_op_result(op, dtype), &result);
     return true;
 }
 
@@ -159,7 +111,6 @@ static const tsr_ref *simple_power(tsr_program *program, tsr_dtype dtype, const 
 {
     tsr_graph *graph = &program->graph;
     const bool is_inexact = tsr_is_kind(dtype, TSR_KINDS_INEXACT);
-    if (!is_inexact && tsr_shape_count(shape) > 0) check_exponent(program, &operands[1]);
     if (operands[1].kind != TSR_OBJECT_NUMBER || tsr_object_imag(&operands[1]) != 0) return NULL;
     const double exponent = tsr_object_real(&operands[1]);
     if (exponent != 2 && !(is_inexact && !operands[0].scalar && (exponent == 0.5 || exponent == -1))) return NULL;
@@ -179,6 +130,8 @@ tsr_object tsr_ufunc(tsr_program *program, tsr_op op, const tsr_object *a, const
     const tsr_dtype dtype = working_dtype(program, op, count, operands);
     const tsr_shape shape = tsr_common_shape(program, count, operands);
     const tsr_ref *result = is_comparison(op) ? compare_integers(program, op, dtype, operands, &shape) : NULL;
+    if (op == TSR_OP_POWER && !tsr_is_kind(dtype, TSR_KINDS_INEXACT) && tsr_shape_count(&shape) > 0)
+        check_exponent(program, &operands[1]);
     tsr_object on_host;
     if (!result && try_on_host(program, op, dtype, operands, &on_host)) return on_host;
     if (op == TSR_OP_POWER) result = simple_power(program, dtype, operands, &shape);
