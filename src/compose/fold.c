@@ -57,10 +57,11 @@ static void require_elements(const folding *f, const char *name, const char *cur
                   tsr_shape_text(&f->a->view.shape).text, cure);
 }
 
-static const tsr_ref *combine(const folding *f, tsr_op op, tsr_dtype dtype, const tsr_ref *initial)
+/* Take in the initial value, if there is one, and round to `dtype`. */
+static const tsr_ref *finish(const folding *f, tsr_op op, tsr_dtype dtype, const tsr_ref *initial,
+                             const tsr_ref *result)
 {
     tsr_graph *graph = f->graph;
-    const tsr_ref *result = fold(f, op, tsr_compose_widen(graph, dtype, f->a));
     if (initial) {
         const tsr_ref *each = tsr_compose_broadcast(graph, initial, &result->view.shape);
         result = map(f, op, tsr_compose_widen(graph, dtype, each), result);
@@ -68,11 +69,9 @@ static const tsr_ref *combine(const folding *f, tsr_op op, tsr_dtype dtype, cons
     return tsr_compose_convert(graph, dtype, result);
 }
 
-static const tsr_ref *extreme(const folding *f, const tsr_reduction *reduction)
+static const tsr_ref *combine(const folding *f, tsr_op op, tsr_dtype dtype, const tsr_ref *initial)
 {
-    const bool is_max = reduction->kind == TSR_REDUCE_MAX;
-    if (!reduction->initial) require_elements(f, is_max ? "max" : "min", "; give an initial value");
-    return combine(f, is_max ? TSR_OP_MAXIMUM : TSR_OP_MINIMUM, reduction->dtype, reduction->initial);
+    return finish(f, op, dtype, initial, fold(f, op, tsr_compose_widen(f->graph, dtype, f->a)));
 }
 
 /* Not yet rounded to `dtype`. */
@@ -130,6 +129,56 @@ static const tsr_ref *position_of(const folding *f, tsr_op op)
     const tsr_ref *position = tsr_compose_broadcast(graph, tsr_graph_index(graph, &f->folded), shape);
     const tsr_ref *nowhere = tsr_compose_number(graph, TSR_INT64, tsr_number_int(INT64_MAX), shape);
     return fold(f, TSR_OP_MINIMUM, tsr_graph_map(graph, TSR_OP_WHERE, NULL, matches, position, nowhere));
+}
+
+static const tsr_ref *replace_where(const folding *f, const tsr_ref *condition, double value, const tsr_ref *a)
+{
+    const tsr_ref *constant = tsr_compose_number(f->graph, a->dtype, tsr_number_real(value), &a->view.shape);
+    return tsr_graph_map(f->graph, TSR_OP_WHERE, NULL, condition, constant, a);
+}
+
+/* The extreme of floats, with bits that no order of folding changes: -0 counts as less than 0, and all NaNs as one.
+ * If the extreme is a zero, the same extreme of the reciprocals is an infinity of its sign. */
+static const tsr_ref *settled_real_extreme(const folding *f, tsr_op op, tsr_dtype dtype)
+{
+    tsr_graph *graph = f->graph;
+    const double winning_zero = op == TSR_OP_MAXIMUM ? 0.0 : -0.0;
+    const tsr_ref *a = tsr_compose_widen(graph, dtype, f->a);
+    const tsr_ref *one = tsr_compose_number(graph, a->dtype, tsr_number_int(1), &a->view.shape);
+    const tsr_ref *result = fold(f, op, a);
+    const tsr_ref *reciprocal = fold(f, op, map(f, TSR_OP_DIVIDE, one, a));
+    const tsr_ref *is_zero = tsr_compose_with_number(graph, TSR_OP_EQUAL, result, tsr_number_int(0));
+    const tsr_ref *has_winner =
+        tsr_compose_with_number(graph, TSR_OP_EQUAL, reciprocal, tsr_number_real(copysign(INFINITY, winning_zero)));
+    result = replace_where(f, map(f, TSR_OP_BITWISE_AND, is_zero, has_winner), winning_zero, result);
+    return replace_where(f, map(f, TSR_OP_ISNAN, result, NULL), NAN, result);
+}
+
+/* The same for complex numbers, which can tie in more ways: it is the first element that holds the extreme. */
+static const tsr_ref *settled_complex_extreme(const folding *f, tsr_op op, tsr_dtype dtype)
+{
+    tsr_graph *graph = f->graph;
+    const tsr_shape *shape = &f->a->view.shape;
+    folding converted = *f;
+    converted.a = tsr_compose_convert(graph, dtype, f->a);
+    const tsr_ref *position = tsr_compose_broadcast(graph, tsr_graph_index(graph, &f->folded), shape);
+    const tsr_ref *is_first = map(f, TSR_OP_EQUAL, position, spread(f, position_of(&converted, op)));
+    const tsr_ref *identity = tsr_graph_scalar(graph, dtype, tsr_op_identity(op, dtype), shape);
+    return fold(f, op, tsr_graph_map(graph, TSR_OP_WHERE, NULL, is_first, converted.a, identity));
+}
+
+static const tsr_ref *extreme(const folding *f, const tsr_reduction *reduction)
+{
+    const bool is_max = reduction->kind == TSR_REDUCE_MAX;
+    const tsr_op op = is_max ? TSR_OP_MAXIMUM : TSR_OP_MINIMUM;
+    const tsr_dtype dtype = reduction->dtype;
+    if (!reduction->initial) require_elements(f, is_max ? "max" : "min", "; give an initial value");
+    const int kind = tsr_dtype_kind(dtype);
+    if (!reduction->sums_exactly || !(kind & TSR_KINDS_INEXACT) || tsr_shape_count(&f->folded) == 0)
+        return combine(f, op, dtype, reduction->initial);
+    const tsr_ref *result =
+        kind == TSR_KIND_FLOAT ? settled_real_extreme(f, op, dtype) : settled_complex_extreme(f, op, dtype);
+    return finish(f, op, dtype, reduction->initial, result);
 }
 
 static const tsr_ref *reduce(const folding *f, const tsr_reduction *reduction)
