@@ -73,7 +73,7 @@ typedef struct tsr_code {
     TSR_LIST(tsr_name) names;
     int *name_table, name_slots;
     int stack_size;
-    bool prints;
+    bool prints, imports_numpy;
 } tsr_code;
 
 /* These raise on the code's arena. */

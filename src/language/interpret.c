@@ -1,4 +1,5 @@
 /* The interpreter. It works out Python's values at once, and records the work on tensors until something needs it. */
+#include "src/language/bare.h"
 #include "src/language/function.h"
 #include "src/language/operations.h"
 
@@ -73,7 +74,10 @@ static void call(tsr_program *program, const tsr_instruction *instruction)
         callee[0] = callee[1];
         callee[1] = receiver;
     }
-    replace(program, instruction->count + 1, tsr_function_call(program, callee, site, instruction->count, callee + 1));
+    const int count = instruction->count;
+    const tsr_object result = tsr_is_bare(callee) ? tsr_bare_call(program, callee, site, count, callee + 1)
+                                                  : tsr_function_call(program, callee, site, count, callee + 1);
+    replace(program, count + 1, result);
 }
 
 static void forget_dead(tsr_program *program, const tsr_loop *loop, bool inside)

@@ -1,6 +1,6 @@
 /* The table of a program's names. */
+#include "src/language/bare.h"
 #include "src/language/code.h"
-#include "src/language/function.h"
 
 /* A slot holds a name's number plus 1, or 0 if it is free. */
 static int *find_slot(const tsr_code *code, const char *text, size_t length)
@@ -30,7 +30,7 @@ int tsr_code_add_name(tsr_code *code, const char *text, size_t length)
     int *slot = find_slot(code, text, length);
     if (*slot == 0) {
         const char *copy = memcpy(TSR_NEW(&code->arena, char, length + 1), text, length);
-        const tsr_name name = {.text = copy, .builtin = tsr_builtin_find(copy), .first_read = -1};
+        const tsr_name name = {.text = copy, .builtin = tsr_bare_find(copy), .first_read = -1};
         *slot = TSR_PUSH(&code->arena, code->names, name) + 1;
     }
     return *slot - 1;

@@ -134,6 +134,7 @@ static void parse_simple_statement(tsr_parser *parser)
         if (!tsr_parser_accept_word(parser, "numpy") || !tsr_parser_accept_word(parser, "as") ||
             !tsr_parser_accept_word(parser, "np"))
             tsr_parser_fail(parser, start, "the only import is 'import numpy as np', and it may be left out");
+        parser->code->imports_numpy = true;
     } else if (sign == '=') {
         parse_assignment(parser);
     } else if (sign == TSR_TOKEN_UPDATE) {

@@ -1,5 +1,6 @@
 /* Arithmetic on Python's own numbers. */
 #include <complex.h>
+#include <float.h>
 #include <math.h>
 
 #include "src/language/operations.h"
@@ -101,6 +102,26 @@ static tsr_integer integer_arithmetic(tsr_program *program, int op, tsr_integer 
     }
 }
 
+/* a / b, rounded once. Converting large operands to floats first would round three times. */
+static double integer_ratio(tsr_integer a, tsr_integer b)
+{
+    __extension__ typedef unsigned __int128 magnitude;
+    const magnitude dividend = a < 0 ? -(magnitude)a : (magnitude)a;
+    const magnitude divisor = b < 0 ? -(magnitude)b : (magnitude)b;
+    if (a == 0 || (dividend | divisor) >> DBL_MANT_DIG == 0) return (double)a / (double)b;
+    magnitude quotient = dividend / divisor;
+    magnitude rest = dividend % divisor;
+    int exponent = 0;
+    for (; quotient >> (DBL_MANT_DIG + 1) == 0; exponent--) {
+        const bool next_bit = 2 * rest >= divisor;
+        quotient = 2 * quotient + next_bit;
+        rest = 2 * rest - (next_bit ? divisor : 0);
+    }
+    /* The lowest bit lies below the one that decides the rounding, so it can stand for all that is left over. */
+    const double size = ldexp((double)(quotient | (rest != 0)), exponent);
+    return (a < 0) != (b < 0) ? -size : size;
+}
+
 static double float_divide(int op, double a, double b)
 {
     double rest = fmod(a, b);
@@ -177,13 +198,25 @@ static tsr_object float_arithmetic(tsr_program *program, int op, const tsr_objec
     case TSR_OP_FLOOR_DIVIDE:
     case TSR_OP_REMAINDER:
         if (y == 0) refuse_division(program);
+        if (tsr_is_kind(a->dtype, TSR_KINDS_BITS) && tsr_is_kind(b->dtype, TSR_KINDS_BITS))
+            return tsr_object_float(integer_ratio(a->integer, b->integer));
         return tsr_object_float(op == TSR_OP_DIVIDE ? x / y : float_divide(op, x, y));
     default: refuse_operand(program, op, a->dtype == TSR_FLOAT64 ? a : b);
     }
 }
 
+static tsr_object absolute(tsr_program *program, const tsr_object *a)
+{
+    if (tsr_is_kind(a->dtype, TSR_KINDS_BITS))
+        return tsr_object_int(multiply(program, a->integer, a->integer < 0 ? -1 : 1));
+    const double size = hypot(a->real, tsr_object_imag(a));
+    if (isinf(size) && isfinite(a->real) && isfinite(tsr_object_imag(a))) refuse_overflow(program);
+    return tsr_object_float(size);
+}
+
 static tsr_object unary_arithmetic(tsr_program *program, int op, const tsr_object *a)
 {
+    if (op == TSR_OP_ABS) return absolute(program, a);
     if (tsr_is_kind(a->dtype, TSR_KINDS_BITS))
         return tsr_object_int(op == TSR_OP_INVERT ? ~a->integer
                                                   : multiply(program, a->integer, op == TSR_OP_NEGATIVE ? -1 : 1));

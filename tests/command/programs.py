@@ -1,10 +1,12 @@
 """Running many programs in one launch, and comparing each with what NumPy 2 makes of the same text."""
 
 import ast
+import builtins
 import contextlib
 import copy
 import io
 import math
+import os
 import re
 import subprocess
 import warnings
@@ -15,6 +17,7 @@ from support import BIN, LAUNCHER, CommandTest, skip_all
 
 RESULT = re.compile(r"\br\d*\b")
 TOLERANCE = {"float16": 2e-3, "float32": 1e-5, "complex64": 1e-5, "float64": 1e-12, "complex128": 1e-12}
+IMPORT = "import numpy as np\n"
 PYTHON_NAMES = ("int", "float", "complex", "range", "len", "print")
 
 
@@ -46,7 +49,9 @@ class ReadFirst(ast.NodeTransformer):
 
 
 def by_numpy(program, inputs):
-    scope = {name: value for name, value in vars(np).items() if name not in PYTHON_NAMES and name[0] != "_"}
+    """In a program that imports NumPy, all the names of Python's built-ins keep their meaning."""
+    pythons = vars(builtins) if IMPORT in program else PYTHON_NAMES
+    scope = {name: value for name, value in vars(np).items() if name not in pythons and name[0] != "_"}
     scope |= {"np": np, "relu": lambda x: np.maximum(x, 0), "_copy": copy.copy}
     scope |= {name: inputs[name].copy(order="K") for name in set(re.findall(r"\w+", program)) & set(inputs)}
     with contextlib.redirect_stdout(io.StringIO()) as printed, warnings.catch_warnings():
@@ -95,7 +100,7 @@ def disagreement(got, want):
 
 
 class ProgramTest(CommandTest):
-    def run_programs(self, programs, inputs=None, ranks=3):
+    def run_programs(self, programs, inputs=None, ranks=3, environment=None):
         """An Outcome for each. Every program gets fresh copies of the inputs that it names."""
         inputs = inputs or {}
         for name, value in inputs.items():
@@ -105,7 +110,8 @@ class ProgramTest(CommandTest):
                 words = [f"<{name}" for name in sorted(set(re.findall(r"\w+", program)) & set(inputs))]
                 records.write(" ".join(words + [f">{name}" for name in results_of(program)]) + f"\n{program}\0")
         command = ["timeout", "280", *LAUNCHER, str(ranks), BIN / "run_programs", "programs", "results"]
-        run = subprocess.run(command, cwd=self.folder, capture_output=True, stdin=subprocess.DEVNULL)
+        environment = {**os.environ, **(environment or {})}
+        run = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, stdin=subprocess.DEVNULL)
         printed = run.stdout.decode().split("\f")
         self.assertEqual(run.returncode, 0, f"at or after {programs[len(printed) - 1 :][:1]}\n{run.stderr.decode()}")
         with (self.folder / "results").open("rb") as stream:
