@@ -1,3 +1,4 @@
+#include <math.h>
 #include <tessera/create.h>
 
 #include "dist/api/arguments.h"
@@ -42,9 +43,15 @@ tsr_status tsr_fill(tsr_tensor *out, tsr_number value)
     return run(__func__, (formula){fill, out, .first = value});
 }
 
+static double real_part(tsr_number number)
+{
+    const tsr_element element = tsr_number_cast(number, TSR_FLOAT64);
+    return tsr_number_from(TSR_FLOAT64, &element).real;
+}
+
 static const tsr_ref *arange(tsr_call *call, const formula *f, tsr_dtype dtype, const tsr_shape *shape)
 {
-    const bool counts_down = f->second.kind == TSR_NUMBER_INT && f->second.integer < 0;
+    const bool counts_down = !(tsr_dtype_kind(dtype) & TSR_KINDS_INEXACT) && real_part(f->second) < 0;
     tsr_call_number(call, dtype, f->first, "the start");
     tsr_call_number(call, counts_down ? TSR_INT64 : dtype, f->second, "the step");
     return tsr_compose_arange(call->graph, dtype, shape, f->first, f->second);
@@ -57,11 +64,16 @@ tsr_status tsr_arange(tsr_tensor *out, tsr_number start, tsr_number step)
 
 static const tsr_ref *linspace(tsr_call *call, const formula *f, tsr_dtype dtype, const tsr_shape *shape)
 {
-    const tsr_dtype working = tsr_dtype_kind(dtype) == TSR_KIND_COMPLEX ? TSR_COMPLEX128 : TSR_FLOAT64;
     require_ndim(call, shape, 1);
-    tsr_call_number(call, working, f->first, "the start");
-    tsr_call_number(call, working, f->second, "the stop");
-    return tsr_compose_linspace(call->graph, dtype, shape->extent[0], f->first, f->second, f->endpoint);
+    const bool is_large = fabs(real_part(f->first)) >= 0x1p53 || fabs(real_part(f->second)) >= 0x1p53;
+    const bool in_integers = is_large && tsr_dtype_kind(dtype) & TSR_KINDS_INTEGER;
+    const bool is_complex = f->first.kind == TSR_NUMBER_COMPLEX || f->second.kind == TSR_NUMBER_COMPLEX;
+    const tsr_dtype working = is_complex && tsr_dtype_kind(dtype) == TSR_KIND_COMPLEX ? TSR_COMPLEX128 : TSR_FLOAT64;
+    tsr_call_number(call, in_integers ? dtype : working, f->first, "the start");
+    tsr_call_number(call, in_integers ? dtype : working, f->second, "the stop");
+    const int64_t count = shape->extent[0];
+    if (in_integers) return tsr_compose_integer_linspace(call->graph, dtype, count, f->first, f->second, f->endpoint);
+    return tsr_compose_linspace(call->graph, dtype, working, count, f->first, f->second, f->endpoint);
 }
 
 tsr_status tsr_linspace(tsr_tensor *out, tsr_number start, tsr_number stop, int endpoint)

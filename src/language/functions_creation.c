@@ -1,4 +1,6 @@
 /* The functions that make tensors. */
+#include <math.h>
+
 #include "src/compose/create.h"
 #include "src/language/function.h"
 #include "src/language/operations.h"
@@ -44,9 +46,38 @@ static tsr_object call_eye(tsr_program *program, const tsr_arguments *arguments)
 {
     const int64_t rows = tsr_to_int64(program, arguments->at[0], "N");
     const int64_t columns = tsr_is_given(arguments->at[1]) ? tsr_to_int64(program, arguments->at[1], "M") : rows;
-    const int64_t offset = arguments->at[2] ? tsr_to_int64(program, arguments->at[2], "k") : 0;
+    const tsr_integer k = arguments->at[2] ? tsr_to_integer(program, arguments->at[2], "k") : 0;
+    const int64_t offset = tsr_integer_fits(k, TSR_INT64) ? (int64_t)k : INT64_MAX; /* outside any matrix */
     const tsr_dtype dtype = tsr_to_dtype(program, arguments->at[3], TSR_FLOAT64);
     return tsr_trace_result(program, tsr_compose_eye(&program->graph, dtype, rows, columns, offset));
+}
+
+/* `a op b` on the host. NumPy's arange uses the operators of its arguments, so it wraps and rounds as they do. */
+static tsr_object operate(tsr_program *program, tsr_op op, const tsr_object *a, const tsr_object *b)
+{
+    const tsr_object result = tsr_operator_binary(program, (int)op, a, b);
+    return tsr_to_number(program, &result, "a bound or step");
+}
+
+static int64_t count_steps(tsr_program *program, const tsr_object *start, const tsr_object *stop,
+                           const tsr_object *step)
+{
+    if (tsr_object_real(step) == 0) tsr_refuse(program, TSR_ERR_ARGUMENT, "the step of arange cannot be zero");
+    const tsr_object span = operate(program, TSR_OP_SUBTRACT, stop, start);
+    const double steps = operate(program, TSR_OP_DIVIDE, &span, step).real;
+    if (!(steps < 0x1p59) || isinf(steps))
+        tsr_refuse(program, TSR_ERR_SHAPE, "arange over a span of %g in steps of %g is too large or has no size",
+                   tsr_object_real(&span), tsr_object_real(step));
+    if (steps == 0 && tsr_object_real(&span) != 0) return !signbit(steps); /* the quotient has underflowed */
+    return steps > 0 ? (int64_t)ceil(steps) : 0;
+}
+
+/* One of arange's first two elements. NumPy checks the range of a signed one even if it is not a Python number. */
+static tsr_number leading_element(tsr_program *program, tsr_object number, tsr_dtype dtype)
+{
+    if (tsr_is_kind(dtype, TSR_KIND_SIGNED) && !number.weak) number = tsr_object_python(tsr_object_number(&number));
+    const tsr_element element = tsr_to_element(program, &number, dtype);
+    return tsr_number_from(dtype, &element);
 }
 
 static tsr_object call_arange(tsr_program *program, const tsr_arguments *arguments)
@@ -58,17 +89,20 @@ static tsr_object call_arange(tsr_program *program, const tsr_arguments *argumen
     }
     if (!given[1]) tsr_refuse(program, TSR_ERR_PROGRAM, "the argument 'stop' is missing");
     tsr_object bounds[3] = {tsr_object_int(0), tsr_object_int(0), tsr_object_int(1)};
-    tsr_number numbers[3];
-    tsr_dtype dtype = TSR_INT64;
+    const bool has_dtype = tsr_is_given(arguments->at[3]);
+    tsr_dtype dtype = tsr_to_dtype(program, arguments->at[3], TSR_INT64);
     for (int i = 0; i < 3; i++) {
         if (i == 1 || tsr_is_given(given[i])) bounds[i] = tsr_to_number(program, given[i], "a bound or step");
-        dtype = tsr_promote(dtype, tsr_to_strong(program, &bounds[i]).dtype);
-        numbers[i] = tsr_object_number(&bounds[i]);
+        if (tsr_is_kind(bounds[i].dtype, TSR_KIND_COMPLEX))
+            tsr_refuse(program, TSR_ERR_DTYPE, "arange takes no complex numbers; use linspace");
+        if (!has_dtype) dtype = tsr_promote(dtype, tsr_to_strong(program, &bounds[i]).dtype);
     }
-    dtype = tsr_to_dtype(program, arguments->at[3], dtype);
-    const tsr_shape shape = {1, {tsr_compose_arange_count(&program->graph, numbers[0], numbers[1], numbers[2])}};
-    if (shape.extent[0] > 0) tsr_to_element(program, &bounds[0], dtype); /* for its check of the range */
-    return tsr_trace_result(program, tsr_compose_arange(&program->graph, dtype, &shape, numbers[0], numbers[2]));
+    const int64_t count = count_steps(program, &bounds[0], &bounds[1], &bounds[2]);
+    const tsr_number first = count > 0 ? leading_element(program, bounds[0], dtype) : tsr_number_int(0);
+    const tsr_number second =
+        count > 1 ? leading_element(program, operate(program, TSR_OP_ADD, &bounds[0], &bounds[2]), dtype) : first;
+    const tsr_shape shape = {1, {count}};
+    return tsr_trace_result(program, tsr_compose_progression(&program->graph, dtype, &shape, first, second));
 }
 
 static tsr_object call_linspace(tsr_program *program, const tsr_arguments *arguments)
@@ -80,9 +114,14 @@ static tsr_object call_linspace(tsr_program *program, const tsr_arguments *argum
     const bool endpoint = !arguments->at[3] || tsr_to_truth(program, arguments->at[3]);
     if (arguments->at[4] && tsr_to_truth(program, arguments->at[4]))
         tsr_refuse(program, TSR_ERR_PROGRAM, "retstep is not supported");
-    const tsr_dtype dtype = tsr_to_dtype(program, arguments->at[5], tsr_result_type(3, ends));
-    return tsr_trace_result(program, tsr_compose_linspace(&program->graph, dtype, count, tsr_object_number(&ends[0]),
-                                                          tsr_object_number(&ends[1]), endpoint));
+    const tsr_dtype working = tsr_result_type(3, ends);
+    const tsr_dtype dtype = tsr_to_dtype(program, arguments->at[5], working);
+    if (tsr_is_kind(working, TSR_KIND_COMPLEX) && tsr_is_kind(dtype, TSR_KINDS_INTEGER))
+        tsr_refuse(program, TSR_ERR_DTYPE, "complex bounds cannot give the dtype %s; take their real parts",
+                   tsr_dtype_name(dtype));
+    return tsr_trace_result(program,
+                            tsr_compose_linspace(&program->graph, dtype, working, count, tsr_object_number(&ends[0]),
+                                                 tsr_object_number(&ends[1]), endpoint));
 }
 
 static tsr_object call_random(tsr_program *program, const tsr_arguments *arguments)

@@ -75,7 +75,9 @@ static void check_python_number(tsr_program *program, const tsr_object *number, 
 tsr_element tsr_to_element(tsr_program *program, const tsr_object *number, tsr_dtype dtype)
 {
     if (number->weak) check_python_number(program, number, dtype);
-    return tsr_number_cast(tsr_object_number(number), dtype);
+    /* NumPy takes a Python integer to a narrower float by way of float64. */
+    const bool becomes_float = number->weak && number->dtype == TSR_INT64 && tsr_is_kind(dtype, TSR_KINDS_INEXACT);
+    return tsr_number_cast(becomes_float ? tsr_number_real(tsr_object_real(number)) : tsr_object_number(number), dtype);
 }
 
 tsr_object tsr_to_operand(tsr_program *program, const tsr_object *object)

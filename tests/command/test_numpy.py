@@ -5,7 +5,7 @@ import re
 import unittest
 
 import numpy as np
-from programs import ProgramTest, require_numpy
+from programs import ProgramTest, by_numpy, require_numpy
 from support import DTYPES
 
 RANDOM = np.random.default_rng(4)
@@ -320,6 +320,48 @@ r = a
         )
 
 
+class Exactness(ProgramTest):
+    """No tolerance, which would hide the low bits of a large integer."""
+
+    LARGE = ("2**53 + 1", "2**60 + 2**36 + 1", "2**63 - 2", "2**63 + 2**39 + 1", "2**64 - 4", "-(2**53) - 1")
+
+    def assert_exact(self, texts):
+        programs = [f"r = {text}" for text in texts]
+        for program, got in zip(programs, self.run_programs(programs), strict=True):
+            want = by_numpy(program, {})
+            self.assertEqual(bool(got.error), bool(want.error), f"{program}\n{got.error}{want.error}")
+            if not want.error:
+                self.assert_same(got.values["r"], want.values["r"], program)
+
+    def test_creation_from_large_integers(self):
+        forms = """arange(N, N + 3, dtype=D); arange(N, N - 3, -1, dtype=D); arange(0, N, N // 3, dtype=D)
+            arange(1, N, N // 2, dtype=D); arange(0, N, N - 1, dtype=D); arange(N, N + 1, 2**62, dtype=D)
+            arange(N - 5000, N, 1025, dtype=D); arange(-5, N, 2**62, dtype=D); linspace(0, N // 2, 4, dtype=D)
+            full(2, N, D); array([N, 1], D); pad(ones(1, D), 1, constant_values=N); sum(zeros(2, D), initial=N)
+            eye(2, k=N, dtype=D); zeros(2, D) + N"""
+        dtypes = ["None", "int32", "int64", "uint64", "float16", "float32", "float64", "complex64"]
+        cases = itertools.product(re.split(r"[;\n]\s*", forms), self.LARGE, dtypes)
+        self.assert_exact(re.sub(r"\bN\b", f"({n})", form).replace("D", dtype) for form, n, dtype in cases)
+
+    def test_bounds_keep_their_own_arithmetic(self):
+        texts = ["arange(float32(0.1), 2, 0.1)", "arange(float32(0), float32(0.3), float32(0.1))", "arange(0, 1, inf)"]
+        texts += [
+            "arange(uint8(5), uint8(1), -1)",
+            "arange(int8(-100), int8(100), 50)",
+            "arange(255, 260, dtype=uint8)",
+        ]
+        texts += [
+            "arange(uint64(2**64 - 4), 2**64 - 1, dtype=uint64)",
+            "arange(int64(2**40), 2**41, 2**40, dtype=int32)",
+        ]
+        texts += ["linspace(float32(0.1), 7, 9, dtype=float64)", "linspace(float16(0.1), 7, 90)"]
+        self.assert_exact(texts)
+
+    def test_python_integers_divide_with_one_rounding(self):
+        numbers = [*self.LARGE, "3", "-7", "0", "2**54 + 2", "2**126 + 2**73 + 1", "-(2**126) * 2", "10**30"]
+        self.assert_exact(f"({a}) / ({b})" for a, b in itertools.product(numbers, repeat=2))
+
+
 class Overlap(ProgramTest):
     """Reads come before writes, also where a block spans many tiles and threads."""
 
@@ -358,6 +400,24 @@ class Print(ProgramTest):
         shown += ["1, 2.0, 1e16, 1e-5, 0.1 + 0.2, -0.0, 2j, 1 - 1j, True, None, nan, [1, (2.5,)]", "", "'a', \"b\\n\""]
         shown += ["1, 2, sep=', ', end='!\\n'", "'é # ;'", "linspace(0, 1, 40, dtype=float16)", "ones((7,) * 4)"]
         self.assert_as_numpy([f"print({text})" for text in shown], INPUTS)
+
+    def test_floats_have_the_fewest_digits(self):
+        inputs = {"float16s": np.arange(2**16, dtype="uint16").view("float16")}
+        for dtype in ("float32", "float64"):
+            limits = np.finfo(dtype)
+            powers = np.ldexp(np.ones(1, dtype), np.arange(limits.minexp - limits.nmant, limits.maxexp))
+            others = np.array([7.038531e-26, 1e23, 0.999999999, 99999999.9, limits.max], dtype)
+            inputs[f"{dtype}s"] = np.concatenate(
+                [powers, -np.nextafter(powers, 0), np.nextafter(powers, np.inf), others]
+            )
+        inputs["halves"] = np.concatenate([inputs["float16s"][::1024], inputs["float16s"][1::37]])
+        programs = ["for i in range(len(float16s)): print(float16s[i])"]
+        for x in ("halves", "float32s", "float64s"):
+            shown = f"{x}[i], {x}[i:i + 1], {x}[i:i + 3], {x}[i] * (1 - 1j), {x}[i:i + 2] * (1 - 1j), float({x}[i])"
+            programs.append(f"for i in range(len({x})): print({shown})")
+        for program, got in zip(programs, self.run_programs(programs, inputs, ranks=1), strict=True):
+            lines = zip(got.printed.splitlines(), by_numpy(program, inputs).printed.splitlines(), strict=True)
+            self.assertEqual([pair for pair in lines if pair[0] != pair[1]][:5], [])
 
 
 if __name__ == "__main__":

@@ -203,6 +203,35 @@ static void formulas_give_numpys_values(void **state)
     test_run_trials(5);
 }
 
+/* clang-format off */
+CALL(odd_start, tsr_arange(out, tsr_number_int((1LL << 60) + 1), tsr_number_real(2)))
+CALL(from_the_top, tsr_arange(out, tsr_number_uint(UINT64_MAX), tsr_number_real(-1)))
+CALL(past_int64, tsr_arange(out, tsr_number_int(1LL << 62), tsr_number_int(1LL << 62)))
+CALL(all_of_uint64, tsr_linspace(out, tsr_number_int(0), tsr_number_uint(UINT64_MAX), 1))
+CALL(down_int64, tsr_linspace(out, tsr_number_int(INT64_MAX), tsr_number_int(INT64_MIN + 2), 0))
+/* clang-format on */
+
+static void large_integers_stay_exact(void **state)
+{
+    (void)state;
+    const test_shape three = TEST_SHAPE(3);
+    const struct {
+        test_call *call;
+        const test_array *want;
+    } cases[] = {
+        {odd_start, TEST_ARRAY(TSR_INT64, three, 0x1p60L + 1, 0x1p60L + 3, 0x1p60L + 5)},
+        {from_the_top, TEST_ARRAY(TSR_UINT64, three, 0x1p64L - 1, 0x1p64L - 2, 0x1p64L - 3)},
+        {past_int64, TEST_ARRAY(TSR_FLOAT64, three, 0x1p62L, 0x2p62L, 0x3p62L)},
+        {all_of_uint64, TEST_ARRAY(TSR_UINT64, three, 0, 0x1p63L - 1, 0x1p64L - 1)},
+        {down_int64, TEST_ARRAY(TSR_INT64, three, 0x1p63L - 1, 3074457345618258602, -3074457345618258602)},
+    };
+    for (int i = 0; i < TEST_COUNT(cases); i++)
+        test_add_trial((test_trial){cases[i].call, .want = cases[i].want}, "case %d", i);
+    test_run_trials(TEST_COUNT(cases));
+    check_error(all_of_uint64(test_tensor(test_array_zeros(TSR_INT64, three)), NULL, NULL), TSR_ERR_DTYPE, "the stop");
+    test_release_all();
+}
+
 static void random_values_depend_on_seed_and_position_alone(void **state)
 {
     (void)state;
@@ -241,6 +270,7 @@ int main(void)
                                        cmocka_unit_test(bad_arguments_are_refused),
                                        cmocka_unit_test(elements_move_in_every_dtype),
                                        cmocka_unit_test(formulas_give_numpys_values),
+                                       cmocka_unit_test(large_integers_stay_exact),
                                        cmocka_unit_test(random_values_depend_on_seed_and_position_alone)};
     return test_ranks_main("rearrange", tests, TEST_COUNT(tests));
 }
