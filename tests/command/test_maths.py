@@ -1,0 +1,137 @@
+"""Elementwise functions: a scalar gets the bits of an array's element, and results are right at the edges of range."""
+
+import os
+import unittest
+
+import numpy as np
+from programs import ProgramTest, by_numpy, require_numpy
+from support import BIN, DTYPES, LAUNCHER, require_device
+
+IS_NATIVE = os.environ["TESSERA_DEVICE"] == "native"
+ISAS = [{"TESSERA_ISA": isa} for isa in ("baseline", "avx2", "avx512")] if IS_NATIVE else [{}]
+FLOATS = ["float16", "float32", "float64"]
+MATHS = ["exp", "expm1", "log", "log1p", "sin", "cos", "tan", "tanh", "sqrt"]
+OTHERS = ["abs", "sign", "square", "floor", "ceil", "rint", "relu", "isnan", "isfinite", "conj", "-", "~"]
+PAIRED = [f"X {operator} Y" for operator in ("+", "-", "*", "/", "//", "%", "**", "<", "==", "&", "<<", ">>")]
+PAIRED += ["arctan2(X, Y)", "maximum(X, Y)", "minimum(X, Y)"]
+POWERS = ["X ** 2", "X ** 0.5", "X ** -1.0", "X ** 1.7", "1.7 ** X"]
+
+
+def operands(dtype, count, seed):
+    real, imag = np.random.default_rng(seed).uniform(0.1, 9, (2, count))
+    real[:3] = [2, 0.5, -1 if dtype[0] in "fc" else 0]
+    imag[:3] = 0
+    return (real + 1j * imag if dtype[0] == "c" else real).astype(dtype)[:: -1 if seed else 1]
+
+
+class Scalars(ProgramTest):
+    def check(self, forms, dtypes, count, environment, ranks=1):
+        """Each form runs on arrays, on numbers that the host knows, and on 0-d tensors."""
+        inputs = {f"{name}_{d}": operands(d, count, seed) for d in dtypes for seed, name in enumerate("yx")}
+        programs = []
+        for dtype in dtypes:
+            python = {"f": "float", "c": "complex"}.get(dtype[0], "int")
+            ways = [f"{dtype}({python}({{}}[i]))", "{}[i]"]
+            for form in forms:
+                is_function = form[0].isalpha() and form[-1] == ")"
+                takes_python = is_function and dtype in ("int64", "float64", "complex128")
+                text = f"r = {form.replace('X', f'x_{dtype}').replace('Y', f'y_{dtype}')}\n"
+                for k, way in enumerate(ways + takes_python * [f"{python}({{}}[i])"]):
+                    element = form.replace("X", way.format(f"x_{dtype}")).replace("Y", way.format(f"y_{dtype}"))
+                    text += f"r{k} = zeros_like(r)\nfor i in range({count}): r{k}[i] = {element}\n"
+                programs.append(text)
+        programs = [program for program in programs if not by_numpy(program.split("\n")[0], inputs).error]
+        for program, got in zip(programs, self.run_programs(programs, inputs, ranks, environment), strict=True):
+            self.assertEqual(got.error, "")
+            for name, value in got.values.items():
+                self.assertEqual(value.tobytes(), got.values["r"].tobytes(), f"{name} with {environment} of\n{program}")
+
+    def test_maths_functions(self):
+        forms = [f"{name}(X)" for name in MATHS] + ["X ** Y", "arctan2(X, Y)", *POWERS]
+        if not IS_NATIVE:  # each kernel is compiled
+            self.check(["exp(X)", "tan(X)", "X ** Y", "X ** 0.5"], ["float32", "float64"], 60, {})
+            return
+        for environment in ISAS:
+            self.check(forms, [*FLOATS, "int8", "int64", "complex64", "complex128"], 100, environment)
+
+    @unittest.skipUnless(IS_NATIVE, "a device would compile a thousand kernels")
+    def test_all_other_functions(self):
+        self.check([f"{name}(X)" for name in OTHERS] + PAIRED, DTYPES, 12, {}, ranks=2)
+
+    @unittest.skipUnless(IS_NATIVE, "other devices always compile")
+    def test_compiled_kernels(self):
+        forms = ["sqrt(X * Y + X) / Y", "exp(X * Y - X)", "X ** 0.5 + X ** -1.0 + X ** 2"]
+        self.check(forms, ["float32", "float64"], 40, {"TESSERA_JIT": "always"})
+
+    @unittest.skipUnless(IS_NATIVE, "it is about the CPU's instruction sets")
+    def test_ranks_with_unlike_maths_take_the_same_path(self):
+        """The extent of a tensor depends on the last bits of sin."""
+        program = "r = 0\nfor i in range(200): r += int(sin(i + 0.1) * 2**53) % 2\nprint(sum(ones(r)) == r)"
+        (self.folder / "p.tsr").write_text(program)
+        command = [BIN / "tessera", "eval", "--threads", 1, "p.tsr"]
+        result = self.launch([*LAUNCHER, 1, *command, ":", "-n", 1, "env", "TESSERA_ISA=baseline", *command])
+        self.assertEqual(result.stdout, "True\n")
+
+
+def edges(dtype, dense):
+    """Where functions overflow, underflow or change method. If `dense`, with neighbours at all distances."""
+    limits = np.finfo(dtype)
+    ends = np.array([limits.max, limits.tiny, limits.smallest_subnormal], "float64")
+    logs = abs(np.log(ends))
+    points = np.array(
+        [*ends, *np.sqrt(ends), *logs, logs[0] + 0.3, logs[0] / 2, 2 * logs[0] + 5, limits.eps, 0.5, 1, 2, 3]
+    )
+    distances = 2.0 ** -np.arange(1, limits.nmant + 1)
+    with np.errstate(over="ignore"):
+        points = np.outer(points, 1 + np.array([0, *distances, *-distances] if dense else [0])).astype(dtype)
+    points = np.array([*points.flat, 0, np.inf, np.nan], dtype)
+    return np.concatenate([points, -points])
+
+
+@unittest.skipUnless(IS_NATIVE, "other devices have their vendor's functions")
+class Edges(ProgramTest):
+    def assert_near(self, got, want, units, what):
+        """Within so many units of the last place of the larger part, and with the same infinities and NaNs."""
+        self.assertEqual(got.dtype, want.dtype, what)
+        limits = np.finfo(want.dtype)
+        got, want = (np.array([x.real, x.imag], np.longdouble) for x in (got, want))
+        size = np.where(np.isfinite(want), abs(want), 0).max(axis=0)
+        with np.errstate(invalid="ignore"):
+            near = abs(got - want) <= units * limits.eps * size + limits.smallest_subnormal
+        wrong = ~(near | (got == want) | np.isnan(got) & np.isnan(want))
+        self.assertFalse(wrong.any(), f"{what}: got {got[wrong][:3]}, want {want[wrong][:3]}")
+
+    def test_real_functions(self):
+        inputs = {f"{name}_{d}": edges(d, name == "x") for d in FLOATS for name in "xy"}
+        forms = [f"{name}(x_D)" for name in MATHS] + ["x_D[:, None] ** y_D", "y_D ** x_D[:, None]"]
+        forms += ["arctan2(x_D[:, None], y_D)", "x_D[:, None] // y_D", "x_D[:, None] % y_D"]
+        programs = ["r = " + form.replace("D", dtype) for form in forms for dtype in FLOATS]
+        wanted = [by_numpy(program, inputs).values["r"] for program in programs]
+        for environment in ISAS:
+            outcomes = self.run_programs(programs, inputs, 2, environment)
+            for program, outcome, want in zip(programs, outcomes, wanted, strict=True):
+                got, what = outcome.values["r"], f"{program} with {environment}"
+                self.assert_near(got, want, 4, what)
+                self.assert_same(np.signbit(got[~np.isnan(want)]), np.signbit(want[~np.isnan(want)]), what)
+
+    def test_complex_functions(self):
+        inputs = {}
+        for dtype in ("complex64", "complex128"):
+            parts = edges(np.finfo(dtype).dtype, dense=False)
+            parts = parts[np.isfinite(parts)]
+            inputs[f"z_{dtype}"] = (parts[:, None] + 1j * parts).astype(dtype).ravel()
+        forms = [f"{name}(Z)" for name in ("abs", "exp", "expm1", "log", "sin", "cos", "tan", "tanh", "sqrt")]
+        forms += ["Z[:, None] / Z[::37]", "Z ** 0.5"]
+        programs = ["r = " + form.replace("Z", name) for form in forms for name in inputs]
+        for program, got in zip(programs, self.run_programs(programs, inputs), strict=True):
+            self.assert_near(got.values["r"], by_numpy(program, inputs).values["r"], 16, program)
+
+    def test_the_sign_of_a_complex_number_whose_size_overflows(self):
+        (got,) = self.run_programs(["r = sign(array([1.2e308 - 1.6e308j]))"])
+        self.assert_near(got.values["r"], np.array([0.6 - 0.8j]), 2, "sign")
+
+
+if __name__ == "__main__":
+    require_numpy()
+    require_device()
+    unittest.main()
