@@ -19,12 +19,13 @@ TSR_FUNCTION T F(quotient)(T a, T b)
     return nearly_whole - below > 0.5F ? below + 1 : below;
 }
 
-/* An array to a constant power of 2, -1 or 0.5 is a square, a quotient or a root. These have the same bits. */
+/* An array to a constant power of 2, -1 or 0.5 is a square, a quotient or a root. These have the same bits,
+ * except that -0 and -inf to the power 0.5 are as pow gives them, which is what NumPy's scalars do. */
 TSR_FUNCTION T F(raised)(T a, T b)
 {
     if (b == 2) return a * a;
     if (b == -1) return 1 / a;
-    return b == 0.5F && a > 0 ? M(sqrt)(a) : M(pow)(a, b);
+    return b == 0.5F && a != 0 && a != -TSR_INFINITY ? M(sqrt)(a) : M(pow)(a, b);
 }
 
 TSR_FUNCTION T F(from_int64)(tsr_int64 x)

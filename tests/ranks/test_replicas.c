@@ -74,8 +74,10 @@ static void replicas_hold_the_same_bits(void **state)
     fold_call *const folds[] = {tsr_max, tsr_min, tsr_sum, tsr_prod};
     const int64_t widths[] = {8, 100, 3000}; /* in the agreement, in a record, and as an array */
     test_random random = {2};
-    for (int d = 0; d < (test_is_native() ? TEST_COUNT(dtypes) : 1); d++)
-        for (int i = 0; i < TEST_COUNT(folds) * TEST_COUNT(widths); i++) {
+    const int dtype_count = test_is_native() ? TEST_COUNT(dtypes) : 1;
+    const int fold_count = test_is_native() ? TEST_COUNT(folds) : 1;
+    for (int d = 0; d < dtype_count; d++)
+        for (int i = 0; i < fold_count * TEST_COUNT(widths); i++) {
             const int64_t shape[] = {5, widths[i % TEST_COUNT(widths)]};
             const void *values = awkward_values(dtypes[d], shape[0] * shape[1], 8, &random);
             const void *own = fold_columns(test_context(), folds[i / TEST_COUNT(widths)], dtypes[d], shape, values);
@@ -101,7 +103,7 @@ static void reproducible_extremes_do_not_depend_on_the_ranks(void **state)
     tsr_context *alone = open_reproducible(MPI_COMM_SELF);
     const int64_t shape[] = {5, 200};
     test_random random = {3};
-    for (int i = 0; i < 2 * TEST_COUNT(dtypes); i++) {
+    for (int i = 0; i < 2 * TEST_COUNT(dtypes); i += test_is_native() ? 1 : 5) {
         const tsr_dtype dtype = dtypes[i / 2];
         fold_call *fold = i % 2 ? tsr_min : tsr_max;
         const void *values = awkward_values(dtype, shape[0] * shape[1], 8, &random);
