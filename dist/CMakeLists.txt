@@ -1,3 +1,4 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/files/(hdf5|netcdf)/[^/]*$") # files/ adds those of the libraries that it finds
 tessera_add_layer(dist SOURCES ${sources} USES MPI::MPI_C PkgConfig::HWLOC OpenMP::OpenMP_C)
 add_subdirectory(files)

@@ -20,11 +20,25 @@ tsr_slabs tsr_slabs_cut(const tsr_box *box, int64_t most)
     tsr_slabs slabs = {.box = *box, .count = tsr_box_count(box) > 0};
     for (int axis = box->ndim - 1; axis >= 0 && slabs.count > 0; axis--) {
         const int64_t extent = box->hi[axis] - box->lo[axis];
-        slabs.thickness[axis] = tsr_min64(most, extent);
+        slabs.thickness[axis] = tsr_max64(1, tsr_min64(most, extent));
         slabs.across[axis] = (extent + slabs.thickness[axis] - 1) / slabs.thickness[axis];
         most /= slabs.thickness[axis];
         slabs.count *= slabs.across[axis];
     }
+    return slabs;
+}
+
+tsr_slabs tsr_slabs_cut_chunks(const tsr_box *box, const int64_t *chunk, int64_t most)
+{
+    tsr_box grid = {.ndim = box->ndim};
+    for (int axis = 0; axis < box->ndim; axis++) {
+        const int64_t extent = tsr_max64(1, chunk[axis]);
+        grid.hi[axis] = (box->hi[axis] - box->lo[axis] + extent - 1) / extent;
+        most /= extent;
+    }
+    tsr_slabs slabs = tsr_slabs_cut(&grid, most);
+    slabs.box = *box;
+    for (int axis = 0; axis < box->ndim; axis++) slabs.thickness[axis] *= tsr_max64(1, chunk[axis]);
     return slabs;
 }
 
@@ -61,13 +75,27 @@ void tsr_describe_tensor(const void *tensor, FILE *text)
     tsr_print_tensor(text, tensor);
 }
 
-/* Make a handle to a slab, and a blank tensor of which each rank has one piece. Local. */
-static tsr_status prepare_slab(const tsr_tensor *tensor, const tsr_box *slab, tsr_tensor **source, tsr_tensor **copy)
+static void all_on_first(const void *shape, int rank, tsr_box *box)
+{
+    *box = tsr_box_whole(shape);
+    if (rank > 0) box->ndim = -1;
+}
+
+static tsr_layout *layout_on_first(int ranks, const tsr_shape *shape, tsr_order order)
+{
+    return tsr_layout_from_rule(ranks, shape, order, all_on_first, shape);
+}
+
+typedef tsr_layout *slab_layout(int ranks, const tsr_shape *shape, tsr_order order);
+
+/* Make a handle to a slab, and a blank tensor for the ranks' pieces of it. Local. */
+static tsr_status prepare_slab(const tsr_tensor *tensor, const tsr_box *slab, slab_layout *spread, tsr_tensor **source,
+                               tsr_tensor **copy)
 {
     tsr_view view = tensor->view;
     tsr_view_crop(&view, slab);
     TSR_TRY(tsr_tensor_with_view(tensor, &view, source));
-    tsr_layout *layout = tsr_layout_ranges(tensor->ctx->machine.ranks, &view.shape, TSR_ROW_MAJOR);
+    tsr_layout *layout = spread(tensor->ctx->machine.ranks, &view.shape, TSR_ROW_MAJOR);
     if (!layout) return TSR_ERR_MEMORY;
     const tsr_status status = tsr_tensor_create_blank(tensor->ctx, tensor->dtype, layout, copy);
     tsr_layout_release(layout);
@@ -88,20 +116,34 @@ static tsr_status visit_copy(const tsr_tensor *copy, const tsr_box *slab, tsr_pi
     return tsr_agree_in(ctx, visit(argument, &piece, has_elements ? elements : NULL), walk);
 }
 
-tsr_status tsr_slabs_visit(const tsr_tensor *tensor, tsr_piece_visitor *visit, void *argument)
+static tsr_status visit_slabs(const tsr_tensor *tensor, tsr_slabs slabs, slab_layout *spread, tsr_piece_visitor *visit,
+                              void *argument)
 {
-    const tsr_box whole = tsr_box_whole(&tensor->view.shape);
-    const tsr_slabs slabs = tsr_slabs_cut(&whole, tsr_slab_share(tensor) * tensor->ctx->machine.ranks);
     tsr_status status = TSR_OK;
     tsr_backings_hold(tensor->ctx);
     for (int64_t index = 0; index < slabs.count && status == TSR_OK; index++) {
         const tsr_box slab = tsr_slabs_get(&slabs, index);
         tsr_tensor *source = NULL, *copy = NULL;
-        status = tsr_agree_in(tensor->ctx, prepare_slab(tensor, &slab, &source, &copy), walk);
+        status = tsr_agree_in(tensor->ctx, prepare_slab(tensor, &slab, spread, &source, &copy), walk);
         if (status == TSR_OK) status = tsr_copy(copy, source);
         if (status == TSR_OK && copy) status = visit_copy(copy, &slab, visit, argument);
         tsr_tensor_release(copy);
         tsr_tensor_release(source);
     }
     return tsr_backings_settle(tensor->ctx, status);
+}
+
+tsr_status tsr_slabs_visit(const tsr_tensor *tensor, tsr_piece_visitor *visit, void *argument)
+{
+    const tsr_box whole = tsr_box_whole(&tensor->view.shape);
+    const tsr_slabs slabs = tsr_slabs_cut(&whole, tsr_slab_share(tensor) * tensor->ctx->machine.ranks);
+    return visit_slabs(tensor, slabs, tsr_layout_ranges, visit, argument);
+}
+
+tsr_status tsr_slabs_visit_on_first(const tsr_tensor *tensor, const int64_t *chunk, tsr_piece_visitor *visit,
+                                    void *argument)
+{
+    const tsr_box whole = tsr_box_whole(&tensor->view.shape);
+    const tsr_slabs slabs = tsr_slabs_cut_chunks(&whole, chunk, tsr_slab_share(tensor));
+    return visit_slabs(tensor, slabs, layout_on_first, visit, argument);
 }

@@ -15,6 +15,8 @@ typedef struct tsr_slabs {
 int64_t tsr_slab_share(const tsr_tensor *tensor);
 /* Cut a box into slabs of at most `most` elements. */
 tsr_slabs tsr_slabs_cut(const tsr_box *box, int64_t most);
+/* The same in whole chunks, counted from the box's corner, and at least one. A chunk's extent of 0 counts as 1. */
+tsr_slabs tsr_slabs_cut_chunks(const tsr_box *box, const int64_t *chunk, int64_t most);
 tsr_box tsr_slabs_get(const tsr_slabs *slabs, int64_t index);
 
 /* What ranks must agree on before they go through a tensor together: its dtype, layout and view. */
@@ -30,5 +32,8 @@ typedef tsr_status tsr_piece_visitor(void *argument, const tsr_box *piece, const
 /* Call `visit` on all ranks for each slab of a tensor, in order. Within a slab, the pieces ascend with the ranks.
  * `visit` may be collective, and its failure on any rank ends the walk on all. Not for a model. Collective. */
 tsr_status tsr_slabs_visit(const tsr_tensor *tensor, tsr_piece_visitor *visit, void *argument);
+/* The same for slabs of whole chunks, of which rank 0 is given all. */
+tsr_status tsr_slabs_visit_on_first(const tsr_tensor *tensor, const int64_t *chunk, tsr_piece_visitor *visit,
+                                    void *argument);
 
 #endif

@@ -25,6 +25,9 @@ has_package() {
     libopenblas-dev) pkg-config openblas ;;
     libcmocka-dev) pkg-config cmocka ;;
     libhdf5-dev) pkg-config hdf5 || command -v h5cc || command -v h5pcc ;;
+    libnetcdf-dev) pkg-config netcdf ;;
+    hdf5-plugin-lzf) ls /usr/lib/*/hdf5/*/plugins/liblzf_filter.so ;;
+    liblzf1) ls /usr/lib/*/liblzf.so.1 ;;
     libscalapack-openmpi-dev) pkg-config scalapack-openmpi || pkg-config scalapack ;;
     libsleef-dev) has_header sleef.h ;;
     ocl-icd-opencl-dev) has_header CL/cl.h && pkg-config OpenCL ;;
@@ -36,6 +39,7 @@ has_package() {
     slurm-client) command -v sbatch ;;
     iproute2) PATH=$PATH:/usr/sbin command -v ip ;;
     python3-venv) python3 -c 'import ensurepip' ;;
+    python3-netcdf4) python_has netCDF4 ;;
     python3-*) python_has "${1#python3-}" ;;
     *) command -v "$1" ;;
     esac >/dev/null 2>&1
@@ -62,7 +66,7 @@ install_packages() {
 provide() {
     local required optional missing
     read -ra required <<<"build-essential cmake pkg-config openmpi-bin libopenmpi-dev libhwloc-dev libopenblas-dev $1"
-    read -ra optional <<<"libsleef-dev libhdf5-dev ocl-icd-opencl-dev $2"
+    read -ra optional <<<"libsleef-dev libhdf5-dev libnetcdf-dev ocl-icd-opencl-dev $2"
     mapfile -t missing < <(missing_packages "${required[@]}" "${optional[@]}")
     ((${#missing[@]})) || return 0
     install_packages "${missing[@]}" || true

@@ -88,9 +88,9 @@ endforeach()
 set_target_properties(test_no_float64 PROPERTIES ENABLE_EXPORTS ON) # it replaces calls that a module makes
 target_link_libraries(test_engine PRIVATE PkgConfig::OPENBLAS)
 
-# For the tests that Python drives, which share command/support.py. The PATH's Python may lack NumPy and h5py.
+# For the tests that Python drives, which share command/support.py. The PATH's Python may lack NumPy, h5py or netCDF4.
 set(python)
-foreach(modules "numpy, h5py" numpy)
+foreach(modules "numpy, h5py, netCDF4" "numpy, h5py" numpy)
   foreach(candidate python3 /usr/bin/python3)
     if(NOT python)
       execute_process(COMMAND ${candidate} -c "import ${modules}" RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
@@ -105,8 +105,9 @@ if(NOT python)
 endif()
 
 string(REGEX MATCH "hdf5: on" hdf5 "${summary}")
+string(REGEX MATCH "netcdf: on" netcdf "${summary}")
 list(APPEND environment TESSERA_TEST_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} TESSERA_TEST_MPIEXEC=${MPIEXEC_EXECUTABLE}
-     TESSERA_TEST_HDF5=${hdf5} PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/command)
+     TESSERA_TEST_HDF5=${hdf5} TESSERA_TEST_NETCDF=${netcdf} PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/command)
 
 # How those tests build programs of their own.
 set(fortran "")

@@ -9,7 +9,7 @@ tsr_status tsr_file_access_begin(tsr_file_access *access, tsr_context *ctx, cons
 {
     *access = (tsr_file_access){.ctx = ctx, .call = call, .doing = doing, .path = path ? path : ""};
     TSR_TRY(tsr_check_not_recording(ctx, "using a file"));
-    return tsr_location_parse(path, &access->at);
+    return tsr_array_path_parse(path, &access->at);
 }
 
 static void describe(const void *subject, FILE *text)
@@ -40,6 +40,12 @@ tsr_status tsr_file_access_agree(const tsr_file_access *access, tsr_status statu
     tsr_hash_bytes(&hash, access->box.hi, (size_t)access->box.ndim * sizeof(int64_t));
     tsr_claim claim = {access->call, hash.low, describe, .subject = access};
     return tsr_agree(access->ctx, status, &claim);
+}
+
+tsr_status tsr_file_share(const tsr_context *ctx, void *data, size_t bytes)
+{
+    if (!tsr_context_has_peers(ctx)) return TSR_OK;
+    return tsr_mpi_check(MPI_Bcast(data, (int)bytes, MPI_BYTE, 0, ctx->comm), "MPI_Bcast");
 }
 
 tsr_status tsr_file_wait_for_removal(const tsr_context *ctx, tsr_status status)

@@ -1,21 +1,27 @@
 /* Drafts: a file is written under a hidden name beside its target, and takes the target's name once it is whole.
- * All of this is local, and one rank does it. */
+ * All of this is local, and one rank does it, but for tsr_check_not_open(). */
 #ifndef TSR_DIST_FILES_DRAFT_H
 #define TSR_DIST_FILES_DRAFT_H
 
-#include "dist/files/format.h"
+#include "dist/files/lock.h"
 
 typedef struct tsr_draft {
-    char name[PATH_MAX];   /* empty if there is no draft */
-    char target[PATH_MAX]; /* with symbolic links followed */
-    bool replaces;         /* the target exists */
-    int64_t offset;        /* of the elements */
+    tsr_target target;
+    tsr_save_lock lock; /* it has the draft's name */
+    int descriptor;
+    int original; /* the target, open for reading, or -1 if it does not exist */
+    struct stat about_original;
 } tsr_draft;
 
-/* Make an empty draft for `file`, with its permissions if it exists. `*draft` starts as all zeros. */
-tsr_status tsr_draft_create(const char *file, tsr_draft *draft);
+/* Make an empty draft for `file`, once no other save has one. Call tsr_draft_end() even after a failure. */
+tsr_status tsr_draft_begin(const char *file, tsr_draft *draft);
+tsr_status tsr_draft_copy_original(const tsr_draft *draft);
+/* Give the draft the target's name, and the original's owner, permissions and extended attributes. */
 tsr_status tsr_draft_publish(tsr_draft *draft);
-/* Remove the draft, if there still is one. */
-void tsr_draft_discard(tsr_draft *draft);
+/* Remove the draft unless it was published, and let other saves begin. */
+void tsr_draft_end(tsr_draft *draft);
+
+/* Fail if this process has the file open for writing, since its later writes would go to the replaced version. */
+tsr_status tsr_check_not_open(const char *file);
 
 #endif

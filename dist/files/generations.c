@@ -51,16 +51,6 @@ static bool remove_file(const char *path)
     return !S_ISREG(about.st_mode) || unlinkat(AT_FDCWD, path, 0) == 0 || errno == ENOENT;
 }
 
-/* A tensor that was being saved is in a hidden draft. */
-static void remove_drafts(const char *folder)
-{
-    DIR *files = opendir(folder);
-    if (!files) return;
-    for (const struct dirent *file; (file = readdir(files));)
-        if (strncmp(file->d_name, ".tessera-", strlen(".tessera-")) == 0) unlinkat(dirfd(files), file->d_name, 0);
-    closedir(files);
-}
-
 /* Remove the files that `listed` names, and their subfolder if it holds no others. False if some are left. */
 static bool remove_generation(const char *folder, const tsr_manifest *listed)
 {
@@ -70,7 +60,6 @@ static bool remove_generation(const char *folder, const tsr_manifest *listed)
     if (!S_ISDIR(about.st_mode)) return true;
     for (int i = 0; i < listed->count; i++)
         if (!remove_file(tsr_entry_path(folder, listed, i).text)) return false;
-    if (listed->count > 0 && listed->entries[0].bytes == 0) remove_drafts(path.text);
     return rmdir(path.text) == 0 || errno == ENOTEMPTY || errno == ENOENT;
 }
 

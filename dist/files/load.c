@@ -1,89 +1,24 @@
-/* Loading: every rank reads the header, and then its own block. */
+/* Loading: all ranks open one version of the file, and each reads its own block. */
 #include <inttypes.h>
 #include <tessera/file.h>
 #include <tessera/ops.h>
 
-#include "dist/files/access.h"
+#include "dist/files/source.h"
 
-static tsr_status inspect(tsr_file_access *access, tsr_context *ctx, const char *call, const char *path)
-{
-    TSR_TRY(tsr_file_access_begin(access, ctx, call, "loading", path));
-    tsr_header header = {0};
-    TSR_TRY(access->at.format->inspect(&access->at, &header));
-    access->has_header = true;
-    access->header = header;
-    access->box = tsr_box_whole(&header.shape);
-    return TSR_OK;
-}
-
-/* Fill this rank's block of a blank tensor that stands for the access's box, and leave it on the rank's device. */
-static tsr_status read_block(const tsr_file_access *access, const tsr_tensor *tensor)
-{
-    const tsr_context *ctx = access->ctx;
-    tsr_shared *local = tensor->store->local;
-    tsr_box box;
-    if (ctx->is_model || !tsr_layout_box(tensor->store->layout, ctx->rank, &box)) return TSR_OK;
-    tsr_box_shift(&box, &access->box);
-    void *block;
-    TSR_TRY(tsr_shared_write(local, tsr_context_host(ctx), &block));
-    TSR_TRY(access->at.format->read(&access->at, &access->header, &box, block));
-    if (tensor->dtype == TSR_BOOL) /* other writers' true may be any byte but 0 */
-        for (unsigned char *byte = block, *end = byte + tsr_box_count(&box); byte < end; byte++) *byte = *byte != 0;
-
-    const void *on_device;
-    TSR_TRY(tsr_shared_read(local, ctx->device, &on_device));
-    return on_device == block ? TSR_OK : tsr_shared_dealloc(local, TSR_HOST);
-}
-
-/* Make a tensor of the access's box in `layout`, and release that. A NULL layout stands for lack of memory.
- * The caller releases `*out` even after a failure. Collective. */
-static tsr_status read_tensor(const tsr_file_access *access, tsr_layout *layout, tsr_tensor **out)
-{
-    tsr_status status =
-        layout ? tsr_tensor_create_blank(access->ctx, access->header.dtype, layout, out) : TSR_ERR_MEMORY;
-    tsr_layout_release(layout);
-    if (status == TSR_OK) status = read_block(access, *out);
-    return tsr_file_access_agree(access, status);
-}
-
-tsr_status tsr_file_inspect(tsr_context *ctx, const char *path, tsr_dtype *dtype, int *ndim, int64_t *shape)
-{
-    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
-    tsr_file_access access;
-    tsr_status status = inspect(&access, ctx, __func__, path);
-    if (!dtype || !ndim || !shape)
-        return tsr_file_access_agree(&access, tsr_fail(TSR_ERR_ARGUMENT, "%s: dtype, ndim or shape is NULL", __func__));
-    TSR_TRY(tsr_file_access_agree(&access, status));
-    *dtype = access.header.dtype;
-    *ndim = access.header.shape.ndim;
-    memcpy(shape, access.header.shape.extent, (size_t)*ndim * sizeof *shape);
-    return TSR_OK;
-}
-
-tsr_status tsr_tensor_load(tsr_context *ctx, const char *path, tsr_tensor **out)
-{
-    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
-    tsr_file_access access;
-    tsr_status status = inspect(&access, ctx, __func__, path);
-    if (!out) return tsr_file_access_agree(&access, tsr_fail(TSR_ERR_ARGUMENT, "%s: out is NULL", __func__));
-    TSR_TRY(tsr_file_access_agree(&access, status));
-
-    tsr_tensor *tensor = NULL;
-    const tsr_header *header = &access.header;
-    status = read_tensor(&access, tsr_layout_grid(ctx->machine.ranks, &header->shape, NULL, header->order), &tensor);
-    if (status == TSR_OK)
-        *out = tensor;
-    else
-        tsr_tensor_release(tensor);
-    return status;
-}
+typedef struct loading {
+    tsr_file_access access; /* its header has the dtype of the values */
+    tsr_source source;
+} loading;
 
 /* Narrow the access to the box that `destination` takes. */
-static tsr_status choose_box(tsr_file_access *access, const tsr_tensor *destination, const int64_t *start)
+static tsr_status choose_box(tsr_file_access *access, const tsr_header *stored, const int64_t *start)
 {
+    const tsr_tensor *destination = access->tensor;
     const tsr_shape *whole = &access->header.shape, *part = &destination->view.shape;
     if (!destination->store || !destination->store->layout)
         return tsr_fail(TSR_ERR_ARGUMENT, "the destination is a constant or a temporary; pass a stored tensor");
+    if (destination->dtype == TSR_FLOAT64 && tsr_encoding_may_widen(&stored->encoding, stored->dtype))
+        access->header.dtype = TSR_FLOAT64;
     if (destination->dtype != access->header.dtype)
         return tsr_fail(TSR_ERR_DTYPE, "it holds %s, but the destination is %s; load it, then use tsr_astype()",
                         tsr_dtype_name(access->header.dtype), tsr_dtype_name(destination->dtype));
@@ -100,20 +35,133 @@ static tsr_status choose_box(tsr_file_access *access, const tsr_tensor *destinat
     return TSR_OK;
 }
 
+/* Agree on the call, which is refused if `out` is NULL, and then on the header and the box. `destination` and `start`
+ * may be NULL. The caller closes the source even after a failure. */
+static tsr_status begin(loading *load, tsr_context *ctx, const char *call, const char *path, const void *out,
+                        const tsr_tensor *destination, const int64_t *start)
+{
+    tsr_file_access *access = &load->access;
+    load->source = (tsr_source){.descriptor = -1};
+    tsr_status status = tsr_file_access_begin(access, ctx, call, "loading", path);
+    if (!out) status = tsr_fail(TSR_ERR_ARGUMENT, "%s: a pointer for the result is NULL", call);
+    TSR_TRY(tsr_file_access_agree(access, status));
+
+    status = tsr_source_open(access, &load->source);
+    const tsr_header *stored = &load->source.header;
+    access->tensor = destination;
+    if (status == TSR_OK) {
+        access->has_header = true;
+        access->header = *stored;
+        access->header.dtype = tsr_encoding_dtype(&stored->encoding, stored->dtype);
+        access->box = tsr_box_whole(&stored->shape);
+    }
+    if (status == TSR_OK && destination) status = choose_box(access, stored, start);
+    return tsr_file_access_agree(access, status);
+}
+
+/* Fill this rank's block of a blank tensor that stands for the access's box, and leave it on the rank's device. */
+static tsr_status read_block(loading *load, const tsr_tensor *tensor, bool *lacks_nan)
+{
+    const tsr_context *ctx = load->access.ctx;
+    tsr_shared *local = tensor->store->local;
+    tsr_box box;
+    if (ctx->is_model || !tsr_layout_box(tensor->store->layout, ctx->rank, &box)) return TSR_OK;
+    tsr_box_shift(&box, &load->access.box);
+    void *block;
+    TSR_TRY(tsr_shared_write(local, tsr_context_host(ctx), &block));
+    TSR_TRY(tsr_source_read(&load->source, &box, tensor->dtype, block, lacks_nan));
+
+    const void *on_device;
+    TSR_TRY(tsr_shared_read(local, ctx->device, &on_device));
+    return on_device == block ? TSR_OK : tsr_shared_dealloc(local, TSR_HOST);
+}
+
+/* Make a tensor of the access's box. A NULL layout stands for lack of memory. `*lacks_nan` says whether an integer is
+ * missing on any rank. The caller releases `*out` even after a failure. Collective. */
+static tsr_status read_tensor(loading *load, const tsr_layout *layout, tsr_tensor **out, bool *lacks_nan)
+{
+    const tsr_file_access *access = &load->access;
+    const tsr_context *ctx = access->ctx;
+    *lacks_nan = false;
+    tsr_status status =
+        layout ? tsr_tensor_create_blank(access->ctx, access->header.dtype, layout, out) : TSR_ERR_MEMORY;
+    if (status == TSR_OK) status = read_block(load, *out, lacks_nan);
+    TSR_TRY(tsr_file_access_agree(access, status));
+    if (tsr_context_has_peers(ctx))
+        TSR_TRY(
+            tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, lacks_nan, 1, MPI_C_BOOL, MPI_LOR, ctx->comm), "MPI_Allreduce"));
+    return tsr_file_access_agree(access, tsr_source_check_unchanged(&load->source));
+}
+
+tsr_status tsr_file_inspect(tsr_context *ctx, const char *path, tsr_dtype *dtype, int *ndim, int64_t *shape)
+{
+    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
+    loading load;
+    const bool has_room = dtype && ndim && shape;
+    const tsr_status status = begin(&load, ctx, __func__, path, has_room ? shape : NULL, NULL, NULL);
+    tsr_source_close(&load.source);
+    if (status != TSR_OK || !has_room) return status;
+    *dtype = load.access.header.dtype;
+    *ndim = load.access.header.shape.ndim;
+    memcpy(shape, load.access.header.shape.extent, (size_t)*ndim * sizeof *shape);
+    return TSR_OK;
+}
+
+static tsr_status read_whole(loading *load, tsr_tensor **out)
+{
+    tsr_header *header = &load->access.header;
+    tsr_layout *layout = tsr_layout_grid(load->access.ctx->machine.ranks, &header->shape, NULL, header->order);
+    bool lacks_nan;
+    tsr_status status = read_tensor(load, layout, out, &lacks_nan);
+    if (status == TSR_OK && lacks_nan) {
+        tsr_tensor_release(*out);
+        *out = NULL;
+        header->dtype = TSR_FLOAT64;
+        status = read_tensor(load, layout, out, &lacks_nan);
+    }
+    tsr_layout_release(layout);
+    return status;
+}
+
+tsr_status tsr_tensor_load(tsr_context *ctx, const char *path, tsr_tensor **out)
+{
+    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
+    loading load;
+    tsr_tensor *tensor = NULL;
+    tsr_status status = begin(&load, ctx, __func__, path, out, NULL, NULL);
+    if (status == TSR_OK) status = read_whole(&load, &tensor);
+    tsr_source_close(&load.source);
+    if (status == TSR_OK && out)
+        *out = tensor;
+    else
+        tsr_tensor_release(tensor);
+    return status;
+}
+
+/* Each element is read on the rank that will hold it, and the destination changes only once all are there. */
+static tsr_status read_into(loading *load, tsr_tensor *destination)
+{
+    tsr_tensor *box = NULL;
+    tsr_layout *layout = tsr_layout_through(destination->store->layout, &destination->view, load->access.header.order);
+    bool lacks_nan;
+    tsr_status status = read_tensor(load, layout, &box, &lacks_nan);
+    tsr_layout_release(layout);
+    if (status == TSR_OK && lacks_nan)
+        status = tsr_fail(TSR_ERR_DTYPE,
+                          "loading '%.1000s': it has missing values, which %s cannot hold; load it into "
+                          "float64, or add :raw to the path",
+                          load->access.path, tsr_dtype_name(destination->dtype));
+    if (status == TSR_OK) status = tsr_copy(destination, box);
+    tsr_tensor_release(box);
+    return status;
+}
+
 tsr_status tsr_tensor_load_into(tsr_tensor *destination, const char *path, const int64_t *start)
 {
     if (!destination) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the destination is NULL", __func__);
-    tsr_file_access access;
-    tsr_status status = inspect(&access, destination->ctx, __func__, path);
-    access.tensor = destination;
-    if (status == TSR_OK) status = choose_box(&access, destination, start);
-    TSR_TRY(tsr_file_access_agree(&access, status));
-
-    /* Each element is read on the rank that will hold it, and the destination changes only once all are there. */
-    tsr_tensor *box = NULL;
-    tsr_layout *layout = tsr_layout_through(destination->store->layout, &destination->view, access.header.order);
-    status = read_tensor(&access, layout, &box);
-    if (status == TSR_OK) status = tsr_copy(destination, box);
-    tsr_tensor_release(box);
+    loading load;
+    tsr_status status = begin(&load, destination->ctx, __func__, path, destination, destination, start);
+    if (status == TSR_OK) status = read_into(&load, destination);
+    tsr_source_close(&load.source);
     return status;
 }

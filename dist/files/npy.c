@@ -1,7 +1,6 @@
 /* NumPy's .npy format, versions 1 to 3: a magic string, a version, a length, a Python dictionary, and the elements. */
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -120,10 +119,6 @@ static tsr_status read_preamble(int descriptor, int64_t file_bytes, int64_t *sta
     unsigned char bytes[VERSION_END + 4] = {0};
     if (file_bytes == 0) return tsr_fail(TSR_ERR_FILE, "the file is empty");
     TSR_TRY(tsr_raw_read(descriptor, 0, bytes, tsr_min64(file_bytes, sizeof bytes)));
-    if (memcmp(bytes, "PK", 2) == 0)
-        return tsr_fail(TSR_ERR_FILE, "it is an .npz (zip) archive; unzip it, and name one of its .npy files");
-    if (memcmp(bytes, "\x89HDF", 4) == 0)
-        return tsr_fail(TSR_ERR_FILE, "it is an HDF5 file; name it as FILE.h5:/dataset");
     if (memcmp(bytes, MAGIC, (size_t)tsr_min64(file_bytes, MAGIC_BYTES)) != 0)
         return tsr_fail(TSR_ERR_FILE, "it is not an .npy file; write it with numpy.save");
     const int version = bytes[MAGIC_BYTES];
@@ -138,8 +133,11 @@ static tsr_status read_preamble(int descriptor, int64_t file_bytes, int64_t *sta
     return TSR_OK;
 }
 
-static tsr_status read_header(int descriptor, int64_t file_bytes, tsr_header *header)
+static tsr_status read_header(tsr_source *source)
 {
+    const int descriptor = source->descriptor;
+    const int64_t file_bytes = source->about.st_size;
+    tsr_header *header = &source->header;
     int64_t start, length;
     TSR_TRY(read_preamble(descriptor, file_bytes, &start, &length));
     char *text = calloc((size_t)length + 1, 1);
@@ -158,47 +156,23 @@ static tsr_status read_header(int descriptor, int64_t file_bytes, tsr_header *he
     return TSR_OK;
 }
 
-static tsr_status inspect(const tsr_location *at, tsr_header *header)
+static tsr_status read_box(tsr_source *source, const tsr_box *box, void *block)
 {
-    int descriptor;
-    int64_t bytes;
-    TSR_TRY(tsr_raw_open(at->file, &descriptor, &bytes));
-    const tsr_status status = read_header(descriptor, bytes, header);
-    close(descriptor);
-    return status;
+    return tsr_raw_read_box(source->descriptor, &source->header, box, block);
 }
 
-static void swap_bytes(tsr_dtype dtype, int64_t count, unsigned char *block)
+static tsr_status identify(const tsr_array_path *path, bool file_exists, char *key)
 {
-    const size_t width = tsr_dtype_size(tsr_dtype_real(dtype));
-    for (const unsigned char *end = block + (size_t)count * tsr_dtype_size(dtype); block < end; block += width)
-        for (size_t low = 0, high = width - 1; low < high; low++, high--) {
-            const unsigned char kept = block[low];
-            block[low] = block[high];
-            block[high] = kept;
-        }
+    (void)file_exists;
+    key[0] = '\0';
+    if (tsr_path_has_suffix(path->file, ".npy")) return TSR_OK;
+    return tsr_fail(TSR_ERR_FILE, "the name gives no format; write FILE.npy or FILE:/name");
 }
 
-static tsr_status read_box(const tsr_location *at, const tsr_header *header, const tsr_box *box, void *block)
+static tsr_status write_header(tsr_sink *sink)
 {
-    int descriptor;
-    int64_t bytes;
-    TSR_TRY(tsr_raw_open(at->file, &descriptor, &bytes));
-    const tsr_status status = tsr_raw_read_box(descriptor, header, box, block);
-    close(descriptor);
-    if (status == TSR_OK && header->swapped) swap_bytes(header->dtype, tsr_box_count(box), block);
-    return status;
-}
-
-static tsr_status check_save(const tsr_location *at)
-{
-    if (tsr_path_ends_with(at->file, ".npy")) return TSR_OK;
-    return tsr_fail(TSR_ERR_FILE, "the name gives no format; write FILE.npy or FILE.h5:/dataset");
-}
-
-static tsr_status lay_out(const tsr_location *at, const char *draft, tsr_header *header)
-{
-    (void)at;
+    tsr_header *header = &sink->header;
+    *header = (tsr_header){.dtype = sink->dtype, .shape = sink->shape, .order = TSR_ROW_MAJOR};
     enum { START = VERSION_END + 2 };
     char text[1024] = MAGIC "\1";
     const int used =
@@ -212,9 +186,11 @@ static tsr_status lay_out(const tsr_location *at, const char *draft, tsr_header 
     text[VERSION_END + 1] = (char)((end - START) / 256);
     header->offset = end;
 
-    const int descriptor = open(draft, O_WRONLY | O_CLOEXEC);
-    if (descriptor < 0) return tsr_fail_errno("write it");
-    return tsr_raw_close(descriptor, tsr_raw_write(descriptor, 0, text, end));
+    TSR_TRY(tsr_raw_write(sink->descriptor, 0, text, end));
+    /* With the size set first, no rank's write extends the file, for which an NFS client would pad pages with zeros. */
+    const int64_t size = end + tsr_shape_count(&header->shape) * (int64_t)tsr_dtype_size(header->dtype);
+    return ftruncate(sink->descriptor, size) == 0 ? TSR_OK : tsr_fail_errno("write it");
 }
 
-const tsr_format tsr_format_npy = {.inspect = inspect, .read = read_box, .check_save = check_save, .lay_out = lay_out};
+const tsr_file_format tsr_file_format_npy = {
+    .open = read_header, .read = read_box, .identify = identify, .prepare = write_header};

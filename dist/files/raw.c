@@ -84,24 +84,17 @@ typedef struct runs {
     int64_t extent[TSR_MAX_NDIM], stride[TSR_MAX_NDIM];
 } runs;
 
-static runs find_runs(const tsr_header *header, const tsr_box *given)
+static runs find_runs(const tsr_header *header, const tsr_box *box)
 {
-    tsr_shape shape = header->shape;
-    tsr_box box = *given;
-    for (int axis = 0; axis < shape.ndim && header->order == TSR_COLUMN_MAJOR; axis++) {
-        const int mirror = shape.ndim - 1 - axis;
-        shape.extent[axis] = header->shape.extent[mirror];
-        box.lo[axis] = given->lo[mirror];
-        box.hi[axis] = given->hi[mirror];
-    }
-    const int64_t size = (int64_t)tsr_dtype_size(header->dtype), length = tsr_raw_run_length(&shape, &box);
-    runs found = {.count = tsr_box_count(&box) / length, .bytes = length * size, .first = header->offset};
-    found.ndim = first_run_axis(&shape, &box);
+    const tsr_shape shape = tsr_header_stored_shape(header);
+    const int64_t size = (int64_t)tsr_dtype_size(header->dtype), length = tsr_raw_run_length(&shape, box);
+    runs found = {.count = tsr_box_count(box) / length, .bytes = length * size, .first = header->offset};
+    found.ndim = first_run_axis(&shape, box);
     tsr_shape_strides(&shape, TSR_ROW_MAJOR, found.stride);
     for (int axis = 0; axis < shape.ndim; axis++) {
-        found.extent[axis] = box.hi[axis] - box.lo[axis];
+        found.extent[axis] = box->hi[axis] - box->lo[axis];
         found.stride[axis] *= size;
-        found.first += box.lo[axis] * found.stride[axis];
+        found.first += box->lo[axis] * found.stride[axis];
     }
     return found;
 }
@@ -153,15 +146,47 @@ static tsr_status write_summed(int descriptor, int64_t offset, const char *data,
     return TSR_OK;
 }
 
-tsr_status tsr_raw_write_box(int descriptor, const tsr_header *header, const tsr_box *box, const void *block,
-                             uint64_t *checksum)
+static int lock_range(int descriptor, short type, int64_t offset, int64_t bytes)
+{
+    struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = offset, .l_len = bytes};
+    int result;
+    while ((result = fcntl(descriptor, F_SETLKW, &range)) != 0 && errno == EINTR) continue;
+    return result;
+}
+
+/* Linux's NFS client widens a write to whole cached pages, and so overwrites what another node wrote beside it, unless
+ * the range is locked or the file was opened with O_DSYNC (nfs_can_extend_write() in fs/nfs/write.c). */
+tsr_status tsr_raw_writer_open(const char *file, bool is_shared, tsr_raw_writer *writer)
+{
+    writer->descriptor = open(file, O_RDWR | O_CLOEXEC);
+    struct flock probe = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    writer->locks = writer->descriptor >= 0 && is_shared && fcntl(writer->descriptor, F_GETLK, &probe) == 0;
+    if (writer->descriptor >= 0 && is_shared && !writer->locks) {
+        close(writer->descriptor);
+        writer->descriptor = open(file, O_RDWR | O_CLOEXEC | O_DSYNC);
+    }
+    if (writer->descriptor >= 0) return TSR_OK;
+    return tsr_fail_errno("open the file that rank 0 made, so the folder may not be shared by all ranks");
+}
+
+static tsr_status write_run(const tsr_raw_writer *writer, int64_t offset, const char *data, int64_t bytes)
+{
+    const int descriptor = writer->descriptor;
+    if (writer->locks && lock_range(descriptor, F_WRLCK, offset, bytes) != 0)
+        return tsr_fail_errno("lock this rank's part of it");
+    const tsr_status status = writer->checksum ? write_summed(descriptor, offset, data, bytes, writer->checksum)
+                                               : tsr_raw_write(descriptor, offset, data, bytes);
+    if (writer->locks && lock_range(descriptor, F_UNLCK, offset, bytes) != 0 && status == TSR_OK)
+        return tsr_fail_errno("write it");
+    return status;
+}
+
+tsr_status tsr_raw_write_box(const tsr_raw_writer *writer, const tsr_header *header, const tsr_box *box,
+                             const void *block)
 {
     const runs all = find_runs(header, box);
-    for (int64_t index = 0; index < all.count; index++) {
-        const char *run = (const char *)block + index * all.bytes;
-        TSR_TRY(checksum ? write_summed(descriptor, run_offset(&all, index), run, all.bytes, checksum)
-                         : tsr_raw_write(descriptor, run_offset(&all, index), run, all.bytes));
-    }
+    for (int64_t index = 0; index < all.count; index++)
+        TSR_TRY(write_run(writer, run_offset(&all, index), (const char *)block + index * all.bytes, all.bytes));
     return TSR_OK;
 }
 

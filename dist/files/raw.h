@@ -17,11 +17,21 @@ tsr_status tsr_raw_write(int descriptor, int64_t offset, const void *data, int64
 
 /* The elements in each unbroken run that a box with elements makes in a row-major array. */
 int64_t tsr_raw_run_length(const tsr_shape *shape, const tsr_box *box);
-/* Move a box with elements between the file and a dense block in the header's order. */
+/* Read a box with elements, which is in storage order, into a dense block. */
 tsr_status tsr_raw_read_box(int descriptor, const tsr_header *header, const tsr_box *box, void *block);
-/* What is written is added to `*checksum`, unless that is NULL. */
-tsr_status tsr_raw_write_box(int descriptor, const tsr_header *header, const tsr_box *box, const void *block,
-                             uint64_t *checksum);
+
+/* One rank's way to write its parts of a file. */
+typedef struct tsr_raw_writer {
+    int descriptor;
+    bool locks;
+    uint64_t *checksum; /* what is written is added to it, unless it is NULL */
+} tsr_raw_writer;
+
+/* Open a file that exists. `is_shared` says that other ranks write other parts of it meanwhile. */
+tsr_status tsr_raw_writer_open(const char *file, bool is_shared, tsr_raw_writer *writer);
+tsr_status tsr_raw_write_box(const tsr_raw_writer *writer, const tsr_header *header, const tsr_box *box,
+                             const void *block);
+
 /* Add the file's bytes in [from, to) to `*checksum`. */
 tsr_status tsr_raw_checksum(int descriptor, int64_t from, int64_t to, uint64_t *checksum);
 

@@ -1,4 +1,5 @@
-/* Saving: rank 0 lays out a draft, every rank fills in its own part, and rank 0 gives the draft its name. */
+/* Saving: rank 0 lays out a draft of each file, every rank fills in its own part, and rank 0 gives the draft its name.
+ */
 #include "dist/files/save.h"
 
 #include <fcntl.h>
@@ -6,166 +7,202 @@
 #include <tessera/file.h>
 #include <unistd.h>
 
-#include "dist/files/access.h"
 #include "dist/files/draft.h"
-#include "dist/files/raw.h"
+#include "dist/files/elements.h"
+#include "dist/files/outputs.h"
 
-enum {
-    LONG_RUN_BYTES = 8 << 10, /* shorter writes cost more than an exchange would... */
-    FEW_RUNS = 256            /* ...unless they are few */
-};
-
+/* One file on its way to the disk. */
 typedef struct saving {
-    tsr_file_access access;
-    tsr_draft draft;
-    int descriptor;
-    uint64_t *checksum; /* NULL unless the file is a checkpoint's */
+    tsr_output *outputs;
+    const tsr_file_format *format; /* rank 0's, as are the descriptors */
+    int descriptor, original;
+    struct {
+        char name[PATH_MAX];
+        bool replaces;
+    } shared;
 } saving;
 
-static tsr_status write_piece(void *argument, const tsr_box *piece, const void *elements)
+static bool leads(const saving *save)
 {
-    const saving *save = argument;
-    return elements ? tsr_raw_write_box(save->descriptor, &save->access.header, piece, elements, save->checksum)
-                    : TSR_OK;
+    return save->outputs->access.ctx->rank == 0;
 }
 
-/* Write a block that the host has no copy of, without making one. */
-static tsr_status write_from_device(saving *save, const tsr_tensor *tensor, const tsr_box *box)
+/* Have rank 0 make room for an output, and write its elements now if only a library can. */
+static tsr_status prepare_output(const saving *save, tsr_output *output)
 {
-    tsr_device *device = tensor->ctx->device;
-    const void *block;
-    TSR_TRY(tsr_shared_read(tensor->store->local, device, &block));
-    const size_t size = tsr_dtype_size(tensor->dtype);
-    const int64_t most = tsr_min64(tsr_slab_share(tensor), tsr_box_count(box));
-    void *buffer = malloc((size_t)most * size);
-    if (!buffer) return tsr_fail(TSR_ERR_MEMORY, "out of memory for a buffer of %zu bytes", (size_t)most * size);
-    const tsr_slabs slabs = tsr_slabs_cut(box, most);
-    tsr_memory from = {(void *)block, 0};
+    const tsr_file_access *access = &output->access;
+    const tsr_file_format *format = save->format;
+    tsr_sink sink = {&access->at,
+                     save->shared.name,
+                     save->descriptor,
+                     save->original,
+                     .dtype = access->header.dtype,
+                     .shape = access->header.shape};
     tsr_status status = TSR_OK;
-    for (int64_t index = 0; index < slabs.count && status == TSR_OK; index++) {
-        const tsr_box slab = tsr_slabs_get(&slabs, index);
-        const size_t bytes = (size_t)tsr_box_count(&slab) * size;
-        status = tsr_device_get(device, buffer, from, bytes);
-        if (status == TSR_OK) status = write_piece(save, &slab, buffer);
-        from.offset += bytes;
+    if (leads(save)) {
+        tsr_file_format_enter(format);
+        status = tsr_file_format_leave(format, format->prepare(&sink));
     }
-    free(buffer);
-    return status;
-}
-
-/* Write this rank's block of a stored, row-major tensor. One replica does it. */
-static tsr_status write_block(saving *save, const tsr_tensor *tensor)
-{
-    const tsr_store *store = tensor->store;
-    const int rank = tensor->ctx->rank;
-    tsr_box box;
-    if (!tsr_layout_box(store->layout, rank, &box) || store->layout->replica[rank].index > 0) return TSR_OK;
-    if (!tsr_shared_is_current(store->local, TSR_HOST)) return write_from_device(save, tensor, &box);
-    const void *block;
-    TSR_TRY(tsr_shared_read(store->local, TSR_HOST, &block));
-    return write_piece(save, &box, block);
-}
-
-static bool suits_the_file(const tsr_tensor *tensor)
-{
-    const tsr_layout *layout = tsr_tensor_layout(tensor);
-    if (!tsr_tensor_local(tensor) || layout->order != TSR_ROW_MAJOR) return false;
-    const int64_t long_run = LONG_RUN_BYTES / (int64_t)tsr_dtype_size(tensor->dtype);
-    for (int rank = 0; rank < layout->ranks; rank++) {
-        tsr_box box;
-        if (!tsr_layout_box(layout, rank, &box)) continue;
-        const int64_t length = tsr_raw_run_length(&layout->shape, &box);
-        if (length < long_run && tsr_box_count(&box) / length > FEW_RUNS) return false;
+    status = tsr_file_access_agree(access, status);
+    const bool is_agreed_failure = status != TSR_OK;
+    if (status == TSR_OK) status = tsr_file_share(access->ctx, &sink.header, sizeof sink.header);
+    if (status == TSR_OK) status = tsr_file_share(access->ctx, sink.chunk, sizeof sink.chunk);
+    output->stored = sink.header;
+    if (status == TSR_OK && !sink.header.offset) status = tsr_elements_stream(access->tensor, format, &sink);
+    if (leads(save) && format->finish) {
+        tsr_file_format_enter(format);
+        status = tsr_file_format_leave(format, format->finish(&sink, status));
     }
-    return true;
+    return is_agreed_failure ? status : tsr_file_access_agree(access, status);
 }
 
-/* Tell all ranks of the draft, and have them open it. Collective. */
-static tsr_status open_draft(saving *save)
+/* The ranks write only after the libraries have closed the file, whose cached pages could otherwise cover theirs. */
+static tsr_status write_outputs(const saving *save, bool flushes, uint64_t *checksum)
 {
-    tsr_context *ctx = save->access.ctx;
-    tsr_status status = TSR_OK;
-    if (tsr_context_has_peers(ctx))
-        status = tsr_mpi_check(MPI_Bcast(&save->draft, sizeof save->draft, MPI_BYTE, 0, ctx->comm), "MPI_Bcast");
-    save->access.header.offset = save->draft.offset;
-    save->descriptor = status == TSR_OK ? open(save->draft.name, O_RDWR | O_CLOEXEC) : -1;
-    if (status == TSR_OK && save->descriptor < 0)
-        status = tsr_fail_errno("open the file that rank 0 made, so the folder may not be shared by all ranks");
-    status = tsr_file_access_agree(&save->access, status);
-    if (status != TSR_OK && save->descriptor >= 0) close(save->descriptor);
-    return status;
+    const tsr_file_access *access = &save->outputs->access;
+    tsr_raw_writer writer = {.checksum = checksum};
+    tsr_status status = tsr_raw_writer_open(save->shared.name, tsr_context_has_peers(access->ctx), &writer);
+    status = tsr_file_access_agree(access, status);
+    for (const tsr_output *output = save->outputs; output && status == TSR_OK; output = output->next)
+        if (output->stored.offset)
+            status = tsr_file_access_agree(&output->access,
+                                           tsr_elements_write(output->access.tensor, &output->stored, &writer));
+    if (status != TSR_OK) {
+        if (writer.descriptor >= 0) close(writer.descriptor);
+        return status;
+    }
+    if (checksum && leads(save))
+        status = tsr_raw_checksum(writer.descriptor, 0, save->outputs->stored.offset, checksum);
+    if (status == TSR_OK && flushes && fdatasync(writer.descriptor) != 0) status = tsr_fail_errno("write it");
+    return tsr_file_access_agree(access, tsr_raw_close(writer.descriptor, status));
 }
 
-static tsr_status fill_draft(saving *save, const tsr_tensor *tensor)
+static tsr_status begin_draft(saving *save, tsr_draft *draft)
 {
-    const tsr_context *ctx = save->access.ctx;
-    TSR_TRY(open_draft(save));
-    tsr_status status = suits_the_file(tensor) ? write_block(save, tensor) : tsr_slabs_visit(tensor, write_piece, save);
-    if (status == TSR_OK && save->checksum && ctx->rank == 0)
-        status = tsr_raw_checksum(save->descriptor, 0, save->draft.offset, save->checksum);
+    const tsr_file_access *access = &save->outputs->access;
+    TSR_TRY(tsr_draft_begin(access->at.file, draft));
+    bool keeps_original;
+    TSR_TRY(tsr_output_format(&access->at, draft->original, &save->format, &keeps_original));
+    save->descriptor = draft->descriptor;
+    save->original = draft->original;
+    save->shared.replaces = draft->original >= 0;
+    memcpy(save->shared.name, draft->lock.draft, sizeof save->shared.name);
+    return keeps_original && access->tensor ? tsr_draft_copy_original(draft) : TSR_OK;
+}
+
+static tsr_status fill_draft(saving *save, tsr_draft *draft)
+{
+    const tsr_file_access *access = &save->outputs->access;
+    TSR_TRY(tsr_file_access_agree(access, leads(save) ? begin_draft(save, draft) : TSR_OK));
+    TSR_TRY(tsr_file_share(access->ctx, &save->shared, sizeof save->shared));
+    const bool may_have_it_open = save->shared.replaces && !leads(save);
+    TSR_TRY(tsr_file_access_agree(access, may_have_it_open ? tsr_check_not_open(access->at.file) : TSR_OK));
+    if (!access->tensor) return write_outputs(save, false, NULL);
+
+    for (tsr_output *output = save->outputs; output; output = output->next) TSR_TRY(prepare_output(save, output));
     /* An earlier file is given up only for one that would outlast a power cut. */
-    if (status == TSR_OK && (save->draft.replaces || save->checksum) && fdatasync(save->descriptor) != 0)
-        status = tsr_fail_errno("write it");
-    return tsr_file_access_agree(&save->access, tsr_raw_close(save->descriptor, status));
+    return write_outputs(save, save->shared.replaces, NULL);
 }
 
-static bool leads(const tsr_context *ctx)
+/* No rank returns before the draft is gone: a caller that aborted sooner would leave it on a disk that may be full. */
+static tsr_status save_file(tsr_output *outputs)
 {
-    return ctx->rank == 0 && !ctx->is_model;
+    const tsr_file_access *access = &outputs->access;
+    saving save = {.outputs = outputs};
+    tsr_draft draft = {.descriptor = -1, .original = -1};
+    const tsr_status filled = fill_draft(&save, &draft);
+    const tsr_status published =
+        filled == TSR_OK && leads(&save) && access->tensor ? tsr_draft_publish(&draft) : TSR_OK;
+    tsr_draft_end(&draft);
+    return filled == TSR_OK ? tsr_file_access_agree(access, published) : tsr_file_wait_for_removal(access->ctx, filled);
 }
 
-static tsr_status begin_draft(saving *save)
+static void describe_tensor(tsr_file_access *access, const tsr_tensor *tensor)
 {
-    const tsr_location *at = &save->access.at;
-    if (!leads(save->access.ctx)) return TSR_OK;
-    TSR_TRY(at->format->check_save(at));
-    return tsr_draft_create(at->file, &save->draft);
-}
-
-tsr_status tsr_file_check_writable(tsr_context *ctx, const char *path)
-{
-    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
-    saving save = {0};
-    tsr_status status = tsr_file_access_begin(&save.access, ctx, __func__, "saving", path);
-    TSR_TRY(tsr_file_access_agree(&save.access, status));
-    if (ctx->is_model) return TSR_OK;
-    status = tsr_file_access_agree(&save.access, begin_draft(&save));
-    if (status == TSR_OK) status = open_draft(&save);
-    if (status == TSR_OK) close(save.descriptor);
-    if (leads(ctx)) tsr_draft_discard(&save.draft);
-    return status == TSR_OK ? tsr_file_access_agree(&save.access, status) : tsr_file_wait_for_removal(ctx, status);
-}
-
-static tsr_status save_tensor(const tsr_tensor *tensor, const char *path, tsr_entry *entry)
-{
-    tsr_context *ctx = tensor->ctx;
-    saving save = {.checksum = entry ? &entry->checksum : NULL};
-    tsr_file_access *access = &save.access;
-    tsr_status status = tsr_file_access_begin(access, ctx, "tsr_tensor_save", "saving", path);
     access->has_header = true;
     access->header = (tsr_header){.dtype = tensor->dtype, .shape = tensor->view.shape, .order = TSR_ROW_MAJOR};
     access->box = tsr_box_whole(&tensor->view.shape);
     access->tensor = tensor;
-    TSR_TRY(tsr_file_access_agree(access, status));
-    status = begin_draft(&save);
-    if (status == TSR_OK && leads(ctx))
-        status = access->at.format->lay_out(&access->at, save.draft.name, &access->header);
-    save.draft.offset = access->header.offset;
-    status = tsr_file_access_agree(access, status);
-    if (status == TSR_OK && !ctx->is_model) status = fill_draft(&save, tensor);
-    if (status == TSR_OK) status = tsr_file_access_agree(access, leads(ctx) ? tsr_draft_publish(&save.draft) : TSR_OK);
-    if (leads(ctx)) tsr_draft_discard(&save.draft);
-    if (entry) entry->bytes = save.draft.offset + tsr_box_count(&access->box) * (int64_t)tsr_dtype_size(tensor->dtype);
-    return tsr_file_wait_for_removal(ctx, status);
+}
+
+typedef struct request {
+    const char *call;
+    int count;
+    const char *const *paths;
+    const tsr_tensor *const *tensors;
+    bool saves; /* or else the paths are only checked */
+} request;
+
+static tsr_status agree_on_output(tsr_context *ctx, const request *all, int index, tsr_file_access *access)
+{
+    tsr_status status = tsr_file_access_begin(access, ctx, all->call, "saving", all->paths ? all->paths[index] : NULL);
+    const tsr_tensor *tensor = all->tensors ? all->tensors[index] : NULL;
+    if (tensor && tensor->ctx == ctx)
+        describe_tensor(access, tensor);
+    else if (all->saves)
+        status = tsr_fail(TSR_ERR_ARGUMENT, "the tensor is NULL, or belongs to another context");
+    if (status == TSR_OK && tensor) status = tsr_tensor_check_stored(tensor);
+    return tsr_file_access_agree(access, status);
+}
+
+static void describe_count(const void *count, FILE *text)
+{
+    fprintf(text, " of %d paths", *(const int *)count);
+}
+
+static tsr_status save_all(tsr_context *ctx, request all)
+{
+    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", all.call);
+    tsr_output *outputs = all.count < 0 ? NULL : calloc((size_t)all.count + 1, sizeof *outputs);
+    tsr_status status = outputs ? TSR_OK : tsr_fail(TSR_ERR_MEMORY, "%s: out of memory for its outputs", all.call);
+    if (all.count < 0) status = tsr_fail(TSR_ERR_ARGUMENT, "%s: the count is %d", all.call, all.count);
+    status = tsr_agree(ctx, status, &(tsr_claim){all.call, (uint64_t)all.count, describe_count, .subject = &all.count});
+    if (!outputs) return status;
+
+    for (int i = 0; i < all.count && status == TSR_OK; i++) status = agree_on_output(ctx, &all, i, &outputs[i].access);
+    if (status == TSR_OK && all.count > 0 && !ctx->is_model) status = tsr_outputs_group(ctx, all.count, outputs);
+    for (int i = 0; i < all.count && status == TSR_OK; i++)
+        if (outputs[i].is_first) status = save_file(&outputs[i]);
+    free(outputs);
+    return status;
+}
+
+tsr_status tsr_file_save_all(tsr_context *ctx, int count, const char *const *paths, const tsr_tensor *const *tensors)
+{
+    return save_all(ctx, (request){__func__, count, paths, tensors, .saves = true});
 }
 
 tsr_status tsr_tensor_save(const tsr_tensor *tensor, const char *path)
 {
     if (!tensor) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor is NULL", __func__);
-    return save_tensor(tensor, path, NULL);
+    return save_all(tensor->ctx, (request){__func__, 1, &path, &tensor, .saves = true});
+}
+
+tsr_status tsr_file_check_all_writable(tsr_context *ctx, int count, const char *const *paths)
+{
+    return save_all(ctx, (request){__func__, count, .paths = paths});
+}
+
+tsr_status tsr_file_check_writable(tsr_context *ctx, const char *path)
+{
+    return save_all(ctx, (request){__func__, 1, .paths = &path});
 }
 
 tsr_status tsr_save_entry(const tsr_tensor *tensor, const char *path, tsr_entry *entry)
 {
-    return save_tensor(tensor, path, entry);
+    tsr_output output = {.access = {tensor->ctx, "tsr_checkpoint_save", "saving", .path = path}};
+    describe_tensor(&output.access, tensor);
+    saving save = {&output, &tsr_file_format_npy, .descriptor = -1, .original = -1};
+    snprintf(save.shared.name, sizeof save.shared.name, "%s", path);
+    tsr_status status = tsr_tensor_check_stored(tensor);
+    if (status == TSR_OK && leads(&save)) {
+        save.descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (save.descriptor < 0) status = tsr_fail_errno("create it");
+    }
+    status = tsr_file_access_agree(&output.access, status);
+    if (status == TSR_OK) status = prepare_output(&save, &output);
+    if (status == TSR_OK) status = write_outputs(&save, true, &entry->checksum);
+    if (save.descriptor >= 0) close(save.descriptor);
+    entry->bytes = output.stored.offset + tsr_box_count(&output.access.box) * (int64_t)tsr_dtype_size(tensor->dtype);
+    return status;
 }

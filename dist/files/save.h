@@ -5,7 +5,7 @@
 #include "dist/files/manifest.h"
 #include "dist/tensor.h"
 
-/* As tsr_tensor_save() to an .npy file, which is flushed to the disk. `entry` gets the file's size, and this rank's
+/* Create an .npy file, with no draft, and flush it to the disk. `entry` gets the file's size, and this rank's
  * part of its checksum. Collective. */
 tsr_status tsr_save_entry(const tsr_tensor *tensor, const char *path, tsr_entry *entry);
 

@@ -8,11 +8,14 @@
 extern "C" {
 #endif
 
-/* A `path` is "FILE.npy", or "FILE.h5:/dataset" or "FILE.hdf5:/dataset" for HDF5, and is the same on all ranks.
- * Errors of every call here: TSR_ERR_FILE names the file and the cause, TSR_ERR_UNSUPPORTED is HDF5 in a build without
- * it, and TSR_ERR_STATE is a call while a plan is being recorded. A model reads headers only, and writes nothing. */
+/* A `path` is "FILE.npy", or "FILE:/name" for an array in an HDF5, netCDF or MATLAB 7.3 file, and is the same on all
+ * ranks. Packed, unsigned and missing values are decoded and encoded, unless the path is "FILE:/name:raw".
+ * Errors of every call here: TSR_ERR_FILE names the file and the cause, TSR_ERR_UNSUPPORTED is a format whose library
+ * this build lacks, and TSR_ERR_STATE is a call while a plan is being recorded. A model reads headers only, and writes
+ * nothing. A load gets one version of a file that is being replaced, or fails. */
 
-/** Give the dtype and shape of what `path` holds. `shape` has room for TSR_MAX_NDIM entries. Collective. */
+/** Give the dtype and shape of what `path` holds. `shape` has room for TSR_MAX_NDIM entries. It reads no elements, so
+ *  it gives an integer dtype even if some are missing and would load as float64. Collective. */
 tsr_status tsr_file_inspect(tsr_context *ctx, const char *path, tsr_dtype *dtype, int *ndim, int64_t *shape);
 
 /** Make a tensor in the default layout, stored in the file's order. Release `*out` with tsr_tensor_release().
@@ -20,17 +23,30 @@ tsr_status tsr_file_inspect(tsr_context *ctx, const char *path, tsr_dtype *dtype
 tsr_status tsr_tensor_load(tsr_context *ctx, const char *path, tsr_tensor **out);
 
 /** Fill a tensor or view from the box of `path` that has its shape and starts at `start`, one entry an axis. If `start`
- *  is NULL the box is the whole array. Errors: TSR_ERR_DTYPE if the dtypes differ, TSR_ERR_SHAPE if the box does not
- *  fit. Failure leaves the destination untouched. Collective. */
+ *  is NULL the box is the whole array. Integers that can be missing also load into float64. Errors: TSR_ERR_DTYPE if
+ * the dtypes differ otherwise, TSR_ERR_SHAPE if the box does not fit. Failure leaves the destination untouched.
+ *  Collective. */
 tsr_status tsr_tensor_load_into(tsr_tensor *destination, const char *path, const int64_t *start);
 
-/** Save a tensor, view or constant in row-major order. An HDF5 file keeps its other datasets.
- *  The file appears whole or not at all: after a failure, what was at `path` is still there. Collective. */
+/** Save a tensor, view or constant. Everything in the file but the array's values is kept, or the save is refused.
+ *  It waits for another job's save to the file. The file appears whole or not at all: after a failure, what was at
+ *  `path` is still there. Collective. */
 tsr_status tsr_tensor_save(const tsr_tensor *tensor, const char *path);
+
+/** Save `count` tensors, with one copy of each file, which gets all its arrays or none. Files are saved in the order of
+ *  their first paths, and those before a failure remain.
+ *  Errors: TSR_ERR_ARGUMENT, before anything is saved, if two paths name one array. Collective. */
+tsr_status tsr_file_save_all(tsr_context *ctx, int count, const char *const *paths, const tsr_tensor *const *tensors);
 
 /** Fail now if a later save to `path` could not begin, as when its folder is missing on some rank. It changes no file.
  *  Collective. */
 tsr_status tsr_file_check_writable(tsr_context *ctx, const char *path);
+/** The same for a later tsr_file_save_all(). Collective. */
+tsr_status tsr_file_check_all_writable(tsr_context *ctx, int count, const char *const *paths);
+
+/** 1 if the file of `path` is `file`, however the two are spelled and whether or not it exists yet, and otherwise 0.
+ *  It lets a program keep its own outputs apart from its tensors'. Local. */
+int tsr_file_is_same(const char *path, const char *file);
 
 #ifdef __cplusplus
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "outcome.h"
+#include "outputs.h"
 #include "source.h"
 #include "stats.h"
 
@@ -34,12 +35,10 @@ static bool keep_output(MPI_Comm comm, tsr_plan *plan, const binding *output)
     return all_ok(comm, status == TSR_OK, "-o %s: %s", output->name, tsr_error_message());
 }
 
-/* Outputs are checked first, as a load may take long, and kept last, as they may name an input. */
+/* Outputs are kept last, as they may name an input. */
 static bool apply_bindings(MPI_Comm comm, tsr_context *ctx, const options *all, tsr_plan *plan)
 {
     const binding *end = all->bindings + all->binding_count;
-    for (const binding *each = all->bindings; each < end; each++)
-        if (each->kind == BINDING_OUTPUT && !call_ok(comm, tsr_file_check_writable(ctx, each->text))) return false;
     for (const binding *each = all->bindings; each < end; each++) {
         if (each->kind == BINDING_INPUT && !bind_input(comm, ctx, plan, each)) return false;
         if (each->kind == BINDING_NUMBER && !call_ok(comm, tsr_plan_set(plan, each->name, each->number))) return false;
@@ -71,30 +70,10 @@ static tsr_status run_plain(tsr_context *ctx, tsr_plan *plan, int repeat)
     return status == TSR_OK ? tsr_sync(ctx) : status;
 }
 
-/* Every output is fetched before any is written, so that a name with no tensor leaves no files behind. */
-static bool save_outputs(MPI_Comm comm, const options *all, tsr_plan **plan)
+int evaluate(MPI_Comm comm, tsr_context *ctx, const options *all)
 {
-    const int count = all->binding_count;
-    tsr_tensor **tensors = calloc((size_t)count + 1, sizeof *tensors);
-    bool ok = all_ok(comm, tensors != NULL, "out of memory");
-    if (!tensors) return false;
-    for (int i = 0; i < count && ok; i++) {
-        if (all->bindings[i].kind != BINDING_OUTPUT) continue;
-        const tsr_status status = tsr_plan_get(*plan, all->bindings[i].name, &tensors[i]);
-        ok = all_ok(comm, status == TSR_OK, "-o %s: %s", all->bindings[i].name, tsr_error_message());
-    }
-    tsr_plan_release(*plan); /* which makes room under a memory limit */
-    *plan = NULL;
-    for (int i = 0; i < count; i++) {
-        if (ok && tensors[i]) ok = call_ok(comm, tsr_tensor_save(tensors[i], all->bindings[i].text));
-        tsr_tensor_release(tensors[i]);
-    }
-    free(tensors);
-    return ok;
-}
-
-bool evaluate(MPI_Comm comm, tsr_context *ctx, const options *all)
-{
+    const int refusal = outputs_check(comm, ctx, all);
+    if (refusal != EXIT_SUCCESS) return refusal;
     const bool runs = all->action == ACTION_EVAL;
     tsr_plan *plan = NULL;
     stats figures = {0};
@@ -102,10 +81,10 @@ bool evaluate(MPI_Comm comm, tsr_context *ctx, const options *all)
     ok = ok && parse_program(comm, ctx, all, &plan) && apply_bindings(comm, ctx, all, plan);
     ok = ok && call_ok(comm, all->stats_file ? run_measured(ctx, plan, all->repeat, &figures)
                                              : run_plain(ctx, plan, all->repeat));
-    ok = ok && (runs ? save_outputs(comm, all, &plan) : call_ok(comm, tsr_context_explain(ctx, stdout)));
-    fflush(stdout); /* the statistics may go there too */
+    ok = ok && (runs || call_ok(comm, tsr_context_explain(ctx, stdout))) && printed_ok(comm);
+    ok = ok && (!runs || outputs_save(comm, ctx, all, &plan));
     ok = ok && (!all->stats_file || stats_write(comm, all->stats_file, ctx, &figures));
     tsr_plan_release(plan);
     free(figures.seconds);
-    return ok;
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

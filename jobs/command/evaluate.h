@@ -6,7 +6,8 @@
 
 #include "options.h"
 
-/* Says whether it succeeded, and prints the error if not. Collective over `comm`: the processes that share `ctx`. */
-bool evaluate(MPI_Comm comm, tsr_context *ctx, const options *all);
+/* Gives the exit status, and prints the error if there is one. Collective over `comm`: the processes that share `ctx`.
+ */
+int evaluate(MPI_Comm comm, tsr_context *ctx, const options *all);
 
 #endif

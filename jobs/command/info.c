@@ -148,9 +148,5 @@ int info_command(tsr_context *ctx, bool json)
     }
     tsr_survey_release(survey);
     if (status != TSR_OK && prints) fprintf(stderr, "tessera: %s\n", tsr_error_message());
-    if (status == TSR_OK && (fflush(stdout) != 0 || ferror(stdout))) {
-        perror("tessera: cannot write to standard output");
-        return EXIT_FAILURE;
-    }
     return status == TSR_OK ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -7,6 +7,7 @@
 #include "launch.h"
 #include "options.h"
 #include "outcome.h"
+#include "outputs.h"
 
 static unsigned mix(unsigned sum, const char *text)
 {
@@ -38,9 +39,8 @@ static int explain(const options *all)
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     tsr_context *ctx = NULL;
     if (rank == 0 &&
-        call_ok(MPI_COMM_SELF, tsr_context_create_model(all->ranks ? all->ranks : ranks, &all->context, &ctx)) &&
-        evaluate(MPI_COMM_SELF, ctx, all))
-        status = EXIT_SUCCESS;
+        call_ok(MPI_COMM_SELF, tsr_context_create_model(all->ranks ? all->ranks : ranks, &all->context, &ctx)))
+        status = evaluate(MPI_COMM_SELF, ctx, all);
     tsr_context_release(ctx);
     MPI_Bcast(&status, 1, MPI_INT, 0, MPI_COMM_WORLD);
     return status;
@@ -50,11 +50,7 @@ static int run_on_ranks(const options *all)
 {
     tsr_context *ctx = NULL;
     if (!call_ok(MPI_COMM_WORLD, tsr_context_create(MPI_COMM_WORLD, &all->context, &ctx))) return EXIT_FAILURE;
-    int status;
-    if (all->action == ACTION_INFO)
-        status = info_command(ctx, all->json);
-    else
-        status = evaluate(MPI_COMM_WORLD, ctx, all) ? EXIT_SUCCESS : EXIT_FAILURE;
+    const int status = all->action == ACTION_INFO ? info_command(ctx, all->json) : evaluate(MPI_COMM_WORLD, ctx, all);
     tsr_context_release(ctx);
     return status;
 }
@@ -62,13 +58,10 @@ static int run_on_ranks(const options *all)
 static int run(const options *all)
 {
     if (!all_ok(MPI_COMM_WORLD, !all->problem[0], "%s\nSee 'tessera --help' for the usage.", all->problem) ||
-        !ranks_have_same_work(all))
+        !ranks_have_same_work(all) || !outputs_are_apart(MPI_COMM_WORLD, all))
         return EXIT_USAGE;
     const int status = all->action == ACTION_EXPLAIN ? explain(all) : run_on_ranks(all);
-    const bool printed = fflush(stdout) == 0 && !ferror(stdout);
-    if (!all_ok(MPI_COMM_WORLD, printed || status != EXIT_SUCCESS, "cannot write to standard output"))
-        return EXIT_FAILURE;
-    return status;
+    return status != EXIT_SUCCESS || printed_ok(MPI_COMM_WORLD) ? status : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)

@@ -20,7 +20,7 @@ const char usage[] =
     "\n"
     "options:\n"
     "  -e 'PROGRAM'          the program's text, in place of a file\n"
-    "  -i NAME=PATH          load an input from FILE.npy or FILE.h5:/dataset\n"
+    "  -i NAME=PATH          load an input from FILE.npy, or FILE:/name in HDF5, netCDF or MATLAB 7.3\n"
     "  -o NAME=PATH          save a variable when the program ends\n"
     "  --set NAME=NUMBER     give the program a parameter, as a Python number\n"
     "  --device KIND         auto (the default), native, cuda or opencl; KIND:INDEX names one device\n"
@@ -65,12 +65,9 @@ __attribute__((format(printf, 2, 3))) static void refuse(options *all, const cha
 
 static void check_for_clash(options *all, const binding *added)
 {
-    const bool saves = added->kind == BINDING_OUTPUT;
-    for (const binding *earlier = all->bindings; earlier < added; earlier++) {
-        if (saves != (earlier->kind == BINDING_OUTPUT)) continue;
-        if (saves && strcmp(earlier->text, added->text) == 0) refuse(all, "two outputs go to '%s'", added->text);
-        if (!saves && strcmp(earlier->name, added->name) == 0) refuse(all, "'%s' is given a value twice", added->name);
-    }
+    for (const binding *earlier = all->bindings; earlier < added && added->kind != BINDING_OUTPUT; earlier++)
+        if (earlier->kind != BINDING_OUTPUT && strcmp(earlier->name, added->name) == 0)
+            refuse(all, "'%s' is given a value twice", added->name);
 }
 
 static void add_binding(options *all, int kind, const char *form, const char *argument)

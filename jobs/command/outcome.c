@@ -26,3 +26,8 @@ bool call_ok(MPI_Comm comm, tsr_status status)
 {
     return all_ok(comm, status == TSR_OK, "%s", tsr_error_message());
 }
+
+bool printed_ok(MPI_Comm comm)
+{
+    return all_ok(comm, fflush(stdout) == 0 && !ferror(stdout), "cannot write to standard output");
+}

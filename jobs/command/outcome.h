@@ -12,4 +12,7 @@ __attribute__((format(printf, 3, 4))) bool all_ok(MPI_Comm comm, bool ok, const 
 /* The same for the status of a library call. */
 bool call_ok(MPI_Comm comm, tsr_status status);
 
+/* The same for all that has been printed on standard output so far. */
+bool printed_ok(MPI_Comm comm);
+
 #endif

@@ -32,7 +32,8 @@ static int check_writable(const char *file)
 
 static int write_json(const char *file, const tsr_context *ctx, const stats *figures)
 {
-    FILE *stream = fopen(file, "w");
+    /* Opening the file that takes standard output a second time would erase what was printed. */
+    FILE *stream = tsr_file_is_same("/dev/stdout", file) ? stdout : fopen(file, "w");
     if (!stream) return errno;
     fprintf(stream, "{\n  \"ranks\": %d,\n  \"device\": \"%s\"", tsr_context_ranks(ctx),
             tsr_device_describe(tsr_context_device(ctx))->kind);
@@ -43,7 +44,7 @@ static int write_json(const char *file, const tsr_context *ctx, const stats *fig
         fprintf(stream, ",\n  \"%s\": %" PRIu64, counters[i].key, figures->counters[i]);
     fputs("\n}\n", stream);
     const bool failed = ferror(stream);
-    return fclose(stream) != 0 || failed ? errno : 0;
+    return (stream == stdout ? fflush(stream) : fclose(stream)) != 0 || failed ? errno : 0;
 }
 
 static bool report(MPI_Comm comm, const char *file, int error)

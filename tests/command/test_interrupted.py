@@ -118,6 +118,21 @@ class Interrupted(CommandTest):
         self.assertEqual((self.folder / "kept/f.h5").read_bytes(), (self.folder / "before.h5").read_bytes())
         self.assertEqual({path.name for path in (self.folder / "kept").iterdir()}, {"f.h5", "room", "rest"})
 
+    @unittest.skipUnless(HAS_HDF5 and os.environ["TESSERA_TEST_NETCDF"], "it needs a build with netCDF, and h5py")
+    def test_a_full_disk_while_a_library_writes(self):
+        import h5py
+
+        with h5py.File(self.folder / "f.h5", "w") as file:
+            file.create_dataset("x", data=np.zeros(99999), compression="gzip")
+        save = shlex.join([str(BIN / "tessera"), "eval", "-e", "x = random(99999, 1)", "-o"])
+        commands = ["cp ../f.h5 .", "head -c 400k /dev/zero >room", "! cat /dev/zero >rest"]
+        for free, file in ((400, "f.h5"), (100, "f.h5"), (400, "new.nc"), (20, "new.nc")):
+            commands += [f"head -c {400 - free}k /dev/zero >room", f"{save} x={file}:/x || echo $?"]
+        result = self.on_small_disk("1m", *commands)
+        self.assertEqual((result.stdout.split(), result.stderr.count("write it: No space left")), (["1"] * 4, 4))
+        self.assertEqual((self.folder / "kept/f.h5").read_bytes(), (self.folder / "f.h5").read_bytes())
+        self.assertEqual({path.name for path in (self.folder / "kept").iterdir()}, {"f.h5", "room", "rest"})
+
 
 if __name__ == "__main__":
     unittest.main()

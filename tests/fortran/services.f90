@@ -168,6 +168,10 @@ contains
         integer :: dtype
         t = tensor_of(x)
         call ok(tsr_file_check_writable(ctx, path))
+        call ok(tsr_file_check_all_writable(ctx, [path]))
+        call ok(tsr_file_save_all(ctx, [path], [t]))
+        call expect("the same file", tsr_file_is_same(path, path // "  "))
+        call expect("another file", .not. tsr_file_is_same(path, "other.npy"))
         call ok(tsr_tensor_save(t, path // "  "))
         call ok(tsr_file_inspect(ctx, path, dtype, extents))
         call expect("the file's shape", dtype == TSR_FLOAT64 .and. all(extents == shape(x)))

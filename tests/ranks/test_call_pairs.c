@@ -29,7 +29,7 @@ typedef struct scene {
 static const int64_t shape[] = {SIDE, SIDE}, origin[] = {0, 0}, layers[] = {1, 1};
 static const int descriptor[] = {1, 0, SIDE, SIDE, 2, 2, 0, 0, SIDE};
 
-enum { TENSOR_CALLS = 21, FILE_CALLS = 12, OTHER_CALLS = 15, CALLS = TENSOR_CALLS + FILE_CALLS + OTHER_CALLS };
+enum { TENSOR_CALLS = 21, FILE_CALLS = 14, OTHER_CALLS = 15, CALLS = TENSOR_CALLS + FILE_CALLS + OTHER_CALLS };
 enum { COPY = 8, FILL = 9 }; /* the two that a plan can record */
 
 static tsr_status tensor_call(scene *on, int which)
@@ -80,6 +80,8 @@ static tsr_status file_call(scene *on, int which)
     case 8: return tsr_checkpoint_exists(on->ctx, "run", &(int){0});
     case 9: return tsr_checkpoint_open(on->ctx, "run", &on->made.checkpoint);
     case 10: return tsr_checkpoint_load(on->checkpoint, "a", &on->made.tensor);
+    case 11: return tsr_file_save_all(on->ctx, 1, (const char *[]){"a.npy"}, (const tsr_tensor *[]){on->a});
+    case 12: return tsr_file_check_all_writable(on->ctx, 2, (const char *[]){"a.npy", "b.npy"});
     default: return tsr_checkpoint_load_into(on->checkpoint, "a", on->a);
     }
 }

@@ -1,0 +1,137 @@
+/* Reading an encoding from an array's attributes. */
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "dist/files/encoding.h"
+#include "src/error.h"
+
+typedef struct reading {
+    tsr_attribute_reader *read;
+    const void *array;
+    tsr_dtype declared, stored; /* these differ if `_Unsigned` is set */
+    tsr_encoding *encoding;
+} reading;
+
+/* A text that spells one number counts as that number. */
+static tsr_status read_numbers(const reading *from, const char *name, tsr_attribute *out)
+{
+    *out = (tsr_attribute){0};
+    TSR_TRY(from->read(from->array, name, out));
+    if (out->count > TSR_MOST_ATTRIBUTE_VALUES)
+        return tsr_fail(TSR_ERR_FILE, "its attribute %s has over %d values; add :raw to the path for the stored values",
+                        name, TSR_MOST_ATTRIBUTE_VALUES);
+    char *end;
+    const double number = strtod(out->text, &end);
+    if (end != out->text && *end == '\0')
+        *out = (tsr_attribute){.count = 1, .dtype = TSR_FLOAT64, .values = {tsr_number_real(number)}};
+    return TSR_OK;
+}
+
+/* False if no stored element can be this number. An unsigned array's attributes may be signed or unsigned. */
+static bool as_stored(const reading *from, tsr_number number, tsr_element *out)
+{
+    return tsr_number_fit(number, from->declared, out) == TSR_OK || tsr_number_fit(number, from->stored, out) == TSR_OK;
+}
+
+static tsr_status read_markers(const reading *from, const char *name)
+{
+    tsr_encoding *encoding = from->encoding;
+    tsr_attribute given;
+    TSR_TRY(read_numbers(from, name, &given));
+    for (int i = 0; i < given.count && encoding->marker_count <= TSR_MOST_ATTRIBUTE_VALUES; i++)
+        encoding->marker_count += as_stored(from, given.values[i], &encoding->markers[encoding->marker_count]);
+    return TSR_OK;
+}
+
+static tsr_status read_bound(const reading *from, const char *name, bool *has_bound, tsr_element *bound)
+{
+    tsr_attribute given;
+    TSR_TRY(read_numbers(from, name, &given));
+    *has_bound = given.count == 1 && as_stored(from, given.values[0], bound);
+    return TSR_OK;
+}
+
+static tsr_status read_range(const reading *from)
+{
+    tsr_encoding *encoding = from->encoding;
+    tsr_attribute range;
+    TSR_TRY(read_numbers(from, "valid_range", &range));
+    if (range.count == 2 && as_stored(from, range.values[0], &encoding->least) &&
+        as_stored(from, range.values[1], &encoding->most)) {
+        encoding->has_least = encoding->has_most = true;
+        return TSR_OK;
+    }
+    TSR_TRY(read_bound(from, "valid_min", &encoding->has_least, &encoding->least));
+    return read_bound(from, "valid_max", &encoding->has_most, &encoding->most);
+}
+
+/* Read a scale or an offset into `*value`, and make `*dtype` the float that NumPy's arithmetic with it gives. */
+static tsr_status read_packing(const reading *from, const char *name, double *value, tsr_dtype *dtype)
+{
+    tsr_attribute given;
+    TSR_TRY(read_numbers(from, name, &given));
+    if (given.count == 0 && !given.text[0]) return TSR_OK;
+    if (given.count != 1)
+        return tsr_fail(TSR_ERR_FILE, "its attribute %s is not one number; add :raw to the path for the stored values",
+                        name);
+    const tsr_element number = tsr_number_cast(given.values[0], TSR_FLOAT64);
+    memcpy(value, number.bytes, sizeof *value);
+    const bool fits_float32 = *dtype == TSR_FLOAT32 || tsr_dtype_size(*dtype) <= 2;
+    *dtype = given.dtype == TSR_FLOAT32 && fits_float32 ? TSR_FLOAT32 : TSR_FLOAT64;
+    return TSR_OK;
+}
+
+/* These are the NC_FILL_ constants of netcdf.h. */
+static tsr_number default_fill(tsr_dtype dtype)
+{
+    const int bits = 8 * (int)tsr_dtype_size(dtype);
+    if (tsr_dtype_kind(dtype) == TSR_KIND_FLOAT) return tsr_number_real(9.9692099683868690e+36);
+    if (tsr_dtype_kind(dtype) == TSR_KIND_UNSIGNED) return tsr_number_uint((UINT64_MAX >> (64 - bits)) - (bits == 64));
+    return tsr_number_int(-(INT64_MAX >> (64 - bits)) + (bits == 64));
+}
+
+static tsr_dtype unsigned_twin(tsr_dtype dtype)
+{
+    switch (dtype) {
+    case TSR_INT8: return TSR_UINT8;
+    case TSR_INT16: return TSR_UINT16;
+    case TSR_INT32: return TSR_UINT32;
+    case TSR_INT64: return TSR_UINT64;
+    default: return dtype;
+    }
+}
+
+tsr_status tsr_encoding_read(tsr_attribute_reader *read, const void *array, bool has_default_fill, tsr_dtype *stored,
+                             tsr_encoding *out)
+{
+    *out = (tsr_encoding){.scale = 1, .product = *stored};
+    if (!(tsr_dtype_kind(*stored) & TSR_KINDS_REAL)) return TSR_OK;
+    tsr_attribute sign = {0};
+    TSR_TRY(read(array, "_Unsigned", &sign));
+    const reading from = {read, array, *stored, strcasecmp(sign.text, "true") ? *stored : unsigned_twin(*stored), out};
+    *stored = from.stored;
+
+    TSR_TRY(read_packing(&from, "scale_factor", &out->scale, &out->product));
+    out->unpacked = out->product;
+    TSR_TRY(read_packing(&from, "add_offset", &out->offset, &out->unpacked));
+    if (tsr_dtype_kind(out->product) != TSR_KIND_FLOAT) out->product = out->unpacked;
+    out->is_packed = out->scale != 1 || out->offset != 0;
+
+    TSR_TRY(read_markers(&from, "_FillValue"));
+    const bool has_own_fill = out->marker_count > 0;
+    TSR_TRY(read_markers(&from, "missing_value"));
+    TSR_TRY(read_range(&from));
+    out->is_declared = from.stored != from.declared || !tsr_encoding_is_plain(out);
+    if (*stored == TSR_INT8 && !out->is_declared) { /* netCDF has no bools, and xarray marks them in this way */
+        tsr_attribute dtype = {0};
+        TSR_TRY(read(array, "dtype", &dtype));
+        if (strcmp(dtype.text, "bool") == 0) *stored = TSR_BOOL;
+    }
+    if (has_default_fill && !has_own_fill && *stored == from.declared && tsr_dtype_size(*stored) > 1 &&
+        *stored != TSR_FLOAT16) {
+        out->keeps_nan = out->marker_count == 0 && tsr_dtype_kind(*stored) == TSR_KIND_FLOAT;
+        out->markers[out->marker_count++] = tsr_number_cast(default_fill(*stored), *stored);
+    }
+    return TSR_OK;
+}

@@ -1,0 +1,133 @@
+#include "dist/files/elements.h"
+
+#include <stdlib.h>
+
+/* Each run is locked for its write, which on NFS costs two round trips. So short runs are first exchanged for long
+ * ones, unless they are few. */
+enum { LONG_RUN_BYTES = 1 << 20, FEW_RUNS = 16 };
+
+/* Where a tensor's elements go: through the library of `format` if there is one, or else to `writer`. */
+typedef struct destination {
+    tsr_dtype dtype; /* the tensor's */
+    const tsr_header *header;
+    const tsr_raw_writer *writer;
+    const tsr_file_format *format;
+    tsr_sink *sink;
+} destination;
+
+static bool needs_encoding(const destination *to)
+{
+    const tsr_header *header = to->header;
+    return header->dtype != to->dtype || header->swapped || !tsr_encoding_is_plain(&header->encoding);
+}
+
+static tsr_status write_stored(const destination *to, const tsr_box *piece, const void *elements)
+{
+    if (!to->format) return tsr_raw_write_box(to->writer, to->header, piece, elements);
+    tsr_file_format_enter(to->format);
+    return tsr_file_format_leave(to->format, to->format->write(to->sink, piece, elements));
+}
+
+static tsr_status allocate(int64_t count, tsr_dtype dtype, void **buffer)
+{
+    const size_t bytes = (size_t)count * tsr_dtype_size(dtype);
+    *buffer = malloc(bytes);
+    return *buffer ? TSR_OK : tsr_fail(TSR_ERR_MEMORY, "out of memory for a buffer of %zu bytes", bytes);
+}
+
+static tsr_status write_piece(const destination *to, const tsr_box *piece, const void *values)
+{
+    if (!needs_encoding(to)) return write_stored(to, piece, values);
+    const tsr_header *header = to->header;
+    const int64_t count = tsr_box_count(piece);
+    void *elements;
+    TSR_TRY(allocate(count, header->dtype, &elements));
+    tsr_status status = tsr_encode(&header->encoding, to->dtype, header->dtype, count, values, elements);
+    if (status == TSR_OK && header->swapped) tsr_swap_bytes(header->dtype, count, elements);
+    if (status == TSR_OK) status = write_stored(to, piece, elements);
+    free(elements);
+    return status;
+}
+
+/* Write a block in slabs: one that is encoded on the way, or that the host has no copy of. */
+static tsr_status write_in_slabs(const destination *to, const tsr_tensor *tensor, const tsr_box *box, bool is_on_host)
+{
+    tsr_device *device = tensor->ctx->device;
+    const void *block;
+    TSR_TRY(tsr_shared_read(tensor->store->local, is_on_host ? TSR_HOST : device, &block));
+    const int64_t most = tsr_min64(tsr_slab_share(tensor), tsr_box_count(box));
+    void *buffer = NULL;
+    if (!is_on_host) TSR_TRY(allocate(most, tensor->dtype, &buffer));
+    const tsr_slabs slabs = tsr_slabs_cut(box, most);
+    tsr_memory from = {(void *)block, 0};
+    tsr_status status = TSR_OK;
+    for (int64_t index = 0; index < slabs.count && status == TSR_OK; index++) {
+        const tsr_box slab = tsr_slabs_get(&slabs, index);
+        const size_t bytes = (size_t)tsr_box_count(&slab) * tsr_dtype_size(tensor->dtype);
+        if (!is_on_host) status = tsr_device_get(device, buffer, from, bytes);
+        if (status == TSR_OK) status = write_piece(to, &slab, is_on_host ? (const char *)block + from.offset : buffer);
+        from.offset += bytes;
+    }
+    free(buffer);
+    return status;
+}
+
+/* Write this rank's block of a stored, row-major tensor. One replica does it. */
+static tsr_status write_block(const destination *to, const tsr_tensor *tensor)
+{
+    const tsr_store *store = tensor->store;
+    const int rank = tensor->ctx->rank;
+    tsr_box box;
+    if (!tsr_layout_box(store->layout, rank, &box) || store->layout->replica[rank].index > 0) return TSR_OK;
+    const bool is_on_host = tsr_shared_is_current(store->local, TSR_HOST);
+    if (!is_on_host || needs_encoding(to)) return write_in_slabs(to, tensor, &box, is_on_host);
+    const void *block;
+    TSR_TRY(tsr_shared_read(store->local, TSR_HOST, &block));
+    return write_stored(to, &box, block);
+}
+
+static bool suits_the_file(const tsr_tensor *tensor)
+{
+    const tsr_layout *layout = tsr_tensor_layout(tensor);
+    if (!tsr_tensor_local(tensor) || layout->order != TSR_ROW_MAJOR) return false;
+    const int64_t long_run = LONG_RUN_BYTES / (int64_t)tsr_dtype_size(tensor->dtype);
+    for (int rank = 0; rank < layout->ranks; rank++) {
+        tsr_box box;
+        if (!tsr_layout_box(layout, rank, &box)) continue;
+        const int64_t length = tsr_raw_run_length(&layout->shape, &box);
+        if (length < long_run && tsr_box_count(&box) / length > FEW_RUNS) return false;
+    }
+    return true;
+}
+
+/* The tensor with the axes of the stored array. */
+static tsr_tensor as_stored(const tsr_tensor *tensor, const tsr_header *header)
+{
+    tsr_tensor stored = *tensor;
+    const tsr_shape shape = tsr_header_stored_shape(header);
+    const int ndim = tensor->view.shape.ndim;
+    int to[TSR_MAX_NDIM];
+    for (int axis = 0; axis < ndim; axis++)
+        to[axis] = header->order == TSR_COLUMN_MAJOR ? ndim - 1 - axis : shape.ndim - ndim + axis;
+    tsr_view_rearrange(&stored.view, &shape, to);
+    return stored;
+}
+
+static tsr_status visit_piece(void *to, const tsr_box *piece, const void *values)
+{
+    return values ? write_piece(to, piece, values) : TSR_OK;
+}
+
+tsr_status tsr_elements_write(const tsr_tensor *tensor, const tsr_header *header, const tsr_raw_writer *writer)
+{
+    destination to = {tensor->dtype, header, .writer = writer};
+    const tsr_tensor stored = as_stored(tensor, header);
+    return suits_the_file(&stored) ? write_block(&to, &stored) : tsr_slabs_visit(&stored, visit_piece, &to);
+}
+
+tsr_status tsr_elements_stream(const tsr_tensor *tensor, const tsr_file_format *format, tsr_sink *sink)
+{
+    destination to = {tensor->dtype, &sink->header, .format = format, .sink = sink};
+    const tsr_tensor stored = as_stored(tensor, &sink->header);
+    return tsr_slabs_visit_on_first(&stored, sink->chunk, visit_piece, &to);
+}

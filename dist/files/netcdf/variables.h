@@ -1,0 +1,29 @@
+/* What netCDF-4 files need of the netCDF library. Their elements move through HDF5. All of this folder is local, and is
+ * called between tsr_hdf5_enter() and tsr_hdf5_leave(). */
+#ifndef TSR_DIST_FILES_NETCDF_VARIABLES_H
+#define TSR_DIST_FILES_NETCDF_VARIABLES_H
+
+#include "dist/files/format.h"
+#include "src/error.h"
+
+#ifdef TSR_HAVE_NETCDF
+
+#define tsr_netcdf_check_built() TSR_OK
+/* Turn the shape of a variable's dataset into its own. Its file is open as `descriptor`. */
+tsr_status tsr_netcdf_shape(int descriptor, const char *name, tsr_shape *shape);
+/* Make an empty file into a netCDF-4 file with no variables. */
+tsr_status tsr_netcdf_create_file(int descriptor);
+/* Add a variable for the sink's tensor to its draft, with any groups above it. */
+tsr_status tsr_netcdf_add_variable(const tsr_sink *sink, const char *name);
+
+#else
+
+#define tsr_netcdf_check_built()                                                                                       \
+    tsr_fail(TSR_ERR_UNSUPPORTED, "this build has no netCDF; install it and configure again, or use HDF5 or .npy")
+#define tsr_netcdf_shape(descriptor, name, shape)                                                                      \
+    ((void)(descriptor), (void)(name), (void)(shape), tsr_netcdf_check_built())
+#define tsr_netcdf_create_file(descriptor) tsr_netcdf_check_built()
+#define tsr_netcdf_add_variable(sink, name) tsr_netcdf_check_built()
+
+#endif
+#endif

@@ -1,0 +1,36 @@
+/* What a path such as "FILE.npy" or "FILE:/name" names. All of this is local. */
+#ifndef TSR_DIST_FILES_PATH_H
+#define TSR_DIST_FILES_PATH_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+#include <tessera/status.h>
+
+#include "src/hash.h"
+
+typedef struct tsr_array_path {
+    char file[PATH_MAX];
+    char name[PATH_MAX]; /* of a dataset or variable; empty if the file holds one array */
+    bool is_raw;         /* the path ended with ":raw" */
+} tsr_array_path;
+
+tsr_status tsr_array_path_parse(const char *path, tsr_array_path *out);
+/* Upper and lower case count as the same. */
+bool tsr_path_has_suffix(const char *path, const char *suffix);
+/* The length of the path up to and including its last slash. */
+int tsr_path_folder_length(const char *path);
+
+/* The entry of a folder that a save to a file replaces or creates. */
+typedef struct tsr_target {
+    char file[PATH_MAX]; /* with symbolic links followed */
+    tsr_hash key;        /* the same for all spellings on one node */
+} tsr_target;
+
+tsr_status tsr_target_find(const char *file, tsr_target *out);
+
+bool tsr_stat_same_file(const struct stat *a, const struct stat *b);
+/* Whether the two also have the same size and time of last write. */
+bool tsr_stat_same_version(const struct stat *a, const struct stat *b);
+
+#endif
