@@ -48,7 +48,7 @@ if(CMAKE_CXX_COMPILER_LOADED)
   list(APPEND mpi_languages CXX) # in C++, mpi.h may need a further library
 endif()
 
-include(src/package/TesseraMpi.cmake)
+include(dist/package/TesseraMpi.cmake)
 find_package(PkgConfig REQUIRED)
 find_package(MPI REQUIRED COMPONENTS ${mpi_languages})
 tessera_mpi_family(mpi_family "${MPI_C_HEADER_DIR}")
@@ -84,7 +84,7 @@ target_link_libraries(tessera PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
 foreach(language IN LISTS mpi_languages)
   target_link_libraries(tessera PUBLIC $<BUILD_INTERFACE:MPI::MPI_${language}>) # TesseraConfig.cmake adds its own
 endforeach()
-target_link_options(tessera PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/exports.map
+target_link_options(tessera PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/dist/package/exports.map
                     LINKER:-Bsymbolic-functions)
 
 # Add a layer to the library. It sees only the libraries that it names, so the core cannot reach MPI.
@@ -95,12 +95,11 @@ function(tessera_add_layer name)
   target_link_libraries(tessera PRIVATE tessera_${name})
 endfunction()
 
-foreach(folder src kernels backends/native backends/common backends/cuda backends/opencl dist
-               include/tessera/fortran jobs)
+foreach(folder src kernels backends/native backends/common backends/cuda backends/opencl dist dist/fortran jobs)
   add_subdirectory(${folder})
 endforeach()
 if(TESSERA_INSTALL)
-  add_subdirectory(src/package)
+  add_subdirectory(dist/package)
 endif()
 if(standalone AND BUILD_TESTING)
   enable_testing()

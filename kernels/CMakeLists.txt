@@ -1,5 +1,5 @@
 # Generated programs start with the very text that the library's own loops are compiled from.
-set(embedded table.h scalar/base.h scalar/integer.h scalar/float.h scalar/half.h scalar/complex.h scalar/end.h)
+set(embedded ../src/base/table.h scalar/base.h scalar/integer.h scalar/float.h scalar/half.h scalar/complex.h scalar/end.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${embedded} scalar/rows.h)
 file(READ scalar/rows.h rows)
 set(arrays "")
@@ -13,7 +13,7 @@ foreach(file IN LISTS embedded)
 endforeach()
 file(CONFIGURE OUTPUT scalar_text.h CONTENT "${arrays}")
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS scalar/*.c cpu/*.c jit/*.c exact/*.c)
 tessera_add_layer(kernels SOURCES ${sources})
 target_include_directories(tessera_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
@@ -21,7 +21,7 @@ target_include_directories(tessera_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY
 # sides of a choice, and use instructions for sqrt and floor.
 function(tessera_add_loops isa)
   string(TOUPPER ${isa} upper)
-  tessera_add_layer(loops_${isa} SOURCES vector/loops.c)
+  tessera_add_layer(loops_${isa} SOURCES cpu/vector/loops.c)
   target_compile_definitions(tessera_loops_${isa} PRIVATE TSR_LOOPS_${upper} ${maths_definitions})
   target_compile_options(tessera_loops_${isa} PRIVATE -fno-math-errno -fno-trapping-math -fopenmp-simd ${ARGN})
 endfunction()

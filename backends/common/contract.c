@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "backends/common/queue.h"
-#include "kernels/device/contraction.h"
+#include "kernels/gpu/contraction.h"
 
 typedef struct ready_pass {
     tsr_function *function;

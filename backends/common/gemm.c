@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "kernels/device/contraction.h"
+#include "kernels/gpu/contraction.h"
 
 /* Multiply-adds that hide the cost of starting one call among several. */
 static const double WORTH_A_CALL = 1 << 27;

@@ -2,7 +2,7 @@
 #ifndef TSR_BACKENDS_COMMON_GEMM_H
 #define TSR_BACKENDS_COMMON_GEMM_H
 
-#include "src/contraction.h"
+#include "src/device/contraction.h"
 
 typedef struct tsr_gemm {
     tsr_dtype dtype;

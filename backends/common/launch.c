@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 #include "backends/common/queue.h"
-#include "kernels/source.h"
-#include "src/arena.h"
+#include "kernels/scalar/source.h"
+#include "src/base/arena.h"
 
 /* What a pointer may name besides the buffers of a run. */
 enum { NO_BUFFER = -1, SCRATCH = -2, TABLE = -3 };

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "backends/common/packing.h"
-#include "src/cell.h"
+#include "src/device/cell.h"
 
 /* The launches of a piece: a and b go to scratch, and c comes from there, with or without its old value. */
 enum { UPDATE_C = TSR_ROLES, LAUNCHES };

@@ -3,7 +3,7 @@
 #ifndef TSR_BACKENDS_COMMON_PACKED_H
 #define TSR_BACKENDS_COMMON_PACKED_H
 
-#include "src/backend.h"
+#include "src/device/backend.h"
 
 typedef struct tsr_packed tsr_packed;
 

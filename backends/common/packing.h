@@ -2,7 +2,7 @@
 #ifndef TSR_BACKENDS_COMMON_PACKING_H
 #define TSR_BACKENDS_COMMON_PACKING_H
 
-#include "src/contraction.h"
+#include "src/device/contraction.h"
 
 enum { TSR_PACKING_BUFFER = TSR_ROLES };
 

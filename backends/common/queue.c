@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "kernels/cache.h"
+#include "kernels/jit/cache.h"
 
 enum {
     MAX_IDLE = 1024,            /* kernels that stay with no user */

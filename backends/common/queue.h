@@ -3,9 +3,9 @@
 #ifndef TSR_BACKENDS_COMMON_QUEUE_H
 #define TSR_BACKENDS_COMMON_QUEUE_H
 
-#include "kernels/device/generate.h"
-#include "src/backend.h"
-#include "src/hash.h"
+#include "kernels/gpu/generate.h"
+#include "src/base/hash.h"
+#include "src/device/backend.h"
 
 typedef struct tsr_queue tsr_queue;
 /* A kernel that has been asked for. It is shared by all who ask for the same text. */

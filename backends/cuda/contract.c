@@ -10,7 +10,7 @@
 #include "backends/common/contract.h"
 #include "backends/common/gemm.h"
 #include "backends/common/packed.h"
-#include "kernels/device/contraction.h"
+#include "kernels/gpu/contraction.h"
 
 #define BLAS_CALLS(X)                                                                                                  \
     X(cublasCreate_v2) X(cublasDestroy_v2) X(cublasSetStream_v2) X(cublasGemmEx) X(cublasGemmStridedBatchedEx)

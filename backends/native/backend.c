@@ -8,7 +8,7 @@
 #include "backends/native/contract.h"
 #include "backends/native/launch.h"
 #include "backends/native/module.h"
-#include "src/error.h"
+#include "src/base/error.h"
 
 static void read_cpu_name(char name[static 128])
 {

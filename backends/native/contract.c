@@ -6,8 +6,8 @@
 #include "backends/native/contract_blas.h"
 #include "backends/native/contract_tiling.h"
 #include "backends/native/state.h"
-#include "kernels/block.h"
-#include "src/error.h"
+#include "kernels/cpu/block.h"
+#include "src/base/error.h"
 
 /* A transposing copy works in strips this long, so that the lines that it reads stay in the first cache. */
 enum { STRIP = 32 };

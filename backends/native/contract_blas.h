@@ -2,7 +2,7 @@
 #ifndef TSR_NATIVE_CONTRACT_BLAS_H
 #define TSR_NATIVE_CONTRACT_BLAS_H
 
-#include "src/contraction.h"
+#include "src/device/contraction.h"
 
 /* Strides count elements. */
 typedef struct tsr_matrix {

@@ -6,7 +6,7 @@
 #ifndef TSR_NATIVE_CONTRACT_TILING_H
 #define TSR_NATIVE_CONTRACT_TILING_H
 
-#include "src/contraction.h"
+#include "src/device/contraction.h"
 
 typedef struct tsr_tiled_index {
     int64_t extent, tile;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "kernels/block.h"
+#include "kernels/cpu/block.h"
 
 static int64_t output_width(const tsr_walk *walk)
 {

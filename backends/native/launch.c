@@ -5,7 +5,7 @@
 
 #include "backends/native/fold.h"
 #include "backends/native/module.h"
-#include "src/error.h"
+#include "src/base/error.h"
 
 /* Cost is counted in cheap operations on one element. */
 enum { COST_OF_MATHS = 16, COST_FOR_A_THREAD = 1 << 16, PARTS_FOR_A_THREAD = 16 };

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "backends/native/state.h"
-#include "src/error.h"
+#include "src/base/error.h"
 
 enum { HUGE_PAGE = 2 << 20, LARGE = 2 * HUGE_PAGE };
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/compiler.h"
-#include "src/hash.h"
+#include "kernels/jit/compiler.h"
+#include "src/base/hash.h"
 
 /* A compiler takes as long as some hundred million operations do, so only a large cell waits for it. Loading what is in
  * the cache is worth it much sooner. A launch that is large enough to compile gets code for its faces too: they are

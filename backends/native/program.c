@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "backends/native/translation.h"
-#include "src/error.h"
+#include "src/base/error.h"
 
 static void set_strides(tsr_tile_program *program)
 {

@@ -4,7 +4,7 @@
 
 #include "backends/native/state.h"
 #include "backends/native/tiling.h"
-#include "kernels/fused.h"
+#include "kernels/jit/fused.h"
 
 /* Instructions name places, in a table of addresses that each thread keeps. It holds the slots at the current tile,
  * then the scalars, then the registers. A register is scratch memory for one tile's values, row after row, or for one

@@ -2,8 +2,8 @@
 #ifndef TSR_NATIVE_STATE_H
 #define TSR_NATIVE_STATE_H
 
-#include "kernels/loops.h"
-#include "src/backend.h"
+#include "kernels/cpu/loops.h"
+#include "src/device/backend.h"
 
 enum { TSR_NATIVE_LINE = 64 };
 /* An output of so many bytes would leave the cache before it is read again. */

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "kernels/loops.h"
-#include "kernels/prefetch.h"
+#include "kernels/cpu/loops.h"
+#include "kernels/cpu/prefetch.h"
 
 enum {
     TILE_BYTES = 4096,

@@ -2,7 +2,7 @@
 #ifndef TSR_NATIVE_TILING_H
 #define TSR_NATIVE_TILING_H
 
-#include "src/kernel.h"
+#include "src/device/kernel.h"
 
 /* One side of a tile: `span` positions of a loop, or fewer at the loop's end. */
 typedef struct tsr_tile_side {

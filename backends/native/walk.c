@@ -1,7 +1,7 @@
 #include "backends/native/walk.h"
 
-#include "kernels/block.h"
-#include "kernels/prefetch.h"
+#include "kernels/cpu/block.h"
+#include "kernels/cpu/prefetch.h"
 
 static int64_t span_here(const tsr_walk *walk, const tsr_tile_side *side)
 {

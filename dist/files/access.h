@@ -2,8 +2,8 @@
 #ifndef TSR_DIST_FILES_ACCESS_H
 #define TSR_DIST_FILES_ACCESS_H
 
+#include "dist/api/slabs.h"
 #include "dist/files/format.h"
-#include "dist/slabs.h"
 
 typedef struct tsr_file_access {
     tsr_context *ctx;

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "dist/files/encoding.h"
-#include "src/error.h"
+#include "src/base/error.h"
 
 typedef struct reading {
     tsr_attribute_reader *read;

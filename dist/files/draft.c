@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "dist/files/raw.h"
-#include "src/error.h"
+#include "src/base/error.h"
 
 tsr_status tsr_check_not_open(const char *file)
 {

@@ -3,8 +3,8 @@
 #ifndef TSR_DIST_FILES_ELEMENTS_H
 #define TSR_DIST_FILES_ELEMENTS_H
 
+#include "dist/api/slabs.h"
 #include "dist/files/raw.h"
-#include "dist/slabs.h"
 
 /* Each rank writes its own part, at the header's offset. */
 tsr_status tsr_elements_write(const tsr_tensor *tensor, const tsr_header *header, const tsr_raw_writer *writer);

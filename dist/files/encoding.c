@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "src/error.h"
-#include "src/op.h"
+#include "src/base/error.h"
+#include "src/base/op.h"
 
 enum { BATCH = 512 };
 

@@ -3,7 +3,7 @@
 #ifndef TSR_DIST_FILES_ENCODING_H
 #define TSR_DIST_FILES_ENCODING_H
 
-#include "src/dtype.h"
+#include "src/base/dtype.h"
 
 enum { TSR_MOST_ATTRIBUTE_VALUES = 16 };
 

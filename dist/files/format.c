@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "dist/files/raw.h"
-#include "dist/layout.h"
-#include "src/error.h"
+#include "dist/layout/layout.h"
+#include "src/base/error.h"
 
 tsr_shape tsr_header_stored_shape(const tsr_header *header)
 {

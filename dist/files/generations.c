@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "dist/files/raw.h"
-#include "src/error.h"
+#include "src/base/error.h"
 
 /* A journal's name is this, and then that of its generation. */
 #define JOURNAL_PREFIX ".tessera-"

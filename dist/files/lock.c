@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "dist/files/raw.h"
-#include "src/error.h"
+#include "src/base/error.h"
 
 #define PREFIX ".tessera-"
 #define FIRST_WORDS "tessera save "

@@ -9,7 +9,7 @@
 
 #include "dist/files/checksum.h"
 #include "dist/files/raw.h"
-#include "src/error.h"
+#include "src/base/error.h"
 
 #define FIRST_WORDS "tessera checkpoint "
 #define START FIRST_WORDS "1\nstep "

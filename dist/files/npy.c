@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "dist/files/raw.h"
-#include "src/dtype.h"
-#include "src/error.h"
+#include "src/base/dtype.h"
+#include "src/base/error.h"
 
 #define MAGIC "\x93NUMPY"
 #define OWN_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>')

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "dist/files/raw.h"
-#include "src/error.h"
+#include "src/base/error.h"
 
 enum { MOST_LINKS = 40 }; /* Linux's own limit */
 

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <tessera/status.h>
 
-#include "src/hash.h"
+#include "src/base/hash.h"
 
 typedef struct tsr_array_path {
     char file[PATH_MAX];

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "dist/files/checksum.h"
-#include "src/error.h"
+#include "src/base/error.h"
 
 /* Runs that start less than a page apart are read many at a time. The system reads what lies between them anyway. */
 enum { PAGE_BYTES = 4096, SIEVE_BYTES = 1 << 20 };

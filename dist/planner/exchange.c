@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "dist/planner/messages.h"
+#include "dist/comm/messages.h"
 
 enum { MESSAGE_ALIGNMENT = 64, LOOK_BACK = 64 };
 

@@ -1,7 +1,7 @@
 /* Placement: the owner of a result computes it, and a new value lies where its operands or its destination do. */
 #include <stdlib.h>
 
-#include "dist/contraction/contraction.h"
+#include "dist/ops/contraction/contraction.h"
 #include "dist/planner/phases.h"
 
 /* Results of replicated operands stay replicated up to this many elements, even if they are broadcast. */

@@ -6,10 +6,10 @@
 #ifndef TSR_DIST_PLANNER_PLANNER_H
 #define TSR_DIST_PLANNER_PLANNER_H
 
-#include "dist/layout.h"
-#include "dist/machine.h"
-#include "src/cell.h"
-#include "src/executor.h"
+#include "dist/layout/layout.h"
+#include "dist/layout/machine.h"
+#include "src/device/cell.h"
+#include "src/device/executor.h"
 
 typedef enum tsr_space {
     TSR_SPACE_NONE,   /* never used */
@@ -73,7 +73,8 @@ typedef struct tsr_planner {
     tsr_figures figures;
 } tsr_planner;
 
-/* Take over a layout from one of the makers in dist/layout.h, and raise if it is NULL. Equal ones become one pointer.
+/* Take over a layout from one of the makers in dist/layout/layout.h, and raise if it is NULL. Equal ones become one
+ * pointer.
  */
 const tsr_layout *tsr_planner_layout(tsr_planner *planner, tsr_layout *layout);
 /* Release all the layouts but the first `kept`. */

@@ -1,11 +1,11 @@
 /* The use of backed blocks: reaching them, and keeping a mirror and the caller's array in step. */
 #include "dist/runtime/backing.h"
 
+#include "dist/api/slabs.h"
+#include "dist/layout/strided.h"
 #include "dist/runtime/overlap.h"
 #include "dist/runtime/runtime.h"
-#include "dist/slabs.h"
-#include "dist/strided.h"
-#include "src/shared.h"
+#include "src/device/shared.h"
 
 static tsr_device *device_at(const tsr_context *ctx, tsr_location location)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "dist/runtime/backing.h"
-#include "src/dtype.h"
+#include "src/base/dtype.h"
 
 /* Kernels may count on a CUDA buffer's base being aligned as an allocation is. */
 enum { DEVICE_ALIGNMENT = 256 };

@@ -2,7 +2,7 @@
 
 #include "dist/runtime/backing.h"
 #include "dist/runtime/runtime.h"
-#include "src/shared.h"
+#include "src/device/shared.h"
 
 void tsr_overlap_list(tsr_store *store)
 {

@@ -3,7 +3,7 @@
 #ifndef TSR_DIST_RUNTIME_OVERLAP_H
 #define TSR_DIST_RUNTIME_OVERLAP_H
 
-#include "dist/footprint.h"
+#include "dist/layout/footprint.h"
 #include "dist/runtime/schedule.h"
 
 /* Listing a store again does nothing, and nor does unlisting one that is not listed. */

@@ -1,5 +1,5 @@
 /* Running a graph: with agreement, where all that can fail is done first, or warm, where no rank waits to hear. */
-#include "dist/planner/allreduce.h"
+#include "dist/comm/allreduce.h"
 #include "dist/runtime/backing.h"
 #include "dist/runtime/describe.h"
 #include "dist/runtime/model.h"

@@ -1,7 +1,7 @@
 #include "dist/runtime/snapshot.h"
 
 #include "dist/runtime/runtime.h"
-#include "src/shared.h"
+#include "src/device/shared.h"
 
 void tsr_snapshot_make(tsr_store *store, tsr_store *original, uint64_t plan_number)
 {

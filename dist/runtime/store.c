@@ -8,7 +8,7 @@
 #include "dist/runtime/overlap.h"
 #include "dist/runtime/runtime.h"
 #include "dist/runtime/snapshot.h"
-#include "src/shared.h"
+#include "src/device/shared.h"
 
 static void add_spare(tsr_runtime *runtime, tsr_store *store)
 {

@@ -4,9 +4,9 @@
 
 #include <tessera/shared.h>
 
-#include "dist/context.h"
-#include "dist/layout.h"
-#include "src/graph.h"
+#include "dist/comm/context.h"
+#include "dist/layout/layout.h"
+#include "src/graph/graph.h"
 
 /* What an adopted store shared memory with when it was made. */
 typedef enum tsr_overlap { TSR_OVERLAP_NONE, TSR_OVERLAP_ADOPTED, TSR_OVERLAP_BORROWED } tsr_overlap;

@@ -1,6 +1,6 @@
 #include "dist/runtime/workspace.h"
 
-#include "src/error.h"
+#include "src/base/error.h"
 
 void tsr_workspace_drop_work(tsr_workspace *space, tsr_device *device)
 {

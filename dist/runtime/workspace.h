@@ -3,7 +3,7 @@
 #ifndef TSR_DIST_RUNTIME_WORKSPACE_H
 #define TSR_DIST_RUNTIME_WORKSPACE_H
 
-#include "src/device.h"
+#include "src/device/device.h"
 
 /* All zeros is empty. */
 typedef struct tsr_workspace {

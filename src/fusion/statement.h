@@ -3,8 +3,8 @@
 #ifndef TSR_SRC_FUSION_STATEMENT_H
 #define TSR_SRC_FUSION_STATEMENT_H
 
-#include "src/graph.h"
-#include "src/kernel.h"
+#include "src/device/kernel.h"
+#include "src/graph/graph.h"
 
 /* Within `box`, the statement's positions read `value` through `view`, which has the statement's shape. */
 typedef struct tsr_piece {

@@ -1,5 +1,5 @@
 /* Tensors made of nested sequences. */
-#include "src/compose/rearrange.h"
+#include "src/graph/compose/rearrange.h"
 #include "src/language/operations.h"
 
 typedef struct survey {

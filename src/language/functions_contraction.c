@@ -1,5 +1,5 @@
 /* The contractions. */
-#include "src/compose/contract.h"
+#include "src/graph/compose/contract.h"
 #include "src/language/function.h"
 #include "src/language/operations.h"
 

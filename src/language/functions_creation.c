@@ -1,7 +1,7 @@
 /* The functions that make tensors. */
 #include <math.h>
 
-#include "src/compose/create.h"
+#include "src/graph/compose/create.h"
 #include "src/language/function.h"
 #include "src/language/operations.h"
 

@@ -1,5 +1,5 @@
 /* The folds. */
-#include "src/compose/fold.h"
+#include "src/graph/compose/fold.h"
 #include "src/language/function.h"
 #include "src/language/operations.h"
 

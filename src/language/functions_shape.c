@@ -1,5 +1,5 @@
 /* The functions and attributes that concern shapes. */
-#include "src/compose/rearrange.h"
+#include "src/graph/compose/rearrange.h"
 #include "src/language/function.h"
 #include "src/language/operations.h"
 

@@ -8,7 +8,7 @@
 
 #include <locale.h>
 
-#include "src/compose/basic.h"
+#include "src/graph/compose/basic.h"
 #include "src/language/code.h"
 #include "src/language/strides.h"
 

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "src/graph.h"
+#include "src/graph/graph.h"
 
 typedef struct tsr_program tsr_program;
 

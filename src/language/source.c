@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "src/shape.h"
+#include "src/base/shape.h"
 
 enum { QUOTED_BEFORE = 100, QUOTED_AFTER = 60, LONGEST_COMPARED = 64 };
 

@@ -2,7 +2,7 @@
 #ifndef TSR_SRC_LANGUAGE_SOURCE_H
 #define TSR_SRC_LANGUAGE_SOURCE_H
 
-#include "src/arena.h"
+#include "src/base/arena.h"
 
 /* The limits that docs/language.md states. */
 enum {

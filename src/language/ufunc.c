@@ -1,6 +1,6 @@
 /* NumPy's elementwise functions: which dtype each computes in, and the cases that the graph's strict operations lack.
  */
-#include "src/compose/fold.h"
+#include "src/graph/compose/fold.h"
 #include "src/language/operations.h"
 
 tsr_shape tsr_common_shape(tsr_program *program, int count, const tsr_object *operands)

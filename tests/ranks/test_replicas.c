@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "src/op.h"
+#include "src/base/op.h"
 #include "tests/support/trial.h"
 
 typedef tsr_status fold_call(tsr_tensor *, const tsr_tensor *, const tsr_fold_options *);

@@ -17,8 +17,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "src/device.h"
-#include "src/error.h"
+#include "src/base/error.h"
+#include "src/device/device.h"
 #include "tests/support/hooks.h"
 
 static _Atomic int64_t held[TEST_RESOURCES];

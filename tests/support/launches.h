@@ -2,7 +2,7 @@
 #ifndef TSR_TESTS_LAUNCHES_H
 #define TSR_TESTS_LAUNCHES_H
 
-#include "src/cell.h"
+#include "src/device/cell.h"
 #include "tests/support/check.h"
 
 enum { TEST_LAUNCH_BUFFERS = 4 };

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "src/backend.h"
+#include "src/device/backend.h"
 
 enum { LOOPS = 4, SLOTS = 12, LINES = 40, SCALARS = 2, WORD = 8 };
 

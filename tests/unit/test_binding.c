@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dist/binding/choice.h"
+#include "dist/topology/choice.h"
 #include "tests/support/check.h"
 
 enum { GPUS = 4, ALL_GPUS = 0xf, CORES = 8, ALL_CORES = 0xff, MOST_RANKS = 12 };

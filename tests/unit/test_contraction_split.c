@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "dist/contraction/panels.h"
+#include "dist/ops/contraction/panels.h"
 #include "tests/support/check.h"
 
 typedef struct model {

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "backends/common/queue.h"
-#include "src/device.h"
+#include "src/device/device.h"
 #include "tests/support/kinds.h"
 #include "tests/support/launches.h"
 

@@ -1,5 +1,5 @@
 /* What einsum puts in the graph: a cheap order of pairs, and nothing needless. */
-#include "src/compose/contract.h"
+#include "src/graph/compose/contract.h"
 #include "tests/support/check.h"
 
 typedef struct lowered {

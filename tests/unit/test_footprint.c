@@ -1,5 +1,5 @@
 /* The test for overlapping arrays, against marking each byte. */
-#include "dist/footprint.h"
+#include "dist/layout/footprint.h"
 #include "tests/support/check.h"
 
 enum { BYTES = 1 << 14 };

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "src/host_memory.h"
+#include "src/device/host_memory.h"
 #include "tests/support/check.h"
 
 static char root[64];

@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "backends/common/queue.h"
-#include "kernels/cache.h"
-#include "kernels/checked_name.h"
-#include "kernels/compiler.h"
+#include "kernels/jit/cache.h"
+#include "kernels/jit/checked_name.h"
+#include "kernels/jit/compiler.h"
 #include "tests/support/check.h"
 
 static char folder[] = "kernel-caches-XXXXXX";

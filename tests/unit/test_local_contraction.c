@@ -8,8 +8,8 @@
 #include <string.h>
 
 #include "backends/common/packed.h"
-#include "src/device.h"
-#include "src/error.h"
+#include "src/base/error.h"
+#include "src/device/device.h"
 #include "tests/support/check.h"
 
 enum { TENSORS = 3, MAX_INDICES = 12, C = 2 };

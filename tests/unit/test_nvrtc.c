@@ -4,8 +4,8 @@
 
 #include "backends/common/contract.h"
 #include "backends/common/queue.h"
-#include "kernels/device/contraction.h"
-#include "src/registry.h"
+#include "kernels/gpu/contraction.h"
+#include "src/device/registry.h"
 #include "tests/support/launches.h"
 
 enum { ARCHITECTURE = 90, OPERANDS = 3, RESULTS = TSR_MAX_SLOTS - OPERANDS };

@@ -1,7 +1,7 @@
 /* The generator behind `random`, against the known answers in Random123's tests/kat_vectors. */
 #include "tests/support/check.h"
 
-#include "kernels/scalar.h"
+#include "kernels/scalar/functions.h"
 
 static void it_gives_the_published_answers(void **state)
 {

@@ -1,7 +1,7 @@
 /* Shared tensors: which copies are current, and what moves. Each test runs on every kind of device. */
 #include <string.h>
 
-#include "src/shared.h"
+#include "src/device/shared.h"
 #include "tests/support/kinds.h"
 
 static const float values[3] = {1, 2, 123.456F};

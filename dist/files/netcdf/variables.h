@@ -4,7 +4,7 @@
 #define TSR_DIST_FILES_NETCDF_VARIABLES_H
 
 #include "dist/files/format.h"
-#include "src/error.h"
+#include "src/base/error.h"
 
 #ifdef TSR_HAVE_NETCDF
 

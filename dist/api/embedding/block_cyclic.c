@@ -1,0 +1,267 @@
+/* Copies to and from ScaLAPACK's block-cyclic layout.
+ *
+ * An index of the matrix is split into a cycle and a place in the cycle. Over those four axes a rank of the grid holds
+ * one box, and a tensor's block is at most three boxes along each axis of the matrix: the end of a cycle, whole cycles,
+ * and the start of one. So planning costs the same for any block size. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <tessera/redistribute.h>
+
+#include "dist/api/embedding/blocks.h"
+#include "dist/api/embedding/handover.h"
+#include "dist/api/slabs.h"
+#include "dist/api/user_array.h"
+
+/* The entries of a ScaLAPACK descriptor. Those of the columns follow those of the rows. */
+enum {
+    DESCRIPTOR_TYPE = 0,
+    DESCRIPTOR_EXTENT = 2,
+    DESCRIPTOR_BLOCK = 4,
+    DESCRIPTOR_SOURCE = 6,
+    DESCRIPTOR_LEADING = 8
+};
+enum { DENSE_MATRIX = 1, PARTS = 3 };
+
+/* What a rank says, by axis. `position` is -1 outside the grid. */
+typedef struct member {
+    int64_t position[2];
+    struct {
+        int64_t ranks[2], block[2], source[2];
+    } grid;
+} member;
+
+typedef struct cyclic {
+    const tsr_tensor *matrix;
+    const member *members; /* one a rank */
+    const member *first;   /* in the grid */
+} cyclic;
+
+static int64_t period(const cyclic *job, int axis)
+{
+    return job->first->grid.ranks[axis] * job->first->grid.block[axis];
+}
+
+/* Where in a cycle the blocks of a member start. */
+static int64_t phase(const member *of, int axis)
+{
+    return (of->position[axis] + of->grid.ranks[axis] - of->grid.source[axis]) % of->grid.ranks[axis] *
+           of->grid.block[axis];
+}
+
+static int64_t local_extent(const member *of, int axis, int64_t extent)
+{
+    const int64_t block = of->grid.block[axis];
+    const int64_t cycle = of->grid.ranks[axis] * block;
+    return extent / cycle * block + tsr_min64(block, tsr_max64(0, extent % cycle - phase(of, axis)));
+}
+
+/* The split axes are the cycle and the place of the row, in reverse, and then of the column: column-major order. */
+static int place_axis(int axis)
+{
+    return 2 * axis;
+}
+
+static int cycle_axis(int axis)
+{
+    return 2 * axis + 1;
+}
+
+static tsr_shape split_shape(const cyclic *job)
+{
+    tsr_shape shape = {.ndim = 4};
+    for (int axis = 0; axis < 2; axis++) {
+        shape.extent[place_axis(axis)] = period(job, axis);
+        shape.extent[cycle_axis(axis)] = job->matrix->view.shape.extent[axis] / period(job, axis) + 1;
+    }
+    return shape;
+}
+
+static void member_box(const void *rule, int rank, tsr_box *box)
+{
+    const cyclic *job = rule;
+    const member *of = &job->members[rank];
+    if (of->position[0] < 0) return;
+    const tsr_shape shape = split_shape(job);
+    *box = tsr_box_whole(&shape);
+    for (int axis = 0; axis < 2; axis++) {
+        box->lo[place_axis(axis)] = phase(of, axis);
+        box->hi[place_axis(axis)] = phase(of, axis) + of->grid.block[axis];
+    }
+}
+
+typedef struct block_part {
+    const cyclic *job;
+    const tsr_layout *holders;
+    int number[2];
+} block_part;
+
+static void part_box(const void *rule, int rank, tsr_box *box)
+{
+    const block_part *part = rule;
+    tsr_box held;
+    if (!tsr_layout_box(part->holders, rank, &held)) return;
+    for (int axis = 0; axis < 2; axis++) {
+        const int64_t cycle = period(part->job, axis);
+        const int64_t whole_from = tsr_min64(held.hi[axis], (held.lo[axis] + cycle - 1) / cycle * cycle);
+        const int64_t whole_to = tsr_max64(whole_from, held.hi[axis] / cycle * cycle);
+        const int64_t cuts[PARTS + 1] = {held.lo[axis], whole_from, whole_to, held.hi[axis]};
+        const int64_t lo = cuts[part->number[axis]];
+        const int64_t hi = cuts[part->number[axis] + 1];
+        if (lo == hi) continue; /* the box stays empty */
+        box->lo[cycle_axis(axis)] = lo / cycle;
+        box->hi[cycle_axis(axis)] = (hi - 1) / cycle + 1;
+        box->lo[place_axis(axis)] = lo % cycle;
+        box->hi[place_axis(axis)] = (hi - 1) % cycle + 1;
+    }
+}
+
+/* A matrix's storage over the split axes, where a cycle advances `per_cycle` indices of the matrix. */
+static tsr_storage split_storage(const tsr_storage *matrix, const int64_t *per_cycle)
+{
+    tsr_storage split = {.offset = matrix->offset};
+    for (int axis = 0; axis < 2; axis++) {
+        split.stride[place_axis(axis)] = matrix->stride[axis];
+        split.stride[cycle_axis(axis)] = matrix->stride[axis] * per_cycle[axis];
+    }
+    return split;
+}
+
+static void route_cycles(const tsr_handover *handover, tsr_mover *mover, const tsr_terminal *tensor,
+                         const tsr_terminal *array)
+{
+    const cyclic *job = handover->argument;
+    const tsr_shape shape = split_shape(job);
+    const int ranks = tensor->boxes->ranks;
+    const member *own = &job->members[job->matrix->ctx->rank];
+    tsr_terminal local = {
+        array->array, tsr_mover_boxes(mover, tsr_layout_from_rule(ranks, &shape, TSR_COLUMN_MAJOR, member_box, job)),
+        split_storage(&array->storage, job->first->grid.block)};
+    for (int axis = 0; axis < 2 && own->position[0] >= 0; axis++)
+        local.storage.offset -= phase(own, axis) * array->storage.stride[axis];
+    tsr_terminal held = {tensor->array, NULL,
+                         split_storage(&tensor->storage, (const int64_t[]){period(job, 0), period(job, 1)})};
+    for (int i = 0; i < PARTS * PARTS; i++) {
+        const block_part part = {job, tensor->boxes, {i % PARTS, i / PARTS}};
+        held.boxes = tsr_mover_boxes(mover, tsr_layout_from_rule(ranks, &shape, TSR_COLUMN_MAJOR, part_box, &part));
+        tsr_handover_route(handover, mover, &held, &local);
+    }
+}
+
+static tsr_status read_member(const tsr_tensor *matrix, const int *descriptor, member *own)
+{
+    static const char *const names[] = {"row", "column"};
+    const tsr_shape *shape = &matrix->view.shape;
+    if (!descriptor) return tsr_fail(TSR_ERR_ARGUMENT, "the descriptor is NULL");
+    if (descriptor[DESCRIPTOR_TYPE] != DENSE_MATRIX)
+        return tsr_fail(TSR_ERR_ARGUMENT, "the descriptor has type %d, but that of a dense matrix is 1",
+                        descriptor[DESCRIPTOR_TYPE]);
+    const tsr_shape described = {2, {descriptor[DESCRIPTOR_EXTENT], descriptor[DESCRIPTOR_EXTENT + 1]}};
+    if (!tsr_shape_equal(shape, &described))
+        return tsr_fail(TSR_ERR_SHAPE, "shape mismatch: the tensor has shape %s, but the descriptor has %s",
+                        tsr_shape_text(shape).text, tsr_shape_text(&described).text);
+    for (int axis = 0; axis < 2; axis++) {
+        const int block = descriptor[DESCRIPTOR_BLOCK + axis];
+        const int source = descriptor[DESCRIPTOR_SOURCE + axis];
+        const int64_t ranks = own->grid.ranks[axis];
+        if (block < 1) return tsr_fail(TSR_ERR_ARGUMENT, "the descriptor's blocks have %d %ss", block, names[axis]);
+        if (own->position[axis] < 0 || own->position[axis] >= ranks || source < 0 || source >= ranks)
+            return tsr_fail(TSR_ERR_ARGUMENT,
+                            "the grid has %" PRId64 " %ss, but the rank is in number %" PRId64
+                            " and the first block in number %d",
+                            ranks, names[axis], own->position[axis], source);
+        own->grid.block[axis] = tsr_min64(block, tsr_max64(shape->extent[axis], 1));
+        own->grid.source[axis] = source;
+    }
+    const int64_t rows = local_extent(own, 0, shape->extent[0]);
+    if (descriptor[DESCRIPTOR_LEADING] >= rows) return TSR_OK;
+    return tsr_fail(TSR_ERR_ARGUMENT, "the leading dimension is %d, but the rank holds %" PRId64 " rows",
+                    descriptor[DESCRIPTOR_LEADING], rows);
+}
+
+static tsr_label grid_text(const member *of)
+{
+    tsr_label label;
+    snprintf(label.text, sizeof label.text,
+             "a grid of %" PRId64 " x %" PRId64 " and blocks of %" PRId64 " x %" PRId64 ", the first at (%" PRId64
+             ", %" PRId64 ")",
+             of->grid.ranks[0], of->grid.ranks[1], of->grid.block[0], of->grid.block[1], of->grid.source[0],
+             of->grid.source[1]);
+    return label;
+}
+
+/* Every place of one grid must have one rank. Each rank looks for a rival of its own. */
+static tsr_status check_grid(cyclic *job)
+{
+    const tsr_context *ctx = job->matrix->ctx;
+    const member *own = &job->members[ctx->rank];
+    int64_t count = 0;
+    for (int rank = 0; rank < ctx->machine.ranks; rank++) {
+        const member *other = &job->members[rank];
+        if (other->position[0] < 0) continue;
+        if (count++ == 0) job->first = other;
+        if (memcmp(&other->grid, &job->first->grid, sizeof other->grid) != 0)
+            return tsr_fail(TSR_ERR_MISMATCH, "ranks differ: rank %d has %s, but rank %d has %s",
+                            (int)(job->first - job->members), grid_text(job->first).text, rank, grid_text(other).text);
+        if (rank != ctx->rank && memcmp(other->position, own->position, sizeof own->position) == 0)
+            return tsr_fail(TSR_ERR_ARGUMENT, "ranks %d and %d are both at (%" PRId64 ", %" PRId64 ") in the grid",
+                            ctx->rank, rank, own->position[0], own->position[1]);
+    }
+    if (count == 0) return tsr_fail(TSR_ERR_ARGUMENT, "no rank is in the grid");
+    const int64_t *grid = job->first->grid.ranks;
+    if (count == grid[0] * grid[1]) return TSR_OK;
+    return tsr_fail(TSR_ERR_ARGUMENT, "the grid is %" PRId64 " x %" PRId64 ", but %" PRId64 " of the ranks are in it",
+                    grid[0], grid[1], count);
+}
+
+/* Open this rank's part of the matrix, of which a rank outside the grid has none. */
+static tsr_status open_local(const member *own, const int *descriptor, tsr_user_array *local)
+{
+    if (own->position[0] < 0) return TSR_OK;
+    for (int axis = 0; axis < 2; axis++)
+        local->box.hi[axis] = local_extent(own, axis, local->tensor->view.shape.extent[axis]);
+    if (tsr_box_count(&local->box) == 0) return TSR_OK;
+    local->storage = (tsr_storage){.stride = {1, descriptor[DESCRIPTOR_LEADING]}};
+    return tsr_user_array_open(local);
+}
+
+static tsr_status hand_over_cycles(const cyclic *job, const tsr_user_array *local)
+{
+    const tsr_box *box = tsr_box_count(&local->box) > 0 ? &local->box : NULL;
+    const tsr_adopt_options options = {.order = TSR_COLUMN_MAJOR, .strides = {1, local->storage.stride[1]}};
+    return tsr_handover_run(
+        &(tsr_handover){job->matrix, local->into_tensor, box, local->data, options, route_cycles, job});
+}
+
+static tsr_status copy_cyclic(const char *name, const tsr_tensor *matrix, bool into_tensor, const int *descriptor,
+                              member own, void *local)
+{
+    if (!matrix) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor is NULL", name);
+    tsr_context *ctx = matrix->ctx;
+    TSR_TRY(tsr_require_data(ctx, name));
+    tsr_status status = tsr_tensor_check_blocks(matrix, into_tensor);
+    if (status == TSR_OK && own.position[0] >= 0) status = read_member(matrix, descriptor, &own);
+    tsr_user_array array = {matrix, into_tensor, local, {.ndim = 2}, .order = TSR_COLUMN_MAJOR};
+    if (status == TSR_OK) status = open_local(&own, descriptor, &array);
+    int64_t *table = NULL;
+    tsr_claim claim = {name, tsr_slabs_key(matrix).low, tsr_describe_tensor, .subject = matrix};
+    status = tsr_words_gather(ctx, status, &claim, sizeof own / sizeof *table, (const int64_t *)&own, &table);
+    cyclic job = {matrix, (const member *)table, NULL};
+    if (status == TSR_OK) status = tsr_agree_in(ctx, check_grid(&job), name);
+    if (status == TSR_OK) status = hand_over_cycles(&job, &array);
+    free(table);
+    return tsr_error_name(tsr_user_array_close(&array, status), name);
+}
+
+tsr_status tsr_tensor_to_block_cyclic(const tsr_tensor *matrix, const int *descriptor, int grid_rows, int grid_columns,
+                                      int row, int column, void *local)
+{
+    const member own = {{row, column}, .grid.ranks = {grid_rows, grid_columns}};
+    return copy_cyclic(__func__, matrix, false, descriptor, own, local);
+}
+
+tsr_status tsr_tensor_from_block_cyclic(tsr_tensor *matrix, const int *descriptor, int grid_rows, int grid_columns,
+                                        int row, int column, const void *local)
+{
+    const member own = {{row, column}, .grid.ranks = {grid_rows, grid_columns}};
+    return copy_cyclic(__func__, matrix, true, descriptor, own, (void *)local);
+}

@@ -1,0 +1,36 @@
+/* Layouts from the blocks that the ranks say they hold. */
+#ifndef TSR_DIST_API_EMBEDDING_BLOCKS_H
+#define TSR_DIST_API_EMBEDDING_BLOCKS_H
+
+#include "dist/comm/context.h"
+#include "dist/layout/layout.h"
+
+/* The arguments of tsr_tensor_adopt() that describe a block. */
+typedef struct tsr_declared_block {
+    int ndim;
+    const int64_t *shape, *offset, *extent;
+    tsr_order order;
+    const char *contents; /* such as the dtype's name. It must be the same on all ranks. */
+} tsr_declared_block;
+
+/* Make the layout of all ranks' blocks, or refuse them, or report `status` if that is a failure. Collective. */
+tsr_status tsr_blocks_agree(tsr_context *ctx, tsr_status status, const tsr_declared_block *block, tsr_layout **out);
+
+/* Give each rank the `count` words of every rank, in a table that the caller frees, even after a failure. It agrees on
+ * `status` and `claim` first. Collective. */
+tsr_status tsr_words_gather(tsr_context *ctx, tsr_status status, tsr_claim *claim, int count, const int64_t *words,
+                            int64_t **table);
+/* Combine words in place over the ranks. Collective. */
+tsr_status tsr_words_combine(tsr_context *ctx, int count, int64_t *words, MPI_Op op);
+
+/* The box of `rank` in a table that has lo, then hi, for each rank. `box->ndim` is filled in. A tsr_box_rule. */
+void tsr_box_in_table(const void *table, int rank, tsr_box *box);
+/* As Python slices: "[0:4, 2:8]". */
+tsr_label tsr_box_text(const tsr_box *box);
+
+/* TSR_ERR_UNSUPPORTED for a model, and TSR_ERR_STATE while recording. The outcome is the same on all ranks. Local. */
+tsr_status tsr_check_data(const tsr_context *ctx, const char *name);
+/* The same at the start of a collective call, as tsr_refuse_recording() is. */
+tsr_status tsr_require_data(tsr_context *ctx, const char *name);
+
+#endif

@@ -1,0 +1,305 @@
+/* The public calls on plans, of either kind. */
+#include <stdlib.h>
+
+#include "dist/api/plans/recording.h"
+#include "dist/api/plans/text.h"
+#include "dist/runtime/backing.h"
+#include "dist/runtime/runtime.h"
+
+struct tsr_plan {
+    tsr_context *ctx;
+    tsr_text_plan *text; /* one of these two is NULL */
+    tsr_recording *recording;
+    tsr_optimization level;
+    uint64_t number;   /* among the context's plans */
+    uint64_t discords; /* the context's, when the plan last made sure that ranks hold it alike */
+    /* The next run need not compare what names hold. No tensor may decide this, since ranks may pass different ones. */
+    bool is_warm;
+};
+
+static tsr_status null_argument(const char *function, const char *argument)
+{
+    return tsr_fail(TSR_ERR_ARGUMENT, "%s: %s is NULL", function, argument);
+}
+
+static void free_plan(tsr_plan *plan)
+{
+    if (!plan) return;
+    tsr_text_plan_release(plan->text);
+    tsr_recording_release(plan->recording);
+    free(plan);
+}
+
+static tsr_status allocate(const char *function, tsr_context *ctx, tsr_plan **out, tsr_plan **plan)
+{
+    if (!out) return null_argument(function, "out");
+    *plan = calloc(1, sizeof **plan);
+    if (!*plan) return tsr_fail(TSR_ERR_MEMORY, "%s: out of memory", function);
+    (*plan)->ctx = ctx;
+    return TSR_OK;
+}
+
+static tsr_status hand_over(tsr_status status, tsr_plan *plan, tsr_plan **out)
+{
+    if (status == TSR_OK && out && plan) {
+        plan->number = ++plan->ctx->plans;
+        plan->discords = plan->ctx->discords;
+        *out = plan;
+    } else {
+        free_plan(plan);
+    }
+    return status;
+}
+
+tsr_status tsr_plan_parse(tsr_context *ctx, const char *text, size_t length, const char *name, tsr_plan **out)
+{
+    if (!ctx) return null_argument(__func__, "ctx");
+    tsr_plan *plan = NULL;
+    tsr_text_plan *parsed = NULL;
+    tsr_status status = text ? allocate(__func__, ctx, out, &plan) : null_argument(__func__, "the text");
+    status = tsr_text_plan_parse(ctx, status, text, length, name, &parsed);
+    if (plan) plan->text = parsed;
+    return hand_over(status, plan, out);
+}
+
+tsr_status tsr_plan_create(tsr_context *ctx, const char *text, tsr_plan **out)
+{
+    return tsr_plan_parse(ctx, text, text ? strlen(text) : 0, NULL, out);
+}
+
+tsr_status tsr_plan_begin(tsr_context *ctx, tsr_plan **out)
+{
+    if (!ctx) return null_argument(__func__, "ctx");
+    TSR_TRY(tsr_refuse_recording(ctx, __func__));
+    tsr_plan *plan = NULL;
+    tsr_status status = allocate(__func__, ctx, out, &plan);
+    if (plan) plan->recording = tsr_recording_create(ctx);
+    if (plan && !plan->recording) status = tsr_fail(TSR_ERR_MEMORY, "%s: out of memory", __func__);
+    status = tsr_agree_in(ctx, status, __func__);
+    if (status == TSR_OK && plan) ctx->runtime->recording = plan->recording;
+    return hand_over(status, plan, out);
+}
+
+static tsr_status require_recording(const char *function, const tsr_plan *plan)
+{
+    if (!plan) return null_argument(function, "the plan");
+    if (plan->recording && plan->ctx->runtime->recording == plan->recording) return TSR_OK;
+    return tsr_fail(TSR_ERR_STATE, "%s: the plan is not being recorded; call this after tsr_plan_begin()", function);
+}
+
+static tsr_status create_temporary(tsr_context *ctx, tsr_dtype dtype, int ndim, const int64_t *shape, tsr_tensor **out)
+{
+    tsr_shape checked;
+    TSR_TRY(tsr_dtype_check(dtype));
+    TSR_TRY(tsr_shape_read(ndim, shape, &checked));
+    tsr_store *store = NULL;
+    TSR_TRY(tsr_store_create(ctx, dtype, &checked, &store));
+    store->temporary = true;
+    const tsr_view whole = tsr_view_whole(&checked);
+    const tsr_status status = tsr_tensor_of_store(store, &whole, out);
+    tsr_store_release(store);
+    return status;
+}
+
+tsr_status tsr_plan_temporary(tsr_plan *plan, tsr_dtype dtype, int ndim, const int64_t *shape, tsr_tensor **out)
+{
+    TSR_TRY(require_recording(__func__, plan));
+    const tsr_status status = out ? tsr_error_name(create_temporary(plan->ctx, dtype, ndim, shape, out), __func__)
+                                  : null_argument(__func__, "out");
+    return status == TSR_ERR_MEMORY ? tsr_recording_spoil(plan->recording, status) : status;
+}
+
+tsr_status tsr_plan_end(tsr_plan *plan)
+{
+    if (!plan) return null_argument(__func__, "the plan");
+    const tsr_status status = require_recording(__func__, plan);
+    tsr_recording *recording = plan->ctx->runtime->recording;
+    if (!recording) return tsr_agree_in(plan->ctx, status, __func__);
+    if (status != TSR_OK) (void)tsr_recording_spoil(recording, status); /* other ranks may be ending it */
+    return tsr_recording_end(recording);
+}
+
+void tsr_plan_release(tsr_plan *plan)
+{
+    if (plan) tsr_runtime_trim(plan->ctx);
+    free_plan(plan);
+}
+
+/* The ranks' next agreement tells if they gave different plans. */
+static void take_plan(const tsr_plan *plan)
+{
+    tsr_trust(plan->ctx, &plan->number, sizeof plan->number);
+}
+
+/* It also tells if they gave different names. */
+static tsr_status take_name(const tsr_plan *plan, const char *name)
+{
+    if (!plan || !name) return tsr_fail(TSR_ERR_ARGUMENT, "%s is NULL", plan ? "the name" : "the plan");
+    take_plan(plan);
+    tsr_trust(plan->ctx, name, strlen(name));
+    return TSR_OK;
+}
+
+/* And it tells if only some of them were refused. */
+static tsr_status take_outcome(const tsr_plan *plan, tsr_status status)
+{
+    if (plan && status != TSR_OK) tsr_trust_refusal(plan->ctx, status);
+    return status;
+}
+
+static tsr_status bind_name(tsr_plan *plan, const char *name, const tsr_tensor *tensor)
+{
+    if (plan) plan->is_warm = false;
+    TSR_TRY(take_name(plan, name));
+    if (!tensor) return tsr_fail(TSR_ERR_ARGUMENT, "the tensor is NULL");
+    if (tensor->ctx != plan->ctx) return tsr_fail(TSR_ERR_ARGUMENT, "the tensor belongs to another context");
+    if (tensor->store && tensor->store->temporary)
+        return tsr_fail(TSR_ERR_ARGUMENT, "a plan's temporary cannot be bound to a name");
+    return plan->text ? tsr_text_plan_bind(plan->text, name, tensor)
+                      : tsr_recording_bind(plan->recording, name, tensor);
+}
+
+tsr_status tsr_plan_bind(tsr_plan *plan, const char *name, const tsr_tensor *tensor)
+{
+    return take_outcome(plan, tsr_error_name(bind_name(plan, name, tensor), __func__));
+}
+
+static tsr_status swap_names(tsr_plan *plan, const char *first, const char *second)
+{
+    TSR_TRY(take_name(plan, first));
+    TSR_TRY(take_name(plan, second));
+    return plan->text ? tsr_text_plan_swap(plan->text, first, second)
+                      : tsr_recording_swap(plan->recording, first, second);
+}
+
+tsr_status tsr_plan_swap(tsr_plan *plan, const char *first, const char *second)
+{
+    return take_outcome(plan, tsr_error_name(swap_names(plan, first, second), __func__));
+}
+
+static tsr_status set_name(tsr_plan *plan, const char *name, tsr_number value)
+{
+    if (plan && plan->text && tsr_text_plan_steers_by(plan->text, name, value)) plan->is_warm = false;
+    TSR_TRY(take_name(plan, name));
+    const tsr_element element = tsr_number_cast(value, TSR_COMPLEX128);
+    tsr_trust(plan->ctx, &value.kind, sizeof value.kind);
+    tsr_trust(plan->ctx, &element, sizeof element);
+    return plan->text ? tsr_text_plan_set(plan->text, name, value) : tsr_recording_set(plan->recording, name, value);
+}
+
+tsr_status tsr_plan_set(tsr_plan *plan, const char *name, tsr_number value)
+{
+    return take_outcome(plan, tsr_error_name(set_name(plan, name, value), __func__));
+}
+
+static tsr_status keep_name(tsr_plan *plan, const char *name)
+{
+    if (plan) plan->is_warm = false;
+    const tsr_status status = take_name(plan, name);
+    if (status != TSR_OK) return tsr_error_name(status, "tsr_plan_keep");
+    tsr_tensor found;
+    return plan->text ? tsr_text_plan_keep(plan->text, name) : tsr_recording_find(plan->recording, name, &found);
+}
+
+tsr_status tsr_plan_keep(tsr_plan *plan, const char *name)
+{
+    return take_outcome(plan, keep_name(plan, name));
+}
+
+static tsr_status get_recorded(const tsr_plan *plan, const char *name, tsr_tensor **out)
+{
+    tsr_tensor found = {0};
+    tsr_tensor *handle = NULL;
+    tsr_status status = tsr_recording_find(plan->recording, name, &found);
+    if (status == TSR_OK) status = tsr_tensor_with_view(&found, &found.view, &handle);
+    status = tsr_agree_in(plan->ctx, status, "tsr_plan_get");
+    if (status == TSR_OK)
+        *out = handle;
+    else
+        tsr_tensor_release(handle);
+    return status;
+}
+
+/* Ranks may have come to a failure by different ways, and have released different stores on those. */
+static tsr_status conclude(const tsr_plan *plan, tsr_status status)
+{
+    if (status != TSR_OK) plan->ctx->runtime->sure_spares = 0;
+    return status;
+}
+
+/* Ranks that made different calls have taken different memory, and so would not go on to agree at the same points. */
+static void recover_from_discord(tsr_plan *plan)
+{
+    if (plan->discords == plan->ctx->discords) return;
+    plan->discords = plan->ctx->discords;
+    plan->is_warm = false;
+    if (plan->text) tsr_text_plan_recover(plan->text);
+}
+
+tsr_status tsr_plan_get(tsr_plan *plan, const char *name, tsr_tensor **out)
+{
+    if (!plan) return null_argument(__func__, "the plan");
+    TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
+    if (!name || !out) return tsr_agree_in(plan->ctx, null_argument(__func__, name ? "out" : "the name"), __func__);
+    TSR_TRY(take_name(plan, name));
+    recover_from_discord(plan);
+    return conclude(plan, plan->text ? tsr_text_plan_get(plan->text, name, out) : get_recorded(plan, name, out));
+}
+
+tsr_status tsr_plan_run(tsr_plan *plan)
+{
+    if (!plan) return null_argument(__func__, "the plan");
+    TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
+    tsr_context *ctx = plan->ctx;
+    tsr_backings_hold(ctx);
+    take_plan(plan);
+    ctx->owes_agreement = !ctx->trusts_ranks;
+    recover_from_discord(plan);
+    const bool agrees = !plan->is_warm;
+    const tsr_status status =
+        tsr_agree_if_owed(ctx, plan->text ? tsr_text_plan_run(plan->text, plan->level, agrees)
+                                          : tsr_recording_run(plan->recording, plan->level, agrees));
+    plan->is_warm = ctx->follows_plan = status == TSR_OK;
+    return tsr_backings_settle(ctx, conclude(plan, status));
+}
+
+tsr_status tsr_plan_optimize(tsr_plan *plan, tsr_optimization level)
+{
+    if (!plan) return null_argument(__func__, "the plan");
+    plan->is_warm = false;
+    if ((unsigned)level > TSR_OPTIMIZE_NONE)
+        return take_outcome(plan, tsr_fail(TSR_ERR_ARGUMENT, "%s: %d is no tsr_optimization", __func__, level));
+    plan->level = level;
+    return TSR_OK;
+}
+
+static tsr_status require_recorded(const char *function, const tsr_plan *plan)
+{
+    if (!plan) return null_argument(function, "the plan");
+    if (plan->recording) return TSR_OK;
+    return tsr_fail(TSR_ERR_UNSUPPORTED, "%s: the plan is program text, but this needs one recorded from calls",
+                    function);
+}
+
+tsr_status tsr_plan_step(tsr_plan *plan, int *more)
+{
+    if (!plan) return null_argument(__func__, "the plan");
+    TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
+    if (!plan->recording) return tsr_agree_in(plan->ctx, require_recorded(__func__, plan), __func__);
+    bool has_more = false;
+    take_plan(plan);
+    TSR_TRY(tsr_recording_step(plan->recording, more ? TSR_OK : null_argument(__func__, "more"), &has_more));
+    if (more) *more = has_more;
+    return TSR_OK;
+}
+
+tsr_status tsr_plan_address(const tsr_plan *plan, const tsr_tensor *tensor, const void **base, size_t *offset)
+{
+    TSR_TRY(require_recorded(__func__, plan));
+    if (!tensor || !base || !offset) return null_argument(__func__, "the tensor, base or offset");
+    tsr_memory memory;
+    TSR_TRY(tsr_error_name(tsr_recording_address(plan->recording, tensor, &memory), __func__));
+    *base = memory.base;
+    *offset = memory.offset;
+    return TSR_OK;
+}

@@ -1,0 +1,174 @@
+#include <stdlib.h>
+#include <string.h>
+#include <tessera/survey.h>
+#include <unistd.h>
+
+#include "dist/topology/binding.h"
+#include "src/base/arena.h"
+
+/* What a rank tells the others. */
+typedef struct report {
+    char host[256];
+    tsr_choice choice;
+    tsr_device_info device;
+    bool mpi_takes_device;
+} report;
+
+struct tsr_survey {
+    tsr_arena arena;
+    int ranks;
+    report *reports;
+    tsr_rank_info *infos;
+    char mpi_library[MPI_MAX_LIBRARY_VERSION_STRING];
+    bool mpi_is_cuda_aware;
+};
+
+static void allocate_ranks(void *argument)
+{
+    tsr_survey *survey = argument;
+    survey->reports = TSR_NEW(&survey->arena, report, survey->ranks);
+    survey->infos = TSR_NEW(&survey->arena, tsr_rank_info, survey->ranks);
+}
+
+static const char *ranges_text(tsr_arena *arena, const int *values, int count)
+{
+    const size_t size = (size_t)count * sizeof "1023," + 1;
+    char *text = TSR_NEW(arena, char, size);
+    size_t used = 0;
+    for (int i = 0; i < count; i++) {
+        const bool continues = i > 0 && values[i - 1] + 1 == values[i];
+        if (continues && i + 1 < count && values[i] + 1 == values[i + 1]) continue;
+        const char *separator = continues ? "-" : ",";
+        used += (size_t)snprintf(text + used, size - used, "%s%d", i > 0 ? separator : "", values[i]);
+    }
+    return text;
+}
+
+static void read_reports(void *argument)
+{
+    tsr_survey *survey = argument;
+    for (int rank = 0; rank < survey->ranks; rank++) {
+        const report *told = &survey->reports[rank];
+        int *cpus = TSR_NEW(&survey->arena, int, CPU_COUNT(&told->choice.cpus));
+        int count = 0;
+        for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+            if (CPU_ISSET(cpu, &told->choice.cpus)) cpus[count++] = cpu;
+        survey->infos[rank] = (tsr_rank_info){.rank = rank,
+                                              .host = told->host,
+                                              .cpu_count = count,
+                                              .cpus = cpus,
+                                              .cpus_text = ranges_text(&survey->arena, cpus, count),
+                                              .threads = told->choice.threads,
+                                              .shares_cores = told->choice.shares_cores,
+                                              .device = &told->device,
+                                              .mpi_takes_device = told->mpi_takes_device};
+    }
+}
+
+static void describe_mpi(tsr_survey *survey)
+{
+    int length = 0;
+    MPI_Get_library_version(survey->mpi_library, &length);
+    survey->mpi_library[strcspn(survey->mpi_library, "\n")] = '\0';
+    survey->mpi_is_cuda_aware = tsr_mpi_is_cuda_aware();
+}
+
+static tsr_status fill(tsr_context *ctx, tsr_survey *survey)
+{
+    report *own = &survey->reports[ctx->rank];
+    gethostname(own->host, sizeof own->host - 1);
+    own->choice = ctx->binding->choice;
+    own->device = ctx->device->info;
+    own->mpi_takes_device = ctx->mpi_takes_device;
+    if (ctx->comm != MPI_COMM_NULL) describe_mpi(survey);
+    if (tsr_context_has_peers(ctx)) {
+        ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
+        TSR_TRY(tsr_mpi_check(
+            MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, survey->reports, sizeof(report), MPI_BYTE, ctx->comm),
+            "MPI_Allgather"));
+    }
+    return tsr_arena_try(&survey->arena, read_reports, survey);
+}
+
+static tsr_status prepare(const tsr_context *ctx, tsr_survey **out)
+{
+    if (ctx->is_model)
+        return tsr_fail(TSR_ERR_UNSUPPORTED, "tsr_survey_create: a model's ranks run nowhere; survey a real context");
+    tsr_survey *survey = *out = calloc(1, sizeof *survey);
+    if (!survey) return tsr_fail(TSR_ERR_MEMORY, "tsr_survey_create: out of memory");
+    survey->ranks = ctx->machine.ranks;
+    return tsr_arena_try(&survey->arena, allocate_ranks, survey);
+}
+
+static tsr_status create(const char *name, tsr_context *ctx, tsr_survey **out)
+{
+    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: ctx is NULL", name);
+    tsr_survey *survey = NULL;
+    tsr_status status = out ? prepare(ctx, &survey) : tsr_fail(TSR_ERR_ARGUMENT, "%s: out is NULL", name);
+    status = tsr_agree_in(ctx, status, name);
+    if (status == TSR_OK && survey) status = tsr_agree_in(ctx, fill(ctx, survey), name);
+    if (status == TSR_OK && out)
+        *out = survey;
+    else
+        tsr_survey_release(survey);
+    return status;
+}
+
+tsr_status tsr_survey_create(tsr_context *ctx, tsr_survey **out)
+{
+    return create(__func__, ctx, out);
+}
+
+void tsr_survey_release(tsr_survey *survey)
+{
+    if (!survey) return;
+    tsr_arena_free(&survey->arena);
+    free(survey);
+}
+
+const tsr_rank_info *tsr_survey_rank(const tsr_survey *survey, int rank)
+{
+    return survey && rank >= 0 && rank < survey->ranks ? &survey->infos[rank] : NULL;
+}
+
+const char *tsr_survey_mpi_library(const tsr_survey *survey)
+{
+    return survey && survey->mpi_library[0] ? survey->mpi_library : NULL;
+}
+
+int tsr_survey_mpi_is_cuda_aware(const tsr_survey *survey)
+{
+    return survey && survey->mpi_is_cuda_aware;
+}
+
+static tsr_status print_ranks(const tsr_survey *survey, FILE *stream)
+{
+    if (!stream) return tsr_fail(TSR_ERR_ARGUMENT, "tsr_context_print_ranks: stream is NULL");
+    int crowded = 0;
+    for (const tsr_rank_info *info = survey->infos; info < survey->infos + survey->ranks; info++) {
+        const tsr_device_info *device = info->device;
+        fprintf(stream, "rank %d on %s: cpus %s, %d thread%s%s, %s:%d %s%s%s\n", info->rank, info->host,
+                info->cpus_text, info->threads, info->threads == 1 ? "" : "s",
+                info->shares_cores ? " (shared core)" : "", device->kind, device->index, device->name,
+                device->pci[0] ? " at " : "", device->pci);
+        crowded += info->shares_cores;
+    }
+    if (crowded > 0)
+        fprintf(
+            stream,
+            "warning: threads share a core on %d of %d ranks, which slows all ranks; use fewer ranks or threads, or "
+            "give each rank more cores (mpirun --bind-to none, or srun --cpus-per-task)\n",
+            crowded, survey->ranks);
+    if (fflush(stream) != 0 || ferror(stream))
+        return tsr_fail(TSR_ERR_FILE, "tsr_context_print_ranks: cannot write to the stream");
+    return TSR_OK;
+}
+
+tsr_status tsr_context_print_ranks(tsr_context *ctx, FILE *stream)
+{
+    tsr_survey *survey = NULL;
+    TSR_TRY(create(__func__, ctx, &survey));
+    const tsr_status status = survey && ctx->rank == 0 ? print_ranks(survey, stream) : TSR_OK;
+    tsr_survey_release(survey);
+    return tsr_agree_in(ctx, status, __func__);
+}

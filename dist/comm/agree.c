@@ -1,0 +1,226 @@
+/* How ranks reach one outcome of a call. */
+#include "dist/comm/context.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "src/base/hash.h"
+
+enum { EXCERPT_LENGTH = 900, EXCERPT_STRIDE = 600, EXCERPT_TAIL = 100, EXCERPT_SIZE = EXCERPT_LENGTH + sizeof "..." };
+
+typedef struct outcome {
+    tsr_status status;
+    char message[TSR_MESSAGE_SIZE];
+} outcome;
+
+tsr_status tsr_mpi_check(int code, const char *call)
+{
+    if (code == MPI_SUCCESS) return TSR_OK;
+    char words[MPI_MAX_ERROR_STRING] = "";
+    int length = 0;
+    MPI_Error_string(code, words, &length);
+    return tsr_fail(TSR_ERR_MPI, "%s failed: %s", call, words);
+}
+
+void tsr_defer(tsr_context *ctx, tsr_status status)
+{
+    if (status == TSR_OK || ctx->deferred != TSR_OK) return;
+    ctx->deferred = status;
+    snprintf(ctx->deferred_message, sizeof ctx->deferred_message, "%s", tsr_error_message());
+}
+
+void tsr_trust(tsr_context *ctx, const void *bytes, size_t count)
+{
+    tsr_hash hash = {ctx->trusted, 0};
+    tsr_hash_bytes(&hash, bytes, count);
+    ctx->trusted = hash.low;
+}
+
+void tsr_trust_refusal(tsr_context *ctx, tsr_status status)
+{
+    tsr_trust(ctx, &status, sizeof status);
+    ctx->refusals++;
+    ctx->refusal = status;
+    snprintf(ctx->refusal_message, sizeof ctx->refusal_message, "%s", tsr_error_message());
+}
+
+/* Signed, because MPI libraries compare unsigned values wrongly. */
+static tsr_status take_largest(const tsr_context *ctx, int64_t *values, int count)
+{
+    return tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_MAX, ctx->comm), "MPI_Allreduce");
+}
+
+static tsr_status broadcast(const tsr_context *ctx, void *data, size_t bytes, int root)
+{
+    return tsr_mpi_check(MPI_Bcast(data, (int)bytes, MPI_BYTE, root, ctx->comm), "MPI_Bcast");
+}
+
+/* The largest of these is 0 if `condition` holds nowhere, and otherwise the ranks less the lowest one where it does. */
+static int64_t vote(const tsr_context *ctx, bool condition)
+{
+    return condition ? ctx->machine.ranks - ctx->rank : 0;
+}
+
+static tsr_status share_failure(const tsr_context *ctx, tsr_status status, int failed_rank)
+{
+    outcome first = {.status = status};
+    snprintf(first.message, sizeof first.message, "%s", tsr_error_message());
+    TSR_TRY(broadcast(ctx, &first, sizeof first, failed_rank));
+    int64_t differs = first.status != status || strcmp(first.message, tsr_error_message()) != 0;
+    TSR_TRY(take_largest(ctx, &differs, 1));
+    if (differs) return tsr_fail(first.status, "rank %d: %s", failed_rank, first.message);
+    return status;
+}
+
+/* For free(). NULL if there is no memory for it. */
+static char *put_into_words(const tsr_claim *claim)
+{
+    char *words = NULL;
+    size_t length = 0;
+    FILE *text = open_memstream(&words, &length);
+    if (!text) return NULL;
+    fputs(claim->call, text);
+    if (claim->describe) claim->describe(claim->subject, text);
+    fclose(text);
+    return words;
+}
+
+static tsr_status share_excerpt(const tsr_context *ctx, const char *words, size_t from, int rank, char *excerpt)
+{
+    if (ctx->rank == rank) snprintf(excerpt, EXCERPT_SIZE, "%s%.*s", from ? "..." : "", EXCERPT_LENGTH, words + from);
+    return broadcast(ctx, excerpt, EXCERPT_SIZE, rank);
+}
+
+/* Quote the words of two ranks around their first difference. */
+static tsr_status share_difference(const tsr_context *ctx, const char *words, int other_rank)
+{
+    static const char cure[] = "all ranks must make the same calls, in the same order and with the same arguments";
+    char first[EXCERPT_SIZE] = "", other[EXCERPT_SIZE] = "";
+    for (size_t from = 0;; from += EXCERPT_STRIDE) {
+        TSR_TRY(share_excerpt(ctx, words, from, 0, first));
+        TSR_TRY(share_excerpt(ctx, words, from, other_rank, other));
+        const bool is_end = strlen(first) < EXCERPT_LENGTH || strlen(other) < EXCERPT_LENGTH;
+        if (is_end || strncmp(first, other, EXCERPT_LENGTH - EXCERPT_TAIL) != 0) break;
+    }
+    if (strcmp(first, other) == 0)
+        return tsr_fail(TSR_ERR_MISMATCH, "ranks 0 and %d differ in their call or its arguments: %s; %s", other_rank,
+                        first, cure);
+    return tsr_fail(TSR_ERR_MISMATCH, "ranks differ: rank 0 has %s, but rank %d has %s; %s", first, other_rank, other,
+                    cure);
+}
+
+static uint64_t hash_of(const tsr_claim *claim)
+{
+    tsr_hash hash = {claim->hash, 0};
+    tsr_hash_bytes(&hash, claim->call, strlen(claim->call));
+    return hash.low;
+}
+
+static tsr_status share_mismatch(const tsr_context *ctx, const tsr_claim *claim)
+{
+    uint64_t first_hash = hash_of(claim);
+    TSR_TRY(broadcast(ctx, &first_hash, sizeof first_hash, 0));
+    int64_t differs = vote(ctx, hash_of(claim) != first_hash);
+    TSR_TRY(take_largest(ctx, &differs, 1));
+    const int other_rank = ctx->machine.ranks - (int)differs;
+    char *words = ctx->rank == 0 || ctx->rank == other_rank ? put_into_words(claim) : NULL;
+    const tsr_status status = share_difference(ctx, words ? words : claim->call, other_rank);
+    free(words);
+    return status;
+}
+
+/* If some ranks were refused more often than others, that is the cause to give. */
+static tsr_status share_discord(tsr_context *ctx, int64_t refusals)
+{
+    ctx->is_torn = true;
+    int64_t bounds[] = {refusals, -refusals};
+    TSR_TRY(take_largest(ctx, bounds, 2));
+    if (bounds[0] == -bounds[1])
+        return tsr_fail(TSR_ERR_MISMATCH,
+                        "ranks differed in the plan that they used, or in the names or numbers that they gave to "
+                        "tsr_plan_set(), tsr_plan_swap(), tsr_plan_bind() or tsr_plan_keep(), so its results since "
+                        "then are undefined; bind and set its names again, alike on all ranks%s",
+                        ctx->trusts_ranks ? ", and set TESSERA_CHECK=1 to find the run" : "");
+    const bool has_most = refusals == bounds[0];
+    int64_t refused = vote(ctx, has_most);
+    TSR_TRY(take_largest(ctx, &refused, 1));
+    return share_failure(ctx, has_most ? tsr_fail(ctx->refusal, "%s", ctx->refusal_message) : TSR_OK,
+                         ctx->machine.ranks - (int)refused);
+}
+
+/* The largest complement is that of the smallest hash. */
+enum { FAILED, HASH, HASH_COMPLEMENT, TRUSTED, TRUSTED_COMPLEMENT, VOTES };
+_Static_assert((int)VOTES == (int)TSR_BALLOT_VOTES, "a ballot has a place for each");
+
+static void fill_in(tsr_ballot *ballot, const tsr_context *ctx, tsr_status status, const tsr_claim *claim)
+{
+    ballot->votes[FAILED] = (uint64_t)vote(ctx, status != TSR_OK);
+    ballot->votes[HASH] = hash_of(claim);
+    ballot->votes[HASH_COMPLEMENT] = ~ballot->votes[HASH];
+    ballot->votes[TRUSTED] = ctx->trusted;
+    ballot->votes[TRUSTED_COMPLEMENT] = ~ctx->trusted;
+    ballot->flags |= claim->flags | (ctx->deferred != TSR_OK ? TSR_FLAG_TORN : 0);
+}
+
+static tsr_status share_outcome(tsr_context *ctx, tsr_status status, const tsr_claim *claim, const tsr_ballot *ballot,
+                                int64_t refusals)
+{
+    const uint64_t *votes = ballot->votes;
+    const bool is_mismatch = votes[HASH] != ~votes[HASH_COMPLEMENT];
+    const bool is_discord = votes[TRUSTED] != ~votes[TRUSTED_COMPLEMENT];
+    ctx->discords += is_mismatch || is_discord;
+    ctx->is_torn |= (ballot->flags & TSR_FLAG_TORN) || (is_mismatch && ballot->flags & TSR_FLAG_CARRIED);
+    if (votes[FAILED]) return share_failure(ctx, status, ctx->machine.ranks - (int)votes[FAILED]);
+    if (is_mismatch) return share_mismatch(ctx, claim);
+    return is_discord ? share_discord(ctx, refusals) : TSR_OK;
+}
+
+static tsr_status agree(tsr_context *ctx, tsr_status status, tsr_claim *claim, tsr_ballot *ballot)
+{
+    if (ctx->deferred != TSR_OK) status = tsr_fail(ctx->deferred, "%s", ctx->deferred_message);
+    fill_in(ballot, ctx, status, claim);
+    const int64_t refusals = ctx->refusals;
+    ctx->trusted = 0;
+    ctx->refusals = 0;
+    ctx->deferred = TSR_OK;
+    ctx->unsettled = ctx->follows_plan = ctx->owes_agreement = false;
+    if (!tsr_context_has_peers(ctx)) return status;
+    TSR_TRY(tsr_mpi_check(tsr_ballot_cast(&ctx->ballots, ctx->comm, ballot), "MPI_Allreduce"));
+    claim->flags = (unsigned)ballot->flags;
+    return share_outcome(ctx, status, claim, ballot, refusals);
+}
+
+tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
+{
+    tsr_ballot ballot = {0};
+    if (!tsr_context_has_peers(ctx) || !ctx->device) return agree(ctx, status, claim, &ballot);
+    ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
+    const double start = tsr_observer_now(ctx->device->observer);
+    status = agree(ctx, status, claim, &ballot);
+    tsr_observe(ctx->device->observer, TSR_ACTIVITY_WAIT, "agreement between the ranks", 0, start);
+    return status;
+}
+
+void tsr_agree_to_part(tsr_context *ctx)
+{
+    char message[TSR_MESSAGE_SIZE];
+    snprintf(message, sizeof message, "%s", tsr_error_message());
+    for (bool differed = true; differed;) {
+        const uint64_t before = ctx->discords;
+        (void)agree(ctx, TSR_OK, &(tsr_claim){.call = "tsr_context_release"}, &(tsr_ballot){0});
+        differed = ctx->discords != before;
+    }
+    tsr_error_set("%s", message);
+}
+
+tsr_status tsr_agree_carrying(tsr_context *ctx, tsr_cargo *cargo)
+{
+    tsr_claim *claim = ctx->riding;
+    ctx->riding = NULL;
+    claim->hash = ~claim->hash; /* a rank with the same claim and no cargo is at another point of its run */
+    tsr_ballot ballot = {.flags = TSR_FLAG_CARRIED, .cargo = *cargo};
+    const tsr_status status = agree(ctx, TSR_OK, claim, &ballot);
+    *cargo = ballot.cargo;
+    return status;
+}

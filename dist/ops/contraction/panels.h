@@ -1,0 +1,23 @@
+/* Cutting each rank's share of a contraction into stages, so that it holds only a panel of each operand at a time. */
+#ifndef TSR_DIST_OPS_CONTRACTION_PANELS_H
+#define TSR_DIST_OPS_CONTRACTION_PANELS_H
+
+#include "dist/ops/contraction/split.h"
+
+typedef struct tsr_panels {
+    int index;     /* along which shares are cut, or -1 if they are not */
+    int64_t width; /* of the widest panel */
+    int stages;    /* the most that any rank has */
+} tsr_panels;
+
+tsr_panels tsr_panels_choose(const tsr_index_space *space, const tsr_split *split);
+
+/* Set the part of its share that a rank multiplies in a stage, and say whether there is one. A rank is busy from
+ * stage 0 until it is done. */
+bool tsr_panel_share(const tsr_index_space *space, const tsr_split *split, const tsr_panels *panels, int rank,
+                     int stage, tsr_share *share);
+
+/* Whether the stages use different parts of a tensor. */
+bool tsr_panels_cut(const tsr_index_space *space, const tsr_panels *panels, int tensor);
+
+#endif

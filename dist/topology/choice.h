@@ -1,0 +1,39 @@
+/* Which device and which CPUs each rank of a node takes. These are pure functions of the topology and the requests. */
+#ifndef TSR_DIST_TOPOLOGY_CHOICE_H
+#define TSR_DIST_TOPOLOGY_CHOICE_H
+
+#include <tessera/device.h>
+
+#include "dist/topology/topology.h"
+
+enum { TSR_MAX_CANDIDATES = 64 };
+
+/* A device as one rank sees it. The members are those of tsr_device_info. */
+typedef struct tsr_candidate {
+    char kind[16];
+    int index;
+    char pci[16];
+    char uuid[40];
+} tsr_candidate;
+
+typedef struct tsr_request {
+    cpu_set_t mask; /* the CPUs that the rank may use */
+    int threads;    /* 0 for one a core */
+    int candidate_count;
+    tsr_candidate candidates[TSR_MAX_CANDIDATES]; /* at least one: the devices that it would take */
+} tsr_request;
+
+typedef struct tsr_choice {
+    int candidate; /* in the rank's own request */
+    cpu_set_t cpus;
+    int threads;
+    bool shares_cores; /* one of its threads has no core to itself */
+} tsr_choice;
+
+/* Set each `candidate`. The load on devices is as even as can be, and within that, ranks are as near as can be. */
+tsr_status tsr_choose_devices(tsr_topology *topology, int ranks, const tsr_request *requests, tsr_choice *choices);
+
+/* Then set the rest. Ranks get CPUs of their own while there are enough, and next to their device where they can. */
+tsr_status tsr_choose_cpus(tsr_topology *topology, int ranks, const tsr_request *requests, tsr_choice *choices);
+
+#endif

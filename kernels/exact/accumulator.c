@@ -1,0 +1,215 @@
+/* Exact sums. A block of terms is added in slices if it can be, or else through bins if the sum is long enough to pay
+ * for them, or else a term at a time. */
+#include "src/base/accumulator.h"
+
+#include "kernels/exact/bins.h"
+#include "kernels/exact/slices.h"
+
+enum {
+    SHORTEST_SLICED = 16,
+    SHORTEST_BINNED = 4096,
+    TERMS_BETWEEN_TRIES = 4 * TSR_BINNED_TERMS + TSR_BLOCK_TERMS, /* of slices, once they have failed */
+    BLOCKS_BETWEEN_CARRIES = 1 << 16
+};
+
+INLINE void add_singly(tsr_accumulator *sum, tsr_float_format f, int stride, int count, const void *terms)
+{
+    for (int64_t i = 0; i < count; i++) {
+        const uint64_t bits = tsr_term_bits(f, terms, i * stride);
+        const uint64_t sign = bits >> (f.bits - 1), magnitude = bits ^ sign << (f.bits - 1);
+        if (magnitude >= tsr_infinity_bits(f)) {
+            tsr_infinity_add(sum, sign, magnitude > tsr_infinity_bits(f));
+            continue;
+        }
+        const uint64_t exponent = magnitude >> f.fraction_bits, scale = exponent - (exponent > 0);
+        const uint64_t whole = magnitude - (scale << f.fraction_bits);
+        tsr_digits_add(sum, (int64_t)((whole ^ -sign) + sign), f.origin + (int)scale);
+    }
+}
+
+/* Bring each digit below 2^32 in size, and all but the highest that is not 0 to 0 or more. Returns that one, or -1. */
+static int carry(tsr_accumulator *sum)
+{
+    int64_t *digit = sum->digit;
+    int low = 0, top = TSR_ACCUMULATOR_DIGITS - 1;
+    while (top >= 0 && digit[top] == 0) top--;
+    while (low < top && digit[low] == 0) low++;
+    if (top < 0) return top;
+    if (top < TSR_ACCUMULATOR_DIGITS - 1 && (digit[top] > INT32_MAX || digit[top] < INT32_MIN)) top++;
+    for (int i = low; i < top; i++) {
+        digit[i + 1] += digit[i] >> TSR_DIGIT_BITS;
+        digit[i] = (uint32_t)digit[i];
+    }
+    while (top >= 0 && digit[top] == 0) top--;
+    return top;
+}
+
+/* Where the terms of one real part go. */
+typedef struct tally {
+    tsr_slicer slicer;
+    tsr_bins *bins; /* NULL in a short sum. They are cleared when first used. */
+    bool has_binned;
+    int terms_before_try;
+} tally;
+
+/* More are slower than bins. */
+static int slices_before_bins(tsr_float_format f)
+{
+    return f.bits == 64 ? 4 : 3;
+}
+
+static void add_binned(tally *to, tsr_float_format f, int count, const void *terms)
+{
+    if (!to->has_binned) memset(to->bins, 0, sizeof *to->bins);
+    to->has_binned = true;
+    to->terms_before_try = (to->terms_before_try > 0 ? to->terms_before_try : TERMS_BETWEEN_TRIES) - count;
+    tsr_bins_add(to->bins, to->slicer.sum, f, count, terms);
+}
+
+static void add_block(tally *to, tsr_float_format f, int count, const void *terms)
+{
+    tsr_accumulator *sum = to->slicer.sum;
+    if (sum->infinities[0] && sum->infinities[1]) return;
+    const bool tries = count >= SHORTEST_SLICED && to->terms_before_try <= 0;
+    if (tries && tsr_slices_add(&to->slicer, f, count, terms)) return;
+    tsr_slices_estimate(&to->slicer, count);
+    if (to->bins && count % TSR_BINNING_STEP == 0)
+        add_binned(to, f, count, terms);
+    else if (f.bits == 64)
+        add_singly(sum, tsr_binary64, f.stride, count, terms);
+    else
+        add_singly(sum, tsr_binary32, f.stride, count, terms);
+}
+
+/* Bins take longer blocks, but not of complex numbers, whose second part must find them in the cache. */
+static int next_length(const tally *to, tsr_float_format f, int64_t left)
+{
+    const bool is_binned = to->terms_before_try > 0 && f.stride == 1 && left >= TSR_BINNED_TERMS;
+    return is_binned ? TSR_BINNED_TERMS : (int)tsr_min64(TSR_BLOCK_TERMS, left);
+}
+
+static void carry_tally(const tally *to)
+{
+    carry(to->slicer.sum);
+    if (to->slicer.doubt) carry(to->slicer.doubt);
+}
+
+void tsr_accumulator_add(tsr_accumulator *sum, tsr_accumulator *doubt, bool is_rough, tsr_dtype dtype, int64_t count,
+                         const void *elements)
+{
+    tsr_float_format f = tsr_dtype_real(dtype) == TSR_FLOAT64 ? tsr_binary64 : tsr_binary32;
+    f.stride = tsr_dtype_kind(dtype) == TSR_KIND_COMPLEX ? 2 : 1;
+    const bool is_long = count >= SHORTEST_BINNED;
+    tsr_bins bins[2];
+    tally tallies[2];
+    for (int part = 0; part < f.stride; part++)
+        tallies[part] = (tally){.slicer = {.sum = sum + part,
+                                           .doubt = doubt ? doubt + part : NULL,
+                                           .is_rough = is_rough,
+                                           .most_slices = is_long ? slices_before_bins(f) : TSR_MOST_SLICES},
+                                .bins = is_long ? &bins[part] : NULL};
+    for (int64_t done = 0, blocks = 1; done < count; blocks++) {
+        const int length = next_length(&tallies[0], f, count - done);
+        for (int part = 0; part < f.stride; part++) {
+            add_block(&tallies[part], f, length, (const char *)elements + (done * f.stride + part) * (f.bits / 8));
+            if (blocks % BLOCKS_BETWEEN_CARRIES == 0) carry_tally(&tallies[part]);
+        }
+        done += length;
+    }
+    for (int part = 0; part < f.stride; part++) {
+        if (tallies[part].has_binned) tsr_bins_total(&bins[part], &sum[part], f);
+        carry_tally(&tallies[part]);
+    }
+}
+
+void tsr_accumulator_join(tsr_accumulator *sum, const tsr_accumulator *other)
+{
+    for (int i = 0; i < TSR_ACCUMULATOR_DIGITS; i++) sum->digit[i] += other->digit[i];
+    for (int sign = 0; sign < 2; sign++) sum->infinities[sign] |= other->infinities[sign];
+    carry(sum);
+}
+
+/* The 64 bits from `place` up, of a sum that is carried and not negative. */
+static uint64_t bits_from(const tsr_accumulator *sum, int place)
+{
+    uint64_t bits = 0;
+    for (int i = place / TSR_DIGIT_BITS; i < TSR_ACCUMULATOR_DIGITS && i * TSR_DIGIT_BITS < place + 64; i++) {
+        const int shift = i * TSR_DIGIT_BITS - place;
+        bits |= shift < 0 ? (uint64_t)sum->digit[i] >> -shift : (uint64_t)sum->digit[i] << shift;
+    }
+    return bits;
+}
+
+static bool has_bits_below(const tsr_accumulator *sum, int place)
+{
+    int i = place / TSR_DIGIT_BITS;
+    if (sum->digit[i] & (((int64_t)1 << place % TSR_DIGIT_BITS) - 1)) return true;
+    while (i > 0 && sum->digit[i - 1] == 0) i--;
+    return i > 0;
+}
+
+/* What lies below the lowest digit of a quotient. */
+typedef struct fraction {
+    bool has_half, has_more;
+} fraction;
+
+/* Divide a sum that is carried and positive. Digits far below any float's last bit are left as they are, since it
+ * matters only whether they are 0. */
+static fraction divide(tsr_accumulator *sum, int top, uint64_t divisor)
+{
+    enum { DIVIDED_DIGITS = 5 };
+    __extension__ unsigned __int128 rest = 0;
+    for (int i = top; i >= 0 && i > top - DIVIDED_DIGITS; i--) {
+        rest = (rest << TSR_DIGIT_BITS) + (uint64_t)sum->digit[i];
+        sum->digit[i] = (int64_t)(rest / divisor);
+        rest %= divisor;
+    }
+    return (fraction){2 * rest >= divisor, 2 * rest % divisor != 0};
+}
+
+/* Rounding up may carry into the exponent, which is then right too. */
+static uint64_t round_magnitude(tsr_accumulator *sum, tsr_float_format f, int top, int64_t divisor)
+{
+    fraction below = divisor > 1 ? divide(sum, top, (uint64_t)divisor) : (fraction){0};
+    while (top > 0 && sum->digit[top] == 0) top--;
+    const int highest = top * TSR_DIGIT_BITS + 63 - __builtin_clzll((uint64_t)sum->digit[top] | 1);
+    const int last = (int)tsr_max64(highest - f.fraction_bits, f.origin);
+    if (last > 0)
+        below =
+            (fraction){bits_from(sum, last - 1) & 1, below.has_half || below.has_more || has_bits_below(sum, last - 1)};
+    uint64_t bits = ((uint64_t)(last - f.origin) << f.fraction_bits) + bits_from(sum, last);
+    bits += below.has_half && (bits & 1 || below.has_more);
+    return bits < tsr_infinity_bits(f) ? bits : tsr_infinity_bits(f);
+}
+
+static uint64_t nearest_bits(tsr_accumulator *sum, int64_t divisor, tsr_float_format f)
+{
+    const uint64_t sign = (uint64_t)1 << (f.bits - 1);
+    if (sum->infinities[0] && sum->infinities[1]) return tsr_infinity_bits(f) | (uint64_t)1 << (f.fraction_bits - 1);
+    if (sum->infinities[0] || sum->infinities[1]) return tsr_infinity_bits(f) | (sum->infinities[1] ? sign : 0);
+    const int top = carry(sum);
+    if (top < 0) return 0;
+    if (sum->digit[top] > 0) return round_magnitude(sum, f, top, divisor);
+    for (int i = 0; i <= top; i++) sum->digit[i] = -sum->digit[i];
+    return round_magnitude(sum, f, carry(sum), divisor) | sign;
+}
+
+bool tsr_accumulator_is_certain(const tsr_accumulator *sum, const tsr_accumulator *doubt, int64_t divisor,
+                                tsr_dtype dtype)
+{
+    tsr_accumulator least = *sum, most = *sum;
+    for (int i = 0; i < TSR_ACCUMULATOR_DIGITS; i++) {
+        least.digit[i] -= doubt->digit[i];
+        most.digit[i] += doubt->digit[i];
+    }
+    const tsr_float_format f = dtype == TSR_FLOAT64 ? tsr_binary64 : tsr_binary32;
+    return nearest_bits(&least, divisor, f) == nearest_bits(&most, divisor, f);
+}
+
+void tsr_accumulator_round(tsr_accumulator *sum, int64_t divisor, tsr_dtype dtype, void *element)
+{
+    if (dtype == TSR_FLOAT64)
+        memcpy(element, &(uint64_t){nearest_bits(sum, divisor, tsr_binary64)}, sizeof(uint64_t));
+    else
+        memcpy(element, &(uint32_t){(uint32_t)nearest_bits(sum, divisor, tsr_binary32)}, sizeof(uint32_t));
+}

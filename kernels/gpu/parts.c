@@ -1,0 +1,130 @@
+#include "kernels/gpu/parts.h"
+
+#include <string.h>
+
+void tsr_device_prelude(tsr_text *text, unsigned dtypes)
+{
+    tsr_source_prelude(text, dtypes);
+    tsr_text_add(text,
+                 "#ifdef __CUDACC__\n"
+                 "#define TSR_KERNEL(threads) extern \"C\" __global__ void __launch_bounds__(threads)\n"
+                 "#define TSR_GLOBAL\n"
+                 "#define TSR_SHARED __shared__\n"
+                 "#define TSR_BARRIER() __syncthreads()\n"
+                 "#define TSR_THREAD threadIdx.x\n"
+                 "#define TSR_GROUP blockIdx.x\n"
+                 "#else\n"
+                 "#define TSR_KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void\n"
+                 "#define TSR_GLOBAL __global\n"
+                 "#define TSR_SHARED __local\n"
+                 "#define TSR_BARRIER() barrier(CLK_LOCAL_MEM_FENCE)\n"
+                 "#define TSR_THREAD ((unsigned)get_local_id(0))\n"
+                 "#define TSR_GROUP ((unsigned)get_group_id(0))\n"
+                 "#endif\n");
+}
+
+/* Scalars of two words come first, and start on an even word, since CUDA aligns them. */
+static int scalar_words(const tsr_code *line)
+{
+    return tsr_dtype_size(line->dtype) > sizeof(int64_t) ? 2 : 1;
+}
+
+static int offset_words(int pointers)
+{
+    return (pointers + 1) / 2 * 2;
+}
+
+int tsr_device_pack_scalars(const tsr_kernel *kernel, const tsr_element *scalars, int pointers, int64_t *words)
+{
+    int count = offset_words(pointers);
+    if (count > pointers) words[pointers] = 0;
+    for (int size = 2; size > 0 && kernel->scalar_count > 0; size--) TSR_EACH_LINE(line, kernel, TSR_CODE_SCALAR)
+        {
+            if (scalar_words(line) != size) continue;
+            memcpy(&words[count], scalars[line->slot].bytes, size * sizeof *words);
+            count += size;
+        }
+    return count;
+}
+
+static bool is_compensated(const tsr_code *line)
+{
+    return line->op == TSR_OP_ADD && (tsr_dtype_kind(line->dtype) & TSR_KINDS_INEXACT);
+}
+
+static void declare_block(tsr_text *text, const tsr_kernel *kernel, int pointers)
+{
+    tsr_text_add(text, "struct TSR_ENTRY {\ntsr_int64 offset[%d];\n", offset_words(pointers));
+    for (int size = 2; size > 0; size--) TSR_EACH_LINE(line, kernel, TSR_CODE_SCALAR)
+        {
+            if (scalar_words(line) != size) continue;
+            tsr_text_add(text, "union { tsr_int64 words[%d]; tsr_%s value; } scalar%d;\n", size,
+                         tsr_dtype_name(line->dtype), (int)(line - kernel->code));
+        }
+    tsr_text_add(text, "};\n");
+}
+
+void tsr_part_open(tsr_text *text, const tsr_kernel *kernel, int pointers, int threads)
+{
+    declare_block(text, kernel, pointers);
+    tsr_text_add(text, "TSR_KERNEL(%d) TSR_ENTRY(", threads);
+    for (int i = 0; i < pointers; i++) tsr_text_add(text, "TSR_GLOBAL char *b%d, ", i);
+    tsr_text_add(text, "const struct TSR_ENTRY given)\n{\nconst unsigned thread = TSR_THREAD;\n");
+    TSR_EACH_LINE(line, kernel, TSR_CODE_FOLD)
+    {
+        const char *type = tsr_dtype_name(line->dtype);
+        tsr_text_add(text, "TSR_SHARED tsr_%s totals%d[%d];\ntsr_%s total%d = ", type, line->slot, threads, type,
+                     line->slot);
+        tsr_source_identity(text, line->op, line->dtype);
+        tsr_text_add(text, ";\n");
+        if (is_compensated(line)) tsr_text_add(text, "tsr_%s lost%d = total%d;\n", type, line->slot, line->slot);
+    }
+}
+
+void tsr_part_scalar(tsr_text *text, const tsr_kernel *kernel, const tsr_code *line)
+{
+    tsr_text_add(text, "given.scalar%d.value", (int)(line - kernel->code));
+}
+
+/* Float sums are Kahan's. What was lost is dropped once it is not finite, or an infinite sum would become NaN. */
+void tsr_part_accumulate(tsr_text *text, const tsr_code *line, const char *term)
+{
+    const char *type = tsr_dtype_name(line->dtype);
+    const int n = line->slot;
+    if (!is_compensated(line)) {
+        tsr_text_add(text, "total%d = ", n);
+        tsr_source_function(text, line->op, line->dtype);
+        tsr_text_add(text, "(total%d, %s);\n", n, term);
+        return;
+    }
+    tsr_text_add(text, "{\nconst tsr_%s term = tsr_%s_add(%s, lost%d), before = total%d;\n", type, type, term, n, n);
+    tsr_text_add(text, "total%d = tsr_%s_add(before, term);\n", n, type);
+    tsr_text_add(text, "lost%d = tsr_%s_subtract(term, tsr_%s_subtract(total%d, before));\n", n, type, type, n);
+    tsr_text_add(text, "if (!tsr_%s_isfinite(lost%d)) lost%d = tsr_%s_identity_add();\n}\n", type, n, n, type);
+}
+
+void tsr_part_finish_folds(tsr_text *text, const tsr_kernel *kernel, const char *lanes, const char *overwrite)
+{
+    TSR_EACH_LINE(line, kernel, TSR_CODE_FOLD)
+    tsr_text_add(text, "totals%d[thread] = total%d;\n", line->slot, line->slot);
+    tsr_text_add(text,
+                 "for (unsigned rest = %s; rest; rest &= rest - 1) {\n"
+                 "const unsigned bit = rest & (0 - rest);\n"
+                 "TSR_BARRIER();\n"
+                 "if (!(thread & %s & (2 * bit - 1))) {\n",
+                 lanes, lanes);
+    TSR_EACH_LINE(line, kernel, TSR_CODE_FOLD)
+    {
+        tsr_text_add(text, "totals%d[thread] = ", line->slot);
+        tsr_source_function(text, line->op, line->dtype);
+        tsr_text_add(text, "(totals%d[thread], totals%d[thread + bit]);\n", line->slot, line->slot);
+    }
+    tsr_text_add(text, "}\n}\nif (inside && !(thread & %s)) {\n", lanes);
+    TSR_EACH_LINE(line, kernel, TSR_CODE_FOLD)
+    {
+        tsr_text_add(text, "*out%d = %s ? totals%d[thread] : ", line->slot, overwrite, line->slot);
+        tsr_source_function(text, line->op, line->dtype);
+        tsr_text_add(text, "(*out%d, totals%d[thread]);\n", line->slot, line->slot);
+    }
+    tsr_text_add(text, "}\n");
+}

@@ -1,0 +1,24 @@
+/* The pieces that tiled and tabled kernels share. In their text `thread` is TSR_THREAD and `given` the block of words.
+ */
+#ifndef TSR_KERNELS_GPU_PARTS_H
+#define TSR_KERNELS_GPU_PARTS_H
+
+#include "kernels/gpu/generate.h"
+#include "kernels/scalar/source.h"
+
+/* Loop over the lines of one kind. */
+#define TSR_EACH_LINE(line, kernel, wanted)                                                                            \
+    for (const tsr_code *line = (kernel)->code; line < (kernel)->code + (kernel)->code_count; line++)                  \
+        if (line->kind == (wanted))
+
+/* Everything up to the first statement: buffers b0, b1..., and for each fold slot N its running result totalN. */
+void tsr_part_open(tsr_text *text, const tsr_kernel *kernel, int pointers, int threads);
+/* The expression for a scalar. */
+void tsr_part_scalar(tsr_text *text, const tsr_kernel *kernel, const tsr_code *line);
+/* Fold the expression `term` into the line's running result. */
+void tsr_part_accumulate(tsr_text *text, const tsr_code *line, const char *term);
+/* Combine the results of the threads whose numbers differ only in the bits of the expression `lanes`. The first of
+ * them, if `inside`, writes *outN for each fold slot N. */
+void tsr_part_finish_folds(tsr_text *text, const tsr_kernel *kernel, const char *lanes, const char *overwrite);
+
+#endif

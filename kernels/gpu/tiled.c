@@ -1,0 +1,349 @@
+/* Kernels for one large cell, whose geometry is all constants.
+ *
+ * Along loop L, originL is where the group's tile starts and laneL is the thread's place in it. The thread's point
+ * number `point` lies stepL further on. A thread whose points are all inside the cell loads them all before it computes
+ * or stores any: the loads then overlap, and the compiler merges those that a stencil repeats. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "kernels/gpu/parts.h"
+
+typedef struct writer {
+    tsr_text *text;
+    const tsr_kernel *kernel;
+    const tsr_cell *cell;
+    const tsr_device_tiling *tiling;
+    const tsr_code *lines[TSR_MAX_SLOTS];
+    int leader[TSR_MAX_SLOTS];
+    int pitch[TSR_MAX_LOOPS], staged_count; /* the strides and the size of a tile in shared memory */
+    bool preloaded;                         /* loads are in the arrays loadedN */
+} writer;
+
+static int tile_size(const writer *w, int loop)
+{
+    return w->tiling->threads[loop] * w->tiling->unroll[loop];
+}
+
+static bool is_staged(const writer *w, int slot)
+{
+    return w->tiling->staged >> slot & 1;
+}
+
+static const char *slot_type(const writer *w, int slot)
+{
+    return tsr_dtype_name(w->lines[slot]->dtype);
+}
+
+/* Odd strides keep a warp's threads on different banks, whichever loop they walk. */
+static void lay_out_staging(writer *w)
+{
+    w->staged_count = 1;
+    for (int loop = w->cell->loop_count - 1; loop >= 0; loop--) {
+        if (tile_size(w, loop) > 1 && w->staged_count >= 16) w->staged_count |= 1;
+        w->pitch[loop] = w->staged_count;
+        w->staged_count *= tile_size(w, loop);
+    }
+}
+
+/* ` + nameL * stride` for each loop of the set. */
+static void add_terms(const writer *w, int slot, const char *name, uint32_t loops)
+{
+    for (int loop = 0; loop < w->cell->loop_count; loop++) {
+        const int64_t stride = w->cell->access[slot].stride[loop];
+        if (stride != 0 && (loops >> loop & 1))
+            tsr_text_add(w->text, " + %s%d * (tsr_int64)%" PRId64, name, loop, stride);
+    }
+}
+
+static int64_t distance_from_leader(const writer *w, int slot)
+{
+    return w->cell->access[slot].offset - w->cell->access[w->leader[slot]].offset;
+}
+
+/* What the slot addresses at the current point. */
+static void add_element(const writer *w, int slot)
+{
+    if (is_staged(w, slot)) {
+        tsr_text_add(w->text, "staged%d[0", slot);
+        for (int loop = 0; loop < w->cell->loop_count; loop++)
+            tsr_text_add(w->text, " + (lane%d + step%d) * %d", loop, loop, w->pitch[loop]);
+        tsr_text_add(w->text, "]");
+        return;
+    }
+    const bool is_index = w->lines[slot]->kind == TSR_CODE_INDEX;
+    tsr_text_add(w->text, "%s(first%d + (%" PRId64, is_index ? "" : "*", w->leader[slot],
+                 distance_from_leader(w, slot));
+    add_terms(w, slot, "step", UINT32_MAX);
+    tsr_text_add(w->text, "))");
+}
+
+static void add_input(tsr_text *text, const tsr_code *line, const void *context)
+{
+    const writer *w = context;
+    if (line->kind == TSR_CODE_SCALAR)
+        tsr_part_scalar(text, w->kernel, line);
+    else if (line->kind == TSR_CODE_LOAD && w->preloaded)
+        tsr_text_add(text, "loaded%d[point]", line->slot);
+    else
+        add_element(w, line->slot);
+}
+
+/* A condition: on each loop of the set, originL + nameL is inside the cell, and so is the last point if `whole`. */
+static void add_inside(const writer *w, uint32_t loops, const char *name, bool whole)
+{
+    tsr_text_add(w->text, "(true");
+    for (int loop = 0; loop < w->cell->loop_count; loop++) {
+        const bool shifted = loop == w->cell->loop_count - 1 && w->tiling->shift > 0;
+        const int64_t extent = w->cell->extent[loop], reach = whole ? tile_size(w, loop) - w->tiling->threads[loop] : 0;
+        if (!(loops >> loop & 1)) continue;
+        if (shifted) tsr_text_add(w->text, " && origin%d + %s%d >= 0", loop, name, loop);
+        if (shifted || extent % tile_size(w, loop) != 0)
+            tsr_text_add(w->text, " && origin%d + %s%d < %" PRId64, loop, name, loop, extent - reach);
+    }
+    tsr_text_add(w->text, ")");
+}
+
+/* Open a loop over the thread's points. */
+static void open_points(const writer *w, bool unrolled)
+{
+    tsr_text_add(w->text, "#pragma unroll%s\nfor (int point = 0; point < %d; point++) {\n", unrolled ? "" : " 1",
+                 w->tiling->points);
+    for (int loop = w->cell->loop_count - 1, below = 1; loop >= 0; below *= w->tiling->unroll[loop--])
+        tsr_text_add(w->text, "const int step%d = point / %d %% %d * %d;\n", loop, below, w->tiling->unroll[loop],
+                     w->tiling->threads[loop]);
+}
+
+static void add_pairwise_fold(const writer *w, const tsr_code *line)
+{
+    const int n = line->slot;
+    for (int gap = 1; gap < w->tiling->points; gap *= 2)
+        for (int point = 0; point + gap < w->tiling->points; point += 2 * gap) {
+            tsr_text_add(w->text, "result%d[%d] = ", n, point);
+            tsr_source_function(w->text, line->op, line->dtype);
+            tsr_text_add(w->text, "(result%d[%d], result%d[%d]);\n", n, point, n, point + gap);
+        }
+    char term[32];
+    snprintf(term, sizeof term, "result%d[0]", n);
+    tsr_part_accumulate(w->text, line, term);
+}
+
+static bool is_result(const tsr_code *line)
+{
+    return line->kind == TSR_CODE_STORE || line->kind == TSR_CODE_FOLD;
+}
+
+static void add_all_points(writer *w)
+{
+    tsr_text *text = w->text;
+    for (int slot = 0; slot < w->kernel->slot_count; slot++)
+        if (w->lines[slot]->kind != TSR_CODE_INDEX)
+            tsr_text_add(text, "tsr_%s %s%d[%d];\n", slot_type(w, slot),
+                         is_result(w->lines[slot]) ? "result" : "loaded", slot, w->tiling->points);
+    open_points(w, true);
+    TSR_EACH_LINE(line, w->kernel, TSR_CODE_LOAD)
+    {
+        tsr_text_add(text, "loaded%d[point] = ", line->slot);
+        add_element(w, line->slot);
+        tsr_text_add(text, ";\n");
+    }
+    tsr_text_add(text, "}\n");
+
+    open_points(w, true);
+    w->preloaded = true;
+    tsr_source_values(text, w->kernel, add_input, w);
+    w->preloaded = false;
+    for (int slot = 0; slot < w->kernel->slot_count; slot++)
+        if (is_result(w->lines[slot]))
+            tsr_text_add(text, "result%d[point] = v%d;\n", slot, w->lines[slot]->argument[0]);
+    tsr_text_add(text, "}\n");
+
+    open_points(w, true);
+    TSR_EACH_LINE(line, w->kernel, TSR_CODE_STORE)
+    {
+        add_element(w, line->slot);
+        tsr_text_add(text, " = result%d[point];\n", line->slot);
+    }
+    tsr_text_add(text, "}\n");
+    TSR_EACH_LINE(line, w->kernel, TSR_CODE_FOLD) add_pairwise_fold(w, line);
+}
+
+static void add_points_inside(const writer *w)
+{
+    tsr_text *text = w->text;
+    open_points(w, false);
+    for (int loop = 0; loop < w->cell->loop_count; loop++)
+        tsr_text_add(text, "const int place%d = lane%d + step%d;\n", loop, loop, loop);
+    tsr_text_add(text, "if ");
+    add_inside(w, UINT32_MAX, "place", false);
+    tsr_text_add(text, " {\n");
+    tsr_source_values(text, w->kernel, add_input, w);
+    TSR_EACH_LINE(line, w->kernel, TSR_CODE_STORE)
+    {
+        add_element(w, line->slot);
+        tsr_text_add(text, " = v%d;\n", line->argument[0]);
+    }
+    TSR_EACH_LINE(line, w->kernel, TSR_CODE_FOLD)
+    {
+        char term[16];
+        snprintf(term, sizeof term, "v%d", line->argument[0]);
+        tsr_part_accumulate(text, line, term);
+    }
+    tsr_text_add(text, "}\n}\n");
+}
+
+/* Open a loop in which the group covers its tile in the order of the slot's strides. */
+static void open_staging(const writer *w, int slot)
+{
+    int order[TSR_MAX_LOOPS];
+    tsr_slot_order(w->cell, slot, order);
+    tsr_text_add(w->text, "#pragma unroll\nfor (int point = 0; point < %d; point++) {\n", w->tiling->points);
+    const int threads = w->tiling->group_threads;
+    for (int i = 0, below = 1; i < w->cell->loop_count; below *= tile_size(w, order[i++])) {
+        const int loop = order[i], size = tile_size(w, loop);
+        tsr_text_add(w->text, "const int near%d = thread / %d %% %d, far%d = point * %d / %d %% %d;\n", loop, below,
+                     size, loop, threads, below, size);
+        tsr_text_add(w->text, "const int place%d = near%d + far%d;\n", loop, loop, loop);
+    }
+}
+
+static void add_staging(const writer *w)
+{
+    for (int slot = 0; slot < w->kernel->slot_count; slot++) {
+        if (!is_staged(w, slot)) continue;
+        tsr_text_add(w->text, "tsr_%s held%d[%d];\n", slot_type(w, slot), slot, w->tiling->points);
+        open_staging(w, slot);
+        tsr_text_add(w->text, "held%d[point] = ", slot);
+        add_inside(w, UINT32_MAX, "place", false);
+        tsr_text_add(w->text, " ? (tile%d + (%" PRId64, w->leader[slot], distance_from_leader(w, slot));
+        add_terms(w, slot, "near", UINT32_MAX);
+        tsr_text_add(w->text, "))[0");
+        add_terms(w, slot, "far", UINT32_MAX);
+        tsr_text_add(w->text, "] : tsr_bool_to(tsr_%s, 0);\n}\n", slot_type(w, slot));
+    }
+    for (int slot = 0; slot < w->kernel->slot_count; slot++) {
+        if (!is_staged(w, slot)) continue;
+        open_staging(w, slot);
+        tsr_text_add(w->text, "staged%d[0", slot);
+        for (int loop = 0; loop < w->cell->loop_count; loop++)
+            tsr_text_add(w->text, " + place%d * %d", loop, w->pitch[loop]);
+        tsr_text_add(w->text, "] = held%d[point];\n}\n", slot);
+    }
+    tsr_text_add(w->text, "TSR_BARRIER();\n");
+}
+
+/* Declare `name` followed by the slot's number: a pointer, or for an index an integer. */
+static void declare_address(const writer *w, int slot, const char *name)
+{
+    if (w->lines[slot]->kind == TSR_CODE_INDEX)
+        tsr_text_add(w->text, "const tsr_int64 %s%d = ", name, slot);
+    else
+        tsr_text_add(w->text, "TSR_GLOBAL tsr_%s *const %s%d = ", slot_type(w, slot), name, slot);
+}
+
+/* Declare `name` as the address `from`, moved along the loops by the variables `by`. */
+static void add_moved(const writer *w, int slot, const char *name, const char *from, const char *by)
+{
+    declare_address(w, slot, name);
+    tsr_text_add(w->text, "%s%d + (0", from, slot);
+    add_terms(w, slot, by, w->lines[slot]->kind == TSR_CODE_FOLD ? ~w->cell->folded : UINT32_MAX);
+    tsr_text_add(w->text, ");\n");
+}
+
+static void add_tile(writer *w)
+{
+    bool ragged = false;
+    for (int loop = 0; loop < w->cell->loop_count; loop++)
+        ragged |= w->tiling->unroll[loop] > 1 && w->cell->extent[loop] % tile_size(w, loop) != 0;
+    for (int slot = 0; slot < w->kernel->slot_count; slot++) {
+        if (w->leader[slot] != slot || w->lines[slot]->kind == TSR_CODE_FOLD) continue;
+        add_moved(w, slot, "tile", "base", "origin");
+        add_moved(w, slot, "first", "tile", "lane");
+    }
+    if (w->tiling->staged) add_staging(w);
+    tsr_text_add(w->text, "if ");
+    add_inside(w, UINT32_MAX, "lane", true);
+    tsr_text_add(w->text, " {\n");
+    add_all_points(w);
+    if (ragged) {
+        tsr_text_add(w->text, "} else {\n");
+        add_points_inside(w);
+    }
+    tsr_text_add(w->text, "}\n");
+}
+
+/* Take the origins along a set of loops from the tile's number in the variable `name`, and leave there what is over. */
+static void add_origins(const writer *w, uint32_t loops, const char *name)
+{
+    for (int loop = w->cell->loop_count - 1; loop >= 0; loop--) {
+        const int64_t tiles = w->tiling->tiles[loop];
+        if (!(loops >> loop & 1)) continue;
+        tsr_text_add(w->text, "const tsr_int64 origin%d = (tsr_int64)(%s %% %" PRId64 ") * %d - %d;\n", loop, name,
+                     tiles, tile_size(w, loop), loop == w->cell->loop_count - 1 ? w->tiling->shift : 0);
+        tsr_text_add(w->text, "%s /= %" PRId64 ";\n", name, tiles);
+    }
+}
+
+static void add_folding(writer *w, bool overwrite)
+{
+    const tsr_device_tiling *tiling = w->tiling;
+    const char *counter = tiling->folded_tiles <= INT32_MAX ? "unsigned" : "tsr_uint64";
+    tsr_text_add(w->text, "#pragma unroll 1\nfor (%s next = group; next < %" PRId64 "; next += %" PRId64 ") {\n",
+                 counter, tiling->folded_tiles, tiling->splits);
+    tsr_text_add(w->text, "%s number = next;\n", counter);
+    add_origins(w, w->cell->folded, "number");
+    add_tile(w);
+    tsr_text_add(w->text, "%s}\nconst bool inside = ", tiling->staged ? "TSR_BARRIER();\n" : "");
+    add_inside(w, ~w->cell->folded, "lane", false);
+    tsr_text_add(w->text, ";\n");
+    TSR_EACH_LINE(line, w->kernel, TSR_CODE_FOLD)
+    {
+        add_moved(w, line->slot, "tile", "base", "origin");
+        add_moved(w, line->slot, "first", "tile", "lane");
+        declare_address(w, line->slot, "out");
+        tsr_text_add(w->text, "first%d + group;\n", line->slot);
+    }
+    int mask = 0;
+    for (int loop = w->cell->loop_count - 1, below = 1; loop >= 0; below *= tiling->threads[loop--])
+        if (w->cell->folded >> loop & 1) mask |= (tiling->threads[loop] - 1) * below;
+    char lanes[16];
+    snprintf(lanes, sizeof lanes, "%dU", mask);
+    tsr_part_finish_folds(w->text, w->kernel, lanes, overwrite ? "true" : "false");
+}
+
+static void add_bases(const writer *w)
+{
+    for (int slot = 0, pointer = 0; slot < w->kernel->slot_count; slot++) {
+        if (is_staged(w, slot))
+            tsr_text_add(w->text, "TSR_SHARED tsr_%s staged%d[%d];\n", slot_type(w, slot), slot, w->staged_count);
+        if (w->leader[slot] != slot) continue;
+        declare_address(w, slot, "base");
+        if (w->lines[slot]->kind != TSR_CODE_INDEX)
+            tsr_text_add(w->text, "(TSR_GLOBAL tsr_%s *)(b%d + ", slot_type(w, slot), pointer);
+        tsr_text_add(w->text, "given.offset[%d]%s;\n", pointer++, w->lines[slot]->kind != TSR_CODE_INDEX ? ")" : "");
+    }
+}
+
+void tsr_device_tiled(tsr_text *text, const tsr_kernel *kernel, const tsr_cell *cell, const tsr_device_tiling *tiling,
+                      bool overwrite)
+{
+    writer w = {.text = text, .kernel = kernel, .cell = cell, .tiling = tiling};
+    tsr_slot_lines(kernel, w.lines);
+    int pointers = 0;
+    for (int slot = 0; slot < kernel->slot_count; slot++) {
+        w.leader[slot] = tsr_slot_leader(w.lines, cell, slot);
+        pointers += w.leader[slot] == slot;
+    }
+    lay_out_staging(&w);
+
+    tsr_part_open(text, kernel, pointers, tiling->group_threads);
+    add_bases(&w);
+    for (int loop = cell->loop_count - 1, below = 1; loop >= 0; below *= tiling->threads[loop--])
+        tsr_text_add(text, "const int lane%d = thread / %d %% %d;\n", loop, below, tiling->threads[loop]);
+    tsr_text_add(text, "unsigned group = TSR_GROUP;\n");
+    add_origins(&w, ~cell->folded, "group");
+    if (tsr_kernel_folds(kernel) > 0)
+        add_folding(&w, overwrite);
+    else
+        add_tile(&w);
+    tsr_text_add(text, "}\n");
+}

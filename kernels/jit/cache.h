@@ -1,0 +1,20 @@
+/* The cache of compiled kernels on disk, for every backend.
+ *
+ * It is only ever a help: where it is missing, full, read-only or damaged, a read misses and a write does nothing. Any
+ * number of threads, ranks and jobs may use it at once. Other files in its folder are never touched. No call sets the
+ * error message. */
+#ifndef TSR_KERNELS_JIT_CACHE_H
+#define TSR_KERNELS_JIT_CACHE_H
+
+#include "src/base/hash.h"
+
+/* A key must cover all that shapes the result: the source, the options, the compiler and the device. */
+
+/* The bytes that were stored under the key, which the caller frees; or NULL. */
+void *tsr_cache_read(tsr_hash key, size_t *bytes);
+void tsr_cache_write(tsr_hash key, const void *data, size_t bytes);
+
+/* A whole file, which the caller frees; or NULL. */
+void *tsr_cache_read_file(const char *path, size_t *bytes);
+
+#endif

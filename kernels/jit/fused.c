@@ -1,0 +1,71 @@
+#include "kernels/jit/fused.h"
+
+#include "kernels/jit/fused_parts.h"
+#include "kernels/scalar/source.h"
+
+int tsr_fused_operations(const tsr_fused_code *code)
+{
+    int count = 0;
+    for (int i = 0; i < code->count; i++) {
+        const tsr_code *line = &code->code[i];
+        if (line->kind == TSR_CODE_FOLD) count += code->folding == TSR_FOLDS_INTO ? 2 : 1;
+        if (line->kind != TSR_CODE_APPLY) continue;
+        if (tsr_op_uses_library(line->op, line->dtype)) return 0;
+        count++;
+    }
+    return count;
+}
+
+/* AVX-512 brings fused multiply-adds with it: see dtypes.h. */
+tsr_isa tsr_fused_isa(const tsr_fused_code *code, tsr_isa limit)
+{
+    const tsr_kernel kernel = kernel_of(code);
+    const bool has_complex = tsr_source_dtypes(&kernel) & (1U << TSR_COMPLEX64 | 1U << TSR_COMPLEX128);
+    return has_complex && limit > TSR_ISA_AVX2 ? TSR_ISA_AVX2 : limit;
+}
+
+static void write_scalars(tsr_text *text, const tsr_fused_code *code)
+{
+    for (int i = 0; i < code->count; i++) {
+        const char *dtype = tsr_dtype_name(code->code[i].dtype);
+        if (code->code[i].kind == TSR_CODE_SCALAR && !has_address(code, i))
+            tsr_text_add(text, "const tsr_%s s%d = *(const tsr_%s *)place[%d].data;\n", dtype, i, dtype,
+                         code->operand[i].place);
+    }
+}
+
+/* Read once, since for all the compiler knows a store could change the tables. */
+static void write_places(tsr_text *text, const tsr_fused_code *code)
+{
+    for (int i = 0; i < code->count; i++) {
+        if (!has_address(code, i)) continue;
+        const tsr_fused_operand *operand = &code->operand[i];
+        tsr_text_add(text, "char *const base%d = place[%d].data;\n", i, operand->place);
+        if (code->has_rows && operand->in_slot)
+            tsr_text_add(text, "const int64_t step%d = row_bytes[%d];\n", i, operand->step);
+    }
+}
+
+void tsr_fused_write(tsr_text *text, const tsr_fused_code *code)
+{
+    const tsr_kernel kernel = kernel_of(code);
+    tsr_source_prelude(text, tsr_source_dtypes(&kernel));
+    if (code->stores_lines) tsr_fused_line_macros(text);
+    tsr_text_add(text, "typedef union tsr_address { char *data; uint64_t number; } tsr_address;\n"
+                       "__attribute__((flatten)) void " TSR_FUSED_NAME
+                       "(int64_t width, int64_t rows, const tsr_address *place, const int64_t *row_bytes)\n{\n");
+    if (code->is_column) tsr_text_add(text, "width = 1;\n");
+    write_scalars(text, code);
+    write_places(text, code);
+    tsr_fused_fold_constants(text, code);
+    tsr_text_add(text, "int64_t r = 0;\n");
+    if (code->groups_rows) tsr_fused_row_groups(text, code);
+    tsr_text_add(text, "%s{\n", code->has_rows || code->folding == TSR_FOLDS_IN_LANES ? "for (; r < rows; r++) " : "");
+    tsr_fused_row_addresses(text, code, "r");
+    tsr_text_add(text, "int64_t start = 0;\n");
+    if (code->stores_lines) tsr_fused_lines(text, code);
+    if (code->folding == TSR_FOLDS_IN_LANES) tsr_fused_lanes(text, code);
+    if (code->folding == TSR_FOLDS_INTO) tsr_fused_row_into(text, code);
+    tsr_fused_loop(text, code, true);
+    tsr_text_add(text, "}\n}\n");
+}

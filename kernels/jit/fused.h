@@ -1,0 +1,67 @@
+/* Generating C for the arithmetic of a kernel: one loop over contiguous operands, with values in CPU registers. */
+#ifndef TSR_KERNELS_JIT_FUSED_H
+#define TSR_KERNELS_JIT_FUSED_H
+
+#include "kernels/cpu/loops.h"
+#include "kernels/scalar/text.h"
+#include "src/device/kernel.h"
+
+/* An address, or an index that moves like one. */
+typedef union tsr_address {
+    char *data;
+    uint64_t number;
+} tsr_address;
+
+/* The generated function. Row r of place p starts r * row_bytes[p] after it. An output may be at the very address of an
+ * input, and may overlap it in no other way. */
+typedef void tsr_fused(int64_t width, int64_t rows, const tsr_address *place, const int64_t *row_bytes);
+#define TSR_FUSED_NAME "tsr_fused"
+
+typedef struct tsr_fused_operand {
+    int place;
+    int shift;    /* elements after it */
+    bool in_slot; /* each row has its own; otherwise it is scratch memory, or a scalar that is read once */
+    int step;     /* the first slot whose rows are as far apart, which saves the compiler a register */
+    bool leads;   /* no other load of its buffer lies further on, so it is the one that waits for memory */
+    int leaf;     /* with TSR_FOLDS_INTO: the place that takes a fold's finished runs */
+} tsr_fused_operand;
+
+/* What generated code does for a fold. */
+typedef enum tsr_fused_folding {
+    TSR_FOLDS_NOTHING, /* there is none */
+    TSR_FOLDS_STORED,  /* it leaves the values in the fold's place */
+    /* For each row, it leaves the results of `lanes` lanes and then the rest of the values: see tsr_reduction. Rows
+     * follow one another in every place, and `row_bytes` is not read. */
+    TSR_FOLDS_IN_LANES,
+    /* It combines the values of each row in turn into the one row of the place. Each TSR_ROW_RUN rows are a run. When
+     * one starts after the call's first row, the place is first combined into the leaf, and set to the identity. */
+    TSR_FOLDS_INTO
+} tsr_fused_folding;
+
+enum { TSR_ROW_GROUP = 4, TSR_ROW_RUN = 16 };
+
+/* Lines that load an array, read one scalar, apply an operation or store to an array. No size or stride is part of it,
+ * so one compiled function serves them all. */
+typedef struct tsr_fused_code {
+    int count;
+    bool has_rows;    /* otherwise `rows` is 1 and `row_bytes` is not read */
+    bool is_column;   /* `width` is 1 */
+    bool groups_rows; /* with TSR_FOLDS_INTO: it walks TSR_ROW_GROUP rows side by side, with the same result */
+    /* There is one output, a store to a slot, and `lanes` of its elements fill a cache line. It is written line by
+     * line. */
+    bool stores_lines;
+    bool streams; /* and whole lines go round the cache: see tsr_loops */
+    tsr_fused_folding folding;
+    int lanes; /* the elements that it takes at a time, if it folds or stores lines */
+    int taken; /* with TSR_FOLDS_INTO: a place whose number counts the rows before the call's first */
+    tsr_code code[TSR_MAX_CODE];
+    tsr_fused_operand operand[TSR_MAX_CODE];
+} tsr_fused_code;
+
+/* How many passes over a tile it saves or speeds up; 0 if one of them must be left to the library's own loops. */
+int tsr_fused_operations(const tsr_fused_code *code);
+/* The best instruction set, up to `limit`, for which the code is compiled right. */
+tsr_isa tsr_fused_isa(const tsr_fused_code *code, tsr_isa limit);
+void tsr_fused_write(tsr_text *text, const tsr_fused_code *code);
+
+#endif

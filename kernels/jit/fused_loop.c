@@ -1,0 +1,84 @@
+/* The innermost loop of generated code. */
+#include "kernels/cpu/prefetch.h"
+#include "kernels/jit/fused_parts.h"
+#include "kernels/scalar/source.h"
+
+static void write_input(tsr_text *text, const tsr_code *line, const void *context)
+{
+    const int at = (int)(line - ((const tsr_fused_code *)context)->code);
+    tsr_text_add(text, line->kind == TSR_CODE_SCALAR ? "s%d" : "p%d[i]", at);
+}
+
+void tsr_fused_row_addresses(tsr_text *text, const tsr_fused_code *code, const char *row)
+{
+    for (int i = 0; i < code->count; i++) {
+        if (!has_address(code, i)) continue;
+        const char *dtype = tsr_dtype_name(code->code[i].dtype);
+        tsr_text_add(text, "tsr_%s *const p%d = (tsr_%s *)(base%d", dtype, i, dtype, i);
+        if (code->has_rows && code->operand[i].in_slot) tsr_text_add(text, " + (%s) * step%d", row, i);
+        tsr_text_add(text, ") + %d", code->operand[i].shift);
+        if (code->folding == TSR_FOLDS_IN_LANES)
+            tsr_text_add(text, " + r * %s", code->code[i].kind == TSR_CODE_FOLD ? "kept" : "width");
+        tsr_text_add(text, ";\n");
+        if (code->code[i].kind == TSR_CODE_SCALAR) tsr_text_add(text, "const tsr_%s s%d = *p%d;\n", dtype, i, i);
+    }
+}
+
+static void write_fold(tsr_text *text, const tsr_fused_code *code, int at, bool is_rest)
+{
+    const tsr_code *line = &code->code[at];
+    const int value = line->argument[0];
+    if (code->folding == TSR_FOLDS_INTO) {
+        tsr_text_add(text, "p%d[i] = ", at);
+        tsr_source_function(text, line->op, line->dtype);
+        tsr_text_add(text, "(p%d[i], v%d);\n", at, value);
+    } else if (code->folding == TSR_FOLDS_STORED) {
+        tsr_text_add(text, "p%d[i] = v%d;\n", at, value);
+    } else if (is_rest) {
+        tsr_text_add(text, "p%d[j + (start ? %d : 0)] = v%d;\n", at, code->lanes, value);
+    } else {
+        tsr_text_add(text, "lane0_%d[j] = ", at);
+        tsr_source_function(text, line->op, line->dtype);
+        tsr_text_add(text, "(lane0_%d[j], v%d);\n", at, value);
+    }
+}
+
+void tsr_fused_open_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest)
+{
+    tsr_text_add(text,
+                 "#ifdef __clang__\n#pragma clang loop vectorize(assume_safety)\n#else\n#pragma GCC ivdep\n#endif\n");
+    /* gcc would unroll so short a loop before it could vectorise it. */
+    if (!is_rest && code->stores_lines) tsr_text_add(text, "#ifndef __clang__\n#pragma GCC unroll 1\n#endif\n");
+    if (is_rest)
+        tsr_text_add(text, "for (int64_t j = 0; j < width - start; j++) {\n");
+    else
+        tsr_text_add(text, "for (int64_t j = 0; j < %d; j++) {\n", code->lanes);
+    tsr_text_add(text, "const int64_t i = start + j;\n");
+}
+
+void tsr_fused_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest)
+{
+    const tsr_kernel kernel = kernel_of(code);
+    tsr_fused_open_loop(text, code, is_rest);
+    tsr_source_values(text, &kernel, write_input, code);
+    for (int i = 0; i < code->count; i++) {
+        const int value = code->code[i].argument[0];
+        if (code->code[i].kind == TSR_CODE_STORE && code->stores_lines && !is_rest)
+            tsr_text_add(text, "line.at[j] = v%d;\n", value);
+        else if (code->code[i].kind == TSR_CODE_STORE)
+            tsr_text_add(text, "p%d[i] = v%d;\n", i, value);
+        if (code->code[i].kind == TSR_CODE_FOLD) write_fold(text, code, i, is_rest);
+    }
+    tsr_text_add(text, "}\n");
+}
+
+void tsr_fused_prefetches(tsr_text *text, const tsr_fused_code *code, bool each_line)
+{
+    const int step = each_line ? TSR_CACHE_LINE : TSR_NUDGE_BYTES, ahead = TSR_STREAM_AHEAD / (each_line ? 2 : 1);
+    for (int i = 0; i < code->count; i++) {
+        const tsr_fused_operand *operand = &code->operand[i];
+        if (code->code[i].kind != TSR_CODE_LOAD || !operand->leads) continue;
+        for (int at = 0; at < code->lanes * (int)tsr_dtype_size(code->code[i].dtype); at += step)
+            tsr_text_add(text, "__builtin_prefetch((char *)(p%d + start) + %d, 0, 2);\n", i, ahead + at);
+    }
+}

@@ -1,0 +1,18 @@
+/* Loading a shared library from bytes in memory. The process gets a private copy, which no file's fate can touch. */
+#ifndef TSR_KERNELS_JIT_LIBRARY_H
+#define TSR_KERNELS_JIT_LIBRARY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* All zeros is none. */
+typedef struct tsr_library {
+    void *handle;
+    void (*function)(void);
+} tsr_library;
+
+/* Load the function `name`. False, with `out` left alone, if the bytes are not a whole library that has it. */
+bool tsr_library_load(const void *image, size_t bytes, const char *name, tsr_library *out);
+void tsr_library_close(tsr_library *library);
+
+#endif

@@ -1,0 +1,38 @@
+/* An open device: its backend, its counters and its pool of buffers. */
+#ifndef TSR_SRC_DEVICE_DEVICE_H
+#define TSR_SRC_DEVICE_DEVICE_H
+
+#include "src/device/backend.h"
+#include "src/device/observer.h"
+
+struct tsr_device {
+    const tsr_backend *backend;
+    void *state;
+    tsr_device_info info;
+    uint64_t counters[TSR_COUNTER_COUNT];
+    struct tsr_pool *pool;
+    tsr_observer *observer; /* NULL unless its work is being timed */
+    int references;
+};
+
+/* As tsr_device_open(), with threads and their binding. `setup->counters` is ignored. */
+tsr_status tsr_device_open_with(const char *kind, const tsr_backend_setup *setup, tsr_device **out);
+
+/* Let the pool hold `limit` bytes, or if that is 0, as many as the device can while `node_ranks` ranks share the host's
+ * memory. It never holds more than the device or the host has. */
+void tsr_device_limit_memory(tsr_device *device, uint64_t limit, int node_ranks);
+
+/* The backend's transfers, counted. */
+tsr_status tsr_device_put(tsr_device *device, tsr_memory to, const void *from, size_t bytes);
+tsr_status tsr_device_get(tsr_device *device, void *to, tsr_memory from, size_t bytes);
+
+/* A buffer from the pool, NULL for 0 bytes. Over the limit is TSR_ERR_MEMORY, with both sizes in the message. */
+tsr_status tsr_buffer_acquire(tsr_device *device, size_t bytes, void **base);
+/* The same error if it could not be had even with nothing else in use. */
+tsr_status tsr_buffer_check(const tsr_device *device, size_t bytes);
+/* Give it back, for the next request of its size. */
+void tsr_buffer_release(tsr_device *device, void *base, size_t bytes);
+/* Free the buffers that the pool holds idle. */
+void tsr_buffer_trim(tsr_device *device);
+
+#endif

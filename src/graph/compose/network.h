@@ -1,0 +1,28 @@
+/* A contraction as operands whose axes carry labels. Every kind of contraction is put in this form, and then lowered.
+ */
+#ifndef TSR_SRC_GRAPH_COMPOSE_NETWORK_H
+#define TSR_SRC_GRAPH_COMPOSE_NETWORK_H
+
+#include "src/graph/compose/contract.h"
+
+/* So that a set of labels is the bits of a uint64_t. */
+enum { TSR_MAX_LABELS = 64 };
+
+typedef struct tsr_labels {
+    int count;
+    int at[TSR_MAX_NDIM];
+} tsr_labels;
+
+/* The product of the operands, summed over the labels that the output lacks. An axis has the extent of its label, or
+ * extent 1 and is broadcast. A label may repeat in an operand, for a diagonal, but not in the output. */
+typedef struct tsr_network {
+    int count;
+    const tsr_ref *const *operands;
+    const tsr_labels *labels; /* one list an operand */
+    tsr_labels output;
+    int64_t extent[TSR_MAX_LABELS];
+} tsr_network;
+
+const tsr_ref *tsr_network_contract(tsr_graph *graph, const tsr_network *network, const tsr_contract_setup *setup);
+
+#endif

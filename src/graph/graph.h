@@ -1,0 +1,117 @@
+/* The graph: operations recorded in order, each of which reads and writes views of values.
+ *
+ * It means what running them one by one would, with every operand read before its destination is written.
+ * The calls are strict: shapes and dtypes must match. They run under tsr_arena_try() on the graph's arena, and raise
+ * an error whose message names the operation and the values. What they return lasts until the graph is cleared. */
+#ifndef TSR_SRC_GRAPH_GRAPH_H
+#define TSR_SRC_GRAPH_GRAPH_H
+
+#include "src/base/arena.h"
+#include "src/base/op.h"
+#include "src/base/view.h"
+
+/* Stored elements that outlast a graph. The distributed layer defines it. */
+typedef struct tsr_store tsr_store;
+
+typedef struct tsr_value {
+    tsr_dtype dtype;
+    tsr_shape shape;
+    tsr_store *store; /* borrowed; NULL for a value that the graph creates */
+    bool kept;        /* its elements are wanted after the run. Inputs start as kept, and the others do not. */
+} tsr_value;
+
+/* A view of a value, or of a run-time scalar. To make another view, copy the reference and change `view`. */
+typedef struct tsr_ref {
+    int value;  /* in the graph's values, or -1 */
+    int scalar; /* in the graph's scalars, if `value` is -1 */
+    tsr_dtype dtype;
+    tsr_view view;
+} tsr_ref;
+
+typedef enum tsr_node_kind {
+    TSR_NODE_MAP,      /* target = op(operands) */
+    TSR_NODE_PIECES,   /* target[boxes[i]] = operands[i]. The boxes tile the target. */
+    TSR_NODE_INDEX,    /* target = the row-major number of each position */
+    TSR_NODE_LITERAL,  /* target = the scalars from `first_scalar` on, read as one packed row-major array */
+    TSR_NODE_FOLD,     /* target = operand 0 folded by op along `axes` */
+    TSR_NODE_RESHAPE,  /* target = operand 0, in row-major order */
+    TSR_NODE_CONTRACT, /* target = alpha * sum(a * b) + beta * target; the operands are a, b, alpha and beta */
+} tsr_node_kind;
+
+/* The axes of a contraction are grouped: a[batch, rows, inner], b[batch, inner, columns], c[batch, rows, columns]. */
+typedef struct tsr_product {
+    int batch, rows, columns, inner; /* numbers of axes */
+    bool conjugate_a, conjugate_b;
+    bool accumulates; /* beta is not 0. Otherwise the target is only written, and operand 3 is 0. */
+} tsr_product;
+
+typedef struct tsr_node {
+    tsr_node_kind kind;
+    tsr_op op;
+    const tsr_ref *target; /* a whole new value, except in a map or a contraction */
+    int operand_count;
+    const tsr_ref **operands;
+    const tsr_box *boxes;
+    uint32_t axes;
+    bool averages; /* a fold by TSR_OP_ADD divides by its count before it rounds, as only an exact sum can */
+    int first_scalar;
+    tsr_product product;
+} tsr_node;
+
+/* All zeros is an empty graph. */
+typedef struct tsr_graph {
+    tsr_arena arena;
+    TSR_LIST(tsr_value) values;
+    TSR_LIST(int) inputs; /* the values that have a store */
+    TSR_LIST(tsr_node) nodes;
+    TSR_LIST(tsr_element) scalars; /* run-time arguments: they are no part of the key */
+    const char *remark;            /* for messages, an option that is hard to see in the nodes; or NULL */
+} tsr_graph;
+
+/* Empty the graph and keep its memory. */
+void tsr_graph_clear(tsr_graph *graph);
+void tsr_graph_free(tsr_graph *graph);
+/* Add all that planning depends on to `hash`, except for the inputs' layouts. */
+void tsr_graph_hash(const tsr_graph *graph, tsr_hash *hash);
+
+/* A copy of `ref` in the graph's arena, whose view the caller may then change. */
+tsr_ref *tsr_graph_ref(tsr_graph *graph, const tsr_ref *ref);
+/* The whole of a store. The same store gives the same value. */
+tsr_ref *tsr_graph_input(tsr_graph *graph, tsr_store *store, tsr_dtype dtype, const tsr_shape *shape);
+/* A new value. Its elements are undefined until they are written. */
+tsr_ref *tsr_graph_value(tsr_graph *graph, tsr_dtype dtype, const tsr_shape *shape);
+/* A run-time scalar, broadcast to `shape`, or 0-d if that is NULL. Any call takes it as an operand, none as a target.
+ */
+tsr_ref *tsr_graph_scalar(tsr_graph *graph, tsr_dtype dtype, tsr_element element, const tsr_shape *shape);
+/* A new value with these row-major elements, which are run-time arguments too. Every rank holds all of it. */
+const tsr_ref *tsr_graph_literal(tsr_graph *graph, tsr_dtype dtype, const tsr_shape *shape, const void *elements);
+/* A new int64 value: 0, 1, 2 and so on, in row-major order. */
+const tsr_ref *tsr_graph_index(tsr_graph *graph, const tsr_shape *shape);
+
+/* `op` of its operands, NULL past its arity, written to `target`, or to a new value if that is NULL.
+ * TSR_OP_CAST converts to the target's dtype, so it also assigns and copies. Returns what it wrote. */
+const tsr_ref *tsr_graph_map(tsr_graph *graph, tsr_op op, const tsr_ref *target, const tsr_ref *a, const tsr_ref *b,
+                             const tsr_ref *c);
+/* A new value, even if the dtype is the same. */
+const tsr_ref *tsr_graph_cast(tsr_graph *graph, tsr_dtype dtype, const tsr_ref *a);
+
+/* A new value made of `count` >= 1 parts of one dtype. Part i has the shape of boxes[i], and the boxes tile `shape`.
+ * Kernels read through it with no copy. */
+const tsr_ref *tsr_graph_pieces(tsr_graph *graph, const tsr_shape *shape, int count, const tsr_ref *const *parts,
+                                const tsr_box *boxes);
+/* A new value with the elements of `a` in row-major order. */
+const tsr_ref *tsr_graph_reshape(tsr_graph *graph, const tsr_ref *a, const tsr_shape *shape);
+
+/* A new value of a's dtype, without the axes whose bits are set. `op` and the dtype are as for tsr_op_identity(),
+ * which is what a fold of nothing gives. */
+const tsr_ref *tsr_graph_fold(tsr_graph *graph, tsr_op op, const tsr_ref *a, uint32_t axes);
+/* The same for the mean of at least one float, in a graph whose sums are exact. */
+const tsr_ref *tsr_graph_exact_mean(tsr_graph *graph, const tsr_ref *a, uint32_t axes);
+
+/* target = alpha * sum(a * b) + beta * target, with the axes grouped as `product` says; views arrange that at no cost.
+ * All have one dtype, which is not float16. Alpha and beta are scalars, or NULL for 1 and for no beta.
+ * `product.accumulates` is ignored. */
+void tsr_graph_contract(tsr_graph *graph, tsr_product product, const tsr_ref *target, const tsr_ref *a,
+                        const tsr_ref *b, const tsr_ref *alpha, const tsr_ref *beta);
+
+#endif
