@@ -111,7 +111,8 @@ static tsr_status visit_copy(const tsr_tensor *copy, const tsr_box *slab, tsr_pi
     TSR_TRY(tsr_agree_in(ctx, tsr_shared_read(copy->store->local, TSR_HOST, &elements), walk));
     tsr_box piece;
     const tsr_layout *layout = copy->store->layout; /* replicated if it is 0-d */
-    const bool has_elements = tsr_layout_box(layout, ctx->rank, &piece) && layout->replica[ctx->rank].index == 0;
+    const bool has_elements =
+        tsr_layout_box(layout, ctx->rank, &piece) && tsr_layout_replica(layout, ctx->rank).index == 0;
     tsr_box_shift(&piece, slab);
     return tsr_agree_in(ctx, visit(argument, &piece, has_elements ? elements : NULL), walk);
 }

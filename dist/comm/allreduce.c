@@ -191,7 +191,7 @@ static struct allreduce *new_allreduce(tsr_planner *planner, int value)
     self->is_record = is_small(planner, value);
     self->unit = self->is_record ? sizeof(tsr_element) : tsr_dtype_size(planner->script.values.at[value].dtype);
     self->spans_all = tsr_layout_is_replicated(layout);
-    self->color = layout->replica[planner->rank].first;
+    self->color = tsr_layout_replica(layout, planner->rank).first;
     if (!self->spans_all) self->key = tsr_group_key(layout);
     return self;
 }
@@ -221,7 +221,7 @@ static void add_allreduce(tsr_planner *planner, struct allreduce *self, const ts
     tsr_planner_add(planner, &self->step);
     planner->figures.collectives += self->is_record ? 1 : (bytes + CHUNK_BYTES - 1) / CHUNK_BYTES;
     /* Reducing and then spreading an array in pieces brings each rank twice what it does not own of it. */
-    const uint64_t sharing = (uint64_t)layout->replica[planner->rank].count;
+    const uint64_t sharing = (uint64_t)tsr_layout_replica(layout, planner->rank).count;
     if (sharing > 1) tsr_planner_receive(planner, self->is_record ? bytes : 2 * (bytes - bytes / sharing));
 }
 

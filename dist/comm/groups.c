@@ -5,7 +5,8 @@
 tsr_hash tsr_group_key(const tsr_layout *layout)
 {
     tsr_hash key = {0};
-    for (int rank = 0; rank < layout->ranks; rank++) tsr_hash_word(&key, (uint64_t)layout->replica[rank].first);
+    for (int rank = 0; rank < layout->ranks; rank++)
+        tsr_hash_word(&key, (uint64_t)tsr_layout_replica(layout, rank).first);
     return key;
 }
 

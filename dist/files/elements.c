@@ -78,7 +78,7 @@ static tsr_status write_block(const destination *to, const tsr_tensor *tensor)
     const tsr_store *store = tensor->store;
     const int rank = tensor->ctx->rank;
     tsr_box box;
-    if (!tsr_layout_box(store->layout, rank, &box) || store->layout->replica[rank].index > 0) return TSR_OK;
+    if (!tsr_layout_box(store->layout, rank, &box) || tsr_layout_replica(store->layout, rank).index > 0) return TSR_OK;
     const bool is_on_host = tsr_shared_is_current(store->local, TSR_HOST);
     if (!is_on_host || needs_encoding(to)) return write_in_slabs(to, tensor, &box, is_on_host);
     const void *block;

@@ -66,13 +66,12 @@ tsr_layout *tsr_layout_from_rule(int ranks, const tsr_shape *shape, tsr_order or
                                  const void *rule)
 {
     const size_t corners = (size_t)ranks * corner_count(shape);
-    tsr_layout *layout =
-        calloc(1, sizeof *layout + corners * sizeof(int64_t) + (size_t)ranks * sizeof(struct tsr_replica));
+    tsr_layout *layout = calloc(1, sizeof *layout + corners * sizeof(int64_t) + (size_t)ranks * sizeof(tsr_replica));
     if (layout) {
         *layout = (tsr_layout){.references = 1, .ranks = ranks, .shape = *shape};
         layout->order = shape->ndim > 1 ? order : TSR_ROW_MAJOR;
         layout->corners = (int64_t *)(layout + 1);
-        layout->replica = (struct tsr_replica *)(layout->corners + corners);
+        layout->replica = (tsr_replica *)(layout->corners + corners);
         fill_corners(layout, boxes, rule);
         if (find_replicas(layout)) return layout;
     }
@@ -121,6 +120,11 @@ bool tsr_layout_box_through(const tsr_layout *stored, const tsr_view *view, int 
     tsr_box held;
     *box = tsr_box_whole(&view->shape);
     return tsr_layout_reach(stored, rank, &held) && tsr_view_preimage(view, &held, box);
+}
+
+tsr_replica tsr_layout_replica(const tsr_layout *layout, int rank)
+{
+    return layout->replica[rank];
 }
 
 int64_t tsr_layout_count(const tsr_layout *layout, int rank)

@@ -7,19 +7,22 @@
 
 #include "src/base/view.h"
 
+/* A rank's place among the ranks that hold the same block. */
+typedef struct tsr_replica {
+    int first; /* the lowest of those ranks */
+    int index; /* how many of them are lower than this rank */
+    int count;
+} tsr_replica;
+
 struct tsr_layout {
     int references;
     int ranks;
     tsr_shape shape;
     tsr_order order;
-    int copies;    /* the most ranks that hold one element */
-    tsr_hash hash; /* of the shape and the boxes, not of the order */
-    struct tsr_replica {
-        int first; /* the lowest rank with the same box */
-        int index; /* of this rank among those with the same box */
-        int count;
-    } * replica;      /* one a rank */
-    int64_t *corners; /* lo, then hi, of each rank; all 0 for a box with no elements */
+    int copies;           /* the most ranks that hold one element */
+    tsr_hash hash;        /* of the shape and the boxes, not of the order */
+    tsr_replica *replica; /* one a rank */
+    int64_t *corners;     /* lo, then hi, of each rank; all 0 for a box with no elements */
 };
 
 /* Where elements lie in an array: the one with index i is number `offset` + sum of i * stride. */
@@ -50,6 +53,7 @@ bool tsr_layout_box(const tsr_layout *layout, int rank, tsr_box *box);
 bool tsr_layout_reach(const tsr_layout *layout, int rank, tsr_box *box);
 /* The same for the positions of `view` whose elements lie on `rank`. */
 bool tsr_layout_box_through(const tsr_layout *stored, const tsr_view *view, int rank, tsr_box *box);
+tsr_replica tsr_layout_replica(const tsr_layout *layout, int rank);
 int64_t tsr_layout_count(const tsr_layout *layout, int rank);
 /* Where the elements lie, by global index, in the dense block of `rank`. */
 tsr_storage tsr_layout_storage(const tsr_layout *layout, int rank);

@@ -96,9 +96,9 @@ static int add_parcel(struct exchange *exchange, const struct parcel *parcel)
 /* A rank reads its own replica if it has one. Otherwise the holders of a block take the receivers in turn. */
 static bool supplies(const tsr_layout *stored, int sender, int receiver)
 {
-    const struct tsr_replica *replica = &stored->replica[sender];
-    if (replica->first == stored->replica[receiver].first) return sender == receiver;
-    return receiver % replica->count == replica->index;
+    const tsr_replica replica = tsr_layout_replica(stored, sender);
+    if (replica.first == tsr_layout_replica(stored, receiver).first) return sender == receiver;
+    return receiver % replica.count == replica.index;
 }
 
 /* The positions of a request that `sender` serves for `receiver`. */

@@ -238,7 +238,7 @@ static void combine_folds(tsr_planner *planner, const tsr_statement *statement)
         const tsr_effect *effect = &statement->effects.at[i];
         if (!effect->folds || !needs_allreduce(planner, statement, planner->placed.at[effect->value].layout)) continue;
         /* Of the ranks that folded the same positions, one speaks for all. */
-        if (statement->placement->replica[planner->rank].index > 0 &&
+        if (tsr_layout_replica(statement->placement, planner->rank).index > 0 &&
             tsr_layout_count(statement->placement, planner->rank) > 0)
             tsr_lower_fill(planner, effect->value, tsr_op_identity(effect->op, effect->term->dtype));
         tsr_lower_allreduce(planner, effect->value, effect->op);

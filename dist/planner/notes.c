@@ -24,7 +24,7 @@ tsr_label tsr_layout_text(const tsr_layout *layout)
     int blocks = 0;
     for (int rank = 0; rank < layout->ranks; rank++) {
         const int64_t count = tsr_layout_count(layout, rank);
-        blocks += count > 0 && layout->replica[rank].index == 0;
+        blocks += count > 0 && tsr_layout_replica(layout, rank).index == 0;
         if (count > most) tsr_layout_box(layout, rank, &largest);
         most = tsr_max64(most, count);
     }

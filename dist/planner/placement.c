@@ -175,7 +175,7 @@ static const tsr_layout *project(tsr_planner *planner, const tsr_layout *placeme
     int64_t left = tsr_shape_count(result);
     int blocks = 0;
     for (int rank = 0; rank < layout->ranks && left >= 0; rank++) {
-        const int64_t count = layout->replica[rank].index == 0 ? tsr_layout_count(layout, rank) : 0;
+        const int64_t count = tsr_layout_replica(layout, rank).index == 0 ? tsr_layout_count(layout, rank) : 0;
         left -= count;
         blocks += count > 0;
     }

@@ -210,7 +210,8 @@ static int64_t count_unheld(const tsr_layout *layout, const tsr_box *region)
     int64_t count = tsr_box_count(region);
     for (int rank = 0; rank < layout->ranks; rank++) {
         tsr_box box;
-        if (layout->replica[rank].index == 0 && tsr_layout_box(layout, rank, &box) && tsr_box_intersect(&box, region))
+        if (tsr_layout_replica(layout, rank).index == 0 && tsr_layout_box(layout, rank, &box) &&
+            tsr_box_intersect(&box, region))
             count -= tsr_box_count(&box);
     }
     return count;

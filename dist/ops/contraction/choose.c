@@ -138,11 +138,11 @@ static bool choose_merge(const tsr_index_space *space, const tsr_layout *outputs
     int shallowest = space->ranks;
     for (int rank = 0; rank < space->ranks && uncovered >= 0; rank++) {
         const int64_t count = tsr_layout_count(outputs, rank);
-        if (count == 0 || outputs->replica[rank].first != rank) continue;
+        if (count == 0 || tsr_layout_replica(outputs, rank).first != rank) continue;
         uncovered -= count;
         largest = tsr_max64(largest, count);
-        shallowest = (int)tsr_min64(shallowest, outputs->replica[rank].count);
-        split->depth = (int)tsr_max64(split->depth, outputs->replica[rank].count);
+        shallowest = (int)tsr_min64(shallowest, tsr_layout_replica(outputs, rank).count);
+        split->depth = (int)tsr_max64(split->depth, tsr_layout_replica(outputs, rank).count);
     }
     const tsr_layout *target = space->tensor[TSR_C].holders;
     const bool small = (double)whole * space->element_bytes <= SMALL_RESULT_BYTES;

@@ -41,7 +41,7 @@ static tsr_address locate_sums(tsr_planner *planner, const tsr_choice *choice)
 {
     tsr_view view = choice->sums.view;
     if (choice->split.merge == TSR_MERGE_SCATTER)
-        tsr_view_select(&view, 0, choice->outputs->replica[planner->rank].index);
+        tsr_view_select(&view, 0, tsr_layout_replica(choice->outputs, planner->rank).index);
     return tsr_planner_address(planner, choice->sums.value, &view);
 }
 

@@ -55,7 +55,7 @@ static void target_box(const void *rule, int rank, tsr_box *stored)
     tsr_box box;
     if (!tsr_layout_box(choice->outputs, rank, &box)) return;
     if (choice->split.merge == TSR_MERGE_SCATTER)
-        scatter_box(&box, choice->split.depth, choice->outputs->replica[rank].index);
+        scatter_box(&box, choice->split.depth, tsr_layout_replica(choice->outputs, rank).index);
     if (tsr_box_count(&box) == 0) return;
     for (int j = 0; j < view->stored_ndim; j++) {
         const int axis = view->axis[j];
@@ -133,7 +133,7 @@ static void stacked_box(const void *rule, int rank, tsr_box *box)
     const tsr_layout *outputs = rule;
     tsr_box block;
     if (!tsr_layout_box(outputs, rank, &block)) return;
-    box->lo[0] = outputs->replica[rank].index;
+    box->lo[0] = tsr_layout_replica(outputs, rank).index;
     box->hi[0] = box->lo[0] + 1;
     for (int axis = 0; axis < block.ndim; axis++) {
         box->lo[axis + 1] = block.lo[axis];

@@ -58,7 +58,7 @@ static bool follow_holder(const tsr_index_space *space, int tensor, int rank, ts
         share->lo[factor->index[axis]] = box.lo[axis];
         share->hi[factor->index[axis]] = box.hi[axis];
     }
-    const struct tsr_replica replica = factor->holders->replica[rank];
+    const tsr_replica replica = tsr_layout_replica(factor->holders, rank);
     const int absent = tsr_absent_group(tensor);
     int longest = space->first[absent];
     if (longest == space->first[absent + 1]) return replica.index == 0;

@@ -11,7 +11,8 @@ static bool is_float_sum(const tsr_effect *effect)
 static int64_t count_terms(const tsr_planner *planner, const tsr_statement *statement, tsr_box *box)
 {
     const tsr_layout *placement = statement->placement;
-    if (!tsr_layout_box(placement, planner->rank, box) || placement->replica[planner->rank].index > 0) return 0;
+    if (!tsr_layout_box(placement, planner->rank, box) || tsr_layout_replica(placement, planner->rank).index > 0)
+        return 0;
     int64_t count = 1;
     for (int axis = 0; axis < box->ndim; axis++)
         if (statement->folded >> axis & 1) count *= box->hi[axis] - box->lo[axis];

@@ -228,8 +228,8 @@ void tsr_exact_step(tsr_planner *planner, const tsr_effect *fold, tsr_terms term
                                .result = tsr_planner_buffer_of(planner, result),
                                .is_shared = layout->copies > 1,
                                .spans_all = tsr_layout_is_replicated(layout),
-                               .receives = layout->replica[planner->rank].count > 1,
-                               .color = layout->replica[planner->rank].first};
+                               .receives = tsr_layout_replica(layout, planner->rank).count > 1,
+                               .color = tsr_layout_replica(layout, planner->rank).first};
     self->width = terms.on_all_ranks >= TERMS_TO_TRY_ROUGHLY ? 2 * self->parts : self->parts;
     if (self->is_shared && !self->spans_all) self->key = tsr_group_key(layout);
     const int64_t most = tsr_min64(BATCH, self->outputs);
