@@ -2,9 +2,7 @@
 #ifndef TSR_KERNELS_CPU_LOOPS_H
 #define TSR_KERNELS_CPU_LOOPS_H
 
-#include "kernels/cpu/binning.h"
-#include "kernels/cpu/cut.h"
-#include "kernels/cpu/tandem.h"
+#include "kernels/cpu/exact_terms.h"
 #include "src/base/op.h"
 
 /* out[i] = op(first[i], second[i], third[i]), as far as the arity goes. `out` may be an operand of its element size. */
@@ -50,7 +48,6 @@ typedef struct tsr_loops {
     tsr_transposition *transpose[TSR_MAX_ELEMENT_BYTES + 1];               /* by the size of an element */
     tsr_cutting *cut;
     tsr_binning *binning;
-    tsr_tandem *tandem;
     /* A copy that goes round the cache. Other threads see it after this one calls `fence`. */
     void (*stream)(void *to, const void *from, size_t bytes);
     void (*fence)(void);

@@ -2,25 +2,16 @@
 #ifndef TSR_KERNELS_EXACT_SLICES_H
 #define TSR_KERNELS_EXACT_SLICES_H
 
-#include "kernels/cpu/cut.h"
+#include "kernels/exact/digits.h"
 
-/* So many slices of bits, from place `top` down. With no slices, it holds only zeros. */
-typedef struct tsr_grid {
+/* Slices of TSR_SLICE_BITS each, from place `top` down. With no slices, the grid holds only zeros. */
+typedef struct tsr_slice_grid {
     int top, slices;
-} tsr_grid;
+} tsr_slice_grid;
 
-typedef struct tsr_slicer {
-    tsr_accumulator *sum, *doubt; /* as in tsr_accumulator_add() */
-    bool is_rough;
-    int most_slices;
-    /* Zeros at first. */
-    tsr_grid last, rough; /* for the next block, and for a rough sum of the last that no grid held */
-    bool has_left_out;    /* the sum is in doubt already, so it may as well be fast */
-} tsr_slicer;
-
-/* Add at most TSR_BLOCK_TERMS terms. False, with nothing added, if no grid holds them. */
-bool tsr_slices_add(tsr_slicer *to, tsr_float_format f, int count, const void *terms);
-/* For terms that were added in another way, add the doubt that a rough sum is likely to have left. */
-void tsr_slices_estimate(tsr_slicer *to, int count);
+/* Add at most TSR_BLOCK_TERMS terms. Returns false, with nothing added, if no grid of `most_slices` holds them.
+ * `grid` starts as zeros, and carries a guess from one block to the next. */
+bool tsr_slices_add(tsr_accumulator *sum, tsr_slice_grid *grid, int most_slices, tsr_float_format f, int count,
+                    const void *terms);
 
 #endif

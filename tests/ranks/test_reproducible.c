@@ -91,23 +91,6 @@ static double evaluate_vector(tsr_context *ctx, const char *text, int64_t count)
     return got[0];
 }
 
-/* The same, twice: as it comes, and after so many sums of zeros that it is tried roughly. The two must be alike. */
-static double evaluate_both_ways(tsr_context *ctx, const char *text, int64_t count)
-{
-    const double first = evaluate_vector(ctx, text, count);
-    tsr_tensor *zeros = NULL;
-    tsr_plan *plan = NULL;
-    check_ok(tsr_tensor_create(ctx, TSR_FLOAT64, TSR_SHAPE(count), &zeros));
-    check_ok(tsr_plan_create(ctx, text, &plan));
-    check_ok(tsr_plan_bind(plan, "x", zeros));
-    for (int run = 0; run < (test_is_native() || test_is_full() ? 63 : 0); run++) check_ok(tsr_plan_run(plan));
-    tsr_tensor_release(zeros);
-    tsr_plan_release(plan);
-    const double second = evaluate_vector(ctx, text, count);
-    check_that(first == second || (isnan(first) && isnan(second)), "'%s' gives %a, and then %a", text, first, second);
-    return second;
-}
-
 /* Terms of either sign, from 2^least up to 2^most. If they `cancel`, the last third undoes the first. */
 static void draw_terms(test_random *random, int count, int least, int most, bool cancel)
 {
@@ -131,10 +114,10 @@ static void whole_sums_are_correctly_rounded(void **state)
             if (i % 4 == 3) memset(terms + 1000, 0, 3000 * sizeof *terms);
             partials wide = {0}, narrow = {0};
             for (int j = 0; j < count; j++) add_exactly(&wide, terms[j]);
-            check_that(is_nearest(&wide, evaluate_both_ways(ctx, "y = sum(x)", count), false), "float64, case %d", i);
+            check_that(is_nearest(&wide, evaluate_vector(ctx, "y = sum(x)", count), false), "float64, case %d", i);
             if (range[1] > 100 || range[1] < -130) continue;
             for (int j = 0; j < count; j++) add_exactly(&narrow, (float)terms[j]);
-            const double result = evaluate_both_ways(ctx, "y = sum(x.astype(float32)).astype(float64)", count);
+            const double result = evaluate_vector(ctx, "y = sum(x.astype(float32)).astype(float64)", count);
             check_that(is_nearest(&narrow, result, true), "float32, case %d", i);
         }
         tsr_context_release(ctx);
@@ -161,7 +144,7 @@ static void the_fullest_slices_are_exact(void **state)
     tsr_context_release(ctx);
 }
 
-/* A rough sum leaves out its smallest bits. Here they decide the result: in a tie, or after all else cancels. */
+/* The smallest bits decide the result: in a tie, or after all else cancels. */
 static void the_smallest_terms_count_where_they_matter(void **state)
 {
     (void)state;
@@ -184,11 +167,11 @@ static void the_smallest_terms_count_where_they_matter(void **state)
             for (int j = 0; j < LONG; j++) terms[j] = cases[which].filler;
             terms[1] = cases[which].first;
             terms[LONG - 2] = cases[which].second;
-            const double sum = evaluate_both_ways(ctx, programs[i / TEST_COUNT(cases)], LONG);
+            const double sum = evaluate_vector(ctx, programs[i / TEST_COUNT(cases)], LONG);
             check_that(sum == cases[which].sum, "case %d gives %a", i, sum);
         }
         for (int j = 0; j < LONG; j++) terms[j] = j == 0 ? 0x1p100 : j == 1 ? 0x1p76 : 0x1p-140;
-        check_true(evaluate_both_ways(ctx, "y = sum(x.astype(float32)).astype(float64)", LONG) == 0x1p100 + 0x1p77);
+        check_true(evaluate_vector(ctx, "y = sum(x.astype(float32)).astype(float64)", LONG) == 0x1p100 + 0x1p77);
         tsr_context_release(ctx);
     }
 }
@@ -204,22 +187,14 @@ static uint64_t collectives_of_sums(tsr_context *ctx, double second, int runs)
     return tsr_device_counter(tsr_context_device(ctx), TSR_COUNTER_COLLECTIVES) - before;
 }
 
-static void only_a_sum_that_newly_falls_into_doubt_takes_a_second_allreduce(void **state)
+static void a_tie_takes_no_more_collectives_than_another_sum(void **state)
 {
     (void)state;
     const double clear = 0.25, tie = DBL_EPSILON / 2;
     tsr_context *ctx = open_context(1);
-    const uint64_t first = collectives_of_sums(ctx, clear, 1);
-    const uint64_t usual = collectives_of_sums(ctx, clear, 1), second = test_ranks() > 1;
-    check_equal(collectives_of_sums(ctx, tie, 1), usual + second);
-    check_equal(collectives_of_sums(ctx, tie, 70), 70 * usual);
-    collectives_of_sums(ctx, clear, 62);
-    check_equal(collectives_of_sums(ctx, tie, 1), usual);
-    collectives_of_sums(ctx, clear, 63);
-    check_equal(collectives_of_sums(ctx, tie, 1), usual + second);
-    tsr_context_release(ctx);
-    ctx = open_context(1);
-    check_equal(collectives_of_sums(ctx, tie, 3), first + 2 * usual);
+    collectives_of_sums(ctx, clear, 1);
+    const uint64_t usual = collectives_of_sums(ctx, clear, 1);
+    check_equal(collectives_of_sums(ctx, tie, 3), 3 * usual);
     tsr_context_release(ctx);
 }
 
@@ -249,9 +224,9 @@ static void sums_of_terms_of_all_sizes_are_exact(void **state)
     tsr_context_release(ctx);
 }
 
-/* In each row, the terms that are sliced have one size and sign, so that a running sum gets as full as it can. Those
- * that go into bins cancel them. Subnormals keep all from the other loops, and are all that remains. */
-static void float32_of_each_exponent_is_exact_in_tandem(void **state)
+/* In each row, the terms of a lane have one size and sign, so that its running sum gets as full as it can. Those of
+ * other lanes cancel them, and only some subnormals remain. */
+static void float32_of_each_exponent_is_exact(void **state)
 {
     (void)state;
     enum { LONG = 4096, SIZES = MOST_TERMS / LONG, EXPONENTS = 277 };
@@ -299,8 +274,8 @@ static uint32_t sum_of_repeats(const float *pattern, int64_t repeats)
     return bits;
 }
 
-/* The largest and the least terms of one band take turns in each bin, and the signs go to different ones. */
-static void a_bin_of_float32_takes_millions_of_terms(void **state)
+/* The largest floats cancel, and so do all but the lowest bits of the others. */
+static void millions_of_float32_of_all_sizes_are_exact(void **state)
 {
     (void)state;
     enum { REPEATS = 1 << 17, HALF = PATTERN / 2 };
@@ -510,8 +485,8 @@ static void means_are_rounded_once(void **state)
             for (int64_t row = 0; row < MEANS; row++)
                 check_that(is_nearest_mean(terms + row * EACH, EACH, got[row], is_single), "%s, range %d", text, i);
             snprintf(text, sizeof text, "y = mean(x, dtype=%s).astype(float64)", dtype);
-            check_that(is_nearest_mean(terms, LONG, evaluate_both_ways(ctx, text, LONG), is_single), "%s, range %d",
-                       text, i);
+            check_that(is_nearest_mean(terms, LONG, evaluate_vector(ctx, text, LONG), is_single), "%s, range %d", text,
+                       i);
         }
     }
     const struct {
@@ -568,10 +543,10 @@ int main(void)
         cmocka_unit_test(whole_sums_are_correctly_rounded),
         cmocka_unit_test(the_fullest_slices_are_exact),
         cmocka_unit_test(the_smallest_terms_count_where_they_matter),
-        cmocka_unit_test(only_a_sum_that_newly_falls_into_doubt_takes_a_second_allreduce),
+        cmocka_unit_test(a_tie_takes_no_more_collectives_than_another_sum),
         cmocka_unit_test(sums_of_terms_of_all_sizes_are_exact),
-        cmocka_unit_test(float32_of_each_exponent_is_exact_in_tandem),
-        cmocka_unit_test(a_bin_of_float32_takes_millions_of_terms),
+        cmocka_unit_test(float32_of_each_exponent_is_exact),
+        cmocka_unit_test(millions_of_float32_of_all_sizes_are_exact),
         cmocka_unit_test(bins_of_float64_pass_on_their_overflows),
         cmocka_unit_test(subnormals_count_where_the_host_flushes_them),
         cmocka_unit_test(the_rounding_mode_of_the_host_changes_no_sum),

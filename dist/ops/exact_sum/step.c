@@ -1,18 +1,14 @@
 /* Outputs are summed a batch at a time, and a device's terms come to the host a window at a time, so the step's own
- * memory is bounded. A long sum is taken roughly, which can be faster, once an exact one has shown that this would do:
- * see accumulator.h. If it leaves the rounding of some output in doubt after all, the batch is summed again, exactly.
- * Either way the result is the float nearest to the exact sum. */
+ * memory is bounded. */
 #include "dist/ops/exact_sum/step.h"
 
 #include <fenv.h>
 #include <omp.h>
 
 #include "dist/comm/groups.h"
-#include "src/base/accumulator.h"
+#include "kernels/exact/accumulator.h"
 
-enum { BATCH = 2048, WINDOW_BYTES = 8 << 20, TERMS_FOR_THREADS = 1 << 15, TERMS_TO_TRY_ROUGHLY = 1 << 14 };
-/* Sums of several tensors may share a step, so one that was in doubt is not soon forgotten. */
-enum { EXACT_BATCHES_AFTER_DOUBT = 63 };
+enum { BATCH = 2048, WINDOW_BYTES = 8 << 20, TERMS_FOR_THREADS = 1 << 15 };
 
 /* The start of the staging memory. The ranks add up all of it, as far as a batch uses it. */
 struct batch {
@@ -25,27 +21,24 @@ struct exact_sum {
     tsr_context *ctx;
     tsr_dtype dtype;
     int64_t size, parts; /* an element's bytes and accumulators */
-    int64_t width;       /* an output's accumulators: its parts, and then their doubts if it is tried roughly */
-    int exact_batches;   /* that must be beyond doubt, one after another, before one is tried roughly */
     tsr_terms terms;
     int64_t outputs, divisor;
     int result, staging;
     size_t window; /* where in the staging memory terms arrive, and results leave */
-    bool is_shared, spans_all, receives;
+    bool is_shared, spans_all;
     tsr_hash key;
     int color;
     tsr_group *group;
 };
 
 /* Terms [first, first + count) of a batch, on the host. */
-typedef struct stretch {
+typedef struct host_terms {
     const char *data;
     int64_t first, count;
-    bool is_rough;
-} stretch;
+} host_terms;
 
-/* Add part of a stretch. The output that it starts in goes to `first_sums`. */
-static void add_range(const struct exact_sum *self, const stretch *terms, int64_t from, int64_t to,
+/* Add the terms [from, to). Those of the output that they start in go to `first_sums`. */
+static void add_range(const struct exact_sum *self, const host_terms *terms, int64_t from, int64_t to,
                       tsr_accumulator *first_sums, tsr_accumulator *sums)
 {
     fenv_t host; /* which may round upwards, flush subnormals or trap */
@@ -53,66 +46,49 @@ static void add_range(const struct exact_sum *self, const stretch *terms, int64_
     fesetenv(FE_DFL_ENV);
     for (int64_t at = from, output = (terms->first + from) / self->terms.count; at < to; output++) {
         const int64_t end = tsr_min64(to, (output + 1) * self->terms.count - terms->first);
-        tsr_accumulator *sum = at == from ? first_sums : &sums[output * self->width];
-        tsr_accumulator_add(sum, self->width > self->parts ? sum + self->parts : NULL, terms->is_rough, self->dtype,
-                            end - at, terms->data + at * self->size);
+        tsr_accumulator *sum = at == from ? first_sums : &sums[output * self->parts];
+        tsr_accumulator_add(sum, self->dtype, end - at, terms->data + at * self->size);
         at = end;
     }
     fesetenv(&host);
 }
 
 /* A thread may share its first output with the threads before it, so it keeps that apart until all are done. */
-static void add_stretch(const struct exact_sum *self, const stretch *terms, tsr_accumulator *sums)
+static void add_on_threads(const struct exact_sum *self, const host_terms *terms, tsr_accumulator *sums)
 {
     if (self->ctx->threads == 1 || terms->count < TERMS_FOR_THREADS) {
-        add_range(self, terms, 0, terms->count, &sums[terms->first / self->terms.count * self->width], sums);
+        add_range(self, terms, 0, terms->count, &sums[terms->first / self->terms.count * self->parts], sums);
         return;
     }
 #pragma omp parallel num_threads(self->ctx->threads)
     {
         int64_t from, to;
-        tsr_accumulator own[4] = {0};
+        tsr_accumulator own[2] = {0};
         tsr_split_range(terms->count, omp_get_num_threads(), omp_get_thread_num(), &from, &to);
         add_range(self, terms, from, to, own, sums);
         const int64_t output = (terms->first + from) / self->terms.count;
 #pragma omp barrier
 #pragma omp critical(tsr_exact_sum)
-        for (int part = 0; part < self->width; part++)
-            tsr_accumulator_join(&sums[output * self->width + part], &own[part]);
+        for (int part = 0; part < self->parts; part++)
+            tsr_accumulator_join(&sums[output * self->parts + part], &own[part]);
     }
 }
 
 static tsr_status add_batch(const struct exact_sum *self, const tsr_run *run, int64_t first, int64_t outputs,
-                            bool is_rough, struct batch *batch)
+                            struct batch *batch)
 {
     const int64_t total = outputs * self->terms.count;
     const bool is_host = run->device->backend->is_host;
     char *window = (char *)batch + self->window;
-    for (stretch terms = {.is_rough = is_rough}; terms.first < total; terms.first += terms.count) {
+    for (host_terms terms = {0}; terms.first < total; terms.first += terms.count) {
         tsr_memory from = run->buffers[self->terms.buffer];
         from.offset += (size_t)((self->terms.offset + first * self->terms.count + terms.first) * self->size);
         terms.count = is_host ? total : tsr_min64(total - terms.first, WINDOW_BYTES / self->size);
         terms.data = is_host ? (const char *)from.base + from.offset : window;
         if (!is_host) TSR_TRY(tsr_device_get(run->device, window, from, (size_t)(terms.count * self->size)));
-        add_stretch(self, &terms, batch->sums);
+        add_on_threads(self, &terms, batch->sums);
     }
     return TSR_OK;
-}
-
-/* The accumulator of a real number of the batch's result. */
-static tsr_accumulator *sum_of(const struct exact_sum *self, struct batch *batch, int64_t number)
-{
-    return &batch->sums[number / self->parts * self->width + number % self->parts];
-}
-
-static bool is_certain(const struct exact_sum *self, int64_t outputs, struct batch *batch)
-{
-    for (int64_t i = 0; i < outputs * self->parts; i++) {
-        const tsr_accumulator *sum = sum_of(self, batch, i);
-        if (!tsr_accumulator_is_certain(sum, sum + self->parts, self->divisor, tsr_dtype_real(self->dtype)))
-            return false;
-    }
-    return true;
 }
 
 static tsr_status write_batch(const struct exact_sum *self, const tsr_run *run, int64_t first, int64_t outputs,
@@ -121,7 +97,7 @@ static tsr_status write_batch(const struct exact_sum *self, const tsr_run *run, 
     char *window = (char *)batch + self->window;
     const tsr_dtype real = tsr_dtype_real(self->dtype);
     for (int64_t i = 0; i < outputs * self->parts; i++)
-        tsr_accumulator_round(sum_of(self, batch, i), self->divisor, real, window + i * (self->size / self->parts));
+        tsr_accumulator_round(&batch->sums[i], self->divisor, real, window + i * (self->size / self->parts));
     tsr_memory to = run->buffers[self->result];
     to.offset += (size_t)(first * self->size);
     return tsr_device_put(run->device, to, window, (size_t)(outputs * self->size));
@@ -129,7 +105,7 @@ static tsr_status write_batch(const struct exact_sum *self, const tsr_run *run, 
 
 static size_t batch_bytes(const struct exact_sum *self, int64_t outputs)
 {
-    return sizeof(struct batch) + (size_t)(outputs * self->width) * sizeof(tsr_accumulator);
+    return sizeof(struct batch) + (size_t)(outputs * self->parts) * sizeof(tsr_accumulator);
 }
 
 static tsr_status share_batch(const struct exact_sum *self, const tsr_run *run, int64_t outputs, struct batch *batch)
@@ -142,35 +118,15 @@ static tsr_status share_batch(const struct exact_sum *self, const tsr_run *run, 
     return TSR_OK;
 }
 
-static tsr_status sum_batch(const struct exact_sum *self, tsr_run *run, int64_t first, int64_t outputs, bool is_rough,
-                            struct batch *batch)
-{
-    memset(batch, 0, batch_bytes(self, outputs));
-    if (run->status == TSR_OK) tsr_run_fail(run, add_batch(self, run, first, outputs, is_rough, batch));
-    return self->is_shared ? share_batch(self, run, outputs, batch) : TSR_OK;
-}
-
-/* The planner's figures hold only the first try, since the data decide on a second. */
-static tsr_status sum_again(const struct exact_sum *self, tsr_run *run, int64_t first, int64_t outputs,
-                            struct batch *batch)
-{
-    run->device->counters[TSR_COUNTER_COLLECTIVES] += self->is_shared;
-    if (self->receives) run->device->counters[TSR_COUNTER_BYTES_RECEIVED] += batch_bytes(self, outputs);
-    return sum_batch(self, run, first, outputs, false, batch);
-}
-
 static tsr_status run_sum(tsr_step *step, tsr_run *run)
 {
-    struct exact_sum *self = (struct exact_sum *)step;
+    const struct exact_sum *self = (struct exact_sum *)step;
     struct batch *batch = (void *)((char *)run->buffers[self->staging].base + run->buffers[self->staging].offset);
     for (int64_t first = 0; first < self->outputs; first += BATCH) {
         const int64_t outputs = tsr_min64(BATCH, self->outputs - first);
-        /* The ranks that share a batch hold the same sums, even if one has failed, so all decide alike. */
-        const bool is_long = self->width > self->parts, is_rough = is_long && self->exact_batches == 0;
-        TSR_TRY(sum_batch(self, run, first, outputs, is_rough, batch));
-        const bool is_in_doubt = is_long && !is_certain(self, outputs, batch);
-        self->exact_batches = is_in_doubt ? EXACT_BATCHES_AFTER_DOUBT : self->exact_batches - (self->exact_batches > 0);
-        if (is_rough && is_in_doubt) TSR_TRY(sum_again(self, run, first, outputs, batch));
+        memset(batch, 0, batch_bytes(self, outputs));
+        if (run->status == TSR_OK) tsr_run_fail(run, add_batch(self, run, first, outputs, batch));
+        if (self->is_shared) TSR_TRY(share_batch(self, run, outputs, batch));
         if (run->status == TSR_OK) tsr_run_fail(run, write_batch(self, run, first, outputs, batch));
     }
     return TSR_OK;
@@ -201,7 +157,7 @@ static void count_traffic(tsr_planner *planner, const struct exact_sum *self, co
     tsr_planner_note(planner, "exact sum on the host, among %d rank%s", layout->copies, layout->copies > 1 ? "s" : "");
     if (!self->is_shared) return;
     planner->figures.collectives += (uint64_t)(self->outputs + BATCH - 1) / BATCH;
-    if (self->receives) tsr_planner_receive(planner, batch_bytes(self, self->outputs));
+    if (tsr_layout_replica(layout, planner->rank).count > 1) tsr_planner_receive(planner, batch_bytes(self, self->outputs));
 }
 
 void tsr_exact_step(tsr_planner *planner, const tsr_effect *fold, tsr_terms terms)
@@ -221,16 +177,13 @@ void tsr_exact_step(tsr_planner *planner, const tsr_effect *fold, tsr_terms term
                                .dtype = dtype,
                                .size = (int64_t)tsr_dtype_size(dtype),
                                .parts = tsr_dtype_kind(dtype) == TSR_KIND_COMPLEX ? 2 : 1,
-                               .exact_batches = 1,
                                .terms = terms,
                                .outputs = tsr_layout_count(layout, planner->rank),
                                .divisor = fold->averages ? terms.on_all_ranks : 1,
                                .result = tsr_planner_buffer_of(planner, result),
                                .is_shared = layout->copies > 1,
                                .spans_all = tsr_layout_is_replicated(layout),
-                               .receives = tsr_layout_replica(layout, planner->rank).count > 1,
                                .color = tsr_layout_replica(layout, planner->rank).first};
-    self->width = terms.on_all_ranks >= TERMS_TO_TRY_ROUGHLY ? 2 * self->parts : self->parts;
     if (self->is_shared && !self->spans_all) self->key = tsr_group_key(layout);
     const int64_t most = tsr_min64(BATCH, self->outputs);
     const int64_t fetched = planner->machine->all_host ? 0 : tsr_min64(most * terms.count * self->size, WINDOW_BYTES);

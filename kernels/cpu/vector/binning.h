@@ -3,7 +3,6 @@
 #ifndef TSR_KERNELS_CPU_VECTOR_BINNING_H
 #define TSR_KERNELS_CPU_VECTOR_BINNING_H
 
-#include "kernels/cpu/binning.h"
 #include "kernels/cpu/vector/cut.h"
 
 typedef int64_t signed_words __attribute__((vector_size(VECTOR_BYTES)));
@@ -28,7 +27,7 @@ INLINE narrow_words unpack_round(unpacked_terms *to, int64_t first, tsr_float_fo
     const uint64_t leading = (uint64_t)1 << f.fraction_bits;
     const narrow_words least_normal = (narrow_words)((wide_words){0} + leading);
     const int64_t apart = (int64_t)f.stride * f.bits / 8;
-    tsr_prefetch_terms(terms + first * apart, TSR_BIN_COPIES * apart);
+    prefetch_terms(terms + first * apart, TSR_BIN_COPIES * apart);
     UNROLL for (int64_t i = first; i < first + TSR_BIN_COPIES; i += CUT_LANES)
     {
         const wide_words bits = (wide_words)load_terms(f, terms + i * apart);
@@ -47,7 +46,7 @@ INLINE narrow_words unpack_round(unpacked_terms *to, int64_t first, tsr_float_fo
     return largest;
 }
 
-INLINE void add_round(const unpacked_terms *from, int64_t first, int64_t *bins, tsr_accumulator *sum)
+INLINE void add_round(const unpacked_terms *from, int64_t first, int64_t *bins, int64_t *digits)
 {
     UNROLL for (int i = 0; i < TSR_BIN_COPIES; i++)
     {
@@ -55,11 +54,11 @@ INLINE void add_round(const unpacked_terms *from, int64_t first, int64_t *bins, 
         const int64_t value = from->values[first + i];
         if (__builtin_expect(!add_overflows(bins + slot, value), 1)) continue;
         const uint64_t place = slot / TSR_BIN_COPIES * TSR_BIN_PLACES + 64;
-        sum->digit[place / TSR_DIGIT_BITS] += (value >> 63 | 1) * ((int64_t)1 << place % TSR_DIGIT_BITS);
+        digits[place / TSR_DIGIT_BITS] += (value >> 63 | 1) * ((int64_t)1 << place % TSR_DIGIT_BITS);
     }
 }
 
-INLINE bool bin_terms(int64_t *bins, tsr_accumulator *sum, tsr_float_format f, int count, const char *terms)
+INLINE bool bin_terms(int64_t *bins, int64_t *digits, tsr_float_format f, int count, const char *terms)
 {
     const int64_t step_bytes = (int64_t)TSR_BINNING_STEP * f.stride * f.bits / 8;
     unpacked_terms waiting;
@@ -69,20 +68,20 @@ INLINE bool bin_terms(int64_t *bins, tsr_accumulator *sum, tsr_float_format f, i
     for (int64_t step = 1; step < count / TSR_BINNING_STEP; step++) {
 #pragma GCC unroll 2
         for (int64_t i = 0; i < TSR_BINNING_STEP; i += TSR_BIN_COPIES) {
-            add_round(&waiting, i, bins, sum);
+            add_round(&waiting, i, bins, digits);
             largest = unpack_round(&waiting, i, f, terms + step * step_bytes, largest);
         }
     }
-    for (int64_t i = 0; i < TSR_BINNING_STEP; i += TSR_BIN_COPIES) add_round(&waiting, i, bins, sum);
+    for (int64_t i = 0; i < TSR_BINNING_STEP; i += TSR_BIN_COPIES) add_round(&waiting, i, bins, digits);
     bool are_finite = true;
     for (int k = 0; k < CUT_LANES; k++) are_finite &= ((wide_words)largest)[k] < tsr_infinity_bits(f);
     return are_finite;
 }
 
-static bool binning(int64_t *bins, tsr_accumulator *sum, tsr_float_format f, int count, const void *terms)
+static bool binning(int64_t *bins, int64_t *digits, int stride, int count, const void *terms)
 {
-    return f.stride == 1 ? bin_terms(bins, sum, tsr_binary64, count, terms)
-                         : bin_terms(bins, sum, tsr_binary64_parts, count, terms);
+    return stride == 1 ? bin_terms(bins, digits, tsr_binary64, count, terms)
+                       : bin_terms(bins, digits, tsr_binary64_parts, count, terms);
 }
 
 #endif

@@ -4,8 +4,9 @@
 #ifndef TSR_KERNELS_CPU_VECTOR_CUT_H
 #define TSR_KERNELS_CPU_VECTOR_CUT_H
 
-#include "kernels/cpu/cut.h"
+#include "kernels/cpu/exact_terms.h"
 #include "kernels/cpu/vector/machine.h"
+#include "src/base/shape.h"
 
 #ifdef __clang__
 #define UNROLL /* it unrolls these loops unasked, and keeps the sums in memory if given a count */
@@ -24,6 +25,12 @@ typedef struct cut_lanes {
     doubles sums[TSR_MOST_SLICES][2];
     narrow_words largest, least; /* of float64 too, a half at a time: only AVX-512 compares 64 bits quickly */
 } cut_lanes;
+
+/* These loops do so much for each load that memory stays busy only if they prefetch every line. */
+INLINE void prefetch_terms(const void *terms, int64_t bytes)
+{
+    for (int64_t at = 0; at < bytes; at += TSR_CACHE_LINE) tsr_prefetch(terms, 2 * (int64_t)TSR_STREAM_AHEAD + at);
+}
 
 /* Every second word of `a`, from its first, and then of `b`, from its second. */
 #define ALTERNATE(out, a, b, lanes) SHUFFLE(out, a, b, lanes, 2 * k + (k >= (lanes) / 2))
@@ -132,7 +139,7 @@ INLINE void cut_terms(const int slices, const double *cutters, tsr_float_format 
     for (int first = 0; first < count; first += TSR_CUT_RUN * CUT_STEP) {
         const int64_t end = first + TSR_CUT_RUN * CUT_STEP;
         for (int64_t i = first; i < tsr_min64(end, whole); i += CUT_STEP) {
-            tsr_prefetch_terms(terms + i * apart, CUT_STEP * apart);
+            prefetch_terms(terms + i * apart, CUT_STEP * apart);
             cut_step(&lanes, slices, f, terms + i * apart);
         }
         if (whole < tsr_min64(end, count)) cut_step(&lanes, slices, f, padded);

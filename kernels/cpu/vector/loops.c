@@ -8,7 +8,6 @@
 #include "kernels/cpu/vector/cut.h"
 #include "kernels/cpu/vector/machine.h"
 #include "kernels/cpu/vector/maths.h"
-#include "kernels/cpu/vector/tandem.h"
 #include "kernels/cpu/vector/transpose.h"
 #include "kernels/scalar/dtypes.h"
 #include "kernels/scalar/functions.h"
@@ -189,7 +188,6 @@ void FILL(tsr_loops *loops)
     memcpy(loops->paired, paired, sizeof paired);
     loops->cut = cut;
     loops->binning = binning;
-    loops->tandem = tandem;
     loops->stream = stream;
     loops->fence = stream_fence;
     for (int dtype = 0; dtype < TSR_DTYPE_COUNT; dtype++) {

@@ -1,6 +1,6 @@
 /* Exact sums of floats on the host. The result depends on the terms alone, not on their order or grouping. */
-#ifndef TSR_SRC_BASE_ACCUMULATOR_H
-#define TSR_SRC_BASE_ACCUMULATOR_H
+#ifndef TSR_KERNELS_EXACT_ACCUMULATOR_H
+#define TSR_KERNELS_EXACT_ACCUMULATOR_H
 
 #include "src/base/dtype.h"
 
@@ -10,19 +10,13 @@ enum { TSR_ACCUMULATOR_DIGITS = 68 };
 /* All zeros is the sum of nothing. Up to 2^31 accumulators may be joined by adding them word by word. */
 typedef struct tsr_accumulator {
     int64_t digit[TSR_ACCUMULATOR_DIGITS];
-    int64_t infinities[2]; /* positive and negative. A NaN counts as one of each. */
+    int64_t infinities[2]; /* The positive comes first. A NaN counts as one of each. */
 } tsr_accumulator;
 
 /* Add contiguous elements of float32 or float64 to `sum`, or of a complex dtype to it and the accumulator after it.
- * A rough sum may leave out bits far below the largest terms, and adds a bound on what it left out to `doubt`, which is
- * laid out like `sum`. This keeps terms of very different sizes as fast as others. An exact sum adds an estimate of
- * that bound, unless `doubt` is NULL. The thread must be in the default floating-point environment. */
-void tsr_accumulator_add(tsr_accumulator *sum, tsr_accumulator *doubt, bool is_rough, tsr_dtype dtype, int64_t count,
-                         const void *elements);
+ * The thread must be in the default floating-point environment. */
+void tsr_accumulator_add(tsr_accumulator *sum, tsr_dtype dtype, int64_t count, const void *elements);
 void tsr_accumulator_join(tsr_accumulator *sum, const tsr_accumulator *other);
-/* Whether all numbers within `doubt` of `sum` give the same tsr_accumulator_round(). */
-bool tsr_accumulator_is_certain(const tsr_accumulator *sum, const tsr_accumulator *doubt, int64_t divisor,
-                                tsr_dtype dtype);
 /* Write the float32 or float64 nearest to sum / divisor, the even one in a tie. The divisor is at least 1. It uses the
  * accumulator up. */
 void tsr_accumulator_round(tsr_accumulator *sum, int64_t divisor, tsr_dtype dtype, void *element);
