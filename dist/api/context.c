@@ -1,6 +1,4 @@
-#include "dist/comm/context.h"
-
-#include <dlfcn.h>
+/* Making and releasing contexts, and asking about them. */
 #include <stdlib.h>
 #include <string.h>
 #include <tessera/communicator.h>
@@ -21,14 +19,6 @@ static tsr_status read_options(const tsr_context_options *given, tsr_context **o
         return tsr_fail(TSR_ERR_ARGUMENT, "%d threads were asked for; use 1 to %d, or 0 for one a core",
                         options->threads, MOST_THREADS);
     return TSR_OK;
-}
-
-bool tsr_mpi_is_cuda_aware(void)
-{
-    /* Open MPI and MPICH have this function only in some builds. */
-    int (*query)(void) = NULL;
-    *(void **)&query = dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support");
-    return query && query();
 }
 
 static uint64_t hash_of_hardware(const tsr_context *ctx)
@@ -64,9 +54,7 @@ static tsr_status describe_machine(tsr_context *ctx, const tsr_context_options *
         [LIMIT] = memory_limit > 0 && memory_limit < INT64_MAX ? (int64_t)memory_limit : INT64_MAX,
         [TRUSTS_RUNS] = !is_switched_on("TESSERA_CHECK"),
     };
-    if (tsr_context_has_peers(ctx))
-        TSR_TRY(
-            tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, least, COUNT, MPI_INT64_T, MPI_MIN, ctx->comm), "MPI_Allreduce"));
+    TSR_TRY(tsr_comm_min(ctx, least, COUNT));
     ctx->machine.uniform = (uint64_t)least[HASH] == ~(uint64_t)least[COMPLEMENT];
     ctx->machine.all_host = least[IS_HOST] != 0;
     ctx->machine.memory_limit = least[LIMIT] == INT64_MAX ? 0 : (uint64_t)least[LIMIT];
@@ -98,7 +86,7 @@ static void release_members(tsr_context *ctx)
     tsr_device_close(ctx->device);
     tsr_binding_release(ctx->binding);
     if (!can_communicate(ctx)) return;
-    tsr_ballot_box_release(&ctx->ballots);
+    tsr_agreement_op_release(&ctx->agreement);
     MPI_Comm_free(&ctx->comm);
 }
 
@@ -166,7 +154,7 @@ tsr_status tsr_context_create(MPI_Comm comm, const tsr_context_options *options,
     MPI_Comm_set_errhandler(bare.comm, MPI_ERRORS_RETURN);
     MPI_Comm_rank(bare.comm, &bare.rank);
     MPI_Comm_size(bare.comm, &bare.machine.ranks);
-    const tsr_status status = tsr_mpi_check(tsr_ballot_box_create(&bare.ballots), "making a datatype or operation");
+    const tsr_status status = tsr_mpi_check(tsr_agreement_op_create(&bare.agreement), "making a datatype or operation");
     if (status != TSR_OK) release_members(&bare);
     return status == TSR_OK ? create(&bare, options, out) : status;
 }
@@ -186,7 +174,7 @@ tsr_status tsr_context_create_model(int ranks, const tsr_context_options *option
 void tsr_context_release(tsr_context *ctx)
 {
     if (!ctx) return;
-    if (can_communicate(ctx)) tsr_agree_to_part(ctx);
+    if (can_communicate(ctx)) tsr_agree_to_release(ctx);
     release_members(ctx);
     free(ctx);
 }

@@ -1,4 +1,4 @@
-#include "dist/api/slabs.h"
+#include "dist/api/transfer.h"
 
 #include <tessera/ops.h>
 
@@ -12,67 +12,6 @@ int64_t tsr_slab_share(const tsr_tensor *tensor)
     const uint64_t limit = tensor->ctx->machine.memory_limit;
     const int64_t bytes = limit ? tsr_min64(SHARE_BYTES, (int64_t)(limit / SHARES_IN_LIMIT)) : SHARE_BYTES;
     return tsr_max64(1, bytes / (int64_t)tsr_dtype_size(tensor->dtype));
-}
-
-/* A slab is whole along the last axes, cut along the one before, and one element thick along the rest. */
-tsr_slabs tsr_slabs_cut(const tsr_box *box, int64_t most)
-{
-    tsr_slabs slabs = {.box = *box, .count = tsr_box_count(box) > 0};
-    for (int axis = box->ndim - 1; axis >= 0 && slabs.count > 0; axis--) {
-        const int64_t extent = box->hi[axis] - box->lo[axis];
-        slabs.thickness[axis] = tsr_max64(1, tsr_min64(most, extent));
-        slabs.across[axis] = (extent + slabs.thickness[axis] - 1) / slabs.thickness[axis];
-        most /= slabs.thickness[axis];
-        slabs.count *= slabs.across[axis];
-    }
-    return slabs;
-}
-
-tsr_slabs tsr_slabs_cut_chunks(const tsr_box *box, const int64_t *chunk, int64_t most)
-{
-    tsr_box grid = {.ndim = box->ndim};
-    for (int axis = 0; axis < box->ndim; axis++) {
-        const int64_t extent = tsr_max64(1, chunk[axis]);
-        grid.hi[axis] = (box->hi[axis] - box->lo[axis] + extent - 1) / extent;
-        most /= extent;
-    }
-    tsr_slabs slabs = tsr_slabs_cut(&grid, most);
-    slabs.box = *box;
-    for (int axis = 0; axis < box->ndim; axis++) slabs.thickness[axis] *= tsr_max64(1, chunk[axis]);
-    return slabs;
-}
-
-tsr_box tsr_slabs_get(const tsr_slabs *slabs, int64_t index)
-{
-    tsr_box slab = slabs->box;
-    for (int axis = slab.ndim - 1; axis >= 0; index /= slabs->across[axis--]) {
-        slab.lo[axis] += index % slabs->across[axis] * slabs->thickness[axis];
-        slab.hi[axis] = tsr_min64(slab.lo[axis] + slabs->thickness[axis], slab.hi[axis]);
-    }
-    return slab;
-}
-
-tsr_hash tsr_slabs_key(const tsr_tensor *tensor)
-{
-    const tsr_layout *layout = tensor->store ? tensor->store->layout : NULL;
-    tsr_hash key = layout ? layout->hash : (tsr_hash){0};
-    if (layout) tsr_hash_word(&key, layout->order);
-    if (layout && tensor->store->backing) tsr_hash_bytes(&key, &tensor->store->backing->key, sizeof key);
-    tsr_hash_word(&key, tensor->dtype);
-    tsr_view_hash(&tensor->view, &key);
-    return key;
-}
-
-void tsr_print_tensor(FILE *text, const tsr_tensor *tensor)
-{
-    const tsr_store *store = tensor->store;
-    tsr_print_view(text, tensor->dtype, &tensor->view, store ? &store->shape : &tensor->view.shape, store);
-}
-
-void tsr_describe_tensor(const void *tensor, FILE *text)
-{
-    fputs(" of ", text);
-    tsr_print_tensor(text, tensor);
 }
 
 static void all_on_first(const void *shape, int rank, tsr_box *box)

@@ -81,12 +81,7 @@ static tsr_status fill(tsr_context *ctx, tsr_survey *survey)
     own->device = ctx->device->info;
     own->mpi_takes_device = ctx->mpi_takes_device;
     if (ctx->comm != MPI_COMM_NULL) describe_mpi(survey);
-    if (tsr_context_has_peers(ctx)) {
-        ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
-        TSR_TRY(tsr_mpi_check(
-            MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, survey->reports, sizeof(report), MPI_BYTE, ctx->comm),
-            "MPI_Allgather"));
-    }
+    TSR_TRY(tsr_comm_allgather(ctx, survey->reports, sizeof(report)));
     return tsr_arena_try(&survey->arena, read_reports, survey);
 }
 

@@ -5,6 +5,7 @@
 
 #include "dist/api/transfer.h"
 #include "dist/runtime/backing.h"
+#include "dist/runtime/describe.h"
 #include "dist/runtime/overlap.h"
 #include "dist/runtime/runtime.h"
 #include "dist/runtime/snapshot.h"
@@ -53,6 +54,29 @@ tsr_status tsr_tensor_check_blocks(const tsr_tensor *tensor, bool writes)
     if (writes && tsr_view_repeats(&tensor->view))
         return tsr_fail(TSR_ERR_ARGUMENT, "the tensor is a broadcast, so it is read-only");
     return tsr_store_check_view(tensor->store, &tensor->view, writes);
+}
+
+tsr_hash tsr_tensor_key(const tsr_tensor *tensor)
+{
+    const tsr_layout *layout = tensor->store ? tensor->store->layout : NULL;
+    tsr_hash key = layout ? layout->hash : (tsr_hash){0};
+    if (layout) tsr_hash_word(&key, layout->order);
+    if (layout && tensor->store->backing) tsr_hash_bytes(&key, &tensor->store->backing->key, sizeof key);
+    tsr_hash_word(&key, tensor->dtype);
+    tsr_view_hash(&tensor->view, &key);
+    return key;
+}
+
+void tsr_print_tensor(FILE *text, const tsr_tensor *tensor)
+{
+    const tsr_store *store = tensor->store;
+    tsr_print_view(text, tensor->dtype, &tensor->view, store ? &store->shape : &tensor->view.shape, store);
+}
+
+void tsr_describe_tensor(const void *tensor, FILE *text)
+{
+    fputs(" of ", text);
+    tsr_print_tensor(text, tensor);
 }
 
 typedef struct filling {

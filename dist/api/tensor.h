@@ -36,4 +36,11 @@ tsr_status tsr_tensor_check_stored(const tsr_tensor *tensor);
 /* Refuse a tensor whose elements cannot be reached in its blocks, or cannot be written there if it `writes`. */
 tsr_status tsr_tensor_check_blocks(const tsr_tensor *tensor, bool writes);
 
+/* A hash of what ranks must agree on before they use a tensor together: its dtype, layout and view. */
+tsr_hash tsr_tensor_key(const tsr_tensor *tensor);
+/* Print all that tsr_tensor_key() covers. */
+void tsr_print_tensor(FILE *text, const tsr_tensor *tensor);
+/* The `describe` of a claim whose hash is tsr_tensor_key(). */
+void tsr_describe_tensor(const void *tensor, FILE *text);
+
 #endif

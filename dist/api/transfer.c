@@ -1,6 +1,5 @@
 #include "dist/api/transfer.h"
 
-#include "dist/api/slabs.h"
 #include "dist/api/user_array.h"
 #include "dist/layout/strided.h"
 #include "dist/runtime/backing.h"
@@ -56,7 +55,7 @@ static tsr_status write_block(const tsr_tensor *blank, const void *values)
 tsr_status tsr_transfer_in(tsr_context *ctx, const char *name, tsr_status status, tsr_tensor *blank, const void *values)
 {
     if (status != TSR_OK) return tsr_error_name(tsr_agree_in(ctx, status, name), name);
-    tsr_claim claim = {name, tsr_slabs_key(blank).low, tsr_describe_tensor, .subject = blank};
+    tsr_claim claim = {name, tsr_tensor_key(blank).low, tsr_describe_tensor, .subject = blank};
     return tsr_error_name(tsr_agree(ctx, write_block(blank, values), &claim), name);
 }
 
@@ -101,16 +100,16 @@ static tsr_status read_replica(const char *name, const tsr_tensor *tensor, void 
     tsr_context *ctx = tensor->ctx;
     const void *block = NULL;
     tsr_status status = tsr_shared_read(tensor->store->local, TSR_HOST, &block);
-    if (ctx->unsettled || ctx->is_torn || !ctx->machine.all_host)
+    if (ctx->unsettled || ctx->replicas_may_differ || !ctx->machine.all_host)
         status = tsr_agree_in(ctx, status, "a read of a tensor");
     TSR_TRY(tsr_error_name(status, name));
     const tsr_storage stored = tsr_store_storage(tensor->store, TSR_ON_HOST);
     pack_view(values, block, tensor->dtype, &tensor->view, &stored, TSR_ROW_MAJOR);
-    if (ctx->machine.uniform && !ctx->is_torn) return TSR_OK;
+    if (ctx->machine.uniform && !ctx->replicas_may_differ) return TSR_OK;
     /* Unlike devices or a failed run may have left replicas unequal, and ranks that then branched apart would hang. */
-    ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
-    const int bytes = (int)tsr_shape_count(&tensor->view.shape) * (int)tsr_dtype_size(tensor->dtype);
-    return tsr_mpi_check(MPI_Bcast(values, bytes, MPI_BYTE, 0, ctx->comm), "MPI_Bcast");
+    tsr_comm_count(ctx, 1);
+    return tsr_comm_broadcast(ctx, values, (size_t)tsr_shape_count(&tensor->view.shape) * tsr_dtype_size(tensor->dtype),
+                              0);
 }
 
 static tsr_status read_slab(const char *name, const tsr_tensor *slab, void *values)
@@ -173,7 +172,7 @@ static void describe_reading(const void *subject, FILE *text)
 
 static tsr_status agree_to_read(const char *name, tsr_status status, reading read)
 {
-    tsr_claim claim = {name, tsr_slabs_key(read.tensor).low + read.as, describe_reading, .subject = &read};
+    tsr_claim claim = {name, tsr_tensor_key(read.tensor).low + read.as, describe_reading, .subject = &read};
     return tsr_error_name(tsr_agree(read.tensor->ctx, status, &claim), name);
 }
 

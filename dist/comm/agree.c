@@ -1,7 +1,5 @@
-/* How ranks reach one outcome of a call. */
-#include "dist/comm/context.h"
+#include "dist/comm/agree.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,15 +11,6 @@ typedef struct outcome {
     tsr_status status;
     char message[TSR_MESSAGE_SIZE];
 } outcome;
-
-tsr_status tsr_mpi_check(int code, const char *call)
-{
-    if (code == MPI_SUCCESS) return TSR_OK;
-    char words[MPI_MAX_ERROR_STRING] = "";
-    int length = 0;
-    MPI_Error_string(code, words, &length);
-    return tsr_fail(TSR_ERR_MPI, "%s failed: %s", call, words);
-}
 
 void tsr_defer(tsr_context *ctx, tsr_status status)
 {
@@ -45,19 +34,9 @@ void tsr_trust_refusal(tsr_context *ctx, tsr_status status)
     snprintf(ctx->refusal_message, sizeof ctx->refusal_message, "%s", tsr_error_message());
 }
 
-/* Signed, because MPI libraries compare unsigned values wrongly. */
-static tsr_status take_largest(const tsr_context *ctx, int64_t *values, int count)
-{
-    return tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, MPI_MAX, ctx->comm), "MPI_Allreduce");
-}
-
-static tsr_status broadcast(const tsr_context *ctx, void *data, size_t bytes, int root)
-{
-    return tsr_mpi_check(MPI_Bcast(data, (int)bytes, MPI_BYTE, root, ctx->comm), "MPI_Bcast");
-}
-
-/* The largest of these is 0 if `condition` holds nowhere, and otherwise the ranks less the lowest one where it does. */
-static int64_t vote(const tsr_context *ctx, bool condition)
+/* The maximum of this over the ranks is 0 if `condition` holds on none. Otherwise it is the number of ranks minus the
+ * lowest rank on which it holds. */
+static int64_t lowest_rank_key(const tsr_context *ctx, bool condition)
 {
     return condition ? ctx->machine.ranks - ctx->rank : 0;
 }
@@ -66,14 +45,14 @@ static tsr_status share_failure(const tsr_context *ctx, tsr_status status, int f
 {
     outcome first = {.status = status};
     snprintf(first.message, sizeof first.message, "%s", tsr_error_message());
-    TSR_TRY(broadcast(ctx, &first, sizeof first, failed_rank));
+    TSR_TRY(tsr_comm_broadcast(ctx, &first, sizeof first, failed_rank));
     int64_t differs = first.status != status || strcmp(first.message, tsr_error_message()) != 0;
-    TSR_TRY(take_largest(ctx, &differs, 1));
+    TSR_TRY(tsr_comm_max(ctx, &differs, 1));
     if (differs) return tsr_fail(first.status, "rank %d: %s", failed_rank, first.message);
     return status;
 }
 
-/* For free(). NULL if there is no memory for it. */
+/* The caller frees the text, which is NULL if there is no memory for it. */
 static char *put_into_words(const tsr_claim *claim)
 {
     char *words = NULL;
@@ -89,7 +68,7 @@ static char *put_into_words(const tsr_claim *claim)
 static tsr_status share_excerpt(const tsr_context *ctx, const char *words, size_t from, int rank, char *excerpt)
 {
     if (ctx->rank == rank) snprintf(excerpt, EXCERPT_SIZE, "%s%.*s", from ? "..." : "", EXCERPT_LENGTH, words + from);
-    return broadcast(ctx, excerpt, EXCERPT_SIZE, rank);
+    return tsr_comm_broadcast(ctx, excerpt, EXCERPT_SIZE, rank);
 }
 
 /* Quote the words of two ranks around their first difference. */
@@ -120,9 +99,9 @@ static uint64_t hash_of(const tsr_claim *claim)
 static tsr_status share_mismatch(const tsr_context *ctx, const tsr_claim *claim)
 {
     uint64_t first_hash = hash_of(claim);
-    TSR_TRY(broadcast(ctx, &first_hash, sizeof first_hash, 0));
-    int64_t differs = vote(ctx, hash_of(claim) != first_hash);
-    TSR_TRY(take_largest(ctx, &differs, 1));
+    TSR_TRY(tsr_comm_broadcast(ctx, &first_hash, sizeof first_hash, 0));
+    int64_t differs = lowest_rank_key(ctx, hash_of(claim) != first_hash);
+    TSR_TRY(tsr_comm_max(ctx, &differs, 1));
     const int other_rank = ctx->machine.ranks - (int)differs;
     char *words = ctx->rank == 0 || ctx->rank == other_rank ? put_into_words(claim) : NULL;
     const tsr_status status = share_difference(ctx, words ? words : claim->call, other_rank);
@@ -130,12 +109,12 @@ static tsr_status share_mismatch(const tsr_context *ctx, const tsr_claim *claim)
     return status;
 }
 
-/* If some ranks were refused more often than others, that is the cause to give. */
-static tsr_status share_discord(tsr_context *ctx, int64_t refusals)
+/* Report that ranks differed in their local calls. If some were refused more often than others, quote that refusal. */
+static tsr_status share_local_mismatch(tsr_context *ctx, int64_t refusals)
 {
-    ctx->is_torn = true;
+    ctx->replicas_may_differ = true;
     int64_t bounds[] = {refusals, -refusals};
-    TSR_TRY(take_largest(ctx, bounds, 2));
+    TSR_TRY(tsr_comm_max(ctx, bounds, 2));
     if (bounds[0] == -bounds[1])
         return tsr_fail(TSR_ERR_MISMATCH,
                         "ranks differed in the plan that they used, or in the names or numbers that they gave to "
@@ -143,84 +122,86 @@ static tsr_status share_discord(tsr_context *ctx, int64_t refusals)
                         "then are undefined; bind and set its names again, alike on all ranks%s",
                         ctx->trusts_ranks ? ", and set TESSERA_CHECK=1 to find the run" : "");
     const bool has_most = refusals == bounds[0];
-    int64_t refused = vote(ctx, has_most);
-    TSR_TRY(take_largest(ctx, &refused, 1));
+    int64_t refused = lowest_rank_key(ctx, has_most);
+    TSR_TRY(tsr_comm_max(ctx, &refused, 1));
     return share_failure(ctx, has_most ? tsr_fail(ctx->refusal, "%s", ctx->refusal_message) : TSR_OK,
                          ctx->machine.ranks - (int)refused);
 }
 
-/* The largest complement is that of the smallest hash. */
-enum { FAILED, HASH, HASH_COMPLEMENT, TRUSTED, TRUSTED_COMPLEMENT, VOTES };
-_Static_assert((int)VOTES == (int)TSR_BALLOT_VOTES, "a ballot has a place for each");
+/* A hash is the same on all ranks if its maximum equals its minimum, whose complement is the largest complement. */
+enum { FAILED, HASH, HASH_COMPLEMENT, TRUSTED, TRUSTED_COMPLEMENT, MAXIMA };
+_Static_assert((int)MAXIMA == (int)TSR_AGREEMENT_MAXIMA, "an agreement has a place for each");
 
-static void fill_in(tsr_ballot *ballot, const tsr_context *ctx, tsr_status status, const tsr_claim *claim)
+static void fill_in(tsr_agreement_data *data, const tsr_context *ctx, tsr_status status, const tsr_claim *claim)
 {
-    ballot->votes[FAILED] = (uint64_t)vote(ctx, status != TSR_OK);
-    ballot->votes[HASH] = hash_of(claim);
-    ballot->votes[HASH_COMPLEMENT] = ~ballot->votes[HASH];
-    ballot->votes[TRUSTED] = ctx->trusted;
-    ballot->votes[TRUSTED_COMPLEMENT] = ~ctx->trusted;
-    ballot->flags |= claim->flags | (ctx->deferred != TSR_OK ? TSR_FLAG_TORN : 0);
+    data->maxima[FAILED] = (uint64_t)lowest_rank_key(ctx, status != TSR_OK);
+    data->maxima[HASH] = hash_of(claim);
+    data->maxima[HASH_COMPLEMENT] = ~data->maxima[HASH];
+    data->maxima[TRUSTED] = ctx->trusted;
+    data->maxima[TRUSTED_COMPLEMENT] = ~ctx->trusted;
+    data->flags |= claim->flags | (ctx->deferred != TSR_OK ? TSR_FLAG_FAILURE_DEFERRED : 0);
 }
 
-static tsr_status share_outcome(tsr_context *ctx, tsr_status status, const tsr_claim *claim, const tsr_ballot *ballot,
-                                int64_t refusals)
+static tsr_status share_outcome(tsr_context *ctx, tsr_status status, const tsr_claim *claim,
+                                const tsr_agreement_data *data, int64_t refusals)
 {
-    const uint64_t *votes = ballot->votes;
-    const bool is_mismatch = votes[HASH] != ~votes[HASH_COMPLEMENT];
-    const bool is_discord = votes[TRUSTED] != ~votes[TRUSTED_COMPLEMENT];
-    ctx->discords += is_mismatch || is_discord;
-    ctx->is_torn |= (ballot->flags & TSR_FLAG_TORN) || (is_mismatch && ballot->flags & TSR_FLAG_CARRIED);
-    if (votes[FAILED]) return share_failure(ctx, status, ctx->machine.ranks - (int)votes[FAILED]);
+    const uint64_t *maxima = data->maxima;
+    const bool is_mismatch = maxima[HASH] != ~maxima[HASH_COMPLEMENT];
+    const bool is_local_mismatch = maxima[TRUSTED] != ~maxima[TRUSTED_COMPLEMENT];
+    ctx->mismatches += is_mismatch || is_local_mismatch;
+    ctx->replicas_may_differ |=
+        (data->flags & TSR_FLAG_FAILURE_DEFERRED) || (is_mismatch && data->flags & TSR_FLAG_MERGED);
+    if (maxima[FAILED]) return share_failure(ctx, status, ctx->machine.ranks - (int)maxima[FAILED]);
     if (is_mismatch) return share_mismatch(ctx, claim);
-    return is_discord ? share_discord(ctx, refusals) : TSR_OK;
+    return is_local_mismatch ? share_local_mismatch(ctx, refusals) : TSR_OK;
 }
 
-static tsr_status agree(tsr_context *ctx, tsr_status status, tsr_claim *claim, tsr_ballot *ballot)
+static tsr_status agree(tsr_context *ctx, tsr_status status, tsr_claim *claim, tsr_agreement_data *data)
 {
     if (ctx->deferred != TSR_OK) status = tsr_fail(ctx->deferred, "%s", ctx->deferred_message);
-    fill_in(ballot, ctx, status, claim);
+    fill_in(data, ctx, status, claim);
     const int64_t refusals = ctx->refusals;
     ctx->trusted = 0;
     ctx->refusals = 0;
     ctx->deferred = TSR_OK;
     ctx->unsettled = ctx->follows_plan = ctx->owes_agreement = false;
     if (!tsr_context_has_peers(ctx)) return status;
-    TSR_TRY(tsr_mpi_check(tsr_ballot_cast(&ctx->ballots, ctx->comm, ballot), "MPI_Allreduce"));
-    claim->flags = (unsigned)ballot->flags;
-    return share_outcome(ctx, status, claim, ballot, refusals);
+    const int code = MPI_Allreduce(MPI_IN_PLACE, data, 1, ctx->agreement.type, ctx->agreement.op, ctx->comm);
+    TSR_TRY(tsr_mpi_check(code, "MPI_Allreduce"));
+    claim->flags = (unsigned)data->flags;
+    return share_outcome(ctx, status, claim, data, refusals);
 }
 
 tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
 {
-    tsr_ballot ballot = {0};
-    if (!tsr_context_has_peers(ctx) || !ctx->device) return agree(ctx, status, claim, &ballot);
+    tsr_agreement_data data = {0};
+    if (!tsr_context_has_peers(ctx) || !ctx->device) return agree(ctx, status, claim, &data);
     ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
     const double start = tsr_observer_now(ctx->device->observer);
-    status = agree(ctx, status, claim, &ballot);
+    status = agree(ctx, status, claim, &data);
     tsr_observe(ctx->device->observer, TSR_ACTIVITY_WAIT, "agreement between the ranks", 0, start);
     return status;
 }
 
-void tsr_agree_to_part(tsr_context *ctx)
+void tsr_agree_to_release(tsr_context *ctx)
 {
     char message[TSR_MESSAGE_SIZE];
     snprintf(message, sizeof message, "%s", tsr_error_message());
     for (bool differed = true; differed;) {
-        const uint64_t before = ctx->discords;
-        (void)agree(ctx, TSR_OK, &(tsr_claim){.call = "tsr_context_release"}, &(tsr_ballot){0});
-        differed = ctx->discords != before;
+        const uint64_t before = ctx->mismatches;
+        (void)agree(ctx, TSR_OK, &(tsr_claim){.call = "tsr_context_release"}, &(tsr_agreement_data){0});
+        differed = ctx->mismatches != before;
     }
     tsr_error_set("%s", message);
 }
 
-tsr_status tsr_agree_carrying(tsr_context *ctx, tsr_cargo *cargo)
+tsr_status tsr_agree_with_folds(tsr_context *ctx, tsr_small_folds *folds)
 {
-    tsr_claim *claim = ctx->riding;
-    ctx->riding = NULL;
-    claim->hash = ~claim->hash; /* a rank with the same claim and no cargo is at another point of its run */
-    tsr_ballot ballot = {.flags = TSR_FLAG_CARRIED, .cargo = *cargo};
-    const tsr_status status = agree(ctx, TSR_OK, claim, &ballot);
-    *cargo = ballot.cargo;
+    tsr_claim *claim = ctx->pending_claim;
+    ctx->pending_claim = NULL;
+    claim->hash = ~claim->hash; /* A rank that makes this claim without folds is at another point of its run. */
+    tsr_agreement_data data = {.flags = TSR_FLAG_MERGED, .folds = *folds};
+    const tsr_status status = agree(ctx, TSR_OK, claim, &data);
+    *folds = data.folds;
     return status;
 }

@@ -1,10 +1,50 @@
-/* What the runtime asks of the allreduce that ends a fold. The calls that plan one are in planner.h. */
+/* The step that ends a fold, by combining the partial results of the ranks that hold the same block.
+ *
+ * Small results with the same ranks travel as one record, whose first slot says whether any rank has failed.
+ * A large one travels alone, as an array that MPI may cut up. The smallest records can share an agreement. */
 #ifndef TSR_DIST_COMM_ALLREDUCE_H
 #define TSR_DIST_COMM_ALLREDUCE_H
 
+#include <tessera/context.h>
+
+#include "src/base/hash.h"
 #include "src/device/executor.h"
 
-/* Whether the first of this rank's steps that communicates is an allreduce that can take the context's `riding`. */
-bool tsr_steps_carry_agreement(const tsr_step *first);
+enum { TSR_ALLREDUCE_CHUNK_BYTES = 4 << 20 };
+
+/* This rank's block of one result. */
+typedef struct tsr_segment {
+    int buffer;
+    tsr_op op;
+    tsr_dtype dtype;
+    int64_t count;
+    size_t offset; /* The bytes before it in the record. */
+} tsr_segment;
+
+typedef struct tsr_allreduce {
+    TSR_LIST(tsr_segment) segments;
+    bool is_record;
+    size_t unit;    /* The bytes of the record, or else of one element. */
+    int staging;    /* A host buffer for the record, or for one chunk of the array. */
+    bool spans_all; /* Otherwise it runs in the group of `key`, among the ranks of one `color`. */
+    tsr_hash key;
+    int color;
+} tsr_allreduce;
+
+static inline size_t tsr_segment_bytes(const tsr_segment *segment)
+{
+    return (size_t)segment->count * tsr_dtype_size(segment->dtype);
+}
+
+/* The slots of a record that so many elements take. A slot is a tsr_element. */
+static inline size_t tsr_record_slots(tsr_dtype dtype, int64_t count)
+{
+    return ((size_t)count * tsr_dtype_size(dtype) + sizeof(tsr_element) - 1) / sizeof(tsr_element);
+}
+
+/* The step is in `arena`, as the segments must be. */
+tsr_step *tsr_step_allreduce(tsr_arena *arena, tsr_context *ctx, const tsr_allreduce *allreduce);
+/* Whether the first of this rank's steps that communicates is an allreduce that can also serve as an agreement. */
+bool tsr_steps_merge_agreement(const tsr_step *first);
 
 #endif

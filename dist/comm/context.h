@@ -1,48 +1,50 @@
-/* A context from the inside, and how its ranks agree on the outcome of a call. */
+/* The members of a context. */
 #ifndef TSR_DIST_COMM_CONTEXT_H
 #define TSR_DIST_COMM_CONTEXT_H
 
-#include <mpi.h>
-#include <stdio.h>
 #include <tessera/context.h>
 
-#include "dist/comm/ballot.h"
+#include "dist/comm/agreement_op.h"
 #include "dist/layout/machine.h"
 #include "src/base/error.h"
 #include "src/device/device.h"
 
 struct tsr_context {
-    MPI_Comm comm;          /* a duplicate, whose errors return. MPI_COMM_NULL in an engine or a model. */
-    tsr_ballot_box ballots; /* if there is a communicator */
+    MPI_Comm comm; /* A duplicate whose errors return, or MPI_COMM_NULL in an engine or a model. */
+    tsr_agreement_op agreement;
     int rank;
     tsr_machine machine;
     bool is_model;
-    bool checks_every_run; /* TESSERA_CHECK */
-    bool trusts_ranks;     /* the option, unless TESSERA_CHECK overrules it. Also true with no peers. */
-    bool mpi_takes_device; /* MPI can be given addresses in this rank's device memory */
-    tsr_device *device;    /* native in a model, and there used for its counters alone */
-    bool shares_queue;     /* the device's work goes to the caller's own queue */
+    bool checks_every_run; /* TESSERA_CHECK is set. */
+    bool trusts_ranks;     /* The option is set and TESSERA_CHECK is not, or there are no peers. */
+    bool mpi_takes_device; /* MPI can be given addresses in this rank's device memory. */
+    tsr_device *device;    /* A model has a native one, and uses only its counters. */
+    bool shares_queue;     /* The device's work goes to the caller's own queue. */
     int threads;
-    struct tsr_binding *binding; /* this rank's CPUs. NULL in a model. */
-    struct tsr_runtime *runtime; /* plans and their memory */
-    struct tsr_group *groups;    /* its sub-communicators */
+    struct tsr_binding *binding; /* This rank's CPUs, or NULL in a model. */
+    struct tsr_runtime *runtime; /* The schedules and their memory. */
+    struct tsr_group *groups;    /* The sub-communicators that schedules use. */
 
     /* This rank's first failure inside a run, which no other rank knows of yet. */
     tsr_status deferred;
     char deferred_message[TSR_MESSAGE_SIZE];
-    bool unsettled;           /* the same on all ranks: some rank may hold a deferred failure */
-    bool all_know_of_failure; /* an allreduce of the present run has told all ranks that one failed */
-    bool is_torn;             /* the same on all ranks: a run once failed on some, so replicas may differ */
-    bool follows_plan;        /* the ranks have not agreed since a plan's run ended */
-    uint64_t discords;        /* the same on all ranks: the agreements so far at which they differed */
-    uint64_t plans, halos;    /* the same on all ranks: how many were made */
-    bool owes_agreement;      /* a plan's run has begun, and must agree before it communicates in any other way */
-    struct tsr_claim *riding; /* if not NULL, the next allreduce of the present run is that agreement */
 
-    /* What calls that wait for no other rank have met since the ranks last agreed. */
-    uint64_t trusted; /* a hash */
+    /* These have the same values on all ranks. */
+    bool unsettled;           /* Some rank may hold a deferred failure. */
+    bool all_know_of_failure; /* An allreduce of the present run has told all ranks that one failed. */
+    bool replicas_may_differ; /* A run once failed on some ranks only, or ranks gave a plan different inputs. */
+    bool follows_plan;        /* The ranks have not agreed since a plan's run ended. */
+    bool owes_agreement;      /* A plan's run has begun, and must agree before it communicates in any other way. */
+    uint64_t mismatches;      /* The number of agreements so far at which the ranks differed. */
+    uint64_t plans, halos;    /* The numbers of plans and halos made so far. */
+
+    /* Unless this is NULL, the next allreduce of the present run also serves as the agreement on it. */
+    struct tsr_claim *pending_claim;
+
+    /* A hash of the arguments of the local calls since the last agreement, their number of refusals, and the last. */
+    uint64_t trusted;
     int64_t refusals;
-    tsr_status refusal; /* the last */
+    tsr_status refusal;
     char refusal_message[TSR_MESSAGE_SIZE];
 };
 
@@ -70,58 +72,5 @@ static inline tsr_status tsr_context_yield_device(const tsr_context *ctx)
 {
     return ctx->shares_queue ? TSR_OK : ctx->device->backend->finish(ctx->device->state);
 }
-
-/* TSR_OK for MPI_SUCCESS, or else TSR_ERR_MPI with MPI's own words. */
-tsr_status tsr_mpi_check(int code, const char *call);
-
-/* Whether the MPI library, which must be running, takes CUDA addresses. */
-bool tsr_mpi_is_cuda_aware(void);
-
-enum {
-    TSR_FLAG_LOST_VALUE = 1,  /* a plan could not take one, for lack of memory */
-    TSR_FLAG_SHRANK = 2,      /* the workspace may have */
-    TSR_FLAG_NO_CARRIER = 4,  /* the steps do not start with an allreduce that can carry an agreement */
-    TSR_FLAG_TORN = 8,        /* a failure was deferred */
-    TSR_FLAG_CARRIED = 16,    /* the run is under way already */
-    TSR_FLAG_FIRST_VOTE = 256 /* this and the higher flags are the bits of tsr_runtime_vote() */
-};
-
-/* What a rank says of its call. A call's first claim covers all that decides which messages it goes on to send. */
-typedef struct tsr_claim {
-    const char *call; /* its name, or what it is doing. This and the hash must be the same on all ranks. */
-    uint64_t hash;    /* of the arguments */
-    /* Go on from `call` with all that the hash covers, at any length. Called only when ranks differ. May be NULL. */
-    void (*describe)(const void *subject, FILE *text);
-    const void *subject;
-    unsigned flags; /* those of any rank come back */
-} tsr_claim;
-
-/* Make one outcome of every rank's status and deferred failure, in one allreduce when all is well. All ranks return
- * the status and message of the lowest rank that failed, with its number unless every rank failed alike. If none did
- * but their claims differ, that is TSR_ERR_MISMATCH, and the message says how.
- * It needs no memory, and leaves the context settled. */
-tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim);
-/* The same where there are no arguments to compare. */
-static inline tsr_status tsr_agree_in(tsr_context *ctx, tsr_status status, const char *call)
-{
-    return tsr_agree(ctx, status, &(tsr_claim){.call = call});
-}
-/* Fail the calls of other ranks until all have come to release the context. The thread's message stays as it is. */
-void tsr_agree_to_part(tsr_context *ctx);
-/* The same on `ctx->riding`, which it clears, in place of the allreduce of some folds. */
-tsr_status tsr_agree_carrying(tsr_context *ctx, tsr_cargo *cargo);
-/* If the plan's run has not agreed yet, do so now. Otherwise return `status`. */
-static inline tsr_status tsr_agree_if_owed(tsr_context *ctx, tsr_status status)
-{
-    return ctx->owes_agreement ? tsr_agree_in(ctx, status, "tsr_plan_run") : status;
-}
-
-/* Keep `status` and the thread's message for the next tsr_agree(), unless it is TSR_OK or one is kept already. */
-void tsr_defer(tsr_context *ctx, tsr_status status);
-
-/* Have the next tsr_agree() check that all ranks were given these bytes. */
-void tsr_trust(tsr_context *ctx, const void *bytes, size_t count);
-/* The same for a failure that the caller has been told of. If only some ranks met it, all then get its message. */
-void tsr_trust_refusal(tsr_context *ctx, tsr_status status);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef TSR_DIST_COMM_GROUPS_H
 #define TSR_DIST_COMM_GROUPS_H
 
-#include "dist/comm/context.h"
+#include "dist/comm/collectives.h"
 #include "dist/layout/layout.h"
 
 typedef struct tsr_group {

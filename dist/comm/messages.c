@@ -2,25 +2,19 @@
  * through staging memory in chunks, so that one chunk travels while the next is copied. */
 #include "dist/comm/messages.h"
 
-#include "dist/comm/context.h"
+#include "dist/comm/collectives.h"
 
-/* Both ends must cut a message alike, so the size depends only on what all ranks know. */
-enum { HOST_CHUNK = 1 << 30, DEVICE_CHUNK = 8 << 20, TAG = 1 };
-
-struct chunk {
-    int peer, bytes;
-    size_t offset;
-};
+enum { TAG = 1 };
 
 struct direction {
-    TSR_LIST(struct chunk) chunks;
+    TSR_LIST(tsr_message) chunks;
     MPI_Request *requests;
-    int buffer, staging; /* `staging` is -1 if MPI takes the buffer itself */
-    char *bound;         /* the address that the requests were made for */
+    int buffer, staging; /* `staging` is -1 if MPI takes the buffer itself. */
+    char *bound;         /* The address that the requests were made for. */
 };
 
-struct tsr_messages {
-    tsr_step start, wait;
+struct traffic {
+    tsr_messages steps;
     tsr_context *ctx;
     struct direction sends, receives;
 };
@@ -33,7 +27,7 @@ static void free_requests(struct direction *direction)
 }
 
 /* Make the requests, unless those of the last run still point at the right memory. */
-static tsr_status bind_requests(tsr_messages *self, struct direction *direction, const tsr_run *run)
+static tsr_status bind_requests(struct traffic *self, struct direction *direction, const tsr_run *run)
 {
     if (direction->chunks.count == 0) return TSR_OK;
     const tsr_memory *memory = &run->buffers[direction->staging >= 0 ? direction->staging : direction->buffer];
@@ -41,19 +35,20 @@ static tsr_status bind_requests(tsr_messages *self, struct direction *direction,
     if (address == direction->bound) return TSR_OK;
     free_requests(direction);
     for (int i = 0; i < direction->chunks.count; i++) {
-        const struct chunk *chunk = &direction->chunks.at[i];
+        const tsr_message *chunk = &direction->chunks.at[i];
         char *data = address + chunk->offset;
+        const int bytes = (int)chunk->bytes;
         MPI_Request *request = &direction->requests[i];
         const int code = direction == &self->sends
-                             ? MPI_Send_init(data, chunk->bytes, MPI_BYTE, chunk->peer, TAG, self->ctx->comm, request)
-                             : MPI_Recv_init(data, chunk->bytes, MPI_BYTE, chunk->peer, TAG, self->ctx->comm, request);
+                             ? MPI_Send_init(data, bytes, MPI_BYTE, chunk->peer, TAG, self->ctx->comm, request)
+                             : MPI_Recv_init(data, bytes, MPI_BYTE, chunk->peer, TAG, self->ctx->comm, request);
         TSR_TRY(tsr_mpi_check(code, "making a persistent request"));
     }
     direction->bound = address;
     return TSR_OK;
 }
 
-static tsr_memory on_device(const struct direction *direction, const struct chunk *chunk, const tsr_run *run)
+static tsr_memory on_device(const struct direction *direction, const tsr_message *chunk, const tsr_run *run)
 {
     const tsr_memory *memory = &run->buffers[direction->buffer];
     return (tsr_memory){memory->base, memory->offset + chunk->offset};
@@ -63,7 +58,7 @@ static tsr_memory on_device(const struct direction *direction, const struct chun
  */
 static tsr_status start(tsr_step *step, tsr_run *run)
 {
-    tsr_messages *self = (tsr_messages *)step;
+    struct traffic *self = (struct traffic *)step;
     struct direction *sends = &self->sends;
     TSR_TRY(bind_requests(self, &self->receives, run));
     TSR_TRY(bind_requests(self, sends, run));
@@ -73,10 +68,10 @@ static tsr_status start(tsr_step *step, tsr_run *run)
     for (int i = 0; i < self->receives.chunks.count; i++)
         TSR_TRY(tsr_mpi_check(MPI_Start(&self->receives.requests[i]), "MPI_Start"));
     for (int i = 0; i < sends->chunks.count; i++) {
-        const struct chunk *chunk = &sends->chunks.at[i];
+        const tsr_message *chunk = &sends->chunks.at[i];
         if (sends->staging >= 0 && run->status == TSR_OK)
             tsr_run_fail(run, tsr_device_get(run->device, sends->bound + chunk->offset, on_device(sends, chunk, run),
-                                             (size_t)chunk->bytes));
+                                             chunk->bytes));
         TSR_TRY(tsr_mpi_check(MPI_Start(&sends->requests[i]), "MPI_Start"));
     }
     return TSR_OK;
@@ -84,14 +79,14 @@ static tsr_status start(tsr_step *step, tsr_run *run)
 
 static tsr_status wait(tsr_step *step, tsr_run *run)
 {
-    tsr_messages *self = (tsr_messages *)((char *)step - offsetof(tsr_messages, wait));
+    struct traffic *self = (struct traffic *)((char *)step - offsetof(tsr_messages, wait));
     struct direction *receives = &self->receives;
     for (int i = 0; i < receives->chunks.count; i++) {
-        const struct chunk *chunk = &receives->chunks.at[i];
+        const tsr_message *chunk = &receives->chunks.at[i];
         tsr_run_fail(run, tsr_mpi_check(MPI_Wait(&receives->requests[i], MPI_STATUS_IGNORE), "MPI_Wait"));
         if (receives->staging >= 0 && run->status == TSR_OK)
             tsr_run_fail(run, tsr_device_put(run->device, on_device(receives, chunk, run),
-                                             receives->bound + chunk->offset, (size_t)chunk->bytes));
+                                             receives->bound + chunk->offset, chunk->bytes));
     }
     return tsr_mpi_check(MPI_Waitall(self->sends.chunks.count, self->sends.requests, MPI_STATUSES_IGNORE),
                          "MPI_Waitall");
@@ -100,56 +95,38 @@ static tsr_status wait(tsr_step *step, tsr_run *run)
 static void release(tsr_step *step, tsr_device *device)
 {
     (void)device;
-    tsr_messages *self = (tsr_messages *)step;
+    struct traffic *self = (struct traffic *)step;
     free_requests(&self->sends);
     free_requests(&self->receives);
 }
 
-static struct direction direction_of(tsr_planner *planner, const tsr_post *post)
+static struct direction direction_of(tsr_arena *arena, const tsr_post *post, int staging, size_t most)
 {
-    struct direction direction = {.buffer = post->buffer, .staging = -1};
-    const size_t most = planner->machine->all_host ? HOST_CHUNK : DEVICE_CHUNK;
+    struct direction direction = {.buffer = post->buffer, .staging = staging};
     for (int i = 0; i < post->messages.count; i++) {
         const tsr_message *message = &post->messages.at[i];
         for (size_t done = 0; done < message->bytes; done += most) {
             const size_t bytes = message->bytes - done < most ? message->bytes - done : most;
-            (void)TSR_PUSH(planner->keep, direction.chunks,
-                           (struct chunk){message->peer, (int)bytes, message->offset + done});
+            (void)TSR_PUSH(arena, direction.chunks, (tsr_message){message->peer, message->offset + done, bytes});
         }
     }
-    direction.requests = TSR_NEW(planner->keep, MPI_Request, direction.chunks.count);
+    direction.requests = TSR_NEW(arena, MPI_Request, direction.chunks.count);
     for (int i = 0; i < direction.chunks.count; i++) direction.requests[i] = MPI_REQUEST_NULL;
-    if (planner->stages_messages && post->bytes > 0)
-        direction.staging = tsr_planner_buffer(planner, TSR_SPACE_STAGING, post->bytes);
     return direction;
 }
 
-static void add_step(tsr_planner *planner, const tsr_messages *self, tsr_step *step)
-{
-    const int buffers[] = {self->sends.buffer, self->sends.staging, self->receives.buffer, self->receives.staging};
-    for (size_t i = 0; i < sizeof buffers / sizeof *buffers; i++) tsr_planner_use(planner, buffers[i]);
-    tsr_planner_add(planner, step);
-}
-
-tsr_messages *tsr_messages_start(tsr_planner *planner, const tsr_post *sends, const tsr_post *receives)
+tsr_messages *tsr_messages_create(tsr_arena *arena, tsr_context *ctx, const tsr_post *sends, const tsr_post *receives,
+                                  const int staging[2], size_t chunk_bytes)
 {
     static const tsr_step_kind start_kind = {
         .run = start, .release = release, .communicates = true, .activity = TSR_ACTIVITY_MESSAGES};
     static const tsr_step_kind wait_kind = {.run = wait, .communicates = true, .activity = TSR_ACTIVITY_WAIT};
-    if (sends->messages.count == 0 && receives->messages.count == 0) return NULL;
-    tsr_messages *self = TSR_NEW(planner->keep, tsr_messages, 1);
-    self->start.kind = &start_kind;
-    self->wait.kind = &wait_kind;
-    self->ctx = planner->ctx;
-    self->sends = direction_of(planner, sends);
-    self->receives = direction_of(planner, receives);
-    for (int i = 0; i < receives->messages.count; i++) self->wait.bytes += receives->messages.at[i].bytes;
-    tsr_planner_receive(planner, self->wait.bytes);
-    add_step(planner, self, &self->start);
-    return self;
-}
-
-void tsr_messages_wait(tsr_planner *planner, tsr_messages *messages)
-{
-    if (messages) add_step(planner, messages, &messages->wait);
+    struct traffic *self = TSR_NEW(arena, struct traffic, 1);
+    self->steps = (tsr_messages){.start.kind = &start_kind,
+                                 .wait.kind = &wait_kind,
+                                 .buffers = {sends->buffer, receives->buffer, staging[0], staging[1]}};
+    self->ctx = ctx;
+    self->sends = direction_of(arena, sends, staging[0], chunk_bytes);
+    self->receives = direction_of(arena, receives, staging[1], chunk_bytes);
+    return &self->steps;
 }

@@ -2,7 +2,9 @@
 #ifndef TSR_DIST_COMM_MESSAGES_H
 #define TSR_DIST_COMM_MESSAGES_H
 
-#include "dist/planner/planner.h"
+#include <tessera/context.h>
+
+#include "src/device/executor.h"
 
 typedef struct tsr_message {
     int peer;
@@ -11,16 +13,19 @@ typedef struct tsr_message {
 
 /* One direction of an exchange: messages side by side in a work buffer. */
 typedef struct tsr_post {
-    TSR_LIST(tsr_message) messages; /* in the planner's `keep` */
+    TSR_LIST(tsr_message) messages;
     int buffer;
     size_t bytes;
 } tsr_post;
 
-typedef struct tsr_messages tsr_messages;
+typedef struct tsr_messages {
+    tsr_step start, wait;
+    int buffers[4]; /* Both steps use these. Any may be -1. */
+} tsr_messages;
 
-/* Add the step that starts them. NULL, with no step, if there are none. */
-tsr_messages *tsr_messages_start(tsr_planner *planner, const tsr_post *sends, const tsr_post *receives);
-/* Add the step that waits for them. NULL is allowed. */
-void tsr_messages_wait(tsr_planner *planner, tsr_messages *messages);
+/* Make the steps in `arena`. `staging` has a host buffer for the sends and one for the receives, or -1 where MPI takes
+ * the work buffer itself. Messages are cut into chunks of `chunk_bytes`, which must be the same on all ranks. */
+tsr_messages *tsr_messages_create(tsr_arena *arena, tsr_context *ctx, const tsr_post *sends, const tsr_post *receives,
+                                  const int staging[2], size_t chunk_bytes);
 
 #endif

@@ -31,7 +31,7 @@ tsr_status tsr_file_access_agree(const tsr_file_access *access, tsr_status statu
 {
     if (status != TSR_OK) tsr_error_set("%s '%.1000s': %s", access->doing, access->path, tsr_error_message());
     const tsr_header *header = &access->header;
-    tsr_hash hash = access->tensor ? tsr_slabs_key(access->tensor) : (tsr_hash){0};
+    tsr_hash hash = access->tensor ? tsr_tensor_key(access->tensor) : (tsr_hash){0};
     tsr_hash_bytes(&hash, access->path, strlen(access->path));
     tsr_hash_word(&hash, header->dtype);
     tsr_hash_word(&hash, header->order);

@@ -2,7 +2,7 @@
 #ifndef TSR_DIST_FILES_ACCESS_H
 #define TSR_DIST_FILES_ACCESS_H
 
-#include "dist/api/slabs.h"
+#include "dist/api/tensor.h"
 #include "dist/files/format.h"
 
 typedef struct tsr_file_access {

@@ -3,7 +3,7 @@
 #ifndef TSR_DIST_FILES_ELEMENTS_H
 #define TSR_DIST_FILES_ELEMENTS_H
 
-#include "dist/api/slabs.h"
+#include "dist/api/transfer.h"
 #include "dist/files/raw.h"
 
 /* Each rank writes its own part, at the header's offset. */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "dist/comm/messages.h"
+#include "dist/planner/messages.h"
 
 enum { MESSAGE_ALIGNMENT = 64, LOOK_BACK = 64 };
 

@@ -1,8 +1,8 @@
 /* Lowering: a statement becomes an exchange, a launch over the cells that need no message, and one over the rest. */
-#include "dist/comm/messages.h"
 #include "dist/ops/contraction/contraction.h"
 #include "dist/ops/exact_sum/exact.h"
 #include "dist/planner/exchange.h"
+#include "dist/planner/messages.h"
 #include "dist/planner/phases.h"
 
 struct tsr_lowering {

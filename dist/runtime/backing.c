@@ -1,7 +1,7 @@
 /* The use of backed blocks: reaching them, and keeping a mirror and the caller's array in step. */
 #include "dist/runtime/backing.h"
 
-#include "dist/api/slabs.h"
+#include "dist/layout/slabs.h"
 #include "dist/layout/strided.h"
 #include "dist/runtime/overlap.h"
 #include "dist/runtime/runtime.h"

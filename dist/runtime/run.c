@@ -69,7 +69,7 @@ static tsr_status reserve(tsr_context *ctx, const tsr_schedule *schedule, tsr_gr
     create_results(ctx, schedule, graph);
     if (ctx->is_model) return tsr_model_run(runtime->model, schedule->figures);
     const tsr_status status = reserve_memory(ctx, schedule, graph);
-    if (status != TSR_OK) *flags |= TSR_FLAG_SHRANK;
+    if (status != TSR_OK) *flags |= TSR_FLAG_WORKSPACE_SHRANK;
     if (status != TSR_ERR_MEMORY || runtime->workspace.work_bytes <= schedule->figures->work_bytes) return status;
     tsr_workspace_drop_work(&runtime->workspace, ctx->device);
     return reserve_memory(ctx, schedule, graph);
@@ -177,10 +177,10 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr
     claim.hash += check->key;
     if (schedule) status = reserve(ctx, schedule, task->graph, &claim.flags);
     if (schedule && status == TSR_OK && check->is_needed) status = check_inputs(schedule, task->graph);
-    if (schedule && !tsr_steps_carry_agreement(schedule->steps)) claim.flags |= TSR_FLAG_NO_CARRIER;
+    if (schedule && !tsr_steps_merge_agreement(schedule->steps)) claim.flags |= TSR_FLAG_CANNOT_MERGE;
     if (status == TSR_OK && made && made->steps) status = tsr_steps_prepare(made->steps, ctx->device);
     status = tsr_agree(ctx, status, &claim);
-    runtime->workspace.epoch += (claim.flags & TSR_FLAG_SHRANK) != 0;
+    runtime->workspace.epoch += (claim.flags & TSR_FLAG_WORKSPACE_SHRANK) != 0;
     if (status == TSR_OK && made) status = tsr_steps_connect(made->steps, ctx);
     if (status != TSR_OK || !schedule) {
         if (schedule) release_results(schedule, task->graph);
@@ -190,7 +190,7 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr
     if (made) tsr_schedules_add(ctx, &runtime->cache, key, made);
     tsr_schedules_use(&runtime->cache, schedule);
     schedule->epoch = runtime->workspace.epoch;
-    schedule->carries_agreement = !(claim.flags & TSR_FLAG_NO_CARRIER);
+    schedule->merges_agreement = !(claim.flags & TSR_FLAG_CANNOT_MERGE);
     if (!has_accepted(schedule, check)) schedule->accepted[schedule->acceptances++ % TSR_ACCEPTED_INPUTS] = check->key;
     if (ctx->is_model) return TSR_OK;
     ctx->unsettled = !ctx->machine.all_host; /* with its memory in hand, a host cannot fail */
@@ -204,12 +204,12 @@ static tsr_status run_warm(tsr_context *ctx, const tsr_task *task, tsr_schedule 
     tsr_claim claim;
     if (ctx->owes_agreement) {
         claim = tsr_task_claim(task, schedule->key);
-        ctx->riding = &claim;
+        ctx->pending_claim = &claim;
     }
     create_results(ctx, schedule, task->graph);
     ctx->unsettled = true;
     const tsr_status status = execute(ctx, schedule, task);
-    ctx->riding = NULL;
+    ctx->pending_claim = NULL;
     if (status == TSR_OK)
         tsr_schedules_use(&ctx->runtime->cache, schedule);
     else
@@ -218,11 +218,11 @@ static tsr_status run_warm(tsr_context *ctx, const tsr_task *task, tsr_schedule 
 }
 
 /* Ranks that made different calls have taken different memory, so each schedule is agreed on again. */
-static void recover_from_discord(tsr_context *ctx)
+static void recover_from_mismatch(tsr_context *ctx)
 {
     tsr_runtime *runtime = ctx->runtime;
-    if (runtime->discords == ctx->discords) return;
-    runtime->discords = ctx->discords;
+    if (runtime->mismatches == ctx->mismatches) return;
+    runtime->mismatches = ctx->mismatches;
     runtime->sure_spares = 0;
     runtime->workspace.epoch++;
 }
@@ -231,14 +231,14 @@ static bool is_warm(const tsr_context *ctx, const tsr_task *task, const tsr_sche
 {
     if (!known || task->agrees || ctx->checks_every_run || ctx->is_model) return false;
     return known->epoch == ctx->runtime->workspace.epoch && known->result_count <= ctx->runtime->sure_spares &&
-           (!ctx->owes_agreement || known->carries_agreement);
+           (!ctx->owes_agreement || known->merges_agreement);
 }
 
 static tsr_status agree_without_graph(tsr_context *ctx, tsr_status status, unsigned *bits)
 {
     tsr_claim claim = {.call = "program text", .flags = *bits * TSR_FLAG_FIRST_VOTE};
     status = tsr_agree(ctx, status, &claim);
-    ctx->runtime->workspace.epoch += (claim.flags & TSR_FLAG_SHRANK) != 0;
+    ctx->runtime->workspace.epoch += (claim.flags & TSR_FLAG_WORKSPACE_SHRANK) != 0;
     *bits = claim.flags / TSR_FLAG_FIRST_VOTE;
     return status;
 }
@@ -266,7 +266,7 @@ tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task)
     }
     const tsr_hash key = tsr_schedule_key(graph, task->level);
     tsr_schedule *known = tsr_schedules_find(&ctx->runtime->cache, key);
-    recover_from_discord(ctx);
+    recover_from_mismatch(ctx);
     tsr_backings_hold(ctx);
     tsr_overlap_settle_mirrors(ctx, graph);
     const input_check check = choose_input_check(graph);

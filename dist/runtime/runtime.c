@@ -71,13 +71,11 @@ tsr_status tsr_context_counter(tsr_context *ctx, tsr_counter counter, uint64_t *
     const uint64_t own =
         is_modelled ? tsr_model_counter(ctx->runtime->model, counter) : tsr_device_counter(ctx->device, counter);
     enum { VALUE, INVALID, COUNT };
-    int64_t votes[COUNT] = {(int64_t)own, !is_valid};
-    if (tsr_context_has_peers(ctx))
-        TSR_TRY(
-            tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, votes, COUNT, MPI_INT64_T, MPI_MAX, ctx->comm), "MPI_Allreduce"));
-    if (votes[INVALID] || !largest)
+    int64_t maxima[COUNT] = {(int64_t)own, !is_valid};
+    TSR_TRY(tsr_comm_max(ctx, maxima, COUNT));
+    if (maxima[INVALID] || !largest)
         return tsr_fail(TSR_ERR_ARGUMENT, "%s: largest is NULL, or the counter is no tsr_counter", __func__);
-    *largest = (uint64_t)votes[VALUE];
+    *largest = (uint64_t)maxima[VALUE];
     return TSR_OK;
 }
 

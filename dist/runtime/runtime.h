@@ -15,7 +15,7 @@ typedef struct tsr_runtime {
     tsr_store *spare_stores;
     int spare_count;
     int sure_spares;                     /* the same on all ranks, except during a call that fails; see store.h */
-    uint64_t discords;                   /* the context's, when the runtime last made sure that ranks hold it alike */
+    uint64_t mismatches;                 /* the context's, when the runtime last made sure that ranks hold it alike */
     uint64_t constants;                  /* how many were made */
     struct tsr_backing *backings_in_use; /* adopted memory that the present call has reached */
     int backing_holds;

@@ -37,8 +37,8 @@ typedef struct tsr_schedule {
     tsr_hash key;
     int weight;
     uint64_t number, runs;
-    uint64_t epoch;         /* of the workspace, when all ranks last found it large enough */
-    bool carries_agreement; /* on all ranks */
+    uint64_t epoch;        /* of the workspace, when all ranks last found it large enough */
+    bool merges_agreement; /* on all ranks */
     /* Keys of the last sets of inputs that needed a check for overlaps and snapshots, and passed it on all ranks. */
     uint64_t accepted[TSR_ACCEPTED_INPUTS];
     uint64_t acceptances;

@@ -4,7 +4,7 @@
 
 #include <tessera/shared.h>
 
-#include "dist/comm/context.h"
+#include "dist/comm/agree.h"
 #include "dist/layout/layout.h"
 #include "src/graph/graph.h"
 

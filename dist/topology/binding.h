@@ -2,7 +2,7 @@
 #ifndef TSR_DIST_TOPOLOGY_BINDING_H
 #define TSR_DIST_TOPOLOGY_BINDING_H
 
-#include "dist/comm/context.h"
+#include "dist/comm/agree.h"
 #include "dist/topology/choice.h"
 
 typedef struct tsr_binding {

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dist/comm/context.h"
+#include "dist/comm/agree.h"
 #include "tests/support/ranks.h"
 
 /* The call gave `want` on all ranks, with one message that contains `words`. */

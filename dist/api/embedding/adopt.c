@@ -88,8 +88,9 @@ static tsr_status agree_on_backing(tsr_store *store)
     tsr_hash_bytes(&own, &least.block, sizeof least.block);
     tsr_hash_bytes(&own, &backing->storage[TSR_ON_DEVICE], sizeof(tsr_storage));
     int64_t key[] = {(int64_t)own.low, (int64_t)own.high};
-    TSR_TRY(tsr_words_combine(ctx, 2, key, MPI_BXOR));
-    TSR_TRY(tsr_words_combine(ctx, sizeof least / sizeof(int64_t), (int64_t *)&least, MPI_MIN));
+    tsr_comm_count(ctx, 2);
+    TSR_TRY(tsr_comm_sum(ctx, key, 2));
+    TSR_TRY(tsr_comm_min(ctx, (int64_t *)&least, sizeof least / sizeof(int64_t)));
     backing->key = (tsr_hash){(uint64_t)key[0], (uint64_t)key[1]};
     backing->is_plain = least.block.is_plain != 0;
     take_array_summary(store, &least.array);

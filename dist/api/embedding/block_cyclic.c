@@ -9,7 +9,7 @@
 
 #include "dist/api/embedding/blocks.h"
 #include "dist/api/embedding/handover.h"
-#include "dist/api/slabs.h"
+#include "dist/api/tensor.h"
 #include "dist/api/user_array.h"
 
 /* The entries of a ScaLAPACK descriptor. Those of the columns follow those of the rows. */
@@ -243,7 +243,7 @@ static tsr_status copy_cyclic(const char *name, const tsr_tensor *matrix, bool i
     tsr_user_array array = {matrix, into_tensor, local, {.ndim = 2}, .order = TSR_COLUMN_MAJOR};
     if (status == TSR_OK) status = open_local(&own, descriptor, &array);
     int64_t *table = NULL;
-    tsr_claim claim = {name, tsr_slabs_key(matrix).low, tsr_describe_tensor, .subject = matrix};
+    tsr_claim claim = {name, tsr_tensor_key(matrix).low, tsr_describe_tensor, .subject = matrix};
     status = tsr_words_gather(ctx, status, &claim, sizeof own / sizeof *table, (const int64_t *)&own, &table);
     cyclic job = {matrix, (const member *)table, NULL};
     if (status == TSR_OK) status = tsr_agree_in(ctx, check_grid(&job), name);

@@ -27,18 +27,8 @@ tsr_status tsr_words_gather(tsr_context *ctx, tsr_status status, tsr_claim *clai
     if (status == TSR_OK && !*table) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for a table of the ranks");
     TSR_TRY(tsr_agree(ctx, status, claim));
     if (!*table) return TSR_ERR_MEMORY;
-    memcpy(*table, words, (size_t)count * sizeof *words);
-    if (!tsr_context_has_peers(ctx)) return TSR_OK;
-    ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
-    return tsr_mpi_check(MPI_Allgather(words, count, MPI_INT64_T, *table, count, MPI_INT64_T, ctx->comm),
-                         "MPI_Allgather");
-}
-
-tsr_status tsr_words_combine(tsr_context *ctx, int count, int64_t *words, MPI_Op op)
-{
-    if (!tsr_context_has_peers(ctx)) return TSR_OK;
-    ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
-    return tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, words, count, MPI_INT64_T, op, ctx->comm), "MPI_Allreduce");
+    memcpy(*table + (size_t)ctx->rank * (size_t)count, words, (size_t)count * sizeof *words);
+    return tsr_comm_allgather(ctx, *table, (size_t)count * sizeof *words);
 }
 
 void tsr_box_in_table(const void *table, int rank, tsr_box *box)

@@ -2,7 +2,7 @@
 #ifndef TSR_DIST_API_EMBEDDING_BLOCKS_H
 #define TSR_DIST_API_EMBEDDING_BLOCKS_H
 
-#include "dist/comm/context.h"
+#include "dist/comm/agree.h"
 #include "dist/layout/layout.h"
 
 /* The arguments of tsr_tensor_adopt() that describe a block. */
@@ -20,8 +20,6 @@ tsr_status tsr_blocks_agree(tsr_context *ctx, tsr_status status, const tsr_decla
  * `status` and `claim` first. Collective. */
 tsr_status tsr_words_gather(tsr_context *ctx, tsr_status status, tsr_claim *claim, int count, const int64_t *words,
                             int64_t **table);
-/* Combine words in place over the ranks. Collective. */
-tsr_status tsr_words_combine(tsr_context *ctx, int count, int64_t *words, MPI_Op op);
 
 /* The box of `rank` in a table that has lo, then hi, for each rank. `box->ndim` is filled in. A tsr_box_rule. */
 void tsr_box_in_table(const void *table, int rank, tsr_box *box);

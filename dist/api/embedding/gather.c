@@ -6,7 +6,7 @@
 
 #include "dist/api/embedding/blocks.h"
 #include "dist/api/embedding/handover.h"
-#include "dist/api/slabs.h"
+#include "dist/api/transfer.h"
 #include "dist/api/user_array.h"
 
 typedef struct request {
@@ -73,7 +73,8 @@ static tsr_status size_slabs(request *job)
         tsr_box_in_table(job->table, rank, &box);
         meetings += tsr_box_intersect(&box, &held);
     }
-    TSR_TRY(tsr_words_combine(ctx, 1, &meetings, MPI_MAX));
+    tsr_comm_count(ctx, 1);
+    TSR_TRY(tsr_comm_max(ctx, &meetings, 1));
     job->most = tsr_max64(1, tsr_slab_share(tensor) / tsr_max64(meetings, 1));
     return TSR_OK;
 }
@@ -128,7 +129,7 @@ static tsr_status serve(const char *name, tsr_status status, request job)
     int64_t corners[2 * TSR_MAX_NDIM];
     memcpy(corners, job.box.lo, (size_t)ndim * sizeof *corners);
     memcpy(corners + ndim, job.box.hi, (size_t)ndim * sizeof *corners);
-    tsr_hash hash = tsr_slabs_key(job.tensor);
+    tsr_hash hash = tsr_tensor_key(job.tensor);
     tsr_hash_word(&hash, (uint64_t)job.root << 2 | (uint64_t)(job.order != TSR_ROW_MAJOR) << 1 | job.into_tensor);
     tsr_claim claim = {name, hash.low, describe_request, .subject = &job};
     status = tsr_words_gather(ctx, status, &claim, 2 * ndim, corners, &job.table);

@@ -4,7 +4,7 @@
 
 #include "dist/api/embedding/blocks.h"
 #include "dist/api/embedding/ghost_routes.h"
-#include "dist/api/slabs.h"
+#include "dist/api/tensor.h"
 #include "dist/runtime/describe.h"
 #include "dist/runtime/overlap.h"
 #include "dist/runtime/runtime.h"
@@ -74,7 +74,7 @@ static tsr_status add_tensor(tsr_halo *halo, const tsr_tensor *tensor)
     tsr_store_retain(ghosts->store);
     TSR_TRY(tsr_ghosts_measure(ghosts, &halo->options));
     TSR_TRY(check_overlaps(halo, ghosts));
-    tsr_hash_word(&halo->key, tsr_slabs_key(tensor).low);
+    tsr_hash_word(&halo->key, tsr_tensor_key(tensor).low);
     tsr_hash_bytes(&halo->key, ghosts->width, sizeof ghosts->width);
     for (int axis = 0; axis < tensor->view.shape.ndim; axis++)
         tsr_hash_word(&halo->key, halo->options.periodic[axis] != 0);

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "dist/comm/messages.h"
 #include "dist/planner/exchange.h"
+#include "dist/planner/messages.h"
 #include "dist/planner/phases.h"
 #include "dist/runtime/workspace.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <tessera/fold.h>
 
-#include "dist/api/slabs.h"
+#include "dist/api/transfer.h"
 #include "dist/runtime/runtime.h"
 
 typedef struct partial {
@@ -31,12 +31,7 @@ static tsr_status fold_piece(void *argument, const tsr_box *piece, const void *e
         for (int64_t i = 1, count = tsr_box_count(piece); i < count; i++)
             fold->function(own->value.bytes, (const char *)elements + (size_t)i * size, fold->user);
     }
-    if (tsr_context_has_peers(ctx)) {
-        ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
-        TSR_TRY(
-            tsr_mpi_check(MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, fold->partials, sizeof *own, MPI_BYTE, ctx->comm),
-                          "MPI_Allgather"));
-    }
+    TSR_TRY(tsr_comm_allgather(ctx, fold->partials, sizeof *own));
     for (const partial *next = fold->partials; next < fold->partials + ctx->machine.ranks; next++)
         if (next->exists) fold->function(fold->total.bytes, next->value.bytes, fold->user);
     return TSR_OK;
@@ -99,7 +94,7 @@ tsr_status tsr_fold_with(void *value, const tsr_tensor *a, tsr_fold_function *fu
     TSR_TRY(tsr_refuse_recording(a->ctx, __func__));
     folding fold = {.tensor = a, .function = function, .user = user};
     tsr_status status = prepare(&fold, value);
-    tsr_hash hash = tsr_slabs_key(a);
+    tsr_hash hash = tsr_tensor_key(a);
     tsr_hash_bytes(&hash, &fold.total, sizeof fold.total);
     status = tsr_agree(a->ctx, status, &(tsr_claim){__func__, hash.low, describe, .subject = &fold});
     if (status == TSR_OK && value && fold.partials) {

@@ -11,8 +11,8 @@ struct tsr_plan {
     tsr_text_plan *text; /* one of these two is NULL */
     tsr_recording *recording;
     tsr_optimization level;
-    uint64_t number;   /* among the context's plans */
-    uint64_t discords; /* the context's, when the plan last made sure that ranks hold it alike */
+    uint64_t number;     /* among the context's plans */
+    uint64_t mismatches; /* the context's, when the plan last made sure that ranks hold it alike */
     /* The next run need not compare what names hold. No tensor may decide this, since ranks may pass different ones. */
     bool is_warm;
 };
@@ -43,7 +43,7 @@ static tsr_status hand_over(tsr_status status, tsr_plan *plan, tsr_plan **out)
 {
     if (status == TSR_OK && out && plan) {
         plan->number = ++plan->ctx->plans;
-        plan->discords = plan->ctx->discords;
+        plan->mismatches = plan->ctx->mismatches;
         *out = plan;
     } else {
         free_plan(plan);
@@ -228,10 +228,10 @@ static tsr_status conclude(const tsr_plan *plan, tsr_status status)
 }
 
 /* Ranks that made different calls have taken different memory, and so would not go on to agree at the same points. */
-static void recover_from_discord(tsr_plan *plan)
+static void recover_from_mismatch(tsr_plan *plan)
 {
-    if (plan->discords == plan->ctx->discords) return;
-    plan->discords = plan->ctx->discords;
+    if (plan->mismatches == plan->ctx->mismatches) return;
+    plan->mismatches = plan->ctx->mismatches;
     plan->is_warm = false;
     if (plan->text) tsr_text_plan_recover(plan->text);
 }
@@ -242,7 +242,7 @@ tsr_status tsr_plan_get(tsr_plan *plan, const char *name, tsr_tensor **out)
     TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
     if (!name || !out) return tsr_agree_in(plan->ctx, null_argument(__func__, name ? "out" : "the name"), __func__);
     TSR_TRY(take_name(plan, name));
-    recover_from_discord(plan);
+    recover_from_mismatch(plan);
     return conclude(plan, plan->text ? tsr_text_plan_get(plan->text, name, out) : get_recorded(plan, name, out));
 }
 
@@ -254,7 +254,7 @@ tsr_status tsr_plan_run(tsr_plan *plan)
     tsr_backings_hold(ctx);
     take_plan(plan);
     ctx->owes_agreement = !ctx->trusts_ranks;
-    recover_from_discord(plan);
+    recover_from_mismatch(plan);
     const bool agrees = !plan->is_warm;
     const tsr_status status =
         tsr_agree_if_owed(ctx, plan->text ? tsr_text_plan_run(plan->text, plan->level, agrees)

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "dist/api/slabs.h"
 #include "dist/api/transfer.h"
 #include "dist/runtime/backing.h"
 #include "dist/runtime/describe.h"
@@ -222,7 +221,7 @@ static uint64_t hash_given(const tsr_given *given)
     const tsr_stored *tensor = &given->tensor;
     tsr_hash hash = {0};
     if (tensor->store) {
-        hash = tsr_slabs_key(&(tsr_tensor){.store = tensor->store, .dtype = tensor->dtype, .view = tensor->view});
+        hash = tsr_tensor_key(&(tsr_tensor){.store = tensor->store, .dtype = tensor->dtype, .view = tensor->view});
         /* These decide which later agreements there are. */
         tsr_hash_bytes(&hash, tensor->stride, (size_t)tensor->shape.ndim * sizeof *tensor->stride);
         tsr_hash_word(&hash, tensor->strides_unknown);

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "dist/api/slabs.h"
 #include "dist/files/hdf5/dataset.h"
 #include "dist/files/hdf5/matlab.h"
+#include "dist/layout/slabs.h"
 
 enum { CHUNK_BYTES = 1 << 20 };
 

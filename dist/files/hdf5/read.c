@@ -2,10 +2,10 @@
 
 #include <stdlib.h>
 
-#include "dist/api/slabs.h"
 #include "dist/files/hdf5/dataset.h"
 #include "dist/files/hdf5/storage.h"
 #include "dist/files/raw.h"
+#include "dist/layout/slabs.h"
 #include "dist/layout/strided.h"
 
 enum { BUFFER_BYTES = 1 << 20 };

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "dist/api/slabs.h"
 #include "dist/files/hdf5/dataset.h"
 #include "dist/files/raw.h"
+#include "dist/layout/slabs.h"
 
 enum { LZF_FILTER = 32000, MOST_NESTING = 8 };
 

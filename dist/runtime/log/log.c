@@ -75,7 +75,7 @@ tsr_status tsr_log_start(tsr_context *ctx)
     const char *profile = getenv("TESSERA_PROFILE");
     int wants = (name && name[0] ? WANTS_TIMELINE : 0) |
                 (profile && profile[0] && strcmp(profile, "0") != 0 ? WANTS_PROFILE : 0);
-    if (tsr_context_has_peers(ctx)) TSR_TRY(tsr_mpi_check(MPI_Bcast(&wants, 1, MPI_INT, 0, ctx->comm), "MPI_Bcast"));
+    TSR_TRY(tsr_comm_broadcast(ctx, &wants, sizeof wants, 0));
     if (!wants || ctx->is_model) return TSR_OK;
     logger *self = NULL;
     const tsr_status status = tsr_agree_in(ctx, create(ctx, wants, name, &self), "tsr_context_create");

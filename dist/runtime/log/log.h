@@ -2,7 +2,7 @@
 #ifndef TSR_DIST_RUNTIME_LOG_LOG_H
 #define TSR_DIST_RUNTIME_LOG_LOG_H
 
-#include "dist/comm/context.h"
+#include "dist/comm/agree.h"
 
 /* Start to observe the context's device, if rank 0's environment asks for that. Collective. */
 tsr_status tsr_log_start(tsr_context *ctx);

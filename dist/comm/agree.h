@@ -1,0 +1,56 @@
+/* Agreement: how the ranks of a context reach one outcome of a call, and check that they made the same call. */
+#ifndef TSR_DIST_COMM_AGREE_H
+#define TSR_DIST_COMM_AGREE_H
+
+#include <stdio.h>
+
+#include "dist/comm/collectives.h"
+
+enum {
+    TSR_FLAG_LOST_VALUE = 1,       /* A plan lacked the memory to take a value that the caller set. */
+    TSR_FLAG_WORKSPACE_SHRANK = 2, /* Each schedule must reserve its memory again before it next runs. */
+    TSR_FLAG_CANNOT_MERGE = 4,     /* The steps do not start with an allreduce that can serve as an agreement. */
+    TSR_FLAG_FAILURE_DEFERRED = 8, /* The rank failed in a run that the others went on with. */
+    TSR_FLAG_MERGED = 16,          /* The agreement is the first allreduce of a run that has already begun. */
+    TSR_FLAG_FIRST_VOTE = 256      /* This and the higher flags are the bits of tsr_runtime_vote(). */
+};
+
+/* What a rank says of its call. A call's first claim covers all that decides which messages it goes on to send. */
+typedef struct tsr_claim {
+    const char *call; /* The call's name, or what it is doing. It must be the same on all ranks. */
+    uint64_t hash;    /* The hash of the arguments. It too must be the same on all ranks. */
+    /* Print all that the hash covers, as words that follow `call`. Called only when ranks differ. May be NULL. */
+    void (*describe)(const void *subject, FILE *text);
+    const void *subject;
+    unsigned flags; /* The agreement replaces them by the union of all ranks'. */
+} tsr_claim;
+
+/* Make one outcome of every rank's status and deferred failure, in one allreduce when all is well. All ranks return
+ * the status and message of the lowest rank that failed, with its number unless every rank failed alike. If none did
+ * but their claims differ, that is TSR_ERR_MISMATCH, and the message says how.
+ * It needs no memory, and afterwards no rank holds a deferred failure. */
+tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim);
+/* Agree on a call that has no arguments to compare. */
+static inline tsr_status tsr_agree_in(tsr_context *ctx, tsr_status status, const char *call)
+{
+    return tsr_agree(ctx, status, &(tsr_claim){.call = call});
+}
+/* Fail the calls of other ranks until all have come to release the context. The thread's message stays as it is. */
+void tsr_agree_to_release(tsr_context *ctx);
+/* Agree on `ctx->pending_claim` and clear it, and combine `folds` over all ranks in the same allreduce. */
+tsr_status tsr_agree_with_folds(tsr_context *ctx, tsr_small_folds *folds);
+/* If the plan's run has not agreed yet, do so now. Otherwise return `status`. */
+static inline tsr_status tsr_agree_if_owed(tsr_context *ctx, tsr_status status)
+{
+    return ctx->owes_agreement ? tsr_agree_in(ctx, status, "tsr_plan_run") : status;
+}
+
+/* Keep `status` and the thread's message for the next tsr_agree(), unless it is TSR_OK or one is kept already. */
+void tsr_defer(tsr_context *ctx, tsr_status status);
+
+/* Have the next tsr_agree() check that all ranks were given these bytes. */
+void tsr_trust(tsr_context *ctx, const void *bytes, size_t count);
+/* Have it check that all ranks refused a local call. If only some did, all then get the refusal's message. */
+void tsr_trust_refusal(tsr_context *ctx, tsr_status status);
+
+#endif

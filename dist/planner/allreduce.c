@@ -1,0 +1,110 @@
+/* Planning the allreduces that end folds. Each is put off until its result is needed, so that several share a step. */
+#include "dist/comm/allreduce.h"
+#include "dist/comm/groups.h"
+#include "dist/planner/phases.h"
+
+enum { SMALL_BYTES = 2048, MOST_PARTIALS = 64 };
+
+struct tsr_partial {
+    int value;
+    tsr_op op;
+};
+
+/* Whether the largest block is small. All ranks must answer alike. */
+static bool is_small(const tsr_planner *planner, int value)
+{
+    const tsr_layout *layout = planner->placed.at[value].layout;
+    const int64_t most = SMALL_BYTES / (int64_t)tsr_dtype_size(planner->script.values.at[value].dtype);
+    if (tsr_shape_count(&layout->shape) <= most) return true;
+    for (int rank = 0; rank < layout->ranks; rank++)
+        if (tsr_layout_count(layout, rank) > most) return false;
+    return true;
+}
+
+static tsr_allreduce *new_allreduce(tsr_planner *planner, int value)
+{
+    const tsr_layout *layout = planner->placed.at[value].layout;
+    tsr_allreduce *self = TSR_NEW(planner->script.arena, tsr_allreduce, 1);
+    self->is_record = is_small(planner, value);
+    self->unit = self->is_record ? sizeof(tsr_element) : tsr_dtype_size(planner->script.values.at[value].dtype);
+    self->spans_all = tsr_layout_is_replicated(layout);
+    self->color = tsr_layout_replica(layout, planner->rank).first;
+    if (!self->spans_all) self->key = tsr_group_key(layout);
+    return self;
+}
+
+static void add_segment(tsr_planner *planner, tsr_allreduce *self, const struct tsr_partial *partial)
+{
+    const tsr_segment segment = {
+        tsr_planner_buffer_of(planner, partial->value), partial->op, planner->script.values.at[partial->value].dtype,
+        tsr_layout_count(planner->placed.at[partial->value].layout, planner->rank), self->is_record ? self->unit : 0};
+    if (self->is_record) self->unit += tsr_record_slots(segment.dtype, segment.count) * sizeof(tsr_element);
+    (void)TSR_PUSH(planner->keep, self->segments, segment);
+}
+
+static void add_allreduce(tsr_planner *planner, tsr_allreduce *self, const tsr_layout *layout)
+{
+    size_t bytes = 0;
+    for (int i = 0; i < self->segments.count; i++) {
+        bytes += tsr_segment_bytes(&self->segments.at[i]);
+        tsr_planner_use(planner, self->segments.at[i].buffer);
+    }
+    self->staging =
+        tsr_planner_buffer(planner, TSR_SPACE_STAGING,
+                           self->is_record ? self->unit : (size_t)tsr_min64((int64_t)bytes, TSR_ALLREDUCE_CHUNK_BYTES));
+    tsr_planner_use(planner, self->staging);
+    tsr_planner_note(planner, "allreduce of %d result%s among %d ranks", self->segments.count,
+                     self->segments.count == 1 ? "" : "s", layout->copies);
+    tsr_step *step = tsr_step_allreduce(planner->keep, planner->ctx, self);
+    step->bytes = bytes;
+    tsr_planner_add(planner, step);
+    planner->figures.collectives +=
+        self->is_record ? 1 : (bytes + TSR_ALLREDUCE_CHUNK_BYTES - 1) / TSR_ALLREDUCE_CHUNK_BYTES;
+    /* Reducing and then spreading an array in pieces brings each rank twice what it does not own of it. */
+    const uint64_t sharing = (uint64_t)tsr_layout_replica(layout, planner->rank).count;
+    if (sharing > 1) tsr_planner_receive(planner, self->is_record ? bytes : 2 * (bytes - bytes / sharing));
+}
+
+void tsr_lower_finish_allreduces(tsr_planner *planner)
+{
+    tsr_allreduce *steps[MOST_PARTIALS];
+    const tsr_layout *layouts[MOST_PARTIALS];
+    int count = 0;
+    for (int i = 0; i < planner->partials.count; i++) {
+        const struct tsr_partial *partial = &planner->partials.at[i];
+        tsr_allreduce *self = new_allreduce(planner, partial->value);
+        int at = 0;
+        while (at < count && !(self->is_record && steps[at]->is_record && tsr_hash_equal(steps[at]->key, self->key)))
+            at++;
+        if (at == count) {
+            layouts[count] = planner->placed.at[partial->value].layout;
+            steps[count++] = self;
+        }
+        add_segment(planner, steps[at], partial);
+    }
+    for (int i = 0; i < count; i++) add_allreduce(planner, steps[i], layouts[i]);
+    planner->partials.count = 0;
+}
+
+void tsr_lower_allreduce(tsr_planner *planner, int value, tsr_op op)
+{
+    if (planner->placed.at[value].layout->copies <= 1) return;
+    (void)TSR_PUSH(planner->script.arena, planner->partials, (struct tsr_partial){value, op});
+    if (planner->partials.count == MOST_PARTIALS) tsr_lower_finish_allreduces(planner);
+}
+
+static bool is_partial(const tsr_planner *planner, int value)
+{
+    for (int i = 0; i < planner->partials.count; i++)
+        if (planner->placed.at[planner->partials.at[i].value].home == planner->placed.at[value].home) return true;
+    return false;
+}
+
+bool tsr_uses_partial(const tsr_planner *planner, const tsr_statement *statement)
+{
+    TSR_EACH_PIECE (piece, statement)
+        if (is_partial(planner, piece->value)) return true;
+    for (int i = 0; i < statement->effects.count; i++)
+        if (is_partial(planner, statement->effects.at[i].value)) return true;
+    return false;
+}

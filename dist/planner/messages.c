@@ -1,0 +1,34 @@
+#include "dist/planner/messages.h"
+
+enum { HOST_CHUNK_BYTES = 1 << 30, DEVICE_CHUNK_BYTES = 8 << 20 };
+
+static int staging_for(tsr_planner *planner, const tsr_post *post)
+{
+    const bool is_staged = planner->stages_messages && post->bytes > 0;
+    return is_staged ? tsr_planner_buffer(planner, TSR_SPACE_STAGING, post->bytes) : -1;
+}
+
+static void add_step(tsr_planner *planner, const tsr_messages *messages, tsr_step *step)
+{
+    for (size_t i = 0; i < sizeof messages->buffers / sizeof(int); i++) tsr_planner_use(planner, messages->buffers[i]);
+    tsr_planner_add(planner, step);
+}
+
+tsr_messages *tsr_messages_start(tsr_planner *planner, const tsr_post *sends, const tsr_post *receives)
+{
+    if (sends->messages.count == 0 && receives->messages.count == 0) return NULL;
+    int staging[2];
+    staging[0] = staging_for(planner, sends);
+    staging[1] = staging_for(planner, receives);
+    const size_t chunk_bytes = planner->machine->all_host ? HOST_CHUNK_BYTES : DEVICE_CHUNK_BYTES;
+    tsr_messages *messages = tsr_messages_create(planner->keep, planner->ctx, sends, receives, staging, chunk_bytes);
+    for (int i = 0; i < receives->messages.count; i++) messages->wait.bytes += receives->messages.at[i].bytes;
+    tsr_planner_receive(planner, messages->wait.bytes);
+    add_step(planner, messages, &messages->start);
+    return messages;
+}
+
+void tsr_messages_wait(tsr_planner *planner, tsr_messages *messages)
+{
+    if (messages) add_step(planner, messages, &messages->wait);
+}
