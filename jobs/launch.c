@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct launcher {
@@ -36,11 +37,21 @@ bool launch_is_first(void)
     return !found || number_in(found->rank_variable) == 0;
 }
 
+/* Open MPI does not start if it cannot make its own folder in TMPDIR. */
+static void forget_unusable_tmpdir(void)
+{
+    const char *folder = getenv("TMPDIR");
+    struct stat about;
+    if (folder && (stat(folder, &about) != 0 || !S_ISDIR(about.st_mode) || access(folder, W_OK | X_OK) != 0))
+        unsetenv("TMPDIR");
+}
+
 bool launch_start(const char *command, int *argc, char ***argv)
 {
     const launcher *found = find_launcher(); /* before MPI adds variables of its own */
     const long started = found ? number_in(found->size_variable) : 1;
     const bool first = launch_is_first();
+    forget_unusable_tmpdir();
     int provided, ranks, length;
     MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);

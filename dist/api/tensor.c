@@ -216,7 +216,7 @@ const tsr_layout *tsr_tensor_layout(const tsr_tensor *tensor)
 
 tsr_shared *tsr_tensor_local(const tsr_tensor *tensor)
 {
-    if (!tsr_tensor_layout(tensor) || tensor->store->backing) return NULL;
+    if (!tsr_tensor_layout(tensor) || tensor->store->backing || tsr_tensor_check_stored(tensor) != TSR_OK) return NULL;
     tsr_overlap_list(tensor->store);
     return tensor->store->local;
 }

@@ -153,8 +153,15 @@ static tsr_status check_snapshots(const tsr_schedule *schedule, const tsr_graph 
 {
     EACH_PORT(port, schedule)
     {
-        if (!port->is_result && (port->reads || port->writes))
-            TSR_TRY(tsr_snapshot_check(graph->values.at[port->value].store, port->writes));
+        if (port->is_result || !(port->reads || port->writes)) continue;
+        const tsr_store *store = graph->values.at[port->value].store;
+        TSR_TRY(tsr_snapshot_check(store, port->writes));
+        EACH_PORT(other, schedule)
+        {
+            if (store->original && other->writes && graph->values.at[other->value].store == store->original)
+                return tsr_fail(TSR_ERR_STATE, "it reads a plan's reshape, real or imag of a tensor that it also "
+                                               "writes; have that plan's text copy() the value");
+        }
     }
     return TSR_OK;
 }

@@ -3,24 +3,18 @@
 #include "dist/runtime/runtime.h"
 #include "src/device/shared.h"
 
-void tsr_snapshot_make(tsr_store *store, tsr_store *original, uint64_t plan_number)
+void tsr_snapshot_make(tsr_store *store, tsr_store *original)
 {
     if (store->is_snapshot) return;
     store->is_snapshot = true;
     store->number = ++store->ctx->runtime->numbered_stores;
     tsr_shared_forbid_writes(store->local);
+    if (original && original->is_snapshot) original = original->original; /* which is the one that can change */
     if (!original) return;
-    store->plan_number = plan_number;
     store->original = original;
     store->original_writes = tsr_store_writes(original);
     store->next_snapshot = original->snapshots;
     original->snapshots = store;
-}
-
-void tsr_snapshot_expire(const tsr_store *original, uint64_t plan_number)
-{
-    for (tsr_store *snapshot = original->snapshots; snapshot; snapshot = snapshot->next_snapshot)
-        snapshot->is_stale |= snapshot->plan_number == plan_number;
 }
 
 static bool is_stale(const tsr_store *snapshot)

@@ -7,9 +7,7 @@
 #include "dist/runtime/store.h"
 
 /* All ranks call it. `original` is not kept alive, and is NULL on a rank where nothing can change it any more. */
-void tsr_snapshot_make(tsr_store *store, tsr_store *original, uint64_t plan_number);
-/* Make stale the snapshots that one plan gave of a store, which the caller may have changed unseen. */
-void tsr_snapshot_expire(const tsr_store *original, uint64_t plan_number);
+void tsr_snapshot_make(tsr_store *store, tsr_store *original);
 /* Cut the links to and from a store that is being released. */
 void tsr_snapshot_unlink(tsr_store *store);
 /* TSR_ERR_STATE if the store is a snapshot that may not be used so. */

@@ -34,7 +34,7 @@ struct tsr_store {
     /* See snapshot.h. */
     bool is_snapshot, is_stale;
     tsr_store *original, *snapshots, *next_snapshot;
-    uint64_t original_writes, plan_number;
+    uint64_t original_writes;
 };
 
 /* A warm run cannot tell other ranks that it has no store for a result. So the runtime counts `sure_spares`, which all

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "src/base/hash.h"
@@ -51,6 +52,8 @@ static bool name_copy(int copy, tsr_hash hash, char path[static PATH_MAX])
 
 static void *open_copy(const void *image, size_t bytes)
 {
+    struct rlimit file_size; /* a write past this limit would raise SIGXFSZ, even for a file in memory */
+    if (getrlimit(RLIMIT_FSIZE, &file_size) != 0 || bytes > file_size.rlim_cur) return NULL;
     const int copy = memfd_create("tessera-kernel", MFD_CLOEXEC);
     if (copy < 0) return NULL;
     tsr_hash hash = {0};

@@ -124,7 +124,10 @@ static tsr_object call_extreme(const bare_call *call)
         const bool compares_sequences = tsr_is_sequence(first) && tsr_is_sequence(second);
         const bool is_no_axis =
             tsr_object_shape(second)->ndim > 0 || (is_single(second) && tsr_is_kind(second->dtype, TSR_KINDS_INEXACT));
-        if (compares_sequences || is_no_axis) refuse_ambiguous(call);
+        /* Python compares a tensor of one element as it does a number. */
+        const bool compares_element =
+            first->kind == TSR_OBJECT_TENSOR && is_single(second) && tsr_shape_count(tsr_object_shape(first)) == 1;
+        if (compares_sequences || is_no_axis || compares_element) refuse_ambiguous(call);
     } else if (tsr_is_sequence(first)) {
         if (!are_single(first->count, first->items)) refuse_ambiguous(call);
         return choose_extreme(call, first->count, first->items);
@@ -163,24 +166,43 @@ static bool has_one_sum(const bare_call *call)
     return common == tsr_result_type(list->count, list->items);
 }
 
+/* Whether a list of Python's integers has a sum that NumPy's int64 would wrap or round. */
+static bool overflows_int64(const tsr_object *list)
+{
+    int64_t total = 0;
+    bool overflows = false;
+    for (int i = 0; i < list->count; i++) {
+        const tsr_object *item = &list->items[i];
+        if (item->kind != TSR_OBJECT_NUMBER || tsr_is_kind(item->dtype, TSR_KINDS_INEXACT)) return false;
+        overflows |= item->dtype == TSR_UINT64 || __builtin_add_overflow(total, item->integer, &total);
+    }
+    return overflows;
+}
+
+/* A second argument of `sum` is where Python starts, and NumPy's axis. Only 0 gives one result as both. */
+static bool is_zero(const tsr_object *x)
+{
+    return x->kind == TSR_OBJECT_NUMBER && x->weak && x->dtype == TSR_INT64 && x->integer == 0;
+}
+
 static tsr_object call_sum(const bare_call *call)
 {
     const tsr_object *first = call->given;
     if (!tsr_is_sequence(first)) {
-        const bool agrees = is_one_vector(call) && first->view->shape.extent[0] > 0 && is_summed_alike(first->dtype);
+        const bool has_plain_start = call->count == 1 || (call->count == 2 && is_zero(&call->given[1]));
+        const tsr_shape *shape = tsr_object_shape(first);
+        const bool agrees =
+            has_plain_start && shape->ndim == 1 && shape->extent[0] > 0 && is_summed_alike(first->dtype);
         return agrees ? call_numpy(call) : call_numpy_unless_python(call);
     }
     const bool is_flat = are_single(first->count, first->items);
     if (!is_flat && holds_tensor(first)) refuse_ambiguous(call);
     if (!is_flat || call->count > 2) return call_numpy_unless_python(call);
-    /* A second argument is where Python starts, and NumPy's axis. Only 0 gives one result as both. */
     const tsr_object *second = call->count == 2 ? &call->given[1] : NULL;
     if (second && !tsr_is_given(second)) return call_numpy_unless_python(call);
-    if (second &&
-        !(second->kind == TSR_OBJECT_NUMBER && second->weak && second->dtype == TSR_INT64 && second->integer == 0))
-        refuse_ambiguous(call);
+    if (second && !is_zero(second)) refuse_ambiguous(call);
     if (follows_python(call)) return add_items(call);
-    if (holds_tensor(first) && !has_one_sum(call)) refuse_ambiguous(call);
+    if (holds_tensor(first) ? !has_one_sum(call) : overflows_int64(first)) refuse_ambiguous(call);
     return call_numpy(call);
 }
 

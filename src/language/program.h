@@ -33,8 +33,6 @@ typedef struct tsr_runner {
     tsr_status (*agree)(void *self, tsr_status status);
     /* As agree() after no error. Of the low 8 `bits`, those that any rank has set come back. */
     tsr_status (*vote)(void *self, unsigned *bits);
-    /* Refuse from now on the snapshots of a store that this program gave out; see tsr_fetched. */
-    void (*expire_snapshots)(void *self, const tsr_store *original);
     void (*retain)(tsr_store *store);
     void (*release)(tsr_store *store);
     tsr_store_state (*inspect)(const tsr_store *store);

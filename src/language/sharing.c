@@ -5,7 +5,7 @@
  * that was made in an earlier call, and before they write to a copy whose source the caller may be looking at. */
 #include "src/language/machine.h"
 
-enum { IS_WATCHED = 1, HAS_CHANGED = 2, COPY_IS_STALE = 4, OVERLAPS = 8 };
+enum { IS_WATCHED = 1, HAS_CHANGED = 2, COPY_IS_STALE = 4, OVERLAPS = 8, HIDES_WRITES = 16 };
 
 static unsigned vote(tsr_program *program, unsigned bits)
 {
@@ -109,7 +109,6 @@ void tsr_sharing_begin_call(tsr_program *program, bool is_run)
         if (!source_store(family)) continue;
         const tsr_store_state state = program->runner.inspect(source_store(family));
         const bool may_have_changed = is_run && state.hides_writes;
-        if (may_have_changed) program->runner.expire_snapshots(program->runner.self, source_store(family));
         if (may_have_changed || state.writes != family->store_writes) family->changed_in = program->calls;
         if (!state.is_watched) drop_store(program, family);
     }
@@ -131,12 +130,13 @@ static bool is_copy_of_outside(const tsr_buffer *buffer)
     return buffer->family && buffer->family->has_outside && buffer->family->source != buffer;
 }
 
-/* Refuse a copy whose source the caller has changed, and say whether some rank's caller can still reach that source. */
-static bool consult_ranks(tsr_program *program, tsr_buffer *copy)
+/* Refuse a copy whose source the caller has changed, and give what any rank knows of that source. */
+static unsigned consult_ranks(tsr_program *program, tsr_buffer *copy)
 {
     tsr_family *family = copy->family;
     const tsr_store *store = source_store(family);
-    unsigned own = store && program->runner.inspect(store).is_watched ? IS_WATCHED : 0;
+    const tsr_store_state state = store ? program->runner.inspect(store) : (tsr_store_state){0};
+    unsigned own = (state.is_watched ? IS_WATCHED : 0) | (state.hides_writes ? HIDES_WRITES : 0);
     if (family->changed_in > 0) own |= HAS_CHANGED;
     if (family->changed_in > copy->checked_in) own |= COPY_IS_STALE;
     tsr_replay_cancel(program);
@@ -148,7 +148,7 @@ static bool consult_ranks(tsr_program *program, tsr_buffer *copy)
             "make it again in each run and under a name of its own, or copy() it");
     copy->checked_in = program->calls;
     if (!any) unlist_outside(program, family);
-    return any & IS_WATCHED;
+    return any;
 }
 
 void tsr_sharing_check_output(tsr_program *program, const tsr_buffer *buffer)
@@ -206,7 +206,7 @@ static void write_to_external(tsr_program *program, tsr_buffer *buffer)
 void tsr_sharing_write(tsr_program *program, const tsr_object *tensor)
 {
     tsr_buffer *buffer = tensor->buffer;
-    if (is_copy_of_outside(buffer) && consult_ranks(program, buffer))
+    if (is_copy_of_outside(buffer) && consult_ranks(program, buffer) & IS_WATCHED)
         tsr_refuse(program, TSR_ERR_PROGRAM,
                    "a reshape, real or imag is a copy of the caller's tensor here, so this write would not reach it; "
                    "assign to the tensor itself, or write to a copy()");
@@ -219,12 +219,17 @@ void tsr_sharing_write(tsr_program *program, const tsr_object *tensor)
 bool tsr_sharing_expose(tsr_program *program, tsr_buffer *buffer, tsr_store **original)
 {
     tsr_sharing_check_output(program, buffer);
-    const bool source_is_watched = is_copy_of_outside(buffer) && consult_ranks(program, buffer);
+    const unsigned source = is_copy_of_outside(buffer) ? consult_ranks(program, buffer) : 0;
+    if (source & HIDES_WRITES)
+        tsr_refuse(
+            program, TSR_ERR_PROGRAM,
+            "this value is a reshape, real or imag of adopted memory, and would not follow what you write there; "
+            "have the text copy() it, or adopt the array with reports_changes");
     tsr_family *family = buffer->family;
     buffer->external = true;
     if (!family) return false;
     /* A source that nobody can reach any more gives its place to the first copy that the caller gets. */
-    if (!family->source && !source_is_watched) {
+    if (!family->source && !(source & IS_WATCHED)) {
         drop_store(program, family);
         family->source = buffer;
         program->listings++;

@@ -65,24 +65,35 @@ class Builtins(ProgramTest):
             "max(v, 0.5)",
             "max(a, b[0, :1])",
             "max(a.shape, (0,))",
+            "max(v[:1], 0)",
+            "min(a.max(keepdims=True), 1)",
             "min([[1, 2], [0, 3]])",
         ]
         calls += ["sum([a, a], 1)", "sum([1, 2], -1)", "sum([x_int8[0], x_int8[1]])", "sum([x_float32[0], 0.1])"]
+        calls += ["sum([2**62, 2**62])", "sum([2**63, 1])"]
         for prefix in ("", IMPORT):
-            self.assert_ambiguous(calls if not prefix else calls[:-2], prefix)
+            self.assert_ambiguous(calls if not prefix else calls[:-4], prefix)
 
     def test_with_the_import_results_are_pythons(self):
         calls = [f"{name}(x_{dtype})" for name in FOLDS[1:] for dtype in DTYPES]
         calls += [f"sum(x_{dtype})" for dtype in ("bool", "int64", "uint64", "float32", "float64", "complex128")]
         calls += [f"{name}({text})" for name in FOLDS for text in ("first_nan", "a.shape", "[]", "[0, s]", "[0.5, 0]")]
-        calls += ["sum([2**62, 2**62])", "sum([int8(100), int8(100)])", "any(empty)", "all(empty)", "max(empty)"]
+        calls += [
+            "sum(v, 0)",
+            "sum([2**62, 2**62])",
+            "sum([int8(100), int8(100)])",
+            "any(empty)",
+            "all(empty)",
+            "max(empty)",
+        ]
         calls += [f"{name}({text})" for name in ("abs", "bool") for text in [*SINGLES, "3 - 4j", "1j * s", "v[:1]"]]
         calls += ["bool([0])", "bool(())", "ones(2, bool)", "int(s)", "float(x_float32[0])", "complex(s)", "abs(a)"]
         programs = [revealing(call).replace("print(r)", "") for call in calls]
         self.assert_as_python([*programs, "r = ~any(v)", "r = abs(-(2**63))"], IMPORT)
 
     def test_with_the_import_what_would_differ_is_refused(self):
-        calls = [f"{name}({text})" for name in FOLDS for text in ("a", "v, 0", "a, 1", "a, axis=0", "s")]
+        calls = [f"{name}({text})" for name in FOLDS for text in ("a", "v, -1", "a, 1", "a, axis=0", "s")]
+        calls += [f"{name}(v, 0)" for name in FOLDS[1:]]
         calls += [f"sum(x_{dtype})" for dtype in ("int8", "uint8", "int32", "float16")]
         self.assert_ambiguous([*calls, "sum(empty)", "max(late_nan)", "min(late_nan)", "bool(v)"], IMPORT)
 

@@ -111,6 +111,20 @@ class Eval(CommandTest):
                 program = ("-e", "print('ran'); x = ones(3)", "-o", "x=good.npy")
                 self.assertEqual(self.refused(words, "eval", *program, *arguments).stdout, "")
 
+    def test_it_starts_with_a_tmpdir_that_cannot_be_used(self):
+        (self.folder / "plain").touch()
+        command = [
+            "env",
+            "-u",
+            "OMPI_MCA_orte_top_session_dir",
+            "TMPDIR=plain",
+            BIN / "tessera",
+            "eval",
+            "-e",
+            "print(1)",
+        ]
+        self.assertEqual(self.launch(command).stdout, "1\n")
+
     def test_a_missing_program_file(self):
         self.refused("absent.tsr.*No such file", "eval", "absent.tsr", ranks=2)
 

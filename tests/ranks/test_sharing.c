@@ -194,8 +194,7 @@ static void a_reshape_that_each_run_makes_is_current_and_costs_no_collective(voi
     check_ok(tsr_plan_keep(plans[0], "m"));
     check_true(collectives_of_warm_run(plans[0]) <= collectives_of_warm_run(plans[1]));
     array[0] = 10;
-    check_ok(tsr_plan_run(plans[0]));
-    test_expect(get(plans[0], "m"), TEST_ARRAY(TSR_FLOAT64, TEST_SHAPE(2, 3), 10, 2, 3, 4, 5, 6), 0, "m");
+    check_sum(plans[0], 30);
     tsr_plan_release(plans[1]);
     finish(plans[0]);
 }
@@ -225,26 +224,53 @@ static void a_handle_to_a_reshape_is_read_only_and_lasts_until_its_operand_chang
         change(a, (enum change)how);
         check_error(tsr_tensor_get(m, TSR_ROW_MAJOR, (double[6]){0}), TSR_ERR_STATE, "changed since");
         check_error(tsr_copy(like, m), TSR_ERR_STATE, "changed since");
+        check_true(test_rank() > 0 || !tsr_tensor_local(m));
         check_ok(tsr_plan_run(plan));
         check_ok(tsr_copy(like, get(plan, "m")));
         finish(plan);
     }
 }
 
-static void a_handle_to_a_reshape_of_unreported_memory_lasts_until_its_plan_runs_again(void **state)
+static void a_handle_to_a_reshape_of_adopted_memory_needs_changes_reported(void **state)
 {
     (void)state;
-    double array[] = {1, 2, 3, 4, 5, 6}, values[6];
-    tsr_tensor *a = test_own(adopt_six(array, TSR_FLOAT64, false));
-    tsr_plan *plan = plan_on("m = a.reshape(2, 3)", a), *other = plan_on("s = sum(a.reshape(3, 2))", a);
-    check_ok(tsr_plan_run(plan));
-    const tsr_tensor *m = get(plan, "m");
-    for (int run = 0; run < 2; run++) check_sum(other, 21);
-    check_ok(tsr_tensor_get(m, TSR_ROW_MAJOR, values));
-    check_ok(tsr_plan_run(plan));
-    check_error(tsr_tensor_get(m, TSR_ROW_MAJOR, values), TSR_ERR_STATE, "changed since");
-    tsr_plan_release(other);
-    finish(plan);
+    for (int reports = 0; reports < 2; reports++) {
+        double array[] = {1, 2, 3, 4, 5, 6}, values[6];
+        tsr_tensor *a = test_own(adopt_six(array, TSR_FLOAT64, reports)), *m = NULL;
+        tsr_plan *plan = plan_on("m = a.reshape(2, 3); c = a.reshape(2, 3).copy()", a);
+        check_ok(tsr_plan_run(plan));
+        const tsr_tensor *c = get(plan, "c");
+        if (reports) {
+            m = get(plan, "m");
+            check_ok(tsr_tensor_get(m, TSR_ROW_MAJOR, values));
+            check_ok(tsr_tensor_changed(a));
+            check_error(tsr_tensor_get(m, TSR_ROW_MAJOR, values), TSR_ERR_STATE, "changed since");
+        } else {
+            check_error(tsr_plan_get(plan, "m", &m), TSR_ERR_PROGRAM, "reports_changes");
+        }
+        test_expect(c, TEST_ARRAY(TSR_FLOAT64, TEST_SHAPE(2, 3), 1, 2, 3, 4, 5, 6), 0, "c");
+        finish(plan);
+    }
+}
+
+static void a_handle_to_a_reshape_follows_writes_by_plans_and_through_other_reshapes(void **state)
+{
+    (void)state;
+    tsr_tensor *a = test_tensor(SIX(1, 2, 3, 4, 5, 6));
+    tsr_plan *first = plan_on("m = a.reshape(2, 3)", a), *writer = plan_on("a[...] += 1; s = sum(m)", a);
+    check_ok(tsr_plan_run(first));
+    const tsr_tensor *m = get(first, "m");
+    check_ok(tsr_plan_bind(writer, "m", m));
+    check_error(tsr_plan_run(writer), TSR_ERR_STATE, "also writes");
+    tsr_plan_release(writer);
+
+    tsr_plan *second = plan_on("k = a.reshape(3, 2)", m);
+    check_ok(tsr_plan_run(second));
+    const tsr_tensor *k = get(second, "k");
+    check_ok(tsr_fill(a, tsr_number_int(0)));
+    check_error(tsr_tensor_get(k, TSR_ROW_MAJOR, (double[6]){0}), TSR_ERR_STATE, "changed since");
+    tsr_plan_release(second);
+    finish(first);
 }
 
 static void a_handle_to_a_variable_is_watched_like_a_bound_tensor(void **state)
@@ -285,7 +311,8 @@ int main(void)
         cmocka_unit_test(a_write_to_the_same_memory_under_another_name_makes_a_reshape_stale),
         cmocka_unit_test(a_reshape_that_each_run_makes_is_current_and_costs_no_collective),
         cmocka_unit_test(a_handle_to_a_reshape_is_read_only_and_lasts_until_its_operand_changes),
-        cmocka_unit_test(a_handle_to_a_reshape_of_unreported_memory_lasts_until_its_plan_runs_again),
+        cmocka_unit_test(a_handle_to_a_reshape_of_adopted_memory_needs_changes_reported),
+        cmocka_unit_test(a_handle_to_a_reshape_follows_writes_by_plans_and_through_other_reshapes),
         cmocka_unit_test(a_handle_to_a_variable_is_watched_like_a_bound_tensor),
         cmocka_unit_test(a_handle_to_a_reshape_of_a_value_that_is_gone_is_an_ordinary_tensor),
     };

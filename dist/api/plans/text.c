@@ -43,12 +43,6 @@ static tsr_status vote(void *self, unsigned *bits)
     return tsr_runtime_vote(plan->ctx, bits);
 }
 
-static void expire_snapshots(void *self, const tsr_store *original)
-{
-    const tsr_text_plan *plan = self;
-    tsr_snapshot_expire(original, plan->number);
-}
-
 static tsr_store_state inspect(const tsr_store *store)
 {
     const bool is_adopted = tsr_store_is_adopted(store);
@@ -89,7 +83,6 @@ tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *
             .read = read_store,
             .agree = agree,
             .vote = vote,
-            .expire_snapshots = expire_snapshots,
             .retain = tsr_store_retain,
             .release = tsr_store_release,
             .inspect = inspect,
@@ -200,7 +193,7 @@ tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor *
                                         tsr_number_cast(fetched.number, dtype), out);
     }
     tsr_tensor *handle = NULL;
-    if (fetched.is_snapshot) tsr_snapshot_make(store, fetched.original, plan->number);
+    if (fetched.is_snapshot) tsr_snapshot_make(store, fetched.original);
     tsr_status status = tsr_store_expose(store);
     if (status == TSR_OK) status = tsr_tensor_of_store(store, &fetched.tensor.view, &handle);
     status = tsr_agree_in(ctx, status, "tsr_plan_get");
