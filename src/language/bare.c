@@ -2,11 +2,9 @@
  * In other texts it is NumPy's function, except for `max` and `min` of several numbers. */
 #include "src/language/bare.h"
 
-#include "src/language/function.h"
-#include "src/language/operations.h"
-
 typedef struct bare_call {
-    tsr_program *program;
+    tsr_tracer *tracer;
+    bool follows_python; /* the text imports NumPy */
     const struct builtin *builtin;
     tsr_object numpy; /* NumPy's function of the same name */
     const tsr_call_site *site;
@@ -25,26 +23,21 @@ static bool is_named(const bare_call *call, const char *name)
     return strcmp(call->builtin->name, name) == 0;
 }
 
-static bool follows_python(const bare_call *call)
-{
-    return call->program->code.imports_numpy;
-}
-
 static tsr_object call_numpy(const bare_call *call)
 {
-    return tsr_function_call(call->program, &call->numpy, call->site, call->count, call->given);
+    return tsr_function_call(call->tracer, &call->numpy, call->site, call->count, call->given);
 }
 
 _Noreturn static void refuse_ambiguous(const bare_call *call)
 {
-    tsr_refuse(call->program, TSR_ERR_PROGRAM, "Python's %s and NumPy's differ on these arguments; write %s",
+    tsr_refuse(call->tracer, TSR_ERR_PROGRAM, "Python's %s and NumPy's differ on these arguments; write %s",
                call->builtin->name, call->builtin->spellings);
 }
 
 /* For arguments that Python's built-in does not take, or on which its result may differ from NumPy's. */
 static tsr_object call_numpy_unless_python(const bare_call *call)
 {
-    if (follows_python(call)) refuse_ambiguous(call);
+    if (call->follows_python) refuse_ambiguous(call);
     return call_numpy(call);
 }
 
@@ -73,9 +66,9 @@ static bool is_one_vector(const bare_call *call)
     return call->count == 1 && tsr_object_shape(call->given)->ndim == 1;
 }
 
-static tsr_object fetch(tsr_program *program, const tsr_object *single)
+static tsr_object fetch(tsr_tracer *tracer, const tsr_object *single)
 {
-    tsr_object number = tsr_to_number(program, single, "an argument");
+    tsr_object number = tsr_to_number(tracer, single, "an argument");
     number.weak = single->weak;
     return number;
 }
@@ -84,15 +77,15 @@ static tsr_object fetch(tsr_program *program, const tsr_object *single)
  * earlier one only by beating it, so the first wins a tie, and a NaN wins only in first place. */
 static tsr_object choose_extreme(const bare_call *call, int count, const tsr_object *items)
 {
-    tsr_program *program = call->program;
-    if (count == 0) tsr_refuse(program, TSR_ERR_PROGRAM, "the sequence is empty, so there are no elements to choose");
+    tsr_tracer *tracer = call->tracer;
+    if (count == 0) tsr_refuse(tracer, TSR_ERR_PROGRAM, "the sequence is empty, so there are no elements to choose");
     const tsr_op beats = is_named(call, "max") ? TSR_OP_GREATER : TSR_OP_LESS;
     int chosen = 0;
-    tsr_object extreme = fetch(program, &items[0]);
+    tsr_object extreme = fetch(tracer, &items[0]);
     for (int i = 1; i < count; i++) {
-        const tsr_object number = fetch(program, &items[i]);
-        const tsr_object wins = tsr_operator_binary(program, (int)beats, &number, &extreme);
-        if (!tsr_to_truth(program, &wins)) continue;
+        const tsr_object number = fetch(tracer, &items[i]);
+        const tsr_object wins = tsr_operator_binary(tracer, (int)beats, &number, &extreme);
+        if (!tsr_to_truth(tracer, &wins)) continue;
         chosen = i;
         extreme = number;
     }
@@ -102,13 +95,13 @@ static tsr_object choose_extreme(const bare_call *call, int count, const tsr_obj
 /* Python passes over a NaN that is not the first element, where NumPy gives NaN. */
 static void check_for_late_nan(const bare_call *call, const tsr_object *extreme)
 {
-    tsr_program *program = call->program;
+    tsr_tracer *tracer = call->tracer;
     const tsr_object zero = tsr_object_int(0);
-    const tsr_object first = tsr_index_get(program, call->given, &zero);
-    const tsr_object starts_with_nan = tsr_ufunc(program, TSR_OP_ISNAN, &first, NULL);
-    const tsr_object has_nan = tsr_ufunc(program, TSR_OP_ISNAN, extreme, NULL);
-    const tsr_object differs = tsr_ufunc(program, TSR_OP_NOT_EQUAL, &has_nan, &starts_with_nan);
-    tsr_trace_check(program, tsr_trace_read(program, &differs),
+    const tsr_object first = tsr_index_get(tracer, call->given, &zero);
+    const tsr_object starts_with_nan = tsr_ufunc(tracer, TSR_OP_ISNAN, &first, NULL);
+    const tsr_object has_nan = tsr_ufunc(tracer, TSR_OP_ISNAN, extreme, NULL);
+    const tsr_object differs = tsr_ufunc(tracer, TSR_OP_NOT_EQUAL, &has_nan, &starts_with_nan);
+    tsr_trace_check(tracer, tsr_trace_read(tracer, &differs),
                     is_named(call, "max") ? "Python's max and NumPy's differ on a NaN; write np.max(a) to get the NaN, "
                                             "or np.max(np.where(np.isnan(a), -np.inf, a)) to pass over it"
                                           : "Python's min and NumPy's differ on a NaN; write np.min(a) to get the NaN, "
@@ -132,7 +125,7 @@ static tsr_object call_extreme(const bare_call *call)
         if (!are_single(first->count, first->items)) refuse_ambiguous(call);
         return choose_extreme(call, first->count, first->items);
     }
-    if (!follows_python(call) || !is_one_vector(call)) return call_numpy_unless_python(call);
+    if (!call->follows_python || !is_one_vector(call)) return call_numpy_unless_python(call);
     const tsr_object extreme = call_numpy(call);
     if (tsr_is_kind(extreme.dtype, TSR_KINDS_INEXACT)) check_for_late_nan(call, &extreme);
     return extreme;
@@ -149,7 +142,7 @@ static tsr_object add_items(const bare_call *call)
 {
     tsr_object total = tsr_object_int(0);
     for (int i = 0; i < call->given->count; i++)
-        total = tsr_operator_binary(call->program, TSR_OP_ADD, &total, &call->given->items[i]);
+        total = tsr_operator_binary(call->tracer, TSR_OP_ADD, &total, &call->given->items[i]);
     return total;
 }
 
@@ -201,7 +194,7 @@ static tsr_object call_sum(const bare_call *call)
     const tsr_object *second = call->count == 2 ? &call->given[1] : NULL;
     if (second && !tsr_is_given(second)) return call_numpy_unless_python(call);
     if (second && !is_zero(second)) refuse_ambiguous(call);
-    if (follows_python(call)) return add_items(call);
+    if (call->follows_python) return add_items(call);
     if (holds_tensor(first) ? !has_one_sum(call) : overflows_int64(first)) refuse_ambiguous(call);
     return call_numpy(call);
 }
@@ -212,16 +205,16 @@ static tsr_object call_quantifier(const bare_call *call)
     const tsr_object *first = call->given;
     const bool is_one_list = call->count == 1 && tsr_is_sequence(first);
     if (is_one_list && !are_single(first->count, first->items)) refuse_ambiguous(call);
-    if (!follows_python(call) || !(is_one_list || is_one_vector(call))) return call_numpy_unless_python(call);
+    if (!call->follows_python || !(is_one_list || is_one_vector(call))) return call_numpy_unless_python(call);
     const tsr_object truth = call_numpy(call);
-    return tsr_object_bool(tsr_to_truth(call->program, &truth));
+    return tsr_object_bool(tsr_to_truth(call->tracer, &truth));
 }
 
 static tsr_object call_abs(const bare_call *call)
 {
     const tsr_object *x = call->given;
-    if (!follows_python(call) || call->count != 1 || !tsr_is_numeric(x) || !x->weak) return call_numpy(call);
-    if (x->kind == TSR_OBJECT_NUMBER) return tsr_python_arithmetic(call->program, TSR_OP_ABS, x, NULL);
+    if (!call->follows_python || call->count != 1 || !tsr_is_numeric(x) || !x->weak) return call_numpy(call);
+    if (x->kind == TSR_OBJECT_NUMBER) return tsr_weak_arithmetic(call->tracer, TSR_OP_ABS, x, NULL);
     tsr_object size = call_numpy(call);
     size.weak = true;
     return size;
@@ -230,10 +223,10 @@ static tsr_object call_abs(const bare_call *call)
 static tsr_object call_bool(const bare_call *call)
 {
     const tsr_object *x = call->given;
-    if (!follows_python(call) || call->count != 1) return call_numpy(call);
+    if (!call->follows_python || call->count != 1) return call_numpy(call);
     if (tsr_is_sequence(x)) return tsr_object_bool(x->count > 0);
     if (!tsr_is_numeric(x) || tsr_shape_count(tsr_object_shape(x)) != 1) refuse_ambiguous(call);
-    return tsr_object_bool(tsr_to_truth(call->program, x));
+    return tsr_object_bool(tsr_to_truth(call->tracer, x));
 }
 
 static const struct builtin builtins[] = {
@@ -275,11 +268,12 @@ tsr_object tsr_bare_call(tsr_program *program, const tsr_object *callee, const t
                          const tsr_object *given)
 {
     const char *name = callee->kind == TSR_OBJECT_FUNCTION ? callee->function->name : tsr_dtype_name(callee->dtype);
-    bare_call call = {program, find_builtin(name), *callee, site, count, given};
+    tsr_tracer *tracer = &program->tracer;
+    bare_call call = {tracer, program->code.imports_numpy, find_builtin(name), *callee, site, count, given};
     call.numpy.weak = false;
-    program->inside = name;
+    tracer->function_name = name;
     const bool is_positional = count > 0 && site->keywords.count == 0;
     const tsr_object result = is_positional ? call.builtin->call(&call) : call_numpy_unless_python(&call);
-    program->inside = NULL;
+    tracer->function_name = NULL;
     return result;
 }

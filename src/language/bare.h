@@ -2,7 +2,7 @@
 #ifndef TSR_SRC_LANGUAGE_BARE_H
 #define TSR_SRC_LANGUAGE_BARE_H
 
-#include "src/language/code.h"
+#include "src/language/machine.h"
 
 /* As tsr_builtin_find(), but the object for one of these names is weak, as Python's own numbers and types are. */
 tsr_object tsr_bare_find(const char *name);

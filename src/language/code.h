@@ -2,6 +2,7 @@
 #ifndef TSR_SRC_LANGUAGE_CODE_H
 #define TSR_SRC_LANGUAGE_CODE_H
 
+#include "src/array/function.h"
 #include "src/language/lexer.h"
 
 /* After each: what it takes from the stack, and what it leaves there. */
@@ -29,17 +30,12 @@ typedef enum tsr_opcode {
     TSR_DO_END_STATEMENT /* anything -> */
 } tsr_opcode;
 
-typedef struct tsr_instruction {
+typedef struct tsr_stack_instruction {
     tsr_opcode opcode;
     int operand, count;
     int at;    /* the byte of the text that an error points at */
     bool last; /* of a load or store: nothing reads the variable's value afterwards */
-} tsr_instruction;
-
-typedef struct tsr_call_site {
-    TSR_LIST(const char *) keywords; /* of the last arguments */
-    bool method;                     /* the first argument lies under the function, not above it */
-} tsr_call_site;
+} tsr_stack_instruction;
 
 typedef struct tsr_name {
     const char *text;
@@ -63,10 +59,10 @@ typedef struct tsr_loop {
     TSR_LIST(tsr_mention) mentions;
 } tsr_loop;
 
-typedef struct tsr_code {
+typedef struct tsr_bytecode {
     tsr_arena arena;
-    tsr_source source;
-    TSR_LIST(tsr_instruction) instructions;
+    tsr_source_text source;
+    TSR_LIST(tsr_stack_instruction) instructions;
     tsr_objects literals;
     TSR_LIST(tsr_call_site) call_sites;
     TSR_LIST(tsr_loop) loops; /* Loop 0 is the whole program, which runs repeat. */
@@ -74,18 +70,18 @@ typedef struct tsr_code {
     int *name_table, name_slots;
     int stack_size;
     bool prints, imports_numpy;
-} tsr_code;
+} tsr_bytecode;
 
 /* These raise on the code's arena. */
 
 /* Fill in `code` from its source. */
-void tsr_code_parse(tsr_code *code);
+void tsr_bytecode_parse(tsr_bytecode *code);
 /* The number of a name, which is added if it is new. */
-int tsr_code_add_name(tsr_code *code, const char *text, size_t length);
+int tsr_bytecode_add_name(tsr_bytecode *code, const char *text, size_t length);
 /* -1 if there is no such name. This one does not raise. */
-int tsr_code_find_name(const tsr_code *code, const char *text);
+int tsr_bytecode_find_name(const tsr_bytecode *code, const char *text);
 
 /* Work out where each variable's value is last read, given which names are bound and kept. Raises on `scratch` too. */
-void tsr_code_find_liveness(tsr_code *code, tsr_arena *scratch);
+void tsr_bytecode_find_liveness(tsr_bytecode *code, tsr_arena *scratch);
 
 #endif

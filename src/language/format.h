@@ -2,7 +2,7 @@
 #ifndef TSR_SRC_LANGUAGE_FORMAT_H
 #define TSR_SRC_LANGUAGE_FORMAT_H
 
-#include "src/language/object.h"
+#include "src/array/object.h"
 
 /* As str() writes a number by itself. */
 tsr_label tsr_format_number(const tsr_object *number);

@@ -11,7 +11,7 @@ typedef struct indentation {
 
 typedef struct lexer {
     tsr_arena *arena;
-    const tsr_source *source;
+    const tsr_source_text *source;
     const char *next;
     TSR_LIST(tsr_token) tokens;
     tsr_objects *literals;
@@ -19,29 +19,6 @@ typedef struct lexer {
     indentation indents[MAX_INDENTS + 1];
     int indent_count;
 } lexer;
-
-/* Longer ones come before their prefixes. */
-static const struct {
-    const char *text;
-    int op;
-    bool updates;
-} operators[] = {
-    {"**", TSR_OP_POWER, true},       {"//", TSR_OP_FLOOR_DIVIDE, true}, {"<<", TSR_OP_LEFT_SHIFT, true},
-    {">>", TSR_OP_RIGHT_SHIFT, true}, {"<=", TSR_OP_LESS_EQUAL, false},  {">=", TSR_OP_GREATER_EQUAL, false},
-    {"==", TSR_OP_EQUAL, false},      {"!=", TSR_OP_NOT_EQUAL, false},   {"<", TSR_OP_LESS, false},
-    {">", TSR_OP_GREATER, false},     {"+", TSR_OP_ADD, true},           {"-", TSR_OP_SUBTRACT, true},
-    {"*", TSR_OP_MULTIPLY, true},     {"/", TSR_OP_DIVIDE, true},        {"%", TSR_OP_REMAINDER, true},
-    {"@", TSR_MATMUL, true},          {"&", TSR_OP_BITWISE_AND, true},   {"|", TSR_OP_BITWISE_OR, true},
-    {"^", TSR_OP_BITWISE_XOR, true},  {"~", TSR_OP_INVERT, false},
-};
-enum { OPERATOR_COUNT = sizeof operators / sizeof *operators };
-
-const char *tsr_operator_text(int op)
-{
-    for (int i = 0; i < OPERATOR_COUNT; i++)
-        if (operators[i].op == op) return operators[i].text;
-    return op == TSR_OP_NEGATIVE ? "-" : "+";
-}
 
 #define fail(lex, place, ...)                                                                                          \
     tsr_source_raise((lex)->arena, (lex)->source, (int)((place) - (lex)->source->text), __VA_ARGS__)
@@ -205,11 +182,12 @@ static void close_bracket(lexer *lex)
 static void scan_punctuation(lexer *lex)
 {
     const char *const start = lex->next;
-    for (int i = 0; i < OPERATOR_COUNT; i++) {
-        if (*start != *operators[i].text || (operators[i].text[1] && start[1] != operators[i].text[1])) continue;
-        const char *const end = start + strlen(operators[i].text);
-        const bool updates = operators[i].updates && *end == '=';
-        add(lex, updates ? TSR_TOKEN_UPDATE : TSR_TOKEN_OPERATOR, end + updates, operators[i].op);
+    for (int i = 0; tsr_operators[i].text; i++) {
+        if (*start != *tsr_operators[i].text || (tsr_operators[i].text[1] && start[1] != tsr_operators[i].text[1]))
+            continue;
+        const char *const end = start + strlen(tsr_operators[i].text);
+        const bool updates = tsr_operators[i].updates && *end == '=';
+        add(lex, updates ? TSR_TOKEN_UPDATE : TSR_TOKEN_OPERATOR, end + updates, tsr_operators[i].op);
         return;
     }
     if (strncmp(start, "...", 3) == 0)
@@ -278,7 +256,7 @@ static void scan_line(lexer *lex)
     if (*lex->next) lex->next++;
 }
 
-const tsr_token *tsr_tokenize(tsr_arena *arena, const tsr_source *source, tsr_objects *literals)
+const tsr_token *tsr_tokenize(tsr_arena *arena, const tsr_source_text *source, tsr_objects *literals)
 {
     lexer lex = {.arena = arena, .source = source, .next = source->text, .literals = literals};
     while (*lex.next) scan_line(&lex);

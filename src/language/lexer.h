@@ -2,7 +2,7 @@
 #ifndef TSR_SRC_LANGUAGE_LEXER_H
 #define TSR_SRC_LANGUAGE_LEXER_H
 
-#include "src/language/object.h"
+#include "src/array/operations.h"
 #include "src/language/source.h"
 
 /* The kind of a token such as ',' or '(' is its character. */
@@ -17,9 +17,6 @@ enum {
     TSR_TOKEN_UPDATE    /* `+=` and its kin, likewise */
 };
 
-/* The one operator that is no elementwise operation. */
-enum { TSR_MATMUL = TSR_OP_COUNT };
-
 typedef struct tsr_token {
     int kind, at, length;
     int detail; /* for an opening bracket, the place of the token that closes it */
@@ -29,10 +26,8 @@ typedef TSR_LIST(tsr_object) tsr_objects;
 
 /* The tokens end with TSR_TOKEN_END. Brackets are balanced, and so are indents and dedents. Strings are allocated in
  * `arena`, like the tokens, and numbers are read in the thread's locale. */
-const tsr_token *tsr_tokenize(tsr_arena *arena, const tsr_source *source, tsr_objects *literals);
+const tsr_token *tsr_tokenize(tsr_arena *arena, const tsr_source_text *source, tsr_objects *literals);
 
 bool tsr_is_identifier(const char *text);
-/* An operator as it is written. */
-const char *tsr_operator_text(int op);
 
 #endif

@@ -10,7 +10,7 @@ typedef struct variable_state {
 } variable_state;
 
 typedef struct analysis {
-    tsr_code *code;
+    tsr_bytecode *code;
     variable_state *variables;
     int *overwritten, overwritten_count; /* each store's variable, in the order of the backward pass */
     int revived[TSR_MAX_LOOP_DEPTH + 1]; /* how many of those the open loop of each depth has looked at */
@@ -18,13 +18,13 @@ typedef struct analysis {
 
 static void list_mentions(analysis *pass, int index)
 {
-    tsr_code *code = pass->code;
+    tsr_bytecode *code = pass->code;
     tsr_loop *loop = &code->loops.at[index];
     int ends[TSR_MAX_LOOP_DEPTH + 1] = {loop->end};
     int depth = 0;
     loop->mentions.count = 0;
     for (int i = loop->first; i < loop->end; i++) {
-        const tsr_instruction *instruction = &code->instructions.at[i];
+        const tsr_stack_instruction *instruction = &code->instructions.at[i];
         if (depth > 0 && i == ends[depth]) depth--;
         if (instruction->opcode == TSR_DO_LOOP) ends[++depth] = code->loops.at[instruction->operand].end;
         if (instruction->opcode != TSR_DO_LOAD && instruction->opcode != TSR_DO_STORE) continue;
@@ -72,7 +72,7 @@ static void pass_loop_start(analysis *pass, tsr_loop *loop)
     }
 }
 
-static void pass_instruction(analysis *pass, tsr_instruction *instruction)
+static void pass_instruction(analysis *pass, tsr_stack_instruction *instruction)
 {
     switch (instruction->opcode) {
     case TSR_DO_STORE:
@@ -89,7 +89,7 @@ static void pass_instruction(analysis *pass, tsr_instruction *instruction)
     }
 }
 
-void tsr_code_find_liveness(tsr_code *code, tsr_arena *scratch)
+void tsr_bytecode_find_liveness(tsr_bytecode *code, tsr_arena *scratch)
 {
     analysis pass = {.code = code,
                      .variables = TSR_NEW(scratch, variable_state, code->names.count),

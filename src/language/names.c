@@ -1,9 +1,8 @@
 /* The table of a program's names. */
 #include "src/language/bare.h"
-#include "src/language/code.h"
 
 /* A slot holds a name's number plus 1, or 0 if it is free. */
-static int *find_slot(const tsr_code *code, const char *text, size_t length)
+static int *find_slot(const tsr_bytecode *code, const char *text, size_t length)
 {
     tsr_hash hash = {0, 0};
     tsr_hash_bytes(&hash, text, length);
@@ -15,7 +14,7 @@ static int *find_slot(const tsr_code *code, const char *text, size_t length)
     }
 }
 
-static void grow_table(tsr_code *code)
+static void grow_table(tsr_bytecode *code)
 {
     const int slots = code->name_slots ? 2 * code->name_slots : 64;
     code->name_table = TSR_NEW(&code->arena, int, slots);
@@ -24,7 +23,7 @@ static void grow_table(tsr_code *code)
         *find_slot(code, code->names.at[i].text, strlen(code->names.at[i].text)) = i + 1;
 }
 
-int tsr_code_add_name(tsr_code *code, const char *text, size_t length)
+int tsr_bytecode_add_name(tsr_bytecode *code, const char *text, size_t length)
 {
     if (2 * code->names.count >= code->name_slots) grow_table(code);
     int *slot = find_slot(code, text, length);
@@ -36,7 +35,7 @@ int tsr_code_add_name(tsr_code *code, const char *text, size_t length)
     return *slot - 1;
 }
 
-int tsr_code_find_name(const tsr_code *code, const char *text)
+int tsr_bytecode_find_name(const tsr_bytecode *code, const char *text)
 {
     return code->name_slots ? *find_slot(code, text, strlen(text)) - 1 : -1;
 }

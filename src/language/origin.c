@@ -6,7 +6,7 @@ uint8_t tsr_origin_of_name(int name)
     return (uint8_t)(1U << name % 7);
 }
 
-static int operand_count(const tsr_instruction *instruction)
+static int operand_count(const tsr_stack_instruction *instruction)
 {
     switch (instruction->opcode) {
     case TSR_DO_UNARY:
@@ -32,10 +32,10 @@ static uint8_t steering_operator(int op, const tsr_object *operands, bool has_te
     return divides && !has_tensor ? operands[1].origin : 0;
 }
 
-uint8_t tsr_origin_follow(tsr_program *program, const tsr_instruction *instruction)
+uint8_t tsr_origin_follow(tsr_program *program, const tsr_stack_instruction *instruction)
 {
     const int count = operand_count(instruction);
-    const tsr_object *operands = program->stack + program->height - count;
+    const tsr_object *operands = program->tracer.stack + program->tracer.height - count;
     uint8_t origin = 0;
     bool has_tensor = false;
     for (int i = 0; i < count; i++) {

@@ -1,6 +1,5 @@
 /* The parser of expressions, by precedence climbing. A chain such as a + b + c is a loop, so it may be of any length.
  */
-#include "src/language/function.h"
 #include "src/language/parser.h"
 
 enum precedence { NOT_BINARY, OR, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, TERM, SIGN, POWER };
@@ -63,7 +62,7 @@ void tsr_parser_expect(tsr_parser *parser, int kind, const char *wanted)
 
 int tsr_parser_emit(tsr_parser *parser, const tsr_token *token, tsr_opcode opcode, int operand, int count)
 {
-    const tsr_instruction instruction = {.opcode = opcode, .operand = operand, .count = count, .at = token->at};
+    const tsr_stack_instruction instruction = {.opcode = opcode, .operand = operand, .count = count, .at = token->at};
     return TSR_PUSH(&parser->code->arena, parser->code->instructions, instruction);
 }
 
@@ -130,7 +129,7 @@ static void parse_numpy_name(tsr_parser *parser)
 static void parse_variable(tsr_parser *parser)
 {
     const tsr_token *token = parser->next++;
-    const int index = tsr_code_add_name(parser->code, text_of(parser, token), (size_t)token->length);
+    const int index = tsr_bytecode_add_name(parser->code, text_of(parser, token), (size_t)token->length);
     tsr_name *name = &parser->code->names.at[index];
     if (name->first_read < 0) name->first_read = token->at;
     name->result = false;

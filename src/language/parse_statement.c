@@ -1,7 +1,7 @@
 /* The parser of statements. */
 #include "src/language/parser.h"
 
-static tsr_instruction *last_instruction(const tsr_parser *parser)
+static tsr_stack_instruction *last_instruction(const tsr_parser *parser)
 {
     return &parser->code->instructions.at[parser->code->instructions.count - 1];
 }
@@ -23,7 +23,7 @@ static const tsr_token *find_assignment(const tsr_parser *parser, const tsr_toke
 
 static void end_statement(tsr_parser *parser)
 {
-    tsr_code *code = parser->code;
+    tsr_bytecode *code = parser->code;
     const int end = tsr_parser_emit(parser, parser->next, TSR_DO_END_STATEMENT, 0, 0);
     /* No instruction pushes more than one object, except an unpacking, which a store for each item follows. */
     code->stack_size = (int)tsr_max64(code->stack_size, end - parser->statement_start);
@@ -36,7 +36,7 @@ static int parse_place(tsr_parser *parser)
     const tsr_token *start = parser->next;
     const int first = parser->code->instructions.count;
     tsr_parse_primary(parser);
-    const tsr_instruction *instructions = parser->code->instructions.at;
+    const tsr_stack_instruction *instructions = parser->code->instructions.at;
     const tsr_opcode last = last_instruction(parser)->opcode;
     const bool is_name = last == TSR_DO_LOAD && parser->code->instructions.count == first + 1;
     if (!is_name && (last != TSR_DO_INDEX || parser->next[-1].kind != ']'))
@@ -61,7 +61,7 @@ static void parse_target(tsr_parser *parser)
         }
     }
     const int name = parse_place(parser);
-    tsr_instruction *last = last_instruction(parser);
+    tsr_stack_instruction *last = last_instruction(parser);
     last->opcode = last->opcode == TSR_DO_LOAD ? TSR_DO_STORE : TSR_DO_STORE_INDEX;
     if (name >= 0) parser->code->names.at[name].result = true;
 }
@@ -198,7 +198,7 @@ static void parse_body(tsr_parser *parser)
 
 static void parse_for(tsr_parser *parser)
 {
-    tsr_code *code = parser->code;
+    tsr_bytecode *code = parser->code;
     const tsr_token *const counter = parser->next;
     const int outer = parser->loop;
     const int depth = code->loops.at[outer].depth + 1;
@@ -231,7 +231,7 @@ static void parse_statement(tsr_parser *parser)
         parse_line(parser);
 }
 
-void tsr_code_parse(tsr_code *code)
+void tsr_bytecode_parse(tsr_bytecode *code)
 {
     const tsr_token *tokens = tsr_tokenize(&code->arena, &code->source, &code->literals);
     tsr_parser parser = {.code = code, .tokens = tokens, .next = tokens};

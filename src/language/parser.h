@@ -5,7 +5,7 @@
 #include "src/language/code.h"
 
 typedef struct tsr_parser {
-    tsr_code *code;
+    tsr_bytecode *code;
     const tsr_token *tokens, *next;
     int nesting;
     int loop;            /* the innermost open one */

@@ -1,6 +1,6 @@
 /* Printing objects. A tensor is laid out as NumPy does by default, and only the elements that are shown are fetched. */
 #include "src/language/format.h"
-#include "src/language/operations.h"
+#include "src/language/machine.h"
 
 enum { LINE_WIDTH = 75, MOST_IN_FULL = 1000, EDGE = 3, MOST_SHOWN = 1 << 22 };
 
@@ -13,7 +13,7 @@ typedef struct summary {
 } summary;
 
 /* Fetch one corner: on each axis that is cut, the last edge if its bit is in `corner`, and otherwise the first. */
-static void fetch_corner(tsr_program *program, const tsr_object *tensor, const summary *shown, uint32_t corner,
+static void fetch_corner(tsr_tracer *tracer, const tsr_object *tensor, const summary *shown, uint32_t corner,
                          char *buffer)
 {
     tsr_view view = *tensor->view;
@@ -25,7 +25,7 @@ static void fetch_corner(tsr_program *program, const tsr_object *tensor, const s
         if (shown->cut >> axis & 1) tsr_view_slice(&view, axis, is_last ? view.shape.extent[axis] - EDGE : 0, 1, EDGE);
         if (is_last) origin += EDGE * stride[axis];
     }
-    tsr_trace_fetch(program, tensor, &view, buffer);
+    tsr_trace_fetch(tracer, tensor, &view, buffer);
     const int64_t count = tsr_shape_count(&view.shape);
     for (int64_t i = 0; i < count; i++) {
         int64_t place = origin;
@@ -36,7 +36,7 @@ static void fetch_corner(tsr_program *program, const tsr_object *tensor, const s
     }
 }
 
-static summary fetch_summary(tsr_program *program, const tsr_object *tensor)
+static summary fetch_summary(tsr_tracer *tracer, const tsr_object *tensor)
 {
     summary shown = {.shape = tensor->view->shape, .size = tsr_dtype_size(tensor->dtype)};
     const bool summarizes = tsr_shape_count(&shown.shape) > MOST_IN_FULL;
@@ -47,12 +47,12 @@ static summary fetch_summary(tsr_program *program, const tsr_object *tensor)
     }
     const int64_t count = tsr_shape_count(&shown.shape);
     if (count > MOST_SHOWN)
-        tsr_refuse(program, TSR_ERR_PROGRAM, "even the corners of shape %s are over %d elements; print a slice",
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "even the corners of shape %s are over %d elements; print a slice",
                    tsr_shape_text(&tensor->view->shape).text, MOST_SHOWN);
-    shown.elements = tsr_arena_alloc(&program->scratch, (size_t)count, shown.size);
-    char *buffer = tsr_arena_alloc(&program->scratch, (size_t)count, shown.size);
+    shown.elements = tsr_arena_alloc(&tracer->scratch, (size_t)count, shown.size);
+    char *buffer = tsr_arena_alloc(&tracer->scratch, (size_t)count, shown.size);
     for (uint32_t corner = 0; count > 0 && corner <= shown.cut; corner++)
-        if ((corner & ~shown.cut) == 0) fetch_corner(program, tensor, &shown, corner, buffer);
+        if ((corner & ~shown.cut) == 0) fetch_corner(tracer, tensor, &shown, corner, buffer);
     return shown;
 }
 
@@ -113,9 +113,9 @@ static void print_block(printer *out, int axis)
     fputc(']', out->file);
 }
 
-static void print_tensor(tsr_program *program, FILE *file, const tsr_object *tensor)
+static void print_tensor(tsr_tracer *tracer, FILE *file, const tsr_object *tensor)
 {
-    const summary shown = fetch_summary(program, tensor);
+    const summary shown = fetch_summary(tracer, tensor);
     const int64_t count = tsr_shape_count(&shown.shape);
     if (!file) return;
     if (count == 0) {
@@ -136,32 +136,32 @@ static void put(FILE *file, const char *text)
 }
 
 /* Python shows the items by repr(), which for its own numbers is str(). */
-static void print_sequence(tsr_program *program, FILE *file, const tsr_object *sequence)
+static void print_sequence(tsr_tracer *tracer, FILE *file, const tsr_object *sequence)
 {
     const bool is_list = sequence->kind == TSR_OBJECT_LIST;
     put(file, is_list ? "[" : "(");
     for (int i = 0; i < sequence->count; i++) {
         const tsr_object *item = &sequence->items[i];
         if (!tsr_is_sequence(item) && item->kind != TSR_OBJECT_NONE && !(tsr_is_numeric(item) && item->weak))
-            tsr_refuse(program, TSR_ERR_PROGRAM, "%s cannot be printed inside %s; pass it by itself",
+            tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s cannot be printed inside %s; pass it by itself",
                        tsr_object_describe(item).text, tsr_object_describe(sequence).text);
         if (i > 0) put(file, ", ");
-        tsr_print_object(program, file, item);
+        tsr_print_object(tracer, file, item);
     }
     if (!is_list && sequence->count == 1) put(file, ",");
     put(file, is_list ? "]" : ")");
 }
 
-void tsr_print_object(tsr_program *program, FILE *file, const tsr_object *object)
+void tsr_print_object(tsr_tracer *tracer, FILE *file, const tsr_object *object)
 {
     switch (object->kind) {
     case TSR_OBJECT_NONE: put(file, "None"); break;
     case TSR_OBJECT_STRING: put(file, object->text); break;
     case TSR_OBJECT_DTYPE: put(file, tsr_dtype_name(object->dtype)); break;
     case TSR_OBJECT_NUMBER: put(file, tsr_format_number(object).text); break;
-    case TSR_OBJECT_TENSOR: print_tensor(program, file, object); break;
+    case TSR_OBJECT_TENSOR: print_tensor(tracer, file, object); break;
     case TSR_OBJECT_TUPLE:
-    case TSR_OBJECT_LIST: print_sequence(program, file, object); break;
-    default: tsr_refuse(program, TSR_ERR_PROGRAM, "%s cannot be printed", tsr_object_describe(object).text);
+    case TSR_OBJECT_LIST: print_sequence(tracer, file, object); break;
+    default: tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s cannot be printed", tsr_object_describe(object).text);
     }
 }

@@ -1,13 +1,12 @@
 /* The calls of program.h: each sets up the machine, and cleans up after whatever was raised. */
 #include <stdlib.h>
 
-#include "src/language/operations.h"
+#include "src/language/machine.h"
 
 /* A call's arguments and results. */
 typedef struct request {
     tsr_program *program;
     void (*work)(struct request *);
-    tsr_status status;
     const char *text, *name;
     size_t length;
     tsr_stored tensor;
@@ -21,87 +20,62 @@ static void do_work(void *argument)
     job->work(job);
 }
 
-static void under_graph(void *argument)
+/* What is raised on the code's arena is raised again on the tracer's. */
+static void try_on_code(void *argument)
 {
     request *job = argument;
-    job->status = tsr_arena_try(&job->program->graph.arena, do_work, job);
+    tsr_require(&job->program->tracer, tsr_arena_try(&job->program->code.arena, do_work, job));
 }
 
-static void under_scratch(void *argument)
-{
-    request *job = argument;
-    const tsr_status status = tsr_arena_try(&job->program->scratch, under_graph, job);
-    if (status != TSR_OK) job->status = status;
-}
-
-/* Do the work, which may raise on any of the program's three arenas. */
 static tsr_status perform(request *job)
 {
     tsr_program *program = job->program;
-    program->at = -1;
-    program->inside = NULL;
-    program->runner_failed = false;
     const locale_t locale = uselocale(program->locale);
-    tsr_status status = tsr_arena_try(&program->code.arena, under_scratch, job);
+    const tsr_status status = tsr_tracer_try(&program->tracer, try_on_code, job);
     uselocale(locale);
-    if (status == TSR_OK) status = job->status;
-    if (status != TSR_OK) tsr_variables_recover(program);
-    program->height = 0;
-    tsr_variables_commit(program);
-    tsr_trace_discard(program);
-    tsr_arena_reset(&program->scratch);
+    tsr_variables_commit(&program->tracer);
+    tsr_trace_discard(&program->tracer);
     return status;
-}
-
-static tsr_status report(tsr_program *program, tsr_status status)
-{
-    const size_t length = program->inside ? strlen(program->inside) : 0;
-    if (length && strncmp(tsr_error_message(), program->inside, length) != 0)
-        tsr_error_set("%s: %s", program->inside, tsr_error_message());
-    if (program->at >= 0) tsr_source_blame(&program->code.source, program->at);
-    return program->runner.agree(program->runner.self, status);
 }
 
 bool tsr_program_has_grown(const tsr_program *program)
 {
-    return program->grew || program->graph.arena.grew || program->scratch.grew;
+    return tsr_tracer_has_grown(&program->tracer);
 }
 
 void tsr_program_recover(tsr_program *program, tsr_status failure, bool lost_a_value)
 {
-    for (int i = 0; lost_a_value && i < program->variables.count; i++) program->variables.at[i].given = false;
-    if (failure == TSR_ERR_MEMORY || lost_a_value) tsr_variables_drop_assigned(program);
-    tsr_variables_trim(program);
-    tsr_trace_free(program);
-    program->listings++; /* ranks may have counted differently, so they compare their buffers again */
+    const tsr_survivors survivors = failure == TSR_ERR_MEMORY ? TSR_KEEP_GIVEN : TSR_KEEP_COMPUTED;
+    tsr_tracer_recover(&program->tracer, lost_a_value ? TSR_KEEP_NOTHING : survivors);
     program->analyzed = false;
-    program->grew = true;
 }
 
 /* As perform(), for work that ends with a flush, and whose failure all ranks must learn of. */
 static tsr_status perform_together(request *job)
 {
-    tsr_program *program = job->program;
+    tsr_tracer *tracer = &job->program->tracer;
     tsr_status status = perform(job);
-    tsr_sharing_end_call(program);
+    tsr_sharing_end_call(tracer);
     if (status == TSR_OK) return status;
-    if (!program->runner_failed) status = report(program, status);
-    tsr_program_recover(program, status, false);
+    if (!tracer->runner_failed) {
+        if (tracer->position >= 0) tsr_source_blame(&job->program->code.source, tracer->position);
+        status = tracer->runner.agree(tracer->runner.self, status);
+    }
+    tsr_program_recover(job->program, status, false);
     return status;
 }
 
 static void add_variables(tsr_program *program)
 {
-    while (program->variables.count < program->code.names.count)
-        TSR_PUSH(&program->code.arena, program->variables, (tsr_variable){.given = false});
+    tsr_variables_extend(&program->tracer, program->code.names.count);
 }
 
 static void parse(request *job)
 {
-    tsr_code *code = &job->program->code;
+    tsr_bytecode *code = &job->program->code;
     code->source = tsr_source_copy(&code->arena, job->text, job->length, job->name);
-    tsr_code_parse(code);
-    job->program->stack = TSR_NEW(&code->arena, tsr_object, code->stack_size + 2);
+    tsr_bytecode_parse(code);
+    job->program->tracer.stack = TSR_NEW(&code->arena, tsr_object, code->stack_size + 2);
     add_variables(job->program);
 }
 
@@ -114,7 +88,7 @@ tsr_status tsr_program_parse(const char *text, size_t length, const char *name, 
         free(program);
         return tsr_fail(TSR_ERR_MEMORY, "out of memory while parsing a program");
     }
-    program->runner = *runner;
+    program->tracer.runner = *runner;
     const tsr_status status = perform(&(request){program, parse, .text = text, .name = name, .length = length});
     if (status == TSR_OK)
         *out = program;
@@ -126,8 +100,7 @@ tsr_status tsr_program_parse(const char *text, size_t length, const char *name, 
 void tsr_program_release(tsr_program *program)
 {
     if (!program) return;
-    tsr_variables_free(program);
-    tsr_trace_free(program);
+    tsr_tracer_free(&program->tracer);
     tsr_arena_free(&program->code.arena);
     freelocale(program->locale);
     free(program);
@@ -136,16 +109,17 @@ void tsr_program_release(tsr_program *program)
 static void give(tsr_program *program, const char *text, tsr_object value)
 {
     if (!tsr_is_identifier(text) || strcmp(text, "np") == 0)
-        tsr_refuse(program, TSR_ERR_NAME,
+        tsr_refuse(&program->tracer, TSR_ERR_NAME,
                    "'%.100s' cannot name a variable; use letters, digits and underscores, with no digit first", text);
-    tsr_replay_cancel(program);
-    const int known = tsr_code_find_name(&program->code, text);
-    program->grew |= known < 0 || !program->code.names.at[known].bound; /* as in analyze() */
-    const int name = tsr_code_add_name(&program->code, text, strlen(text));
+    tsr_replay_cancel(&program->tracer);
+    const int known = tsr_bytecode_find_name(&program->code, text);
+    program->tracer.grew |= known < 0 || !program->code.names.at[known].bound; /* The code's arena may grow. */
+    const int name = tsr_bytecode_add_name(&program->code, text, strlen(text));
     add_variables(program);
-    tsr_variable_assign(program, name, &value);
-    program->variables.at[name].given = true;
-    if (value.kind == TSR_OBJECT_NUMBER) program->variables.at[name].slot.object.origin = tsr_origin_of_name(name);
+    tsr_variable_assign(&program->tracer, name, &value);
+    program->tracer.variables.at[name].given = true;
+    if (value.kind == TSR_OBJECT_NUMBER)
+        program->tracer.variables.at[name].slot.object.origin = tsr_origin_of_name(name);
     if (program->code.names.at[name].bound) return;
     TSR_PUSH(&program->code.arena, program->bound, name);
     program->code.names.at[name].bound = true;
@@ -155,11 +129,10 @@ static void give(tsr_program *program, const char *text, tsr_object value)
 static void bind_tensor(request *job)
 {
     tsr_program *program = job->program;
-    tsr_object tensor = tsr_trace_adopt(program, &job->tensor);
-    tensor.read_only = tsr_view_repeats(tensor.view);
+    tsr_object tensor = tsr_trace_adopt(&program->tracer, &job->tensor);
     /* Names that are bound to one store share a buffer, so that a write through one is known to reach the other. */
     for (int i = 0; i < program->bound.count; i++) {
-        const tsr_object *other = &program->variables.at[program->bound.at[i]].slot.object;
+        const tsr_object *other = &program->tracer.variables.at[program->bound.at[i]].slot.object;
         if (other->kind == TSR_OBJECT_TENSOR && other->buffer->store == job->tensor.store)
             tensor.buffer = other->buffer;
     }
@@ -174,7 +147,7 @@ tsr_status tsr_program_bind(tsr_program *program, const char *name, const tsr_st
 static void bind_number(request *job)
 {
     if (job->number.kind < TSR_NUMBER_BOOL || job->number.kind > TSR_NUMBER_COMPLEX)
-        tsr_refuse(job->program, TSR_ERR_ARGUMENT,
+        tsr_refuse(&job->program->tracer, TSR_ERR_ARGUMENT,
                    "the value for '%.100s' is no number; make one with tsr_number_real()", job->name);
     give(job->program, job->name, tsr_object_python(job->number));
 }
@@ -187,12 +160,12 @@ tsr_status tsr_program_set(tsr_program *program, const char *name, tsr_number va
 /* NULL unless the name is bound. */
 static const tsr_object *bound_value(const tsr_program *program, int name)
 {
-    return name >= 0 && program->code.names.at[name].bound ? &program->variables.at[name].slot.object : NULL;
+    return name >= 0 && program->code.names.at[name].bound ? &program->tracer.variables.at[name].slot.object : NULL;
 }
 
 static tsr_status find_bound_tensor(const tsr_program *program, const char *text, int *out)
 {
-    *out = tsr_code_find_name(&program->code, text);
+    *out = tsr_bytecode_find_name(&program->code, text);
     const tsr_object *value = bound_value(program, *out);
     if (value && value->kind == TSR_OBJECT_TENSOR) return TSR_OK;
     return tsr_fail(TSR_ERR_NAME, "'%.100s' is not bound to a tensor; give it one with tsr_plan_bind()", text);
@@ -203,18 +176,9 @@ tsr_status tsr_program_swap(tsr_program *program, const char *first, const char 
     int names[2];
     TSR_TRY(find_bound_tensor(program, first, &names[0]));
     TSR_TRY(find_bound_tensor(program, second, &names[1]));
-    tsr_replay_cancel(program);
-    tsr_variables_swap(program, names[0], names[1]);
+    tsr_replay_cancel(&program->tracer);
+    tsr_variables_swap(&program->tracer, names[0], names[1]);
     return TSR_OK;
-}
-
-static tsr_stored stored_of(const tsr_object *tensor)
-{
-    const tsr_buffer *buffer = tensor->buffer;
-    tsr_stored stored = {buffer->store, tensor->dtype, buffer->shape, *tensor->view,
-                         .strides_unknown = buffer->strides_unknown};
-    memcpy(stored.stride, buffer->stride, sizeof stored.stride);
-    return stored;
 }
 
 bool tsr_program_given(const tsr_program *program, int index, tsr_given *out)
@@ -225,9 +189,9 @@ bool tsr_program_given(const tsr_program *program, int index, tsr_given *out)
     const tsr_object *value = bound_value(program, index);
     if (value && value->kind == TSR_OBJECT_NUMBER) out->number = tsr_object_number(value);
     if (!value || value->kind != TSR_OBJECT_TENSOR) return true;
-    out->tensor = stored_of(value);
+    out->tensor = tsr_trace_stored(value);
     for (int i = 0; i < index && !out->alias; i++) {
-        const tsr_object *other = &program->variables.at[i].slot.object;
+        const tsr_object *other = &program->tracer.variables.at[i].slot.object;
         if (other->kind == TSR_OBJECT_TENSOR && other->buffer->store == out->tensor.store) out->alias = names[i].text;
     }
     return true;
@@ -235,14 +199,15 @@ bool tsr_program_given(const tsr_program *program, int index, tsr_given *out)
 
 bool tsr_program_steers_by(const tsr_program *program, const char *name)
 {
-    const int known = tsr_code_find_name(&program->code, name);
-    return known >= 0 && (program->steering & tsr_origin_of_name(known));
+    const int known = tsr_bytecode_find_name(&program->code, name);
+    /* Any number may have gone into a tensor whose value was read. */
+    return known >= 0 && (program->tracer.has_read_number || program->steering & tsr_origin_of_name(known));
 }
 
 static tsr_status find_variable(const tsr_program *program, const char *text, int *out)
 {
     const tsr_name *names = program->code.names.at;
-    *out = tsr_code_find_name(&program->code, text);
+    *out = tsr_bytecode_find_name(&program->code, text);
     if (*out >= 0 && (names[*out].assigned || names[*out].bound)) return TSR_OK;
     tsr_suggestion suggestion = {.name = text};
     for (int i = 0; i < program->code.names.count; i++)
@@ -263,79 +228,87 @@ tsr_status tsr_program_keep(tsr_program *program, const char *name)
 /* A name that nothing could give a value is refused before any work is done. */
 static void analyze(tsr_program *program)
 {
-    add_variables(program); /* if a name was added when memory ran out */
-    program->grew = true;   /* the code's arena may, and after a failure is not alike on all ranks */
+    add_variables(program);      /* A name may have been added just before memory ran out. */
+    program->tracer.grew = true; /* The code's arena may grow, and after a failure is not alike on all ranks. */
     for (int i = 0; i < program->code.names.count; i++) {
         const tsr_name *name = &program->code.names.at[i];
-        program->at = name->first_read;
+        program->tracer.position = name->first_read;
         if (name->first_read >= 0 && !name->assigned && !name->bound && name->builtin.kind == TSR_OBJECT_UNSET)
             tsr_interpret_unknown(program, i);
     }
-    program->at = -1;
-    for (int i = 0; i < program->bound.count; i++) tsr_variable_reserve(program, program->bound.at[i]);
-    tsr_code_find_liveness(&program->code, &program->scratch);
+    program->tracer.position = -1;
+    for (int i = 0; i < program->bound.count; i++) tsr_variable_reserve(&program->tracer, program->bound.at[i]);
+    tsr_bytecode_find_liveness(&program->code, &program->tracer.scratch);
     program->analyzed = true;
 }
 
 static void check_outputs(tsr_program *program)
 {
-    const tsr_code *code = &program->code;
+    const tsr_bytecode *code = &program->code;
     for (int i = 0; i < code->names.count; i++) {
-        const tsr_object *value = &program->variables.at[i].slot.object;
+        const tsr_object *value = &program->tracer.variables.at[i].slot.object;
         if (value->kind != TSR_OBJECT_TENSOR || !code->names.at[i].kept) continue;
-        program->at = code->names.at[i].first_read;
-        program->inside = code->names.at[i].text;
-        tsr_sharing_check_output(program, value->buffer);
+        program->tracer.position = code->names.at[i].first_read;
+        program->tracer.function_name = code->names.at[i].text;
+        tsr_sharing_check_output(&program->tracer, value->buffer);
     }
-    program->at = -1;
-    program->inside = NULL;
+    program->tracer.position = -1;
+    program->tracer.function_name = NULL;
+}
+
+static bool reads_last_run(const tsr_bytecode *code)
+{
+    const tsr_loop *whole = &code->loops.at[0];
+    for (int i = 0; i < whole->mentions.count; i++)
+        if (whole->mentions.at[i].carried && code->names.at[whole->mentions.at[i].name].assigned) return true;
+    return false;
 }
 
 static void run(request *job)
 {
     tsr_program *program = job->program;
-    if (program->analyzed && tsr_replay_run(program)) return;
-    tsr_sharing_begin_call(program, true);
+    if (program->analyzed && tsr_replay_run(&program->tracer)) return;
+    tsr_sharing_begin_call(&program->tracer, true);
     if (!program->analyzed) analyze(program);
-    tsr_replay_begin(program);
+    tsr_replay_begin(&program->tracer, !reads_last_run(&program->code));
     tsr_interpret(program);
     check_outputs(program);
-    tsr_trace_finish(program);
+    tsr_trace_finish(&program->tracer);
 }
 
 tsr_status tsr_program_run(tsr_program *program)
 {
-    return perform_together(&(request){program, run, .status = TSR_OK});
+    return perform_together(&(request){program, .work = run});
 }
 
 /* A NumPy scalar or a sequence is first stored as a tensor, which the program holds until the next such request. */
 static void get(request *job)
 {
     tsr_program *program = job->program;
-    tsr_sharing_begin_call(program, false);
+    tsr_sharing_begin_call(&program->tracer, false);
     int name = 0;
-    tsr_require(program, find_variable(program, job->name, &name));
-    tsr_object value = program->variables.at[name].slot.object;
+    tsr_require(&program->tracer, find_variable(program, job->name, &name));
+    tsr_object value = program->tracer.variables.at[name].slot.object;
     if (value.kind == TSR_OBJECT_UNSET)
-        tsr_refuse(program, TSR_ERR_NAME, "'%.100s' has no value now; keep the name, and run code that assigns it",
-                   job->name);
-    program->inside = program->code.names.at[name].text;
+        tsr_refuse(&program->tracer, TSR_ERR_NAME,
+                   "'%.100s' has no value now; keep the name, and run code that assigns it", job->name);
+    program->tracer.function_name = program->code.names.at[name].text;
     if (value.kind == TSR_OBJECT_NUMBER && value.weak) {
-        value = tsr_to_strong(program, &value);
+        value = tsr_to_strong(&program->tracer, &value);
         job->fetched.number = tsr_object_number(&value);
-        tsr_trace_flush(program);
+        tsr_trace_flush(&program->tracer);
         return;
     }
     if (value.kind != TSR_OBJECT_TENSOR) {
-        value = tsr_to_tensor(program, &value);
-        program->grew = true; /* as in analyze() */
-        const int holder = tsr_code_add_name(&program->code, "", 0);
+        value = tsr_to_tensor(&program->tracer, &value);
+        program->tracer.grew = true; /* The code's arena may grow. */
+        const int holder = tsr_bytecode_add_name(&program->code, "", 0);
         add_variables(program);
-        tsr_variable_assign(program, holder, &value);
+        tsr_variable_assign(&program->tracer, holder, &value);
     }
-    tsr_trace_flush(program);
-    job->fetched.is_snapshot = tsr_sharing_expose(program, value.buffer, &job->fetched.original);
-    job->fetched.tensor = stored_of(&value);
+    tsr_trace_flush(&program->tracer);
+    job->fetched.is_snapshot = tsr_sharing_expose(&program->tracer, value.buffer, &job->fetched.original);
+    job->fetched.tensor = tsr_trace_stored(&value);
 }
 
 tsr_status tsr_program_get(tsr_program *program, const char *name, tsr_fetched *out)

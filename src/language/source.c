@@ -6,9 +6,9 @@
 
 #include "src/base/shape.h"
 
-enum { QUOTED_BEFORE = 100, QUOTED_AFTER = 60, LONGEST_COMPARED = 64 };
+enum { QUOTED_BEFORE = 100, QUOTED_AFTER = 60 };
 
-tsr_source tsr_source_copy(tsr_arena *arena, const char *text, size_t length, const char *name)
+tsr_source_text tsr_source_copy(tsr_arena *arena, const char *text, size_t length, const char *name)
 {
     if (!name) name = "<program>";
     if (length > TSR_MAX_PROGRAM_BYTES)
@@ -20,7 +20,7 @@ tsr_source tsr_source_copy(tsr_arena *arena, const char *text, size_t length, co
         if (text[i] == '\r' && i + 1 < length && text[i + 1] == '\n') continue;
         copy[used++] = text[i] == '\r' ? '\n' : text[i];
     }
-    const tsr_source source = {tsr_arena_copy(arena, name, strlen(name) + 1), copy, used};
+    const tsr_source_text source = {tsr_arena_copy(arena, name, strlen(name) + 1), copy, used};
     const int before_nul = (int)strlen(copy);
     if (before_nul < used)
         tsr_source_raise(arena, &source, before_nul, "the program holds a NUL byte; save it as UTF-8 text");
@@ -39,7 +39,7 @@ static int count_characters(const char *from, const char *to)
     return count;
 }
 
-void tsr_source_blame(const tsr_source *source, int at)
+void tsr_source_blame(const tsr_source_text *source, int at)
 {
     const char *const place = source->text + at;
     const char *start = source->text;
@@ -62,7 +62,7 @@ void tsr_source_blame(const tsr_source *source, int at)
                   *end && *end != '\n' ? "..." : "", (int)strlen(cut) + count_characters(first, place), "");
 }
 
-void tsr_source_raise(tsr_arena *arena, const tsr_source *source, int at, const char *format, ...)
+void tsr_source_raise(tsr_arena *arena, const tsr_source_text *source, int at, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -70,41 +70,4 @@ void tsr_source_raise(tsr_arena *arena, const tsr_source *source, int at, const 
     va_end(arguments);
     tsr_source_blame(source, at);
     tsr_reraise(arena, TSR_ERR_PROGRAM);
-}
-
-/* The fewest insertions, deletions, replacements and swaps of neighbours that turn `a` into `b`. */
-static int edit_distance(const char *a, int a_length, const char *b, int b_length)
-{
-    int rows[3][LONGEST_COMPARED + 1] = {{0}};
-    for (int j = 0; j <= b_length; j++) rows[0][j] = j;
-    for (int i = 1; i <= a_length; i++) {
-        int *row = rows[i % 3];
-        const int *above = rows[(i + 2) % 3];
-        row[0] = i;
-        for (int j = 1; j <= b_length; j++) {
-            int64_t best = tsr_min64(tsr_min64(above[j], row[j - 1]) + 1, above[j - 1] + (a[i - 1] != b[j - 1]));
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                best = tsr_min64(best, rows[(i + 1) % 3][j - 2] + 1);
-            row[j] = (int)best;
-        }
-    }
-    return rows[a_length % 3][b_length];
-}
-
-void tsr_suggestion_consider(tsr_suggestion *suggestion, const char *candidate)
-{
-    const int length = (int)strlen(suggestion->name);
-    const int candidate_length = (int)strlen(candidate);
-    if (length > LONGEST_COMPARED || candidate_length > LONGEST_COMPARED) return;
-    const int distance = edit_distance(suggestion->name, length, candidate, candidate_length);
-    if (distance == 0 || distance > length / 3 || (suggestion->best && distance >= suggestion->distance)) return;
-    suggestion->best = candidate;
-    suggestion->distance = distance;
-}
-
-const char *tsr_suggestion_text(tsr_suggestion *suggestion, const char *otherwise)
-{
-    if (!suggestion->best) return otherwise;
-    snprintf(suggestion->text, sizeof suggestion->text, "; did you mean '%s'?", suggestion->best);
-    return suggestion->text;
 }

@@ -82,7 +82,7 @@ tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *
             .run = run_graph,
             .read = read_store,
             .agree = agree,
-            .vote = vote,
+            .combine_flags = vote,
             .retain = tsr_store_retain,
             .release = tsr_store_release,
             .inspect = inspect,

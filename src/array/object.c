@@ -1,4 +1,4 @@
-#include "src/language/object.h"
+#include "src/array/object.h"
 
 static tsr_object python_number(tsr_dtype dtype)
 {

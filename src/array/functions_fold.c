@@ -1,7 +1,6 @@
 /* The folds. */
+#include "src/array/function.h"
 #include "src/graph/compose/fold.h"
-#include "src/language/function.h"
-#include "src/language/operations.h"
 
 /* The folds take the same arguments in different places. */
 static const tsr_object *named(const tsr_arguments *arguments, const char *name)
@@ -25,44 +24,44 @@ static tsr_dtype default_dtype(tsr_reduction_kind kind, tsr_dtype dtype)
     return tsr_is_kind(dtype, TSR_KIND_UNSIGNED) ? TSR_UINT64 : TSR_INT64;
 }
 
-static double read_ddof(tsr_program *program, const tsr_object *ddof)
+static double read_ddof(tsr_tracer *tracer, const tsr_object *ddof)
 {
     if (!ddof) return 0;
-    const tsr_object number = tsr_to_number(program, ddof, "ddof");
+    const tsr_object number = tsr_to_number(tracer, ddof, "ddof");
     return tsr_object_real(&number);
 }
 
-static tsr_object call_fold(tsr_program *program, const tsr_arguments *arguments)
+static tsr_object call_fold(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     tsr_reduction reduction = {.kind = (tsr_reduction_kind)arguments->variant,
-                               .sums_exactly = program->runner.sums_exactly};
+                               .sums_exactly = tracer->runner.sums_exactly};
     const tsr_object *axis = named(arguments, "axis");
     const tsr_object *keepdims = named(arguments, "keepdims");
     const tsr_object *dtype = named(arguments, "dtype");
     const tsr_object *initial = named(arguments, "initial");
     const bool takes_one_axis = reduction.kind == TSR_REDUCE_ARGMAX || reduction.kind == TSR_REDUCE_ARGMIN;
     if (axis && axis->kind == TSR_OBJECT_LIST)
-        tsr_refuse(program, TSR_ERR_PROGRAM, "the axis is a list; write an integer or a tuple");
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "the axis is a list; write an integer or a tuple");
     tsr_axes axes = {0};
-    if (axis) axes = takes_one_axis ? TSR_AXES(tsr_to_axis(program, axis)) : tsr_to_axes(program, axis);
+    if (axis) axes = takes_one_axis ? TSR_AXES(tsr_to_axis(tracer, axis)) : tsr_to_axes(tracer, axis);
     reduction.axes = axis ? &axes : NULL;
-    reduction.keepdims = keepdims && tsr_to_truth(program, keepdims);
-    reduction.ddof = read_ddof(program, named(arguments, "ddof"));
+    reduction.keepdims = keepdims && tsr_to_truth(tracer, keepdims);
+    reduction.ddof = read_ddof(tracer, named(arguments, "ddof"));
 
-    const tsr_object a = tsr_to_tensor(program, arguments->at[0]);
+    const tsr_object a = tsr_to_tensor(tracer, arguments->at[0]);
     /* NumPy lets a 0-d array be folded along a plain axis of 0 or -1. */
     if (axis && tsr_is_numeric(axis) && a.view->shape.ndim == 0 && !is_statistic(reduction.kind) &&
         (axes.axis[0] == 0 || axes.axis[0] == -1))
         reduction.axes = NULL;
-    reduction.dtype = tsr_to_dtype(program, dtype, default_dtype(reduction.kind, a.dtype));
+    reduction.dtype = tsr_to_dtype(tracer, dtype, default_dtype(reduction.kind, a.dtype));
     const bool is_spread = reduction.kind == TSR_REDUCE_VAR || reduction.kind == TSR_REDUCE_STD;
     if (is_spread && dtype && tsr_is_kind(tsr_promote(a.dtype, reduction.dtype), TSR_KIND_COMPLEX))
-        tsr_refuse(program, TSR_ERR_DTYPE, "dtype= is not supported with complex numbers; convert with astype first");
+        tsr_refuse(tracer, TSR_ERR_DTYPE, "dtype= is not supported with complex numbers; convert with astype first");
     if (initial && (!tsr_is_numeric(initial) || tsr_object_shape(initial)->ndim > 0))
-        tsr_refuse(program, TSR_ERR_PROGRAM, "initial must be a number, not %s", tsr_object_describe(initial).text);
-    if (initial) reduction.initial = tsr_to_ref(program, initial, reduction.dtype, NULL);
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "initial must be a number, not %s", tsr_object_describe(initial).text);
+    if (initial) reduction.initial = tsr_to_ref(tracer, initial, reduction.dtype, NULL);
     const tsr_object result =
-        tsr_trace_scalar_result(program, tsr_compose_fold(&program->graph, &reduction, tsr_trace_read(program, &a)));
+        tsr_trace_scalar_result(tracer, tsr_compose_fold(&tracer->graph, &reduction, tsr_trace_read(tracer, &a)));
     return takes_one_axis ? result : tsr_strides_folded(result, &a, reduction.axes);
 }
 

@@ -1,23 +1,23 @@
-/* Arithmetic on Python's own numbers. */
+/* Arithmetic on weak numbers, which is Python's. NumPy applies it to the bounds of arange, and operators do too. */
 #include <complex.h>
 #include <float.h>
 #include <math.h>
 
-#include "src/language/operations.h"
+#include "src/array/operations.h"
 
-_Noreturn static void refuse_division(tsr_program *program)
+_Noreturn static void refuse_division(tsr_tracer *tracer)
 {
-    tsr_refuse(program, TSR_ERR_PROGRAM, "division by zero between Python numbers");
+    tsr_refuse(tracer, TSR_ERR_PROGRAM, "division by zero between Python numbers");
 }
 
-_Noreturn static void refuse_overflow(tsr_program *program)
+_Noreturn static void refuse_overflow(tsr_tracer *tracer)
 {
-    tsr_refuse(program, TSR_ERR_PROGRAM, "overflow: the result is too large for a Python number here");
+    tsr_refuse(tracer, TSR_ERR_PROGRAM, "overflow: the result is too large for a Python number here");
 }
 
-_Noreturn static void refuse_operand(tsr_program *program, int op, const tsr_object *operand)
+_Noreturn static void refuse_operand(tsr_tracer *tracer, int op, const tsr_object *operand)
 {
-    tsr_refuse(program, TSR_ERR_DTYPE, "the operator %s does not take %s", tsr_operator_text(op),
+    tsr_refuse(tracer, TSR_ERR_DTYPE, "the operator %s does not take %s", tsr_operator_text(op),
                tsr_object_describe(operand).text);
 }
 
@@ -41,7 +41,7 @@ static int order(const tsr_object *a, const tsr_object *b)
     return (i > j) - (i < j);
 }
 
-bool tsr_python_compare(tsr_op op, const tsr_object *a, const tsr_object *b)
+bool tsr_weak_compare(tsr_op op, const tsr_object *a, const tsr_object *b)
 {
     const int found = order(a, b);
     switch (op) {
@@ -54,51 +54,51 @@ bool tsr_python_compare(tsr_op op, const tsr_object *a, const tsr_object *b)
     }
 }
 
-static tsr_integer multiply(tsr_program *program, tsr_integer a, tsr_integer b)
+static tsr_integer multiply(tsr_tracer *tracer, tsr_integer a, tsr_integer b)
 {
     tsr_integer product = 0;
-    if (__builtin_mul_overflow(a, b, &product)) refuse_overflow(program);
+    if (__builtin_mul_overflow(a, b, &product)) refuse_overflow(tracer);
     return product;
 }
 
-static tsr_integer integer_power(tsr_program *program, tsr_integer base, tsr_integer exponent)
+static tsr_integer integer_power(tsr_tracer *tracer, tsr_integer base, tsr_integer exponent)
 {
     tsr_integer result = 1;
     for (; exponent > 0; exponent >>= 1) {
-        if (exponent & 1) result = multiply(program, result, base);
-        if (exponent > 1) base = multiply(program, base, base);
+        if (exponent & 1) result = multiply(tracer, result, base);
+        if (exponent > 1) base = multiply(tracer, base, base);
     }
     return result;
 }
 
-static tsr_integer integer_divide(tsr_program *program, int op, tsr_integer a, tsr_integer b)
+static tsr_integer integer_divide(tsr_tracer *tracer, int op, tsr_integer a, tsr_integer b)
 {
-    if (b == 0) refuse_division(program);
-    if (b == -1) return op == TSR_OP_REMAINDER ? 0 : multiply(program, a, b);
+    if (b == 0) refuse_division(tracer);
+    if (b == -1) return op == TSR_OP_REMAINDER ? 0 : multiply(tracer, a, b);
     const bool rounds_down = a % b != 0 && (a < 0) != (b < 0);
     return op == TSR_OP_REMAINDER ? a % b + (rounds_down ? b : 0) : a / b - rounds_down;
 }
 
-static tsr_integer integer_arithmetic(tsr_program *program, int op, tsr_integer a, tsr_integer b)
+static tsr_integer integer_arithmetic(tsr_tracer *tracer, int op, tsr_integer a, tsr_integer b)
 {
     if ((op == TSR_OP_LEFT_SHIFT || op == TSR_OP_RIGHT_SHIFT) && b < 0)
-        tsr_refuse(program, TSR_ERR_PROGRAM, "a Python integer cannot be shifted by a negative count");
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "a Python integer cannot be shifted by a negative count");
     tsr_integer result = 0;
     switch (op) {
     case TSR_OP_ADD:
-        if (__builtin_add_overflow(a, b, &result)) refuse_overflow(program);
+        if (__builtin_add_overflow(a, b, &result)) refuse_overflow(tracer);
         return result;
     case TSR_OP_SUBTRACT:
-        if (__builtin_sub_overflow(a, b, &result)) refuse_overflow(program);
+        if (__builtin_sub_overflow(a, b, &result)) refuse_overflow(tracer);
         return result;
-    case TSR_OP_MULTIPLY: return multiply(program, a, b);
-    case TSR_OP_POWER: return integer_power(program, a, b);
+    case TSR_OP_MULTIPLY: return multiply(tracer, a, b);
+    case TSR_OP_POWER: return integer_power(tracer, a, b);
     case TSR_OP_BITWISE_AND: return a & b;
     case TSR_OP_BITWISE_OR: return a | b;
     case TSR_OP_BITWISE_XOR: return a ^ b;
-    case TSR_OP_LEFT_SHIFT: return a == 0 ? 0 : multiply(program, a, integer_power(program, 2, b));
+    case TSR_OP_LEFT_SHIFT: return a == 0 ? 0 : multiply(tracer, a, integer_power(tracer, 2, b));
     case TSR_OP_RIGHT_SHIFT: return a >> (b < 127 ? (int)b : 127);
-    default: return integer_divide(program, op, a, b);
+    default: return integer_divide(tracer, op, a, b);
     }
 }
 
@@ -122,17 +122,12 @@ static double integer_ratio(tsr_integer a, tsr_integer b)
     return (a < 0) != (b < 0) ? -size : size;
 }
 
+/* Python's // and % on floats are NumPy's, apart from the divisor 0. */
 static double float_divide(int op, double a, double b)
 {
-    double rest = fmod(a, b);
-    double quotient = (a - rest) / b;
-    if (rest != 0 && (rest < 0) != (b < 0)) {
-        rest += b;
-        quotient -= 1;
-    }
-    if (op == TSR_OP_REMAINDER) return rest == 0 ? copysign(0, b) : rest;
-    if (quotient == 0) return copysign(0, a / b);
-    return floor(quotient) + (quotient - floor(quotient) > 0.5);
+    double result = 0;
+    tsr_host_apply((tsr_op)op, TSR_FLOAT64, 1, &result, &a, &b);
+    return result;
 }
 
 /* Written out, because C's own product treats infinities otherwise than Python's. */
@@ -141,10 +136,10 @@ static double complex complex_multiply(double complex a, double complex b)
     return __builtin_complex(creal(a) * creal(b) - cimag(a) * cimag(b), creal(a) * cimag(b) + cimag(a) * creal(b));
 }
 
-static double complex complex_power(tsr_program *program, double complex base, double complex exponent)
+static double complex complex_power(tsr_tracer *tracer, double complex base, double complex exponent)
 {
     const double real = creal(exponent);
-    if (base == 0 && (real < 0 || cimag(exponent) != 0)) refuse_division(program);
+    if (base == 0 && (real < 0 || cimag(exponent) != 0)) refuse_division(tracer);
     if (cimag(exponent) != 0 || real != floor(real) || fabs(real) > 100) return base == 0 ? 0 : cpow(base, exponent);
     double complex result = 1;
     for (int bits = (int)fabs(real); bits > 0; bits >>= 1, base = complex_multiply(base, base))
@@ -152,7 +147,7 @@ static double complex complex_power(tsr_program *program, double complex base, d
     return real < 0 ? 1 / result : result;
 }
 
-static tsr_object complex_arithmetic(tsr_program *program, int op, const tsr_object *a, const tsr_object *b)
+static tsr_object complex_arithmetic(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b)
 {
     const double complex x = __builtin_complex(tsr_object_real(a), tsr_object_imag(a));
     const double complex y = __builtin_complex(tsr_object_real(b), tsr_object_imag(b));
@@ -163,29 +158,29 @@ static tsr_object complex_arithmetic(tsr_program *program, int op, const tsr_obj
     case TSR_OP_ADD: result = x + y; break;
     case TSR_OP_SUBTRACT: result = x - y; break;
     case TSR_OP_MULTIPLY: result = complex_multiply(x, y); break;
-    case TSR_OP_POWER: result = complex_power(program, x, y); break;
+    case TSR_OP_POWER: result = complex_power(tracer, x, y); break;
     case TSR_OP_DIVIDE:
-        if (y == 0) refuse_division(program);
+        if (y == 0) refuse_division(tracer);
         result = x / y;
         break;
-    default: refuse_operand(program, op, a->dtype == TSR_COMPLEX128 ? a : b);
+    default: refuse_operand(tracer, op, a->dtype == TSR_COMPLEX128 ? a : b);
     }
     return tsr_object_complex(creal(result), cimag(result));
 }
 
-static tsr_object float_power(tsr_program *program, const tsr_object *a, const tsr_object *b)
+static tsr_object float_power(tsr_tracer *tracer, const tsr_object *a, const tsr_object *b)
 {
     const double x = tsr_object_real(a);
     const double y = tsr_object_real(b);
     const bool finite = isfinite(x) && isfinite(y);
-    if (finite && x == 0 && y < 0) refuse_division(program);
-    if (finite && x < 0 && y != floor(y)) return complex_arithmetic(program, TSR_OP_POWER, a, b);
+    if (finite && x == 0 && y < 0) refuse_division(tracer);
+    if (finite && x < 0 && y != floor(y)) return complex_arithmetic(tracer, TSR_OP_POWER, a, b);
     const double result = pow(x, y);
-    if (finite && isinf(result)) refuse_overflow(program);
+    if (finite && isinf(result)) refuse_overflow(tracer);
     return tsr_object_float(result);
 }
 
-static tsr_object float_arithmetic(tsr_program *program, int op, const tsr_object *a, const tsr_object *b)
+static tsr_object float_arithmetic(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b)
 {
     const double x = tsr_object_real(a);
     const double y = tsr_object_real(b);
@@ -193,48 +188,48 @@ static tsr_object float_arithmetic(tsr_program *program, int op, const tsr_objec
     case TSR_OP_ADD: return tsr_object_float(x + y);
     case TSR_OP_SUBTRACT: return tsr_object_float(x - y);
     case TSR_OP_MULTIPLY: return tsr_object_float(x * y);
-    case TSR_OP_POWER: return float_power(program, a, b);
+    case TSR_OP_POWER: return float_power(tracer, a, b);
     case TSR_OP_DIVIDE:
     case TSR_OP_FLOOR_DIVIDE:
     case TSR_OP_REMAINDER:
-        if (y == 0) refuse_division(program);
+        if (y == 0) refuse_division(tracer);
         if (tsr_is_kind(a->dtype, TSR_KINDS_BITS) && tsr_is_kind(b->dtype, TSR_KINDS_BITS))
             return tsr_object_float(integer_ratio(a->integer, b->integer));
         return tsr_object_float(op == TSR_OP_DIVIDE ? x / y : float_divide(op, x, y));
-    default: refuse_operand(program, op, a->dtype == TSR_FLOAT64 ? a : b);
+    default: refuse_operand(tracer, op, a->dtype == TSR_FLOAT64 ? a : b);
     }
 }
 
-static tsr_object absolute(tsr_program *program, const tsr_object *a)
+static tsr_object absolute(tsr_tracer *tracer, const tsr_object *a)
 {
     if (tsr_is_kind(a->dtype, TSR_KINDS_BITS))
-        return tsr_object_int(multiply(program, a->integer, a->integer < 0 ? -1 : 1));
+        return tsr_object_int(multiply(tracer, a->integer, a->integer < 0 ? -1 : 1));
     const double size = hypot(a->real, tsr_object_imag(a));
-    if (isinf(size) && isfinite(a->real) && isfinite(tsr_object_imag(a))) refuse_overflow(program);
+    if (isinf(size) && isfinite(a->real) && isfinite(tsr_object_imag(a))) refuse_overflow(tracer);
     return tsr_object_float(size);
 }
 
-static tsr_object unary_arithmetic(tsr_program *program, int op, const tsr_object *a)
+static tsr_object unary_arithmetic(tsr_tracer *tracer, int op, const tsr_object *a)
 {
-    if (op == TSR_OP_ABS) return absolute(program, a);
+    if (op == TSR_OP_ABS) return absolute(tracer, a);
     if (tsr_is_kind(a->dtype, TSR_KINDS_BITS))
         return tsr_object_int(op == TSR_OP_INVERT ? ~a->integer
-                                                  : multiply(program, a->integer, op == TSR_OP_NEGATIVE ? -1 : 1));
-    if (op == TSR_OP_INVERT) refuse_operand(program, op, a);
+                                                  : multiply(tracer, a->integer, op == TSR_OP_NEGATIVE ? -1 : 1));
+    if (op == TSR_OP_INVERT) refuse_operand(tracer, op, a);
     if (op != TSR_OP_NEGATIVE) return *a;
     return a->dtype == TSR_FLOAT64 ? tsr_object_float(-a->real) : tsr_object_complex(-a->real, -a->imag);
 }
 
-tsr_object tsr_python_arithmetic(tsr_program *program, int op, const tsr_object *a, const tsr_object *b)
+tsr_object tsr_weak_arithmetic(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b)
 {
-    if (!b) return unary_arithmetic(program, op, a);
-    if (op == TSR_MATMUL) refuse_operand(program, op, a);
+    if (!b) return unary_arithmetic(tracer, op, a);
+    if (op == TSR_MATMUL) refuse_operand(tracer, op, a);
     const tsr_dtype highest = a->dtype > b->dtype ? a->dtype : b->dtype;
-    if (highest == TSR_COMPLEX128) return complex_arithmetic(program, op, a, b);
-    if (is_comparison(op)) return tsr_object_bool(tsr_python_compare((tsr_op)op, a, b));
+    if (highest == TSR_COMPLEX128) return complex_arithmetic(tracer, op, a, b);
+    if (is_comparison(op)) return tsr_object_bool(tsr_weak_compare((tsr_op)op, a, b));
     if (highest == TSR_FLOAT64 || op == TSR_OP_DIVIDE || (op == TSR_OP_POWER && b->integer < 0))
-        return float_arithmetic(program, op, a, b);
-    const tsr_integer result = integer_arithmetic(program, op, a->integer, b->integer);
+        return float_arithmetic(tracer, op, a, b);
+    const tsr_integer result = integer_arithmetic(tracer, op, a->integer, b->integer);
     const bool is_logic = op == TSR_OP_BITWISE_AND || op == TSR_OP_BITWISE_OR || op == TSR_OP_BITWISE_XOR;
     return highest == TSR_BOOL && is_logic ? tsr_object_bool(result != 0) : tsr_object_int(result);
 }

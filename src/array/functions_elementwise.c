@@ -1,26 +1,25 @@
 /* The elementwise functions. */
-#include "src/language/function.h"
-#include "src/language/operations.h"
+#include "src/array/function.h"
 
-static tsr_object call_ufunc(tsr_program *program, const tsr_arguments *arguments)
+static tsr_object call_ufunc(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    return tsr_ufunc(program, (tsr_op)arguments->variant, arguments->at[0], arguments->at[1]);
+    return tsr_ufunc(tracer, (tsr_op)arguments->variant, arguments->at[0], arguments->at[1]);
 }
 
-static tsr_object call_relu(tsr_program *program, const tsr_arguments *arguments)
+static tsr_object call_relu(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const tsr_object x = tsr_to_operand(program, arguments->at[0]);
+    const tsr_object x = tsr_to_operand(tracer, arguments->at[0]);
     const tsr_object zero = tsr_object_int(0);
-    if (x.kind == TSR_OBJECT_TENSOR && x.dtype != TSR_BOOL) return tsr_ufunc(program, TSR_OP_RELU, &x, NULL);
-    return tsr_ufunc(program, TSR_OP_MAXIMUM, &x, &zero);
+    if (x.kind == TSR_OBJECT_TENSOR && x.dtype != TSR_BOOL) return tsr_ufunc(tracer, TSR_OP_RELU, &x, NULL);
+    return tsr_ufunc(tracer, TSR_OP_MAXIMUM, &x, &zero);
 }
 
 /* The method returns a real array itself, where the function copies. */
-static tsr_object call_conj(tsr_program *program, const tsr_arguments *arguments)
+static tsr_object call_conj(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const tsr_object *x = arguments->at[0];
     if (arguments->method && !tsr_is_kind(x->dtype, TSR_KIND_COMPLEX)) return *x;
-    return tsr_ufunc(program, TSR_OP_CONJ, x, NULL);
+    return tsr_ufunc(tracer, TSR_OP_CONJ, x, NULL);
 }
 
 static tsr_object part_of_number(const tsr_object *number, tsr_op op)
@@ -34,36 +33,36 @@ static tsr_object part_of_number(const tsr_object *number, tsr_op op)
     return part;
 }
 
-static tsr_object call_part(tsr_program *program, const tsr_arguments *arguments)
+static tsr_object call_part(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const tsr_op op = (tsr_op)arguments->variant;
-    const tsr_object x = tsr_to_operand(program, arguments->at[0]);
+    const tsr_object x = tsr_to_operand(tracer, arguments->at[0]);
     if (x.kind == TSR_OBJECT_NUMBER) return part_of_number(&x, op);
     const bool is_complex = tsr_is_kind(x.dtype, TSR_KIND_COMPLEX);
     if (!is_complex && op == TSR_OP_REAL) return x;
-    tsr_object part = tsr_ufunc(program, op, &x, NULL);
+    tsr_object part = tsr_ufunc(tracer, op, &x, NULL);
     part.scalar = x.scalar;
     part.weak = x.weak;
     part.read_only = !is_complex;
     if (!is_complex) return tsr_strides_fortran_if(tsr_strides_row_major(part), &x);
-    tsr_sharing_join(program, &x, &part);
+    tsr_sharing_join(tracer, &x, &part);
     return tsr_strides_part(part, &x);
 }
 
 /* Unlike arithmetic, where wraps a Python integer that the dtype cannot hold. */
-static tsr_object call_where(tsr_program *program, const tsr_arguments *arguments)
+static tsr_object call_where(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     tsr_object operands[3];
-    for (int i = 0; i < 3; i++) operands[i] = tsr_to_operand(program, arguments->at[i]);
+    for (int i = 0; i < 3; i++) operands[i] = tsr_to_operand(tracer, arguments->at[i]);
     const tsr_dtype dtype = tsr_result_type(2, operands + 1);
-    const tsr_shape shape = tsr_common_shape(program, 3, operands);
+    const tsr_shape shape = tsr_common_shape(tracer, 3, operands);
     const tsr_ref *refs[3];
     for (int i = 0; i < 3; i++) {
-        const tsr_object operand = tsr_to_strong(program, &operands[i]);
-        refs[i] = tsr_to_ref(program, &operand, i == 0 ? TSR_BOOL : dtype, &shape);
+        const tsr_object operand = tsr_to_strong(tracer, &operands[i]);
+        refs[i] = tsr_to_ref(tracer, &operand, i == 0 ? TSR_BOOL : dtype, &shape);
     }
-    const tsr_ref *chosen = tsr_graph_map(&program->graph, TSR_OP_WHERE, NULL, refs[0], refs[1], refs[2]);
-    return tsr_strides_elementwise(tsr_trace_result(program, chosen), 3, operands);
+    const tsr_ref *chosen = tsr_graph_map(&tracer->graph, TSR_OP_WHERE, NULL, refs[0], refs[1], refs[2]);
+    return tsr_strides_elementwise(tsr_trace_result(tracer, chosen), 3, operands);
 }
 
 /* A Python integer beyond the dtype's range, on the side where it has no effect. */
@@ -74,49 +73,49 @@ static bool is_idle_bound(const tsr_object *bound, tsr_dtype dtype, bool is_uppe
            (bound->integer > 0) == is_upper;
 }
 
-static tsr_object call_clip(tsr_program *program, const tsr_arguments *arguments)
+static tsr_object call_clip(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    tsr_object operands[3] = {tsr_to_strong(program, arguments->at[0])};
+    tsr_object operands[3] = {tsr_to_strong(tracer, arguments->at[0])};
     int places[2] = {0, 0};
     int count = 1;
     for (int side = 0; side < 2; side++) {
         if (arguments->at[1 + side] && arguments->at[4 + side])
-            tsr_refuse(program, TSR_ERR_PROGRAM, "a bound is given twice");
+            tsr_refuse(tracer, TSR_ERR_PROGRAM, "a bound is given twice");
         const tsr_object *bound = arguments->at[1 + side] ? arguments->at[1 + side] : arguments->at[4 + side];
         if (!tsr_is_given(bound) || is_idle_bound(bound, operands[0].dtype, side)) continue;
         places[side] = count;
-        operands[count++] = tsr_to_operand(program, bound);
+        operands[count++] = tsr_to_operand(tracer, bound);
     }
     const tsr_dtype dtype = tsr_result_type(count, operands);
-    const tsr_shape shape = tsr_common_shape(program, count, operands);
+    const tsr_shape shape = tsr_common_shape(tracer, count, operands);
     const tsr_ref *refs[3] = {NULL};
-    for (int i = 0; i < count; i++) refs[i] = tsr_to_ref(program, &operands[i], dtype, &shape);
-    const tsr_ref *clipped = tsr_compose_clip(&program->graph, refs[0], places[0] ? refs[places[0]] : NULL,
+    for (int i = 0; i < count; i++) refs[i] = tsr_to_ref(tracer, &operands[i], dtype, &shape);
+    const tsr_ref *clipped = tsr_compose_clip(&tracer->graph, refs[0], places[0] ? refs[places[0]] : NULL,
                                               places[1] ? refs[places[1]] : NULL);
-    return tsr_strides_elementwise(tsr_trace_scalar_result(program, clipped), count, operands);
+    return tsr_strides_elementwise(tsr_trace_scalar_result(tracer, clipped), count, operands);
 }
 
-tsr_object tsr_language_astype(tsr_program *program, const tsr_object *operand, tsr_dtype dtype)
+tsr_object tsr_object_astype(tsr_tracer *tracer, const tsr_object *operand, tsr_dtype dtype)
 {
     if (operand->kind == TSR_OBJECT_NUMBER) {
-        const tsr_element element = tsr_to_element(program, operand, dtype);
+        const tsr_element element = tsr_to_element(tracer, operand, dtype);
         return tsr_object_scalar(dtype, &element);
     }
-    tsr_object copy = tsr_trace_result(program, tsr_to_ref(program, operand, dtype, NULL));
+    tsr_object copy = tsr_trace_result(tracer, tsr_to_ref(tracer, operand, dtype, NULL));
     copy.scalar = operand->scalar;
     return tsr_strides_like(copy, operand);
 }
 
-static tsr_object call_astype(tsr_program *program, const tsr_arguments *arguments)
+static tsr_object call_astype(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const tsr_object x = tsr_to_strong(program, arguments->at[0]);
-    return tsr_language_astype(program, &x, tsr_to_dtype(program, arguments->at[1], TSR_FLOAT64));
+    const tsr_object x = tsr_to_strong(tracer, arguments->at[0]);
+    return tsr_object_astype(tracer, &x, tsr_to_dtype(tracer, arguments->at[1], TSR_FLOAT64));
 }
 
-static tsr_object call_copy(tsr_program *program, const tsr_arguments *arguments)
+static tsr_object call_copy(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     if (arguments->method && arguments->at[0]->scalar) return *arguments->at[0];
-    const tsr_object copy = tsr_array_of(program, arguments->at[0], NULL);
+    const tsr_object copy = tsr_tensor_of_nested(tracer, arguments->at[0], NULL);
     return arguments->method ? copy : tsr_strides_like(copy, arguments->at[0]);
 }
 

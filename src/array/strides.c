@@ -1,8 +1,8 @@
-#include "src/language/strides.h"
+#include "src/array/strides.h"
 
 #include <stdlib.h>
 
-#include "src/language/machine.h"
+#include "src/array/tracer.h"
 
 /* From this size on, NumPy may compute an operator's result in an operand that nothing else holds. */
 enum { REUSED_BYTES = 256 * 1024 };

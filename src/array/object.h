@@ -1,14 +1,20 @@
-/* The values of a running program. */
-#ifndef TSR_SRC_LANGUAGE_OBJECT_H
-#define TSR_SRC_LANGUAGE_OBJECT_H
+/* The values that NumPy's functions take and give. */
+#ifndef TSR_SRC_ARRAY_OBJECT_H
+#define TSR_SRC_ARRAY_OBJECT_H
 
-#include "src/language/program.h"
+#include "src/array/runner.h"
+
+enum {
+    TSR_MAX_NESTING = 200,  /* of tuples and lists, and of expressions in program text */
+    TSR_MAX_ITEMS = 1 << 20 /* of a tuple or list, at all levels together */
+};
 
 /* Python's integers, as far as they are held. Arithmetic that leaves this range is refused. */
 __extension__ typedef __int128 tsr_integer;
 
-typedef struct tsr_buffer tsr_buffer;
+typedef struct tsr_array_buffer tsr_array_buffer;
 typedef struct tsr_function tsr_function;
+typedef struct tsr_tracer tsr_tracer;
 
 typedef enum tsr_object_kind {
     TSR_OBJECT_UNSET,
@@ -24,7 +30,7 @@ typedef enum tsr_object_kind {
     TSR_OBJECT_SLICE /* three items */
 } tsr_object_kind;
 
-/* Passed by value. What it points to lasts until the end of the statement, also across a flush. */
+/* Passed by value. What it points to lasts until the tracer's scratch arena is reset, also across a flush. */
 typedef struct tsr_object {
     tsr_object_kind kind;
     tsr_dtype dtype; /* for a Python number: bool, int64, float64 or complex128, whatever its value */
@@ -32,7 +38,7 @@ typedef struct tsr_object {
     bool weak;       /* it has a Python type, and so yields to the other operand's dtype */
     bool scalar;     /* a number, or a tensor that stands for one. It never changes, so `+=` rebinds. */
     bool read_only;
-    uint8_t origin; /* of a number, or of a sequence's numbers: see TSR_ORIGIN_GUESS */
+    uint8_t origin; /* a tag that is the front end's to use; it stays with a number or a sequence */
     union {
         tsr_integer integer; /* bools too */
         struct {
@@ -45,7 +51,7 @@ typedef struct tsr_object {
             int weight, depth; /* the items at all levels, and the levels */
         };
         struct {
-            tsr_buffer *buffer;
+            tsr_array_buffer *buffer;
             const tsr_view *view;
         };
     };

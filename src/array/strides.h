@@ -1,12 +1,12 @@
 /* The strides that NumPy's array would have in a tensor's place, which decide whether its reshape is a view or a copy.
  * They say nothing of where Tessera keeps the elements. A new result starts as row-major, and an operation for which
  * NumPy chooses another order passes it through one of these calls. Each returns `result`. */
-#ifndef TSR_SRC_LANGUAGE_STRIDES_H
-#define TSR_SRC_LANGUAGE_STRIDES_H
+#ifndef TSR_SRC_ARRAY_STRIDES_H
+#define TSR_SRC_ARRAY_STRIDES_H
 
 #include <tessera/index.h>
 
-#include "src/language/object.h"
+#include "src/array/object.h"
 
 tsr_object tsr_strides_row_major(tsr_object result);
 /* For an order that is not worked out. A reshape of the result then counts as a view wherever it could be one. */

@@ -1,7 +1,7 @@
 /* NumPy 2's promotion of dtypes, and the conversions that it calls for. */
 #include <math.h>
 
-#include "src/language/operations.h"
+#include "src/array/operations.h"
 
 /* Bool, integer, float and complex, in that order. */
 static int category(tsr_dtype dtype)
@@ -56,61 +56,61 @@ bool tsr_casts_in_kind(tsr_dtype from, tsr_dtype to)
     return category(from) <= category(to);
 }
 
-static void check_python_number(tsr_program *program, const tsr_object *number, tsr_dtype dtype)
+static void check_python_number(tsr_tracer *tracer, const tsr_object *number, tsr_dtype dtype)
 {
     if (number->dtype == TSR_COMPLEX128 && tsr_is_kind(dtype, TSR_KINDS_REAL))
-        tsr_refuse(program, TSR_ERR_DTYPE, "a Python complex cannot be converted to %s; take its real part",
+        tsr_refuse(tracer, TSR_ERR_DTYPE, "a Python complex cannot be converted to %s; take its real part",
                    tsr_dtype_name(dtype));
     if (category(dtype) != 1) return;
     if (number->dtype == TSR_INT64 && !tsr_integer_fits(number->integer, dtype))
-        tsr_refuse(program, TSR_ERR_DTYPE,
+        tsr_refuse(tracer, TSR_ERR_DTYPE,
                    "overflow: the Python integer %s is out of bounds for %s; convert to a dtype that holds it",
                    tsr_integer_text(number->integer).text, tsr_dtype_name(dtype));
     if (number->dtype == TSR_FLOAT64 &&
         !(fabs(number->real) < 0x1p65 && tsr_integer_fits((tsr_integer)number->real, dtype)))
-        tsr_refuse(program, TSR_ERR_DTYPE, "overflow: the Python float %g is out of bounds for %s", number->real,
+        tsr_refuse(tracer, TSR_ERR_DTYPE, "overflow: the Python float %g is out of bounds for %s", number->real,
                    tsr_dtype_name(dtype));
 }
 
-tsr_element tsr_to_element(tsr_program *program, const tsr_object *number, tsr_dtype dtype)
+tsr_element tsr_to_element(tsr_tracer *tracer, const tsr_object *number, tsr_dtype dtype)
 {
-    if (number->weak) check_python_number(program, number, dtype);
+    if (number->weak) check_python_number(tracer, number, dtype);
     /* NumPy takes a Python integer to a narrower float by way of float64. */
     const bool becomes_float = number->weak && number->dtype == TSR_INT64 && tsr_is_kind(dtype, TSR_KINDS_INEXACT);
     return tsr_number_cast(becomes_float ? tsr_number_real(tsr_object_real(number)) : tsr_object_number(number), dtype);
 }
 
-tsr_object tsr_to_operand(tsr_program *program, const tsr_object *object)
+tsr_object tsr_to_operand(tsr_tracer *tracer, const tsr_object *object)
 {
-    if (tsr_is_sequence(object)) return tsr_array_of(program, object, NULL);
+    if (tsr_is_sequence(object)) return tsr_tensor_of_nested(tracer, object, NULL);
     if (!tsr_is_numeric(object))
-        tsr_refuse(program, TSR_ERR_PROGRAM, "expected a tensor or a number, not %s", tsr_object_describe(object).text);
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "expected a tensor or a number, not %s", tsr_object_describe(object).text);
     return *object;
 }
 
-tsr_object tsr_to_strong(tsr_program *program, const tsr_object *object)
+tsr_object tsr_to_strong(tsr_tracer *tracer, const tsr_object *object)
 {
-    tsr_object operand = tsr_to_operand(program, object);
+    tsr_object operand = tsr_to_operand(tracer, object);
     if (operand.weak && operand.dtype == TSR_INT64) {
         if (operand.integer > INT64_MAX) operand.dtype = TSR_UINT64;
-        check_python_number(program, object, operand.dtype);
+        check_python_number(tracer, object, operand.dtype);
     }
     operand.weak = false;
     return operand;
 }
 
-tsr_object tsr_to_tensor(tsr_program *program, const tsr_object *object)
+tsr_object tsr_to_tensor(tsr_tracer *tracer, const tsr_object *object)
 {
-    const tsr_object operand = tsr_to_strong(program, object);
+    const tsr_object operand = tsr_to_strong(tracer, object);
     if (operand.kind == TSR_OBJECT_TENSOR) return operand;
-    return tsr_trace_scalar_result(program, tsr_to_ref(program, &operand, operand.dtype, NULL));
+    return tsr_trace_scalar_result(tracer, tsr_to_ref(tracer, &operand, operand.dtype, NULL));
 }
 
-const tsr_ref *tsr_to_ref(tsr_program *program, const tsr_object *operand, tsr_dtype dtype, const tsr_shape *shape)
+const tsr_ref *tsr_to_ref(tsr_tracer *tracer, const tsr_object *operand, tsr_dtype dtype, const tsr_shape *shape)
 {
-    tsr_graph *graph = &program->graph;
+    tsr_graph *graph = &tracer->graph;
     if (operand->kind == TSR_OBJECT_NUMBER)
-        return tsr_graph_scalar(graph, dtype, tsr_to_element(program, operand, dtype), shape);
-    const tsr_ref *ref = tsr_compose_convert(graph, dtype, tsr_trace_read(program, operand));
+        return tsr_graph_scalar(graph, dtype, tsr_to_element(tracer, operand, dtype), shape);
+    const tsr_ref *ref = tsr_compose_convert(graph, dtype, tsr_trace_read(tracer, operand));
     return !shape || tsr_shape_equal(shape, &ref->view.shape) ? ref : tsr_compose_broadcast(graph, ref, shape);
 }

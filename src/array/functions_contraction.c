@@ -1,0 +1,157 @@
+/* The contractions. */
+#include "src/array/function.h"
+#include "src/graph/compose/contract.h"
+
+/* References in the operands' common dtype, or in `wanted` if that is given. Python numbers count as arrays here. */
+static void promote_all(tsr_tracer *tracer, int count, const tsr_object *given, const tsr_object *wanted,
+                        const tsr_ref **refs)
+{
+    tsr_object *operands = TSR_NEW(&tracer->scratch, tsr_object, count);
+    for (int i = 0; i < count; i++) operands[i] = tsr_to_tensor(tracer, &given[i]);
+    const tsr_dtype dtype = tsr_to_dtype(tracer, wanted, tsr_result_type(count, operands));
+    for (int i = 0; i < count; i++) {
+        if (tsr_promote(operands[i].dtype, dtype) != dtype)
+            tsr_refuse(tracer, TSR_ERR_DTYPE, "cannot safely cast the dtype %s to %s; convert with astype first",
+                       tsr_dtype_name(operands[i].dtype), tsr_dtype_name(dtype));
+        refs[i] = tsr_to_ref(tracer, &operands[i], dtype, NULL);
+    }
+}
+
+typedef struct pair {
+    const tsr_ref *refs[2];
+} pair;
+
+static pair promote_pair(tsr_tracer *tracer, const tsr_object *a, const tsr_object *b, const tsr_object *wanted)
+{
+    pair both;
+    promote_all(tracer, 2, (tsr_object[]){*a, *b}, wanted, both.refs);
+    return both;
+}
+
+/* NumPy orders the axes before the last two as they lie in the operands. */
+static tsr_object multiply_matrices(tsr_tracer *tracer, const tsr_object *a, const tsr_object *b,
+                                    const tsr_object *dtype)
+{
+    const pair both = promote_pair(tracer, a, b, dtype);
+    const bool has_batch = both.refs[0]->view.shape.ndim > 2 || both.refs[1]->view.shape.ndim > 2;
+    const tsr_object product =
+        tsr_trace_scalar_result(tracer, tsr_compose_matmul(&tracer->graph, both.refs[0], both.refs[1], NULL));
+    return has_batch ? tsr_strides_row_major_if(product, 2, (tsr_object[]){*a, *b}) : product;
+}
+
+tsr_object tsr_matrix_product(tsr_tracer *tracer, const tsr_object *a, const tsr_object *b)
+{
+    return multiply_matrices(tracer, a, b, NULL);
+}
+
+static tsr_object call_matmul(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    return multiply_matrices(tracer, arguments->at[0], arguments->at[1], arguments->at[3]);
+}
+
+static tsr_object call_vdot(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const pair both = promote_pair(tracer, arguments->at[0], arguments->at[1], NULL);
+    return tsr_trace_scalar_result(tracer, tsr_compose_vdot(&tracer->graph, both.refs[0], both.refs[1], NULL));
+}
+
+static const tsr_object *two_items(tsr_tracer *tracer, const tsr_object *object, const char *form)
+{
+    if (!tsr_is_sequence(object) || object->count != 2)
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "write the axes as %s", form);
+    return object->items;
+}
+
+static tsr_object contract_pair(tsr_tracer *tracer, pair both, const tsr_dot_axes *axes)
+{
+    return tsr_trace_result(tracer, tsr_compose_dot_general(&tracer->graph, both.refs[0], both.refs[1], axes, NULL));
+}
+
+static tsr_object call_tensordot(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object *given = arguments->at[2];
+    tsr_dot_axes axes = {0};
+    if (given && tsr_is_sequence(given)) {
+        const tsr_object *sides = two_items(tracer, given, "a count, or as (a_axes, b_axes)");
+        axes.a_contracted = tsr_to_axes(tracer, &sides[0]);
+        axes.b_contracted = tsr_to_axes(tracer, &sides[1]);
+    } else {
+        const int count = given ? tsr_to_axis(tracer, given) : 2;
+        if (count < 0 || count > TSR_MAX_NDIM) tsr_refuse(tracer, TSR_ERR_SHAPE, "cannot contract %d axes", count);
+        axes.a_contracted.count = axes.b_contracted.count = count;
+        for (int i = 0; i < count; i++) {
+            axes.a_contracted.axis[i] = i - count;
+            axes.b_contracted.axis[i] = i;
+        }
+    }
+    return contract_pair(tracer, promote_pair(tracer, arguments->at[0], arguments->at[1], NULL), &axes);
+}
+
+/* The last axis of `a` with the last but one of `b`, or its only one. With a 0-d operand it multiplies. */
+static tsr_object call_dot(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const pair both = promote_pair(tracer, arguments->at[0], arguments->at[1], NULL);
+    const int b_ndim = both.refs[1]->view.shape.ndim;
+    tsr_dot_axes axes = {0};
+    if (both.refs[0]->view.shape.ndim > 0 && b_ndim > 0) {
+        axes.a_contracted = TSR_AXES(-1);
+        axes.b_contracted = TSR_AXES(b_ndim > 1 ? -2 : 0);
+    }
+    tsr_object result = contract_pair(tracer, both, &axes);
+    result.scalar = result.view->shape.ndim == 0;
+    if (axes.a_contracted.count > 0) return result;
+    return tsr_strides_row_major_if(result, 2, (tsr_object[]){*arguments->at[0], *arguments->at[1]});
+}
+
+static tsr_object call_dot_general(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    static const char form[] = "((a_contracted, b_contracted), (a_batch, b_batch))";
+    const tsr_object *groups = two_items(tracer, arguments->at[2], form);
+    const tsr_object *contracted = two_items(tracer, &groups[0], form);
+    const tsr_object *batch = two_items(tracer, &groups[1], form);
+    tsr_dot_axes axes;
+    axes.a_contracted = tsr_to_axes(tracer, &contracted[0]);
+    axes.b_contracted = tsr_to_axes(tracer, &contracted[1]);
+    axes.a_batch = tsr_to_axes(tracer, &batch[0]);
+    axes.b_batch = tsr_to_axes(tracer, &batch[1]);
+    return contract_pair(tracer, promote_pair(tracer, arguments->at[0], arguments->at[1], NULL), &axes);
+}
+
+/* As in NumPy, an einsum of one operand that sums over nothing is a view, whatever dtype it asks for. */
+static bool select_view(tsr_tracer *tracer, const char *subscripts, const tsr_object *operand, tsr_object *out)
+{
+    const tsr_object a = tsr_to_tensor(tracer, operand);
+    tsr_ref selected = {.view = *a.view};
+    if (!tsr_compose_einsum_view(&tracer->graph, subscripts, &selected)) return false;
+    tsr_view *view = NULL;
+    *out = tsr_trace_view(tracer, &a, &view);
+    *view = selected.view;
+    if (view->shape.ndim == 0) *out = tsr_trace_scalar_result(tracer, tsr_trace_read(tracer, out));
+    return true;
+}
+
+/* `optimize` is taken and ignored: the order of pairs is always chosen by cost. */
+static tsr_object call_einsum(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object *subscripts = arguments->at[0];
+    const tsr_object *operands = arguments->at[1];
+    if (subscripts->kind != TSR_OBJECT_STRING || operands->count == 0)
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "expected a string of subscripts, such as 'ij,jk->ik', and then operands");
+    tsr_to_dtype(tracer, arguments->at[2], TSR_FLOAT64); /* for its check of the argument */
+    tsr_object view;
+    if (operands->count == 1 && select_view(tracer, subscripts->text, operands->items, &view)) return view;
+    const tsr_ref **refs = TSR_NEW(&tracer->scratch, const tsr_ref *, operands->count);
+    promote_all(tracer, operands->count, operands->items, arguments->at[2], refs);
+    const tsr_ref *result = tsr_compose_einsum(&tracer->graph, subscripts->text, operands->count, refs, NULL);
+    return tsr_strides_unknown(tsr_trace_scalar_result(tracer, result));
+}
+
+const tsr_function tsr_contraction_functions[] = {
+    {"matmul", TSR_FORM_FUNCTION, call_matmul, 0, 2, {"x1", "x2", "out", "dtype"}},
+    {"dot", TSR_FORM_BOTH, call_dot, 0, 2, {"a", "b", "out"}},
+    {"vdot", TSR_FORM_FUNCTION, call_vdot, 0, 2, {"a", "b"}},
+    {"tensordot", TSR_FORM_FUNCTION, call_tensordot, 0, 2, {"a", "b", "axes"}},
+    {"dot_general", TSR_FORM_FUNCTION, call_dot_general, 0, 3, {"a", "b", "axes"}},
+    {"einsum", TSR_FORM_FUNCTION, call_einsum, 0, 1, {"subscripts", "*", "dtype", "optimize"}},
+    {0},
+};

@@ -1,0 +1,96 @@
+/* What front ends and the builders of functions do to objects. The rules of tracer.h hold. */
+#ifndef TSR_SRC_ARRAY_OPERATIONS_H
+#define TSR_SRC_ARRAY_OPERATIONS_H
+
+#include "src/array/tracer.h"
+
+/* arguments.c: reading objects on the host. These flush if they meet a tensor. `what` names the object in messages. */
+
+/* A number, or the value of a 0-d tensor. */
+tsr_object tsr_to_number(tsr_tracer *tracer, const tsr_object *object, const char *what);
+tsr_integer tsr_to_integer(tsr_tracer *tracer, const tsr_object *object, const char *what);
+int64_t tsr_to_int64(tsr_tracer *tracer, const tsr_object *object, const char *what);
+bool tsr_to_truth(tsr_tracer *tracer, const tsr_object *object);
+int tsr_to_axis(tsr_tracer *tracer, const tsr_object *object);
+/* One integer, or a sequence of up to 16. The values are not checked. */
+tsr_shape tsr_to_integers(tsr_tracer *tracer, const tsr_object *object, const char *what);
+tsr_shape tsr_to_shape(tsr_tracer *tracer, const tsr_object *object);
+tsr_axes tsr_to_axes(tsr_tracer *tracer, const tsr_object *object);
+/* `otherwise` if the argument is not given. This one never flushes. */
+tsr_dtype tsr_to_dtype(tsr_tracer *tracer, const tsr_object *object, tsr_dtype otherwise);
+
+/* promote.c: NumPy's rules for dtypes, and making operands. */
+
+tsr_dtype tsr_promote(tsr_dtype a, tsr_dtype b);
+/* NumPy's result_type of numbers and tensors. */
+tsr_dtype tsr_result_type(int count, const tsr_object *operands);
+/* Whether NumPy's "same_kind" casting allows it. */
+bool tsr_casts_in_kind(tsr_dtype from, tsr_dtype to);
+/* A number as an element of `dtype`. A Python number must be in range, and a NumPy scalar is cast. */
+tsr_element tsr_to_element(tsr_tracer *tracer, const tsr_object *number, tsr_dtype dtype);
+/* A number or a tensor as it is, or an array made of a sequence. */
+tsr_object tsr_to_operand(tsr_tracer *tracer, const tsr_object *object);
+/* The same, but a Python number takes NumPy's default dtype. */
+tsr_object tsr_to_strong(tsr_tracer *tracer, const tsr_object *object);
+/* The same again, but a number becomes a 0-d tensor that is still a scalar. */
+tsr_object tsr_to_tensor(tsr_tracer *tracer, const tsr_object *object);
+/* A number or tensor, cast to `dtype` and broadcast to `shape`, or in its own shape if that is NULL. */
+const tsr_ref *tsr_to_ref(tsr_tracer *tracer, const tsr_object *operand, tsr_dtype dtype, const tsr_shape *shape);
+
+/* nested.c: a new tensor of nested sequences. With NULL for `dtype`, the items decide. */
+tsr_object tsr_tensor_of_nested(tsr_tracer *tracer, const tsr_object *object, const tsr_dtype *dtype);
+/* Refuse to join the items of a sequence, if with the tensors nested in them they are over TSR_MAX_PARTS. */
+void tsr_check_parts(tsr_tracer *tracer, const tsr_object *sequence);
+
+/* weak.c: arithmetic on weak numbers, which is Python's. `b` is NULL for an operator with one operand. */
+tsr_object tsr_weak_arithmetic(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b);
+/* A comparison of numbers that are not complex. */
+bool tsr_weak_compare(tsr_op op, const tsr_object *a, const tsr_object *b);
+
+/* sequence.c */
+
+/* A tuple, list or slice of copies of the items. */
+tsr_object tsr_sequence_make(tsr_tracer *tracer, tsr_object_kind kind, int count, const tsr_object *items);
+/* A tuple or list as it is, or a tuple of a tensor's rows. */
+tsr_object tsr_sequence_of(tsr_tracer *tracer, const tsr_object *object);
+tsr_object tsr_sequence_index(tsr_tracer *tracer, const tsr_object *sequence, const tsr_object *index);
+/* Python's + and * where an operand is a sequence. */
+tsr_object tsr_sequence_arithmetic(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b);
+
+/* index.c */
+
+tsr_slice tsr_to_slice(tsr_tracer *tracer, const tsr_object *slice);
+tsr_object tsr_index_get(tsr_tracer *tracer, const tsr_object *object, const tsr_object *index);
+void tsr_index_set(tsr_tracer *tracer, const tsr_object *object, const tsr_object *index, const tsr_object *value);
+
+/* ufunc.c: NumPy's function for an operation of the table. `b` is NULL if it has one operand. */
+tsr_object tsr_ufunc(tsr_tracer *tracer, tsr_op op, const tsr_object *a, const tsr_object *b);
+/* The shape that the operands broadcast to. */
+tsr_shape tsr_common_shape(tsr_tracer *tracer, int count, const tsr_object *operands);
+
+/* operators.c */
+
+/* An operator is a tsr_op, where TSR_OP_CAST stands for a unary +, or it is this one. */
+enum { TSR_MATMUL = TSR_OP_COUNT };
+
+typedef struct tsr_operator {
+    const char *text;
+    int op;
+    bool updates; /* it has a form like += */
+} tsr_operator;
+
+/* Longer texts come before their prefixes, and a row of zeros ends the table. */
+extern const tsr_operator tsr_operators[];
+const char *tsr_operator_text(int op);
+tsr_object tsr_operator_unary(tsr_tracer *tracer, tsr_op op, const tsr_object *a);
+tsr_object tsr_operator_binary(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b);
+/* What `a op= b` assigns: `a` itself, changed in place, unless it is a scalar or a tuple. */
+tsr_object tsr_operator_update(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b);
+
+/* Builders that other files need too. */
+
+tsr_object tsr_matrix_product(tsr_tracer *tracer, const tsr_object *a, const tsr_object *b);
+/* A copy with another dtype, which is a scalar if `operand` is. */
+tsr_object tsr_object_astype(tsr_tracer *tracer, const tsr_object *operand, tsr_dtype dtype);
+
+#endif

@@ -1,0 +1,88 @@
+/* Operators, which are Python's or NumPy's according to their operands. */
+#include "src/array/operations.h"
+
+const tsr_operator tsr_operators[] = {
+    {"**", TSR_OP_POWER, true},       {"//", TSR_OP_FLOOR_DIVIDE, true}, {"<<", TSR_OP_LEFT_SHIFT, true},
+    {">>", TSR_OP_RIGHT_SHIFT, true}, {"<=", TSR_OP_LESS_EQUAL, false},  {">=", TSR_OP_GREATER_EQUAL, false},
+    {"==", TSR_OP_EQUAL, false},      {"!=", TSR_OP_NOT_EQUAL, false},   {"<", TSR_OP_LESS, false},
+    {">", TSR_OP_GREATER, false},     {"+", TSR_OP_ADD, true},           {"-", TSR_OP_SUBTRACT, true},
+    {"*", TSR_OP_MULTIPLY, true},     {"/", TSR_OP_DIVIDE, true},        {"%", TSR_OP_REMAINDER, true},
+    {"@", TSR_MATMUL, true},          {"&", TSR_OP_BITWISE_AND, true},   {"|", TSR_OP_BITWISE_OR, true},
+    {"^", TSR_OP_BITWISE_XOR, true},  {"~", TSR_OP_INVERT, false},       {0},
+};
+
+const char *tsr_operator_text(int op)
+{
+    for (const tsr_operator *row = tsr_operators; row->text; row++)
+        if (row->op == op) return row->text;
+    return op == TSR_OP_NEGATIVE ? "-" : "+";
+}
+
+static bool is_python(const tsr_object *object)
+{
+    return tsr_is_numeric(object) && object->weak;
+}
+
+static bool is_numpy(const tsr_object *object)
+{
+    return tsr_is_numeric(object) && !object->weak;
+}
+
+tsr_object tsr_operator_unary(tsr_tracer *tracer, tsr_op op, const tsr_object *a)
+{
+    if (!tsr_is_numeric(a) || (op == TSR_OP_CAST && a->dtype == TSR_BOOL && !a->weak))
+        tsr_refuse(tracer, TSR_ERR_DTYPE, "the operator %s does not take %s", tsr_operator_text((int)op),
+                   tsr_object_describe(a).text);
+    if (a->kind == TSR_OBJECT_NUMBER && a->weak) return tsr_weak_arithmetic(tracer, (int)op, a, NULL);
+    tsr_object result = tsr_ufunc(tracer, op, a, NULL);
+    result.weak = a->weak;
+    return result;
+}
+
+/* A float64 scalar is a Python float too, so a Python complex on its left takes it for one and gives its own type. */
+static bool has_python_result(int op, const tsr_object *a, const tsr_object *b)
+{
+    if (!is_python(a) || !tsr_is_numeric(b)) return false;
+    const bool is_arithmetic =
+        op == TSR_OP_ADD || op == TSR_OP_SUBTRACT || op == TSR_OP_MULTIPLY || op == TSR_OP_DIVIDE || op == TSR_OP_POWER;
+    return b->weak || (is_arithmetic && a->dtype == TSR_COMPLEX128 && b->scalar && b->dtype == TSR_FLOAT64);
+}
+
+static bool is_sequence_arithmetic(int op, const tsr_object *sequence, const tsr_object *other)
+{
+    return tsr_is_sequence(sequence) && (!is_numpy(other) || (op == TSR_OP_MULTIPLY && other->scalar));
+}
+
+tsr_object tsr_operator_binary(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b)
+{
+    if (is_sequence_arithmetic(op, a, b) || is_sequence_arithmetic(op, b, a))
+        return tsr_sequence_arithmetic(tracer, op, a, b);
+    const bool gives_python = has_python_result(op, a, b);
+    if (gives_python && a->kind == TSR_OBJECT_NUMBER && b->kind == TSR_OBJECT_NUMBER)
+        return tsr_weak_arithmetic(tracer, op, a, b);
+    if (op == TSR_MATMUL) return tsr_matrix_product(tracer, a, b);
+    /* NumPy calls square for this, which turns bools into int8 where power would give int64. */
+    if (op == TSR_OP_POWER && is_numpy(a) && !a->scalar && is_python(b) && b->dtype == TSR_INT64 && b->integer == 2)
+        return tsr_ufunc(tracer, TSR_OP_SQUARE, a, NULL);
+    tsr_object result = tsr_ufunc(tracer, (tsr_op)op, a, b);
+    result.weak = gives_python && result.dtype == TSR_COMPLEX128;
+    return result;
+}
+
+tsr_object tsr_operator_update(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b)
+{
+    if (a->kind == TSR_OBJECT_LIST)
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "a list cannot be changed in place; assign a new one");
+    const tsr_object result = tsr_operator_binary(tracer, op, a, b);
+    if (a->kind != TSR_OBJECT_TENSOR || a->scalar) return result;
+    if (!tsr_casts_in_kind(result.dtype, a->dtype))
+        tsr_refuse(
+            tracer, TSR_ERR_DTYPE, "%s= cannot cast its result from the dtype %s to %s; write x = x %s y instead",
+            tsr_operator_text(op), tsr_dtype_name(result.dtype), tsr_dtype_name(a->dtype), tsr_operator_text(op));
+    if (!tsr_shape_equal(tsr_object_shape(&result), &a->view->shape))
+        tsr_refuse(tracer, TSR_ERR_SHAPE, "%s= cannot broadcast its result of shape %s into a destination of shape %s",
+                   tsr_operator_text(op), tsr_shape_text(tsr_object_shape(&result)).text,
+                   tsr_shape_text(&a->view->shape).text);
+    tsr_trace_write(tracer, a, tsr_to_ref(tracer, &result, result.dtype, NULL));
+    return *a;
+}

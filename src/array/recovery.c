@@ -1,0 +1,78 @@
+/* Catching what an operation raises, and bringing all ranks back to one state afterwards. */
+#include <stdlib.h>
+
+#include "src/array/tracer.h"
+
+typedef struct attempt {
+    tsr_tracer *tracer;
+    void (*work)(void *);
+    void *argument;
+    tsr_status status;
+} attempt;
+
+static void try_on_graph(void *argument)
+{
+    attempt *job = argument;
+    job->status = tsr_arena_try(&job->tracer->graph.arena, job->work, job->argument);
+}
+
+tsr_status tsr_tracer_try(tsr_tracer *tracer, void (*work)(void *), void *argument)
+{
+    tracer->position = -1;
+    tracer->function_name = NULL;
+    tracer->runner_failed = false;
+    attempt job = {tracer, work, argument, TSR_OK};
+    tsr_status status = tsr_arena_try(&tracer->scratch, try_on_graph, &job);
+    if (status == TSR_OK) status = job.status;
+    tracer->height = 0;
+    tsr_arena_reset(&tracer->scratch);
+    if (status == TSR_OK) return status;
+    tsr_variables_recover(tracer);
+    tsr_trace_discard(tracer);
+    const char *name = tracer->runner_failed ? NULL : tracer->function_name;
+    if (name && strncmp(tsr_error_message(), name, strlen(name)) != 0)
+        tsr_error_set("%s: %s", name, tsr_error_message());
+    return status;
+}
+
+bool tsr_tracer_has_grown(const tsr_tracer *tracer)
+{
+    return tracer->grew || tracer->graph.arena.grew || tracer->scratch.grew;
+}
+
+static void free_spare_memory(tsr_tracer *tracer)
+{
+    tsr_replay_cancel(tracer);
+    tsr_trace_discard(tracer);
+    tsr_graph_free(&tracer->graph);
+    tsr_arena_free(&tracer->scratch);
+    tracer->buffers_owed = tracer->sets_owed = 0;
+    while (tracer->free_buffers) {
+        tsr_array_buffer *next = tracer->free_buffers->next;
+        free(tracer->free_buffers);
+        tracer->free_buffers = next;
+    }
+    while (tracer->free_sets) {
+        tsr_alias_set *next = tracer->free_sets->next;
+        free(tracer->free_sets);
+        tracer->free_sets = next;
+    }
+}
+
+void tsr_tracer_recover(tsr_tracer *tracer, tsr_survivors survivors)
+{
+    tsr_variables_recover(tracer);
+    for (int i = 0; survivors == TSR_KEEP_NOTHING && i < tracer->variables.count; i++)
+        tracer->variables.at[i].given = false;
+    if (survivors != TSR_KEEP_COMPUTED) tsr_variables_drop_assigned(tracer);
+    tsr_variables_trim(tracer);
+    free_spare_memory(tracer);
+    tracer->listings++; /* Ranks may have counted differently, so they compare their buffers again. */
+    tracer->grew = true;
+}
+
+void tsr_tracer_free(tsr_tracer *tracer)
+{
+    tsr_variables_free(tracer);
+    free_spare_memory(tracer);
+}

@@ -1,0 +1,16 @@
+/* Hints for misspelt names. */
+#ifndef TSR_SRC_ARRAY_SUGGESTION_H
+#define TSR_SRC_ARRAY_SUGGESTION_H
+
+/* The search for what a misspelt name was meant to be. Start it as {.name = name}. */
+typedef struct tsr_suggestion {
+    const char *name, *best;
+    int distance;
+    char text[128];
+} tsr_suggestion;
+
+void tsr_suggestion_consider(tsr_suggestion *suggestion, const char *candidate);
+/* "; did you mean 'x'?", or `otherwise` if nothing is near. */
+const char *tsr_suggestion_text(tsr_suggestion *suggestion, const char *otherwise);
+
+#endif

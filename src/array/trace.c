@@ -1,0 +1,248 @@
+/* Buffers, and their way into the graph and back out of it. */
+#include <stdlib.h>
+
+#include "src/array/tracer.h"
+
+void *tsr_trace_allocate(tsr_tracer *tracer, size_t bytes)
+{
+    tracer->grew = true;
+    void *memory = malloc(bytes);
+    if (!memory) tsr_refuse(tracer, TSR_ERR_MEMORY, "out of memory while running the program");
+    return memory;
+}
+
+static void list_change(tsr_tracer *tracer, tsr_array_buffer *buffer)
+{
+    if (buffer->listed) return;
+    buffer->listed = true;
+    buffer->next = tracer->changed;
+    tracer->changed = buffer;
+}
+
+static void add_free_buffer(tsr_tracer *tracer, tsr_array_buffer *buffer)
+{
+    buffer->next = tracer->free_buffers;
+    tracer->free_buffers = buffer;
+}
+
+static tsr_object new_tensor(tsr_tracer *tracer, tsr_dtype dtype, const tsr_shape *shape, const tsr_view *view)
+{
+    const tsr_view *copy = tsr_arena_copy(&tracer->scratch, view, sizeof *view);
+    tsr_array_buffer *buffer = tracer->free_buffers;
+    tracer->buffers_owed += !buffer;
+    if (buffer)
+        tracer->free_buffers = buffer->next;
+    else
+        buffer = tsr_trace_allocate(tracer, sizeof *buffer);
+    *buffer = (tsr_array_buffer){.dtype = dtype, .shape = *shape, .value = -1};
+    list_change(tracer, buffer);
+    return (tsr_object){.kind = TSR_OBJECT_TENSOR, .dtype = dtype, .buffer = buffer, .view = copy};
+}
+
+static void free_buffer(tsr_tracer *tracer, tsr_array_buffer *buffer)
+{
+    tsr_sharing_release_store(tracer, buffer);
+    tsr_sharing_leave(tracer, buffer);
+    add_free_buffer(tracer, buffer);
+}
+
+tsr_object tsr_trace_result(tsr_tracer *tracer, const tsr_ref *ref)
+{
+    tsr_graph *graph = &tracer->graph;
+    if (ref->value < tracer->first_unowned || graph->values.at[ref->value].store || tsr_view_repeats(&ref->view))
+        ref = tsr_graph_cast(graph, ref->dtype, ref);
+    tracer->first_unowned = graph->values.count;
+    const tsr_object tensor = new_tensor(tracer, ref->dtype, &graph->values.at[ref->value].shape, &ref->view);
+    tensor.buffer->value = ref->value;
+    return tsr_strides_row_major(tensor);
+}
+
+tsr_object tsr_trace_scalar_result(tsr_tracer *tracer, const tsr_ref *ref)
+{
+    tsr_object tensor = tsr_trace_result(tracer, ref);
+    tensor.scalar = ref->view.shape.ndim == 0;
+    return tensor;
+}
+
+tsr_object tsr_trace_adopt(tsr_tracer *tracer, const tsr_stored *stored)
+{
+    tsr_object tensor = new_tensor(tracer, stored->dtype, &stored->shape, &stored->view);
+    tracer->runner.retain(stored->store);
+    tensor.buffer->store = stored->store;
+    tensor.read_only = tsr_view_repeats(tensor.view);
+    tensor.buffer->external = true;
+    memcpy(tensor.buffer->stride, stored->stride, sizeof stored->stride);
+    tensor.buffer->strides_unknown = stored->strides_unknown;
+    return tensor;
+}
+
+tsr_stored tsr_trace_stored(const tsr_object *tensor)
+{
+    const tsr_array_buffer *buffer = tensor->buffer;
+    tsr_stored stored = {buffer->store, tensor->dtype, buffer->shape, *tensor->view,
+                         .strides_unknown = buffer->strides_unknown};
+    memcpy(stored.stride, buffer->stride, sizeof stored.stride);
+    return stored;
+}
+
+tsr_object tsr_trace_view(tsr_tracer *tracer, const tsr_object *tensor, tsr_view **view)
+{
+    tsr_object other = *tensor;
+    other.view = *view = tsr_arena_copy(&tracer->scratch, tensor->view, sizeof **view);
+    return other;
+}
+
+static tsr_ref *reference(tsr_tracer *tracer, const tsr_object *tensor)
+{
+    tsr_array_buffer *buffer = tensor->buffer;
+    tsr_ref *ref = NULL;
+    if (buffer->value < 0) {
+        ref = tsr_graph_input(&tracer->graph, buffer->store, buffer->dtype, &buffer->shape);
+        buffer->value = ref->value;
+        list_change(tracer, buffer);
+    } else {
+        ref = TSR_NEW(&tracer->graph.arena, tsr_ref, 1);
+        ref->value = buffer->value;
+        ref->dtype = buffer->dtype;
+    }
+    ref->view = *tensor->view;
+    return ref;
+}
+
+tsr_ref *tsr_trace_read(tsr_tracer *tracer, const tsr_object *tensor)
+{
+    tsr_sharing_check_read(tracer, tensor->buffer);
+    return reference(tracer, tensor);
+}
+
+void tsr_trace_write(tsr_tracer *tracer, const tsr_object *tensor, const tsr_ref *value)
+{
+    if (tensor->read_only)
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "the destination is read-only, as a broadcast is; write to a copy() of it");
+    if (tsr_shape_count(&tensor->view->shape) == 0) return;
+    tsr_sharing_write(tracer, tensor);
+    tsr_graph_map(&tracer->graph, TSR_OP_CAST, reference(tracer, tensor), value, NULL, NULL);
+}
+
+void tsr_trace_check(tsr_tracer *tracer, const tsr_ref *fault, const char *message)
+{
+    tsr_deferred_check *check = TSR_NEW(&tracer->graph.arena, tsr_deferred_check, 1);
+    *check = (tsr_deferred_check){tsr_trace_result(tracer, fault).buffer, message, tracer->position, tracer->checks};
+    tracer->checks = check;
+    tsr_replay_cancel(tracer);
+}
+
+void tsr_trace_hold(tsr_tracer *tracer, const tsr_object *object, int change)
+{
+    if (object->kind == TSR_OBJECT_TENSOR && (object->buffer->holders += change) == 0)
+        list_change(tracer, object->buffer);
+    for (int i = 0; tsr_has_items(object) && i < object->count; i++) tsr_trace_hold(tracer, &object->items[i], change);
+}
+
+static void hold_stack(tsr_tracer *tracer, int change)
+{
+    for (int i = 0; i < tracer->height; i++) tsr_trace_hold(tracer, &tracer->stack[i], change);
+}
+
+void tsr_trace_discard(tsr_tracer *tracer)
+{
+    while (tracer->changed) {
+        tsr_array_buffer *buffer = tracer->changed;
+        tracer->changed = buffer->next;
+        buffer->listed = false;
+        buffer->value = -1;
+        if (buffer->holders == 0) free_buffer(tracer, buffer);
+    }
+    tracer->checks = NULL;
+    tracer->first_unowned = 0;
+    tsr_graph_clear(&tracer->graph);
+}
+
+/* Say which values are wanted, and make room by releasing the dead stores that the graph does not use. */
+static void mark_kept(tsr_tracer *tracer)
+{
+    for (tsr_array_buffer *buffer = tracer->changed; buffer; buffer = buffer->next) {
+        if (buffer->value >= 0) {
+            tracer->graph.values.at[buffer->value].kept = buffer->holders > 0 || buffer->external;
+        } else if (buffer->holders == 0 && buffer->store) {
+            tsr_sharing_release_store(tracer, buffer);
+        }
+    }
+    for (const tsr_deferred_check *check = tracer->checks; check; check = check->next)
+        tracer->graph.values.at[check->buffer->value].kept = true;
+}
+
+bool tsr_trace_has_work(const tsr_tracer *tracer)
+{
+    return tracer->graph.nodes.count > 0 || tracer->graph.values.count > tracer->graph.inputs.count;
+}
+
+static tsr_status run_graph(tsr_tracer *tracer, bool agrees)
+{
+    tsr_graph *graph = &tracer->graph;
+    if (!tsr_trace_has_work(tracer)) return agrees ? tracer->runner.agree(tracer->runner.self, TSR_OK) : TSR_OK;
+    /* Runs are recorded until one needs no memory, so that a later change of a number seldom costs an agreement. */
+    if (!agrees) tsr_replay_keep(tracer);
+    TSR_TRY(tracer->runner.run(tracer->runner.self, graph, agrees));
+    for (tsr_array_buffer *buffer = tracer->changed; buffer; buffer = buffer->next)
+        if (!buffer->store && buffer->value >= 0 && graph->values.at[buffer->value].kept)
+            buffer->store = graph->values.at[buffer->value].store;
+    return TSR_OK;
+}
+
+/* `*failed` becomes the earliest check that came out true. */
+static tsr_status read_checks(tsr_tracer *tracer, tsr_deferred_check *failed)
+{
+    for (const tsr_deferred_check *check = tracer->checks; check; check = check->next) {
+        const tsr_view view = tsr_view_whole(&check->buffer->shape);
+        unsigned char fault = 0;
+        TSR_TRY(tracer->runner.read(tracer->runner.self, check->buffer->store, &view, &fault));
+        if (fault) *failed = *check;
+    }
+    return TSR_OK;
+}
+
+/* The spares that are owed are made now, so that the agreement covers them. */
+bool tsr_trace_must_agree(tsr_tracer *tracer)
+{
+    if (!tsr_tracer_has_grown(tracer)) return false;
+    for (; tracer->buffers_owed > 0; tracer->buffers_owed--)
+        add_free_buffer(tracer, tsr_trace_allocate(tracer, sizeof(tsr_array_buffer)));
+    for (; tracer->sets_owed > 0; tracer->sets_owed--)
+        tsr_sharing_add_spare(tracer, tsr_trace_allocate(tracer, sizeof(tsr_alias_set)));
+    tracer->grew = tracer->graph.arena.grew = tracer->scratch.grew = false;
+    return true;
+}
+
+void tsr_trace_finish(tsr_tracer *tracer)
+{
+    const bool agrees = tsr_trace_must_agree(tracer);
+    if (!agrees && !tracer->changed && !tracer->first_displaced && tracer->graph.scalars.count == 0) return;
+    hold_stack(tracer, 1);
+    mark_kept(tracer);
+    tsr_deferred_check failed = {0};
+    tsr_status status = run_graph(tracer, agrees);
+    if (status == TSR_OK) status = read_checks(tracer, &failed);
+    if (status == TSR_OK && !failed.message) tsr_variables_commit(tracer);
+    tsr_trace_discard(tracer);
+    hold_stack(tracer, -1);
+    tsr_require_runner(tracer, status);
+    if (!failed.message) return;
+    tracer->position = failed.position;
+    tracer->function_name = NULL;
+    tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s", failed.message);
+}
+
+void tsr_trace_flush(tsr_tracer *tracer)
+{
+    tsr_replay_cancel(tracer);
+    tsr_trace_finish(tracer);
+}
+
+void tsr_trace_fetch(tsr_tracer *tracer, const tsr_object *tensor, const tsr_view *view, void *elements)
+{
+    tsr_sharing_check_read(tracer, tensor->buffer);
+    tsr_trace_flush(tracer);
+    tsr_require_runner(tracer, tracer->runner.read(tracer->runner.self, tensor->buffer->store, view, elements));
+    tracer->guessed |= !tracer->runner.has_data;
+}

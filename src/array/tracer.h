@@ -1,0 +1,227 @@
+/* The tracer records NumPy's operations in a graph, and runs that when a value is needed: a flush.
+ *
+ * Everything here runs under tsr_tracer_try(), unless it says that it does not raise. A flush clears the graph, so no
+ * tsr_ref outlives one; objects do, if the stack or a variable holds them. Whatever needs a tensor's value on the host
+ * flushes. So an operation first reads its axes, extents and other such arguments, and then makes references. */
+#ifndef TSR_SRC_ARRAY_TRACER_H
+#define TSR_SRC_ARRAY_TRACER_H
+
+#include "src/array/strides.h"
+#include "src/graph/compose/basic.h"
+
+/* Buffers that NumPy might have made one, such as a tensor and its reshape. A write to one makes the others stale. */
+typedef struct tsr_alias_set {
+    int members;
+    uint64_t writes;
+    tsr_array_buffer *source; /* the member that the others are copies of, or NULL once it is gone */
+    bool has_outside;         /* some rank's caller may reach the source, so the set is in `outside_sets` */
+    struct tsr_alias_set *next;
+
+    /* These differ between ranks, and so decide nothing until the ranks have combined them. */
+    tsr_store *store;      /* owned: that of a source that is gone, while the caller can reach it; or NULL */
+    uint64_t store_writes; /* those of the source's store when the last call ended */
+    uint64_t changed_in;   /* the last call that found the source changed by the caller, or 0 */
+} tsr_alias_set;
+
+/* The elements that a tensor and its views share. */
+struct tsr_array_buffer {
+    tsr_dtype dtype;
+    tsr_shape shape;
+    tsr_store *store;             /* owned; NULL until a flush has computed it */
+    int value;                    /* in the graph, or -1 */
+    int holders;                  /* variables that may still be read */
+    bool external;                /* the caller may hold the store, so it is never dead */
+    bool listed;                  /* in the tracer's `changed` list */
+    int64_t stride[TSR_MAX_NDIM]; /* see strides.h */
+    bool strides_unknown;         /* only which of them are 0 is sure */
+    tsr_alias_set *aliases;       /* or NULL */
+    uint64_t writes_seen;
+    uint64_t checked_in;  /* the last call in which this copy was known to have the values of the caller's source */
+    uint64_t compared_at; /* the tracer's `listings` when `overlaps_source` was set */
+    bool overlaps_source; /* on some rank it shares memory with the source of another set */
+    tsr_array_buffer *next;
+    int replayed_value; /* if it is among the results of tsr_replay */
+    tsr_array_buffer *next_result;
+};
+
+/* An object, with a copy of all that it points to. */
+typedef struct tsr_owned_object {
+    tsr_object object;
+    char *memory;
+    size_t capacity;
+} tsr_owned_object;
+
+typedef struct tsr_variable {
+    tsr_owned_object slot;
+    bool given;                 /* it still has the value that the caller gave it */
+    tsr_owned_object displaced; /* that value, from when it is replaced or forgotten until the next flush succeeds */
+    int next_displaced;         /* as the tracer's `first_displaced` */
+} tsr_variable;
+
+/* A 0-d bool that must come out false. */
+typedef struct tsr_deferred_check {
+    tsr_array_buffer *buffer;
+    const char *message;
+    int position;
+    struct tsr_deferred_check *next;
+} tsr_deferred_check;
+
+/* The one graph of the last run, for a next run that would only record it again. */
+typedef struct tsr_replay {
+    enum { TSR_REPLAY_NONE, TSR_REPLAY_POSSIBLE, TSR_REPLAY_READY } state;
+    tsr_graph graph; /* borrowed from the tracer's, which has been cleared but not yet written over */
+    tsr_array_buffer *results;
+} tsr_replay;
+
+/* All zeros, with a runner, is a new one. */
+struct tsr_tracer {
+    tsr_runner runner;
+    TSR_LIST(tsr_variable) variables; /* from malloc */
+    int first_displaced;              /* the number, plus 1, of the first variable that has a displaced value */
+    tsr_owned_object spare;           /* receives the next value that is assigned */
+
+    tsr_graph graph;
+    tsr_arena scratch;         /* for what objects point to; the front end may reset it while the stack is empty */
+    tsr_array_buffer *changed; /* those in the graph, and those that have lost their last holder */
+    tsr_array_buffer *free_buffers;
+    tsr_alias_set *free_sets, *outside_sets;
+    uint64_t calls;              /* how often tsr_sharing_begin_call() was called */
+    uint64_t listings;           /* grows whenever `outside_sets` gains a source, and after a failure */
+    int buffers_owed, sets_owed; /* spares that the next flush adds, so that a second run needs no more */
+    bool grew;                   /* it has called malloc, outside its arenas, since the ranks last agreed */
+    tsr_deferred_check *checks;
+    int first_unowned; /* no buffer stands for the graph's values from here on */
+    tsr_replay replay;
+
+    tsr_object *stack; /* the operands in use, which outlast a flush. The front end gives it room for two more. */
+    int height;
+    int position;              /* the front end's mark of the present operation, or -1; after an error, of its cause */
+    const char *function_name; /* that an error's message starts with, or NULL */
+    bool runner_failed;        /* the error is the runner's, so all ranks know of it already */
+    bool guessed;              /* a model has made up a tensor's value since the front end cleared this */
+    bool has_read_number;      /* a tensor's value has been used on the host, and so may have decided a path */
+};
+
+/* Long work is flushed in pieces of about this many nodes, so that planning takes time in step with its length. */
+enum { TSR_FLUSH_NODES = 512 };
+
+#define tsr_refuse(tracer, ...) tsr_raise(&(tracer)->graph.arena, __VA_ARGS__)
+#define tsr_require(tracer, status) tsr_compose_require(&(tracer)->graph, status)
+
+/* Raise a failure of the runner, of which all ranks know. */
+static inline void tsr_require_runner(tsr_tracer *tracer, tsr_status status)
+{
+    tracer->runner_failed = status != TSR_OK;
+    tsr_require(tracer, status);
+}
+
+/* recovery.c: these do not raise. */
+
+/* Call `work(argument)`, and then empty the stack and the scratch arena. If it raises, all that was recorded is
+ * dropped. The caller then has the ranks agree on the failure, unless `runner_failed`, and calls tsr_tracer_recover().
+ */
+tsr_status tsr_tracer_try(tsr_tracer *tracer, void (*work)(void *), void *argument);
+/* Whether memory was needed since the ranks last agreed, which some of them alone may have failed to get. */
+bool tsr_tracer_has_grown(const tsr_tracer *tracer);
+
+typedef enum tsr_survivors {
+    TSR_KEEP_COMPUTED, /* all ranks stopped in the same operation */
+    TSR_KEEP_GIVEN,    /* they may have stopped at different ones, so only the caller's own values are alike */
+    TSR_KEEP_NOTHING   /* a rank could not even take a value from the caller */
+} tsr_survivors;
+
+/* After all ranks have heard of a failure: go back to a state that they are sure to share, with no spare memory. */
+void tsr_tracer_recover(tsr_tracer *tracer, tsr_survivors survivors);
+void tsr_tracer_free(tsr_tracer *tracer);
+
+/* trace.c */
+
+/* As malloc, but it raises, and has the ranks agree at the next flush. */
+void *tsr_trace_allocate(tsr_tracer *tracer, size_t bytes);
+/* A tensor for the result of an operation. It shares nothing, so a mere view is copied. */
+tsr_object tsr_trace_result(tsr_tracer *tracer, const tsr_ref *ref);
+/* The same, but a scalar if it has no axes, as the results of NumPy's arithmetic are. */
+tsr_object tsr_trace_scalar_result(tsr_tracer *tracer, const tsr_ref *ref);
+/* A tensor for a store, which is retained. */
+tsr_object tsr_trace_adopt(tsr_tracer *tracer, const tsr_stored *stored);
+/* The store and view of a tensor that has been computed. It does not raise. */
+tsr_stored tsr_trace_stored(const tsr_object *tensor);
+/* Another tensor on the same elements. Its view starts as a copy, which the caller may change through `*view`. */
+tsr_object tsr_trace_view(tsr_tracer *tracer, const tsr_object *tensor, tsr_view **view);
+tsr_ref *tsr_trace_read(tsr_tracer *tracer, const tsr_object *tensor);
+/* Cast `value`, which has the tensor's shape, into its elements. */
+void tsr_trace_write(tsr_tracer *tracer, const tsr_object *tensor, const tsr_ref *value);
+/* Have the next flush fail with `message`, if the 0-d bool `fault` is true. */
+void tsr_trace_check(tsr_tracer *tracer, const tsr_ref *fault, const char *message);
+
+/* Add `change` to the holders of every buffer in `object`. */
+void tsr_trace_hold(tsr_tracer *tracer, const tsr_object *object, int change);
+/* Whether there is anything to run. It does not raise. */
+bool tsr_trace_has_work(const tsr_tracer *tracer);
+/* Whether the ranks must agree before they go on together. The caller then sees to it that they do. */
+bool tsr_trace_must_agree(tsr_tracer *tracer);
+/* Run what has been recorded, and release what nothing holds. */
+void tsr_trace_flush(tsr_tracer *tracer);
+/* The same, but the graph may be replayed. */
+void tsr_trace_finish(tsr_tracer *tracer);
+/* Drop what has been recorded, and release what nothing holds. It does not raise. */
+void tsr_trace_discard(tsr_tracer *tracer);
+/* Copy a view of a tensor's buffer to the host. The stack must hold the tensor. */
+void tsr_trace_fetch(tsr_tracer *tracer, const tsr_object *tensor, const tsr_view *view, void *elements);
+
+/* sharing.c */
+
+/* Note that NumPy may share the elements of `source` with `copy`, a new result. */
+void tsr_sharing_join(tsr_tracer *tracer, const tsr_object *source, tsr_object *copy);
+/* Refuse a buffer whose elements depend on whether NumPy would have shared them. */
+void tsr_sharing_check_read(tsr_tracer *tracer, tsr_array_buffer *buffer);
+/* The same for the tracer's own writes alone, which needs no other rank. */
+void tsr_sharing_check_output(tsr_tracer *tracer, const tsr_array_buffer *buffer);
+/* Note a write that is about to be recorded, or refuse it if NumPy would pass it on to the caller. */
+void tsr_sharing_write(tsr_tracer *tracer, const tsr_object *tensor);
+/* Note that the caller gets a computed buffer. Returns tsr_fetched's `is_snapshot`, and may set its `original`. */
+bool tsr_sharing_expose(tsr_tracer *tracer, tsr_array_buffer *buffer, tsr_store **original);
+/* The rest do not raise. These two bracket a run or a get, to tell the caller's writes from the tracer's. */
+void tsr_sharing_begin_call(tsr_tracer *tracer, bool is_run);
+void tsr_sharing_end_call(tsr_tracer *tracer);
+/* Take the store, if any, from a buffer that nothing holds. */
+void tsr_sharing_release_store(tsr_tracer *tracer, tsr_array_buffer *buffer);
+/* Forget all that the buffer may share. */
+void tsr_sharing_leave(tsr_tracer *tracer, tsr_array_buffer *buffer);
+void tsr_sharing_add_spare(tsr_tracer *tracer, tsr_alias_set *set);
+
+/* replay.c */
+
+/* Before a run is recorded, say whether it starts from the same values as the next one will. */
+void tsr_replay_begin(tsr_tracer *tracer, bool repeats);
+/* For whatever changes what a run starts from, and whatever a run does besides recording its one graph. */
+void tsr_replay_cancel(tsr_tracer *tracer);
+/* Just before the graph runs, once its kept values are marked. */
+void tsr_replay_keep(tsr_tracer *tracer);
+/* Run the kept graph, if there is one, and say so. */
+bool tsr_replay_run(tsr_tracer *tracer);
+
+/* variables.c: a front end keeps its values in variables, which it names by number. */
+
+/* Have at least `count` variables. New ones are unset. */
+void tsr_variables_extend(tsr_tracer *tracer, int count);
+/* A copy that stays as it is when variables are assigned. */
+tsr_object tsr_object_detach(tsr_tracer *tracer, const tsr_object *object);
+void tsr_variable_assign(tsr_tracer *tracer, int name, const tsr_object *value);
+/* What was loaded from the variable stays valid until something is assigned. It does not raise. */
+void tsr_variable_forget(tsr_tracer *tracer, int name);
+/* Take the memory for a new number from the caller, so that ranks need not agree after they are given one. */
+void tsr_variable_reserve(tsr_tracer *tracer, int name);
+/* Exchange two variables, neither of which has a displaced value. */
+void tsr_variables_swap(tsr_tracer *tracer, int first, int second);
+/* Let go of the displaced values, once the work that replaces them has succeeded. */
+void tsr_variables_commit(tsr_tracer *tracer);
+/* After a failure: forget what was never computed, and put back the displaced values. */
+void tsr_variables_recover(tsr_tracer *tracer);
+/* Forget all values but those that the caller gave. */
+void tsr_variables_drop_assigned(tsr_tracer *tracer);
+/* Keep no room beyond what the variables hold. */
+void tsr_variables_trim(tsr_tracer *tracer);
+void tsr_variables_free(tsr_tracer *tracer);
+
+#endif
