@@ -20,17 +20,17 @@ static void measure_tile(tsr_walk *walk)
     walk->jump = k < tiling->axis_count ? walk->program->jump + (ptrdiff_t)k * walk->program->slot_count : nowhere;
 }
 
-static tsr_address locate(const tsr_walk *walk, const tsr_memory *buffers, int slot)
+static tsr_fused_place locate(const tsr_walk *walk, const tsr_memory *buffers, int slot)
 {
     const tsr_tiling *tiling = &walk->program->tiling;
     const tsr_access *access = &walk->program->cell->access[slot];
     uint64_t element = (uint64_t)access->offset;
     for (int k = 0; k < tiling->axis_count; k++)
         element += (uint64_t)access->stride[tiling->axis[k].loop] * walk->counter[k] * tiling->axis[k].span;
-    if (access->buffer < 0) return (tsr_address){.number = element};
+    if (access->buffer < 0) return (tsr_fused_place){.number = element};
     const tsr_memory *memory = &buffers[access->buffer];
-    return (tsr_address){.data =
-                             (char *)memory->base + memory->offset + (int64_t)element * walk->program->slot_size[slot]};
+    return (tsr_fused_place){.data = (char *)memory->base + memory->offset +
+                                     (int64_t)element * walk->program->slot_size[slot]};
 }
 
 void tsr_walk_start(tsr_walk *walk, const tsr_tile_program *program, const tsr_memory *buffers,
@@ -44,7 +44,7 @@ void tsr_walk_start(tsr_walk *walk, const tsr_tile_program *program, const tsr_m
         tile /= program->tiling.axis[k].count;
     }
     measure_tile(walk);
-    tsr_address *place = walk->place;
+    tsr_fused_place *place = walk->place;
     for (int i = 0; i < program->slot_count; i++) *place++ = locate(walk, buffers, i);
     for (int i = 0; i < program->scalar_count; i++) (place++)->data = (char *)scalars[i].bytes;
     for (int i = 0; i < program->register_count; i++) (place++)->data = scratch + program->register_offset[i];
@@ -73,7 +73,7 @@ static void write_indices(int64_t width, int64_t rows, int64_t *out, uint64_t fi
 static inline void execute(const tsr_walk *walk, const tsr_instruction *instruction, int64_t width, int64_t rows)
 {
     if (instruction->single) width = rows = 1;
-    const tsr_address *place = walk->place;
+    const tsr_fused_place *place = walk->place;
     char *out = place[instruction->out].data;
     char *in = place[instruction->in[0]].data;
     const int64_t size = instruction->size;

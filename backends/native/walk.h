@@ -11,7 +11,7 @@ typedef struct tsr_walk {
     int64_t width, rows; /* of the current tile */
     const int64_t *jump; /* one a slot: the bytes to the next tile */
     int64_t counter[TSR_MAX_LOOPS];
-    tsr_address place[TSR_MAX_PLACES];
+    tsr_fused_place place[TSR_MAX_PLACES];
 } tsr_walk;
 
 /* Set the walk on a tile, counted in the order of the tiling. */

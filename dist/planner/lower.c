@@ -1,6 +1,4 @@
 /* Lowering: a statement becomes an exchange, a launch over the cells that need no message, and one over the rest. */
-#include "dist/ops/contraction/contraction.h"
-#include "dist/ops/exact_sum/exact.h"
 #include "dist/planner/exchange.h"
 #include "dist/planner/messages.h"
 #include "dist/planner/phases.h"
@@ -46,33 +44,16 @@ static tsr_code code_of_term(tsr_planner *planner, tsr_lowering *lowering, const
     return code;
 }
 
-/* A reshape's block is an unbroken range of its row-major elements. This is the number of the first. */
-static int64_t first_element(const tsr_layout *layout, int rank)
-{
-    tsr_box box;
-    int64_t stride[TSR_MAX_NDIM];
-    tsr_layout_box(layout, rank, &box);
-    tsr_shape_strides(&layout->shape, TSR_ROW_MAJOR, stride);
-    int64_t first = 0;
-    for (int axis = 0; axis < box.ndim; axis++) first += box.lo[axis] * stride[axis];
-    return first;
-}
-
 static tsr_address effect_address(tsr_planner *planner, const tsr_statement *statement, const tsr_effect *effect)
 {
-    if (statement->kind == TSR_STATEMENT_RESHAPE) {
-        tsr_address address = {tsr_planner_buffer_of(planner, effect->value),
-                               .offset = -first_element(planner->placed.at[effect->value].layout, planner->rank)};
-        tsr_shape_strides(&statement->shape, TSR_ROW_MAJOR, address.stride);
-        return address;
-    }
     tsr_view view = effect->view;
     for (int axis = 0; effect->folds && axis < statement->shape.ndim; axis++)
         if (statement->folded >> axis & 1) tsr_view_insert(&view, axis, statement->shape.extent[axis]);
     return tsr_planner_address(planner, effect->value, &view);
 }
 
-static tsr_lowering *encode(tsr_planner *planner, const tsr_statement *statement)
+/* If `to` is not NULL, it stands for the address of the one effect. */
+static tsr_lowering *encode(tsr_planner *planner, const tsr_statement *statement, const tsr_address *to)
 {
     tsr_lowering *lowering = TSR_NEW(planner->script.arena, tsr_lowering, 1);
     tsr_kernel *kernel = &lowering->kernel;
@@ -83,7 +64,7 @@ static tsr_lowering *encode(tsr_planner *planner, const tsr_statement *statement
         code[kernel->code_count++] = code_of_term(planner, lowering, statement->terms.at[i]);
     for (int i = 0; i < statement->effects.count; i++) {
         const tsr_effect *effect = &statement->effects.at[i];
-        const tsr_address address = effect_address(planner, statement, effect);
+        const tsr_address address = to ? *to : effect_address(planner, statement, effect);
         lowering->addresses[kernel->slot_count] = tsr_arena_copy(planner->script.arena, &address, sizeof address);
         code[kernel->code_count++] = (tsr_code){effect->folds ? TSR_CODE_FOLD : TSR_CODE_STORE,
                                                 effect->op,
@@ -113,55 +94,6 @@ static void cut(tsr_planner *planner, tsr_lowering *lowering, const tsr_need *ne
     }
 }
 
-/* One of the at most 2 * ndim - 1 boxes that make up a rank's row-major range of `shape`. */
-struct range_part {
-    const tsr_layout *result;
-    const tsr_shape *shape;
-    int part;
-};
-
-/* The range climbs from its start to ever longer whole rows, one axis a part, and then descends to its end. */
-static void range_part_box(const void *rule, int rank, tsr_box *box)
-{
-    const struct range_part *range = rule;
-    const int ndim = box->ndim;
-    int64_t stride[TSR_MAX_NDIM];
-    tsr_shape_strides(range->shape, TSR_ROW_MAJOR, stride);
-    int64_t at = first_element(range->result, rank);
-    const int64_t end = at + tsr_layout_count(range->result, rank);
-    *box = tsr_box_whole(range->shape);
-    for (int part = 0; part <= range->part && ndim > 0; part++) {
-        const int axis = part < ndim ? ndim - 1 - part : part - ndim + 1;
-        const int64_t index = at / stride[axis] % range->shape->extent[axis];
-        int64_t count = at % stride[axis] == 0 ? (end - at) / stride[axis] : 0;
-        if (part < ndim - 1) count = index == 0 ? 0 : tsr_min64(count, range->shape->extent[axis] - index);
-        for (int outer = 0; part == range->part && outer <= axis; outer++) {
-            box->lo[outer] = at / stride[outer] % range->shape->extent[outer];
-            box->hi[outer] = box->lo[outer] + (outer < axis ? 1 : count);
-        }
-        at += count * stride[axis];
-    }
-    if (ndim == 0 && at == end) box->ndim = -1;
-}
-
-/* The boxes that each rank computes: one, or for a reshape several. Returns how many. */
-static int find_parts(tsr_planner *planner, const tsr_statement *statement, const tsr_layout **parts)
-{
-    const tsr_effect *effect = &statement->effects.at[0];
-    if (statement->kind != TSR_STATEMENT_RESHAPE) {
-        parts[0] =
-            statement->placement ? statement->placement : tsr_planner_holders(planner, effect->value, &effect->view);
-        return 1;
-    }
-    const int count = statement->shape.ndim ? 2 * statement->shape.ndim - 1 : 1;
-    for (int part = 0; part < count; part++) {
-        const struct range_part rule = {planner->placed.at[effect->value].layout, &statement->shape, part};
-        parts[part] = tsr_planner_layout(planner, tsr_layout_from_rule(planner->machine->ranks, &statement->shape,
-                                                                       TSR_ROW_MAJOR, range_part_box, &rule));
-    }
-    return count;
-}
-
 static void launch_cells(tsr_planner *planner, const tsr_lowering *lowering, bool is_remote)
 {
     const bool alone = lowering->cells[0].count + lowering->cells[1].count == 1;
@@ -179,11 +111,10 @@ static void reset_folds(tsr_planner *planner, const tsr_statement *statement)
     }
 }
 
-tsr_lowering *tsr_lower_begin(tsr_planner *planner, const tsr_statement *statement)
+/* Each rank computes its box in each of the parts. */
+static tsr_lowering *begin_parts(tsr_planner *planner, tsr_lowering *lowering, int part_count,
+                                 const tsr_layout *const *parts)
 {
-    tsr_lowering *lowering = encode(planner, statement);
-    const tsr_layout *parts[2 * TSR_MAX_NDIM];
-    const int part_count = find_parts(planner, statement, parts);
     const int loads = lowering->load_count;
     tsr_need *needs = TSR_NEW(planner->script.arena, tsr_need, part_count * loads);
     for (int i = 0; i < part_count * loads; i++)
@@ -194,15 +125,30 @@ tsr_lowering *tsr_lower_begin(tsr_planner *planner, const tsr_statement *stateme
         if (tsr_layout_box(parts[part], planner->rank, &box))
             cut(planner, lowering, &needs[(ptrdiff_t)part * loads], 0, &box, false);
     }
-    if (lowering->cells[0].count + lowering->cells[1].count != 1) reset_folds(planner, statement);
+    if (lowering->cells[0].count + lowering->cells[1].count != 1) reset_folds(planner, lowering->statement);
     launch_cells(planner, lowering, false);
     return lowering;
+}
+
+tsr_lowering *tsr_lower_begin(tsr_planner *planner, const tsr_statement *statement)
+{
+    const tsr_effect *effect = &statement->effects.at[0];
+    const tsr_layout *placement = statement->placement;
+    if (!placement) placement = tsr_planner_holders(planner, effect->value, &effect->view);
+    return begin_parts(planner, encode(planner, statement, NULL), 1, &placement);
 }
 
 void tsr_lower_end(tsr_planner *planner, tsr_lowering *lowering)
 {
     tsr_messages_wait(planner, lowering->messages);
     launch_cells(planner, lowering, true);
+}
+
+void tsr_lower_gather(tsr_planner *planner, tsr_term *load, int count, const tsr_layout *const *parts,
+                      const tsr_address *to)
+{
+    const tsr_statement *copy = tsr_statement_store(&planner->script, -1, &load->pieces[0].view, load);
+    tsr_lower_end(planner, begin_parts(planner, encode(planner, copy, to), count, parts));
 }
 
 void tsr_lower_fill(tsr_planner *planner, int value, tsr_element constant)
@@ -237,7 +183,7 @@ static void combine_folds(tsr_planner *planner, const tsr_statement *statement)
     for (int i = 0; i < statement->effects.count; i++) {
         const tsr_effect *effect = &statement->effects.at[i];
         if (!effect->folds || !needs_allreduce(planner, statement, planner->placed.at[effect->value].layout)) continue;
-        /* Of the ranks that folded the same positions, one speaks for all. */
+        /* Of the ranks that folded the same positions, only the first contributes. */
         if (tsr_layout_replica(statement->placement, planner->rank).index > 0 &&
             tsr_layout_count(statement->placement, planner->rank) > 0)
             tsr_lower_fill(planner, effect->value, tsr_op_identity(effect->op, effect->term->dtype));
@@ -245,33 +191,12 @@ static void combine_folds(tsr_planner *planner, const tsr_statement *statement)
     }
 }
 
-static void lower_literal(tsr_planner *planner, const tsr_statement *statement)
+void tsr_lower_kernel(tsr_planner *planner, const tsr_statement *kernel)
 {
-    const int buffer = tsr_planner_buffer_of(planner, statement->effects.at[0].value);
-    tsr_planner_use(planner, buffer);
-    tsr_planner_add(planner, tsr_step_literal(planner->keep, buffer, statement->node->first_scalar,
-                                              planner->buffers.at[buffer].bytes));
-}
-
-static void lower_kernel(tsr_planner *planner, const tsr_statement *statement)
-{
-    tsr_lowering *lowering = tsr_lower_begin(planner, statement);
+    tsr_lowering *lowering = tsr_lower_begin(planner, kernel);
     tsr_lower_end(planner, lowering);
     planner->figures.kernels += lowering->cells[0].count + lowering->cells[1].count > 0;
-    combine_folds(planner, statement);
-}
-
-static void lower_statement(tsr_planner *planner, const tsr_statement *statement)
-{
-    if (statement->kind == TSR_STATEMENT_CONTRACT) {
-        tsr_contraction_lower(planner, statement);
-    } else if (statement->kind == TSR_STATEMENT_LITERAL) {
-        lower_literal(planner, statement);
-    } else if (planner->machine->reproducible) {
-        tsr_exact_lower(planner, statement, lower_kernel);
-    } else {
-        lower_kernel(planner, statement);
-    }
+    combine_folds(planner, kernel);
 }
 
 void tsr_lower_statements(tsr_planner *planner)
@@ -280,7 +205,13 @@ void tsr_lower_statements(tsr_planner *planner)
         const tsr_statement *statement = planner->script.statements.at[i];
         if (tsr_uses_partial(planner, statement)) tsr_lower_finish_allreduces(planner);
         tsr_note_statement(planner, statement);
-        lower_statement(planner, statement);
+        const tsr_operation *operation = tsr_statement_is_kernel(statement)
+                                             ? tsr_operation_for_kernel(planner->script.arena, planner, statement)
+                                             : statement->node->operation;
+        if (operation)
+            operation->lower(planner, statement);
+        else
+            tsr_lower_kernel(planner, statement);
     }
     tsr_lower_finish_allreduces(planner);
 }

@@ -59,37 +59,48 @@ static void append_term(tsr_label *label, const tsr_script *script, const tsr_te
     }
 }
 
-static tsr_label effects_text(const tsr_script *script, const tsr_statement *statement)
+static tsr_label kernel_text(const tsr_script *script, const tsr_statement *kernel)
+{
+    tsr_label label = {""};
+    for (int i = 0; i < kernel->effects.count; i++) {
+        const tsr_effect *effect = &kernel->effects.at[i];
+        if (i > 0) append(&label, "; ");
+        append_value(&label, script, effect->value, &effect->view);
+        append(&label, " = ");
+        if (effect->folds) append(&label, "fold by %s of ", effect->averages ? "mean" : tsr_op_name(effect->op));
+        append_term(&label, script, effect->term);
+    }
+    return label;
+}
+
+/* It names the results, and then the other values that are read. */
+static tsr_label operation_text(const tsr_script *script, const tsr_statement *statement)
 {
     tsr_label label = {""};
     for (int i = 0; i < statement->effects.count; i++) {
-        const tsr_effect *effect = &statement->effects.at[i];
-        if (i > 0) append(&label, "; ");
-        append_value(&label, script, effect->value, &effect->view);
-        if (statement->kind != TSR_STATEMENT_LITERAL) append(&label, " = ");
-        if (effect->folds) append(&label, "fold by %s of ", effect->averages ? "mean" : tsr_op_name(effect->op));
-        if (effect->term) append_term(&label, script, effect->term);
+        if (i > 0) append(&label, ", ");
+        append_value(&label, script, statement->effects.at[i].value, &statement->effects.at[i].view);
     }
-    for (int i = 0; i < 2 && statement->kind == TSR_STATEMENT_CONTRACT; i++) {
-        append_term(&label, script, statement->terms.at[i]);
-        if (i == 0) append(&label, " by ");
+    int listed = 0;
+    TSR_EACH_PIECE (piece, statement) {
+        if (tsr_statement_writes(statement, piece->value)) continue;
+        append(&label, listed++ ? " by " : " = ");
+        append_value(&label, script, piece->value, &piece->view);
     }
     return label;
 }
 
 void tsr_note_statement(tsr_planner *planner, const tsr_statement *statement)
 {
-    static const char *const kinds[] = {[TSR_STATEMENT_KERNEL] = "kernel",
-                                        [TSR_STATEMENT_RESHAPE] = "reshape",
-                                        [TSR_STATEMENT_CONTRACT] = "contraction",
-                                        [TSR_STATEMENT_LITERAL] = "literal"};
+    const tsr_script *script = &planner->script;
     if (!planner->writes_notes) {
         tsr_planner_note(planner, "%s", "");
-        return;
+    } else if (tsr_statement_is_kernel(statement)) {
+        tsr_planner_note(planner, "kernel over %s: %s", tsr_layout_text(statement->placement).text,
+                         kernel_text(script, statement).text);
+    } else {
+        const tsr_layout *layout = planner->placed.at[statement->effects.at[0].value].layout;
+        tsr_planner_note(planner, "%s over %s: %s", statement->node->operation->name, tsr_layout_text(layout).text,
+                         operation_text(script, statement).text);
     }
-    const tsr_layout *layout = statement->kind == TSR_STATEMENT_KERNEL
-                                   ? statement->placement
-                                   : planner->placed.at[statement->effects.at[0].value].layout;
-    tsr_planner_note(planner, "%s over %s: %s", kinds[statement->kind], tsr_layout_text(layout).text,
-                     effects_text(&planner->script, statement).text);
 }

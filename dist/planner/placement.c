@@ -1,21 +1,17 @@
 /* Placement: the owner of a result computes it, and a new value lies where its operands or its destination do. */
 #include <stdlib.h>
 
-#include "dist/ops/contraction/contraction.h"
 #include "dist/planner/phases.h"
 
-/* Results of replicated operands stay replicated up to this many elements, even if they are broadcast. */
-enum { SMALL_COUNT = 4096 };
+/* The store into which a temporary flows, position by position, or NULL. */
+typedef const tsr_effect *sink;
 
-/* The store that a temporary is on its way to, position by position. */
-typedef const tsr_effect *wish;
-
-static const tsr_layout *default_layout(tsr_planner *planner, const tsr_shape *shape)
+const tsr_layout *tsr_planner_grid(tsr_planner *planner, const tsr_shape *shape)
 {
     return tsr_planner_layout(planner, tsr_layout_grid(planner->machine->ranks, shape, NULL, TSR_ROW_MAJOR));
 }
 
-static const tsr_layout *replicated_layout(tsr_planner *planner, const tsr_shape *shape)
+const tsr_layout *tsr_planner_replicated(tsr_planner *planner, const tsr_shape *shape)
 {
     return tsr_planner_layout(planner, tsr_layout_replicated(planner->machine->ranks, shape, TSR_ROW_MAJOR));
 }
@@ -23,25 +19,25 @@ static const tsr_layout *replicated_layout(tsr_planner *planner, const tsr_shape
 static const tsr_layout *layout_of(tsr_planner *planner, int value)
 {
     if (!planner->placed.at[value].layout)
-        planner->placed.at[value].layout = default_layout(planner, &planner->script.values.at[value].shape);
+        planner->placed.at[value].layout = tsr_planner_grid(planner, &planner->script.values.at[value].shape);
     return planner->placed.at[value].layout;
 }
 
-static wish *find_wishes(tsr_planner *planner)
+static sink *find_sinks(tsr_planner *planner)
 {
     const tsr_script *script = &planner->script;
-    wish *wishes = TSR_NEW(script->arena, wish, script->values.count);
+    sink *sinks = TSR_NEW(script->arena, sink, script->values.count);
     for (int i = script->statements.count - 1; i >= 0; i--) {
         const tsr_statement *statement = script->statements.at[i];
         const tsr_effect *effect = &statement->effects.at[0];
-        if (statement->kind != TSR_STATEMENT_KERNEL || effect->folds) continue;
+        if (!tsr_statement_is_kernel(statement) || effect->folds) continue;
         const bool is_whole = tsr_view_is_whole(&effect->view, &script->values.at[effect->value].shape);
-        wish destination = script->values.at[effect->value].store || !is_whole ? effect : wishes[effect->value];
+        sink destination = script->values.at[effect->value].store || !is_whole ? effect : sinks[effect->value];
         TSR_EACH_PIECE (piece, statement)
             if (destination && tsr_view_is_whole(&piece->view, &script->values.at[piece->value].shape))
-                wishes[piece->value] = destination;
+                sinks[piece->value] = destination;
     }
-    return wishes;
+    return sinks;
 }
 
 /* Whether all of a load's pieces come from one value of the statement's shape, axis for axis, as in a roll. */
@@ -99,8 +95,7 @@ static bool reads_only_replicas(tsr_planner *planner, const tsr_statement *state
     return any;
 }
 
-/* The layout for a new value that lies with a view. A slice of a column-major value passes that order on. */
-static const tsr_layout *follow_view(tsr_planner *planner, int value, const tsr_view *view)
+const tsr_layout *tsr_planner_follow(tsr_planner *planner, int value, const tsr_view *view)
 {
     const tsr_layout *stored = planner->placed.at[value].layout;
     if (tsr_view_is_whole(view, &stored->shape)) return stored;
@@ -116,31 +111,31 @@ static const tsr_layout *follow_view(tsr_planner *planner, int value, const tsr_
 /* The layout for a new value of the statement's shape. It keeps the storage order of an operand that is read whole. */
 static const tsr_layout *follow_operands(tsr_planner *planner, const tsr_statement *statement)
 {
-    if (statement->shape.ndim == 0) return replicated_layout(planner, &statement->shape);
+    if (statement->shape.ndim == 0) return tsr_planner_replicated(planner, &statement->shape);
     const tsr_term *load = leading_load(planner, statement);
     if (load) {
         const tsr_piece *piece = &load->pieces[0];
         const tsr_layout *stored = layout_of(planner, piece->value);
-        return load->piece_count > 1 ? stored : follow_view(planner, piece->value, &piece->view);
+        return load->piece_count > 1 ? stored : tsr_planner_follow(planner, piece->value, &piece->view);
     }
-    if (tsr_shape_count(&statement->shape) <= SMALL_COUNT && reads_only_replicas(planner, statement))
-        return replicated_layout(planner, &statement->shape);
-    return default_layout(planner, &statement->shape);
+    if (tsr_shape_count(&statement->shape) <= TSR_MOST_REPLICATED && reads_only_replicas(planner, statement))
+        return tsr_planner_replicated(planner, &statement->shape);
+    return tsr_planner_grid(planner, &statement->shape);
 }
 
-static const tsr_layout *follow_wish(tsr_planner *planner, const tsr_statement *statement, wish destination)
+static const tsr_layout *follow_sink(tsr_planner *planner, const tsr_statement *statement, sink destination)
 {
     const tsr_layout *stored = destination ? planner->placed.at[destination->value].layout : NULL;
     if (!stored || statement->shape.ndim == 0) return follow_operands(planner, statement);
-    return follow_view(planner, destination->value, &destination->view);
+    return tsr_planner_follow(planner, destination->value, &destination->view);
 }
 
-static void place_store(tsr_planner *planner, tsr_statement *statement, const wish *wishes)
+static void place_store(tsr_planner *planner, tsr_statement *statement, const sink *sinks)
 {
     const tsr_effect *store = &statement->effects.at[0];
     if (!planner->placed.at[store->value].layout &&
         tsr_view_is_whole(&store->view, &planner->script.values.at[store->value].shape)) {
-        const tsr_layout *layout = follow_wish(planner, statement, wishes[store->value]);
+        const tsr_layout *layout = follow_sink(planner, statement, sinks[store->value]);
         planner->placed.at[store->value].layout = layout;
     }
     layout_of(planner, store->value);
@@ -180,7 +175,7 @@ static const tsr_layout *project(tsr_planner *planner, const tsr_layout *placeme
         blocks += count > 0;
     }
     if (left != 0) return NULL;
-    return blocks == 1 ? replicated_layout(planner, result) : layout;
+    return blocks == 1 ? tsr_planner_replicated(planner, result) : layout;
 }
 
 static void place_fold(tsr_planner *planner, tsr_statement *statement)
@@ -194,44 +189,59 @@ static void place_fold(tsr_planner *planner, tsr_statement *statement)
     }
     const tsr_layout *layout = project(planner, placement, statement->folded, &result);
     if (!layout) {
-        placement = default_layout(planner, &statement->shape);
+        placement = tsr_planner_grid(planner, &statement->shape);
         layout = project(planner, placement, statement->folded, &result);
     }
     statement->placement = placement;
     planner->placed.at[value].layout = layout;
 }
 
-static void place_reshape(tsr_planner *planner, const tsr_statement *statement)
+void tsr_planner_require(tsr_planner *planner, tsr_statement *statement, int operand, const tsr_layout *layout)
 {
-    const tsr_effect *effect = &statement->effects.at[0];
-    const tsr_shape *shape = &effect->view.shape;
-    const tsr_piece *source = &effect->term->pieces[0];
-    const bool replicates = tsr_layout_is_replicated(layout_of(planner, source->value)) &&
-                            (!tsr_view_repeats(&source->view) || tsr_shape_count(shape) <= SMALL_COUNT);
-    planner->placed.at[effect->value].layout =
-        replicates ? replicated_layout(planner, shape)
-                   : tsr_planner_layout(planner, tsr_layout_ranges(planner->machine->ranks, shape, TSR_ROW_MAJOR));
+    tsr_script *script = &planner->script;
+    tsr_term *term = statement->terms.at[operand];
+    const tsr_placed *placed = term->pieces ? &planner->placed.at[term->pieces->value] : NULL;
+    if (placed && placed->layout == layout && !placed->storage &&
+        tsr_view_is_whole(&term->pieces->view, &layout->shape))
+        return;
+    const tsr_view whole = tsr_view_whole(&layout->shape);
+    const int value = tsr_planner_value(planner, term->dtype, layout);
+    statement->terms.at[operand] = tsr_term_load(script, value, &whole);
+    if (tsr_shape_count(&layout->shape) == 0) return;
+    tsr_statement *copy = tsr_statement_store(script, value, &whole, term);
+    copy->placement = tsr_planner_holders(planner, value, &whole);
+    (void)TSR_PUSH(script->arena, script->statements, copy);
+}
+
+static void place_operation(tsr_planner *planner, tsr_statement *statement)
+{
+    const tsr_operation *operation = statement->node->operation;
+    operation->place(planner, statement);
+    for (int i = 0; i < statement->effects.count; i++)
+        if (!planner->placed.at[statement->effects.at[i].value].layout)
+            tsr_raise(planner->script.arena, TSR_ERR_STATE, "the operation %s gave result %d no layout",
+                      operation->name, i);
 }
 
 void tsr_place_statements(tsr_planner *planner)
 {
-    const wish *wishes = find_wishes(planner);
-    for (int i = 0; i < planner->script.statements.count; i++) {
-        tsr_statement *statement = planner->script.statements.at[i];
-        const tsr_effect *effect = &statement->effects.at[0];
-        TSR_EACH_PIECE (piece, statement)
-            layout_of(planner, piece->value); /* a recorded plan may read a temporary that it never wrote */
-        if (statement->kind == TSR_STATEMENT_CONTRACT)
-            tsr_contraction_place(planner, statement);
-        else if (statement->kind == TSR_STATEMENT_LITERAL)
-            planner->placed.at[effect->value].layout = replicated_layout(planner, &statement->shape);
-        else if (statement->kind == TSR_STATEMENT_RESHAPE)
-            place_reshape(planner, statement);
-        else if (effect->folds)
+    tsr_script *script = &planner->script;
+    const sink *sinks = find_sinks(planner);
+    /* The list is made anew, since tsr_planner_require() puts copies before the statement that is being placed. */
+    const tsr_script before = *script;
+    script->statements = (tsr_script){0}.statements;
+    for (int i = 0; i < before.statements.count; i++) {
+        tsr_statement *statement = before.statements.at[i];
+        /* A recorded plan may read a temporary that it never wrote. */
+        TSR_EACH_PIECE (piece, statement) layout_of(planner, piece->value);
+        if (!tsr_statement_is_kernel(statement))
+            place_operation(planner, statement);
+        else if (statement->folded)
             place_fold(planner, statement);
         else
-            place_store(planner, statement, wishes);
+            place_store(planner, statement, sinks);
+        (void)TSR_PUSH(script->arena, script->statements, statement);
     }
-    for (int value = 0; value < planner->script.values.count; value++)
-        if (planner->script.values.at[value].kept) layout_of(planner, value);
+    for (int value = 0; value < script->values.count; value++)
+        if (script->values.at[value].kept) layout_of(planner, value);
 }

@@ -10,6 +10,10 @@
 #include "dist/layout/machine.h"
 #include "src/device/cell.h"
 #include "src/device/executor.h"
+#include "src/graph/operation.h"
+
+/* Results of replicated operands stay replicated up to this many elements, even if they are broadcast. */
+enum { TSR_MOST_REPLICATED = 4096 };
 
 typedef enum tsr_space {
     TSR_SPACE_NONE,   /* never used */
@@ -83,6 +87,14 @@ void tsr_planner_release_layouts(tsr_planner *planner, int kept);
 int tsr_planner_value(tsr_planner *planner, tsr_dtype dtype, const tsr_layout *layout);
 /* Who holds each position of a view of a placed value, as a row-major layout. */
 const tsr_layout *tsr_planner_holders(tsr_planner *planner, int value, const tsr_view *view);
+/* The default layout of a shape, and the one that gives all of it to every rank. */
+const tsr_layout *tsr_planner_grid(tsr_planner *planner, const tsr_shape *shape);
+const tsr_layout *tsr_planner_replicated(tsr_planner *planner, const tsr_shape *shape);
+/* The layout for a new value that lies with a view. A slice of a column-major value passes that order on. */
+const tsr_layout *tsr_planner_follow(tsr_planner *planner, int value, const tsr_view *view);
+/* While a standalone operation is placed, make an operand the whole of a value that is dense in `layout`. It is copied
+ * unless it already is. */
+void tsr_planner_require(tsr_planner *planner, tsr_statement *statement, int operand, const tsr_layout *layout);
 
 /* The rest is for lowering. */
 
@@ -109,6 +121,12 @@ void tsr_planner_receive(tsr_planner *planner, uint64_t bytes);
 typedef struct tsr_lowering tsr_lowering;
 tsr_lowering *tsr_lower_begin(tsr_planner *planner, const tsr_statement *statement);
 void tsr_lower_end(tsr_planner *planner, tsr_lowering *lowering);
+
+/* Lower a placed kernel completely, with its allreduces, and count it. */
+void tsr_lower_kernel(tsr_planner *planner, const tsr_statement *kernel);
+/* Copy a load, at this rank's box in each of `count` layouts, to an address that the load's positions index. */
+void tsr_lower_gather(tsr_planner *planner, tsr_term *load, int count, const tsr_layout *const *parts,
+                      const tsr_address *to);
 
 /* Set all of this rank's block of a value to a constant. */
 void tsr_lower_fill(tsr_planner *planner, int value, tsr_element constant);

@@ -34,32 +34,35 @@ static int home_of(tsr_planner *planner, int value)
     return value;
 }
 
-/* Whether the kernel reads `operand` only at the element that `store` then writes. */
-static bool lines_up(const tsr_planner *planner, const tsr_statement *kernel, int operand, const tsr_effect *store)
+/* Whether the statement reads `operand` only at the element that `store` then writes. */
+static bool lines_up(const tsr_planner *planner, const tsr_statement *statement, int operand, const tsr_effect *store)
 {
     const tsr_value *values = planner->script.values.at;
-    if (values[operand].dtype != values[store->value].dtype || tsr_statement_writes(kernel, operand) ||
+    const tsr_node *node = statement->node;
+    if (values[operand].dtype != values[store->value].dtype || tsr_statement_writes(statement, operand) ||
         planner->placed.at[operand].layout != planner->placed.at[store->value].layout)
         return false;
-    for (int i = 0; i < kernel->terms.count; i++) {
-        const tsr_term *term = kernel->terms.at[i];
+    for (int i = 0; i < statement->terms.count; i++) {
+        const tsr_term *term = statement->terms.at[i];
+        const bool may_overlap =
+            tsr_term_loads_through(term, &store->view) && (!node || node->operation->may_overlap(node, i));
         for (int p = 0; p < term->piece_count; p++)
-            if (term->pieces[p].value == operand && !tsr_term_loads_through(term, &store->view)) return false;
+            if (term->pieces[p].value == operand && !may_overlap) return false;
     }
     return true;
 }
 
 static void reuse_for(tsr_planner *planner, struct span *spans, int number, const tsr_effect *store)
 {
-    const tsr_statement *kernel = planner->script.statements.at[number - 1];
+    const tsr_statement *statement = planner->script.statements.at[number - 1];
     const tsr_value *values = planner->script.values.at;
     const int result = store->value;
-    if (store->folds || !tsr_view_covers(&store->view, &values[result].shape) || tsr_statement_reads(kernel, result))
+    if (store->folds || !tsr_view_covers(&store->view, &values[result].shape) || tsr_statement_reads(statement, result))
         return;
     if (planner->placed.at[result].storage || (!values[result].store && spans[result].first != number)) return;
-    TSR_EACH_PIECE (piece, kernel) {
+    TSR_EACH_PIECE (piece, statement) {
         const int operand = piece->value;
-        if (values[operand].kept || spans[operand].last != number || !lines_up(planner, kernel, operand, store))
+        if (values[operand].kept || spans[operand].last != number || !lines_up(planner, statement, operand, store))
             continue;
         const int home = home_of(planner, operand);
         /* A tensor that exists can take in temporaries, but only if it has been idle for as long as they have lived. */
@@ -87,7 +90,7 @@ static void drop_idle_copies(tsr_planner *planner)
     int count = 0;
     for (int i = 0; i < script->statements.count; i++) {
         tsr_statement *statement = script->statements.at[i];
-        if (statement->kind == TSR_STATEMENT_KERNEL) {
+        if (tsr_statement_is_kernel(statement)) {
             int kept = 0;
             for (int e = 0; e < statement->effects.count; e++)
                 if (!copies_to_itself(planner, &statement->effects.at[e]))
@@ -107,7 +110,7 @@ void tsr_reuse_in_place(tsr_planner *planner)
     for (int i = 0; i < script->statements.count; i++) {
         const tsr_statement *statement = script->statements.at[i];
         for (int e = 0; e < statement->effects.count; e++) {
-            if (statement->kind == TSR_STATEMENT_KERNEL) reuse_for(planner, spans, i + 1, &statement->effects.at[e]);
+            reuse_for(planner, spans, i + 1, &statement->effects.at[e]);
             spans[statement->effects.at[e].value].so_far = i + 1;
         }
         TSR_EACH_PIECE (piece, statement) spans[piece->value].so_far = i + 1;

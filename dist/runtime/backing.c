@@ -205,7 +205,7 @@ tsr_status tsr_graph_check_ghosts(const tsr_graph *graph)
 {
     for (int i = 0; i < graph->nodes.count; i++) {
         const tsr_node *node = &graph->nodes.at[i];
-        TSR_TRY(check_ref(graph, node->target, true));
+        for (int j = 0; j < node->result_count; j++) TSR_TRY(check_ref(graph, &node->results[j], true));
         for (int j = 0; j < node->operand_count; j++) TSR_TRY(check_ref(graph, node->operands[j], false));
     }
     return TSR_OK;

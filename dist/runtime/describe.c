@@ -103,19 +103,18 @@ static void describe(const void *subject, FILE *text)
     for (int i = 0; i < graph->nodes.count; i++) {
         const tsr_node *node = &graph->nodes.at[i];
         fputs(i ? "; " : " with ", text);
-        print_operand(text, graph, node->target);
-        fprintf(text, " = %s(", node->kind == TSR_NODE_MAP || node->kind == TSR_NODE_FOLD ? tsr_op_name(node->op) : "");
+        for (int j = 0; j < node->result_count; j++) {
+            if (j) fputs(", ", text);
+            print_operand(text, graph, &node->results[j]);
+        }
+        tsr_description description = {.name = node->operation->name};
+        node->operation->describe(node, &description);
+        fprintf(text, " = %s(", description.name);
         for (int j = 0; j < node->operand_count; j++) {
             if (j) fputs(", ", text);
             print_operand(text, graph, node->operands[j]);
         }
-        tsr_shape axes = {0};
-        for (int axis = 0; axis < TSR_MAX_NDIM; axis++)
-            if (node->axes >> axis & 1) axes.extent[axes.ndim++] = axis;
-        if (axes.ndim > 0) fprintf(text, ", along axes %s", tsr_shape_text(&axes).text);
-        if (node->product.conjugate_a) fputs(", conjugate_a", text);
-        if (node->product.conjugate_b) fputs(", conjugate_b", text);
-        fputc(')', text);
+        fprintf(text, "%s)", description.parameters.text);
     }
 }
 

@@ -51,9 +51,9 @@ void tsr_fused_write(tsr_text *text, const tsr_fused_code *code)
     const tsr_kernel kernel = kernel_of(code);
     tsr_source_prelude(text, tsr_source_dtypes(&kernel));
     if (code->stores_lines) tsr_fused_line_macros(text);
-    tsr_text_add(text, "typedef union tsr_address { char *data; uint64_t number; } tsr_address;\n"
+    tsr_text_add(text, "typedef union tsr_fused_place { char *data; uint64_t number; } tsr_fused_place;\n"
                        "__attribute__((flatten)) void " TSR_FUSED_NAME
-                       "(int64_t width, int64_t rows, const tsr_address *place, const int64_t *row_bytes)\n{\n");
+                       "(int64_t width, int64_t rows, const tsr_fused_place *place, const int64_t *row_bytes)\n{\n");
     if (code->is_column) tsr_text_add(text, "width = 1;\n");
     write_scalars(text, code);
     write_places(text, code);

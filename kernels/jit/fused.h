@@ -7,14 +7,14 @@
 #include "src/device/kernel.h"
 
 /* An address, or an index that moves like one. */
-typedef union tsr_address {
+typedef union tsr_fused_place {
     char *data;
     uint64_t number;
-} tsr_address;
+} tsr_fused_place;
 
 /* The generated function. Row r of place p starts r * row_bytes[p] after it. An output may be at the very address of an
  * input, and may overlap it in no other way. */
-typedef void tsr_fused(int64_t width, int64_t rows, const tsr_address *place, const int64_t *row_bytes);
+typedef void tsr_fused(int64_t width, int64_t rows, const tsr_fused_place *place, const int64_t *row_bytes);
 #define TSR_FUSED_NAME "tsr_fused"
 
 typedef struct tsr_fused_operand {

@@ -121,23 +121,3 @@ tsr_step *tsr_step_launch(tsr_arena *arena, const tsr_launch *launch, const tsr_
     self->scalars = tsr_arena_copy(arena, scalars, (size_t)launch->kernel.scalar_count * sizeof *scalars);
     return &self->step;
 }
-
-struct literal_step {
-    tsr_step step;
-    int buffer, first_scalar;
-    size_t bytes;
-};
-
-static tsr_status run_literal(tsr_step *step, tsr_run *run)
-{
-    const struct literal_step *self = (struct literal_step *)step;
-    return tsr_device_put(run->device, run->buffers[self->buffer], &run->scalars[self->first_scalar], self->bytes);
-}
-
-tsr_step *tsr_step_literal(tsr_arena *arena, int buffer, int first_scalar, size_t bytes)
-{
-    static const tsr_step_kind kind = {.run = run_literal};
-    struct literal_step *self = TSR_NEW(arena, struct literal_step, 1);
-    *self = (struct literal_step){{.kind = &kind}, buffer, first_scalar, bytes};
-    return &self->step;
-}

@@ -2,8 +2,8 @@
 #ifndef TSR_SRC_DEVICE_EXECUTOR_H
 #define TSR_SRC_DEVICE_EXECUTOR_H
 
+#include "src/base/arena.h"
 #include "src/device/device.h"
-#include "src/fusion/statement.h"
 
 typedef struct tsr_step tsr_step;
 
@@ -67,7 +67,5 @@ static inline const tsr_element *tsr_run_scalar(const tsr_run *run, const tsr_sc
 
 /* A step that runs a launch. It and all that it points to are in `arena`; so must `launch`'s arrays be. */
 tsr_step *tsr_step_launch(tsr_arena *arena, const tsr_launch *launch, const tsr_scalar *scalars);
-/* A step that fills a buffer with the graph's scalars from `first_scalar` on. */
-tsr_step *tsr_step_literal(tsr_arena *arena, int buffer, int first_scalar, size_t bytes);
 
 #endif

@@ -37,6 +37,12 @@ typedef struct tsr_kernel {
     const tsr_code *code;
 } tsr_kernel;
 
+/* A scalar that a step passes to its device. */
+typedef struct tsr_scalar {
+    int argument; /* in the graph's scalars, or -1 for `constant` */
+    tsr_element constant;
+} tsr_scalar;
+
 /* Where a slot points at each position of a cell. Offset and strides count elements of the slot's dtype, and strides
  * may be negative or 0. */
 typedef struct tsr_access {

@@ -23,7 +23,7 @@ static tsr_term *expression_of(const struct inliner *inliner, int value)
 {
     const struct usage *usage = &inliner->usage[value];
     const tsr_statement *definition = usage->definition;
-    if (!definition || definition->kind != TSR_STATEMENT_KERNEL || definition->folded) return NULL;
+    if (!definition || !tsr_statement_is_kernel(definition) || definition->folded) return NULL;
     if (!tsr_view_is_whole(&definition->effects.at[0].view, &inliner->script->values.at[value].shape)) return NULL;
     TSR_EACH_PIECE (piece, definition)
         if (inliner->usage[piece->value].last_write > usage->last_write) return NULL;
@@ -136,33 +136,34 @@ static void inline_kernel(struct inliner *inliner, tsr_statement *statement)
     tsr_statement_refresh(inliner->script, statement);
 }
 
-/* Contractions and reshapes read stored elements through one view. */
+/* A standalone operation reads stored elements through one view, so it can read through a copy but not an expression.
+ */
 static void forward_operands(struct inliner *inliner, tsr_statement *statement)
 {
-    const tsr_effect *target = &statement->effects.at[0];
     inliner->store = NULL;
     inliner->room = (struct tsr_cost){0};
-    for (int i = 0; i < statement->terms.count && i < 2; i++) {
+    for (int i = 0; i < statement->terms.count; i++) {
         tsr_term *source = flatten(inliner, statement->terms.at[i]);
-        if (source->piece_count == 1 && !tsr_term_may_read(source, target->value, &target->view))
-            statement->terms.at[i] = source;
+        bool is_usable = source->piece_count == 1;
+        for (int e = 0; e < statement->effects.count; e++)
+            is_usable &= !tsr_term_may_read(source, statement->effects.at[e].value, &statement->effects.at[e].view);
+        if (is_usable) statement->terms.at[i] = source;
     }
-    if (statement->kind == TSR_STATEMENT_RESHAPE) statement->effects.at[0].term = statement->terms.at[0];
 }
 
-/* Have a contraction write straight to where the next statement would copy its result. */
-static bool forward_target(struct inliner *inliner, tsr_statement *contraction, const tsr_statement *copy)
+/* Have a standalone operation write its one result straight to where the next statement would copy it. */
+static bool forward_result(struct inliner *inliner, tsr_statement *writer, const tsr_statement *copy)
 {
-    tsr_effect *result = &contraction->effects.at[0];
+    tsr_effect *result = &writer->effects.at[0];
     const struct usage *usage = &inliner->usage[result->value];
     const tsr_effect *store = &copy->effects.at[0];
-    if (contraction->kind != TSR_STATEMENT_CONTRACT || contraction->node->product.accumulates) return false;
-    if (usage->definition != contraction || usage->reads != 1) return false;
-    if (copy->kind != TSR_STATEMENT_KERNEL || store->folds || store->term->piece_count != 1) return false;
+    if (tsr_statement_is_kernel(writer) || !writer->node->operation->writes_views) return false;
+    if (writer->effects.count > 1 || usage->definition != writer || usage->reads != 1) return false;
+    if (!tsr_statement_is_kernel(copy) || store->folds || store->term->piece_count != 1) return false;
     const tsr_piece *read = &store->term->pieces[0];
     const tsr_shape *shape = &inliner->script->values.at[result->value].shape;
     if (read->value != result->value || !tsr_view_is_whole(&read->view, shape)) return false;
-    if (!tsr_view_covers(&result->view, shape) || tsr_statement_reads(contraction, store->value)) return false;
+    if (!tsr_view_covers(&result->view, shape) || tsr_statement_reads(writer, store->value)) return false;
     result->view = tsr_view_compose(&result->view, &store->view);
     result->value = store->value;
     return true;
@@ -173,10 +174,22 @@ static struct usage *count_uses(tsr_script *script)
     struct usage *usage = TSR_NEW(script->arena, struct usage, script->values.count);
     for (int i = 0; i < script->statements.count; i++) {
         const tsr_statement *statement = script->statements.at[i];
-        usage[statement->effects.at[0].value].writes++;
+        for (int e = 0; e < statement->effects.count; e++) usage[statement->effects.at[e].value].writes++;
         TSR_EACH_PIECE (piece, statement) usage[piece->value].reads++;
     }
     return usage;
+}
+
+static void record_writes(struct inliner *inliner, tsr_statement *statement, int number)
+{
+    for (int e = 0; e < statement->effects.count; e++) {
+        const int written = statement->effects.at[e].value;
+        const tsr_value *value = &inliner->script->values.at[written];
+        struct usage *usage = &inliner->usage[written];
+        usage->last_write = number;
+        if (usage->writes == 1 && !value->store && !value->kept && !tsr_statement_reads(statement, written))
+            usage->definition = statement;
+    }
 }
 
 void tsr_script_inline(tsr_script *script)
@@ -185,21 +198,15 @@ void tsr_script_inline(tsr_script *script)
     int count = 0;
     for (int i = 0; i < script->statements.count; i++) {
         tsr_statement *statement = script->statements.at[i];
-        if (statement->kind == TSR_STATEMENT_KERNEL)
+        if (tsr_statement_is_kernel(statement))
             inline_kernel(&inliner, statement);
         else
             forward_operands(&inliner, statement);
-        if (count > 0 && forward_target(&inliner, script->statements.at[count - 1], statement))
+        if (count > 0 && forward_result(&inliner, script->statements.at[count - 1], statement))
             statement = script->statements.at[count - 1];
         else
             script->statements.at[count++] = statement;
-
-        const int written = statement->effects.at[0].value;
-        const tsr_value *value = &script->values.at[written];
-        struct usage *usage = &inliner.usage[written];
-        usage->last_write = count;
-        if (usage->writes == 1 && !value->store && !value->kept && !tsr_statement_reads(statement, written))
-            usage->definition = statement;
+        record_writes(&inliner, statement, count);
     }
     script->statements.count = count;
     tsr_script_prune(script);

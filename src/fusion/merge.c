@@ -115,7 +115,7 @@ static bool is_worth_it(const tsr_statement *kernel, const tsr_statement *statem
 
 static bool can_join(const tsr_statement *kernel, const tsr_statement *statement)
 {
-    return kernel->kind == TSR_STATEMENT_KERNEL && kernel->placement == statement->placement &&
+    return tsr_statement_is_kernel(kernel) && kernel->placement == statement->placement &&
            (!kernel->folded || !statement->folded || kernel->folded == statement->folded) &&
            is_worth_it(kernel, statement) && is_pointwise(kernel, statement);
 }
@@ -145,7 +145,7 @@ void tsr_script_merge(tsr_script *script)
     int count = 0;
     for (int i = 0; i < script->statements.count; i++) {
         tsr_statement *statement = script->statements.at[i];
-        if (statement->kind != TSR_STATEMENT_KERNEL)
+        if (!tsr_statement_is_kernel(statement))
             script->statements.at[count++] = statement;
         else if (!join_earlier(script, count, statement))
             script->statements.at[count++] = start_kernel(script, statement);

@@ -21,19 +21,30 @@ static void separate_kernel(tsr_script *script, tsr_statement *statement)
         }
 }
 
-static void separate_contraction(tsr_script *script, tsr_statement *statement)
+static bool spoils_operand(const tsr_statement *statement, int operand)
 {
-    const tsr_effect *target = &statement->effects.at[0];
-    for (int i = 0; i < 2; i++) {
-        tsr_term *operand = statement->terms.at[i];
-        if (operand->pieces[0].value != target->value) continue;
-        const tsr_view view = operand->pieces[0].view;
-        tsr_view once = view; /* a broadcast operand is copied as it is stored */
+    const tsr_node *node = statement->node;
+    const tsr_term *load = statement->terms.at[operand];
+    for (int i = 0; i < statement->effects.count && load->kind == TSR_CODE_LOAD; i++) {
+        const tsr_effect *result = &statement->effects.at[i];
+        if (result->value != load->pieces[0].value) continue;
+        if (!node->operation->may_overlap(node, operand) || !tsr_term_loads_through(load, &result->view)) return true;
+    }
+    return false;
+}
+
+static void separate_operands(tsr_script *script, tsr_statement *statement)
+{
+    for (int i = 0; i < statement->terms.count; i++) {
+        if (!spoils_operand(statement, i)) continue;
+        const tsr_piece *operand = statement->terms.at[i]->pieces;
+        const tsr_view view = operand->view;
+        tsr_view once = view; /* A broadcast operand is copied as it is stored. */
         uint32_t followed = 0;
         for (int j = 0; j < view.stored_ndim; j++) followed |= view.axis[j] < 0 ? 0 : 1U << view.axis[j];
         for (int axis = 0; axis < view.shape.ndim; axis++)
             if (!(followed >> axis & 1)) once.shape.extent[axis] = 1;
-        const tsr_piece *copy = set_aside(script, tsr_term_load(script, target->value, &once), &once.shape)->pieces;
+        const tsr_piece *copy = set_aside(script, tsr_term_load(script, operand->value, &once), &once.shape)->pieces;
         once = copy->view;
         once.shape = view.shape;
         statement->terms.at[i] = tsr_term_load(script, copy->value, &once);
@@ -46,8 +57,10 @@ void tsr_script_separate(tsr_script *script)
     script->statements = (tsr_script){0}.statements;
     for (int i = 0; i < before.statements.count; i++) {
         tsr_statement *statement = before.statements.at[i];
-        if (statement->kind == TSR_STATEMENT_KERNEL) separate_kernel(script, statement);
-        if (statement->kind == TSR_STATEMENT_CONTRACT) separate_contraction(script, statement);
+        if (tsr_statement_is_kernel(statement))
+            separate_kernel(script, statement);
+        else
+            separate_operands(script, statement);
         (void)TSR_PUSH(script->arena, script->statements, statement);
     }
 }
@@ -85,8 +98,7 @@ void tsr_script_gather_folds(tsr_script *script)
     for (int i = 0; i < script->statements.count; i++) {
         tsr_statement *statement = script->statements.at[i];
         const bool waits = awaits_fold(&folds, statement) || conflicts(&put_off, statement);
-        const bool is_small =
-            statement->kind == TSR_STATEMENT_KERNEL && tsr_shape_count(&statement->shape) <= SMALL_COUNT;
+        const bool is_small = tsr_statement_is_kernel(statement) && tsr_shape_count(&statement->shape) <= SMALL_COUNT;
         if (waits && is_small && !statement->folded && put_off.count < MOST_PUT_OFF) {
             put_off.at[put_off.count++] = statement;
             continue;

@@ -2,7 +2,7 @@
 #ifndef TSR_SRC_FUSION_PASSES_H
 #define TSR_SRC_FUSION_PASSES_H
 
-#include "src/fusion/statement.h"
+#include "src/graph/operation.h"
 
 /* One statement for each operation whose result is wanted. `script` has only its arena set. */
 void tsr_script_translate(tsr_script *script, const tsr_graph *graph);

@@ -28,34 +28,33 @@ typedef struct tsr_ref {
     tsr_view view;
 } tsr_ref;
 
-typedef enum tsr_node_kind {
-    TSR_NODE_MAP,      /* target = op(operands) */
-    TSR_NODE_PIECES,   /* target[boxes[i]] = operands[i]. The boxes tile the target. */
-    TSR_NODE_INDEX,    /* target = the row-major number of each position */
-    TSR_NODE_LITERAL,  /* target = the scalars from `first_scalar` on, read as one packed row-major array */
-    TSR_NODE_FOLD,     /* target = operand 0 folded by op along `axes` */
-    TSR_NODE_RESHAPE,  /* target = operand 0, in row-major order */
-    TSR_NODE_CONTRACT, /* target = alpha * sum(a * b) + beta * target; the operands are a, b, alpha and beta */
-} tsr_node_kind;
+typedef struct tsr_operation tsr_operation;
 
-/* The axes of a contraction are grouped: a[batch, rows, inner], b[batch, inner, columns], c[batch, rows, columns]. */
+/* The parameters of a contraction. Its axes are grouped as a[batch, rows, inner], b[batch, inner, columns] and
+ * c[batch, rows, columns]. */
 typedef struct tsr_product {
     int batch, rows, columns, inner; /* numbers of axes */
     bool conjugate_a, conjugate_b;
-    bool accumulates; /* beta is not 0. Otherwise the target is only written, and operand 3 is 0. */
+    bool accumulates; /* Beta is not 0. Otherwise the target is only written. */
 } tsr_product;
 
-typedef struct tsr_node {
-    tsr_node_kind kind;
-    tsr_op op;
-    const tsr_ref *target; /* a whole new value, except in a map or a contraction */
-    int operand_count;
-    const tsr_ref **operands;
-    const tsr_box *boxes;
-    uint32_t axes;
-    bool averages; /* a fold by TSR_OP_ADD divides by its count before it rounds, as only an exact sum can */
+/* The operands of a contraction, in order. The old target is one only if the product accumulates. */
+enum { TSR_PRODUCT_A, TSR_PRODUCT_B, TSR_PRODUCT_ALPHA, TSR_PRODUCT_BETA, TSR_PRODUCT_OLD_TARGET };
+
+/* The parameters of a literal. Its row-major elements are packed in the graph's scalars, from `first_scalar` on. */
+typedef struct tsr_literal {
+    tsr_dtype dtype;
+    tsr_shape shape;
     int first_scalar;
-    tsr_product product;
+} tsr_literal;
+
+/* One use of an operation. */
+typedef struct tsr_node {
+    const tsr_operation *operation;
+    const void *parameters; /* Their type is the operation's own. */
+    int operand_count, result_count;
+    const tsr_ref *const *operands;
+    const tsr_ref *results;
 } tsr_node;
 
 /* All zeros is an empty graph. */
@@ -74,6 +73,8 @@ void tsr_graph_free(tsr_graph *graph);
 /* Add all that planning depends on to `hash`, except for the inputs' layouts. */
 void tsr_graph_hash(const tsr_graph *graph, tsr_hash *hash);
 
+/* Raise unless a value could have this shape. */
+void tsr_graph_check_shape(tsr_graph *graph, const tsr_shape *shape);
 /* A copy of `ref` in the graph's arena, whose view the caller may then change. */
 tsr_ref *tsr_graph_ref(tsr_graph *graph, const tsr_ref *ref);
 /* The whole of a store. The same store gives the same value. */
@@ -83,6 +84,13 @@ tsr_ref *tsr_graph_value(tsr_graph *graph, tsr_dtype dtype, const tsr_shape *sha
 /* A run-time scalar, broadcast to `shape`, or 0-d if that is NULL. Any call takes it as an operand, none as a target.
  */
 tsr_ref *tsr_graph_scalar(tsr_graph *graph, tsr_dtype dtype, tsr_element element, const tsr_shape *shape);
+/* The same elements as a view of a value: a scalar is stored once and broadcast. */
+const tsr_ref *tsr_graph_stored(tsr_graph *graph, const tsr_ref *ref);
+
+/* Append a node, and return its results. They are new values, unless the node has destinations, which only an operation
+ * that writes views takes. The references are copied, and so are `parameter_bytes` of the parameters. */
+const tsr_ref *tsr_graph_apply(tsr_graph *graph, const tsr_node *node, size_t parameter_bytes);
+
 /* A new value with these row-major elements, which are run-time arguments too. Every rank holds all of it. */
 const tsr_ref *tsr_graph_literal(tsr_graph *graph, tsr_dtype dtype, const tsr_shape *shape, const void *elements);
 /* A new int64 value: 0, 1, 2 and so on, in row-major order. */

@@ -83,7 +83,9 @@ static void finish(void *argument)
     tsr_recording *recording = argument;
     tsr_graph *graph = &recording->graph;
     bool *is_written = TSR_NEW(&graph->arena, bool, graph->values.count);
-    for (int i = 0; i < graph->nodes.count; i++) is_written[graph->nodes.at[i].target->value] = true;
+    for (int i = 0; i < graph->nodes.count; i++)
+        for (int j = 0; j < graph->nodes.at[i].result_count; j++)
+            is_written[graph->nodes.at[i].results[j].value] = true;
     for (tsr_slot *slot = recording->slots.at; slot && slot < recording->slots.at + recording->slots.count; slot++)
         slot->is_written = slot->value >= 0 && is_written[slot->value];
     recording->bound_values = TSR_NEW(&graph->arena, int, graph->values.count);

@@ -47,7 +47,9 @@ static void bind_graph(void *argument)
         const tsr_ref **operands = TSR_NEW(&bound->arena, const tsr_ref *, node.operand_count);
         for (int j = 0; j < node.operand_count; j++) operands[j] = bind_ref(job, node.operands[j]);
         node.operands = operands;
-        node.target = bind_ref(job, node.target);
+        tsr_ref *results = TSR_NEW(&bound->arena, tsr_ref, node.result_count);
+        for (int j = 0; j < node.result_count; j++) results[j] = *bind_ref(job, &node.results[j]);
+        node.results = results;
         (void)TSR_PUSH(&bound->arena, bound->nodes, node);
     }
 }

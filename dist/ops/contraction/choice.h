@@ -2,8 +2,8 @@
 #ifndef TSR_DIST_OPS_CONTRACTION_CHOICE_H
 #define TSR_DIST_OPS_CONTRACTION_CHOICE_H
 
-#include "dist/ops/contraction/contraction.h"
 #include "dist/ops/contraction/panels.h"
+#include "dist/planner/planner.h"
 
 typedef struct tsr_operand {
     int value;
@@ -23,10 +23,13 @@ typedef struct tsr_choice {
     const char *note;
 } tsr_choice;
 
-/* Operand 2 or 3 of a contraction's node. */
-static inline tsr_scalar tsr_contraction_scalar(const tsr_node *node, int operand)
+static inline const tsr_product *tsr_product_of(const tsr_statement *statement)
 {
-    return (tsr_scalar){.argument = node->operands[operand]->scalar};
+    return statement->node->parameters;
 }
+
+/* The operation's slots. No extent is 0, and the target overlaps neither a nor b. */
+void tsr_contraction_place(tsr_planner *planner, tsr_statement *statement);
+void tsr_contraction_lower(tsr_planner *planner, const tsr_statement *statement);
 
 #endif

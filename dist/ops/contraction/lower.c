@@ -68,18 +68,19 @@ static void set_geometry(tsr_contraction *out, const tsr_index_space *space, con
     }
 }
 
-static tsr_scalar beta_of_stage(const tsr_choice *choice, const tsr_node *node, int stage, tsr_dtype dtype)
+static tsr_scalar beta_of_stage(const tsr_statement *statement, int stage, tsr_dtype dtype)
 {
+    const tsr_choice *choice = statement->choice;
     if (stage > 0 && !tsr_panels_cut(&choice->space, &choice->panels, TSR_C))
         return (tsr_scalar){-1, tsr_op_identity(TSR_OP_MULTIPLY, dtype)};
-    return node->product.accumulates && !choice->store ? tsr_contraction_scalar(node, 3) : (tsr_scalar){.argument = -1};
+    if (!tsr_product_of(statement)->accumulates || choice->store) return (tsr_scalar){.argument = -1};
+    return statement->terms.at[TSR_PRODUCT_BETA]->scalar;
 }
 
 static void multiply(tsr_planner *planner, const tsr_statement *statement, int stage)
 {
     static const tsr_step_kind kind = {.prepare = prepare_step, .run = run_step, .release = release_step};
     const tsr_choice *choice = statement->choice;
-    const tsr_node *node = statement->node;
     tsr_share share;
     if (!tsr_panel_share(&choice->space, &choice->split, &choice->panels, planner->rank, stage, &share)) return;
     const tsr_address address[] = {locate_operand(planner, choice, stage, TSR_A),
@@ -87,12 +88,12 @@ static void multiply(tsr_planner *planner, const tsr_statement *statement, int s
     struct contraction_step *self = TSR_NEW(planner->keep, struct contraction_step, 1);
     self->step.kind = &kind;
     self->contraction.dtype = statement->terms.at[0]->dtype;
-    self->contraction.conjugate_a = node->product.conjugate_a;
-    self->contraction.conjugate_b = node->product.conjugate_b;
+    self->contraction.conjugate_a = tsr_product_of(statement)->conjugate_a;
+    self->contraction.conjugate_b = tsr_product_of(statement)->conjugate_b;
     set_geometry(&self->contraction, &choice->space, &share, address);
     self->step.bytes = tsr_contraction_bytes(&self->contraction);
-    self->alpha = tsr_contraction_scalar(node, 2);
-    self->beta = beta_of_stage(choice, node, stage, self->contraction.dtype);
+    self->alpha = statement->terms.at[TSR_PRODUCT_ALPHA]->scalar;
+    self->beta = beta_of_stage(statement, stage, self->contraction.dtype);
     for (int tensor = 0; tensor < TSR_ROLES; tensor++) tsr_planner_use(planner, address[tensor].buffer);
     tsr_planner_add(planner, &self->step);
 }

@@ -168,30 +168,30 @@ static tsr_term *total(tsr_script *script, const tsr_operand *sums, int first, i
 }
 
 /* Whether the ranks can add straight into the target. An allreduce takes whole blocks, and would repeat beta's term. */
-static bool sums_in_target(const tsr_planner *planner, const tsr_choice *choice, const tsr_node *node)
+static bool sums_in_target(const tsr_planner *planner, const tsr_choice *choice, const tsr_statement *statement)
 {
     const tsr_operand *target = &choice->tensor[TSR_C];
     if (!tsr_layout_same_boxes(choice->outputs, choice->space.tensor[TSR_C].holders)) return false;
     if (choice->split.merge == TSR_MERGE_NONE) return true;
-    return choice->split.merge == TSR_MERGE_ALLREDUCE && !node->product.accumulates &&
+    return choice->split.merge == TSR_MERGE_ALLREDUCE && !tsr_product_of(statement)->accumulates &&
            !planner->placed.at[target->value].storage &&
            tsr_view_covers(&target->view, &planner->script.values.at[target->value].shape);
 }
 
-static void plan_sums(tsr_planner *planner, tsr_choice *choice, const tsr_node *node)
+static void plan_sums(tsr_planner *planner, tsr_choice *choice, const tsr_statement *statement)
 {
     tsr_script *script = &planner->script;
     const tsr_operand *target = &choice->tensor[TSR_C];
     choice->sums = *target;
-    if (sums_in_target(planner, choice, node)) return;
+    if (sums_in_target(planner, choice, statement)) return;
     const tsr_dtype dtype = script->values.at[target->value].dtype;
     const tsr_layout *layout = layout_of_sums(planner, choice);
     choice->sums = (tsr_operand){tsr_planner_value(planner, dtype, layout), tsr_view_whole(&layout->shape)};
     tsr_term *term = choice->split.merge == TSR_MERGE_SCATTER
                          ? total(script, &choice->sums, 0, choice->split.depth)
                          : tsr_term_load(script, choice->sums.value, &choice->sums.view);
-    if (node->product.accumulates) {
-        tsr_term *beta = tsr_term_scalar(script, dtype, tsr_contraction_scalar(node, 3));
+    if (tsr_product_of(statement)->accumulates) {
+        tsr_term *beta = statement->terms.at[TSR_PRODUCT_BETA];
         tsr_term *old = tsr_term_load(script, target->value, &target->view);
         term = combine(script, TSR_OP_ADD, term, combine(script, TSR_OP_MULTIPLY, beta, old));
     }
@@ -244,14 +244,14 @@ void tsr_contraction_place(tsr_planner *planner, tsr_statement *statement)
     choice->tensor[TSR_A] = operand_of(a->value, &a->view);
     choice->tensor[TSR_B] = operand_of(b->value, &b->view);
     choice->tensor[TSR_C] = operand_of(target->value, &target->view);
-    choice->space = tsr_index_space_make(statement->node->product, &a->view.shape, &b->view.shape,
+    choice->space = tsr_index_space_make(*tsr_product_of(statement), &a->view.shape, &b->view.shape,
                                          statement->terms.at[0]->dtype, planner->machine->ranks);
     choose_split(planner, choice);
     choice->fetch = tsr_arena_alloc(arena, (size_t)choice->panels.stages, sizeof *choice->fetch);
     for (int stage = 0; stage < choice->panels.stages; stage++)
         for (int tensor = TSR_A; tensor <= TSR_B; tensor++)
             choice->fetch[stage][tensor] = plan_fetch(planner, choice, stage, tensor);
-    plan_sums(planner, choice, statement->node);
+    plan_sums(planner, choice, statement);
     choice->note = describe(arena, choice);
     statement->choice = choice;
 }

@@ -1,5 +1,5 @@
-/* Stored terms are summed where they lie, if they lie in the right order. Others are first stored in that order. */
-#include "dist/ops/exact_sum/exact.h"
+/* Exact sums. In reproducible mode, this operation takes over each kernel that has a float sum, and takes the sum out.
+ * Stored terms are summed where they lie, if they lie in the right order. Others are first stored in that order. */
 #include "dist/ops/exact_sum/step.h"
 
 static bool is_float_sum(const tsr_effect *effect)
@@ -7,7 +7,7 @@ static bool is_float_sum(const tsr_effect *effect)
     return effect->folds && effect->op == TSR_OP_ADD && tsr_dtype_kind(effect->term->dtype) & TSR_KINDS_INEXACT;
 }
 
-/* This rank's terms for each output. Of the ranks that hold the same positions, one speaks for all. */
+/* This rank's terms for each output. Of the ranks that hold the same positions, only the first contributes. */
 static int64_t count_terms(const tsr_planner *planner, const tsr_statement *statement, tsr_box *box)
 {
     const tsr_layout *placement = statement->placement;
@@ -74,14 +74,14 @@ static void sum_stored(tsr_planner *planner, const tsr_statement *statement, con
 }
 
 /* Whether the term is a load for which no rank needs a message. All ranks answer alike. */
-static bool is_at_hand(tsr_planner *planner, const tsr_statement *statement, const tsr_term *term)
+static bool is_local_load(tsr_planner *planner, const tsr_statement *statement, const tsr_term *term)
 {
     const tsr_piece *piece = term->pieces;
     return term->piece_count == 1 && !tsr_view_repeats(&piece->view) &&
            tsr_layout_same_boxes(tsr_planner_holders(planner, piece->value, &piece->view), statement->placement);
 }
 
-static void sum_at_hand(tsr_planner *planner, const tsr_statement *statement, const tsr_effect *sum)
+static void sum_local_load(tsr_planner *planner, const tsr_statement *statement, const tsr_effect *sum)
 {
     tsr_terms terms;
     planner->figures.kernels++;
@@ -96,12 +96,15 @@ static void sum_at_hand(tsr_planner *planner, const tsr_statement *statement, co
     sum_stored(planner, statement, &store, sum);
 }
 
-void tsr_exact_lower(tsr_planner *planner, const tsr_statement *statement, tsr_kernel_lowerer *lower)
+static bool takes_over(const tsr_planner *planner, const tsr_statement *kernel)
 {
-    if (!statement->folded || tsr_shape_count(&statement->shape) == 0) {
-        lower(planner, statement);
-        return;
-    }
+    for (int i = 0; i < kernel->effects.count && planner->machine->reproducible; i++)
+        if (is_float_sum(&kernel->effects.at[i])) return true;
+    return false;
+}
+
+static void lower(tsr_planner *planner, const tsr_statement *statement)
+{
     tsr_arena *arena = planner->script.arena;
     tsr_statement *rest = TSR_NEW(arena, tsr_statement, 1);
     *rest = (tsr_statement){.shape = statement->shape, .placement = statement->placement};
@@ -109,8 +112,8 @@ void tsr_exact_lower(tsr_planner *planner, const tsr_statement *statement, tsr_k
     const tsr_effect **sums = TSR_NEW(arena, const tsr_effect *, statement->effects.count);
     for (int i = 0; i < statement->effects.count; i++) {
         tsr_effect effect = statement->effects.at[i];
-        if (is_float_sum(&effect) && is_at_hand(planner, statement, effect.term)) {
-            sum_at_hand(planner, statement, &effect); /* now, since the rest may overwrite its terms */
+        if (is_float_sum(&effect) && is_local_load(planner, statement, effect.term)) {
+            sum_local_load(planner, statement, &effect); /* now, since the rest may overwrite its terms */
             continue;
         }
         if (is_float_sum(&effect)) {
@@ -122,7 +125,10 @@ void tsr_exact_lower(tsr_planner *planner, const tsr_statement *statement, tsr_k
     }
     if (rest->effects.count == 0) return;
     tsr_statement_refresh(&planner->script, rest);
-    lower(planner, rest);
+    tsr_lower_kernel(planner, rest);
     for (int i = 0; i < rest->effects.count; i++)
         if (sums[i]) sum_stored(planner, statement, &rest->effects.at[i], sums[i]);
 }
+
+static tsr_operation exact_sum = {"exact sum", .takes_over = takes_over, .lower = lower};
+TSR_REGISTER_OPERATION(exact_sum);

@@ -1,7 +1,7 @@
 /* Statements: a graph's operations as the planner sees them, before and after fusion.
  * Everything here lives in an arena, and runs under tsr_arena_try() on it. */
-#ifndef TSR_SRC_FUSION_STATEMENT_H
-#define TSR_SRC_FUSION_STATEMENT_H
+#ifndef TSR_SRC_GRAPH_STATEMENT_H
+#define TSR_SRC_GRAPH_STATEMENT_H
 
 #include "src/device/kernel.h"
 #include "src/graph/graph.h"
@@ -12,12 +12,6 @@ typedef struct tsr_piece {
     int value;
     tsr_view view;
 } tsr_piece;
-
-/* A scalar that a step passes to its device. */
-typedef struct tsr_scalar {
-    int argument; /* in the graph's scalars, or -1 for `constant` */
-    tsr_element constant;
-} tsr_scalar;
 
 /* An expression at each position of a statement. Terms are shared, so they never change, except for the marks. */
 typedef struct tsr_term {
@@ -38,32 +32,31 @@ typedef struct tsr_term {
 
 /* Store a term to a view of a value, or fold it into a whole new value. */
 typedef struct tsr_effect {
-    tsr_term *term; /* NULL in a contraction or a literal */
+    tsr_term *term; /* It is NULL outside a kernel. */
     int value;
     tsr_view view;
-    bool folds, averages; /* the second as in tsr_node */
+    bool folds, averages; /* A sum that averages is divided by its count before it is rounded. */
     tsr_op op;
 } tsr_effect;
 
-typedef enum tsr_statement_kind {
-    TSR_STATEMENT_KERNEL,   /* all the effects, at each position of the shape */
-    TSR_STATEMENT_RESHAPE,  /* one effect, whose term is a load; positions meet in row-major order */
-    TSR_STATEMENT_CONTRACT, /* one effect, the target; the terms are loads of one piece: a, b and any old target */
-    TSR_STATEMENT_LITERAL   /* one effect, the target */
-} tsr_statement_kind;
-
+/* A kernel has all its effects at each position of its shape. The statement of a standalone operation has instead one
+ * effect for each result, and one term for each operand, which is a scalar or a load of one piece. */
 typedef struct tsr_statement {
-    tsr_statement_kind kind;
+    const tsr_node *node; /* It is NULL in a kernel. */
     tsr_shape shape;
-    uint32_t folded; /* the axes of its folds */
+    uint32_t folded; /* These are the axes of its folds. */
     TSR_LIST(tsr_effect) effects;
-    TSR_LIST(tsr_term *) terms;         /* each once, arguments before their users */
-    const tsr_node *node;               /* of a contraction or a literal */
-    const struct tsr_layout *placement; /* which rank computes where. Fusion only compares the pointers. */
-    const void *choice;                 /* what placing a contraction leaves for lowering it */
+    TSR_LIST(tsr_term *) terms;         /* A kernel lists each once, and arguments before their users. */
+    const struct tsr_layout *placement; /* It says which rank computes where. Fusion only compares the pointers. */
+    const void *choice;                 /* An operation's `place` leaves this for its `lower`. */
 } tsr_statement;
 
-/* A graph on its way to steps. Its first values are the graph's. */
+static inline bool tsr_statement_is_kernel(const tsr_statement *statement)
+{
+    return !statement->node;
+}
+
+/* The statements of a graph, in the order in which they run. The first values are the graph's. */
 typedef struct tsr_script {
     tsr_arena *arena;
     TSR_LIST(tsr_value) values;
@@ -73,6 +66,7 @@ typedef struct tsr_script {
 int tsr_script_value(tsr_script *script, tsr_dtype dtype, const tsr_shape *shape);
 
 tsr_term *tsr_term_load(tsr_script *script, int value, const tsr_view *view);
+tsr_term *tsr_term_of_ref(tsr_script *script, const tsr_ref *ref);
 /* The pieces are borrowed. */
 tsr_term *tsr_term_pieces(tsr_script *script, int count, const tsr_piece *pieces);
 tsr_term *tsr_term_index(tsr_script *script, int64_t offset, const int64_t *stride);
@@ -89,7 +83,7 @@ bool tsr_term_clashes(const tsr_term *term, const tsr_effect *store);
 
 /* A kernel that stores `term`, in no script's list yet. */
 tsr_statement *tsr_statement_store(tsr_script *script, int value, const tsr_view *view, tsr_term *term);
-/* List a kernel's or a reshape's terms anew from its effects. */
+/* List a kernel's terms anew from its effects. */
 void tsr_statement_refresh(tsr_script *script, tsr_statement *statement);
 bool tsr_statement_reads(const tsr_statement *statement, int value);
 bool tsr_statement_writes(const tsr_statement *statement, int value);

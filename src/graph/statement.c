@@ -1,4 +1,4 @@
-#include "src/fusion/statement.h"
+#include "src/graph/statement.h"
 
 int tsr_script_value(tsr_script *script, tsr_dtype dtype, const tsr_shape *shape)
 {
@@ -21,6 +21,12 @@ tsr_term *tsr_term_load(tsr_script *script, int value, const tsr_view *view)
 {
     const tsr_piece piece = {tsr_box_whole(&view->shape), value, *view};
     return tsr_term_pieces(script, 1, tsr_arena_copy(script->arena, &piece, sizeof piece));
+}
+
+tsr_term *tsr_term_of_ref(tsr_script *script, const tsr_ref *ref)
+{
+    if (ref->value >= 0) return tsr_term_load(script, ref->value, &ref->view);
+    return tsr_term_scalar(script, ref->dtype, (tsr_scalar){.argument = ref->scalar});
 }
 
 tsr_term *tsr_term_index(tsr_script *script, int64_t offset, const int64_t *stride)
