@@ -38,6 +38,28 @@ tsr_status tsr_tensor_create_blank(tsr_context *ctx, tsr_dtype dtype, const tsr_
     return status;
 }
 
+tsr_status tsr_tensor_create_partner(const tsr_tensor *tensor, tsr_layout *layout, tsr_tensor **out)
+{
+    const tsr_status status =
+        layout ? tsr_tensor_create_blank(tensor->ctx, tensor->dtype, layout, out) : TSR_ERR_MEMORY;
+    tsr_layout_release(layout);
+    return status;
+}
+
+tsr_tensor tsr_tensor_in_order(const tsr_tensor *tensor, tsr_order order)
+{
+    tsr_tensor ordered = *tensor;
+    if (order == TSR_ROW_MAJOR) return ordered;
+    tsr_shape reversed = {.ndim = tensor->view.shape.ndim};
+    int to[TSR_MAX_NDIM];
+    for (int axis = 0; axis < reversed.ndim; axis++) {
+        to[axis] = reversed.ndim - 1 - axis;
+        reversed.extent[to[axis]] = tensor->view.shape.extent[axis];
+    }
+    tsr_view_rearrange(&ordered.view, &reversed, to);
+    return ordered;
+}
+
 tsr_status tsr_tensor_check_stored(const tsr_tensor *tensor)
 {
     if (!tensor->store) return TSR_OK;

@@ -1,10 +1,31 @@
-/* Moving values between tensors and whole arrays that every rank has. */
+/* Moving a tensor to and from the host. A transfer goes in rounds, so that it takes little memory. In each round the
+ * ranks hold pieces of one slab of the tensor, as a small tensor of its own, and an ordinary graph copies between the
+ * two. */
 #ifndef TSR_DIST_API_TRANSFER_H
 #define TSR_DIST_API_TRANSFER_H
 
 #include "dist/api/tensor.h"
 #include "dist/layout/slabs.h"
 
+typedef struct tsr_transfer {
+    const char *name; /* Messages start with it. */
+    const tsr_tensor *tensor;
+    int64_t rounds;
+    /* Set the round's slab, and return a new row-major layout of its pieces, or NULL if memory is short. The pieces of
+     * a transfer to the host may overlap and leave gaps. */
+    tsr_layout *(*lay_out)(const void *argument, int64_t round, tsr_box *slab);
+    const void *argument;
+    /* Called on all ranks with each round's pieces. If it is NULL, this rank's pieces lie end to end in `array`. */
+    tsr_status (*read)(const void *argument, const tsr_tensor *pieces, const tsr_box *slab);
+    void *array;
+    bool into_tensor; /* The values go from `array` to the tensor. */
+} tsr_transfer;
+
+/* A failure in the last round's copy may be deferred. Collective. */
+tsr_status tsr_transfer_run(const tsr_transfer *transfer);
+
+/* TSR_ERR_ARGUMENT if the array for the whole of a tensor is NULL, unless the tensor is empty. */
+tsr_status tsr_transfer_check_array(const tsr_tensor *tensor, const void *values);
 /* Fill a blank tensor from an array in its layout's order, unless `status` is a failure, which is then reported.
  * Messages start with `name`. Collective. */
 tsr_status tsr_transfer_in(tsr_context *ctx, const char *name, tsr_status status, tsr_tensor *blank,

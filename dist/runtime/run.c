@@ -75,15 +75,19 @@ static tsr_status reserve(tsr_context *ctx, const tsr_schedule *schedule, tsr_gr
     return reserve_memory(ctx, schedule, graph);
 }
 
-static void locate_buffers(tsr_context *ctx, tsr_schedule *schedule, const tsr_graph *graph, tsr_run *run)
+void tsr_schedule_locate(tsr_schedule *schedule, const tsr_workspace *space)
 {
-    const tsr_workspace *space = &ctx->runtime->workspace;
     for (int i = 0; i < schedule->buffer_count; i++) {
         const tsr_buffer *buffer = &schedule->buffers[i];
         void *base = buffer->space == TSR_SPACE_WORK ? space->work : space->staging;
         const bool is_shared = buffer->space != TSR_SPACE_TENSOR && buffer->bytes > 0;
         schedule->memory[i] = is_shared ? (tsr_memory){base, buffer->offset} : (tsr_memory){0};
     }
+}
+
+static void locate_buffers(tsr_context *ctx, tsr_schedule *schedule, const tsr_graph *graph, tsr_run *run)
+{
+    tsr_schedule_locate(schedule, &ctx->runtime->workspace);
     EACH_PORT(port, schedule)
     {
         if (port->home != port->value || run->status != TSR_OK) continue;
@@ -115,6 +119,15 @@ static tsr_status execute(tsr_context *ctx, tsr_schedule *schedule, const tsr_ta
     report_addresses(schedule, task);
     if (tsr_context_has_peers(ctx) && !ctx->all_know_of_failure) return TSR_OK;
     return tsr_agree_in(ctx, TSR_OK, "the end of a run");
+}
+
+tsr_status tsr_schedule_run_half(tsr_context *ctx, tsr_schedule *schedule, int half, tsr_status status)
+{
+    tsr_run run;
+    tsr_run_start(&run, schedule->device, schedule->memory, NULL);
+    tsr_run_fail(&run, status);
+    if (half == 1) tsr_figures_count(schedule->figures, ctx->device->counters);
+    return tsr_steps_run(half == 0 ? schedule->steps : schedule->second_half, &run);
 }
 
 /* Inputs that overlap, or are snapshots, may be unfit for a schedule that others of the same layouts ran. Ranks must
@@ -177,7 +190,7 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr
 {
     tsr_runtime *runtime = ctx->runtime;
     tsr_schedule *made = NULL;
-    tsr_status status = known ? TSR_OK : tsr_schedule_create(ctx, task->graph, task->level, &runtime->scratch, &made);
+    tsr_status status = known ? TSR_OK : tsr_schedule_create(ctx, task->graph, task->level, &made);
     tsr_schedule *schedule = known ? known : made;
     ctx->device->counters[TSR_COUNTER_PLANS] += !known;
     tsr_claim claim = tsr_task_claim(task, key);
@@ -191,10 +204,10 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr
     if (status == TSR_OK && made) status = tsr_steps_connect(made->steps, ctx);
     if (status != TSR_OK || !schedule) {
         if (schedule) release_results(schedule, task->graph);
-        tsr_schedule_release(ctx, made);
+        tsr_schedule_release(made);
         return status;
     }
-    if (made) tsr_schedules_add(ctx, &runtime->cache, key, made);
+    if (made) tsr_schedules_add(&runtime->cache, key, made);
     tsr_schedules_use(&runtime->cache, schedule);
     schedule->epoch = runtime->workspace.epoch;
     schedule->merges_agreement = !(claim.flags & TSR_FLAG_CANNOT_MERGE);

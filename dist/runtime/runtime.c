@@ -18,7 +18,7 @@ void tsr_runtime_release(tsr_context *ctx)
 {
     tsr_runtime *runtime = ctx->runtime;
     if (!runtime) return;
-    tsr_schedules_clear(ctx, &runtime->cache);
+    tsr_schedules_clear(&runtime->cache);
     tsr_workspace_free(&runtime->workspace, ctx->device);
     tsr_store_free_spares(ctx);
     tsr_arena_free(&runtime->scratch);

@@ -4,12 +4,14 @@
 
 #include "dist/planner/phases.h"
 #include "dist/runtime/backing.h"
+#include "dist/runtime/runtime.h"
 #include "src/fusion/passes.h"
 
 typedef struct planning {
     tsr_context *ctx;
-    const tsr_graph *graph;
+    const tsr_graph *graph; /* It is NULL when routes are planned. */
     tsr_optimization level;
+    const tsr_routing *routing;
     tsr_schedule *schedule;
     tsr_planner planner;
     tsr_arena trial; /* takes the steps of a model, which never run */
@@ -103,24 +105,29 @@ static void lower(planning *job)
     tsr_assign_offsets(&job->planner, job->level != TSR_OPTIMIZE_NONE);
 }
 
-static void lower_own_rank(planning *job)
+static void keep_steps(tsr_schedule *schedule, const tsr_planner *planner)
 {
-    tsr_planner *planner = &job->planner;
-    tsr_schedule *schedule = job->schedule;
     tsr_arena *arena = &schedule->arena;
-    lower(job);
+    schedule->steps = planner->first_step;
     schedule->figures = tsr_arena_copy(arena, &planner->figures, sizeof planner->figures);
     schedule->notes.at = planner->notes.at;
     schedule->notes.count = planner->notes.count;
     schedule->buffer_count = planner->buffers.count;
     schedule->buffers = tsr_arena_copy(arena, planner->buffers.at, (size_t)planner->buffers.count * sizeof(tsr_buffer));
     schedule->memory = TSR_NEW(arena, tsr_memory, planner->buffers.count);
-    schedule->buffer_of = TSR_NEW(arena, int, job->graph->values.count);
+}
+
+static void lower_own_rank(planning *job)
+{
+    tsr_planner *planner = &job->planner;
+    tsr_schedule *schedule = job->schedule;
+    lower(job);
+    keep_steps(schedule, planner);
+    schedule->buffer_of = TSR_NEW(&schedule->arena, int, job->graph->values.count);
     for (int value = 0; value < job->graph->values.count; value++)
         schedule->buffer_of[value] = planner->placed.at[planner->placed.at[value].home].buffer - 1;
     for (int i = 0; i < schedule->ports.count; i++)
         schedule->ports.at[i].buffer = schedule->buffer_of[schedule->ports.at[i].value];
-    schedule->steps = planner->first_step;
 }
 
 /* The text is rank 0's, and the bytes are the most that any rank receives. */
@@ -188,7 +195,7 @@ static void check_new_blocks(const planning *job)
         }
 }
 
-static void plan(void *argument)
+static void plan_graph(void *argument)
 {
     planning *job = argument;
     analyse(&job->planner, job->graph, job->level);
@@ -200,46 +207,78 @@ static void plan(void *argument)
         lower_own_rank(job);
 }
 
+static void plan_routes(void *argument)
+{
+    planning *job = argument;
+    job->schedule->second_half = tsr_lower_routes(&job->planner, job->routing);
+    tsr_assign_offsets(&job->planner, true);
+    keep_steps(job->schedule, &job->planner);
+}
+
 static void plan_under_both_arenas(void *argument)
 {
     planning *job = argument;
-    const tsr_status status = tsr_arena_try(&job->schedule->arena, plan, job);
+    const tsr_status status = tsr_arena_try(&job->schedule->arena, job->graph ? plan_graph : plan_routes, job);
     if (status != TSR_OK) job->status = status;
 }
 
-tsr_status tsr_schedule_create(tsr_context *ctx, const tsr_graph *graph, tsr_optimization level, tsr_arena *scratch,
-                               tsr_schedule **out)
+static tsr_status equip_routes(tsr_schedule *schedule)
 {
-    TSR_TRY(tsr_graph_check_ghosts(graph));
-    tsr_schedule *schedule = calloc(1, sizeof *schedule);
+    const tsr_figures *figures = schedule->figures;
+    TSR_TRY(tsr_workspace_grow(&schedule->workspace, schedule->device, figures->work_bytes, figures->staging_bytes));
+    tsr_schedule_locate(schedule, &schedule->workspace);
+    TSR_TRY(tsr_steps_prepare(schedule->steps, schedule->device));
+    return tsr_steps_prepare(schedule->second_half, schedule->device);
+}
+
+static tsr_status create(planning *job, tsr_device *device, tsr_schedule **out)
+{
+    tsr_context *ctx = job->ctx;
+    tsr_arena *scratch = &ctx->runtime->scratch;
+    tsr_schedule *schedule = job->schedule = calloc(1, sizeof *schedule);
     if (!schedule) return tsr_fail(TSR_ERR_MEMORY, "out of memory for a plan");
-    schedule->weight = graph->nodes.count;
-    planning job = {ctx, graph, level, schedule,
-                    .planner = {.script.arena = scratch,
-                                .machine = &ctx->machine,
-                                .rank = ctx->rank,
-                                .stages_messages = !ctx->mpi_takes_device,
-                                .writes_notes = true,
-                                .keep = &schedule->arena,
-                                .ctx = ctx->is_model ? NULL : ctx}};
-    tsr_status status = tsr_arena_try(scratch, plan_under_both_arenas, &job);
+    schedule->device = device;
+    schedule->weight = job->graph ? job->graph->nodes.count : 0;
+    job->planner = (tsr_planner){.script.arena = scratch,
+                                 .machine = &ctx->machine,
+                                 .rank = ctx->rank,
+                                 .stages_messages = device == ctx->device && !ctx->mpi_takes_device,
+                                 .writes_notes = true,
+                                 .keep = &schedule->arena,
+                                 .ctx = ctx->is_model ? NULL : ctx};
+    tsr_status status = tsr_arena_try(scratch, plan_under_both_arenas, job);
     /* An error may have left through an outer arena, past the end of an inner one's tsr_arena_try(). */
     schedule->arena.exit = NULL;
-    tsr_planner_release_layouts(&job.planner, 0);
-    tsr_arena_free(&job.trial);
+    tsr_planner_release_layouts(&job->planner, 0);
+    tsr_arena_free(&job->trial);
     tsr_arena_reset(scratch);
-    if (status == TSR_OK) status = job.status;
+    if (status == TSR_OK) status = job->status;
+    if (status == TSR_OK && job->routing) status = equip_routes(schedule);
     if (status == TSR_OK)
         *out = schedule;
     else
-        tsr_schedule_release(ctx, schedule);
+        tsr_schedule_release(schedule);
     return status;
 }
 
-void tsr_schedule_release(tsr_context *ctx, tsr_schedule *schedule)
+tsr_status tsr_schedule_create(tsr_context *ctx, const tsr_graph *graph, tsr_optimization level, tsr_schedule **out)
+{
+    TSR_TRY(tsr_graph_check_ghosts(graph));
+    return create(&(planning){ctx, graph, .level = level}, ctx->device, out);
+}
+
+tsr_status tsr_schedule_create_routes(tsr_context *ctx, tsr_device *device, const tsr_routing *routing,
+                                      tsr_schedule **out)
+{
+    return create(&(planning){ctx, .routing = routing}, device, out);
+}
+
+void tsr_schedule_release(tsr_schedule *schedule)
 {
     if (!schedule) return;
-    tsr_steps_release(schedule->steps, ctx->device);
+    tsr_steps_release(schedule->steps, schedule->device);
+    tsr_steps_release(schedule->second_half, schedule->device);
+    tsr_workspace_free(&schedule->workspace, schedule->device);
     for (int i = 0; i < schedule->ports.count; i++) tsr_layout_release(schedule->ports.at[i].layout);
     tsr_arena_free(&schedule->arena);
     free(schedule);

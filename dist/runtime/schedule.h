@@ -1,11 +1,13 @@
-/* Schedules: what planning makes of one graph, for any stores with the same layouts. */
+/* Schedules: one rank's steps and buffers. Planning makes one from a graph, for any stores with the same layouts, or
+ * from routes. */
 #ifndef TSR_DIST_RUNTIME_SCHEDULE_H
 #define TSR_DIST_RUNTIME_SCHEDULE_H
 
 #include <tessera/plan.h>
 
-#include "dist/planner/planner.h"
+#include "dist/planner/routes.h"
 #include "dist/runtime/store.h"
+#include "dist/runtime/workspace.h"
 
 /* How a run uses the block of one of the graph's inputs or results. */
 typedef struct tsr_port {
@@ -22,6 +24,7 @@ enum { TSR_ACCEPTED_INPUTS = 8 };
 
 typedef struct tsr_schedule {
     tsr_arena arena; /* of all that it points to */
+    tsr_device *device;
     tsr_step *steps;
     TSR_LIST(tsr_port) ports;
     int result_count;
@@ -32,7 +35,11 @@ typedef struct tsr_schedule {
     TSR_LIST(tsr_note) notes;
     tsr_figures *figures; /* this rank's, or in a model those of every rank */
 
-    /* The cache's. */
+    /* A schedule of routes runs in two halves. It has its own workspace, because graphs may run between them. */
+    tsr_step *second_half;
+    tsr_workspace workspace;
+
+    /* The rest is for the cache, which holds the schedules of graphs. */
     struct tsr_schedule *older;
     tsr_hash key;
     int weight;
@@ -46,10 +53,19 @@ typedef struct tsr_schedule {
 
 /* All that planning depends on. */
 tsr_hash tsr_schedule_key(const tsr_graph *graph, tsr_optimization level);
-/* Plan a graph, with `scratch` as work space. Its steps are not yet prepared or connected. Local. */
-tsr_status tsr_schedule_create(tsr_context *ctx, const tsr_graph *graph, tsr_optimization level, tsr_arena *scratch,
-                               tsr_schedule **out);
+/* Plan a graph. Its steps are not yet prepared or connected. Local. */
+tsr_status tsr_schedule_create(tsr_context *ctx, const tsr_graph *graph, tsr_optimization level, tsr_schedule **out);
+/* Plan routes between arrays on `device`, which is the context's or a native one and outlasts the schedule. It takes
+ * its workspace and prepares its steps. Before each half, set `memory[i].base` to array number i. Local. */
+tsr_status tsr_schedule_create_routes(tsr_context *ctx, tsr_device *device, const tsr_routing *routing,
+                                      tsr_schedule **out);
 /* NULL is allowed. Logically collective once it is connected. */
-void tsr_schedule_release(tsr_context *ctx, tsr_schedule *schedule);
+void tsr_schedule_release(tsr_schedule *schedule);
+
+/* Point the work and staging buffers into a workspace that is large enough, and clear the others. */
+void tsr_schedule_locate(tsr_schedule *schedule, const tsr_workspace *space);
+/* Run half 0 or half 1 of a schedule of routes. After a `status` that is a failure it still sends and receives, but
+ * touches no array, and returns that status. All ranks run both halves. */
+tsr_status tsr_schedule_run_half(tsr_context *ctx, tsr_schedule *schedule, int half, tsr_status status);
 
 #endif

@@ -20,16 +20,16 @@ void tsr_schedules_use(tsr_schedules *cache, tsr_schedule *schedule)
     schedule->runs++;
 }
 
-static void release_from(tsr_context *ctx, tsr_schedule **link)
+static void release_from(tsr_schedule **link)
 {
     while (*link) {
         tsr_schedule *schedule = *link;
         *link = schedule->older;
-        tsr_schedule_release(ctx, schedule);
+        tsr_schedule_release(schedule);
     }
 }
 
-void tsr_schedules_add(tsr_context *ctx, tsr_schedules *cache, tsr_hash key, tsr_schedule *schedule)
+void tsr_schedules_add(tsr_schedules *cache, tsr_hash key, tsr_schedule *schedule)
 {
     schedule->key = key;
     schedule->number = ++cache->added;
@@ -41,10 +41,10 @@ void tsr_schedules_add(tsr_context *ctx, tsr_schedules *cache, tsr_hash key, tsr
         weight += (*link)->weight;
         link = &(*link)->older;
     }
-    release_from(ctx, link);
+    release_from(link);
 }
 
-void tsr_schedules_clear(tsr_context *ctx, tsr_schedules *cache)
+void tsr_schedules_clear(tsr_schedules *cache)
 {
-    release_from(ctx, &cache->newest);
+    release_from(&cache->newest);
 }

@@ -16,7 +16,7 @@ tsr_schedule *tsr_schedules_find(const tsr_schedules *cache, tsr_hash key);
 /* Count a run of a schedule that is in the cache. Logically collective, as are the rest. */
 void tsr_schedules_use(tsr_schedules *cache, tsr_schedule *schedule);
 /* Take over a schedule, and release those that have been idle longest if there are too many. */
-void tsr_schedules_add(tsr_context *ctx, tsr_schedules *cache, tsr_hash key, tsr_schedule *schedule);
-void tsr_schedules_clear(tsr_context *ctx, tsr_schedules *cache);
+void tsr_schedules_add(tsr_schedules *cache, tsr_hash key, tsr_schedule *schedule);
+void tsr_schedules_clear(tsr_schedules *cache);
 
 #endif

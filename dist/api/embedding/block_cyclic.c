@@ -8,9 +8,10 @@
 #include <tessera/redistribute.h>
 
 #include "dist/api/embedding/blocks.h"
-#include "dist/api/embedding/handover.h"
 #include "dist/api/tensor.h"
 #include "dist/api/user_array.h"
+#include "dist/runtime/backing.h"
+#include "dist/runtime/schedule.h"
 
 /* The entries of a ScaLAPACK descriptor. Those of the columns follow those of the rows. */
 enum {
@@ -21,6 +22,8 @@ enum {
     DESCRIPTOR_LEADING = 8
 };
 enum { DENSE_MATRIX = 1, PARTS = 3 };
+/* The two arrays that the routes join. */
+enum { MATRIX, LOCAL, ARRAYS };
 
 /* What a rank says, by axis. `position` is -1 outside the grid. */
 typedef struct member {
@@ -32,8 +35,10 @@ typedef struct member {
 
 typedef struct cyclic {
     const tsr_tensor *matrix;
-    const member *members; /* one a rank */
-    const member *first;   /* in the grid */
+    bool into_tensor;
+    const member *members; /* There is one for each rank. */
+    const member *first;   /* The lowest rank that is in the grid. */
+    tsr_backing *local;    /* The caller's array. */
 } cyclic;
 
 static int64_t period(const cyclic *job, int axis)
@@ -91,7 +96,6 @@ static void member_box(const void *rule, int rank, tsr_box *box)
 
 typedef struct block_part {
     const cyclic *job;
-    const tsr_layout *holders;
     int number[2];
 } block_part;
 
@@ -99,7 +103,8 @@ static void part_box(const void *rule, int rank, tsr_box *box)
 {
     const block_part *part = rule;
     tsr_box held;
-    if (!tsr_layout_box(part->holders, rank, &held)) return;
+    const tsr_tensor *matrix = part->job->matrix;
+    if (!tsr_layout_box_through(matrix->store->layout, &matrix->view, rank, &held)) return;
     for (int axis = 0; axis < 2; axis++) {
         const int64_t cycle = period(part->job, axis);
         const int64_t whole_from = tsr_min64(held.hi[axis], (held.lo[axis] + cycle - 1) / cycle * cycle);
@@ -126,24 +131,30 @@ static tsr_storage split_storage(const tsr_storage *matrix, const int64_t *per_c
     return split;
 }
 
-static void route_cycles(const tsr_handover *handover, tsr_mover *mover, const tsr_terminal *tensor,
-                         const tsr_terminal *array)
+static void route_cycles(tsr_routes *routes, const void *argument)
 {
-    const cyclic *job = handover->argument;
+    const cyclic *job = argument;
+    const tsr_tensor *matrix = job->matrix;
+    tsr_planner *planner = routes->planner;
     const tsr_shape shape = split_shape(job);
-    const int ranks = tensor->boxes->ranks;
-    const member *own = &job->members[job->matrix->ctx->rank];
-    tsr_terminal local = {
-        array->array, tsr_mover_boxes(mover, tsr_layout_from_rule(ranks, &shape, TSR_COLUMN_MAJOR, member_box, job)),
-        split_storage(&array->storage, job->first->grid.block)};
+    const int ranks = matrix->ctx->machine.ranks;
+
+    const member *own = &job->members[matrix->ctx->rank];
+    const tsr_storage *array = &job->local->storage[TSR_ON_DEVICE];
+    tsr_endpoint local = {LOCAL, .storage = split_storage(array, job->first->grid.block)};
+    local.boxes = tsr_planner_layout(planner, tsr_layout_from_rule(ranks, &shape, TSR_COLUMN_MAJOR, member_box, job));
     for (int axis = 0; axis < 2 && own->position[0] >= 0; axis++)
-        local.storage.offset -= phase(own, axis) * array->storage.stride[axis];
-    tsr_terminal held = {tensor->array, NULL,
-                         split_storage(&tensor->storage, (const int64_t[]){period(job, 0), period(job, 1)})};
+        local.storage.offset -= phase(own, axis) * array->stride[axis];
+
+    const tsr_storage stored = tsr_store_storage(matrix->store, TSR_ON_DEVICE);
+    const tsr_storage viewed = tsr_storage_through(&stored, &matrix->view);
+    tsr_endpoint held = {MATRIX, .storage = split_storage(&viewed, (const int64_t[]){period(job, 0), period(job, 1)})};
     for (int i = 0; i < PARTS * PARTS; i++) {
-        const block_part part = {job, tensor->boxes, {i % PARTS, i / PARTS}};
-        held.boxes = tsr_mover_boxes(mover, tsr_layout_from_rule(ranks, &shape, TSR_COLUMN_MAJOR, part_box, &part));
-        tsr_handover_route(handover, mover, &held, &local);
+        const block_part part = {job, {i % PARTS, i / PARTS}};
+        held.boxes =
+            tsr_planner_layout(planner, tsr_layout_from_rule(ranks, &shape, TSR_COLUMN_MAJOR, part_box, &part));
+        tsr_routes_add(routes, matrix->dtype, job->into_tensor ? &held : &local, job->into_tensor ? &local : &held, 0,
+                       NULL);
     }
 }
 
@@ -224,12 +235,37 @@ static tsr_status open_local(const member *own, const int *descriptor, tsr_user_
     return tsr_user_array_open(local);
 }
 
-static tsr_status hand_over_cycles(const cyclic *job, const tsr_user_array *local)
+/* Do all that can fail before any value changes. Local. */
+static tsr_status prepare_copy(cyclic *job, const tsr_user_array *local, const tsr_use *uses, tsr_schedule **schedule)
 {
+    tsr_context *ctx = job->matrix->ctx;
     const tsr_box *box = tsr_box_count(&local->box) > 0 ? &local->box : NULL;
     const tsr_adopt_options options = {.order = TSR_COLUMN_MAJOR, .strides = {1, local->storage.stride[1]}};
-    return tsr_handover_run(
-        &(tsr_handover){job->matrix, local->into_tensor, box, local->data, options, route_cycles, job});
+    TSR_TRY(tsr_backing_adopt(ctx, job->matrix->dtype, box, local->data, &options, &job->local));
+    TSR_TRY(tsr_schedule_create_routes(ctx, ctx->device, &(tsr_routing){ARRAYS, false, route_cycles, job}, schedule));
+    TSR_TRY(tsr_store_prepare(job->matrix->store, uses[MATRIX]));
+    return tsr_backing_prepare(job->local, uses[LOCAL]);
+}
+
+static tsr_status run_copy(const char *name, cyclic *job, const tsr_user_array *local)
+{
+    tsr_context *ctx = job->matrix->ctx;
+    const bool into = job->into_tensor;
+    const tsr_use uses[] = {[MATRIX] = {TSR_ON_DEVICE, true, into}, [LOCAL] = {TSR_ON_DEVICE, into, !into}};
+    tsr_schedule *schedule = NULL;
+    tsr_backings_hold(ctx);
+    tsr_status status = tsr_agree_in(ctx, prepare_copy(job, local, uses, &schedule), name);
+    const bool runs = status == TSR_OK && schedule;
+    if (runs) {
+        status = tsr_store_reach(job->matrix->store, uses[MATRIX], &schedule->memory[MATRIX].base);
+        if (status == TSR_OK) status = tsr_backing_reach(job->local, uses[LOCAL], &schedule->memory[LOCAL].base);
+        for (int half = 0; half < 2; half++) status = tsr_schedule_run_half(ctx, schedule, half, status);
+        if (status == TSR_OK) status = tsr_backing_settle(job->local);
+    }
+    tsr_schedule_release(schedule);
+    tsr_backing_release(job->local);
+    status = tsr_backings_settle(ctx, status);
+    return runs ? tsr_agree_in(ctx, status, name) : status;
 }
 
 static tsr_status copy_cyclic(const char *name, const tsr_tensor *matrix, bool into_tensor, const int *descriptor,
@@ -245,9 +281,9 @@ static tsr_status copy_cyclic(const char *name, const tsr_tensor *matrix, bool i
     int64_t *table = NULL;
     tsr_claim claim = {name, tsr_tensor_key(matrix).low, tsr_describe_tensor, .subject = matrix};
     status = tsr_words_gather(ctx, status, &claim, sizeof own / sizeof *table, (const int64_t *)&own, &table);
-    cyclic job = {matrix, (const member *)table, NULL};
+    cyclic job = {matrix, into_tensor, .members = (const member *)table};
     if (status == TSR_OK) status = tsr_agree_in(ctx, check_grid(&job), name);
-    if (status == TSR_OK) status = hand_over_cycles(&job, &array);
+    if (status == TSR_OK) status = run_copy(name, &job, &array);
     free(table);
     return tsr_error_name(tsr_user_array_close(&array, status), name);
 }

@@ -1,67 +1,73 @@
-/* Copies between a tensor and the dense boxes that ranks name. They go in rounds, one slab of each box at a time, so
+/* Copies between a tensor and the dense boxes that ranks name. They go in rounds, one piece of each box at a time, so
  * that the messages take little memory beside the arrays. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <tessera/redistribute.h>
 
 #include "dist/api/embedding/blocks.h"
-#include "dist/api/embedding/handover.h"
 #include "dist/api/transfer.h"
 #include "dist/api/user_array.h"
 
-typedef struct request {
+typedef struct box_copy {
     const tsr_tensor *tensor;
     bool into_tensor;
     tsr_order order;
-    int root;    /* or -1 */
-    tsr_box box; /* this rank's. A tensor with no axes is given one of extent 1, so that a box can be empty. */
+    int root; /* It is -1 if each rank names a box. */
+    /* This rank's box. A tensor with no axes is given one of extent 1, so that a box can be empty. */
+    tsr_box box;
     void *values;
-    int64_t *table; /* every rank's box */
-    int64_t most;   /* elements in a slab */
-    int64_t round;
-} request;
+    int64_t *table; /* Every rank's box. */
+    int64_t most;   /* The elements in a piece. */
+} box_copy;
 
-static tsr_slabs slabs_of(const request *job, int rank)
+static tsr_slabs pieces_of(const box_copy *job, int rank)
 {
     tsr_box box = {.ndim = job->box.ndim};
     tsr_box_in_table(job->table, rank, &box);
-    box = tsr_box_in_order(&box, job->order);
     return tsr_slabs_cut(&box, job->most);
 }
 
-static void slab_in_round(const void *rule, int rank, tsr_box *box)
+typedef struct copy_round {
+    const box_copy *job;
+    int64_t number;
+    int64_t origin[TSR_MAX_NDIM]; /* The index in the tensor from which the pieces' indices count. */
+} copy_round;
+
+static void piece_in_round(const void *rule, int rank, tsr_box *box)
 {
-    const request *job = rule;
-    const tsr_slabs slabs = slabs_of(job, rank);
-    if (job->round >= slabs.count) return;
-    const tsr_box slab = tsr_slabs_get(&slabs, job->round);
-    *box = tsr_box_in_order(&slab, job->order);
+    const copy_round *round = rule;
+    const tsr_slabs pieces = pieces_of(round->job, rank);
+    if (round->number >= pieces.count) return;
+    *box = tsr_slabs_get(&pieces, round->number);
+    for (int axis = 0; axis < box->ndim; axis++) {
+        box->lo[axis] -= round->origin[axis];
+        box->hi[axis] -= round->origin[axis];
+    }
 }
 
-static void route_slabs(const tsr_handover *handover, tsr_mover *mover, const tsr_terminal *tensor,
-                        const tsr_terminal *array)
+/* The slab of a round is the box around all the ranks' pieces. */
+static tsr_layout *lay_out_round(const void *argument, int64_t number, tsr_box *slab)
 {
-    const request *job = handover->argument;
-    const tsr_layout *holders = tensor->boxes;
-    tsr_terminal slabs = *array;
-    slabs.boxes =
-        tsr_mover_boxes(mover, tsr_layout_from_rule(holders->ranks, &holders->shape, job->order, slab_in_round, job));
-    tsr_handover_route(handover, mover, tensor, &slabs);
+    copy_round round = {argument, .number = number};
+    const tsr_tensor *tensor = round.job->tensor;
+    const int ranks = tensor->ctx->machine.ranks;
+    *slab = (tsr_box){.ndim = tensor->view.shape.ndim};
+    memcpy(slab->lo, tensor->view.shape.extent, sizeof slab->lo);
+    for (int rank = 0; rank < ranks; rank++) {
+        tsr_box piece = {.ndim = 0};
+        piece_in_round(&round, rank, &piece);
+        for (int axis = 0; axis < piece.ndim; axis++) {
+            slab->lo[axis] = tsr_min64(slab->lo[axis], piece.lo[axis]);
+            slab->hi[axis] = tsr_max64(slab->hi[axis], piece.hi[axis]);
+        }
+    }
+    memcpy(round.origin, slab->lo, sizeof round.origin);
+    const tsr_shape shape = tsr_box_shape(slab);
+    return tsr_layout_from_rule(ranks, &shape, TSR_ROW_MAJOR, piece_in_round, &round);
 }
 
-static tsr_status run_round(const request *job)
-{
-    tsr_box slab = {.ndim = job->box.ndim};
-    slab_in_round(job, job->tensor->ctx->rank, &slab);
-    const bool has_slab = tsr_box_count(&slab) > 0;
-    const tsr_storage dense = tsr_storage_dense(&job->box, job->order);
-    const tsr_adopt_options options = {.order = job->order, .start = has_slab ? tsr_storage_first(&dense, &slab) : 0};
-    return tsr_handover_run(&(tsr_handover){job->tensor, job->into_tensor, has_slab ? &slab : NULL, job->values,
-                                            options, route_slabs, job});
-}
-
-/* A rank packs a slab for each box that meets its block, so slabs shrink as more boxes do. Collective. */
-static tsr_status size_slabs(request *job)
+/* A rank packs a piece for each box that meets its block, so pieces shrink as more boxes do. Collective. */
+static tsr_status size_pieces(box_copy *job)
 {
     const tsr_tensor *tensor = job->tensor;
     tsr_context *ctx = tensor->ctx;
@@ -79,49 +85,51 @@ static tsr_status size_slabs(request *job)
     return TSR_OK;
 }
 
-static tsr_status run_rounds(request *job)
+static tsr_status run_rounds(const char *name, box_copy *job)
 {
     tsr_context *ctx = job->tensor->ctx;
-    TSR_TRY(size_slabs(job));
-    int64_t rounds = 0;
-    for (int rank = 0; rank < ctx->machine.ranks; rank++) rounds = tsr_max64(rounds, slabs_of(job, rank).count);
-    tsr_status status = TSR_OK;
-    tsr_backings_hold(ctx);
-    for (job->round = 0; job->round < rounds && status == TSR_OK; job->round++) status = run_round(job);
-    return tsr_backings_settle(ctx, status);
+    TSR_TRY(tsr_error_name(size_pieces(job), name));
+    tsr_transfer transfer = {name, job->tensor, 0, lay_out_round, job, NULL, job->values, job->into_tensor};
+    for (int rank = 0; rank < ctx->machine.ranks; rank++)
+        transfer.rounds = tsr_max64(transfer.rounds, pieces_of(job, rank).count);
+    TSR_TRY(tsr_transfer_run(&transfer));
+    return tsr_error_name(tsr_agree_in(ctx, TSR_OK, name), name);
 }
 
 static void describe_request(const void *subject, FILE *text)
 {
-    const request *job = subject;
+    const box_copy *job = subject;
     fprintf(text, ", a %s-major copy %s ", job->order == TSR_ROW_MAJOR ? "row" : "column",
             job->into_tensor ? "from" : "to");
     if (job->root >= 0)
         fprintf(text, "rank %d of ", job->root);
     else
         fputs("boxes of ", text);
-    tsr_print_tensor(text, job->tensor);
+    const tsr_tensor given = tsr_tensor_in_order(job->tensor, job->order);
+    tsr_print_tensor(text, &given);
 }
 
-static tsr_status check_request(const request *job)
+static tsr_status check_request(const box_copy *job)
 {
     TSR_TRY(tsr_order_check(job->order));
     if (!job->values && tsr_box_count(&job->box) > 0) return tsr_fail(TSR_ERR_ARGUMENT, "the array is NULL");
     return tsr_tensor_check_blocks(job->tensor, job->into_tensor);
 }
 
-static tsr_status serve(const char *name, tsr_status status, request job)
+static tsr_status serve(const char *name, tsr_status status, box_copy job)
 {
     tsr_context *ctx = job.tensor->ctx;
     TSR_TRY(tsr_require_data(ctx, name));
-    tsr_tensor with_axis = *job.tensor;
+    /* From here on, the axes of a column-major copy are reversed, so that it is a row-major one. */
+    tsr_tensor with_axis = tsr_tensor_in_order(job.tensor, job.order);
     if (with_axis.view.shape.ndim == 0) tsr_view_insert(&with_axis.view, 0, 1);
     job.tensor = &with_axis;
     const int ndim = job.box.ndim = with_axis.view.shape.ndim;
+    job.box = tsr_box_in_order(&job.box, job.order);
     if (status == TSR_OK) status = check_request(&job);
-    tsr_user_array array = {job.tensor, job.into_tensor, job.values, job.box, .order = job.order};
+    tsr_user_array array = {job.tensor, job.into_tensor, job.values, job.box, .order = TSR_ROW_MAJOR};
     if (status == TSR_OK) {
-        array.storage = tsr_storage_dense(&job.box, job.order);
+        array.storage = tsr_storage_dense(&job.box, TSR_ROW_MAJOR);
         status = tsr_user_array_open(&array);
         job.values = array.data;
     }
@@ -132,13 +140,13 @@ static tsr_status serve(const char *name, tsr_status status, request job)
     tsr_hash hash = tsr_tensor_key(job.tensor);
     tsr_hash_word(&hash, (uint64_t)job.root << 2 | (uint64_t)(job.order != TSR_ROW_MAJOR) << 1 | job.into_tensor);
     tsr_claim claim = {name, hash.low, describe_request, .subject = &job};
-    status = tsr_words_gather(ctx, status, &claim, 2 * ndim, corners, &job.table);
-    if (status == TSR_OK) status = run_rounds(&job);
+    status = tsr_error_name(tsr_words_gather(ctx, status, &claim, 2 * ndim, corners, &job.table), name);
+    if (status == TSR_OK) status = run_rounds(name, &job);
     free(job.table);
-    return tsr_error_name(tsr_user_array_close(&array, status), name);
+    return tsr_user_array_close(&array, status);
 }
 
-static tsr_status serve_root(const char *name, request job)
+static tsr_status serve_root(const char *name, box_copy job)
 {
     if (!job.tensor) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor is NULL", name);
     const tsr_context *ctx = job.tensor->ctx;
@@ -155,12 +163,12 @@ static tsr_status serve_root(const char *name, request job)
 
 tsr_status tsr_tensor_gather(const tsr_tensor *tensor, int root, tsr_order order, void *values)
 {
-    return serve_root(__func__, (request){tensor, false, order, root, .values = values});
+    return serve_root(__func__, (box_copy){tensor, false, order, root, .values = values});
 }
 
 tsr_status tsr_tensor_scatter(tsr_tensor *tensor, int root, tsr_order order, const void *values)
 {
-    return serve_root(__func__, (request){tensor, true, order, root, .values = (void *)values});
+    return serve_root(__func__, (box_copy){tensor, true, order, root, .values = (void *)values});
 }
 
 static tsr_status read_corners(const tsr_shape *shape, const int64_t *offset, const int64_t *extent, tsr_box *box)
@@ -181,7 +189,7 @@ tsr_status tsr_tensor_read_box(const tsr_tensor *tensor, const int64_t *offset, 
                                void *values)
 {
     if (!tensor) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor is NULL", __func__);
-    request job = {tensor, false, order, -1, .values = values};
+    box_copy job = {tensor, false, order, -1, .values = values};
     const tsr_status status = read_corners(&tensor->view.shape, offset, extent, &job.box);
     return serve(__func__, status, job);
 }

@@ -91,13 +91,13 @@ static int64_t copies_along(const margin *of, int axis)
     return copies_beyond(of, axis, TSR_BEFORE) + 1 + copies_beyond(of, axis, TSR_AFTER);
 }
 
-static int count_images(tsr_mover *mover, const margin *of)
+static int count_images(tsr_routes *routes, const margin *of)
 {
     int64_t count = 1;
     for (int axis = 0; axis < of->ghosts->store->shape.ndim; axis++) {
         count *= copies_along(of, axis);
         if (count > MOST_IMAGES)
-            tsr_raise(tsr_mover_arena(mover), TSR_ERR_UNSUPPORTED,
+            tsr_raise(routes->planner->script.arena, TSR_ERR_UNSUPPORTED,
                       "the ghosts reach into over %d periodic copies of the tensor; use fewer layers, or no corners",
                       MOST_IMAGES);
     }
@@ -120,32 +120,33 @@ static tsr_image image_of(const margin *of, const tsr_shape *padded, int64_t num
     return image;
 }
 
-static void route_margin(tsr_mover *mover, const margin *of, tsr_halo_mode mode, const tsr_terminal *owners)
+static void route_margin(tsr_routes *routes, const margin *of, tsr_halo_mode mode, const tsr_endpoint *owners)
 {
     const tsr_store *store = of->ghosts->store;
     const tsr_layout *layout = store->layout;
     tsr_shape padded = store->shape;
-    tsr_terminal ghosts = *owners;
+    tsr_endpoint ghosts = *owners;
     for (int axis = 0; axis < padded.ndim; axis++) {
         padded.extent[axis] += of->ghosts->width[TSR_BEFORE][axis] + of->ghosts->width[TSR_AFTER][axis];
         ghosts.storage.offset -= of->ghosts->width[TSR_BEFORE][axis] * ghosts.storage.stride[axis];
     }
-    ghosts.boxes = tsr_mover_boxes(mover, tsr_layout_from_rule(layout->ranks, &padded, layout->order, margin_box, of));
-    const int count = count_images(mover, of);
-    tsr_image *images = TSR_NEW(tsr_mover_arena(mover), tsr_image, count);
+    ghosts.boxes = tsr_planner_layout(routes->planner,
+                                      tsr_layout_from_rule(layout->ranks, &padded, layout->order, margin_box, of));
+    const int count = count_images(routes, of);
+    tsr_image *images = TSR_NEW(routes->planner->script.arena, tsr_image, count);
     for (int i = 0; i < count; i++) images[i] = image_of(of, &padded, i, mode);
     const bool adds = mode == TSR_HALO_ADD;
-    tsr_mover_route(mover, store->dtype, adds ? owners : &ghosts, adds ? &ghosts : owners, count, images);
+    tsr_routes_add(routes, store->dtype, adds ? owners : &ghosts, adds ? &ghosts : owners, count, images);
 }
 
-void tsr_ghosts_route(tsr_mover *mover, const tsr_ghosts *ghosts, const tsr_halo_options *options, tsr_halo_mode mode,
+void tsr_ghosts_route(tsr_routes *routes, const tsr_ghosts *ghosts, const tsr_halo_options *options, tsr_halo_mode mode,
                       int array, tsr_location location)
 {
     const tsr_store *store = ghosts->store;
     if (tsr_shape_count(&store->shape) == 0) return;
-    const tsr_terminal owners = {array, store->layout, tsr_store_storage(store, location)};
+    const tsr_endpoint owners = {array, store->layout, tsr_store_storage(store, location)};
     for (int axis = 0; axis < store->shape.ndim; axis++)
         for (int side = TSR_BEFORE; side <= TSR_AFTER; side++)
             if (ghosts->width[side][axis] > 0)
-                route_margin(mover, &(margin){ghosts, options, axis, side}, mode, &owners);
+                route_margin(routes, &(margin){ghosts, options, axis, side}, mode, &owners);
 }

@@ -4,7 +4,8 @@
 
 #include <tessera/halo.h>
 
-#include "dist/api/embedding/movement.h"
+#include "dist/planner/routes.h"
+#include "dist/runtime/backing.h"
 
 /* One tensor of a halo. */
 typedef struct tsr_ghosts {
@@ -14,8 +15,8 @@ typedef struct tsr_ghosts {
 
 /* Set the widths from the options, and check that this rank's block has those layers. The store has a backing. */
 tsr_status tsr_ghosts_measure(tsr_ghosts *ghosts, const tsr_halo_options *options);
-/* Route owners to ghosts, or for TSR_HALO_ADD ghosts to owners. The block at `location` is the movement's `array`. */
-void tsr_ghosts_route(tsr_mover *mover, const tsr_ghosts *ghosts, const tsr_halo_options *options, tsr_halo_mode mode,
+/* Route owners to ghosts, or for TSR_HALO_ADD ghosts to owners. The block at `location` is array number `array`. */
+void tsr_ghosts_route(tsr_routes *routes, const tsr_ghosts *ghosts, const tsr_halo_options *options, tsr_halo_mode mode,
                       int array, tsr_location location);
 
 #endif

@@ -16,7 +16,7 @@ struct tsr_halo {
     tsr_hash key;    /* of what is the same on all ranks */
     tsr_location location;
     tsr_device *host;           /* opened to work on the host beside the context's accelerator, or NULL */
-    tsr_movement *movements[2]; /* by mode, once all ranks have planned it */
+    tsr_schedule *schedules[2]; /* by mode, once all ranks have planned it */
     tsr_halo_mode mode;         /* of the exchange in hand */
     bool is_under_way, has_failed;
     int count;
@@ -26,8 +26,8 @@ struct tsr_halo {
 static void free_halo(tsr_halo *halo)
 {
     if (!halo) return;
-    tsr_movement_release(halo->movements[TSR_HALO_FILL]);
-    tsr_movement_release(halo->movements[TSR_HALO_ADD]);
+    tsr_schedule_release(halo->schedules[TSR_HALO_FILL]);
+    tsr_schedule_release(halo->schedules[TSR_HALO_ADD]);
     tsr_device_close(halo->host);
     for (int i = 0; i < halo->count; i++) tsr_store_release(halo->tensors[i].store);
     free(halo);
@@ -161,18 +161,18 @@ tsr_status tsr_halo_create(int count, tsr_tensor *const *tensors, const tsr_halo
     return tsr_error_name(status, __func__);
 }
 
-static void route_tensors(tsr_mover *mover, const void *argument)
+static void route_tensors(tsr_routes *routes, const void *argument)
 {
     const tsr_halo *halo = argument;
     for (int i = 0; i < halo->count; i++)
-        tsr_ghosts_route(mover, &halo->tensors[i], &halo->options, halo->mode, i, halo->location);
+        tsr_ghosts_route(routes, &halo->tensors[i], &halo->options, halo->mode, i, halo->location);
 }
 
-static tsr_status reach_blocks(const tsr_halo *halo, tsr_movement *movement)
+static tsr_status reach_blocks(const tsr_halo *halo, tsr_schedule *schedule)
 {
     const tsr_use use = {halo->location, .reads = true, .writes = true};
     for (int i = 0; i < halo->count; i++)
-        TSR_TRY(tsr_store_reach(halo->tensors[i].store, use, tsr_movement_array(movement, i)));
+        TSR_TRY(tsr_store_reach(halo->tensors[i].store, use, &schedule->memory[i].base));
     return TSR_OK;
 }
 
@@ -180,28 +180,28 @@ static tsr_status reach_blocks(const tsr_halo *halo, tsr_movement *movement)
 static tsr_status prepare_mode(tsr_halo *halo)
 {
     tsr_context *ctx = halo->ctx;
-    const tsr_movement_setup setup = {halo->host ? halo->host : ctx->device, halo->count, halo->mode == TSR_HALO_ADD,
-                                      route_tensors, halo};
-    tsr_movement *made = NULL;
-    tsr_status status = halo->movements[halo->mode] ? TSR_OK : tsr_movement_create(ctx, &setup, &made);
+    tsr_device *device = halo->host ? halo->host : ctx->device;
+    const tsr_routing routing = {halo->count, halo->mode == TSR_HALO_ADD, route_tensors, halo};
+    tsr_schedule *made = NULL;
+    tsr_status status = halo->schedules[halo->mode] ? TSR_OK : tsr_schedule_create_routes(ctx, device, &routing, &made);
     status = agree_on_halo(ctx, status, halo->mode == TSR_HALO_ADD ? "an exchange that adds" : "an exchange that fills",
                            halo);
     if (status != TSR_OK)
-        tsr_movement_release(made);
+        tsr_schedule_release(made);
     else if (made)
-        halo->movements[halo->mode] = made;
+        halo->schedules[halo->mode] = made;
     return status;
 }
 
 /* Run one half of the exchange, and keep a failure for the next agreement, since the neighbours go on. */
-static void run_half(tsr_halo *halo, tsr_status (*half)(tsr_movement *, tsr_status))
+static void run_half(tsr_halo *halo, int half)
 {
     tsr_context *ctx = halo->ctx;
-    tsr_movement *movement = halo->movements[halo->mode];
+    tsr_schedule *schedule = halo->schedules[halo->mode];
     tsr_backings_hold(ctx);
-    tsr_status status =
-        half(movement, halo->has_failed ? tsr_fail(TSR_ERR_STATE, "the halo exchange failed as it began")
-                                        : reach_blocks(halo, movement));
+    tsr_status status = halo->has_failed ? tsr_fail(TSR_ERR_STATE, "the halo exchange failed as it began")
+                                         : reach_blocks(halo, schedule);
+    status = tsr_schedule_run_half(ctx, schedule, half, status);
     if (status == TSR_OK && halo->location == TSR_ON_DEVICE) status = tsr_context_yield_device(ctx);
     status = tsr_backings_settle(ctx, status);
     halo->has_failed = status != TSR_OK;
@@ -250,10 +250,10 @@ static tsr_status begin_exchange(const char *name, tsr_halo *halo, tsr_halo_mode
         return refuse(halo, name, tsr_fail(TSR_ERR_ARGUMENT, "%d is no tsr_halo_mode", (int)mode));
     if (check_other_mode(halo, mode) != TSR_OK) return refuse(halo, name, TSR_ERR_STATE);
     halo->mode = mode;
-    if (!halo->movements[mode] || !halo->ctx->trusts_ranks) TSR_TRY(tsr_error_name(prepare_mode(halo), name));
+    if (!halo->schedules[mode] || !halo->ctx->trusts_ranks) TSR_TRY(tsr_error_name(prepare_mode(halo), name));
     set_under_way(halo, true);
     halo->has_failed = false;
-    run_half(halo, tsr_movement_begin);
+    run_half(halo, 0);
     return TSR_OK;
 }
 
@@ -264,7 +264,7 @@ static tsr_status end_exchange(const char *name, tsr_halo *halo)
         return refuse(halo, name, tsr_fail(TSR_ERR_STATE, "no exchange is under way; call tsr_halo_begin() first"));
     tsr_context *ctx = halo->ctx;
     set_under_way(halo, false);
-    run_half(halo, tsr_movement_end);
+    run_half(halo, 1);
     if (tsr_context_has_peers(ctx) && !ctx->checks_every_run) return TSR_OK;
     return tsr_error_name(tsr_agree_in(ctx, TSR_OK, "the end of a halo exchange"), name);
 }
@@ -289,7 +289,7 @@ void tsr_halo_release(tsr_halo *halo)
 {
     if (halo && halo->is_under_way) {
         set_under_way(halo, false);
-        run_half(halo, tsr_movement_end);
+        run_half(halo, 1);
     }
     free_halo(halo);
 }
