@@ -265,4 +265,5 @@ const tsr_backend tsr_backend_cuda = {
     .forget = tsr_cuda_forget,
     .release_launch = tsr_queue_release_launch,
     .release_contraction = tsr_cuda_release_contraction,
+    .routines = (const tsr_routine *const[]){&tsr_queue_scan, NULL},
 };

@@ -98,4 +98,5 @@ const tsr_backend tsr_backend_native = {
     .prepare_contraction = tsr_native_prepare_contraction,
     .run_contraction = tsr_native_run_contraction,
     .release_contraction = tsr_native_release_contraction,
+    .routines = (const tsr_routine *const[]){&tsr_native_scan, NULL},
 };

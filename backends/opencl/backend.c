@@ -207,4 +207,5 @@ const tsr_backend tsr_backend_opencl = {
     .run_contraction = tsr_queue_run_contraction,
     .release_launch = tsr_queue_release_launch,
     .release_contraction = tsr_queue_release_contraction,
+    .routines = (const tsr_routine *const[]){&tsr_queue_scan, NULL},
 };

@@ -35,6 +35,17 @@ typedef struct tsr_backend_setup {
     void *queue;    /* NULL, or the caller's for all the work, which locate_queue() found on this device */
 } tsr_backend_setup;
 
+/* A library routine of one backend. src/device/routine.h gives the names, and the problem that each takes. */
+typedef struct tsr_routine {
+    const char *name;
+    /* Do all that can be done once, as prepare_launch() does. It may be NULL, and may leave `*prepared` NULL. */
+    tsr_status (*prepare)(void *state, const void *problem, void **prepared);
+    /* It allocates and compiles nothing. */
+    tsr_status (*run)(void *state, const void *problem, void *prepared, const tsr_memory *buffers);
+    /* It is called only if `prepared` is not NULL. */
+    void (*release)(void *state, void *prepared);
+} tsr_routine;
+
 /* Work on a device runs in the order of the calls, and may still be running when a call returns. One thread at a time
  * uses a state, and several states may be open on one device. A failing slot sets the error message.
  * No slot changes the caller's current device, or anything else of the process that the caller could notice. */
@@ -91,6 +102,9 @@ typedef struct tsr_backend {
     /* Allowed while the work is still queued, and before build(). */
     void (*release_launch)(void *state, void *prepared);
     void (*release_contraction)(void *state, void *prepared);
+
+    /* These are the library routines that the backend has. The list ends with NULL. */
+    const tsr_routine *const *routines;
 } tsr_backend;
 
 /* The native backend is part of the library. Any other is a module, tessera_KIND.so, in the folder `tessera` beside the

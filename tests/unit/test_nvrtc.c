@@ -6,6 +6,7 @@
 #include "backends/common/queue.h"
 #include "kernels/gpu/contraction.h"
 #include "src/device/registry.h"
+#include "src/device/routine.h"
 #include "tests/support/launches.h"
 
 enum { ARCHITECTURE = 90, OPERANDS = 3, RESULTS = TSR_MAX_SLOTS - OPERANDS };
@@ -190,6 +191,20 @@ static void contractions_compile_in_every_dtype(void **state)
     compile_and_finish(&f, TSR_DTYPE_COUNT);
 }
 
+static void scans_compile_in_every_dtype(void **state)
+{
+    (void)state;
+    fixture f;
+    start(&f);
+    void *prepared[TSR_DTYPE_COUNT] = {0};
+    for (tsr_dtype dtype = 0; dtype <= TSR_COMPLEX128; dtype++)
+        if (dtype != TSR_FLOAT16)
+            check_ok(tsr_queue_scan.prepare(&f.queue, &(tsr_scan){dtype, 2, 1000, 3, 0, 1}, &prepared[dtype]));
+    check_ok(tsr_queue_build(&f.queue));
+    for (int i = 0; i < TSR_DTYPE_COUNT; i++) tsr_queue_scan.release(&f.queue, prepared[i]);
+    compile_and_finish(&f, TSR_DTYPE_COUNT - 1);
+}
+
 int main(void)
 {
     const tsr_backend *backend = NULL;
@@ -204,6 +219,7 @@ int main(void)
         cmocka_unit_test(every_operation_and_cast_compiles_in_every_dtype),
         cmocka_unit_test(every_fold_compiles_in_every_dtype),
         cmocka_unit_test(contractions_compile_in_every_dtype),
+        cmocka_unit_test(scans_compile_in_every_dtype),
         cmocka_unit_test(kernels_for_large_cells_compile),
     };
     return cmocka_run_group_tests_name("NVRTC", tests, NULL, NULL);
