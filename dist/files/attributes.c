@@ -1,4 +1,5 @@
 /* Reading an encoding from an array's attributes. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -34,13 +35,27 @@ static bool as_stored(const reading *from, tsr_number number, tsr_element *out)
     return tsr_number_fit(number, from->declared, out) == TSR_OK || tsr_number_fit(number, from->stored, out) == TSR_OK;
 }
 
-static tsr_status read_markers(const reading *from, const char *name)
+/* A bound that the stored dtype cannot hold exactly is meant for other units, or for unpacked values. */
+static bool as_bound(const reading *from, tsr_number number, tsr_element *out)
+{
+    if (!as_stored(from, number, out)) return false;
+    if (tsr_dtype_kind(from->stored) != TSR_KIND_FLOAT || number.kind != TSR_NUMBER_REAL) return true;
+    return tsr_number_from(from->stored, out->bytes).real == number.real;
+}
+
+/* A NaN needs no marker. `*is_given` says whether the attribute has a value that an element could have. */
+static tsr_status read_markers(const reading *from, const char *name, bool *is_given)
 {
     tsr_encoding *encoding = from->encoding;
     tsr_attribute given;
     TSR_TRY(read_numbers(from, name, &given));
-    for (int i = 0; i < given.count && encoding->marker_count <= TSR_MOST_ATTRIBUTE_VALUES; i++)
-        encoding->marker_count += as_stored(from, given.values[i], &encoding->markers[encoding->marker_count]);
+    *is_given = false;
+    for (int i = 0; i < given.count && encoding->marker_count <= TSR_MOST_ATTRIBUTE_VALUES; i++) {
+        const tsr_number number = given.values[i];
+        if (!as_stored(from, number, &encoding->markers[encoding->marker_count])) continue;
+        *is_given = true;
+        encoding->marker_count += number.kind != TSR_NUMBER_REAL || !isnan(number.real);
+    }
     return TSR_OK;
 }
 
@@ -48,7 +63,7 @@ static tsr_status read_bound(const reading *from, const char *name, bool *has_bo
 {
     tsr_attribute given;
     TSR_TRY(read_numbers(from, name, &given));
-    *has_bound = given.count == 1 && as_stored(from, given.values[0], bound);
+    *has_bound = given.count == 1 && as_bound(from, given.values[0], bound);
     return TSR_OK;
 }
 
@@ -57,8 +72,8 @@ static tsr_status read_range(const reading *from)
     tsr_encoding *encoding = from->encoding;
     tsr_attribute range;
     TSR_TRY(read_numbers(from, "valid_range", &range));
-    if (range.count == 2 && as_stored(from, range.values[0], &encoding->least) &&
-        as_stored(from, range.values[1], &encoding->most)) {
+    if (range.count == 2 && as_bound(from, range.values[0], &encoding->least) &&
+        as_bound(from, range.values[1], &encoding->most)) {
         encoding->has_least = encoding->has_most = true;
         return TSR_OK;
     }
@@ -66,19 +81,37 @@ static tsr_status read_range(const reading *from)
     return read_bound(from, "valid_max", &encoding->has_most, &encoding->most);
 }
 
-/* Read a scale or an offset into `*value`, and make `*dtype` the float that NumPy's arithmetic with it gives. */
-static tsr_status read_packing(const reading *from, const char *name, double *value, tsr_dtype *dtype)
+static tsr_status read_coefficient(const reading *from, const char *name, tsr_attribute *given, double *value)
 {
-    tsr_attribute given;
-    TSR_TRY(read_numbers(from, name, &given));
-    if (given.count == 0 && !given.text[0]) return TSR_OK;
-    if (given.count != 1)
+    TSR_TRY(read_numbers(from, name, given));
+    if (given->count == 0 && !given->text[0]) return TSR_OK;
+    if (given->count != 1)
         return tsr_fail(TSR_ERR_FILE, "its attribute %s is not one number; add :raw to the path for the stored values",
                         name);
-    const tsr_element number = tsr_number_cast(given.values[0], TSR_FLOAT64);
+    const tsr_element number = tsr_number_cast(given->values[0], TSR_FLOAT64);
     memcpy(value, number.bytes, sizeof *value);
-    const bool fits_float32 = *dtype == TSR_FLOAT32 || tsr_dtype_size(*dtype) <= 2;
-    *dtype = given.dtype == TSR_FLOAT32 && fits_float32 ? TSR_FLOAT32 : TSR_FLOAT64;
+    return TSR_OK;
+}
+
+/* The float that NumPy's arithmetic gives for values of `dtype` and a coefficient. */
+static tsr_dtype promote(tsr_dtype dtype, const tsr_attribute *coefficient)
+{
+    const bool fits_float32 = dtype == TSR_FLOAT32 || tsr_dtype_size(dtype) <= 2;
+    return coefficient->dtype == TSR_FLOAT32 && fits_float32 ? TSR_FLOAT32 : TSR_FLOAT64;
+}
+
+/* A scale of 1 with an offset of 0 still turns integers into floats, if the scale is one. */
+static tsr_status read_packing(const reading *from)
+{
+    tsr_encoding *encoding = from->encoding;
+    tsr_attribute scale, offset;
+    TSR_TRY(read_coefficient(from, "scale_factor", &scale, &encoding->scale));
+    TSR_TRY(read_coefficient(from, "add_offset", &offset, &encoding->offset));
+    encoding->product = promote(from->stored, scale.count ? &scale : &offset);
+    encoding->unpacked = offset.count ? promote(encoding->product, &offset) : encoding->product;
+    const bool makes_floats = scale.count && offset.count && tsr_dtype_kind(scale.dtype) == TSR_KIND_FLOAT &&
+                              tsr_dtype_kind(from->stored) != TSR_KIND_FLOAT;
+    encoding->is_packed = makes_floats || encoding->scale != 1 || encoding->offset != 0;
     return TSR_OK;
 }
 
@@ -105,22 +138,17 @@ static tsr_dtype unsigned_twin(tsr_dtype dtype)
 tsr_status tsr_encoding_read(tsr_attribute_reader *read, const void *array, bool has_default_fill, tsr_dtype *stored,
                              tsr_encoding *out)
 {
-    *out = (tsr_encoding){.scale = 1, .product = *stored};
+    *out = (tsr_encoding){.scale = 1};
     if (!(tsr_dtype_kind(*stored) & TSR_KINDS_REAL)) return TSR_OK;
     tsr_attribute sign = {0};
     TSR_TRY(read(array, "_Unsigned", &sign));
     const reading from = {read, array, *stored, strcasecmp(sign.text, "true") ? *stored : unsigned_twin(*stored), out};
     *stored = from.stored;
 
-    TSR_TRY(read_packing(&from, "scale_factor", &out->scale, &out->product));
-    out->unpacked = out->product;
-    TSR_TRY(read_packing(&from, "add_offset", &out->offset, &out->unpacked));
-    if (tsr_dtype_kind(out->product) != TSR_KIND_FLOAT) out->product = out->unpacked;
-    out->is_packed = out->scale != 1 || out->offset != 0;
-
-    TSR_TRY(read_markers(&from, "_FillValue"));
-    const bool has_own_fill = out->marker_count > 0;
-    TSR_TRY(read_markers(&from, "missing_value"));
+    bool has_own_fill, has_missing_value;
+    TSR_TRY(read_packing(&from));
+    TSR_TRY(read_markers(&from, "_FillValue", &has_own_fill));
+    TSR_TRY(read_markers(&from, "missing_value", &has_missing_value));
     TSR_TRY(read_range(&from));
     out->is_declared = from.stored != from.declared || !tsr_encoding_is_plain(out);
     if (*stored == TSR_INT8 && !out->is_declared) { /* netCDF has no bools, and xarray marks them in this way */
@@ -128,10 +156,9 @@ tsr_status tsr_encoding_read(tsr_attribute_reader *read, const void *array, bool
         TSR_TRY(read(array, "dtype", &dtype));
         if (strcmp(dtype.text, "bool") == 0) *stored = TSR_BOOL;
     }
-    if (has_default_fill && !has_own_fill && *stored == from.declared && tsr_dtype_size(*stored) > 1 &&
-        *stored != TSR_FLOAT16) {
+    if (has_default_fill && !has_own_fill && tsr_dtype_size(*stored) > 1 && *stored != TSR_FLOAT16) {
         out->keeps_nan = out->marker_count == 0 && tsr_dtype_kind(*stored) == TSR_KIND_FLOAT;
-        out->markers[out->marker_count++] = tsr_number_cast(default_fill(*stored), *stored);
+        out->markers[out->marker_count++] = tsr_number_cast(default_fill(from.declared), from.declared);
     }
     return TSR_OK;
 }

@@ -1,34 +1,62 @@
 #include "dist/files/draft.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/sendfile.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
+#include "dist/files/properties.h"
 #include "dist/files/raw.h"
 #include "src/base/error.h"
 
-tsr_status tsr_check_not_open(const char *file)
+/* Each link in a process's folder of descriptors has the mode that its file was opened with. Reading the links touches
+ * no other file system, which might hang. */
+static bool is_written_by(const char *process, const char *real_name)
 {
-    struct stat target, opened;
-    DIR *descriptors = stat(file, &target) == 0 ? opendir("/proc/self/fd") : NULL;
-    if (!descriptors) return TSR_OK;
-    bool is_open = false;
-    for (const struct dirent *entry; !is_open && (entry = readdir(descriptors));) {
-        const int descriptor = (int)strtol(entry->d_name, NULL, 10);
-        is_open = entry->d_name[0] != '.' && (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY &&
-                  fstat(descriptor, &opened) == 0 && tsr_stat_same_file(&opened, &target);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "/proc/%s/fd", process);
+    DIR *descriptors = opendir(path);
+    if (!descriptors) return false;
+    bool is_written = false;
+    for (const struct dirent *entry; !is_written && (entry = readdir(descriptors));) {
+        const ssize_t length = readlinkat(dirfd(descriptors), entry->d_name, path, sizeof path);
+        struct stat link;
+        is_written = length == (ssize_t)strlen(real_name) && memcmp(path, real_name, (size_t)length) == 0 &&
+                     fstatat(dirfd(descriptors), entry->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+                     link.st_mode & S_IWUSR;
     }
     closedir(descriptors);
-    if (!is_open) return TSR_OK;
+    return is_written;
+}
+
+tsr_status tsr_check_not_open(const char *file)
+{
+    char real_name[PATH_MAX];
+    if (!realpath(file, real_name) || !is_written_by("self", real_name)) return TSR_OK;
     return tsr_fail(TSR_ERR_FILE, "this program has it open for writing, and what it writes later would be lost; close "
                                   "it first, or save to another file");
+}
+
+static tsr_status refuse_other_writer(void)
+{
+    return tsr_fail(TSR_ERR_FILE, "another program has it open for writing; close it there, or save to another file");
+}
+
+tsr_status tsr_draft_check_no_writer(const tsr_draft *draft)
+{
+    char real_name[PATH_MAX];
+    DIR *processes = realpath(draft->target.file, real_name) ? opendir("/proc") : NULL;
+    if (!processes) return TSR_OK;
+    bool is_written = false;
+    for (const struct dirent *entry; !is_written && (entry = readdir(processes));)
+        is_written = isdigit((unsigned char)entry->d_name[0]) && is_written_by(entry->d_name, real_name);
+    closedir(processes);
+    return is_written ? refuse_other_writer() : TSR_OK;
 }
 
 static tsr_status open_original(tsr_draft *draft)
@@ -43,9 +71,7 @@ static tsr_status open_original(tsr_draft *draft)
     if (!S_ISREG(draft->about_original.st_mode))
         return tsr_fail(TSR_ERR_FILE, "it is a directory, pipe or device, not a regular file");
     TSR_TRY(tsr_check_not_open(file));
-    if (has_writer)
-        return tsr_fail(TSR_ERR_FILE,
-                        "another program has it open for writing; close it there, or save to another file");
+    if (has_writer) return refuse_other_writer();
     if (draft->about_original.st_nlink > 1)
         return tsr_fail(TSR_ERR_FILE, "it has other names (hard links), which would keep the earlier values; replace "
                                       "it with a copy first, or save to another file");
@@ -63,51 +89,19 @@ tsr_status tsr_draft_begin(const char *file, tsr_draft *draft)
     return draft->descriptor >= 0 ? TSR_OK : tsr_fail_errno("write in its folder");
 }
 
+/* Holes stay holes. */
 tsr_status tsr_draft_copy_original(const tsr_draft *draft)
 {
-    for (off_t done = 0; done < draft->about_original.st_size;)
-        if (sendfile(draft->descriptor, draft->original, &done, (size_t)(draft->about_original.st_size - done)) <= 0)
-            return tsr_fail_errno("copy its other datasets");
-    return TSR_OK;
-}
-
-/* Whether a call failed only because this user, or this file system, cannot do it. */
-static bool is_beyond_rights(void)
-{
-    return errno == EPERM || errno == EACCES || errno == ENOTSUP || errno == ENODATA || errno == EINVAL;
-}
-
-/* Access control lists are among these. One that the draft took from its folder is removed first. */
-static tsr_status copy_extended_attributes(const tsr_draft *draft)
-{
-    fremovexattr(draft->descriptor, "system.posix_acl_access");
-    char *names = malloc(XATTR_LIST_MAX + XATTR_SIZE_MAX);
-    if (!names) return tsr_fail(TSR_ERR_MEMORY, "out of memory for its extended attributes");
-    char *value = names + XATTR_LIST_MAX;
-    const ssize_t length = flistxattr(draft->original, names, XATTR_LIST_MAX);
-    bool is_kept = length >= 0 || is_beyond_rights();
-    for (const char *name = names; is_kept && name - names < length; name += strlen(name) + 1) {
-        const ssize_t bytes = fgetxattr(draft->original, name, value, XATTR_SIZE_MAX);
-        is_kept =
-            (bytes >= 0 && fsetxattr(draft->descriptor, name, value, (size_t)bytes, 0) == 0) || is_beyond_rights();
+    const char *const action = "copy its other datasets";
+    if (ftruncate(draft->descriptor, draft->about_original.st_size) != 0) return tsr_fail_errno(action);
+    for (off_t at = 0; (at = lseek(draft->original, at, SEEK_DATA)) >= 0;) {
+        const off_t end = lseek(draft->original, at, SEEK_HOLE);
+        if (end < 0 || lseek(draft->descriptor, at, SEEK_SET) < 0) return tsr_fail_errno(action);
+        while (at < end)
+            if (sendfile(draft->descriptor, draft->original, &at, (size_t)(end - at)) <= 0)
+                return tsr_fail_errno(action);
     }
-    const tsr_status status = is_kept ? TSR_OK : tsr_fail_errno("keep its extended attributes");
-    free(names);
-    return status;
-}
-
-static tsr_status copy_properties(const tsr_draft *draft)
-{
-    const struct stat *original = &draft->about_original;
-    mode_t mode = original->st_mode & ALLPERMS;
-    if (fchown(draft->descriptor, original->st_uid, original->st_gid) != 0) {
-        mode &= ~(mode_t)S_ISUID;
-        /* If the group cannot be kept either, the user's own group gets no more than everyone had. */
-        if (fchown(draft->descriptor, (uid_t)-1, original->st_gid) != 0)
-            mode &= ~(mode_t)(S_ISGID | S_IRWXG) | (mode & S_IRWXO) << 3;
-    }
-    TSR_TRY(copy_extended_attributes(draft));
-    return fchmod(draft->descriptor, mode) == 0 || is_beyond_rights() ? TSR_OK : tsr_fail_errno("keep its permissions");
+    return errno == ENXIO ? TSR_OK : tsr_fail_errno(action);
 }
 
 /* A program that takes no lock may have written the target meanwhile. */
@@ -122,12 +116,12 @@ static tsr_status check_original(const tsr_draft *draft)
 
 tsr_status tsr_draft_publish(tsr_draft *draft)
 {
-    if (draft->original >= 0) TSR_TRY(copy_properties(draft));
     const int descriptor = draft->descriptor;
     draft->descriptor = -1;
     TSR_TRY(tsr_raw_close(descriptor, TSR_OK));
     TSR_TRY(tsr_save_lock_check(&draft->lock));
     TSR_TRY(check_original(draft));
+    TSR_TRY(tsr_properties_copy(draft->target.file, draft->lock.draft));
     return rename(draft->lock.draft, draft->target.file) == 0 ? TSR_OK : tsr_fail_errno("give the new file its name");
 }
 

@@ -15,6 +15,8 @@ typedef struct tsr_draft {
 
 /* Make an empty draft for `file`, once no other save has one. Call tsr_draft_end() even after a failure. */
 tsr_status tsr_draft_begin(const char *file, tsr_draft *draft);
+/* Fail if any process on this node that the user may look into has the original open for writing. */
+tsr_status tsr_draft_check_no_writer(const tsr_draft *draft);
 tsr_status tsr_draft_copy_original(const tsr_draft *draft);
 /* Give the draft the target's name, and the original's owner, permissions and extended attributes. */
 tsr_status tsr_draft_publish(tsr_draft *draft);

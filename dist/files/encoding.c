@@ -123,7 +123,8 @@ static tsr_status convert(const tsr_encoding *encoding, tsr_dtype dtype, tsr_dty
 {
     const bool stores_floats = tsr_dtype_kind(stored) == TSR_KIND_FLOAT;
     for (int i = 0; i < count && encoding->is_packed; i++) {
-        numbers[i] = (numbers[i] - encoding->offset) / encoding->scale;
+        /* A constant field may be packed with a scale of 0. */
+        numbers[i] = numbers[i] == encoding->offset ? 0 : (numbers[i] - encoding->offset) / encoding->scale;
         if (!stores_floats) numbers[i] = rint(numbers[i]);
     }
     if (encoding->is_packed)

@@ -49,8 +49,13 @@ typedef struct tsr_sink {
     tsr_shape shape;
     tsr_header header;           /* its shape may have leading axes of extent 1 that the tensor lacks */
     int64_t chunk[TSR_MAX_NDIM]; /* in storage order; a box that is written starts and ends at multiples, unless 0 */
-    int64_t handle;              /* this and `variable` are the format's own */
+    struct tsr_sink *next;       /* in the same draft, or NULL */
+
+    /* The rest is the format's own. */
+    int64_t handle;
     int variable;
+    uint64_t address; /* of the array that it replaces */
+    bool is_new, is_referenced;
 } tsr_sink;
 
 /* Boxes are in storage order, where the last axis is the fastest, and have elements. Blocks are dense. */
@@ -67,8 +72,10 @@ struct tsr_file_format {
     /* Fail if the path can be seen not to take an array. Otherwise write a `key` of PATH_MAX bytes at most, which
      * starts with another path's key if the two cannot both be saved. */
     tsr_status (*identify)(const tsr_array_path *path, bool file_exists, char *key);
-    /* Make room for the array in the draft, which is empty or a file of this format, and set the header and chunk.
-     * `finish` follows, also after a failure, unless it is NULL. */
+    /* Do what is done once for all the sinks of a draft, which is empty or a file of this format. It may be NULL. */
+    tsr_status (*begin)(tsr_sink *first);
+    /* Make room for one array, and set the header and chunk. `finish` follows, also after a failure, unless it is NULL.
+     */
     tsr_status (*prepare)(tsr_sink *sink);
     /* Write stored elements, if the header has no offset. */
     tsr_status (*write)(tsr_sink *sink, const tsr_box *box, const void *block);

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "dist/files/properties.h"
 #include "dist/files/raw.h"
 #include "src/base/error.h"
 
@@ -43,12 +44,14 @@ static tsr_status flush_folder(const char *folder)
     return status;
 }
 
-/* False if Tessera's file may still be there. A link or folder in its place is the user's, and stays. */
-static bool remove_file(const char *path)
+/* False if Tessera's file may still be there. A link or folder in its place is the user's, and stays. So does a file
+ * whose size is not `bytes`, unless that is 0. */
+static bool remove_file(const char *path, int64_t bytes)
 {
     struct stat about;
     if (lstat(path, &about) != 0) return errno == ENOENT;
-    return !S_ISREG(about.st_mode) || unlinkat(AT_FDCWD, path, 0) == 0 || errno == ENOENT;
+    if (!S_ISREG(about.st_mode) || (bytes > 0 && about.st_size != bytes)) return true;
+    return unlinkat(AT_FDCWD, path, 0) == 0 || errno == ENOENT;
 }
 
 /* Remove the files that `listed` names, and their subfolder if it holds no others. False if some are left. */
@@ -59,7 +62,7 @@ static bool remove_generation(const char *folder, const tsr_manifest *listed)
     if (lstat(path.text, &about) != 0) return errno == ENOENT;
     if (!S_ISDIR(about.st_mode)) return true;
     for (int i = 0; i < listed->count; i++)
-        if (!remove_file(tsr_entry_path(folder, listed, i).text)) return false;
+        if (!remove_file(tsr_entry_path(folder, listed, i).text, listed->entries[i].bytes)) return false;
     return rmdir(path.text) == 0 || errno == ENOTEMPTY || errno == ENOENT;
 }
 
@@ -86,8 +89,8 @@ static void close_journal(const char *folder, uint64_t number, const tsr_manifes
     if (written && !(was_unpublished ? remove_generation(folder, written) : remove_unless_current(folder, written)))
         return;
     if (replaced && !was_unpublished && !remove_unless_current(folder, replaced)) return;
-    if (remove_file(journal_file(folder, number, WRITTEN).text) &&
-        remove_file(journal_file(folder, number, REPLACED).text))
+    if (remove_file(journal_file(folder, number, WRITTEN).text, 0) &&
+        remove_file(journal_file(folder, number, REPLACED).text, 0))
         rmdir(journal_path(folder, number).text);
 }
 
@@ -96,16 +99,17 @@ static void close_other_journal(const char *folder, uint64_t number)
 {
     struct stat about;
     if (lstat(journal_path(folder, number).text, &about) != 0 || !S_ISDIR(about.st_mode)) return;
-    tsr_manifest written = {0}, replaced = {0};
-    tsr_manifest_state written_state, replaced_state;
-    tsr_status status = tsr_manifest_inspect(journal_file(folder, number, WRITTEN).text, &written, &written_state);
-    if (status == TSR_OK)
-        status = tsr_manifest_inspect(journal_file(folder, number, REPLACED).text, &replaced, &replaced_state);
-    if (status == TSR_OK)
-        close_journal(folder, number, written_state == TSR_MANIFEST_WHOLE ? &written : NULL,
-                      replaced_state == TSR_MANIFEST_WHOLE ? &replaced : NULL);
-    free(written.entries);
-    free(replaced.entries);
+    tsr_manifest lists[JOURNAL_FILES] = {{0}};
+    tsr_manifest_state states[JOURNAL_FILES];
+    bool is_own = true;
+    for (int which = 0; which < JOURNAL_FILES && is_own; which++)
+        is_own =
+            tsr_manifest_inspect(journal_file(folder, number, which).text, &lists[which], &states[which]) == TSR_OK &&
+            states[which] != TSR_MANIFEST_FOREIGN;
+    if (is_own)
+        close_journal(folder, number, states[WRITTEN] == TSR_MANIFEST_WHOLE ? &lists[WRITTEN] : NULL,
+                      states[REPLACED] == TSR_MANIFEST_WHOLE ? &lists[REPLACED] : NULL);
+    for (int which = 0; which < JOURNAL_FILES; which++) free(lists[which].entries);
 }
 
 static void close_other_journals(const char *folder, uint64_t own)
@@ -185,7 +189,23 @@ tsr_status tsr_generation_begin(const char *folder, tsr_manifest *manifest, tsr_
     TSR_TRY(open_journal(generation));
     close_other_journals(folder, number);
     TSR_TRY(tsr_manifest_write(manifest, journal_file(folder, number, WRITTEN).text));
-    return mkdir(tsr_generation_path(folder, number).text, 0777) == 0 ? TSR_OK : tsr_fail_errno("write in its folder");
+    const tsr_path path = tsr_generation_path(folder, number);
+    if (mkdir(path.text, 0777) != 0) return tsr_fail_errno("write in its folder");
+    if (!generation->replaces) return TSR_OK;
+    return tsr_properties_copy(tsr_generation_path(folder, generation->earlier.generation).text, path.text);
+}
+
+/* Give the manifest and each tensor's file the permissions of the one that it replaces. */
+static tsr_status keep_properties(const tsr_generation *generation, const char *draft)
+{
+    const char *folder = generation->folder;
+    for (int i = 0; i < generation->manifest->count; i++) {
+        const int earlier = tsr_manifest_find(&generation->earlier, generation->manifest->entries[i].name);
+        if (earlier >= 0)
+            TSR_TRY(tsr_properties_copy(tsr_entry_path(folder, &generation->earlier, earlier).text,
+                                        tsr_entry_path(folder, generation->manifest, i).text));
+    }
+    return tsr_properties_copy(tsr_path_join(folder, TSR_MANIFEST_NAME).text, draft);
 }
 
 tsr_status tsr_generation_publish(tsr_generation *generation)
@@ -195,8 +215,10 @@ tsr_status tsr_generation_publish(tsr_generation *generation)
     const tsr_path draft = journal_file(folder, number, DRAFT);
     TSR_TRY(tsr_manifest_write(generation->manifest, draft.text));
     TSR_TRY(read_earlier(generation));
-    if (generation->replaces)
+    if (generation->replaces) {
         TSR_TRY(tsr_manifest_write(&generation->earlier, journal_file(folder, number, REPLACED).text));
+        TSR_TRY(keep_properties(generation, draft.text));
+    }
     TSR_TRY(flush_folder(tsr_generation_path(folder, number).text));
     TSR_TRY(flush_folder(folder));
     if (rename(draft.text, tsr_path_join(folder, TSR_MANIFEST_NAME).text) != 0)

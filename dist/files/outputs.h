@@ -6,7 +6,7 @@
 
 typedef struct tsr_output {
     tsr_file_access access; /* its tensor is NULL if the path is only checked */
-    tsr_header stored;
+    tsr_sink sink;
     bool is_first;           /* of those in its file */
     struct tsr_output *next; /* in the same file, in the order given, or NULL */
 } tsr_output;

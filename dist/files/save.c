@@ -27,31 +27,37 @@ static bool leads(const saving *save)
     return save->outputs->access.ctx->rank == 0;
 }
 
+static void start_sinks(const saving *save)
+{
+    for (tsr_output *output = save->outputs; output; output = output->next)
+        output->sink = (tsr_sink){.path = &output->access.at,
+                                  .draft = save->shared.name,
+                                  .descriptor = save->descriptor,
+                                  .original = save->original,
+                                  .dtype = output->access.header.dtype,
+                                  .shape = output->access.header.shape,
+                                  .next = output->next ? &output->next->sink : NULL};
+}
+
 /* Have rank 0 make room for an output, and write its elements now if only a library can. */
 static tsr_status prepare_output(const saving *save, tsr_output *output)
 {
     const tsr_file_access *access = &output->access;
     const tsr_file_format *format = save->format;
-    tsr_sink sink = {&access->at,
-                     save->shared.name,
-                     save->descriptor,
-                     save->original,
-                     .dtype = access->header.dtype,
-                     .shape = access->header.shape};
+    tsr_sink *sink = &output->sink;
     tsr_status status = TSR_OK;
     if (leads(save)) {
         tsr_file_format_enter(format);
-        status = tsr_file_format_leave(format, format->prepare(&sink));
+        status = tsr_file_format_leave(format, format->prepare(sink));
     }
     status = tsr_file_access_agree(access, status);
     const bool is_agreed_failure = status != TSR_OK;
-    if (status == TSR_OK) status = tsr_file_share(access->ctx, &sink.header, sizeof sink.header);
-    if (status == TSR_OK) status = tsr_file_share(access->ctx, sink.chunk, sizeof sink.chunk);
-    output->stored = sink.header;
-    if (status == TSR_OK && !sink.header.offset) status = tsr_elements_stream(access->tensor, format, &sink);
+    if (status == TSR_OK) status = tsr_file_share(access->ctx, &sink->header, sizeof sink->header);
+    if (status == TSR_OK) status = tsr_file_share(access->ctx, sink->chunk, sizeof sink->chunk);
+    if (status == TSR_OK && !sink->header.offset) status = tsr_elements_stream(access->tensor, format, sink);
     if (leads(save) && format->finish) {
         tsr_file_format_enter(format);
-        status = tsr_file_format_leave(format, format->finish(&sink, status));
+        status = tsr_file_format_leave(format, format->finish(sink, status));
     }
     return is_agreed_failure ? status : tsr_file_access_agree(access, status);
 }
@@ -64,15 +70,15 @@ static tsr_status write_outputs(const saving *save, bool flushes, uint64_t *chec
     tsr_status status = tsr_raw_writer_open(save->shared.name, tsr_context_has_peers(access->ctx), &writer);
     status = tsr_file_access_agree(access, status);
     for (const tsr_output *output = save->outputs; output && status == TSR_OK; output = output->next)
-        if (output->stored.offset)
+        if (output->sink.header.offset)
             status = tsr_file_access_agree(&output->access,
-                                           tsr_elements_write(output->access.tensor, &output->stored, &writer));
+                                           tsr_elements_write(output->access.tensor, &output->sink.header, &writer));
     if (status != TSR_OK) {
         if (writer.descriptor >= 0) close(writer.descriptor);
         return status;
     }
     if (checksum && leads(save))
-        status = tsr_raw_checksum(writer.descriptor, 0, save->outputs->stored.offset, checksum);
+        status = tsr_raw_checksum(writer.descriptor, 0, save->outputs->sink.header.offset, checksum);
     if (status == TSR_OK && flushes && fdatasync(writer.descriptor) != 0) status = tsr_fail_errno("write it");
     return tsr_file_access_agree(access, tsr_raw_close(writer.descriptor, status));
 }
@@ -87,7 +93,14 @@ static tsr_status begin_draft(saving *save, tsr_draft *draft)
     save->original = draft->original;
     save->shared.replaces = draft->original >= 0;
     memcpy(save->shared.name, draft->lock.draft, sizeof save->shared.name);
-    return keeps_original && access->tensor ? tsr_draft_copy_original(draft) : TSR_OK;
+    if (keeps_original) TSR_TRY(tsr_draft_check_no_writer(draft));
+    if (!access->tensor) return TSR_OK;
+
+    if (keeps_original) TSR_TRY(tsr_draft_copy_original(draft));
+    start_sinks(save);
+    if (!save->format->begin) return TSR_OK;
+    tsr_file_format_enter(save->format);
+    return tsr_file_format_leave(save->format, save->format->begin(&save->outputs->sink));
 }
 
 static tsr_status fill_draft(saving *save, tsr_draft *draft)
@@ -200,9 +213,11 @@ tsr_status tsr_save_entry(const tsr_tensor *tensor, const char *path, tsr_entry 
         if (save.descriptor < 0) status = tsr_fail_errno("create it");
     }
     status = tsr_file_access_agree(&output.access, status);
+    start_sinks(&save);
     if (status == TSR_OK) status = prepare_output(&save, &output);
     if (status == TSR_OK) status = write_outputs(&save, true, &entry->checksum);
     if (save.descriptor >= 0) close(save.descriptor);
-    entry->bytes = output.stored.offset + tsr_box_count(&output.access.box) * (int64_t)tsr_dtype_size(tensor->dtype);
+    entry->bytes =
+        output.sink.header.offset + tsr_box_count(&output.access.box) * (int64_t)tsr_dtype_size(tensor->dtype);
     return status;
 }

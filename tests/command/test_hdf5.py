@@ -110,10 +110,11 @@ class Hdf5(CommandTest):
             file.create_dataset("enum", data=kinds, dtype=h5py.enum_dtype({"sea": 0, "land": 1, "ice": 300}, ">i2"))
             file.create_dataset("vectors", (2,), np.dtype((">f4", (9, 3))), compression="gzip")[...] = vectors
             file.create_dataset("one", (), np.dtype(("f4", (2, 9, 3))))[...] = vectors
-            for name in (b"bits", b"bools"):
-                bits = h5py.h5d.create(file.id, name, h5py.h5t.STD_B8LE, h5py.h5s.create_simple((3,)))
-                bits.write(h5py.h5s.ALL, h5py.h5s.ALL, np.array([1, 0, 5], "u1"), h5py.h5t.STD_B8LE)
-            file["bools"].attrs.update({"CLASS": "ARRAY", "VERSION": "2.4"})
+            byte = h5py.h5t.STD_B8LE
+            one_bit = h5py.h5t.decode(byte.encode()[:-2] + b"\1\0")  # the last field is the precision
+            for name, kind, values in [(b"bits", byte, [1, 0, 5]), (b"bools", one_bit, [1, 0, 1])]:
+                bits = h5py.h5d.create(file.id, name, kind, h5py.h5s.create_simple((3,)))
+                bits.write(h5py.h5s.ALL, h5py.h5s.ALL, np.uint8(values), kind)
             types = {name: file[name].id.get_type().encode() for name in file}
         arrays = {"enum": kinds, "vectors": vectors, "one": vectors}
         arrays |= {"bits": np.array([1, 0, 5], "u1"), "bools": np.array([True, False, True])}
@@ -190,6 +191,11 @@ class AbsentData(CommandTest):
         whole = np.repeat([[1.0], [2], [3]], 4, 1)
         self.assert_loads({"run/all.h5:/x": whole, "run/all.h5:/linked": whole[2]}, 3)
         self.refused("never written", "eval", "-e", "", "-i", "x=run/all.h5:/gap", ranks=2)
+        (self.folder / "run/all.h5").rename(self.folder / "all.h5")
+        for prefix in ("none:run", "${ORIGIN}/run"):
+            arguments = ("eval", "-i", "x=all.h5:/x", "-e", "print(x.sum())")
+            self.assertEqual(self.tessera(*arguments, environment={"HDF5_VDS_PREFIX": prefix}).stdout, "24.0\n")
+        (self.folder / "all.h5").rename(self.folder / "run/all.h5")
         self.refused("virtual", "eval", "-e", "x = ones((3, 4))", "-o", "x=run/all.h5:/x")
         with h5py.File(self.folder / "run/1.h5", "w") as part:
             part.create_dataset("x", (4,), "f8")
@@ -250,6 +256,13 @@ class Replacing(CommandTest):
             self.assert_same(file["x"][...], np.arange(900 * 700.0).reshape(700, 900).T)
             self.assertLess((self.folder / "f.h5").stat().st_size, file["x"].id.get_storage_size() + 20000)
 
+    def test_a_lossy_filter_may_not_change_the_values(self):
+        with h5py.File(self.folder / "f.h5", "w") as file:
+            file.create_dataset("x", data=np.arange(4), scaleoffset=3)
+        self.refused("lossy", "eval", "-e", "x = arange(4) * 1000", "-o", "x=f.h5:/x", ranks=2)
+        self.tessera("eval", "-e", "x = arange(4)[::-1]", "-o", "x=f.h5:/x", ranks=2)
+        self.assert_loads({"f.h5:/x": np.arange(4)[::-1]}, None)
+
     def test_a_soft_link_to_nothing_yet_stays_a_link(self):
         with h5py.File(self.folder / "f.h5", "w") as file:
             file["latest"] = h5py.SoftLink("/runs/7")
@@ -262,9 +275,14 @@ class Replacing(CommandTest):
         with h5py.File(self.folder / "f.h5", "w") as file:
             file["x"], file["axis"], file["scaled"] = np.zeros(3), np.zeros(3), np.zeros(3)
             file.attrs["main"] = file["x"].ref
+            file["part"], file["free"] = np.zeros(3), np.zeros(3)
+            file["free"].dims[0].label = "time"
+            file.create_dataset("regions", (2,), h5py.regionref_dtype)[1] = file["part"].regionref[:2]
             file["axis"].make_scale()
             file["scaled"].dims[0].attach_scale(file["axis"])
-        for name, words in [("x", "references"), ("axis", "shape"), ("scaled", "shape")]:
+        self.tessera("eval", "-e", "x = arange(4)", "-o", "x=f.h5:/free")
+        self.refused("shape", "eval", "-e", "x = eye(2)", "-o", "x=f.h5:/free")
+        for name, words in [("x", "references"), ("part", "references"), ("axis", "shape"), ("scaled", "shape")]:
             self.refused(words, "eval", "-e", "x = ones(4)", "-o", f"x=f.h5:/{name}")
         self.tessera(
             "eval", "-e", "x = arange(3.0)", *[w for n in ("x", "axis", "scaled") for w in ("-o", f"x=f.h5:/{n}")]
@@ -285,6 +303,8 @@ class Replacing(CommandTest):
             file.flush()
             for option in ("-i", "-o"):
                 self.refused("another program has it open", "eval", "-e", "x = ones(1)", option, "x=f.h5:/x")
+        with (self.folder / "f.h5").open("r+b"):
+            self.refused("another program has it open", "eval", "-e", "x = ones(1)", "-o", "x=f.h5:/x")
 
     def test_no_room_is_wasted(self):
         """Neither in the file, by replacing a dataset again and again, nor past its end."""
@@ -293,6 +313,11 @@ class Replacing(CommandTest):
         about = (self.folder / "f.h5").stat()
         self.assertLess(about.st_size, 2 * 8 * 100002 + 20000)
         self.assertLess(about.st_blocks * 512, about.st_size + 20000)
+        with h5py.File(self.folder / "sparse.h5", "w") as file:
+            file.create_dataset("x", (10**7,), "f8")[-1] = 1
+        before = (self.folder / "sparse.h5").stat().st_blocks
+        self.tessera("eval", "-e", "y = ones(1)", "-o", "y=sparse.h5:/y")
+        self.assertLess((self.folder / "sparse.h5").stat().st_blocks, before + 100)
 
 
 class Matlab(CommandTest):
@@ -312,11 +337,11 @@ class Matlab(CommandTest):
         with h5py.File(self.folder / "f.mat", "w", userblock_size=512) as file:
             for name, (kind, stored, _) in (variables | {"word": ("char", np.uint16([[104], [105]]), None)}).items():
                 file.create_dataset(name, data=stored, compression="gzip").attrs["MATLAB_class"] = np.bytes_(kind)
-            file["none"].attrs["MATLAB_empty"] = np.uint8(1)
+            file["none"].attrs.update({"MATLAB_empty": np.uint8(1), "Python.Empty": np.uint8(1)})
             file["s"].attrs["MATLAB_class"] = np.bytes_("struct")
             file.create_group("thin").attrs.update({"MATLAB_class": np.bytes_("double"), "MATLAB_sparse": np.uint64(3)})
         with (self.folder / "f.mat").open("r+b") as file:
-            file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+            file.write(b"MATLAB 7.0 MAT-file".ljust(124) + b"\0\2IM")
         return {f"f.mat:/{name}": array for name, (_, _, array) in variables.items()}
 
     def test_arrays_have_matlabs_axes(self):
@@ -334,10 +359,11 @@ class Matlab(CommandTest):
         saved |= {"flags": ("int8", np.ones((2, 3), "i1")), "none": ("logical", m[0] < 5)}
         for target in ("f.mat", "new.mat"):
             self.tessera("eval", "-e", program, *repeated("-o", {name: f"{target}:/{name}" for name in saved}), ranks=3)
-            self.assertRegex((self.folder / target).read_bytes()[:128], rb"^MATLAB 7\.3 MAT-file.*\x00\x02IM$")
+            self.assertRegex((self.folder / target).read_bytes()[:128], rb"^MATLAB 7\.[03] MAT-file.*\x00\x02IM$")
             self.assert_loads({f"{target}:/{name}": array for name, (_, array) in saved.items()}, 2)
             with h5py.File(self.folder / target) as file:
                 self.assert_same(file["m"][...], m.T)
+                self.assertEqual(set(file["none"].attrs), {"MATLAB_class", "MATLAB_int_decode"})
                 for name, (kind, _) in saved.items():
                     self.assertEqual(file[name].attrs["MATLAB_class"].decode(), kind)
             self.refused("MATLAB variable's name", "eval", "-e", "x = ones(1)", "-o", f"x={target}:/2x")

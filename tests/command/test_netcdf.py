@@ -23,6 +23,9 @@ ENCODINGS = {
     "single": ("i2", {"scale_factor": np.float32(0.1), "add_offset": np.float32(7.7)}),
     "mixed": ("i2", {"scale_factor": np.float32(0.1), "add_offset": 7.7}),
     "wide": ("i4", {"scale_factor": np.float32(0.3)}),
+    "floated": ("i2", {"scale_factor": np.float32(1), "add_offset": np.float32(0)}),
+    "constant": ("i2", {"scale_factor": 0.0, "add_offset": 273.15}),
+    "nan_filled": ("f4", {"_FillValue": np.float32("nan")}),
     "shifted": ("f4", {"add_offset": np.float32(0.5)}),
     "holes": ("f4", {"_FillValue": np.float32(-5), "missing_value": np.float32([-2, 9])}),
     "counts": ("i4", {"_FillValue": np.int32(-5)}),
@@ -164,6 +167,24 @@ class Netcdf(CommandTest):
                     (self.folder / "f.nc").write_bytes((self.folder / "f.nc").read_bytes()[:-3])
                     option = "-o" if record_variables == 1 else "-i"
                     self.refused("truncated", "eval", "-e", "x = ones(3)", option, "x=f.nc:/fixed")
+
+    def test_a_damaged_classic_header_is_refused(self):
+        with self.open("w", format="NETCDF3_CLASSIC") as file:
+            file.createDimension("x", 3)
+            file.createVariable("v", "f8", ("x",))[:] = 1
+        whole = (self.folder / "f.nc").read_bytes()
+        for count_at in (12, 16, 40, 52, 56):
+            (self.folder / "f.nc").write_bytes(whole[:count_at] + b"\x7f" + whole[count_at + 1 :])
+            self.refused("damaged", "eval", "-e", "", "-i", "x=f.nc:/v")
+
+    def test_names(self):
+        for name in ("-x", "g/x "):
+            self.assertEqual(
+                self.refused("netCDF name", "eval", "-e", "x = 1; print(x)", "-o", f"x=f.nc:/{name}").stdout, ""
+            )
+        self.refused("composed", "eval", "-e", "x = 1", "-o", "x=f.nc:/e\u0301")
+        self.tessera("eval", "-e", "x = ones(2); y = ones(3)", "-o", "x=f.nc:/w_dim0", "-o", "y=f.nc:/w")
+        self.assertEqual([len(values) for values in self.read().values()], [2, 3])
 
     def test_a_new_file_opens_in_netcdf4_and_xarray(self):
         arrays = {f"v_{dtype}": sample((5, 7), dtype) for dtype in DTYPES}

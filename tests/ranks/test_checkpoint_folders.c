@@ -305,12 +305,33 @@ static void without_locks_two_jobs_leave_one_whole_checkpoint(void **state)
     test_hook("libtessera", "flock", (test_function *)flock);
 }
 
+static void files_that_only_have_the_names_of_a_save_stay(void **state)
+{
+    (void)state;
+    check_ok(save(1));
+    shell("cd run; for old in save-*; do echo mine >$old/u.npy; done; mkdir .tessera-save-2024010112000000;"
+          "for name in draft written replaced; do echo mine >.tessera-save-2024010112000000/$name; done");
+    check_ok(save(2));
+    shell("test $(grep -rlx mine run | wc -l) = 4");
+}
+
+static void a_private_checkpoint_stays_private(void **state)
+{
+    (void)state;
+    check_ok(save(1));
+    shell("chmod 600 run/checkpoint.txt run/save-*/u.npy; chmod 640 run/save-*/v.npy; chmod 700 run/save-*");
+    check_ok(save(2));
+    shell("test \"$(stat -c %a run/checkpoint.txt run/save-* run/save-*/* | xargs)\" = '600 700 600 640'");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST_IN_FOLDER(a_manifest_that_is_not_tesseras_stays),
         TEST_IN_FOLDER(folders_that_look_like_generations_stay),
         TEST_IN_FOLDER(the_users_files_in_a_generation_stay),
+        TEST_IN_FOLDER(files_that_only_have_the_names_of_a_save_stay),
+        TEST_IN_FOLDER(a_private_checkpoint_stays_private),
         TEST_IN_FOLDER(links_are_not_followed),
         TEST_IN_FOLDER(the_users_lock_file_stays),
         TEST_IN_FOLDER(a_checkpoint_of_the_first_release_is_replaced),

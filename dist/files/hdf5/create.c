@@ -32,30 +32,6 @@ tsr_status tsr_hdf5_create(hid_t file, const char *name, hid_t type, const tsr_s
     return create_with(file, name, type, space, properties);
 }
 
-static bool has_references(hid_t owned_type)
-{
-    TSR_CLOSED const hid_t type = owned_type;
-    return H5Tdetect_class(type, H5T_REFERENCE) > 0;
-}
-
-/* The references of dimension scales go both ways, so they are seen at the dataset itself. */
-static herr_t stop_at_referring_attribute(hid_t object, const char *name, const H5A_info_t *about, void *unused)
-{
-    (void)about, (void)unused;
-    if (strcmp(name, "DIMENSION_LIST") == 0 || strcmp(name, "REFERENCE_LIST") == 0) return 0;
-    TSR_CLOSED const hid_t attribute = H5Aopen(object, name, H5P_DEFAULT);
-    return has_references(H5Aget_type(attribute));
-}
-
-/* MATLAB's references lead only into its own hidden group. */
-static herr_t stop_at_referring_object(hid_t root, const char *name, const H5O_info_t *about, void *unused)
-{
-    TSR_CLOSED const hid_t object = H5Oopen(root, name, H5P_DEFAULT);
-    if (about->type == H5O_TYPE_DATASET && !tsr_matlab_has_class(object) && has_references(H5Dget_type(object)))
-        return 1;
-    return H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, stop_at_referring_attribute, unused);
-}
-
 /* Keep the chunks and the unlimited axes if the number of axes stays. Returns the new dataspace. */
 static hid_t adapt_chunks(hid_t earlier, hid_t properties, size_t element_bytes, const tsr_shape *shape)
 {
@@ -94,7 +70,7 @@ static tsr_status create_like(hid_t earlier, hid_t file, const char *name, hid_t
 static herr_t copy_attribute(hid_t earlier, const char *name, const H5A_info_t *about, void *dataset)
 {
     (void)about;
-    if (strncmp(name, "MATLAB_", strlen("MATLAB_")) == 0) return 0;
+    if (tsr_matlab_has_class(earlier) && tsr_matlab_describes_values(name)) return 0;
     TSR_CLOSED const hid_t from = H5Aopen(earlier, name, H5P_DEFAULT);
     TSR_CLOSED const hid_t stored_type = H5Aget_type(from);
     TSR_CLOSED const hid_t type = H5Tcopy(stored_type);
@@ -150,15 +126,10 @@ tsr_status tsr_hdf5_recreate(hid_t file, const char *original, const char *name,
     TSR_CLOSED const hid_t earlier = H5Dopen2(root, name, H5P_DEFAULT);
     H5O_info_t about;
     if (earlier < 0 || H5Oget_info(earlier, &about) < 0) return tsr_hdf5_fail("replace the dataset");
-    const herr_t refers = H5Ovisit(root, H5_INDEX_NAME, H5_ITER_NATIVE, stop_at_referring_object, NULL);
-    if (refers < 0) return tsr_hdf5_fail("look for references to the dataset");
-    if (refers > 0)
-        return tsr_fail(TSR_ERR_FILE,
-                        "the file holds references, which a dataset of another shape or dtype would break; "
-                        "keep both, or save under another name");
-
     relinking links = {about.addr, file, NULL};
-    if (H5Lvisit(root, H5_INDEX_NAME, H5_ITER_NATIVE, relink, &links) < 0) return tsr_hdf5_fail("replace the dataset");
+    const herr_t removed = about.rc > 1 ? H5Lvisit(root, H5_INDEX_NAME, H5_ITER_NATIVE, relink, &links)
+                                        : H5Ldelete(file, name, H5P_DEFAULT);
+    if (removed < 0) return tsr_hdf5_fail("replace the dataset");
     TSR_TRY(create_like(earlier, file, name, type, shape));
     TSR_TRY(copy_attributes(earlier, file, name));
     links.name = name;

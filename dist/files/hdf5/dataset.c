@@ -33,7 +33,7 @@ bool tsr_hdf5_is_netcdf(hid_t object)
 bool tsr_hdf5_has_dimension_scales(hid_t dataset)
 {
     tsr_attribute class = {0};
-    return tsr_hdf5_has_attribute(dataset, "DIMENSION_LIST") || tsr_hdf5_has_attribute(dataset, "DIMENSION_LABELS") ||
+    return tsr_hdf5_has_attribute(dataset, "DIMENSION_LIST") ||
            (tsr_hdf5_read_attribute(&dataset, "CLASS", &class) == TSR_OK && !strcmp(class.text, "DIMENSION_SCALE"));
 }
 
@@ -74,11 +74,16 @@ static tsr_status lengthen_records(hid_t dataset, const tsr_array_path *path, in
 static tsr_status read_encoding(hid_t dataset, bool is_variable, tsr_header *header)
 {
     TSR_TRY(tsr_encoding_read(tsr_hdf5_read_attribute, &dataset, is_variable, &header->dtype, &header->encoding));
-    /* Cosmologists, for one, record a scale_factor that is not meant to be applied. */
-    if (is_variable || !header->encoding.is_packed || tsr_dtype_kind(header->dtype) != TSR_KIND_FLOAT) return TSR_OK;
-    return tsr_fail(TSR_ERR_FILE,
-                    "it holds floats with a scale_factor or add_offset, which outside a netCDF file may or "
-                    "may not be meant for them; add :raw to the path for the stored values");
+    /* Nobody packs into floats or 64-bit integers, and cosmologists, for one, record a scale_factor of another meaning.
+     */
+    const tsr_encoding *encoding = &header->encoding;
+    const bool is_wide = tsr_dtype_kind(header->dtype) == TSR_KIND_FLOAT || tsr_dtype_size(header->dtype) == 8;
+    if (is_variable || !is_wide || !encoding->is_packed) return TSR_OK;
+    return tsr_fail(
+        TSR_ERR_FILE,
+        "it holds %s with a scale_factor or add_offset, which outside a netCDF file may or may not be meant "
+        "for them; add :raw to the path for the stored values",
+        tsr_dtype_name(header->dtype));
 }
 
 tsr_status tsr_hdf5_describe(hid_t dataset, const tsr_array_path *path, int descriptor, tsr_header *header)

@@ -13,7 +13,7 @@ bool tsr_hdf5_is_netcdf(hid_t object);
 bool tsr_hdf5_is_netcdf_variable(hid_t dataset);
 /* netCDF keeps an empty dataset for a dimension that has no coordinate variable. */
 bool tsr_hdf5_is_bare_dimension(hid_t dataset);
-/* Whether dimension scales or labels tie a dataset to its shape, or to other datasets. */
+/* Whether dimension scales tie a dataset to other datasets. */
 bool tsr_hdf5_has_dimension_scales(hid_t dataset);
 /* Write to `stored`, of PATH_MAX bytes, the dataset's name for `name`. It differs for a netCDF variable that has the
  * name of a dimension, and is not its coordinate. */

@@ -9,6 +9,7 @@ const tsr_file_format tsr_file_format_hdf5 = {
     .read = tsr_hdf5_read,
     .close = tsr_hdf5_close_source,
     .identify = tsr_hdf5_identify,
+    .begin = tsr_hdf5_begin,
     .prepare = tsr_hdf5_prepare,
     .write = tsr_hdf5_write,
     .finish = tsr_hdf5_finish,

@@ -1,6 +1,7 @@
 #include "dist/files/hdf5/matlab.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -8,7 +9,7 @@
 #include "dist/files/raw.h"
 
 #define CLASS "MATLAB_class"
-#define FIRST_WORDS "MATLAB 7.3 MAT-file"
+#define FIRST_WORDS "MATLAB 7." /* early releases wrote 7.0 for this format */
 enum { HEADER_BYTES = 512, TEXT_BYTES = 116, MOST_NAME_BYTES = 63 };
 
 static const char *class_of(tsr_dtype dtype)
@@ -36,6 +37,12 @@ static tsr_status read_class(hid_t object, tsr_dtype *dtype)
 bool tsr_matlab_has_class(hid_t object)
 {
     return tsr_hdf5_has_attribute(object, CLASS);
+}
+
+bool tsr_matlab_describes_values(const char *attribute)
+{
+    return (fnmatch("MATLAB_*", attribute, 0) == 0 && strcmp(attribute, "MATLAB_global") != 0) ||
+           fnmatch("Python.*", attribute, 0) == 0;
 }
 
 tsr_status tsr_matlab_check_class(hid_t object)
@@ -86,7 +93,8 @@ tsr_status tsr_matlab_create_file(const tsr_sink *sink)
     if (file < 0 || H5Fclose(file) < 0) return tsr_hdf5_fail("write it");
     /* After the text come eight unused bytes, the version 0x0200, and a mark of the byte order. */
     char header[TEXT_BYTES + 12] = "";
-    snprintf(header, TEXT_BYTES + 1, "%-*s", TEXT_BYTES, FIRST_WORDS ", Created by: Tessera, HDF5 schema 1.00 .");
+    snprintf(header, TEXT_BYTES + 1, "%-*s", TEXT_BYTES,
+             FIRST_WORDS "3 MAT-file, Created by: Tessera, HDF5 schema 1.00 .");
     memcpy(header + sizeof header - 4, (char[]){0, 2, 'I', 'M'}, 4);
     return tsr_raw_write(sink->descriptor, 0, header, sizeof header);
 }
@@ -94,6 +102,7 @@ tsr_status tsr_matlab_create_file(const tsr_sink *sink)
 tsr_status tsr_matlab_check_name(const char *name)
 {
     name += strspn(name, "/");
+    if (strchr(name, '/')) return tsr_fail(TSR_ERR_FILE, "a field cannot be added to a MATLAB struct; save a variable");
     const size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
     if (isalpha((unsigned char)name[0]) && !name[length] && length <= MOST_NAME_BYTES) return TSR_OK;
     return tsr_fail(TSR_ERR_FILE,

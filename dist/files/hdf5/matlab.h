@@ -5,6 +5,8 @@
 #include "dist/files/hdf5/library.h"
 
 bool tsr_matlab_has_class(hid_t object);
+/* Whether an attribute of a variable tells its class or shape, to MATLAB or to Python's hdf5storage. */
+bool tsr_matlab_describes_values(const char *attribute);
 /* Refuse a variable that is no dense numeric or logical array. */
 tsr_status tsr_matlab_check_class(hid_t object);
 /* Turn the header of the dataset into that of MATLAB's array. */

@@ -43,13 +43,16 @@ void tsr_hdf5_close_source(tsr_source *source)
     tsr_hdf5_close(&source->handle);
 }
 
-/* Give all of a block the dataset's fill value. */
+/* Give all of a block the dataset's fill value, or else the element that marks a missing one. */
 static tsr_status fill(const tsr_source *source, hid_t type, hid_t in_block, void *block)
 {
     TSR_CLOSED const hid_t properties = H5Dget_create_plist(source->handle);
-    tsr_element value;
-    if (!tsr_hdf5_has_own_fill(properties) || H5Tget_size(type) > sizeof value) return tsr_hdf5_fail_unwritten();
-    if (H5Pget_fill_value(properties, type, &value) < 0 || H5Dfill(&value, type, block, type, in_block) < 0)
+    const tsr_encoding *encoding = &source->header.encoding;
+    tsr_element value = encoding->markers[0];
+    const bool has_own = tsr_hdf5_has_own_fill(properties);
+    if ((!has_own && encoding->marker_count == 0) || H5Tget_size(type) > sizeof value) return tsr_hdf5_fail_unwritten();
+    if ((has_own && H5Pget_fill_value(properties, type, &value) < 0) ||
+        H5Dfill(&value, type, block, type, in_block) < 0)
         return tsr_hdf5_fail("read its fill value");
     return TSR_OK;
 }

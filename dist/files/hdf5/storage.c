@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "dist/files/hdf5/dataset.h"
@@ -21,7 +22,7 @@ tsr_status tsr_hdf5_check_filters(hid_t dataset)
         if (H5Zfilter_avail(filter) <= 0)
             return tsr_fail(TSR_ERR_FILE,
                             "it is compressed with the filter '%s' (%d), which this HDF5 library lacks; install its "
-                            "plugin%s, set HDF5_PLUGIN_PATH, or save it with gzip",
+                            "plugin%s, have HDF5_PLUGIN_PATH name its folder, or save it with gzip",
                             name, filter, filter == LZF_FILTER ? " (hdf5-plugin-lzf and liblzf1 on Debian)" : "");
     }
     return TSR_OK;
@@ -81,20 +82,32 @@ static tsr_status check_external_files(tsr_source *source, hid_t dataset, hid_t 
     return TSR_OK;
 }
 
+static bool is_in_folder(const char *folder, int folder_length, const char *name, char *found, struct stat *about)
+{
+    const char *slash = folder_length > 0 ? "/" : "";
+    return snprintf(found, PATH_MAX, "%.*s%s%s", folder_length, folder, slash, name) < PATH_MAX &&
+           stat(found, about) == 0;
+}
+
 /* Find a virtual dataset's source file where HDF5 does: under its own name if that is absolute, and otherwise, without
- * such folders, beside the virtual dataset's file or in the current folder. */
+ * such folders, in those of HDF5_VDS_PREFIX, beside the virtual dataset's file, or in the current folder. */
 static bool find_source_file(hid_t dataset, const char *name, char *found, struct stat *about)
 {
-    char own[PATH_MAX] = "";
+    char own[PATH_MAX] = "", expanded[PATH_MAX] = "";
     H5Fget_name(dataset, own, sizeof own);
-    snprintf(found, PATH_MAX, "%s", strcmp(name, ".") == 0 ? own : name);
-    if ((name[0] == '/' || strcmp(name, ".") == 0) && stat(found, about) == 0) return true;
-    const char *relative = name[0] == '/' ? name + tsr_path_folder_length(name) : name;
-    if (snprintf(found, PATH_MAX, "%.*s%s", tsr_path_folder_length(own), own, relative) < PATH_MAX &&
-        stat(found, about) == 0)
-        return true;
-    snprintf(found, PATH_MAX, "%s", relative);
-    return stat(found, about) == 0;
+    if (strcmp(name, ".") == 0) return is_in_folder("", 0, own, found, about);
+    if (name[0] == '/' && is_in_folder("", 0, name, found, about)) return true;
+    if (name[0] == '/') name += tsr_path_folder_length(name);
+    for (const char *list = getenv("HDF5_VDS_PREFIX"); list && *list; list += strspn(list, ":")) {
+        const int length = (int)strcspn(list, ":");
+        if (is_in_folder(list, length, name, found, about)) return true;
+        list += length;
+    }
+    TSR_CLOSED const hid_t access = H5Dget_access_plist(dataset);
+    H5Pget_virtual_prefix(access, expanded, sizeof expanded); /* the variable, with ${ORIGIN} filled in */
+    return (expanded[0] && is_in_folder(expanded, (int)strlen(expanded), name, found, about)) ||
+           is_in_folder(own, tsr_path_folder_length(own), name, found, about) ||
+           is_in_folder("", 0, name, found, about);
 }
 
 /* Set `*used` to the bounds of what a mapping of `count` positions takes from its source, if the source has them. */

@@ -129,7 +129,12 @@ static tsr_status read_type(hid_t type, tsr_hdf5_element *out)
     case H5T_INTEGER: return read_number(type, integer_kind(type), out);
     case H5T_FLOAT: return read_number(type, size > 2 || H5Tget_ebias(type) == HALF_BIAS ? TSR_KIND_FLOAT : 0, out);
     case H5T_ENUM: return read_bits(type, is_bool_enum(type) ? TSR_KIND_BOOL : integer_kind(type), out);
-    case H5T_BITFIELD: return read_bits(type, TSR_KIND_UNSIGNED, out);
+    case H5T_BITFIELD: {
+        const bool is_bool =
+            size == 1 && H5Tget_precision(type) == 1 && H5Tget_offset(type) == 0; /* as PyTables has it */
+        out->is_narrowed &= !is_bool;
+        return read_bits(type, is_bool ? TSR_KIND_BOOL : TSR_KIND_UNSIGNED, out);
+    }
     case H5T_STRING: return tsr_fail(TSR_ERR_FILE, "its dtype is text, not numbers");
     case H5T_VLEN: return tsr_fail(TSR_ERR_FILE, "its dtype has variable length; pad its rows to one length");
     default: return find_dtype(0, size, &out->dtype);
@@ -142,9 +147,6 @@ tsr_status tsr_hdf5_element_read(hid_t dataset, tsr_hdf5_element *out)
     if (type < 0) return tsr_hdf5_fail("read its dtype");
     TSR_TRY(read_type(type, out));
     out->is_verbatim = H5Tequal(type, out->in_memory) > 0;
-    const bool is_from_pytables =
-        tsr_hdf5_has_attribute(dataset, "CLASS") && tsr_hdf5_has_attribute(dataset, "VERSION");
-    if (is_from_pytables && H5Tget_class(type) == H5T_BITFIELD && out->dtype == TSR_UINT8) out->dtype = TSR_BOOL;
     return TSR_OK;
 }
 

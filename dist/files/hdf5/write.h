@@ -1,10 +1,11 @@
-/* Saving to a dataset: the slots `identify`, `prepare`, `write` and `finish` of tsr_file_format_hdf5. */
+/* Saving to a dataset: the slots `identify`, `begin`, `prepare`, `write` and `finish` of tsr_file_format_hdf5. */
 #ifndef TSR_DIST_FILES_HDF5_WRITE_H
 #define TSR_DIST_FILES_HDF5_WRITE_H
 
 #include "dist/files/hdf5/library.h"
 
 tsr_status tsr_hdf5_identify(const tsr_array_path *path, bool file_exists, char *key);
+tsr_status tsr_hdf5_begin(tsr_sink *first);
 tsr_status tsr_hdf5_prepare(tsr_sink *sink);
 tsr_status tsr_hdf5_write(tsr_sink *sink, const tsr_box *box, const void *block);
 tsr_status tsr_hdf5_finish(tsr_sink *sink, tsr_status status);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "dist/files/netcdf/classic_size.h"
+#include "dist/files/netcdf/variables.h"
 
 typedef struct variable {
     int file, id;
@@ -45,21 +46,19 @@ static tsr_status read_name(const tsr_array_path *path, char *name)
     return TSR_OK;
 }
 
-/* The library's numbers for files are positive, so `*handle` stays 0 unless the file must be closed. */
-static tsr_status open_file(int descriptor, int mode, int64_t *handle)
+static tsr_status open_checked(int descriptor, int mode, int *file)
 {
-    int file;
-    TSR_TRY(tsr_netcdf_open(descriptor, mode, &file));
-    *handle = file;
-    return tsr_netcdf_check_size(descriptor, file);
+    TSR_TRY(tsr_netcdf_check_size(descriptor));
+    return tsr_netcdf_open(descriptor, mode, file);
 }
 
 static tsr_status open_variable(tsr_source *source)
 {
     char name[NC_MAX_NAME + 1];
     TSR_TRY(read_name(&source->path, name));
-    TSR_TRY(open_file(source->descriptor, NC_NOWRITE, &source->handle));
-    const int file = (int)source->handle;
+    int file;
+    TSR_TRY(open_checked(source->descriptor, NC_NOWRITE, &file));
+    source->handle = file; /* the library's numbers for files are never 0 */
     TSR_TRY(tsr_netcdf_check(nc_inq_varid(file, name, &source->variable), "find the variable"));
     return describe((variable){file, source->variable}, source->path.is_raw, &source->header);
 }
@@ -95,7 +94,7 @@ static tsr_status identify(const tsr_array_path *path, bool file_exists, char *k
     char name[NC_MAX_NAME + 1];
     TSR_TRY(read_name(path, name));
     snprintf(key, PATH_MAX, "%s/", name);
-    return TSR_OK;
+    return tsr_netcdf_check_name(name);
 }
 
 /* A variable keeps its dimensions, of which the unlimited one can grow. */
@@ -113,17 +112,34 @@ static tsr_status fit_shape(tsr_sink *sink)
     return TSR_OK;
 }
 
+/* A longer header moves all the elements, so the new variables are defined together. */
+static tsr_status define_missing(int file, const tsr_sink *first)
+{
+    TSR_TRY(tsr_netcdf_check(nc_redef(file), "create the variable"));
+    for (const tsr_sink *sink = first; sink; sink = sink->next) {
+        char name[NC_MAX_NAME + 1];
+        int id;
+        TSR_TRY(read_name(sink->path, name));
+        if (nc_inq_varid(file, name, &id) != NC_NOERR) TSR_TRY(tsr_netcdf_define(file, name, sink, &id));
+    }
+    return tsr_netcdf_check(nc_enddef(file), "create the variable");
+}
+
+static tsr_status begin(tsr_sink *first)
+{
+    int file;
+    TSR_TRY(open_checked(first->descriptor, NC_WRITE, &file));
+    return tsr_netcdf_close(file, define_missing(file, first));
+}
+
 static tsr_status prepare(tsr_sink *sink)
 {
     char name[NC_MAX_NAME + 1];
     TSR_TRY(read_name(sink->path, name));
-    TSR_TRY(open_file(sink->descriptor, NC_WRITE, &sink->handle));
-    const int file = (int)sink->handle;
-    if (nc_inq_varid(file, name, &sink->variable) != NC_NOERR) {
-        TSR_TRY(tsr_netcdf_check(nc_redef(file), "create the variable"));
-        TSR_TRY(tsr_netcdf_define(file, name, sink, &sink->variable));
-        TSR_TRY(tsr_netcdf_check(nc_enddef(file), "create the variable"));
-    }
+    int file;
+    TSR_TRY(tsr_netcdf_open(sink->descriptor, NC_WRITE, &file));
+    sink->handle = file;
+    TSR_TRY(tsr_netcdf_check(nc_inq_varid(file, name, &sink->variable), "find the variable"));
     TSR_TRY(describe((variable){file, sink->variable}, sink->path->is_raw, &sink->header));
     return fit_shape(sink);
 }
@@ -146,6 +162,7 @@ const tsr_file_format tsr_file_format_classic_netcdf = {
     .read = read_box,
     .close = close_source,
     .identify = identify,
+    .begin = begin,
     .prepare = prepare,
     .write = write_box,
     .finish = finish,

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "dist/files/raw.h"
@@ -9,8 +10,8 @@
 /* A place in the header, whose numbers are big-endian. After a failure, all numbers read as 0. */
 typedef struct cursor {
     int descriptor;
-    int64_t at;
-    int count_bytes; /* of a count or a length */
+    int64_t at, file_bytes;
+    int count_bytes, offset_bytes;
     tsr_status status;
 } cursor;
 
@@ -26,79 +27,60 @@ static int64_t take(cursor *header, int bytes)
     return (int64_t)number;
 }
 
-static int64_t padded(int64_t bytes)
+static int64_t take_at_most(cursor *header, int bytes, int64_t most)
 {
-    return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-}
-
-static int64_t type_bytes(nc_type type)
-{
-    tsr_dtype dtype;
-    return tsr_netcdf_dtype(type, &dtype) ? (int64_t)tsr_dtype_size(dtype) : 1;
+    const int64_t number = take(header, bytes);
+    if (number >= 0 && number <= most) return number;
+    if (header->status == TSR_OK) header->status = tsr_fail(TSR_ERR_FILE, "its netCDF header is damaged or truncated");
+    return 0;
 }
 
 /* Pass over a count and that many items. */
-static void skip_items(cursor *header, int64_t item_bytes)
+static void skip_items(cursor *header, int64_t item_bytes, int64_t most)
 {
-    const int64_t count = take(header, header->count_bytes);
-    header->at += padded(count * item_bytes);
+    const int64_t bytes = take_at_most(header, header->count_bytes, most) * item_bytes;
+    header->at += (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+static int64_t take_type_bytes(cursor *header)
+{
+    tsr_dtype dtype;
+    const nc_type type = (nc_type)take_at_most(header, TAG_BYTES, NC_UINT64);
+    return tsr_netcdf_dtype(type, &dtype) ? (int64_t)tsr_dtype_size(dtype) : 1;
 }
 
 static int64_t start_list(cursor *header)
 {
     header->at += TAG_BYTES;
-    return take(header, header->count_bytes);
+    return take_at_most(header, header->count_bytes, tsr_min64(INT_MAX, header->file_bytes / (2 * ALIGNMENT)));
 }
 
 static void skip_attributes(cursor *header)
 {
     for (int64_t left = start_list(header); left > 0 && header->status == TSR_OK; left--) {
-        skip_items(header, 1);
-        skip_items(header, type_bytes((nc_type)take(header, TAG_BYTES)));
+        skip_items(header, 1, NC_MAX_NAME);
+        skip_items(header, take_type_bytes(header), header->file_bytes);
     }
 }
 
-/* The bytes of a variable, or of one record of it. Floats keep a damaged header from overflowing. */
-static double measure(int file, int variable, bool *has_records)
+/* Where the last element ends. The unlimited dimension has length 0, and floats keep sizes from overflowing. */
+static double find_end(cursor *header, const int64_t *lengths, int64_t dimensions, double records)
 {
-    int ndim = 0, unlimited = -1, dimensions[NC_MAX_VAR_DIMS];
-    nc_type type = NC_BYTE;
-    nc_inq_unlimdim(file, &unlimited);
-    nc_inq_varndims(file, variable, &ndim);
-    if (ndim > NC_MAX_VAR_DIMS || nc_inq_var(file, variable, NULL, &type, NULL, dimensions, NULL) != NC_NOERR) ndim = 0;
-    *has_records = ndim > 0 && dimensions[0] == unlimited;
-    double bytes = (double)type_bytes(type);
-    for (int axis = *has_records; axis < ndim; axis++) {
-        size_t length = 0;
-        nc_inq_dimlen(file, dimensions[axis], &length);
-        bytes *= (double)length;
-    }
-    return bytes;
-}
-
-tsr_status tsr_netcdf_check_size(int descriptor, int file)
-{
-    cursor header = {descriptor, .at = 3};
-    const int64_t version = take(&header, 1);
-    header.count_bytes = version == 5 ? 8 : 4;
-    const double records = (double)take(&header, header.count_bytes);
-    for (int64_t left = start_list(&header); left > 0 && header.status == TSR_OK; left--) {
-        skip_items(&header, 1);
-        header.at += header.count_bytes;
-    }
-    skip_attributes(&header);
-
     double end = 0, first_record_end = 0, record_bytes = 0, last_bytes = 0;
     int record_variables = 0;
-    const int64_t count = start_list(&header);
-    for (int variable = 0; variable < count && header.status == TSR_OK; variable++) {
-        skip_items(&header, 1);
-        skip_items(&header, header.count_bytes);
-        skip_attributes(&header);
-        header.at += TAG_BYTES + header.count_bytes;
-        const double start = (double)take(&header, version == 1 ? 4 : 8);
-        bool has_records;
-        const double bytes = measure(file, variable, &has_records);
+    for (int64_t left = start_list(header); left > 0 && header->status == TSR_OK; left--) {
+        skip_items(header, 1, NC_MAX_NAME);
+        bool has_records = false;
+        double bytes = 1;
+        for (int64_t axes = take_at_most(header, header->count_bytes, NC_MAX_VAR_DIMS); axes > 0; axes--) {
+            const int64_t length = lengths[take_at_most(header, header->count_bytes, dimensions - 1)];
+            has_records |= length == 0;
+            bytes *= (double)tsr_max64(1, length);
+        }
+        skip_attributes(header);
+        bytes *= (double)take_type_bytes(header);
+        header->at += header->count_bytes;
+        const double start = (double)take(header, header->offset_bytes);
         if (!has_records) {
             end = fmax(end, start + bytes);
             continue;
@@ -108,11 +90,28 @@ tsr_status tsr_netcdf_check_size(int descriptor, int file)
         last_bytes = bytes;
         record_variables++;
     }
-    TSR_TRY(header.status);
     if (record_variables == 1) record_bytes = last_bytes; /* a lone variable's records are not padded */
-    if (records > 0) end = fmax(end, first_record_end + (records - 1) * record_bytes);
-    const int64_t size = lseek(descriptor, 0, SEEK_END);
-    if ((double)size >= end) return TSR_OK;
+    return records > 0 ? fmax(end, first_record_end + (records - 1) * record_bytes) : end;
+}
+
+tsr_status tsr_netcdf_check_size(int descriptor)
+{
+    cursor header = {descriptor, .at = 3, .file_bytes = lseek(descriptor, 0, SEEK_END)};
+    const int64_t version = take(&header, 1);
+    header.count_bytes = version == 5 ? 8 : 4;
+    header.offset_bytes = version == 1 ? 4 : 8;
+    const double records = (double)take_at_most(&header, header.count_bytes, INT64_MAX);
+    const int64_t dimensions = start_list(&header);
+    int64_t *lengths = calloc((size_t)dimensions + 1, sizeof *lengths);
+    if (!lengths) return tsr_fail(TSR_ERR_MEMORY, "out of memory for its header");
+    for (int64_t i = 0; i < dimensions && header.status == TSR_OK; i++) {
+        skip_items(&header, 1, NC_MAX_NAME);
+        lengths[i] = take_at_most(&header, header.count_bytes, INT64_MAX);
+    }
+    skip_attributes(&header);
+    const double end = find_end(&header, lengths, dimensions, records);
+    free(lengths);
+    if (header.status != TSR_OK || (double)header.file_bytes >= end) return header.status;
     return tsr_fail(TSR_ERR_FILE, "the file is truncated: its variables take %.0f bytes, but it has %" PRId64, end,
-                    size);
+                    header.file_bytes);
 }

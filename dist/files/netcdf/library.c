@@ -103,9 +103,11 @@ static bool has_dimension(int group, const char *name, int64_t extent, int *dime
 static int choose_dimension(int group, const char *variable, const tsr_shape *shape, int axis, int *dimension)
 {
     if (shape->ndim == 1 && has_dimension(group, variable, shape->extent[0], dimension)) return NC_NOERR;
-    char name[NC_MAX_NAME + 16];
-    snprintf(name, sizeof name, "%s_dim%d", variable, axis);
-    if (has_dimension(group, name, shape->extent[axis], dimension)) return NC_NOERR;
+    char name[NC_MAX_NAME + 32];
+    int length = snprintf(name, sizeof name, "%s_dim%d", variable, axis), taken;
+    while (length <= NC_MAX_NAME &&
+           (nc_inq_dimid(group, name, &taken) == NC_NOERR || nc_inq_varid(group, name, &taken) == NC_NOERR))
+        length += snprintf(name + length, sizeof name - (size_t)length, "_");
     return nc_def_dim(group, name, (size_t)shape->extent[axis], dimension);
 }
 
@@ -117,5 +119,6 @@ tsr_status tsr_netcdf_define(int group, const char *name, const tsr_sink *sink, 
         code = choose_dimension(group, name, &sink->shape, axis, &dimensions[axis]);
     if (code == NC_NOERR) code = nc_def_var(group, name, type, sink->shape.ndim, dimensions, variable);
     if (code == NC_NOERR && sink->dtype == TSR_BOOL) code = nc_put_att_text(group, *variable, "dtype", 4, "bool");
-    return tsr_netcdf_check(code, "create the variable");
+    if (code == NC_NOERR) return TSR_OK;
+    return tsr_fail(TSR_ERR_FILE, "cannot create the variable '%s' (%s)", name, nc_strerror(code));
 }

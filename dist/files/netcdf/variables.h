@@ -8,22 +8,23 @@
 
 #ifdef TSR_HAVE_NETCDF
 
-#define tsr_netcdf_check_built() TSR_OK
+/* Refuse a path of groups and a variable that netCDF would not take. */
+tsr_status tsr_netcdf_check_name(const char *name);
 /* Turn the shape of a variable's dataset into its own. Its file is open as `descriptor`. */
 tsr_status tsr_netcdf_shape(int descriptor, const char *name, tsr_shape *shape);
 /* Make an empty file into a netCDF-4 file with no variables. */
 tsr_status tsr_netcdf_create_file(int descriptor);
-/* Add a variable for the sink's tensor to its draft, with any groups above it. */
-tsr_status tsr_netcdf_add_variable(const tsr_sink *sink, const char *name);
+/* Add to the draft a variable, with any groups above it, for each sink of the list that `is_new`. */
+tsr_status tsr_netcdf_add_variables(const tsr_sink *first);
 
 #else
 
-#define tsr_netcdf_check_built()                                                                                       \
+#define TSR_WITHOUT_NETCDF                                                                                             \
     tsr_fail(TSR_ERR_UNSUPPORTED, "this build has no netCDF; install it and configure again, or use HDF5 or .npy")
-#define tsr_netcdf_shape(descriptor, name, shape)                                                                      \
-    ((void)(descriptor), (void)(name), (void)(shape), tsr_netcdf_check_built())
-#define tsr_netcdf_create_file(descriptor) tsr_netcdf_check_built()
-#define tsr_netcdf_add_variable(sink, name) tsr_netcdf_check_built()
+#define tsr_netcdf_check_name(name) TSR_WITHOUT_NETCDF
+#define tsr_netcdf_shape(descriptor, name, shape) ((void)(descriptor), (void)(name), (void)(shape), TSR_WITHOUT_NETCDF)
+#define tsr_netcdf_create_file(descriptor) TSR_WITHOUT_NETCDF
+#define tsr_netcdf_add_variables(first) TSR_WITHOUT_NETCDF
 
 #endif
 #endif
