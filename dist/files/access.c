@@ -42,15 +42,8 @@ tsr_status tsr_file_access_agree(const tsr_file_access *access, tsr_status statu
     return tsr_agree(access->ctx, status, &claim);
 }
 
-tsr_status tsr_file_share(const tsr_context *ctx, void *data, size_t bytes)
-{
-    if (!tsr_context_has_peers(ctx)) return TSR_OK;
-    return tsr_mpi_check(MPI_Bcast(data, (int)bytes, MPI_BYTE, 0, ctx->comm), "MPI_Bcast");
-}
-
 tsr_status tsr_file_wait_for_removal(const tsr_context *ctx, tsr_status status)
 {
-    if (status != TSR_OK && status != TSR_ERR_MPI && tsr_context_has_peers(ctx))
-        TSR_TRY(tsr_mpi_check(MPI_Barrier(ctx->comm), "MPI_Barrier"));
+    if (status != TSR_OK && status != TSR_ERR_MPI) TSR_TRY(tsr_comm_barrier(ctx));
     return status;
 }

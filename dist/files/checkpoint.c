@@ -61,16 +61,9 @@ static bool reads_manifest(const tsr_context *ctx)
     return ctx->rank == 0 || !tsr_context_has_peers(ctx);
 }
 
-static tsr_status broadcast(const tsr_context *ctx, void *data, size_t bytes)
-{
-    if (!tsr_context_has_peers(ctx)) return TSR_OK;
-    return tsr_mpi_check(MPI_Bcast(data, (int)bytes, MPI_BYTE, 0, ctx->comm), "MPI_Bcast");
-}
-
 static tsr_status add_up(const tsr_context *ctx, uint64_t *value)
 {
-    if (!tsr_context_has_peers(ctx)) return TSR_OK;
-    return tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, value, 1, MPI_UINT64_T, MPI_SUM, ctx->comm), "MPI_Allreduce");
+    return tsr_comm_sum(ctx, (int64_t *)value, 1);
 }
 
 static tsr_status begin(tsr_checkpoint *checkpoint, tsr_context *ctx, const char *path)
@@ -105,7 +98,7 @@ static tsr_status fill_generation(tsr_checkpoint *checkpoint, const tsr_tensor *
     const char *folder = checkpoint->folder.text;
     const tsr_status status = ctx->rank == 0 ? tsr_generation_begin(folder, manifest, generation) : TSR_OK;
     TSR_TRY(agree_on_outcome(checkpoint, saving, status));
-    TSR_TRY(broadcast(ctx, &manifest->generation, sizeof manifest->generation));
+    TSR_TRY(tsr_comm_broadcast(ctx, &manifest->generation, sizeof manifest->generation, 0));
     for (int i = 0; i < manifest->count; i++) {
         TSR_TRY(tsr_save_entry(tensors[i], tsr_entry_path(folder, manifest, i).text, &manifest->entries[i]));
         TSR_TRY(add_up(ctx, &manifest->entries[i].checksum));
@@ -150,7 +143,7 @@ tsr_status tsr_checkpoint_exists(tsr_context *ctx, const char *path, int *exists
     if (!exists) status = tsr_fail(TSR_ERR_ARGUMENT, "exists is NULL");
     if (status == TSR_OK && reads_manifest(ctx)) status = tsr_manifest_exists(path, &is_there);
     TSR_TRY(agree_on_outcome(&checkpoint, "looking for the checkpoint", status));
-    TSR_TRY(broadcast(ctx, &is_there, sizeof is_there));
+    TSR_TRY(tsr_comm_broadcast(ctx, &is_there, sizeof is_there, 0));
     if (exists) *exists = is_there;
     return TSR_OK;
 }
@@ -163,14 +156,14 @@ static tsr_status share_manifest(tsr_checkpoint *checkpoint)
     const tsr_context *ctx = checkpoint->ctx;
     tsr_manifest *manifest = &checkpoint->manifest;
     tsr_entry *own_entries = manifest->entries;
-    tsr_status status = broadcast(ctx, manifest, sizeof *manifest);
+    tsr_status status = tsr_comm_broadcast(ctx, manifest, sizeof *manifest, 0);
     manifest->entries = own_entries;
     if (status != TSR_OK || manifest->count == 0) return status;
     const size_t bytes = (size_t)manifest->count * sizeof *manifest->entries;
     if (!reads_manifest(ctx)) manifest->entries = malloc(bytes);
     if (!manifest->entries) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for its manifest");
     TSR_TRY(agree_on_outcome(checkpoint, opening, status));
-    return broadcast(ctx, manifest->entries, bytes);
+    return tsr_comm_broadcast(ctx, manifest->entries, bytes, 0);
 }
 
 tsr_status tsr_checkpoint_open(tsr_context *ctx, const char *path, tsr_checkpoint **out)

@@ -81,15 +81,14 @@ static tsr_status read_block(loading *load, const tsr_tensor *tensor, bool *lack
 static tsr_status read_tensor(loading *load, const tsr_layout *layout, tsr_tensor **out, bool *lacks_nan)
 {
     const tsr_file_access *access = &load->access;
-    const tsr_context *ctx = access->ctx;
     *lacks_nan = false;
     tsr_status status =
         layout ? tsr_tensor_create_blank(access->ctx, access->header.dtype, layout, out) : TSR_ERR_MEMORY;
     if (status == TSR_OK) status = read_block(load, *out, lacks_nan);
     TSR_TRY(tsr_file_access_agree(access, status));
-    if (tsr_context_has_peers(ctx))
-        TSR_TRY(
-            tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, lacks_nan, 1, MPI_C_BOOL, MPI_LOR, ctx->comm), "MPI_Allreduce"));
+    int64_t on_any_rank = *lacks_nan;
+    TSR_TRY(tsr_comm_max(access->ctx, &on_any_rank, 1));
+    *lacks_nan = on_any_rank;
     return tsr_file_access_agree(access, tsr_source_check_unchanged(&load->source));
 }
 

@@ -86,7 +86,7 @@ tsr_status tsr_outputs_group(tsr_context *ctx, int count, tsr_output *outputs)
     tsr_status status = all && next ? TSR_OK : tsr_fail(TSR_ERR_MEMORY, "out of memory for the list of outputs");
     if (status == TSR_OK && ctx->rank == 0) status = find_chains(count, outputs, all, next);
     status = tsr_agree_in(ctx, status, "comparing the outputs of a save");
-    if (status == TSR_OK) status = tsr_file_share(ctx, next, (size_t)count * sizeof *next);
+    if (status == TSR_OK) status = tsr_comm_broadcast(ctx, next, (size_t)count * sizeof *next, 0);
 
     for (int i = 0; i < count; i++) outputs[i].is_first = true;
     for (int i = 0; i < count && status == TSR_OK && next; i++) {

@@ -52,8 +52,8 @@ static tsr_status prepare_output(const saving *save, tsr_output *output)
     }
     status = tsr_file_access_agree(access, status);
     const bool is_agreed_failure = status != TSR_OK;
-    if (status == TSR_OK) status = tsr_file_share(access->ctx, &sink->header, sizeof sink->header);
-    if (status == TSR_OK) status = tsr_file_share(access->ctx, sink->chunk, sizeof sink->chunk);
+    if (status == TSR_OK) status = tsr_comm_broadcast(access->ctx, &sink->header, sizeof sink->header, 0);
+    if (status == TSR_OK) status = tsr_comm_broadcast(access->ctx, sink->chunk, sizeof sink->chunk, 0);
     if (status == TSR_OK && !sink->header.offset) status = tsr_elements_stream(access->tensor, format, sink);
     if (leads(save) && format->finish) {
         tsr_file_format_enter(format);
@@ -107,7 +107,7 @@ static tsr_status fill_draft(saving *save, tsr_draft *draft)
 {
     const tsr_file_access *access = &save->outputs->access;
     TSR_TRY(tsr_file_access_agree(access, leads(save) ? begin_draft(save, draft) : TSR_OK));
-    TSR_TRY(tsr_file_share(access->ctx, &save->shared, sizeof save->shared));
+    TSR_TRY(tsr_comm_broadcast(access->ctx, &save->shared, sizeof save->shared, 0));
     const bool may_have_it_open = save->shared.replaces && !leads(save);
     TSR_TRY(tsr_file_access_agree(access, may_have_it_open ? tsr_check_not_open(access->at.file) : TSR_OK));
     if (!access->tensor) return write_outputs(save, false, NULL);

@@ -37,8 +37,7 @@ typedef struct comparison {
 static tsr_status compare_versions(const tsr_context *ctx, const tsr_source *source, tsr_status *status,
                                    comparison *out)
 {
-    const bool has_peers = tsr_context_has_peers(ctx);
-    if (has_peers) TSR_TRY(tsr_mpi_check(MPI_Barrier(ctx->comm), "MPI_Barrier"));
+    TSR_TRY(tsr_comm_barrier(ctx));
     const struct stat *about = &source->about;
     bool was_replaced = false;
     const tsr_status looked = about->st_mode ? look_again(source->path.file, about, &was_replaced) : TSR_OK;
@@ -50,9 +49,7 @@ static tsr_status compare_versions(const tsr_context *ctx, const tsr_source *sou
     const int64_t stamp = (int64_t)(hash.low >> 1);
     enum { FAILED, REPLACED, STAMP, NEGATED_STAMP, COUNT };
     int64_t most[COUNT] = {*status != TSR_OK, was_replaced, stamp, -stamp};
-    if (has_peers)
-        TSR_TRY(
-            tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, most, COUNT, MPI_INT64_T, MPI_MAX, ctx->comm), "MPI_Allreduce"));
+    TSR_TRY(tsr_comm_max(ctx, most, COUNT));
     *out = (comparison){most[FAILED], most[REPLACED] || most[STAMP] != -most[NEGATED_STAMP]};
     return TSR_OK;
 }

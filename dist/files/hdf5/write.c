@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "dist/files/hdf5/dataset.h"
-#include "dist/files/hdf5/matlab.h"
 #include "dist/files/hdf5/fit.h"
+#include "dist/files/hdf5/matlab.h"
 #include "dist/files/hdf5/references.h"
 #include "dist/files/netcdf/variables.h"
 #include "dist/files/raw.h"
