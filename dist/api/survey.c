@@ -9,7 +9,7 @@
 /* What a rank tells the others. */
 typedef struct report {
     char host[256];
-    tsr_choice choice;
+    tsr_assignment choice;
     tsr_device_info device;
     bool mpi_takes_device;
 } report;

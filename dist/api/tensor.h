@@ -8,11 +8,11 @@
 
 struct tsr_tensor {
     tsr_context *ctx;
-    tsr_store *store; /* NULL in a constant */
+    tsr_store *store; /* It is NULL in a constant. */
     tsr_dtype dtype;
     tsr_view view;
     tsr_element constant;
-    uint64_t constant_id; /* shared by a constant and its views, so that a plan can name it */
+    uint64_t constant_id; /* A constant and its views share it, so that a plan can name the constant. */
 };
 
 /* A tensor whose block has no copy yet: fill it through tsr_shared_write(). The layout is borrowed. Local. */
@@ -29,7 +29,7 @@ tsr_status tsr_tensor_of_store(tsr_store *store, const tsr_view *view, tsr_tenso
  * which is NULL if there was no memory for it. Messages start with `name`. Collective. */
 tsr_status tsr_tensor_create_filled(tsr_context *ctx, const char *name, tsr_status status, tsr_dtype dtype,
                                     tsr_layout *layout, tsr_element element, tsr_tensor **out);
-/* The same for a store that has its layout. */
+/* Set all of a store that has its layout to `element`, or report `status` if that is a failure. Collective. */
 tsr_status tsr_store_fill(tsr_context *ctx, const char *name, tsr_status status, tsr_store *store, tsr_element element);
 /* A new layout of the tensor's shape that puts each position with its element, or NULL if memory is short. */
 tsr_layout *tsr_tensor_holders(const tsr_tensor *tensor, tsr_order order);

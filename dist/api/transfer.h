@@ -48,7 +48,7 @@ typedef tsr_status tsr_piece_visitor(void *argument, const tsr_box *piece, const
 /* Call `visit` on all ranks for each slab of a tensor, in order. Within a slab, the pieces ascend with the ranks.
  * `visit` may be collective, and its failure on any rank ends the walk on all. Not for a model. Collective. */
 tsr_status tsr_slabs_visit(const tsr_tensor *tensor, tsr_piece_visitor *visit, void *argument);
-/* The same for slabs of whole chunks, of which rank 0 is given all. */
+/* As tsr_slabs_visit(), but the slabs are made of whole chunks, and rank 0 is given all of each. */
 tsr_status tsr_slabs_visit_on_first(const tsr_tensor *tensor, const int64_t *chunk, tsr_piece_visitor *visit,
                                     void *argument);
 

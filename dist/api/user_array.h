@@ -11,11 +11,11 @@ typedef struct tsr_user_array {
     void *given;
     tsr_box box;
     tsr_order order;
-    tsr_storage storage; /* puts `box.lo` at the start of the array, and has no negative stride */
-    void *data;          /* `given` or the temporary, once open */
+    tsr_storage storage; /* It puts `box.lo` at the start of the array, and has no negative stride. */
+    void *data;          /* Once the array is open, this is `given` or the temporary. */
 } tsr_user_array;
 
-/* Set `data`. */
+/* Set `data`, with a temporary if one is needed. */
 tsr_status tsr_user_array_open(tsr_user_array *array);
 /* End the use of the array, whether it was opened or not, after a copy that gave `status`. Returns `status`. */
 tsr_status tsr_user_array_close(tsr_user_array *array, tsr_status status);

@@ -195,7 +195,7 @@ void tsr_agree_to_release(tsr_context *ctx)
     tsr_error_set("%s", message);
 }
 
-tsr_status tsr_agree_with_folds(tsr_context *ctx, tsr_small_folds *folds)
+static tsr_status agree_with_folds(tsr_context *ctx, tsr_small_folds *folds)
 {
     tsr_claim *claim = ctx->pending_claim;
     ctx->pending_claim = NULL;
@@ -203,5 +203,14 @@ tsr_status tsr_agree_with_folds(tsr_context *ctx, tsr_small_folds *folds)
     tsr_agreement_data data = {.flags = TSR_FLAG_MERGED, .folds = *folds};
     const tsr_status status = agree(ctx, TSR_OK, claim, &data);
     *folds = data.folds;
+    return status;
+}
+
+tsr_status tsr_agree_in_run(tsr_context *ctx, tsr_run *run, tsr_small_folds *folds)
+{
+    if (run->status != TSR_OK) tsr_defer(ctx, tsr_fail(run->status, "%s", run->message));
+    const tsr_status status = folds ? agree_with_folds(ctx, folds) : tsr_agree_in(ctx, TSR_OK, "a run that has failed");
+    run->status = TSR_OK; /* The step returns the outcome, which then replaces this rank's own failure. */
+    run->is_abandoned = status != TSR_OK;
     return status;
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "dist/comm/collectives.h"
+#include "src/device/executor.h"
 
 enum {
     TSR_FLAG_LOST_VALUE = 1,       /* A plan lacked the memory to take a value that the caller set. */
@@ -37,8 +38,9 @@ static inline tsr_status tsr_agree_in(tsr_context *ctx, tsr_status status, const
 }
 /* Fail the calls of other ranks until all have come to release the context. The thread's message stays as it is. */
 void tsr_agree_to_release(tsr_context *ctx);
-/* Agree on `ctx->pending_claim` and clear it, and combine `folds` over all ranks in the same allreduce. */
-tsr_status tsr_agree_with_folds(tsr_context *ctx, tsr_small_folds *folds);
+/* Agree from a step of a run, and abandon the run on all ranks if the outcome is a failure. If `folds` is not NULL, the
+ * claim is `ctx->pending_claim`, which is then cleared, and the same allreduce combines the folds over all ranks. */
+tsr_status tsr_agree_in_run(tsr_context *ctx, tsr_run *run, tsr_small_folds *folds);
 /* If the plan's run has not agreed yet, do so now. Otherwise return `status`. */
 static inline tsr_status tsr_agree_if_owed(tsr_context *ctx, tsr_status status)
 {

@@ -5,13 +5,10 @@
 #include <pthread.h>
 
 #include "dist/comm/agree.h"
-#include "dist/comm/groups.h"
 
 struct allreduce_step {
-    tsr_step step;
-    tsr_context *ctx;
+    tsr_group_step base;
     tsr_allreduce plan;
-    tsr_group *group; /* It is NULL if the allreduce spans all ranks. */
     MPI_Datatype type;
     MPI_Op op;
 };
@@ -41,7 +38,6 @@ static void combine(void *other, void *into, int *count, MPI_Datatype *type) // 
 
 static tsr_status prepare(tsr_step *step, tsr_device *device)
 {
-    (void)device;
     struct allreduce_step *self = (struct allreduce_step *)step;
     pthread_once(&step_key_once, make_step_key);
     /* MPI aligns its own buffers for the basic type, so that is as wide as the elements allow. */
@@ -52,22 +48,15 @@ static tsr_status prepare(tsr_step *step, tsr_device *device)
     TSR_TRY(tsr_mpi_check(MPI_Type_commit(&self->type), "MPI_Type_commit"));
     TSR_TRY(tsr_mpi_check(MPI_Type_set_attr(self->type, step_key, self), "MPI_Type_set_attr"));
     TSR_TRY(tsr_mpi_check(MPI_Op_create(combine, 1, &self->op), "MPI_Op_create"));
-    return self->plan.spans_all ? TSR_OK : tsr_group_find(&self->ctx->groups, self->plan.key, &self->group);
-}
-
-static tsr_status connect(tsr_step *step, void *owner)
-{
-    const struct allreduce_step *self = (struct allreduce_step *)step;
-    return self->group ? tsr_group_connect(owner, self->group, self->plan.color) : TSR_OK;
+    return tsr_group_step_prepare(step, device);
 }
 
 static void release(tsr_step *step, tsr_device *device)
 {
-    (void)device;
     struct allreduce_step *self = (struct allreduce_step *)step;
     if (self->type != MPI_DATATYPE_NULL) MPI_Type_free(&self->type);
     if (self->op != MPI_OP_NULL) MPI_Op_free(&self->op);
-    tsr_group_release(&self->ctx->groups, self->group);
+    tsr_group_step_release(step, device);
 }
 
 /* Copy `bytes` of a segment, from byte `from` on, to staging memory or back. */
@@ -82,7 +71,7 @@ static void transfer(tsr_run *run, const tsr_segment *segment, char *staging, si
 
 static tsr_status reduce(const struct allreduce_step *self, char *staging, size_t count)
 {
-    MPI_Comm comm = self->group ? self->group->comm : self->ctx->comm;
+    MPI_Comm comm = tsr_group_step_comm(&self->base);
     return tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, staging, (int)count, self->type, self->op, comm), "MPI_Allreduce");
 }
 
@@ -97,11 +86,8 @@ static tsr_status agree_with_record(const struct allreduce_step *self, tsr_run *
                 (struct tsr_small_fold){(uint8_t)segment->op, (uint8_t)segment->dtype, (uint8_t)segment->count};
     }
     memcpy(folds.slots, record + sizeof(tsr_element), self->plan.unit - sizeof(tsr_element));
-    if (run->status != TSR_OK) tsr_defer(self->ctx, tsr_fail(run->status, "%s", run->message));
-    const tsr_status status = tsr_agree_with_folds(self->ctx, &folds);
+    const tsr_status status = tsr_agree_in_run(self->base.ctx, run, &folds);
     memcpy(record + sizeof(tsr_element), folds.slots, self->plan.unit - sizeof(tsr_element));
-    run->status = TSR_OK; /* The outcome of the agreement replaces this rank's own. */
-    run->is_abandoned = status != TSR_OK;
     return status;
 }
 
@@ -112,8 +98,8 @@ static tsr_status run_record(const struct allreduce_step *self, tsr_run *run, ch
         transfer(run, &segments[i], record, 0, tsr_segment_bytes(&segments[i]), false);
     int *failed = (int *)record;
     *failed = run->status != TSR_OK;
-    TSR_TRY(self->ctx->pending_claim ? agree_with_record(self, run, record) : reduce(self, record, 1));
-    if (self->plan.spans_all) tsr_context_hear(self->ctx, *failed);
+    TSR_TRY(self->base.ctx->pending_claim ? agree_with_record(self, run, record) : reduce(self, record, 1));
+    TSR_TRY(tsr_group_step_share_failure(&self->base, run, *failed));
     for (int i = 0; i < self->plan.segments.count; i++)
         transfer(run, &segments[i], record, 0, tsr_segment_bytes(&segments[i]), true);
     return TSR_OK;
@@ -134,20 +120,23 @@ static tsr_status run_allreduce(tsr_step *step, tsr_run *run)
     return TSR_OK;
 }
 
-static const tsr_step_kind kind = {prepare, connect, run_allreduce, release, true, TSR_ACTIVITY_COLLECTIVE};
+static const tsr_step_kind kind = {prepare, tsr_group_step_connect, run_allreduce, release,
+                                   true,    TSR_ACTIVITY_COLLECTIVE};
 
 bool tsr_steps_merge_agreement(const tsr_step *first)
 {
     while (first && !first->kind->communicates) first = first->next;
     if (!first || first->kind != &kind) return false;
     const struct allreduce_step *self = (const struct allreduce_step *)first;
-    return self->plan.spans_all && self->plan.is_record &&
+    return self->base.spans_all && self->plan.is_record &&
            self->plan.unit <= (1 + TSR_AGREEMENT_SLOTS) * sizeof(tsr_element);
 }
 
-tsr_step *tsr_step_allreduce(tsr_arena *arena, tsr_context *ctx, const tsr_allreduce *allreduce)
+tsr_step *tsr_step_allreduce(tsr_arena *arena, tsr_context *ctx, const tsr_layout *layout, int rank,
+                             const tsr_allreduce *allreduce)
 {
     struct allreduce_step *self = TSR_NEW(arena, struct allreduce_step, 1);
-    *self = (struct allreduce_step){{.kind = &kind}, ctx, *allreduce, NULL, MPI_DATATYPE_NULL, MPI_OP_NULL};
-    return &self->step;
+    *self = (struct allreduce_step){tsr_group_step_make(&kind, ctx, layout, rank), *allreduce, MPI_DATATYPE_NULL,
+                                    MPI_OP_NULL};
+    return &self->base.step;
 }

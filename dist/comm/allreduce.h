@@ -5,10 +5,7 @@
 #ifndef TSR_DIST_COMM_ALLREDUCE_H
 #define TSR_DIST_COMM_ALLREDUCE_H
 
-#include <tessera/context.h>
-
-#include "src/base/hash.h"
-#include "src/device/executor.h"
+#include "dist/comm/groups.h"
 
 enum { TSR_ALLREDUCE_CHUNK_BYTES = 4 << 20 };
 
@@ -24,11 +21,8 @@ typedef struct tsr_segment {
 typedef struct tsr_allreduce {
     TSR_LIST(tsr_segment) segments;
     bool is_record;
-    size_t unit;    /* The bytes of the record, or else of one element. */
-    int staging;    /* A host buffer for the record, or for one chunk of the array. */
-    bool spans_all; /* Otherwise it runs in the group of `key`, among the ranks of one `color`. */
-    tsr_hash key;
-    int color;
+    size_t unit; /* The bytes of the record, or else of one element. */
+    int staging; /* A host buffer for the record, or for one chunk of the array. */
 } tsr_allreduce;
 
 static inline size_t tsr_segment_bytes(const tsr_segment *segment)
@@ -42,8 +36,9 @@ static inline size_t tsr_record_slots(tsr_dtype dtype, int64_t count)
     return ((size_t)count * tsr_dtype_size(dtype) + sizeof(tsr_element) - 1) / sizeof(tsr_element);
 }
 
-/* The step is in `arena`, as the segments must be. */
-tsr_step *tsr_step_allreduce(tsr_arena *arena, tsr_context *ctx, const tsr_allreduce *allreduce);
+/* The step of `rank`, among the ranks that hold its block of `layout`. It is in `arena`, as the segments must be. */
+tsr_step *tsr_step_allreduce(tsr_arena *arena, tsr_context *ctx, const tsr_layout *layout, int rank,
+                             const tsr_allreduce *allreduce);
 /* Whether the first of this rank's steps that communicates is an allreduce that can also serve as an agreement. */
 bool tsr_steps_merge_agreement(const tsr_step *first);
 

@@ -31,7 +31,6 @@ struct tsr_context {
 
     /* These have the same values on all ranks. */
     bool unsettled;           /* Some rank may hold a deferred failure. */
-    bool all_know_of_failure; /* An allreduce of the present run has told all ranks that one failed. */
     bool replicas_may_differ; /* A run once failed on some ranks only, or ranks gave a plan different inputs. */
     bool follows_plan;        /* The ranks have not agreed since a plan's run ended. */
     bool owes_agreement;      /* A plan's run has begun, and must agree before it communicates in any other way. */
@@ -58,13 +57,6 @@ static inline bool tsr_context_has_peers(const tsr_context *ctx)
 static inline tsr_device *tsr_context_host(const tsr_context *ctx)
 {
     return ctx->device->backend->is_host ? ctx->device : NULL;
-}
-
-/* For a step whose allreduce has just told all ranks whether any of them has failed. */
-static inline void tsr_context_hear(tsr_context *ctx, bool any_failed)
-{
-    ctx->all_know_of_failure |= any_failed;
-    ctx->unsettled = any_failed || !ctx->machine.all_host;
 }
 
 /* Make the device's work so far visible to the caller's kernels: wait for it, unless they go to the same queue. */

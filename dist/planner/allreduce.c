@@ -1,6 +1,5 @@
 /* Planning the allreduces that end folds. Each is put off until its result is needed, so that several share a step. */
 #include "dist/comm/allreduce.h"
-#include "dist/comm/groups.h"
 #include "dist/planner/phases.h"
 
 enum { SMALL_BYTES = 2048, MOST_PARTIALS = 64 };
@@ -19,18 +18,6 @@ static bool is_small(const tsr_planner *planner, int value)
     for (int rank = 0; rank < layout->ranks; rank++)
         if (tsr_layout_count(layout, rank) > most) return false;
     return true;
-}
-
-static tsr_allreduce *new_allreduce(tsr_planner *planner, int value)
-{
-    const tsr_layout *layout = planner->placed.at[value].layout;
-    tsr_allreduce *self = TSR_NEW(planner->script.arena, tsr_allreduce, 1);
-    self->is_record = is_small(planner, value);
-    self->unit = self->is_record ? sizeof(tsr_element) : tsr_dtype_size(planner->script.values.at[value].dtype);
-    self->spans_all = tsr_layout_is_replicated(layout);
-    self->color = tsr_layout_replica(layout, planner->rank).first;
-    if (!self->spans_all) self->key = tsr_group_key(layout);
-    return self;
 }
 
 static void add_segment(tsr_planner *planner, tsr_allreduce *self, const struct tsr_partial *partial)
@@ -55,7 +42,7 @@ static void add_allreduce(tsr_planner *planner, tsr_allreduce *self, const tsr_l
     tsr_planner_use(planner, self->staging);
     tsr_planner_note(planner, "allreduce of %d result%s among %d ranks", self->segments.count,
                      self->segments.count == 1 ? "" : "s", layout->copies);
-    tsr_step *step = tsr_step_allreduce(planner->keep, planner->ctx, self);
+    tsr_step *step = tsr_step_allreduce(planner->keep, planner->ctx, layout, planner->rank, self);
     step->bytes = bytes;
     tsr_planner_add(planner, step);
     planner->figures.collectives +=
@@ -67,22 +54,29 @@ static void add_allreduce(tsr_planner *planner, tsr_allreduce *self, const tsr_l
 
 void tsr_lower_finish_allreduces(tsr_planner *planner)
 {
-    tsr_allreduce *steps[MOST_PARTIALS];
-    const tsr_layout *layouts[MOST_PARTIALS];
+    struct {
+        tsr_allreduce allreduce;
+        const tsr_layout *layout;
+        tsr_hash key;
+    } steps[MOST_PARTIALS];
     int count = 0;
     for (int i = 0; i < planner->partials.count; i++) {
         const struct tsr_partial *partial = &planner->partials.at[i];
-        tsr_allreduce *self = new_allreduce(planner, partial->value);
+        const tsr_layout *layout = planner->placed.at[partial->value].layout;
+        const tsr_hash key = tsr_layout_is_replicated(layout) ? (tsr_hash){0} : tsr_group_key(layout);
+        const bool is_record = is_small(planner, partial->value);
         int at = 0;
-        while (at < count && !(self->is_record && steps[at]->is_record && tsr_hash_equal(steps[at]->key, self->key)))
-            at++;
+        while (at < count && !(is_record && steps[at].allreduce.is_record && tsr_hash_equal(steps[at].key, key))) at++;
         if (at == count) {
-            layouts[count] = planner->placed.at[partial->value].layout;
-            steps[count++] = self;
+            const size_t size = tsr_dtype_size(planner->script.values.at[partial->value].dtype);
+            steps[count].allreduce =
+                (tsr_allreduce){.is_record = is_record, .unit = is_record ? sizeof(tsr_element) : size};
+            steps[count].layout = layout;
+            steps[count++].key = key;
         }
-        add_segment(planner, steps[at], partial);
+        add_segment(planner, &steps[at].allreduce, partial);
     }
-    for (int i = 0; i < count; i++) add_allreduce(planner, steps[i], layouts[i]);
+    for (int i = 0; i < count; i++) add_allreduce(planner, &steps[i].allreduce, steps[i].layout);
     planner->partials.count = 0;
 }
 

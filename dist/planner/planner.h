@@ -116,8 +116,9 @@ void tsr_planner_receive(tsr_planner *planner, uint64_t bytes);
 
 /* Lower a kernel statement that has a placement, or if it has none and one store, where that store's elements lie.
  * Begin packs and starts its messages, and computes where none are needed. End waits for them and computes the rest.
- * Steps may be added between the two. All ranks begin the same statements in the same order. Neither writes a note or
- * counts a kernel. tsr_statement_store() of a tsr_term_load() is a copy between any two views and layouts. */
+ * Steps other than collectives may be added between the two. All ranks begin the same statements in the same order.
+ * Neither writes a note or counts a kernel. tsr_statement_store() of a tsr_term_load() is a copy between any two views
+ * and layouts. */
 typedef struct tsr_lowering tsr_lowering;
 tsr_lowering *tsr_lower_begin(tsr_planner *planner, const tsr_statement *statement);
 void tsr_lower_end(tsr_planner *planner, tsr_lowering *lowering);

@@ -8,9 +8,9 @@
 #include "dist/runtime/store.h"
 
 typedef enum tsr_backing_kind {
-    TSR_BACKING_OWNED,   /* `copies` holds the padded block */
-    TSR_BACKING_DIRECT,  /* the context's device computes on the caller's array */
-    TSR_BACKING_MIRRORED /* the array is on the host, so the device computes on a dense mirror in `copies` */
+    TSR_BACKING_OWNED,   /* Tessera holds the padded block, in `copies`. */
+    TSR_BACKING_DIRECT,  /* The context's device computes on the caller's array. */
+    TSR_BACKING_MIRRORED /* The array is on the host, so the device computes on a dense mirror in `copies`. */
 } tsr_backing_kind;
 
 enum { TSR_BEFORE, TSR_AFTER };
@@ -22,18 +22,18 @@ typedef struct tsr_backing {
     size_t element_bytes;
     tsr_order order;
     bool has_elements;
-    tsr_box owned, padded;  /* in global indices, without and with the ghosts */
-    tsr_storage storage[2]; /* by tsr_location */
+    tsr_box owned, padded;  /* The block in global indices, without and with its ghosts. */
+    tsr_storage storage[2]; /* It is indexed by tsr_location. */
     tsr_shared *copies;
-    void *array;           /* the caller's */
-    tsr_location location; /* of that array, whose element number 0 lies as tsr_buffer_place says */
+    void *array;           /* The caller's array. */
+    tsr_location location; /* Where that array is. `buffer` and `origin` place it as in tsr_buffer_place. */
     const void *buffer;
     uintptr_t origin;
-    tsr_store *store; /* that it backs, or NULL */
+    tsr_store *store; /* The store that it backs, or NULL. */
 
     /* What the ranks of a tensor agreed on. */
-    tsr_hash key;  /* of every rank's ghosts and storage on its device */
-    bool is_plain; /* on every device the block is addressed as if there were no backing */
+    tsr_hash key;  /* A hash of every rank's ghosts and storage on its device. */
+    bool is_plain; /* On every device, the block is addressed as if there were no backing. */
     /* The fewest layers, before and after, of the blocks at the tensor's edge, and of the others. -1 if there are none.
      */
     int64_t edge_ghosts[2][TSR_MAX_NDIM], inner_ghosts[2][TSR_MAX_NDIM];
@@ -46,16 +46,16 @@ typedef struct tsr_backing {
      * the same on all ranks. */
     int exchanges[2], periodic_fills[TSR_MAX_NDIM];
 
-    void *bounce; /* host memory through which a mirror is packed and unpacked */
+    void *bounce; /* A mirror is packed and unpacked through this host memory. */
     bool reports_changes, mirror_is_current, mirror_is_newer;
-    bool is_in_use; /* by the present call, and so in the runtime's list */
+    bool is_in_use; /* The present call has reached it, so it is in the runtime's list. */
     struct tsr_backing *next_in_use;
 } tsr_backing;
 
 /* Back the block `owned` with the caller's array, after checking the options. NULL `owned` is an empty block. */
 tsr_status tsr_backing_adopt(tsr_context *ctx, tsr_dtype dtype, const tsr_box *owned, void *data,
                              const tsr_adopt_options *options, tsr_backing **out);
-/* Back it with a padded block whose `copies` are still blank. Only the options' order and ghosts count. */
+/* Back the block `owned` with padded `copies` that are still blank. Only the options' order and ghosts count. */
 tsr_status tsr_backing_create(tsr_context *ctx, tsr_dtype dtype, const tsr_box *owned, const tsr_adopt_options *options,
                               tsr_backing **out);
 /* NULL is allowed. */
@@ -96,7 +96,7 @@ tsr_status tsr_backings_settle(tsr_context *ctx, tsr_status status);
 /* TSR_ERR_ARGUMENT if the view of a store writes to ghosts, or reads ghosts that the store lacks, and TSR_ERR_STATE if
  * it reads ghosts that a halo is filling. */
 tsr_status tsr_store_check_view(const tsr_store *store, const tsr_view *view, bool writes);
-/* The same for every view in a graph. */
+/* Apply tsr_store_check_view() to every view in a graph. */
 tsr_status tsr_graph_check_ghosts(const tsr_graph *graph);
 
 #endif

@@ -8,11 +8,11 @@
 tsr_claim tsr_task_claim(const tsr_task *task, tsr_hash key);
 /* Put a view of something of that shape into words, with its layout if it has a store. */
 void tsr_print_view(FILE *text, tsr_dtype dtype, const tsr_view *view, const tsr_shape *shape, const tsr_store *store);
-/* With where each block starts, unless it is the default layout. */
+/* Print a layout, with where each block starts unless it is the default one. */
 void tsr_print_layout(FILE *text, const tsr_layout *layout);
-/* Of ghosts. */
+/* Print the numbers of ghost layers before and after a block. */
 void tsr_print_layers(FILE *text, int ndim, const int64_t *before, const int64_t *after);
-/* Nothing for the default. */
+/* Print a level of optimization, unless it is the default. */
 void tsr_print_level(FILE *text, tsr_optimization level);
 
 #endif

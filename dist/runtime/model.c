@@ -2,27 +2,27 @@
 
 #include <stdlib.h>
 
-typedef struct books {
+typedef struct rank_totals {
     uint64_t tensor_bytes, work_bytes;
     uint64_t counters[TSR_COUNTER_COUNT];
-} books;
+} rank_totals;
 
 struct tsr_model {
     int ranks;
     uint64_t limit;
-    books rank[];
+    rank_totals rank[];
 };
 
 tsr_model *tsr_model_create(const tsr_machine *machine)
 {
-    tsr_model *model = calloc(1, sizeof *model + (size_t)machine->ranks * sizeof(books));
+    tsr_model *model = calloc(1, sizeof *model + (size_t)machine->ranks * sizeof(rank_totals));
     if (!model) return NULL;
     model->ranks = machine->ranks;
     model->limit = machine->memory_limit ? machine->memory_limit : UINT64_MAX;
     return model;
 }
 
-static void update_memory(books *own)
+static void update_memory(rank_totals *own)
 {
     const uint64_t in_use = own->counters[TSR_COUNTER_BYTES_IN_USE] = own->tensor_bytes + own->work_bytes;
     if (in_use > own->counters[TSR_COUNTER_PEAK_BYTES]) own->counters[TSR_COUNTER_PEAK_BYTES] = in_use;
@@ -31,7 +31,7 @@ static void update_memory(books *own)
 void tsr_model_hold(tsr_model *model, const tsr_layout *layout, tsr_dtype dtype, int change)
 {
     for (int rank = 0; rank < model->ranks; rank++) {
-        books *own = &model->rank[rank];
+        rank_totals *own = &model->rank[rank];
         own->tensor_bytes += (uint64_t)(change * tsr_layout_count(layout, rank)) * tsr_dtype_size(dtype);
         if (own->tensor_bytes + own->work_bytes > model->limit) own->work_bytes = 0;
         update_memory(own);
@@ -49,7 +49,7 @@ tsr_status tsr_model_run(tsr_model *model, const tsr_figures *figures)
                             rank, tsr_bytes_text((double)needed).text, tsr_bytes_text((double)model->limit).text);
     }
     for (int rank = 0; rank < model->ranks; rank++) {
-        books *own = &model->rank[rank];
+        rank_totals *own = &model->rank[rank];
         if (figures[rank].work_bytes > own->work_bytes) own->work_bytes = figures[rank].work_bytes;
         update_memory(own);
         tsr_figures_count(&figures[rank], own->counters);

@@ -1,4 +1,4 @@
-/* A model's books: what each of its ranks would hold, and would have done. */
+/* A model's counters: the memory that each of its ranks would hold, and the work that it would have done. */
 #ifndef TSR_DIST_RUNTIME_MODEL_H
 #define TSR_DIST_RUNTIME_MODEL_H
 
@@ -14,7 +14,7 @@ void tsr_model_hold(tsr_model *model, const tsr_layout *layout, tsr_dtype dtype,
 tsr_status tsr_model_run(tsr_model *model, const tsr_figures *figures);
 void tsr_model_drop_work(tsr_model *model);
 
-/* On the rank where it is largest. */
+/* A counter's value on the rank where it is largest. */
 uint64_t tsr_model_counter(const tsr_model *model, tsr_counter counter);
 void tsr_model_reset_counters(tsr_model *model);
 

@@ -1,4 +1,5 @@
-/* Running a graph: with agreement, where all that can fail is done first, or warm, where no rank waits to hear. */
+/* Running schedules. A graph's run either does all that can fail first and then agrees, or is warm and waits for no
+ * rank before it starts. */
 #include "dist/comm/allreduce.h"
 #include "dist/runtime/backing.h"
 #include "dist/runtime/describe.h"
@@ -36,7 +37,7 @@ static void create_results(tsr_context *ctx, const tsr_schedule *schedule, tsr_g
     }
 }
 
-/* Enough for the results of this run, and of two more while those are still held. */
+/* Reserve stores for the results of this run, and for those of two more runs while these are still held. */
 static tsr_status set_stores_aside(tsr_context *ctx, const tsr_schedule *schedule)
 {
     const int wanted = (int)tsr_max64(ctx->runtime->sure_spares, 3 * (int64_t)schedule->result_count);
@@ -61,7 +62,7 @@ static tsr_status reserve_memory(tsr_context *ctx, const tsr_schedule *schedule,
     return tsr_workspace_grow(&ctx->runtime->workspace, ctx->device, figures->work_bytes, figures->staging_bytes);
 }
 
-/* `*flags` tells if the workspace may now be too small for other schedules. */
+/* Take what a run needs. `*flags` says whether the workspace may now be too small for other schedules. */
 static tsr_status reserve(tsr_context *ctx, const tsr_schedule *schedule, tsr_graph *graph, unsigned *flags)
 {
     tsr_runtime *runtime = ctx->runtime;
@@ -110,15 +111,13 @@ static tsr_status execute(tsr_context *ctx, tsr_schedule *schedule, const tsr_ta
     tsr_run run;
     tsr_run_start(&run, ctx->device, schedule->memory, task->graph->scalars.at);
     if (ctx->deferred != TSR_OK) tsr_run_fail(&run, tsr_fail(ctx->deferred, "%s", ctx->deferred_message));
-    ctx->all_know_of_failure = false;
     locate_buffers(ctx, schedule, task->graph, &run);
     const tsr_status status = tsr_steps_run(schedule->steps, &run);
     if (run.is_abandoned) return status;
     tsr_defer(ctx, status);
     tsr_figures_count(schedule->figures, ctx->device->counters);
     report_addresses(schedule, task);
-    if (tsr_context_has_peers(ctx) && !ctx->all_know_of_failure) return TSR_OK;
-    return tsr_agree_in(ctx, TSR_OK, "the end of a run");
+    return tsr_context_has_peers(ctx) ? TSR_OK : tsr_agree_in(ctx, TSR_OK, "the end of a run");
 }
 
 tsr_status tsr_schedule_run_half(tsr_context *ctx, tsr_schedule *schedule, int half, tsr_status status)
@@ -134,9 +133,9 @@ tsr_status tsr_schedule_run_half(tsr_context *ctx, tsr_schedule *schedule, int h
  * agree on that once for each set of them. */
 typedef struct input_check {
     bool is_needed;
-    bool is_lasting; /* the key tells these inputs from all others that they could overlap */
+    bool is_lasting; /* The key tells these inputs from all others that they could overlap. */
     bool has_snapshot;
-    uint64_t key; /* the same on all ranks. 0 if there is no need. */
+    uint64_t key; /* It is the same on all ranks, and 0 if no check is needed. */
 } input_check;
 
 static input_check choose_input_check(const tsr_graph *graph)
@@ -213,7 +212,7 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr
     schedule->merges_agreement = !(claim.flags & TSR_FLAG_CANNOT_MERGE);
     if (!has_accepted(schedule, check)) schedule->accepted[schedule->acceptances++ % TSR_ACCEPTED_INPUTS] = check->key;
     if (ctx->is_model) return TSR_OK;
-    ctx->unsettled = !ctx->machine.all_host; /* with its memory in hand, a host cannot fail */
+    ctx->unsettled = !ctx->machine.all_host; /* A run on the host cannot fail once it has its memory. */
     status = execute(ctx, schedule, task);
     if (status != TSR_OK) release_results(schedule, task->graph);
     return status;
@@ -241,8 +240,8 @@ static tsr_status run_warm(tsr_context *ctx, const tsr_task *task, tsr_schedule 
 static void recover_from_mismatch(tsr_context *ctx)
 {
     tsr_runtime *runtime = ctx->runtime;
-    if (runtime->mismatches == ctx->mismatches) return;
-    runtime->mismatches = ctx->mismatches;
+    if (runtime->mismatches_seen == ctx->mismatches) return;
+    runtime->mismatches_seen = ctx->mismatches;
     runtime->sure_spares = 0;
     runtime->workspace.epoch++;
 }
@@ -258,7 +257,6 @@ static tsr_status agree_without_graph(tsr_context *ctx, tsr_status status, unsig
 {
     tsr_claim claim = {.call = "program text", .flags = *bits * TSR_FLAG_FIRST_VOTE};
     status = tsr_agree(ctx, status, &claim);
-    ctx->runtime->workspace.epoch += (claim.flags & TSR_FLAG_WORKSPACE_SHRANK) != 0;
     *bits = claim.flags / TSR_FLAG_FIRST_VOTE;
     return status;
 }

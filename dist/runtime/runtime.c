@@ -1,4 +1,4 @@
-/* A runtime's life, and its counters. */
+/* Making and releasing a context's runtime, and reading its counters. */
 #include "dist/runtime/runtime.h"
 
 #include <stdlib.h>

@@ -14,7 +14,7 @@ typedef struct planning {
     const tsr_routing *routing;
     tsr_schedule *schedule;
     tsr_planner planner;
-    tsr_arena trial; /* takes the steps of a model, which never run */
+    tsr_arena trial; /* It takes the steps of a model, which never run. */
     tsr_status status;
 } planning;
 
@@ -53,24 +53,24 @@ static void analyse(tsr_planner *planner, const tsr_graph *graph, tsr_optimizati
     if (level != TSR_OPTIMIZE_NONE) tsr_reuse_in_place(planner);
 }
 
-struct use {
+struct value_use {
     bool reads, writes;
 };
 
 /* How the statements use each home. One whose first write leaves some elements alone counts as read. */
-static const struct use *find_uses(const tsr_planner *planner)
+static const struct value_use *find_uses(const tsr_planner *planner)
 {
     const tsr_script *script = &planner->script;
-    struct use *uses = TSR_NEW(script->arena, struct use, script->values.count);
+    struct value_use *uses = TSR_NEW(script->arena, struct value_use, script->values.count);
     for (int i = 0; i < script->statements.count; i++) {
         const tsr_statement *statement = script->statements.at[i];
         TSR_EACH_PIECE (piece, statement) {
-            struct use *use = &uses[planner->placed.at[piece->value].home];
+            struct value_use *use = &uses[planner->placed.at[piece->value].home];
             use->reads |= !use->writes;
         }
         for (int e = 0; e < statement->effects.count; e++) {
             const tsr_effect *effect = &statement->effects.at[e];
-            struct use *use = &uses[planner->placed.at[effect->value].home];
+            struct value_use *use = &uses[planner->placed.at[effect->value].home];
             use->reads |= !use->writes && !tsr_view_covers(&effect->view, &script->values.at[effect->value].shape);
             use->writes = true;
         }
@@ -81,7 +81,7 @@ static const struct use *find_uses(const tsr_planner *planner)
 static void list_ports(planning *job)
 {
     tsr_schedule *schedule = job->schedule;
-    const struct use *uses = find_uses(&job->planner);
+    const struct value_use *uses = find_uses(&job->planner);
     for (int value = 0; value < job->graph->values.count; value++) {
         const tsr_value *stored = &job->graph->values.at[value];
         if (!stored->store && !stored->kept) continue;
@@ -188,7 +188,7 @@ static void check_new_blocks(const planning *job)
         for (int e = 0; e < script->statements.at[i]->effects.count; e++) {
             const int value = script->statements.at[i]->effects.at[e].value;
             const tsr_store *store = script->values.at[job->planner.placed.at[value].home].store;
-            if (store && store->backing) continue; /* it may be the caller's memory, which has no limit */
+            if (store && store->backing) continue; /* It may be the caller's memory, which has no limit. */
             const tsr_status status =
                 check_block(job->ctx, job->planner.placed.at[value].layout, script->values.at[value].dtype);
             if (status != TSR_OK) tsr_reraise(script->arena, status);

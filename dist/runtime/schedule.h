@@ -12,9 +12,9 @@
 /* How a run uses the block of one of the graph's inputs or results. */
 typedef struct tsr_port {
     int value;
-    int home;           /* itself, or for a result the dead input whose store it takes over */
-    int buffer;         /* -1 if this rank's steps do not touch it */
-    bool reads, writes; /* `reads` is of what it held before the run */
+    int home;           /* It is `value`, or for a result the dead input whose store it takes over. */
+    int buffer;         /* It is -1 if this rank's steps do not touch the block. */
+    bool reads, writes; /* `reads` means that the run uses what the block held before. */
     bool is_result;
     tsr_dtype dtype;
     tsr_layout *layout;
@@ -23,17 +23,17 @@ typedef struct tsr_port {
 enum { TSR_ACCEPTED_INPUTS = 8 };
 
 typedef struct tsr_schedule {
-    tsr_arena arena; /* of all that it points to */
+    tsr_arena arena; /* It holds all that the schedule points to. */
     tsr_device *device;
     tsr_step *steps;
     TSR_LIST(tsr_port) ports;
     int result_count;
     int buffer_count;
     const tsr_buffer *buffers;
-    tsr_memory *memory; /* one a buffer, set for each run */
-    int *buffer_of;     /* one a value of the graph, or -1 */
+    tsr_memory *memory; /* Each buffer's memory, which is set for each run. */
+    int *buffer_of;     /* The buffer of each of the graph's values, or -1. */
     TSR_LIST(tsr_note) notes;
-    tsr_figures *figures; /* this rank's, or in a model those of every rank */
+    tsr_figures *figures; /* This rank's figures, or in a model those of every rank. */
 
     /* A schedule of routes runs in two halves. It has its own workspace, because graphs may run between them. */
     tsr_step *second_half;
@@ -44,14 +44,14 @@ typedef struct tsr_schedule {
     tsr_hash key;
     int weight;
     uint64_t number, runs;
-    uint64_t epoch;        /* of the workspace, when all ranks last found it large enough */
-    bool merges_agreement; /* on all ranks */
+    uint64_t epoch;        /* The workspace's epoch when all ranks last found it large enough. */
+    bool merges_agreement; /* On every rank, its first collective can also serve as an agreement. */
     /* Keys of the last sets of inputs that needed a check for overlaps and snapshots, and passed it on all ranks. */
     uint64_t accepted[TSR_ACCEPTED_INPUTS];
     uint64_t acceptances;
 } tsr_schedule;
 
-/* All that planning depends on. */
+/* A hash of all that the planning of a graph depends on. */
 tsr_hash tsr_schedule_key(const tsr_graph *graph, tsr_optimization level);
 /* Plan a graph. Its steps are not yet prepared or connected. Local. */
 tsr_status tsr_schedule_create(tsr_context *ctx, const tsr_graph *graph, tsr_optimization level, tsr_schedule **out);

@@ -11,7 +11,7 @@ typedef struct tsr_schedules {
     uint64_t added;
 } tsr_schedules;
 
-/* NULL if there is none. Local. */
+/* The schedule with this key, or NULL. Local. */
 tsr_schedule *tsr_schedules_find(const tsr_schedules *cache, tsr_hash key);
 /* Count a run of a schedule that is in the cache. Logically collective, as are the rest. */
 void tsr_schedules_use(tsr_schedules *cache, tsr_schedule *schedule);

@@ -16,15 +16,15 @@ struct tsr_store {
     tsr_context *ctx;
     tsr_dtype dtype;
     tsr_shape shape;
-    tsr_layout *layout;          /* NULL in a plan's temporary that holds no elements now */
-    tsr_shared *local;           /* has no copy in a model */
+    tsr_layout *layout;          /* It is NULL in a plan's temporary that holds no elements now. */
+    tsr_shared *local;           /* This rank's block. In a model it has no copy. */
     struct tsr_backing *backing; /* NULL unless the block has ghosts or is adopted. Then `local` has no copy. */
-    bool exposed;                /* the caller has had a handle to it, so no plan may take its memory over */
-    bool temporary;              /* made by tsr_plan_temporary() */
-    bool is_result;              /* of a run, and not yet exposed: all ranks release it together */
+    bool exposed;                /* The caller has had a handle to it, so no plan may take its memory over. */
+    bool temporary;              /* It was made by tsr_plan_temporary(). */
+    bool is_result;              /* It is a run's result and not yet exposed, so all ranks release it together. */
     tsr_store *next_spare;
-    uint64_t writes; /* those that do not pass through `local` */
-    uint64_t number; /* among the context's adopted stores and snapshots, or 0. The same on all ranks. */
+    uint64_t writes; /* The number of writes that did not pass through `local`. */
+    uint64_t number; /* It tells adopted stores and snapshots apart, alike on all ranks. Others have 0. */
 
     /* See overlap.h. Of two stores that overlap on any rank, the later one has that in `overlap` on all ranks. */
     tsr_overlap overlap;
@@ -46,7 +46,7 @@ void tsr_store_free_spares(tsr_context *ctx);
 
 /* A store with one reference and no layout. */
 tsr_status tsr_store_create(tsr_context *ctx, tsr_dtype dtype, const tsr_shape *shape, tsr_store **out);
-/* The same for a result, from a spare that is there. */
+/* A store for a run's result. It takes a reserved spare, and so cannot fail. */
 tsr_store *tsr_store_create_result(tsr_context *ctx, tsr_dtype dtype, const tsr_shape *shape);
 /* Say that the caller gets a handle, and may release that on one rank alone. All ranks call it, and then agree. */
 tsr_status tsr_store_expose(tsr_store *store);

@@ -9,7 +9,7 @@
 typedef struct tsr_workspace {
     void *work, *staging;
     size_t work_bytes, staging_bytes;
-    uint64_t epoch; /* the same on all ranks: it changes when the memory of any has shrunk */
+    uint64_t epoch; /* It changes on all ranks when the workspace of any has shrunk. */
 } tsr_workspace;
 
 /* Grow to at least these sizes. A failure may leave it smaller than it was. */

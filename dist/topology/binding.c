@@ -7,10 +7,10 @@
 #include "dist/topology/request.h"
 
 typedef struct node {
-    MPI_Comm comm; /* MPI_COMM_NULL if the context has no peers */
+    MPI_Comm comm; /* It is MPI_COMM_NULL if the context has no peers. */
     int rank, ranks;
-    tsr_request *requests; /* these two on the first rank only */
-    tsr_choice *choices;
+    tsr_request *requests; /* Only the node's first rank has these two tables. */
+    tsr_assignment *choices;
 } node;
 
 static tsr_status join_node(const tsr_context *ctx, node *here)
@@ -43,7 +43,7 @@ static bool names_pci_device(int ranks, const tsr_request *requests)
     return false;
 }
 
-static tsr_status choose(tsr_topology *topology, int ranks, const tsr_request *requests, tsr_choice *choices)
+static tsr_status choose(tsr_topology *topology, int ranks, const tsr_request *requests, tsr_assignment *choices)
 {
     tsr_topology *with_pci = NULL;
     if (names_pci_device(ranks, requests)) {

@@ -7,9 +7,9 @@
 
 typedef struct tsr_binding {
     tsr_topology *topology;
-    tsr_choice choice;
+    tsr_assignment choice;
     int core_count;
-    cpu_set_t *cores; /* those of the choice */
+    cpu_set_t *cores; /* The chosen CPUs, core by core. */
 } tsr_binding;
 
 /* Choose with the other ranks of the node, and set `ctx->binding`, `ctx->threads` and `ctx->device`.

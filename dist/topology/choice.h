@@ -17,23 +17,24 @@ typedef struct tsr_candidate {
 } tsr_candidate;
 
 typedef struct tsr_request {
-    cpu_set_t mask; /* the CPUs that the rank may use */
-    int threads;    /* 0 for one a core */
+    cpu_set_t mask; /* The CPUs that the rank may use. */
+    int threads;    /* 0 asks for one thread a core. */
     int candidate_count;
-    tsr_candidate candidates[TSR_MAX_CANDIDATES]; /* at least one: the devices that it would take */
+    tsr_candidate candidates[TSR_MAX_CANDIDATES]; /* The rank would take any of these. There is at least one. */
 } tsr_request;
 
-typedef struct tsr_choice {
-    int candidate; /* in the rank's own request */
+typedef struct tsr_assignment {
+    int candidate; /* The device's number among the rank's own candidates. */
     cpu_set_t cpus;
     int threads;
-    bool shares_cores; /* one of its threads has no core to itself */
-} tsr_choice;
+    bool shares_cores; /* One of the rank's threads has no core to itself. */
+} tsr_assignment;
 
 /* Set each `candidate`. The load on devices is as even as can be, and within that, ranks are as near as can be. */
-tsr_status tsr_choose_devices(tsr_topology *topology, int ranks, const tsr_request *requests, tsr_choice *choices);
+tsr_status tsr_choose_devices(tsr_topology *topology, int ranks, const tsr_request *requests, tsr_assignment *choices);
 
-/* Then set the rest. Ranks get CPUs of their own while there are enough, and next to their device where they can. */
-tsr_status tsr_choose_cpus(tsr_topology *topology, int ranks, const tsr_request *requests, tsr_choice *choices);
+/* Set the CPUs and threads, once the devices are chosen. Ranks get CPUs of their own while there are enough, and next
+ * to their device where they can. */
+tsr_status tsr_choose_cpus(tsr_topology *topology, int ranks, const tsr_request *requests, tsr_assignment *choices);
 
 #endif

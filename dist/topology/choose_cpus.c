@@ -1,4 +1,4 @@
-/* Cores are dealt one at a time, starting with the ranks that have the least choice. A rank's first core may be far
+/* Cores are assigned one at a time, starting with the ranks that have the least choice. A rank's first core may be far
  * from its device, or even shared, but any further one is near and its own. */
 #include "dist/topology/choice.h"
 
@@ -7,30 +7,30 @@
 #include "src/base/arena.h"
 
 typedef struct part {
-    cpu_set_t cpus; /* a core, or a hardware thread if ranks outnumber cores */
-    int demand;     /* ranks that it is near to */
-    int load;       /* ranks that hold it */
+    cpu_set_t cpus; /* A part is a core, or a hardware thread if ranks outnumber cores. */
+    int demand;     /* The number of ranks whose devices it is near to. */
+    int load;       /* The number of ranks that hold it. */
 } part;
 
-typedef struct player {
+typedef struct rank_state {
     int rank;
     const cpu_set_t *mask;
     cpu_set_t near;
     int near_count;
-    TSR_LIST(int) hand;
-} player;
+    TSR_LIST(int) held;
+} rank_state;
 
-typedef struct deal {
+typedef struct allotment {
     tsr_arena arena;
     tsr_topology *topology;
     int ranks;
     const tsr_request *requests;
-    tsr_choice *choices;
-    player *players; /* in the order of dealing, with like ranks together */
+    tsr_assignment *choices;
+    rank_state *states; /* They are in the order in which they take cores, with like ranks together. */
     cpu_set_t all;
     part *parts;
     int part_count;
-} deal;
+} allotment;
 
 static bool overlap(const cpu_set_t *a, const cpu_set_t *b)
 {
@@ -41,8 +41,8 @@ static bool overlap(const cpu_set_t *a, const cpu_set_t *b)
 
 static int by_choice(const void *first, const void *second)
 {
-    const player *a = first;
-    const player *b = second;
+    const rank_state *a = first;
+    const rank_state *b = second;
     if (a->near_count != b->near_count) return a->near_count - b->near_count;
     if (CPU_COUNT(a->mask) != CPU_COUNT(b->mask)) return CPU_COUNT(a->mask) - CPU_COUNT(b->mask);
     return a->rank - b->rank;
@@ -53,21 +53,21 @@ static int ascending(const void *a, const void *b)
     return *(const int *)a - *(const int *)b;
 }
 
-static void seat_players(deal *d)
+static void sort_ranks(allotment *d)
 {
-    d->players = TSR_NEW(&d->arena, player, d->ranks);
+    d->states = TSR_NEW(&d->arena, rank_state, d->ranks);
     for (int rank = 0; rank < d->ranks; rank++) {
         const tsr_request *request = &d->requests[rank];
-        player *p = &d->players[rank];
-        *p = (player){.rank = rank, .mask = &request->mask};
+        rank_state *p = &d->states[rank];
+        *p = (rank_state){.rank = rank, .mask = &request->mask};
         tsr_topology_distance(d->topology, request->candidates[d->choices[rank].candidate].pci, p->mask, &p->near);
         p->near_count = CPU_COUNT(&p->near);
         CPU_OR(&d->all, &d->all, p->mask);
     }
-    qsort(d->players, (size_t)d->ranks, sizeof *d->players, by_choice);
+    qsort(d->states, (size_t)d->ranks, sizeof *d->states, by_choice);
 }
 
-static void cut_parts(deal *d)
+static void cut_parts(allotment *d)
 {
     cpu_set_t *sets = TSR_NEW(&d->arena, cpu_set_t, CPU_COUNT(&d->all));
     d->part_count = tsr_topology_split(d->topology, &d->all, TSR_UNIT_CORE, sets);
@@ -76,12 +76,12 @@ static void cut_parts(deal *d)
     d->parts = TSR_NEW(&d->arena, part, d->part_count);
     for (int i = 0; i < d->part_count; i++) {
         d->parts[i].cpus = sets[i];
-        for (int j = 0; j < d->ranks; j++) d->parts[i].demand += overlap(&sets[i], &d->players[j].near);
+        for (int j = 0; j < d->ranks; j++) d->parts[i].demand += overlap(&sets[i], &d->states[j].near);
     }
 }
 
 /* Take the part within `cpus` that the fewest ranks hold, and then want, unless more than `most_load` hold it. */
-static bool take(deal *d, player *p, const cpu_set_t *cpus, int most_load)
+static bool take(allotment *d, rank_state *p, const cpu_set_t *cpus, int most_load)
 {
     part *best = NULL;
     for (part *next = d->parts; next < d->parts + d->part_count; next++) {
@@ -92,49 +92,49 @@ static bool take(deal *d, player *p, const cpu_set_t *cpus, int most_load)
     }
     if (!best) return false;
     best->load++;
-    TSR_PUSH(&d->arena, p->hand, (int)(best - d->parts));
+    TSR_PUSH(&d->arena, p->held, (int)(best - d->parts));
     return true;
 }
 
-static void deal_parts(deal *d)
+static void assign_parts(allotment *d)
 {
-    player *const end = d->players + d->ranks;
+    rank_state *const end = d->states + d->ranks;
     for (int load = 0; load < d->ranks; load++) {
-        for (player *p = d->players; p < end; p++)
-            if (p->hand.count == 0) take(d, p, &p->near, load);
-        for (player *p = d->players; p < end; p++)
-            if (p->hand.count == 0) take(d, p, p->mask, load);
+        for (rank_state *p = d->states; p < end; p++)
+            if (p->held.count == 0) take(d, p, &p->near, load);
+        for (rank_state *p = d->states; p < end; p++)
+            if (p->held.count == 0) take(d, p, p->mask, load);
     }
     for (bool dealt = true; dealt;) {
         dealt = false;
-        for (player *p = d->players; p < end; p++)
+        for (rank_state *p = d->states; p < end; p++)
             if (take(d, p, &p->near, 0)) dealt = true;
     }
 }
 
-static bool alike(const player *a, const player *b)
+static bool alike(const rank_state *a, const rank_state *b)
 {
     return CPU_EQUAL(a->mask, b->mask) && CPU_EQUAL(&a->near, &b->near);
 }
 
 /* Ranks like `first` pool their parts and take them back in runs, so that each one's cores are neighbours. */
-static void sort_hands(deal *d, player *first, int *pooled)
+static void make_contiguous(allotment *d, rank_state *first, int *pooled)
 {
-    for (const player *p = d->players; p < first; p++)
+    for (const rank_state *p = d->states; p < first; p++)
         if (alike(p, first)) return;
     size_t count = 0;
-    for (const player *p = first; p < d->players + d->ranks; p++)
-        for (int i = 0; i < p->hand.count && alike(p, first); i++) pooled[count++] = p->hand.at[i];
+    for (const rank_state *p = first; p < d->states + d->ranks; p++)
+        for (int i = 0; i < p->held.count && alike(p, first); i++) pooled[count++] = p->held.at[i];
     qsort(pooled, count, sizeof *pooled, ascending);
-    for (player *p = first; p < d->players + d->ranks; p++)
-        for (int i = 0; i < p->hand.count && alike(p, first); i++) p->hand.at[i] = *pooled++;
+    for (rank_state *p = first; p < d->states + d->ranks; p++)
+        for (int i = 0; i < p->held.count && alike(p, first); i++) p->held.at[i] = *pooled++;
 }
 
-static void fill_choice(const deal *d, const player *p)
+static void fill_choice(const allotment *d, const rank_state *p)
 {
-    tsr_choice *choice = &d->choices[p->rank];
+    tsr_assignment *choice = &d->choices[p->rank];
     CPU_ZERO(&choice->cpus);
-    for (int i = 0; i < p->hand.count; i++) CPU_OR(&choice->cpus, &choice->cpus, &d->parts[p->hand.at[i]].cpus);
+    for (int i = 0; i < p->held.count; i++) CPU_OR(&choice->cpus, &choice->cpus, &d->parts[p->held.at[i]].cpus);
     CPU_AND(&choice->cpus, &choice->cpus, p->mask);
     const int cores = tsr_topology_split(d->topology, &choice->cpus, TSR_UNIT_CORE, NULL);
     choice->threads = d->requests[p->rank].threads;
@@ -142,13 +142,13 @@ static void fill_choice(const deal *d, const player *p)
     choice->shares_cores = choice->threads > cores;
 }
 
-static void mark_shared_cores(deal *d)
+static void mark_shared_cores(allotment *d)
 {
     cpu_set_t *cores = TSR_NEW(&d->arena, cpu_set_t, CPU_COUNT(&d->all));
     const int core_count = tsr_topology_split(d->topology, &d->all, TSR_UNIT_CORE, cores);
     for (int i = 0; i < core_count; i++) {
-        tsr_choice *first = NULL;
-        for (tsr_choice *choice = d->choices; choice < d->choices + d->ranks; choice++) {
+        tsr_assignment *first = NULL;
+        for (tsr_assignment *choice = d->choices; choice < d->choices + d->ranks; choice++) {
             if (!overlap(&choice->cpus, &cores[i])) continue;
             if (first) first->shares_cores = choice->shares_cores = true;
             first = choice;
@@ -158,19 +158,19 @@ static void mark_shared_cores(deal *d)
 
 static void choose(void *argument)
 {
-    deal *d = argument;
-    seat_players(d);
+    allotment *d = argument;
+    sort_ranks(d);
     cut_parts(d);
-    deal_parts(d);
+    assign_parts(d);
     int *pooled = TSR_NEW(&d->arena, int, d->ranks + d->part_count);
-    for (int i = 0; i < d->ranks; i++) sort_hands(d, &d->players[i], pooled);
-    for (int i = 0; i < d->ranks; i++) fill_choice(d, &d->players[i]);
+    for (int i = 0; i < d->ranks; i++) make_contiguous(d, &d->states[i], pooled);
+    for (int i = 0; i < d->ranks; i++) fill_choice(d, &d->states[i]);
     mark_shared_cores(d);
 }
 
-tsr_status tsr_choose_cpus(tsr_topology *topology, int ranks, const tsr_request *requests, tsr_choice *choices)
+tsr_status tsr_choose_cpus(tsr_topology *topology, int ranks, const tsr_request *requests, tsr_assignment *choices)
 {
-    deal d = {.topology = topology, .ranks = ranks, .requests = requests, .choices = choices};
+    allotment d = {.topology = topology, .ranks = ranks, .requests = requests, .choices = choices};
     const tsr_status status = tsr_arena_try(&d.arena, choose, &d);
     tsr_arena_free(&d.arena);
     return status;

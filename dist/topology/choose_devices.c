@@ -29,7 +29,7 @@ typedef struct matching {
     tsr_topology *topology;
     int ranks;
     const tsr_request *requests;
-    tsr_choice *choices;
+    tsr_assignment *choices;
     option **options; /* by rank and candidate */
     TSR_LIST(node_device) devices;
 } matching;
@@ -137,7 +137,7 @@ static void match(void *argument)
     }
 }
 
-tsr_status tsr_choose_devices(tsr_topology *topology, int ranks, const tsr_request *requests, tsr_choice *choices)
+tsr_status tsr_choose_devices(tsr_topology *topology, int ranks, const tsr_request *requests, tsr_assignment *choices)
 {
     matching m = {.topology = topology, .ranks = ranks, .requests = requests, .choices = choices};
     const tsr_status status = tsr_arena_try(&m.arena, match, &m);

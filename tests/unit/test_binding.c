@@ -12,7 +12,7 @@ static const unsigned near_cores[GPUS] = {0x0f, 0x0f, 0xf0, 0xf0};
 
 static tsr_topology *topology;
 static tsr_request requests[MOST_RANKS];
-static tsr_choice choices[MOST_RANKS];
+static tsr_assignment choices[MOST_RANKS];
 
 static void load(const char *variable, const char *value)
 {

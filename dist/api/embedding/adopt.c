@@ -9,16 +9,16 @@
 
 #define NO_BLOCK INT64_MAX
 
-/* What a rank says of its block. The least of each word over the ranks comes back. */
-typedef struct summary {
-    int64_t ghosts[2][2][TSR_MAX_NDIM]; /* by whether the side is at the tensor's edge, then by side and axis */
+/* What a rank says of its block. An allreduce replaces each word by its minimum over the ranks. */
+typedef struct block_summary {
+    int64_t ghosts[2][2][TSR_MAX_NDIM]; /* The indices are: at the tensor's edge or not, the side, the axis. */
     int64_t is_plain;
-} summary;
+} block_summary;
 
-/* The same for the caller's array, on which plans do not depend. */
+/* What a rank says of the caller's array, on which plans do not depend. It too is replaced by the minima. */
 typedef struct array_summary {
     int64_t stride[TSR_MAX_NDIM], negated_stride[TSR_MAX_NDIM];
-    int64_t is_dense; /* its strides are those of the owned elements alone, in the layout's order */
+    int64_t is_dense; /* Its strides are those of the owned elements alone, in the layout's order. */
     int64_t negated_overlap;
 } array_summary;
 
@@ -57,11 +57,13 @@ static void take_array_summary(tsr_store *store, const array_summary *least)
         tsr_shape_strides(&store->shape, store->layout->order, backing->global_strides);
 }
 
-static summary summarise(const tsr_backing *backing, const tsr_layout *layout)
+static block_summary summarise_block(const tsr_backing *backing, const tsr_layout *layout)
 {
     const tsr_box *owned = &backing->owned;
-    summary own = {.is_plain = true};
-    for (int i = 0; i < 4 * TSR_MAX_NDIM; i++) own.ghosts[i & 1][i >> 1 & 1][i >> 2] = NO_BLOCK;
+    block_summary own = {.is_plain = true};
+    for (int side = TSR_BEFORE; side <= TSR_AFTER; side++)
+        for (int axis = 0; axis < TSR_MAX_NDIM; axis++)
+            own.ghosts[false][side][axis] = own.ghosts[true][side][axis] = NO_BLOCK;
     if (!backing->has_elements) return own;
     for (int axis = 0; axis < owned->ndim; axis++) {
         own.ghosts[owned->lo[axis] == 0][TSR_BEFORE][axis] = owned->lo[axis] - backing->padded.lo[axis];
@@ -80,9 +82,9 @@ static tsr_status agree_on_backing(tsr_store *store)
     tsr_backing *backing = store->backing;
     tsr_context *ctx = backing->ctx;
     struct {
-        summary block;
+        block_summary block;
         array_summary array;
-    } least = {summarise(backing, store->layout), summarise_array(store)};
+    } least = {summarise_block(backing, store->layout), summarise_array(store)};
     tsr_hash own = {0};
     tsr_hash_word(&own, (uint64_t)ctx->rank);
     tsr_hash_bytes(&own, &least.block, sizeof least.block);

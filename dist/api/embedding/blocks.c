@@ -53,21 +53,21 @@ tsr_label tsr_box_text(const tsr_box *box)
 }
 
 /* Every rank's block. */
-typedef struct census {
+typedef struct block_table {
     tsr_context *ctx;
     const tsr_declared_block *own;
     tsr_shape shape;
     int64_t *table;
-} census;
+} block_table;
 
-static bool block_of(const census *all, int rank, tsr_box *box)
+static bool block_of(const block_table *all, int rank, tsr_box *box)
 {
     box->ndim = all->own->ndim;
     tsr_box_in_table(all->table, rank, box);
     return tsr_box_count(box) > 0;
 }
 
-static tsr_status read_own(census *all, int64_t *corners)
+static tsr_status read_own(block_table *all, int64_t *corners)
 {
     const tsr_declared_block *own = all->own;
     tsr_shape extent;
@@ -86,7 +86,7 @@ static tsr_status read_own(census *all, int64_t *corners)
     return TSR_OK;
 }
 
-static void describe_block(const census *all, char *text, size_t size)
+static void describe_block(const block_table *all, char *text, size_t size)
 {
     const tsr_declared_block *own = all->own;
     snprintf(text, size, "a %s-major block of %s with %d axes, %s offset, and %s%s",
@@ -95,7 +95,7 @@ static void describe_block(const census *all, char *text, size_t size)
 }
 
 /* How many ranks lie side by side on each axis. MPI numbers a Cartesian grid in row-major order. */
-static tsr_status find_grid(const census *all, int *parts)
+static tsr_status find_grid(const block_table *all, int *parts)
 {
     const tsr_context *ctx = all->ctx;
     const int ndim = all->own->ndim;
@@ -118,7 +118,7 @@ static tsr_status find_grid(const census *all, int *parts)
 }
 
 /* Give the blocks their offsets on one axis, along which a rank's place is rank / `period` % `parts`. */
-static tsr_status line_up(census *all, int axis, int period, int parts)
+static tsr_status line_up(block_table *all, int axis, int period, int parts)
 {
     int64_t *starts = calloc((size_t)parts + 1, sizeof *starts);
     if (!starts) return tsr_fail(TSR_ERR_MEMORY, "out of memory for a table of the ranks");
@@ -138,7 +138,7 @@ static tsr_status line_up(census *all, int axis, int period, int parts)
     return TSR_OK;
 }
 
-static tsr_status lay_side_by_side(census *all)
+static tsr_status lay_side_by_side(block_table *all)
 {
     int parts[TSR_MAX_NDIM];
     TSR_TRY(find_grid(all, parts));
@@ -149,7 +149,7 @@ static tsr_status lay_side_by_side(census *all)
 }
 
 /* Empty blocks count only if all are, so that a shape such as (0, 5) comes out. */
-static tsr_status infer_shape(census *all)
+static tsr_status infer_shape(block_table *all)
 {
     int64_t ends[2][TSR_MAX_NDIM] = {{0}};
     bool any = false;
@@ -163,7 +163,7 @@ static tsr_status infer_shape(census *all)
     return tsr_shape_read(all->own->ndim, ends[any], &all->shape);
 }
 
-static tsr_status check_inside(const census *all)
+static tsr_status check_inside(const block_table *all)
 {
     for (int rank = 0; rank < all->ctx->machine.ranks; rank++) {
         tsr_box box;
@@ -177,7 +177,7 @@ static tsr_status check_inside(const census *all)
 }
 
 /* Each rank compares only its own block with the others, which keeps the cost linear. */
-static tsr_status check_apart(const census *all)
+static tsr_status check_apart(const block_table *all)
 {
     tsr_box own;
     if (!block_of(all, all->ctx->rank, &own)) return TSR_OK;
@@ -242,7 +242,7 @@ static tsr_status check_covered(const tsr_layout *layout)
                     tsr_box_text(&gap).text, tsr_shape_text(&layout->shape).text, unheld);
 }
 
-static tsr_status make_layout(census *all, tsr_layout **out)
+static tsr_status make_layout(block_table *all, tsr_layout **out)
 {
     if (!all->own->offset && all->own->ndim > 0) TSR_TRY(lay_side_by_side(all));
     if (!all->own->shape) TSR_TRY(infer_shape(all));
@@ -254,7 +254,7 @@ static tsr_status make_layout(census *all, tsr_layout **out)
 
 tsr_status tsr_blocks_agree(tsr_context *ctx, tsr_status status, const tsr_declared_block *block, tsr_layout **out)
 {
-    census all = {ctx, block, .table = NULL};
+    block_table all = {ctx, block, .table = NULL};
     int64_t corners[2 * TSR_MAX_NDIM];
     char words[2 * sizeof(tsr_label)] = "";
     if (status == TSR_OK) status = read_own(&all, corners);

@@ -10,7 +10,7 @@ typedef struct tsr_declared_block {
     int ndim;
     const int64_t *shape, *offset, *extent;
     tsr_order order;
-    const char *contents; /* such as the dtype's name. It must be the same on all ranks. */
+    const char *contents; /* Words such as the dtype's name, which must be the same on all ranks. */
 } tsr_declared_block;
 
 /* Make the layout of all ranks' blocks, or refuse them, or report `status` if that is a failure. Collective. */
@@ -23,12 +23,12 @@ tsr_status tsr_words_gather(tsr_context *ctx, tsr_status status, tsr_claim *clai
 
 /* The box of `rank` in a table that has lo, then hi, for each rank. `box->ndim` is filled in. A tsr_box_rule. */
 void tsr_box_in_table(const void *table, int rank, tsr_box *box);
-/* As Python slices: "[0:4, 2:8]". */
+/* A box as Python's slices: "[0:4, 2:8]". */
 tsr_label tsr_box_text(const tsr_box *box);
 
 /* TSR_ERR_UNSUPPORTED for a model, and TSR_ERR_STATE while recording. The outcome is the same on all ranks. Local. */
 tsr_status tsr_check_data(const tsr_context *ctx, const char *name);
-/* The same at the start of a collective call, as tsr_refuse_recording() is. */
+/* Make that check at the start of a collective call, and agree on a refusal. */
 tsr_status tsr_require_data(tsr_context *ctx, const char *name);
 
 #endif

@@ -10,7 +10,7 @@
 /* One tensor of a halo. */
 typedef struct tsr_ghosts {
     tsr_store *store;
-    int64_t width[2][TSR_MAX_NDIM]; /* the layers to exchange, before and after */
+    int64_t width[2][TSR_MAX_NDIM]; /* The layers to exchange before and after the block. */
 } tsr_ghosts;
 
 /* Set the widths from the options, and check that this rank's block has those layers. The store has a backing. */

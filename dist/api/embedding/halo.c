@@ -12,12 +12,12 @@
 struct tsr_halo {
     tsr_context *ctx;
     tsr_halo_options options;
-    uint64_t number; /* among the context's halos */
-    tsr_hash key;    /* of what is the same on all ranks */
+    uint64_t number; /* Its number among the context's halos. */
+    tsr_hash key;    /* A hash of what must be the same on all ranks. */
     tsr_location location;
-    tsr_device *host;           /* opened to work on the host beside the context's accelerator, or NULL */
-    tsr_schedule *schedules[2]; /* by mode, once all ranks have planned it */
-    tsr_halo_mode mode;         /* of the exchange in hand */
+    tsr_device *host;           /* A native device for an exchange on the host beside an accelerator, or NULL. */
+    tsr_schedule *schedules[2]; /* Each mode has one, once all ranks have planned it. */
+    tsr_halo_mode mode;         /* The mode of the latest exchange. */
     bool is_under_way, has_failed;
     int count;
     tsr_ghosts tensors[];

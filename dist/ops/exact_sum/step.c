@@ -17,18 +17,13 @@ struct batch {
 };
 
 struct exact_sum {
-    tsr_step step;
-    tsr_context *ctx;
+    tsr_group_step base;
     tsr_dtype dtype;
     int64_t size, parts; /* an element's bytes and accumulators */
     tsr_terms terms;
     int64_t outputs, divisor;
     int result, staging;
     size_t window; /* where in the staging memory terms arrive, and results leave */
-    bool is_shared, spans_all;
-    tsr_hash key;
-    int color;
-    tsr_group *group;
 };
 
 /* Terms [first, first + count) of a batch, on the host. */
@@ -56,11 +51,11 @@ static void add_range(const struct exact_sum *self, const host_terms *terms, int
 /* A thread may share its first output with the threads before it, so it keeps that apart until all are done. */
 static void add_on_threads(const struct exact_sum *self, const host_terms *terms, tsr_accumulator *sums)
 {
-    if (self->ctx->threads == 1 || terms->count < TERMS_FOR_THREADS) {
+    if (self->base.ctx->threads == 1 || terms->count < TERMS_FOR_THREADS) {
         add_range(self, terms, 0, terms->count, &sums[terms->first / self->terms.count * self->parts], sums);
         return;
     }
-#pragma omp parallel num_threads(self->ctx->threads)
+#pragma omp parallel num_threads(self->base.ctx->threads)
     {
         int64_t from, to;
         tsr_accumulator own[2] = {0};
@@ -108,14 +103,12 @@ static size_t batch_bytes(const struct exact_sum *self, int64_t outputs)
     return sizeof(struct batch) + (size_t)(outputs * self->parts) * sizeof(tsr_accumulator);
 }
 
-static tsr_status share_batch(const struct exact_sum *self, const tsr_run *run, int64_t outputs, struct batch *batch)
+static tsr_status share_batch(const struct exact_sum *self, tsr_run *run, int64_t outputs, struct batch *batch)
 {
     batch->failures = run->status != TSR_OK;
     const int words = (int)(batch_bytes(self, outputs) / sizeof(int64_t));
-    MPI_Comm comm = self->group ? self->group->comm : self->ctx->comm;
-    TSR_TRY(tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, batch, words, MPI_INT64_T, MPI_SUM, comm), "MPI_Allreduce"));
-    if (self->spans_all) tsr_context_hear(self->ctx, batch->failures > 0);
-    return TSR_OK;
+    TSR_TRY(tsr_group_step_sum(&self->base, (int64_t *)batch, words));
+    return tsr_group_step_share_failure(&self->base, run, batch->failures > 0);
 }
 
 static tsr_status run_sum(tsr_step *step, tsr_run *run)
@@ -126,65 +119,41 @@ static tsr_status run_sum(tsr_step *step, tsr_run *run)
         const int64_t outputs = tsr_min64(BATCH, self->outputs - first);
         memset(batch, 0, batch_bytes(self, outputs));
         if (run->status == TSR_OK) tsr_run_fail(run, add_batch(self, run, first, outputs, batch));
-        if (self->is_shared) TSR_TRY(share_batch(self, run, outputs, batch));
+        if (self->base.has_peers) TSR_TRY(share_batch(self, run, outputs, batch));
         if (run->status == TSR_OK) tsr_run_fail(run, write_batch(self, run, first, outputs, batch));
     }
     return TSR_OK;
 }
 
-static tsr_status prepare(tsr_step *step, tsr_device *device)
-{
-    (void)device;
-    struct exact_sum *self = (struct exact_sum *)step;
-    return self->is_shared && !self->spans_all ? tsr_group_find(&self->ctx->groups, self->key, &self->group) : TSR_OK;
-}
-
-static tsr_status connect(tsr_step *step, void *owner)
-{
-    const struct exact_sum *self = (struct exact_sum *)step;
-    return self->group ? tsr_group_connect(owner, self->group, self->color) : TSR_OK;
-}
-
-static void release(tsr_step *step, tsr_device *device)
-{
-    (void)device;
-    const struct exact_sum *self = (struct exact_sum *)step;
-    tsr_group_release(&self->ctx->groups, self->group);
-}
-
 static void count_traffic(tsr_planner *planner, const struct exact_sum *self, const tsr_layout *layout)
 {
     tsr_planner_note(planner, "exact sum on the host, among %d rank%s", layout->copies, layout->copies > 1 ? "s" : "");
-    if (!self->is_shared) return;
+    if (!self->base.has_peers) return;
     planner->figures.collectives += (uint64_t)(self->outputs + BATCH - 1) / BATCH;
-    if (tsr_layout_replica(layout, planner->rank).count > 1) tsr_planner_receive(planner, batch_bytes(self, self->outputs));
+    if (tsr_layout_replica(layout, planner->rank).count > 1)
+        tsr_planner_receive(planner, batch_bytes(self, self->outputs));
 }
 
 void tsr_exact_step(tsr_planner *planner, const tsr_effect *fold, tsr_terms terms)
 {
-    static const tsr_step_kind kind = {.prepare = prepare,
-                                       .connect = connect,
+    static const tsr_step_kind kind = {.prepare = tsr_group_step_prepare,
+                                       .connect = tsr_group_step_connect,
                                        .run = run_sum,
-                                       .release = release,
+                                       .release = tsr_group_step_release,
                                        .communicates = true,
                                        .activity = TSR_ACTIVITY_COLLECTIVE};
     const int result = fold->value;
     const tsr_layout *layout = planner->placed.at[result].layout;
     const tsr_dtype dtype = planner->script.values.at[result].dtype;
     struct exact_sum *self = TSR_NEW(planner->keep, struct exact_sum, 1);
-    *self = (struct exact_sum){.step.kind = &kind,
-                               .ctx = planner->ctx,
+    *self = (struct exact_sum){.base = tsr_group_step_make(&kind, planner->ctx, layout, planner->rank),
                                .dtype = dtype,
                                .size = (int64_t)tsr_dtype_size(dtype),
                                .parts = tsr_dtype_kind(dtype) == TSR_KIND_COMPLEX ? 2 : 1,
                                .terms = terms,
                                .outputs = tsr_layout_count(layout, planner->rank),
                                .divisor = fold->averages ? terms.on_all_ranks : 1,
-                               .result = tsr_planner_buffer_of(planner, result),
-                               .is_shared = layout->copies > 1,
-                               .spans_all = tsr_layout_is_replicated(layout),
-                               .color = tsr_layout_replica(layout, planner->rank).first};
-    if (self->is_shared && !self->spans_all) self->key = tsr_group_key(layout);
+                               .result = tsr_planner_buffer_of(planner, result)};
     const int64_t most = tsr_min64(BATCH, self->outputs);
     const int64_t fetched = planner->machine->all_host ? 0 : tsr_min64(most * terms.count * self->size, WINDOW_BYTES);
     self->window = batch_bytes(self, most);
@@ -193,6 +162,6 @@ void tsr_exact_step(tsr_planner *planner, const tsr_effect *fold, tsr_terms term
     tsr_planner_use(planner, terms.buffer);
     tsr_planner_use(planner, self->result);
     tsr_planner_use(planner, self->staging);
-    tsr_planner_add(planner, &self->step);
+    tsr_planner_add(planner, &self->base.step);
     count_traffic(planner, self, layout);
 }

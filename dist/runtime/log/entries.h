@@ -16,7 +16,7 @@ typedef struct tsr_log_row {
     char label[TSR_LOG_LABEL];
     uint64_t calls, bytes;
     double seconds;
-    double slowest; /* in a table of several ranks: the most seconds that one of them has */
+    double slowest; /* In a table of several ranks, this is the most seconds that one of them has. */
 } tsr_log_row;
 
 /* The last row takes all that finds no room. */
@@ -33,7 +33,7 @@ typedef struct tsr_log_event {
 
 typedef struct tsr_log {
     tsr_log_table table;
-    uint64_t event_count; /* of which the first TSR_LOG_EVENTS are kept, if there is a timeline */
+    uint64_t event_count; /* The first TSR_LOG_EVENTS of them are kept, if there is a timeline. */
     tsr_log_event events[];
 } tsr_log;
 
@@ -44,7 +44,7 @@ tsr_log_row *tsr_log_row_of(tsr_log_table *table, tsr_activity activity, const c
 void tsr_profile_add(tsr_log_table *all, const tsr_log_table *own);
 void tsr_profile_print(FILE *stream, tsr_log_table *all, int ranks);
 
-/* Call it for each rank in order. */
+/* Write one rank's part of the timeline. Call it for each rank in order. */
 void tsr_timeline_write(FILE *file, const tsr_log *log, int rank, int ranks);
 
 #endif

@@ -14,8 +14,8 @@ typedef struct logger {
     tsr_observer observer;
     int wants;
     double origin;
-    FILE *file;        /* rank 0's */
-    tsr_log_table all; /* rank 0's */
+    FILE *file;        /* Only rank 0 has the timeline's file. */
+    tsr_log_table all; /* Only rank 0 adds up all the ranks' totals. */
     tsr_log *log;
 } logger;
 
