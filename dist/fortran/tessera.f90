@@ -10,6 +10,7 @@ module tessera
     use tessera_elementwise
     use tessera_fold
     use tessera_plan
+    use tessera_lazy
     use tessera_file
     implicit none
 end module

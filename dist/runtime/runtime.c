@@ -4,12 +4,14 @@
 #include <stdlib.h>
 
 #include "dist/runtime/model.h"
+#include "src/array/handles.h"
 
 tsr_status tsr_runtime_create(tsr_context *ctx)
 {
     ctx->runtime = calloc(1, sizeof *ctx->runtime);
     if (ctx->runtime && ctx->is_model) ctx->runtime->model = tsr_model_create(&ctx->machine);
-    if (!ctx->runtime || (ctx->is_model && !ctx->runtime->model))
+    if (ctx->runtime) ctx->runtime->arrays = calloc(1, sizeof(tsr_handles));
+    if (!ctx->runtime || !ctx->runtime->arrays || (ctx->is_model && !ctx->runtime->model))
         return tsr_fail(TSR_ERR_MEMORY, "out of memory for a context");
     return TSR_OK;
 }
@@ -18,6 +20,7 @@ void tsr_runtime_release(tsr_context *ctx)
 {
     tsr_runtime *runtime = ctx->runtime;
     if (!runtime) return;
+    tsr_handles_release(runtime->arrays);
     tsr_schedules_clear(&runtime->cache);
     tsr_workspace_free(&runtime->workspace, ctx->device);
     tsr_store_free_spares(ctx);
@@ -37,6 +40,9 @@ void tsr_runtime_trim(tsr_context *ctx)
 
 tsr_status tsr_check_not_recording(const tsr_context *ctx, const char *what)
 {
+    if (ctx->runtime->chain_is_open)
+        return tsr_fail(TSR_ERR_STATE,
+                        "%s would overtake a chain of calls on arrays; end that with tsr_array_evaluate()", what);
     if (!ctx->runtime->recording) return TSR_OK;
     return tsr_fail(TSR_ERR_STATE,
                     "%s cannot be recorded in a plan; do it before tsr_plan_begin() or after tsr_plan_end()", what);
@@ -44,7 +50,8 @@ tsr_status tsr_check_not_recording(const tsr_context *ctx, const char *what)
 
 tsr_status tsr_refuse_recording(tsr_context *ctx, const char *call)
 {
-    return ctx->runtime->recording ? tsr_agree_in(ctx, tsr_check_not_recording(ctx, call), call) : TSR_OK;
+    const tsr_status status = tsr_check_not_recording(ctx, call);
+    return status == TSR_OK ? TSR_OK : tsr_agree_in(ctx, status, call);
 }
 
 static void describe_counter(const void *subject, FILE *text)

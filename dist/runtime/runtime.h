@@ -12,6 +12,8 @@ typedef struct tsr_runtime {
     tsr_graph direct;        /* The graph of the direct call in progress. */
     struct tsr_model *model; /* It is NULL unless the context is a model. */
     struct tsr_recording *recording;
+    struct tsr_handles *arrays; /* those of <tessera/array.h> */
+    bool chain_is_open;         /* A chain of calls on arrays has used a tensor or has failed, and has not ended. */
     tsr_store *spare_stores;
     int spare_count;
     int sure_spares;                     /* The spare stores that every rank is known to have; see store.h. */
@@ -29,7 +31,8 @@ tsr_status tsr_runtime_create(tsr_context *ctx);
 /* Collective, and allowed if there is no runtime. */
 void tsr_runtime_release(tsr_context *ctx);
 
-/* TSR_ERR_STATE while the context records a plan, of which `what` cannot be a part. Local. */
+/* TSR_ERR_STATE while the context records a plan, of which `what` cannot be a part, and while a chain is open, whose
+ * work `what` would overtake. Local. */
 tsr_status tsr_check_not_recording(const tsr_context *ctx, const char *what);
 /* Make that check at the start of a collective call. A refusal agrees with whatever call the other ranks are in. */
 tsr_status tsr_refuse_recording(tsr_context *ctx, const char *call);

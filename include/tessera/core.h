@@ -2,6 +2,7 @@
 #ifndef TESSERA_CORE_H
 #define TESSERA_CORE_H
 
+#include <tessera/array.h>
 #include <tessera/block.h>
 #include <tessera/checkpoint.h>
 #include <tessera/context.h>

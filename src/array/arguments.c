@@ -3,8 +3,9 @@
 
 #include "src/array/function.h"
 
-static tsr_object fetch_element(tsr_tracer *tracer, const tsr_object *tensor)
+tsr_object tsr_to_single(tsr_tracer *tracer, const tsr_object *tensor)
 {
+    if (tensor->kind == TSR_OBJECT_NUMBER) return *tensor;
     tsr_element element = {0};
     tracer->stack[tracer->height++] = *tensor;
     tsr_trace_fetch(tracer, tensor, tensor->view, &element);
@@ -20,7 +21,7 @@ tsr_object tsr_to_number(tsr_tracer *tracer, const tsr_object *object, const cha
 {
     if (!tsr_is_numeric(object) || tsr_object_shape(object)->ndim > 0)
         tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s must be a number, not %s", what, tsr_object_describe(object).text);
-    return object->kind == TSR_OBJECT_NUMBER ? *object : fetch_element(tracer, object);
+    return tsr_to_single(tracer, object);
 }
 
 tsr_integer tsr_to_integer(tsr_tracer *tracer, const tsr_object *object, const char *what)
@@ -46,7 +47,7 @@ bool tsr_to_truth(tsr_tracer *tracer, const tsr_object *object)
     if (!tsr_is_numeric(object) || tsr_shape_count(tsr_object_shape(object)) != 1)
         tsr_refuse(tracer, TSR_ERR_PROGRAM, "a condition must be one value, not %s; use any() or all()",
                    tsr_object_describe(object).text);
-    const tsr_object number = object->kind == TSR_OBJECT_NUMBER ? *object : fetch_element(tracer, object);
+    const tsr_object number = tsr_to_single(tracer, object);
     return tsr_object_real(&number) != 0 || tsr_object_imag(&number) != 0;
 }
 

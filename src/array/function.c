@@ -165,3 +165,21 @@ tsr_object tsr_function_call(tsr_tracer *tracer, const tsr_object *callee, const
     tracer->function_name = NULL;
     return result;
 }
+
+tsr_object tsr_function_call_named(tsr_tracer *tracer, const char *name, const tsr_call_site *site, int count,
+                                   const tsr_object *given)
+{
+    const int forms = TSR_FORM_BOTH | TSR_FORM_ATTRIBUTE | TSR_FORM_SYNTAX;
+    const tsr_function *function = tsr_function_find(name, forms, NULL);
+    const tsr_object callee =
+        function ? (tsr_object){.kind = TSR_OBJECT_FUNCTION, .function = function} : tsr_builtin_find(name);
+    if (callee.kind == TSR_OBJECT_UNSET || (function && function->forms & TSR_FORM_PYTHON)) {
+        tsr_suggestion suggestion = {.name = name};
+        tsr_function_find("", forms, &suggestion);
+        tsr_refuse(tracer, TSR_ERR_NAME, "there is no function '%.100s'%s", name, tsr_suggestion_text(&suggestion, ""));
+    }
+    if (!function && count == 0) return callee;
+    tsr_call_site call = *site;
+    call.method = function && count > 0 && !(function->forms & (TSR_FORM_FUNCTION | TSR_FORM_SYNTAX));
+    return tsr_function_call(tracer, &callee, &call, count, given);
+}

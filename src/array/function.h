@@ -71,5 +71,8 @@ typedef struct tsr_call_site {
 /* Call `callee`. The keywords of `site` go with the last of the `count` arguments, which the stack must hold. */
 tsr_object tsr_function_call(tsr_tracer *tracer, const tsr_object *callee, const tsr_call_site *site, int count,
                              const tsr_object *given);
+/* The same for a NumPy name of any form, or for a dtype or constant, which is itself the result of no arguments. */
+tsr_object tsr_function_call_named(tsr_tracer *tracer, const char *name, const tsr_call_site *site, int count,
+                                   const tsr_object *given);
 
 #endif

@@ -122,6 +122,7 @@ static tsr_object call_copy(tsr_tracer *tracer, const tsr_arguments *arguments)
 /* clang-format off */
 #define UNARY(name, op) {name, TSR_FORM_FUNCTION, call_ufunc, TSR_OP_##op, 1, {"x"}}
 #define BINARY(name, op) {name, TSR_FORM_FUNCTION, call_ufunc, TSR_OP_##op, 2, {"x1", "x2"}}
+#define OPERATOR(name, op) {name, TSR_FORM_SYNTAX, call_ufunc, TSR_OP_##op, 2, {"x1", "x2"}}
 
 const tsr_function tsr_elementwise_functions[] = {
     UNARY("abs", ABS),     UNARY("sign", SIGN),   UNARY("sqrt", SQRT),   UNARY("square", SQUARE),
@@ -130,6 +131,14 @@ const tsr_function tsr_elementwise_functions[] = {
     UNARY("floor", FLOOR), UNARY("ceil", CEIL),   UNARY("rint", RINT),   UNARY("isnan", ISNAN),
     UNARY("isfinite", ISFINITE),
     BINARY("arctan2", ARCTAN2), BINARY("maximum", MAXIMUM), BINARY("minimum", MINIMUM),
+    OPERATOR("add", ADD),                 OPERATOR("subtract", SUBTRACT),           OPERATOR("multiply", MULTIPLY),
+    OPERATOR("divide", DIVIDE),           OPERATOR("floor_divide", FLOOR_DIVIDE),   OPERATOR("remainder", REMAINDER),
+    OPERATOR("bitwise_and", BITWISE_AND), OPERATOR("bitwise_or", BITWISE_OR),       OPERATOR("power", POWER),
+    OPERATOR("bitwise_xor", BITWISE_XOR), OPERATOR("left_shift", LEFT_SHIFT),       OPERATOR("less", LESS),
+    OPERATOR("right_shift", RIGHT_SHIFT), OPERATOR("less_equal", LESS_EQUAL),       OPERATOR("greater", GREATER),
+    OPERATOR("not_equal", NOT_EQUAL),     OPERATOR("greater_equal", GREATER_EQUAL), OPERATOR("equal", EQUAL),
+    {"negative", TSR_FORM_SYNTAX, call_ufunc, TSR_OP_NEGATIVE, 1, {"x"}},
+    {"invert", TSR_FORM_SYNTAX, call_ufunc, TSR_OP_INVERT, 1, {"x"}},
     {"relu", TSR_FORM_FUNCTION, call_relu, 0, 1, {"x"}},
     {"conj", TSR_FORM_BOTH, call_conj, 0, 1, {"x"}},
     {"real", TSR_FORM_FUNCTION | TSR_FORM_ATTRIBUTE, call_part, TSR_OP_REAL, 1, {"val"}},

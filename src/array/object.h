@@ -34,7 +34,7 @@ typedef enum tsr_object_kind {
 typedef struct tsr_object {
     tsr_object_kind kind;
     tsr_dtype dtype; /* for a Python number: bool, int64, float64 or complex128, whatever its value */
-    int count;       /* of items */
+    int count;       /* of items; or of the bytes of a string that a variable must copy, since it does not last */
     bool weak;       /* it has a Python type, and so yields to the other operand's dtype */
     bool scalar;     /* a number, or a tensor that stands for one. It never changes, so `+=` rebinds. */
     bool read_only;

@@ -6,6 +6,8 @@
 
 /* arguments.c: reading objects on the host. These flush if they meet a tensor. `what` names the object in messages. */
 
+/* The value of a tensor that is known to have one element, or a number as it is. */
+tsr_object tsr_to_single(tsr_tracer *tracer, const tsr_object *tensor);
 /* A number, or the value of a 0-d tensor. */
 tsr_object tsr_to_number(tsr_tracer *tracer, const tsr_object *object, const char *what);
 tsr_integer tsr_to_integer(tsr_tracer *tracer, const tsr_object *object, const char *what);

@@ -76,6 +76,20 @@ tsr_object tsr_trace_adopt(tsr_tracer *tracer, const tsr_stored *stored)
     return tensor;
 }
 
+void tsr_trace_share(tsr_object *tensor, const tsr_object *other)
+{
+    if (other->kind == TSR_OBJECT_TENSOR && other->buffer->store == tensor->buffer->store)
+        tensor->buffer = other->buffer;
+}
+
+tsr_fetched tsr_trace_expose(tsr_tracer *tracer, const tsr_object *tensor)
+{
+    tsr_trace_flush(tracer);
+    tsr_fetched fetched = {.tensor = tsr_trace_stored(tensor)};
+    fetched.is_snapshot = tsr_sharing_expose(tracer, tensor->buffer, &fetched.original);
+    return fetched;
+}
+
 tsr_stored tsr_trace_stored(const tsr_object *tensor)
 {
     const tsr_array_buffer *buffer = tensor->buffer;

@@ -144,6 +144,11 @@ tsr_object tsr_trace_result(tsr_tracer *tracer, const tsr_ref *ref);
 tsr_object tsr_trace_scalar_result(tsr_tracer *tracer, const tsr_ref *ref);
 /* A tensor for a store, which is retained. */
 tsr_object tsr_trace_adopt(tsr_tracer *tracer, const tsr_stored *stored);
+/* Have a tensor that was just adopted use the buffer of `other`, which may be any object, if that has the same store. A
+ * write through one is then known to reach the other. */
+void tsr_trace_share(tsr_object *tensor, const tsr_object *other);
+/* Flush, and prepare a tensor that is held to be handed to the caller. */
+tsr_fetched tsr_trace_expose(tsr_tracer *tracer, const tsr_object *tensor);
 /* The store and view of a tensor that has been computed. It does not raise. */
 tsr_stored tsr_trace_stored(const tsr_object *tensor);
 /* Another tensor on the same elements. Its view starts as a copy, which the caller may change through `*view`. */

@@ -3,10 +3,12 @@
 
 #include "src/array/tracer.h"
 
-enum { VIEW_BYTES = (sizeof(tsr_view) + _Alignof(tsr_object) - 1) / _Alignof(tsr_object) * _Alignof(tsr_object) };
+#define ALIGNED(bytes) (((bytes) + _Alignof(tsr_object) - 1) / _Alignof(tsr_object) * _Alignof(tsr_object))
+enum { VIEW_BYTES = ALIGNED(sizeof(tsr_view)) };
 
 static size_t measure(const tsr_object *object)
 {
+    if (object->kind == TSR_OBJECT_STRING) return ALIGNED((size_t)object->count);
     size_t bytes = object->kind == TSR_OBJECT_TENSOR ? VIEW_BYTES : 0;
     for (int i = 0; tsr_has_items(object) && i < object->count; i++)
         bytes += sizeof *object + measure(&object->items[i]);
@@ -20,6 +22,9 @@ static tsr_object flatten(const tsr_object *object, char **memory)
     if (object->kind == TSR_OBJECT_TENSOR) {
         copy.view = memcpy(*memory, object->view, sizeof *object->view);
         *memory += VIEW_BYTES;
+    } else if (object->kind == TSR_OBJECT_STRING && object->count > 0) {
+        copy.text = memcpy(*memory, object->text, (size_t)object->count);
+        *memory += measure(object);
     } else if (tsr_has_items(object) && object->count > 0) {
         tsr_object *items = (void *)*memory;
         *memory += (size_t)object->count * sizeof *items;

@@ -130,12 +130,8 @@ static void bind_tensor(request *job)
 {
     tsr_program *program = job->program;
     tsr_object tensor = tsr_trace_adopt(&program->tracer, &job->tensor);
-    /* Names that are bound to one store share a buffer, so that a write through one is known to reach the other. */
-    for (int i = 0; i < program->bound.count; i++) {
-        const tsr_object *other = &program->tracer.variables.at[program->bound.at[i]].slot.object;
-        if (other->kind == TSR_OBJECT_TENSOR && other->buffer->store == job->tensor.store)
-            tensor.buffer = other->buffer;
-    }
+    for (int i = 0; i < program->bound.count; i++)
+        tsr_trace_share(&tensor, &program->tracer.variables.at[program->bound.at[i]].slot.object);
     give(program, job->name, tensor);
 }
 
@@ -306,9 +302,7 @@ static void get(request *job)
         add_variables(program);
         tsr_variable_assign(&program->tracer, holder, &value);
     }
-    tsr_trace_flush(&program->tracer);
-    job->fetched.is_snapshot = tsr_sharing_expose(&program->tracer, value.buffer, &job->fetched.original);
-    job->fetched.tensor = tsr_trace_stored(&value);
+    job->fetched = tsr_trace_expose(&program->tracer, &value);
 }
 
 tsr_status tsr_program_get(tsr_program *program, const char *name, tsr_fetched *out)

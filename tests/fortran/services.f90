@@ -13,6 +13,7 @@ contains
         call devices_and_ranks_are_described()
         call shared_tensors_move()
         call text_counts_from_zero()
+        call arrays_chain()
         call recorded_plans_step()
         call files_keep_indices(folder // "/x.npy")
         call checkpoints_keep_names(folder // "/checkpoint")
@@ -132,6 +133,28 @@ contains
         call expect_elements("a[0, 1:3] is a(1, 2:3)", a, [x])
         call tsr_plan_release(plan)
         call refused(tsr_plan_parse(ctx, "x = 1" // new_line("") // "y = (", "mine", plan), TSR_ERR_PROGRAM, "mine")
+    end subroutine
+
+    subroutine arrays_chain()
+        type(tsr_array) :: a, sums
+        type(tsr_tensor) :: t
+        integer(int64), allocatable :: extents(:)
+        integer :: dtype
+        real(real32) :: largest
+        t = tensor_of(x)
+        call tsr_array_keep(a, tsr_array_from_tensor(t))
+        call tsr_tensor_release(t)
+        sums = tsr_array_call(ctx, "sum", [a, tsr_array_keyword("axis ", tsr_array_number(ctx, 0))])
+        call ok(tsr_array_inspect(sums, dtype, extents))
+        call expect("a lazy shape", dtype == TSR_FLOAT64 .and. all(extents == [4]))
+        call ok(tsr_array_to_tensor(sums, t))
+        call expect_elements("an array's axis 0 is the first", t, sum(x, dim=1))
+        sums = tsr_array_call(ctx, "astype", [a, tsr_array_text(ctx, "float32 ")])
+        call ok(tsr_array_item(tsr_array_call(ctx, "max", [sums]), largest))
+        call expect("an item", abs(largest - real(maxval(x), real32)) <= 0)
+        call tsr_array_keep(a, tsr_array_number(ctx, "one"))
+        call refused(tsr_array_evaluate(ctx), TSR_ERR_ARGUMENT, "no number")
+        call tsr_array_release(a)
     end subroutine
 
     subroutine recorded_plans_step()

@@ -12,6 +12,7 @@ typedef struct scene {
     tsr_tensor *a, *b, *single, *ghosted, *adopted;
     const tsr_layout *layout;
     tsr_plan *text, *recorded;
+    tsr_array array;
     tsr_halo *halos[2];
     tsr_checkpoint *checkpoint;
     double values[SIDE * SIDE], block[SIDE * SIDE];
@@ -29,7 +30,7 @@ typedef struct scene {
 static const int64_t shape[] = {SIDE, SIDE}, origin[] = {0, 0}, layers[] = {1, 1};
 static const int descriptor[] = {1, 0, SIDE, SIDE, 2, 2, 0, 0, SIDE};
 
-enum { TENSOR_CALLS = 21, FILE_CALLS = 14, OTHER_CALLS = 15, CALLS = TENSOR_CALLS + FILE_CALLS + OTHER_CALLS };
+enum { TENSOR_CALLS = 21, FILE_CALLS = 14, OTHER_CALLS = 18, CALLS = TENSOR_CALLS + FILE_CALLS + OTHER_CALLS };
 enum { COPY = 8, FILL = 9 }; /* the two that a plan can record */
 
 static tsr_status tensor_call(scene *on, int which)
@@ -103,6 +104,9 @@ static tsr_status other_call(scene *on, int which)
     case 11: return tsr_plan_run(on->text);
     case 12: return tsr_plan_get(on->text, "b", &on->made.tensor);
     case 13: return tsr_plan_run(on->recorded);
+    case 14: return tsr_array_evaluate(on->ctx);
+    case 15: return tsr_array_item(on->array, TSR_FLOAT64, on->values);
+    case 16: return tsr_array_to_tensor(on->array, &on->made.tensor);
     default: return tsr_plan_step(on->recorded, &(int){0});
     }
 }
@@ -151,6 +155,8 @@ static void set_up(scene *on)
     check_ok(tsr_plan_begin(on->ctx, &on->recorded));
     check_ok(tsr_copy(on->b, on->a));
     check_ok(tsr_plan_end(on->recorded));
+    tsr_array_keep(&on->array, tsr_array_from_tensor(on->single));
+    check_ok(tsr_array_evaluate(on->ctx));
     check_ok(tsr_tensor_save(on->a, "a.npy"));
     check_ok(save_checkpoint(on, "run", on->a));
     check_ok(tsr_checkpoint_open(on->ctx, "run", &on->checkpoint));

@@ -136,6 +136,28 @@ static tsr_status replayed_text(stage *on)
     return add_w_to_result(on, on->plans[0]);
 }
 
+/* Only the calls that end a chain are checked. */
+static tsr_status arrays(stage *on)
+{
+    tsr_context *ctx = on->ctx;
+    tsr_array v = {0};
+    tsr_tensor *w = NULL;
+    TSR_TRY(set_stage(on, 1));
+    tsr_array_keep(&v, tsr_array_from_tensor(on->tensors[0]));
+    tsr_status status = TSR_OK;
+    for (int step = 0; step < 4 && status == TSR_OK; step++) {
+        const tsr_array axis = tsr_array_keyword("axis", tsr_array_number(ctx, tsr_number_int(0)));
+        tsr_array_keep(&v, TSR_CALL(ctx, "add", TSR_CALL(ctx, "max", v, axis), TSR_CALL(ctx, "T", v)));
+        status = tsr_array_item(TSR_CALL(ctx, "sum", v), TSR_FLOAT64, &on->result);
+    }
+    if (status == TSR_OK)
+        status = tsr_array_to_tensor(TSR_CALL(ctx, "reshape", v, tsr_array_number(ctx, tsr_number_int(-1))), &w);
+    tsr_array_release(v);
+    if (status == TSR_OK) status = add_to_result(on, w);
+    tsr_tensor_release(w);
+    return status;
+}
+
 static tsr_status guest_calls(stage *on)
 {
     static double own[2 + SIDE];
@@ -317,6 +339,7 @@ int main(void)
         STORY("a recorded plan", (story){.tell = recorded_plan}),
         STORY("text plans", (story){.tell = text_plans}),
         STORY("a text plan that is replayed", (story){.tell = replayed_text}),
+        STORY("arrays", (story){.tell = arrays}),
         STORY("adopted memory, halos and gathering", (story){.tell = guest_calls}),
         STORY(".npy files", (story){.tell = npy_files}),
         STORY("checkpoints", (story){.tell = checkpoints}),

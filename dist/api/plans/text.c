@@ -2,61 +2,16 @@
 
 #include <stdlib.h>
 
+#include "dist/api/plans/runner.h"
 #include "dist/api/transfer.h"
-#include "dist/runtime/backing.h"
 #include "dist/runtime/describe.h"
-#include "dist/runtime/overlap.h"
-#include "dist/runtime/snapshot.h"
 #include "src/language/program.h"
 
 struct tsr_text_plan {
-    tsr_context *ctx;
-    uint64_t number; /* among the context's plans */
+    tsr_front_end front_end;
     tsr_program *program;
-    tsr_optimization level;
     bool lost_a_value; /* for lack of memory, on this rank, in a call that does not wait for the others */
 };
-
-static tsr_status run_graph(void *self, tsr_graph *graph, bool agrees)
-{
-    const tsr_text_plan *plan = self;
-    return tsr_runtime_run(plan->ctx, &(tsr_task){"program text", graph, .level = plan->level, .agrees = agrees});
-}
-
-static tsr_status read_store(void *self, tsr_store *store, const tsr_view *view, void *elements)
-{
-    const tsr_text_plan *plan = self;
-    const tsr_tensor tensor = {.ctx = plan->ctx, .store = store, .dtype = store->dtype, .view = *view};
-    TSR_TRY(tsr_agree_if_owed(plan->ctx, TSR_OK));
-    return tsr_transfer_out("tsr_plan_run", &tensor, elements);
-}
-
-static tsr_status agree(void *self, tsr_status status)
-{
-    const tsr_text_plan *plan = self;
-    return tsr_runtime_agree(plan->ctx, status);
-}
-
-static tsr_status vote(void *self, unsigned *bits)
-{
-    const tsr_text_plan *plan = self;
-    return tsr_runtime_vote(plan->ctx, bits);
-}
-
-static tsr_store_state inspect(const tsr_store *store)
-{
-    const bool is_adopted = tsr_store_is_adopted(store);
-    return (tsr_store_state){
-        .is_watched = store->references > 1 || is_adopted || store->may_overlap_here || store->snapshots,
-        .hides_writes = is_adopted ? !store->backing->reports_changes : store->may_overlap_here,
-        .writes = tsr_store_writes(store),
-    };
-}
-
-static bool overlap(const tsr_store *a, const tsr_store *b)
-{
-    return a == b || tsr_stores_overlap(a, NULL, b, NULL);
-}
 
 typedef struct source {
     const char *text;
@@ -76,22 +31,8 @@ tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *
     tsr_hash hash = {0};
     if (status == TSR_OK && !plan) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for a plan");
     if (status == TSR_OK) {
-        *plan = (tsr_text_plan){.ctx = ctx, .number = ctx->plans + 1};
-        const tsr_runner runner = {
-            .self = plan,
-            .run = run_graph,
-            .read = read_store,
-            .agree = agree,
-            .combine_flags = vote,
-            .retain = tsr_store_retain,
-            .release = tsr_store_release,
-            .inspect = inspect,
-            .overlap = overlap,
-            .output = ctx->rank == 0 ? stdout : NULL,
-            .has_data = !ctx->is_model,
-            .sums_exactly = ctx->machine.reproducible,
-            .has_host_maths = ctx->is_model || (ctx->machine.all_host && ctx->machine.uniform),
-        };
+        *plan = (tsr_text_plan){.front_end = {ctx, "tsr_plan_run", .work = "program text"}};
+        const tsr_runner runner = tsr_runner_of(&plan->front_end);
         status = tsr_program_parse(text, length, name, &runner, &plan->program);
     }
     if (status == TSR_OK) tsr_hash_bytes(&hash, text, length);
@@ -131,23 +72,16 @@ static tsr_status agree_to_start(tsr_text_plan *plan, tsr_claim *claim)
             tsr_fail(TSR_ERR_MEMORY, "tsr_plan_bind() or tsr_plan_set() ran out of memory; give all the values again");
     claim->flags = plan->lost_a_value ? TSR_FLAG_LOST_VALUE : 0;
     plan->lost_a_value = false;
-    status = tsr_agree(plan->ctx, status, claim);
+    status = tsr_agree(plan->front_end.ctx, status, claim);
     if (status != TSR_OK) tsr_program_recover(plan->program, status, claim->flags & TSR_FLAG_LOST_VALUE);
     return status;
 }
 
 tsr_status tsr_text_plan_bind(tsr_text_plan *plan, const char *name, const tsr_tensor *tensor)
 {
-    tsr_store *store = tensor->store;
-    if (!store)
+    if (!tensor->store)
         return tsr_fail(TSR_ERR_ARGUMENT, "'%.100s' would name a constant; give a number with tsr_plan_set()", name);
-    const tsr_backing *backing = store->backing;
-    tsr_stored stored = {store, tensor->dtype, store->shape, tensor->view,
-                         .strides_unknown = backing && !backing->has_global_strides};
-    if (backing)
-        memcpy(stored.stride, backing->global_strides, sizeof stored.stride);
-    else
-        tsr_shape_strides(&store->shape, store->layout->order, stored.stride);
+    const tsr_stored stored = tsr_tensor_stored(tensor);
     return tell_later(plan, tsr_program_bind(plan->program, name, &stored));
 }
 
@@ -179,24 +113,20 @@ static void describe_name(const void *subject, FILE *text)
 
 tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor **out)
 {
-    tsr_context *ctx = plan->ctx;
+    tsr_context *ctx = plan->front_end.ctx;
     tsr_hash hash = {0};
     tsr_hash_bytes(&hash, name, strlen(name));
     TSR_TRY(agree_to_start(plan, &(tsr_claim){"tsr_plan_get", hash.low, describe_name, .subject = name}));
     tsr_fetched fetched;
     TSR_TRY(tsr_program_get(plan->program, name, &fetched));
-    tsr_store *store = fetched.tensor.store;
-    if (!store) {
+    if (!fetched.tensor.store) {
         const tsr_dtype dtype = tsr_number_dtype(fetched.number);
         return tsr_tensor_create_filled(ctx, "tsr_plan_get", TSR_OK, dtype,
                                         tsr_layout_replicated(ctx->machine.ranks, &(tsr_shape){0}, TSR_ROW_MAJOR),
                                         tsr_number_cast(fetched.number, dtype), out);
     }
     tsr_tensor *handle = NULL;
-    if (fetched.is_snapshot) tsr_snapshot_make(store, fetched.original);
-    tsr_status status = tsr_store_expose(store);
-    if (status == TSR_OK) status = tsr_tensor_of_store(store, &fetched.tensor.view, &handle);
-    status = tsr_agree_in(ctx, status, "tsr_plan_get");
+    const tsr_status status = tsr_agree_in(ctx, tsr_tensor_of_fetched(&fetched, &handle), "tsr_plan_get");
     if (status == TSR_OK)
         *out = handle;
     else
@@ -247,7 +177,7 @@ static void print_given(FILE *text, const tsr_given *given)
 static void describe_given(const void *subject, FILE *text)
 {
     const tsr_text_plan *plan = subject;
-    tsr_print_level(text, plan->level);
+    tsr_print_level(text, plan->front_end.level);
     tsr_given given;
     for (int i = 0; tsr_program_given(plan->program, i, &given); i++)
         if (is_given(&given)) print_given(text, &given);
@@ -256,7 +186,7 @@ static void describe_given(const void *subject, FILE *text)
 /* Of what the names hold, not of how they came to, so that ranks differ for as long as their plans do. */
 static tsr_claim claim_given(const tsr_text_plan *plan)
 {
-    tsr_claim claim = {"program text", plan->level, describe_given, .subject = plan};
+    tsr_claim claim = {"program text", plan->front_end.level, describe_given, .subject = plan};
     tsr_given given;
     for (int i = 0; tsr_program_given(plan->program, i, &given); i++)
         if (is_given(&given)) claim.hash += hash_given(&given);
@@ -265,8 +195,8 @@ static tsr_claim claim_given(const tsr_text_plan *plan)
 
 tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool agrees)
 {
-    plan->level = level;
-    if (agrees || plan->ctx->checks_every_run || tsr_program_has_grown(plan->program)) {
+    plan->front_end.level = level;
+    if (agrees || plan->front_end.ctx->checks_every_run || tsr_program_has_grown(plan->program)) {
         tsr_claim claim = claim_given(plan);
         TSR_TRY(agree_to_start(plan, &claim));
     }

@@ -1,0 +1,92 @@
+#include "dist/api/plans/runner.h"
+
+#include "dist/api/transfer.h"
+#include "dist/runtime/backing.h"
+#include "dist/runtime/overlap.h"
+#include "dist/runtime/runtime.h"
+#include "dist/runtime/snapshot.h"
+
+static tsr_status run_graph(void *self, tsr_graph *graph, bool agrees)
+{
+    const tsr_front_end *caller = self;
+    return tsr_runtime_run(caller->ctx, &(tsr_task){caller->work, graph, .level = caller->level, .agrees = agrees});
+}
+
+static tsr_status read_store(void *self, tsr_store *store, const tsr_view *view, void *elements)
+{
+    const tsr_front_end *caller = self;
+    const tsr_tensor tensor = {.ctx = caller->ctx, .store = store, .dtype = store->dtype, .view = *view};
+    if (caller->ctx->owes_agreement) TSR_TRY(tsr_agree_in(caller->ctx, TSR_OK, caller->call));
+    return tsr_transfer_out(caller->call, &tensor, elements);
+}
+
+static tsr_status agree(void *self, tsr_status status)
+{
+    const tsr_front_end *caller = self;
+    return tsr_agree_in(caller->ctx, status, caller->work);
+}
+
+static tsr_status combine_flags(void *self, unsigned *bits)
+{
+    const tsr_front_end *caller = self;
+    const bool still_owes = caller->may_differ && caller->ctx->owes_agreement;
+    const tsr_status status = tsr_runtime_vote(caller->ctx, bits);
+    caller->ctx->owes_agreement = still_owes;
+    return status;
+}
+
+static tsr_store_state inspect(const tsr_store *store)
+{
+    const bool is_adopted = tsr_store_is_adopted(store);
+    return (tsr_store_state){
+        .is_watched = store->references > 1 || is_adopted || store->may_overlap_here || store->snapshots,
+        .hides_writes = is_adopted ? !store->backing->reports_changes : store->may_overlap_here,
+        .writes = tsr_store_writes(store),
+    };
+}
+
+static bool overlap(const tsr_store *a, const tsr_store *b)
+{
+    return a == b || tsr_stores_overlap(a, NULL, b, NULL);
+}
+
+tsr_runner tsr_runner_of(tsr_front_end *front_end)
+{
+    const tsr_context *ctx = front_end->ctx;
+    return (tsr_runner){
+        .self = front_end,
+        .run = run_graph,
+        .read = read_store,
+        .agree = agree,
+        .combine_flags = combine_flags,
+        .retain = tsr_store_retain,
+        .release = tsr_store_release,
+        .inspect = inspect,
+        .overlap = overlap,
+        .output = ctx->rank == 0 ? stdout : NULL,
+        .has_data = !ctx->is_model,
+        .sums_exactly = ctx->machine.reproducible,
+        .has_host_maths = ctx->is_model || (ctx->machine.all_host && ctx->machine.uniform),
+    };
+}
+
+tsr_stored tsr_tensor_stored(const tsr_tensor *tensor)
+{
+    tsr_store *store = tensor->store;
+    const tsr_backing *backing = store->backing;
+    tsr_stored stored = {store, tensor->dtype, store->shape, tensor->view,
+                         .strides_unknown = backing && !backing->has_global_strides};
+    if (backing)
+        memcpy(stored.stride, backing->global_strides, sizeof stored.stride);
+    else
+        tsr_shape_strides(&store->shape, store->layout->order, stored.stride);
+    return stored;
+}
+
+tsr_status tsr_tensor_of_fetched(const tsr_fetched *fetched, tsr_tensor **out)
+{
+    tsr_store *store = fetched->tensor.store;
+    if (fetched->is_snapshot) tsr_snapshot_make(store, fetched->original);
+    TSR_TRY(tsr_store_expose(store));
+    return tsr_tensor_of_store(store, &fetched->tensor.view, out);
+}

@@ -1,0 +1,25 @@
+/* The array layer's link to a context's tensors and runtime, for program text and for the calls on arrays. */
+#ifndef TSR_DIST_API_PLANS_RUNNER_H
+#define TSR_DIST_API_PLANS_RUNNER_H
+
+#include <tessera/plan.h>
+
+#include "dist/api/tensor.h"
+#include "src/array/runner.h"
+
+typedef struct tsr_front_end {
+    tsr_context *ctx;
+    const char *call; /* the public call in progress */
+    const char *work; /* what the message calls a graph if ranks differ */
+    tsr_optimization level;
+    bool may_differ; /* The ranks have compared no text, so only their graphs tell whether they do the same. */
+} tsr_front_end;
+
+/* It borrows `front_end`. Local. */
+tsr_runner tsr_runner_of(tsr_front_end *front_end);
+/* A tensor that has a store, as the array layer takes it. Local. */
+tsr_stored tsr_tensor_stored(const tsr_tensor *tensor);
+/* A new handle to a tensor that the array layer gives. All ranks call it, and then agree. */
+tsr_status tsr_tensor_of_fetched(const tsr_fetched *fetched, tsr_tensor **out);
+
+#endif
