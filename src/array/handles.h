@@ -33,7 +33,7 @@ const tsr_handle *tsr_handle_find(const tsr_handles *handles, uint64_t id);
 tsr_object tsr_handle_value(const tsr_handles *handles, uint64_t id);
 /* Any id is allowed. */
 void tsr_handle_release(tsr_handles *handles, uint64_t id);
-/* Release those that the present chain made. */
+/* Drop the present chain, with its work and the handles that it made. */
 void tsr_handles_drop_chain(tsr_handles *handles);
 /* Free the table, which is from malloc or NULL, with all that it holds. */
 void tsr_handles_release(tsr_handles *handles);

@@ -126,6 +126,14 @@ static bool has_seen_all_writes(const tsr_array_buffer *buffer)
     return !buffer->aliases || buffer->writes_seen == buffer->aliases->writes;
 }
 
+void tsr_sharing_dissolve(tsr_tracer *tracer, const tsr_object *object)
+{
+    for (int i = 0; tsr_has_items(object) && i < object->count; i++) tsr_sharing_dissolve(tracer, &object->items[i]);
+    const tsr_alias_set *set = object->kind == TSR_OBJECT_TENSOR ? object->buffer->aliases : NULL;
+    if (set && set->members == 1 && set->source && has_seen_all_writes(set->source))
+        tsr_sharing_leave(tracer, set->source);
+}
+
 static bool is_copy_of_outside(const tsr_array_buffer *buffer)
 {
     return buffer->aliases && buffer->aliases->has_outside && buffer->aliases->source != buffer;

@@ -193,6 +193,8 @@ void tsr_sharing_end_call(tsr_tracer *tracer);
 void tsr_sharing_release_store(tsr_tracer *tracer, tsr_array_buffer *buffer);
 /* Forget all that the buffer may share. */
 void tsr_sharing_leave(tsr_tracer *tracer, tsr_array_buffer *buffer);
+/* Have each source in `object` leave its set if no copy is left, since some ranks may not have come to make one. */
+void tsr_sharing_dissolve(tsr_tracer *tracer, const tsr_object *object);
 void tsr_sharing_add_spare(tsr_tracer *tracer, tsr_alias_set *set);
 
 /* replay.c */

@@ -161,7 +161,7 @@ static void a_loop_reuses_its_plan_and_its_memory(void **state)
     check_equal(counter(TSR_COUNTER_PLANS), 0);
     check_equal(counter(TSR_COUNTER_ALLOCATIONS), 0);
     check_equal(counter(TSR_COUNTER_BYTES_IN_USE), bytes);
-    check_true(counter(TSR_COUNTER_COLLECTIVES) <= (test_compares() ? 50 : 0));
+    check_true(counter(TSR_COUNTER_COLLECTIVES) <= (test_compares() ? 50 + 1 : 0)); /* one a chain */
     check_true(item(CALL("sum", u)) == 28000);
     if (test_is_native()) {
         tsr_context_reset_counters(test_context());
