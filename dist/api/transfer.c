@@ -162,15 +162,9 @@ tsr_status tsr_slabs_visit(const tsr_tensor *tensor, tsr_piece_visitor *visit, v
     return walk_slabs(&(slab_walk){visiting, tensor, slabs, tsr_layout_ranges, visit, argument});
 }
 
-static void all_on_first(const void *shape, int rank, tsr_box *box)
-{
-    *box = tsr_box_whole(shape);
-    if (rank > 0) box->ndim = -1;
-}
-
 static tsr_layout *layout_on_first(int ranks, const tsr_shape *shape, tsr_order order)
 {
-    return tsr_layout_from_rule(ranks, shape, order, all_on_first, shape);
+    return tsr_layout_from_grids(ranks, shape, order, 1, &(tsr_grid){.box = tsr_box_whole(shape)});
 }
 
 tsr_status tsr_slabs_visit_on_first(const tsr_tensor *tensor, const int64_t *chunk, tsr_piece_visitor *visit,

@@ -12,14 +12,6 @@ typedef struct tsr_group {
     bool is_connected;
 } tsr_group;
 
-tsr_hash tsr_group_key(const tsr_layout *layout)
-{
-    tsr_hash key = {0};
-    for (int rank = 0; rank < layout->ranks; rank++)
-        tsr_hash_word(&key, (uint64_t)tsr_layout_replica(layout, rank).first);
-    return key;
-}
-
 tsr_group_step tsr_group_step_make(const tsr_step_kind *kind, tsr_context *ctx, const tsr_layout *layout, int rank)
 {
     tsr_group_step self = {.step.kind = kind,
@@ -27,7 +19,7 @@ tsr_group_step tsr_group_step_make(const tsr_step_kind *kind, tsr_context *ctx, 
                            .has_peers = layout->copies > 1,
                            .spans_all = tsr_layout_is_replicated(layout),
                            .color = tsr_layout_replica(layout, rank).first};
-    if (self.has_peers && !self.spans_all) self.key = tsr_group_key(layout);
+    if (self.has_peers && !self.spans_all) self.key = tsr_layout_hash_replicas(layout);
     return self;
 }
 

@@ -18,8 +18,6 @@ typedef struct tsr_group_step {
     struct tsr_group *group; /* It stays NULL if no sub-communicator is needed. */
 } tsr_group_step;
 
-/* Equal for two layouts just when they group the ranks alike. */
-tsr_hash tsr_group_key(const tsr_layout *layout);
 tsr_group_step tsr_group_step_make(const tsr_step_kind *kind, tsr_context *ctx, const tsr_layout *layout, int rank);
 
 /* The step's kind has these as its slots, or calls them from its own. */

@@ -91,13 +91,14 @@ static bool suits_the_file(const tsr_tensor *tensor)
     const tsr_layout *layout = tsr_tensor_layout(tensor);
     if (!tsr_tensor_local(tensor) || layout->order != TSR_ROW_MAJOR) return false;
     const int64_t long_run = LONG_RUN_BYTES / (int64_t)tsr_dtype_size(tensor->dtype);
-    for (int rank = 0; rank < layout->ranks; rank++) {
-        tsr_box box;
-        if (!tsr_layout_box(layout, rank, &box)) continue;
-        const int64_t length = tsr_raw_run_length(&layout->shape, &box);
-        if (length < long_run && tsr_box_count(&box) / length > FEW_RUNS) return false;
-    }
-    return true;
+    /* The worst block has the shortest runs and, on the axes before those that a run spans, the most of them. */
+    const tsr_box least = tsr_box_whole(&layout->least);
+    const int64_t length = tsr_raw_run_length(&layout->shape, &least);
+    int axis = layout->shape.ndim - 1;
+    while (axis > 0 && layout->least.extent[axis] == layout->shape.extent[axis]) axis--;
+    int64_t runs = 1;
+    while (--axis >= 0) runs *= layout->largest.extent[axis];
+    return length >= long_run || runs <= FEW_RUNS;
 }
 
 /* The tensor with the axes of the stored array. */

@@ -4,80 +4,100 @@
 
 #include "src/base/error.h"
 
-/* A 0-d box is kept as one of a single axis, so that it too can be empty. */
-static size_t corner_count(const tsr_shape *shape)
+static tsr_layout *out_of_memory(int ranks)
 {
-    return 2 * (size_t)(shape->ndim ? shape->ndim : 1);
+    tsr_error_set("out of memory: could not allocate a layout for %d ranks", ranks);
+    return NULL;
 }
 
-static int64_t *corners_of(const tsr_layout *layout, int rank)
+static tsr_layout *allocate(int ranks, const tsr_shape *shape, tsr_order order, int grids)
 {
-    return layout->corners + (size_t)rank * corner_count(&layout->shape);
+    tsr_layout *layout = malloc(sizeof *layout + (size_t)grids * sizeof(tsr_grid));
+    if (!layout) return NULL;
+    *layout = (tsr_layout){.references = 1, .ranks = ranks, .shape = *shape, .fewest_copies = ranks, .least = *shape};
+    layout->order = shape->ndim > 1 ? order : TSR_ROW_MAJOR;
+    layout->largest = (tsr_shape){.ndim = 1};
+    layout->uncovered = tsr_shape_count(shape);
+    return layout;
 }
 
-static size_t corner_bytes(const tsr_layout *layout)
+/* Add to a layout's totals some blocks that tile `box`, each of which `copies` ranks hold. */
+static void count_blocks(tsr_layout *layout, const tsr_box *box, int blocks, int copies, const tsr_shape *least,
+                         const tsr_shape *greatest)
 {
-    return corner_count(&layout->shape) * sizeof(int64_t);
-}
-
-/* Find the ranks with identical boxes, through a table with open addressing. */
-static bool find_replicas(tsr_layout *layout)
-{
-    const size_t places = 2 * (size_t)layout->ranks;
-    int *table = calloc(places, sizeof *table); /* a rank, plus 1 */
-    if (!table) return false;
-    for (int rank = 0; rank < layout->ranks; rank++) {
-        const int64_t *corners = corners_of(layout, rank);
-        tsr_hash hash = {0};
-        tsr_hash_bytes(&hash, corners, corner_bytes(layout));
-        size_t at = hash.low % places;
-        while (table[at] && memcmp(corners_of(layout, table[at] - 1), corners, corner_bytes(layout)) != 0)
-            at = (at + 1) % places;
-        if (!table[at]) table[at] = rank + 1;
-        const int first = table[at] - 1;
-        layout->replica[rank].first = first;
-        layout->replica[rank].index = layout->replica[first].count++;
-    }
-    for (int rank = 0; rank < layout->ranks; rank++) {
-        const int count = layout->replica[layout->replica[rank].first].count;
-        layout->replica[rank].count = count;
-        if (count > layout->copies && tsr_layout_count(layout, rank) > 0) layout->copies = count;
-    }
-    free(table);
-    return true;
-}
-
-static void fill_corners(tsr_layout *layout, tsr_box_rule *boxes, const void *rule)
-{
-    const int ndim = layout->shape.ndim;
-    for (int rank = 0; rank < layout->ranks; rank++) {
-        tsr_box box = {.ndim = ndim};
-        boxes(rule, rank, &box);
-        if (box.ndim < 0 || tsr_box_count(&box) == 0) continue;
-        if (ndim == 0) box = (tsr_box){.ndim = 1, .hi = {1}};
-        memcpy(corners_of(layout, rank), box.lo, corner_bytes(layout) / 2);
-        memcpy(corners_of(layout, rank) + box.ndim, box.hi, corner_bytes(layout) / 2);
-    }
-    tsr_hash_bytes(&layout->hash, layout->shape.extent, (size_t)ndim * sizeof(int64_t));
-    tsr_hash_bytes(&layout->hash, layout->corners, (size_t)layout->ranks * corner_bytes(layout));
+    if (tsr_shape_count(greatest) > tsr_shape_count(&layout->largest)) layout->largest = *greatest;
+    for (int axis = 0; axis < least->ndim; axis++)
+        layout->least.extent[axis] = tsr_min64(layout->least.extent[axis], least->extent[axis]);
+    if (layout->uncovered >= 0) layout->uncovered -= tsr_box_count(box);
+    if (copies > layout->copies) layout->copies = copies;
+    if (copies < layout->fewest_copies) layout->fewest_copies = copies;
+    layout->blocks += blocks;
+    layout->holders += blocks * copies;
 }
 
 tsr_layout *tsr_layout_from_rule(int ranks, const tsr_shape *shape, tsr_order order, tsr_box_rule *boxes,
                                  const void *rule)
 {
-    const size_t corners = (size_t)ranks * corner_count(shape);
-    tsr_layout *layout = calloc(1, sizeof *layout + corners * sizeof(int64_t) + (size_t)ranks * sizeof(tsr_replica));
-    if (layout) {
-        *layout = (tsr_layout){.references = 1, .ranks = ranks, .shape = *shape};
-        layout->order = shape->ndim > 1 ? order : TSR_ROW_MAJOR;
-        layout->corners = (int64_t *)(layout + 1);
-        layout->replica = (tsr_replica *)(layout->corners + corners);
-        fill_corners(layout, boxes, rule);
-        if (find_replicas(layout)) return layout;
+    tsr_layout *layout = allocate(ranks, shape, order, 0);
+    if (layout) layout->table = tsr_table_create(ranks, shape->ndim, boxes, rule);
+    if (!layout || !layout->table) {
+        free(layout);
+        return out_of_memory(ranks);
     }
-    free(layout);
-    tsr_error_set("out of memory: could not allocate a layout for %d ranks", ranks);
-    return NULL;
+    layout->first_idle = ranks;
+    for (int rank = 0; rank < ranks; rank++) {
+        const tsr_replica replica = tsr_table_replica(layout->table, rank);
+        tsr_box box;
+        if (!tsr_table_box(layout->table, rank, &box)) {
+            layout->first_idle = replica.first;
+        } else if (replica.index == 0) {
+            const tsr_shape block = tsr_box_shape(&box);
+            count_blocks(layout, &box, 1, replica.count, &block, &block);
+        }
+    }
+    layout->hash = tsr_layout_hash_boxes(layout);
+    return layout;
+}
+
+/* How many ranks below `rank` are idle in a layout of grids. */
+static int idle_below(const tsr_layout *layout, int rank)
+{
+    int idle = rank;
+    for (int i = 0; i < layout->grid_count; i++) idle -= tsr_grid_ranks_below(&layout->grids[i], rank);
+    return idle;
+}
+
+static int find_first_idle(const tsr_layout *layout)
+{
+    int lo = layout->holders == layout->ranks ? layout->ranks : 0;
+    int hi = layout->holders;
+    while (lo < hi) {
+        const int middle = lo + (hi - lo) / 2;
+        if (idle_below(layout, middle + 1) > 0)
+            hi = middle;
+        else
+            lo = middle + 1;
+    }
+    return lo;
+}
+
+tsr_layout *tsr_layout_from_grids(int ranks, const tsr_shape *shape, tsr_order order, int count, const tsr_grid *grids)
+{
+    tsr_layout *layout = allocate(ranks, shape, order, count);
+    if (!layout) return out_of_memory(ranks);
+    for (const tsr_grid *grid = grids; grid < grids + count; grid++) {
+        if (tsr_box_count(&grid->box) == 0) continue;
+        layout->grids[layout->grid_count++] = *grid;
+        tsr_replica replica;
+        tsr_shape least, greatest;
+        tsr_grid_replica(grid, grid->first_rank, &replica);
+        tsr_grid_extents(grid, &least, &greatest);
+        const int blocks = tsr_grid_ranks_below(grid, ranks) / replica.count;
+        count_blocks(layout, &grid->box, blocks, replica.count, &least, &greatest);
+    }
+    layout->first_idle = find_first_idle(layout);
+    layout->hash = tsr_layout_hash_boxes(layout);
+    return layout;
 }
 
 tsr_layout *tsr_layout_retain(const tsr_layout *layout)
@@ -89,42 +109,67 @@ tsr_layout *tsr_layout_retain(const tsr_layout *layout)
 
 void tsr_layout_release(tsr_layout *layout)
 {
-    if (layout && --layout->references == 0) free(layout);
+    if (!layout || --layout->references > 0) return;
+    free(layout->table);
+    free(layout);
 }
 
 bool tsr_layout_box(const tsr_layout *layout, int rank, tsr_box *box)
 {
-    const int ndim = layout->shape.ndim;
-    const int64_t *corners = corners_of(layout, rank);
-    box->ndim = ndim;
-    for (int axis = 0; axis < ndim; axis++) {
-        box->lo[axis] = corners[axis];
-        box->hi[axis] = corners[ndim + axis];
-    }
-    return corners[ndim ? ndim : 1] > 0;
+    if (layout->table && tsr_table_box(layout->table, rank, box)) return true;
+    for (int i = 0; i < layout->grid_count; i++)
+        if (tsr_grid_box(&layout->grids[i], rank, box)) return true;
+    *box = (tsr_box){.ndim = layout->shape.ndim};
+    return false;
 }
 
-bool tsr_layout_reach(const tsr_layout *layout, int rank, tsr_box *box)
+void tsr_layout_add_ghosts(const tsr_layout *layout, tsr_box *box)
 {
     const int64_t far = (int64_t)1 << 61;
-    if (!tsr_layout_box(layout, rank, box)) return false;
     for (int axis = 0; axis < box->ndim; axis++) {
         if (box->lo[axis] == 0) box->lo[axis] = -far;
         if (box->hi[axis] == layout->shape.extent[axis]) box->hi[axis] = far;
     }
-    return true;
+}
+
+bool tsr_layout_preimage(const tsr_layout *stored, const tsr_view *view, int rank, tsr_box *positions)
+{
+    tsr_box held;
+    if (!tsr_layout_box(stored, rank, &held)) return false;
+    tsr_layout_add_ghosts(stored, &held);
+    return tsr_view_preimage(view, &held, positions);
 }
 
 bool tsr_layout_box_through(const tsr_layout *stored, const tsr_view *view, int rank, tsr_box *box)
 {
-    tsr_box held;
     *box = tsr_box_whole(&view->shape);
-    return tsr_layout_reach(stored, rank, &held) && tsr_view_preimage(view, &held, box);
+    return tsr_layout_preimage(stored, view, rank, box);
+}
+
+void tsr_layout_visit(const tsr_layout *layout, const tsr_box *box, tsr_rank_visitor *visit, void *argument)
+{
+    /* A ghost lies with the nearest element of the shape. */
+    tsr_box inside = *box;
+    for (int axis = 0; axis < box->ndim; axis++) {
+        const int64_t extent = layout->shape.extent[axis];
+        inside.lo[axis] = tsr_max64(tsr_min64(box->lo[axis], extent - 1), 0);
+        inside.hi[axis] = tsr_min64(tsr_max64(box->hi[axis], 1), extent);
+    }
+    if (layout->table) tsr_table_visit(layout->table, &inside, visit, argument);
+    for (int i = 0; i < layout->grid_count; i++) {
+        tsr_box shared = inside;
+        if (tsr_box_intersect(&shared, &layout->grids[i].box))
+            tsr_grid_visit(&layout->grids[i], &shared, visit, argument);
+    }
 }
 
 tsr_replica tsr_layout_replica(const tsr_layout *layout, int rank)
 {
-    return layout->replica[rank];
+    if (layout->table) return tsr_table_replica(layout->table, rank);
+    tsr_replica replica;
+    for (int i = 0; i < layout->grid_count; i++)
+        if (tsr_grid_replica(&layout->grids[i], rank, &replica)) return replica;
+    return (tsr_replica){layout->first_idle, idle_below(layout, rank), layout->ranks - layout->holders};
 }
 
 int64_t tsr_layout_count(const tsr_layout *layout, int rank)
@@ -142,7 +187,7 @@ tsr_storage tsr_layout_storage(const tsr_layout *layout, int rank)
 
 bool tsr_layout_is_replicated(const tsr_layout *layout)
 {
-    return layout->replica[0].count == layout->ranks;
+    return layout->copies == layout->ranks || layout->holders == 0;
 }
 
 tsr_status tsr_layout_check(const tsr_layout *layout, int ranks)

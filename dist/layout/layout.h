@@ -1,28 +1,36 @@
-/* Layouts from the inside: one box a rank. Any two boxes are disjoint or identical, and together they cover the shape.
- * Nothing here calls MPI, and a layout never changes once it is made. */
+/* Layouts from the inside. Each rank has one box, its block. Any two blocks are disjoint or identical, and together
+ * they cover the shape. Nothing here calls MPI, and a layout never changes once it is made.
+ *
+ * A regular layout is a few process grids, and nothing about it costs time or memory in proportion to the ranks. Any
+ * other layout is a table of all ranks. */
 #ifndef TSR_DIST_LAYOUT_LAYOUT_H
 #define TSR_DIST_LAYOUT_LAYOUT_H
 
 #include <tessera/layout.h>
 
-#include "src/base/view.h"
+#include "dist/layout/table.h"
 
-/* A rank's place among the ranks that hold the same block. */
-typedef struct tsr_replica {
-    int first; /* the lowest of those ranks */
-    int index; /* how many of them are lower than this rank */
-    int count;
-} tsr_replica;
+/* Finding a rank's block takes one test for each grid, so beyond this number a table is better. */
+enum { TSR_MAX_GRIDS = 16 };
 
 struct tsr_layout {
     int references;
     int ranks;
     tsr_shape shape;
     tsr_order order;
-    int copies;           /* the most ranks that hold one element */
-    tsr_hash hash;        /* of the shape and the boxes, not of the order */
-    tsr_replica *replica; /* one a rank */
-    int64_t *corners;     /* lo, then hi, of each rank; all 0 for a box with no elements */
+    tsr_hash hash;     /* of the shape and the boxes, however they were made, and not of the order */
+    int blocks;        /* how many different blocks have elements */
+    int holders;       /* how many ranks have elements; the others are idle */
+    int first_idle;    /* the lowest idle rank, or `ranks` if there is none */
+    int copies;        /* the most ranks that hold one block */
+    int fewest_copies; /* the fewest ranks that hold one block */
+    tsr_shape largest; /* the shape of the first block with the most elements, or (0,) if there is none */
+    tsr_shape least;   /* the least extent that any block with elements has on each axis */
+    int64_t uncovered; /* the elements of the shape less those of the different blocks; not 0 if the blocks overlap */
+    /* Only dist/layout reads the rest. A layout has a table or has grids, which share no rank and no element. */
+    tsr_box_table *table;
+    int grid_count;
+    tsr_grid grids[];
 };
 
 /* Where elements lie in an array: the one with index i is number `offset` + sum of i * stride. */
@@ -31,12 +39,13 @@ typedef struct tsr_storage {
     int64_t stride[TSR_MAX_NDIM];
 } tsr_storage;
 
-/* Sets `box`, whose `ndim` is filled in, to the block of `rank`. An `ndim` of -1 also says that it has none. */
-typedef void tsr_box_rule(const void *rule, int rank, tsr_box *box);
-
 /* These give a layout with one reference, or NULL, with the message set, if memory is short. */
+
+/* A table, for which `boxes` is called once for each rank. */
 tsr_layout *tsr_layout_from_rule(int ranks, const tsr_shape *shape, tsr_order order, tsr_box_rule *boxes,
                                  const void *rule);
+/* The boxes of the grids, at most TSR_MAX_GRIDS, tile the shape. A rank that is in none of them is idle. */
+tsr_layout *tsr_layout_from_grids(int ranks, const tsr_shape *shape, tsr_order order, int count, const tsr_grid *grids);
 /* As tsr_layout_create(); the product of the given `parts` is at most `ranks`. NULL `parts` give the default. */
 tsr_layout *tsr_layout_grid(int ranks, const tsr_shape *shape, const int *parts, tsr_order order);
 tsr_layout *tsr_layout_replicated(int ranks, const tsr_shape *shape, tsr_order order);
@@ -44,15 +53,24 @@ tsr_layout *tsr_layout_replicated(int ranks, const tsr_shape *shape, tsr_order o
 tsr_layout *tsr_layout_ranges(int ranks, const tsr_shape *shape, tsr_order order);
 /* Each position of `view` lies with the element that it reads. */
 tsr_layout *tsr_layout_through(const tsr_layout *stored, const tsr_view *view, tsr_order order);
+/* The row-major layout of a fold over the axes whose bits are set. Each rank holds the outputs that its block adds to,
+ * and a result that is not split is on every rank. The blocks may overlap in part, which `uncovered` shows. */
+tsr_layout *tsr_layout_project(const tsr_layout *layout, uint32_t axes);
 
 tsr_layout *tsr_layout_retain(const tsr_layout *layout);
 
 /* Set `box` to the block of `rank`, and say whether it has elements. */
 bool tsr_layout_box(const tsr_layout *layout, int rank, tsr_box *box);
-/* The same, but the box has no end where it meets the edge of the shape. A view may read the ghosts there. */
-bool tsr_layout_reach(const tsr_layout *layout, int rank, tsr_box *box);
-/* The same for the positions of `view` whose elements lie on `rank`. */
+/* Move the sides of a box that lie on the edge of the shape outwards without end, over the ghosts that a view may read.
+ */
+void tsr_layout_add_ghosts(const tsr_layout *layout, tsr_box *box);
+/* Narrow `positions` of a view to those whose elements, or ghosts, lie on `rank`. Say whether any are left. */
+bool tsr_layout_preimage(const tsr_layout *stored, const tsr_view *view, int rank, tsr_box *positions);
+/* Set `box` to all the positions of a view that lie on `rank`, and say whether there are any. */
 bool tsr_layout_box_through(const tsr_layout *stored, const tsr_view *view, int rank, tsr_box *box);
+/* Visit, once each, the ranks whose blocks or ghosts meet `box`, which has elements. */
+void tsr_layout_visit(const tsr_layout *layout, const tsr_box *box, tsr_rank_visitor *visit, void *argument);
+/* The idle ranks count as replicas of each other. */
 tsr_replica tsr_layout_replica(const tsr_layout *layout, int rank);
 int64_t tsr_layout_count(const tsr_layout *layout, int rank);
 /* Where the elements lie, by global index, in the dense block of `rank`. */
@@ -64,12 +82,17 @@ static inline bool tsr_layout_same_boxes(const tsr_layout *a, const tsr_layout *
     return tsr_hash_equal(a->hash, b->hash);
 }
 
+/* Compute what a layout keeps as its `hash`. */
+tsr_hash tsr_layout_hash_boxes(const tsr_layout *layout);
+/* A hash of which ranks are replicas of each other, whatever they hold. */
+tsr_hash tsr_layout_hash_replicas(const tsr_layout *layout);
+
 /* TSR_ERR_ARGUMENT for a caller's layout that is NULL, or is for another number of ranks. */
 tsr_status tsr_layout_check(const tsr_layout *layout, int ranks);
 
-/* Of an array that holds just the elements of `box`. */
+/* The storage of an array that holds just the elements of `box`. */
 tsr_storage tsr_storage_dense(const tsr_box *box, tsr_order order);
-/* The same elements, by the positions of a view. */
+/* Where the elements of `stored` lie, by the positions of a view. */
 tsr_storage tsr_storage_through(const tsr_storage *stored, const tsr_view *view);
 /* The number of the element at `box->lo`. */
 int64_t tsr_storage_first(const tsr_storage *storage, const tsr_box *box);

@@ -1,4 +1,5 @@
-/* The ways to make a layout: process grids, row-major ranges, and views of other layouts. */
+/* The ways to make a layout: process grids, row-major ranges, and views and projections of other layouts.
+ * Each gives grids where the blocks form them, and otherwise a table. */
 #include "dist/layout/layout.h"
 
 void tsr_split_range(int64_t extent, int64_t parts, int64_t part, int64_t *lo, int64_t *hi)
@@ -9,40 +10,18 @@ void tsr_split_range(int64_t extent, int64_t parts, int64_t part, int64_t *lo, i
     *hi = *lo + base + (part < extra);
 }
 
-struct grid {
-    const tsr_shape *shape;
-    int parts[TSR_MAX_NDIM];
-};
-
-static void grid_box(const void *rule, int rank, tsr_box *box)
-{
-    const struct grid *grid = rule;
-    for (int axis = box->ndim - 1; axis >= 0; axis--) {
-        tsr_split_range(grid->shape->extent[axis], grid->parts[axis], rank % grid->parts[axis], &box->lo[axis],
-                        &box->hi[axis]);
-        rank /= grid->parts[axis];
-    }
-}
-
-static int largest_prime_factor(int number)
-{
-    for (int factor = 2; factor <= number / factor; factor++)
-        while (number % factor == 0 && number > factor) number /= factor;
-    return number;
-}
-
 /* Cutting the longest side adds the least surface. A cut across the axis that is contiguous in memory makes faces that
  * are slow to pack and rows that are short, so that side counts half. Ties go to the slowest axis. */
-static int axis_to_cut(const struct grid *grid, const int *parts, tsr_order order)
+static int axis_to_cut(const tsr_shape *shape, const int *parts, const int *given, tsr_order order)
 {
-    const int ndim = grid->shape->ndim;
+    const int ndim = shape->ndim;
     int best = -1;
     double longest = -1;
     for (int i = 0; i < ndim; i++) {
         const int axis = order == TSR_COLUMN_MAJOR ? ndim - 1 - i : i;
-        double side = (double)grid->shape->extent[axis] / grid->parts[axis];
+        double side = (double)shape->extent[axis] / parts[axis];
         if (i == ndim - 1 && side > 2) side = (side + 1) / 2;
-        if ((!parts || parts[axis] == TSR_SPLIT) && side > longest) {
+        if ((!given || given[axis] == TSR_SPLIT) && side > longest) {
             longest = side;
             best = axis;
         }
@@ -50,22 +29,41 @@ static int axis_to_cut(const struct grid *grid, const int *parts, tsr_order orde
     return best;
 }
 
+struct repeated_grid {
+    tsr_grid grid;
+    int ranks;
+};
+
+static void repeated_box(const void *rule, int rank, tsr_box *box)
+{
+    const struct repeated_grid *repeated = rule;
+    if (!tsr_grid_box(&repeated->grid, rank % repeated->ranks, box)) box->ndim = -1;
+}
+
 tsr_layout *tsr_layout_grid(int ranks, const tsr_shape *shape, const int *parts, tsr_order order)
 {
-    struct grid grid = {.shape = shape};
+    int chosen[TSR_MAX_NDIM];
     int left = ranks;
     for (int axis = 0; axis < shape->ndim; axis++) {
-        grid.parts[axis] = parts && parts[axis] != TSR_SPLIT ? parts[axis] : 1;
-        left /= grid.parts[axis];
+        chosen[axis] = parts && parts[axis] != TSR_SPLIT ? parts[axis] : 1;
+        left /= chosen[axis];
     }
     while (left > 1) {
-        const int axis = axis_to_cut(&grid, parts, order);
+        const int axis = axis_to_cut(shape, chosen, parts, order);
         if (axis < 0) break;
-        const int factor = largest_prime_factor(left);
-        grid.parts[axis] *= factor;
+        const int factor = tsr_largest_prime_factor(left);
+        chosen[axis] *= factor;
         left /= factor;
     }
-    return tsr_layout_from_rule(ranks, shape, order, grid_box, &grid);
+    struct repeated_grid one = {.grid.box = tsr_box_whole(shape), .ranks = 1};
+    for (int axis = shape->ndim - 1; axis >= 0; axis--) {
+        tsr_grid_cut(&one.grid, axis, chosen[axis], one.ranks);
+        one.ranks *= chosen[axis];
+    }
+    /* The remaining ranks hold replicas. If they cannot go round evenly, some blocks have one more than others. */
+    if (ranks % one.ranks != 0) return tsr_layout_from_rule(ranks, shape, order, repeated_box, &one);
+    tsr_grid_cut(&one.grid, TSR_NO_AXIS, ranks / one.ranks, one.ranks);
+    return tsr_layout_from_grids(ranks, shape, order, 1, &one.grid);
 }
 
 tsr_layout *tsr_layout_replicated(int ranks, const tsr_shape *shape, tsr_order order)
@@ -81,34 +79,60 @@ struct ranges {
     int ranks;
 };
 
-/* A slow axis with fewer indices than ranks hands each index to a team of ranks, which goes on to the next axis. */
+/* A slow axis with fewer indices than ranks hands each index to a team of ranks, which goes on to the next axis. The
+ * first teams may have one rank more than the rest, and then the two sizes of team are in different grids.
+ * This sets `grid` to the one that `rank` falls into, and returns the first rank of the next, or the number of ranks.
+ */
+static int range_grid(const struct ranges *ranges, int rank, tsr_grid *grid)
+{
+    const int ndim = ranges->shape->ndim;
+    *grid = (tsr_grid){.box = tsr_box_whole(ranges->shape)};
+    int next = ranges->ranks;
+    int team = ranges->ranks;
+    int member = rank;
+    for (int i = 0; i < ndim; i++) {
+        const int axis = ranges->order == TSR_COLUMN_MAJOR ? ndim - 1 - i : i;
+        if (ranges->shape->extent[axis] >= team || i == ndim - 1) {
+            tsr_grid_cut(grid, axis, team, 1);
+            break;
+        }
+        const int teams = (int)ranges->shape->extent[axis];
+        const int larger_teams = team % teams;
+        team /= teams;
+        const int in_larger_teams = larger_teams * (team + 1);
+        if (member < in_larger_teams) {
+            grid->box.hi[axis] = larger_teams;
+            next = grid->first_rank + in_larger_teams;
+            team++;
+        } else {
+            grid->box.lo[axis] = larger_teams;
+            grid->first_rank += in_larger_teams;
+            member -= in_larger_teams;
+        }
+        tsr_grid_cut(grid, axis, teams, team);
+        member %= team;
+    }
+    return next;
+}
+
 static void range_box(const void *rule, int rank, tsr_box *box)
 {
-    const struct ranges *ranges = rule;
-    *box = tsr_box_whole(ranges->shape);
-    if (tsr_box_count(box) == 0) return;
-    int64_t team = ranges->ranks;
-    int64_t member = rank;
-    for (int i = 0; i < box->ndim; i++) {
-        const int axis = ranges->order == TSR_COLUMN_MAJOR ? box->ndim - 1 - i : i;
-        const int64_t extent = ranges->shape->extent[axis];
-        if (extent >= team || i == box->ndim - 1) {
-            tsr_split_range(extent, team, member, &box->lo[axis], &box->hi[axis]);
-            return;
-        }
-        const int64_t base = team / extent;
-        const int64_t in_larger_teams = team % extent * (base + 1);
-        const bool larger = member < in_larger_teams;
-        box->lo[axis] = larger ? member / (base + 1) : team % extent + (member - in_larger_teams) / base;
-        box->hi[axis] = box->lo[axis] + 1;
-        member = larger ? member % (base + 1) : (member - in_larger_teams) % base;
-        team = base + larger;
-    }
+    tsr_grid grid;
+    range_grid(rule, rank, &grid);
+    if (!tsr_grid_box(&grid, rank, box)) box->ndim = -1;
 }
 
 tsr_layout *tsr_layout_ranges(int ranks, const tsr_shape *shape, tsr_order order)
 {
-    return tsr_layout_from_rule(ranks, shape, order, range_box, &(struct ranges){shape, order, ranks});
+    if (shape->ndim == 0 || tsr_shape_count(shape) == 0) return tsr_layout_replicated(ranks, shape, order);
+    const struct ranges ranges = {shape, order, ranks};
+    tsr_grid grids[TSR_MAX_GRIDS];
+    int count = 0;
+    for (int rank = 0; rank < ranks; count++) {
+        if (count == TSR_MAX_GRIDS) return tsr_layout_from_rule(ranks, shape, order, range_box, &ranges);
+        rank = range_grid(&ranges, rank, &grids[count]);
+    }
+    return tsr_layout_from_grids(ranks, shape, order, count, grids);
 }
 
 struct through {
@@ -124,5 +148,50 @@ static void through_box(const void *rule, int rank, tsr_box *box)
 
 tsr_layout *tsr_layout_through(const tsr_layout *stored, const tsr_view *view, tsr_order order)
 {
+    tsr_grid grids[TSR_MAX_GRIDS];
+    int count = 0;
+    bool is_regular = !stored->table;
+    for (int i = 0; is_regular && i < stored->grid_count; i++) {
+        tsr_box held = stored->grids[i].box;
+        tsr_box positions = tsr_box_whole(&view->shape);
+        tsr_layout_add_ghosts(stored, &held);
+        if (tsr_view_preimage(view, &held, &positions))
+            is_regular = tsr_grid_through(&stored->grids[i], view, &positions, &grids[count++]);
+    }
+    if (is_regular) return tsr_layout_from_grids(stored->ranks, &view->shape, order, count, grids);
     return tsr_layout_from_rule(stored->ranks, &view->shape, order, through_box, &(struct through){stored, view});
+}
+
+struct projection {
+    const tsr_layout *layout;
+    uint32_t axes;
+};
+
+static void projected_box(const void *rule, int rank, tsr_box *box)
+{
+    const struct projection *projection = rule;
+    if (tsr_layout_box(projection->layout, rank, box))
+        tsr_box_project(box, projection->axes);
+    else
+        box->ndim = -1;
+}
+
+tsr_layout *tsr_layout_project(const tsr_layout *layout, uint32_t axes)
+{
+    tsr_box whole = tsr_box_whole(&layout->shape);
+    tsr_box least = tsr_box_whole(&layout->least);
+    tsr_box_project(&whole, axes);
+    tsr_box_project(&least, axes);
+    const tsr_shape shape = tsr_box_shape(&whole);
+    if (tsr_box_equal(&least, &whole)) return tsr_layout_replicated(layout->ranks, &shape, TSR_ROW_MAJOR);
+    tsr_grid grids[TSR_MAX_GRIDS];
+    int64_t uncovered = tsr_shape_count(&shape);
+    for (int i = 0; i < layout->grid_count; i++) {
+        grids[i] = layout->grids[i];
+        tsr_grid_project(&grids[i], axes);
+        uncovered -= tsr_box_count(&grids[i].box);
+    }
+    if (uncovered == 0) return tsr_layout_from_grids(layout->ranks, &shape, TSR_ROW_MAJOR, layout->grid_count, grids);
+    return tsr_layout_from_rule(layout->ranks, &shape, TSR_ROW_MAJOR, projected_box,
+                                &(struct projection){layout, axes});
 }

@@ -13,11 +13,8 @@ struct tsr_partial {
 static bool is_small(const tsr_planner *planner, int value)
 {
     const tsr_layout *layout = planner->placed.at[value].layout;
-    const int64_t most = SMALL_BYTES / (int64_t)tsr_dtype_size(planner->script.values.at[value].dtype);
-    if (tsr_shape_count(&layout->shape) <= most) return true;
-    for (int rank = 0; rank < layout->ranks; rank++)
-        if (tsr_layout_count(layout, rank) > most) return false;
-    return true;
+    const size_t size = tsr_dtype_size(planner->script.values.at[value].dtype);
+    return tsr_shape_count(&layout->largest) <= SMALL_BYTES / (int64_t)size;
 }
 
 static void add_segment(tsr_planner *planner, tsr_allreduce *self, const struct tsr_partial *partial)
@@ -63,7 +60,7 @@ void tsr_lower_finish_allreduces(tsr_planner *planner)
     for (int i = 0; i < planner->partials.count; i++) {
         const struct tsr_partial *partial = &planner->partials.at[i];
         const tsr_layout *layout = planner->placed.at[partial->value].layout;
-        const tsr_hash key = tsr_layout_is_replicated(layout) ? (tsr_hash){0} : tsr_group_key(layout);
+        const tsr_hash key = tsr_layout_is_replicated(layout) ? (tsr_hash){0} : tsr_layout_hash_replicas(layout);
         const bool is_record = is_small(planner, partial->value);
         int at = 0;
         while (at < count && !(is_record && steps[at].allreduce.is_record && tsr_hash_equal(steps[at].key, key))) at++;

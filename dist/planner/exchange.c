@@ -30,9 +30,18 @@ struct request {
     const tsr_layout *stored;
 };
 
+/* A rank that this one may send to or receive from. Each rank takes its peers in turn, going round from itself, so that
+ * the first messages do not all go to rank 0. */
+struct peer {
+    int rank;
+    bool is_receiver;
+    int64_t turn;
+};
+
 struct exchange {
     tsr_planner *planner;
     TSR_LIST(struct request) requests;
+    TSR_LIST(struct peer) peers;     /* once for each request that involves them */
     TSR_LIST(struct parcel) parcels; /* of the message in hand */
     TSR_LIST(struct claim) claims;
 };
@@ -104,10 +113,9 @@ static bool supplies(const tsr_layout *stored, int sender, int receiver)
 /* The positions of a request that `sender` serves for `receiver`. */
 static bool served_box(const struct request *request, int sender, int receiver, tsr_box *box)
 {
-    tsr_box held;
     return supplies(request->stored, sender, receiver) && tsr_layout_box(request->need->where, receiver, box) &&
-           tsr_box_intersect(box, &request->piece->box) && tsr_layout_reach(request->stored, sender, &held) &&
-           tsr_view_preimage(&request->piece->view, &held, box);
+           tsr_box_intersect(box, &request->piece->box) &&
+           tsr_layout_preimage(request->stored, &request->piece->view, sender, box);
 }
 
 /* List one message's parcels, which its sender and its receiver both do alike, and add it to a post. */
@@ -204,65 +212,48 @@ static void plan_send(struct exchange *exchange, int peer, tsr_post *sends, stru
     }
 }
 
-static void widen(tsr_box *bounds, bool *any, const tsr_box *box)
+static void add_peer(struct exchange *exchange, int rank, bool is_receiver)
 {
-    if (!*any) *bounds = *box;
-    *any = true;
-    for (int axis = 0; axis < box->ndim; axis++) {
-        bounds->lo[axis] = tsr_min64(bounds->lo[axis], box->lo[axis]);
-        bounds->hi[axis] = tsr_max64(bounds->hi[axis], box->hi[axis]);
-    }
+    const tsr_planner *planner = exchange->planner;
+    const int ahead = is_receiver ? rank - planner->rank : planner->rank - rank;
+    const int64_t distance = ahead < 0 ? ahead + planner->machine->ranks : ahead;
+    const struct peer peer = {rank, is_receiver, 2 * distance + is_receiver};
+    if (distance > 0) (void)TSR_PUSH(planner->script.arena, exchange->peers, peer);
 }
 
-/* The stored box around what some positions of a piece read. */
-static tsr_box reach_of(const tsr_piece *piece, const tsr_box *positions)
+static void add_sender(void *exchange, int rank)
 {
-    const tsr_view view = parcel_of(piece, positions).view;
-    tsr_box box = {.ndim = view.stored_ndim};
-    for (int j = 0; j < box.ndim; j++) {
-        const int64_t end =
-            view.offset[j] + (view.axis[j] < 0 ? 0 : view.step[j] * (view.shape.extent[view.axis[j]] - 1));
-        box.lo[j] = tsr_min64(view.offset[j], end);
-        box.hi[j] = tsr_max64(view.offset[j], end) + 1;
-    }
-    return box;
+    add_peer(exchange, rank, false);
 }
 
-static void mark_overlaps(const tsr_layout *layout, const tsr_box *bounds, bool *marks)
+static void add_receiver(void *exchange, int rank)
 {
-    for (int rank = 0; rank < layout->ranks; rank++) {
-        tsr_box box;
-        marks[rank] = marks[rank] || (tsr_layout_reach(layout, rank, &box) && tsr_box_intersect(&box, bounds));
-    }
+    add_peer(exchange, rank, true);
 }
 
-/* Mark the ranks that this one may receive from and send to. Neighbouring requests that read one value for the same
- * positions are bounded together, so a stencil costs one pass over the ranks, not one for each of its points. */
-static void find_peers(const struct exchange *exchange, bool *senders, bool *receivers)
+static int compare_turns(const void *a, const void *b)
+{
+    const struct peer *first = a;
+    const struct peer *second = b;
+    return (first->turn > second->turn) - (first->turn < second->turn);
+}
+
+/* List the ranks that hold what this one needs of a request, and those that need what it holds. */
+static void find_peers(struct exchange *exchange, const struct request *request)
 {
     const int rank = exchange->planner->rank;
-    tsr_box wanted;
-    tsr_box offered;
-    bool wants = false;
-    bool offers = false;
-    for (int i = 0; i < exchange->requests.count; i++) {
-        const struct request *request = &exchange->requests.at[i];
-        tsr_box box;
-        tsr_box held;
-        if (tsr_layout_box(request->need->where, rank, &box) && tsr_box_intersect(&box, &request->piece->box)) {
-            const tsr_box reach = reach_of(request->piece, &box);
-            widen(&wanted, &wants, &reach);
-        }
-        box = request->piece->box;
-        if (tsr_layout_reach(request->stored, rank, &held) && tsr_view_preimage(&request->piece->view, &held, &box))
-            widen(&offered, &offers, &box);
-        if (i + 1 < exchange->requests.count && request[1].stored == request->stored &&
-            request[1].need->where == request->need->where)
-            continue;
-        if (wants) mark_overlaps(request->stored, &wanted, senders);
-        if (offers) mark_overlaps(request->need->where, &offered, receivers);
-        wants = offers = false;
+    const tsr_piece *piece = request->piece;
+    tsr_box box;
+    if (tsr_layout_box(request->need->where, rank, &box) && tsr_box_intersect(&box, &piece->box)) {
+        tsr_view read = piece->view;
+        tsr_view_crop(&read, &box);
+        tsr_box wanted = {.ndim = read.stored_ndim};
+        for (int j = 0; j < wanted.ndim; j++) tsr_view_stored_range(&read, j, &wanted.lo[j], &wanted.hi[j]);
+        tsr_layout_visit(request->stored, &wanted, add_sender, exchange);
     }
+    box = piece->box;
+    if (tsr_layout_preimage(request->stored, &piece->view, rank, &box))
+        tsr_layout_visit(request->need->where, &box, add_receiver, exchange);
 }
 
 /* Add a piece's local fragment, and a request unless every rank holds what it needs of the piece. */
@@ -289,19 +280,19 @@ tsr_messages *tsr_exchange_begin(tsr_planner *planner, int count, tsr_need *need
             add_request(&exchange, &needs[i], &needs[i].load->pieces[p]);
     if (exchange.requests.count == 0) return NULL;
 
-    const int ranks = planner->machine->ranks;
-    bool *senders = TSR_NEW(planner->script.arena, bool, ranks);
-    bool *receivers = TSR_NEW(planner->script.arena, bool, ranks);
-    find_peers(&exchange, senders, receivers);
+    for (int i = 0; i < exchange.requests.count; i++) find_peers(&exchange, &exchange.requests.at[i]);
+    if (exchange.peers.count > 0)
+        qsort(exchange.peers.at, (size_t)exchange.peers.count, sizeof(struct peer), compare_turns);
     tsr_post sends = {.buffer = -1};
     tsr_post receives = {.buffer = -1};
     struct packing packings[TSR_DTYPE_COUNT] = {0};
-    /* Going round from here spreads the first messages over the ranks, and not all to rank 0. */
-    for (int distance = 1; distance < ranks; distance++) {
-        const int behind = (planner->rank + ranks - distance) % ranks;
-        const int ahead = (planner->rank + distance) % ranks;
-        if (senders[behind]) plan_receive(&exchange, behind, &receives);
-        if (receivers[ahead]) plan_send(&exchange, ahead, &sends, packings);
+    for (int i = 0; i < exchange.peers.count; i++) {
+        const struct peer *peer = &exchange.peers.at[i];
+        if (i > 0 && peer->turn == peer[-1].turn) continue;
+        if (peer->is_receiver)
+            plan_send(&exchange, peer->rank, &sends, packings);
+        else
+            plan_receive(&exchange, peer->rank, &receives);
     }
     for (int dtype = 0; dtype < TSR_DTYPE_COUNT; dtype++) {
         const struct packing *packing = &packings[dtype];

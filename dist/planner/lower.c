@@ -166,15 +166,10 @@ void tsr_lower_fill(tsr_planner *planner, int value, tsr_element constant)
 static bool needs_allreduce(const tsr_planner *planner, const tsr_statement *statement, const tsr_layout *result)
 {
     if (result->copies == 1) return false;
-    if (!planner->machine->uniform) return true;
-    for (int rank = 0; rank < result->ranks; rank++) {
-        tsr_box box;
-        if (tsr_layout_count(result, rank) == 0) continue;
-        if (!tsr_layout_box(statement->placement, rank, &box)) return true;
-        for (int axis = 0; axis < box.ndim; axis++)
-            if (statement->folded >> axis & 1 && box.hi[axis] - box.lo[axis] < statement->shape.extent[axis])
-                return true;
-    }
+    const tsr_layout *placement = statement->placement;
+    if (!planner->machine->uniform || result->holders > placement->holders) return true;
+    for (int axis = 0; axis < statement->shape.ndim; axis++)
+        if (statement->folded >> axis & 1 && placement->least.extent[axis] < statement->shape.extent[axis]) return true;
     return false;
 }
 

@@ -19,21 +19,13 @@ static void append(tsr_label *label, const char *format, ...)
 
 tsr_label tsr_layout_text(const tsr_layout *layout)
 {
-    tsr_box largest = {0};
-    int64_t most = -1;
-    int blocks = 0;
-    for (int rank = 0; rank < layout->ranks; rank++) {
-        const int64_t count = tsr_layout_count(layout, rank);
-        blocks += count > 0 && tsr_layout_replica(layout, rank).index == 0;
-        if (count > most) tsr_layout_box(layout, rank, &largest);
-        most = tsr_max64(most, count);
-    }
+    const int blocks = layout->blocks;
     tsr_label label = tsr_shape_text(&layout->shape);
-    const tsr_shape block = tsr_box_shape(&largest);
     if (tsr_layout_is_replicated(layout))
         append(&label, layout->ranks > 1 ? " on every rank" : " in one block");
     else
-        append(&label, " in %d block%s of up to %s", blocks, blocks == 1 ? "" : "s", tsr_shape_text(&block).text);
+        append(&label, " in %d block%s of up to %s", blocks, blocks == 1 ? "" : "s",
+               tsr_shape_text(&layout->largest).text);
     if (layout->copies > 1 && !tsr_layout_is_replicated(layout)) append(&label, ", %d copies", layout->copies);
     if (layout->order == TSR_COLUMN_MAJOR) append(&label, ", column-major");
     return label;

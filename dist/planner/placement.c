@@ -142,55 +142,18 @@ static void place_store(tsr_planner *planner, tsr_statement *statement, const si
     statement->placement = tsr_planner_holders(planner, store->value, &store->view);
 }
 
-struct projection {
-    const tsr_layout *placement;
-    uint32_t folded;
-};
-
-static void projected_box(const void *rule, int rank, tsr_box *box)
-{
-    const struct projection *projection = rule;
-    tsr_box positions;
-    box->ndim = tsr_layout_box(projection->placement, rank, &positions) ? 0 : -1;
-    for (int axis = 0; axis < positions.ndim && box->ndim >= 0; axis++)
-        if (!(projection->folded >> axis & 1)) {
-            box->lo[box->ndim] = positions.lo[axis];
-            box->hi[box->ndim++] = positions.hi[axis];
-        }
-}
-
-/* The layout of a fold's result: each rank holds the outputs that its positions add to, and one that is not split is
- * on every rank. NULL if the boxes overlap in part, which cannot happen on a grid. */
-static const tsr_layout *project(tsr_planner *planner, const tsr_layout *placement, uint32_t folded,
-                                 const tsr_shape *result)
-{
-    const struct projection rule = {placement, folded};
-    const tsr_layout *layout = tsr_planner_layout(
-        planner, tsr_layout_from_rule(placement->ranks, result, TSR_ROW_MAJOR, projected_box, &rule));
-    int64_t left = tsr_shape_count(result);
-    int blocks = 0;
-    for (int rank = 0; rank < layout->ranks && left >= 0; rank++) {
-        const int64_t count = tsr_layout_replica(layout, rank).index == 0 ? tsr_layout_count(layout, rank) : 0;
-        left -= count;
-        blocks += count > 0;
-    }
-    if (left != 0) return NULL;
-    return blocks == 1 ? tsr_planner_replicated(planner, result) : layout;
-}
-
 static void place_fold(tsr_planner *planner, tsr_statement *statement)
 {
     const int value = statement->effects.at[0].value;
-    const tsr_shape result = planner->script.values.at[value].shape;
     const tsr_layout *placement = follow_operands(planner, statement);
     if (placement->order != TSR_ROW_MAJOR) {
         const tsr_view whole = tsr_view_whole(&placement->shape);
         placement = tsr_planner_layout(planner, tsr_layout_through(placement, &whole, TSR_ROW_MAJOR));
     }
-    const tsr_layout *layout = project(planner, placement, statement->folded, &result);
-    if (!layout) {
+    const tsr_layout *layout = tsr_planner_layout(planner, tsr_layout_project(placement, statement->folded));
+    if (layout->uncovered != 0) { /* The blocks of the result overlap in part, which cannot happen on one grid. */
         placement = tsr_planner_grid(planner, &statement->shape);
-        layout = project(planner, placement, statement->folded, &result);
+        layout = tsr_planner_layout(planner, tsr_layout_project(placement, statement->folded));
     }
     statement->placement = placement;
     planner->placed.at[value].layout = layout;

@@ -113,6 +113,17 @@ void tsr_box_shift(tsr_box *box, const tsr_box *by)
     }
 }
 
+void tsr_box_project(tsr_box *box, uint32_t axes)
+{
+    int kept = 0;
+    for (int axis = 0; axis < box->ndim; axis++) {
+        if (axes >> axis & 1) continue;
+        box->lo[kept] = box->lo[axis];
+        box->hi[kept++] = box->hi[axis];
+    }
+    box->ndim = kept;
+}
+
 bool tsr_box_intersect(tsr_box *box, const tsr_box *other)
 {
     bool any = true;
@@ -132,4 +143,11 @@ int64_t tsr_common_divisor(int64_t a, int64_t b)
         b = rest;
     }
     return a < 0 ? -a : a;
+}
+
+int tsr_largest_prime_factor(int number)
+{
+    for (int factor = 2; factor <= number / factor; factor++)
+        while (number % factor == 0 && number > factor) number /= factor;
+    return number;
 }

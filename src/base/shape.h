@@ -41,11 +41,14 @@ int64_t tsr_box_count(const tsr_box *box);
 bool tsr_box_equal(const tsr_box *a, const tsr_box *b);
 /* Move a box by `by->lo`. */
 void tsr_box_shift(tsr_box *box, const tsr_box *by);
+/* Remove the axes whose bits are set. */
+void tsr_box_project(tsr_box *box, uint32_t axes);
 /* Narrow `box` to what it shares with `other`, and say whether that has elements. */
 bool tsr_box_intersect(tsr_box *box, const tsr_box *other);
 
 /* The greatest, which is not negative. That of a number and 0 is the number's magnitude. */
 int64_t tsr_common_divisor(int64_t a, int64_t b);
+int tsr_largest_prime_factor(int number);
 
 static inline int64_t tsr_min64(int64_t a, int64_t b)
 {

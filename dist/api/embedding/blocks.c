@@ -232,8 +232,7 @@ static tsr_box find_gap(const tsr_layout *layout)
 
 static tsr_status check_covered(const tsr_layout *layout)
 {
-    const tsr_box whole = tsr_box_whole(&layout->shape);
-    const int64_t unheld = count_unheld(layout, &whole);
+    const int64_t unheld = layout->uncovered;
     if (unheld == 0) return TSR_OK;
     const tsr_box gap = find_gap(layout);
     return tsr_fail(TSR_ERR_SHAPE,

@@ -39,13 +39,6 @@ static double with_limit(const tsr_index_space *space, double cost, double work_
     return work_bytes <= space->spare_bytes ? cost : UNFIT * work_bytes;
 }
 
-static int largest_prime_factor(int number)
-{
-    for (int factor = 2; factor <= number / factor; factor++)
-        while (number % factor == 0 && number > factor) number /= factor;
-    return number;
-}
-
 static double longest_part(int64_t extent, int64_t parts)
 {
     const int64_t longest = (extent - 1) / parts + 1;
@@ -60,7 +53,7 @@ static double spread(const tsr_index_space *space, int group, int count, int *pa
     const int end = space->first[group + 1];
     for (int index = first; index < end; index++) parts[index] = 1;
     while (count > 1 && first < end) {
-        const int factor = largest_prime_factor(count);
+        const int factor = tsr_largest_prime_factor(count);
         int best = first;
         double most = 0;
         for (int index = first; index < end; index++) {
@@ -133,24 +126,14 @@ static void shortlist_grids(const chooser *self, grid *list)
 static bool choose_merge(const tsr_index_space *space, const tsr_layout *outputs, tsr_split *split)
 {
     const int64_t whole = tsr_shape_count(&outputs->shape);
-    int64_t uncovered = whole;
-    int64_t largest = 0;
-    int shallowest = space->ranks;
-    for (int rank = 0; rank < space->ranks && uncovered >= 0; rank++) {
-        const int64_t count = tsr_layout_count(outputs, rank);
-        if (count == 0 || tsr_layout_replica(outputs, rank).first != rank) continue;
-        uncovered -= count;
-        largest = tsr_max64(largest, count);
-        shallowest = (int)tsr_min64(shallowest, tsr_layout_replica(outputs, rank).count);
-        split->depth = (int)tsr_max64(split->depth, tsr_layout_replica(outputs, rank).count);
-    }
+    split->depth = outputs->copies;
     const tsr_layout *target = space->tensor[TSR_C].holders;
     const bool small = (double)whole * space->element_bytes <= SMALL_RESULT_BYTES;
-    const bool scatters = !small && split->depth == shallowest && split->depth <= MOST_SCATTERED &&
+    const bool scatters = !small && split->depth == outputs->fewest_copies && split->depth <= MOST_SCATTERED &&
                           outputs->shape.ndim < TSR_MAX_NDIM && !(target && tsr_layout_same_boxes(target, outputs));
     if (split->depth > 1) split->merge = scatters ? TSR_MERGE_SCATTER : TSR_MERGE_ALLREDUCE;
-    split->everywhere = split->depth > 1 && small && largest == whole;
-    return uncovered == 0;
+    split->everywhere = split->depth > 1 && small && tsr_shape_count(&outputs->largest) == whole;
+    return outputs->uncovered == 0;
 }
 
 /* One rank's costs, in elements. */

@@ -27,9 +27,7 @@ static double spare_bytes(const tsr_planner *planner, const tsr_choice *choice)
         bool alive = about->store || about->kept;
         for (int tensor = 0; tensor < TSR_ROLES; tensor++) alive |= value == choice->tensor[tensor].value;
         if (!alive || !planner->placed.at[value].layout) continue;
-        int64_t largest = 0;
-        for (int rank = 0; rank < planner->machine->ranks; rank++)
-            largest = tsr_max64(largest, tsr_layout_count(planner->placed.at[value].layout, rank));
+        const int64_t largest = tsr_shape_count(&planner->placed.at[value].layout->largest);
         spare -= (double)largest * (double)tsr_dtype_size(about->dtype);
     }
     return spare;
@@ -106,11 +104,6 @@ static void panel_box(const void *rule, int rank, tsr_box *box)
         *box = needed;
 }
 
-static bool is_empty(const tsr_layout *layout)
-{
-    return tsr_layout_is_replicated(layout) && tsr_layout_count(layout, 0) == 0;
-}
-
 /* A panel's boxes need not cover its shape, and may overlap. That is sound because each is only read where it lies. */
 static const tsr_statement *plan_fetch(tsr_planner *planner, const tsr_choice *choice, int stage, int tensor)
 {
@@ -119,7 +112,7 @@ static const tsr_statement *plan_fetch(tsr_planner *planner, const tsr_choice *c
     const tsr_layout *layout =
         tsr_planner_layout(planner, tsr_layout_from_rule(choice->space.ranks, &operand->view.shape, TSR_ROW_MAJOR,
                                                          panel_box, &(struct panel){choice, stage, tensor}));
-    if (is_empty(layout)) return NULL;
+    if (layout->holders == 0) return NULL;
     tsr_term *load = tsr_term_load(&planner->script, operand->value, &operand->view);
     const tsr_view whole = tsr_view_whole(&operand->view.shape);
     const int panel = tsr_planner_value(planner, load->dtype, layout);

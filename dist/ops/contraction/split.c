@@ -112,16 +112,23 @@ static void output_box(const void *rule, int rank, tsr_box *box)
 {
     const struct outputs *outputs = rule;
     tsr_share share;
-    if (outputs->split->everywhere)
-        *box = tsr_box_whole(&outputs->space->tensor[TSR_C].shape);
-    else if (tsr_split_share(outputs->space, outputs->split, rank, &share))
+    if (tsr_split_share(outputs->space, outputs->split, rank, &share))
         *box = tsr_share_box(outputs->space, &share, TSR_C);
 }
 
 tsr_layout *tsr_split_outputs(const tsr_index_space *space, const tsr_split *split)
 {
-    return tsr_layout_from_rule(space->ranks, &space->tensor[TSR_C].shape, TSR_ROW_MAJOR, output_box,
-                                &(struct outputs){space, split});
+    const tsr_factor *result = &space->tensor[TSR_C];
+    if (split->everywhere) return tsr_layout_replicated(space->ranks, &result->shape, TSR_ROW_MAJOR);
+    if (split->follows != TSR_FOLLOW_GRID)
+        return tsr_layout_from_rule(space->ranks, &result->shape, TSR_ROW_MAJOR, output_box,
+                                    &(struct outputs){space, split});
+    tsr_grid grid = {.box = tsr_box_whole(&result->shape)};
+    for (int axis = 0; axis < result->shape.ndim; axis++)
+        tsr_grid_cut(&grid, axis, split->parts[result->index[axis]], split->step[result->index[axis]]);
+    for (int index = space->first[TSR_INNER]; index < space->first[TSR_INNER + 1]; index++)
+        tsr_grid_cut(&grid, TSR_NO_AXIS, (int)tsr_min64(split->parts[index], space->extent[index]), split->step[index]);
+    return tsr_layout_from_grids(space->ranks, &result->shape, TSR_ROW_MAJOR, 1, &grid);
 }
 
 /* The elements that a box of `volume` multiplications touches, at the least. By the Loomis-Whitney inequality the best

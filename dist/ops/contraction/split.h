@@ -68,7 +68,7 @@ bool tsr_split_share(const tsr_index_space *space, const tsr_split *split, int r
 tsr_box tsr_share_box(const tsr_index_space *space, const tsr_share *share, int tensor);
 /* How many of the elements in `box` a rank holds. */
 int64_t tsr_held_count(const tsr_layout *holders, int rank, const tsr_box *box);
-/* The block of the result that each rank adds to, as tsr_layout_from_rule() gives it. */
+/* The block of the result that each rank adds to, or NULL if memory is short. */
 tsr_layout *tsr_split_outputs(const tsr_index_space *space, const tsr_split *split);
 
 /* The split that moves the fewest bytes for a fair share of the work, among those that fit the spare memory. If none
