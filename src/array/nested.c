@@ -47,7 +47,7 @@ static void inspect(survey *found, const tsr_object *object, int axis)
                    tsr_shape_text(shape).text);
 }
 
-/* Returns where the next element goes. */
+/* Write the numbers in row-major order, and return where the next element goes. */
 static char *pack(const survey *found, const tsr_object *object, char *elements)
 {
     if (!tsr_is_sequence(object)) {

@@ -30,7 +30,8 @@ typedef enum tsr_object_kind {
     TSR_OBJECT_SLICE /* three items */
 } tsr_object_kind;
 
-/* Passed by value. What it points to lasts until the tracer's scratch arena is reset, also across a flush. */
+/* An object is passed by value. What it points to lasts until the tracer's scratch arena is reset, also across a flush.
+ */
 typedef struct tsr_object {
     tsr_object_kind kind;
     tsr_dtype dtype; /* for a Python number: bool, int64, float64 or complex128, whatever its value */
@@ -60,6 +61,11 @@ typedef struct tsr_object {
 static inline bool tsr_is_kind(tsr_dtype dtype, int kinds)
 {
     return (tsr_dtype_kind(dtype) & kinds) != 0;
+}
+
+static inline bool tsr_is_comparison(int op)
+{
+    return op >= TSR_OP_LESS && op <= TSR_OP_NOT_EQUAL;
 }
 
 static inline bool tsr_is_sequence(const tsr_object *object)
@@ -100,7 +106,7 @@ double tsr_object_imag(const tsr_object *number);
 bool tsr_integer_fits(tsr_integer value, tsr_dtype dtype);
 tsr_label tsr_integer_text(tsr_integer value);
 
-/* That of a number is (). */
+/* The shape of a tensor, or () for any other object. */
 const tsr_shape *tsr_object_shape(const tsr_object *numeric);
 /* For messages, such as "a tuple" or "a tensor of int8 with shape (2, 3)". */
 tsr_label tsr_object_describe(const tsr_object *object);

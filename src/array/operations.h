@@ -18,7 +18,7 @@ int tsr_to_axis(tsr_tracer *tracer, const tsr_object *object);
 tsr_shape tsr_to_integers(tsr_tracer *tracer, const tsr_object *object, const char *what);
 tsr_shape tsr_to_shape(tsr_tracer *tracer, const tsr_object *object);
 tsr_axes tsr_to_axes(tsr_tracer *tracer, const tsr_object *object);
-/* `otherwise` if the argument is not given. This one never flushes. */
+/* The dtype is `otherwise` if the argument is not given. This call never flushes. */
 tsr_dtype tsr_to_dtype(tsr_tracer *tracer, const tsr_object *object, tsr_dtype otherwise);
 
 /* promote.c: NumPy's rules for dtypes, and making operands. */
@@ -32,9 +32,9 @@ bool tsr_casts_in_kind(tsr_dtype from, tsr_dtype to);
 tsr_element tsr_to_element(tsr_tracer *tracer, const tsr_object *number, tsr_dtype dtype);
 /* A number or a tensor as it is, or an array made of a sequence. */
 tsr_object tsr_to_operand(tsr_tracer *tracer, const tsr_object *object);
-/* The same, but a Python number takes NumPy's default dtype. */
+/* As tsr_to_operand(), but a Python number takes NumPy's default dtype. */
 tsr_object tsr_to_strong(tsr_tracer *tracer, const tsr_object *object);
-/* The same again, but a number becomes a 0-d tensor that is still a scalar. */
+/* As tsr_to_strong(), but a number becomes a 0-d tensor that is still a scalar. */
 tsr_object tsr_to_tensor(tsr_tracer *tracer, const tsr_object *object);
 /* A number or tensor, cast to `dtype` and broadcast to `shape`, or in its own shape if that is NULL. */
 const tsr_ref *tsr_to_ref(tsr_tracer *tracer, const tsr_object *operand, tsr_dtype dtype, const tsr_shape *shape);

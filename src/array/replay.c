@@ -1,5 +1,5 @@
-/* A run that reads only what the caller gave it, and that only records one graph, would record the same one next time.
- * Until the caller gives or gets something, that graph is run again as it is. */
+/* Replay skips recording. A run that reads only what the caller gave it, and that only records one graph, would record
+ * the same one next time. Until the caller gives or gets something, that graph is run again as it is. */
 #include "src/array/tracer.h"
 
 void tsr_replay_begin(tsr_tracer *tracer, bool repeats)

@@ -14,7 +14,7 @@ static tsr_object *new_items(tsr_tracer *tracer, tsr_integer count)
     return TSR_NEW(&tracer->scratch, tsr_object, count);
 }
 
-/* It takes over the items. */
+/* Make a sequence of these very items, which are not copied. */
 static tsr_object enclose(tsr_tracer *tracer, tsr_object_kind kind, int count, const tsr_object *items)
 {
     int64_t weight = count;

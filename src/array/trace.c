@@ -1,4 +1,4 @@
-/* Buffers, and their way into the graph and back out of it. */
+/* Recording: buffers become values of the graph when they are used, and get their stores when it is flushed. */
 #include <stdlib.h>
 
 #include "src/array/tracer.h"

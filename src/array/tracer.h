@@ -32,10 +32,10 @@ struct tsr_array_buffer {
     int holders;                  /* variables that may still be read */
     bool external;                /* the caller may hold the store, so it is never dead */
     bool listed;                  /* in the tracer's `changed` list */
-    int64_t stride[TSR_MAX_NDIM]; /* see strides.h */
+    int64_t stride[TSR_MAX_NDIM]; /* those that NumPy's array would have; see strides.h */
     bool strides_unknown;         /* only which of them are 0 is sure */
     tsr_alias_set *aliases;       /* or NULL */
-    uint64_t writes_seen;
+    uint64_t writes_seen;         /* It is stale if this is less than the set's `writes`. */
     uint64_t checked_in;  /* the last call in which this copy was known to have the values of the caller's source */
     uint64_t compared_at; /* the tracer's `listings` when `overlaps_source` was set */
     bool overlaps_source; /* on some rank it shares memory with the source of another set */
@@ -118,8 +118,7 @@ static inline void tsr_require_runner(tsr_tracer *tracer, tsr_status status)
 /* recovery.c: these do not raise. */
 
 /* Call `work(argument)`, and then empty the stack and the scratch arena. If it raises, all that was recorded is
- * dropped. The caller then has the ranks agree on the failure, unless `runner_failed`, and calls tsr_tracer_recover().
- */
+ * dropped. The caller then has the ranks agree, unless `runner_failed`, and calls tsr_tracer_recover(). */
 tsr_status tsr_tracer_try(tsr_tracer *tracer, void (*work)(void *), void *argument);
 /* Whether memory was needed since the ranks last agreed, which some of them alone may have failed to get. */
 bool tsr_tracer_has_grown(const tsr_tracer *tracer);
@@ -140,7 +139,7 @@ void tsr_tracer_free(tsr_tracer *tracer);
 void *tsr_trace_allocate(tsr_tracer *tracer, size_t bytes);
 /* A tensor for the result of an operation. It shares nothing, so a mere view is copied. */
 tsr_object tsr_trace_result(tsr_tracer *tracer, const tsr_ref *ref);
-/* The same, but a scalar if it has no axes, as the results of NumPy's arithmetic are. */
+/* As tsr_trace_result(), but it is a scalar if it has no axes, as the results of NumPy's arithmetic are. */
 tsr_object tsr_trace_scalar_result(tsr_tracer *tracer, const tsr_ref *ref);
 /* A tensor for a store, which is retained. */
 tsr_object tsr_trace_adopt(tsr_tracer *tracer, const tsr_stored *stored);
@@ -156,7 +155,7 @@ tsr_object tsr_trace_view(tsr_tracer *tracer, const tsr_object *tensor, tsr_view
 tsr_ref *tsr_trace_read(tsr_tracer *tracer, const tsr_object *tensor);
 /* Cast `value`, which has the tensor's shape, into its elements. */
 void tsr_trace_write(tsr_tracer *tracer, const tsr_object *tensor, const tsr_ref *value);
-/* Have the next flush fail with `message`, if the 0-d bool `fault` is true. */
+/* Have the next flush fail with `message` if the 0-d bool `fault` is true. */
 void tsr_trace_check(tsr_tracer *tracer, const tsr_ref *fault, const char *message);
 
 /* Add `change` to the holders of every buffer in `object`. */
@@ -167,7 +166,7 @@ bool tsr_trace_has_work(const tsr_tracer *tracer);
 bool tsr_trace_must_agree(tsr_tracer *tracer);
 /* Run what has been recorded, and release what nothing holds. */
 void tsr_trace_flush(tsr_tracer *tracer);
-/* The same, but the graph may be replayed. */
+/* As tsr_trace_flush(), at the end of a run, whose graph may be kept for replay. */
 void tsr_trace_finish(tsr_tracer *tracer);
 /* Drop what has been recorded, and release what nothing holds. It does not raise. */
 void tsr_trace_discard(tsr_tracer *tracer);
@@ -180,7 +179,7 @@ void tsr_trace_fetch(tsr_tracer *tracer, const tsr_object *tensor, const tsr_vie
 void tsr_sharing_join(tsr_tracer *tracer, const tsr_object *source, tsr_object *copy);
 /* Refuse a buffer whose elements depend on whether NumPy would have shared them. */
 void tsr_sharing_check_read(tsr_tracer *tracer, tsr_array_buffer *buffer);
-/* The same for the tracer's own writes alone, which needs no other rank. */
+/* As tsr_sharing_check_read(), for the tracer's own writes alone, which needs no other rank. */
 void tsr_sharing_check_output(tsr_tracer *tracer, const tsr_array_buffer *buffer);
 /* Note a write that is about to be recorded, or refuse it if NumPy would pass it on to the caller. */
 void tsr_sharing_write(tsr_tracer *tracer, const tsr_object *tensor);
@@ -201,9 +200,9 @@ void tsr_sharing_add_spare(tsr_tracer *tracer, tsr_alias_set *set);
 
 /* Before a run is recorded, say whether it starts from the same values as the next one will. */
 void tsr_replay_begin(tsr_tracer *tracer, bool repeats);
-/* For whatever changes what a run starts from, and whatever a run does besides recording its one graph. */
+/* Call this on changing what a run starts from, and when a run does anything besides recording its one graph. */
 void tsr_replay_cancel(tsr_tracer *tracer);
-/* Just before the graph runs, once its kept values are marked. */
+/* Keep the graph for replay if that is still possible. Its kept values are marked, and it is about to run. */
 void tsr_replay_keep(tsr_tracer *tracer);
 /* Run the kept graph, if there is one, and say so. */
 bool tsr_replay_run(tsr_tracer *tracer);

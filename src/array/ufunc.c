@@ -1,5 +1,4 @@
-/* NumPy's elementwise functions: which dtype each computes in, and the cases that the graph's strict operations lack.
- */
+/* NumPy's elementwise functions: the dtype that each computes in, and the cases that strict operations lack. */
 #include "src/array/operations.h"
 #include "src/graph/compose/fold.h"
 
@@ -12,11 +11,6 @@ tsr_shape tsr_common_shape(tsr_tracer *tracer, int count, const tsr_object *oper
             tsr_require(tracer, tsr_compose_common_shape(&shape, other, &shape));
     }
     return shape;
-}
-
-static bool is_comparison(tsr_op op)
-{
-    return op >= TSR_OP_LESS && op <= TSR_OP_NOT_EQUAL;
 }
 
 /* Maths functions take the smallest float that stands for every operand. */
@@ -46,7 +40,7 @@ static tsr_dtype working_dtype(tsr_tracer *tracer, tsr_op op, int count, const t
                tsr_dtype_name(operands[0].dtype), tsr_dtype_name(operands[1].dtype), cure);
 }
 
-/* Real scalars that the host knows need no kernel, and may then serve as indices for nothing. They go through the
+/* Real scalars that the host knows need no kernel, and so can serve as indices with no flush. They go through the
  * loops that an array's elements would. A maths function is left to the device if some rank's has other bits for it. */
 static bool try_on_host(tsr_tracer *tracer, tsr_op op, tsr_dtype dtype, const tsr_object *operands, tsr_object *out)
 {
@@ -63,7 +57,8 @@ static bool try_on_host(tsr_tracer *tracer, tsr_op op, tsr_dtype dtype, const ts
 }
 
 /* The comparison's outcome when operand `side` is `value` and the other is zero. */
-static const tsr_ref *settled(tsr_graph *graph, tsr_op op, int side, tsr_integer value, const tsr_shape *shape)
+static const tsr_ref *constant_comparison(tsr_graph *graph, tsr_op op, int side, tsr_integer value,
+                                          const tsr_shape *shape)
 {
     tsr_object pair[2] = {tsr_object_int(0), tsr_object_int(0)};
     pair[side].integer = value;
@@ -79,7 +74,7 @@ static const tsr_ref *compare_integers(tsr_tracer *tracer, tsr_op op, tsr_dtype 
         return NULL;
     for (int side = 0; side < 2; side++)
         if (operands[side].weak && !tsr_integer_fits(operands[side].integer, dtype))
-            return settled(graph, op, side, operands[side].integer, shape);
+            return constant_comparison(graph, op, side, operands[side].integer, shape);
     if (dtype != TSR_FLOAT64) return NULL;
     const int side = operands[0].dtype == TSR_UINT64; /* the signed one */
     const tsr_ref *signed_one = tsr_to_ref(tracer, &operands[side], operands[side].dtype, shape);
@@ -87,7 +82,8 @@ static const tsr_ref *compare_integers(tsr_tracer *tracer, tsr_op op, tsr_dtype 
     const tsr_ref *a = tsr_to_ref(tracer, &operands[0], TSR_UINT64, shape);
     const tsr_ref *b = tsr_to_ref(tracer, &operands[1], TSR_UINT64, shape);
     const tsr_ref *compared = tsr_graph_map(graph, op, NULL, a, b, NULL);
-    return tsr_graph_map(graph, TSR_OP_WHERE, NULL, negative, settled(graph, op, side, -1, shape), compared);
+    return tsr_graph_map(graph, TSR_OP_WHERE, NULL, negative, constant_comparison(graph, op, side, -1, shape),
+                         compared);
 }
 
 static void check_exponent(tsr_tracer *tracer, const tsr_object *exponent)
@@ -129,7 +125,7 @@ tsr_object tsr_ufunc(tsr_tracer *tracer, tsr_op op, const tsr_object *a, const t
     if ((op == TSR_OP_FLOOR || op == TSR_OP_CEIL) && tsr_is_kind(operands[0].dtype, TSR_KINDS_BITS)) op = TSR_OP_CAST;
     const tsr_dtype dtype = working_dtype(tracer, op, count, operands);
     const tsr_shape shape = tsr_common_shape(tracer, count, operands);
-    const tsr_ref *result = is_comparison(op) ? compare_integers(tracer, op, dtype, operands, &shape) : NULL;
+    const tsr_ref *result = tsr_is_comparison(op) ? compare_integers(tracer, op, dtype, operands, &shape) : NULL;
     if (op == TSR_OP_POWER && !tsr_is_kind(dtype, TSR_KINDS_INEXACT) && tsr_shape_count(&shape) > 0)
         check_exponent(tracer, &operands[1]);
     tsr_object on_host;

@@ -21,11 +21,6 @@ _Noreturn static void refuse_operand(tsr_tracer *tracer, int op, const tsr_objec
                tsr_object_describe(operand).text);
 }
 
-static bool is_comparison(int op)
-{
-    return op >= TSR_OP_LESS && op <= TSR_OP_NOT_EQUAL;
-}
-
 /* -1, 0 or 1 as `a` is below, at or above `b`, and 2 if they have no order. */
 static int order(const tsr_object *a, const tsr_object *b)
 {
@@ -226,7 +221,7 @@ tsr_object tsr_weak_arithmetic(tsr_tracer *tracer, int op, const tsr_object *a, 
     if (op == TSR_MATMUL) refuse_operand(tracer, op, a);
     const tsr_dtype highest = a->dtype > b->dtype ? a->dtype : b->dtype;
     if (highest == TSR_COMPLEX128) return complex_arithmetic(tracer, op, a, b);
-    if (is_comparison(op)) return tsr_object_bool(tsr_weak_compare((tsr_op)op, a, b));
+    if (tsr_is_comparison(op)) return tsr_object_bool(tsr_weak_compare((tsr_op)op, a, b));
     if (highest == TSR_FLOAT64 || op == TSR_OP_DIVIDE || (op == TSR_OP_POWER && b->integer < 0))
         return float_arithmetic(tracer, op, a, b);
     const tsr_integer result = integer_arithmetic(tracer, op, a->integer, b->integer);

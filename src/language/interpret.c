@@ -6,8 +6,7 @@ enum { FLUSH_WITHIN_STATEMENT = 4 * TSR_FLUSH_NODES };
 /* A model takes a `break` that depends on data after so many rounds. */
 enum { MOST_GUESSES = 1000 };
 
-/* The object that has `above` others on top of it. Operands stay on the stack during an operation, to outlast a flush.
- */
+/* The object with `above` others on top of it. Operands stay on the stack during an operation, to outlast a flush. */
 static tsr_object *peek(tsr_tracer *tracer, int above)
 {
     return &tracer->stack[tracer->height - 1 - above];
@@ -151,7 +150,7 @@ static void operate(tsr_tracer *tracer, const tsr_stack_instruction *instruction
     }
 }
 
-/* Returns the next instruction. */
+/* Do one instruction, and return the number of the next. */
 static int execute(tsr_program *program, const tsr_stack_instruction *instruction, int next)
 {
     tsr_tracer *tracer = &program->tracer;
@@ -188,7 +187,7 @@ static int execute(tsr_program *program, const tsr_stack_instruction *instructio
     return next;
 }
 
-/* The same, and the result takes on the origins of the operands. */
+/* As execute(), and the result takes on the origins of the operands. */
 static int execute_and_follow(tsr_program *program, const tsr_stack_instruction *instruction, int next)
 {
     tsr_tracer *tracer = &program->tracer;

@@ -28,7 +28,7 @@ static bool is_letter(char c)
     return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
 }
 
-/* 16 if it is no digit. */
+/* The value of a hexadecimal digit, or 16 for any other character. */
 static int digit_value(char c)
 {
     if (c >= '0' && c <= '9') return c - '0';

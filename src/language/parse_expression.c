@@ -1,5 +1,4 @@
-/* The parser of expressions, by precedence climbing. A chain such as a + b + c is a loop, so it may be of any length.
- */
+/* The parser of expressions, by precedence climbing. It loops over a + b + c, so such a sum may be of any length. */
 #include "src/language/parser.h"
 
 enum precedence { NOT_BINARY, OR, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, TERM, SIGN, POWER };
@@ -186,7 +185,7 @@ static void parse_index(tsr_parser *parser)
     tsr_parser_emit(parser, start, TSR_DO_COLLECT, TSR_OBJECT_SLICE, 3);
 }
 
-/* From after the opening bracket. */
+/* Parse a call's arguments, starting after the opening bracket. */
 static int parse_arguments(tsr_parser *parser, tsr_call_site *site)
 {
     int count = 0;

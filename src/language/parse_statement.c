@@ -116,7 +116,7 @@ static void parse_update(tsr_parser *parser)
     if (name >= 0) parser->code->names.at[name].result = true;
 }
 
-/* The condition is on the stack. */
+/* Emit a `break`, whose condition the instructions before it have put on the stack. */
 static void emit_break(tsr_parser *parser, const tsr_token *token)
 {
     if (parser->loop == 0) tsr_parser_fail(parser, token, "syntax error: 'break' is outside any loop");

@@ -153,7 +153,7 @@ tsr_status tsr_program_set(tsr_program *program, const char *name, tsr_number va
     return perform(&(request){program, bind_number, .name = name, .number = value});
 }
 
-/* NULL unless the name is bound. */
+/* The value of a name that the caller has bound, or NULL for any other. */
 static const tsr_object *bound_value(const tsr_program *program, int name)
 {
     return name >= 0 && program->code.names.at[name].bound ? &program->tracer.variables.at[name].slot.object : NULL;

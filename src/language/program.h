@@ -28,13 +28,14 @@ typedef struct tsr_given {
     tsr_stored tensor; /* with no store, unless it is bound and holds a tensor */
     const char *alias; /* NULL, or an earlier name that holds the same store */
 } tsr_given;
-/* False if `index` is past the last name. */
+/* Describe the name with this number, or return false if it is past the last. */
 bool tsr_program_given(const tsr_program *program, int index, tsr_given *out);
 
 /* Whether the number of this name has decided the path of a run: a branch, an extent, or whether Python raises. */
 bool tsr_program_steers_by(const tsr_program *program, const char *name);
 
-/* Whether those calls have needed new memory since the last run, and so may have failed on some ranks alone. */
+/* Whether binding or setting names has needed new memory since the last run, and so may have failed on some ranks
+ * alone. */
 bool tsr_program_has_grown(const tsr_program *program);
 /* After all ranks have heard of a failure: go back to a state that they are sure to share. If it was a lack of memory,
  * one stopped before the others did, so only the caller's own values stay. A run or a get does this by itself.

@@ -125,6 +125,22 @@ static void a_reshape_that_is_a_copy_is_never_read_stale(void **state)
     test_release_all();
 }
 
+static void a_reshape_of_adopted_memory_is_never_read_stale(void **state)
+{
+    (void)state;
+    double own[2][2] = {{1, 2}, {3, 4}};
+    tsr_tensor *tensor = NULL;
+    check_ok(tsr_tensor_adopt(test_context(), TSR_FLOAT64, 2, NULL, NULL, (int64_t[]){2, 2}, own, NULL, &tensor));
+    const tsr_array flat = kept(CALL("reshape", tsr_array_from_tensor(test_own(tensor)), integer(-1)));
+    const tsr_array first = kept(CALL("getitem", flat, CALL("slice", integer(1))));
+    check_true(item(first) == 1);
+    own[0][0] = 5;
+    check_error(tsr_array_item(first, TSR_FLOAT64, &(double){0}), TSR_ERR_PROGRAM, "may have changed");
+    tsr_array_release(first);
+    tsr_array_release(flat);
+    test_release_all();
+}
+
 static void a_chain_and_its_fold_are_one_kernel(void **state)
 {
     (void)state;
@@ -259,6 +275,7 @@ int main(void)
         cmocka_unit_test(texts_are_copied),
         cmocka_unit_test(writes_reach_the_tensor_and_no_call_overtakes_them),
         cmocka_unit_test(a_reshape_that_is_a_copy_is_never_read_stale),
+        cmocka_unit_test(a_reshape_of_adopted_memory_is_never_read_stale),
         cmocka_unit_test(a_chain_and_its_fold_are_one_kernel),
         cmocka_unit_test(a_loop_reuses_its_plan_and_its_memory),
         cmocka_unit_test(the_first_error_comes_at_the_end_of_the_chain),

@@ -227,6 +227,27 @@ static void a_call_that_cannot_be_recorded_fails_on_all_ranks(void **state)
     tear_down(&on);
 }
 
+static bool uses_elements(int which)
+{
+    const int other = which - TENSOR_CALLS - FILE_CALLS;
+    return (which >= 7 && other < 0) || (other >= 6 && other <= 8) || (other >= 10 && other <= 13) || other == 17;
+}
+
+static void no_call_overtakes_a_chain_on_arrays(void **state)
+{
+    (void)state;
+    scene on = {0};
+    set_up(&on);
+    tsr_array_release(TSR_CALL(on.ctx, "sum", tsr_array_from_tensor(on.a)));
+    for (int which = 0; which < CALLS; which++) {
+        if (!uses_elements(which)) continue;
+        const tsr_status status = call(&on, which);
+        check_that(status == TSR_ERR_STATE, "call %d gave %d: %s", which, status, tsr_error_message());
+    }
+    check_ok(tsr_array_evaluate(on.ctx));
+    tear_down(&on);
+}
+
 static void a_rank_that_leaves_early_fails_the_calls_of_the_others(void **state)
 {
     (void)state;
@@ -247,6 +268,7 @@ int main(void)
         TEST_IN_FOLDER(any_two_calls_are_told_apart),
         TEST_IN_FOLDER(a_call_out_of_turn_fails_on_all_ranks),
         TEST_IN_FOLDER(a_call_that_cannot_be_recorded_fails_on_all_ranks),
+        TEST_IN_FOLDER(no_call_overtakes_a_chain_on_arrays),
         TEST_IN_FOLDER(a_rank_that_leaves_early_fails_the_calls_of_the_others),
     };
     return test_ranks_main("call pairs", tests, TEST_COUNT(tests));

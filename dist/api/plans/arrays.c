@@ -136,7 +136,7 @@ static void attempt(request *job)
     job->front_end = (tsr_front_end){ctx, job->call, .work = job->call, .may_differ = true};
     tracer->runner = tsr_runner_of(&job->front_end);
     if (arrays->mismatches != ctx->mismatches && !tsr_trace_has_work(tracer)) recover(ctx);
-    if (!ctx->runtime->chain_is_open) tsr_sharing_begin_call(tracer, !job->ends_chain);
+    if (!ctx->runtime->chain_is_open) tsr_sharing_begin_call(tracer, true);
     ctx->owes_agreement = !ctx->trusts_ranks;
     const tsr_status status = tsr_tracer_try(tracer, record, job);
     if (status != TSR_OK) {

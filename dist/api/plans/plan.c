@@ -8,7 +8,7 @@
 
 struct tsr_plan {
     tsr_context *ctx;
-    tsr_text_plan *text; /* one of these two is NULL */
+    tsr_text_plan *text; /* Either this or `recording` is NULL. */
     tsr_recording *recording;
     tsr_optimization level;
     uint64_t number;     /* among the context's plans */
@@ -115,7 +115,7 @@ tsr_status tsr_plan_end(tsr_plan *plan)
     const tsr_status status = require_recording(__func__, plan);
     tsr_recording *recording = plan->ctx->runtime->recording;
     if (!recording) return tsr_agree_in(plan->ctx, status, __func__);
-    if (status != TSR_OK) (void)tsr_recording_spoil(recording, status); /* other ranks may be ending it */
+    if (status != TSR_OK) (void)tsr_recording_spoil(recording, status); /* Other ranks may be ending it. */
     return tsr_recording_end(recording);
 }
 
@@ -125,23 +125,23 @@ void tsr_plan_release(tsr_plan *plan)
     free_plan(plan);
 }
 
-/* The ranks' next agreement tells if they gave different plans. */
-static void take_plan(const tsr_plan *plan)
+/* Have the next agreement check that all ranks gave this plan. */
+static void compare_plan_later(const tsr_plan *plan)
 {
     tsr_trust(plan->ctx, &plan->number, sizeof plan->number);
 }
 
-/* It also tells if they gave different names. */
-static tsr_status take_name(const tsr_plan *plan, const char *name)
+/* Have the next agreement check that all ranks gave this plan and this name. */
+static tsr_status compare_name_later(const tsr_plan *plan, const char *name)
 {
     if (!plan || !name) return tsr_fail(TSR_ERR_ARGUMENT, "%s is NULL", plan ? "the name" : "the plan");
-    take_plan(plan);
+    compare_plan_later(plan);
     tsr_trust(plan->ctx, name, strlen(name));
     return TSR_OK;
 }
 
-/* And it tells if only some of them were refused. */
-static tsr_status take_outcome(const tsr_plan *plan, tsr_status status)
+/* Have the next agreement check that, if this rank was refused, all were. */
+static tsr_status compare_outcome_later(const tsr_plan *plan, tsr_status status)
 {
     if (plan && status != TSR_OK) tsr_trust_refusal(plan->ctx, status);
     return status;
@@ -150,7 +150,7 @@ static tsr_status take_outcome(const tsr_plan *plan, tsr_status status)
 static tsr_status bind_name(tsr_plan *plan, const char *name, const tsr_tensor *tensor)
 {
     if (plan) plan->is_warm = false;
-    TSR_TRY(take_name(plan, name));
+    TSR_TRY(compare_name_later(plan, name));
     if (!tensor) return tsr_fail(TSR_ERR_ARGUMENT, "the tensor is NULL");
     if (tensor->ctx != plan->ctx) return tsr_fail(TSR_ERR_ARGUMENT, "the tensor belongs to another context");
     if (tensor->store && tensor->store->temporary)
@@ -161,26 +161,26 @@ static tsr_status bind_name(tsr_plan *plan, const char *name, const tsr_tensor *
 
 tsr_status tsr_plan_bind(tsr_plan *plan, const char *name, const tsr_tensor *tensor)
 {
-    return take_outcome(plan, tsr_error_name(bind_name(plan, name, tensor), __func__));
+    return compare_outcome_later(plan, tsr_error_name(bind_name(plan, name, tensor), __func__));
 }
 
 static tsr_status swap_names(tsr_plan *plan, const char *first, const char *second)
 {
-    TSR_TRY(take_name(plan, first));
-    TSR_TRY(take_name(plan, second));
-    return plan->text ? tsr_text_plan_swap(plan->text, first, second)
+    TSR_TRY(compare_name_later(plan, first));
+    TSR_TRY(compare_name_later(plan, second));
+    return plan->text ? tsr_program_swap(plan->text->program, first, second)
                       : tsr_recording_swap(plan->recording, first, second);
 }
 
 tsr_status tsr_plan_swap(tsr_plan *plan, const char *first, const char *second)
 {
-    return take_outcome(plan, tsr_error_name(swap_names(plan, first, second), __func__));
+    return compare_outcome_later(plan, tsr_error_name(swap_names(plan, first, second), __func__));
 }
 
 static tsr_status set_name(tsr_plan *plan, const char *name, tsr_number value)
 {
     if (plan && plan->text && tsr_text_plan_steers_by(plan->text, name, value)) plan->is_warm = false;
-    TSR_TRY(take_name(plan, name));
+    TSR_TRY(compare_name_later(plan, name));
     const tsr_element element = tsr_number_cast(value, TSR_COMPLEX128);
     tsr_trust(plan->ctx, &value.kind, sizeof value.kind);
     tsr_trust(plan->ctx, &element, sizeof element);
@@ -189,21 +189,21 @@ static tsr_status set_name(tsr_plan *plan, const char *name, tsr_number value)
 
 tsr_status tsr_plan_set(tsr_plan *plan, const char *name, tsr_number value)
 {
-    return take_outcome(plan, tsr_error_name(set_name(plan, name, value), __func__));
+    return compare_outcome_later(plan, tsr_error_name(set_name(plan, name, value), __func__));
 }
 
 static tsr_status keep_name(tsr_plan *plan, const char *name)
 {
     if (plan) plan->is_warm = false;
-    const tsr_status status = take_name(plan, name);
+    const tsr_status status = compare_name_later(plan, name);
     if (status != TSR_OK) return tsr_error_name(status, "tsr_plan_keep");
     tsr_tensor found;
-    return plan->text ? tsr_text_plan_keep(plan->text, name) : tsr_recording_find(plan->recording, name, &found);
+    return plan->text ? tsr_program_keep(plan->text->program, name) : tsr_recording_find(plan->recording, name, &found);
 }
 
 tsr_status tsr_plan_keep(tsr_plan *plan, const char *name)
 {
-    return take_outcome(plan, keep_name(plan, name));
+    return compare_outcome_later(plan, keep_name(plan, name));
 }
 
 static tsr_status get_recorded(const tsr_plan *plan, const char *name, tsr_tensor **out)
@@ -220,8 +220,8 @@ static tsr_status get_recorded(const tsr_plan *plan, const char *name, tsr_tenso
     return status;
 }
 
-/* Ranks may have come to a failure by different ways, and have released different stores on those. */
-static tsr_status conclude(const tsr_plan *plan, tsr_status status)
+/* After a failure no spare store is counted on, since ranks may have released different ones on their way to it. */
+static tsr_status forget_spares_if_failed(const tsr_plan *plan, tsr_status status)
 {
     if (status != TSR_OK) plan->ctx->runtime->sure_spares = 0;
     return status;
@@ -233,7 +233,7 @@ static void recover_from_mismatch(tsr_plan *plan)
     if (plan->mismatches == plan->ctx->mismatches) return;
     plan->mismatches = plan->ctx->mismatches;
     plan->is_warm = false;
-    if (plan->text) tsr_text_plan_recover(plan->text);
+    if (plan->text) tsr_program_recover(plan->text->program, TSR_ERR_MISMATCH, false);
 }
 
 tsr_status tsr_plan_get(tsr_plan *plan, const char *name, tsr_tensor **out)
@@ -241,9 +241,10 @@ tsr_status tsr_plan_get(tsr_plan *plan, const char *name, tsr_tensor **out)
     if (!plan) return null_argument(__func__, "the plan");
     TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
     if (!name || !out) return tsr_agree_in(plan->ctx, null_argument(__func__, name ? "out" : "the name"), __func__);
-    TSR_TRY(take_name(plan, name));
+    TSR_TRY(compare_name_later(plan, name));
     recover_from_mismatch(plan);
-    return conclude(plan, plan->text ? tsr_text_plan_get(plan->text, name, out) : get_recorded(plan, name, out));
+    return forget_spares_if_failed(plan, plan->text ? tsr_text_plan_get(plan->text, name, out)
+                                                    : get_recorded(plan, name, out));
 }
 
 tsr_status tsr_plan_run(tsr_plan *plan)
@@ -252,7 +253,7 @@ tsr_status tsr_plan_run(tsr_plan *plan)
     TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
     tsr_context *ctx = plan->ctx;
     tsr_backings_hold(ctx);
-    take_plan(plan);
+    compare_plan_later(plan);
     ctx->owes_agreement = !ctx->trusts_ranks;
     recover_from_mismatch(plan);
     const bool agrees = !plan->is_warm;
@@ -260,7 +261,7 @@ tsr_status tsr_plan_run(tsr_plan *plan)
         tsr_agree_if_owed(ctx, plan->text ? tsr_text_plan_run(plan->text, plan->level, agrees)
                                           : tsr_recording_run(plan->recording, plan->level, agrees));
     plan->is_warm = ctx->follows_plan = status == TSR_OK;
-    return tsr_backings_settle(ctx, conclude(plan, status));
+    return tsr_backings_settle(ctx, forget_spares_if_failed(plan, status));
 }
 
 tsr_status tsr_plan_optimize(tsr_plan *plan, tsr_optimization level)
@@ -268,7 +269,8 @@ tsr_status tsr_plan_optimize(tsr_plan *plan, tsr_optimization level)
     if (!plan) return null_argument(__func__, "the plan");
     plan->is_warm = false;
     if ((unsigned)level > TSR_OPTIMIZE_NONE)
-        return take_outcome(plan, tsr_fail(TSR_ERR_ARGUMENT, "%s: %d is no tsr_optimization", __func__, level));
+        return compare_outcome_later(plan,
+                                     tsr_fail(TSR_ERR_ARGUMENT, "%s: %d is no tsr_optimization", __func__, level));
     plan->level = level;
     return TSR_OK;
 }
@@ -287,7 +289,7 @@ tsr_status tsr_plan_step(tsr_plan *plan, int *more)
     TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
     if (!plan->recording) return tsr_agree_in(plan->ctx, require_recorded(__func__, plan), __func__);
     bool has_more = false;
-    take_plan(plan);
+    compare_plan_later(plan);
     TSR_TRY(tsr_recording_step(plan->recording, more ? TSR_OK : null_argument(__func__, "more"), &has_more));
     if (more) *more = has_more;
     return TSR_OK;

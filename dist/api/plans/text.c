@@ -2,16 +2,8 @@
 
 #include <stdlib.h>
 
-#include "dist/api/plans/runner.h"
 #include "dist/api/transfer.h"
 #include "dist/runtime/describe.h"
-#include "src/language/program.h"
-
-struct tsr_text_plan {
-    tsr_front_end front_end;
-    tsr_program *program;
-    bool lost_a_value; /* for lack of memory, on this rank, in a call that does not wait for the others */
-};
 
 typedef struct source {
     const char *text;
@@ -52,15 +44,11 @@ void tsr_text_plan_release(tsr_text_plan *plan)
     free(plan);
 }
 
-static tsr_status tell_later(tsr_text_plan *plan, tsr_status status)
+/* The other ranks hear of a lack of memory in the next collective call. */
+static tsr_status note_lost_value(tsr_text_plan *plan, tsr_status status)
 {
     plan->lost_a_value |= status == TSR_ERR_MEMORY;
     return status;
-}
-
-void tsr_text_plan_recover(tsr_text_plan *plan)
-{
-    tsr_program_recover(plan->program, TSR_ERR_MISMATCH, false);
 }
 
 /* Start a collective call, in which the other ranks hear if this one could not take a value that it was given. */
@@ -82,7 +70,7 @@ tsr_status tsr_text_plan_bind(tsr_text_plan *plan, const char *name, const tsr_t
     if (!tensor->store)
         return tsr_fail(TSR_ERR_ARGUMENT, "'%.100s' would name a constant; give a number with tsr_plan_set()", name);
     const tsr_stored stored = tsr_tensor_stored(tensor);
-    return tell_later(plan, tsr_program_bind(plan->program, name, &stored));
+    return note_lost_value(plan, tsr_program_bind(plan->program, name, &stored));
 }
 
 bool tsr_text_plan_steers_by(const tsr_text_plan *plan, const char *name, tsr_number value)
@@ -93,17 +81,7 @@ bool tsr_text_plan_steers_by(const tsr_text_plan *plan, const char *name, tsr_nu
 
 tsr_status tsr_text_plan_set(tsr_text_plan *plan, const char *name, tsr_number value)
 {
-    return tell_later(plan, tsr_program_set(plan->program, name, value));
-}
-
-tsr_status tsr_text_plan_swap(tsr_text_plan *plan, const char *first, const char *second)
-{
-    return tsr_program_swap(plan->program, first, second);
-}
-
-tsr_status tsr_text_plan_keep(tsr_text_plan *plan, const char *name)
-{
-    return tsr_program_keep(plan->program, name);
+    return note_lost_value(plan, tsr_program_set(plan->program, name, value));
 }
 
 static void describe_name(const void *subject, FILE *text)
@@ -145,7 +123,7 @@ static uint64_t hash_given(const tsr_given *given)
     tsr_hash hash = {0};
     if (tensor->store) {
         hash = tsr_tensor_key(&(tsr_tensor){.store = tensor->store, .dtype = tensor->dtype, .view = tensor->view});
-        /* These decide which later agreements there are. */
+        /* The strides decide which reshapes are copies, and so where the ranks agree later. */
         tsr_hash_bytes(&hash, tensor->stride, (size_t)tensor->shape.ndim * sizeof *tensor->stride);
         tsr_hash_word(&hash, tensor->strides_unknown);
         if (tensor->store->overlap != TSR_OVERLAP_NONE || tensor->store->is_snapshot)
@@ -183,7 +161,8 @@ static void describe_given(const void *subject, FILE *text)
         if (is_given(&given)) print_given(text, &given);
 }
 
-/* Of what the names hold, not of how they came to, so that ranks differ for as long as their plans do. */
+/* The claim covers what the names hold now, and not the calls that led to it, so ranks differ as long as their plans
+ * do. */
 static tsr_claim claim_given(const tsr_text_plan *plan)
 {
     tsr_claim claim = {"program text", plan->front_end.level, describe_given, .subject = plan};

@@ -2,27 +2,26 @@
 #ifndef TSR_DIST_API_PLANS_TEXT_H
 #define TSR_DIST_API_PLANS_TEXT_H
 
-#include <tessera/plan.h>
+#include "dist/api/plans/runner.h"
+#include "src/language/program.h"
 
-#include "dist/api/tensor.h"
+typedef struct tsr_text_plan {
+    tsr_front_end front_end;
+    tsr_program *program;
+    bool lost_a_value; /* This rank had no memory to bind or set a name, and has not yet told the others. */
+} tsr_text_plan;
 
-typedef struct tsr_text_plan tsr_text_plan;
-
-/* Unless `status` is a failure, which is then reported. Collective. */
+/* Parse the text and agree on it. A `status` that is a failure is reported instead. Collective. */
 tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *text, size_t length, const char *name,
                                tsr_text_plan **out);
 void tsr_text_plan_release(tsr_text_plan *plan);
 
 /* Whether ranks that differ in this number could take different paths through the text. `name` may be NULL. */
 bool tsr_text_plan_steers_by(const tsr_text_plan *plan, const char *name, tsr_number value);
-/* After ranks have differed, in this plan or any other call. */
-void tsr_text_plan_recover(tsr_text_plan *plan);
 
 /* As the calls of <tessera/plan.h>, whose arguments are not NULL here. */
 tsr_status tsr_text_plan_bind(tsr_text_plan *plan, const char *name, const tsr_tensor *tensor);
 tsr_status tsr_text_plan_set(tsr_text_plan *plan, const char *name, tsr_number value);
-tsr_status tsr_text_plan_swap(tsr_text_plan *plan, const char *first, const char *second);
-tsr_status tsr_text_plan_keep(tsr_text_plan *plan, const char *name);
 tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor **out);
 tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool agrees);
 
