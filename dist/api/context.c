@@ -86,7 +86,7 @@ static void release_members(tsr_context *ctx)
     tsr_device_close(ctx->device);
     tsr_binding_release(ctx->binding);
     if (!can_communicate(ctx)) return;
-    tsr_agreement_op_release(&ctx->agreement);
+    tsr_agreement_release(ctx);
     MPI_Comm_free(&ctx->comm);
 }
 
@@ -154,7 +154,7 @@ tsr_status tsr_context_create(MPI_Comm comm, const tsr_context_options *options,
     MPI_Comm_set_errhandler(bare.comm, MPI_ERRORS_RETURN);
     MPI_Comm_rank(bare.comm, &bare.rank);
     MPI_Comm_size(bare.comm, &bare.machine.ranks);
-    const tsr_status status = tsr_mpi_check(tsr_agreement_op_create(&bare.agreement), "making a datatype or operation");
+    const tsr_status status = tsr_agreement_create(&bare);
     if (status != TSR_OK) release_members(&bare);
     return status == TSR_OK ? create(&bare, options, out) : status;
 }

@@ -120,7 +120,7 @@ tsr_status tsr_store_fill(tsr_context *ctx, const char *name, tsr_status status,
     return tsr_runtime_run_direct(ctx, name, status, record_fill, &(filling){store, element});
 }
 
-static tsr_status hand_over(tsr_status status, tsr_tensor *tensor, tsr_tensor **out)
+tsr_status tsr_tensor_hand_over(tsr_status status, tsr_tensor *tensor, tsr_tensor **out)
 {
     if (status == TSR_OK && out)
         *out = tensor;
@@ -145,7 +145,7 @@ tsr_status tsr_tensor_create_filled(tsr_context *ctx, const char *name, tsr_stat
 {
     tsr_tensor *tensor = NULL;
     status = begin(ctx, status, dtype, layout, out, &tensor);
-    return hand_over(tsr_store_fill(ctx, name, status, tensor ? tensor->store : NULL, element), tensor, out);
+    return tsr_tensor_hand_over(tsr_store_fill(ctx, name, status, tensor ? tensor->store : NULL, element), tensor, out);
 }
 
 tsr_status tsr_tensor_create(tsr_context *ctx, tsr_dtype dtype, int ndim, const int64_t *shape, tsr_tensor **out)
@@ -192,7 +192,7 @@ tsr_status tsr_tensor_from_array(tsr_context *ctx, tsr_dtype dtype, int ndim, co
     tsr_layout *layout = status == TSR_OK ? tsr_layout_grid(ctx->machine.ranks, &checked, NULL, order) : NULL;
     tsr_tensor *tensor = NULL;
     status = begin(ctx, status, dtype, layout, out, &tensor);
-    return hand_over(tsr_transfer_in(ctx, __func__, status, tensor, values), tensor, out);
+    return tsr_tensor_hand_over(tsr_transfer_in(ctx, __func__, status, tensor, values), tensor, out);
 }
 
 tsr_status tsr_tensor_constant(const tsr_tensor *like, tsr_number value, tsr_tensor **out)

@@ -25,6 +25,8 @@ tsr_tensor tsr_tensor_in_order(const tsr_tensor *tensor, tsr_order order);
 tsr_status tsr_tensor_with_view(const tsr_tensor *tensor, const tsr_view *view, tsr_tensor **out);
 /* A handle to a view of a store, of which it takes a reference of its own. Local. */
 tsr_status tsr_tensor_of_store(tsr_store *store, const tsr_view *view, tsr_tensor **out);
+/* Put the tensor in `*out` if `status` is TSR_OK, and otherwise release it. Returns `status`. Local. */
+tsr_status tsr_tensor_hand_over(tsr_status status, tsr_tensor *tensor, tsr_tensor **out);
 /* A tensor with `element` everywhere, unless `status` is a failure, which is then reported. It takes over `layout`,
  * which is NULL if there was no memory for it. Messages start with `name`. Collective. */
 tsr_status tsr_tensor_create_filled(tsr_context *ctx, const char *name, tsr_status status, tsr_dtype dtype,

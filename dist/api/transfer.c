@@ -48,7 +48,7 @@ static tsr_status run_round(const tsr_transfer *transfer, int64_t round, char **
     if (status == TSR_OK && pieces && !transfer->read) status = adopt_piece(pieces, next);
     const bool into = transfer->into_tensor;
     status = tsr_transfer_copy(transfer->name, status, into ? &slab : pieces, into ? pieces : &slab, slab.ctx);
-    if (status == TSR_OK && transfer->read) status = transfer->read(transfer->argument, pieces, &box);
+    if (status == TSR_OK && pieces && transfer->read) status = transfer->read(transfer->argument, pieces, &box);
     tsr_tensor_release(pieces);
     return status;
 }
@@ -63,14 +63,15 @@ tsr_status tsr_transfer_run(const tsr_transfer *transfer)
     return tsr_backings_settle(transfer->tensor->ctx, status);
 }
 
-/* A transfer of a whole tensor to the host, one slab a round. */
+/* A transfer of a whole tensor, one slab a round. */
 typedef struct slab_walk {
     const char *name;
     const tsr_tensor *tensor;
     tsr_slabs slabs;
-    tsr_layout *(*spread)(int ranks, const tsr_shape *shape, tsr_order order);
+    tsr_layout *(*spread)(int ranks, const tsr_shape *shape, tsr_order order); /* NULL puts a slab on `root`. */
     tsr_piece_visitor *visit; /* Without one, `argument` is the array that takes the whole tensor. */
     void *argument;
+    int root;
 } slab_walk;
 
 static tsr_layout *lay_out_slab(const void *argument, int64_t round, tsr_box *slab)
@@ -78,7 +79,10 @@ static tsr_layout *lay_out_slab(const void *argument, int64_t round, tsr_box *sl
     const slab_walk *walk = argument;
     *slab = tsr_slabs_get(&walk->slabs, round);
     const tsr_shape shape = tsr_box_shape(slab);
-    return walk->spread(walk->tensor->ctx->machine.ranks, &shape, TSR_ROW_MAJOR);
+    const int ranks = walk->tensor->ctx->machine.ranks;
+    if (walk->spread) return walk->spread(ranks, &shape, TSR_ROW_MAJOR);
+    const tsr_grid on_root = {.box = tsr_box_whole(&shape), .first_rank = walk->root};
+    return tsr_layout_from_grids(ranks, &shape, TSR_ROW_MAJOR, 1, &on_root);
 }
 
 static tsr_status visit_piece(const void *argument, const tsr_tensor *pieces, const tsr_box *slab)
@@ -150,7 +154,16 @@ tsr_status tsr_transfer_out(const char *name, const tsr_tensor *tensor, void *va
     const bool is_at_hand = store && !store->backing && tsr_layout_is_replicated(store->layout) &&
                             (tensor->ctx->machine.all_host || tsr_shape_count(&store->shape) <= share);
     if (is_at_hand && tsr_box_count(&whole) > 0) return read_replica(name, tensor, values);
-    return walk_slabs(&(slab_walk){name, tensor, tsr_slabs_cut(&whole, share), tsr_layout_replicated, NULL, values});
+    return walk_slabs(
+        &(slab_walk){name, tensor, tsr_slabs_cut(&whole, share), tsr_layout_replicated, .argument = values});
+}
+
+tsr_status tsr_transfer_on_root(const char *name, const tsr_tensor *tensor, bool into_tensor, int root, void *values)
+{
+    const tsr_box whole = tsr_box_whole(&tensor->view.shape);
+    const slab_walk walk = {name, tensor, tsr_slabs_cut(&whole, tsr_slab_share(tensor)), .root = root};
+    return tsr_transfer_run(
+        &(tsr_transfer){name, tensor, walk.slabs.count, lay_out_slab, &walk, NULL, values, into_tensor});
 }
 
 static const char visiting[] = "a copy to the host";
@@ -159,12 +172,7 @@ tsr_status tsr_slabs_visit(const tsr_tensor *tensor, tsr_piece_visitor *visit, v
 {
     const tsr_box whole = tsr_box_whole(&tensor->view.shape);
     const tsr_slabs slabs = tsr_slabs_cut(&whole, tsr_slab_share(tensor) * tensor->ctx->machine.ranks);
-    return walk_slabs(&(slab_walk){visiting, tensor, slabs, tsr_layout_ranges, visit, argument});
-}
-
-static tsr_layout *layout_on_first(int ranks, const tsr_shape *shape, tsr_order order)
-{
-    return tsr_layout_from_grids(ranks, shape, order, 1, &(tsr_grid){.box = tsr_box_whole(shape)});
+    return walk_slabs(&(slab_walk){visiting, tensor, slabs, tsr_layout_ranges, visit, .argument = argument});
 }
 
 tsr_status tsr_slabs_visit_on_first(const tsr_tensor *tensor, const int64_t *chunk, tsr_piece_visitor *visit,
@@ -172,7 +180,7 @@ tsr_status tsr_slabs_visit_on_first(const tsr_tensor *tensor, const int64_t *chu
 {
     const tsr_box whole = tsr_box_whole(&tensor->view.shape);
     const tsr_slabs slabs = tsr_slabs_cut_chunks(&whole, chunk, tsr_slab_share(tensor));
-    return walk_slabs(&(slab_walk){visiting, tensor, slabs, layout_on_first, visit, argument});
+    return walk_slabs(&(slab_walk){visiting, tensor, slabs, NULL, visit, argument, .root = 0});
 }
 
 tsr_status tsr_transfer_check_array(const tsr_tensor *tensor, const void *values)

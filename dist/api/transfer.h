@@ -23,6 +23,8 @@ typedef struct tsr_transfer {
 
 /* A failure in the last round's copy may be deferred. Collective. */
 tsr_status tsr_transfer_run(const tsr_transfer *transfer);
+/* Run the transfer of a whole tensor to or from a row-major array on the rank `root`. Collective. */
+tsr_status tsr_transfer_on_root(const char *name, const tsr_tensor *tensor, bool into_tensor, int root, void *values);
 
 /* TSR_ERR_ARGUMENT if the array for the whole of a tensor is NULL, unless the tensor is empty. */
 tsr_status tsr_transfer_check_array(const tsr_tensor *tensor, const void *values);

@@ -3,14 +3,63 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "src/base/hash.h"
+#include "dist/comm/allreduce.h"
 
 enum { EXCERPT_LENGTH = 900, EXCERPT_STRIDE = 600, EXCERPT_TAIL = 100, EXCERPT_SIZE = EXCERPT_LENGTH + sizeof "..." };
+
+/* A hash is the same on all ranks if its maximum equals its minimum, whose complement is the largest complement. */
+enum { FAILED, HASH, HASH_COMPLEMENT, TRUSTED, TRUSTED_COMPLEMENT, MAXIMA };
+
+typedef struct agreement {
+    uint64_t maxima[MAXIMA]; /* Each becomes the largest of all ranks'. */
+    uint64_t flags;          /* They become the union of all ranks'. */
+    tsr_small_folds folds;
+} agreement;
 
 typedef struct outcome {
     tsr_status status;
     char message[TSR_MESSAGE_SIZE];
 } outcome;
+
+static void combine_folds(tsr_small_folds *into, const tsr_small_folds *other)
+{
+    if (memcmp(into->list, other->list, sizeof into->list) != 0) return;
+    size_t slot = 0;
+    for (int i = 0; i < TSR_AGREEMENT_SLOTS && into->list[i].count > 0; i++) {
+        const struct tsr_small_fold *fold = &into->list[i];
+        tsr_host_combine(fold->op, fold->dtype, fold->count, &into->slots[slot], &other->slots[slot]);
+        slot += tsr_record_slots(fold->dtype, fold->count);
+    }
+}
+
+static void combine(void *others, void *own, int *count,
+                    MPI_Datatype *type) // NOLINT(readability-non-const-parameter)
+{
+    (void)type;
+    if (*count == 0) return;
+    agreement *into = own;
+    const agreement *other = others;
+    for (int i = 0; i < MAXIMA; i++)
+        if (other->maxima[i] > into->maxima[i]) into->maxima[i] = other->maxima[i];
+    into->flags |= other->flags;
+    combine_folds(&into->folds, &other->folds);
+}
+
+tsr_status tsr_agreement_create(tsr_context *ctx)
+{
+    ctx->agreement_type = MPI_DATATYPE_NULL;
+    ctx->agreement_op = MPI_OP_NULL;
+    int code = MPI_Type_contiguous(sizeof(agreement) / sizeof(uint64_t), MPI_UINT64_T, &ctx->agreement_type);
+    if (code == MPI_SUCCESS) code = MPI_Type_commit(&ctx->agreement_type);
+    if (code == MPI_SUCCESS) code = MPI_Op_create(combine, 1, &ctx->agreement_op);
+    return tsr_mpi_check(code, "making a datatype or operation");
+}
+
+void tsr_agreement_release(tsr_context *ctx)
+{
+    if (ctx->agreement_type != MPI_DATATYPE_NULL) MPI_Type_free(&ctx->agreement_type);
+    if (ctx->agreement_op != MPI_OP_NULL) MPI_Op_free(&ctx->agreement_op);
+}
 
 void tsr_defer(tsr_context *ctx, tsr_status status)
 {
@@ -128,11 +177,7 @@ static tsr_status share_local_mismatch(tsr_context *ctx, int64_t refusals)
                          ctx->machine.ranks - (int)refused);
 }
 
-/* A hash is the same on all ranks if its maximum equals its minimum, whose complement is the largest complement. */
-enum { FAILED, HASH, HASH_COMPLEMENT, TRUSTED, TRUSTED_COMPLEMENT, MAXIMA };
-_Static_assert((int)MAXIMA == (int)TSR_AGREEMENT_MAXIMA, "an agreement has a place for each");
-
-static void fill_in(tsr_agreement_data *data, const tsr_context *ctx, tsr_status status, const tsr_claim *claim)
+static void fill_in(agreement *data, const tsr_context *ctx, tsr_status status, const tsr_claim *claim)
 {
     data->maxima[FAILED] = (uint64_t)lowest_rank_key(ctx, status != TSR_OK);
     data->maxima[HASH] = hash_of(claim);
@@ -142,8 +187,8 @@ static void fill_in(tsr_agreement_data *data, const tsr_context *ctx, tsr_status
     data->flags |= claim->flags | (ctx->deferred != TSR_OK ? TSR_FLAG_FAILURE_DEFERRED : 0);
 }
 
-static tsr_status share_outcome(tsr_context *ctx, tsr_status status, const tsr_claim *claim,
-                                const tsr_agreement_data *data, int64_t refusals)
+static tsr_status share_outcome(tsr_context *ctx, tsr_status status, const tsr_claim *claim, const agreement *data,
+                                int64_t refusals)
 {
     const uint64_t *maxima = data->maxima;
     const bool is_mismatch = maxima[HASH] != ~maxima[HASH_COMPLEMENT];
@@ -156,7 +201,7 @@ static tsr_status share_outcome(tsr_context *ctx, tsr_status status, const tsr_c
     return is_local_mismatch ? share_local_mismatch(ctx, refusals) : TSR_OK;
 }
 
-static tsr_status agree(tsr_context *ctx, tsr_status status, tsr_claim *claim, tsr_agreement_data *data)
+static tsr_status agree(tsr_context *ctx, tsr_status status, tsr_claim *claim, agreement *data)
 {
     if (ctx->deferred != TSR_OK) status = tsr_fail(ctx->deferred, "%s", ctx->deferred_message);
     fill_in(data, ctx, status, claim);
@@ -166,7 +211,7 @@ static tsr_status agree(tsr_context *ctx, tsr_status status, tsr_claim *claim, t
     ctx->deferred = TSR_OK;
     ctx->unsettled = ctx->follows_plan = ctx->owes_agreement = false;
     if (!tsr_context_has_peers(ctx)) return status;
-    const int code = MPI_Allreduce(MPI_IN_PLACE, data, 1, ctx->agreement.type, ctx->agreement.op, ctx->comm);
+    const int code = MPI_Allreduce(MPI_IN_PLACE, data, 1, ctx->agreement_type, ctx->agreement_op, ctx->comm);
     TSR_TRY(tsr_mpi_check(code, "MPI_Allreduce"));
     claim->flags = (unsigned)data->flags;
     return share_outcome(ctx, status, claim, data, refusals);
@@ -174,7 +219,7 @@ static tsr_status agree(tsr_context *ctx, tsr_status status, tsr_claim *claim, t
 
 tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
 {
-    tsr_agreement_data data = {0};
+    agreement data = {0};
     if (!tsr_context_has_peers(ctx) || !ctx->device) return agree(ctx, status, claim, &data);
     ctx->device->counters[TSR_COUNTER_COLLECTIVES]++;
     const double start = tsr_observer_now(ctx->device->observer);
@@ -189,7 +234,7 @@ void tsr_agree_to_release(tsr_context *ctx)
     snprintf(message, sizeof message, "%s", tsr_error_message());
     for (bool differed = true; differed;) {
         const uint64_t before = ctx->mismatches;
-        (void)agree(ctx, TSR_OK, &(tsr_claim){.call = "tsr_context_release"}, &(tsr_agreement_data){0});
+        (void)agree(ctx, TSR_OK, &(tsr_claim){.call = "tsr_context_release"}, &(agreement){0});
         differed = ctx->mismatches != before;
     }
     tsr_error_set("%s", message);
@@ -200,7 +245,7 @@ static tsr_status agree_with_folds(tsr_context *ctx, tsr_small_folds *folds)
     tsr_claim *claim = ctx->pending_claim;
     ctx->pending_claim = NULL;
     claim->hash = ~claim->hash; /* A rank that makes this claim without folds is at another point of its run. */
-    tsr_agreement_data data = {.flags = TSR_FLAG_MERGED, .folds = *folds};
+    agreement data = {.flags = TSR_FLAG_MERGED, .folds = *folds};
     const tsr_status status = agree(ctx, TSR_OK, claim, &data);
     *folds = data.folds;
     return status;

@@ -1,4 +1,5 @@
-/* Agreement: how the ranks of a context reach one outcome of a call, and check that they made the same call. */
+/* Agreement: how the ranks of a context reach one outcome of a call, and check that they made the same call. Every
+ * agreement is an allreduce of one datatype by one operation, so ranks that make different calls still meet in it. */
 #ifndef TSR_DIST_COMM_AGREE_H
 #define TSR_DIST_COMM_AGREE_H
 
@@ -25,6 +26,22 @@ typedef struct tsr_claim {
     const void *subject;
     unsigned flags; /* The agreement replaces them by the union of all ranks'. */
 } tsr_claim;
+
+enum { TSR_AGREEMENT_SLOTS = 8 };
+
+/* The results of a few folds, which an agreement can combine as well. Each takes as many whole slots as it needs, in
+ * order. The slots are not combined if ranks list different folds. */
+typedef struct tsr_small_folds {
+    struct tsr_small_fold {
+        uint8_t op, dtype, count; /* A count of 0 ends the list. */
+    } list[TSR_AGREEMENT_SLOTS];
+    tsr_element slots[TSR_AGREEMENT_SLOTS];
+} tsr_small_folds;
+
+/* Make the datatype and the operation in a context that has a communicator. Release them even after a failure. Local.
+ */
+tsr_status tsr_agreement_create(tsr_context *ctx);
+void tsr_agreement_release(tsr_context *ctx);
 
 /* Make one outcome of every rank's status and deferred failure, in one allreduce when all is well. All ranks return
  * the status and message of the lowest rank that failed, with its number unless every rank failed alike. If none did

@@ -2,16 +2,17 @@
 #ifndef TSR_DIST_COMM_CONTEXT_H
 #define TSR_DIST_COMM_CONTEXT_H
 
+#include <mpi.h>
 #include <tessera/context.h>
 
-#include "dist/comm/agreement_op.h"
 #include "dist/layout/machine.h"
 #include "src/base/error.h"
 #include "src/device/device.h"
 
 struct tsr_context {
     MPI_Comm comm; /* A duplicate whose errors return, or MPI_COMM_NULL in an engine or a model. */
-    tsr_agreement_op agreement;
+    MPI_Datatype agreement_type;
+    MPI_Op agreement_op;
     int rank;
     tsr_machine machine;
     bool is_model;

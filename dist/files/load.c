@@ -130,11 +130,7 @@ tsr_status tsr_tensor_load(tsr_context *ctx, const char *path, tsr_tensor **out)
     tsr_status status = begin(&load, ctx, __func__, path, out, NULL, NULL);
     if (status == TSR_OK) status = read_whole(&load, &tensor);
     tsr_source_close(&load.source);
-    if (status == TSR_OK && out)
-        *out = tensor;
-    else
-        tsr_tensor_release(tensor);
-    return status;
+    return tsr_tensor_hand_over(status, tensor, out);
 }
 
 /* Each element is read on the rank that will hold it, and the destination changes only once all are there. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "dist/runtime/backing.h"
+#include "dist/runtime/describe.h"
 #include "src/base/dtype.h"
 
 /* Kernels may count on a CUDA buffer's base being aligned as an allocation is. */
@@ -35,13 +36,6 @@ static tsr_status create_copies(tsr_backing *backing, tsr_dtype dtype)
 {
     const tsr_shape shape = tsr_box_shape(&backing->padded);
     return tsr_shared_create(dtype, shape.ndim, shape.extent, &backing->copies);
-}
-
-static tsr_label strides_text(int ndim, const int64_t *strides)
-{
-    tsr_shape list = {.ndim = ndim};
-    memcpy(list.extent, strides, (size_t)ndim * sizeof *strides);
-    return tsr_shape_text(&list);
 }
 
 /* The first axis whose stride is beyond any array's, or -1. */
@@ -80,7 +74,7 @@ static tsr_status check_strides(const tsr_box *padded, const int64_t *strides)
     return tsr_fail(TSR_ERR_ARGUMENT,
                     "with strides %s, the elements of an array of shape %s, ghosts included, run into each other; give "
                     "strides in elements, or all 0 for a dense array",
-                    strides_text(shape.ndim, strides).text, tsr_shape_text(&shape).text);
+                    tsr_list_text(shape.ndim, strides).text, tsr_shape_text(&shape).text);
 }
 
 static tsr_status read_strides(const tsr_box *padded, const int64_t *strides, tsr_storage *storage)

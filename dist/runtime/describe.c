@@ -3,7 +3,7 @@
 #include "dist/planner/phases.h"
 #include "dist/runtime/backing.h"
 
-static tsr_label list(int count, const int64_t *numbers)
+tsr_label tsr_list_text(int count, const int64_t *numbers)
 {
     tsr_shape shape = {.ndim = count};
     memcpy(shape.extent, numbers, (size_t)count * sizeof *numbers);
@@ -47,13 +47,15 @@ void tsr_print_layout(FILE *text, const tsr_layout *layout)
     if (tsr_layout_is_replicated(layout) || is_default(layout)) return;
     for (int rank = 0; rank < layout->ranks; rank++) {
         tsr_box box;
-        if (tsr_layout_box(layout, rank, &box)) fprintf(text, ", rank %d's from %s", rank, list(box.ndim, box.lo).text);
+        if (tsr_layout_box(layout, rank, &box))
+            fprintf(text, ", rank %d's from %s", rank, tsr_list_text(box.ndim, box.lo).text);
     }
 }
 
 void tsr_print_layers(FILE *text, int ndim, const int64_t *before, const int64_t *after)
 {
-    fprintf(text, " with layers %s before and %s after", list(ndim, before).text, list(ndim, after).text);
+    fprintf(text, " with layers %s before and %s after", tsr_list_text(ndim, before).text,
+            tsr_list_text(ndim, after).text);
 }
 
 static void print_backing(FILE *text, const tsr_backing *backing, int ndim)
@@ -69,7 +71,7 @@ void tsr_print_view(FILE *text, tsr_dtype dtype, const tsr_view *view, const tsr
         fprintf(text, "%s ", tsr_shape_text(&view->shape).text);
         print_axes(text, view);
         print_steps(text, view);
-        fprintf(text, "from %s of ", list(view->stored_ndim, view->offset).text);
+        fprintf(text, "from %s of ", tsr_list_text(view->stored_ndim, view->offset).text);
     }
     if (store && store->layout)
         tsr_print_layout(text, store->layout);

@@ -73,7 +73,8 @@ static void move_boxes(tsr_tensor *tensor, const test_array *values, tsr_order o
     check_ok(tsr_tensor_gather(tensor, root, order, test_rank() == root ? found : NULL));
     check_true(test_rank() != root || same_box(found, values, &all, order));
 
-    test_random own = {test_random_bits(random) + (uint64_t)test_rank()};
+    const bool all_name_one_box = test_random_int(random, 0, 3) == 0;
+    test_random own = {test_random_bits(random) + (all_name_one_box ? 0 : (uint64_t)test_rank())};
     test_block box = all;
     for (int axis = 0; axis < box.shape.ndim; axis++) {
         box.offset[axis] = test_random_int(&own, 0, all.extent[axis] / 2);

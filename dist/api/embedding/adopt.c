@@ -120,11 +120,7 @@ static tsr_status publish(tsr_context *ctx, tsr_status status, tsr_dtype dtype, 
     } else {
         tsr_backing_release(backing);
     }
-    if (status == TSR_OK && out)
-        *out = tensor;
-    else
-        tsr_tensor_release(tensor);
-    return status;
+    return tsr_tensor_hand_over(status, tensor, out);
 }
 
 tsr_status tsr_tensor_adopt(tsr_context *ctx, tsr_dtype dtype, int ndim, const int64_t *shape, const int64_t *offset,

@@ -16,7 +16,7 @@ typedef struct box_copy {
     /* This rank's box. A tensor with no axes is given one of extent 1, so that a box can be empty. */
     tsr_box box;
     void *values;
-    int64_t *table; /* Every rank's box. */
+    int64_t *table; /* Every rank's box, if there is no root. */
     int64_t most;   /* The elements in a piece. */
 } box_copy;
 
@@ -30,40 +30,22 @@ static tsr_slabs pieces_of(const box_copy *job, int rank)
 typedef struct copy_round {
     const box_copy *job;
     int64_t number;
-    int64_t origin[TSR_MAX_NDIM]; /* The index in the tensor from which the pieces' indices count. */
 } copy_round;
 
 static void piece_in_round(const void *rule, int rank, tsr_box *box)
 {
     const copy_round *round = rule;
     const tsr_slabs pieces = pieces_of(round->job, rank);
-    if (round->number >= pieces.count) return;
-    *box = tsr_slabs_get(&pieces, round->number);
-    for (int axis = 0; axis < box->ndim; axis++) {
-        box->lo[axis] -= round->origin[axis];
-        box->hi[axis] -= round->origin[axis];
-    }
+    if (round->number < pieces.count) *box = tsr_slabs_get(&pieces, round->number);
 }
 
-/* The slab of a round is the box around all the ranks' pieces. */
+/* The pieces may lie anywhere, so each round's slab is the whole tensor. */
 static tsr_layout *lay_out_round(const void *argument, int64_t number, tsr_box *slab)
 {
-    copy_round round = {argument, .number = number};
+    const copy_round round = {argument, number};
     const tsr_tensor *tensor = round.job->tensor;
-    const int ranks = tensor->ctx->machine.ranks;
-    *slab = (tsr_box){.ndim = tensor->view.shape.ndim};
-    memcpy(slab->lo, tensor->view.shape.extent, sizeof slab->lo);
-    for (int rank = 0; rank < ranks; rank++) {
-        tsr_box piece = {.ndim = 0};
-        piece_in_round(&round, rank, &piece);
-        for (int axis = 0; axis < piece.ndim; axis++) {
-            slab->lo[axis] = tsr_min64(slab->lo[axis], piece.lo[axis]);
-            slab->hi[axis] = tsr_max64(slab->hi[axis], piece.hi[axis]);
-        }
-    }
-    memcpy(round.origin, slab->lo, sizeof round.origin);
-    const tsr_shape shape = tsr_box_shape(slab);
-    return tsr_layout_from_rule(ranks, &shape, TSR_ROW_MAJOR, piece_in_round, &round);
+    *slab = tsr_box_whole(&tensor->view.shape);
+    return tsr_layout_from_rule(tensor->ctx->machine.ranks, &tensor->view.shape, TSR_ROW_MAJOR, piece_in_round, &round);
 }
 
 /* A rank packs a piece for each box that meets its block, so pieces shrink as more boxes do. Collective. */
@@ -85,15 +67,13 @@ static tsr_status size_pieces(box_copy *job)
     return TSR_OK;
 }
 
-static tsr_status run_rounds(const char *name, box_copy *job)
+static tsr_status read_boxes(const char *name, box_copy *job)
 {
-    tsr_context *ctx = job->tensor->ctx;
     TSR_TRY(tsr_error_name(size_pieces(job), name));
-    tsr_transfer transfer = {name, job->tensor, 0, lay_out_round, job, NULL, job->values, job->into_tensor};
-    for (int rank = 0; rank < ctx->machine.ranks; rank++)
+    tsr_transfer transfer = {name, job->tensor, 0, lay_out_round, job, .array = job->values};
+    for (int rank = 0; rank < job->tensor->ctx->machine.ranks; rank++)
         transfer.rounds = tsr_max64(transfer.rounds, pieces_of(job, rank).count);
-    TSR_TRY(tsr_transfer_run(&transfer));
-    return tsr_error_name(tsr_agree_in(ctx, TSR_OK, name), name);
+    return tsr_transfer_run(&transfer);
 }
 
 static void describe_request(const void *subject, FILE *text)
@@ -138,10 +118,17 @@ static tsr_status serve(const char *name, tsr_status status, box_copy job)
     memcpy(corners, job.box.lo, (size_t)ndim * sizeof *corners);
     memcpy(corners + ndim, job.box.hi, (size_t)ndim * sizeof *corners);
     tsr_hash hash = tsr_tensor_key(job.tensor);
-    tsr_hash_word(&hash, (uint64_t)job.root << 2 | (uint64_t)(job.order != TSR_ROW_MAJOR) << 1 | job.into_tensor);
+    tsr_hash_word(&hash, (uint64_t)job.root);
+    tsr_hash_word(&hash, job.order);
     tsr_claim claim = {name, hash.low, describe_request, .subject = &job};
-    status = tsr_error_name(tsr_words_gather(ctx, status, &claim, 2 * ndim, corners, &job.table), name);
-    if (status == TSR_OK) status = run_rounds(name, &job);
+    const bool has_root = job.root >= 0;
+    status = has_root ? tsr_agree(ctx, status, &claim)
+                      : tsr_words_gather(ctx, status, &claim, 2 * ndim, corners, &job.table);
+    status = tsr_error_name(status, name);
+    if (status == TSR_OK)
+        status = has_root ? tsr_transfer_on_root(name, job.tensor, job.into_tensor, job.root, job.values)
+                          : read_boxes(name, &job);
+    if (status == TSR_OK) status = tsr_error_name(tsr_agree_in(ctx, TSR_OK, name), name);
     free(job.table);
     return tsr_user_array_close(&array, status);
 }

@@ -34,9 +34,5 @@ tsr_status tsr_tensor_redistribute(const tsr_tensor *tensor, const tsr_layout *l
     status = tsr_transfer_copy(__func__, status, copy, tensor, tensor->ctx);
     /* A device's fault during the copy would otherwise come out later, and leave the caller a tensor with no values. */
     if (status == TSR_OK) status = tsr_error_name(tsr_agree_in(tensor->ctx, TSR_OK, __func__), __func__);
-    if (status == TSR_OK && out)
-        *out = copy;
-    else
-        tsr_tensor_release(copy);
-    return status;
+    return tsr_tensor_hand_over(status, copy, out);
 }

@@ -213,11 +213,7 @@ static tsr_status get_recorded(const tsr_plan *plan, const char *name, tsr_tenso
     tsr_status status = tsr_recording_find(plan->recording, name, &found);
     if (status == TSR_OK) status = tsr_tensor_with_view(&found, &found.view, &handle);
     status = tsr_agree_in(plan->ctx, status, "tsr_plan_get");
-    if (status == TSR_OK)
-        *out = handle;
-    else
-        tsr_tensor_release(handle);
-    return status;
+    return tsr_tensor_hand_over(status, handle, out);
 }
 
 /* After a failure no spare store is counted on, since ranks may have released different ones on their way to it. */
