@@ -1,9 +1,9 @@
-#include "backends/common/contract.h"
-
+/* Contractions as generated kernels on a queue. */
 #include <stdlib.h>
 
 #include "backends/common/queue.h"
 #include "kernels/gpu/contraction.h"
+#include "src/device/routine.h"
 
 typedef struct ready_pass {
     tsr_function *function;
@@ -40,8 +40,16 @@ static tsr_status prepare_pass(tsr_queue *queue, const tsr_contraction_pass *pas
     return status;
 }
 
-tsr_status tsr_queue_prepare_contraction(void *state, const tsr_contraction *contraction, void **prepared)
+static void release(void *state, void *prepared)
 {
+    prepared_contraction *self = prepared;
+    for (int i = 0; i < self->count; i++) tsr_queue_release(state, self->passes[i].function);
+    free(self);
+}
+
+static tsr_status prepare(void *state, const void *problem, void **prepared)
+{
+    const tsr_contraction *contraction = problem;
     tsr_queue *queue = state;
     tsr_contraction_pass passes[TSR_MAX_PASSES];
     size_t scratch_bytes = 0;
@@ -56,13 +64,15 @@ tsr_status tsr_queue_prepare_contraction(void *state, const tsr_contraction *con
     if (status == TSR_OK)
         *prepared = made;
     else
-        tsr_queue_release_contraction(state, made);
+        release(state, made);
     return status;
 }
 
-tsr_status tsr_queue_run_contraction(void *state, void *prepared, const tsr_memory *buffers, const tsr_element *alpha,
-                                     const tsr_element *beta)
+static tsr_status run_prepared(void *state, const void *problem, void *prepared, const tsr_memory *buffers,
+                               const tsr_element *scalars)
 {
+    (void)problem;
+    const tsr_element *alpha = &scalars[TSR_ALPHA], *beta = &scalars[TSR_BETA];
     tsr_queue *queue = state;
     prepared_contraction *self = prepared;
     tsr_contraction_block *last = &self->passes[self->count - 1].block;
@@ -85,9 +95,4 @@ tsr_status tsr_queue_run_contraction(void *state, void *prepared, const tsr_memo
     return TSR_OK;
 }
 
-void tsr_queue_release_contraction(void *state, void *prepared)
-{
-    prepared_contraction *self = prepared;
-    for (int i = 0; self && i < self->count; i++) tsr_queue_release(state, self->passes[i].function);
-    free(self);
-}
+const tsr_routine tsr_queue_contraction = {TSR_ROUTINE_CONTRACTION, prepare, run_prepared, release};

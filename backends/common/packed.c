@@ -4,6 +4,7 @@
 
 #include "backends/common/packing.h"
 #include "src/device/cell.h"
+#include "src/device/routine.h"
 
 /* The launches of a piece: a and b go to scratch, and c comes from there, with or without its old value. */
 enum { UPDATE_C = TSR_ROLES, LAUNCHES };
@@ -11,11 +12,13 @@ enum { UPDATE_C = TSR_ROLES, LAUNCHES };
 typedef struct piece {
     bool continues_sum; /* an earlier piece has written its part of c */
     void *launch[LAUNCHES];
+    const tsr_contraction *problem;
     void *product;
 } piece;
 
 struct tsr_packed {
     const tsr_backend *backend;
+    const tsr_routine *multiplier;
     void *state;
     tsr_arena arena; /* holds the descriptions of all that is prepared */
     tsr_contraction whole;
@@ -91,8 +94,8 @@ static void add_piece(tsr_packed *self, const tsr_contraction *part, const tsr_p
     const int at = TSR_PUSH(&self->arena, self->pieces, (piece){.continues_sum = continues_sum});
     piece *added = &self->pieces.at[at];
     for (int which = 0; which < LAUNCHES; which++) added->launch[which] = prepare_copy(self, part, packing, which);
-    const tsr_contraction *product = tsr_arena_copy(&self->arena, &packing->product, sizeof *product);
-    const tsr_status status = self->backend->prepare_contraction(self->state, product, &added->product);
+    added->problem = tsr_arena_copy(&self->arena, &packing->product, sizeof *added->problem);
+    const tsr_status status = self->multiplier->prepare(self->state, added->problem, &added->product);
     if (status != TSR_OK) tsr_reraise(&self->arena, status);
     if (packing->bytes > self->scratch_bytes) self->scratch_bytes = packing->bytes;
 }
@@ -141,7 +144,11 @@ tsr_status tsr_packed_prepare(const tsr_backend *backend, void *state, const tsr
 {
     tsr_packed *self = malloc(sizeof *self);
     if (!self) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for the pieces of a contraction");
-    *self = (tsr_packed){.backend = backend, .state = state, .whole = *contraction, .most_bytes = most_bytes};
+    *self = (tsr_packed){.backend = backend,
+                         .multiplier = tsr_backend_routine(backend, TSR_ROUTINE_CONTRACTION),
+                         .state = state,
+                         .whole = *contraction,
+                         .most_bytes = most_bytes};
     const tsr_status status = tsr_arena_try(&self->arena, add_all_pieces, self);
     if (status != TSR_OK) {
         tsr_packed_release(self);
@@ -160,7 +167,8 @@ static tsr_status run_piece(const tsr_packed *self, const piece *part, const tsr
     for (int tensor = TSR_A; tensor <= TSR_B; tensor++)
         if (part->launch[tensor]) TSR_TRY(backend->run_launch(self->state, part->launch[tensor], table, NULL));
     void *back = part->launch[tsr_scale_is_zero(self->whole.dtype, beta) ? TSR_C : UPDATE_C];
-    TSR_TRY(backend->run_contraction(self->state, part->product, table, alpha, back ? &zero : beta));
+    const tsr_element scalars[] = {*alpha, back ? zero : *beta};
+    TSR_TRY(self->multiplier->run(self->state, part->problem, part->product, table, scalars));
     return back ? backend->run_launch(self->state, back, table, beta) : TSR_OK;
 }
 
@@ -183,7 +191,7 @@ void tsr_packed_release(tsr_packed *packed)
         const piece *part = &packed->pieces.at[i];
         for (int which = 0; which < LAUNCHES; which++)
             if (part->launch[which]) packed->backend->release_launch(packed->state, part->launch[which]);
-        if (part->product) packed->backend->release_contraction(packed->state, part->product);
+        if (part->product) packed->multiplier->release(packed->state, part->product);
     }
     tsr_arena_free(&packed->arena);
     free(packed);

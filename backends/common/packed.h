@@ -14,7 +14,7 @@ double tsr_packed_reuse(const tsr_contraction *contraction);
  * through the backend's own table. `*scratch_bytes` is set to what the runs need. */
 tsr_status tsr_packed_prepare(const tsr_backend *backend, void *state, const tsr_contraction *contraction,
                               size_t most_bytes, tsr_packed **out, size_t *scratch_bytes);
-/* As run_contraction(). `scratch` is from allocate(), and the backend itself does not use it. */
+/* Run all the pieces. `scratch` is from allocate(), and the backend itself does not use it. */
 tsr_status tsr_packed_run(const tsr_packed *packed, const tsr_memory *buffers, void *scratch, const tsr_element *alpha,
                           const tsr_element *beta);
 /* Accepts NULL. */

@@ -74,7 +74,7 @@ tsr_status tsr_queue_build(void *state);
 tsr_status tsr_queue_prepare_launch(void *state, const tsr_launch *launch, void **prepared);
 tsr_status tsr_queue_run_launch(void *state, void *prepared, const tsr_memory *buffers, const tsr_element *scalars);
 void tsr_queue_release_launch(void *state, void *prepared);
-extern const tsr_routine tsr_queue_scan;
+extern const tsr_routine tsr_queue_contraction, tsr_queue_scan;
 
 /* Fill `pci` and `uuid` in the one form that both kinds of device report. */
 void tsr_info_set_pci(tsr_device_info *info, unsigned domain, unsigned bus, unsigned device, unsigned function);

@@ -69,8 +69,10 @@ static tsr_status run_level(tsr_queue *queue, const tsr_function *function, cons
     return tsr_queue_dispatch(queue, function, &dispatch);
 }
 
-static tsr_status run(void *state, const void *problem, void *prepared, const tsr_memory *buffers)
+static tsr_status run(void *state, const void *problem, void *prepared, const tsr_memory *buffers,
+                      const tsr_element *scalars)
 {
+    (void)scalars;
     tsr_queue *queue = state;
     const tsr_scan *scan = problem;
     const tsr_memory scratch = {queue->scratch.base, 0};

@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "backends/cuda/contract.h"
 #include "backends/cuda/driver.h"
 
 extern const tsr_backend tsr_backend_cuda;
@@ -256,14 +255,11 @@ const tsr_backend tsr_backend_cuda = {
     .download = download,
     .finish = finish,
     .prepare_launch = tsr_queue_prepare_launch,
-    .prepare_contraction = tsr_cuda_prepare_contraction,
     .build = tsr_queue_build,
     .run_launch = tsr_queue_run_launch,
-    .run_contraction = tsr_cuda_run_contraction,
     .hold = tsr_cuda_hold,
     .submit = tsr_cuda_submit,
     .forget = tsr_cuda_forget,
     .release_launch = tsr_queue_release_launch,
-    .release_contraction = tsr_cuda_release_contraction,
-    .routines = (const tsr_routine *const[]){&tsr_queue_scan, NULL},
+    .routines = (const tsr_routine *const[]){&tsr_cuda_contraction, &tsr_queue_scan, NULL},
 };

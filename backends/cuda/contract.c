@@ -1,16 +1,16 @@
-/* cuBLAS is loaded by the first product that wants it, since linking it costs every process time and memory. */
-#include "backends/cuda/contract.h"
-
+/* Contractions by cuBLAS where the strides allow, and by generated kernels otherwise.
+ * cuBLAS is loaded by the first product that wants it, since linking it costs every process time and memory. */
 #include <cublas_v2.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "backends/common/contract.h"
 #include "backends/common/gemm.h"
 #include "backends/common/packed.h"
+#include "backends/cuda/driver.h"
 #include "kernels/gpu/contraction.h"
+#include "src/device/routine.h"
 
 #define BLAS_CALLS(X)                                                                                                  \
     X(cublasCreate_v2) X(cublasDestroy_v2) X(cublasSetStream_v2) X(cublasGemmEx) X(cublasGemmStridedBatchedEx)
@@ -107,15 +107,24 @@ static tsr_status try_packing(tsr_cuda_state *cuda, const tsr_contraction *contr
     return status == TSR_ERR_MEMORY ? TSR_OK : status;
 }
 
-tsr_status tsr_cuda_prepare_contraction(void *state, const tsr_contraction *contraction, void **prepared)
+static void release(void *state, void *prepared)
 {
+    prepared_contraction *self = prepared;
+    if (self->generated) tsr_queue_contraction.release(state, self->generated);
+    tsr_packed_release(self->packed);
+    free(self);
+}
+
+static tsr_status prepare(void *state, const void *problem, void **prepared)
+{
+    const tsr_contraction *contraction = problem;
     prepared_contraction *made = calloc(1, sizeof *made);
     if (!made) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for a contraction on CUDA");
     tsr_status status = try_packing(state, contraction, &made->packed);
     if (status == TSR_OK && !made->packed)
         status = prefers_blas(state, contraction, &made->gemm) && has_blas()
                      ? open_blas(state)
-                     : tsr_queue_prepare_contraction(state, contraction, &made->generated);
+                     : tsr_queue_contraction.prepare(state, contraction, &made->generated);
     if (status == TSR_OK)
         *prepared = made;
     else
@@ -151,12 +160,13 @@ static cublasStatus_t multiply(const tsr_cuda_state *cuda, const tsr_gemm *g, vo
                                            g->batch.c, (int)g->batch.extent, precision, CUBLAS_GEMM_DEFAULT);
 }
 
-tsr_status tsr_cuda_run_contraction(void *state, void *prepared, const tsr_memory *buffers, const tsr_element *alpha,
-                                    const tsr_element *beta)
+static tsr_status run_prepared(void *state, const void *problem, void *prepared, const tsr_memory *buffers,
+                               const tsr_element *scalars)
 {
+    const tsr_element *alpha = &scalars[TSR_ALPHA], *beta = &scalars[TSR_BETA];
     const tsr_cuda_state *cuda = state;
     const prepared_contraction *self = prepared;
-    if (self->generated) return tsr_queue_run_contraction(state, self->generated, buffers, alpha, beta);
+    if (self->generated) return tsr_queue_contraction.run(state, problem, self->generated, buffers, scalars);
     if (self->packed) return tsr_packed_run(self->packed, buffers, cuda->packing.base, alpha, beta);
     const tsr_gemm *gemm = &self->gemm;
     const tsr_element one = tsr_op_identity(TSR_OP_MULTIPLY, gemm->dtype);
@@ -178,11 +188,4 @@ tsr_status tsr_cuda_run_contraction(void *state, void *prepared, const tsr_memor
     return status;
 }
 
-void tsr_cuda_release_contraction(void *state, void *prepared)
-{
-    prepared_contraction *self = prepared;
-    if (!self) return;
-    tsr_queue_release_contraction(state, self->generated);
-    tsr_packed_release(self->packed);
-    free(self);
-}
+const tsr_routine tsr_cuda_contraction = {TSR_ROUTINE_CONTRACTION, prepare, run_prepared, release};

@@ -60,4 +60,8 @@ tsr_status tsr_cuda_compile(const char *source, int architecture, void **binary,
 /* A hash of the compiler and its options. */
 tsr_hash tsr_cuda_target(int architecture);
 
+extern const tsr_routine tsr_cuda_contraction;
+/* Free the state's cuBLAS handle, if it has one. */
+void tsr_cuda_close_blas(tsr_cuda_state *cuda);
+
 #endif

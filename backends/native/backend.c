@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/native/contract.h"
 #include "backends/native/launch.h"
 #include "backends/native/module.h"
 #include "src/base/error.h"
@@ -95,8 +94,5 @@ const tsr_backend tsr_backend_native = {
     .prepare_launch = tsr_native_prepare_launch,
     .run_launch = tsr_native_run_launch,
     .release_launch = tsr_native_release_launch,
-    .prepare_contraction = tsr_native_prepare_contraction,
-    .run_contraction = tsr_native_run_contraction,
-    .release_contraction = tsr_native_release_contraction,
-    .routines = (const tsr_routine *const[]){&tsr_native_scan, NULL},
+    .routines = (const tsr_routine *const[]){&tsr_native_contraction, &tsr_native_scan, NULL},
 };

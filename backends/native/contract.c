@@ -1,6 +1,4 @@
 /* Running a contraction tile by tile. */
-#include "backends/native/contract.h"
-
 #include <stdlib.h>
 
 #include "backends/native/contract_blas.h"
@@ -8,6 +6,7 @@
 #include "backends/native/state.h"
 #include "kernels/cpu/block.h"
 #include "src/base/error.h"
+#include "src/device/routine.h"
 
 /* A transposing copy works in strips this long, so that the lines that it reads stay in the first cache. */
 enum { STRIP = 32 };
@@ -280,9 +279,11 @@ static void add_partial_sums(const run *job)
     }
 }
 
-tsr_status tsr_native_run_contraction(void *state, void *prepared, const tsr_memory *buffers, const tsr_element *alpha,
-                                      const tsr_element *beta)
+static tsr_status run_prepared(void *state, const void *problem, void *prepared, const tsr_memory *buffers,
+                               const tsr_element *scalars)
 {
+    (void)problem;
+    const tsr_element *alpha = &scalars[TSR_ALPHA], *beta = &scalars[TSR_BETA];
     tsr_native_state *native = state;
     const plan *p = prepared;
     run job = {
@@ -336,8 +337,15 @@ static plan make_plan(const tsr_contraction *contraction, const tsr_backend_setu
     return p;
 }
 
-tsr_status tsr_native_prepare_contraction(void *state, const tsr_contraction *contraction, void **prepared)
+static void release(void *state, void *prepared)
 {
+    (void)state;
+    free(prepared);
+}
+
+static tsr_status prepare(void *state, const void *problem, void **prepared)
+{
+    const tsr_contraction *contraction = problem;
     tsr_native_state *native = state;
     const plan made = make_plan(contraction, &native->setup);
     for (int share = 0; share < made.shares; share++)
@@ -349,8 +357,4 @@ tsr_status tsr_native_prepare_contraction(void *state, const tsr_contraction *co
     return TSR_OK;
 }
 
-void tsr_native_release_contraction(void *state, void *prepared)
-{
-    (void)state;
-    free(prepared);
-}
+const tsr_routine tsr_native_contraction = {TSR_ROUTINE_CONTRACTION, prepare, run_prepared, release};

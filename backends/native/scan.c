@@ -52,9 +52,10 @@ static void scan_share(void *argument, int thread, int threads)
     }
 }
 
-static tsr_status run(void *state, const void *problem, void *prepared, const tsr_memory *buffers)
+static tsr_status run(void *state, const void *problem, void *prepared, const tsr_memory *buffers,
+                      const tsr_element *scalars)
 {
-    (void)prepared;
+    (void)prepared, (void)scalars;
     const tsr_native_state *native = state;
     const tsr_scan *scan = problem;
     const tsr_memory from = buffers[scan->from], to = buffers[scan->to];

@@ -2,7 +2,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "backends/common/contract.h"
 #include "backends/opencl/state.h"
 
 extern const tsr_backend tsr_backend_opencl;
@@ -201,11 +200,8 @@ const tsr_backend tsr_backend_opencl = {
     .download = download,
     .finish = finish,
     .prepare_launch = tsr_queue_prepare_launch,
-    .prepare_contraction = tsr_queue_prepare_contraction,
     .build = tsr_queue_build,
     .run_launch = tsr_queue_run_launch,
-    .run_contraction = tsr_queue_run_contraction,
     .release_launch = tsr_queue_release_launch,
-    .release_contraction = tsr_queue_release_contraction,
-    .routines = (const tsr_routine *const[]){&tsr_queue_scan, NULL},
+    .routines = (const tsr_routine *const[]){&tsr_queue_contraction, &tsr_queue_scan, NULL},
 };

@@ -70,16 +70,6 @@ static delivery_list list_deliveries(const tsr_routes *routes, bool adds)
     return list;
 }
 
-/* Slot 0 is the source, and the others are the destination. */
-static tsr_kernel delivering_kernel(tsr_arena *arena, tsr_dtype dtype, bool adds)
-{
-    const tsr_code code[] = {{TSR_CODE_LOAD, .dtype = dtype},
-                             {adds ? TSR_CODE_LOAD : TSR_CODE_STORE, .dtype = dtype, .slot = 1},
-                             {TSR_CODE_APPLY, TSR_OP_ADD, dtype, .argument = {1, 0}},
-                             {TSR_CODE_STORE, .dtype = dtype, .slot = 2, .argument = {2}}};
-    return (tsr_kernel){adds ? 4 : 2, adds ? 3 : 2, 0, tsr_arena_copy(arena, code, sizeof code)};
-}
-
 static void launch_phase(tsr_planner *planner, const delivery_list *list, int phase)
 {
     for (int dtype = 0; dtype < TSR_DTYPE_COUNT; dtype++) {
@@ -88,7 +78,7 @@ static void launch_phase(tsr_planner *planner, const delivery_list *list, int ph
         for (int i = 0; i < list->items.count; i++) {
             const delivery *next = &list->items.at[i];
             if (next->phase != phase || (int)next->dtype != dtype) continue;
-            if (!kernel.code) kernel = delivering_kernel(planner->keep, next->dtype, list->adds);
+            if (!kernel.code) kernel = tsr_kernel_copy(planner->keep, next->dtype, list->adds);
             const tsr_box *box = &next->fragment->box;
             const tsr_cell cell = tsr_cell_make(planner->keep, &kernel, box->ndim, box->lo, box->hi, 0,
                                                 (const tsr_address *[]){&next->fragment->address, next->to, next->to});

@@ -40,8 +40,9 @@ typedef struct tsr_routine {
     const char *name;
     /* Do all that can be done once, as prepare_launch() does. It may be NULL, and may leave `*prepared` NULL. */
     tsr_status (*prepare)(void *state, const void *problem, void **prepared);
-    /* It allocates and compiles nothing. */
-    tsr_status (*run)(void *state, const void *problem, void *prepared, const tsr_memory *buffers);
+    /* The contract of run_launch() holds. */
+    tsr_status (*run)(void *state, const void *problem, void *prepared, const tsr_memory *buffers,
+                      const tsr_element *scalars);
     /* It is called only if `prepared` is not NULL. */
     void (*release)(void *state, void *prepared);
 } tsr_routine;
@@ -82,15 +83,11 @@ typedef struct tsr_backend {
 
     /* Do all that can be done once. The description outlives the result. Compiling may be left for build(). */
     tsr_status (*prepare_launch)(void *state, const tsr_launch *launch, void **prepared);
-    /* For any dtype but float16. */
-    tsr_status (*prepare_contraction)(void *state, const tsr_contraction *contraction, void **prepared);
     /* Make all that was prepared ready to run. May be NULL. */
     tsr_status (*build)(void *state);
 
-    /* These allocate and compile nothing. `buffers` and the scalars are read before the call returns. */
+    /* It allocates and compiles nothing. `buffers` and the scalars are read before the call returns. */
     tsr_status (*run_launch)(void *state, void *prepared, const tsr_memory *buffers, const tsr_element *scalars);
-    tsr_status (*run_contraction)(void *state, void *prepared, const tsr_memory *buffers, const tsr_element *alpha,
-                                  const tsr_element *beta);
 
     /* Launches that always run together may be held back and started as one, which saves the host's time. Only
      * run_launch() and finish() are called between hold() and submit(). What the backend learns of the series stays in
@@ -101,11 +98,13 @@ typedef struct tsr_backend {
 
     /* Allowed while the work is still queued, and before build(). */
     void (*release_launch)(void *state, void *prepared);
-    void (*release_contraction)(void *state, void *prepared);
 
     /* These are the library routines that the backend has. The list ends with NULL. */
     const tsr_routine *const *routines;
 } tsr_backend;
+
+/* The routine of this name, or NULL if the backend lacks it. */
+const tsr_routine *tsr_backend_routine(const tsr_backend *backend, const char *name);
 
 /* The native backend is part of the library. Any other is a module, tessera_KIND.so, in the folder `tessera` beside the
  * library. It is loaded on first use, and exports its table as tsr_backend_KIND. */

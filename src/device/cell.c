@@ -83,3 +83,12 @@ tsr_cell tsr_cell_make(tsr_arena *arena, const tsr_kernel *kernel, int ndim, con
     }
     return cell;
 }
+
+tsr_kernel tsr_kernel_copy(tsr_arena *arena, tsr_dtype dtype, bool adds)
+{
+    const tsr_code code[] = {{TSR_CODE_LOAD, .dtype = dtype},
+                             {adds ? TSR_CODE_LOAD : TSR_CODE_STORE, .dtype = dtype, .slot = 1},
+                             {TSR_CODE_APPLY, TSR_OP_ADD, dtype, .argument = {1, 0}},
+                             {TSR_CODE_STORE, .dtype = dtype, .slot = 2, .argument = {2}}};
+    return (tsr_kernel){adds ? 4 : 2, adds ? 3 : 2, 0, tsr_arena_copy(arena, code, sizeof code)};
+}

@@ -17,4 +17,7 @@ typedef struct tsr_address {
 tsr_cell tsr_cell_make(tsr_arena *arena, const tsr_kernel *kernel, int ndim, const int64_t *lo, const int64_t *hi,
                        uint32_t folded, const tsr_address *const *addresses);
 
+/* The kernel that copies slot 0 to slot 1. If it `adds`, slots 1 and 2 both address the destination. */
+tsr_kernel tsr_kernel_copy(tsr_arena *arena, tsr_dtype dtype, bool adds);
+
 #endif

@@ -6,26 +6,35 @@ struct routine_step {
     tsr_step step;
     const char *name;
     const void *problem;
+    int scalar_count;
+    const tsr_scalar *scalars;
     const tsr_routine *routine;
     void *prepared;
 };
 
+const tsr_routine *tsr_backend_routine(const tsr_backend *backend, const char *name)
+{
+    const tsr_routine *const *routine = backend->routines;
+    while (*routine && strcmp((*routine)->name, name) != 0) routine++;
+    return *routine;
+}
+
 static tsr_status prepare_step(tsr_step *step, tsr_device *device)
 {
     struct routine_step *self = (struct routine_step *)step;
-    const tsr_routine *const *routine = device->backend->routines;
-    while (*routine && strcmp((*routine)->name, self->name) != 0) routine++;
-    if (!*routine)
+    self->routine = tsr_backend_routine(device->backend, self->name);
+    if (!self->routine)
         return tsr_fail(TSR_ERR_UNSUPPORTED, "the %s backend has no routine for %s; use another device",
                         device->backend->kind, self->name);
-    self->routine = *routine;
     return self->routine->prepare ? self->routine->prepare(device->state, self->problem, &self->prepared) : TSR_OK;
 }
 
 static tsr_status run_step(tsr_step *step, tsr_run *run)
 {
     const struct routine_step *self = (struct routine_step *)step;
-    return self->routine->run(run->device->state, self->problem, self->prepared, run->buffers);
+    tsr_element scalars[TSR_MAX_SCALARS];
+    for (int i = 0; i < self->scalar_count; i++) scalars[i] = *tsr_run_scalar(run, &self->scalars[i]);
+    return self->routine->run(run->device->state, self->problem, self->prepared, run->buffers, scalars);
 }
 
 static void release_step(tsr_step *step, tsr_device *device)
@@ -34,10 +43,13 @@ static void release_step(tsr_step *step, tsr_device *device)
     if (self->prepared) self->routine->release(device->state, self->prepared);
 }
 
-tsr_step *tsr_step_routine(tsr_arena *arena, const char *name, const void *problem, size_t problem_bytes)
+tsr_step *tsr_step_routine(tsr_arena *arena, const char *name, const void *problem, size_t problem_bytes,
+                           int scalar_count, const tsr_scalar *scalars)
 {
     static const tsr_step_kind kind = {.prepare = prepare_step, .run = run_step, .release = release_step};
     struct routine_step *self = TSR_NEW(arena, struct routine_step, 1);
-    *self = (struct routine_step){{.kind = &kind}, name, .problem = tsr_arena_copy(arena, problem, problem_bytes)};
+    *self = (struct routine_step){
+        {.kind = &kind}, name, tsr_arena_copy(arena, problem, problem_bytes), .scalar_count = scalar_count};
+    if (scalar_count > 0) self->scalars = tsr_arena_copy(arena, scalars, (size_t)scalar_count * sizeof *scalars);
     return &self->step;
 }

@@ -4,6 +4,10 @@
 
 #include "src/device/executor.h"
 
+/* The problem of the routine "contraction" is a tsr_contraction of any dtype but float16. It takes two scalars. */
+#define TSR_ROUTINE_CONTRACTION "contraction"
+enum { TSR_ALPHA, TSR_BETA };
+
 /* The problem of the routine "scan", which gives running sums along the middle axis of a row-major array. Each sum is
  * the same on every run, with any number of threads. Integers wrap, and bools use `or`. */
 #define TSR_ROUTINE_SCAN "scan"
@@ -13,8 +17,9 @@ typedef struct tsr_scan {
     int from, to;                 /* These buffers of the run's table start with the arrays. They may be the same. */
 } tsr_scan;
 
-/* A step that runs the routine `name` on a problem, which it copies. If the device's backend has no such routine,
- * preparing the step gives TSR_ERR_UNSUPPORTED. */
-tsr_step *tsr_step_routine(tsr_arena *arena, const char *name, const void *problem, size_t problem_bytes);
+/* A step that runs the routine `name` on a problem and some scalars, which it copies. If the device's backend has no
+ * such routine, preparing the step gives TSR_ERR_UNSUPPORTED. */
+tsr_step *tsr_step_routine(tsr_arena *arena, const char *name, const void *problem, size_t problem_bytes,
+                           int scalar_count, const tsr_scalar *scalars);
 
 #endif

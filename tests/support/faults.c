@@ -19,6 +19,7 @@
 
 #include "src/base/error.h"
 #include "src/device/device.h"
+#include "src/device/routine.h"
 #include "tests/support/hooks.h"
 
 static _Atomic int64_t held[TEST_RESOURCES];
@@ -278,14 +279,11 @@ static const tsr_backend *real;
 #define DEVICE_CALLS(X)                                                                                                \
     X(allocate_staging, true, (void *s, size_t bytes, void **host), (s, bytes, host))                                  \
     X(prepare_launch, true, (void *s, const tsr_launch *launch, void **out), (s, launch, out))                         \
-    X(prepare_contraction, true, (void *s, const tsr_contraction *product, void **out), (s, product, out))             \
     X(build, true, (void *s), (s))                                                                                     \
     X(upload, false, (void *s, tsr_memory to, const void *from, size_t bytes), (s, to, from, bytes))                   \
     X(download, false, (void *s, void *to, tsr_memory from, size_t bytes), (s, to, from, bytes))                       \
     X(finish, false, (void *s), (s))                                                                                   \
-    X(run_launch, false, (void *s, void *p, const tsr_memory *at, const tsr_element *x), (s, p, at, x))                \
-    X(run_contraction, false, (void *s, void *p, const tsr_memory *at, const tsr_element *x, const tsr_element *y),    \
-      (s, p, at, x, y))
+    X(run_launch, false, (void *s, void *p, const tsr_memory *at, const tsr_element *x), (s, p, at, x))
 #define DEFINE_DEVICE_CALL(name, may_allocate, parameters, arguments)                                                  \
     static tsr_status device_##name parameters                                                                         \
     {                                                                                                                  \
@@ -309,6 +307,23 @@ static void device_free(void *state, void *base, size_t bytes)
     real->free(state, base, bytes);
 }
 
+static const tsr_routine *real_contraction;
+
+static tsr_status prepare_contraction(void *state, const void *problem, void **prepared)
+{
+    if (fails("prepare_contraction", ENOMEM))
+        return tsr_fail(TSR_ERR_DEVICE, "the device failed in prepare_contraction");
+    return real_contraction->prepare(state, problem, prepared);
+}
+
+static tsr_status run_contraction(void *state, const void *problem, void *prepared, const tsr_memory *buffers,
+                                  const tsr_element *scalars)
+{
+    if (!real->is_host && fails("run_contraction", ENOMEM))
+        return tsr_fail(TSR_ERR_DEVICE, "the device failed in run_contraction");
+    return real_contraction->run(state, problem, prepared, buffers, scalars);
+}
+
 #define USE_DEVICE_CALL(name, ...) faulty.name = real->name ? device_##name : NULL;
 
 void test_faults_watch_device(tsr_context *ctx)
@@ -318,6 +333,13 @@ void test_faults_watch_device(tsr_context *ctx)
     real = device->backend;
     faulty = *real;
     DEVICE_CALLS(USE_DEVICE_CALL)
+    static tsr_routine contraction;
+    static const tsr_routine *routines[] = {&contraction, NULL, NULL};
+    real_contraction = tsr_backend_routine(real, TSR_ROUTINE_CONTRACTION);
+    contraction =
+        (tsr_routine){TSR_ROUTINE_CONTRACTION, prepare_contraction, run_contraction, real_contraction->release};
+    routines[1] = tsr_backend_routine(real, TSR_ROUTINE_SCAN);
+    faulty.routines = routines;
     faulty.allocate = device_allocate;
     faulty.free = device_free;
     device->backend = &faulty;

@@ -10,6 +10,7 @@
 #include "backends/common/packed.h"
 #include "src/base/error.h"
 #include "src/device/device.h"
+#include "src/device/routine.h"
 #include "tests/support/check.h"
 
 enum { TENSORS = 3, MAX_INDICES = 12, C = 2 };
@@ -192,10 +193,12 @@ static tsr_status run_on_device(tsr_device *device, const trial *t, const tsr_me
     const tsr_element beta = element_of(t->problem.dtype, t->beta);
     if (t->packing_bytes > 0) return run_packed(device, t, buffers, &alpha, &beta);
     void *prepared = NULL;
-    TSR_TRY(backend->prepare_contraction(device->state, &t->contraction, &prepared));
+    const tsr_routine *routine = tsr_backend_routine(backend, TSR_ROUTINE_CONTRACTION);
+    TSR_TRY(routine->prepare(device->state, &t->contraction, &prepared));
     tsr_status status = backend->build ? backend->build(device->state) : TSR_OK;
-    if (status == TSR_OK) status = backend->run_contraction(device->state, prepared, buffers, &alpha, &beta);
-    backend->release_contraction(device->state, prepared);
+    if (status == TSR_OK)
+        status = routine->run(device->state, &t->contraction, prepared, buffers, (const tsr_element[]){alpha, beta});
+    routine->release(device->state, prepared);
     return status;
 }
 

@@ -29,7 +29,7 @@ static void check_scan(tsr_device *device, tsr_scan scan, test_random *random)
     check_ok(tsr_device_put(device, buffers[scan.from], elements, bytes));
 
     tsr_arena arena = {0};
-    tsr_step *step = tsr_step_routine(&arena, TSR_ROUTINE_SCAN, &scan, sizeof scan);
+    tsr_step *step = tsr_step_routine(&arena, TSR_ROUTINE_SCAN, &scan, sizeof scan, 0, NULL);
     tsr_run run;
     tsr_run_start(&run, device, buffers, NULL);
     check_ok(tsr_steps_prepare(step, device));
@@ -69,7 +69,7 @@ static void a_missing_routine_is_refused(void **state)
     (void)state;
     tsr_device *device = open_device("native");
     tsr_arena arena = {0};
-    tsr_step *step = tsr_step_routine(&arena, "divination", "", 1);
+    tsr_step *step = tsr_step_routine(&arena, "divination", "", 1, 0, NULL);
     check_error(tsr_steps_prepare(step, device), TSR_ERR_UNSUPPORTED, "no routine for divination");
     tsr_steps_release(step, device);
     tsr_arena_free(&arena);

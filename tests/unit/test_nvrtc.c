@@ -2,7 +2,6 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
-#include "backends/common/contract.h"
 #include "backends/common/queue.h"
 #include "kernels/gpu/contraction.h"
 #include "src/device/registry.h"
@@ -183,11 +182,11 @@ static void contractions_compile_in_every_dtype(void **state)
                 f.queue.tuning.matrix_bytes = units * (227 << 10);
                 check_equal(tsr_contraction_suits_matrix_units(&f.queue.tuning, &contraction),
                             units && dtype == TSR_FLOAT64 && i < 2);
-                check_ok(tsr_queue_prepare_contraction(&f.queue, &contraction, &prepared[units][dtype][i]));
+                check_ok(tsr_queue_contraction.prepare(&f.queue, &contraction, &prepared[units][dtype][i]));
             }
     check_ok(tsr_queue_build(&f.queue));
     for (size_t i = 0; i < sizeof prepared / sizeof(void *); i++)
-        tsr_queue_release_contraction(&f.queue, ((void **)prepared)[i]);
+        if (((void **)prepared)[i]) tsr_queue_contraction.release(&f.queue, ((void **)prepared)[i]);
     compile_and_finish(&f, TSR_DTYPE_COUNT);
 }
 

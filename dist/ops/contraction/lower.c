@@ -1,31 +1,6 @@
 /* Lowering a placed contraction into one rank's steps. */
 #include "dist/ops/contraction/choice.h"
-
-struct contraction_step {
-    tsr_step step;
-    tsr_contraction contraction;
-    tsr_scalar alpha, beta;
-    void *prepared;
-};
-
-static tsr_status prepare_step(tsr_step *step, tsr_device *device)
-{
-    struct contraction_step *self = (struct contraction_step *)step;
-    return device->backend->prepare_contraction(device->state, &self->contraction, &self->prepared);
-}
-
-static tsr_status run_step(tsr_step *step, tsr_run *run)
-{
-    const struct contraction_step *self = (struct contraction_step *)step;
-    return run->device->backend->run_contraction(run->device->state, self->prepared, run->buffers,
-                                                 tsr_run_scalar(run, &self->alpha), tsr_run_scalar(run, &self->beta));
-}
-
-static void release_step(tsr_step *step, tsr_device *device)
-{
-    const struct contraction_step *self = (struct contraction_step *)step;
-    if (self->prepared) device->backend->release_contraction(device->state, self->prepared);
-}
+#include "src/device/routine.h"
 
 /* An operand in this rank's panel, if it was sent one, or else in its own block. */
 static tsr_address locate_operand(tsr_planner *planner, const tsr_choice *choice, int stage, int tensor)
@@ -79,23 +54,21 @@ static tsr_scalar beta_of_stage(const tsr_statement *statement, int stage, tsr_d
 
 static void multiply(tsr_planner *planner, const tsr_statement *statement, int stage)
 {
-    static const tsr_step_kind kind = {.prepare = prepare_step, .run = run_step, .release = release_step};
     const tsr_choice *choice = statement->choice;
     tsr_share share;
     if (!tsr_panel_share(&choice->space, &choice->split, &choice->panels, planner->rank, stage, &share)) return;
     const tsr_address address[] = {locate_operand(planner, choice, stage, TSR_A),
                                    locate_operand(planner, choice, stage, TSR_B), locate_sums(planner, choice)};
-    struct contraction_step *self = TSR_NEW(planner->keep, struct contraction_step, 1);
-    self->step.kind = &kind;
-    self->contraction.dtype = statement->terms.at[0]->dtype;
-    self->contraction.conjugate_a = tsr_product_of(statement)->conjugate_a;
-    self->contraction.conjugate_b = tsr_product_of(statement)->conjugate_b;
-    set_geometry(&self->contraction, &choice->space, &share, address);
-    self->step.bytes = tsr_contraction_bytes(&self->contraction);
-    self->alpha = statement->terms.at[TSR_PRODUCT_ALPHA]->scalar;
-    self->beta = beta_of_stage(statement, stage, self->contraction.dtype);
+    const tsr_product *product = tsr_product_of(statement);
+    tsr_contraction local = {statement->terms.at[0]->dtype, .conjugate_a = product->conjugate_a,
+                             .conjugate_b = product->conjugate_b};
+    set_geometry(&local, &choice->space, &share, address);
+    const tsr_scalar scalars[] = {statement->terms.at[TSR_PRODUCT_ALPHA]->scalar,
+                                  beta_of_stage(statement, stage, local.dtype)};
+    tsr_step *step = tsr_step_routine(planner->keep, TSR_ROUTINE_CONTRACTION, &local, sizeof local, 2, scalars);
+    step->bytes = tsr_contraction_bytes(&local);
     for (int tensor = 0; tensor < TSR_ROLES; tensor++) tsr_planner_use(planner, address[tensor].buffer);
-    tsr_planner_add(planner, &self->step);
+    tsr_planner_add(planner, step);
 }
 
 static void begin_fetch(tsr_planner *planner, const tsr_choice *choice, int stage, tsr_lowering **pending)
