@@ -6,7 +6,7 @@
 #include "src/device/routine.h"
 
 typedef struct ready_pass {
-    tsr_function *function;
+    tsr_queue_kernel *function;
     int64_t groups;
     int threads;
     size_t shared_bytes;

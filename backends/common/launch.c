@@ -20,7 +20,7 @@ enum {
 };
 
 typedef struct pass {
-    tsr_function *function;
+    tsr_queue_kernel *function;
     const tsr_kernel *kernel;
     int64_t groups;
     int pointer_count;

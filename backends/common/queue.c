@@ -21,8 +21,8 @@ typedef struct program {
     int users;
 } program;
 
-struct tsr_function {
-    tsr_function *next;
+struct tsr_queue_kernel {
+    tsr_queue_kernel *next;
     tsr_hash key;
     char name[40];
     int users;
@@ -39,9 +39,9 @@ static void release_program(tsr_queue *queue, program *used)
     free(used);
 }
 
-static void remove_function(tsr_queue *queue, tsr_function **link)
+static void remove_function(tsr_queue *queue, tsr_queue_kernel **link)
 {
-    tsr_function *function = *link;
+    tsr_queue_kernel *function = *link;
     *link = function->next;
     if (function->program) {
         if (queue->driver->drop) queue->driver->drop(function->handle);
@@ -59,38 +59,38 @@ void tsr_queue_clear(tsr_queue *queue)
     tsr_queue_free(queue, &queue->scratch);
 }
 
-void tsr_queue_free(tsr_queue *queue, tsr_scratch *scratch)
+void tsr_queue_free(tsr_queue *queue, tsr_queue_scratch *scratch)
 {
     if (scratch->base) queue->backend->free(queue, scratch->base, scratch->bytes);
-    *scratch = (tsr_scratch){0};
+    *scratch = (tsr_queue_scratch){0};
 }
 
-tsr_status tsr_queue_reserve(tsr_queue *queue, tsr_scratch *scratch, size_t bytes)
+tsr_status tsr_queue_reserve(tsr_queue *queue, tsr_queue_scratch *scratch, size_t bytes)
 {
     if (bytes <= scratch->bytes) return TSR_OK;
     void *larger = NULL;
     TSR_TRY(queue->backend->allocate(queue, bytes, &larger));
     tsr_queue_free(queue, scratch);
-    *scratch = (tsr_scratch){larger, bytes};
+    *scratch = (tsr_queue_scratch){larger, bytes};
     return TSR_OK;
 }
 
-static tsr_status create_function(const tsr_text *source, unsigned dtypes, tsr_hash key, tsr_function **out)
+static tsr_status create_function(const tsr_text *source, unsigned dtypes, tsr_hash key, tsr_queue_kernel **out)
 {
-    tsr_function *function = malloc(sizeof *function);
+    tsr_queue_kernel *function = malloc(sizeof *function);
     char *copy = strdup(source->data);
     if (!function || !copy) {
         free(function);
         free(copy);
         return tsr_fail(TSR_ERR_MEMORY, "out of host memory for a kernel's source of %zu bytes", source->length);
     }
-    *function = (tsr_function){.key = key, .dtypes = dtypes, .source = copy};
+    *function = (tsr_queue_kernel){.key = key, .dtypes = dtypes, .source = copy};
     snprintf(function->name, sizeof function->name, "tsr_%016" PRIx64 "%016" PRIx64, key.high, key.low);
     *out = function;
     return TSR_OK;
 }
 
-tsr_status tsr_queue_request(tsr_queue *queue, const tsr_text *source, unsigned dtypes, tsr_function **out)
+tsr_status tsr_queue_request(tsr_queue *queue, const tsr_text *source, unsigned dtypes, tsr_queue_kernel **out)
 {
     TSR_TRY(tsr_text_status(source));
     if (!queue->info.has_float64 && (dtypes & (1U << TSR_FLOAT64 | 1U << TSR_COMPLEX128)))
@@ -99,9 +99,9 @@ tsr_status tsr_queue_request(tsr_queue *queue, const tsr_text *source, unsigned 
                         queue->info.kind, queue->info.index, queue->info.name);
     tsr_hash key = {0, 0};
     tsr_hash_bytes(&key, source->data, source->length);
-    tsr_function **link = &queue->functions;
+    tsr_queue_kernel **link = &queue->functions;
     while (*link && !tsr_hash_equal((*link)->key, key)) link = &(*link)->next;
-    tsr_function *function = *link;
+    tsr_queue_kernel *function = *link;
     if (function) {
         *link = function->next;
         queue->idle_count -= function->users == 0;
@@ -115,13 +115,13 @@ tsr_status tsr_queue_request(tsr_queue *queue, const tsr_text *source, unsigned 
     return TSR_OK;
 }
 
-void tsr_queue_release(tsr_queue *queue, tsr_function *function)
+void tsr_queue_release(tsr_queue *queue, tsr_queue_kernel *function)
 {
     if (!function || --function->users > 0) return;
     queue->idle_count++;
     if (!function->source && queue->idle_count <= MAX_IDLE) return;
     int kept = 0;
-    for (tsr_function **link = &queue->functions; *link;) {
+    for (tsr_queue_kernel **link = &queue->functions; *link;) {
         if ((*link)->users == 0 && ((*link)->source || ++kept > MAX_IDLE * 3 / 4))
             remove_function(queue, link);
         else
@@ -129,13 +129,13 @@ void tsr_queue_release(tsr_queue *queue, tsr_function *function)
     }
 }
 
-tsr_status tsr_queue_dispatch(tsr_queue *queue, const tsr_function *function, const tsr_dispatch *dispatch)
+tsr_status tsr_queue_dispatch(tsr_queue *queue, const tsr_queue_kernel *function, const tsr_dispatch *dispatch)
 {
     if (!function->program) return tsr_fail(TSR_ERR_STATE, "a kernel was run before it was built");
     return queue->driver->dispatch(queue, function->handle, dispatch);
 }
 
-static tsr_status attach(tsr_queue *queue, tsr_function *function, program *home)
+static tsr_status attach(tsr_queue *queue, tsr_queue_kernel *function, program *home)
 {
     TSR_TRY(queue->driver->find(queue, home->handle, function->name, &function->handle));
     function->program = home;
@@ -147,7 +147,7 @@ static tsr_status attach(tsr_queue *queue, tsr_function *function, program *home
 }
 
 /* Write the program of the unbuilt kernels from `first` on, as many as suit one. `*end` is the first left out. */
-static void assemble(tsr_text *text, tsr_function *first, tsr_function **end)
+static void assemble(tsr_text *text, tsr_queue_kernel *first, tsr_queue_kernel **end)
 {
     unsigned dtypes = 0;
     size_t bytes = 0;
@@ -157,12 +157,12 @@ static void assemble(tsr_text *text, tsr_function *first, tsr_function **end)
         bytes += strlen((*end)->source);
     }
     tsr_device_prelude(text, dtypes);
-    for (const tsr_function *function = first; function != *end; function = function->next)
+    for (const tsr_queue_kernel *function = first; function != *end; function = function->next)
         if (function->source)
             tsr_text_add(text, "#define TSR_ENTRY %s\n%s#undef TSR_ENTRY\n", function->name, function->source);
 }
 
-static tsr_hash disk_key(const tsr_queue *queue, const tsr_function *function)
+static tsr_hash disk_key(const tsr_queue *queue, const tsr_queue_kernel *function)
 {
     tsr_hash key = queue->target;
     tsr_hash_bytes(&key, &queue->prelude, sizeof queue->prelude);
@@ -173,7 +173,7 @@ static tsr_hash disk_key(const tsr_queue *queue, const tsr_function *function)
 /* The program with this key, from memory or disk, with one more user. NULL if there is none that loads. */
 static program *recall_program(tsr_queue *queue, tsr_hash key)
 {
-    for (const tsr_function *function = queue->functions; function; function = function->next) {
+    for (const tsr_queue_kernel *function = queue->functions; function; function = function->next) {
         if (!function->program || !tsr_hash_equal(function->program->key, key)) continue;
         function->program->users++;
         return function->program;
@@ -191,7 +191,7 @@ static program *recall_program(tsr_queue *queue, tsr_hash key)
 }
 
 /* Whatever goes wrong here, the kernel is simply compiled. */
-static void recall(tsr_queue *queue, tsr_function *function)
+static void recall(tsr_queue *queue, tsr_queue_kernel *function)
 {
     size_t bytes = 0;
     tsr_hash *key = tsr_cache_read(disk_key(queue, function), &bytes);
@@ -202,13 +202,13 @@ static void recall(tsr_queue *queue, tsr_function *function)
     release_program(queue, home);
 }
 
-static tsr_status compile_from(tsr_queue *queue, tsr_function *first)
+static tsr_status compile_from(tsr_queue *queue, tsr_queue_kernel *first)
 {
     program *made = calloc(1, sizeof *made);
     if (!made) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for a device program");
     made->users = 1;
     tsr_text text = {0};
-    tsr_function *end = NULL;
+    tsr_queue_kernel *end = NULL;
     void *binary = NULL;
     size_t bytes = 0;
     assemble(&text, first, &end);
@@ -219,7 +219,7 @@ static tsr_status compile_from(tsr_queue *queue, tsr_function *first)
         tsr_hash_bytes(&made->key, text.data, text.length);
         if (binary) tsr_cache_write(made->key, binary, bytes);
     }
-    for (tsr_function *function = first; function != end && status == TSR_OK; function = function->next) {
+    for (tsr_queue_kernel *function = first; function != end && status == TSR_OK; function = function->next) {
         if (!function->source) continue;
         status = attach(queue, function, made);
         queue->counters[TSR_COUNTER_COMPILATIONS]++;
@@ -246,9 +246,9 @@ tsr_status tsr_queue_build(void *state)
 {
     tsr_queue *queue = state;
     TSR_TRY(hash_prelude(queue));
-    for (tsr_function *function = queue->functions; function && queue->unbuilt_count > 0; function = function->next)
+    for (tsr_queue_kernel *function = queue->functions; function && queue->unbuilt_count > 0; function = function->next)
         if (function->source) recall(queue, function);
-    for (tsr_function *function = queue->functions; function && queue->unbuilt_count > 0; function = function->next)
+    for (tsr_queue_kernel *function = queue->functions; function && queue->unbuilt_count > 0; function = function->next)
         if (function->source) TSR_TRY(compile_from(queue, function));
     return TSR_OK;
 }

@@ -9,7 +9,7 @@
 
 typedef struct tsr_queue tsr_queue;
 /* A kernel that has been asked for. It is shared by all who ask for the same text. */
-typedef struct tsr_function tsr_function;
+typedef struct tsr_queue_kernel tsr_queue_kernel;
 
 /* One run of a kernel, which takes `pointer_count` buffers and then `block` by value. */
 typedef struct tsr_dispatch {
@@ -35,10 +35,10 @@ typedef struct tsr_driver {
 } tsr_driver;
 
 /* Device memory that only grows. All zeros is none. */
-typedef struct tsr_scratch {
+typedef struct tsr_queue_scratch {
     void *base;
     size_t bytes;
-} tsr_scratch;
+} tsr_queue_scratch;
 
 /* The backend fills the members above `functions`, and zeroes the rest. */
 struct tsr_queue {
@@ -49,10 +49,10 @@ struct tsr_queue {
     tsr_hash target; /* of all but the source that decides what compile() gives */
     uint64_t *counters;
 
-    tsr_function *functions; /* the last asked for comes first */
+    tsr_queue_kernel *functions; /* the last asked for comes first */
     int idle_count, unbuilt_count;
-    tsr_hash prelude;    /* of the text that programs start with */
-    tsr_scratch scratch; /* which any run may overwrite */
+    tsr_hash prelude;          /* of the text that programs start with */
+    tsr_queue_scratch scratch; /* which any run may overwrite */
 };
 
 /* Free what the shared code holds, when the backend closes. */
@@ -60,14 +60,14 @@ void tsr_queue_clear(tsr_queue *queue);
 
 /* Ask for the kernel that `source` defines after tsr_device_prelude(dtypes), under the name TSR_ENTRY. It can run after
  * the next tsr_queue_build(). A dtype that the device lacks is TSR_ERR_UNSUPPORTED. */
-tsr_status tsr_queue_request(tsr_queue *queue, const tsr_text *source, unsigned dtypes, tsr_function **out);
+tsr_status tsr_queue_request(tsr_queue *queue, const tsr_text *source, unsigned dtypes, tsr_queue_kernel **out);
 /* Accepts NULL. The kernel stays for a while, in case it is asked for again. */
-void tsr_queue_release(tsr_queue *queue, tsr_function *function);
-tsr_status tsr_queue_dispatch(tsr_queue *queue, const tsr_function *function, const tsr_dispatch *dispatch);
+void tsr_queue_release(tsr_queue *queue, tsr_queue_kernel *function);
+tsr_status tsr_queue_dispatch(tsr_queue *queue, const tsr_queue_kernel *function, const tsr_dispatch *dispatch);
 
 /* Make `scratch` at least this large. It may move. */
-tsr_status tsr_queue_reserve(tsr_queue *queue, tsr_scratch *scratch, size_t bytes);
-void tsr_queue_free(tsr_queue *queue, tsr_scratch *scratch);
+tsr_status tsr_queue_reserve(tsr_queue *queue, tsr_queue_scratch *scratch, size_t bytes);
+void tsr_queue_free(tsr_queue *queue, tsr_queue_scratch *scratch);
 
 /* Slots of the backend's table, whose state is a tsr_queue. */
 tsr_status tsr_queue_build(void *state);

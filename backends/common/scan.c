@@ -37,7 +37,7 @@ static tsr_status prepare(void *state, const void *problem, void **prepared)
     for (; chunks > 1; chunks = count_chunks(queue, scan, chunks)) scratch_bytes += bytes_of_totals(scan, chunks);
     TSR_TRY(tsr_queue_reserve(queue, &queue->scratch, scratch_bytes));
     tsr_text source = {0};
-    tsr_function *function = NULL;
+    tsr_queue_kernel *function = NULL;
     tsr_scan_source(&source, scan->dtype, queue->tuning.threads);
     const tsr_status status = tsr_queue_request(queue, &source, 1U << scan->dtype, &function);
     tsr_text_free(&source);
@@ -46,7 +46,7 @@ static tsr_status prepare(void *state, const void *problem, void **prepared)
 }
 
 /* Scan lines of `length`. The scratch memory from `totals` on is free. */
-static tsr_status run_level(tsr_queue *queue, const tsr_function *function, const tsr_scan *scan, int64_t length,
+static tsr_status run_level(tsr_queue *queue, const tsr_queue_kernel *function, const tsr_scan *scan, int64_t length,
                             tsr_memory terms, tsr_memory sums, tsr_memory totals)
 {
     const int64_t chunks = count_chunks(queue, scan, length);

@@ -230,7 +230,7 @@ static tsr_status open_device(const tsr_backend_setup *setup, void **state)
     if (!cuda) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for CUDA device %d", setup->index);
     cuda->queue = (tsr_queue){.backend = &tsr_backend_cuda, .driver = &driver, .counters = setup->counters};
     cuda->allows_tf32 = setup->allows_tf32;
-    cuda->is_frugal = setup->is_frugal;
+    cuda->has_memory_limit = setup->has_memory_limit;
     const tsr_status status = connect_device(cuda, setup->index, setup->queue);
     if (status == TSR_OK)
         *state = cuda;

@@ -96,7 +96,7 @@ static tsr_status try_packing(tsr_cuda_state *cuda, const tsr_contraction *contr
 {
     enum { LEAST_REUSE = 256, MOST_BYTES = 768 << 20, PART_OF_MEMORY = 64 };
     tsr_queue *queue = &cuda->queue;
-    if (cuda->is_frugal || tsr_packed_reuse(contraction) < LEAST_REUSE || !has_blas()) return TSR_OK;
+    if (cuda->has_memory_limit || tsr_packed_reuse(contraction) < LEAST_REUSE || !has_blas()) return TSR_OK;
     const uint64_t part = queue->info.memory_bytes / PART_OF_MEMORY;
     size_t bytes = 0;
     TSR_TRY(tsr_packed_prepare(queue->backend, cuda, contraction, part < MOST_BYTES ? part : MOST_BYTES, out, &bytes));

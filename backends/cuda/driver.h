@@ -35,8 +35,8 @@ typedef struct tsr_cuda_state {
     bool borrows_stream; /* from the caller */
     int architecture;    /* such as 90 */
     void *blas;          /* a cuBLAS handle, once a product has wanted one */
-    bool allows_tf32, is_frugal;
-    tsr_scratch packing; /* for permuted pieces of contractions */
+    bool allows_tf32, has_memory_limit;
+    tsr_queue_scratch packing; /* for permuted pieces of contractions */
     struct tsr_cuda_series *held;
 } tsr_cuda_state;
 

@@ -318,7 +318,7 @@ static int long_side(const tsr_product_tiling *tiling, int tensor)
 static plan make_plan(const tsr_contraction *contraction, const tsr_backend_setup *setup)
 {
     const tsr_contraction simple = tsr_contraction_simplify(contraction);
-    plan p = {.tiling = tsr_product_tiling_choose(&simple, setup->threads, setup->is_frugal),
+    plan p = {.tiling = tsr_product_tiling_choose(&simple, setup->threads, setup->has_memory_limit),
               .dtype = simple.dtype,
               .element_bytes = (int64_t)tsr_dtype_size(simple.dtype),
               .place = {simple.a, simple.b, simple.c},

@@ -332,10 +332,11 @@ static double most_scratch(const search *state, double tensor_bytes)
     return fmax(SCRATCH_BYTES, fmin(LARGE_SCRATCH_BYTES, tensor_bytes / LARGE_SCRATCH_PART / state->tiling.threads));
 }
 
-tsr_product_tiling tsr_product_tiling_choose(const tsr_contraction *contraction, int threads, bool is_frugal)
+tsr_product_tiling tsr_product_tiling_choose(const tsr_contraction *contraction, int threads, bool has_memory_limit)
 {
     search start = start_search(contraction, threads);
-    start.most_scratch = is_frugal ? SCRATCH_BYTES : most_scratch(&start, (double)tsr_contraction_bytes(contraction));
+    start.most_scratch =
+        has_memory_limit ? SCRATCH_BYTES : most_scratch(&start, (double)tsr_contraction_bytes(contraction));
     search best = start;
     best.tiling.plain_loops = true;
     double least = fit_tiles(&best);

@@ -29,8 +29,8 @@ typedef struct tsr_product_tiling {
 } tsr_product_tiling;
 
 /* The tiling of a simplified contraction that a cost model finds fastest, on at most `threads` threads. Each
- * needs at most 6 MiB of scratch if `is_frugal`, and otherwise 128 MiB. */
-tsr_product_tiling tsr_product_tiling_choose(const tsr_contraction *contraction, int threads, bool is_frugal);
+ * needs at most 6 MiB of scratch if `has_memory_limit`, and otherwise 128 MiB. */
+tsr_product_tiling tsr_product_tiling_choose(const tsr_contraction *contraction, int threads, bool has_memory_limit);
 
 int64_t tsr_tiles_along(const tsr_tiled_group *group);
 /* The scratch that one thread needs for a tensor's tile, in whole cache lines. */

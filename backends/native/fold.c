@@ -4,28 +4,29 @@
 
 #include "kernels/cpu/block.h"
 
-static int64_t output_width(const tsr_walk *walk)
+static int64_t output_width(const tsr_native_walk *walk)
 {
     return walk->program->tiling.along.folded ? 1 : walk->width;
 }
 
-static int64_t output_rows(const tsr_walk *walk)
+static int64_t output_rows(const tsr_native_walk *walk)
 {
     return walk->program->tiling.across.folded ? 1 : walk->rows;
 }
 
-static char *level(const tsr_walk *walk, const tsr_tile_fold *fold, int depth)
+static char *level(const tsr_native_walk *walk, const tsr_tile_fold *fold, int depth)
 {
     return walk->scratch + fold->stack + (size_t)depth * fold->bytes;
 }
 
-static void merge_down(const tsr_walk *walk, const tsr_tile_fold *fold, int top)
+static void merge_down(const tsr_native_walk *walk, const tsr_tile_fold *fold, int top)
 {
     char *below = level(walk, fold, top - 1);
     fold->combine(output_width(walk) * output_rows(walk), below, below, level(walk, fold, top), NULL);
 }
 
-static void absorb(const tsr_walk *walk, const tsr_tile_fold *fold, char *into, const char *values, bool is_first)
+static void absorb(const tsr_native_walk *walk, const tsr_tile_fold *fold, char *into, const char *values,
+                   bool is_first)
 {
     const int64_t count = output_width(walk) * output_rows(walk);
     if (!is_first)
@@ -34,18 +35,18 @@ static void absorb(const tsr_walk *walk, const tsr_tile_fold *fold, char *into, 
         memcpy(into, values, (size_t)(count * fold->size));
 }
 
-static char *leaf_after(const tsr_walk *walk, const tsr_tile_fold *fold, int64_t leaves)
+static char *leaf_after(const tsr_native_walk *walk, const tsr_tile_fold *fold, int64_t leaves)
 {
     return level(walk, fold, __builtin_popcountll((uint64_t)leaves));
 }
 
-static void close_leaf(const tsr_walk *walk, const tsr_tile_fold *fold, int64_t leaves_before)
+static void close_leaf(const tsr_native_walk *walk, const tsr_tile_fold *fold, int64_t leaves_before)
 {
     int top = __builtin_popcountll((uint64_t)leaves_before);
     for (; leaves_before & 1; leaves_before >>= 1) merge_down(walk, fold, top--);
 }
 
-static char *collapse(const tsr_walk *walk, const tsr_tile_fold *fold, int64_t leaves)
+static char *collapse(const tsr_native_walk *walk, const tsr_tile_fold *fold, int64_t leaves)
 {
     for (int top = __builtin_popcountll((uint64_t)leaves) - 1; top > 0; top--) merge_down(walk, fold, top);
     return level(walk, fold, 0);
@@ -57,7 +58,7 @@ static int64_t leaves_in(const tsr_tile_program *program, int64_t tiles)
 }
 
 /* The later half of the rows is combined into the earlier, until one is left. */
-static const char *fold_rows(const tsr_walk *walk, const tsr_tile_fold *fold, const char *values, char *work)
+static const char *fold_rows(const tsr_native_walk *walk, const tsr_tile_fold *fold, const char *values, char *work)
 {
     const int64_t row_bytes = walk->width * fold->size;
     for (int64_t rows = walk->rows; rows > 1; rows -= rows / 2) {
@@ -69,7 +70,7 @@ static const char *fold_rows(const tsr_walk *walk, const tsr_tile_fold *fold, co
     return values;
 }
 
-static const char *fold_within_tile(const tsr_walk *walk, const tsr_tile_fold *fold)
+static const char *fold_within_tile(const tsr_native_walk *walk, const tsr_tile_fold *fold)
 {
     const tsr_tiling *tiling = &walk->program->tiling;
     const char *values = walk->place[fold->value].data;
@@ -83,7 +84,7 @@ static const char *fold_within_tile(const tsr_walk *walk, const tsr_tile_fold *f
 }
 
 /* Even a sum that overwrites starts from 0, as NumPy's does: that of negative zeros is not negative. */
-static void write_output(const tsr_walk *walk, const tsr_tile_fold *fold, char *result, bool overwrite)
+static void write_output(const tsr_native_walk *walk, const tsr_tile_fold *fold, char *result, bool overwrite)
 {
     const int64_t width = output_width(walk);
     const int64_t rows = output_rows(walk);
@@ -110,7 +111,7 @@ static void fill(char *leaf, size_t bytes, const tsr_tile_fold *fold)
 }
 
 /* Have generated code fold tiles straight into the runs and the leaves, as far as a leaf's end. */
-static int64_t run_into_leaves(tsr_walk *walk, int64_t taken, int64_t most)
+static int64_t run_into_leaves(tsr_native_walk *walk, int64_t taken, int64_t most)
 {
     const tsr_tile_program *program = walk->program;
     const int64_t in_leaf = taken & (program->leaf_tiles - 1);
@@ -127,7 +128,7 @@ static int64_t run_into_leaves(tsr_walk *walk, int64_t taken, int64_t most)
 }
 
 /* `taken` tiles have run, and the last is in the fold's place unless generated code has put it in the run. */
-static void take_tile(const tsr_walk *walk, const tsr_tile_fold *fold, int64_t taken, bool is_last)
+static void take_tile(const tsr_native_walk *walk, const tsr_tile_fold *fold, int64_t taken, bool is_last)
 {
     const tsr_tile_program *program = walk->program;
     const int64_t in_run = (taken - 1) & (program->run_tiles - 1), in_leaf = (taken - 1) & (program->leaf_tiles - 1);
@@ -139,7 +140,7 @@ static void take_tile(const tsr_walk *walk, const tsr_tile_fold *fold, int64_t t
     if (is_last || in_leaf == program->leaf_tiles - 1) close_leaf(walk, fold, leaves_before);
 }
 
-int64_t tsr_fold_take_tiles(tsr_walk *walk, int64_t taken, int64_t most)
+int64_t tsr_fold_take_tiles(tsr_native_walk *walk, int64_t taken, int64_t most)
 {
     const tsr_tile_program *program = walk->program;
     int64_t count = 1;
@@ -152,7 +153,7 @@ int64_t tsr_fold_take_tiles(tsr_walk *walk, int64_t taken, int64_t most)
     return count;
 }
 
-void tsr_fold_save_part(const tsr_walk *walk, int64_t taken, char *part)
+void tsr_fold_save_part(const tsr_native_walk *walk, int64_t taken, char *part)
 {
     for (int i = 0; i < walk->program->fold_count; i++) {
         const tsr_tile_fold *fold = &walk->program->folds[i];
@@ -160,7 +161,7 @@ void tsr_fold_save_part(const tsr_walk *walk, int64_t taken, char *part)
     }
 }
 
-void tsr_fold_write_tiles(const tsr_walk *walk, int64_t taken, bool overwrite)
+void tsr_fold_write_tiles(const tsr_native_walk *walk, int64_t taken, bool overwrite)
 {
     for (int i = 0; i < walk->program->fold_count; i++) {
         const tsr_tile_fold *fold = &walk->program->folds[i];
@@ -168,7 +169,7 @@ void tsr_fold_write_tiles(const tsr_walk *walk, int64_t taken, bool overwrite)
     }
 }
 
-void tsr_fold_write_parts(const tsr_walk *walk, const char *parts, int64_t count, bool overwrite)
+void tsr_fold_write_parts(const tsr_native_walk *walk, const char *parts, int64_t count, bool overwrite)
 {
     for (int i = 0; i < walk->program->fold_count; i++) {
         const tsr_tile_fold *fold = &walk->program->folds[i];

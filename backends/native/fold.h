@@ -11,12 +11,12 @@
 /* Each acts on all the folds of the walk's program. */
 
 /* Run the current tile, after `taken` others, and perhaps more, up to `most`. Stay on the last, and say how many. */
-int64_t tsr_fold_take_tiles(tsr_walk *walk, int64_t taken, int64_t most);
+int64_t tsr_fold_take_tiles(tsr_native_walk *walk, int64_t taken, int64_t most);
 /* Combine what is on the stack after `taken` tiles, and copy that result to a part's place in the shared scratch. */
-void tsr_fold_save_part(const tsr_walk *walk, int64_t taken, char *part);
+void tsr_fold_save_part(const tsr_native_walk *walk, int64_t taken, char *part);
 /* Or put it into the outputs. */
-void tsr_fold_write_tiles(const tsr_walk *walk, int64_t taken, bool overwrite);
+void tsr_fold_write_tiles(const tsr_native_walk *walk, int64_t taken, bool overwrite);
 /* Combine `count` consecutive parts, and put the result into the outputs of the current tile. */
-void tsr_fold_write_parts(const tsr_walk *walk, const char *parts, int64_t count, bool overwrite);
+void tsr_fold_write_parts(const tsr_native_walk *walk, const char *parts, int64_t count, bool overwrite);
 
 #endif

@@ -125,7 +125,7 @@ void tsr_native_release_launch(void *state, void *prepared)
     free(launch);
 }
 
-static void run_folding_task(const run *job, const prepared_cell *cell, tsr_walk *walk, int64_t task)
+static void run_folding_task(const run *job, const prepared_cell *cell, tsr_native_walk *walk, int64_t task)
 {
     const tsr_tile_program *program = &cell->program;
     const int64_t left = program->tiling.steps - task % cell->parts * cell->part_steps;
@@ -143,7 +143,7 @@ static void run_folding_task(const run *job, const prepared_cell *cell, tsr_walk
 static void run_tasks(const run *job, const prepared_cell *cell, int thread, int64_t first, int64_t end)
 {
     const tsr_tile_program *program = &cell->program;
-    tsr_walk walk;
+    tsr_native_walk walk;
     tsr_walk_start(&walk, program, job->buffers, job->scalars, job->state->own[thread].data,
                    first / cell->parts * program->tiling.steps + first % cell->parts * cell->part_steps);
     tsr_walk_run_once(&walk);
@@ -174,7 +174,7 @@ static void join_parts(const run *job, const prepared_cell *cell)
 {
     const tsr_tile_program *program = &cell->program;
     for (int64_t unit = 0; unit < program->tiling.units; unit++) {
-        tsr_walk walk;
+        tsr_native_walk walk;
         tsr_walk_start(&walk, program, job->buffers, job->scalars, job->state->own[0].data,
                        unit * program->tiling.steps);
         tsr_fold_write_parts(&walk, job->state->shared.data + (size_t)(unit * cell->parts) * program->partial_bytes,

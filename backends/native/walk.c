@@ -3,13 +3,13 @@
 #include "kernels/cpu/block.h"
 #include "kernels/cpu/prefetch.h"
 
-static int64_t span_here(const tsr_walk *walk, const tsr_tile_side *side)
+static int64_t span_here(const tsr_native_walk *walk, const tsr_tile_side *side)
 {
     const int64_t left = side->axis < 0 ? side->span : side->extent - walk->counter[side->axis] * side->span;
     return left < side->span ? left : side->span;
 }
 
-static void measure_tile(tsr_walk *walk)
+static void measure_tile(tsr_native_walk *walk)
 {
     walk->width = span_here(walk, &walk->program->tiling.along);
     walk->rows = span_here(walk, &walk->program->tiling.across);
@@ -20,7 +20,7 @@ static void measure_tile(tsr_walk *walk)
     walk->jump = k < tiling->axis_count ? walk->program->jump + (ptrdiff_t)k * walk->program->slot_count : nowhere;
 }
 
-static tsr_fused_place locate(const tsr_walk *walk, const tsr_memory *buffers, int slot)
+static tsr_fused_place locate(const tsr_native_walk *walk, const tsr_memory *buffers, int slot)
 {
     const tsr_tiling *tiling = &walk->program->tiling;
     const tsr_access *access = &walk->program->cell->access[slot];
@@ -33,7 +33,7 @@ static tsr_fused_place locate(const tsr_walk *walk, const tsr_memory *buffers, i
                                      (int64_t)element * walk->program->slot_size[slot]};
 }
 
-void tsr_walk_start(tsr_walk *walk, const tsr_tile_program *program, const tsr_memory *buffers,
+void tsr_walk_start(tsr_native_walk *walk, const tsr_tile_program *program, const tsr_memory *buffers,
                     const tsr_element *scalars, char *scratch, int64_t tile)
 {
     walk->program = program;
@@ -50,7 +50,7 @@ void tsr_walk_start(tsr_walk *walk, const tsr_tile_program *program, const tsr_m
     for (int i = 0; i < program->register_count; i++) (place++)->data = scratch + program->register_offset[i];
 }
 
-void tsr_walk_advance(tsr_walk *walk)
+void tsr_walk_advance(tsr_native_walk *walk)
 {
     const tsr_tile_program *program = walk->program;
     int k = 0;
@@ -70,7 +70,7 @@ static void write_indices(int64_t width, int64_t rows, int64_t *out, uint64_t fi
     }
 }
 
-static inline void execute(const tsr_walk *walk, const tsr_instruction *instruction, int64_t width, int64_t rows)
+static inline void execute(const tsr_native_walk *walk, const tsr_instruction *instruction, int64_t width, int64_t rows)
 {
     if (instruction->single) width = rows = 1;
     const tsr_fused_place *place = walk->place;
@@ -109,14 +109,14 @@ static inline void execute(const tsr_walk *walk, const tsr_instruction *instruct
     }
 }
 
-void tsr_walk_run_once(tsr_walk *walk)
+void tsr_walk_run_once(tsr_native_walk *walk)
 {
     const tsr_tile_program *program = walk->program;
     for (int i = 0; i < program->once_count; i++)
         execute(walk, &program->instructions[i], program->tiling.along.span * program->tiling.across.span, 1);
 }
 
-static void prefetch_part(const tsr_walk *walk, int part)
+static void prefetch_part(const tsr_native_walk *walk, int part)
 {
     const tsr_tile_program *program = walk->program;
     for (const uint8_t *slot = program->prefetched; slot < program->prefetched + program->prefetch_count; slot++) {
@@ -127,7 +127,7 @@ static void prefetch_part(const tsr_walk *walk, int part)
     }
 }
 
-void tsr_walk_run_tile(tsr_walk *walk)
+void tsr_walk_run_tile(tsr_native_walk *walk)
 {
     const tsr_tile_program *program = walk->program;
     for (int i = program->once_count; i < program->instruction_count; i++) {
@@ -136,7 +136,7 @@ void tsr_walk_run_tile(tsr_walk *walk)
     }
 }
 
-int64_t tsr_walk_run_tiles(tsr_walk *walk, int64_t most)
+int64_t tsr_walk_run_tiles(tsr_native_walk *walk, int64_t most)
 {
     const tsr_tile_program *program = walk->program;
     if (most == 1 || program->instruction_count - program->once_count > 1) {

@@ -4,7 +4,7 @@
 
 #include "backends/native/program.h"
 
-typedef struct tsr_walk {
+typedef struct tsr_native_walk {
     const tsr_tile_program *program;
     const tsr_loops *loops;
     char *scratch;
@@ -12,19 +12,19 @@ typedef struct tsr_walk {
     const int64_t *jump; /* one a slot: the bytes to the next tile */
     int64_t counter[TSR_MAX_LOOPS];
     tsr_fused_place place[TSR_MAX_PLACES];
-} tsr_walk;
+} tsr_native_walk;
 
 /* Set the walk on a tile, counted in the order of the tiling. */
-void tsr_walk_start(tsr_walk *walk, const tsr_tile_program *program, const tsr_memory *buffers,
+void tsr_walk_start(tsr_native_walk *walk, const tsr_tile_program *program, const tsr_memory *buffers,
                     const tsr_element *scalars, char *scratch, int64_t tile);
 /* Compute what is the same for all tiles. */
-void tsr_walk_run_once(tsr_walk *walk);
+void tsr_walk_run_once(tsr_native_walk *walk);
 /* Run the instructions on the current tile. Folds are left to the caller. */
-void tsr_walk_run_tile(tsr_walk *walk);
+void tsr_walk_run_tile(tsr_native_walk *walk);
 /* The same for up to `most` tiles, of generated code that folds into its places, and stay on the last of them.
  * Returns how many it ran. */
-int64_t tsr_walk_run_tiles(tsr_walk *walk, int64_t most);
+int64_t tsr_walk_run_tiles(tsr_native_walk *walk, int64_t most);
 /* There must be a next tile. */
-void tsr_walk_advance(tsr_walk *walk);
+void tsr_walk_advance(tsr_native_walk *walk);
 
 #endif

@@ -31,8 +31,8 @@ typedef struct tsr_backend_setup {
     void *binding;
     uint64_t *counters; /* outlives the state. The backend adds to TSR_COUNTER_COMPILATIONS only. */
     bool allows_tf32;
-    bool is_frugal; /* the caller has set a memory limit, so no large scratch is taken for speed alone */
-    void *queue;    /* NULL, or the caller's for all the work, which locate_queue() found on this device */
+    bool has_memory_limit; /* If so, no large scratch is taken for speed alone. */
+    void *queue;           /* NULL, or the caller's for all the work, which locate_queue() found on this device */
 } tsr_backend_setup;
 
 /* A library routine of one backend. src/device/routine.h gives the names, and the problem that each takes. */
