@@ -41,6 +41,11 @@ tsr_status tsr_all(tsr_tensor *out, const tsr_tensor *a, const tsr_fold_options 
 tsr_status tsr_argmax(tsr_tensor *out, const tsr_tensor *a, const tsr_fold_options *options);
 tsr_status tsr_argmin(tsr_tensor *out, const tsr_tensor *a, const tsr_fold_options *options);
 
+/** Running sums along the one axis in the options, into a destination of a's shape, which may be `a`. With no axis they
+ *  run over all elements in row-major order, and the destination has one axis. Dtypes are as for tsr_sum().
+ *  Several axes, `keepdims` and `initial` are TSR_ERR_ARGUMENT. */
+tsr_status tsr_cumsum(tsr_tensor *out, const tsr_tensor *a, const tsr_fold_options *options);
+
 typedef enum tsr_fold_operation {
     TSR_FOLD_ADD = 0,
     TSR_FOLD_SUBTRACT = 1, /**< The initial value less the sum. */

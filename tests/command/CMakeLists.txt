@@ -11,7 +11,7 @@ foreach(name reports traffic kernel_cache command info npy hdf5 netcdf outputs i
   tessera_add_test(command.${name} native COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
 endforeach()
 foreach(device native ${accelerators})
-  foreach(name jobs large_programs maths)
+  foreach(name jobs large_programs maths cumsum)
     tessera_add_test(command.${name}.${device} ${device} COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
   endforeach()
 endforeach()

@@ -154,10 +154,17 @@ contains
 
     subroutine folds_match_intrinsics()
         real(real64) :: value, flat(35)
+        integer :: last
         flat = [x]
         c = zeros([7])
         call ok(tsr_sum(c, a, axes=[1], initial=3))
         call expect_elements("sum", c, sum(x, dim=1) + 3)
+        c = zeros([5, 7])
+        call ok(tsr_cumsum(c, a, [2]))
+        call expect_elements("cumsum", c, [(sum(x(:, :last), dim=2), last=1, 7)])
+        c = zeros([35])
+        call ok(tsr_cumsum(c, a))
+        call expect_elements("cumsum of all", c, [(sum(flat(:last)), last=1, 35)])
         c = zeros([5, 1])
         call ok(tsr_max(c, a, [-1], keepdims=.true.))
         call expect_elements("max", c, maxval(x, dim=2))

@@ -2,6 +2,8 @@
 
 #include "dist/api/operations/arguments.h"
 #include "src/graph/compose/fold.h"
+#include "src/graph/compose/rearrange.h"
+#include "src/graph/operation.h"
 
 typedef struct fold_arguments {
     const tsr_tensor *out, *a;
@@ -72,6 +74,29 @@ DEFINE(tsr_any, TSR_REDUCE_ANY)
 DEFINE(tsr_all, TSR_REDUCE_ALL)
 DEFINE(tsr_argmax, TSR_REDUCE_ARGMAX)
 DEFINE(tsr_argmin, TSR_REDUCE_ARGMIN)
+
+static void record_cumsum(tsr_call *call)
+{
+    const fold_arguments *fold = call->arguments;
+    tsr_graph *graph = call->graph;
+    const tsr_ref *target = tsr_call_target(call, fold->out);
+    const tsr_ref *terms = tsr_call_ref(call, fold->a, "the operand");
+    tsr_fold_options options;
+    const tsr_dtype dtype = read_reduction(call, TSR_REDUCE_SUM, terms, &options).dtype;
+    if ((options.axes.count != 0 && options.axes.count != 1) || options.keepdims ||
+        options.initial.kind != TSR_NUMBER_NONE)
+        tsr_raise(&graph->arena, TSR_ERR_ARGUMENT, "a running sum takes at most one axis, and no keepdims or initial");
+    const int axis = options.axes.count ? options.axes.axis[0] : 0;
+    if (!options.axes.count) terms = tsr_compose_reshape(graph, terms, 1, (const int64_t[]){-1});
+    terms = tsr_compose_widen(graph, dtype, terms);
+    const tsr_node node = {tsr_operation_find(&graph->arena, "cumsum"), &axis, 1, .operands = &terms};
+    tsr_compose_assign(graph, target, tsr_compose_convert(graph, dtype, tsr_graph_apply(graph, &node, sizeof axis)));
+}
+
+tsr_status tsr_cumsum(tsr_tensor *out, const tsr_tensor *a, const tsr_fold_options *options)
+{
+    return tsr_call_run_list(__func__, out, 1, &a, record_cumsum, &(fold_arguments){out, a, .options = options});
+}
 
 static tsr_reduction_kind kind_of(tsr_call *call, tsr_fold_operation operation)
 {
