@@ -15,7 +15,7 @@ enum { NO_BUFFER = -1, SCRATCH = -2, TABLE = -3 };
 
 enum {
     BUFFER_STEP = 8,    /* tabled kernels take a multiple of this many buffers, so that few variants exist */
-    TERMS_PER_LANE = 4, /* in a tabled fold, until a group's threads run out */
+    TERMS_PER_LANE = 4, /* A tabled fold aims at this many, until a group's threads run out. */
     MAX_TERMS_PER_LANE = 8
 };
 
@@ -26,7 +26,7 @@ typedef struct pass {
     int pointer_count;
     struct pointer {
         int buffer;
-        int64_t offset; /* bytes, or an index's value */
+        int64_t offset; /* It counts bytes, or is the value of an index. */
     } pointers[TSR_MAX_POINTERS];
 } pass;
 

@@ -10,8 +10,8 @@ typedef struct tsr_packing {
     bool permuted[TSR_ROLES];
     /* With the same indices in the same order. A permuted tensor lies in TSR_PACKING_BUFFER, already conjugated. */
     tsr_contraction product;
-    int64_t elements; /* that are permuted */
-    size_t bytes;     /* that they take */
+    int64_t elements; /* This many elements are permuted. */
+    size_t bytes;     /* The permuted elements take this much scratch. */
 } tsr_packing;
 
 /* The choice that permutes least, for a simplified contraction. If no choice makes it thick, nothing is permuted. */

@@ -11,8 +11,8 @@
 #include "kernels/jit/cache.h"
 
 enum {
-    MAX_IDLE = 1024,            /* kernels that stay with no user */
-    MAX_PROGRAM_BYTES = 1 << 18 /* of kernels' source, after which a compiler's time grows faster than the text */
+    MAX_IDLE = 1024,            /* This many kernels are kept although nothing uses them. */
+    MAX_PROGRAM_BYTES = 1 << 18 /* Past this much source, compile time grows faster than the text. */
 };
 
 typedef struct program {
@@ -27,8 +27,8 @@ struct tsr_queue_kernel {
     char name[40];
     int users;
     unsigned dtypes;
-    char *source;     /* until it is built */
-    program *program; /* from then on */
+    char *source;     /* It is freed once the kernel is built. */
+    program *program; /* It is NULL until the kernel is built. */
     void *handle;
 };
 

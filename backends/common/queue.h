@@ -13,13 +13,13 @@ typedef struct tsr_queue_kernel tsr_queue_kernel;
 
 /* One run of a kernel, which takes `pointer_count` buffers and then `block` by value. */
 typedef struct tsr_dispatch {
-    int64_t groups; /* below 2^31 */
+    int64_t groups; /* There are fewer than 2^31. */
     int threads;
     int pointer_count;
-    void *const *pointers; /* from allocate(), or NULL */
+    void *const *pointers; /* Each is from allocate(), or is NULL. */
     const void *block;
     size_t block_bytes;  /* a multiple of 8; `block` can be read up to the next multiple of 16 */
-    size_t shared_bytes; /* beyond those that the kernel declares; only with matrix units, and in no series */
+    size_t shared_bytes; /* Only kernels for matrix units take this dynamic shared memory, and never in a series. */
 } tsr_dispatch;
 
 /* The calls of a device's API that the shared code needs beyond those of the backend's table. */
@@ -46,13 +46,13 @@ struct tsr_queue {
     const tsr_driver *driver;
     tsr_device_info info;
     tsr_tuning tuning;
-    tsr_hash target; /* of all but the source that decides what compile() gives */
+    tsr_hash target; /* It hashes all that decides what compile() gives, but the source. */
     uint64_t *counters;
 
-    tsr_queue_kernel *functions; /* the last asked for comes first */
+    tsr_queue_kernel *functions; /* The kernel that was last asked for comes first. */
     int idle_count, unbuilt_count;
-    tsr_hash prelude;          /* of the text that programs start with */
-    tsr_queue_scratch scratch; /* which any run may overwrite */
+    tsr_hash prelude;          /* It hashes the text that programs start with. */
+    tsr_queue_scratch scratch; /* Any run may overwrite it. */
 };
 
 /* Free what the shared code holds, when the backend closes. */

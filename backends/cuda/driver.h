@@ -32,11 +32,11 @@ typedef struct tsr_cuda_state {
     CUdevice device;
     CUcontext context; /* the device's primary one, which the host program's CUDA runtime uses too */
     CUstream stream;
-    bool borrows_stream; /* from the caller */
-    int architecture;    /* such as 90 */
+    bool borrows_stream; /* The stream is the caller's. */
+    int architecture;    /* Compute capability 9.0 is 90. */
     void *blas;          /* a cuBLAS handle, once a product has wanted one */
     bool allows_tf32, has_memory_limit;
-    tsr_queue_scratch packing; /* for permuted pieces of contractions */
+    tsr_queue_scratch packing; /* It holds permuted pieces of contractions. */
     struct tsr_cuda_series *held;
 } tsr_cuda_state;
 

@@ -8,7 +8,7 @@
 #include "backends/cuda/driver.h"
 
 enum {
-    FEWEST_CALLS = 4, /* that start sooner as a graph */
+    FEWEST_CALLS = 4, /* From this many calls on, a series starts sooner as a CUDA graph. */
     GRAPHS = 2
 };
 
@@ -24,7 +24,7 @@ typedef struct graph {
     CUgraph source;
     CUgraphExec executable;
     CUgraphNode *nodes;
-    char *calls; /* as the executable has them */
+    char *calls; /* These are the calls as the executable graph has them. */
 } graph;
 
 typedef struct tsr_cuda_series {

@@ -19,7 +19,7 @@ typedef struct plan {
     bool conjugate[TSR_ROLES];
     int long_side[TSR_ROLES]; /* the side of a permuted tile that is unbroken in scratch */
     int64_t tiles[TSR_GROUPS];
-    size_t scratch_offset[TSR_ROLES], scratch_bytes; /* of one share */
+    size_t scratch_offset[TSR_ROLES], scratch_bytes; /* These describe one share's scratch. */
     int shares;
     bool streams; /* c is too large to stay in the cache */
     tsr_element one;
@@ -28,7 +28,7 @@ typedef struct plan {
 typedef struct run {
     const plan *plan;
     char *data[TSR_ROLES];
-    const tsr_native_scratch *scratch; /* one a share */
+    const tsr_native_scratch *scratch; /* Each share has one. */
     const tsr_element *alpha, *beta;   /* beta is NULL for 0 */
 } run;
 
@@ -145,7 +145,7 @@ static void choose_plane(tsr_stride_pair *loops, int count)
 /* How a tile passes between its tensor and scratch. */
 typedef struct passage {
     const plan *plan;
-    const tsr_element *beta; /* of what the destination holds, which with NULL is not read */
+    const tsr_element *beta; /* It scales the destination, which is not read if it is NULL. */
     bool prefetches;         /* the source is a tensor */
     bool streams;            /* the destination is too large for the cache */
 } passage;

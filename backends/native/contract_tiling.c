@@ -6,18 +6,18 @@
 #include <stdlib.h>
 
 /* Rough costs in cycles of one core, with sizes counted in words of 8 bytes. Only their ratios matter. */
-static const double MULTIPLY_ADD = 0.125; /* in BLAS */
+static const double MULTIPLY_ADD = 0.125; /* BLAS takes this long for one multiply-add. */
 static const double LOOP_MULTIPLY_ADD = 1.5;
 static const double LOOP_OUTPUT = 3;
 static const double TILE_OVERHEAD = 300;
-static const double BLAS_PASS = 0.5; /* over an element of a matrix, as BLAS packs or updates it */
+static const double BLAS_PASS = 0.5; /* BLAS takes this long to pack or update one element. */
 static const double COPY = 0.4;
 static const double TRANSPOSE = 1.2;
 static const double COPY_RUN = 8;
 static const double MEMORY = 1;
-static const double MEMORY_RUN = 32; /* to start on another unbroken run of memory */
-static const double CACHED = 0.25;   /* of the last two, for a small tensor */
-static const double SPILL = 0.6;     /* for scratch that outgrows the cache */
+static const double MEMORY_RUN = 32; /* Starting on another unbroken run of memory costs this. */
+static const double CACHED = 0.25;   /* A small tensor pays this fraction of the costs of memory. */
+static const double SPILL = 0.6;     /* Scratch that outgrows the cache costs this. */
 static const double THREAD_WORK = 1e5;
 
 enum { CACHE_BYTES = 512 << 10, SMALL_TENSOR_BYTES = 4 << 20, LOOP_TILE_BYTES = 64 << 10, CACHE_LINE = 64 };
@@ -33,7 +33,7 @@ typedef struct search {
     double size[TSR_GROUPS];
     size_t element_bytes;
     double multiply_add; /* cycles in BLAS for this dtype */
-    double most_scratch; /* bytes a thread */
+    double most_scratch; /* It counts the bytes of one thread. */
 } search;
 
 int64_t tsr_tiles_along(const tsr_tiled_group *group)

@@ -22,7 +22,7 @@ typedef struct tsr_tiled_group {
 typedef struct tsr_product_tiling {
     tsr_tiled_group group[TSR_GROUPS];
     bool permuted[TSR_ROLES];
-    bool plain_loops;   /* for integers, and products too small for BLAS. Only then may a tile span the batch. */
+    bool plain_loops;   /* Integers and tiny products skip BLAS. Only then may a tile span the batch. */
     bool columns_first; /* consecutive tiles differ in their columns and so share a's, rather than the reverse */
     bool splits_inner;  /* threads share out the sum, and c is one permuted tile */
     int threads;

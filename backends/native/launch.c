@@ -23,7 +23,7 @@ typedef struct prepared_cell {
 typedef struct prepared_launch {
     bool has_folds, folds_overwrite;
     int threads, cell_count;
-    int64_t slices; /* of each thread's share, in each of which it visits every cell */
+    int64_t slices; /* A thread's share is cut into slices, and each slice visits every cell. */
     prepared_cell cells[];
 } prepared_launch;
 

@@ -13,11 +13,11 @@ enum { TSR_MAX_REGISTERS = 2 * TSR_MAX_CODE, TSR_MAX_PLACES = TSR_MAX_SLOTS + TS
 
 typedef enum tsr_instruction_kind {
     TSR_DO_APPLY,
-    TSR_DO_GATHER,  /* from any strides; with strides 0 it spreads one value over the tile */
+    TSR_DO_GATHER,  /* Read through any strides. Strides of 0 spread one value over the tile. */
     TSR_DO_INDEX,   /* the addresses of an index slot */
-    TSR_DO_SCATTER, /* to any strides */
-    TSR_DO_COPY,    /* from one slot straight to another, each with its own strides */
-    TSR_DO_STREAM,  /* to contiguous rows, round the cache */
+    TSR_DO_SCATTER, /* Write through any strides. */
+    TSR_DO_COPY,    /* Copy one slot straight to another, each with its own strides. */
+    TSR_DO_STREAM,  /* Write contiguous rows, bypassing the cache. */
     TSR_DO_FUSED,   /* generated code, on a tile as one row */
     TSR_DO_SWEEP    /* generated code, on the rows of a tile where they lie */
 } tsr_instruction_kind;
@@ -28,7 +28,7 @@ typedef struct tsr_instruction {
     uint8_t size;
     uint16_t out, in[TSR_MAX_ARITY];
     int64_t along, across;           /* the strides of its slot, in bytes */
-    int64_t from_along, from_across; /* and those of the source of a copy */
+    int64_t from_along, from_across; /* These are the strides of a copy's source, in bytes. */
     tsr_loop *loop;
 } tsr_instruction;
 
@@ -38,12 +38,12 @@ typedef struct tsr_tile_fold {
     tsr_element identity;
     bool is_sum;
     int slot, value; /* places */
-    int leaf;        /* and one more, for TSR_FOLDS_INTO */
+    int leaf;        /* TSR_FOLDS_INTO uses this place too. */
     int64_t size, along, across;
     size_t bytes;   /* room for one tile of output */
-    size_t run;     /* where it combines the tiles of a run, in a thread's scratch */
-    size_t stack;   /* where its partial results start there */
-    size_t partial; /* and in one task's part of the shared scratch */
+    size_t run;     /* The tiles of a run are combined at this offset in a thread's scratch. */
+    size_t stack;   /* The partial results start at this offset in a thread's scratch. */
+    size_t partial; /* They start at this offset in a task's part of the shared scratch. */
 } tsr_tile_fold;
 
 typedef struct tsr_tile_program {
@@ -65,7 +65,7 @@ typedef struct tsr_tile_program {
     int64_t prefetch_width; /* elements of a part */
     uint8_t prefetched[TSR_MAX_SLOTS];
     tsr_fused *fused;
-    tsr_fused_folding folding;        /* by generated code */
+    tsr_fused_folding folding;        /* It says how generated code folds. */
     int lanes, taken;                 /* as in tsr_fused_code */
     int64_t row_bytes[TSR_MAX_SLOTS]; /* for TSR_DO_SWEEP */
 
@@ -74,7 +74,7 @@ typedef struct tsr_tile_program {
     /* Tiles are combined in turn into runs, those in turn into leaves, and leaves in pairs. Powers of two. */
     int64_t run_tiles, leaf_tiles;
     size_t work;          /* where the folds have room for one tile in a thread's scratch */
-    size_t partial_bytes; /* of one task, for all folds */
+    size_t partial_bytes; /* One task needs this much for all its folds. */
 } tsr_tile_program;
 
 /* `large` says that the launch's output would not stay in the cache. With `fused`, which is filled in, the arithmetic

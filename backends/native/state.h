@@ -20,7 +20,7 @@ typedef struct tsr_native_state {
     uint64_t serial; /* no other state has had it */
     const tsr_loops *loops;
     tsr_native_scratch shared;
-    tsr_native_scratch *own;           /* one a thread */
+    tsr_native_scratch *own;           /* Each thread has one. */
     struct tsr_native_module *modules; /* the generated code that is loaded */
 } tsr_native_state;
 

@@ -7,15 +7,15 @@
 
 enum {
     TILE_BYTES = 4096,
-    RUN_BYTES = 2048,              /* of one long row: short enough for its loads to overlap the stores of the last */
+    RUN_BYTES = 2048,              /* A run of a long row is short enough for its loads to overlap the last stores. */
     STRIP_BYTES = 65536,           /* a fold across rows jumps after each tile, so it reads longer pieces */
-    BLOCK_BYTES = 512,             /* the side of a tile that is transposed */
-    NARROW_BYTES = 128,            /* and its height, if it stores only whole cache lines */
-    LONG_ROW_BYTES = 512,          /* from here on, a fold across rows takes them one by one */
-    FOLDED_LINE_BYTES = 640 << 10, /* of a tile that is folded along its rows, for all the lines of the kernel */
+    BLOCK_BYTES = 512,             /* This is the side of a transposed tile. */
+    NARROW_BYTES = 128,            /* A transposed tile that stores only whole cache lines has this height. */
+    LONG_ROW_BYTES = 512,          /* A fold across rows of this length or more takes them one by one. */
+    FOLDED_LINE_BYTES = 640 << 10, /* A tile folded along its rows has this much for all the kernel's lines. */
     LEAST_FOLDED_BYTES = 16384,
     STRIDED_SWEEP = 64,    /* positions */
-    SHORT_ROW = 64,        /* below it, copying rows together costs less than running the code for each */
+    SHORT_ROW = 64,        /* Shorter rows are cheaper to copy together than to run the code on one by one. */
     SWEEP_ELEMENTS = 16384 /* enough to hide the cost of a call */
 };
 

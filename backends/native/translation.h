@@ -11,9 +11,9 @@ typedef enum pace { PER_CELL, PER_TILE, PER_ELEMENT } pace;
 
 typedef struct value {
     pace pace;
-    int last_use; /* a line */
+    int last_use; /* This is the last line that reads the value. */
     int uses;
-    int store;          /* a line that stores it, or 0 */
+    int store;          /* This line stores the value. It is 0 if none does. */
     bool is_output;     /* it is stored or folded */
     bool wanted_wide;   /* something reads it as a whole tile */
     bool owns_register; /* `wide` can be reused after the last use */

@@ -8,8 +8,8 @@ typedef struct tsr_native_walk {
     const tsr_tile_program *program;
     const tsr_loops *loops;
     char *scratch;
-    int64_t width, rows; /* of the current tile */
-    const int64_t *jump; /* one a slot: the bytes to the next tile */
+    int64_t width, rows; /* These are the sizes of the current tile. */
+    const int64_t *jump; /* Each slot moves this many bytes to the next tile. */
     int64_t counter[TSR_MAX_LOOPS];
     tsr_fused_place place[TSR_MAX_PLACES];
 } tsr_native_walk;

@@ -12,7 +12,7 @@ typedef struct tsr_opencl_state {
     cl_device_id device;
     cl_context context;
     cl_command_queue commands;
-    const char *options; /* for the compiler */
+    const char *options; /* These are passed to the OpenCL compiler. */
     struct tsr_opencl_staging *staging;
 } tsr_opencl_state;
 

@@ -1,4 +1,4 @@
-/* The planner's own books: layouts, values, buffers, steps and notes. */
+/* The planner's lists of layouts, values, buffers, steps and notes. */
 #include "dist/planner/planner.h"
 
 #include <stdio.h>
@@ -14,7 +14,7 @@ const tsr_layout *tsr_planner_layout(tsr_planner *planner, tsr_layout *layout)
             return known;
         }
     }
-    planner->unlisted = layout; /* the push may raise */
+    planner->unlisted = layout; /* The push may raise, and the layout must still be released. */
     (void)TSR_PUSH(arena, planner->layouts, layout);
     planner->unlisted = NULL;
     return layout;

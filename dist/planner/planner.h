@@ -66,8 +66,8 @@ typedef struct tsr_planner {
     /* Lowering. */
     int rank;
     bool stages_messages;    /* MPI cannot be given this rank's device memory */
-    bool writes_notes;       /* otherwise the notes need only be counted */
-    tsr_arena *keep;         /* for the steps and all that they point to; the script's arena is gone when they run */
+    bool writes_notes;       /* If it is false, notes are counted but have no text. */
+    tsr_arena *keep;         /* It holds the steps and all that they point to, which outlive the script's arena. */
     struct tsr_context *ctx; /* for the steps that communicate; NULL if none will run */
     tsr_step *first_step, *last_step;
     int step_count;

@@ -73,7 +73,7 @@ static void reuse_for(tsr_planner *planner, struct span *spans, int number, cons
             planner->placed.at[home].home = result;
             spans[result].first = spans[home].first;
         }
-        spans[operand].last = 0; /* its place is taken */
+        spans[operand].last = 0; /* No other result may take the operand's memory. */
         return;
     }
 }

@@ -74,8 +74,7 @@ typedef struct tsr_backend {
     /* Host memory that the device copies to and from at full speed. */
     tsr_status (*allocate_staging)(void *state, size_t bytes, void **host);
     void (*free_staging)(void *state, void *host, size_t bytes);
-    /* Both take any byte offset, and return when the host's side is done with: read for an upload, written otherwise.
-     */
+    /* Both take any byte offset, and return once the host's memory has been read or written. */
     tsr_status (*upload)(void *state, tsr_memory to, const void *from, size_t bytes);
     tsr_status (*download)(void *state, void *to, tsr_memory from, size_t bytes);
     /* Wait for all queued work, and report its failure. */

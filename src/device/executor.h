@@ -35,7 +35,7 @@ typedef struct tsr_step_kind {
 struct tsr_step {
     const tsr_step_kind *kind;
     tsr_step *next;
-    const char *label; /* for an observer, as are the bytes that it must move */
+    const char *label; /* An observer is told the label, and the bytes that the step must move. */
     uint64_t bytes;
 };
 

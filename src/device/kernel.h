@@ -48,7 +48,7 @@ typedef struct tsr_scalar {
 typedef struct tsr_access {
     int buffer; /* in the run's table of memory; -1 for an index */
     int64_t offset;
-    int64_t *stride; /* one a loop */
+    int64_t *stride; /* Each loop has one. */
 } tsr_access;
 
 /* A box of positions in which every slot is one affine function. A rank's block is cut into cells where an operand
@@ -61,7 +61,7 @@ typedef struct tsr_cell {
     int loop_count;
     int64_t *extent;
     uint32_t folded;    /* bit i: loop i is folded. Fold slots have stride 0 on just those loops. */
-    tsr_access *access; /* one a slot */
+    tsr_access *access; /* Each slot has one. */
 } tsr_cell;
 
 /* One kernel over some cells.
@@ -76,7 +76,7 @@ typedef struct tsr_launch {
     int cell_count; /* at least 1 */
     tsr_cell *cells;
     bool folds_overwrite;     /* there is one cell, and its folds set their outputs without reading them */
-    double earlier_positions; /* that another launch did of the same work. It only guides the choice of code. */
+    double earlier_positions; /* Another launch did this many of the same work, which guides the choice of code. */
 } tsr_launch;
 
 /* The product of the extents of `loops`, a set of bits, or INT64_MAX if it is greater. */

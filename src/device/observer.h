@@ -7,8 +7,8 @@
 
 typedef enum tsr_activity {
     TSR_ACTIVITY_KERNEL,
-    TSR_ACTIVITY_MESSAGES, /* starting them */
-    TSR_ACTIVITY_WAIT,     /* for messages, or for the other ranks to agree */
+    TSR_ACTIVITY_MESSAGES, /* The rank starts its messages. */
+    TSR_ACTIVITY_WAIT,     /* The rank waits for messages, or for the others to agree. */
     TSR_ACTIVITY_COLLECTIVE,
     TSR_ACTIVITY_TRANSFER /* between the host and the device */
 } tsr_activity;

@@ -8,14 +8,14 @@ enum { MOST_PIECES = 64 };
 struct usage {
     int reads, writes;
     int last_write;            /* the number of the latest statement so far that writes it, plus 1 */
-    tsr_statement *definition; /* the statement that is passed already and alone writes this temporary */
+    tsr_statement *definition; /* It is the only writer of this temporary, once that has been passed. */
 };
 
 struct inliner {
     tsr_script *script;
     struct usage *usage;
-    const tsr_effect *store; /* of the reader, unless that writes a new value */
-    struct tsr_cost room;
+    const tsr_effect *store; /* This is the reader's store, or NULL if it writes a new value. */
+    struct tsr_cost budget;
 };
 
 /* The expression of a temporary, if it would still give the same values now. */
@@ -72,12 +72,12 @@ static bool clashes(const tsr_term *term, const tsr_effect *store)
 /* Give `replacement` if the reader can take it in place of `load`, and else `load`. */
 static tsr_term *accept(struct inliner *inliner, tsr_term *load, tsr_term *replacement)
 {
-    const struct tsr_cost left = {inliner->room.code - replacement->cost.code + load->cost.code,
-                                  inliner->room.slots - replacement->cost.slots + load->cost.slots,
-                                  inliner->room.scalars - replacement->cost.scalars};
+    const struct tsr_cost left = {inliner->budget.code - replacement->cost.code + load->cost.code,
+                                  inliner->budget.slots - replacement->cost.slots + load->cost.slots,
+                                  inliner->budget.scalars - replacement->cost.scalars};
     if (left.code < 0 || left.slots < 0 || left.scalars < 0) return load;
     if (inliner->store && clashes(replacement, inliner->store)) return load;
-    inliner->room = left;
+    inliner->budget = left;
     return replacement;
 }
 
@@ -123,8 +123,8 @@ static void inline_kernel(struct inliner *inliner, tsr_statement *statement)
     tsr_effect *effect = &statement->effects.at[0];
     tsr_term *term = effect->term;
     inliner->store = effect->folds ? NULL : effect;
-    inliner->room = (struct tsr_cost){TSR_MAX_CODE - 1 - term->cost.code, TSR_MAX_SLOTS - 1 - term->cost.slots,
-                                      TSR_MAX_SCALARS - term->cost.scalars};
+    inliner->budget = (struct tsr_cost){TSR_MAX_CODE - 1 - term->cost.code, TSR_MAX_SLOTS - 1 - term->cost.slots,
+                                        TSR_MAX_SCALARS - term->cost.scalars};
     if (term->kind == TSR_CODE_LOAD) effect->term = inline_load(inliner, term);
     if (term->kind == TSR_CODE_APPLY) {
         tsr_term *arguments[TSR_MAX_ARITY] = {0};
@@ -141,7 +141,7 @@ static void inline_kernel(struct inliner *inliner, tsr_statement *statement)
 static void forward_operands(struct inliner *inliner, tsr_statement *statement)
 {
     inliner->store = NULL;
-    inliner->room = (struct tsr_cost){0};
+    inliner->budget = (struct tsr_cost){0};
     for (int i = 0; i < statement->terms.count; i++) {
         tsr_term *source = flatten(inliner, statement->terms.at[i]);
         bool is_usable = source->piece_count == 1;

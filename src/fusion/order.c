@@ -2,7 +2,7 @@
 #include "src/fusion/passes.h"
 
 /* Store `term` in a new temporary, by a statement at the script's end, and give a load of that. */
-static tsr_term *set_aside(tsr_script *script, tsr_term *term, const tsr_shape *shape)
+static tsr_term *store_temporary(tsr_script *script, tsr_term *term, const tsr_shape *shape)
 {
     const int value = tsr_script_value(script, term->dtype, shape);
     const tsr_view whole = tsr_view_whole(shape);
@@ -15,7 +15,7 @@ static void separate_kernel(tsr_script *script, tsr_statement *statement)
     tsr_effect *effect = &statement->effects.at[0];
     for (int i = 0; i < statement->terms.count; i++)
         if (tsr_term_clashes(statement->terms.at[i], effect)) {
-            effect->term = set_aside(script, effect->term, &statement->shape);
+            effect->term = store_temporary(script, effect->term, &statement->shape);
             tsr_statement_refresh(script, statement);
             return;
         }
@@ -44,7 +44,8 @@ static void separate_operands(tsr_script *script, tsr_statement *statement)
         for (int j = 0; j < view.stored_ndim; j++) followed |= view.axis[j] < 0 ? 0 : 1U << view.axis[j];
         for (int axis = 0; axis < view.shape.ndim; axis++)
             if (!(followed >> axis & 1)) once.shape.extent[axis] = 1;
-        const tsr_piece *copy = set_aside(script, tsr_term_load(script, operand->value, &once), &once.shape)->pieces;
+        const tsr_piece *copy =
+            store_temporary(script, tsr_term_load(script, operand->value, &once), &once.shape)->pieces;
         once = copy->view;
         once.shape = view.shape;
         statement->terms.at[i] = tsr_term_load(script, copy->value, &once);
@@ -65,11 +66,11 @@ void tsr_script_separate(tsr_script *script)
     }
 }
 
-/* Putting a statement off keeps its operands alive for longer, so only small ones are, and only so many. */
-enum { MOST_PUT_OFF = 32, SMALL_COUNT = 4096 };
+/* Deferring a statement keeps its operands alive for longer, so only a few small ones are deferred. */
+enum { MOST_DEFERRED = 32, SMALL_COUNT = 4096 };
 
 struct queue {
-    tsr_statement *at[MOST_PUT_OFF];
+    tsr_statement *at[MOST_DEFERRED];
     int count;
 };
 
@@ -93,22 +94,22 @@ static bool conflicts(const struct queue *queue, const tsr_statement *statement)
 void tsr_script_gather_folds(tsr_script *script)
 {
     struct queue folds = {0};
-    struct queue put_off = {0};
+    struct queue deferred = {0};
     int count = 0;
     for (int i = 0; i < script->statements.count; i++) {
         tsr_statement *statement = script->statements.at[i];
-        const bool waits = awaits_fold(&folds, statement) || conflicts(&put_off, statement);
+        const bool waits = awaits_fold(&folds, statement) || conflicts(&deferred, statement);
         const bool is_small = tsr_statement_is_kernel(statement) && tsr_shape_count(&statement->shape) <= SMALL_COUNT;
-        if (waits && is_small && !statement->folded && put_off.count < MOST_PUT_OFF) {
-            put_off.at[put_off.count++] = statement;
+        if (waits && is_small && !statement->folded && deferred.count < MOST_DEFERRED) {
+            deferred.at[deferred.count++] = statement;
             continue;
         }
-        if (waits || folds.count == MOST_PUT_OFF) {
-            for (int j = 0; j < put_off.count; j++) script->statements.at[count++] = put_off.at[j];
-            folds.count = put_off.count = 0;
+        if (waits || folds.count == MOST_DEFERRED) {
+            for (int j = 0; j < deferred.count; j++) script->statements.at[count++] = deferred.at[j];
+            folds.count = deferred.count = 0;
         }
         script->statements.at[count++] = statement;
         if (statement->folded) folds.at[folds.count++] = statement;
     }
-    for (int j = 0; j < put_off.count; j++) script->statements.at[count++] = put_off.at[j];
+    for (int j = 0; j < deferred.count; j++) script->statements.at[count++] = deferred.at[j];
 }

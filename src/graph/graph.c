@@ -132,16 +132,18 @@ const tsr_ref *tsr_graph_apply(tsr_graph *graph, const tsr_node *node, size_t pa
     const int count = operation->infer(graph, node, inferred);
     if (node->results && (!operation->writes_views || node->result_count != count))
         tsr_raise(arena, TSR_ERR_ARGUMENT, "%s does not take these destinations", operation->name);
-    tsr_ref *results = node->results ? tsr_arena_copy(arena, node->results, (size_t)count * sizeof *results)
-                                     : TSR_NEW(arena, tsr_ref, count);
+    tsr_ref *results = TSR_NEW(arena, tsr_ref, count + node->operand_count);
     for (int i = 0; i < count; i++) {
-        if (node->results)
-            check_destination(graph, node, &results[i], &inferred[i]);
-        else
-            results[i] = whole(graph, add_value(graph, inferred[i].dtype, &inferred[i].shape));
+        if (node->results) check_destination(graph, node, &node->results[i], &inferred[i]);
+        results[i] =
+            node->results ? node->results[i] : whole(graph, add_value(graph, inferred[i].dtype, &inferred[i].shape));
     }
+    tsr_ref *copies = results + count;
     const tsr_ref **operands = TSR_NEW(arena, const tsr_ref *, node->operand_count);
-    for (int i = 0; i < node->operand_count; i++) operands[i] = tsr_graph_ref(graph, node->operands[i]);
+    for (int i = 0; i < node->operand_count; i++) {
+        copies[i] = *node->operands[i];
+        operands[i] = &copies[i];
+    }
     const void *parameters = parameter_bytes ? tsr_arena_copy(arena, node->parameters, parameter_bytes) : NULL;
     (void)TSR_PUSH(arena, graph->nodes,
                    (tsr_node){operation, parameters, node->operand_count, count, operands, results});

@@ -64,7 +64,7 @@ typedef struct tsr_graph {
     TSR_LIST(int) inputs; /* the values that have a store */
     TSR_LIST(tsr_node) nodes;
     TSR_LIST(tsr_element) scalars; /* run-time arguments: they are no part of the key */
-    const char *remark;            /* for messages, an option that is hard to see in the nodes; or NULL */
+    const char *remark;            /* It is NULL, or names for messages an option that the nodes do not show. */
 } tsr_graph;
 
 /* Empty the graph and keep its memory. */

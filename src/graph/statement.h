@@ -26,7 +26,7 @@ typedef struct tsr_term {
     tsr_scalar scalar;
     struct tsr_cost {
         int code, slots, scalars;
-    } cost; /* of the term as a tree */
+    } cost; /* The cost counts the term as a tree, with nothing shared. */
     bool listed;
 } tsr_term;
 

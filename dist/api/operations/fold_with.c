@@ -16,7 +16,7 @@ typedef struct folding {
     tsr_fold_function *function;
     void *user;
     tsr_element total;
-    partial *partials; /* one a rank */
+    partial *partials; /* Each rank has one. */
 } folding;
 
 static tsr_status fold_piece(void *argument, const tsr_box *piece, const void *elements)

@@ -17,8 +17,8 @@ typedef struct tsr_choice {
     tsr_operand tensor[TSR_ROLES];
     /* For each stage and operand, NULL or the copy that gives a panel to the ranks that lack it. */
     const tsr_statement *(*fetch)[2];
-    const tsr_layout *outputs;  /* the block of the result that each rank adds to */
-    tsr_operand sums;           /* where: the target, or a temporary. In a scattered merge, axis 0 numbers the sums. */
+    const tsr_layout *outputs; /* the block of the result that each rank adds to */
+    tsr_operand sums; /* Ranks add into this target or temporary. In a scattered merge, axis 0 numbers the sums. */
     const tsr_statement *store; /* NULL, or what makes the target from the temporary */
     const char *note;
 } tsr_choice;

@@ -15,7 +15,7 @@ enum { USUAL_STAGES = 8, MOST_STAGES = 256, MOST_CUTS = 6 };
 
 /* The largest that any rank has. */
 typedef struct demand {
-    double bytes[2]; /* of each operand, among the ranks that must fetch some of it */
+    double bytes[2]; /* It counts each operand's bytes, among the ranks that must fetch some. */
     double result_bytes;
     int64_t extent[TSR_MAX_INDICES];
 } demand;
@@ -68,7 +68,7 @@ static tsr_panels widest_panels(const tsr_index_space *space, const demand *most
 
 /* One rank's range of the index, cut where it starts or stops holding an operand, so that it uses its own in place. */
 typedef struct schedule {
-    int count; /* of segments */
+    int count; /* This is the number of segments. */
     int64_t cut[MOST_CUTS];
     int64_t start;
     bool holds_some;

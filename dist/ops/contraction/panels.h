@@ -5,8 +5,8 @@
 #include "dist/ops/contraction/split.h"
 
 typedef struct tsr_panels {
-    int index;     /* along which shares are cut, or -1 if they are not */
-    int64_t width; /* of the widest panel */
+    int index;     /* Shares are cut along this index, or are not cut if it is -1. */
+    int64_t width; /* The widest panel has this width. */
     int stages;    /* the most that any rank has */
 } tsr_panels;
 

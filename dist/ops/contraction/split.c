@@ -148,7 +148,8 @@ double tsr_least_bytes_received(const tsr_index_space *space)
 {
     const double side[] = {tsr_group_size(space, TSR_ROWS), tsr_group_size(space, TSR_COLUMNS),
                            tsr_group_size(space, TSR_INNER)};
-    const double products = tsr_group_size(space, TSR_BATCH) / space->ranks; /* whole ones, for each rank */
+    const double products =
+        tsr_group_size(space, TSR_BATCH) / space->ranks; /* Each rank gets this many whole products. */
     const double touched = least_surface(side, side[0] * side[1] * side[2] * fmin(products, 1)) * fmax(products, 1);
     double held = products * side[TSR_ROWS] * side[TSR_COLUMNS];
     for (int tensor = TSR_A; tensor <= TSR_B; tensor++)

@@ -11,7 +11,7 @@ enum { TSR_MAX_INDICES = 2 * TSR_MAX_NDIM + 1 };
 /* One tensor of a contraction. A 0-d one is given an axis of extent 1, so that a rank can hold none of it. */
 typedef struct tsr_factor {
     tsr_shape shape;
-    int index[TSR_MAX_NDIM];   /* of each axis */
+    int index[TSR_MAX_NDIM];   /* It gives the index that each axis follows. */
     const tsr_layout *holders; /* NULL for a target that may have any layout */
 } tsr_factor;
 

@@ -15,7 +15,7 @@ typedef struct reader {
     int ellipsis_ndim; /* the most axes that it stands for in any operand */
     struct index {
         int uses, label;
-        int operand; /* that gave the label its extent */
+        int operand; /* This operand gave the label its extent. */
     } index[INDEX_COUNT];
 } reader;
 

@@ -7,8 +7,8 @@ typedef struct folding {
     tsr_graph *graph;
     const tsr_ref *a;
     uint32_t axes;
-    tsr_shape folded; /* the operand's shape, with extent 1 on the axes that stay */
-    tsr_shape kept;   /* and with extent 1 on those that are folded */
+    tsr_shape folded; /* This is the operand's shape, with extent 1 on the axes that stay. */
+    tsr_shape kept;   /* This is the operand's shape, with extent 1 on the folded axes. */
 } folding;
 
 static folding begin_folding(tsr_graph *graph, const tsr_axes *axes, const tsr_ref *a)
@@ -16,7 +16,13 @@ static folding begin_folding(tsr_graph *graph, const tsr_axes *axes, const tsr_r
     const tsr_shape *shape = &a->view.shape;
     folding f = {.graph = graph, .a = a, .axes = (1U << shape->ndim) - 1, .folded = *shape, .kept = *shape};
     if (axes) tsr_compose_require(graph, tsr_compose_axes(axes, shape->ndim, NULL, &f.axes));
-    for (int axis = 0; axis < shape->ndim; axis++) (f.axes >> axis & 1 ? &f.kept : &f.folded)->extent[axis] = 1;
+    for (int axis = 0; axis < shape->ndim; axis++) {
+        const bool is_folded = f.axes >> axis & 1;
+        if (is_folded)
+            f.kept.extent[axis] = 1;
+        else
+            f.folded.extent[axis] = 1;
+    }
     return f;
 }
 

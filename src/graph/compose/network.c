@@ -6,7 +6,7 @@
 typedef struct term {
     const tsr_ref *ref;
     tsr_labels labels;
-    bool conjugate; /* still to be applied */
+    bool conjugate; /* The conjugation has yet to be applied. */
 } term;
 
 typedef struct lowering {
