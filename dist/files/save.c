@@ -66,6 +66,7 @@ static tsr_status prepare_output(const saving *save, tsr_output *output)
 static tsr_status write_outputs(const saving *save, bool flushes, uint64_t *checksum)
 {
     const tsr_file_access *access = &save->outputs->access;
+    const int64_t header_bytes = save->outputs->sink.header.offset;
     tsr_raw_writer writer = {.checksum = checksum};
     tsr_status status = tsr_raw_writer_open(save->shared.name, tsr_context_has_peers(access->ctx), &writer);
     status = tsr_file_access_agree(access, status);
@@ -77,8 +78,7 @@ static tsr_status write_outputs(const saving *save, bool flushes, uint64_t *chec
         if (writer.descriptor >= 0) close(writer.descriptor);
         return status;
     }
-    if (checksum && leads(save))
-        status = tsr_raw_checksum(writer.descriptor, 0, save->outputs->sink.header.offset, checksum);
+    if (checksum && access->ctx->rank == 0) status = tsr_raw_checksum(writer.descriptor, 0, header_bytes, checksum);
     if (status == TSR_OK && flushes && fdatasync(writer.descriptor) != 0) status = tsr_fail_errno("write it");
     return tsr_file_access_agree(access, tsr_raw_close(writer.descriptor, status));
 }
