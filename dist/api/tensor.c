@@ -101,23 +101,12 @@ void tsr_describe_tensor(const void *tensor, FILE *text)
     tsr_print_tensor(text, tensor);
 }
 
-typedef struct filling {
-    tsr_store *store;
-    tsr_element element;
-} filling;
-
-static void record_fill(tsr_graph *graph, const void *argument)
-{
-    const filling *fill = argument;
-    tsr_store *store = fill->store;
-    const tsr_ref *target = tsr_graph_input(graph, store, store->dtype, &store->shape);
-    tsr_graph_map(graph, TSR_OP_CAST, target, tsr_graph_scalar(graph, store->dtype, fill->element, &store->shape), NULL,
-                  NULL);
-}
-
 tsr_status tsr_store_fill(tsr_context *ctx, const char *name, tsr_status status, tsr_store *store, tsr_element element)
 {
-    return tsr_runtime_run_direct(ctx, name, status, record_fill, &(filling){store, element});
+    if (status != TSR_OK || !store) return tsr_transfer_copy(name, status, NULL, NULL, ctx);
+    const tsr_tensor target = {ctx, store, store->dtype, .view = tsr_view_whole(&store->shape)};
+    const tsr_tensor constant = {ctx, NULL, store->dtype, {.shape = store->shape}, .constant = element};
+    return tsr_transfer_copy(name, TSR_OK, &target, &constant, ctx);
 }
 
 tsr_status tsr_tensor_hand_over(tsr_status status, tsr_tensor *tensor, tsr_tensor **out)

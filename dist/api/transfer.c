@@ -100,16 +100,6 @@ static tsr_status visit_piece(const void *argument, const tsr_tensor *pieces, co
     return tsr_agree_in(ctx, status, walk->name);
 }
 
-/* Pack a view of an array, in `order`. */
-static void pack_view(void *to, const void *from, tsr_dtype dtype, const tsr_view *view, const tsr_storage *stored,
-                      tsr_order order)
-{
-    const tsr_box box = tsr_box_whole(&view->shape);
-    const tsr_storage packed = tsr_storage_dense(&box, order);
-    const tsr_storage seen = tsr_storage_through(stored, view);
-    tsr_strided_copy(&box, order, tsr_dtype_size(dtype), to, &packed, from, &seen);
-}
-
 static tsr_status read_replica(const char *name, const tsr_tensor *tensor, void *values)
 {
     tsr_context *ctx = tensor->ctx;
@@ -124,7 +114,10 @@ static tsr_status read_replica(const char *name, const tsr_tensor *tensor, void 
         status = tsr_agree_in(ctx, status, "a read of a tensor");
     TSR_TRY(tsr_error_name(status, name));
     const tsr_storage stored = tsr_store_storage(tensor->store, TSR_ON_HOST);
-    pack_view(values, block, tensor->dtype, &tensor->view, &stored, TSR_ROW_MAJOR);
+    const tsr_storage viewed = tsr_storage_through(&stored, &tensor->view);
+    const tsr_box whole = tsr_box_whole(&tensor->view.shape);
+    const tsr_storage array = tsr_storage_dense(&whole, TSR_ROW_MAJOR);
+    tsr_strided_copy(&whole, TSR_ROW_MAJOR, tsr_dtype_size(tensor->dtype), values, &array, block, &viewed);
     if (ctx->machine.uniform && !ctx->replicas_may_differ) return TSR_OK;
     /* Unlike devices or a failed run may have left replicas unequal, and ranks that then branched apart would hang. */
     tsr_comm_count(ctx, 1);
@@ -198,11 +191,10 @@ static tsr_status write_block(const tsr_tensor *blank, const void *values)
     if (ctx->is_model || !tsr_layout_box(layout, ctx->rank, &box)) return TSR_OK;
     void *block = NULL;
     TSR_TRY(tsr_shared_write(blank->store->local, tsr_context_host(ctx), &block));
-    tsr_view part = blank->view;
-    tsr_view_crop(&part, &box);
+    const tsr_storage stored = tsr_layout_storage(layout, ctx->rank);
     const tsr_box whole = tsr_box_whole(&layout->shape);
     const tsr_storage array = tsr_storage_dense(&whole, layout->order);
-    pack_view(block, values, blank->dtype, &part, &array, layout->order);
+    tsr_strided_copy(&box, layout->order, tsr_dtype_size(blank->dtype), block, &stored, values, &array);
     return TSR_OK;
 }
 

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "dist/planner/messages.h"
-
 enum { MESSAGE_ALIGNMENT = 64, LOOK_BACK = 64 };
 
 /* Elements of one value that travel together, packed densely. The view has one axis for each stored one, which it walks

@@ -1,6 +1,5 @@
 /* Lowering: a statement becomes an exchange, a launch over the cells that need no message, and one over the rest. */
 #include "dist/planner/exchange.h"
-#include "dist/planner/messages.h"
 #include "dist/planner/phases.h"
 
 struct tsr_lowering {

@@ -1,4 +1,5 @@
-#include "dist/planner/messages.h"
+/* Planning the steps that carry an exchange's messages. */
+#include "dist/planner/planner.h"
 
 enum { HOST_CHUNK_BYTES = 1 << 30, DEVICE_CHUNK_BYTES = 8 << 20 };
 

@@ -6,6 +6,7 @@
 #ifndef TSR_DIST_PLANNER_PLANNER_H
 #define TSR_DIST_PLANNER_PLANNER_H
 
+#include "dist/comm/messages.h"
 #include "dist/layout/layout.h"
 #include "dist/layout/machine.h"
 #include "src/device/cell.h"
@@ -131,6 +132,11 @@ void tsr_lower_gather(tsr_planner *planner, tsr_term *load, int count, const tsr
 
 /* Set all of this rank's block of a value to a constant. */
 void tsr_lower_fill(tsr_planner *planner, int value, tsr_element constant);
+
+/* Add the step that starts an exchange's messages. Returns NULL, and adds no step, if there are none. */
+tsr_messages *tsr_messages_start(tsr_planner *planner, const tsr_post *sends, const tsr_post *receives);
+/* Add the step that waits for the messages. NULL is allowed. */
+void tsr_messages_wait(tsr_planner *planner, tsr_messages *messages);
 
 /* Combine, by a fold's `op`, the blocks of all ranks that hold the same box of `value`, in place. All ranks call it.
  * It is put off, to share a collective with others, until a later statement uses the value or this next call. */

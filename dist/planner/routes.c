@@ -1,7 +1,5 @@
 #include "dist/planner/routes.h"
 
-#include "dist/planner/messages.h"
-
 /* Elements that one cell copies from a block or a message to their destination. */
 typedef struct delivery {
     const tsr_fragment *fragment;

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "dist/planner/phases.h"
-#include "dist/runtime/model.h"
 #include "dist/runtime/runtime.h"
 
 static tsr_label size_text(uint64_t bytes)
@@ -49,11 +48,6 @@ static const tsr_schedule *next_schedule(const tsr_schedules *cache, uint64_t af
     return next;
 }
 
-static uint64_t count_of(const tsr_context *ctx, tsr_counter counter)
-{
-    return ctx->is_model ? tsr_model_counter(ctx->runtime->model, counter) : tsr_device_counter(ctx->device, counter);
-}
-
 tsr_status tsr_context_explain(const tsr_context *ctx, FILE *stream)
 {
     if (!ctx || !stream) return tsr_fail(TSR_ERR_ARGUMENT, "%s: %s is NULL", __func__, ctx ? "stream" : "ctx");
@@ -68,9 +62,9 @@ tsr_status tsr_context_explain(const tsr_context *ctx, FILE *stream)
         print_schedule(ctx, each, stream);
     if (shown < cache->added) fprintf(stream, "\n%" PRIu64 " earlier plans are no longer kept\n", cache->added - shown);
     fprintf(stream, "\nkernels: %" PRIu64 "\ncollectives: %" PRIu64 "\nbytes received: %s\npeak memory: %s\n",
-            count_of(ctx, TSR_COUNTER_KERNELS), count_of(ctx, TSR_COUNTER_COLLECTIVES),
-            size_text(count_of(ctx, TSR_COUNTER_BYTES_RECEIVED)).text,
-            size_text(count_of(ctx, TSR_COUNTER_PEAK_BYTES)).text);
+            tsr_runtime_counter(ctx, TSR_COUNTER_KERNELS), tsr_runtime_counter(ctx, TSR_COUNTER_COLLECTIVES),
+            size_text(tsr_runtime_counter(ctx, TSR_COUNTER_BYTES_RECEIVED)).text,
+            size_text(tsr_runtime_counter(ctx, TSR_COUNTER_PEAK_BYTES)).text);
     if (fflush(stream) != 0 || ferror(stream))
         return tsr_fail(TSR_ERR_FILE, "cannot write the explanation: %s", strerror(errno));
     return TSR_OK;

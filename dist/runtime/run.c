@@ -253,31 +253,24 @@ static bool is_warm(const tsr_context *ctx, const tsr_task *task, const tsr_sche
            (!ctx->owes_agreement || known->merges_agreement);
 }
 
-static tsr_status agree_without_graph(tsr_context *ctx, tsr_status status, unsigned *bits)
+/* The claim of a rank that agrees with no graph to run. */
+static const char without_graph[] = "program text";
+
+tsr_status tsr_runtime_vote(tsr_context *ctx, unsigned *bits)
 {
-    tsr_claim claim = {.call = "program text", .flags = *bits * TSR_FLAG_FIRST_VOTE};
-    status = tsr_agree(ctx, status, &claim);
+    tsr_claim claim = {.call = without_graph, .flags = *bits * TSR_FLAG_FIRST_VOTE};
+    const tsr_status status = tsr_agree(ctx, TSR_OK, &claim);
     *bits = claim.flags / TSR_FLAG_FIRST_VOTE;
     return status;
 }
 
-tsr_status tsr_runtime_agree(tsr_context *ctx, tsr_status status)
-{
-    return agree_without_graph(ctx, status, &(unsigned){0});
-}
-
-tsr_status tsr_runtime_vote(tsr_context *ctx, unsigned *bits)
-{
-    return agree_without_graph(ctx, TSR_OK, bits);
-}
-
 tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task)
 {
-    if (task->status != TSR_OK) return tsr_runtime_agree(ctx, task->status);
+    if (task->status != TSR_OK) return tsr_agree_in(ctx, task->status, without_graph);
     tsr_graph *graph = task->graph;
     /* A known schedule's ghosts were checked when it was planned, but a halo may be filling them now. */
     const tsr_status ghosts = ctx->runtime->exchanges_under_way > 0 ? tsr_graph_check_ghosts(graph) : TSR_OK;
-    if (ghosts != TSR_OK) return tsr_runtime_agree(ctx, ghosts);
+    if (ghosts != TSR_OK) return tsr_agree_in(ctx, ghosts, without_graph);
     for (int i = 0; i < graph->inputs.count; i++) {
         tsr_value *input = &graph->values.at[graph->inputs.at[i]];
         input->kept |= input->store->exposed;

@@ -54,6 +54,12 @@ tsr_status tsr_refuse_recording(tsr_context *ctx, const char *call)
     return status == TSR_OK ? TSR_OK : tsr_agree_in(ctx, status, call);
 }
 
+uint64_t tsr_runtime_counter(const tsr_context *ctx, tsr_counter counter)
+{
+    const bool is_modelled = ctx->is_model && counter != TSR_COUNTER_PLANS;
+    return is_modelled ? tsr_model_counter(ctx->runtime->model, counter) : tsr_device_counter(ctx->device, counter);
+}
+
 static void describe_counter(const void *subject, FILE *text)
 {
     fprintf(text, " of counter %d", (int)*(const tsr_counter *)subject);
@@ -74,11 +80,8 @@ tsr_status tsr_context_counter(tsr_context *ctx, tsr_counter counter, uint64_t *
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: ctx is NULL", __func__);
     if (!ctx->trusts_ranks) TSR_TRY(agree_on_counter(ctx, counter));
     const bool is_valid = largest && (unsigned)counter < TSR_COUNTER_COUNT;
-    const bool is_modelled = is_valid && ctx->is_model && counter != TSR_COUNTER_PLANS;
-    const uint64_t own =
-        is_modelled ? tsr_model_counter(ctx->runtime->model, counter) : tsr_device_counter(ctx->device, counter);
     enum { VALUE, INVALID, COUNT };
-    int64_t maxima[COUNT] = {(int64_t)own, !is_valid};
+    int64_t maxima[COUNT] = {is_valid ? (int64_t)tsr_runtime_counter(ctx, counter) : 0, !is_valid};
     TSR_TRY(tsr_comm_max(ctx, maxima, COUNT));
     if (maxima[INVALID] || !largest)
         return tsr_fail(TSR_ERR_ARGUMENT, "%s: largest is NULL, or the counter is no tsr_counter", __func__);

@@ -31,6 +31,9 @@ tsr_status tsr_runtime_create(tsr_context *ctx);
 /* Collective, and allowed if there is no runtime. */
 void tsr_runtime_release(tsr_context *ctx);
 
+/* This rank's counter, or in a model the largest of any rank. Local. */
+uint64_t tsr_runtime_counter(const tsr_context *ctx, tsr_counter counter);
+
 /* TSR_ERR_STATE while the context records a plan, of which `what` cannot be a part, and while a chain is open, whose
  * work `what` would overtake. Local. */
 tsr_status tsr_check_not_recording(const tsr_context *ctx, const char *what);
@@ -51,8 +54,6 @@ typedef struct tsr_task {
  * and still return TSR_OK: the failure is then deferred. Collective. */
 tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task);
 
-/* Take the place of a run with agreement, on a rank that has no graph to run. Collective. */
-tsr_status tsr_runtime_agree(tsr_context *ctx, tsr_status status);
 /* Agree without a graph, and replace the low 8 `bits` by the union of all ranks'. Collective. */
 tsr_status tsr_runtime_vote(tsr_context *ctx, unsigned *bits);
 
