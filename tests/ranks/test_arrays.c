@@ -72,7 +72,8 @@ static void functions_broadcast_and_promote(void **state)
     float values[ROWS][COLUMNS];
     check_ok(tsr_array_to_tensor(scaled, &result));
     check_ok(tsr_tensor_get(test_own(result), TSR_ROW_MAJOR, values));
-    for (int i = 0; i < ROWS * COLUMNS; i++) check_true(values[i / COLUMNS][i % COLUMNS] == (i / COLUMNS - 2) * 1.5);
+    for (int row = 0; row < ROWS; row++)
+        for (int column = 0; column < COLUMNS; column++) check_true(values[row][column] == (row - 2) * 1.5);
 
     check_true(item(CALL("einsum", text("ij,ij"), x, x)) == 1015);
     check_true(item(CALL("getitem", CALL("shape", CALL("T", x)), integer(0))) == COLUMNS);

@@ -106,7 +106,7 @@ tsr_status tsr_plan_temporary(tsr_plan *plan, tsr_dtype dtype, int ndim, const i
     TSR_TRY(require_recording(__func__, plan));
     const tsr_status status = out ? tsr_error_name(create_temporary(plan->ctx, dtype, ndim, shape, out), __func__)
                                   : null_argument(__func__, "out");
-    return status == TSR_ERR_MEMORY ? tsr_recording_spoil(plan->recording, status) : status;
+    return status == TSR_ERR_MEMORY ? tsr_recording_fail(plan->recording, status) : status;
 }
 
 tsr_status tsr_plan_end(tsr_plan *plan)
@@ -115,7 +115,7 @@ tsr_status tsr_plan_end(tsr_plan *plan)
     const tsr_status status = require_recording(__func__, plan);
     tsr_recording *recording = plan->ctx->runtime->recording;
     if (!recording) return tsr_agree_in(plan->ctx, status, __func__);
-    if (status != TSR_OK) (void)tsr_recording_spoil(recording, status); /* Other ranks may be ending it. */
+    if (status != TSR_OK) (void)tsr_recording_fail(recording, status); /* Other ranks may be ending it. */
     return tsr_recording_end(recording);
 }
 

@@ -1,4 +1,4 @@
-/* A recording from the inside. */
+/* The state of a recording, which recording.c builds and rebind.c runs. */
 #ifndef TSR_DIST_API_PLANS_RECORDED_H
 #define TSR_DIST_API_PLANS_RECORDED_H
 
@@ -37,7 +37,7 @@ struct tsr_recording {
     bool is_bound;         /* `bound` is up to date, and of the whole plan */
     int *bound_values;     /* one a recorded value */
     tsr_memory *addresses; /* one a bound value */
-    int next_operation;    /* for stepping */
+    int next_operation;    /* that tsr_plan_step() runs */
 };
 
 #endif

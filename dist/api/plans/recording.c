@@ -62,7 +62,7 @@ static void add_operation(void *argument)
     (void)TSR_PUSH(&graph->arena, job->recording->operation_ends, graph->nodes.count);
 }
 
-tsr_status tsr_recording_spoil(tsr_recording *recording, tsr_status status)
+tsr_status tsr_recording_fail(tsr_recording *recording, tsr_status status)
 {
     if (status == TSR_OK || recording->refusal != TSR_OK) return status;
     recording->refusal = status;
@@ -75,7 +75,7 @@ tsr_status tsr_recording_add(tsr_recording *recording, const char *name,
 {
     const tsr_status status =
         tsr_arena_try(&recording->graph.arena, add_operation, &(addition){recording, record, argument});
-    return tsr_recording_spoil(recording, tsr_error_name(status, name));
+    return tsr_recording_fail(recording, tsr_error_name(status, name));
 }
 
 static void finish(void *argument)
@@ -104,7 +104,7 @@ tsr_status tsr_recording_end(tsr_recording *recording)
     tsr_claim claim = tsr_task_claim(&whole, hash);
     status = tsr_agree(recording->ctx, status, &claim);
     recording->refusal = TSR_OK;
-    return tsr_recording_spoil(recording, status);
+    return tsr_recording_fail(recording, status);
 }
 
 static tsr_status find_slot(const tsr_recording *recording, const char *name, int *slot)
@@ -177,7 +177,7 @@ static void replace(tsr_recording *recording, int index, const tsr_tensor *tenso
 tsr_status tsr_recording_bind(tsr_recording *recording, const char *name, const tsr_tensor *tensor)
 {
     if (!recording->has_ended)
-        return tsr_recording_spoil(
+        return tsr_recording_fail(
             recording, tsr_arena_try(&recording->graph.arena, give_name, &(naming){recording, name, tensor}));
     int index = 0;
     TSR_TRY(find_slot(recording, name, &index));

@@ -1,4 +1,5 @@
-/* Plans that are recorded from calls. */
+/* Plans that are recorded from calls. The calls add their nodes to one graph, which is kept whole. Unlike the array
+ * layer, which runs its graph and forgets it, a recording puts other tensors into that graph between runs. */
 #ifndef TSR_DIST_API_PLANS_RECORDING_H
 #define TSR_DIST_API_PLANS_RECORDING_H
 
@@ -15,8 +16,8 @@ tsr_recording *tsr_recording_create(tsr_context *ctx);
 void tsr_recording_release(tsr_recording *recording);
 
 /* Keep a failure for tsr_plan_end(), since other ranks may not have met it, and return it. */
-tsr_status tsr_recording_spoil(tsr_recording *recording, tsr_status status);
-/* Add one operation, which `record` puts into the graph under its arena. A failure spoils the recording. */
+tsr_status tsr_recording_fail(tsr_recording *recording, tsr_status status);
+/* Add one operation, which `record` puts into the graph under its arena. A failure is kept for tsr_plan_end(). */
 tsr_status tsr_recording_add(tsr_recording *recording, const char *name,
                              void (*record)(tsr_graph *graph, const void *argument), const void *argument);
 /* For `record`: as tsr_tensor_ref(), and the tensor becomes one that a name can replace. */

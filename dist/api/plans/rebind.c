@@ -3,13 +3,13 @@
 #include "dist/api/plans/recorded.h"
 #include "dist/runtime/runtime.h"
 
-typedef struct replay {
+typedef struct rebinding {
     tsr_recording *recording;
     int first_node, end_node;
     const tsr_view **views; /* one a recorded value: that of the tensor in its place, or NULL */
-} replay;
+} rebinding;
 
-static void bind_values(replay *job)
+static void bind_values(rebinding *job)
 {
     tsr_recording *recording = job->recording;
     tsr_graph *bound = &recording->bound;
@@ -27,7 +27,7 @@ static void bind_values(replay *job)
     }
 }
 
-static const tsr_ref *bind_ref(const replay *job, const tsr_ref *recorded)
+static const tsr_ref *bind_ref(const rebinding *job, const tsr_ref *recorded)
 {
     if (recorded->value < 0) return recorded;
     tsr_ref *ref = tsr_graph_ref(&job->recording->bound, recorded);
@@ -38,7 +38,7 @@ static const tsr_ref *bind_ref(const replay *job, const tsr_ref *recorded)
 
 static void bind_graph(void *argument)
 {
-    replay *job = argument;
+    rebinding *job = argument;
     tsr_graph *bound = &job->recording->bound;
     bind_values(job);
     bound->scalars = job->recording->graph.scalars;
@@ -57,7 +57,7 @@ static void bind_graph(void *argument)
 static tsr_status bind_nodes(tsr_recording *recording, int first_node, int end_node)
 {
     tsr_graph_clear(&recording->bound);
-    return tsr_arena_try(&recording->bound.arena, bind_graph, &(replay){recording, first_node, end_node, NULL});
+    return tsr_arena_try(&recording->bound.arena, bind_graph, &(rebinding){recording, first_node, end_node, NULL});
 }
 
 static tsr_status check_runnable(const tsr_recording *recording)
