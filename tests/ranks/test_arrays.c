@@ -80,6 +80,7 @@ static void functions_broadcast_and_promote(void **state)
     check_true(item(CALL("int8", CALL("max", CALL("divide", x, integer(4))))) == 3);
     check_true(item(CALL("sum", CALL("ones", CALL("tuple", integer(0), integer(2)), text("int16")))) == 0);
     check_true(item(CALL("floor", constant("pi"))) == 3);
+    check_true(item(CALL("max", CALL("cumsum", x))) == 105); /* Its row is registered outside the array layer. */
     tsr_array_release(x);
     test_release_all();
 }
