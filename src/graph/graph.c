@@ -45,16 +45,10 @@ tsr_ref *tsr_graph_ref(tsr_graph *graph, const tsr_ref *ref)
     return tsr_arena_copy(&graph->arena, ref, sizeof *ref);
 }
 
-static tsr_ref whole(const tsr_graph *graph, int value)
+static tsr_ref *whole(tsr_graph *graph, int value)
 {
     const tsr_value *stored = &graph->values.at[value];
-    return (tsr_ref){value, 0, stored->dtype, tsr_view_whole(&stored->shape)};
-}
-
-static tsr_ref *new_whole(tsr_graph *graph, int value)
-{
-    const tsr_ref ref = whole(graph, value);
-    return tsr_graph_ref(graph, &ref);
+    return tsr_graph_ref(graph, &(tsr_ref){value, 0, stored->dtype, tsr_view_whole(&stored->shape)});
 }
 
 void tsr_graph_check_shape(tsr_graph *graph, const tsr_shape *shape)
@@ -72,16 +66,16 @@ static int add_value(tsr_graph *graph, tsr_dtype dtype, const tsr_shape *shape)
 
 tsr_ref *tsr_graph_value(tsr_graph *graph, tsr_dtype dtype, const tsr_shape *shape)
 {
-    return new_whole(graph, add_value(graph, dtype, shape));
+    return whole(graph, add_value(graph, dtype, shape));
 }
 
 tsr_ref *tsr_graph_input(tsr_graph *graph, tsr_store *store, tsr_dtype dtype, const tsr_shape *shape)
 {
     for (int i = graph->inputs.count - 1; i >= 0; i--)
-        if (graph->values.at[graph->inputs.at[i]].store == store) return new_whole(graph, graph->inputs.at[i]);
+        if (graph->values.at[graph->inputs.at[i]].store == store) return whole(graph, graph->inputs.at[i]);
     const int value = TSR_PUSH(&graph->arena, graph->values, (tsr_value){dtype, *shape, store, true});
     (void)TSR_PUSH(&graph->arena, graph->inputs, value);
-    return new_whole(graph, value);
+    return whole(graph, value);
 }
 
 tsr_ref *tsr_graph_scalar(tsr_graph *graph, tsr_dtype dtype, tsr_element element, const tsr_shape *shape)
@@ -132,18 +126,18 @@ const tsr_ref *tsr_graph_apply(tsr_graph *graph, const tsr_node *node, size_t pa
     const int count = operation->infer(graph, node, inferred);
     if (node->results && (!operation->writes_views || node->result_count != count))
         tsr_raise(arena, TSR_ERR_ARGUMENT, "%s does not take these destinations", operation->name);
-    tsr_ref *results = TSR_NEW(arena, tsr_ref, count + node->operand_count);
+    const size_t bytes = (size_t)count * sizeof(tsr_ref);
+    tsr_ref *results = node->results ? tsr_arena_copy(arena, node->results, bytes) : tsr_arena_alloc(arena, 1, bytes);
     for (int i = 0; i < count; i++) {
-        if (node->results) check_destination(graph, node, &node->results[i], &inferred[i]);
-        results[i] =
-            node->results ? node->results[i] : whole(graph, add_value(graph, inferred[i].dtype, &inferred[i].shape));
+        const tsr_value *result = &inferred[i];
+        if (node->results)
+            check_destination(graph, node, &results[i], result);
+        else
+            results[i] = (tsr_ref){add_value(graph, result->dtype, &result->shape), 0, result->dtype,
+                                   tsr_view_whole(&result->shape)};
     }
-    tsr_ref *copies = results + count;
     const tsr_ref **operands = TSR_NEW(arena, const tsr_ref *, node->operand_count);
-    for (int i = 0; i < node->operand_count; i++) {
-        copies[i] = *node->operands[i];
-        operands[i] = &copies[i];
-    }
+    for (int i = 0; i < node->operand_count; i++) operands[i] = tsr_graph_ref(graph, node->operands[i]);
     const void *parameters = parameter_bytes ? tsr_arena_copy(arena, node->parameters, parameter_bytes) : NULL;
     (void)TSR_PUSH(arena, graph->nodes,
                    (tsr_node){operation, parameters, node->operand_count, count, operands, results});
