@@ -20,6 +20,10 @@ INPUTS = {
 SINGLES = ["0", "-1", "2", "2.0", "-0.0", "nan", "True", "2**63 + 1", "int8(2)", "uint64(3)", "float32(0.1)", "0.1"]
 SINGLES += ["v.min()", "v[0]", "s", "late_nan.max()", "x_int8[0]", "complex64(2 + 1j)"]
 FOLDS = ["sum", "max", "min", "any", "all"]
+REFUSALS = [
+    ("empty", "the sequence is empty|of no elements has no value"),
+    ("not supported between instances of 'int' and 'complex'", "does not take a Python complex"),
+]
 
 
 def revealing(call):
@@ -31,7 +35,7 @@ class Builtins(ProgramTest):
     def assert_as_python(self, programs, prefix, ranks=3):
         outcomes = self.run_programs([prefix + program for program in programs], INPUTS, ranks)
         for program, got in zip(programs, outcomes, strict=True):
-            self.assertEqual(disagreement(got, by_numpy(IMPORT + program, INPUTS)), "", program)
+            self.assertEqual(disagreement(got, by_numpy(IMPORT + program, INPUTS), REFUSALS), "", program)
 
     def assert_ambiguous(self, calls, prefix):
         programs = [f"{prefix}r = {call}" for call in calls]
@@ -54,8 +58,7 @@ class Builtins(ProgramTest):
         calls = [f"{name}({text})" for name in FOLDS for text in arguments]
         calls += ["sum(a.shape)", "sum([[1, 2], [3, 4]], 1)", "sum([v.max(), s, 1])", "sum([1, 2], 0)", "any([0, s])"]
         calls += ["abs(-2.0)", "bool(v)", "np.max(-1, 0)", "np.sum([a, a])", "np.min([1, nan])", "v.min().max(0)"]
-        outcomes = self.assert_as_numpy([revealing(call) for call in calls], INPUTS)
-        self.assertEqual([outcome.error for outcome in outcomes if outcome.error], [])
+        self.assert_as_numpy([revealing(call) for call in calls], INPUTS)
 
     def test_lists_of_tensors_are_refused(self):
         calls = [f"{name}({text})" for name in FOLDS for text in ("[a, a]", "(v, 1)", "[v[:1], v[1:2]]")]

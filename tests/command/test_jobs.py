@@ -58,7 +58,7 @@ class Jobs(CommandTest):
         line = (2 * np.eye(n) - np.eye(n, k=1) - np.eye(n, k=-1)) * (n + 1) ** 2
         f = 6 * x * y * (1 - y) + 2 * x * (1 - x * x)
         want = np.linalg.solve(np.kron(line, np.eye(n)) + np.kron(np.eye(n), line), f.ravel())
-        np.testing.assert_allclose(u.ravel(), want, rtol=0, atol=1e-12)
+        np.testing.assert_allclose(u.ravel(), want, rtol=0, atol=1e-12 * abs(want).max())
 
     def test_lattice_boltzmann_reaches_the_parabola(self):
         ux = self.run_job("lattice_boltzmann.tsr", "ux", "--set", "nx=5", "--set", "ny=6")

@@ -88,8 +88,7 @@ class LargePrograms(ProgramTest):
         for ranks in (1, 3):
             programs = [Writer(f"{ranks} {jit} {i}").program() for i in range(count)]
             with mock.patch.dict(os.environ, TESSERA_JIT=jit):
-                outcomes = self.assert_as_numpy(programs, make_inputs(), ranks)
-            self.assertEqual([outcome.error for outcome in outcomes if outcome.error], [])
+                self.assert_as_numpy(programs, make_inputs(), ranks)
 
     def test_with_compiled_kernels(self):
         few, many = (15, 120) if IS_NATIVE else (3, 30)

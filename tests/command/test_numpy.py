@@ -5,7 +5,17 @@ import re
 import unittest
 
 import numpy as np
-from programs import ProgramTest, by_numpy, require_numpy
+from programs import (
+    BAD_CAST,
+    BAD_DTYPE,
+    NEGATIVE_POWER,
+    NOT_REAL,
+    OUT_OF_BOUNDS,
+    ProgramTest,
+    by_numpy,
+    disagreement,
+    require_numpy,
+)
 from support import DTYPES
 
 RANDOM = np.random.default_rng(4)
@@ -70,7 +80,8 @@ class Dtypes(ProgramTest):
         forms += ["maximum({}, {})", "minimum({}, {})", "arctan2({}, {})", "where(x_bool[0], {}, {})"]
         pairs = list(itertools.product(DTYPES, repeat=2))
         programs = ["r = " + form.format(f"x_{p}[:, None]", f"x_{q}") for form in forms for p, q in pairs]
-        self.assert_as_numpy(programs + [f"r = y_{p} ** y_{q}" for p, q in pairs], INPUTS, ranks=1)
+        programs += [f"r = y_{p} ** y_{q}" for p, q in pairs]
+        self.assert_as_numpy(programs, INPUTS, ranks=1, refusals=[BAD_DTYPE, NEGATIVE_POWER])
 
     def test_python_numbers_are_weak(self):
         programs = [
@@ -82,16 +93,18 @@ class Dtypes(ProgramTest):
             programs += [f"r = y_{dtype}; r[1:] = {number}", f"r = y_{dtype}; r *= {number}"]
             programs += [f"r = maximum(y_{dtype}, {number})", f"r = sum(y_{dtype}, initial={number})"]
         programs += [f"r = y_{dtype} ** {power}" for dtype in DTYPES for power in ("0", "1", "2", "3", "0.5", "2.0")]
-        self.assert_as_numpy(programs, INPUTS, ranks=1)
+        self.assert_as_numpy(programs, INPUTS, ranks=1, refusals=[BAD_DTYPE, BAD_CAST, OUT_OF_BOUNDS, NOT_REAL])
 
     def test_functions_of_one_operand(self):
-        self.assert_as_numpy([f"r = {name}(x_{dtype})" for name in UNARY for dtype in DTYPES], INPUTS, ranks=2)
+        programs = [f"r = {name}(x_{dtype})" for name in UNARY for dtype in DTYPES]
+        self.assert_as_numpy(programs, INPUTS, ranks=2, refusals=[BAD_DTYPE])
 
     def test_casts_and_updates(self):
         forms = ["r = y_{}.astype({})", "r = y_{}; r += y_{}", "r = y_{}; r[::2] = y_{}[1]", "r = y_{} @ y_{}.T"]
         forms += ["r = concatenate((y_{}, y_{}))"]
         pairs = itertools.product(DTYPES, repeat=2)
-        self.assert_as_numpy([form.format(p, q) for p, q in pairs for form in forms], INPUTS, ranks=1)
+        programs = [form.format(p, q) for p, q in pairs for form in forms]
+        self.assert_as_numpy(programs, INPUTS, ranks=1, refusals=[BAD_CAST])
 
     def test_folds(self):
         arguments = ["", ", axis=0", ", axis=-1, keepdims=True"]
@@ -103,13 +116,13 @@ class Dtypes(ProgramTest):
         forms = ["zeros((2, 3), dtype={})", "ones(4, {})", "full((3,), 2, dtype={})", "eye(3, 4, 1, dtype={})"]
         forms += ["arange(5, dtype={})", "arange(9, 1, -3, dtype={})", "linspace(0, 9, 5, dtype={})"]
         forms += ["array([[1, 0], [2, 3]], dtype={})", "{}(3)", "pad(y_{}, 1, constant_values=2)"]
-        self.assert_as_numpy([f"r = {form.format(dtype)}" for form in forms for dtype in DTYPES], INPUTS, ranks=2)
+        programs = [f"r = {form.format(dtype)}" for form in forms for dtype in DTYPES]
+        self.assert_as_numpy(programs, INPUTS, ranks=2, refusals=[("only supported for booleans", "arange of bool")])
 
 
 class Forms(ProgramTest):
-    def check(self, programs, accepted=True):
-        for program, outcome in zip(programs, self.assert_as_numpy(programs, INPUTS), strict=True):
-            self.assertEqual(not outcome.error, accepted, f"{program}\n{outcome.error}")
+    def check(self, programs):
+        self.assert_as_numpy(programs, INPUTS)
 
     def test_python_arithmetic(self):
         self.check(
@@ -209,31 +222,53 @@ class Forms(ProgramTest):
         )
 
     def test_what_numpy_refuses_is_refused(self):
-        self.check(
-            expressions("""
-            a + v; t[3]; t[0, 0, 0, 0]; t[..., ...]; t[::0]; t[1.0]; s[0]; a @ v; a @ 2; t.reshape(7, -1); 1 / 0; 1 % 0
-            t.reshape(-1, -1); transpose(t, (0, 0, 1)); transpose(t, (0, 1)); broadcast_to(a, 6); roll(a, 1, 2); k + 256
-            concatenate((a, v)); concatenate(()); concatenate((s, s)); stack((a, a[1:])); pad(v, -1); pad(a, (1, 2, 3))
-            sum(a, 2); sum(a, (0, 0)); sum(a, [0]); max(e); argmax(e); argmax(a, (0, 1)); mean(a, initial=1); -m; m - m
-            a & a; a << 1; z // z; floor(z); n ** -1; n ** n; zeros(-1); zeros(2.0); zeros(2, 3); arange(0, 5, 0)
-            k - -1
-            linspace(0, 1, -1); array([[1], [2, 3]]); array([300], dtype=uint8); einsum('ij,jk', a); einsum('ij->k', a)
-            einsum('ij->ii', a); einsum('ij,j', a, v); einsum('i', a); tensordot(a, t); vdot(a, v); where(m, a)
-            sqrt(); a.relu(); a(1); t.shape[3]; not a; eye(-1); a.sum(axis=0, axis=1); sum(a, axes=0); 1 << -1
-            """)
-            + statements("""
-r = n; r += 0.5
-r = w; r += a
-r = a; r[0] = v
-r = broadcast_to(w, (2, 6)); r[0] = 1
-r = sum(a); r[...] = 1
-r = k; r[0] = 256
-r = a; r[0] = 1j
-r0, r1 = a
-r = a.imag; r += 1
-"""),
-            accepted=False,
-        )
+        refused = {
+            "cannot broadcast": ["a + v", "broadcast_to(a, 6)", "w; r += a", "a; r[0] = v"],
+            "is out of bounds for an axis": ["t[3]"],
+            "too many indices": ["t[0, 0, 0, 0]", "s[0]"],
+            "only one ellipsis": ["t[..., ...]"],
+            "cannot be zero": ["t[::0]", "arange(0, 5, 0)"],
+            "must be an integer": ["t[1.0]", "argmax(a, (0, 1))", "zeros(2.0)"],
+            "cannot multiply shapes": ["a @ v", "tensordot(a, t)"],
+            "needs an axis in each": ["a @ 2"],
+            "cannot reshape": ["t.reshape(7, -1)"],
+            "only one extent": ["t.reshape(-1, -1)"],
+            "division by zero": ["1 / 0", "1 % 0"],
+            "is repeated": ["transpose(t, (0, 0, 1))", "sum(a, (0, 0))", "einsum('ij->ii', a)"],
+            "must name all 3 axes": ["transpose(t, (0, 1))"],
+            "is out of range": ["roll(a, 1, 2)", "concatenate((s, s))", "sum(a, 2)", "t.shape[3]"],
+            "is out of bounds for uint8": ["k + 256", "k - -1", "array([300], dtype=uint8)", "k; r[0] = 256"],
+            "cannot concatenate shapes": ["concatenate((a, v))"],
+            "the sequence is empty": ["concatenate(())"],
+            "cannot stack shapes": ["stack((a, a[1:]))"],
+            "a width is negative": ["pad(v, -1)"],
+            "found 3 items": ["pad(a, (1, 2, 3))"],
+            "the axis is a list": ["sum(a, [0])"],
+            "of no elements has no value": ["max(e)", "argmax(e)"],
+            "the keyword argument": ["mean(a, initial=1)", "sum(a, axes=0)"],
+            "does not take the dtype": ["-m", "m - m", "a & a", "a << 1", "z // z", "floor(z)"],
+            "negative integer powers": ["n ** -1", "n ** n"],
+            "has a negative extent": ["zeros(-1)", "linspace(0, 1, -1)", "eye(-1)"],
+            "expected a dtype": ["zeros(2, 3)"],
+            "ragged": ["array([[1], [2, 3]])"],
+            "are for 2 operands": ["einsum('ij,jk', a)"],
+            "is in no operand": ["einsum('ij->k', a)"],
+            "index j has extent": ["einsum('ij,j', a, v)"],
+            "has 2 axes": ["einsum('i', a)"],
+            "equally many elements": ["vdot(a, v)"],
+            "is missing": ["where(m, a)", "sqrt()"],
+            "no attribute or method": ["a.relu()"],
+            "cannot be called": ["a(1)"],
+            "a condition must be one value": ["not a"],
+            "is given twice": ["a.sum(axis=0, axis=1)"],
+            "by a negative count": ["1 << -1"],
+            "cannot cast its result": ["n; r += 0.5"],
+            "is read-only": ["broadcast_to(w, (2, 6)); r[0] = 1", "a.imag; r += 1"],
+            "an item of a scalar": ["sum(a); r[...] = 1"],
+            "a Python complex cannot be converted": ["a; r[0] = 1j"],
+        }
+        programs = {f"r = {text}": words for words, texts in refused.items() for text in texts}
+        self.assert_refused_as_by_numpy(programs | {"r0, r1 = a": "cannot unpack"}, INPUTS)
 
     def test_assignment_and_sharing(self):
         self.check(
@@ -325,11 +360,11 @@ class Exactness(ProgramTest):
 
     LARGE = ("2**53 + 1", "2**60 + 2**36 + 1", "2**63 - 2", "2**63 + 2**39 + 1", "2**64 - 4", "-(2**53) - 1")
 
-    def assert_exact(self, texts):
+    def assert_exact(self, texts, refusals):
         programs = [f"r = {text}" for text in texts]
         for program, got in zip(programs, self.run_programs(programs), strict=True):
             want = by_numpy(program, {})
-            self.assertEqual(bool(got.error), bool(want.error), f"{program}\n{got.error}{want.error}")
+            self.assertEqual(disagreement(got, want, refusals), "", program)
             if not want.error:
                 self.assert_same(got.values["r"], want.values["r"], program)
 
@@ -341,7 +376,8 @@ class Exactness(ProgramTest):
             eye(2, k=N, dtype=D); zeros(2, D) + N"""
         dtypes = ["None", "int32", "int64", "uint64", "float16", "float32", "float64", "complex64"]
         cases = itertools.product(re.split(r"[;\n]\s*", forms), self.LARGE, dtypes)
-        self.assert_exact(re.sub(r"\bN\b", f"({n})", form).replace("D", dtype) for form, n, dtype in cases)
+        texts = [re.sub(r"\bN\b", f"({n})", form).replace("D", dtype) for form, n, dtype in cases]
+        self.assert_exact(texts, [OUT_OF_BOUNDS])
 
     def test_bounds_keep_their_own_arithmetic(self):
         texts = ["arange(float32(0.1), 2, 0.1)", "arange(float32(0), float32(0.3), float32(0.1))", "arange(0, 1, inf)"]
@@ -355,11 +391,12 @@ class Exactness(ProgramTest):
             "arange(int64(2**40), 2**41, 2**40, dtype=int32)",
         ]
         texts += ["linspace(float32(0.1), 7, 9, dtype=float64)", "linspace(float16(0.1), 7, 90)"]
-        self.assert_exact(texts)
+        self.assert_exact(texts, [OUT_OF_BOUNDS])
 
     def test_python_integers_divide_with_one_rounding(self):
         numbers = [*self.LARGE, "3", "-7", "0", "2**54 + 2", "2**126 + 2**73 + 1", "-(2**126) * 2", "10**30"]
-        self.assert_exact(f"({a}) / ({b})" for a, b in itertools.product(numbers, repeat=2))
+        texts = [f"({a}) / ({b})" for a, b in itertools.product(numbers, repeat=2)]
+        self.assert_exact(texts, [("ZeroDivisionError", "division by zero")])
 
 
 class Overlap(ProgramTest):

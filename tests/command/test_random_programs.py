@@ -1,4 +1,4 @@
-"""Seeded programs of many statements, with aliases, writes and loops, against NumPy. Integers make them exact."""
+"""Seeded programs of many statements, with aliases, writes and loops, against NumPy."""
 
 import os
 import random
@@ -8,18 +8,27 @@ import numpy as np
 from programs import ProgramTest, require_numpy
 
 SHAPES = [(), (9,), (9,), (2,), (5, 5), (5, 5), (4, 7), (3, 4, 3), (70, 66)]
-INPUTS = {
-    f"x{i}": np.asarray(np.random.default_rng(i).integers(-9, 10, shape), order="CF"[i % 2])
-    for i, shape in enumerate(SHAPES)
-}
+DTYPES = ["int64", "float32", "float64", "complex64", "complex128"]
+
+
+def draw(dtype, seed):
+    generator, shape = np.random.default_rng(seed), SHAPES[seed]
+    if dtype == "int64":
+        return np.asarray(generator.integers(-9, 10, shape), order="CF"[seed % 2])
+    real, imag = generator.uniform(-2, 2, (2, *shape))
+    return np.asarray(real + 1j * imag if dtype[0] == "c" else real, dtype, order="CF"[seed % 2])
+
+
+INPUTS = {f"x{i}_{dtype}": draw(dtype, i) for dtype in DTYPES for i in range(len(SHAPES))}
 
 
 class Writer:
-    """Writes one program, and knows the shape of each variable."""
+    """Writes one program, all of whose variables have one dtype, and knows the shape of each."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, dtype):
         self.random = random.Random(seed)
-        self.shapes = {name: INPUTS[name].shape for name in self.random.sample(sorted(INPUTS), 3)}
+        self.dtype = dtype
+        self.shapes = {f"x{i}_{dtype}": SHAPES[i] for i in self.random.sample(range(len(SHAPES)), 3)}
         self.counter = None
 
     def name(self):
@@ -59,7 +68,10 @@ class Writer:
         return self.random.choice([self.elementwise, self.elementwise, self.rearranged, self.reduced])(shape, depth - 1)
 
     def elementwise(self, shape, depth):
-        forms = ["({} + {})", "({} - {})", "({} * {})", "maximum({}, {})", "where({} > 0, {}, 1)", "({} % 7 - 3)"]
+        forms = ["({} + {})", "({} - {})", "({} * {})", "maximum({}, {})", "where({} > 0, {}, 1)"]
+        forms += ["conj({})" if self.dtype[0] == "c" else "({} % 7 - 3)"]
+        if self.dtype != "int64":
+            forms += ["({} / (abs({}) + 0.5))", "({} * 1e-7)"]
         form = self.random.choice([*forms, f"({{}} + {self.counter or 2})"])
         return form.format(*(self.expression(shape, self.random.randint(0, depth)) for _ in range(form.count("{}"))))
 
@@ -84,7 +96,7 @@ class Writer:
                 return f"pad({resized(cut)}, {widths}, constant_values=5)"
             case 4:
                 return f"{resized(shape[axis] + 2)}[{':, ' * axis}{self.window(shape[axis] + 2, shape[axis])}]"
-        return f"(arange({shape[-1]}) + {self.expression(shape[::-1], depth)}.T)"
+        return f"(arange({shape[-1]}, dtype={self.dtype}) + {self.expression(shape[::-1], depth)}.T)"
 
     def reduced(self, shape, depth):
         inner = self.random.choice([1, 2, 5])
@@ -93,7 +105,9 @@ class Writer:
             return f"({self.expression(left, depth)} @ {self.expression(right, depth)})"
         axis = self.random.randint(0, len(shape))
         operand = self.expression((*shape[:axis], inner, *shape[axis:]), depth)
-        return f"{self.random.choice(['sum', 'sum', 'max', 'argmin'])}({operand}, {axis})"
+        fold = self.random.choice(["sum", "sum", "max", "argmin"])
+        converts = fold == "argmin" and self.dtype != "int64"
+        return f"{fold}({operand}, {axis})" + converts * f".astype({self.dtype})"
 
     def part(self, name):
         wanted = tuple(self.random.choice([n, n, max(n - 1, 1), self.random.randint(1, n)]) for n in self.shapes[name])
@@ -124,7 +138,8 @@ class Writer:
         self.counter = "i"
         body = [self.statement() for _ in range(self.random.randint(1, 3))]
         if self.random.random() < 0.3:
-            body.insert(self.random.randint(0, len(body)), f"if {self.expression((), 1)} % 3 == 0: break")
+            test = "% 3 == 0" if self.dtype == "int64" else "> 1"
+            body.insert(self.random.randint(0, len(body)), f"if {self.expression((), 1)} {test}: break")
         self.counter = None
         return f"for i in range({self.random.randint(0, 4)}):" + "".join(f"\n    {line}" for line in body)
 
@@ -138,9 +153,9 @@ class RandomPrograms(ProgramTest):
     def test_on_several_rank_counts(self):
         count = 1500 if os.environ.get("TESSERA_TEST_FULL") else 100
         for ranks in (1, 2, 3, 4, 6):
-            programs = [Writer(f"{ranks} {i}").program() for i in range(count)]
-            outcomes = self.assert_as_numpy(programs, INPUTS, ranks)
-            self.assertEqual([outcome.error for outcome in outcomes if outcome.error], [])
+            dtypes = count * DTYPES[:1] + count // 4 * DTYPES[1:]
+            programs = [Writer(f"{ranks} {i}", dtype).program() for i, dtype in enumerate(dtypes)]
+            self.assert_as_numpy(programs, INPUTS, ranks, may_cancel=True)
 
 
 if __name__ == "__main__":

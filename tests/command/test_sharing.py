@@ -5,7 +5,7 @@ import random
 import unittest
 
 import numpy as np
-from programs import ProgramTest, by_numpy, disagreement, require_numpy
+from programs import READ_ONLY, ProgramTest, by_numpy, disagreement, require_numpy
 
 BASE = np.arange(48.0).reshape(4, 2, 6)
 INPUTS = {"c": BASE, "f": np.asfortranarray(BASE), "z": BASE * (1 + 2j), "w": np.asfortranarray(BASE * (3 - 1j))}
@@ -75,12 +75,12 @@ class SharingTest(ProgramTest):
     def assert_seen_or_refused(self, cases, ranks):
         """Each case is a program, and whether NumPy shares the storage that it writes to, so that it may be refused."""
         outcomes = self.run_programs([program for program, _ in cases], INPUTS, ranks)
-        wrong = [
-            f"--- {program}\n{problem}"
+        problems = {
+            program: disagreement(got, by_numpy(program, INPUTS), [READ_ONLY])
             for (program, shares), got in zip(cases, outcomes, strict=True)
-            if (problem := disagreement(got, by_numpy(program, INPUTS))) and not (shares and "shares" in got.error)
-        ]
-        self.assertFalse(wrong, f"{len(wrong)} of {len(cases)} differ:\n" + "\n".join(wrong[:20]))
+            if not (shares and "shares" in got.error)
+        }
+        self.assert_agreement(problems, ranks)
 
     def test_a_reshape_is_a_copy_exactly_where_numpy_makes_one(self):
         rng = random.Random(16)
@@ -136,10 +136,11 @@ class SharingTest(ProgramTest):
             "r = c; y = float64(r); y += 1",
             "r = c; y = float32(r); y += 1",
             "r = broadcast_to(arange(3.0), (2, 3)).reshape(6); r += 1",
-            "r = broadcast_to(arange(6.0), (2, 6)).reshape(2, 2, 3); r += 1",
         ]
         for ranks in (1, 3, 4):
             self.assert_as_numpy(programs, INPUTS, ranks)
+            still_a_broadcast = "r = broadcast_to(arange(6.0), (2, 6)).reshape(2, 2, 3); r += 1"
+            self.assert_refused_as_by_numpy({still_a_broadcast: "the destination is read-only"}, INPUTS, ranks)
 
     def test_repeats_and_outputs(self):
         np.save(self.folder / "a.npy", BASE)

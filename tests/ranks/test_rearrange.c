@@ -259,7 +259,7 @@ static void random_values_depend_on_seed_and_position_alone(void **state)
         sum += value;
     }
     check_true(sound);
-    check_close(sum / (double)values->count, 0.5, 0.02);
+    check_close(sum / (double)values->count, 0.5, 0.05); /* That is four standard errors. */
     test_release_all();
 }
 

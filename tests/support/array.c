@@ -77,6 +77,26 @@ test_value test_round(tsr_dtype dtype, test_value value)
     }
 }
 
+static long double least_subnormal(tsr_dtype dtype)
+{
+    const tsr_dtype real = test_real_dtype(dtype);
+    return real == TSR_FLOAT16 ? 0x1p-24 : real == TSR_FLOAT32 ? FLT_TRUE_MIN : DBL_TRUE_MIN;
+}
+
+static bool part_matches(long double got, long double want, double tolerance)
+{
+    if (isnan(want)) return isnan(got);
+    return tolerance == 0 ? got == want : test_close((double)got, (double)want, tolerance);
+}
+
+bool test_matches(tsr_dtype dtype, test_value got, test_value want, double tolerance)
+{
+    want = test_round(dtype, want);
+    if (tolerance > 0 && isfinite(cabsl(want)))
+        return cabsl(got - want) <= fmaxl(tolerance * cabsl(want), least_subnormal(dtype));
+    return part_matches(creall(got), creall(want), tolerance) && part_matches(cimagl(got), cimagl(want), tolerance);
+}
+
 typedef union allocation {
     union allocation *previous;
     max_align_t alignment;

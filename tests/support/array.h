@@ -33,6 +33,9 @@ tsr_dtype test_real_dtype(tsr_dtype dtype);
 double test_tolerance(tsr_dtype dtype);
 /* As astype: integers wrap, and floats round. */
 test_value test_round(tsr_dtype dtype, test_value value);
+/* Whether `got` is `want`, rounded to the dtype, to within a relative tolerance. A complex number's parts share the
+ * tolerance of its size. Unless the tolerance is 0, they may also differ by the least subnormal. NaN matches NaN. */
+bool test_matches(tsr_dtype dtype, test_value got, test_value want, double tolerance);
 /* The low 64 bits of an integer, and the integer of `dtype` that such bits wrap to. */
 uint64_t test_bits(test_value value);
 test_value test_wrap(tsr_dtype dtype, uint64_t bits);

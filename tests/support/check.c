@@ -48,7 +48,7 @@ void test_check_status(const char *file, int line, const char *what, tsr_status 
 
 bool test_close(double got, double want, double tolerance)
 {
-    return got == want || (isfinite(want) && fabs(got - want) <= tolerance * (1 + fabs(want)));
+    return got == want || (isfinite(want) && fabs(got - want) <= tolerance * fabs(want));
 }
 
 /* SplitMix64, of Steele, Lea and Flood. */

@@ -36,7 +36,7 @@ void test_check_status(const char *file, int line, const char *what, tsr_status 
 typedef bool test_verdict(bool holds, char *message, int size);
 void test_share_verdicts(test_verdict *verdict);
 
-/* Whether |got - want| <= tolerance * (1 + |want|). NaN is close to nothing, and an infinity only to itself. */
+/* Whether |got - want| <= tolerance * |want|. NaN is close to nothing, and an infinity only to itself. */
 bool test_close(double got, double want, double tolerance);
 
 /* A seeded generator, which gives the same numbers everywhere. Start one as `test_random random = {seed}`. */

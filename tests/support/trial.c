@@ -1,7 +1,6 @@
 #include "tests/support/trial.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -78,26 +77,13 @@ test_array *test_fetch(const tsr_tensor *tensor)
     return array;
 }
 
-static bool part_matches(long double got, long double want, double tolerance)
-{
-    if (isnan(want)) return isnan(got);
-    return tolerance == 0 ? got == want : test_close((double)got, (double)want, tolerance);
-}
-
-static bool matches(test_value got, test_value want, double tolerance)
-{
-    if (cimagl(want) != 0 && isfinite(cabsl(want)))
-        return test_close((double)(cabsl(got - want) / (1 + cabsl(want))), 0, tolerance);
-    return part_matches(creall(got), creall(want), tolerance) && part_matches(cimagl(got), cimagl(want), tolerance);
-}
-
 const test_array *test_expect(const tsr_tensor *tensor, const test_array *want, double tolerance, const char *name)
 {
     const test_array *got = test_fetch(tensor);
     const bool alike = got->dtype == want->dtype && got->shape.ndim == want->shape.ndim &&
                        !memcmp(got->shape.extent, want->shape.extent, (size_t)got->shape.ndim * sizeof(int64_t));
     int64_t i = 0;
-    while (alike && i < want->count && matches(got->at[i], test_round(want->dtype, want->at[i]), tolerance)) i++;
+    while (alike && i < want->count && test_matches(want->dtype, got->at[i], want->at[i], tolerance)) i++;
     if (!alike || i == want->count)
         check_that(alike, "%s: the dtype or shape is wrong", name);
     else
