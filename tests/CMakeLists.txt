@@ -1,5 +1,5 @@
 # unit/test_*.c run as one process. ranks/test_*.c run under mpirun, on each kind of device that is built.
-# Labels: the kind of device, and `full` for suites named test_full_*.c, which are too slow for CI.
+# A test's labels are its kind of device and its tier, which tessera_test_tier() chooses.
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 set(environment
@@ -16,6 +16,17 @@ set(environment
     XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache
     CUDA_CACHE_PATH=${PROJECT_BINARY_DIR}/cache/cuda)
 
+# These halve the cost of starting Open MPI: hwloc loads no OpenCL driver, a lone process forks no daemon, and mpirun
+# does not sleep before it ends a job that has failed. The tests of signals, hosts and launchers start as a user's job does.
+set(quick_start HWLOC_PLUGINS_BLACKLIST=hwloc_opencl,hwloc_gl OMPI_MCA_ess_singleton_isolated=1
+                OMPI_MCA_odls_base_sigkill_timeout=0)
+set(usual_start "jobs|info|pocl_cache|signals|guest|package|slurm")
+
+# Most of a test's time on an accelerator goes to compiling kernels, so the quick tier runs only these there.
+set(device_sample "^(test_(folds|halo|placement|plans|queue|stream)|command\\.pocl_cache)$")
+# What these check is the same on every device, so they run on each accelerator only once.
+set(device_blind "^test_(agree|call_pairs|checkpoint_folders|shared_files)$")
+
 set(accelerators)
 get_property(summary GLOBAL PROPERTY TESSERA_SUMMARY)
 string(TOLOWER "${summary}" summary)
@@ -25,9 +36,26 @@ foreach(device cuda opencl)
   endif()
 endforeach()
 
+# Set `tier` for a test whose `ranks` may be empty. tests/run runs `quick`, CI adds `repeat`, and a full run adds `full`.
+# Three ranks give uneven blocks and a context that compares them. Four give a grid, and a context that trusts them.
+function(tessera_test_tier suite device ranks)
+  set(tier repeat)
+  if(suite MATCHES "^test_full_" OR (NOT device STREQUAL native AND ranks GREATER 3))
+    set(tier full)
+  elseif(device STREQUAL native)
+    if(NOT ranks OR ranks MATCHES "^[34]$")
+      set(tier quick)
+    endif()
+  elseif(suite MATCHES "${device_sample}" AND (NOT ranks OR ranks EQUAL 3))
+    set(tier quick)
+  endif()
+  set(tier ${tier} PARENT_SCOPE)
+endfunction()
+
 # Register COMMAND as a test on one kind of device, under mpirun if RANKS is given. Exit status 77 is a skip.
 function(tessera_add_test name device)
   cmake_parse_arguments(TEST "" "RANKS" "COMMAND" ${ARGN})
+  tessera_test_tier(${name} ${device} "${TEST_RANKS}")
   if(TEST_RANKS)
     string(APPEND name .${device}.${TEST_RANKS})
     list(PREPEND TEST_COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${TEST_RANKS})
@@ -36,13 +64,21 @@ function(tessera_add_test name device)
   # Open MPI 4 removes its folder when that is empty, which fails a launch beside it (open-mpi/ompi#8510).
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/mpi/${name}/keep)
   list(APPEND environment OMPI_MCA_orte_top_session_dir=${PROJECT_BINARY_DIR}/mpi/${name} TESSERA_DEVICE=${device})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" LABELS ${device} SKIP_RETURN_CODE 77 TIMEOUT 300)
+  if(NOT name MATCHES "${usual_start}")
+    list(APPEND environment ${quick_start})
+  endif()
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" LABELS "${device};${tier}" SKIP_RETURN_CODE 77
+                                          TIMEOUT 300)
   # A full run takes minutes on a device, and seven ranks that share two cores with that wait for each turn.
   if(NOT device STREQUAL native OR TEST_RANKS GREATER 4)
     set_tests_properties(${name} PROPERTIES TIMEOUT 1200)
   endif()
   if(name MATCHES "^test_full_")
-    set_tests_properties(${name} PROPERTIES LABELS "${device};full" TIMEOUT 1800)
+    set_tests_properties(${name} PROPERTIES TIMEOUT 1800)
+  endif()
+  # The long tests start first, so that none is left to run alone at the end.
+  if(NOT TEST_RANKS)
+    set_tests_properties(${name} PROPERTIES COST 100)
   endif()
 endfunction()
 
@@ -70,11 +106,19 @@ foreach(source IN LISTS suites)
     tessera_add_test(${name} native COMMAND ${name})
     continue()
   endif()
-  foreach(ranks 1 2 3 4 7)
+  set(native_ranks 1 2 3 4 7)
+  set(accelerator_ranks 1 2 3 4)
+  if(name STREQUAL test_full_size)
+    set(native_ranks 2)
+    set(accelerator_ranks 2)
+  elseif(name MATCHES "${device_blind}")
+    set(accelerator_ranks 3)
+  endif()
+  foreach(ranks IN LISTS native_ranks)
     tessera_add_test(${name} native RANKS ${ranks} COMMAND $<TARGET_FILE:${name}>)
   endforeach()
   foreach(device IN LISTS accelerators)
-    foreach(ranks 1 2 3 4)
+    foreach(ranks IN LISTS accelerator_ranks)
       tessera_add_test(${name} ${device} RANKS ${ranks} COMMAND $<TARGET_FILE:${name}>)
     endforeach()
   endforeach()

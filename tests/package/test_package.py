@@ -156,6 +156,7 @@ class Mpich(PackageTest):
         self.assertIn("libmpich", libraries)
         self.assertNotRegex(libraries, r"libmpi\.so|hdf5|netcdf|sleef")
         with mock.patch.dict(os.environ, LD_PRELOAD=str(self.folder / "mpich/lib/libtessera_test_yield.so")):
+            os.environ.pop("TESSERA_TEST_FULL", None)  # The long sweeps run once, on the main build.
             self.assertGreater(self.pass_tests("mpich", "-LE", "full", "-E", r"\.native\.[4-9]$", "-j2"), 40)
 
 
