@@ -57,11 +57,6 @@ typedef struct entry {
     bool overwrite;
 } entry;
 
-static int64_t divide_up(int64_t a, int64_t b)
-{
-    return (a - 1) / b + 1;
-}
-
 /* A copy moves bits, so one kernel serves all dtypes of a size. */
 static tsr_kernel without_copied_dtypes(planner *p, const tsr_kernel *kernel)
 {
@@ -112,7 +107,8 @@ static bool take_buffers(pass *tabled, const tsr_cell *cell)
 
 static int64_t entry_groups(const planner *p, const entry *e)
 {
-    return divide_up(tsr_cell_positions(e->cell, ~e->cell->folded) * e->lanes * e->splits, p->queue->tuning.threads);
+    return tsr_divide_up(tsr_cell_positions(e->cell, ~e->cell->folded) * e->lanes * e->splits,
+                         p->queue->tuning.threads);
 }
 
 static void add_record(planner *p, pass *tabled, const entry *e, int64_t first_group)
@@ -234,7 +230,7 @@ static tsr_cell split_folds(planner *p, tsr_cell *cell, int64_t splits)
         partial[folds] = (tsr_access){output->buffer, output->offset, keep(p, cell, output->stride, 0)};
         *output = (tsr_access){SCRATCH, (int64_t)(bytes / size), dense};
         *partial++ = (tsr_access){SCRATCH, output->offset, keep(p, cell, dense, 1)};
-        bytes += divide_up(count * (int64_t)size, TSR_MAX_ELEMENT_BYTES) * TSR_MAX_ELEMENT_BYTES;
+        bytes += tsr_divide_up(count * (int64_t)size, TSR_MAX_ELEMENT_BYTES) * TSR_MAX_ELEMENT_BYTES;
     }
     if (bytes > p->scratch_bytes) p->scratch_bytes = bytes;
     return finishing;
@@ -259,7 +255,7 @@ static void add_folding_cell(planner *p, const tsr_cell *given)
     tsr_device_tiling tiling = {0};
     entry first = {.cell = &cell, .lanes = lanes_for(p, terms), .overwrite = p->launch->folds_overwrite};
     if (is_small(p, given)) {
-        first.splits = divide_up(terms, first.lanes * MAX_TERMS_PER_LANE);
+        first.splits = tsr_divide_up(terms, first.lanes * MAX_TERMS_PER_LANE);
     } else {
         tsr_device_tiling_choose(&p->queue->tuning, &p->launch->kernel, given, &tiling);
         first.splits = tiling.splits;

@@ -29,12 +29,12 @@ typedef struct tsr_instruction {
     uint16_t out, in[TSR_MAX_ARITY];
     int64_t along, across;           /* the strides of its slot, in bytes */
     int64_t from_along, from_across; /* These are the strides of a copy's source, in bytes. */
-    tsr_loop *loop;
+    tsr_vector_loop *loop;
 } tsr_instruction;
 
 typedef struct tsr_tile_fold {
-    tsr_loop *combine;
-    tsr_reduction *reduce;
+    tsr_vector_loop *combine;
+    tsr_row_reduction *reduce;
     tsr_element identity;
     bool is_sum;
     int slot, value; /* places */

@@ -56,7 +56,7 @@ static bool pair_with_last(translation *t, int at)
         return false;
     const tsr_paired inner = paired_as(&t->kernel->code[t->pairable], 0), outer = paired_as(line, argument);
     if (inner == TSR_PAIRED_COUNT || outer == TSR_PAIRED_COUNT || t->values[t->pairable].uses > 1) return false;
-    tsr_loop *loop = t->loops->paired[line->dtype][inner][outer];
+    tsr_vector_loop *loop = t->loops->paired[line->dtype][inner][outer];
     if (!loop) return false;
     tsr_instruction *last = &t->each[t->each_count - 1];
     last->loop = loop;

@@ -6,11 +6,11 @@
 #include "src/base/op.h"
 
 /* out[i] = op(first[i], second[i], third[i]), as far as the arity goes. `out` may be an operand of its element size. */
-typedef void tsr_loop(int64_t count, void *out, const void *first, const void *second, const void *third);
+typedef void tsr_vector_loop(int64_t count, void *out, const void *first, const void *second, const void *third);
 
 /* out[r] = the fold of row r, where `width` is at least 1. The order depends on the width alone. A sum is as accurate
  * as a pairwise one for rows of up to TSR_REDUCTION_BYTES. */
-typedef void tsr_reduction(int64_t width, int64_t rows, void *out, const void *in);
+typedef void tsr_row_reduction(int64_t width, int64_t rows, void *out, const void *in);
 /* A row is first folded in as many lanes as fill TSR_LANE_BYTES: lane j takes elements j, j + lanes and so on, while
  * whole sets are left. It folds them in runs of TSR_LANE_RUN, those results in such runs again, and then what is left.
  * So the lanes' results, followed by the elements that are left, fold to the same bits. */
@@ -41,11 +41,11 @@ typedef enum tsr_isa { TSR_ISA_BASELINE, TSR_ISA_AVX2, TSR_ISA_AVX512 } tsr_isa;
 typedef struct tsr_loops {
     tsr_isa isa;
     const char *name, *maths;
-    tsr_loop *apply[TSR_DTYPE_COUNT][TSR_OP_COUNT];                        /* by the operands' dtype */
-    tsr_loop *cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT];                      /* from, to */
-    tsr_loop *paired[TSR_DTYPE_COUNT][TSR_PAIRED_COUNT][TSR_PAIRED_COUNT]; /* inner, outer */
-    tsr_reduction *reduce[TSR_DTYPE_COUNT][TSR_OP_COUNT];                  /* for the operations of folds */
-    tsr_transposition *transpose[TSR_MAX_ELEMENT_BYTES + 1];               /* by the size of an element */
+    tsr_vector_loop *apply[TSR_DTYPE_COUNT][TSR_OP_COUNT];                        /* by the operands' dtype */
+    tsr_vector_loop *cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT];                      /* from, to */
+    tsr_vector_loop *paired[TSR_DTYPE_COUNT][TSR_PAIRED_COUNT][TSR_PAIRED_COUNT]; /* inner, outer */
+    tsr_row_reduction *reduce[TSR_DTYPE_COUNT][TSR_OP_COUNT];                     /* for the operations of folds */
+    tsr_transposition *transpose[TSR_MAX_ELEMENT_BYTES + 1];                      /* by the size of an element */
     tsr_cutting *cut;
     tsr_binning *binning;
     /* A copy that goes round the cache. Other threads see it after this one calls `fence`. */

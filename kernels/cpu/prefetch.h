@@ -7,12 +7,13 @@
 
 enum { TSR_CACHE_LINE = 64 };
 
-/* A single stream needs only a nudge: one line in TSR_NUDGE_BYTES, TSR_STREAM_AHEAD bytes on. Asking for each of its
- * lines can halve its speed. Streams that take turns, or run beside stores, need each line, half as far on. */
-enum { TSR_NUDGE_BYTES = 256, TSR_STREAM_AHEAD = 4096 };
+/* A single stream is prefetched sparsely: one line in TSR_PREFETCH_STRIDE bytes, TSR_STREAM_AHEAD bytes on. Asking for
+ * each of its lines can halve its speed. Streams that alternate, or run beside stores, need each line, half as far on.
+ */
+enum { TSR_PREFETCH_STRIDE = 256, TSR_STREAM_AHEAD = 4096 };
 
-/* To the second cache. The first holds few lines that lie a power of two apart, and on some processors a stream that is
- * asked into it arrives a third slower than one that is not asked for at all. */
+/* Prefetch into the second cache. The first holds few lines that lie a power of two apart, and on some processors a
+ * stream that is prefetched into it arrives a third slower than one that is not prefetched at all. */
 /* NOLINTBEGIN(performance-no-int-to-ptr): a pointer may not leave its array, but a number may. */
 static inline void tsr_prefetch(const void *data, int64_t ahead)
 {

@@ -10,14 +10,9 @@
 
 enum { WARP = 32, FRAGMENT_ROWS = 16, FRAGMENT_SIDE = 8, MOST_FRAGMENTS = 18, ELEMENT = 8, STAGES = 3 };
 
-/* Of one multiprocessor, in cycles and bytes. */
+/* These describe one multiprocessor, in cycles and bytes. */
 static const double MULTIPLY_ADDS_A_CYCLE = 128, CACHE_BYTES_A_CYCLE = 32, TILE_LATENCY = 2500, REGISTERS = 65536;
 enum { THIN = 48, FEWEST_TERMS = 256, MOST_PARTS = 1 << 22 };
-
-static int64_t divide_up(int64_t a, int64_t b)
-{
-    return (a - 1) / b + 1;
-}
 
 /* Rows that are 4 elements past a multiple of 8 apart put a fragment's elements in different banks. */
 static int stage_elements(int outer, int depth, bool along_inner)
@@ -38,7 +33,7 @@ static bool is_bound_by_memory(const tsr_contraction_pass *pass)
     return pass->group[TSR_ROWS].size <= THIN || pass->group[TSR_COLUMNS].size <= THIN;
 }
 
-/* Modelled cycles. It also sets the splits. */
+/* Set the pass's splits, and return the cycles that the model gives it. */
 static double evaluate(const tsr_tuning *tuning, tsr_contraction_pass *pass)
 {
     const double height = pass->tile[TSR_ROWS], width = pass->tile[TSR_COLUMNS];
@@ -59,7 +54,7 @@ static double evaluate(const tsr_tuning *tuning, tsr_contraction_pass *pass)
     const double fetching = (height + width) * ELEMENT / CACHE_BYTES_A_CYCLE;
     const double sharing = arithmetic * (1 / columns + 0.5 / rows);
     const double term = fmax(arithmetic, fmax(fetching, sharing)) + 0.4 * fetching + 0.15 * sharing;
-    const double terms = (double)(divide_up(tsr_pass_tiles(pass, TSR_INNER), pass->splits) * pass->tile[TSR_INNER]);
+    const double terms = (double)(tsr_divide_up(tsr_pass_tiles(pass, TSR_INNER), pass->splits) * pass->tile[TSR_INNER]);
     const double edges = TILE_LATENCY + height * width * ELEMENT / CACHE_BYTES_A_CYCLE;
     /* A group pauses at each barrier, and waits longer for memory than for the cache. Others then fill in. */
     const double pauses =
@@ -85,7 +80,7 @@ bool tsr_matrix_pass_choose(const tsr_tuning *tuning, tsr_contraction_pass *pass
         pass->group[TSR_ROWS].size * pass->group[TSR_COLUMNS].size < (int64_t)FRAGMENT_ROWS * FRAGMENT_ROWS)
         return false;
     tsr_contraction_pass tried = *pass;
-    tried.tile[TSR_INNER] = 1.05 * (double)terms >= 16.0 * (double)divide_up(terms, 16) ? 16 : 8;
+    tried.tile[TSR_INNER] = 1.05 * (double)terms >= 16.0 * (double)tsr_divide_up(terms, 16) ? 16 : 8;
     double least = INFINITY;
     for (int warps = 4; warps <= 8; warps *= 2)
         for (int row_warps = 1; row_warps <= warps; row_warps *= 2)
@@ -127,7 +122,7 @@ static bool has_pairs(const tsr_contraction_pass *pass, int tensor, int side)
     const tsr_index *first = &pass->group[side].at[0];
     bool has = pass->group[side].count > 0 && stride_of(first, tensor) == 1 && first->extent % 2 == 0 &&
                pass->group[side].padded % 2 == 0 && pass->place[tensor].offset % 2 == 0;
-    for (const tsr_walk *walk = pass->group; walk < pass->group + TSR_GROUPS; walk++)
+    for (const tsr_index_group *walk = pass->group; walk < pass->group + TSR_GROUPS; walk++)
         for (const tsr_index *index = walk->at; index < walk->at + walk->count; index++)
             has &= index == first || stride_of(index, tensor) % 2 == 0;
     return has;
@@ -193,7 +188,7 @@ static void add_step(tsr_text *text, const tsr_contraction_pass *pass)
         "const VALUE *const y = shared + used * STAGE + b_start + (own_column + major) * b_outer + minor * b_inner;\n");
     for (int k = 0; k < pass->tile[TSR_INNER]; k += FRAGMENT_SIDE) {
         add_products(text, k);
-        if (k == 0) add_fetch(text, pass); /* here, since the units have work meanwhile */
+        if (k == 0) add_fetch(text, pass); /* The matrix units have work while this fetch runs. */
     }
     tsr_text_add(text, "used = used + 1 == STAGES ? 0 : used + 1;\n");
 }

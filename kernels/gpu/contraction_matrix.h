@@ -6,7 +6,7 @@
 
 /* Set the pass's tile, warps, threads, shared memory and splits. False if the device or the product does not suit. */
 bool tsr_matrix_pass_choose(const tsr_tuning *tuning, tsr_contraction_pass *pass);
-/* The body of its kernel. */
+/* Write the body of the kernel of a pass that tsr_matrix_pass_choose() accepted. */
 void tsr_matrix_pass_source(tsr_text *text, const tsr_contraction_pass *pass);
 
 #endif

@@ -5,10 +5,10 @@
 
 int64_t tsr_pass_tiles(const tsr_contraction_pass *pass, int group)
 {
-    return (pass->group[group].size - 1) / pass->tile[group] + 1;
+    return tsr_divide_up(pass->group[group].size, pass->tile[group]);
 }
 
-static int64_t least_stride(const tsr_walk *walk, int tensor)
+static int64_t least_stride(const tsr_index_group *walk, int tensor)
 {
     int64_t least = INT64_MAX;
     for (int i = 0; i < walk->count; i++) {
@@ -26,7 +26,7 @@ bool tsr_pass_reads_along_inner(const tsr_contraction_pass *pass, int tensor)
 
 void tsr_pass_add_walk(tsr_text *text, const tsr_contraction_pass *pass, int group, const char *number)
 {
-    const tsr_walk *walk = &pass->group[group];
+    const tsr_index_group *walk = &pass->group[group];
     const char *type = pass->is_small || walk->size <= INT32_MAX ? "tsr_uint32" : "tsr_uint64";
     tsr_text_add(text, "tsr_int64 at_a = 0, at_b = 0, at_c = 0, step;\n%s rest = (%s)(%s);\n", type, type, number);
     if (pass->is_small) {

@@ -5,27 +5,22 @@
 #include "src/base/shape.h"
 
 enum {
-    TILE_BYTES = 20 << 10, /* of shared memory, of which every device has 32 KiB */
-    MOST_WASTE = 6,        /* a tiled pass may do this many times the multiplications, on padding */
-    FEWEST_TERMS = 32,     /* in a part of a split sum, for each thread that works on it */
-    MOST_PARTS = 1 << 20,  /* elements of scratch that one pass fills */
+    TILE_BYTES = 20 << 10, /* Tiles may fill this much shared memory, of which every device has 32 KiB. */
+    MOST_WASTE = 6,        /* Padding may multiply the work of a tiled pass by this much. */
+    FEWEST_TERMS = 32,     /* Each thread that works on a part of a split sum gets at least this many terms. */
+    MOST_PARTS = 1 << 20,  /* One pass fills at most this many elements of scratch memory. */
     LONGEST_TURN = 32,
-    SECTOR = 4 /* elements that neighbouring threads should read together */
+    SECTOR = 4 /* Neighbouring threads should read this many elements together. */
 };
 
-static int64_t divide_up(int64_t a, int64_t b)
-{
-    return (a - 1) / b + 1;
-}
-
-static void insert(tsr_walk *walk, int at, tsr_index index)
+static void insert(tsr_index_group *walk, int at, tsr_index index)
 {
     for (int i = walk->count++; i > at; i--) walk->at[i] = walk->at[i - 1];
     walk->at[at] = index;
 }
 
-/* Keeps the walk in the order of c's strides. */
-static void append(tsr_walk *walk, const tsr_index *indices, int count)
+/* Add indices to the walk, which stays in the order of c's strides. */
+static void append(tsr_index_group *walk, const tsr_index *indices, int count)
 {
     for (int i = 0; i < count; i++) {
         int at = walk->count;
@@ -35,7 +30,7 @@ static void append(tsr_walk *walk, const tsr_index *indices, int count)
     }
 }
 
-static int unit_index(const tsr_walk *walk, int tensor)
+static int unit_index(const tsr_index_group *walk, int tensor)
 {
     for (int i = 0; i < walk->count; i++)
         if (llabs(tsr_index_stride(&walk->at[i], tensor)) == 1) return i;
@@ -44,7 +39,7 @@ static int unit_index(const tsr_walk *walk, int tensor)
 
 /* Bring a tensor's unbroken index to the front. If another tensor's is there, keep up to `run` steps of that first, so
  * that a tile has unbroken runs in both. With `may_pad`, the run need not divide the extent. */
-static void bring_forward(tsr_walk *walk, int tensor, int other, int64_t run, bool may_pad)
+static void bring_forward(tsr_index_group *walk, int tensor, int other, int64_t run, bool may_pad)
 {
     const int from = unit_index(walk, tensor);
     if (from <= 0) return;
@@ -59,7 +54,7 @@ static void bring_forward(tsr_walk *walk, int tensor, int other, int64_t run, bo
     if (may_pad && first.extent % run != 0 && first.extent % (run / 2) == 0 && run > SECTOR) run /= 2;
     while (first.extent % run != 0 && !may_pad) run--;
     if (run > 1 && run < first.extent) {
-        const int64_t runs = divide_up(first.extent, run);
+        const int64_t runs = tsr_divide_up(first.extent, run);
         walk->at[0].extent = run;
         insert(walk, 1, (tsr_index){runs, first.a * run, first.b * run, first.c * run});
         walk->size = walk->size / first.extent * runs * run;
@@ -70,7 +65,7 @@ static void bring_forward(tsr_walk *walk, int tensor, int other, int64_t run, bo
 
 static double padded(int64_t size, int tile)
 {
-    return (double)divide_up(size, tile) * tile;
+    return (double)tsr_divide_up(size, tile) * tile;
 }
 
 /* Pick the tile that wastes and loads least, and say whether tiling pays. */
@@ -108,7 +103,7 @@ static int64_t choose_splits(const tsr_contraction_pass *pass, int64_t wanted, i
 }
 
 /* When two unbroken indices take turns, end the second's turn soon, while the first's cache lines are still there. */
-static void shorten_second(tsr_walk *walk)
+static void shorten_second(tsr_index_group *walk)
 {
     if (walk->count < 3 || unit_index(walk, TSR_A) != 0 || unit_index(walk, TSR_B) != 1) return;
     const tsr_index second = walk->at[1];
@@ -159,18 +154,18 @@ static bool plan_on_matrix_units(const tsr_tuning *tuning, tsr_contraction_pass 
 
 static void plan_direct(const tsr_tuning *tuning, tsr_contraction_pass *pass, bool may_split)
 {
-    const tsr_walk *inner = &pass->group[TSR_INNER];
+    const tsr_index_group *inner = &pass->group[TSR_INNER];
     const int larger = pass->group[TSR_ROWS].size >= pass->group[TSR_COLUMNS].size ? TSR_A : TSR_B;
     const int64_t outputs = output_count(pass);
-    tsr_walk *all = &pass->group[TSR_BATCH];
+    tsr_index_group *all = &pass->group[TSR_BATCH];
     for (int group = TSR_ROWS; group <= TSR_COLUMNS; group++) {
         append(all, pass->group[group].at, pass->group[group].count);
-        pass->group[group] = (tsr_walk){.size = 1};
+        pass->group[group] = (tsr_index_group){.size = 1};
     }
     const int64_t wanted = (int64_t)tuning->groups * pass->threads / outputs;
     pass->splits = may_split ? choose_splits(pass, wanted, FEWEST_TERMS) : 1;
     pass->splits_fastest = unit_index(inner, larger) == 0;
-    pass->groups = divide_up(outputs * pass->splits, pass->threads);
+    pass->groups = tsr_divide_up(outputs * pass->splits, pass->threads);
 }
 
 static tsr_contraction_pass plan_pass(const tsr_tuning *tuning, const tsr_contraction *given)
@@ -206,7 +201,7 @@ static tsr_contraction_pass divert(const tsr_tuning *tuning, tsr_contraction_pas
                                 .only_adds = true,
                                 .group = {{.size = 1}, {.size = 1}, {.size = pass->splits}, {.size = 1}},
                                 .threads = tuning->threads};
-    tsr_walk *outputs = &sum.group[TSR_BATCH];
+    tsr_index_group *outputs = &sum.group[TSR_BATCH];
     for (int group = 0; group < TSR_GROUPS; group++)
         for (int i = 0; i < pass->group[group].count && group != TSR_INNER; i++) {
             tsr_index *index = &pass->group[group].at[i];
@@ -243,8 +238,8 @@ int tsr_contraction_passes(const tsr_tuning *tuning, const tsr_contraction *cont
 
 size_t tsr_contraction_fill_block(const tsr_contraction_pass *pass, tsr_contraction_block *block)
 {
-    const tsr_walk *outputs = &pass->group[TSR_BATCH];
-    const tsr_walk *inner = &pass->group[TSR_INNER];
+    const tsr_index_group *outputs = &pass->group[TSR_BATCH];
+    const tsr_index_group *inner = &pass->group[TSR_INNER];
     *block = (tsr_contraction_block){.conjugate = {pass->conjugate[TSR_A], pass->conjugate[TSR_B]},
                                      .only_adds = pass->only_adds,
                                      .splits = pass->splits,

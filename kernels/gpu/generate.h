@@ -36,10 +36,10 @@ void tsr_device_tiled(tsr_text *text, const tsr_kernel *kernel, const tsr_cell *
  * come first, and of each kind the innermost first. Counts of positions are below 2^31. */
 enum {
     TSR_RECORD_FIRST_GROUP,
-    TSR_RECORD_OUTPUTS, /* positions of the kept loops */
-    TSR_RECORD_TERMS,   /* and of the folded ones */
-    TSR_RECORD_LANES,   /* threads that share an output in one group; a power of two */
-    TSR_RECORD_SPLITS,  /* sets of lanes that share an output, whose results lie side by side */
+    TSR_RECORD_OUTPUTS, /* The kept loops have this many positions. */
+    TSR_RECORD_TERMS,   /* The folded loops have this many positions. */
+    TSR_RECORD_LANES,   /* This many threads of a group share an output. It is a power of two. */
+    TSR_RECORD_SPLITS,  /* This many sets of lanes share an output, and their results lie side by side. */
     TSR_RECORD_OVERWRITE,
     TSR_RECORD_KEPT_LOOPS,
     TSR_RECORD_LOOPS,

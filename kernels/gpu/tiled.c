@@ -15,8 +15,8 @@ typedef struct writer {
     const tsr_device_tiling *tiling;
     const tsr_code *lines[TSR_MAX_SLOTS];
     int leader[TSR_MAX_SLOTS];
-    int pitch[TSR_MAX_LOOPS], staged_count; /* the strides and the size of a tile in shared memory */
-    bool preloaded;                         /* loads are in the arrays loadedN */
+    int pitch[TSR_MAX_LOOPS], staged_count; /* These are the strides and size of a tile in shared memory. */
+    bool preloaded;                         /* The loads are already in the arrays loadedN. */
 } writer;
 
 static int tile_size(const writer *w, int loop)

@@ -8,10 +8,10 @@ enum {
     WARP = 32,
     SECTOR_BYTES = 32,
     LINE_BYTES = 128,
-    SHARED_BYTES = 32768, /* what every OpenCL device has */
+    SHARED_BYTES = 32768, /* Every OpenCL device has this much. */
     MAX_POINTS = 16,
     MAX_UNROLLED_LINES = 512,
-    FOLDED_PER_THREAD = 16 /* fewer, and combining the threads' results costs as much as making them */
+    FOLDED_PER_THREAD = 16 /* With fewer terms, combining the threads' results costs as much as making them. */
 };
 
 typedef struct chooser {
@@ -75,11 +75,6 @@ int tsr_kernel_folds(const tsr_kernel *kernel)
     return count;
 }
 
-static int64_t divide_up(int64_t a, int64_t b)
-{
-    return (a - 1) / b + 1;
-}
-
 /* The greatest power of two that is at most `value`, within the bounds. */
 static int power_within(int64_t value, int low, int high)
 {
@@ -99,7 +94,7 @@ static int slot_bytes(const chooser *c, int slot)
 /* The positions that tiles of `size` cover along a loop, over those that it has. */
 static double coverage(const chooser *c, int loop, int size)
 {
-    return (double)divide_up(c->cell->extent[loop], size) * size / (double)c->cell->extent[loop];
+    return (double)tsr_divide_up(c->cell->extent[loop], size) * size / (double)c->cell->extent[loop];
 }
 
 static bool fits_well(const chooser *c, int loop, int size)
@@ -141,7 +136,7 @@ static void add_unroll(chooser *c, int loop, int points)
 {
     tsr_device_tiling *t = c->tiling;
     int unroll = points / t->points;
-    const int64_t whole = divide_up(c->cell->extent[loop], t->threads[loop]);
+    const int64_t whole = tsr_divide_up(c->cell->extent[loop], t->threads[loop]);
     if (whole <= unroll) unroll = (int)whole;
     while (unroll > 1 && unroll != whole && !fits_well(c, loop, unroll * t->threads[loop])) unroll /= 2;
     if (unroll <= 1 || t->unroll[loop] > 1) return;
@@ -216,7 +211,7 @@ static void align_stores(chooser *c)
         if (store->stride[loop] % line != 0) return;
     const int shift = (int)(store->offset % line), size = c->tiling->threads[c->inner];
     const int64_t extent = c->cell->extent[c->inner];
-    if (divide_up(extent + shift, size) == divide_up(extent, size)) c->tiling->shift = shift;
+    if (tsr_divide_up(extent + shift, size) == tsr_divide_up(extent, size)) c->tiling->shift = shift;
 }
 
 /* Neighbours along the inner loops meet in the group's cache, and those along the next in a thread's registers. */
@@ -298,7 +293,7 @@ static void count_tiles(chooser *c)
 {
     tsr_device_tiling *t = c->tiling;
     for (int loop = 0; loop <= c->inner; loop++)
-        t->tiles[loop] = divide_up(c->cell->extent[loop], (int64_t)t->threads[loop] * t->unroll[loop]);
+        t->tiles[loop] = tsr_divide_up(c->cell->extent[loop], (int64_t)t->threads[loop] * t->unroll[loop]);
     const tsr_cell tiles = {.loop_count = c->cell->loop_count, .extent = t->tiles};
     t->kept_tiles = tsr_cell_positions(&tiles, ~c->cell->folded);
     t->folded_tiles = tsr_cell_positions(&tiles, c->cell->folded);

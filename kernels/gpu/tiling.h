@@ -4,17 +4,23 @@
 
 #include "src/device/kernel.h"
 
+/* The quotient of two positive numbers, rounded up. */
+static inline int64_t tsr_divide_up(int64_t a, int64_t b)
+{
+    return (a - 1) / b + 1;
+}
+
 typedef struct tsr_tuning {
-    int threads;         /* in a group; a power of two */
-    int units;           /* multiprocessors */
-    int matrix_bytes;    /* shared memory that a group may have, if there are float64 matrix units; otherwise 0 */
-    int groups;          /* enough to keep the device busy */
-    int64_t small_cell;  /* the most positions that are not worth a kernel of their own */
-    int map_bytes;       /* that a thread loads before it uses any, without folds */
-    int fold_bytes;      /* and with them */
-    int stencil_width;   /* threads along a stencil's innermost loop */
-    int stencil_depth;   /* planes that a stencil's thread computes */
-    int transpose_bytes; /* in the runs that a transposed tile reads and writes */
+    int threads;         /* A group has this many threads, which is a power of two. */
+    int units;           /* The device has this many multiprocessors. */
+    int matrix_bytes;    /* A group may have this much shared memory. It is 0 without float64 matrix units. */
+    int groups;          /* This many groups keep the device busy. */
+    int64_t small_cell;  /* A cell of up to this many positions is not worth a kernel of its own. */
+    int map_bytes;       /* In a kernel without folds, a thread loads this much before it uses any. */
+    int fold_bytes;      /* In a kernel with folds, a thread loads this much before it uses any. */
+    int stencil_width;   /* A stencil has this many threads along its innermost loop. */
+    int stencil_depth;   /* A stencil's thread computes this many planes. */
+    int transpose_bytes; /* A transposed tile reads and writes runs of this length. */
 } tsr_tuning;
 
 /* For a device with `units` multiprocessors, whose groups have at most `max_threads`. */
@@ -23,12 +29,12 @@ tsr_tuning tsr_tuning_default(int units, int max_threads);
 /* Along each loop, a tile is `threads` positions side by side, repeated `unroll` times. A group takes one tile of the
  * kept loops, and every `splits`th tile of the folded ones. Only folded loops are unrolled in a kernel with folds. */
 typedef struct tsr_device_tiling {
-    int group_threads, points; /* the products of `threads` and of `unroll` */
+    int group_threads, points; /* These are the products of `threads` and of `unroll`. */
     int threads[TSR_MAX_LOOPS], unroll[TSR_MAX_LOOPS];
     int64_t tiles[TSR_MAX_LOOPS];
-    int shift; /* the innermost loop's tiles start this far before it, so that stores fill whole cache lines */
+    int shift; /* The innermost loop's tiles start this far before it, so that stores fill whole cache lines. */
     int64_t kept_tiles, folded_tiles, splits;
-    uint64_t staged; /* bit i: slot i is read in its own order, into the group's shared memory */
+    uint64_t staged; /* Bit i is set if slot i is read in its own order, into the group's shared memory. */
 } tsr_device_tiling;
 
 void tsr_device_tiling_choose(const tsr_tuning *tuning, const tsr_kernel *kernel, const tsr_cell *cell,

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "kernels/jit/cache.h"
-#include "kernels/jit/scratch.h"
+#include "kernels/jit/temporary_folder.h"
 
 enum { MOST_WORDS = 24, SHELL_WORDS = 4 };
 
@@ -119,15 +119,16 @@ static bool run_compiler(tsr_isa isa, const char *folder, const char *source_pat
 /* What the compiler wrote, which the caller frees; or NULL. */
 static void *compile_in(const char *parent, const tsr_text *source, tsr_isa isa, size_t *bytes)
 {
-    tsr_scratch scratch;
-    if (!tsr_scratch_make(parent, &scratch)) return NULL;
+    tsr_temporary_folder temporary;
+    if (!tsr_temporary_folder_make(parent, &temporary)) return NULL;
     char source_path[PATH_MAX];
     char library_path[PATH_MAX];
-    snprintf(source_path, sizeof source_path, "%s/kernel.c", scratch.path);
-    snprintf(library_path, sizeof library_path, "%s/kernel.so", scratch.path);
-    const bool compiled = write_file(source_path, source) && run_compiler(isa, scratch.path, source_path, library_path);
+    snprintf(source_path, sizeof source_path, "%s/kernel.c", temporary.path);
+    snprintf(library_path, sizeof library_path, "%s/kernel.so", temporary.path);
+    const bool compiled =
+        write_file(source_path, source) && run_compiler(isa, temporary.path, source_path, library_path);
     void *image = compiled ? tsr_cache_read_file(library_path, bytes) : NULL;
-    tsr_scratch_remove(&scratch);
+    tsr_temporary_folder_remove(&temporary);
     return image;
 }
 

@@ -6,11 +6,9 @@
 #include "kernels/jit/library.h"
 #include "kernels/scalar/text.h"
 
-/* Each loads the function `name`, or returns false and leaves `out` alone. Neither sets the error message. */
-
-/* From the cache. */
+/* Load the function `name` from the cache, or return false and leave `out` alone. It sets no error message. */
 bool tsr_library_find(const tsr_text *source, tsr_isa isa, const char *name, tsr_library *out);
-/* By running the compiler and waiting for it. The result goes into the cache once it has loaded. */
+/* Do as tsr_library_find(), but by running the compiler. The library goes into the cache once it has loaded. */
 bool tsr_library_compile(const tsr_text *source, tsr_isa isa, const char *name, tsr_library *out);
 
 #endif

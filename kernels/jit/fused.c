@@ -16,7 +16,7 @@ int tsr_fused_operations(const tsr_fused_code *code)
     return count;
 }
 
-/* AVX-512 brings fused multiply-adds with it: see dtypes.h. */
+/* Code with complex numbers avoids AVX-512, with which gcc would fuse the multiply-adds of their products. */
 tsr_isa tsr_fused_isa(const tsr_fused_code *code, tsr_isa limit)
 {
     const tsr_kernel kernel = kernel_of(code);
@@ -34,7 +34,7 @@ static void write_scalars(tsr_text *text, const tsr_fused_code *code)
     }
 }
 
-/* Read once, since for all the compiler knows a store could change the tables. */
+/* The tables are read once into variables, since the compiler must assume that a store could change them. */
 static void write_places(tsr_text *text, const tsr_fused_code *code)
 {
     for (int i = 0; i < code->count; i++) {

@@ -19,18 +19,18 @@ typedef void tsr_fused(int64_t width, int64_t rows, const tsr_fused_place *place
 
 typedef struct tsr_fused_operand {
     int place;
-    int shift;    /* elements after it */
-    bool in_slot; /* each row has its own; otherwise it is scratch memory, or a scalar that is read once */
-    int step;     /* the first slot whose rows are as far apart, which saves the compiler a register */
-    bool leads;   /* no other load of its buffer lies further on, so it is the one that waits for memory */
-    int leaf;     /* with TSR_FOLDS_INTO: the place that takes a fold's finished runs */
+    int shift;    /* The operand starts this many elements after its place. */
+    bool in_slot; /* Each row has its own elements. If not, it is scratch memory or a scalar that is read once. */
+    int step;     /* This is the first slot whose rows are as far apart. Sharing its step saves a register. */
+    bool leads;   /* No other load of its buffer lies further on, so this is the one that waits for memory. */
+    int leaf;     /* With TSR_FOLDS_INTO, this place takes the fold's finished runs. */
 } tsr_fused_operand;
 
 /* What generated code does for a fold. */
 typedef enum tsr_fused_folding {
-    TSR_FOLDS_NOTHING, /* there is none */
-    TSR_FOLDS_STORED,  /* it leaves the values in the fold's place */
-    /* For each row, it leaves the results of `lanes` lanes and then the rest of the values: see tsr_reduction. Rows
+    TSR_FOLDS_NOTHING, /* The code has no fold. */
+    TSR_FOLDS_STORED,  /* The code leaves the values in the fold's place. */
+    /* For each row, it leaves the results of `lanes` lanes and then the rest of the values: see tsr_row_reduction. Rows
      * follow one another in every place, and `row_bytes` is not read. */
     TSR_FOLDS_IN_LANES,
     /* It combines the values of each row in turn into the one row of the place. Each TSR_ROW_RUN rows are a run. When
@@ -44,16 +44,16 @@ enum { TSR_ROW_GROUP = 4, TSR_ROW_RUN = 16 };
  * so one compiled function serves them all. */
 typedef struct tsr_fused_code {
     int count;
-    bool has_rows;    /* otherwise `rows` is 1 and `row_bytes` is not read */
-    bool is_column;   /* `width` is 1 */
-    bool groups_rows; /* with TSR_FOLDS_INTO: it walks TSR_ROW_GROUP rows side by side, with the same result */
+    bool has_rows;    /* If this is false, `rows` is 1 and `row_bytes` is not read. */
+    bool is_column;   /* The `width` is 1. */
+    bool groups_rows; /* With TSR_FOLDS_INTO, TSR_ROW_GROUP rows are walked side by side, with the same result. */
     /* There is one output, a store to a slot, and `lanes` of its elements fill a cache line. It is written line by
      * line. */
     bool stores_lines;
-    bool streams; /* and whole lines go round the cache: see tsr_loops */
+    bool streams; /* With `stores_lines`, whole lines bypass the cache, as `stream` in tsr_loops does. */
     tsr_fused_folding folding;
-    int lanes; /* the elements that it takes at a time, if it folds or stores lines */
-    int taken; /* with TSR_FOLDS_INTO: a place whose number counts the rows before the call's first */
+    int lanes; /* Code that folds or stores lines takes this many elements at a time. */
+    int taken; /* With TSR_FOLDS_INTO, the number in this place counts the rows before the call's first. */
     tsr_code code[TSR_MAX_CODE];
     tsr_fused_operand operand[TSR_MAX_CODE];
 } tsr_fused_code;

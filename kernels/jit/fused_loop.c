@@ -74,7 +74,7 @@ void tsr_fused_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest)
 
 void tsr_fused_prefetches(tsr_text *text, const tsr_fused_code *code, bool each_line)
 {
-    const int step = each_line ? TSR_CACHE_LINE : TSR_NUDGE_BYTES, ahead = TSR_STREAM_AHEAD / (each_line ? 2 : 1);
+    const int step = each_line ? TSR_CACHE_LINE : TSR_PREFETCH_STRIDE, ahead = TSR_STREAM_AHEAD / (each_line ? 2 : 1);
     for (int i = 0; i < code->count; i++) {
         const tsr_fused_operand *operand = &code->operand[i];
         if (code->code[i].kind != TSR_CODE_LOAD || !operand->leads) continue;

@@ -20,13 +20,14 @@ void tsr_fused_row_addresses(tsr_text *text, const tsr_fused_code *code, const c
 /* Open a loop over the rest of the row from `start`, or else over one set of lanes. */
 void tsr_fused_open_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest);
 void tsr_fused_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest);
-/* For one set of lanes: see prefetch.h. */
+/* Write the prefetches for one set of lanes. kernels/cpu/prefetch.h says when each line needs one. */
 void tsr_fused_prefetches(tsr_text *text, const tsr_fused_code *code, bool each_line);
 
 void tsr_fused_fold_constants(tsr_text *text, const tsr_fused_code *code);
-/* Some rows take turns at each set of lanes, while its results are in the first cache. It leaves `r` after them. */
+/* Write a loop in which several rows are folded into each set of lanes while its results are in the first cache. The
+ * loop leaves `r` after those rows. */
 void tsr_fused_row_groups(tsr_text *text, const tsr_fused_code *code);
-/* It leaves `start` after the whole sets. */
+/* Write a loop that folds the whole sets of lanes of one row, and leaves `start` after them. */
 void tsr_fused_row_into(tsr_text *text, const tsr_fused_code *code);
 void tsr_fused_lanes(tsr_text *text, const tsr_fused_code *code);
 

@@ -1,11 +1,11 @@
-/* Loading a shared library from bytes in memory. The process gets a private copy, which no file's fate can touch. */
+/* Loading a shared library from bytes in memory. The process gets a copy, so files may change or go. */
 #ifndef TSR_KERNELS_JIT_LIBRARY_H
 #define TSR_KERNELS_JIT_LIBRARY_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* All zeros is none. */
+/* All zeros means that no library is loaded. */
 typedef struct tsr_library {
     void *handle;
     void (*function)(void);

@@ -8,7 +8,7 @@ TSR_FUNCTION T F(modulo)(T a, T b)
     return (b < 0) != (rest < 0) ? rest + b : rest;
 }
 
-/* It goes with the remainder, which floor(a / b) would not: 1 // 0.1 is 9. */
+/* The quotient agrees with the remainder, which floor(a / b) would not: 1 // 0.1 is 9. */
 TSR_FUNCTION T F(quotient)(T a, T b)
 {
     if (b == 0) return a / b;

@@ -8,15 +8,15 @@
 
 /* All zeros is empty. Once memory has run out, adding does nothing, so a writer checks only at the end. */
 typedef struct tsr_text {
-    char *data; /* ends with a 0 byte */
+    char *data; /* It ends with a 0 byte. */
     size_t length, capacity;
     bool failed;
 } tsr_text;
 
 void tsr_text_add(tsr_text *text, const char *format, ...) TSR_PRINTF(2);
-/* TSR_ERR_MEMORY if anything was lost. */
+/* Returns TSR_ERR_MEMORY if memory ran out while the text was written. */
 tsr_status tsr_text_status(const tsr_text *text);
-/* Leaves it empty. */
+/* Free the text, and leave it empty. */
 void tsr_text_free(tsr_text *text);
 
 #endif

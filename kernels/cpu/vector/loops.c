@@ -57,7 +57,7 @@ TSR_OPERATIONS(APPLY_ROW)
 #define APPLY_ENTRY(id, type, kind, op, suffix, kinds, result)                                                         \
     IF_RESULT_##result(kind, [id][op] = (kinds) & (kind) ? type##suffix##_loop : NULL, )
 #define APPLY_ENTRIES(op, name, arity, kinds, result, ...) DTYPES(APPLY_ENTRY, TSR_OP_##op, _##name, kinds, result)
-static tsr_loop *const apply[TSR_DTYPE_COUNT][TSR_OP_COUNT] = {TSR_OPERATIONS(APPLY_ENTRIES)};
+static tsr_vector_loop *const apply[TSR_DTYPE_COUNT][TSR_OP_COUNT] = {TSR_OPERATIONS(APPLY_ENTRIES)};
 
 #define PAIRED_ADD(type, a, b) type##_add(a, b)
 #define PAIRED_MULTIPLY(type, a, b) type##_multiply(a, b)
@@ -73,7 +73,7 @@ static tsr_loop *const apply[TSR_DTYPE_COUNT][TSR_OP_COUNT] = {TSR_OPERATIONS(AP
          PAIRED_##outer(type, PAIRED_##inner(type, AT(type, first), AT(type, second)), AT(type, third)))
 ALL_PAIRED(PAIRED)
 #define PAIRED_ENTRY(id, type, inner, outer) [id][TSR_PAIRED_##inner][TSR_PAIRED_##outer] = type##_##inner##_##outer,
-static tsr_loop *const paired[TSR_DTYPE_COUNT][TSR_PAIRED_COUNT][TSR_PAIRED_COUNT] = {ALL_PAIRED(PAIRED_ENTRY)};
+static tsr_vector_loop *const paired[TSR_DTYPE_COUNT][TSR_PAIRED_COUNT][TSR_PAIRED_COUNT] = {ALL_PAIRED(PAIRED_ENTRY)};
 
 /* A list cannot be expanded inside itself, so the inner one waits for a second scan. */
 #define NOTHING
@@ -85,7 +85,7 @@ static tsr_loop *const paired[TSR_DTYPE_COUNT][TSR_PAIRED_COUNT][TSR_PAIRED_COUN
 #define CAST(to_id, to, kind, from_id, from) LOOP(from##_to_##to, from##_to(to, AT(from, first)))
 PAIRS(CAST)
 #define CAST_ENTRY(to_id, to, kind, from_id, from) [from_id][to_id] = from##_to_##to,
-static tsr_loop *const cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT] = {PAIRS(CAST_ENTRY)};
+static tsr_vector_loop *const cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT] = {PAIRS(CAST_ENTRY)};
 
 /* Combine into `into` the fold of each lane of the next `count` elements, which `part` takes up to `span` at a time.
  * The lanes stay in registers since the loop runs at least once, and the identity is not known to be 0, for memset.
@@ -112,7 +112,7 @@ static tsr_loop *const cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT] = {PAIRS(CAST_ENTR
                                                                  type identity)                                        \
     {                                                                                                                  \
         (void)count, (void)identity;                                                                                   \
-        for (int at = 0; at < (lanes) * (int)sizeof(type); at += TSR_NUDGE_BYTES)                                      \
+        for (int at = 0; at < (lanes) * (int)sizeof(type); at += TSR_PREFETCH_STRIDE)                                  \
             tsr_prefetch(in, TSR_STREAM_AHEAD + at);                                                                   \
         _Pragma("omp simd") for (int j = 0; j < (lanes); j++) lane[j] = combine(lane[j], in[j]);                       \
     }                                                                                                                  \
@@ -159,7 +159,7 @@ DTYPES(REDUCE, _minimum)
 
 #define REDUCE_ENTRY(id, type, kind, op, suffix) [id][op] = (id) != TSR_FLOAT16 ? type##suffix##_reduce : NULL,
 /* clang-format off */
-static tsr_reduction *const reduce[TSR_DTYPE_COUNT][TSR_OP_COUNT] = {
+static tsr_row_reduction *const reduce[TSR_DTYPE_COUNT][TSR_OP_COUNT] = {
     DTYPES(REDUCE_ENTRY, TSR_OP_ADD, _add)
     DTYPES(REDUCE_ENTRY, TSR_OP_MULTIPLY, _multiply)
     DTYPES(REDUCE_ENTRY, TSR_OP_MAXIMUM, _maximum)

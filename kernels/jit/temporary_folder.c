@@ -1,4 +1,4 @@
-#include "kernels/jit/scratch.h"
+#include "kernels/jit/temporary_folder.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 #define PREFIX "tessera-"
 enum { ABANDONED_AFTER_SECONDS = 24 * 60 * 60, FOLDER_FLAGS = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
 
-/* Returns whether it had any. */
+/* Returns whether the folder had any files. */
 static bool remove_files(const char *path)
 {
     DIR *folder = opendir(path);
@@ -54,25 +54,25 @@ static void remove_abandoned(const char *parent)
     closedir(folder);
 }
 
-bool tsr_scratch_make(const char *parent, tsr_scratch *scratch)
+bool tsr_temporary_folder_make(const char *parent, tsr_temporary_folder *temporary)
 {
     remove_abandoned(parent);
     tsr_checked_name name;
     if (!tsr_checked_name_random(&name)) return false;
-    const int length = snprintf(scratch->path, sizeof scratch->path, "%s/" PREFIX "%s", parent, name.text);
-    if (length >= (int)sizeof scratch->path || mkdir(scratch->path, S_IRWXU) != 0) return false;
-    scratch->lock = open(scratch->path, FOLDER_FLAGS);
-    if (scratch->lock < 0) {
-        rmdir(scratch->path);
+    const int length = snprintf(temporary->path, sizeof temporary->path, "%s/" PREFIX "%s", parent, name.text);
+    if (length >= (int)sizeof temporary->path || mkdir(temporary->path, S_IRWXU) != 0) return false;
+    temporary->lock = open(temporary->path, FOLDER_FLAGS);
+    if (temporary->lock < 0) {
+        rmdir(temporary->path);
         return false;
     }
-    flock(scratch->lock, LOCK_EX); /* another process holds it only to see that the folder is empty */
+    flock(temporary->lock, LOCK_EX); /* another process holds it only to see that the folder is empty */
     return true;
 }
 
-void tsr_scratch_remove(tsr_scratch *scratch)
+void tsr_temporary_folder_remove(tsr_temporary_folder *temporary)
 {
-    remove_files(scratch->path);
-    rmdir(scratch->path);
-    close(scratch->lock);
+    remove_files(temporary->path);
+    rmdir(temporary->path);
+    close(temporary->lock);
 }
