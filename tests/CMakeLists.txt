@@ -22,8 +22,10 @@ set(quick_start HWLOC_PLUGINS_BLACKLIST=hwloc_opencl,hwloc_gl OMPI_MCA_ess_singl
                 OMPI_MCA_odls_base_sigkill_timeout=0)
 set(usual_start "jobs|info|pocl_cache|signals|guest|package|slurm")
 
-# Most of a test's time on an accelerator goes to compiling kernels, so the quick tier runs only these there.
-set(device_sample "^(test_(folds|halo|placement|plans|queue|stream)|command\\.pocl_cache)$")
+# Most of a test's time on an accelerator goes to compiling kernels, so the quick tier runs only these SUITE:RANKS there.
+set(device_sample test_folds:1 test_halo:3 test_placement:3 test_queue:3 test_stream:3 command.pocl_cache:)
+# These open their own accelerators, and are no part of that sample.
+set(accelerators_only "^test_(device_kernels|nvrtc)$")
 # What these check is the same on every device, so they run on each accelerator only once.
 set(device_blind "^test_(agree|call_pairs|checkpoint_folders|shared_files)$")
 
@@ -42,11 +44,11 @@ function(tessera_test_tier suite device ranks)
   set(tier repeat)
   if(suite MATCHES "^test_full_" OR (NOT device STREQUAL native AND ranks GREATER 3))
     set(tier full)
-  elseif(device STREQUAL native)
+  elseif(device STREQUAL native AND NOT suite MATCHES "${accelerators_only}")
     if(NOT ranks OR ranks MATCHES "^[34]$")
       set(tier quick)
     endif()
-  elseif(suite MATCHES "${device_sample}" AND (NOT ranks OR ranks EQUAL 3))
+  elseif("${suite}:${ranks}" IN_LIST device_sample)
     set(tier quick)
   endif()
   set(tier ${tier} PARENT_SCOPE)

@@ -17,8 +17,12 @@ FORMS = """
     cumsum(3); cumsum(v[2], 0); cumsum([[1, 2], [3, 4]], 1); cumsum(ones(40)); cumsum(roll(v, 7))
     cumsum(a > 0, 0); cumsum(a, 0, int8); cumsum(a * 8, dtype=int32); cumsum(v > 1, dtype=bool); v - cumsum(v * 2)
     1 / cumsum(-zeros(20)); cumsum(where(v > 1, inf, v)); cumsum(where(v > 1, nan, v)); cumsum(arange(100001))
-    cumsum(a, 2); cumsum(a, -3); cumsum(v[2], 1); cumsum(a, (0, 1)); cumsum(a, 0.5); cumsum(cumsum(t, 0), 1)
+    cumsum(cumsum(t, 0), 1)
 """
+REFUSED = {
+    **dict.fromkeys(["r = cumsum(a, 2)", "r = cumsum(a, -3)", "r = cumsum(v[2], 1)"], "is out of range"),
+    **dict.fromkeys(["r = cumsum(a, (0, 1))", "r = cumsum(a, 0.5)"], "must be an integer"),
+}
 WRITES = [
     "r = a.copy()\nr[...] = cumsum(r, 0)",
     "r = v.copy()\nr[::-1] = r.cumsum()",
@@ -39,6 +43,7 @@ class RunningSums(ProgramTest):
         programs = [f"r = {form.strip()}" for line in FORMS.strip().split("\n") for form in line.split(";")]
         for ranks in (1, 4, 7) if IS_NATIVE else (3,):
             self.assert_as_numpy(programs + WRITES, inputs, ranks)
+        self.assert_refused_as_by_numpy(REFUSED, inputs)
 
     def test_every_dtype_widens_as_in_numpy(self):
         inputs = {f"x_{dtype}": (eighths(5, 40, 3) * 24).astype(np.int64).astype(dtype) for dtype in DTYPES}

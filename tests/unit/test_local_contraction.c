@@ -11,7 +11,7 @@
 #include "src/base/error.h"
 #include "src/device/device.h"
 #include "src/device/routine.h"
-#include "tests/support/check.h"
+#include "tests/support/kinds.h"
 
 enum { TENSORS = 3, MAX_INDICES = 12, C = 2 };
 
@@ -384,26 +384,21 @@ static void two_engines_leave_the_blas_threads_as_they_were(void **state)
     check_equal(get_threads(), before);
 }
 
-#define ON_DEVICE(test, kind)                                                                                          \
-    {                                                                                                                  \
-#test " on " kind, test, NULL, NULL, kind                                                                      \
-    }
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ON_DEVICE(random_contractions_match_the_reference, "native"),
-        ON_DEVICE(large_contractions_match_the_reference, "native"),
-        ON_DEVICE(packed_contractions_match_the_reference, "native"),
-        ON_DEVICE(integers_wrap_and_bools_saturate, "native"),
+        TEST_ON("native", random_contractions_match_the_reference),
+        TEST_ON("native", large_contractions_match_the_reference),
+        TEST_ON("native", packed_contractions_match_the_reference),
+        TEST_ON("native", integers_wrap_and_bools_saturate),
         cmocka_unit_test(two_engines_leave_the_blas_threads_as_they_were),
-        ON_DEVICE(random_contractions_match_the_reference, "cuda"),
-        ON_DEVICE(large_contractions_match_the_reference, "cuda"),
-        ON_DEVICE(packed_contractions_match_the_reference, "cuda"),
-        ON_DEVICE(integers_wrap_and_bools_saturate, "cuda"),
-        ON_DEVICE(random_contractions_match_the_reference, "opencl"),
-        ON_DEVICE(large_contractions_match_the_reference, "opencl"),
-        ON_DEVICE(integers_wrap_and_bools_saturate, "opencl"),
+        TEST_ON("cuda", random_contractions_match_the_reference),
+        TEST_ON("cuda", large_contractions_match_the_reference),
+        TEST_ON("cuda", packed_contractions_match_the_reference),
+        TEST_ON("cuda", integers_wrap_and_bools_saturate),
+        TEST_ON("opencl", random_contractions_match_the_reference),
+        TEST_ON("opencl", large_contractions_match_the_reference),
+        TEST_ON("opencl", integers_wrap_and_bools_saturate),
     };
     return cmocka_run_group_tests_name("local contraction", tests, NULL, NULL);
 }
