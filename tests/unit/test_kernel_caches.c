@@ -213,10 +213,10 @@ static tsr_status find(tsr_queue *queue, void *program, const char *name, void *
     return TSR_OK;
 }
 
-static tsr_function *build_kernel(tsr_queue *queue, int number)
+static tsr_queue_kernel *build_kernel(tsr_queue *queue, int number)
 {
     tsr_text source = {0};
-    tsr_function *function = NULL;
+    tsr_queue_kernel *function = NULL;
     tsr_text_add(&source, "kernel %d", number);
     check_ok(tsr_queue_request(queue, &source, 0, &function));
     tsr_text_free(&source);
@@ -231,7 +231,7 @@ static void a_queue_unloads_the_idle_kernels_that_were_used_longest_ago(void **s
     uint64_t counters[TSR_COUNTER_COUNT] = {0};
     tsr_queue queue = {.driver = &(tsr_driver){.compile = compile, .unload = unload, .find = find},
                        .counters = counters};
-    tsr_function *in_use = build_kernel(&queue, -1);
+    tsr_queue_kernel *in_use = build_kernel(&queue, -1);
     for (int i = 0; i < KERNELS; i++) {
         tsr_queue_release(&queue, build_kernel(&queue, i));
         check_true(loaded_programs <= MOST_IDLE + 1);
