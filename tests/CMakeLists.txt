@@ -132,6 +132,9 @@ foreach(isa baseline avx2)
   endforeach()
 endforeach()
 set_target_properties(test_no_float64 PROPERTIES ENABLE_EXPORTS ON) # it replaces calls that a module makes
+# This one counts calls inside the library, so it links its own copy of the layouts and the planner.
+target_sources(test_planning_scale PRIVATE "$<FILTER:$<TARGET_OBJECTS:tessera_dist>,INCLUDE,/(layout|planner)/[^/]*$>")
+target_link_options(test_planning_scale PRIVATE LINKER:--wrap=tsr_grid_box,--wrap=tsr_grid_replica,--wrap=tsr_table_box)
 target_link_libraries(test_engine PRIVATE PkgConfig::OPENBLAS)
 
 # For the tests that Python drives, which share command/support.py. The PATH's Python may lack NumPy, h5py or netCDF4.

@@ -7,13 +7,13 @@
 typedef struct tsr_footprint {
     const void *buffer; /* the cl_mem that `first` counts from, or NULL if that is an address */
     uintptr_t first;    /* the lowest byte */
-    int64_t span;       /* bytes from there to the end of the highest element; 0 if there is none */
+    int64_t span;       /* the bytes from `first` to the end of the highest element, or 0 with no elements */
     int64_t element_bytes;
     int ndim;
     int64_t extent[TSR_MAX_NDIM], stride[TSR_MAX_NDIM]; /* strides are in bytes, and not negative */
 } tsr_footprint;
 
-/* Of the elements of `box`, in an array whose element number 0 lies at `origin`. */
+/* The footprint of the elements of `box`, in an array whose element number 0 lies at `origin`. */
 tsr_footprint tsr_footprint_of(const void *buffer, uintptr_t origin, size_t element_bytes, const tsr_storage *storage,
                                const tsr_box *box);
 /* The answer is exact, except that a search of over a million steps gives up and says true. */

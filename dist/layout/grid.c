@@ -128,7 +128,11 @@ bool tsr_grid_box(const tsr_grid *grid, int rank, tsr_box *box)
 {
     int part[TSR_MAX_CUTS];
     if (!locate(grid, rank, part)) return false;
-    *box = grid->box;
+    box->ndim = grid->box.ndim;
+    for (int axis = 0; axis < box->ndim; axis++) {
+        box->lo[axis] = grid->box.lo[axis];
+        box->hi[axis] = grid->box.hi[axis];
+    }
     for (int i = 0; i < grid->cut_count; i++) {
         const tsr_cut *cut = &grid->cuts[i];
         if (cut->axis == TSR_NO_AXIS) continue;

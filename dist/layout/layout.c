@@ -35,11 +35,11 @@ static void count_blocks(tsr_layout *layout, const tsr_box *box, int blocks, int
     layout->holders += blocks * copies;
 }
 
-tsr_layout *tsr_layout_from_rule(int ranks, const tsr_shape *shape, tsr_order order, tsr_box_rule *boxes,
-                                 const void *rule)
+tsr_layout *tsr_layout_tabulate(int ranks, const tsr_shape *shape, tsr_order order, tsr_box_function *boxes,
+                                const void *argument)
 {
     tsr_layout *layout = allocate(ranks, shape, order, 0);
-    if (layout) layout->table = tsr_table_create(ranks, shape->ndim, boxes, rule);
+    if (layout) layout->table = tsr_table_create(ranks, shape->ndim, boxes, argument);
     if (!layout || !layout->table) {
         free(layout);
         return out_of_memory(ranks);

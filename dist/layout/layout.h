@@ -27,7 +27,7 @@ struct tsr_layout {
     tsr_shape largest; /* the shape of the first block with the most elements, or (0,) if there is none */
     tsr_shape least;   /* the least extent that any block with elements has on each axis */
     int64_t uncovered; /* the elements of the shape less those of the different blocks; not 0 if the blocks overlap */
-    /* Only dist/layout reads the rest. A layout has a table or has grids, which share no rank and no element. */
+    /* A layout has either a table or grids, which share no rank and no element. */
     tsr_box_table *table;
     int grid_count;
     tsr_grid grids[];
@@ -41,12 +41,13 @@ typedef struct tsr_storage {
 
 /* These give a layout with one reference, or NULL, with the message set, if memory is short. */
 
-/* A table, for which `boxes` is called once for each rank. */
-tsr_layout *tsr_layout_from_rule(int ranks, const tsr_shape *shape, tsr_order order, tsr_box_rule *boxes,
-                                 const void *rule);
+/* Make a table, by calling `boxes` once for each rank. */
+tsr_layout *tsr_layout_tabulate(int ranks, const tsr_shape *shape, tsr_order order, tsr_box_function *boxes,
+                                const void *argument);
 /* The boxes of the grids, at most TSR_MAX_GRIDS, tile the shape. A rank that is in none of them is idle. */
 tsr_layout *tsr_layout_from_grids(int ranks, const tsr_shape *shape, tsr_order order, int count, const tsr_grid *grids);
-/* As tsr_layout_create(); the product of the given `parts` is at most `ranks`. NULL `parts` give the default. */
+/* The grid that tsr_layout_create() describes. The product of the given `parts` is at most `ranks`, and NULL `parts`
+ * give the default layout. */
 tsr_layout *tsr_layout_grid(int ranks, const tsr_shape *shape, const int *parts, tsr_order order);
 tsr_layout *tsr_layout_replicated(int ranks, const tsr_shape *shape, tsr_order order);
 /* Each block is one unbroken range of the elements in `order`, and the ranges ascend with the ranks. */
@@ -76,7 +77,7 @@ int64_t tsr_layout_count(const tsr_layout *layout, int rank);
 /* Where the elements lie, by global index, in the dense block of `rank`. */
 tsr_storage tsr_layout_storage(const tsr_layout *layout, int rank);
 bool tsr_layout_is_replicated(const tsr_layout *layout);
-/* Whether the boxes are the same. The orders may differ. */
+/* Whether two layouts have the same boxes. Their orders may differ. */
 static inline bool tsr_layout_same_boxes(const tsr_layout *a, const tsr_layout *b)
 {
     return tsr_hash_equal(a->hash, b->hash);
@@ -87,7 +88,7 @@ tsr_hash tsr_layout_hash_boxes(const tsr_layout *layout);
 /* A hash of which ranks are replicas of each other, whatever they hold. */
 tsr_hash tsr_layout_hash_replicas(const tsr_layout *layout);
 
-/* TSR_ERR_ARGUMENT for a caller's layout that is NULL, or is for another number of ranks. */
+/* Fail with TSR_ERR_ARGUMENT for a caller's layout that is NULL, or is for another number of ranks. */
 tsr_status tsr_layout_check(const tsr_layout *layout, int ranks);
 
 /* The storage of an array that holds just the elements of `box`. */
@@ -96,12 +97,12 @@ tsr_storage tsr_storage_dense(const tsr_box *box, tsr_order order);
 tsr_storage tsr_storage_through(const tsr_storage *stored, const tsr_view *view);
 /* The number of the element at `box->lo`. */
 int64_t tsr_storage_first(const tsr_storage *storage, const tsr_box *box);
-/* Whether the two put each element of `box` in the same place. */
+/* Whether two storages put each element of `box` in the same place. */
 bool tsr_storage_same(const tsr_storage *a, const tsr_storage *b, const tsr_box *box);
 /* The box whose row-major order is `order` of the given one. It is its own inverse. */
 tsr_box tsr_box_in_order(const tsr_box *box, tsr_order order);
 
-/* Piece `part` of `parts` near-equal pieces of [0, extent). The first pieces are the longer ones. */
+/* Give the bounds of piece `part` of `parts` near-equal pieces of [0, extent). The first pieces are the longer ones. */
 void tsr_split_range(int64_t extent, int64_t parts, int64_t part, int64_t *lo, int64_t *hi);
 
 #endif

@@ -34,9 +34,9 @@ struct repeated_grid {
     int ranks;
 };
 
-static void repeated_box(const void *rule, int rank, tsr_box *box)
+static void repeated_box(const void *argument, int rank, tsr_box *box)
 {
-    const struct repeated_grid *repeated = rule;
+    const struct repeated_grid *repeated = argument;
     if (!tsr_grid_box(&repeated->grid, rank % repeated->ranks, box)) box->ndim = -1;
 }
 
@@ -61,7 +61,7 @@ tsr_layout *tsr_layout_grid(int ranks, const tsr_shape *shape, const int *parts,
         one.ranks *= chosen[axis];
     }
     /* The remaining ranks hold replicas. If they cannot go round evenly, some blocks have one more than others. */
-    if (ranks % one.ranks != 0) return tsr_layout_from_rule(ranks, shape, order, repeated_box, &one);
+    if (ranks % one.ranks != 0) return tsr_layout_tabulate(ranks, shape, order, repeated_box, &one);
     tsr_grid_cut(&one.grid, TSR_NO_AXIS, ranks / one.ranks, one.ranks);
     return tsr_layout_from_grids(ranks, shape, order, 1, &one.grid);
 }
@@ -115,10 +115,10 @@ static int range_grid(const struct ranges *ranges, int rank, tsr_grid *grid)
     return next;
 }
 
-static void range_box(const void *rule, int rank, tsr_box *box)
+static void range_box(const void *argument, int rank, tsr_box *box)
 {
     tsr_grid grid;
-    range_grid(rule, rank, &grid);
+    range_grid(argument, rank, &grid);
     if (!tsr_grid_box(&grid, rank, box)) box->ndim = -1;
 }
 
@@ -129,7 +129,7 @@ tsr_layout *tsr_layout_ranges(int ranks, const tsr_shape *shape, tsr_order order
     tsr_grid grids[TSR_MAX_GRIDS];
     int count = 0;
     for (int rank = 0; rank < ranks; count++) {
-        if (count == TSR_MAX_GRIDS) return tsr_layout_from_rule(ranks, shape, order, range_box, &ranges);
+        if (count == TSR_MAX_GRIDS) return tsr_layout_tabulate(ranks, shape, order, range_box, &ranges);
         rank = range_grid(&ranges, rank, &grids[count]);
     }
     return tsr_layout_from_grids(ranks, shape, order, count, grids);
@@ -140,9 +140,9 @@ struct through {
     const tsr_view *view;
 };
 
-static void through_box(const void *rule, int rank, tsr_box *box)
+static void through_box(const void *argument, int rank, tsr_box *box)
 {
-    const struct through *through = rule;
+    const struct through *through = argument;
     if (!tsr_layout_box_through(through->stored, through->view, rank, box)) box->ndim = -1;
 }
 
@@ -159,7 +159,7 @@ tsr_layout *tsr_layout_through(const tsr_layout *stored, const tsr_view *view, t
             is_regular = tsr_grid_through(&stored->grids[i], view, &positions, &grids[count++]);
     }
     if (is_regular) return tsr_layout_from_grids(stored->ranks, &view->shape, order, count, grids);
-    return tsr_layout_from_rule(stored->ranks, &view->shape, order, through_box, &(struct through){stored, view});
+    return tsr_layout_tabulate(stored->ranks, &view->shape, order, through_box, &(struct through){stored, view});
 }
 
 struct projection {
@@ -167,9 +167,9 @@ struct projection {
     uint32_t axes;
 };
 
-static void projected_box(const void *rule, int rank, tsr_box *box)
+static void projected_box(const void *argument, int rank, tsr_box *box)
 {
-    const struct projection *projection = rule;
+    const struct projection *projection = argument;
     if (tsr_layout_box(projection->layout, rank, box))
         tsr_box_project(box, projection->axes);
     else
@@ -192,6 +192,5 @@ tsr_layout *tsr_layout_project(const tsr_layout *layout, uint32_t axes)
         uncovered -= tsr_box_count(&grids[i].box);
     }
     if (uncovered == 0) return tsr_layout_from_grids(layout->ranks, &shape, TSR_ROW_MAJOR, layout->grid_count, grids);
-    return tsr_layout_from_rule(layout->ranks, &shape, TSR_ROW_MAJOR, projected_box,
-                                &(struct projection){layout, axes});
+    return tsr_layout_tabulate(layout->ranks, &shape, TSR_ROW_MAJOR, projected_box, &(struct projection){layout, axes});
 }

@@ -12,7 +12,8 @@ typedef struct tsr_slabs {
 
 /* Cut a box into slabs of at most `most` elements. */
 tsr_slabs tsr_slabs_cut(const tsr_box *box, int64_t most);
-/* Cut it into slabs of one or more whole chunks, counted from the box's corner. A chunk's extent of 0 counts as 1. */
+/* Cut a box into slabs of one or more whole chunks, counted from the box's corner. A chunk's extent of 0 counts as 1.
+ */
 tsr_slabs tsr_slabs_cut_chunks(const tsr_box *box, const int64_t *chunk, int64_t most);
 tsr_box tsr_slabs_get(const tsr_slabs *slabs, int64_t index);
 

@@ -1,6 +1,6 @@
 #include "dist/layout/strided.h"
 
-/* Outermost first. Steps are in bytes. */
+/* One loop of a nest, which is listed outermost first. Steps are in bytes. */
 typedef struct loop {
     int64_t extent, to_step, from_step;
 } loop;

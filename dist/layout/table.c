@@ -30,17 +30,18 @@ static bool read_node(const tsr_box_table *table, int first, int end, tsr_box *b
 }
 
 /* Fill in a node and those below it. Say whether it has elements, and if so set `box` to its bounds. */
-static bool fill_node(tsr_box_table *table, int first, int end, tsr_box_rule *boxes, const void *rule, tsr_box *box)
+static bool fill_node(tsr_box_table *table, int first, int end, tsr_box_function *boxes, const void *argument,
+                      tsr_box *box)
 {
     if (end - first == 1) {
         *box = (tsr_box){.ndim = table->ndim};
-        boxes(rule, first, box);
+        boxes(argument, first, box);
         if (box->ndim < 0 || tsr_box_count(box) == 0) return false;
     } else {
         const int middle = first + (end - first) / 2;
         tsr_box upper;
-        const bool has_lower = fill_node(table, first, middle, boxes, rule, box);
-        const bool has_upper = fill_node(table, middle, end, boxes, rule, has_lower ? &upper : box);
+        const bool has_lower = fill_node(table, first, middle, boxes, argument, box);
+        const bool has_upper = fill_node(table, middle, end, boxes, argument, has_lower ? &upper : box);
         if (!has_lower && !has_upper) return false;
         for (int axis = 0; has_lower && has_upper && axis < table->ndim; axis++) {
             box->lo[axis] = tsr_min64(box->lo[axis], upper.lo[axis]);
@@ -77,7 +78,7 @@ static bool find_replicas(tsr_box_table *table)
     return true;
 }
 
-tsr_box_table *tsr_table_create(int ranks, int ndim, tsr_box_rule *boxes, const void *rule)
+tsr_box_table *tsr_table_create(int ranks, int ndim, tsr_box_function *boxes, const void *argument)
 {
     const size_t width = 1 + 2 * (size_t)ndim;
     const size_t words = 2 * (size_t)ranks * width;
@@ -85,7 +86,7 @@ tsr_box_table *tsr_table_create(int ranks, int ndim, tsr_box_rule *boxes, const 
     if (!table) return NULL;
     *table = (tsr_box_table){ranks, ndim, width, (tsr_replica *)(table->nodes + words)};
     tsr_box bounds;
-    fill_node(table, 0, ranks, boxes, rule, &bounds);
+    fill_node(table, 0, ranks, boxes, argument, &bounds);
     if (find_replicas(table)) return table;
     free(table);
     return NULL;

@@ -121,7 +121,7 @@ static void plan_totals(tsr_planner *planner, struct choice *choice, tsr_dtype d
 {
     tsr_shape shape = choice->layout->shape;
     shape.extent[choice->axis] = choice->segments;
-    tsr_layout *layout = tsr_layout_from_rule(choice->layout->ranks, &shape, choice->layout->order, totals_box, choice);
+    tsr_layout *layout = tsr_layout_tabulate(choice->layout->ranks, &shape, choice->layout->order, totals_box, choice);
     choice->totals = tsr_planner_value(planner, dtype, tsr_planner_layout(planner, layout));
     add_round(planner, choice, 1, 1, false);
     for (int64_t distance = 1; 1 + distance < choice->segments; distance *= 2)

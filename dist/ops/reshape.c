@@ -76,7 +76,7 @@ static void place(tsr_planner *planner, tsr_statement *statement)
     for (int part = 0; part < count_parts(from); part++) {
         const struct range_part rule = {result, from, part};
         parts[part] =
-            tsr_planner_layout(planner, tsr_layout_from_rule(ranks, from, TSR_ROW_MAJOR, range_part_box, &rule));
+            tsr_planner_layout(planner, tsr_layout_tabulate(ranks, from, TSR_ROW_MAJOR, range_part_box, &rule));
     }
     statement->choice = parts;
 }

@@ -2,26 +2,28 @@
 
 #include <stdlib.h>
 
-enum { MESSAGE_ALIGNMENT = 64, LOOK_BACK = 64 };
+enum { MESSAGE_ALIGNMENT = 64 };
+/* A new section may merge with this many of the latest ones, which bounds the cost of a message with very many. */
+enum { MERGE_WINDOW = 64 };
 
-/* Elements of one value that travel together, packed densely. The view has one axis for each stored one, which it walks
- * upwards; on a diagonal, the later stored indices follow the first one's axis. */
-struct parcel {
+/* An array section: elements of one value that are packed densely into a message. The view has one axis for each stored
+ * one, which it walks upwards; on a diagonal, the later stored indices follow the first one's axis. */
+struct section {
     int value;
     tsr_view view;
     bool is_diagonal;
-    size_t offset; /* bytes, in the post's buffer */
+    size_t offset; /* Its place in the buffer of the messages, in bytes. */
 };
 
-/* Positions of a need that a parcel serves. */
-struct claim {
+/* Positions of a need that read their elements from a section. */
+struct section_use {
     tsr_need *need;
     const tsr_piece *piece;
     tsr_box box;
-    int parcel;
+    int section;
 };
 
-/* One piece of one need. */
+/* One piece of the load of one need, and the layout of the value that it reads. */
 struct request {
     tsr_need *need;
     const tsr_piece *piece;
@@ -39,17 +41,17 @@ struct peer {
 struct exchange {
     tsr_planner *planner;
     TSR_LIST(struct request) requests;
-    TSR_LIST(struct peer) peers;     /* once for each request that involves them */
-    TSR_LIST(struct parcel) parcels; /* of the message in hand */
-    TSR_LIST(struct claim) claims;
+    TSR_LIST(struct peer) peers;       /* A peer is listed once for each request that involves it. */
+    TSR_LIST(struct section) sections; /* These and their uses belong to the message that is being listed. */
+    TSR_LIST(struct section_use) uses;
 };
 
-static struct parcel parcel_of(const tsr_piece *piece, const tsr_box *box)
+static struct section section_of(const tsr_piece *piece, const tsr_box *box)
 {
     tsr_view read = piece->view;
     tsr_view_crop(&read, box);
-    struct parcel parcel = {piece->value, .view = {.shape.ndim = read.stored_ndim, .stored_ndim = read.stored_ndim}};
-    tsr_view *view = &parcel.view;
+    struct section section = {piece->value, .view = {.shape.ndim = read.stored_ndim, .stored_ndim = read.stored_ndim}};
+    tsr_view *view = &section.view;
     for (int j = 0; j < read.stored_ndim; j++) {
         view->shape.extent[j] = 1;
         view->axis[j] = -1;
@@ -63,14 +65,14 @@ static struct parcel parcel_of(const tsr_piece *piece, const tsr_box *box)
         view->axis[j] = first;
         view->step[j] = descends ? -read.step[j] : read.step[j];
         if (descends) view->offset[j] += read.step[j] * (count - 1);
-        parcel.is_diagonal = parcel.is_diagonal || first != j;
+        section.is_diagonal = section.is_diagonal || first != j;
     }
-    return parcel;
+    return section;
 }
 
 /* Grow `into` to cover `other` too, if that sends no more than the two would apart. The shifted faces that a stencil
  * reads thus travel as one. */
-static bool absorb(struct parcel *into, const struct parcel *other)
+static bool merge_sections(struct section *into, const struct section *other)
 {
     const tsr_view *a = &into->view;
     const tsr_view *b = &other->view;
@@ -93,22 +95,23 @@ static bool absorb(struct parcel *into, const struct parcel *other)
     return true;
 }
 
-static int add_parcel(struct exchange *exchange, const struct parcel *parcel)
+static int add_section(struct exchange *exchange, const struct section *section)
 {
-    for (int i = exchange->parcels.count - 1; i >= 0 && i >= exchange->parcels.count - LOOK_BACK; i--)
-        if (absorb(&exchange->parcels.at[i], parcel)) return i;
-    return TSR_PUSH(exchange->planner->script.arena, exchange->parcels, *parcel);
+    for (int i = exchange->sections.count - 1; i >= 0 && i >= exchange->sections.count - MERGE_WINDOW; i--)
+        if (merge_sections(&exchange->sections.at[i], section)) return i;
+    return TSR_PUSH(exchange->planner->script.arena, exchange->sections, *section);
 }
 
 /* A rank reads its own replica if it has one. Otherwise the holders of a block take the receivers in turn. */
 static bool supplies(const tsr_layout *stored, int sender, int receiver)
 {
+    if (stored->copies == 1) return true;
     const tsr_replica replica = tsr_layout_replica(stored, sender);
     if (replica.first == tsr_layout_replica(stored, receiver).first) return sender == receiver;
     return receiver % replica.count == replica.index;
 }
 
-/* The positions of a request that `sender` serves for `receiver`. */
+/* Set `box` to the positions of a request that `sender` serves for `receiver`, and say whether there are any. */
 static bool served_box(const struct request *request, int sender, int receiver, tsr_box *box)
 {
     return supplies(request->stored, sender, receiver) && tsr_layout_box(request->need->where, receiver, box) &&
@@ -116,57 +119,58 @@ static bool served_box(const struct request *request, int sender, int receiver, 
            tsr_layout_preimage(request->stored, &request->piece->view, sender, box);
 }
 
-/* List one message's parcels, which its sender and its receiver both do alike, and add it to a post. */
+/* List one message's sections, and add the message to `post`. Its sender and its receiver make the same list. */
 static void list_message(struct exchange *exchange, int sender, int receiver, tsr_post *post)
 {
     tsr_planner *planner = exchange->planner;
-    exchange->parcels.count = exchange->claims.count = 0;
+    exchange->sections.count = exchange->uses.count = 0;
     for (int i = 0; i < exchange->requests.count; i++) {
         const struct request *request = &exchange->requests.at[i];
         tsr_box box;
         if (!served_box(request, sender, receiver, &box)) continue;
-        const struct parcel parcel = parcel_of(request->piece, &box);
-        const struct claim claim = {request->need, request->piece, box, add_parcel(exchange, &parcel)};
-        (void)TSR_PUSH(planner->script.arena, exchange->claims, claim);
+        const struct section section = section_of(request->piece, &box);
+        const struct section_use use = {request->need, request->piece, box, add_section(exchange, &section)};
+        (void)TSR_PUSH(planner->script.arena, exchange->uses, use);
     }
-    if (exchange->parcels.count == 0) return;
+    if (exchange->sections.count == 0) return;
     if (post->buffer < 0) post->buffer = tsr_planner_buffer(planner, TSR_SPACE_WORK, 0);
     const size_t start = (post->bytes + MESSAGE_ALIGNMENT - 1) / MESSAGE_ALIGNMENT * MESSAGE_ALIGNMENT;
     post->bytes = start;
-    for (int i = 0; i < exchange->parcels.count; i++) {
-        struct parcel *parcel = &exchange->parcels.at[i];
-        const size_t size = tsr_dtype_size(planner->script.values.at[parcel->value].dtype);
-        parcel->offset = (post->bytes + size - 1) / size * size;
-        post->bytes = parcel->offset + (size_t)tsr_shape_count(&parcel->view.shape) * size;
+    for (int i = 0; i < exchange->sections.count; i++) {
+        struct section *section = &exchange->sections.at[i];
+        const size_t size = tsr_dtype_size(planner->script.values.at[section->value].dtype);
+        section->offset = (post->bytes + size - 1) / size * size;
+        post->bytes = section->offset + (size_t)tsr_shape_count(&section->view.shape) * size;
     }
     planner->buffers.at[post->buffer].bytes = post->bytes;
     const tsr_message message = {sender == planner->rank ? receiver : sender, start, post->bytes - start};
     (void)TSR_PUSH(planner->keep, post->messages, message);
 }
 
-/* Where a parcel's own positions lie in a post's buffer. */
-static tsr_address packed_address(const tsr_planner *planner, const struct parcel *parcel, int buffer)
+/* Where a section's own positions lie in the buffer of the messages. */
+static tsr_address packed_address(const tsr_planner *planner, const struct section *section, int buffer)
 {
-    const size_t size = tsr_dtype_size(planner->script.values.at[parcel->value].dtype);
-    tsr_address address = {buffer, .offset = (int64_t)(parcel->offset / size)};
-    tsr_shape_strides(&parcel->view.shape, planner->placed.at[parcel->value].layout->order, address.stride);
+    const size_t size = tsr_dtype_size(planner->script.values.at[section->value].dtype);
+    tsr_address address = {buffer, .offset = (int64_t)(section->offset / size)};
+    tsr_shape_strides(&section->view.shape, planner->placed.at[section->value].layout->order, address.stride);
     return address;
 }
 
-static tsr_fragment fragment_of(const tsr_planner *planner, const struct claim *claim, const struct parcel *parcel,
-                                int buffer)
+static tsr_fragment fragment_of(const tsr_planner *planner, const struct section_use *use,
+                                const struct section *section, int buffer)
 {
-    const tsr_address packed = packed_address(planner, parcel, buffer);
-    tsr_fragment fragment = {claim->box, {buffer, .offset = packed.offset}, true};
-    tsr_view read = claim->piece->view;
-    tsr_view_crop(&read, &claim->box);
+    const tsr_address packed = packed_address(planner, section, buffer);
+    tsr_fragment fragment = {use->box, {buffer, .offset = packed.offset}, true};
+    tsr_view read = use->piece->view;
+    tsr_view_crop(&read, &use->box);
     for (int j = 0; j < read.stored_ndim; j++) {
-        if (parcel->view.axis[j] != j) continue;
-        fragment.address.offset += (read.offset[j] - parcel->view.offset[j]) / parcel->view.step[j] * packed.stride[j];
+        if (section->view.axis[j] != j) continue;
+        fragment.address.offset +=
+            (read.offset[j] - section->view.offset[j]) / section->view.step[j] * packed.stride[j];
         if (read.axis[j] < 0) continue;
-        const int64_t stride = read.step[j] / parcel->view.step[j] * packed.stride[j];
+        const int64_t stride = read.step[j] / section->view.step[j] * packed.stride[j];
         fragment.address.stride[read.axis[j]] += stride;
-        fragment.address.offset -= stride * claim->box.lo[read.axis[j]];
+        fragment.address.offset -= stride * use->box.lo[read.axis[j]];
     }
     return fragment;
 }
@@ -175,15 +179,14 @@ static void plan_receive(struct exchange *exchange, int peer, tsr_post *receives
 {
     tsr_planner *planner = exchange->planner;
     list_message(exchange, peer, planner->rank, receives);
-    for (int i = 0; i < exchange->claims.count; i++) {
-        const struct claim *claim = &exchange->claims.at[i];
-        const tsr_fragment fragment =
-            fragment_of(planner, claim, &exchange->parcels.at[claim->parcel], receives->buffer);
-        (void)TSR_PUSH(planner->script.arena, claim->need->fragments, fragment);
+    for (int i = 0; i < exchange->uses.count; i++) {
+        const struct section_use *use = &exchange->uses.at[i];
+        const tsr_fragment fragment = fragment_of(planner, use, &exchange->sections.at[use->section], receives->buffer);
+        (void)TSR_PUSH(planner->script.arena, use->need->fragments, fragment);
     }
 }
 
-/* The launch that packs all the parcels of one dtype. */
+/* The launch that packs all the sections of one dtype. */
 struct packing {
     tsr_kernel kernel;
     TSR_LIST(tsr_cell) cells;
@@ -193,17 +196,17 @@ static void plan_send(struct exchange *exchange, int peer, tsr_post *sends, stru
 {
     tsr_planner *planner = exchange->planner;
     list_message(exchange, planner->rank, peer, sends);
-    for (int i = 0; i < exchange->parcels.count; i++) {
-        const struct parcel *parcel = &exchange->parcels.at[i];
-        const tsr_dtype dtype = planner->script.values.at[parcel->value].dtype;
+    for (int i = 0; i < exchange->sections.count; i++) {
+        const struct section *section = &exchange->sections.at[i];
+        const tsr_dtype dtype = planner->script.values.at[section->value].dtype;
         struct packing *packing = &packings[dtype];
         if (!packing->kernel.code) {
             const tsr_code copy[] = {{TSR_CODE_LOAD, .dtype = dtype}, {TSR_CODE_STORE, .dtype = dtype, .slot = 1}};
             packing->kernel = (tsr_kernel){2, 2, 0, tsr_arena_copy(planner->keep, copy, sizeof copy)};
         }
-        const tsr_address from = tsr_planner_address(planner, parcel->value, &parcel->view);
-        const tsr_address to = packed_address(planner, parcel, sends->buffer);
-        const tsr_box box = tsr_box_whole(&parcel->view.shape);
+        const tsr_address from = tsr_planner_address(planner, section->value, &section->view);
+        const tsr_address to = packed_address(planner, section, sends->buffer);
+        const tsr_box box = tsr_box_whole(&section->view.shape);
         const tsr_cell cell = tsr_cell_make(planner->keep, &packing->kernel, box.ndim, box.lo, box.hi, 0,
                                             (const tsr_address *[]){&from, &to});
         (void)TSR_PUSH(planner->keep, packing->cells, cell);
@@ -254,6 +257,23 @@ static void find_peers(struct exchange *exchange, const struct request *request)
         tsr_layout_visit(request->need->where, &box, add_receiver, exchange);
 }
 
+/* Whether every rank holds all that it needs of a request. False may be wrong, which costs only a search for peers. */
+static bool is_local_everywhere(tsr_planner *planner, const struct request *request)
+{
+    const tsr_layout *stored = request->stored;
+    const tsr_layout *where = request->need->where;
+    tsr_view view = request->piece->view;
+    if (tsr_layout_is_replicated(stored)) return true;
+    if (tsr_view_is_whole(&view, &stored->shape)) return tsr_layout_same_boxes(stored, where);
+    if (stored->copies == 1 || stored->table || where->table) return false;
+    /* When a fold's result is broadcast back over its operand, the search would visit every replica in vain. */
+    const uint32_t broadcast = tsr_view_broadcast_axes(&view);
+    for (int axis = view.shape.ndim - 1; axis >= 0; axis--)
+        if (broadcast >> axis & 1) tsr_view_select(&view, axis, 0);
+    const tsr_layout *held = tsr_planner_layout(planner, tsr_layout_through(stored, &view, TSR_ROW_MAJOR));
+    return tsr_layout_same_boxes(held, tsr_planner_layout(planner, tsr_layout_project(where, broadcast)));
+}
+
 /* Add a piece's local fragment, and a request unless every rank holds what it needs of the piece. */
 static void add_request(struct exchange *exchange, tsr_need *need, const tsr_piece *piece)
 {
@@ -264,10 +284,7 @@ static void add_request(struct exchange *exchange, tsr_need *need, const tsr_pie
         local.address = tsr_planner_address(planner, piece->value, &piece->view);
         (void)TSR_PUSH(planner->script.arena, need->fragments, local);
     }
-    const bool is_aligned =
-        tsr_layout_same_boxes(request.stored, need->where) && tsr_view_is_whole(&piece->view, &request.stored->shape);
-    if (!is_aligned && !tsr_layout_is_replicated(request.stored))
-        (void)TSR_PUSH(planner->script.arena, exchange->requests, request);
+    if (!is_local_everywhere(planner, &request)) (void)TSR_PUSH(planner->script.arena, exchange->requests, request);
 }
 
 tsr_messages *tsr_exchange_begin(tsr_planner *planner, int count, tsr_need *needs)

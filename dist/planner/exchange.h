@@ -20,7 +20,7 @@ typedef struct tsr_need {
 } tsr_need;
 
 /* Find the fragments, and add the steps that pack and start this rank's messages: one to and from each peer.
- * Returns what tsr_messages_wait() takes before a remote fragment is read. */
+ * It returns what tsr_messages_wait() takes before a remote fragment is read. */
 struct tsr_messages *tsr_exchange_begin(tsr_planner *planner, int count, tsr_need *needs);
 
 #endif

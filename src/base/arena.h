@@ -17,7 +17,7 @@ typedef struct tsr_arena {
     size_t used;
     jmp_buf *exit;
     tsr_status raised;
-    bool grew; /* it has called malloc since its owner cleared this */
+    bool grew; /* The arena has called malloc since its owner cleared this flag. */
 } tsr_arena;
 
 /* Call `work(argument)`, and return TSR_OK or what it raised on this arena. Calls may nest. */
@@ -26,7 +26,7 @@ tsr_status tsr_arena_try(tsr_arena *arena, void (*work)(void *), void *argument)
 _Noreturn void tsr_raise(tsr_arena *arena, tsr_status status, const char *format, ...) TSR_PRINTF(3);
 _Noreturn void tsr_reraise(tsr_arena *arena, tsr_status status);
 
-/* Zeroed and aligned for any type. These raise TSR_ERR_MEMORY. */
+/* These give memory that is aligned for any type, or raise TSR_ERR_MEMORY. New memory is zeroed. */
 void *tsr_arena_alloc(tsr_arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
 void *tsr_arena_copy(tsr_arena *arena, const void *from, size_t bytes) __attribute__((returns_nonnull));
 char *tsr_arena_format(tsr_arena *arena, const char *format, ...) TSR_PRINTF(2);
@@ -34,7 +34,7 @@ char *tsr_arena_format(tsr_arena *arena, const char *format, ...) TSR_PRINTF(2);
 
 /* Forget what was allocated but keep the memory, so that the same work again calls no malloc. */
 void tsr_arena_reset(tsr_arena *arena);
-/* The same for what was allocated since `earlier` was copied from the arena. */
+/* Forget only what was allocated since `earlier` was copied from the arena. */
 void tsr_arena_rewind(tsr_arena *arena, const tsr_arena *earlier);
 void tsr_arena_free(tsr_arena *arena);
 

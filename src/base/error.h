@@ -13,7 +13,7 @@
 void tsr_error_set(const char *format, ...) TSR_PRINTF(1);
 void tsr_error_set_list(const char *format, va_list arguments);
 
-/* Set the message and give `status`. A macro, so that static analysis sees which status comes back. */
+/* Set the message and give `status`. It is a macro so that static analysis sees which status comes back. */
 #define tsr_fail(status, ...) (tsr_error_set(__VA_ARGS__), (status))
 
 /* Give `status`, and if it is a failure, start its message with the name of the public function. */

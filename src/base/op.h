@@ -1,4 +1,4 @@
-/* What the core knows of the elementwise operations. */
+/* The names, arities and dtypes of the elementwise operations, and their loops on the host. */
 #ifndef TSR_SRC_BASE_OP_H
 #define TSR_SRC_BASE_OP_H
 
@@ -23,13 +23,15 @@ bool tsr_op_uses_library(tsr_op op, tsr_dtype operands);
  * This is the element that changes no other. */
 tsr_element tsr_op_identity(tsr_op op, tsr_dtype dtype);
 
-/* On contiguous host memory, in the caller's thread, with the native device's loops: `out[i] = op(a[i], b[i])`.
- * The operation is not a cast or `where`, and `b` is ignored if it has one operand. */
+/* The next three run the native device's loops on contiguous host memory, in the caller's thread. */
+
+/* Compute `out[i] = op(a[i], b[i])`. The operation is not a cast or `where`, and `b` is ignored if it has one operand.
+ */
 void tsr_host_apply(tsr_op op, tsr_dtype dtype, int64_t count, void *out, const void *a, const void *b);
-/* Likewise `into[i] = op(into[i], other[i])` for a fold's operation. Exchanging the operands changes no bit, even of
+/* Compute `into[i] = op(into[i], other[i])` for a fold's operation. Exchanging the operands changes no bit, even of
  * zeros or NaNs, so MPI may be told that it commutes. */
 void tsr_host_combine(tsr_op op, tsr_dtype dtype, int64_t count, void *into, const void *other);
-/* Likewise `to[i] = astype(from[i])`. */
+/* Compute `to[i] = astype(from[i])`. */
 void tsr_host_cast(tsr_dtype to_dtype, tsr_dtype from_dtype, int64_t count, void *to, const void *from);
 
 #endif

@@ -23,16 +23,16 @@ tsr_status tsr_shape_read(int ndim, const int64_t *extent, tsr_shape *out);
 tsr_status tsr_order_check(tsr_order order);
 int64_t tsr_shape_count(const tsr_shape *shape);
 bool tsr_shape_equal(const tsr_shape *a, const tsr_shape *b);
-/* Strides, in elements, of a dense array. */
+/* Set the strides, in elements, of a dense array. */
 void tsr_shape_strides(const tsr_shape *shape, tsr_order order, int64_t *stride);
 
 /* Text for messages, by value, as in printf("%s", tsr_shape_text(&shape).text). */
 typedef struct tsr_label {
     char text[384];
 } tsr_label;
-/* As Python writes it: "(2, 3)". */
+/* A shape as Python writes it, such as "(2, 3)". */
 tsr_label tsr_shape_text(const tsr_shape *shape);
-/* Such as "1.5 GiB". */
+/* A size in binary units, such as "1.5 GiB". */
 tsr_label tsr_bytes_text(double bytes);
 
 tsr_box tsr_box_whole(const tsr_shape *shape);
@@ -46,7 +46,7 @@ void tsr_box_project(tsr_box *box, uint32_t axes);
 /* Narrow `box` to what it shares with `other`, and say whether that has elements. */
 bool tsr_box_intersect(tsr_box *box, const tsr_box *other);
 
-/* The greatest, which is not negative. That of a number and 0 is the number's magnitude. */
+/* The greatest common divisor, which is not negative. That of a number and 0 is the number's magnitude. */
 int64_t tsr_common_divisor(int64_t a, int64_t b);
 int tsr_largest_prime_factor(int number);
 

@@ -127,14 +127,19 @@ bool tsr_view_is_whole(const tsr_view *view, const tsr_shape *stored)
     return true;
 }
 
+uint32_t tsr_view_broadcast_axes(const tsr_view *view)
+{
+    uint32_t axes = 0;
+    for (int axis = 0; axis < view->shape.ndim; axis++)
+        if (view->shape.extent[axis] > 1) axes |= 1U << axis;
+    for (int j = 0; j < view->stored_ndim; j++)
+        if (view->axis[j] >= 0) axes &= ~(1U << view->axis[j]);
+    return axes;
+}
+
 bool tsr_view_repeats(const tsr_view *view)
 {
-    uint32_t followed = 0;
-    for (int j = 0; j < view->stored_ndim; j++)
-        if (view->axis[j] >= 0) followed |= 1U << view->axis[j];
-    for (int axis = 0; axis < view->shape.ndim; axis++)
-        if (view->shape.extent[axis] > 1 && !(followed >> axis & 1)) return tsr_shape_count(&view->shape) > 0;
-    return false;
+    return tsr_view_broadcast_axes(view) != 0 && tsr_shape_count(&view->shape) > 0;
 }
 
 bool tsr_view_covers(const tsr_view *view, const tsr_shape *stored)

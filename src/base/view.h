@@ -30,7 +30,7 @@ void tsr_view_insert(tsr_view *view, int axis, int64_t extent);
  * An old axis has the extent of its new one, or has extent 1; then `to[i]` may also be -1. */
 void tsr_view_rearrange(tsr_view *view, const tsr_shape *shape, const int *to);
 
-/* `inner`, seen through `outer`: the stored indices of `outer` are positions of `inner`. */
+/* The view that applies `outer` and then `inner`: the stored indices of `outer` are positions of `inner`. */
 tsr_view tsr_view_compose(const tsr_view *outer, const tsr_view *inner);
 /* Narrow `positions` to those that read the `stored` box, and say whether any are left. */
 bool tsr_view_preimage(const tsr_view *view, const tsr_box *stored, tsr_box *positions);
@@ -41,11 +41,13 @@ void tsr_view_stored_range(const tsr_view *view, int j, int64_t *lo, int64_t *hi
 
 bool tsr_view_equal(const tsr_view *a, const tsr_view *b);
 bool tsr_view_is_whole(const tsr_view *view, const tsr_shape *stored);
-/* Whether it reaches each stored element exactly once, in any order. */
+/* Whether the view reaches each stored element exactly once, in any order. */
 bool tsr_view_covers(const tsr_view *view, const tsr_shape *stored);
+/* A bit for each axis of more than one position that no stored index follows. */
+uint32_t tsr_view_broadcast_axes(const tsr_view *view);
 /* Whether several positions read one element. */
 bool tsr_view_repeats(const tsr_view *view);
-/* Whether two views of one array may reach a common element. False is certain. */
+/* Whether two views of one array may reach a common element. They never do if the answer is false. */
 bool tsr_view_may_overlap(const tsr_view *a, const tsr_view *b);
 void tsr_view_hash(const tsr_view *view, tsr_hash *hash);
 

@@ -202,7 +202,7 @@ static void check_visits(test_random *random, const tsr_layout *layout, const li
 /* A table of the same boxes is the same layout, and one in which two ranks have traded blocks is not. */
 static void check_table(test_random *random, const tsr_layout *layout, listing list)
 {
-    tsr_layout *table = tsr_layout_from_rule(list.ranks, &list.shape, TSR_ROW_MAJOR, listed_box, &list);
+    tsr_layout *table = tsr_layout_tabulate(list.ranks, &list.shape, TSR_ROW_MAJOR, listed_box, &list);
     check_ranks(table, &list);
     check_visits(random, table, &list);
     check_true(tsr_layout_same_boxes(layout, table));
@@ -215,7 +215,7 @@ static void check_table(test_random *random, const tsr_layout *layout, listing l
     const bool regroups = changes && listed_replica(&list, a).count + listed_replica(&list, b).count > 2;
     list.boxes[a] = list.boxes[b];
     list.boxes[b] = box;
-    table = tsr_layout_from_rule(list.ranks, &list.shape, TSR_ROW_MAJOR, listed_box, &list);
+    table = tsr_layout_tabulate(list.ranks, &list.shape, TSR_ROW_MAJOR, listed_box, &list);
     check_true(tsr_layout_same_boxes(layout, table) != changes);
     check_true(tsr_hash_equal(tsr_layout_hash_replicas(layout), tsr_layout_hash_replicas(table)) != regroups);
     tsr_layout_release(table);

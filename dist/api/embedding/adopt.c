@@ -182,7 +182,7 @@ static tsr_status lay_out_padded(const padding *pad, tsr_layout **out)
         shape.extent[axis] += before + after;
     }
     TSR_TRY(tsr_shape_read(shape.ndim, shape.extent, &(tsr_shape){0}));
-    *out = tsr_layout_from_rule(layout->ranks, &shape, layout->order, padded_box, pad);
+    *out = tsr_layout_tabulate(layout->ranks, &shape, layout->order, padded_box, pad);
     return *out ? TSR_OK : TSR_ERR_MEMORY;
 }
 

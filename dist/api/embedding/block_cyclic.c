@@ -142,7 +142,7 @@ static void route_cycles(tsr_routes *routes, const void *argument)
     const member *own = &job->members[matrix->ctx->rank];
     const tsr_storage *array = &job->local->storage[TSR_ON_DEVICE];
     tsr_endpoint local = {LOCAL, .storage = split_storage(array, job->first->grid.block)};
-    local.boxes = tsr_planner_layout(planner, tsr_layout_from_rule(ranks, &shape, TSR_COLUMN_MAJOR, member_box, job));
+    local.boxes = tsr_planner_layout(planner, tsr_layout_tabulate(ranks, &shape, TSR_COLUMN_MAJOR, member_box, job));
     for (int axis = 0; axis < 2 && own->position[0] >= 0; axis++)
         local.storage.offset -= phase(own, axis) * array->stride[axis];
 
@@ -151,8 +151,7 @@ static void route_cycles(tsr_routes *routes, const void *argument)
     tsr_endpoint held = {MATRIX, .storage = split_storage(&viewed, (const int64_t[]){period(job, 0), period(job, 1)})};
     for (int i = 0; i < PARTS * PARTS; i++) {
         const block_part part = {job, {i % PARTS, i / PARTS}};
-        held.boxes =
-            tsr_planner_layout(planner, tsr_layout_from_rule(ranks, &shape, TSR_COLUMN_MAJOR, part_box, &part));
+        held.boxes = tsr_planner_layout(planner, tsr_layout_tabulate(ranks, &shape, TSR_COLUMN_MAJOR, part_box, &part));
         tsr_routes_add(routes, matrix->dtype, job->into_tensor ? &held : &local, job->into_tensor ? &local : &held, 0,
                        NULL);
     }

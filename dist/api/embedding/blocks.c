@@ -247,7 +247,7 @@ static tsr_status make_layout(block_table *all, tsr_layout **out)
     if (!all->own->shape) TSR_TRY(infer_shape(all));
     TSR_TRY(check_inside(all));
     TSR_TRY(check_apart(all));
-    *out = tsr_layout_from_rule(all->ctx->machine.ranks, &all->shape, all->own->order, tsr_box_in_table, all->table);
+    *out = tsr_layout_tabulate(all->ctx->machine.ranks, &all->shape, all->own->order, tsr_box_in_table, all->table);
     return *out ? TSR_OK : TSR_ERR_MEMORY;
 }
 

@@ -21,7 +21,7 @@ tsr_status tsr_blocks_agree(tsr_context *ctx, tsr_status status, const tsr_decla
 tsr_status tsr_words_gather(tsr_context *ctx, tsr_status status, tsr_claim *claim, int count, const int64_t *words,
                             int64_t **table);
 
-/* The box of `rank` in a table that has lo, then hi, for each rank. `box->ndim` is filled in. A tsr_box_rule. */
+/* The box of `rank` in a table that has lo, then hi, for each rank. `box->ndim` is filled in. A tsr_box_function. */
 void tsr_box_in_table(const void *table, int rank, tsr_box *box);
 /* A box as Python's slices: "[0:4, 2:8]". */
 tsr_label tsr_box_text(const tsr_box *box);

@@ -45,7 +45,7 @@ static tsr_layout *lay_out_round(const void *argument, int64_t number, tsr_box *
     const copy_round round = {argument, number};
     const tsr_tensor *tensor = round.job->tensor;
     *slab = tsr_box_whole(&tensor->view.shape);
-    return tsr_layout_from_rule(tensor->ctx->machine.ranks, &tensor->view.shape, TSR_ROW_MAJOR, piece_in_round, &round);
+    return tsr_layout_tabulate(tensor->ctx->machine.ranks, &tensor->view.shape, TSR_ROW_MAJOR, piece_in_round, &round);
 }
 
 /* A rank packs a piece for each box that meets its block, so pieces shrink as more boxes do. Collective. */

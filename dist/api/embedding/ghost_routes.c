@@ -130,8 +130,8 @@ static void route_margin(tsr_routes *routes, const margin *of, tsr_halo_mode mod
         padded.extent[axis] += of->ghosts->width[TSR_BEFORE][axis] + of->ghosts->width[TSR_AFTER][axis];
         ghosts.storage.offset -= of->ghosts->width[TSR_BEFORE][axis] * ghosts.storage.stride[axis];
     }
-    ghosts.boxes = tsr_planner_layout(routes->planner,
-                                      tsr_layout_from_rule(layout->ranks, &padded, layout->order, margin_box, of));
+    ghosts.boxes =
+        tsr_planner_layout(routes->planner, tsr_layout_tabulate(layout->ranks, &padded, layout->order, margin_box, of));
     const int count = count_images(routes, of);
     tsr_image *images = TSR_NEW(routes->planner->script.arena, tsr_image, count);
     for (int i = 0; i < count; i++) images[i] = image_of(of, &padded, i, mode);

@@ -85,7 +85,7 @@ static void choose_split(tsr_planner *planner, tsr_choice *choice)
     choice->panels = tsr_panels_choose(&choice->space, &choice->split);
     choice->outputs = tsr_planner_layout(planner, tsr_split_outputs(&choice->space, &choice->split));
     if (!result->holders)
-        set_target_layout(planner, choice, tsr_layout_from_rule(ranks, &stored, TSR_ROW_MAJOR, target_box, choice));
+        set_target_layout(planner, choice, tsr_layout_tabulate(ranks, &stored, TSR_ROW_MAJOR, target_box, choice));
 }
 
 struct panel {
@@ -110,8 +110,8 @@ static const tsr_statement *plan_fetch(tsr_planner *planner, const tsr_choice *c
     if (stage > 0 && !tsr_panels_cut(&choice->space, &choice->panels, tensor)) return NULL;
     const tsr_operand *operand = &choice->tensor[tensor];
     const tsr_layout *layout =
-        tsr_planner_layout(planner, tsr_layout_from_rule(choice->space.ranks, &operand->view.shape, TSR_ROW_MAJOR,
-                                                         panel_box, &(struct panel){choice, stage, tensor}));
+        tsr_planner_layout(planner, tsr_layout_tabulate(choice->space.ranks, &operand->view.shape, TSR_ROW_MAJOR,
+                                                        panel_box, &(struct panel){choice, stage, tensor}));
     if (layout->holders == 0) return NULL;
     tsr_term *load = tsr_term_load(&planner->script, operand->value, &operand->view);
     const tsr_view whole = tsr_view_whole(&operand->view.shape);
@@ -139,8 +139,8 @@ static const tsr_layout *layout_of_sums(tsr_planner *planner, const tsr_choice *
     if (choice->split.merge != TSR_MERGE_SCATTER) return choice->outputs;
     tsr_view stacked = tsr_view_whole(&choice->outputs->shape);
     tsr_view_insert(&stacked, 0, choice->split.depth);
-    return tsr_planner_layout(planner, tsr_layout_from_rule(choice->space.ranks, &stacked.shape, TSR_ROW_MAJOR,
-                                                            stacked_box, choice->outputs));
+    return tsr_planner_layout(
+        planner, tsr_layout_tabulate(choice->space.ranks, &stacked.shape, TSR_ROW_MAJOR, stacked_box, choice->outputs));
 }
 
 static tsr_term *combine(tsr_script *script, tsr_op op, tsr_term *x, tsr_term *y)

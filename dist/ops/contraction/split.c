@@ -121,8 +121,8 @@ tsr_layout *tsr_split_outputs(const tsr_index_space *space, const tsr_split *spl
     const tsr_factor *result = &space->tensor[TSR_C];
     if (split->everywhere) return tsr_layout_replicated(space->ranks, &result->shape, TSR_ROW_MAJOR);
     if (split->follows != TSR_FOLLOW_GRID)
-        return tsr_layout_from_rule(space->ranks, &result->shape, TSR_ROW_MAJOR, output_box,
-                                    &(struct outputs){space, split});
+        return tsr_layout_tabulate(space->ranks, &result->shape, TSR_ROW_MAJOR, output_box,
+                                   &(struct outputs){space, split});
     tsr_grid grid = {.box = tsr_box_whole(&result->shape)};
     for (int axis = 0; axis < result->shape.ndim; axis++)
         tsr_grid_cut(&grid, axis, split->parts[result->index[axis]], split->step[result->index[axis]]);
