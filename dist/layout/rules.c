@@ -42,7 +42,7 @@ static void repeated_box(const void *argument, int rank, tsr_box *box)
 
 tsr_layout *tsr_layout_grid(int ranks, const tsr_shape *shape, const int *parts, tsr_order order)
 {
-    int chosen[TSR_MAX_NDIM];
+    int chosen[TSR_MAX_NDIM] = {0};
     int left = ranks;
     for (int axis = 0; axis < shape->ndim; axis++) {
         chosen[axis] = parts && parts[axis] != TSR_SPLIT ? parts[axis] : 1;

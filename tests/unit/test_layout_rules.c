@@ -43,17 +43,24 @@ static tsr_box with_ghosts(const listing *list, int rank)
 
 static tsr_layout *make_grid(test_random *random, listing *list)
 {
+    const int ndim = list->shape.ndim;
     int parts[TSR_MAX_NDIM];
     int left = list->ranks;
-    for (int axis = 0; axis < list->shape.ndim; axis++) {
+    int blocks = 1;
+    for (int axis = 0; axis < ndim; axis++) {
         do parts[axis] = pick(random, 1, left);
         while (left % parts[axis] != 0 && pick(random, 0, 40) > 0);
         left /= parts[axis];
+        blocks *= parts[axis];
     }
     for (int rank = 0; rank < list->ranks; rank++) {
-        tsr_box box = {.ndim = list->shape.ndim};
-        for (int axis = box.ndim - 1, rest = rank; axis >= 0; rest /= parts[axis--])
-            tsr_split_range(list->shape.extent[axis], parts[axis], rest % parts[axis], &box.lo[axis], &box.hi[axis]);
+        tsr_box box = {.ndim = ndim};
+        int step = blocks;
+        for (int axis = 0; axis < ndim; axis++) {
+            step /= parts[axis];
+            const int part = rank / step % parts[axis];
+            tsr_split_range(list->shape.extent[axis], parts[axis], part, &box.lo[axis], &box.hi[axis]);
+        }
         set_box(list, rank, &box, true);
     }
     return tsr_layout_grid(list->ranks, &list->shape, parts, TSR_ROW_MAJOR);
