@@ -23,7 +23,7 @@ static void record_copy(tsr_graph *graph, const void *argument)
 tsr_status tsr_transfer_copy(const char *name, tsr_status status, const tsr_tensor *to, const tsr_tensor *from,
                              tsr_context *ctx)
 {
-    return tsr_runtime_run_direct(ctx, name, status, record_copy, (const tsr_tensor *[]){to, from});
+    return tsr_runtime_run_direct(ctx, name, true, status, record_copy, (const tsr_tensor *[]){to, from});
 }
 
 /* Make the memory at `*next` this rank's block of `pieces`, and move `*next` past it. */

@@ -206,6 +206,7 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr
         tsr_schedule_release(made);
         return status;
     }
+    if (made) made->is_transfer = task->is_transfer;
     if (made) tsr_schedules_add(&runtime->cache, key, made);
     tsr_schedules_use(&runtime->cache, schedule);
     schedule->epoch = runtime->workspace.epoch;
@@ -299,12 +300,13 @@ static void record_direct(void *argument)
     call->record(call->graph, call->argument);
 }
 
-tsr_status tsr_runtime_run_direct(tsr_context *ctx, const char *name, tsr_status status,
+tsr_status tsr_runtime_run_direct(tsr_context *ctx, const char *name, bool is_transfer, tsr_status status,
                                   void (*record)(tsr_graph *graph, const void *argument), const void *argument)
 {
     tsr_graph *graph = &ctx->runtime->direct;
     if (status == TSR_OK) status = tsr_arena_try(&graph->arena, record_direct, &(direct_call){graph, record, argument});
-    status = tsr_runtime_run(ctx, &(tsr_task){name, graph, .agrees = true, .status = status});
+    status =
+        tsr_runtime_run(ctx, &(tsr_task){name, graph, .agrees = true, .is_transfer = is_transfer, .status = status});
     tsr_graph_clear(graph);
     return tsr_error_name(status, name);
 }

@@ -13,7 +13,7 @@ typedef struct tsr_runtime {
     struct tsr_model *model; /* It is NULL unless the context is a model. */
     struct tsr_recording *recording;
     struct tsr_handles *arrays; /* those of <tessera/array.h> */
-    bool chain_is_open;         /* A chain of calls on arrays has used a tensor or has failed, and has not ended. */
+    bool chain_is_open;         /* A chain of calls on arrays has recorded work or has failed, and has not ended. */
     tsr_store *spare_stores;
     int spare_count;
     int sure_spares;                     /* The spare stores that every rank is known to have; see store.h. */
@@ -47,6 +47,7 @@ typedef struct tsr_task {
     bool agrees;           /* The ranks agree first, even if the graph was run before. */
     tsr_status status;     /* A failure is reported in place of the run. It needs `agrees`. */
     tsr_memory *addresses; /* Unless it is NULL, it receives the memory of each of the graph's values. */
+    bool is_transfer;      /* It copies one slab to or from the host. */
 } tsr_task;
 
 /* Run a graph. Each kept value that has no store gets one, with a reference that passes to the caller.
@@ -59,7 +60,7 @@ tsr_status tsr_runtime_vote(tsr_context *ctx, unsigned *bits);
 
 /* Have `record` fill the direct graph, under its arena, and run that with agreement. A `status` that is a failure is
  * reported instead. Messages start with `name`. Collective. */
-tsr_status tsr_runtime_run_direct(tsr_context *ctx, const char *name, tsr_status status,
+tsr_status tsr_runtime_run_direct(tsr_context *ctx, const char *name, bool is_transfer, tsr_status status,
                                   void (*record)(tsr_graph *graph, const void *argument), const void *argument);
 
 /* Give back the work memory. Each graph's next run takes what it needs. Logically collective. */

@@ -43,6 +43,7 @@ typedef struct tsr_schedule {
     struct tsr_schedule *older;
     tsr_hash key;
     int weight;
+    bool is_transfer; /* as in tsr_task */
     uint64_t number, runs;
     uint64_t epoch;        /* The workspace's epoch when all ranks last found it large enough. */
     bool merges_agreement; /* On every rank, its first collective can also serve as an agreement. */

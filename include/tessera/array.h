@@ -2,16 +2,15 @@
  *
  *     tsr_array x = {0};
  *     tsr_array_keep(&x, tsr_array_from_tensor(tensor));
- *     status = tsr_array_item(TSR_CALL(ctx, "sum", TSR_CALL(ctx, "multiply", x, x)), TSR_FLOAT64, &total);
+ *     status = tsr_array_item(TSR_ARRAY_CALL(ctx, "sum", TSR_ARRAY_CALL(ctx, "multiply", x, x)), TSR_FLOAT64, &total);
  *     tsr_array_release(x);
  *
  * Calls only record their work. A chain of them ends with tsr_array_evaluate(), tsr_array_item() or
  * tsr_array_to_tensor(), which runs it fused, and returns the chain's first error on all ranks. After an error the
  * chain's other calls do nothing, and all the handles that it made are released.
  *
- * A call that records is collective, but it waits for other ranks only if it fails, needs new memory, needs an array's
- * value, or finds the chain long enough to run a part of it. From when a chain uses a tensor until the chain ends, the
- * calls that read or write tensors' elements are TSR_ERR_STATE, and you must leave that tensor's memory alone. */
+ * Every call compares the ranks, unless the context trusts them. Once a chain has recorded work, and until it ends, the
+ * calls that read or write tensors' elements are TSR_ERR_STATE, and you must leave their memory alone. */
 #ifndef TESSERA_ARRAY_H
 #define TESSERA_ARRAY_H
 
@@ -44,18 +43,20 @@ tsr_array tsr_array_keyword(const char *name, tsr_array value);
  *  Errors: TSR_ERR_NAME, TSR_ERR_SHAPE, TSR_ERR_DTYPE, and TSR_ERR_PROGRAM for other unfit arguments. Collective. */
 tsr_array tsr_array_call(tsr_context *ctx, const char *name, int count, const tsr_array *arguments);
 /* The same in C, with one or more arguments written out. */
-#define TSR_CALL(ctx, name, ...) tsr_array_call(ctx, name, TSR_COUNTED(const tsr_array, __VA_ARGS__))
+#define TSR_ARRAY_CALL(ctx, name, ...) tsr_array_call(ctx, name, TSR_COUNTED(const tsr_array, __VA_ARGS__))
 
 /** As Python's `variable = value`: release `*variable`, which may be all zeros, and put there a handle that lasts until
  *  it is released. What is still kept when its chain runs is stored, and the rest may be fused away. Collective. */
 void tsr_array_keep(tsr_array *variable, tsr_array value);
-/** A handle with no value is allowed. Releasing the context releases all its handles. Logically collective. */
+/** A handle with no value is allowed. Releasing the context releases all its handles, after which none may be
+ *  passed here. Logically collective. */
 void tsr_array_release(tsr_array array);
 /** The dtype and shape of an array or number, with no work done and no temporary released. Each output may be NULL, and
  *  `shape` has room for TSR_MAX_NDIM. Errors: the chain's, which stays to be reported at its end too. Local. */
 tsr_status tsr_array_inspect(tsr_array array, tsr_dtype *dtype, int *ndim, int64_t *shape);
 
-/** End the context's chain. A chain that has run before, with any numbers, is not planned again. Collective. */
+/** End the context's chain. A chain that has run before, even with other numbers as operands, is not planned
+ *  again. Collective. */
 tsr_status tsr_array_evaluate(tsr_context *ctx);
 /** End the chain, and read an array of one element on every rank, converted to `dtype`. Collective. */
 tsr_status tsr_array_item(tsr_array array, tsr_dtype dtype, void *value);

@@ -3,7 +3,7 @@
 
 enum { ROWS = 5, COLUMNS = 3 };
 
-#define CALL(...) TSR_CALL(test_context(), __VA_ARGS__)
+#define CALL(...) TSR_ARRAY_CALL(test_context(), __VA_ARGS__)
 
 static tsr_array integer(int64_t value)
 {
@@ -154,7 +154,8 @@ static void a_chain_and_its_fold_are_one_kernel(void **state)
         check_equal(counter(TSR_COUNTER_KERNELS), 1);
         check_equal(counter(TSR_COUNTER_PLANS), round == 0);
     }
-    check_true(!test_is_native() || counter(TSR_COUNTER_COLLECTIVES) <= 1);
+    check_true(!test_is_native() ||
+               counter(TSR_COUNTER_COLLECTIVES) <= (test_compares() ? 6 + 2 : 1)); /* one a call, and two to read */
     tsr_array_release(x);
     test_release_all();
 }
@@ -179,7 +180,7 @@ static void a_loop_reuses_its_plan_and_its_memory(void **state)
     check_equal(counter(TSR_COUNTER_PLANS), 0);
     check_equal(counter(TSR_COUNTER_ALLOCATIONS), 0);
     check_equal(counter(TSR_COUNTER_BYTES_IN_USE), bytes);
-    check_true(counter(TSR_COUNTER_COLLECTIVES) <= (test_compares() ? 50 + 1 : 0)); /* one a chain */
+    check_true(counter(TSR_COUNTER_COLLECTIVES) <= (test_compares() ? 4 * 50 + 1 : 0)); /* one a call */
     check_true(item(CALL("sum", u)) == 28000);
     if (test_is_native()) {
         tsr_context_reset_counters(test_context());
@@ -235,7 +236,7 @@ static void misuse_is_refused(void **state)
 
     tsr_context *other = NULL;
     check_ok(tsr_context_create_engine(NULL, &other));
-    const tsr_array foreign = TSR_CALL(other, "ones", tsr_array_number(other, tsr_number_int(5)));
+    const tsr_array foreign = TSR_ARRAY_CALL(other, "ones", tsr_array_number(other, tsr_number_int(5)));
     check_refused(CALL("sum", foreign), TSR_ERR_ARGUMENT, "another context");
     tsr_context_release(other);
 }
@@ -270,6 +271,54 @@ static void ranks_that_differ_all_fail_and_can_go_on(void **state)
     test_release_all();
 }
 
+static void ranks_that_read_different_things_all_fail(void **state)
+{
+    (void)state;
+    if (test_ranks() == 1 || !test_compares()) skip();
+    const tsr_array corner = CALL("tuple", integer(0), CALL("slice", integer(1)));
+    const tsr_array split = kept(CALL("getitem", tsr_array_from_tensor(counting_tensor()), corner));
+    const tsr_array whole = kept(CALL("sum", split, tsr_array_keyword("keepdims", integer(1))));
+    check_ok(tsr_array_evaluate(test_context()));
+    check_refused(test_is_last() ? split : whole, TSR_ERR_MISMATCH, "rank");
+    check_refused(integer(test_is_last()), TSR_ERR_MISMATCH, "rank");
+    check_error(tsr_array_to_tensor(test_is_last() ? split : whole, &(tsr_tensor *){NULL}), TSR_ERR_MISMATCH, "rank");
+    tsr_array_release(whole);
+    tsr_array_release(split);
+    test_release_all();
+}
+
+static void the_callers_own_collectives_may_follow_a_refusal_on_one_rank(void **state)
+{
+    (void)state;
+    if (!test_compares()) skip();
+    const tsr_array x = kept(tsr_array_from_tensor(counting_tensor()));
+    for (int round = 0; round < 6; round++) {
+        const tsr_array row = CALL("getitem", x, integer(round == 5 && test_is_last() ? 99 : 1));
+        MPI_Barrier(MPI_COMM_WORLD);
+        const tsr_status status = tsr_array_item(CALL("sum", row), TSR_FLOAT64, &(double){0});
+        check_equal(status != TSR_OK, round == 5);
+    }
+    tsr_array_release(x);
+    test_release_all();
+}
+
+static void the_end_of_a_halo_exchange_overtakes_no_write(void **state)
+{
+    (void)state;
+    double own[] = {1, 0, 0, 1};
+    tsr_tensor *tensor = NULL;
+    tsr_halo *halo = NULL;
+    check_ok(tsr_tensor_adopt(test_context(), TSR_FLOAT64, 1, NULL, NULL, (int64_t[]){2}, own,
+                              TSR_OPTIONS(tsr_adopt_options, .ghosts_before = {1}, .ghosts_after = {1}), &tensor));
+    check_ok(tsr_halo_create(1, &tensor, TSR_OPTIONS(tsr_halo_options, .periodic = {1}), &halo));
+    check_ok(tsr_halo_begin(halo, TSR_HALO_ADD));
+    CALL("setitem", tsr_array_from_tensor(test_own(tensor)), constant("Ellipsis"), integer(10));
+    check_ok(tsr_halo_end(halo));
+    check_true(item(CALL("min", tsr_array_from_tensor(tensor))) == 11);
+    tsr_halo_release(halo);
+    test_release_all();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -281,6 +330,9 @@ int main(void)
         cmocka_unit_test(a_chain_and_its_fold_are_one_kernel),
         cmocka_unit_test(a_loop_reuses_its_plan_and_its_memory),
         cmocka_unit_test(the_first_error_comes_at_the_end_of_the_chain),
+        cmocka_unit_test(ranks_that_read_different_things_all_fail),
+        cmocka_unit_test(the_callers_own_collectives_may_follow_a_refusal_on_one_rank),
+        cmocka_unit_test(the_end_of_a_halo_exchange_overtakes_no_write),
         cmocka_unit_test(misuse_is_refused),
         cmocka_unit_test(ranks_that_differ_all_fail_and_can_go_on),
     };

@@ -238,7 +238,7 @@ static void no_call_overtakes_a_chain_on_arrays(void **state)
     (void)state;
     scene on = {0};
     set_up(&on);
-    tsr_array_release(TSR_CALL(on.ctx, "sum", tsr_array_from_tensor(on.a)));
+    tsr_array_release(TSR_ARRAY_CALL(on.ctx, "sum", tsr_array_from_tensor(on.a)));
     for (int which = 0; which < CALLS; which++) {
         if (!uses_elements(which)) continue;
         const tsr_status status = call(&on, which);

@@ -147,11 +147,12 @@ static tsr_status arrays(stage *on)
     tsr_status status = TSR_OK;
     for (int step = 0; step < 4 && status == TSR_OK; step++) {
         const tsr_array axis = tsr_array_keyword("axis", tsr_array_number(ctx, tsr_number_int(0)));
-        tsr_array_keep(&v, TSR_CALL(ctx, "add", TSR_CALL(ctx, "max", v, axis), TSR_CALL(ctx, "T", v)));
-        status = tsr_array_item(TSR_CALL(ctx, "sum", v), TSR_FLOAT64, &on->result);
+        tsr_array_keep(&v,
+                       TSR_ARRAY_CALL(ctx, "add", TSR_ARRAY_CALL(ctx, "max", v, axis), TSR_ARRAY_CALL(ctx, "T", v)));
+        status = tsr_array_item(TSR_ARRAY_CALL(ctx, "sum", v), TSR_FLOAT64, &on->result);
     }
     if (status == TSR_OK)
-        status = tsr_array_to_tensor(TSR_CALL(ctx, "reshape", v, tsr_array_number(ctx, tsr_number_int(-1))), &w);
+        status = tsr_array_to_tensor(TSR_ARRAY_CALL(ctx, "reshape", v, tsr_array_number(ctx, tsr_number_int(-1))), &w);
     tsr_array_release(v);
     if (status == TSR_OK) status = add_to_result(on, w);
     tsr_tensor_release(w);

@@ -225,9 +225,28 @@ static void bad_requests_are_refused_on_all_ranks(void **state)
     tsr_tensor_release(a);
 }
 
+static void many_transfers_leave_the_callers_plans_in_the_cache(void **state)
+{
+    (void)state;
+    if (!test_is_native()) skip();
+    enum { LENGTH = 600 };
+    tsr_tensor *a = NULL;
+    check_ok(tsr_tensor_create(test_context(), TSR_INT32, TSR_SHAPE(LENGTH), &a));
+    check_ok(tsr_negative(a, a));
+    for (int64_t i = 0; i < LENGTH; i++)
+        check_ok(tsr_tensor_read_box(a, &i, (int64_t[]){1}, TSR_ROW_MAJOR, &(int32_t){0}));
+    tsr_context_reset_counters(test_context());
+    check_ok(tsr_negative(a, a));
+    uint64_t plans = 1;
+    check_ok(tsr_context_counter(test_context(), TSR_COUNTER_PLANS, &plans));
+    check_equal(plans, 0);
+    tsr_tensor_release(a);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(many_transfers_leave_the_callers_plans_in_the_cache),
         cmocka_unit_test(any_layout_becomes_any_other),
         cmocka_unit_test(scatter_gather_and_boxes_reach_tensors_and_views),
         cmocka_unit_test(a_root_can_gather_more_than_its_memory_limit),

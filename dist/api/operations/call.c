@@ -23,7 +23,7 @@ tsr_status tsr_call_run(const char *name, int count, const tsr_tensor *const *te
     if (!op.ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: every tensor is NULL", name);
     tsr_recording *recording = op.ctx->runtime->recording;
     return recording ? tsr_recording_add(recording, name, record_operation, &op)
-                     : tsr_runtime_run_direct(op.ctx, name, tsr_check_not_recording(op.ctx, "this call"),
+                     : tsr_runtime_run_direct(op.ctx, name, false, tsr_check_not_recording(op.ctx, "this call"),
                                               record_operation, &op);
 }
 

@@ -1,5 +1,6 @@
-/* The calls of <tessera/array.h>. Ranks that make the same calls need new memory in the same ones, and agree at the end
- * of each of those. So all learn of a failure in one call, and skip the rest of the chain together. */
+/* The calls of <tessera/array.h>. Each ends with an agreement, so all ranks learn of a failure in one call, and skip
+ * the rest of the chain together. A context that trusts its ranks agrees only in the calls that need new memory, which
+ * are the same on all ranks. */
 #include <tessera/array.h>
 
 #include "dist/api/plans/runner.h"
@@ -83,13 +84,6 @@ static void release_operands(const request *job)
     if (job->replaced.context == job->ctx) tsr_handle_release(arrays, job->replaced.id);
 }
 
-static bool uses_a_tensor(const tsr_graph *graph)
-{
-    for (int i = 0; i < graph->inputs.count; i++)
-        if (graph->values.at[graph->inputs.at[i]].store->exposed) return true;
-    return false;
-}
-
 static void record(void *argument)
 {
     request *job = argument;
@@ -107,15 +101,17 @@ static void record(void *argument)
     tracer->height = 0;
 
     const bool has_work = tsr_trace_has_work(tracer);
-    if (has_work && !ctx->runtime->chain_is_open) ctx->runtime->chain_is_open = uses_a_tensor(&tracer->graph);
+    ctx->runtime->chain_is_open |= has_work;
+    /* The end of a halo exchange writes tensors and cannot be refused, so no work may be waiting by then. */
+    const bool must_run = job->ends_chain || ctx->runtime->exchanges_under_way > 0;
     arrays->calls = has_work ? arrays->calls + 1 : 0;
     if (!has_work) {
         tsr_trace_discard(tracer);
-    } else if (job->ends_chain || tracer->graph.nodes.count >= TSR_FLUSH_NODES || arrays->calls >= FLUSH_CALLS) {
+    } else if (must_run || tracer->graph.nodes.count >= TSR_FLUSH_NODES || arrays->calls >= FLUSH_CALLS) {
         arrays->calls = 0;
         tsr_trace_flush(tracer);
     }
-    if (tsr_trace_must_agree(tracer) || (job->ends_chain && ctx->owes_agreement))
+    if (tsr_trace_must_agree(tracer) || ctx->owes_agreement)
         tsr_require_runner(tracer, tracer->runner.agree(tracer->runner.self, TSR_OK));
 }
 
@@ -284,8 +280,10 @@ tsr_status tsr_array_evaluate(tsr_context *ctx)
 /* What is read decides which messages follow, so the ranks compare it too. */
 static void name_the_read(request *job, const tsr_object *array, tsr_dtype dtype)
 {
-    snprintf(job->work_name.text, sizeof job->work_name.text, "%s of %.300s as %s", job->call,
-             tsr_object_describe(array).text, tsr_dtype_name(dtype));
+    const tsr_label what =
+        array->kind == TSR_OBJECT_NUMBER ? tsr_number_text(tsr_object_number(array)) : tsr_object_describe(array);
+    snprintf(job->work_name.text, sizeof job->work_name.text, "%s of %.300s as %s", job->call, what.text,
+             tsr_dtype_name(dtype));
     job->front_end.work = job->front_end.call = job->work_name.text;
 }
 
@@ -317,10 +315,11 @@ static tsr_object give_tensor(request *job, tsr_tracer *tracer)
     require_pointer(tracer, job->output, "out");
     tsr_object *array = tracer->stack;
     *array = tsr_to_tensor(tracer, array);
-    name_the_read(job, array, array->dtype);
     const tsr_fetched fetched = tsr_trace_expose(tracer, array);
     tsr_require(tracer, tsr_tensor_of_fetched(&fetched, &job->made));
-    tracer->grew = true; /* Some rank may have had no memory for the handle. */
+    /* This also tells if some rank had no memory for the handle. */
+    tsr_claim claim = {job->call, tsr_tensor_key(job->made).low, tsr_describe_tensor, .subject = job->made};
+    tsr_require_runner(tracer, tsr_agree(job->ctx, TSR_OK, &claim));
     return *array;
 }
 

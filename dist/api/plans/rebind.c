@@ -102,8 +102,8 @@ tsr_status tsr_recording_run(tsr_recording *recording, tsr_optimization level, b
         status = bind_nodes(recording, 0, recording->graph.nodes.count);
         recording->is_bound = status == TSR_OK;
     }
-    return run_bound(recording,
-                     &(tsr_task){"a recorded plan", &recording->bound, level, agrees, status, recording->addresses});
+    return run_bound(recording, &(tsr_task){"a recorded plan", &recording->bound, level, agrees, status,
+                                            .addresses = recording->addresses});
 }
 
 /* While a plan is stepped, its temporaries are tensors like any other, and start as zeros. */

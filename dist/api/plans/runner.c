@@ -16,7 +16,11 @@ static tsr_status read_store(void *self, tsr_store *store, const tsr_view *view,
 {
     const tsr_front_end *caller = self;
     const tsr_tensor tensor = {.ctx = caller->ctx, .store = store, .dtype = store->dtype, .view = *view};
-    if (caller->ctx->owes_agreement) TSR_TRY(tsr_agree_in(caller->ctx, TSR_OK, caller->call));
+    /* The layout and the view decide which messages follow. */
+    tsr_claim claim = {caller->call, 0, tsr_describe_tensor, .subject = &tensor};
+    const bool compares = caller->may_differ && !caller->ctx->trusts_ranks;
+    if (compares) claim.hash = tsr_tensor_key(&tensor).low;
+    if (compares || caller->ctx->owes_agreement) TSR_TRY(tsr_agree(caller->ctx, TSR_OK, &claim));
     return tsr_transfer_out(caller->call, &tensor, elements);
 }
 
