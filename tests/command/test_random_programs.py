@@ -105,7 +105,7 @@ class Writer:
             return f"({self.expression(left, depth)} @ {self.expression(right, depth)})"
         axis = self.random.randint(0, len(shape))
         operand = self.expression((*shape[:axis], inner, *shape[axis:]), depth)
-        fold = self.random.choice(["sum", "sum", "max", "argmin"])
+        fold = self.random.choice(["sum", "sum", "np.max", "argmin"])
         converts = fold == "argmin" and self.dtype != "int64"
         return f"{fold}({operand}, {axis})" + converts * f".astype({self.dtype})"
 
