@@ -102,10 +102,10 @@ class Perturber(ast.NodeTransformer):
         return self.call(node.func, True, node.args) if getattr(node.func, "id", "") == "sum" else node
 
 
-def rounding_floors(program, inputs, want):
+def rounding_floors(program, inputs, want, tries=4):
     """For each float result, how far rounding on the way may move each element. It is large only where terms cancel."""
     floats = {name: value for name, value in want.values.items() if value.dtype.kind in "fc"}
-    runs = [by_numpy(program, inputs, Perturber(seed)).values for seed in range(4) if floats]
+    runs = [by_numpy(program, inputs, Perturber(seed)).values for seed in range(tries) if floats]
     with np.errstate(all="ignore"):
         return {
             name: np.nan_to_num(np.max([abs(run[name] - value) for run in runs], axis=0), posinf=0)
@@ -182,6 +182,9 @@ class ProgramTest(CommandTest):
         for program, got in zip(programs, self.run_programs(programs, inputs, ranks), strict=True):
             want = by_numpy(program, inputs)
             floors = rounding_floors(program, inputs, want) if may_cancel else None
+            if may_cancel and disagreement(got, want, refusals, floors):
+                # Rounding decides an argmin of near ties, and a few tries may all decide it as NumPy did.
+                floors = rounding_floors(program, inputs, want, tries=40)
             problems[program] = disagreement(got, want, refusals, floors)
         self.assert_agreement(problems, ranks)
 
