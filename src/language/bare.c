@@ -117,10 +117,7 @@ static tsr_object call_extreme(const bare_call *call)
         const bool compares_sequences = tsr_is_sequence(first) && tsr_is_sequence(second);
         const bool is_no_axis =
             tsr_object_shape(second)->ndim > 0 || (is_single(second) && tsr_is_kind(second->dtype, TSR_KINDS_INEXACT));
-        /* Python compares a tensor of one element as it does a number. */
-        const bool compares_element =
-            first->kind == TSR_OBJECT_TENSOR && is_single(second) && tsr_shape_count(tsr_object_shape(first)) == 1;
-        if (compares_sequences || is_no_axis || compares_element) refuse_ambiguous(call);
+        if (compares_sequences || is_no_axis) refuse_ambiguous(call);
     } else if (tsr_is_sequence(first)) {
         if (!are_single(first->count, first->items)) refuse_ambiguous(call);
         return choose_extreme(call, first->count, first->items);

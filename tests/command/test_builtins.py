@@ -55,6 +55,7 @@ class Builtins(ProgramTest):
 
     def test_without_the_import_folds_are_numpys(self):
         arguments = ["a", "b", "a, 1", "b, axis=0", "s", "3", "late_nan", "x_int8", "[a, a], axis=0", "s, axis=0"]
+        arguments += ["v[:1], 0"]
         calls = [f"{name}({text})" for name in FOLDS for text in arguments]
         calls += ["sum(a.shape)", "sum([[1, 2], [3, 4]], 1)", "sum([v.max(), s, 1])", "sum([1, 2], 0)", "any([0, s])"]
         calls += ["abs(-2.0)", "bool(v)", "np.max(-1, 0)", "np.sum([a, a])", "np.min([1, nan])", "v.min().max(0)"]
@@ -68,8 +69,6 @@ class Builtins(ProgramTest):
             "max(v, 0.5)",
             "max(a, b[0, :1])",
             "max(a.shape, (0,))",
-            "max(v[:1], 0)",
-            "min(a.max(keepdims=True), 1)",
             "min([[1, 2], [0, 3]])",
         ]
         calls += ["sum([a, a], 1)", "sum([1, 2], -1)", "sum([x_int8[0], x_int8[1]])", "sum([x_float32[0], 0.1])"]
