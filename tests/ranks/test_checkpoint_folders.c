@@ -92,7 +92,8 @@ static void folders_that_look_like_generations_stay(void **state)
 {
     (void)state;
     check_ok(save(1));
-    shell("mkdir mine; cp -a run/save-* mine; cp -a run/save-* mine/save-00000000000000aa; cp run/*.txt mine/*aa");
+    shell("mkdir mine; cp -a run/save-* mine; cp -a run/save-* mine/save-00000000000000aa;"
+          "cp run/*.txt mine/save-00000000000000aa");
     check_ok(save(2));
     shell("mv run/save-* mine/save-00000000000000bb; mkdir mine/save-2024010112000000 mine/save-00000000000000cc;"
           "echo mine >mine/save-2024010112000000/u.npy; cp -a mine/* run");
