@@ -71,8 +71,8 @@ function(tessera_add_test name device)
   endif()
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" LABELS "${device};${tier}" SKIP_RETURN_CODE 77
                                           TIMEOUT 300)
-  # A full run takes minutes on a device, and seven ranks that share two cores with that wait for each turn.
-  if(NOT device STREQUAL native OR TEST_RANKS GREATER 4)
+  # A full run takes minutes on a device or of random programs. Seven ranks that share two cores with that wait their turns.
+  if(NOT device STREQUAL native OR TEST_RANKS GREATER 4 OR name STREQUAL command.random_programs)
     set_tests_properties(${name} PROPERTIES TIMEOUT 1200)
   endif()
   if(name MATCHES "^test_full_")

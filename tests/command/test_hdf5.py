@@ -227,6 +227,8 @@ class Replacing(CommandTest):
     def test_all_but_the_values_is_kept(self):
         filters = {"compression": "gzip", "compression_opts": 7, "shuffle": True, "fletcher32": True}
         storages = [{}, {"dtype": ">f8"}, {"chunks": (4, 2), **filters}, {"maxshape": (None, 5), **filters}]
+        if h5py.version.version_tuple >= (3, 12):  # Earlier versions always do this.
+            storages[-1]["fill_time"] = "alloc"
         arrays = [sample((6, 5), "f8"), sample((9, 5), "f8"), sample((2, 3), "i2"), sample((4, 1, 300), "c8")]
         for case, (storage, array) in enumerate((storage, array) for storage in storages for array in arrays):
             with self.subTest(storage=storage, shape=array.shape):

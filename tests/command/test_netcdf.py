@@ -62,6 +62,7 @@ class Netcdf(CommandTest):
                 variable[:] = STORED.astype(dtype)
                 variable.setncatts({key: value for key, value in attributes.items() if key != "_FillValue"})
 
+    @unittest.skipIf(np.__version__ < "2", "the dtypes of unpacked values follow NumPy 2")
     def test_values_are_decoded_as_netcdf4_does(self):
         for ranks, kind in enumerate(FORMATS, 1):
             with self.subTest(kind):

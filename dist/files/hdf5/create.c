@@ -60,8 +60,11 @@ static tsr_status create_like(hid_t earlier, hid_t file, const char *name, hid_t
     if (!is_chunked && (H5Premove_filter(properties, H5Z_FILTER_ALL) < 0 || !make_contiguous(properties)))
         return tsr_hdf5_fail("describe the dataset");
     tsr_element fill;
-    if (H5Tget_size(type) > sizeof fill || H5Pget_fill_value(properties, type, &fill) < 0) /* it has no such value */
+    const bool keeps_fill = H5Tget_size(type) <= sizeof fill && H5Pget_fill_value(properties, type, &fill) >= 0;
+    if (!keeps_fill) {
         H5Pset_fill_value(properties, type, NULL);
+        H5Pset_fill_time(properties, H5D_FILL_TIME_IFSET);
+    }
     TSR_CLOSED const hid_t space =
         is_chunked ? adapt_chunks(earlier, properties, H5Tget_size(type), shape) : tsr_hdf5_space(shape);
     return create_with(file, name, type, space, properties);
