@@ -13,9 +13,10 @@ int64_t tsr_slab_share(const tsr_tensor *tensor)
     return tsr_max64(1, bytes / (int64_t)tsr_dtype_size(tensor->dtype));
 }
 
-static void record_copy(tsr_graph *graph, const void *argument)
+static void record_copy(void *argument)
 {
     const tsr_tensor *const *pair = argument;
+    tsr_graph *graph = &pair[0]->ctx->runtime->direct;
     const tsr_ref *target = tsr_tensor_ref(pair[0], graph);
     tsr_graph_map(graph, TSR_OP_CAST, target, tsr_tensor_ref(pair[1], graph), NULL, NULL);
 }
@@ -23,7 +24,9 @@ static void record_copy(tsr_graph *graph, const void *argument)
 tsr_status tsr_transfer_copy(const char *name, tsr_status status, const tsr_tensor *to, const tsr_tensor *from,
                              tsr_context *ctx)
 {
-    return tsr_runtime_run_direct(ctx, name, true, status, record_copy, (const tsr_tensor *[]){to, from});
+    const tsr_tensor *pair[] = {to, from};
+    if (status == TSR_OK) status = tsr_arena_try(&ctx->runtime->direct.arena, record_copy, pair);
+    return tsr_runtime_run_direct(ctx, name, true, status);
 }
 
 /* Make the memory at `*next` this rank's block of `pieces`, and move `*next` past it. */

@@ -17,24 +17,13 @@ tsr_status tsr_fortran_context_create(int comm, const tsr_context_options *optio
     return tsr_context_create(started && !stopped ? MPI_Comm_f2c(comm) : MPI_COMM_NULL, options, out);
 }
 
-typedef struct refusal {
-    tsr_status status;
-    const char *message;
-} refusal;
-
-static void record_refusal(tsr_graph *graph, const void *argument)
-{
-    const refusal *why = argument;
-    tsr_raise(&graph->arena, why->status, "%s", why->message);
-}
-
 /* Fail in place of the call `name`, whose arguments the module has refused. With a context, this meets the other ranks
  * in the agreement with which they start that call, or it spoils the plan that is being recorded. */
 tsr_status tsr_fortran_refuse(tsr_context *ctx, const char *name, tsr_status status, const char *message)
 {
-    if (ctx && ctx->runtime->recording)
-        return tsr_recording_add(ctx->runtime->recording, name, record_refusal, &(refusal){status, message});
     tsr_error_set("%s", message);
+    if (ctx && ctx->runtime->recording)
+        return tsr_recording_fail(ctx->runtime->recording, tsr_error_name(status, name));
     return tsr_error_name(ctx ? tsr_agree_in(ctx, status, name) : status, name);
 }
 

@@ -254,24 +254,13 @@ static bool is_warm(const tsr_context *ctx, const tsr_task *task, const tsr_sche
            (!ctx->owes_agreement || known->merges_agreement);
 }
 
-/* The claim of a rank that agrees with no graph to run. */
-static const char without_graph[] = "program text";
-
-tsr_status tsr_runtime_vote(tsr_context *ctx, unsigned *bits)
-{
-    tsr_claim claim = {.call = without_graph, .flags = *bits * TSR_FLAG_FIRST_VOTE};
-    const tsr_status status = tsr_agree(ctx, TSR_OK, &claim);
-    *bits = claim.flags / TSR_FLAG_FIRST_VOTE;
-    return status;
-}
-
 tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task)
 {
-    if (task->status != TSR_OK) return tsr_agree_in(ctx, task->status, without_graph);
+    if (task->status != TSR_OK) return tsr_agree_in(ctx, task->status, TSR_WITHOUT_GRAPH);
     tsr_graph *graph = task->graph;
     /* A known schedule's ghosts were checked when it was planned, but a halo may be filling them now. */
     const tsr_status ghosts = ctx->runtime->exchanges_under_way > 0 ? tsr_graph_check_ghosts(graph) : TSR_OK;
-    if (ghosts != TSR_OK) return tsr_agree_in(ctx, ghosts, without_graph);
+    if (ghosts != TSR_OK) return tsr_agree_in(ctx, ghosts, TSR_WITHOUT_GRAPH);
     for (int i = 0; i < graph->inputs.count; i++) {
         tsr_value *input = &graph->values.at[graph->inputs.at[i]];
         input->kept |= input->store->exposed;
@@ -288,23 +277,9 @@ tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task)
     return tsr_backings_settle(ctx, run_warm(ctx, task, known));
 }
 
-typedef struct direct_call {
-    tsr_graph *graph;
-    void (*record)(tsr_graph *graph, const void *argument);
-    const void *argument;
-} direct_call;
-
-static void record_direct(void *argument)
-{
-    const direct_call *call = argument;
-    call->record(call->graph, call->argument);
-}
-
-tsr_status tsr_runtime_run_direct(tsr_context *ctx, const char *name, bool is_transfer, tsr_status status,
-                                  void (*record)(tsr_graph *graph, const void *argument), const void *argument)
+tsr_status tsr_runtime_run_direct(tsr_context *ctx, const char *name, bool is_transfer, tsr_status status)
 {
     tsr_graph *graph = &ctx->runtime->direct;
-    if (status == TSR_OK) status = tsr_arena_try(&graph->arena, record_direct, &(direct_call){graph, record, argument});
     status =
         tsr_runtime_run(ctx, &(tsr_task){name, graph, .agrees = true, .is_transfer = is_transfer, .status = status});
     tsr_graph_clear(graph);

@@ -40,9 +40,9 @@ void tsr_runtime_trim(tsr_context *ctx)
 
 tsr_status tsr_check_not_recording(const tsr_context *ctx, const char *what)
 {
-    if (ctx->runtime->chain_is_open)
+    if (ctx->runtime->batch_is_open)
         return tsr_fail(TSR_ERR_STATE,
-                        "%s would overtake a chain of calls on arrays; end that with tsr_array_evaluate()", what);
+                        "%s would overtake a batch of calls on arrays; end that with tsr_array_evaluate()", what);
     if (!ctx->runtime->recording) return TSR_OK;
     return tsr_fail(TSR_ERR_STATE,
                     "%s cannot be recorded in a plan; do it before tsr_plan_begin() or after tsr_plan_end()", what);

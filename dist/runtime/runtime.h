@@ -13,7 +13,7 @@ typedef struct tsr_runtime {
     struct tsr_model *model; /* It is NULL unless the context is a model. */
     struct tsr_recording *recording;
     struct tsr_handles *arrays; /* those of <tessera/array.h> */
-    bool chain_is_open;         /* A chain of calls on arrays has recorded work or has failed, and has not ended. */
+    bool batch_is_open;         /* A batch of calls on arrays has recorded work or has failed, and has not ended. */
     tsr_store *spare_stores;
     int spare_count;
     int sure_spares;                     /* The spare stores that every rank is known to have; see store.h. */
@@ -34,7 +34,7 @@ void tsr_runtime_release(tsr_context *ctx);
 /* This rank's counter, or in a model the largest of any rank. Local. */
 uint64_t tsr_runtime_counter(const tsr_context *ctx, tsr_counter counter);
 
-/* TSR_ERR_STATE while the context records a plan, of which `what` cannot be a part, and while a chain is open, whose
+/* TSR_ERR_STATE while the context records a plan, of which `what` cannot be a part, and while a batch is open, whose
  * work `what` would overtake. Local. */
 tsr_status tsr_check_not_recording(const tsr_context *ctx, const char *what);
 /* Make that check at the start of a collective call. A refusal agrees with whatever call the other ranks are in. */
@@ -55,13 +55,12 @@ typedef struct tsr_task {
  * and still return TSR_OK: the failure is then deferred. Collective. */
 tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task);
 
-/* Agree without a graph, and replace the low 8 `bits` by the union of all ranks'. Collective. */
-tsr_status tsr_runtime_vote(tsr_context *ctx, unsigned *bits);
+/* The call that a rank claims when it agrees with no graph to run. */
+#define TSR_WITHOUT_GRAPH "program text"
 
-/* Have `record` fill the direct graph, under its arena, and run that with agreement. A `status` that is a failure is
- * reported instead. Messages start with `name`. Collective. */
-tsr_status tsr_runtime_run_direct(tsr_context *ctx, const char *name, bool is_transfer, tsr_status status,
-                                  void (*record)(tsr_graph *graph, const void *argument), const void *argument);
+/* Run the direct graph with agreement, and clear it. A `status` that is a failure is reported instead. Messages start
+ * with `name`. Collective. */
+tsr_status tsr_runtime_run_direct(tsr_context *ctx, const char *name, bool is_transfer, tsr_status status);
 
 /* Give back the work memory. Each graph's next run takes what it needs. Logically collective. */
 void tsr_runtime_trim(tsr_context *ctx);

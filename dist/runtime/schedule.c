@@ -15,7 +15,6 @@ typedef struct planning {
     tsr_schedule *schedule;
     tsr_planner planner;
     tsr_arena trial; /* It takes the steps of a model, which never run. */
-    tsr_status status;
 } planning;
 
 tsr_hash tsr_schedule_key(const tsr_graph *graph, tsr_optimization level)
@@ -144,9 +143,8 @@ static void merge_notes(tsr_schedule *schedule, const tsr_planner *planner)
     }
 }
 
-static void lower_every_rank(void *argument)
+static void lower_every_rank(planning *job)
 {
-    planning *job = argument;
     tsr_planner *planner = &job->planner;
     tsr_arena *scratch = planner->script.arena;
     const tsr_planner analysed = *planner;
@@ -202,7 +200,7 @@ static void plan_graph(void *argument)
     check_new_blocks(job);
     list_ports(job);
     if (job->ctx->is_model)
-        job->status = tsr_arena_try(&job->trial, lower_every_rank, job);
+        lower_every_rank(job);
     else
         lower_own_rank(job);
 }
@@ -213,13 +211,6 @@ static void plan_routes(void *argument)
     job->schedule->second_half = tsr_lower_routes(&job->planner, job->routing);
     tsr_assign_offsets(&job->planner, true);
     keep_steps(job->schedule, &job->planner);
-}
-
-static void plan_under_both_arenas(void *argument)
-{
-    planning *job = argument;
-    const tsr_status status = tsr_arena_try(&job->schedule->arena, job->graph ? plan_graph : plan_routes, job);
-    if (status != TSR_OK) job->status = status;
 }
 
 static tsr_status equip_routes(tsr_schedule *schedule)
@@ -246,13 +237,11 @@ static tsr_status create(planning *job, tsr_device *device, tsr_schedule **out)
                                  .writes_notes = true,
                                  .keep = &schedule->arena,
                                  .ctx = ctx->is_model ? NULL : ctx};
-    tsr_status status = tsr_arena_try(scratch, plan_under_both_arenas, job);
-    /* An error may have left through an outer arena, past the end of an inner one's tsr_arena_try(). */
-    schedule->arena.exit = NULL;
+    tsr_arena *const arenas[] = {scratch, &schedule->arena, &job->trial, NULL};
+    tsr_status status = tsr_arenas_try(arenas, job->graph ? plan_graph : plan_routes, job);
     tsr_planner_release_layouts(&job->planner, 0);
     tsr_arena_free(&job->trial);
     tsr_arena_reset(scratch);
-    if (status == TSR_OK) status = job->status;
     if (status == TSR_OK && job->routing) status = equip_routes(schedule);
     if (status == TSR_OK)
         *out = schedule;

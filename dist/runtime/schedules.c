@@ -22,27 +22,11 @@ void tsr_schedules_use(tsr_schedules *cache, tsr_schedule *schedule)
     schedule->runs++;
 }
 
-static void release_from(tsr_schedule **link)
+static void release(tsr_schedule **link)
 {
-    while (*link) {
-        tsr_schedule *schedule = *link;
-        *link = schedule->older;
-        tsr_schedule_release(schedule);
-    }
-}
-
-static void release_old_transfers(tsr_schedules *cache)
-{
-    int transfers = 0;
-    for (tsr_schedule **link = &cache->newest; *link;) {
-        tsr_schedule *schedule = *link;
-        if (schedule->is_transfer && ++transfers > MOST_TRANSFERS) {
-            *link = schedule->older;
-            tsr_schedule_release(schedule);
-        } else {
-            link = &schedule->older;
-        }
-    }
+    tsr_schedule *schedule = *link;
+    *link = schedule->older;
+    tsr_schedule_release(schedule);
 }
 
 void tsr_schedules_add(tsr_schedules *cache, tsr_hash key, tsr_schedule *schedule)
@@ -51,17 +35,18 @@ void tsr_schedules_add(tsr_schedules *cache, tsr_hash key, tsr_schedule *schedul
     schedule->number = ++cache->added;
     schedule->older = cache->newest;
     cache->newest = schedule;
-    if (schedule->is_transfer) release_old_transfers(cache);
-    tsr_schedule **link = &schedule->older;
+    int count = 1, transfers = schedule->is_transfer;
     int64_t weight = schedule->weight;
-    for (int count = 1; *link && count < MOST_SCHEDULES && weight + (*link)->weight <= MOST_WEIGHT; count++) {
-        weight += (*link)->weight;
-        link = &(*link)->older;
+    for (tsr_schedule **link = &schedule->older; *link;) {
+        const bool is_old_transfer = (*link)->is_transfer && ++transfers > MOST_TRANSFERS;
+        if (is_old_transfer || ++count > MOST_SCHEDULES || (weight += (*link)->weight) > MOST_WEIGHT)
+            release(link);
+        else
+            link = &(*link)->older;
     }
-    release_from(link);
 }
 
 void tsr_schedules_clear(tsr_schedules *cache)
 {
-    release_from(&cache->newest);
+    while (cache->newest) release(&cache->newest);
 }

@@ -5,11 +5,11 @@
  *     status = tsr_array_item(TSR_ARRAY_CALL(ctx, "sum", TSR_ARRAY_CALL(ctx, "multiply", x, x)), TSR_FLOAT64, &total);
  *     tsr_array_release(x);
  *
- * Calls only record their work. A chain of them ends with tsr_array_evaluate(), tsr_array_item() or
- * tsr_array_to_tensor(), which runs it fused, and returns the chain's first error on all ranks. After an error the
- * chain's other calls do nothing, and all the handles that it made are released.
+ * Calls only record their work. A batch of them ends with tsr_array_evaluate(), tsr_array_item() or
+ * tsr_array_to_tensor(), which runs it fused, and returns the batch's first error on all ranks. After an error the
+ * batch's other calls do nothing, and all the handles that it made are released.
  *
- * Every call compares the ranks, unless the context trusts them. Once a chain has recorded work, and until it ends, the
+ * Every call compares the ranks, unless the context trusts them. Once a batch has recorded work, and until it ends, the
  * calls that read or write tensors' elements are TSR_ERR_STATE, and you must leave their memory alone. */
 #ifndef TESSERA_ARRAY_H
 #define TESSERA_ARRAY_H
@@ -46,21 +46,21 @@ tsr_array tsr_array_call(tsr_context *ctx, const char *name, int count, const ts
 #define TSR_ARRAY_CALL(ctx, name, ...) tsr_array_call(ctx, name, TSR_COUNTED(const tsr_array, __VA_ARGS__))
 
 /** As Python's `variable = value`: release `*variable`, which may be all zeros, and put there a handle that lasts until
- *  it is released. What is still kept when its chain runs is stored, and the rest may be fused away. Collective. */
+ *  it is released. What is still kept when its batch runs is stored, and the rest may be fused away. Collective. */
 void tsr_array_keep(tsr_array *variable, tsr_array value);
 /** A handle with no value is allowed. Releasing the context releases all its handles, after which none may be
  *  passed here. Logically collective. */
 void tsr_array_release(tsr_array array);
 /** The dtype and shape of an array or number, with no work done and no temporary released. Each output may be NULL, and
- *  `shape` has room for TSR_MAX_NDIM. Errors: the chain's, which stays to be reported at its end too. Local. */
+ *  `shape` has room for TSR_MAX_NDIM. Errors: the batch's, which stays to be reported at its end too. Local. */
 tsr_status tsr_array_inspect(tsr_array array, tsr_dtype *dtype, int *ndim, int64_t *shape);
 
-/** End the context's chain. A chain that has run before, even with other numbers as operands, is not planned
+/** End the context's batch. A batch that has run before, even with other numbers as operands, is not planned
  *  again. Collective. */
 tsr_status tsr_array_evaluate(tsr_context *ctx);
-/** End the chain, and read an array of one element on every rank, converted to `dtype`. Collective. */
+/** End the batch, and read an array of one element on every rank, converted to `dtype`. Collective. */
 tsr_status tsr_array_item(tsr_array array, tsr_dtype dtype, void *value);
-/** End the chain, and make a tensor that shares the array's elements. A reshape, real or imag of another tensor is as
+/** End the batch, and make a tensor that shares the array's elements. A reshape, real or imag of another tensor is as
  *  in tsr_plan_get(). Release `*out` with tsr_tensor_release(). Collective. */
 tsr_status tsr_array_to_tensor(tsr_array array, tsr_tensor **out);
 

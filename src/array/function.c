@@ -17,25 +17,16 @@ void tsr_functions_register(tsr_function_list *list)
     last->next = list;
 }
 
-#define PYTHON_FLOAT(value)                                                                                            \
-    {                                                                                                                  \
-        TSR_OBJECT_NUMBER, TSR_FLOAT64, .weak = true, .scalar = true, .real = (value)                                  \
-    }
-#define PYTHON_TYPE(type)                                                                                              \
-    {                                                                                                                  \
-        TSR_OBJECT_DTYPE, type, .weak = true                                                                           \
-    }
-
 static const struct {
     const char *name;
     tsr_object value;
 } constants[] = {
-    {"pi", PYTHON_FLOAT(M_PI)},
-    {"inf", PYTHON_FLOAT(INFINITY)},
-    {"nan", PYTHON_FLOAT(NAN)},
-    {"int", PYTHON_TYPE(TSR_INT64)},
-    {"float", PYTHON_TYPE(TSR_FLOAT64)},
-    {"complex", PYTHON_TYPE(TSR_COMPLEX128)},
+    {"pi", {TSR_PYTHON_NUMBER(TSR_FLOAT64), .real = M_PI}},
+    {"inf", {TSR_PYTHON_NUMBER(TSR_FLOAT64), .real = INFINITY}},
+    {"nan", {TSR_PYTHON_NUMBER(TSR_FLOAT64), .real = NAN}},
+    {"int", {TSR_OBJECT_DTYPE, TSR_INT64, .weak = true}},
+    {"float", {TSR_OBJECT_DTYPE, TSR_FLOAT64, .weak = true}},
+    {"complex", {TSR_OBJECT_DTYPE, TSR_COMPLEX128, .weak = true}},
     {"newaxis", {.kind = TSR_OBJECT_NONE}},
 };
 
@@ -68,13 +59,6 @@ void tsr_builtin_suggest(tsr_suggestion *suggestion)
         tsr_suggestion_consider(suggestion, tsr_dtype_name(dtype));
     for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
         tsr_suggestion_consider(suggestion, constants[i].name);
-}
-
-const tsr_function *tsr_member_find(tsr_suggestion *suggestion)
-{
-    const int forms = TSR_FORM_METHOD | TSR_FORM_ATTRIBUTE;
-    const tsr_function *function = tsr_function_find(suggestion->name, forms, NULL);
-    return function ? function : tsr_function_find("", forms, suggestion);
 }
 
 /* As in float32(x), or Python's int(x), which gives a Python number. */

@@ -60,8 +60,6 @@ const tsr_function *tsr_function_find(const char *name, int forms, tsr_suggestio
 /* A function, dtype or constant. It is unset if there is none of that name. */
 tsr_object tsr_builtin_find(const char *name);
 void tsr_builtin_suggest(tsr_suggestion *suggestion);
-/* The method or attribute that is the suggestion's name, or NULL, with the nearest one suggested. */
-const tsr_function *tsr_member_find(tsr_suggestion *suggestion);
 
 typedef struct tsr_call_site {
     TSR_LIST(const char *) keywords; /* of the last arguments */

@@ -3,10 +3,10 @@
 #include "src/graph/compose/contract.h"
 
 /* References in the operands' common dtype, or in `wanted` if that is given. Python numbers count as arrays here. */
-static void promote_all(tsr_tracer *tracer, int count, const tsr_object *given, const tsr_object *wanted,
-                        const tsr_ref **refs)
+static const tsr_ref **promote_all(tsr_tracer *tracer, int count, const tsr_object *given, const tsr_object *wanted)
 {
     tsr_object *operands = TSR_NEW(&tracer->scratch, tsr_object, count);
+    const tsr_ref **refs = TSR_NEW(&tracer->scratch, const tsr_ref *, count);
     for (int i = 0; i < count; i++) operands[i] = tsr_to_tensor(tracer, &given[i]);
     const tsr_dtype dtype = tsr_to_dtype(tracer, wanted, tsr_result_type(count, operands));
     for (int i = 0; i < count; i++) {
@@ -15,44 +15,33 @@ static void promote_all(tsr_tracer *tracer, int count, const tsr_object *given, 
                        tsr_dtype_name(operands[i].dtype), tsr_dtype_name(dtype));
         refs[i] = tsr_to_ref(tracer, &operands[i], dtype, NULL);
     }
+    return refs;
 }
 
-typedef struct pair {
-    const tsr_ref *refs[2];
-} pair;
-
-static pair promote_pair(tsr_tracer *tracer, const tsr_object *a, const tsr_object *b, const tsr_object *wanted)
+static const tsr_ref **promote_first_two(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    pair both;
-    promote_all(tracer, 2, (tsr_object[]){*a, *b}, wanted, both.refs);
-    return both;
+    return promote_all(tracer, 2, (tsr_object[]){*arguments->at[0], *arguments->at[1]}, NULL);
 }
 
 /* NumPy orders the axes before the last two as they lie in the operands. */
-static tsr_object multiply_matrices(tsr_tracer *tracer, const tsr_object *a, const tsr_object *b,
-                                    const tsr_object *dtype)
+tsr_object tsr_matrix_product(tsr_tracer *tracer, const tsr_object *a, const tsr_object *b, const tsr_object *dtype)
 {
-    const pair both = promote_pair(tracer, a, b, dtype);
-    const bool has_batch = both.refs[0]->view.shape.ndim > 2 || both.refs[1]->view.shape.ndim > 2;
+    const tsr_ref **both = promote_all(tracer, 2, (tsr_object[]){*a, *b}, dtype);
+    const bool has_batch = both[0]->view.shape.ndim > 2 || both[1]->view.shape.ndim > 2;
     const tsr_object product =
-        tsr_trace_scalar_result(tracer, tsr_compose_matmul(&tracer->graph, both.refs[0], both.refs[1], NULL));
+        tsr_trace_scalar_result(tracer, tsr_compose_matmul(&tracer->graph, both[0], both[1], NULL));
     return has_batch ? tsr_strides_row_major_if(product, 2, (tsr_object[]){*a, *b}) : product;
-}
-
-tsr_object tsr_matrix_product(tsr_tracer *tracer, const tsr_object *a, const tsr_object *b)
-{
-    return multiply_matrices(tracer, a, b, NULL);
 }
 
 static tsr_object call_matmul(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    return multiply_matrices(tracer, arguments->at[0], arguments->at[1], arguments->at[3]);
+    return tsr_matrix_product(tracer, arguments->at[0], arguments->at[1], arguments->at[3]);
 }
 
 static tsr_object call_vdot(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const pair both = promote_pair(tracer, arguments->at[0], arguments->at[1], NULL);
-    return tsr_trace_scalar_result(tracer, tsr_compose_vdot(&tracer->graph, both.refs[0], both.refs[1], NULL));
+    const tsr_ref **both = promote_first_two(tracer, arguments);
+    return tsr_trace_scalar_result(tracer, tsr_compose_vdot(&tracer->graph, both[0], both[1], NULL));
 }
 
 static const tsr_object *two_items(tsr_tracer *tracer, const tsr_object *object, const char *form)
@@ -62,9 +51,9 @@ static const tsr_object *two_items(tsr_tracer *tracer, const tsr_object *object,
     return object->items;
 }
 
-static tsr_object contract_pair(tsr_tracer *tracer, pair both, const tsr_dot_axes *axes)
+static tsr_object contract_pair(tsr_tracer *tracer, const tsr_ref **both, const tsr_dot_axes *axes)
 {
-    return tsr_trace_result(tracer, tsr_compose_dot_general(&tracer->graph, both.refs[0], both.refs[1], axes, NULL));
+    return tsr_trace_result(tracer, tsr_compose_dot_general(&tracer->graph, both[0], both[1], axes, NULL));
 }
 
 static tsr_object call_tensordot(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -84,16 +73,16 @@ static tsr_object call_tensordot(tsr_tracer *tracer, const tsr_arguments *argume
             axes.b_contracted.axis[i] = i;
         }
     }
-    return contract_pair(tracer, promote_pair(tracer, arguments->at[0], arguments->at[1], NULL), &axes);
+    return contract_pair(tracer, promote_first_two(tracer, arguments), &axes);
 }
 
 /* The last axis of `a` with the last but one of `b`, or its only one. With a 0-d operand it multiplies. */
 static tsr_object call_dot(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const pair both = promote_pair(tracer, arguments->at[0], arguments->at[1], NULL);
-    const int b_ndim = both.refs[1]->view.shape.ndim;
+    const tsr_ref **both = promote_first_two(tracer, arguments);
+    const int b_ndim = both[1]->view.shape.ndim;
     tsr_dot_axes axes = {0};
-    if (both.refs[0]->view.shape.ndim > 0 && b_ndim > 0) {
+    if (both[0]->view.shape.ndim > 0 && b_ndim > 0) {
         axes.a_contracted = TSR_AXES(-1);
         axes.b_contracted = TSR_AXES(b_ndim > 1 ? -2 : 0);
     }
@@ -114,7 +103,7 @@ static tsr_object call_dot_general(tsr_tracer *tracer, const tsr_arguments *argu
     axes.b_contracted = tsr_to_axes(tracer, &contracted[1]);
     axes.a_batch = tsr_to_axes(tracer, &batch[0]);
     axes.b_batch = tsr_to_axes(tracer, &batch[1]);
-    return contract_pair(tracer, promote_pair(tracer, arguments->at[0], arguments->at[1], NULL), &axes);
+    return contract_pair(tracer, promote_first_two(tracer, arguments), &axes);
 }
 
 /* As in NumPy, an einsum of one operand that sums over nothing is a view, whatever dtype it asks for. */
@@ -123,10 +112,8 @@ static bool select_view(tsr_tracer *tracer, const char *subscripts, const tsr_ob
     const tsr_object a = tsr_to_tensor(tracer, operand);
     tsr_ref selected = {.view = *a.view};
     if (!tsr_compose_einsum_view(&tracer->graph, subscripts, &selected)) return false;
-    tsr_view *view = NULL;
-    *out = tsr_trace_view(tracer, &a, &view);
-    *view = selected.view;
-    if (view->shape.ndim == 0) *out = tsr_trace_scalar_result(tracer, tsr_trace_read(tracer, out));
+    *out = tsr_trace_view(tracer, &a, &selected.view);
+    if (selected.view.shape.ndim == 0) *out = tsr_trace_scalar_result(tracer, tsr_trace_read(tracer, out));
     return true;
 }
 
@@ -140,8 +127,7 @@ static tsr_object call_einsum(tsr_tracer *tracer, const tsr_arguments *arguments
     tsr_to_dtype(tracer, arguments->at[2], TSR_FLOAT64); /* for its check of the argument */
     tsr_object view;
     if (operands->count == 1 && select_view(tracer, subscripts->text, operands->items, &view)) return view;
-    const tsr_ref **refs = TSR_NEW(&tracer->scratch, const tsr_ref *, operands->count);
-    promote_all(tracer, operands->count, operands->items, arguments->at[2], refs);
+    const tsr_ref **refs = promote_all(tracer, operands->count, operands->items, arguments->at[2]);
     const tsr_ref *result = tsr_compose_einsum(&tracer->graph, subscripts->text, operands->count, refs, NULL);
     return tsr_strides_unknown(tsr_trace_scalar_result(tracer, result));
 }

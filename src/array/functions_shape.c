@@ -33,12 +33,7 @@ static tsr_object call_reshape(tsr_tracer *tracer, const tsr_arguments *argument
     const tsr_object a = to_array(tracer, arguments->at[0]);
     const tsr_ref *ref = tsr_trace_read(tracer, &a);
     const tsr_ref *reshaped = tsr_compose_reshape(&tracer->graph, ref, shape.ndim, shape.extent);
-    if (reshaped->value == ref->value) {
-        tsr_view *view = NULL;
-        const tsr_object shared = tsr_trace_view(tracer, &a, &view);
-        *view = reshaped->view;
-        return shared;
-    }
+    if (reshaped->value == ref->value) return tsr_trace_view(tracer, &a, &reshaped->view);
     tsr_object copy = tsr_trace_result(tracer, reshaped);
     if (tsr_strides_reshape(&copy, &a)) tsr_sharing_join(tracer, &a, &copy);
     return copy;
@@ -50,19 +45,18 @@ static tsr_object call_transpose(tsr_tracer *tracer, const tsr_arguments *argume
     const tsr_axes axes = has_axes ? tsr_to_axes(tracer, arguments->at[1]) : TSR_NO_AXES;
     if (axes.count == 0 && is_numpy_scalar(arguments->at[0])) return *arguments->at[0];
     const tsr_object a = to_array(tracer, arguments->at[0]);
-    tsr_view *view = NULL;
-    const tsr_object result = tsr_trace_view(tracer, &a, &view);
-    tsr_require(tracer, tsr_compose_transpose(view, has_axes ? &axes : NULL));
-    return result;
+    tsr_view view = *a.view;
+    tsr_require(tracer, tsr_compose_transpose(&view, has_axes ? &axes : NULL));
+    return tsr_trace_view(tracer, &a, &view);
 }
 
 static tsr_object call_broadcast_to(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const tsr_shape shape = tsr_to_shape(tracer, arguments->at[1]);
     const tsr_object a = tsr_to_tensor(tracer, arguments->at[0]);
-    tsr_view *view = NULL;
+    tsr_view view = *a.view;
+    tsr_require(tracer, tsr_compose_broadcast_to(&view, &shape));
     tsr_object result = tsr_trace_view(tracer, &a, &view);
-    tsr_require(tracer, tsr_compose_broadcast_to(view, &shape));
     result.scalar = false;
     result.read_only = true;
     return result;

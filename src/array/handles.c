@@ -33,7 +33,7 @@ uint64_t tsr_handle_create(tsr_handles *handles, const tsr_object *value, tsr_ha
     tsr_handle *handle = &handles->at[variable];
     handles->first_free = handle->next_free;
     flags.generation = handle->generation;
-    flags.chain = handles->chain + 1;
+    flags.batch = handles->batch + 1;
     *handle = flags;
     return id_of(handles, variable);
 }
@@ -62,10 +62,10 @@ void tsr_handle_release(tsr_handles *handles, uint64_t id)
     handles->first_free = variable + 1;
 }
 
-void tsr_handles_drop_chain(tsr_handles *handles)
+void tsr_handles_drop_batch(tsr_handles *handles)
 {
     for (int i = 0; i < handles->tracer.variables.count; i++)
-        if (handles->at[i].chain > handles->chain) tsr_handle_release(handles, id_of(handles, i));
+        if (handles->at[i].batch > handles->batch) tsr_handle_release(handles, id_of(handles, i));
     tsr_trace_discard(&handles->tracer);
     for (int i = 0; i < handles->tracer.variables.count; i++)
         tsr_sharing_dissolve(&handles->tracer, &handles->tracer.variables.at[i].slot.object);

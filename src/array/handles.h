@@ -7,7 +7,7 @@
 typedef struct tsr_handle {
     uint32_t generation; /* It grows with each release, so that an old id no longer matches. */
     int next_free;       /* as `first_free` */
-    uint64_t chain;      /* The number, from 1, of the chain that made it, or 0 while it is free. */
+    uint64_t batch;      /* The number, from 1, of the batch that made it, or 0 while it is free. */
     bool is_kept;        /* It outlasts the call that it is passed to. */
     bool is_keyword;     /* Its value is a tuple of a keyword and an argument. */
 } tsr_handle;
@@ -18,7 +18,7 @@ typedef struct tsr_handles {
     tsr_handle *at; /* one a variable */
     int first_free; /* a variable's number plus 1, or 0 */
 
-    uint64_t chain;      /* how many have ended */
+    uint64_t batch;      /* how many have ended */
     int calls;           /* since the last flush */
     uint64_t mismatches; /* the context's, when the ranks were last known to hold the tracer alike */
     tsr_status failure;  /* All ranks have agreed on it, but the caller has not been told. */
@@ -33,8 +33,8 @@ const tsr_handle *tsr_handle_find(const tsr_handles *handles, uint64_t id);
 tsr_object tsr_handle_value(const tsr_handles *handles, uint64_t id);
 /* Any id is allowed. */
 void tsr_handle_release(tsr_handles *handles, uint64_t id);
-/* Drop the present chain, with its work and the handles that it made. */
-void tsr_handles_drop_chain(tsr_handles *handles);
+/* Drop the present batch, with its work and the handles that it made. */
+void tsr_handles_drop_batch(tsr_handles *handles);
 /* Free the table, which is from malloc or NULL, with all that it holds. */
 void tsr_handles_release(tsr_handles *handles);
 

@@ -49,8 +49,9 @@ static selection select_view(tsr_tracer *tracer, const tsr_object *tensor, const
     const int count = index->kind == TSR_OBJECT_TUPLE ? index->count : 1;
     const tsr_object *indices = index->kind == TSR_OBJECT_TUPLE ? index->items : index;
     const int skipped = count_skipped(tracer, tensor, count, indices);
-    tsr_view *view = NULL;
-    selection found = {tsr_trace_view(tracer, tensor, &view), .element = skipped == 0};
+    tsr_view *view = tsr_arena_copy(&tracer->scratch, tensor->view, sizeof *view);
+    selection found = {*tensor, .element = skipped == 0};
+    found.tensor.view = view;
     /* New axes go in last, so that the view never has more axes than at its start or its end. */
     int new_axes[TSR_MAX_NDIM + 1];
     int new_count = 0;

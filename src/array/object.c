@@ -1,37 +1,23 @@
 #include "src/array/object.h"
 
-static tsr_object python_number(tsr_dtype dtype)
-{
-    return (tsr_object){.kind = TSR_OBJECT_NUMBER, .dtype = dtype, .weak = true, .scalar = true};
-}
-
 tsr_object tsr_object_bool(bool value)
 {
-    tsr_object object = python_number(TSR_BOOL);
-    object.integer = value;
-    return object;
+    return (tsr_object){TSR_PYTHON_NUMBER(TSR_BOOL), .integer = value};
 }
 
 tsr_object tsr_object_int(tsr_integer value)
 {
-    tsr_object object = python_number(TSR_INT64);
-    object.integer = value;
-    return object;
+    return (tsr_object){TSR_PYTHON_NUMBER(TSR_INT64), .integer = value};
 }
 
 tsr_object tsr_object_float(double value)
 {
-    tsr_object object = python_number(TSR_FLOAT64);
-    object.real = value;
-    return object;
+    return (tsr_object){TSR_PYTHON_NUMBER(TSR_FLOAT64), .real = value};
 }
 
 tsr_object tsr_object_complex(double real, double imag)
 {
-    tsr_object object = python_number(TSR_COMPLEX128);
-    object.real = real;
-    object.imag = imag;
-    return object;
+    return (tsr_object){TSR_PYTHON_NUMBER(TSR_COMPLEX128), .real = real, .imag = imag};
 }
 
 tsr_object tsr_object_python(tsr_number number)
@@ -102,13 +88,6 @@ const tsr_shape *tsr_object_shape(const tsr_object *numeric)
     return numeric->kind == TSR_OBJECT_TENSOR ? &numeric->view->shape : &no_axes;
 }
 
-static const char *python_type(tsr_dtype dtype)
-{
-    if (dtype == TSR_BOOL) return "bool";
-    if (dtype == TSR_INT64) return "int";
-    return dtype == TSR_FLOAT64 ? "float" : "complex";
-}
-
 tsr_label tsr_object_describe(const tsr_object *object)
 {
     static const char *const names[] = {
@@ -116,11 +95,13 @@ tsr_label tsr_object_describe(const tsr_object *object)
         [TSR_OBJECT_STRING] = "a string", [TSR_OBJECT_DTYPE] = "a dtype", [TSR_OBJECT_FUNCTION] = "a function",
         [TSR_OBJECT_TUPLE] = "a tuple",   [TSR_OBJECT_LIST] = "a list",   [TSR_OBJECT_SLICE] = "a slice",
     };
+    static const char *const python_types[] = {
+        [TSR_BOOL] = "bool", [TSR_INT64] = "int", [TSR_FLOAT64] = "float", [TSR_COMPLEX128] = "complex"};
     tsr_label label;
     if (!tsr_is_numeric(object))
         snprintf(label.text, sizeof label.text, "%s", names[object->kind]);
     else if (object->weak)
-        snprintf(label.text, sizeof label.text, "a Python %s", python_type(object->dtype));
+        snprintf(label.text, sizeof label.text, "a Python %s", python_types[object->dtype]);
     else if (object->scalar)
         snprintf(label.text, sizeof label.text, "a scalar of %s", tsr_dtype_name(object->dtype));
     else

@@ -89,7 +89,8 @@ static inline bool tsr_is_given(const tsr_object *object)
     return object && object->kind != TSR_OBJECT_NONE;
 }
 
-/* Python numbers. */
+/* Python numbers. The macro gives the members that all of them set, for an initializer. */
+#define TSR_PYTHON_NUMBER(type) .kind = TSR_OBJECT_NUMBER, .dtype = (type), .weak = true, .scalar = true
 tsr_object tsr_object_bool(bool value);
 tsr_object tsr_object_int(tsr_integer value);
 tsr_object tsr_object_float(double value);

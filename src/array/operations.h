@@ -91,7 +91,8 @@ tsr_object tsr_operator_update(tsr_tracer *tracer, int op, const tsr_object *a, 
 
 /* Builders that other files need too. */
 
-tsr_object tsr_matrix_product(tsr_tracer *tracer, const tsr_object *a, const tsr_object *b);
+/* `dtype` may be NULL. */
+tsr_object tsr_matrix_product(tsr_tracer *tracer, const tsr_object *a, const tsr_object *b, const tsr_object *dtype);
 /* A copy with another dtype, which is a scalar if `operand` is. */
 tsr_object tsr_object_astype(tsr_tracer *tracer, const tsr_object *operand, tsr_dtype dtype);
 

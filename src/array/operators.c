@@ -60,7 +60,7 @@ tsr_object tsr_operator_binary(tsr_tracer *tracer, int op, const tsr_object *a, 
     const bool gives_python = has_python_result(op, a, b);
     if (gives_python && a->kind == TSR_OBJECT_NUMBER && b->kind == TSR_OBJECT_NUMBER)
         return tsr_weak_arithmetic(tracer, op, a, b);
-    if (op == TSR_MATMUL) return tsr_matrix_product(tracer, a, b);
+    if (op == TSR_MATMUL) return tsr_matrix_product(tracer, a, b, NULL);
     /* NumPy calls square for this, which turns bools into int8 where power would give int64. */
     if (op == TSR_OP_POWER && is_numpy(a) && !a->scalar && is_python(b) && b->dtype == TSR_INT64 && b->integer == 2)
         return tsr_ufunc(tracer, TSR_OP_SQUARE, a, NULL);

@@ -3,27 +3,13 @@
 
 #include "src/array/tracer.h"
 
-typedef struct attempt {
-    tsr_tracer *tracer;
-    void (*work)(void *);
-    void *argument;
-    tsr_status status;
-} attempt;
-
-static void try_on_graph(void *argument)
-{
-    attempt *job = argument;
-    job->status = tsr_arena_try(&job->tracer->graph.arena, job->work, job->argument);
-}
-
-tsr_status tsr_tracer_try(tsr_tracer *tracer, void (*work)(void *), void *argument)
+tsr_status tsr_tracer_try(tsr_tracer *tracer, tsr_arena *own, void (*work)(void *), void *argument)
 {
     tracer->position = -1;
     tracer->function_name = NULL;
     tracer->runner_failed = false;
-    attempt job = {tracer, work, argument, TSR_OK};
-    tsr_status status = tsr_arena_try(&tracer->scratch, try_on_graph, &job);
-    if (status == TSR_OK) status = job.status;
+    tsr_arena *const arenas[] = {&tracer->scratch, &tracer->graph.arena, own, NULL};
+    const tsr_status status = tsr_arenas_try(arenas, work, argument);
     tracer->height = 0;
     tsr_arena_reset(&tracer->scratch);
     if (status == TSR_OK) return status;
@@ -46,17 +32,8 @@ static void free_spare_memory(tsr_tracer *tracer)
     tsr_trace_discard(tracer);
     tsr_graph_free(&tracer->graph);
     tsr_arena_free(&tracer->scratch);
-    tracer->buffers_owed = tracer->sets_owed = 0;
-    while (tracer->free_buffers) {
-        tsr_array_buffer *next = tracer->free_buffers->next;
-        free(tracer->free_buffers);
-        tracer->free_buffers = next;
-    }
-    while (tracer->free_sets) {
-        tsr_alias_set *next = tracer->free_sets->next;
-        free(tracer->free_sets);
-        tracer->free_sets = next;
-    }
+    tracer->records_owed = 0;
+    while (tracer->free_records) free(tsr_trace_take_record(tracer));
 }
 
 void tsr_tracer_recover(tsr_tracer *tracer, tsr_survivors survivors)

@@ -2,11 +2,6 @@
  * the same one next time. Until the caller gives or gets something, that graph is run again as it is. */
 #include "src/array/tracer.h"
 
-void tsr_replay_begin(tsr_tracer *tracer, bool repeats)
-{
-    tracer->replay.state = repeats ? TSR_REPLAY_POSSIBLE : TSR_REPLAY_NONE;
-}
-
 void tsr_replay_cancel(tsr_tracer *tracer)
 {
     tracer->replay.state = TSR_REPLAY_NONE;

@@ -14,12 +14,6 @@ static unsigned combine_flags(tsr_tracer *tracer, unsigned bits)
     return bits;
 }
 
-void tsr_sharing_add_spare(tsr_tracer *tracer, tsr_alias_set *set)
-{
-    set->next = tracer->free_sets;
-    tracer->free_sets = set;
-}
-
 static tsr_store *source_store(const tsr_alias_set *set)
 {
     return set->source ? set->source->store : set->store;
@@ -52,12 +46,7 @@ static void unlist_outside(tsr_tracer *tracer, tsr_alias_set *set)
 
 static void create_set(tsr_tracer *tracer, tsr_array_buffer *source)
 {
-    tsr_alias_set *set = tracer->free_sets;
-    tracer->sets_owed += !set;
-    if (set)
-        tracer->free_sets = set->next;
-    else
-        set = tsr_trace_allocate(tracer, sizeof *set);
+    tsr_alias_set *set = tsr_trace_take_record(tracer);
     *set = (tsr_alias_set){.members = 1, .source = source};
     source->aliases = set;
     source->writes_seen = 0;
@@ -100,7 +89,7 @@ void tsr_sharing_leave(tsr_tracer *tracer, tsr_array_buffer *buffer)
     if (set->source == buffer) set->source = NULL;
     if (--set->members > 0) return;
     unlist_outside(tracer, set);
-    tsr_sharing_add_spare(tracer, set);
+    tsr_trace_return_record(tracer, set);
 }
 
 void tsr_sharing_begin_call(tsr_tracer *tracer, bool is_run)

@@ -88,13 +88,6 @@ tsr_object tsr_strides_unknown(tsr_object result)
     return result;
 }
 
-static bool any_unknown(int count, const tsr_object *operands)
-{
-    for (int i = 0; i < count; i++)
-        if (has_order(&operands[i]) && operands[i].buffer->strides_unknown) return true;
-    return false;
-}
-
 /* Positive if the operands put the later axis outside the earlier one, and 0 if none says. Any one can forbid it. */
 static int compare_axes(const ordering *by, int earlier, int later)
 {
@@ -162,12 +155,18 @@ tsr_object tsr_strides_row_major_if(tsr_object result, int count, const tsr_obje
     return all_row_major(count, operands) ? result : tsr_strides_unknown(result);
 }
 
+static tsr_object follow_operands(tsr_object result, const ordering *by)
+{
+    for (int i = 0; i < by->count; i++)
+        if (has_order(&by->operands[i]) && by->operands[i].buffer->strides_unknown) return tsr_strides_unknown(result);
+    const axis_order order = sort_axes(by);
+    return make_dense(result, &order);
+}
+
 tsr_object tsr_strides_joined(tsr_object result, int count, const tsr_object *operands, int new_axis)
 {
     if (!has_order(&result) || all_row_major(count, operands)) return result;
-    if (any_unknown(count, operands)) return tsr_strides_unknown(result);
-    const axis_order order = sort_axes(&(ordering){result.view->shape.ndim, new_axis, true, count, operands});
-    return make_dense(result, &order);
+    return follow_operands(result, &(ordering){result.view->shape.ndim, new_axis, true, count, operands});
 }
 
 tsr_object tsr_strides_like(tsr_object result, const tsr_object *operand)
@@ -177,23 +176,18 @@ tsr_object tsr_strides_like(tsr_object result, const tsr_object *operand)
     return result.view->shape.ndim == operand->view->shape.ndim ? tsr_strides_unknown(result) : result;
 }
 
-static bool is_contiguous(const tsr_object *operand, tsr_order order)
+tsr_object tsr_strides_fortran_if(tsr_object result, const tsr_object *operand)
 {
-    const tsr_shape *shape = &operand->view->shape;
+    const tsr_shape *shape = tsr_object_shape(operand);
+    if (!has_order(operand) || tsr_shape_count(shape) == 0) return result;
+    if (operand->buffer->strides_unknown) return tsr_strides_unknown(result);
     strided own;
     int64_t dense[TSR_MAX_NDIM];
     read_strides(operand, shape->ndim, -1, &own);
-    tsr_shape_strides(shape, order, dense);
+    tsr_shape_strides(shape, TSR_COLUMN_MAJOR, dense);
     for (int axis = 0; axis < shape->ndim; axis++)
-        if (shape->extent[axis] > 1 && own.stride[axis] != dense[axis]) return false;
-    return true;
-}
-
-tsr_object tsr_strides_fortran_if(tsr_object result, const tsr_object *operand)
-{
-    if (!has_order(operand) || tsr_shape_count(&operand->view->shape) == 0) return result;
-    if (operand->buffer->strides_unknown) return tsr_strides_unknown(result);
-    return is_contiguous(operand, TSR_COLUMN_MAJOR) ? make_dense_in(result, TSR_COLUMN_MAJOR) : result;
+        if (shape->extent[axis] > 1 && own.stride[axis] != dense[axis]) return result;
+    return make_dense_in(result, TSR_COLUMN_MAJOR);
 }
 
 /* Whether NumPy could compute the result in this operand, and so give it another order than it has now. */
@@ -214,9 +208,7 @@ static bool may_lend_order(const tsr_object *operand, const tsr_object *result)
 tsr_object tsr_strides_elementwise(tsr_object result, int count, const tsr_object *operands)
 {
     if (!has_order(&result) || all_row_major(count, operands)) return result;
-    if (any_unknown(count, operands)) return tsr_strides_unknown(result);
-    const axis_order order = sort_axes(&(ordering){result.view->shape.ndim, -1, false, count, operands});
-    make_dense(result, &order);
+    follow_operands(result, &(ordering){result.view->shape.ndim, -1, false, count, operands});
     for (int i = 0; i < count; i++)
         if (may_lend_order(&operands[i], &result)) return tsr_strides_unknown(result);
     return result;

@@ -19,21 +19,32 @@ static void list_change(tsr_tracer *tracer, tsr_array_buffer *buffer)
     tracer->changed = buffer;
 }
 
-static void add_free_buffer(tsr_tracer *tracer, tsr_array_buffer *buffer)
+union tsr_record {
+    union tsr_record *next_free;
+    tsr_array_buffer buffer;
+    tsr_alias_set set;
+};
+
+void *tsr_trace_take_record(tsr_tracer *tracer)
 {
-    buffer->next = tracer->free_buffers;
-    tracer->free_buffers = buffer;
+    union tsr_record *record = tracer->free_records;
+    tracer->records_owed += !record;
+    if (!record) return tsr_trace_allocate(tracer, sizeof *record);
+    tracer->free_records = record->next_free;
+    return record;
+}
+
+void tsr_trace_return_record(tsr_tracer *tracer, void *memory)
+{
+    union tsr_record *record = memory;
+    record->next_free = tracer->free_records;
+    tracer->free_records = record;
 }
 
 static tsr_object new_tensor(tsr_tracer *tracer, tsr_dtype dtype, const tsr_shape *shape, const tsr_view *view)
 {
     const tsr_view *copy = tsr_arena_copy(&tracer->scratch, view, sizeof *view);
-    tsr_array_buffer *buffer = tracer->free_buffers;
-    tracer->buffers_owed += !buffer;
-    if (buffer)
-        tracer->free_buffers = buffer->next;
-    else
-        buffer = tsr_trace_allocate(tracer, sizeof *buffer);
+    tsr_array_buffer *buffer = tsr_trace_take_record(tracer);
     *buffer = (tsr_array_buffer){.dtype = dtype, .shape = *shape, .value = -1};
     list_change(tracer, buffer);
     return (tsr_object){.kind = TSR_OBJECT_TENSOR, .dtype = dtype, .buffer = buffer, .view = copy};
@@ -43,7 +54,7 @@ static void free_buffer(tsr_tracer *tracer, tsr_array_buffer *buffer)
 {
     tsr_sharing_release_store(tracer, buffer);
     tsr_sharing_leave(tracer, buffer);
-    add_free_buffer(tracer, buffer);
+    tsr_trace_return_record(tracer, buffer);
 }
 
 tsr_object tsr_trace_result(tsr_tracer *tracer, const tsr_ref *ref)
@@ -99,28 +110,21 @@ tsr_stored tsr_trace_stored(const tsr_object *tensor)
     return stored;
 }
 
-tsr_object tsr_trace_view(tsr_tracer *tracer, const tsr_object *tensor, tsr_view **view)
+tsr_object tsr_trace_view(tsr_tracer *tracer, const tsr_object *tensor, const tsr_view *view)
 {
     tsr_object other = *tensor;
-    other.view = *view = tsr_arena_copy(&tracer->scratch, tensor->view, sizeof **view);
+    other.view = tsr_arena_copy(&tracer->scratch, view, sizeof *view);
     return other;
 }
 
 static tsr_ref *reference(tsr_tracer *tracer, const tsr_object *tensor)
 {
     tsr_array_buffer *buffer = tensor->buffer;
-    tsr_ref *ref = NULL;
     if (buffer->value < 0) {
-        ref = tsr_graph_input(&tracer->graph, buffer->store, buffer->dtype, &buffer->shape);
-        buffer->value = ref->value;
+        buffer->value = tsr_graph_input(&tracer->graph, buffer->store, buffer->dtype, &buffer->shape)->value;
         list_change(tracer, buffer);
-    } else {
-        ref = TSR_NEW(&tracer->graph.arena, tsr_ref, 1);
-        ref->value = buffer->value;
-        ref->dtype = buffer->dtype;
     }
-    ref->view = *tensor->view;
-    return ref;
+    return tsr_graph_ref(&tracer->graph, &(tsr_ref){buffer->value, .dtype = buffer->dtype, .view = *tensor->view});
 }
 
 tsr_ref *tsr_trace_read(tsr_tracer *tracer, const tsr_object *tensor)
@@ -220,10 +224,8 @@ static tsr_status read_checks(tsr_tracer *tracer, tsr_deferred_check *failed)
 bool tsr_trace_must_agree(tsr_tracer *tracer)
 {
     if (!tsr_tracer_has_grown(tracer)) return false;
-    for (; tracer->buffers_owed > 0; tracer->buffers_owed--)
-        add_free_buffer(tracer, tsr_trace_allocate(tracer, sizeof(tsr_array_buffer)));
-    for (; tracer->sets_owed > 0; tracer->sets_owed--)
-        tsr_sharing_add_spare(tracer, tsr_trace_allocate(tracer, sizeof(tsr_alias_set)));
+    for (; tracer->records_owed > 0; tracer->records_owed--)
+        tsr_trace_return_record(tracer, tsr_trace_allocate(tracer, sizeof(union tsr_record)));
     tracer->grew = tracer->graph.arena.grew = tracer->scratch.grew = false;
     return true;
 }

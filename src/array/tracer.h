@@ -68,6 +68,7 @@ typedef struct tsr_deferred_check {
 
 /* The one graph of the last run, for a next run that would only record it again. */
 typedef struct tsr_replay {
+    /* A front end makes it possible before it records a run that starts from the same values as the next one will. */
     enum { TSR_REPLAY_NONE, TSR_REPLAY_POSSIBLE, TSR_REPLAY_READY } state;
     tsr_graph graph; /* borrowed from the tracer's, which has been cleared but not yet written over */
     tsr_array_buffer *results;
@@ -83,12 +84,12 @@ struct tsr_tracer {
     tsr_graph graph;
     tsr_arena scratch;         /* for what objects point to; the front end may reset it while the stack is empty */
     tsr_array_buffer *changed; /* those in the graph, and those that have lost their last holder */
-    tsr_array_buffer *free_buffers;
-    tsr_alias_set *free_sets, *outside_sets;
-    uint64_t calls;              /* how often tsr_sharing_begin_call() was called */
-    uint64_t listings;           /* grows whenever `outside_sets` gains a source, and after a failure */
-    int buffers_owed, sets_owed; /* spares that the next flush adds, so that a second run needs no more */
-    bool grew;                   /* it has called malloc, outside its arenas, since the ranks last agreed */
+    union tsr_record *free_records;
+    tsr_alias_set *outside_sets;
+    uint64_t calls;    /* how often tsr_sharing_begin_call() was called */
+    uint64_t listings; /* grows whenever `outside_sets` gains a source, and after a failure */
+    int records_owed;  /* spares that the next flush adds, so that a second run needs no more */
+    bool grew;         /* it has called malloc, outside its arenas, since the ranks last agreed */
     tsr_deferred_check *checks;
     int first_unowned; /* no buffer stands for the graph's values from here on */
     tsr_replay replay;
@@ -117,9 +118,10 @@ static inline void tsr_require_runner(tsr_tracer *tracer, tsr_status status)
 
 /* recovery.c: these do not raise. */
 
-/* Call `work(argument)`, and then empty the stack and the scratch arena. If it raises, all that was recorded is
- * dropped. The caller then has the ranks agree, unless `runner_failed`, and calls tsr_tracer_recover(). */
-tsr_status tsr_tracer_try(tsr_tracer *tracer, void (*work)(void *), void *argument);
+/* Call `work(argument)`, and then empty the stack and the scratch arena. If it raises, on the tracer's arenas or on the
+ * front end's `own`, which may be NULL, all that was recorded is dropped. The caller then has the ranks agree, unless
+ * `runner_failed`, and calls tsr_tracer_recover(). */
+tsr_status tsr_tracer_try(tsr_tracer *tracer, tsr_arena *own, void (*work)(void *), void *argument);
 /* Whether memory was needed since the ranks last agreed, which some of them alone may have failed to get. */
 bool tsr_tracer_has_grown(const tsr_tracer *tracer);
 
@@ -137,6 +139,9 @@ void tsr_tracer_free(tsr_tracer *tracer);
 
 /* As malloc, but it raises, and has the ranks agree at the next flush. */
 void *tsr_trace_allocate(tsr_tracer *tracer, size_t bytes);
+/* Memory for a buffer or an alias set, and its return, which does not raise. */
+void *tsr_trace_take_record(tsr_tracer *tracer);
+void tsr_trace_return_record(tsr_tracer *tracer, void *memory);
 /* A tensor for the result of an operation. It shares nothing, so a mere view is copied. */
 tsr_object tsr_trace_result(tsr_tracer *tracer, const tsr_ref *ref);
 /* As tsr_trace_result(), but it is a scalar if it has no axes, as the results of NumPy's arithmetic are. */
@@ -150,8 +155,8 @@ void tsr_trace_share(tsr_object *tensor, const tsr_object *other);
 tsr_fetched tsr_trace_expose(tsr_tracer *tracer, const tsr_object *tensor);
 /* The store and view of a tensor that has been computed. It does not raise. */
 tsr_stored tsr_trace_stored(const tsr_object *tensor);
-/* Another tensor on the same elements. Its view starts as a copy, which the caller may change through `*view`. */
-tsr_object tsr_trace_view(tsr_tracer *tracer, const tsr_object *tensor, tsr_view **view);
+/* Another tensor on the same elements, through a copy of `view`. */
+tsr_object tsr_trace_view(tsr_tracer *tracer, const tsr_object *tensor, const tsr_view *view);
 tsr_ref *tsr_trace_read(tsr_tracer *tracer, const tsr_object *tensor);
 /* Cast `value`, which has the tensor's shape, into its elements. */
 void tsr_trace_write(tsr_tracer *tracer, const tsr_object *tensor, const tsr_ref *value);
@@ -194,12 +199,9 @@ void tsr_sharing_release_store(tsr_tracer *tracer, tsr_array_buffer *buffer);
 void tsr_sharing_leave(tsr_tracer *tracer, tsr_array_buffer *buffer);
 /* Have each source in `object` leave its set if no copy is left, since some ranks may not have come to make one. */
 void tsr_sharing_dissolve(tsr_tracer *tracer, const tsr_object *object);
-void tsr_sharing_add_spare(tsr_tracer *tracer, tsr_alias_set *set);
 
 /* replay.c */
 
-/* Before a run is recorded, say whether it starts from the same values as the next one will. */
-void tsr_replay_begin(tsr_tracer *tracer, bool repeats);
 /* Call this on changing what a run starts from, and when a run does anything besides recording its one graph. */
 void tsr_replay_cancel(tsr_tracer *tracer);
 /* Keep the graph for replay if that is still possible. Its kept values are marked, and it is about to run. */

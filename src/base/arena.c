@@ -1,6 +1,7 @@
 #include "src/base/arena.h"
 
 #include <limits.h>
+#include <setjmp.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,23 +15,40 @@ struct tsr_chunk {
     max_align_t data[];
 };
 
+struct tsr_exit {
+    jmp_buf jump;
+    volatile tsr_status raised;
+};
+
+static void catch_raised(struct tsr_exit *exit, tsr_arena *const *arenas, void (*work)(void *), void *argument)
+{
+    if (!*arenas) {
+        if (setjmp(exit->jump) == 0) work(argument);
+        return;
+    }
+    struct tsr_exit *const outer = (*arenas)->exit;
+    (*arenas)->exit = exit;
+    catch_raised(exit, arenas + 1, work, argument);
+    (*arenas)->exit = outer;
+}
+
+tsr_status tsr_arenas_try(tsr_arena *const *arenas, void (*work)(void *), void *argument)
+{
+    struct tsr_exit exit;
+    exit.raised = TSR_OK;
+    catch_raised(&exit, arenas, work, argument);
+    return exit.raised;
+}
+
 tsr_status tsr_arena_try(tsr_arena *arena, void (*work)(void *), void *argument)
 {
-    jmp_buf here;
-    jmp_buf *const outer = arena->exit;
-    arena->exit = &here;
-    if (setjmp(here) == 0) {
-        work(argument);
-        arena->raised = TSR_OK;
-    }
-    arena->exit = outer;
-    return arena->raised;
+    return tsr_arenas_try((tsr_arena *[]){arena, NULL}, work, argument);
 }
 
 void tsr_reraise(tsr_arena *arena, tsr_status status)
 {
-    arena->raised = status;
-    longjmp(*arena->exit, 1);
+    arena->exit->raised = status;
+    longjmp(arena->exit->jump, 1);
 }
 
 void tsr_raise(tsr_arena *arena, tsr_status status, const char *format, ...)

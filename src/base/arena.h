@@ -5,7 +5,6 @@
 #ifndef TSR_SRC_BASE_ARENA_H
 #define TSR_SRC_BASE_ARENA_H
 
-#include <setjmp.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -15,13 +14,14 @@
 typedef struct tsr_arena {
     struct tsr_chunk *first, *current;
     size_t used;
-    jmp_buf *exit;
-    tsr_status raised;
+    struct tsr_exit *exit;
     bool grew; /* The arena has called malloc since its owner cleared this flag. */
 } tsr_arena;
 
 /* Call `work(argument)`, and return TSR_OK or what it raised on this arena. Calls may nest. */
 tsr_status tsr_arena_try(tsr_arena *arena, void (*work)(void *), void *argument);
+/* The same for work that may raise on any of several arenas. The list ends with NULL. */
+tsr_status tsr_arenas_try(tsr_arena *const *arenas, void (*work)(void *), void *argument);
 /* Leave for the innermost tsr_arena_try(), with a new message or with the one that is set. */
 _Noreturn void tsr_raise(tsr_arena *arena, tsr_status status, const char *format, ...) TSR_PRINTF(3);
 _Noreturn void tsr_reraise(tsr_arena *arena, tsr_status status);

@@ -144,6 +144,21 @@ const tsr_ref *tsr_graph_apply(tsr_graph *graph, const tsr_node *node, size_t pa
     return results;
 }
 
+void tsr_graph_replay(tsr_graph *graph, tsr_node node, void (*move)(tsr_ref *ref, void *argument), void *argument)
+{
+    const tsr_ref **operands = TSR_NEW(&graph->arena, const tsr_ref *, node.operand_count);
+    tsr_ref *results = tsr_arena_copy(&graph->arena, node.results, (size_t)node.result_count * sizeof *results);
+    for (int i = 0; i < node.operand_count; i++) {
+        tsr_ref *operand = tsr_graph_ref(graph, node.operands[i]);
+        move(operand, argument);
+        operands[i] = operand;
+    }
+    for (int i = 0; i < node.result_count; i++) move(&results[i], argument);
+    node.operands = operands;
+    node.results = results;
+    (void)TSR_PUSH(&graph->arena, graph->nodes, node);
+}
+
 const tsr_ref *tsr_graph_literal(tsr_graph *graph, tsr_dtype dtype, const tsr_shape *shape, const void *elements)
 {
     const tsr_literal literal = {dtype, *shape, graph->scalars.count};

@@ -91,6 +91,10 @@ const tsr_ref *tsr_graph_stored(tsr_graph *graph, const tsr_ref *ref);
  * that writes views takes. The references are copied, and so are `parameter_bytes` of the parameters. */
 const tsr_ref *tsr_graph_apply(tsr_graph *graph, const tsr_node *node, size_t parameter_bytes);
 
+/* Append a node of another graph, with each of its references as `move` changes it. Nothing is checked again, and the
+ * parameters are borrowed. */
+void tsr_graph_replay(tsr_graph *graph, tsr_node node, void (*move)(tsr_ref *ref, void *argument), void *argument);
+
 /* A new value with these row-major elements, which are run-time arguments too. Every rank holds all of it. */
 const tsr_ref *tsr_graph_literal(tsr_graph *graph, tsr_dtype dtype, const tsr_shape *shape, const void *elements);
 /* A new int64 value: 0, 1, 2 and so on, in row-major order. */

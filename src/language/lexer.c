@@ -1,5 +1,6 @@
 #include "src/language/lexer.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 enum { TAB_STOP = 8, MAX_INDENTS = TSR_MAX_LOOP_DEPTH + 2 };
@@ -98,21 +99,12 @@ static const char *skip_fraction_and_exponent(const char *end)
     return is_digit(*exponent) ? skip_digits(exponent, 10) : end;
 }
 
-static int prefix_base(const char *text)
-{
-    if (text[0] != '0') return 10;
-    switch (text[1] | 32) {
-    case 'x': return 16;
-    case 'o': return 8;
-    case 'b': return 2;
-    default: return 10;
-    }
-}
-
 static void scan_number(lexer *lex)
 {
     const char *const start = lex->next;
-    const int base = prefix_base(start);
+    static const int bases[UCHAR_MAX + 1] = {['b'] = 2, ['B'] = 2, ['o'] = 8, ['O'] = 8, ['x'] = 16, ['X'] = 16};
+    const int prefixed = start[0] == '0' ? bases[(unsigned char)start[1]] : 0;
+    const int base = prefixed ? prefixed : 10;
     const char *const digits = base == 10 ? start : start + 2;
     const char *const whole_end = skip_digits(digits, base);
     const char *end = base == 10 ? skip_fraction_and_exponent(whole_end) : whole_end;

@@ -8,20 +8,13 @@ uint8_t tsr_origin_of_name(int name)
 
 static int operand_count(const tsr_stack_instruction *instruction)
 {
-    switch (instruction->opcode) {
-    case TSR_DO_UNARY:
-    case TSR_DO_NOT:
-    case TSR_DO_SKIP:
-    case TSR_DO_BREAK: return 1;
-    case TSR_DO_BINARY:
-    case TSR_DO_UPDATE:
-    case TSR_DO_INDEX:
-    case TSR_DO_PEEK_INDEX: return 2;
-    case TSR_DO_COLLECT:
-    case TSR_DO_LOOP: return instruction->count;
-    case TSR_DO_CALL: return instruction->count + 1;
-    default: return 0;
-    }
+    static const int fixed[TSR_DO_END_STATEMENT + 1] = {
+        [TSR_DO_UNARY] = 1,  [TSR_DO_NOT] = 1,    [TSR_DO_SKIP] = 1,  [TSR_DO_BREAK] = 1,
+        [TSR_DO_BINARY] = 2, [TSR_DO_UPDATE] = 2, [TSR_DO_INDEX] = 2, [TSR_DO_PEEK_INDEX] = 2,
+    };
+    const tsr_opcode opcode = instruction->opcode;
+    if (opcode == TSR_DO_CALL) return instruction->count + 1;
+    return opcode == TSR_DO_COLLECT || opcode == TSR_DO_LOOP ? instruction->count : fixed[opcode];
 }
 
 /* The origins that could make an operator raise, as a divisor of 0 does between Python's numbers. */

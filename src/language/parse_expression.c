@@ -14,7 +14,7 @@ static const char *text_of(const tsr_parser *parser, const tsr_token *token)
     return parser->code->source.text + token->at;
 }
 
-bool tsr_parser_is_word(const tsr_parser *parser, const tsr_token *token, const char *word)
+static bool is_word(const tsr_parser *parser, const tsr_token *token, const char *word)
 {
     return token->kind == TSR_TOKEN_NAME && *text_of(parser, token) == *word &&
            strncmp(text_of(parser, token), word, (size_t)token->length) == 0 && word[token->length] == '\0';
@@ -23,11 +23,12 @@ bool tsr_parser_is_word(const tsr_parser *parser, const tsr_token *token, const 
 static bool is_keyword(const tsr_parser *parser, const tsr_token *token)
 {
     for (size_t i = 0; i < sizeof keywords / sizeof *keywords; i++)
-        if (tsr_parser_is_word(parser, token, keywords[i])) return true;
+        if (is_word(parser, token, keywords[i])) return true;
     return false;
 }
 
-void tsr_parser_unexpected(tsr_parser *parser, const char *wanted)
+/* Say that `wanted` should stand in place of the next token. */
+_Noreturn static void refuse_token(tsr_parser *parser, const char *wanted)
 {
     const tsr_token *token = parser->next;
     const int length = (int)tsr_min64(token->length, 40);
@@ -49,14 +50,14 @@ bool tsr_parser_accept(tsr_parser *parser, int kind)
 
 bool tsr_parser_accept_word(tsr_parser *parser, const char *word)
 {
-    const bool found = tsr_parser_is_word(parser, parser->next, word);
+    const bool found = is_word(parser, parser->next, word);
     parser->next += found;
     return found;
 }
 
 void tsr_parser_expect(tsr_parser *parser, int kind, const char *wanted)
 {
-    if (!tsr_parser_accept(parser, kind)) tsr_parser_unexpected(parser, wanted);
+    if (!tsr_parser_accept(parser, kind)) refuse_token(parser, wanted);
 }
 
 int tsr_parser_emit(tsr_parser *parser, const tsr_token *token, tsr_opcode opcode, int operand, int count)
@@ -99,16 +100,26 @@ void tsr_parse_expressions(tsr_parser *parser)
     parse_tuple(parser, tsr_parse_expression);
 }
 
-static void parse_list(tsr_parser *parser, const tsr_token *opening)
+/* Parse the items of a list, or with a `site` the arguments of a call, and the closing bracket. Returns their number.
+ */
+static int parse_items(tsr_parser *parser, tsr_call_site *site)
 {
+    const int closing = site ? ')' : ']';
     int count = 0;
-    while (parser->next->kind != ']') {
+    while (parser->next->kind != closing) {
+        if (site && parser->next->kind == TSR_TOKEN_NAME && parser->next[1].kind == '=') {
+            const char *keyword = take_word(parser);
+            TSR_PUSH(&parser->code->arena, site->keywords, keyword);
+            parser->next++;
+        } else if (site && site->keywords.count > 0) {
+            tsr_parser_fail(parser, parser->next, "syntax error: a positional argument follows a keyword argument");
+        }
         tsr_parse_expression(parser);
         count++;
         if (!tsr_parser_accept(parser, ',')) break;
     }
-    tsr_parser_expect(parser, ']', "',' or ']'");
-    tsr_parser_emit(parser, opening, TSR_DO_COLLECT, TSR_OBJECT_LIST, count);
+    tsr_parser_expect(parser, closing, site ? "',' or ')'" : "',' or ']'");
+    return count;
 }
 
 static void parse_numpy_name(tsr_parser *parser)
@@ -132,7 +143,7 @@ static void parse_variable(tsr_parser *parser)
     tsr_name *name = &parser->code->names.at[index];
     if (name->first_read < 0) name->first_read = token->at;
     name->result = false;
-    parser->code->prints |= tsr_parser_is_word(parser, token, "print");
+    parser->code->prints |= is_word(parser, token, "print");
     tsr_parser_emit(parser, token, TSR_DO_LOAD, index, 0);
 }
 
@@ -142,7 +153,7 @@ static void parse_atom(tsr_parser *parser)
     if (tsr_parser_accept(parser, TSR_TOKEN_LITERAL)) {
         tsr_parser_emit(parser, token, TSR_DO_CONSTANT, token->detail, 0);
     } else if (tsr_parser_accept(parser, '[')) {
-        parse_list(parser, token);
+        tsr_parser_emit(parser, token, TSR_DO_COLLECT, TSR_OBJECT_LIST, parse_items(parser, NULL));
     } else if (tsr_parser_accept(parser, '(')) {
         if (parser->next->kind == ')')
             tsr_parser_emit(parser, token, TSR_DO_COLLECT, TSR_OBJECT_TUPLE, 0);
@@ -158,7 +169,7 @@ static void parse_atom(tsr_parser *parser)
     } else if (token->kind == TSR_TOKEN_NAME && !is_keyword(parser, token)) {
         parse_variable(parser);
     } else {
-        tsr_parser_unexpected(parser, "a value");
+        refuse_token(parser, "a value");
     }
 }
 
@@ -174,7 +185,7 @@ static void parse_slice_bound(tsr_parser *parser)
 static void parse_index(tsr_parser *parser)
 {
     const tsr_token *start = parser->next;
-    if (start->kind == ',' || start->kind == ']') tsr_parser_unexpected(parser, "an index");
+    if (start->kind == ',' || start->kind == ']') refuse_token(parser, "an index");
     parse_slice_bound(parser);
     if (!tsr_parser_accept(parser, ':')) return;
     parse_slice_bound(parser);
@@ -183,26 +194,6 @@ static void parse_index(tsr_parser *parser)
     else
         tsr_parser_emit_constant(parser, start, (tsr_object){.kind = TSR_OBJECT_NONE});
     tsr_parser_emit(parser, start, TSR_DO_COLLECT, TSR_OBJECT_SLICE, 3);
-}
-
-/* Parse a call's arguments, starting after the opening bracket. */
-static int parse_arguments(tsr_parser *parser, tsr_call_site *site)
-{
-    int count = 0;
-    while (parser->next->kind != ')') {
-        if (parser->next->kind == TSR_TOKEN_NAME && parser->next[1].kind == '=') {
-            const char *keyword = take_word(parser);
-            TSR_PUSH(&parser->code->arena, site->keywords, keyword);
-            parser->next++;
-        } else if (site->keywords.count > 0) {
-            tsr_parser_fail(parser, parser->next, "syntax error: a positional argument follows a keyword argument");
-        }
-        tsr_parse_expression(parser);
-        count++;
-        if (!tsr_parser_accept(parser, ',')) break;
-    }
-    tsr_parser_expect(parser, ')', "',' or ')'");
-    return count;
 }
 
 static void emit_call(tsr_parser *parser, const tsr_token *token, tsr_call_site site, int count)
@@ -215,7 +206,8 @@ static void parse_member(tsr_parser *parser)
 {
     const tsr_token *token = parser->next;
     tsr_suggestion suggestion = {.name = take_word(parser)};
-    const tsr_function *function = tsr_member_find(&suggestion);
+    const tsr_function *function =
+        tsr_function_find(suggestion.name, TSR_FORM_METHOD | TSR_FORM_ATTRIBUTE, &suggestion);
     if (!function)
         tsr_parser_fail(parser, token, "tensors have no attribute or method '%.100s'%s", suggestion.name,
                         tsr_suggestion_text(&suggestion, ""));
@@ -224,7 +216,7 @@ static void parse_member(tsr_parser *parser)
     int count = 1;
     if (function->forms & TSR_FORM_METHOD) {
         tsr_parser_expect(parser, '(', "'(' after a method");
-        count += parse_arguments(parser, &site);
+        count += parse_items(parser, &site);
     }
     emit_call(parser, token, site, count);
 }
@@ -236,7 +228,7 @@ void tsr_parse_primary(tsr_parser *parser)
         const tsr_token *token = parser->next;
         if (tsr_parser_accept(parser, '(')) {
             tsr_call_site site = {.method = false};
-            const int count = parse_arguments(parser, &site);
+            const int count = parse_items(parser, &site);
             emit_call(parser, token - 1, site, count);
         } else if (tsr_parser_accept(parser, '[')) {
             parse_tuple(parser, parse_index);
@@ -252,26 +244,17 @@ void tsr_parse_primary(tsr_parser *parser)
 
 static enum precedence precedence_of(const tsr_parser *parser, const tsr_token *token)
 {
-    if (tsr_parser_is_word(parser, token, "or")) return OR;
-    if (tsr_parser_is_word(parser, token, "and")) return AND;
+    if (is_word(parser, token, "or")) return OR;
+    if (is_word(parser, token, "and")) return AND;
+    static const enum precedence of_operator[TSR_MATMUL + 1] = {
+        [TSR_OP_BITWISE_OR] = BIT_OR, [TSR_OP_BITWISE_XOR] = BIT_XOR, [TSR_OP_BITWISE_AND] = BIT_AND,
+        [TSR_OP_LEFT_SHIFT] = SHIFT,  [TSR_OP_RIGHT_SHIFT] = SHIFT,   [TSR_OP_ADD] = SUM,
+        [TSR_OP_SUBTRACT] = SUM,      [TSR_OP_MULTIPLY] = TERM,       [TSR_OP_DIVIDE] = TERM,
+        [TSR_OP_FLOOR_DIVIDE] = TERM, [TSR_OP_REMAINDER] = TERM,      [TSR_MATMUL] = TERM,
+        [TSR_OP_POWER] = POWER,
+    };
     if (token->kind != TSR_TOKEN_OPERATOR) return NOT_BINARY;
-    switch (token->detail) {
-    case TSR_OP_INVERT: return NOT_BINARY;
-    case TSR_OP_BITWISE_OR: return BIT_OR;
-    case TSR_OP_BITWISE_XOR: return BIT_XOR;
-    case TSR_OP_BITWISE_AND: return BIT_AND;
-    case TSR_OP_LEFT_SHIFT:
-    case TSR_OP_RIGHT_SHIFT: return SHIFT;
-    case TSR_OP_ADD:
-    case TSR_OP_SUBTRACT: return SUM;
-    case TSR_OP_MULTIPLY:
-    case TSR_OP_DIVIDE:
-    case TSR_OP_FLOOR_DIVIDE:
-    case TSR_OP_REMAINDER:
-    case TSR_MATMUL: return TERM;
-    case TSR_OP_POWER: return POWER;
-    default: return COMPARISON;
-    }
+    return tsr_is_comparison(token->detail) ? COMPARISON : of_operator[token->detail];
 }
 
 static void parse_operators(tsr_parser *parser, enum precedence lowest);

@@ -15,9 +15,6 @@ typedef struct tsr_parser {
 #define tsr_parser_fail(parser, token, ...)                                                                            \
     tsr_source_raise(&(parser)->code->arena, &(parser)->code->source, (token)->at, __VA_ARGS__)
 
-/* Say that `wanted` should stand in place of the next token. */
-_Noreturn void tsr_parser_unexpected(tsr_parser *parser, const char *wanted);
-bool tsr_parser_is_word(const tsr_parser *parser, const tsr_token *token, const char *word);
 /* Take the next token if it is this one, and say whether it was. */
 bool tsr_parser_accept(tsr_parser *parser, int kind);
 bool tsr_parser_accept_word(tsr_parser *parser, const char *word);

@@ -6,32 +6,19 @@
 /* A call's arguments and results. */
 typedef struct request {
     tsr_program *program;
-    void (*work)(struct request *);
+    void (*work)(void *job);
     const char *text, *name;
     size_t length;
-    tsr_stored tensor;
+    const tsr_stored *tensor;
     tsr_number number;
     tsr_fetched fetched;
 } request;
-
-static void do_work(void *argument)
-{
-    request *job = argument;
-    job->work(job);
-}
-
-/* What is raised on the code's arena is raised again on the tracer's. */
-static void try_on_code(void *argument)
-{
-    request *job = argument;
-    tsr_require(&job->program->tracer, tsr_arena_try(&job->program->code.arena, do_work, job));
-}
 
 static tsr_status perform(request *job)
 {
     tsr_program *program = job->program;
     const locale_t locale = uselocale(program->locale);
-    const tsr_status status = tsr_tracer_try(&program->tracer, try_on_code, job);
+    const tsr_status status = tsr_tracer_try(&program->tracer, &program->code.arena, job->work, job);
     uselocale(locale);
     tsr_variables_commit(&program->tracer);
     tsr_trace_discard(&program->tracer);
@@ -70,8 +57,9 @@ static void add_variables(tsr_program *program)
     tsr_variables_extend(&program->tracer, program->code.names.count);
 }
 
-static void parse(request *job)
+static void parse(void *argument)
 {
+    request *job = argument;
     tsr_bytecode *code = &job->program->code;
     code->source = tsr_source_copy(&code->arena, job->text, job->length, job->name);
     tsr_bytecode_parse(code);
@@ -106,8 +94,25 @@ void tsr_program_release(tsr_program *program)
     free(program);
 }
 
-static void give(tsr_program *program, const char *text, tsr_object value)
+static tsr_object given_value(const request *job)
 {
+    tsr_program *program = job->program;
+    if (!job->tensor && (job->number.kind < TSR_NUMBER_BOOL || job->number.kind > TSR_NUMBER_COMPLEX))
+        tsr_refuse(&program->tracer, TSR_ERR_ARGUMENT,
+                   "the value for '%.100s' is no number; make one with tsr_number_real()", job->name);
+    if (!job->tensor) return tsr_object_python(job->number);
+    tsr_object tensor = tsr_trace_adopt(&program->tracer, job->tensor);
+    for (int i = 0; i < program->bound.count; i++)
+        tsr_trace_share(&tensor, &program->tracer.variables.at[program->bound.at[i]].slot.object);
+    return tensor;
+}
+
+static void give(void *argument)
+{
+    const request *job = argument;
+    tsr_program *program = job->program;
+    const char *text = job->name;
+    const tsr_object value = given_value(job);
     if (!tsr_is_identifier(text) || strcmp(text, "np") == 0)
         tsr_refuse(&program->tracer, TSR_ERR_NAME,
                    "'%.100s' cannot name a variable; use letters, digits and underscores, with no digit first", text);
@@ -126,31 +131,9 @@ static void give(tsr_program *program, const char *text, tsr_object value)
     program->analyzed = false;
 }
 
-static void bind_tensor(request *job)
+tsr_status tsr_program_give(tsr_program *program, const char *name, const tsr_stored *tensor, tsr_number number)
 {
-    tsr_program *program = job->program;
-    tsr_object tensor = tsr_trace_adopt(&program->tracer, &job->tensor);
-    for (int i = 0; i < program->bound.count; i++)
-        tsr_trace_share(&tensor, &program->tracer.variables.at[program->bound.at[i]].slot.object);
-    give(program, job->name, tensor);
-}
-
-tsr_status tsr_program_bind(tsr_program *program, const char *name, const tsr_stored *tensor)
-{
-    return perform(&(request){program, bind_tensor, .name = name, .tensor = *tensor});
-}
-
-static void bind_number(request *job)
-{
-    if (job->number.kind < TSR_NUMBER_BOOL || job->number.kind > TSR_NUMBER_COMPLEX)
-        tsr_refuse(&job->program->tracer, TSR_ERR_ARGUMENT,
-                   "the value for '%.100s' is no number; make one with tsr_number_real()", job->name);
-    give(job->program, job->name, tsr_object_python(job->number));
-}
-
-tsr_status tsr_program_set(tsr_program *program, const char *name, tsr_number value)
-{
-    return perform(&(request){program, bind_number, .name = name, .number = value});
+    return perform(&(request){program, give, .name = name, .tensor = tensor, .number = number});
 }
 
 /* The value of a name that the caller has bound, or NULL for any other. */
@@ -260,13 +243,13 @@ static bool reads_last_run(const tsr_bytecode *code)
     return false;
 }
 
-static void run(request *job)
+static void run(void *argument)
 {
-    tsr_program *program = job->program;
+    tsr_program *program = ((request *)argument)->program;
     if (program->analyzed && tsr_replay_run(&program->tracer)) return;
     tsr_sharing_begin_call(&program->tracer, true);
     if (!program->analyzed) analyze(program);
-    tsr_replay_begin(&program->tracer, !reads_last_run(&program->code));
+    program->tracer.replay.state = reads_last_run(&program->code) ? TSR_REPLAY_NONE : TSR_REPLAY_POSSIBLE;
     tsr_interpret(program);
     check_outputs(program);
     tsr_trace_finish(&program->tracer);
@@ -278,8 +261,9 @@ tsr_status tsr_program_run(tsr_program *program)
 }
 
 /* A NumPy scalar or a sequence is first stored as a tensor, which the program holds until the next such request. */
-static void get(request *job)
+static void get(void *argument)
 {
+    request *job = argument;
     tsr_program *program = job->program;
     tsr_sharing_begin_call(&program->tracer, false);
     int name = 0;

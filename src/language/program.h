@@ -11,12 +11,11 @@ tsr_status tsr_program_parse(const char *text, size_t length, const char *name, 
                              tsr_program **out);
 void tsr_program_release(tsr_program *program);
 
-/* As tsr_plan_bind(), tsr_plan_set() and tsr_plan_keep(). They take any valid name, also one that the text lacks,
- * but keeping a name that is neither bound nor assigned is TSR_ERR_NAME. None calls run() or read(). */
-tsr_status tsr_program_bind(tsr_program *program, const char *name, const tsr_stored *tensor);
-tsr_status tsr_program_set(tsr_program *program, const char *name, tsr_number value);
+/* As tsr_plan_bind(), or with no `tensor` as tsr_plan_set(). It takes any valid name, also one that the text lacks.
+ * Like the next two, it calls neither run() nor read(). */
+tsr_status tsr_program_give(tsr_program *program, const char *name, const tsr_stored *tensor, tsr_number number);
+/* As tsr_plan_keep(). A name that is neither bound nor assigned is TSR_ERR_NAME. */
 tsr_status tsr_program_keep(tsr_program *program, const char *name);
-
 /* As tsr_plan_swap(). It needs no memory. */
 tsr_status tsr_program_swap(tsr_program *program, const char *first, const char *second);
 

@@ -13,7 +13,7 @@ contains
         call devices_and_ranks_are_described()
         call shared_tensors_move()
         call text_counts_from_zero()
-        call arrays_chain()
+        call arrays_batch()
         call recorded_plans_step()
         call files_keep_indices(folder // "/x.npy")
         call checkpoints_keep_names(folder // "/checkpoint")
@@ -135,7 +135,7 @@ contains
         call refused(tsr_plan_parse(ctx, "x = 1" // new_line("") // "y = (", "mine", plan), TSR_ERR_PROGRAM, "mine")
     end subroutine
 
-    subroutine arrays_chain()
+    subroutine arrays_batch()
         type(tsr_array) :: a, sums
         type(tsr_tensor) :: t
         integer(int64), allocatable :: extents(:)

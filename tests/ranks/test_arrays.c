@@ -143,7 +143,7 @@ static void a_reshape_of_adopted_memory_is_never_read_stale(void **state)
     test_release_all();
 }
 
-static void a_chain_and_its_fold_are_one_kernel(void **state)
+static void a_batch_and_its_fold_are_one_kernel(void **state)
 {
     (void)state;
     const tsr_array x = kept(tsr_array_from_tensor(counting_tensor()));
@@ -191,7 +191,7 @@ static void a_loop_reuses_its_plan_and_its_memory(void **state)
     tsr_array_release(u);
 }
 
-static void the_first_error_comes_at_the_end_of_the_chain(void **state)
+static void the_first_error_comes_at_the_end_of_the_batch(void **state)
 {
     (void)state;
     const tsr_array earlier = kept(CALL("arange", integer(4)));
@@ -242,7 +242,7 @@ static void misuse_is_refused(void **state)
 }
 
 /* The last rank records another number, another function or more calls, or is refused alone. */
-static tsr_array chain_of_kind(tsr_array x, int kind)
+static tsr_array batch_of_kind(tsr_array x, int kind)
 {
     const bool differs = test_is_last();
     tsr_array y = CALL(differs && kind == 0 ? "subtract" : "add", x, real(differs && kind == 1 ? 2 : 1));
@@ -258,11 +258,11 @@ static void ranks_that_differ_all_fail_and_can_go_on(void **state)
     const tsr_array x = kept(tsr_array_from_tensor(counting_tensor()));
     for (int kind = 0; kind < 4; kind++) {
         for (int round = 0; round < 4; round++) {
-            const tsr_array y = chain_of_kind(x, -1);
+            const tsr_array y = batch_of_kind(x, -1);
             check_true(item(CALL("sum", y)) == 120);
             tsr_array_release(y);
         }
-        const tsr_array y = chain_of_kind(x, kind);
+        const tsr_array y = batch_of_kind(x, kind);
         check_refused(CALL("sum", y), kind == 3 ? TSR_ERR_ARGUMENT : TSR_ERR_MISMATCH, "rank");
         check_true(item(CALL("max", x)) == 14);
         tsr_array_release(y);
@@ -327,9 +327,9 @@ int main(void)
         cmocka_unit_test(writes_reach_the_tensor_and_no_call_overtakes_them),
         cmocka_unit_test(a_reshape_that_is_a_copy_is_never_read_stale),
         cmocka_unit_test(a_reshape_of_adopted_memory_is_never_read_stale),
-        cmocka_unit_test(a_chain_and_its_fold_are_one_kernel),
+        cmocka_unit_test(a_batch_and_its_fold_are_one_kernel),
         cmocka_unit_test(a_loop_reuses_its_plan_and_its_memory),
-        cmocka_unit_test(the_first_error_comes_at_the_end_of_the_chain),
+        cmocka_unit_test(the_first_error_comes_at_the_end_of_the_batch),
         cmocka_unit_test(ranks_that_read_different_things_all_fail),
         cmocka_unit_test(the_callers_own_collectives_may_follow_a_refusal_on_one_rank),
         cmocka_unit_test(the_end_of_a_halo_exchange_overtakes_no_write),

@@ -233,7 +233,7 @@ static bool uses_elements(int which)
     return (which >= 7 && other < 0) || (other >= 6 && other <= 8) || (other >= 10 && other <= 13) || other == 17;
 }
 
-static void no_call_overtakes_a_chain_on_arrays(void **state)
+static void no_call_overtakes_a_batch_on_arrays(void **state)
 {
     (void)state;
     scene on = {0};
@@ -268,7 +268,7 @@ int main(void)
         TEST_IN_FOLDER(any_two_calls_are_told_apart),
         TEST_IN_FOLDER(a_call_out_of_turn_fails_on_all_ranks),
         TEST_IN_FOLDER(a_call_that_cannot_be_recorded_fails_on_all_ranks),
-        TEST_IN_FOLDER(no_call_overtakes_a_chain_on_arrays),
+        TEST_IN_FOLDER(no_call_overtakes_a_batch_on_arrays),
         TEST_IN_FOLDER(a_rank_that_leaves_early_fails_the_calls_of_the_others),
     };
     return test_ranks_main("call pairs", tests, TEST_COUNT(tests));

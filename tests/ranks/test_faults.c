@@ -136,7 +136,7 @@ static tsr_status replayed_text(stage *on)
     return add_w_to_result(on, on->plans[0]);
 }
 
-/* Only the calls that end a chain are checked. */
+/* Only the calls that end a batch are checked. */
 static tsr_status arrays(stage *on)
 {
     tsr_context *ctx = on->ctx;

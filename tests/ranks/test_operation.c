@@ -1,5 +1,5 @@
 /* An operation that the library does not know: it has two results, a parameter, and a layout of its own choice. */
-#include "dist/api/operations/arguments.h"
+#include "dist/api/operations/call.h"
 #include "dist/planner/planner.h"
 #include "tests/support/trial.h"
 
@@ -71,7 +71,7 @@ static void record(tsr_call *call)
 
 static tsr_status run(use given)
 {
-    return tsr_call_run("a test", 2, given.operands, record, &given);
+    return tsr_call_run("a test", NULL, 2, given.operands, record, &given);
 }
 
 static void each_result_is_right_whichever_are_wanted(void **state)

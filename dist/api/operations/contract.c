@@ -1,6 +1,6 @@
 #include <tessera/contract.h>
 
-#include "dist/api/operations/arguments.h"
+#include "dist/api/operations/call.h"
 #include "src/graph/compose/contract.h"
 
 typedef enum contraction_kind { DOT_GENERAL, MATMUL, VDOT, EINSUM } contraction_kind;
@@ -50,7 +50,7 @@ static void record(tsr_call *call)
 
 static tsr_status run(const char *name, contraction c)
 {
-    return tsr_call_run_list(name, c.out, c.count, c.operands, record, &c);
+    return tsr_call_run(name, c.out, c.count, c.operands, record, &c);
 }
 
 tsr_status tsr_dot_general(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b, tsr_axes a_contracted,

@@ -1,7 +1,7 @@
 #include <math.h>
 #include <tessera/create.h>
 
-#include "dist/api/operations/arguments.h"
+#include "dist/api/operations/call.h"
 #include "src/graph/compose/create.h"
 
 typedef struct formula formula;
@@ -23,7 +23,7 @@ static void record(tsr_call *call)
 
 static tsr_status run(const char *name, formula f)
 {
-    return tsr_call_run(name, 1, &f.out, record, &f);
+    return tsr_call_run(name, f.out, 0, NULL, record, &f);
 }
 
 static void require_ndim(tsr_call *call, const tsr_shape *shape, int ndim)

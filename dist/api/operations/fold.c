@@ -1,6 +1,6 @@
 #include <tessera/fold.h>
 
-#include "dist/api/operations/arguments.h"
+#include "dist/api/operations/call.h"
 #include "src/graph/compose/fold.h"
 #include "src/graph/compose/rearrange.h"
 #include "src/graph/operation.h"
@@ -60,8 +60,7 @@ static void record_named(tsr_call *call)
 #define DEFINE(name, which)                                                                                            \
     tsr_status name(tsr_tensor *out, const tsr_tensor *a, const tsr_fold_options *options)                             \
     {                                                                                                                  \
-        return tsr_call_run_list(__func__, out, 1, &a, record_named,                                                   \
-                                 &(fold_arguments){out, a, options, .kind = which});                                   \
+        return tsr_call_run(__func__, out, 1, &a, record_named, &(fold_arguments){out, a, options, .kind = which});    \
     }
 DEFINE(tsr_sum, TSR_REDUCE_SUM)
 DEFINE(tsr_prod, TSR_REDUCE_PROD)
@@ -95,19 +94,7 @@ static void record_cumsum(tsr_call *call)
 
 tsr_status tsr_cumsum(tsr_tensor *out, const tsr_tensor *a, const tsr_fold_options *options)
 {
-    return tsr_call_run_list(__func__, out, 1, &a, record_cumsum, &(fold_arguments){out, a, .options = options});
-}
-
-static tsr_reduction_kind kind_of(tsr_call *call, tsr_fold_operation operation)
-{
-    switch (operation) {
-    case TSR_FOLD_ADD:
-    case TSR_FOLD_SUBTRACT: return TSR_REDUCE_SUM;
-    case TSR_FOLD_MULTIPLY: return TSR_REDUCE_PROD;
-    case TSR_FOLD_MAXIMUM: return TSR_REDUCE_MAX;
-    case TSR_FOLD_MINIMUM: return TSR_REDUCE_MIN;
-    default: tsr_raise(&call->graph->arena, TSR_ERR_ARGUMENT, "%d is no tsr_fold_operation", (int)operation);
-    }
+    return tsr_call_run(__func__, out, 1, &a, record_cumsum, &(fold_arguments){out, a, .options = options});
 }
 
 static void record_chosen(tsr_call *call)
@@ -116,8 +103,15 @@ static void record_chosen(tsr_call *call)
     tsr_graph *graph = call->graph;
     const tsr_ref *target = tsr_call_target(call, fold->out);
     const tsr_ref *a = tsr_call_ref(call, fold->a, "the operand");
+    static const tsr_reduction_kind kinds[] = {[TSR_FOLD_ADD] = TSR_REDUCE_SUM,
+                                               [TSR_FOLD_SUBTRACT] = TSR_REDUCE_SUM,
+                                               [TSR_FOLD_MULTIPLY] = TSR_REDUCE_PROD,
+                                               [TSR_FOLD_MAXIMUM] = TSR_REDUCE_MAX,
+                                               [TSR_FOLD_MINIMUM] = TSR_REDUCE_MIN};
+    if ((size_t)fold->operation >= sizeof kinds / sizeof *kinds)
+        tsr_raise(&graph->arena, TSR_ERR_ARGUMENT, "%d is no tsr_fold_operation", (int)fold->operation);
     tsr_fold_options options;
-    tsr_reduction reduction = read_reduction(call, kind_of(call, fold->operation), a, &options);
+    tsr_reduction reduction = read_reduction(call, kinds[fold->operation], a, &options);
     const tsr_ref *initial = tsr_call_number(call, reduction.dtype, fold->initial, "the initial value");
     const bool subtracts = fold->operation == TSR_FOLD_SUBTRACT;
     if (!subtracts) reduction.initial = initial;
@@ -132,5 +126,5 @@ tsr_status tsr_fold(tsr_tensor *out, const tsr_tensor *a, tsr_fold_operation ope
                     const tsr_fold_options *options)
 {
     const fold_arguments fold = {out, a, options, .operation = operation, .initial = initial};
-    return tsr_call_run_list(__func__, out, 1, &a, record_chosen, &fold);
+    return tsr_call_run(__func__, out, 1, &a, record_chosen, &fold);
 }

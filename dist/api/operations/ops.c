@@ -1,6 +1,6 @@
 #include <tessera/ops.h>
 
-#include "dist/api/operations/arguments.h"
+#include "dist/api/operations/call.h"
 
 typedef struct map_arguments {
     tsr_op op;
@@ -20,7 +20,7 @@ static void record_map(tsr_call *call)
 
 static tsr_status run(const char *name, void (*record)(tsr_call *call), map_arguments map)
 {
-    return tsr_call_run_list(name, map.out, TSR_MAX_ARITY, map.operands, record, &map);
+    return tsr_call_run(name, map.out, TSR_MAX_ARITY, map.operands, record, &map);
 }
 
 /* One call for each row of the operation table, under the row's name. */

@@ -1,6 +1,6 @@
 #include <tessera/rearrange.h>
 
-#include "dist/api/operations/arguments.h"
+#include "dist/api/operations/call.h"
 #include "src/graph/compose/rearrange.h"
 
 typedef struct movement movement;
@@ -24,7 +24,7 @@ static void record(tsr_call *call)
 
 static tsr_status run(const char *name, movement m)
 {
-    return tsr_call_run_list(name, m.out, m.count, m.operands, record, &m);
+    return tsr_call_run(name, m.out, m.count, m.operands, record, &m);
 }
 
 static const tsr_ref *reshape(tsr_call *call, const movement *m, const tsr_ref *const *operands)

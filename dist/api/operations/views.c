@@ -15,7 +15,7 @@ static tsr_status finish(const char *name, tsr_status status, const tsr_tensor *
                          tsr_tensor **out)
 {
     if (status == TSR_OK) status = tsr_tensor_with_view(a, view, out);
-    return status == TSR_OK ? TSR_OK : tsr_fail(status, "%s: %s", name, tsr_error_message());
+    return tsr_error_name(status, name);
 }
 
 static tsr_status slice_axes(tsr_view *view, int count, const tsr_slice *slices)

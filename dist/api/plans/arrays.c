@@ -1,5 +1,5 @@
 /* The calls of <tessera/array.h>. Each ends with an agreement, so all ranks learn of a failure in one call, and skip
- * the rest of the chain together. A context that trusts its ranks agrees only in the calls that need new memory, which
+ * the rest of the batch together. A context that trusts its ranks agrees only in the calls that need new memory, which
  * are the same on all ranks. */
 #include <tessera/array.h>
 
@@ -8,7 +8,7 @@
 #include "dist/runtime/runtime.h"
 #include "src/array/handles.h"
 
-/* Calls that add no node may still take room in the graph, so their number ends a piece of a chain too. */
+/* Calls that add no node may still take room in the graph, so their number ends a piece of a batch too. */
 enum { FLUSH_CALLS = 16 * TSR_FLUSH_NODES };
 
 /* A call's arguments and results. */
@@ -18,14 +18,14 @@ typedef struct request {
     tsr_object (*work)(struct request *job, tsr_tracer *tracer); /* It finds the operands on the tracer's stack. */
     int count;
     const tsr_array *operands;
-    bool ends_chain;
+    bool ends_batch;
     tsr_handle flags;   /* of the result */
     tsr_array replaced; /* by the result */
     const char *text;
     const tsr_tensor *tensor;
     tsr_number number;
     tsr_dtype dtype;
-    const void *output; /* where the caller wants the result of a chain */
+    const void *output; /* where the caller wants the result of a batch */
 
     tsr_front_end front_end;
     tsr_label work_name;
@@ -45,7 +45,7 @@ static tsr_status find_value(const tsr_context *ctx, tsr_array array, tsr_object
     if (array.context && array.context != ctx) return tsr_fail(TSR_ERR_ARGUMENT, "an array belongs to another context");
     *out = tsr_handle_value(ctx->runtime->arrays, array.id);
     if (out->kind != TSR_OBJECT_UNSET) return TSR_OK;
-    return tsr_fail(TSR_ERR_ARGUMENT, "an array has no value: it was never made, lost in a failed chain, or released; "
+    return tsr_fail(TSR_ERR_ARGUMENT, "an array has no value: it was never made, lost in a failed batch, or released; "
                                       "to use a result twice, hold it with tsr_array_keep()");
 }
 
@@ -93,17 +93,17 @@ static void record(void *argument)
     tracer->function_name = job->call;
     if (ctx->runtime->recording) tsr_require(tracer, tsr_check_not_recording(ctx, "work on arrays"));
     if (arrays->mismatches != ctx->mismatches)
-        tsr_refuse(tracer, TSR_ERR_MISMATCH, "the chain is dropped, since ranks differed in a call during it");
+        tsr_refuse(tracer, TSR_ERR_MISMATCH, "the batch is dropped, since ranks differed in a call during it");
     push_operands(job, tracer);
     release_operands(job);
     const tsr_object result = job->work(job, tracer);
-    if (!job->ends_chain) job->result = tsr_handle_create(arrays, &result, job->flags);
+    if (!job->ends_batch) job->result = tsr_handle_create(arrays, &result, job->flags);
     tracer->height = 0;
 
     const bool has_work = tsr_trace_has_work(tracer);
-    ctx->runtime->chain_is_open |= has_work;
+    ctx->runtime->batch_is_open |= has_work;
     /* The end of a halo exchange writes tensors and cannot be refused, so no work may be waiting by then. */
-    const bool must_run = job->ends_chain || ctx->runtime->exchanges_under_way > 0;
+    const bool must_run = job->ends_batch || ctx->runtime->exchanges_under_way > 0;
     arrays->calls = has_work ? arrays->calls + 1 : 0;
     if (!has_work) {
         tsr_trace_discard(tracer);
@@ -123,7 +123,7 @@ static void recover(tsr_context *ctx)
     arrays->calls = ctx->runtime->sure_spares = 0;
 }
 
-/* A failure is kept for the end of the chain. */
+/* A failure is kept for the end of the batch. */
 static void attempt(request *job)
 {
     tsr_context *ctx = job->ctx;
@@ -132,17 +132,17 @@ static void attempt(request *job)
     job->front_end = (tsr_front_end){ctx, job->call, .work = job->call, .may_differ = true};
     tracer->runner = tsr_runner_of(&job->front_end);
     if (arrays->mismatches != ctx->mismatches && !tsr_trace_has_work(tracer)) recover(ctx);
-    if (!ctx->runtime->chain_is_open) tsr_sharing_begin_call(tracer, true);
+    if (!ctx->runtime->batch_is_open) tsr_sharing_begin_call(tracer, true);
     ctx->owes_agreement = !ctx->trusts_ranks;
-    const tsr_status status = tsr_tracer_try(tracer, record, job);
+    const tsr_status status = tsr_tracer_try(tracer, NULL, record, job);
     if (status != TSR_OK) {
         arrays->failure = tracer->runner_failed ? status : tracer->runner.agree(tracer->runner.self, status);
         snprintf(arrays->message, sizeof arrays->message, "%s", tsr_error_message());
         release_operands(job);
-        tsr_handles_drop_chain(arrays); /* Ranks that were refused in different calls have made different ones. */
+        tsr_handles_drop_batch(arrays); /* Ranks that were refused in different calls have made different ones. */
         job->result = 0;
         recover(ctx);
-        ctx->runtime->chain_is_open = true;
+        ctx->runtime->batch_is_open = true;
     }
     ctx->owes_agreement = false;
 }
@@ -155,12 +155,12 @@ static tsr_status perform(request *job)
     if (arrays->failure == TSR_OK) attempt(job);
     const tsr_status status = arrays->failure;
     if (status != TSR_OK) release_operands(job);
-    if (job->ends_chain) {
+    if (job->ends_batch) {
         arrays->failure = TSR_OK;
-        arrays->chain++;
-        runtime->chain_is_open = false;
+        arrays->batch++;
+        runtime->batch_is_open = false;
     }
-    if (!runtime->chain_is_open) tsr_sharing_end_call(&arrays->tracer);
+    if (!runtime->batch_is_open) tsr_sharing_end_call(&arrays->tracer);
     return status == TSR_OK ? TSR_OK : tsr_fail(status, "%s", arrays->message);
 }
 
@@ -274,7 +274,7 @@ static tsr_object do_nothing(request *job, tsr_tracer *tracer)
 
 tsr_status tsr_array_evaluate(tsr_context *ctx)
 {
-    return perform(&(request){ctx, __func__, do_nothing, .ends_chain = true});
+    return perform(&(request){ctx, __func__, do_nothing, .ends_batch = true});
 }
 
 /* What is read decides which messages follow, so the ranks compare it too. */
@@ -304,7 +304,7 @@ static tsr_object read_item(request *job, tsr_tracer *tracer)
 
 tsr_status tsr_array_item(tsr_array array, tsr_dtype dtype, void *value)
 {
-    request job = {array.context, __func__, read_item, 1, &array, .ends_chain = true, .dtype = dtype, .output = value};
+    request job = {array.context, __func__, read_item, 1, &array, .ends_batch = true, .dtype = dtype, .output = value};
     TSR_TRY(perform(&job));
     memcpy(value, &job.element, tsr_dtype_size(dtype));
     return TSR_OK;
@@ -325,11 +325,7 @@ static tsr_object give_tensor(request *job, tsr_tracer *tracer)
 
 tsr_status tsr_array_to_tensor(tsr_array array, tsr_tensor **out)
 {
-    request job = {array.context, __func__, give_tensor, 1, &array, .ends_chain = true, .output = out};
+    request job = {array.context, __func__, give_tensor, 1, &array, .ends_batch = true, .output = out};
     const tsr_status status = perform(&job);
-    if (status == TSR_OK)
-        *out = job.made;
-    else
-        tsr_tensor_release(job.made);
-    return status;
+    return tsr_tensor_hand_over(status, job.made, out);
 }

@@ -8,8 +8,8 @@
 
 struct tsr_plan {
     tsr_context *ctx;
-    tsr_text_plan *text; /* Either this or `recording` is NULL. */
-    tsr_recording *recording;
+    tsr_text_plan text; /* It has no program in a plan that is recorded. */
+    tsr_recording recording;
     tsr_optimization level;
     uint64_t number;     /* among the context's plans */
     uint64_t mismatches; /* the context's, when the plan last made sure that ranks hold it alike */
@@ -25,8 +25,8 @@ static tsr_status null_argument(const char *function, const char *argument)
 static void free_plan(tsr_plan *plan)
 {
     if (!plan) return;
-    tsr_text_plan_release(plan->text);
-    tsr_recording_release(plan->recording);
+    tsr_program_release(plan->text.program);
+    tsr_recording_free(&plan->recording);
     free(plan);
 }
 
@@ -35,7 +35,7 @@ static tsr_status allocate(const char *function, tsr_context *ctx, tsr_plan **ou
     if (!out) return null_argument(function, "out");
     *plan = calloc(1, sizeof **plan);
     if (!*plan) return tsr_fail(TSR_ERR_MEMORY, "%s: out of memory", function);
-    (*plan)->ctx = ctx;
+    (*plan)->ctx = (*plan)->recording.ctx = ctx;
     return TSR_OK;
 }
 
@@ -55,10 +55,8 @@ tsr_status tsr_plan_parse(tsr_context *ctx, const char *text, size_t length, con
 {
     if (!ctx) return null_argument(__func__, "ctx");
     tsr_plan *plan = NULL;
-    tsr_text_plan *parsed = NULL;
     tsr_status status = text ? allocate(__func__, ctx, out, &plan) : null_argument(__func__, "the text");
-    status = tsr_text_plan_parse(ctx, status, text, length, name, &parsed);
-    if (plan) plan->text = parsed;
+    status = tsr_text_plan_parse(ctx, status, text, length, name, plan ? &plan->text : NULL);
     return hand_over(status, plan, out);
 }
 
@@ -72,18 +70,15 @@ tsr_status tsr_plan_begin(tsr_context *ctx, tsr_plan **out)
     if (!ctx) return null_argument(__func__, "ctx");
     TSR_TRY(tsr_refuse_recording(ctx, __func__));
     tsr_plan *plan = NULL;
-    tsr_status status = allocate(__func__, ctx, out, &plan);
-    if (plan) plan->recording = tsr_recording_create(ctx);
-    if (plan && !plan->recording) status = tsr_fail(TSR_ERR_MEMORY, "%s: out of memory", __func__);
-    status = tsr_agree_in(ctx, status, __func__);
-    if (status == TSR_OK && plan) ctx->runtime->recording = plan->recording;
+    const tsr_status status = tsr_agree_in(ctx, allocate(__func__, ctx, out, &plan), __func__);
+    if (status == TSR_OK && plan) ctx->runtime->recording = &plan->recording;
     return hand_over(status, plan, out);
 }
 
 static tsr_status require_recording(const char *function, const tsr_plan *plan)
 {
     if (!plan) return null_argument(function, "the plan");
-    if (plan->recording && plan->ctx->runtime->recording == plan->recording) return TSR_OK;
+    if (plan->ctx->runtime->recording == &plan->recording) return TSR_OK;
     return tsr_fail(TSR_ERR_STATE, "%s: the plan is not being recorded; call this after tsr_plan_begin()", function);
 }
 
@@ -106,7 +101,7 @@ tsr_status tsr_plan_temporary(tsr_plan *plan, tsr_dtype dtype, int ndim, const i
     TSR_TRY(require_recording(__func__, plan));
     const tsr_status status = out ? tsr_error_name(create_temporary(plan->ctx, dtype, ndim, shape, out), __func__)
                                   : null_argument(__func__, "out");
-    return status == TSR_ERR_MEMORY ? tsr_recording_fail(plan->recording, status) : status;
+    return status == TSR_ERR_MEMORY ? tsr_recording_fail(&plan->recording, status) : status;
 }
 
 tsr_status tsr_plan_end(tsr_plan *plan)
@@ -155,8 +150,8 @@ static tsr_status bind_name(tsr_plan *plan, const char *name, const tsr_tensor *
     if (tensor->ctx != plan->ctx) return tsr_fail(TSR_ERR_ARGUMENT, "the tensor belongs to another context");
     if (tensor->store && tensor->store->temporary)
         return tsr_fail(TSR_ERR_ARGUMENT, "a plan's temporary cannot be bound to a name");
-    return plan->text ? tsr_text_plan_bind(plan->text, name, tensor)
-                      : tsr_recording_bind(plan->recording, name, tensor);
+    return plan->text.program ? tsr_text_plan_give(&plan->text, name, tensor, (tsr_number){0})
+                              : tsr_recording_bind(&plan->recording, name, tensor);
 }
 
 tsr_status tsr_plan_bind(tsr_plan *plan, const char *name, const tsr_tensor *tensor)
@@ -168,8 +163,8 @@ static tsr_status swap_names(tsr_plan *plan, const char *first, const char *seco
 {
     TSR_TRY(compare_name_later(plan, first));
     TSR_TRY(compare_name_later(plan, second));
-    return plan->text ? tsr_program_swap(plan->text->program, first, second)
-                      : tsr_recording_swap(plan->recording, first, second);
+    return plan->text.program ? tsr_program_swap(plan->text.program, first, second)
+                              : tsr_recording_swap(&plan->recording, first, second);
 }
 
 tsr_status tsr_plan_swap(tsr_plan *plan, const char *first, const char *second)
@@ -179,12 +174,13 @@ tsr_status tsr_plan_swap(tsr_plan *plan, const char *first, const char *second)
 
 static tsr_status set_name(tsr_plan *plan, const char *name, tsr_number value)
 {
-    if (plan && plan->text && tsr_text_plan_steers_by(plan->text, name, value)) plan->is_warm = false;
+    if (plan && plan->text.program && tsr_text_plan_steers_by(&plan->text, name, value)) plan->is_warm = false;
     TSR_TRY(compare_name_later(plan, name));
     const tsr_element element = tsr_number_cast(value, TSR_COMPLEX128);
     tsr_trust(plan->ctx, &value.kind, sizeof value.kind);
     tsr_trust(plan->ctx, &element, sizeof element);
-    return plan->text ? tsr_text_plan_set(plan->text, name, value) : tsr_recording_set(plan->recording, name, value);
+    return plan->text.program ? tsr_text_plan_give(&plan->text, name, NULL, value)
+                              : tsr_recording_set(&plan->recording, name, value);
 }
 
 tsr_status tsr_plan_set(tsr_plan *plan, const char *name, tsr_number value)
@@ -198,22 +194,13 @@ static tsr_status keep_name(tsr_plan *plan, const char *name)
     const tsr_status status = compare_name_later(plan, name);
     if (status != TSR_OK) return tsr_error_name(status, "tsr_plan_keep");
     tsr_tensor found;
-    return plan->text ? tsr_program_keep(plan->text->program, name) : tsr_recording_find(plan->recording, name, &found);
+    return plan->text.program ? tsr_program_keep(plan->text.program, name)
+                              : tsr_recording_find(&plan->recording, name, &found);
 }
 
 tsr_status tsr_plan_keep(tsr_plan *plan, const char *name)
 {
     return compare_outcome_later(plan, keep_name(plan, name));
-}
-
-static tsr_status get_recorded(const tsr_plan *plan, const char *name, tsr_tensor **out)
-{
-    tsr_tensor found = {0};
-    tsr_tensor *handle = NULL;
-    tsr_status status = tsr_recording_find(plan->recording, name, &found);
-    if (status == TSR_OK) status = tsr_tensor_with_view(&found, &found.view, &handle);
-    status = tsr_agree_in(plan->ctx, status, "tsr_plan_get");
-    return tsr_tensor_hand_over(status, handle, out);
 }
 
 /* After a failure no spare store is counted on, since ranks may have released different ones on their way to it. */
@@ -229,7 +216,7 @@ static void recover_from_mismatch(tsr_plan *plan)
     if (plan->mismatches == plan->ctx->mismatches) return;
     plan->mismatches = plan->ctx->mismatches;
     plan->is_warm = false;
-    if (plan->text) tsr_program_recover(plan->text->program, TSR_ERR_MISMATCH, false);
+    if (plan->text.program) tsr_program_recover(plan->text.program, TSR_ERR_MISMATCH, false);
 }
 
 tsr_status tsr_plan_get(tsr_plan *plan, const char *name, tsr_tensor **out)
@@ -239,8 +226,12 @@ tsr_status tsr_plan_get(tsr_plan *plan, const char *name, tsr_tensor **out)
     if (!name || !out) return tsr_agree_in(plan->ctx, null_argument(__func__, name ? "out" : "the name"), __func__);
     TSR_TRY(compare_name_later(plan, name));
     recover_from_mismatch(plan);
-    return forget_spares_if_failed(plan, plan->text ? tsr_text_plan_get(plan->text, name, out)
-                                                    : get_recorded(plan, name, out));
+    if (plan->text.program) return forget_spares_if_failed(plan, tsr_text_plan_get(&plan->text, name, out));
+    tsr_tensor found = {0};
+    tsr_tensor *handle = NULL;
+    tsr_status status = tsr_recording_find(&plan->recording, name, &found);
+    if (status == TSR_OK) status = tsr_tensor_with_view(&found, &found.view, &handle);
+    return forget_spares_if_failed(plan, tsr_tensor_hand_over(tsr_agree_in(plan->ctx, status, __func__), handle, out));
 }
 
 tsr_status tsr_plan_run(tsr_plan *plan)
@@ -254,8 +245,8 @@ tsr_status tsr_plan_run(tsr_plan *plan)
     recover_from_mismatch(plan);
     const bool agrees = !plan->is_warm;
     const tsr_status status =
-        tsr_agree_if_owed(ctx, plan->text ? tsr_text_plan_run(plan->text, plan->level, agrees)
-                                          : tsr_recording_run(plan->recording, plan->level, agrees));
+        tsr_agree_if_owed(ctx, plan->text.program ? tsr_text_plan_run(&plan->text, plan->level, agrees)
+                                                  : tsr_recording_run(&plan->recording, plan->level, agrees));
     plan->is_warm = ctx->follows_plan = status == TSR_OK;
     return tsr_backings_settle(ctx, forget_spares_if_failed(plan, status));
 }
@@ -274,7 +265,7 @@ tsr_status tsr_plan_optimize(tsr_plan *plan, tsr_optimization level)
 static tsr_status require_recorded(const char *function, const tsr_plan *plan)
 {
     if (!plan) return null_argument(function, "the plan");
-    if (plan->recording) return TSR_OK;
+    if (!plan->text.program) return TSR_OK;
     return tsr_fail(TSR_ERR_UNSUPPORTED, "%s: the plan is program text, but this needs one recorded from calls",
                     function);
 }
@@ -283,10 +274,10 @@ tsr_status tsr_plan_step(tsr_plan *plan, int *more)
 {
     if (!plan) return null_argument(__func__, "the plan");
     TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
-    if (!plan->recording) return tsr_agree_in(plan->ctx, require_recorded(__func__, plan), __func__);
+    if (plan->text.program) return tsr_agree_in(plan->ctx, require_recorded(__func__, plan), __func__);
     bool has_more = false;
     compare_plan_later(plan);
-    TSR_TRY(tsr_recording_step(plan->recording, more ? TSR_OK : null_argument(__func__, "more"), &has_more));
+    TSR_TRY(tsr_recording_step(&plan->recording, more ? TSR_OK : null_argument(__func__, "more"), &has_more));
     if (more) *more = has_more;
     return TSR_OK;
 }
@@ -296,7 +287,7 @@ tsr_status tsr_plan_address(const tsr_plan *plan, const tsr_tensor *tensor, cons
     TSR_TRY(require_recorded(__func__, plan));
     if (!tensor || !base || !offset) return null_argument(__func__, "the tensor, base or offset");
     tsr_memory memory;
-    TSR_TRY(tsr_error_name(tsr_recording_address(plan->recording, tensor, &memory), __func__));
+    TSR_TRY(tsr_error_name(tsr_recording_address(&plan->recording, tensor, &memory), __func__));
     *base = memory.base;
     *offset = memory.offset;
     return TSR_OK;

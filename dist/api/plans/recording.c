@@ -1,27 +1,34 @@
-/* Recording operations, and the names of what they use. */
-#include <stdlib.h>
+#include "dist/api/plans/recording.h"
 
-#include "dist/api/plans/recorded.h"
 #include "dist/runtime/describe.h"
 
-tsr_recording *tsr_recording_create(tsr_context *ctx)
+/* A tensor or a constant that the recorded operations use. */
+typedef struct tsr_slot {
+    tsr_store *original; /* It holds a reference, and is NULL for a constant. */
+    uint64_t constant_id;
+    tsr_tensor bound; /* This stands in its place now, and holds a reference to its store. */
+    int number;       /* It is the graph's value or scalar, or -1 until an operation uses the slot. */
+} tsr_slot;
+
+struct tsr_slot_name {
+    const char *text;
+    int slot;
+};
+
+static bool is_open(const tsr_recording *recording)
 {
-    tsr_recording *recording = calloc(1, sizeof *recording);
-    if (recording) recording->ctx = ctx;
-    return recording;
+    return recording->ctx->runtime->recording == recording;
 }
 
-void tsr_recording_release(tsr_recording *recording)
+void tsr_recording_free(tsr_recording *recording)
 {
-    if (!recording) return;
-    if (recording->ctx->runtime->recording == recording) recording->ctx->runtime->recording = NULL;
+    if (is_open(recording)) recording->ctx->runtime->recording = NULL;
     for (int i = 0; i < recording->slots.count; i++) {
         tsr_store_release(recording->slots.at[i].original);
         tsr_store_release(recording->slots.at[i].bound.store);
     }
     tsr_graph_free(&recording->graph);
     tsr_graph_free(&recording->bound);
-    free(recording);
 }
 
 /* The slot of a tensor's store or of a constant, which is added if there is none. */
@@ -31,7 +38,7 @@ static int slot_of(tsr_recording *recording, const tsr_tensor *tensor)
     for (int i = recording->slots.count - 1; i >= 0; i--)
         if (recording->slots.at[i].original == store && recording->slots.at[i].constant_id == tensor->constant_id)
             return i;
-    tsr_slot slot = {store, tensor->constant_id, *tensor, .value = -1};
+    tsr_slot slot = {store, tensor->constant_id, *tensor, .number = -1};
     if (store) slot.bound.view = tsr_view_whole(&store->shape);
     const int index = TSR_PUSH(&recording->graph.arena, recording->slots, slot);
     if (store) store->references += 2;
@@ -40,26 +47,17 @@ static int slot_of(tsr_recording *recording, const tsr_tensor *tensor)
 
 tsr_ref *tsr_recording_ref(tsr_recording *recording, const tsr_tensor *tensor)
 {
-    const int slot = slot_of(recording, tensor);
+    const int index = slot_of(recording, tensor);
+    tsr_slot *slot = &recording->slots.at[index];
     tsr_ref *ref = tsr_tensor_ref(tensor, &recording->graph);
-    recording->slots.at[slot].value = ref->value;
-    if (!tensor->store)
-        (void)TSR_PUSH(&recording->graph.arena, recording->constants, (struct tsr_constant_use){slot, ref->scalar});
+    if (slot->number < 0) slot->number = tensor->store ? ref->value : ref->scalar;
+    if (!tensor->store) ref->scalar = slot->number; /* All uses of a constant read one scalar. */
     return ref;
 }
 
-typedef struct addition {
-    tsr_recording *recording;
-    void (*record)(tsr_graph *graph, const void *argument);
-    const void *argument;
-} addition;
-
-static void add_operation(void *argument)
+void tsr_recording_end_operation(tsr_recording *recording)
 {
-    const addition *job = argument;
-    tsr_graph *graph = &job->recording->graph;
-    job->record(graph, job->argument);
-    (void)TSR_PUSH(&graph->arena, job->recording->operation_ends, graph->nodes.count);
+    (void)TSR_PUSH(&recording->graph.arena, recording->operation_ends, recording->graph.nodes.count);
 }
 
 tsr_status tsr_recording_fail(tsr_recording *recording, tsr_status status)
@@ -70,34 +68,11 @@ tsr_status tsr_recording_fail(tsr_recording *recording, tsr_status status)
     return status;
 }
 
-tsr_status tsr_recording_add(tsr_recording *recording, const char *name,
-                             void (*record)(tsr_graph *graph, const void *argument), const void *argument)
-{
-    const tsr_status status =
-        tsr_arena_try(&recording->graph.arena, add_operation, &(addition){recording, record, argument});
-    return tsr_recording_fail(recording, tsr_error_name(status, name));
-}
-
-static void finish(void *argument)
-{
-    tsr_recording *recording = argument;
-    tsr_graph *graph = &recording->graph;
-    bool *is_written = TSR_NEW(&graph->arena, bool, graph->values.count);
-    for (int i = 0; i < graph->nodes.count; i++)
-        for (int j = 0; j < graph->nodes.at[i].result_count; j++)
-            is_written[graph->nodes.at[i].results[j].value] = true;
-    for (tsr_slot *slot = recording->slots.at; slot && slot < recording->slots.at + recording->slots.count; slot++)
-        slot->is_written = slot->value >= 0 && is_written[slot->value];
-    recording->bound_values = TSR_NEW(&graph->arena, int, graph->values.count);
-    recording->addresses = TSR_NEW(&graph->arena, tsr_memory, graph->values.count);
-}
-
 tsr_status tsr_recording_end(tsr_recording *recording)
 {
     recording->ctx->runtime->recording = NULL;
-    recording->has_ended = true;
-    tsr_status status = recording->refusal == TSR_OK ? tsr_arena_try(&recording->graph.arena, finish, recording)
-                                                     : tsr_fail(recording->refusal, "%s", recording->refusal_message);
+    tsr_status status =
+        recording->refusal == TSR_OK ? TSR_OK : tsr_fail(recording->refusal, "%s", recording->refusal_message);
     tsr_hash hash = {0};
     tsr_graph_hash(&recording->graph, &hash);
     const tsr_task whole = {.name = "tsr_plan_end", .graph = &recording->graph};
@@ -107,10 +82,10 @@ tsr_status tsr_recording_end(tsr_recording *recording)
     return tsr_recording_fail(recording, status);
 }
 
-static tsr_status find_slot(const tsr_recording *recording, const char *name, int *slot)
+static tsr_status find_slot(const tsr_recording *recording, const char *name, tsr_slot **slot)
 {
     for (int i = recording->names.count - 1; i >= 0; i--) {
-        *slot = recording->names.at[i].slot;
+        *slot = &recording->slots.at[recording->names.at[i].slot];
         if (strcmp(recording->names.at[i].text, name) == 0) return TSR_OK;
     }
     return tsr_fail(TSR_ERR_NAME, "the plan has no name '%.100s'; give it with tsr_plan_bind() while recording", name);
@@ -134,15 +109,22 @@ static void give_name(void *argument)
     (void)TSR_PUSH(arena, job->recording->names, named);
 }
 
-static void set_constant(tsr_recording *recording, int slot, tsr_element element)
+static void set_constant(tsr_recording *recording, tsr_slot *slot, tsr_element element)
 {
-    recording->slots.at[slot].bound.constant = element;
-    for (int i = 0; i < recording->constants.count; i++)
-        if (recording->constants.at[i].slot == slot)
-            recording->graph.scalars.at[recording->constants.at[i].scalar] = element;
+    slot->bound.constant = element;
+    if (slot->number >= 0) recording->graph.scalars.at[slot->number] = element;
 }
 
-static tsr_status check_replacement(const tsr_slot *slot, const char *name, const tsr_tensor *tensor)
+static bool writes_to(const tsr_graph *graph, int value)
+{
+    for (int i = 0; i < graph->nodes.count; i++)
+        for (int j = 0; j < graph->nodes.at[i].result_count; j++)
+            if (graph->nodes.at[i].results[j].value == value) return true;
+    return false;
+}
+
+static tsr_status check_replacement(const tsr_recording *recording, const tsr_slot *slot, const char *name,
+                                    const tsr_tensor *tensor)
 {
     const tsr_tensor *bound = &slot->bound;
     if (!tsr_shape_equal(&tensor->view.shape, &bound->view.shape))
@@ -154,17 +136,16 @@ static tsr_status check_replacement(const tsr_slot *slot, const char *name, cons
     if (!tensor->store != !bound->store)
         return tsr_fail(TSR_ERR_ARGUMENT, "'%.100s' was recorded as a %s; bind another one", name,
                         bound->store ? "stored tensor" : "constant");
-    if (slot->is_written && tsr_view_repeats(&tensor->view))
+    if (tensor->store && tsr_view_repeats(&tensor->view) && writes_to(&recording->graph, slot->number))
         return tsr_fail(TSR_ERR_ARGUMENT, "the plan writes to '%.100s', but a broadcast is read-only", name);
     return TSR_OK;
 }
 
 /* Put a checked tensor in a slot, with a reference that the caller has taken. */
-static void replace(tsr_recording *recording, int index, const tsr_tensor *tensor)
+static void replace(tsr_recording *recording, tsr_slot *slot, const tsr_tensor *tensor)
 {
-    tsr_slot *slot = &recording->slots.at[index];
     if (!tensor->store) {
-        set_constant(recording, index, tensor->constant);
+        set_constant(recording, slot, tensor->constant);
         return;
     }
     slot->bound = *tensor;
@@ -176,49 +157,185 @@ static void replace(tsr_recording *recording, int index, const tsr_tensor *tenso
 
 tsr_status tsr_recording_bind(tsr_recording *recording, const char *name, const tsr_tensor *tensor)
 {
-    if (!recording->has_ended)
+    if (is_open(recording))
         return tsr_recording_fail(
             recording, tsr_arena_try(&recording->graph.arena, give_name, &(naming){recording, name, tensor}));
-    int index = 0;
-    TSR_TRY(find_slot(recording, name, &index));
-    const tsr_slot *slot = &recording->slots.at[index];
-    TSR_TRY(check_replacement(slot, name, tensor));
+    tsr_slot *slot = NULL;
+    TSR_TRY(find_slot(recording, name, &slot));
+    TSR_TRY(check_replacement(recording, slot, name, tensor));
     if (tensor->store) tsr_store_retain(tensor->store);
     tsr_store_release(slot->bound.store);
-    replace(recording, index, tensor);
+    replace(recording, slot, tensor);
     return TSR_OK;
 }
 
 tsr_status tsr_recording_swap(tsr_recording *recording, const char *first, const char *second)
 {
-    if (!recording->has_ended) return tsr_fail(TSR_ERR_STATE, "the plan is being recorded; call tsr_plan_end() first");
-    int slots[2] = {0};
+    if (is_open(recording)) return tsr_fail(TSR_ERR_STATE, "the plan is being recorded; call tsr_plan_end() first");
+    tsr_slot *slots[2] = {NULL};
     TSR_TRY(find_slot(recording, first, &slots[0]));
     TSR_TRY(find_slot(recording, second, &slots[1]));
-    const tsr_tensor tensors[] = {recording->slots.at[slots[1]].bound, recording->slots.at[slots[0]].bound};
-    for (int i = 0; i < 2; i++)
-        TSR_TRY(check_replacement(&recording->slots.at[slots[i]], i ? second : first, &tensors[i]));
+    const tsr_tensor tensors[] = {slots[1]->bound, slots[0]->bound};
+    for (int i = 0; i < 2; i++) TSR_TRY(check_replacement(recording, slots[i], i ? second : first, &tensors[i]));
     for (int i = 0; i < 2; i++) replace(recording, slots[i], &tensors[i]);
     return TSR_OK;
 }
 
 tsr_status tsr_recording_set(tsr_recording *recording, const char *name, tsr_number value)
 {
-    int slot = 0;
+    tsr_slot *slot = NULL;
     TSR_TRY(find_slot(recording, name, &slot));
-    const tsr_tensor *bound = &recording->slots.at[slot].bound;
-    if (bound->store)
+    if (slot->bound.store)
         return tsr_fail(TSR_ERR_ARGUMENT, "'%.100s' names a tensor; record a tsr_tensor_constant() for a number", name);
     tsr_element element;
-    TSR_TRY(tsr_number_fit(value, bound->dtype, &element));
+    TSR_TRY(tsr_number_fit(value, slot->bound.dtype, &element));
     set_constant(recording, slot, element);
     return TSR_OK;
 }
 
 tsr_status tsr_recording_find(const tsr_recording *recording, const char *name, tsr_tensor *out)
 {
-    int slot = 0;
+    tsr_slot *slot = NULL;
     TSR_TRY(find_slot(recording, name, &slot));
-    *out = recording->slots.at[slot].bound;
+    *out = slot->bound;
     return TSR_OK;
+}
+
+static bool is_value(const tsr_slot *slot)
+{
+    return slot->bound.store && slot->number >= 0;
+}
+
+static void bind_ref(tsr_ref *ref, void *bindings)
+{
+    if (ref->value < 0) return;
+    const tsr_ref *binding = (const tsr_ref *)bindings + ref->value;
+    ref->value = binding->value;
+    ref->view = tsr_view_compose(&ref->view, &binding->view);
+}
+
+typedef struct rebinding {
+    tsr_recording *recording;
+    int first_node, end_node;
+} rebinding;
+
+/* The bound tensors may be views, and may share stores in other ways than the recorded ones did. */
+static void bind_graph(void *argument)
+{
+    const rebinding *job = argument;
+    tsr_recording *recording = job->recording;
+    const tsr_graph *graph = &recording->graph;
+    tsr_graph *bound = &recording->bound;
+    tsr_ref *bindings = recording->bindings = TSR_NEW(&bound->arena, tsr_ref, graph->values.count);
+    recording->addresses = TSR_NEW(&bound->arena, tsr_memory, graph->values.count);
+    for (int value = 0; value < graph->values.count; value++) bindings[value].value = -1;
+    for (int i = 0; i < recording->slots.count; i++) {
+        const tsr_slot *slot = &recording->slots.at[i];
+        if (is_value(slot) && slot->bound.store->layout) bindings[slot->number] = *tsr_tensor_ref(&slot->bound, bound);
+    }
+    for (int value = 0; value < graph->values.count; value++)
+        if (bindings[value].value < 0)
+            bindings[value] = *tsr_graph_value(bound, graph->values.at[value].dtype, &graph->values.at[value].shape);
+    bound->scalars = graph->scalars;
+    for (int i = job->first_node; i < job->end_node; i++)
+        tsr_graph_replay(bound, graph->nodes.at[i], bind_ref, bindings);
+}
+
+static tsr_status bind_nodes(tsr_recording *recording, int first_node, int end_node)
+{
+    tsr_graph_clear(&recording->bound);
+    return tsr_arena_try(&recording->bound.arena, bind_graph, &(rebinding){recording, first_node, end_node});
+}
+
+static tsr_status check_runnable(const tsr_recording *recording)
+{
+    if (recording->refusal == TSR_OK) return TSR_OK;
+    return tsr_fail(TSR_ERR_STATE, "the plan cannot run, since its recording failed: %s", recording->refusal_message);
+}
+
+static tsr_store *temporary_of(const tsr_slot *slot)
+{
+    return slot->original && slot->original->temporary ? slot->original : NULL;
+}
+
+static void empty_temporaries(tsr_recording *recording)
+{
+    for (int i = 0; i < recording->slots.count; i++) {
+        tsr_store *store = temporary_of(&recording->slots.at[i]);
+        if (store && store->layout) tsr_store_lay_out(store, NULL);
+    }
+}
+
+/* All ranks bind alike, so if one may have run out of memory, all needed some, and agree. A failure leaves them with
+ * different amounts, so they start again with none. */
+static tsr_status run_bound(tsr_recording *recording, tsr_task *task)
+{
+    task->addresses = recording->addresses;
+    task->agrees |= recording->bound.arena.grew;
+    recording->bound.arena.grew = false;
+    const tsr_status status = tsr_runtime_run(recording->ctx, task);
+    if (status == TSR_OK) return status;
+    tsr_graph_free(&recording->bound);
+    recording->is_bound = false;
+    return status;
+}
+
+tsr_status tsr_recording_run(tsr_recording *recording, tsr_optimization level, bool agrees)
+{
+    TSR_TRY(check_runnable(recording));
+    tsr_status status = TSR_OK;
+    recording->next_operation = 0;
+    if (!recording->is_bound) {
+        empty_temporaries(recording);
+        status = bind_nodes(recording, 0, recording->graph.nodes.count);
+        recording->is_bound = status == TSR_OK;
+    }
+    return run_bound(recording, &(tsr_task){"a recorded plan", &recording->bound, level, agrees, .status = status});
+}
+
+/* While a plan is stepped, its temporaries are tensors like any other, and start as zeros. */
+static tsr_status store_temporaries(tsr_recording *recording)
+{
+    tsr_context *ctx = recording->ctx;
+    for (int i = 0; i < recording->slots.count; i++) {
+        tsr_store *store = temporary_of(&recording->slots.at[i]);
+        if (!store || store->layout) continue;
+        tsr_layout *layout = tsr_layout_grid(ctx->machine.ranks, &store->shape, NULL, TSR_ROW_MAJOR);
+        tsr_store_lay_out(store, layout);
+        const tsr_status status =
+            tsr_store_fill(ctx, "tsr_plan_temporary", layout ? TSR_OK : TSR_ERR_MEMORY, store, (tsr_element){0});
+        tsr_layout_release(layout);
+        if (status == TSR_OK) continue;
+        tsr_store_lay_out(store, NULL);
+        return status;
+    }
+    return TSR_OK;
+}
+
+tsr_status tsr_recording_step(tsr_recording *recording, tsr_status status, bool *more)
+{
+    if (recording->refusal != TSR_OK) return tsr_agree_in(recording->ctx, check_runnable(recording), "tsr_plan_step");
+    recording->is_bound = false;
+    TSR_TRY(store_temporaries(recording));
+    const int *ends = recording->operation_ends.at;
+    const int count = recording->operation_ends.count;
+    const int next = recording->next_operation;
+    if (status == TSR_OK) status = bind_nodes(recording, next ? ends[next - 1] : 0, count ? ends[next] : 0);
+    TSR_TRY(run_bound(recording,
+                      &(tsr_task){"a step of a recorded plan", &recording->bound, .agrees = true, .status = status}));
+    *more = next + 1 < count;
+    recording->next_operation = *more ? next + 1 : 0;
+    return TSR_OK;
+}
+
+tsr_status tsr_recording_address(const tsr_recording *recording, const tsr_tensor *tensor, tsr_memory *out)
+{
+    if (recording->bound.values.count == 0) return tsr_fail(TSR_ERR_STATE, "the plan has not run yet");
+    for (int i = 0; i < recording->slots.count; i++) {
+        const tsr_slot *slot = &recording->slots.at[i];
+        if (!is_value(slot) || slot->bound.store != tensor->store) continue;
+        *out = recording->addresses[recording->bindings[slot->number].value];
+        return TSR_OK;
+    }
+    return tsr_fail(TSR_ERR_ARGUMENT, "the plan does not use this tensor");
 }

@@ -1,5 +1,5 @@
-/* Plans that are recorded from calls. The calls add their nodes to one graph, which is kept whole. Unlike the array
- * layer, which runs its graph and forgets it, a recording puts other tensors into that graph between runs. */
+/* Plans that are recorded from calls. The calls add their nodes to a graph, just as they do when they run at once. A
+ * recording only keeps that graph, and replays it with the tensors that its names stand for now. */
 #ifndef TSR_DIST_API_PLANS_RECORDING_H
 #define TSR_DIST_API_PLANS_RECORDING_H
 
@@ -7,20 +7,32 @@
 
 #include "dist/api/tensor.h"
 
-typedef struct tsr_recording tsr_recording;
+/* All zeros, with a context, is an empty one. */
+typedef struct tsr_recording {
+    tsr_context *ctx;
+    tsr_graph graph; /* Its arena also holds the lists below. */
+    TSR_LIST(struct tsr_slot) slots;
+    TSR_LIST(struct tsr_slot_name) names;
+    TSR_LIST(int) operation_ends; /* They count the graph's nodes. */
+    tsr_status refusal;           /* This is the first one, which all ranks share once the recording has ended. */
+    char refusal_message[TSR_MESSAGE_SIZE];
+
+    tsr_graph bound;       /* The replay has the same scalars, but the slots' present tensors. */
+    bool is_bound;         /* `bound` is up to date, and is of the whole plan. */
+    tsr_ref *bindings;     /* They say what stands in `bound` for each recorded value. */
+    tsr_memory *addresses; /* Each value of `bound` has one. */
+    int next_operation;    /* tsr_plan_step() runs this one. */
+} tsr_recording;
 
 /* All are local, unless they say otherwise. */
 
-/* NULL if memory is short. */
-tsr_recording *tsr_recording_create(tsr_context *ctx);
-void tsr_recording_release(tsr_recording *recording);
+void tsr_recording_free(tsr_recording *recording);
 
 /* Keep a failure for tsr_plan_end(), since other ranks may not have met it, and return it. */
 tsr_status tsr_recording_fail(tsr_recording *recording, tsr_status status);
-/* Add one operation, which `record` puts into the graph under its arena. A failure is kept for tsr_plan_end(). */
-tsr_status tsr_recording_add(tsr_recording *recording, const char *name,
-                             void (*record)(tsr_graph *graph, const void *argument), const void *argument);
-/* For `record`: as tsr_tensor_ref(), and the tensor becomes one that a name can replace. */
+/* Mark the end of a public operation's nodes. This and the next run under the graph's arena. */
+void tsr_recording_end_operation(tsr_recording *recording);
+/* As tsr_tensor_ref(), and the tensor becomes one that a name can replace. */
 tsr_ref *tsr_recording_ref(tsr_recording *recording, const tsr_tensor *tensor);
 /* Collective. */
 tsr_status tsr_recording_end(tsr_recording *recording);

@@ -34,7 +34,9 @@ static tsr_status combine_flags(void *self, unsigned *bits)
 {
     const tsr_front_end *caller = self;
     const bool still_owes = caller->may_differ && caller->ctx->owes_agreement;
-    const tsr_status status = tsr_runtime_vote(caller->ctx, bits);
+    tsr_claim claim = {TSR_WITHOUT_GRAPH, .flags = *bits * TSR_FLAG_FIRST_VOTE};
+    const tsr_status status = tsr_agree(caller->ctx, TSR_OK, &claim);
+    *bits = claim.flags / TSR_FLAG_FIRST_VOTE;
     caller->ctx->owes_agreement = still_owes;
     return status;
 }

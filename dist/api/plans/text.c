@@ -1,7 +1,5 @@
 #include "dist/api/plans/text.h"
 
-#include <stdlib.h>
-
 #include "dist/api/transfer.h"
 #include "dist/runtime/describe.h"
 
@@ -17,38 +15,17 @@ static void describe_source(const void *subject, FILE *text)
 }
 
 tsr_status tsr_text_plan_parse(tsr_context *ctx, tsr_status status, const char *text, size_t length, const char *name,
-                               tsr_text_plan **out)
+                               tsr_text_plan *plan)
 {
-    tsr_text_plan *plan = calloc(1, sizeof *plan);
     tsr_hash hash = {0};
-    if (status == TSR_OK && !plan) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for a plan");
     if (status == TSR_OK) {
         *plan = (tsr_text_plan){.front_end = {ctx, "tsr_plan_run", .work = "program text"}};
         const tsr_runner runner = tsr_runner_of(&plan->front_end);
         status = tsr_program_parse(text, length, name, &runner, &plan->program);
+        tsr_hash_bytes(&hash, text, length);
     }
-    if (status == TSR_OK) tsr_hash_bytes(&hash, text, length);
-    status = tsr_agree(ctx, status,
-                       &(tsr_claim){"the program", hash.low, describe_source, .subject = &(source){text, length}});
-    if (status == TSR_OK)
-        *out = plan;
-    else
-        tsr_text_plan_release(plan);
-    return status;
-}
-
-void tsr_text_plan_release(tsr_text_plan *plan)
-{
-    if (!plan) return;
-    tsr_program_release(plan->program);
-    free(plan);
-}
-
-/* The other ranks hear of a lack of memory in the next collective call. */
-static tsr_status note_lost_value(tsr_text_plan *plan, tsr_status status)
-{
-    plan->lost_a_value |= status == TSR_ERR_MEMORY;
-    return status;
+    return tsr_agree(ctx, status,
+                     &(tsr_claim){"the program", hash.low, describe_source, .subject = &(source){text, length}});
 }
 
 /* Start a collective call, in which the other ranks hear if this one could not take a value that it was given. */
@@ -65,23 +42,21 @@ static tsr_status agree_to_start(tsr_text_plan *plan, tsr_claim *claim)
     return status;
 }
 
-tsr_status tsr_text_plan_bind(tsr_text_plan *plan, const char *name, const tsr_tensor *tensor)
+tsr_status tsr_text_plan_give(tsr_text_plan *plan, const char *name, const tsr_tensor *tensor, tsr_number number)
 {
-    if (!tensor->store)
+    if (tensor && !tensor->store)
         return tsr_fail(TSR_ERR_ARGUMENT, "'%.100s' would name a constant; give a number with tsr_plan_set()", name);
-    const tsr_stored stored = tsr_tensor_stored(tensor);
-    return note_lost_value(plan, tsr_program_bind(plan->program, name, &stored));
+    tsr_stored stored;
+    if (tensor) stored = tsr_tensor_stored(tensor);
+    const tsr_status status = tsr_program_give(plan->program, name, tensor ? &stored : NULL, number);
+    plan->lost_a_value |= status == TSR_ERR_MEMORY; /* The other ranks hear of it in the next collective call. */
+    return status;
 }
 
 bool tsr_text_plan_steers_by(const tsr_text_plan *plan, const char *name, tsr_number value)
 {
     return !(tsr_dtype_kind(tsr_number_dtype(value)) & TSR_KINDS_INEXACT) ||
            (name && tsr_program_steers_by(plan->program, name));
-}
-
-tsr_status tsr_text_plan_set(tsr_text_plan *plan, const char *name, tsr_number value)
-{
-    return note_lost_value(plan, tsr_program_set(plan->program, name, value));
 }
 
 static void describe_name(const void *subject, FILE *text)
@@ -105,11 +80,7 @@ tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor *
     }
     tsr_tensor *handle = NULL;
     const tsr_status status = tsr_agree_in(ctx, tsr_tensor_of_fetched(&fetched, &handle), "tsr_plan_get");
-    if (status == TSR_OK)
-        *out = handle;
-    else
-        tsr_tensor_release(handle);
-    return status;
+    return tsr_tensor_hand_over(status, handle, out);
 }
 
 static bool is_given(const tsr_given *given)
