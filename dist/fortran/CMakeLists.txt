@@ -19,28 +19,7 @@ elseif(mpi_family AND fortran_family AND NOT mpi_family STREQUAL fortran_family)
   return()
 endif()
 
-# For the templates: the C headers' constants and operations, the element types, and spellings for each number of axes.
-file(GLOB headers ${PROJECT_SOURCE_DIR}/include/tessera/*.h)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
-set(constants)
-foreach(header IN LISTS headers)
-  file(READ ${header} text)
-  string(REGEX MATCHALL "TSR_[A-Z0-9_]+ = [0-9]+|#define TSR_[A-Z0-9_]+ [0-9]+" definitions "${text}")
-  foreach(definition IN LISTS definitions)
-    string(REGEX MATCH "(TSR_[^ ]+).* ([0-9]+)$" definition "${definition}")
-    list(APPEND constants ${CMAKE_MATCH_1})
-    set(value_${CMAKE_MATCH_1} ${CMAKE_MATCH_2})
-  endforeach()
-endforeach()
-list(FILTER constants EXCLUDE REGEX ^TSR_NUMBER_) # to Fortran, these are the names of the tsr_number_ functions
-
-file(READ ${PROJECT_SOURCE_DIR}/include/tessera/ops.h text)
-string(REPLACE "const tsr_tensor *" "" text "${text}")
-string(REGEX MATCHALL "[a-z0-9_]+\\(tsr_tensor .out, a\\)" unary "${text}")
-string(REGEX MATCHALL "[a-z0-9_]+\\(tsr_tensor .out, a, b\\)" binary "${text}")
-list(TRANSFORM unary REPLACE "^tsr_([^(]+).*" "\\1")
-list(TRANSFORM binary REPLACE "^tsr_([^(]+).*" "\\1")
-
+# For the templates: the element types, and the spellings for each number of axes, kind and communicator.
 set(dtypes bool int8 int16 int32 int64 float32 float64 complex64 complex128)
 set(types "logical(c_bool)" "integer(int8)" "integer(int16)" "integer(int32)" "integer(int64)" "real(real32)"
           "real(real64)" "complex(real32)" "complex(real64)")
@@ -59,8 +38,15 @@ foreach(ndim IN LISTS ndims)
 endforeach()
 set(kinds int32 int64)
 set(optional_int32 ", optional") # two specific procedures must differ in an argument that is not optional
+set(comm_type_integer integer)
+set(comm_value_integer comm)
+set(comm_type_f08 "type(MPI_Comm)")
+set(comm_value_f08 comm%MPI_VAL)
 
+include(headers.cmake)
 include(template.cmake)
+include(wrappers.cmake)
+include(calls.cmake)
 file(GLOB sources CONFIGURE_DEPENDS *.f90)
 file(GLOB templates CONFIGURE_DEPENDS *.f90.in)
 foreach(template IN LISTS templates)

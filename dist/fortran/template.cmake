@@ -5,6 +5,8 @@
 #     !end
 #
 # The lines appear once for each combination, with CMake's variables replaced. Blocks do not nest.
+#
+# A function that is named tsr_NAME__SUFFIX becomes a specific procedure of the generic tsr_NAME.
 
 function(tessera_repeat result body loops)
   list(POP_FRONT loops loop)
@@ -40,5 +42,10 @@ function(tessera_expand template output)
     tessera_repeat(repeated "${body}" "${loops}")
     string(APPEND expanded "${before}${repeated}")
   endwhile()
-  file(CONFIGURE OUTPUT ${output} CONTENT "${expanded}${rest}" @ONLY)
+  string(APPEND expanded "${rest}")
+  tessera_find_all(specifics "function (tsr_${word}__${word})" "${expanded}")
+  list(TRANSFORM specifics REPLACE "(.+)__.+" "    interface \\1\n        module procedure \\0\n    end interface\n")
+  string(CONCAT generics ${specifics})
+  string(REPLACE "\ncontains\n" "\n${generics}contains\n" expanded "${expanded}")
+  file(CONFIGURE OUTPUT ${output} CONTENT "${expanded}" @ONLY)
 endfunction()
