@@ -9,8 +9,8 @@ typedef struct tsr_gemm {
     struct tsr_place place[TSR_ROLES];
     int rows, columns, inner;
     int leading[TSR_ROLES];
-    bool transposed[2], conjugate[2]; /* only a transposed operand is conjugated */
-    tsr_index batch;                  /* its extent fits an int, and no stride is negative */
+    bool transposed[2], conjugate[2]; /* Only a transposed operand is conjugated. */
+    tsr_index batch;                  /* Its extent fits an int, and no stride is negative. */
     /* One call is made at each position of these. Along `sums`, each after the first adds to the last. */
     tsr_indices outputs, sums;
 } tsr_gemm;

@@ -14,7 +14,7 @@
 enum { NO_BUFFER = -1, SCRATCH = -2, TABLE = -3 };
 
 enum {
-    BUFFER_STEP = 8,    /* tabled kernels take a multiple of this many buffers, so that few variants exist */
+    BUFFER_STEP = 8,    /* Tabled kernels take a multiple of this many buffers, so that few variants exist. */
     TERMS_PER_LANE = 4, /* A tabled fold aims at this many, until a group's threads run out. */
     MAX_TERMS_PER_LANE = 8
 };
@@ -34,7 +34,7 @@ typedef struct prepared_launch {
     void *table;
     size_t table_bytes;
     int threads, pass_count;
-    tsr_kernel finishing; /* folds partial results */
+    tsr_kernel finishing; /* This kernel folds partial results. */
     tsr_code finishing_code[2 * TSR_MAX_FOLDS];
     pass *passes;
 } prepared_launch;

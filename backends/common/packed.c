@@ -10,7 +10,7 @@
 enum { UPDATE_C = TSR_ROLES, LAUNCHES };
 
 typedef struct piece {
-    bool continues_sum; /* an earlier piece has written its part of c */
+    bool continues_sum; /* An earlier piece has written this piece's part of c. */
     void *launch[LAUNCHES];
     const tsr_contraction *problem;
     void *product;
@@ -20,7 +20,7 @@ struct tsr_packed {
     const tsr_backend *backend;
     const tsr_routine *multiplier;
     void *state;
-    tsr_arena arena; /* holds the descriptions of all that is prepared */
+    tsr_arena arena; /* It holds the descriptions of all that is prepared. */
     tsr_contraction whole;
     size_t most_bytes, scratch_bytes;
     TSR_LIST(piece) pieces;

@@ -18,7 +18,7 @@ typedef struct tsr_dispatch {
     int pointer_count;
     void *const *pointers; /* Each is from allocate(), or is NULL. */
     const void *block;
-    size_t block_bytes;  /* a multiple of 8; `block` can be read up to the next multiple of 16 */
+    size_t block_bytes;  /* It is a multiple of 8, and `block` can be read up to the next multiple of 16. */
     size_t shared_bytes; /* Only kernels for matrix units take this dynamic shared memory, and never in a series. */
 } tsr_dispatch;
 
@@ -30,7 +30,7 @@ typedef struct tsr_driver {
     /* Allowed while the program's kernels are still queued, and after each that was found has been dropped. */
     void (*unload)(tsr_queue *queue, void *program);
     tsr_status (*find)(tsr_queue *queue, void *program, const char *name, void **kernel);
-    void (*drop)(void *kernel); /* may be NULL */
+    void (*drop)(void *kernel); /* This slot may be NULL. */
     tsr_status (*dispatch)(tsr_queue *queue, void *kernel, const tsr_dispatch *dispatch);
 } tsr_driver;
 

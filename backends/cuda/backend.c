@@ -6,15 +6,6 @@
 
 extern const tsr_backend tsr_backend_cuda;
 
-/* Set `status` to the outcome of a driver call that is made in the device's context. */
-#define ON_DEVICE(status, cuda, action, call)                                                                          \
-    do {                                                                                                               \
-        (status) = tsr_cuda_enter(cuda);                                                                               \
-        if ((status) != TSR_OK) break;                                                                                 \
-        (status) = tsr_cuda_check(call, action);                                                                       \
-        tsr_cuda_leave();                                                                                              \
-    } while (0)
-
 static int attribute(CUdevice device, CUdevice_attribute which)
 {
     int value = 0;
@@ -55,9 +46,8 @@ static tsr_status finish(void *state)
 {
     const tsr_cuda_state *cuda = state;
     TSR_TRY(tsr_cuda_submit(state));
-    tsr_status status;
-    ON_DEVICE(status, cuda, "finish its work", tsr_cuda.cuStreamSynchronize(cuda->stream));
-    return status;
+    TSR_TRY(tsr_cuda_enter(cuda));
+    return tsr_cuda_leave_after(tsr_cuda.cuStreamSynchronize(cuda->stream), "finish its work");
 }
 
 /* Enter the context to free something, once no queued work can use it. The error message is left alone. */
@@ -73,10 +63,10 @@ static tsr_status allocate(void *state, size_t bytes, void **base)
     char action[64];
     snprintf(action, sizeof action, "allocate %zu bytes on the device", bytes);
     CUdeviceptr address = 0;
-    tsr_status status;
-    ON_DEVICE(status, state, action, tsr_cuda.cuMemAlloc(&address, bytes));
-    if (status == TSR_OK) memcpy(base, &address, sizeof *base);
-    return status;
+    TSR_TRY(tsr_cuda_enter(state));
+    TSR_TRY(tsr_cuda_leave_after(tsr_cuda.cuMemAlloc(&address, bytes), action));
+    memcpy(base, &address, sizeof *base);
+    return TSR_OK;
 }
 
 static void release(void *state, void *base, size_t bytes)
@@ -91,9 +81,8 @@ static tsr_status allocate_staging(void *state, size_t bytes, void **host)
 {
     char action[64];
     snprintf(action, sizeof action, "pin %zu bytes of host memory", bytes);
-    tsr_status status;
-    ON_DEVICE(status, state, action, tsr_cuda.cuMemHostAlloc(host, bytes, CU_MEMHOSTALLOC_PORTABLE));
-    return status;
+    TSR_TRY(tsr_cuda_enter(state));
+    return tsr_cuda_leave_after(tsr_cuda.cuMemHostAlloc(host, bytes, CU_MEMHOSTALLOC_PORTABLE), action);
 }
 
 static void release_staging(void *state, void *host, size_t bytes)
@@ -108,30 +97,31 @@ static tsr_status upload(void *state, tsr_memory to, const void *from, size_t by
 {
     const tsr_cuda_state *cuda = state;
     if (bytes == 0) return TSR_OK;
-    tsr_status status;
-    ON_DEVICE(status, cuda, "copy to the device",
-              tsr_cuda.cuMemcpyHtoDAsync((CUdeviceptr)to.base + to.offset, from, bytes, cuda->stream));
-    return status == TSR_OK ? finish(state) : status;
+    TSR_TRY(tsr_cuda_enter(cuda));
+    TSR_TRY(tsr_cuda_leave_after(
+        tsr_cuda.cuMemcpyHtoDAsync((CUdeviceptr)to.base + to.offset, from, bytes, cuda->stream), "copy to the device"));
+    return finish(state);
 }
 
 static tsr_status download(void *state, void *to, tsr_memory from, size_t bytes)
 {
     const tsr_cuda_state *cuda = state;
     if (bytes == 0) return TSR_OK;
-    tsr_status status;
-    ON_DEVICE(status, cuda, "copy from the device",
-              tsr_cuda.cuMemcpyDtoHAsync(to, (CUdeviceptr)from.base + from.offset, bytes, cuda->stream));
-    return status == TSR_OK ? finish(state) : status;
+    TSR_TRY(tsr_cuda_enter(cuda));
+    TSR_TRY(
+        tsr_cuda_leave_after(tsr_cuda.cuMemcpyDtoHAsync(to, (CUdeviceptr)from.base + from.offset, bytes, cuda->stream),
+                             "copy from the device"));
+    return finish(state);
 }
 
 static tsr_status load(tsr_queue *queue, const void *binary, size_t bytes, void **program)
 {
     (void)bytes;
     CUmodule module = NULL;
-    tsr_status status;
-    ON_DEVICE(status, (tsr_cuda_state *)queue, "load a kernel", tsr_cuda.cuModuleLoadData(&module, binary));
-    if (status == TSR_OK) *program = module;
-    return status;
+    TSR_TRY(tsr_cuda_enter((tsr_cuda_state *)queue));
+    TSR_TRY(tsr_cuda_leave_after(tsr_cuda.cuModuleLoadData(&module, binary), "load a kernel"));
+    *program = module;
+    return TSR_OK;
 }
 
 static tsr_status compile(tsr_queue *queue, const char *source, void **program, void **binary, size_t *bytes)
@@ -150,10 +140,10 @@ static void unload(tsr_queue *queue, void *program)
 static tsr_status find(tsr_queue *queue, void *program, const char *name, void **kernel)
 {
     CUfunction function = NULL;
-    tsr_status status;
-    ON_DEVICE(status, (tsr_cuda_state *)queue, "find a kernel", tsr_cuda.cuModuleGetFunction(&function, program, name));
-    if (status == TSR_OK) *kernel = function;
-    return status;
+    TSR_TRY(tsr_cuda_enter((tsr_cuda_state *)queue));
+    TSR_TRY(tsr_cuda_leave_after(tsr_cuda.cuModuleGetFunction(&function, program, name), "find a kernel"));
+    *kernel = function;
+    return TSR_OK;
 }
 
 static const tsr_driver driver = {
@@ -162,7 +152,6 @@ static const tsr_driver driver = {
 static void close_device(void *state)
 {
     tsr_cuda_state *cuda = state;
-    if (!cuda) return;
     tsr_queue_free(&cuda->queue, &cuda->packing);
     tsr_queue_clear(&cuda->queue);
     tsr_cuda_close_blas(cuda);
@@ -182,10 +171,9 @@ static tsr_status locate_stream(void *stream, int *index)
     TSR_TRY(tsr_cuda_check(tsr_cuda.cuStreamGetCtx(stream, &context), "find the stream's device"));
     TSR_TRY(tsr_cuda_check(tsr_cuda.cuCtxPushCurrent(context), "enter the stream's context"));
     CUdevice device = 0;
-    const CUresult result = tsr_cuda.cuCtxGetDevice(&device);
-    tsr_cuda_leave();
+    TSR_TRY(tsr_cuda_leave_after(tsr_cuda.cuCtxGetDevice(&device), "find the stream's device"));
     *index = device;
-    return tsr_cuda_check(result, "find the stream's device");
+    return TSR_OK;
 }
 
 static void *stream_in_use(void *state)
@@ -205,9 +193,16 @@ static tsr_status borrow_stream(tsr_cuda_state *cuda, CUstream stream)
     return TSR_OK;
 }
 
-static tsr_status connect_device(tsr_cuda_state *cuda, int index, CUstream stream)
+static tsr_status open_device(const tsr_backend_setup *setup, void **state)
 {
-    TSR_TRY(describe(index, &cuda->device, &cuda->queue.info));
+    TSR_TRY(tsr_cuda_start());
+    tsr_cuda_state *cuda = calloc(1, sizeof *cuda);
+    if (!cuda) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for CUDA device %d", setup->index);
+    *state = cuda;
+    cuda->queue = (tsr_queue){.backend = &tsr_backend_cuda, .driver = &driver, .counters = setup->counters};
+    cuda->allows_tf32 = setup->allows_tf32;
+    cuda->has_memory_limit = setup->has_memory_limit;
+    TSR_TRY(describe(setup->index, &cuda->device, &cuda->queue.info));
     cuda->architecture = 10 * attribute(cuda->device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                          attribute(cuda->device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     cuda->queue.target = tsr_cuda_target(cuda->architecture);
@@ -217,26 +212,9 @@ static tsr_status connect_device(tsr_cuda_state *cuda, int index, CUstream strea
         cuda->queue.tuning.matrix_bytes =
             attribute(cuda->device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     TSR_TRY(tsr_cuda_check(tsr_cuda.cuDevicePrimaryCtxRetain(&cuda->context, cuda->device), "open the device"));
-    if (stream) return borrow_stream(cuda, stream);
-    tsr_status status;
-    ON_DEVICE(status, cuda, "create a stream", tsr_cuda.cuStreamCreate(&cuda->stream, CU_STREAM_NON_BLOCKING));
-    return status;
-}
-
-static tsr_status open_device(const tsr_backend_setup *setup, void **state)
-{
-    TSR_TRY(tsr_cuda_start());
-    tsr_cuda_state *cuda = calloc(1, sizeof *cuda);
-    if (!cuda) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for CUDA device %d", setup->index);
-    cuda->queue = (tsr_queue){.backend = &tsr_backend_cuda, .driver = &driver, .counters = setup->counters};
-    cuda->allows_tf32 = setup->allows_tf32;
-    cuda->has_memory_limit = setup->has_memory_limit;
-    const tsr_status status = connect_device(cuda, setup->index, setup->queue);
-    if (status == TSR_OK)
-        *state = cuda;
-    else
-        close_device(cuda);
-    return status;
+    if (setup->queue) return borrow_stream(cuda, setup->queue);
+    TSR_TRY(tsr_cuda_enter(cuda));
+    return tsr_cuda_leave_after(tsr_cuda.cuStreamCreate(&cuda->stream, CU_STREAM_NON_BLOCKING), "create a stream");
 }
 
 const tsr_backend tsr_backend_cuda = {

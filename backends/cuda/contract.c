@@ -24,7 +24,7 @@ static bool blas_is_loaded;
 
 typedef struct prepared_contraction {
     void *generated;
-    tsr_packed *packed; /* if both are NULL, cuBLAS runs it in place */
+    tsr_packed *packed; /* If this and `generated` are NULL, cuBLAS multiplies in place. */
     tsr_gemm gemm;
 } prepared_contraction;
 

@@ -63,3 +63,9 @@ void tsr_cuda_leave(void)
     CUcontext left = NULL;
     tsr_cuda.cuCtxPopCurrent(&left);
 }
+
+tsr_status tsr_cuda_leave_after(CUresult result, const char *action)
+{
+    tsr_cuda_leave();
+    return tsr_cuda_check(result, action);
+}

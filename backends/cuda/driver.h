@@ -30,11 +30,11 @@ extern tsr_cuda_calls tsr_cuda;
 typedef struct tsr_cuda_state {
     tsr_queue queue;
     CUdevice device;
-    CUcontext context; /* the device's primary one, which the host program's CUDA runtime uses too */
+    CUcontext context; /* This is the device's primary context, which the CUDA runtime uses too. */
     CUstream stream;
     bool borrows_stream; /* The stream is the caller's. */
     int architecture;    /* Compute capability 9.0 is 90. */
-    void *blas;          /* a cuBLAS handle, once a product has wanted one */
+    void *blas;          /* This is a cuBLAS handle, or NULL until a product wants one. */
     bool allows_tf32, has_memory_limit;
     tsr_queue_scratch packing; /* It holds permuted pieces of contractions. */
     struct tsr_cuda_series *held;
@@ -48,6 +48,8 @@ tsr_status tsr_cuda_check(CUresult result, const char *action);
 /* Make the device's context current, and then the caller's again. Leave only after entering succeeded. */
 tsr_status tsr_cuda_enter(const tsr_cuda_state *cuda);
 void tsr_cuda_leave(void);
+/* Leave, and check the result of the driver call that was made inside. */
+tsr_status tsr_cuda_leave_after(CUresult result, const char *action);
 
 /* The slots of the driver and of the backend's table that start kernels. */
 tsr_status tsr_cuda_dispatch(tsr_queue *queue, void *kernel, const tsr_dispatch *run);

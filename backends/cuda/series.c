@@ -17,7 +17,7 @@ typedef struct call {
     CUfunction kernel;
     unsigned groups, threads;
     int pointer_count, bytes;
-    void *arguments[]; /* the pointers, then the block */
+    void *arguments[]; /* The pointers come first, and then the block. */
 } call;
 
 typedef struct graph {
@@ -66,19 +66,14 @@ static CUDA_KERNEL_NODE_PARAMS parameters_of(call *made, void *arguments[static 
                                      .kernelParams = arguments};
 }
 
-static CUresult launch(const tsr_cuda_state *cuda, CUfunction kernel, unsigned groups, unsigned threads,
-                       void **arguments)
-{
-    return tsr_cuda.cuLaunchKernel(kernel, groups, 1, 1, threads, 1, 1, 0, cuda->stream, arguments, NULL);
-}
-
 static CUresult launch_each(const tsr_cuda_state *cuda, const series *held)
 {
     CUresult result = CUDA_SUCCESS;
     for (size_t at = 0; at < held->recorded && result == CUDA_SUCCESS;) {
         call *made = (call *)(held->calls + at);
         void *arguments[TSR_MAX_POINTERS + 1];
-        result = launch(cuda, made->kernel, made->groups, made->threads, parameters_of(made, arguments).kernelParams);
+        result = tsr_cuda.cuLaunchKernel(made->kernel, made->groups, 1, 1, made->threads, 1, 1, 0, cuda->stream,
+                                         parameters_of(made, arguments).kernelParams, NULL);
         at += (size_t)made->bytes;
     }
     return result;
@@ -156,8 +151,7 @@ tsr_status tsr_cuda_submit(void *state)
     TSR_TRY(tsr_cuda_enter(cuda));
     const graph *whole = held->recorded == held->bytes ? find_graph(held) : NULL;
     const CUresult result = whole ? tsr_cuda.cuGraphLaunch(whole->executable, cuda->stream) : launch_each(cuda, held);
-    tsr_cuda_leave();
-    return tsr_cuda_check(result, "start a series of kernels");
+    return tsr_cuda_leave_after(result, "start a series of kernels");
 }
 
 void tsr_cuda_forget(void *state, void *memo)
@@ -200,6 +194,5 @@ tsr_status tsr_cuda_dispatch(tsr_queue *queue, void *kernel, const tsr_dispatch 
     if (result == CUDA_SUCCESS)
         result = tsr_cuda.cuLaunchKernel(kernel, (unsigned)run->groups, 1, 1, (unsigned)run->threads, 1, 1, shared,
                                          cuda->stream, arguments, NULL);
-    tsr_cuda_leave();
-    return tsr_cuda_check(result, "start a kernel");
+    return tsr_cuda_leave_after(result, "start a kernel");
 }

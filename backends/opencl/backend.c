@@ -103,7 +103,6 @@ static tsr_status download(void *state, void *to, tsr_memory from, size_t bytes)
 static void close_device(void *state)
 {
     tsr_opencl_state *opencl = state;
-    if (!opencl) return;
     if (opencl->commands) clFinish(opencl->commands);
     tsr_queue_clear(&opencl->queue);
     if (opencl->commands) clReleaseCommandQueue(opencl->commands);
@@ -159,29 +158,20 @@ static tsr_status borrow_queue(tsr_opencl_state *opencl, cl_command_queue queue)
     return TSR_OK;
 }
 
-static tsr_status connect_device(tsr_opencl_state *opencl, int index, cl_command_queue queue)
+static tsr_status open_device(const tsr_backend_setup *setup, void **state)
 {
-    TSR_TRY(tsr_opencl_select(opencl, index));
-    if (queue) return borrow_queue(opencl, queue);
+    tsr_opencl_state *opencl = calloc(1, sizeof *opencl);
+    if (!opencl) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for OpenCL device %d", setup->index);
+    *state = opencl;
+    opencl->queue =
+        (tsr_queue){.backend = &tsr_backend_opencl, .driver = &tsr_opencl_driver, .counters = setup->counters};
+    TSR_TRY(tsr_opencl_select(opencl, setup->index));
+    if (setup->queue) return borrow_queue(opencl, setup->queue);
     cl_int result = CL_SUCCESS;
     opencl->context = clCreateContext(NULL, 1, &opencl->device, NULL, NULL, &result);
     TSR_TRY(tsr_opencl_check(result, "open the device"));
     opencl->commands = clCreateCommandQueue(opencl->context, opencl->device, 0, &result);
     return tsr_opencl_check(result, "create a queue");
-}
-
-static tsr_status open_device(const tsr_backend_setup *setup, void **state)
-{
-    tsr_opencl_state *opencl = calloc(1, sizeof *opencl);
-    if (!opencl) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for OpenCL device %d", setup->index);
-    opencl->queue =
-        (tsr_queue){.backend = &tsr_backend_opencl, .driver = &tsr_opencl_driver, .counters = setup->counters};
-    const tsr_status status = connect_device(opencl, setup->index, setup->queue);
-    if (status == TSR_OK)
-        *state = opencl;
-    else
-        close_device(opencl);
-    return status;
 }
 
 const tsr_backend tsr_backend_opencl = {

@@ -19,9 +19,9 @@ typedef struct option {
 typedef struct node_device {
     const tsr_candidate *seen_as;
     int load;
-    /* The cheapest way to bring one more rank here ends with `routes` taking its `candidate`. */
+    /* The cheapest way to bring one more rank here ends with `last_rank` taking its `candidate`. */
     int64_t path_cost;
-    int routes, candidate;
+    int last_rank, candidate;
 } node_device;
 
 typedef struct matching {
@@ -30,7 +30,7 @@ typedef struct matching {
     int ranks;
     const tsr_request *requests;
     tsr_assignment *choices;
-    option **options; /* by rank and candidate */
+    option **options; /* They are indexed by rank, and then by candidate. */
     TSR_LIST(node_device) devices;
 } matching;
 
@@ -86,7 +86,7 @@ static bool extend_paths(matching *m, int rank, int64_t cost)
         node_device *device = &m->devices.at[next->device];
         if (cost + next->cost >= device->path_cost) continue;
         device->path_cost = cost + next->cost;
-        device->routes = rank;
+        device->last_rank = rank;
         device->candidate = i;
         improved = true;
     }
@@ -119,9 +119,9 @@ static void add_rank(matching *m, int new_rank)
             device->path_cost + device->load * load_cost < end->path_cost + end->load * load_cost)
             end = device;
     end->load++;
-    while (end->routes != new_rank) {
-        node_device *left = &m->devices.at[taken_by(m, end->routes)->device];
-        m->choices[end->routes].candidate = end->candidate;
+    while (end->last_rank != new_rank) {
+        node_device *left = &m->devices.at[taken_by(m, end->last_rank)->device];
+        m->choices[end->last_rank].candidate = end->candidate;
         end = left;
     }
     m->choices[new_rank].candidate = end->candidate;

@@ -7,8 +7,8 @@
 #include "dist/topology/choice.h"
 
 typedef struct tsr_device_name {
-    const char *kind; /* NULL for "auto" */
-    int index;        /* -1 for any */
+    const char *kind; /* It is NULL for "auto". */
+    int index;        /* It is -1 if any device of the kind will do. */
 } tsr_device_name;
 
 /* Read the `device` option, or TESSERA_DEVICE if that is NULL. It does not look for the device. */

@@ -79,10 +79,7 @@ int tsr_kernel_folds(const tsr_kernel *kernel)
 static int power_within(int64_t value, int low, int high)
 {
     int power = low;
-    while (power * 2 <= value) {
-        if (power >= high) break;
-        power *= 2;
-    }
+    while (power * 2 <= value && power < high) power *= 2;
     return power < high ? power : high;
 }
 

@@ -59,6 +59,7 @@ typedef struct tsr_backend {
 
     /* Describe the first `capacity` devices and count them all. With no driver it fails, and the message says why. */
     tsr_status (*list)(tsr_device_info *infos, int capacity, int *count);
+    /* Once it has set `*state`, the caller closes that, even if it then fails. */
     tsr_status (*open)(const tsr_backend_setup *setup, void **state);
     void (*close)(void *state);
     /* The index of the device that a caller's stream or queue is on, and the one that a state uses. NULL on the host.

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "src/base/error.h"
-#include "src/device/pool.h"
 #include "src/device/registry.h"
 
 static tsr_status find_device(const char *kind, int index, tsr_device_info *out)
@@ -34,8 +33,7 @@ tsr_status tsr_device_open_with(const char *kind, const tsr_backend_setup *setup
     tsr_status status = tsr_pool_create(device);
     if (status == TSR_OK) status = device->backend->open(&counted, &device->state);
     if (status != TSR_OK) {
-        tsr_pool_release(device);
-        free(device);
+        tsr_device_close(device);
         return tsr_fail(status, "cannot open %s device %d: %s", kind, setup->index, tsr_error_message());
     }
     *out = device;
@@ -52,7 +50,7 @@ void tsr_device_close(tsr_device *device)
 {
     if (!device || --device->references > 0) return;
     tsr_pool_release(device);
-    device->backend->close(device->state);
+    if (device->state) device->backend->close(device->state);
     free(device);
 }
 

@@ -11,13 +11,16 @@ struct tsr_device {
     tsr_device_info info;
     uint64_t counters[TSR_COUNTER_COUNT];
     struct tsr_pool *pool;
-    tsr_observer *observer; /* NULL unless its work is being timed */
+    tsr_observer *observer; /* It is NULL unless the device's work is being timed. */
     int references;
 };
 
 /* As tsr_device_open(), with threads and their binding. `setup->counters` is ignored. */
 tsr_status tsr_device_open_with(const char *kind, const tsr_backend_setup *setup, tsr_device **out);
 
+/* Set `device->pool`, with the limit of a device that has the node to itself. A device with no pool may be released. */
+tsr_status tsr_pool_create(tsr_device *device);
+void tsr_pool_release(tsr_device *device);
 /* Let the pool hold `limit` bytes, or if that is 0, as many as the device can while `node_ranks` ranks share the host's
  * memory. It never holds more than the device or the host has. */
 void tsr_device_limit_memory(tsr_device *device, uint64_t limit, int node_ranks);
@@ -28,9 +31,9 @@ tsr_status tsr_device_get(tsr_device *device, void *to, tsr_memory from, size_t 
 
 /* A buffer from the pool, NULL for 0 bytes. Over the limit is TSR_ERR_MEMORY, with both sizes in the message. */
 tsr_status tsr_buffer_acquire(tsr_device *device, size_t bytes, void **base);
-/* The same error if it could not be had even with nothing else in use. */
+/* Fail as tsr_buffer_acquire() does if the buffer could not be had even with nothing else in use. */
 tsr_status tsr_buffer_check(const tsr_device *device, size_t bytes);
-/* Give it back, for the next request of its size. */
+/* Give a buffer back, for the next request of its size. */
 void tsr_buffer_release(tsr_device *device, void *base, size_t bytes);
 /* Free the buffers that the pool holds idle. */
 void tsr_buffer_trim(tsr_device *device);

@@ -1,13 +1,12 @@
 /* Buffers are reused by exact size. Idle ones may take a pool only a little past the most that it ever had in use, so a
  * program that runs once needs no more memory for being pooled. That allowance grows when a size that was just freed is
  * asked for again, so a loop soon stops allocating. */
-#include "src/device/pool.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 #include "src/base/error.h"
 #include "src/base/shape.h"
+#include "src/device/device.h"
 #include "src/device/host_memory.h"
 
 enum { MOST_IDLE = 4096, FIRST_ALLOWANCE = 32 << 20, REMEMBERED_SIZES = 32 };
@@ -20,12 +19,12 @@ typedef struct buffer {
 typedef struct tsr_pool {
     uint64_t limit;
     const char *limit_name;
-    uint64_t host_bytes; /* what the host could give when the device was opened */
+    uint64_t host_bytes; /* The host could give this much when the device was opened. */
     uint64_t most_in_use, allowance, idle_bytes;
     size_t evicted[REMEMBERED_SIZES];
     int next_evicted;
     int idle_count;
-    buffer idle[MOST_IDLE]; /* oldest first */
+    buffer idle[MOST_IDLE]; /* The oldest comes first. */
 } tsr_pool;
 
 static void lower_limit(tsr_pool *pool, uint64_t limit, const char *name)

@@ -18,8 +18,8 @@ enum {
 };
 
 typedef struct copy {
-    tsr_device *device; /* whose pool `data` is from, kept open by the copy. NULL for the heap. */
-    void *data;         /* NULL if there is no copy */
+    tsr_device *device; /* The copy keeps this device open, and is from its pool. It is NULL for the heap. */
+    void *data;         /* It is NULL if there is no copy. */
     bool is_current;
 } copy;
 
@@ -28,7 +28,7 @@ struct tsr_shared {
     tsr_shape shape;
     size_t bytes;
     copy host;
-    copy *slots; /* for copies outside host memory. Emptied slots are used again. */
+    copy *slots; /* These hold the copies outside host memory. Emptied slots are used again. */
     int slot_count;
     uint64_t writes;
     bool is_read_only;
