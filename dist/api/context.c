@@ -1,13 +1,10 @@
 /* Making and releasing contexts, and asking about them. */
-#include <stdlib.h>
-#include <string.h>
 #include <tessera/communicator.h>
 
 #include "dist/runtime/log/log.h"
 #include "dist/runtime/runtime.h"
 #include "dist/topology/binding.h"
 #include "dist/topology/request.h"
-#include "src/base/hash.h"
 
 enum { MOST_THREADS = 1024, MOST_MODEL_RANKS = 1 << 20 };
 
@@ -90,13 +87,6 @@ static void release_members(tsr_context *ctx)
     MPI_Comm_free(&ctx->comm);
 }
 
-static void describe_mode(const void *subject, FILE *text)
-{
-    const tsr_context_options *options = subject;
-    fprintf(text, " with reproducible = %d, trusts_ranks = %d and allow_tf32 = %d", options->reproducible != 0,
-            options->trusts_ranks != 0, options->allow_tf32 != 0);
-}
-
 /* Make a context from one that has only its ranks, and take over its communicator. Collective. */
 static tsr_status create(tsr_context *bare, const tsr_context_options *given, tsr_context **out)
 {
@@ -105,9 +95,10 @@ static tsr_status create(tsr_context *bare, const tsr_context_options *given, ts
     tsr_context *ctx = malloc(sizeof *ctx);
     if (!ctx && status == TSR_OK) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for a context");
     bare->machine.reproducible = options.reproducible != 0;
-    const uint64_t mode =
-        (options.reproducible ? 1 : 0) | (options.trusts_ranks ? 2 : 0) | (options.allow_tf32 ? 4 : 0);
-    status = tsr_agree(bare, status, &(tsr_claim){"tsr_context_create", mode, describe_mode, .subject = &options});
+    const tsr_label call =
+        tsr_label_of("tsr_context_create with reproducible = %d, trusts_ranks = %d and allow_tf32 = %d",
+                     options.reproducible != 0, options.trusts_ranks != 0, options.allow_tf32 != 0);
+    status = tsr_agree_in(bare, status, call.text);
     if (status != TSR_OK || !ctx || !out) {
         release_members(bare);
         free(ctx);

@@ -24,22 +24,13 @@ static tsr_status check_readable(const tsr_tensor *tensor, const void *values)
     return tsr_tensor_check_stored(tensor);
 }
 
-typedef struct read_request {
-    const tsr_tensor *tensor;
-    tsr_dtype as;
-} read_request;
-
-static void describe_read(const void *subject, FILE *text)
+static tsr_status agree_to_read(const char *name, tsr_status status, const tsr_tensor *tensor, tsr_dtype as)
 {
-    const read_request *read = subject;
-    tsr_describe_tensor(read->tensor, text);
-    if (read->as != read->tensor->dtype) fprintf(text, ", as %s", tsr_dtype_name(read->as));
-}
-
-static tsr_status agree_to_read(const char *name, tsr_status status, read_request read)
-{
-    tsr_claim claim = {name, tsr_tensor_key(read.tensor).low + read.as, describe_read, .subject = &read};
-    return tsr_error_name(tsr_agree(read.tensor->ctx, status, &claim), name);
+    const bool converts = status == TSR_OK && as != tensor->dtype;
+    tsr_label with_dtype;
+    if (converts) with_dtype = tsr_label_of("%s as %s", name, tsr_dtype_name(as));
+    tsr_claim claim = tsr_tensor_claim(converts ? with_dtype.text : name, tensor);
+    return tsr_error_name(tsr_agree(tensor->ctx, status, &claim), name);
 }
 
 tsr_status tsr_tensor_get(const tsr_tensor *tensor, tsr_order order, void *values)
@@ -52,7 +43,7 @@ tsr_status tsr_tensor_get(const tsr_tensor *tensor, tsr_order order, void *value
     const tsr_box whole = tsr_box_whole(&ordered.view.shape);
     tsr_user_array array = {tensor, .given = values, .box = whole, .storage = tsr_storage_dense(&whole, TSR_ROW_MAJOR)};
     if (status == TSR_OK) status = tsr_user_array_open(&array);
-    status = agree_to_read(__func__, status, (read_request){&ordered, ordered.dtype});
+    status = agree_to_read(__func__, status, &ordered, ordered.dtype);
     if (status == TSR_OK) status = tsr_transfer_out(__func__, &ordered, array.data);
     return tsr_user_array_close(&array, status);
 }
@@ -70,7 +61,7 @@ tsr_status tsr_tensor_item(const tsr_tensor *tensor, tsr_dtype dtype, void *valu
     /* Straight after a plan's run it is part of the fast path, on which trusted ranks' arguments are not compared. */
     const tsr_context *ctx = tensor->ctx;
     if (status != TSR_OK || !ctx->follows_plan || !ctx->trusts_ranks)
-        TSR_TRY(agree_to_read(__func__, status, (read_request){tensor, dtype}));
+        TSR_TRY(agree_to_read(__func__, status, tensor, dtype));
     if (status != TSR_OK) return status;
     TSR_TRY(tsr_transfer_out(__func__, tensor, &element));
     element = tsr_number_cast(tsr_number_from(tensor->dtype, &element), dtype);

@@ -25,7 +25,7 @@ tsr_status tsr_layout_create(tsr_context *ctx, int ndim, const int64_t *shape, c
     tsr_status status = tsr_shape_read(ndim, shape, &checked);
     if (status == TSR_OK) status = tsr_order_check(order);
     if (status == TSR_OK) status = check_parts(ctx->machine.ranks, ndim, parts);
-    if (status != TSR_OK) return tsr_fail(status, "%s: %s", __func__, tsr_error_message());
+    TSR_TRY(tsr_error_name(status, __func__));
     tsr_layout *layout = tsr_layout_grid(ctx->machine.ranks, &checked, parts, order);
     if (!layout) return TSR_ERR_MEMORY;
     *out = layout;

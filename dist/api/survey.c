@@ -1,4 +1,3 @@
-#include <stdlib.h>
 #include <string.h>
 #include <tessera/survey.h>
 #include <unistd.h>
@@ -17,18 +16,11 @@ typedef struct report {
 struct tsr_survey {
     tsr_arena arena;
     int ranks;
-    report *reports;
+    void *reports; /* Each rank has one. */
     tsr_rank_info *infos;
     char mpi_library[MPI_MAX_LIBRARY_VERSION_STRING];
     bool mpi_is_cuda_aware;
 };
-
-static void allocate_ranks(void *argument)
-{
-    tsr_survey *survey = argument;
-    survey->reports = TSR_NEW(&survey->arena, report, survey->ranks);
-    survey->infos = TSR_NEW(&survey->arena, tsr_rank_info, survey->ranks);
-}
 
 static const char *ranges_text(tsr_arena *arena, const int *values, int count)
 {
@@ -47,8 +39,9 @@ static const char *ranges_text(tsr_arena *arena, const int *values, int count)
 static void read_reports(void *argument)
 {
     tsr_survey *survey = argument;
+    survey->infos = TSR_NEW(&survey->arena, tsr_rank_info, survey->ranks);
     for (int rank = 0; rank < survey->ranks; rank++) {
-        const report *told = &survey->reports[rank];
+        const report *told = (const report *)survey->reports + rank;
         int *cpus = TSR_NEW(&survey->arena, int, CPU_COUNT(&told->choice.cpus));
         int count = 0;
         for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
@@ -73,36 +66,26 @@ static void describe_mpi(tsr_survey *survey)
     survey->mpi_is_cuda_aware = tsr_mpi_is_cuda_aware();
 }
 
-static tsr_status fill(tsr_context *ctx, tsr_survey *survey)
+static tsr_status fill(const char *name, tsr_context *ctx, tsr_survey *survey)
 {
-    report *own = &survey->reports[ctx->rank];
-    gethostname(own->host, sizeof own->host - 1);
-    own->choice = ctx->binding->choice;
-    own->device = ctx->device->info;
-    own->mpi_takes_device = ctx->mpi_takes_device;
-    if (ctx->comm != MPI_COMM_NULL) describe_mpi(survey);
-    TSR_TRY(tsr_comm_allgather(ctx, survey->reports, sizeof(report)));
-    return tsr_arena_try(&survey->arena, read_reports, survey);
-}
-
-static tsr_status prepare(const tsr_context *ctx, tsr_survey **out)
-{
-    if (ctx->is_model)
-        return tsr_fail(TSR_ERR_UNSUPPORTED, "tsr_survey_create: a model's ranks run nowhere; survey a real context");
-    tsr_survey *survey = *out = calloc(1, sizeof *survey);
-    if (!survey) return tsr_fail(TSR_ERR_MEMORY, "tsr_survey_create: out of memory");
+    report own = {
+        .choice = ctx->binding->choice, .device = ctx->device->info, .mpi_takes_device = ctx->mpi_takes_device};
+    gethostname(own.host, sizeof own.host - 1);
     survey->ranks = ctx->machine.ranks;
-    return tsr_arena_try(&survey->arena, allocate_ranks, survey);
+    if (ctx->comm != MPI_COMM_NULL) describe_mpi(survey);
+    TSR_TRY(tsr_agree_and_gather(ctx, TSR_OK, &(tsr_claim){.call = name}, &own, sizeof own, &survey->reports));
+    return tsr_agree_in(ctx, tsr_arena_try(&survey->arena, read_reports, survey), name);
 }
 
 static tsr_status create(const char *name, tsr_context *ctx, tsr_survey **out)
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: ctx is NULL", name);
-    tsr_survey *survey = NULL;
-    tsr_status status = out ? prepare(ctx, &survey) : tsr_fail(TSR_ERR_ARGUMENT, "%s: out is NULL", name);
-    status = tsr_agree_in(ctx, status, name);
-    if (status == TSR_OK && survey) status = tsr_agree_in(ctx, fill(ctx, survey), name);
-    if (status == TSR_OK && out)
+    if (!out) return tsr_agree_in(ctx, tsr_fail(TSR_ERR_ARGUMENT, "%s: out is NULL", name), name);
+    if (ctx->is_model)
+        return tsr_fail(TSR_ERR_UNSUPPORTED, "%s: a model's ranks run nowhere; survey a real context", name);
+    tsr_survey *survey = tsr_allocate_zeros(1, sizeof *survey, "a survey");
+    const tsr_status status = survey ? fill(name, ctx, survey) : tsr_agree_in(ctx, TSR_ERR_MEMORY, name);
+    if (status == TSR_OK)
         *out = survey;
     else
         tsr_survey_release(survey);
@@ -118,6 +101,7 @@ void tsr_survey_release(tsr_survey *survey)
 {
     if (!survey) return;
     tsr_arena_free(&survey->arena);
+    free(survey->reports);
     free(survey);
 }
 
@@ -149,11 +133,10 @@ static tsr_status print_ranks(const tsr_survey *survey, FILE *stream)
         crowded += info->shares_cores;
     }
     if (crowded > 0)
-        fprintf(
-            stream,
-            "warning: threads share a core on %d of %d ranks, which slows all ranks; use fewer ranks or threads, or "
-            "give each rank more cores (mpirun --bind-to none, or srun --cpus-per-task)\n",
-            crowded, survey->ranks);
+        fprintf(stream,
+                "warning: threads share a core on %d of %d ranks, which slows all ranks; use fewer ranks or threads, "
+                "or give each rank more cores (mpirun --bind-to none, or srun --cpus-per-task)\n",
+                crowded, survey->ranks);
     if (fflush(stream) != 0 || ferror(stream))
         return tsr_fail(TSR_ERR_FILE, "tsr_context_print_ranks: cannot write to the stream");
     return TSR_OK;

@@ -1,14 +1,13 @@
 /* Making tensors, and asking about them. */
 #include "dist/api/tensor.h"
 
-#include <stdlib.h>
-
 #include "dist/api/transfer.h"
 #include "dist/runtime/backing.h"
 #include "dist/runtime/describe.h"
 #include "dist/runtime/overlap.h"
 #include "dist/runtime/runtime.h"
 #include "dist/runtime/snapshot.h"
+#include "src/graph/compose/views.h"
 
 tsr_status tsr_tensor_with_view(const tsr_tensor *tensor, const tsr_view *view, tsr_tensor **out)
 {
@@ -49,14 +48,7 @@ tsr_status tsr_tensor_create_partner(const tsr_tensor *tensor, tsr_layout *layou
 tsr_tensor tsr_tensor_in_order(const tsr_tensor *tensor, tsr_order order)
 {
     tsr_tensor ordered = *tensor;
-    if (order == TSR_ROW_MAJOR) return ordered;
-    tsr_shape reversed = {.ndim = tensor->view.shape.ndim};
-    int to[TSR_MAX_NDIM];
-    for (int axis = 0; axis < reversed.ndim; axis++) {
-        to[axis] = reversed.ndim - 1 - axis;
-        reversed.extent[to[axis]] = tensor->view.shape.extent[axis];
-    }
-    tsr_view_rearrange(&ordered.view, &reversed, to);
+    if (order != TSR_ROW_MAJOR) (void)tsr_compose_transpose(&ordered.view, NULL);
     return ordered;
 }
 
@@ -89,16 +81,16 @@ tsr_hash tsr_tensor_key(const tsr_tensor *tensor)
     return key;
 }
 
-void tsr_print_tensor(FILE *text, const tsr_tensor *tensor)
-{
-    const tsr_store *store = tensor->store;
-    tsr_print_view(text, tensor->dtype, &tensor->view, store ? &store->shape : &tensor->view.shape, store);
-}
-
 void tsr_describe_tensor(const void *tensor, FILE *text)
 {
+    const tsr_tensor *self = tensor;
     fputs(" of ", text);
-    tsr_print_tensor(text, tensor);
+    tsr_print_view(text, self->dtype, &self->view, self->store ? &self->store->shape : &self->view.shape, self->store);
+}
+
+tsr_claim tsr_tensor_claim(const char *call, const tsr_tensor *tensor)
+{
+    return (tsr_claim){call, tsr_tensor_key(tensor).low, tsr_describe_tensor, .subject = tensor};
 }
 
 tsr_status tsr_store_fill(tsr_context *ctx, const char *name, tsr_status status, tsr_store *store, tsr_element element)

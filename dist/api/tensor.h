@@ -44,9 +44,9 @@ tsr_status tsr_tensor_check_blocks(const tsr_tensor *tensor, bool writes);
 
 /* A hash of what ranks must agree on before they use a tensor together: its dtype, layout and view. */
 tsr_hash tsr_tensor_key(const tsr_tensor *tensor);
-/* Print all that tsr_tensor_key() covers. */
-void tsr_print_tensor(FILE *text, const tsr_tensor *tensor);
 /* The `describe` of a claim whose hash is tsr_tensor_key(). */
 void tsr_describe_tensor(const void *tensor, FILE *text);
+/* The claim of a call on one tensor. It borrows both arguments. */
+tsr_claim tsr_tensor_claim(const char *call, const tsr_tensor *tensor);
 
 #endif

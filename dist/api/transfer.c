@@ -1,6 +1,5 @@
 #include "dist/api/transfer.h"
 
-#include "dist/layout/strided.h"
 #include "dist/runtime/backing.h"
 #include "dist/runtime/runtime.h"
 
@@ -204,6 +203,6 @@ static tsr_status write_block(const tsr_tensor *blank, const void *values)
 tsr_status tsr_transfer_in(tsr_context *ctx, const char *name, tsr_status status, tsr_tensor *blank, const void *values)
 {
     if (status != TSR_OK) return tsr_error_name(tsr_agree_in(ctx, status, name), name);
-    tsr_claim claim = {name, tsr_tensor_key(blank).low, tsr_describe_tensor, .subject = blank};
+    tsr_claim claim = tsr_tensor_claim(name, blank);
     return tsr_error_name(tsr_agree(ctx, write_block(blank, values), &claim), name);
 }

@@ -1,8 +1,5 @@
 #include "dist/api/user_array.h"
 
-#include <stdlib.h>
-
-#include "dist/layout/strided.h"
 #include "dist/runtime/overlap.h"
 
 static tsr_footprint footprint_of(const tsr_user_array *array)

@@ -1,8 +1,5 @@
 #include "dist/comm/agree.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "dist/comm/allreduce.h"
 
 enum { EXCERPT_LENGTH = 900, EXCERPT_STRIDE = 600, EXCERPT_TAIL = 100, EXCERPT_SIZE = EXCERPT_LENGTH + sizeof "..." };
@@ -152,10 +149,8 @@ static tsr_status share_mismatch(const tsr_context *ctx, const tsr_claim *claim)
     int64_t differs = lowest_rank_key(ctx, hash_of(claim) != first_hash);
     TSR_TRY(tsr_comm_max(ctx, &differs, 1));
     const int other_rank = ctx->machine.ranks - (int)differs;
-    char *words = ctx->rank == 0 || ctx->rank == other_rank ? put_into_words(claim) : NULL;
-    const tsr_status status = share_difference(ctx, words ? words : claim->call, other_rank);
-    free(words);
-    return status;
+    TSR_FREED char *words = ctx->rank == 0 || ctx->rank == other_rank ? put_into_words(claim) : NULL;
+    return share_difference(ctx, words ? words : claim->call, other_rank);
 }
 
 /* Report that ranks differed in their local calls. If some were refused more often than others, quote that refusal. */
@@ -226,6 +221,16 @@ tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim)
     status = agree(ctx, status, claim, &data);
     tsr_observe(ctx->device->observer, TSR_ACTIVITY_WAIT, "agreement between the ranks", 0, start);
     return status;
+}
+
+tsr_status tsr_agree_and_gather(tsr_context *ctx, tsr_status status, tsr_claim *claim, const void *row, size_t bytes,
+                                void **table)
+{
+    *table = status == TSR_OK ? tsr_allocate((size_t)ctx->machine.ranks * bytes + 1, "a table of the ranks") : NULL;
+    if (!*table) return tsr_agree(ctx, status == TSR_OK ? TSR_ERR_MEMORY : status, claim);
+    TSR_TRY(tsr_agree(ctx, TSR_OK, claim));
+    memcpy((char *)*table + (size_t)ctx->rank * bytes, row, bytes);
+    return tsr_comm_allgather(ctx, *table, bytes);
 }
 
 void tsr_agree_to_release(tsr_context *ctx)

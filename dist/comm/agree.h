@@ -19,8 +19,8 @@ enum {
 
 /* What a rank says of its call. A call's first claim covers all that decides which messages it goes on to send. */
 typedef struct tsr_claim {
-    const char *call; /* The call's name, or what it is doing. It must be the same on all ranks. */
-    uint64_t hash;    /* The hash of the arguments. It too must be the same on all ranks. */
+    const char *call; /* The call's name or doing, with any arguments that are short in words. All ranks compare it. */
+    uint64_t hash;    /* The hash of the other arguments. It too must be the same on all ranks. */
     /* Print all that the hash covers, as words that follow `call`. Called only when ranks differ. May be NULL. */
     void (*describe)(const void *subject, FILE *text);
     const void *subject;
@@ -38,8 +38,7 @@ typedef struct tsr_small_folds {
     tsr_element slots[TSR_AGREEMENT_SLOTS];
 } tsr_small_folds;
 
-/* Make the datatype and the operation in a context that has a communicator. Release them even after a failure. Local.
- */
+/* Make the datatype and the operation for the context's communicator. Release them even after a failure. Local. */
 tsr_status tsr_agreement_create(tsr_context *ctx);
 void tsr_agreement_release(tsr_context *ctx);
 
@@ -48,11 +47,15 @@ void tsr_agreement_release(tsr_context *ctx);
  * but their claims differ, that is TSR_ERR_MISMATCH, and the message says how.
  * It needs no memory, and afterwards no rank holds a deferred failure. */
 tsr_status tsr_agree(tsr_context *ctx, tsr_status status, tsr_claim *claim);
-/* Agree on a call that has no arguments to compare. */
+/* Agree on a call that has nothing to compare but these words. */
 static inline tsr_status tsr_agree_in(tsr_context *ctx, tsr_status status, const char *call)
 {
     return tsr_agree(ctx, status, &(tsr_claim){.call = call});
 }
+/* Agree, and then give each rank the `bytes` of every rank's `row`. The caller frees the table, even after a failure.
+ */
+tsr_status tsr_agree_and_gather(tsr_context *ctx, tsr_status status, tsr_claim *claim, const void *row, size_t bytes,
+                                void **table);
 /* Fail the calls of other ranks until all have come to release the context. The thread's message stays as it is. */
 void tsr_agree_to_release(tsr_context *ctx);
 /* Agree from a step of a run, and abandon the run on all ranks if the outcome is a failure. If `folds` is not NULL, the

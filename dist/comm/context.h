@@ -3,10 +3,12 @@
 #define TSR_DIST_COMM_CONTEXT_H
 
 #include <mpi.h>
+#include <sys/queue.h>
 #include <tessera/context.h>
 
 #include "dist/layout/machine.h"
 #include "src/base/error.h"
+#include "src/base/heap.h"
 #include "src/device/device.h"
 
 struct tsr_context {
@@ -22,9 +24,9 @@ struct tsr_context {
     tsr_device *device;    /* A model has a native one, and uses only its counters. */
     bool shares_queue;     /* The device's work goes to the caller's own queue. */
     int threads;
-    struct tsr_binding *binding; /* This rank's CPUs, or NULL in a model. */
-    struct tsr_runtime *runtime; /* The schedules and their memory. */
-    struct tsr_group *groups;    /* The sub-communicators that schedules use. */
+    struct tsr_binding *binding;   /* This rank's CPUs, or NULL in a model. */
+    struct tsr_runtime *runtime;   /* The schedules and their memory. */
+    LIST_HEAD(, tsr_group) groups; /* The sub-communicators that schedules use. */
 
     /* This rank's first failure inside a run, which no other rank knows of yet. */
     tsr_status deferred;

@@ -1,11 +1,9 @@
 #include "dist/comm/groups.h"
 
-#include <stdlib.h>
-
 #include "dist/comm/agree.h"
 
 typedef struct tsr_group {
-    struct tsr_group *next;
+    LIST_ENTRY(tsr_group) link;
     tsr_hash key;
     int references;
     MPI_Comm comm;
@@ -28,13 +26,13 @@ tsr_status tsr_group_step_prepare(tsr_step *step, tsr_device *device)
     (void)device;
     tsr_group_step *self = (tsr_group_step *)step;
     if (!self->has_peers || self->spans_all) return TSR_OK;
-    tsr_group *group = self->ctx->groups;
-    while (group && !tsr_hash_equal(group->key, self->key)) group = group->next;
+    tsr_group *group = LIST_FIRST(&self->ctx->groups);
+    while (group && !tsr_hash_equal(group->key, self->key)) group = LIST_NEXT(group, link);
     if (!group) {
         group = malloc(sizeof *group);
         if (!group) return tsr_fail(TSR_ERR_MEMORY, "out of memory: could not allocate a group of ranks");
-        *group = (tsr_group){.next = self->ctx->groups, .key = self->key, .comm = MPI_COMM_NULL};
-        self->ctx->groups = group;
+        *group = (tsr_group){.key = self->key, .comm = MPI_COMM_NULL};
+        LIST_INSERT_HEAD(&self->ctx->groups, group, link);
     }
     group->references++;
     self->group = group;
@@ -53,12 +51,9 @@ tsr_status tsr_group_step_connect(tsr_step *step, void *owner)
 void tsr_group_step_release(tsr_step *step, tsr_device *device)
 {
     (void)device;
-    const tsr_group_step *self = (tsr_group_step *)step;
-    tsr_group *group = self->group;
+    tsr_group *group = ((tsr_group_step *)step)->group;
     if (!group || --group->references > 0) return;
-    tsr_group **link = &self->ctx->groups;
-    while (*link != group) link = &(*link)->next;
-    *link = group->next;
+    LIST_REMOVE(group, link);
     if (group->comm != MPI_COMM_NULL) MPI_Comm_free(&group->comm);
     free(group);
 }

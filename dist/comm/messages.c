@@ -54,8 +54,7 @@ static tsr_memory on_device(const struct direction *direction, const tsr_message
     return (tsr_memory){memory->base, memory->offset + chunk->offset};
 }
 
-/* Requests start one by one: messages between two ranks match in the order of starting, which MPI_Startall leaves open.
- */
+/* Messages match in the order of their starts, which MPI_Startall leaves open, so the requests start one by one. */
 static tsr_status start(tsr_step *step, tsr_run *run)
 {
     struct traffic *self = (struct traffic *)step;

@@ -3,7 +3,6 @@
 #define TSR_DIST_FILES_ACCESS_H
 
 #include "dist/api/tensor.h"
-#include "dist/comm/collectives.h"
 #include "dist/files/format.h"
 
 typedef struct tsr_file_access {
@@ -22,8 +21,5 @@ tsr_status tsr_file_access_begin(tsr_file_access *access, tsr_context *ctx, cons
                                  const char *path);
 /* Name the file in the message if `status` is a failure, and agree on that, the path, the header and the box. */
 tsr_status tsr_file_access_agree(const tsr_file_access *access, tsr_status status);
-/* End a save that all ranks agreed to start, with its agreed status. After a failure, ranks wait until rank 0 has
- * removed what was written: a caller that aborted sooner would leave that on a disk that may be full. */
-tsr_status tsr_file_wait_for_removal(const tsr_context *ctx, tsr_status status);
 
 #endif

@@ -124,17 +124,6 @@ static tsr_number default_fill(tsr_dtype dtype)
     return tsr_number_int(-(INT64_MAX >> (64 - bits)) + (bits == 64));
 }
 
-static tsr_dtype unsigned_twin(tsr_dtype dtype)
-{
-    switch (dtype) {
-    case TSR_INT8: return TSR_UINT8;
-    case TSR_INT16: return TSR_UINT16;
-    case TSR_INT32: return TSR_UINT32;
-    case TSR_INT64: return TSR_UINT64;
-    default: return dtype;
-    }
-}
-
 tsr_status tsr_encoding_read(tsr_attribute_reader *read, const void *array, bool has_default_fill, tsr_dtype *stored,
                              tsr_encoding *out)
 {
@@ -142,7 +131,8 @@ tsr_status tsr_encoding_read(tsr_attribute_reader *read, const void *array, bool
     if (!(tsr_dtype_kind(*stored) & TSR_KINDS_REAL)) return TSR_OK;
     tsr_attribute sign = {0};
     TSR_TRY(read(array, "_Unsigned", &sign));
-    const reading from = {read, array, *stored, strcasecmp(sign.text, "true") ? *stored : unsigned_twin(*stored), out};
+    const bool is_unsigned = tsr_dtype_kind(*stored) == TSR_KIND_SIGNED && strcasecmp(sign.text, "true") == 0;
+    const reading from = {read, array, *stored, is_unsigned ? *stored - TSR_INT8 + TSR_UINT8 : *stored, out};
     *stored = from.stored;
 
     bool has_own_fill, has_missing_value;

@@ -17,36 +17,30 @@ struct tsr_checkpoint {
     tsr_manifest manifest;
 };
 
-/* One round of agreement: a checkpoint, and which of its tensors, if one. */
-typedef struct occasion {
-    const tsr_checkpoint *checkpoint;
-    const char *name;
-} occasion;
-
 static void describe(const void *subject, FILE *text)
 {
-    const occasion *now = subject;
-    const tsr_manifest *manifest = &now->checkpoint->manifest;
-    fprintf(text, " '%s'%s%s", now->checkpoint->folder.text, now->name[0] ? " for " : "", now->name);
+    const tsr_checkpoint *checkpoint = subject;
+    const tsr_manifest *manifest = &checkpoint->manifest;
+    fprintf(text, " in '%s'", checkpoint->folder.text);
     if (manifest->step == 0 && manifest->generation == 0 && manifest->count == 0) return;
     fprintf(text, ", at step %" PRId64 " of save %" PRIu64 " with %d tensors", manifest->step, manifest->generation,
             manifest->count);
     for (int i = 0; i < manifest->count; i++) fprintf(text, "%s%s", i ? ", " : ": ", manifest->entries[i].name);
 }
 
+/* Agree on the checkpoint, and on the name of one of its tensors, which may be empty. */
 static tsr_status agree(const tsr_checkpoint *checkpoint, const char *doing, const char *name, tsr_status status)
 {
     const tsr_manifest *manifest = &checkpoint->manifest;
     if (status != TSR_OK) tsr_error_set("%s '%.1000s': %s", doing, checkpoint->folder.text, tsr_error_message());
     tsr_hash hash = {0};
-    const char *const texts[] = {checkpoint->folder.text, name};
-    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) tsr_hash_bytes(&hash, texts[i], strlen(texts[i]));
+    tsr_hash_bytes(&hash, checkpoint->folder.text, strlen(checkpoint->folder.text));
     tsr_hash_word(&hash, (uint64_t)manifest->step);
     tsr_hash_word(&hash, manifest->generation);
     for (int i = 0; i < manifest->count; i++)
         tsr_hash_bytes(&hash, manifest->entries[i].name, sizeof manifest->entries[i].name);
-    const occasion now = {checkpoint, name};
-    return tsr_agree(checkpoint->ctx, status, &(tsr_claim){doing, hash.low, describe, .subject = &now});
+    const tsr_label call = tsr_label_of("%s%s%s", doing, name[0] ? " for " : "", name);
+    return tsr_agree(checkpoint->ctx, status, &(tsr_claim){call.text, hash.low, describe, .subject = checkpoint});
 }
 
 /* Agree while only rank 0 knows the manifest. */
@@ -59,11 +53,6 @@ static tsr_status agree_on_outcome(const tsr_checkpoint *checkpoint, const char 
 static bool reads_manifest(const tsr_context *ctx)
 {
     return ctx->rank == 0 || !tsr_context_has_peers(ctx);
-}
-
-static tsr_status add_up(const tsr_context *ctx, uint64_t *value)
-{
-    return tsr_comm_sum(ctx, (int64_t *)value, 1);
 }
 
 static tsr_status begin(tsr_checkpoint *checkpoint, tsr_context *ctx, const char *path)
@@ -101,13 +90,12 @@ static tsr_status fill_generation(tsr_checkpoint *checkpoint, const tsr_tensor *
     TSR_TRY(tsr_comm_broadcast(ctx, &manifest->generation, sizeof manifest->generation, 0));
     for (int i = 0; i < manifest->count; i++) {
         TSR_TRY(tsr_save_entry(tensors[i], tsr_entry_path(folder, manifest, i).text, &manifest->entries[i]));
-        TSR_TRY(add_up(ctx, &manifest->entries[i].checksum));
+        TSR_TRY(tsr_comm_sum(ctx, (int64_t *)&manifest->entries[i].checksum, 1));
     }
     return agree_on_outcome(checkpoint, saving, ctx->rank == 0 ? tsr_generation_publish(generation) : TSR_OK);
 }
 
-/* After a failure, ranks wait until rank 0 has removed what was written, and learn whether another job was the cause.
- */
+/* After a failure, ranks wait until rank 0 has removed what was written, and learn if another job was the cause. */
 static tsr_status end_generation(const tsr_checkpoint *checkpoint, tsr_generation *generation, tsr_status status)
 {
     const tsr_status cancelled = tsr_generation_end(generation);
@@ -169,20 +157,17 @@ static tsr_status share_manifest(tsr_checkpoint *checkpoint)
 tsr_status tsr_checkpoint_open(tsr_context *ctx, const char *path, tsr_checkpoint **out)
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
-    tsr_checkpoint opened, *handle = malloc(sizeof *handle);
-    tsr_status status = begin(&opened, ctx, path);
+    tsr_checkpoint *opened = tsr_allocate(sizeof *opened, "a checkpoint's handle");
+    if (!opened) return tsr_agree_in(ctx, TSR_ERR_MEMORY, opening);
+    tsr_status status = begin(opened, ctx, path);
     if (!out) status = tsr_fail(TSR_ERR_ARGUMENT, "out is NULL");
-    if (!handle) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for its handle");
-    if (status == TSR_OK && reads_manifest(ctx)) status = tsr_manifest_read(path, &opened.manifest);
-    status = agree_on_outcome(&opened, opening, status);
-    if (status == TSR_OK) status = share_manifest(&opened);
-    if (status == TSR_OK && handle && out) {
-        *handle = opened;
-        *out = handle;
-    } else {
-        free(opened.manifest.entries);
-        free(handle);
-    }
+    if (status == TSR_OK && reads_manifest(ctx)) status = tsr_manifest_read(path, &opened->manifest);
+    status = agree_on_outcome(opened, opening, status);
+    if (status == TSR_OK) status = share_manifest(opened);
+    if (status == TSR_OK && out)
+        *out = opened;
+    else
+        tsr_checkpoint_release(opened);
     return status;
 }
 
@@ -224,27 +209,26 @@ static tsr_status sum_own_range(const tsr_context *ctx, const tsr_entry *entry, 
     return status;
 }
 
-static tsr_status find_entry(const tsr_checkpoint *checkpoint, const char *name, const void *destination, int *index)
+static tsr_status check_load(const tsr_checkpoint *checkpoint, const char *name, const void *destination)
 {
     TSR_TRY(tsr_check_not_recording(checkpoint->ctx, "using a checkpoint"));
     if (!name || !destination) return tsr_fail(TSR_ERR_ARGUMENT, "the %s is NULL", name ? "destination" : "name");
-    *index = tsr_manifest_find(&checkpoint->manifest, name);
-    if (*index >= 0) return TSR_OK;
+    if (tsr_manifest_find(&checkpoint->manifest, name) >= 0) return TSR_OK;
     return tsr_fail(TSR_ERR_NAME, "it has no tensor '%.100s'; tsr_checkpoint_name() gives those it has", name);
 }
 
 /* Set `file` to that of a tensor, if it is as it was saved. A `status` that is a failure is reported. Collective. */
-static tsr_status verify(const tsr_checkpoint *checkpoint, const char *name, int index, tsr_status status,
-                         tsr_path *file)
+static tsr_status verify(const tsr_checkpoint *checkpoint, const char *name, tsr_status status, tsr_path *file)
 {
     TSR_TRY(agree(checkpoint, loading, name ? name : "", status));
+    const int index = tsr_manifest_find(&checkpoint->manifest, name);
     *file = tsr_entry_path(checkpoint->folder.text, &checkpoint->manifest, index);
     if (checkpoint->ctx->is_model) return TSR_OK;
     const tsr_entry *entry = &checkpoint->manifest.entries[index];
     uint64_t checksum = 0;
     status = sum_own_range(checkpoint->ctx, entry, file->text, &checksum);
     TSR_TRY(agree(checkpoint, loading, entry->name, status));
-    TSR_TRY(add_up(checkpoint->ctx, &checksum));
+    TSR_TRY(tsr_comm_sum(checkpoint->ctx, (int64_t *)&checksum, 1));
     if (checksum == entry->checksum) return TSR_OK;
     return tsr_fail(TSR_ERR_FILE,
                     "%s '%.1000s': %s.npy is damaged: its checksum is %016" PRIx64 ", but was %016" PRIx64, loading,
@@ -255,9 +239,7 @@ tsr_status tsr_checkpoint_load(const tsr_checkpoint *checkpoint, const char *nam
 {
     if (!checkpoint) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the checkpoint is NULL", __func__);
     tsr_path file;
-    int index = 0;
-    const tsr_status status = find_entry(checkpoint, name, out, &index);
-    TSR_TRY(verify(checkpoint, name, index, status, &file));
+    TSR_TRY(verify(checkpoint, name, check_load(checkpoint, name, out), &file));
     return tsr_tensor_load(checkpoint->ctx, file.text, out);
 }
 
@@ -265,10 +247,9 @@ tsr_status tsr_checkpoint_load_into(const tsr_checkpoint *checkpoint, const char
 {
     if (!checkpoint) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the checkpoint is NULL", __func__);
     tsr_path file;
-    int index = 0;
-    tsr_status status = find_entry(checkpoint, name, destination, &index);
+    tsr_status status = check_load(checkpoint, name, destination);
     if (status == TSR_OK && destination->ctx != checkpoint->ctx)
         status = tsr_fail(TSR_ERR_ARGUMENT, "the destination belongs to another context");
-    TSR_TRY(verify(checkpoint, name, index, status, &file));
+    TSR_TRY(verify(checkpoint, name, status, &file));
     return tsr_tensor_load_into(destination, file.text, NULL);
 }

@@ -12,15 +12,13 @@
 
 #include "dist/files/properties.h"
 #include "dist/files/raw.h"
-#include "src/base/error.h"
 
 /* Each link in a process's folder of descriptors has the mode that its file was opened with. Reading the links touches
  * no other file system, which might hang. */
 static bool is_written_by(const char *process, const char *real_name)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "/proc/%s/fd", process);
-    DIR *descriptors = opendir(path);
+    DIR *descriptors = opendir(tsr_label_of("/proc/%s/fd", process).text);
     if (!descriptors) return false;
     bool is_written = false;
     for (const struct dirent *entry; !is_written && (entry = readdir(descriptors));) {

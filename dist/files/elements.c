@@ -1,7 +1,5 @@
 #include "dist/files/elements.h"
 
-#include <stdlib.h>
-
 /* Each run is locked for its write, which on NFS costs two round trips. So short runs are first exchanged for long
  * ones, unless they are few. */
 enum { LONG_RUN_BYTES = 1 << 20, FEW_RUNS = 16 };
@@ -24,15 +22,7 @@ static bool needs_encoding(const destination *to)
 static tsr_status write_stored(const destination *to, const tsr_box *piece, const void *elements)
 {
     if (!to->format) return tsr_raw_write_box(to->writer, to->header, piece, elements);
-    tsr_file_format_enter(to->format);
-    return tsr_file_format_leave(to->format, to->format->write(to->sink, piece, elements));
-}
-
-static tsr_status allocate(int64_t count, tsr_dtype dtype, void **buffer)
-{
-    const size_t bytes = (size_t)count * tsr_dtype_size(dtype);
-    *buffer = malloc(bytes);
-    return *buffer ? TSR_OK : tsr_fail(TSR_ERR_MEMORY, "out of memory for a buffer of %zu bytes", bytes);
+    return tsr_file_format_leave(to->format, tsr_file_format_enter(to->format)->write(to->sink, piece, elements));
 }
 
 static tsr_status write_piece(const destination *to, const tsr_box *piece, const void *values)
@@ -40,50 +30,40 @@ static tsr_status write_piece(const destination *to, const tsr_box *piece, const
     if (!needs_encoding(to)) return write_stored(to, piece, values);
     const tsr_header *header = to->header;
     const int64_t count = tsr_box_count(piece);
-    void *elements;
-    TSR_TRY(allocate(count, header->dtype, &elements));
-    tsr_status status = tsr_encode(&header->encoding, to->dtype, header->dtype, count, values, elements);
-    if (status == TSR_OK && header->swapped) tsr_swap_bytes(header->dtype, count, elements);
-    if (status == TSR_OK) status = write_stored(to, piece, elements);
-    free(elements);
-    return status;
+    TSR_FREED void *elements = tsr_allocate((size_t)count * tsr_dtype_size(header->dtype), "a buffer");
+    if (!elements) return TSR_ERR_MEMORY;
+    TSR_TRY(tsr_encode(&header->encoding, to->dtype, header->dtype, count, values, elements));
+    if (header->swapped) tsr_swap_bytes(header->dtype, count, elements);
+    return write_stored(to, piece, elements);
 }
 
-/* Write a block in slabs: one that is encoded on the way, or that the host has no copy of. */
-static tsr_status write_in_slabs(const destination *to, const tsr_tensor *tensor, const tsr_box *box, bool is_on_host)
-{
-    tsr_device *device = tensor->ctx->device;
-    const void *block;
-    TSR_TRY(tsr_shared_read(tensor->store->local, is_on_host ? TSR_HOST : device, &block));
-    const int64_t most = tsr_min64(tsr_slab_share(tensor), tsr_box_count(box));
-    void *buffer = NULL;
-    if (!is_on_host) TSR_TRY(allocate(most, tensor->dtype, &buffer));
-    const tsr_slabs slabs = tsr_slabs_cut(box, most);
-    tsr_memory from = {(void *)block, 0};
-    tsr_status status = TSR_OK;
-    for (int64_t index = 0; index < slabs.count && status == TSR_OK; index++) {
-        const tsr_box slab = tsr_slabs_get(&slabs, index);
-        const size_t bytes = (size_t)tsr_box_count(&slab) * tsr_dtype_size(tensor->dtype);
-        if (!is_on_host) status = tsr_device_get(device, buffer, from, bytes);
-        if (status == TSR_OK) status = write_piece(to, &slab, is_on_host ? (const char *)block + from.offset : buffer);
-        from.offset += bytes;
-    }
-    free(buffer);
-    return status;
-}
-
-/* Write this rank's block of a stored, row-major tensor. One replica does it. */
+/* Write this rank's block of a stored, row-major tensor. One replica does it. A block goes in slabs if it is encoded on
+ * the way, or if the host has no copy of it. */
 static tsr_status write_block(const destination *to, const tsr_tensor *tensor)
 {
     const tsr_store *store = tensor->store;
-    const int rank = tensor->ctx->rank;
+    const tsr_context *ctx = tensor->ctx;
     tsr_box box;
-    if (!tsr_layout_box(store->layout, rank, &box) || tsr_layout_replica(store->layout, rank).index > 0) return TSR_OK;
+    if (!tsr_layout_box(store->layout, ctx->rank, &box) || tsr_layout_replica(store->layout, ctx->rank).index > 0)
+        return TSR_OK;
     const bool is_on_host = tsr_shared_is_current(store->local, TSR_HOST);
-    if (!is_on_host || needs_encoding(to)) return write_in_slabs(to, tensor, &box, is_on_host);
     const void *block;
-    TSR_TRY(tsr_shared_read(store->local, TSR_HOST, &block));
-    return write_stored(to, &box, block);
+    TSR_TRY(tsr_shared_read(store->local, is_on_host ? TSR_HOST : ctx->device, &block));
+    if (is_on_host && !needs_encoding(to)) return write_stored(to, &box, block);
+
+    const int64_t most = tsr_min64(tsr_slab_share(tensor), tsr_box_count(&box));
+    TSR_FREED void *buffer = is_on_host ? NULL : tsr_allocate((size_t)most * tsr_dtype_size(tensor->dtype), "a buffer");
+    if (!is_on_host && !buffer) return TSR_ERR_MEMORY;
+    const tsr_slabs slabs = tsr_slabs_cut(&box, most);
+    tsr_memory from = {(void *)block, 0};
+    for (int64_t index = 0; index < slabs.count; index++) {
+        const tsr_box slab = tsr_slabs_get(&slabs, index);
+        const size_t bytes = (size_t)tsr_box_count(&slab) * tsr_dtype_size(tensor->dtype);
+        if (!is_on_host) TSR_TRY(tsr_device_get(ctx->device, buffer, from, bytes));
+        TSR_TRY(write_piece(to, &slab, is_on_host ? (const char *)block + from.offset : buffer));
+        from.offset += bytes;
+    }
+    return TSR_OK;
 }
 
 static bool suits_the_file(const tsr_tensor *tensor)

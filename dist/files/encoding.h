@@ -25,9 +25,8 @@ typedef struct tsr_encoding {
     double scale, offset;
     tsr_dtype product, unpacked; /* the dtypes after scaling, and after the offset is added */
     int marker_count;
-    tsr_element
-        markers[TSR_MOST_ATTRIBUTE_VALUES + 1]; /* stored elements that mean "missing"; NaN is saved as the first */
-    bool keeps_nan;                             /* the only marker is the format's default, so NaN stays NaN */
+    tsr_element markers[TSR_MOST_ATTRIBUTE_VALUES + 1]; /* These mean "missing", and NaN is saved as the first. */
+    bool keeps_nan;                                     /* the only marker is the format's default, so NaN stays NaN */
     bool has_least, has_most;
     tsr_element least, most; /* stored elements outside these are missing too */
 } tsr_encoding;

@@ -8,7 +8,6 @@
 
 #include "dist/files/raw.h"
 #include "dist/layout/layout.h"
-#include "src/base/error.h"
 
 tsr_shape tsr_header_stored_shape(const tsr_header *header)
 {
@@ -62,9 +61,10 @@ tsr_status tsr_file_format_choose(const tsr_array_path *path, int descriptor, co
     return TSR_OK;
 }
 
-void tsr_file_format_enter(const tsr_file_format *format)
+const tsr_file_format *tsr_file_format_enter(const tsr_file_format *format)
 {
     if (format->enter) format->enter();
+    return format;
 }
 
 tsr_status tsr_file_format_leave(const tsr_file_format *format, tsr_status status)

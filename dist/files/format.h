@@ -74,8 +74,7 @@ struct tsr_file_format {
     tsr_status (*identify)(const tsr_array_path *path, bool file_exists, char *key);
     /* Do what is done once for all the sinks of a draft, which is empty or a file of this format. It may be NULL. */
     tsr_status (*begin)(tsr_sink *first);
-    /* Make room for one array, and set the header and chunk. `finish` follows, also after a failure, unless it is NULL.
-     */
+    /* Make room for one array, and set the header and chunk. Any `finish` follows, also after a failure. */
     tsr_status (*prepare)(tsr_sink *sink);
     /* Write stored elements, if the header has no offset. */
     tsr_status (*write)(tsr_sink *sink, const tsr_box *box, const void *block);
@@ -92,8 +91,8 @@ void tsr_hdf5_leave(void);
 
 /* The format of a path whose file is open as `descriptor`, or is to be written anew if that is -1. */
 tsr_status tsr_file_format_choose(const tsr_array_path *path, int descriptor, const tsr_file_format **out);
-void tsr_file_format_enter(const tsr_file_format *format);
-/* Returns `status`. */
+/* These return their last argument, so that a slot is called as leave(format, enter(format)->slot(...)). */
+const tsr_file_format *tsr_file_format_enter(const tsr_file_format *format);
 tsr_status tsr_file_format_leave(const tsr_file_format *format, tsr_status status);
 
 /* Note a linked file as it was before it was read, so that the load can fail if it changes. */
@@ -101,8 +100,5 @@ tsr_status tsr_source_link(tsr_source *source, const char *name, const struct st
 
 /* The failure for an array that must keep its shape, which is not the tensor's. */
 tsr_status tsr_sink_refuse_shape(const tsr_sink *sink, const tsr_shape *shape);
-
-/* Set the dtype, shape and orders from the dictionary of an .npy header, which ends with a NUL. */
-tsr_status tsr_npy_parse(const char *text, tsr_header *header);
 
 #endif

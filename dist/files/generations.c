@@ -13,7 +13,6 @@
 
 #include "dist/files/properties.h"
 #include "dist/files/raw.h"
-#include "src/base/error.h"
 
 /* A journal's name is this, and then that of its generation. */
 #define JOURNAL_PREFIX ".tessera-"
@@ -24,14 +23,12 @@ static const char *const journal_files[JOURNAL_FILES] = {"draft", "written", "re
 
 static tsr_path journal_path(const char *folder, uint64_t number)
 {
-    char name[NAME_MAX];
-    snprintf(name, sizeof name, JOURNAL_PREFIX TSR_GENERATION_NAME, number);
-    return tsr_path_join(folder, name);
+    return tsr_path_of("%s/" JOURNAL_PREFIX TSR_GENERATION_NAME, folder, number);
 }
 
 static tsr_path journal_file(const char *folder, uint64_t number, int which)
 {
-    return tsr_path_join(journal_path(folder, number).text, journal_files[which]);
+    return tsr_path_of("%s/%s", journal_path(folder, number).text, journal_files[which]);
 }
 
 /* Put a folder's list of names on the disk. EINVAL comes from file systems that have no such step. */
@@ -71,7 +68,7 @@ static bool remove_unless_current(const char *folder, const tsr_manifest *listed
 {
     tsr_manifest current = {0};
     tsr_manifest_state state;
-    const tsr_status status = tsr_manifest_inspect(tsr_path_join(folder, TSR_MANIFEST_NAME).text, &current, &state);
+    const tsr_status status = tsr_manifest_inspect(tsr_manifest_path(folder).text, &current, &state);
     free(current.entries);
     if (status != TSR_OK || (state != TSR_MANIFEST_WHOLE && state != TSR_MANIFEST_MISSING)) return false;
     if (state == TSR_MANIFEST_WHOLE && current.generation == listed->generation) return true;
@@ -130,7 +127,7 @@ static void close_other_journals(const char *folder, uint64_t own)
 static tsr_status lock_folder(tsr_generation *generation)
 {
     const int flags = O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
-    generation->lock = open(tsr_path_join(generation->folder, ".lock").text, flags, 0666);
+    generation->lock = open(tsr_path_of("%s/.lock", generation->folder).text, flags, 0666);
     if (generation->lock < 0)
         return errno == ELOOP || errno == EISDIR || errno == EACCES ? TSR_OK : tsr_fail_errno("write in its folder");
     generation->is_locked = true;
@@ -142,7 +139,7 @@ static tsr_status lock_folder(tsr_generation *generation)
 /* Read the manifest that is to be replaced, and fail if that file is not Tessera's. */
 static tsr_status read_earlier(tsr_generation *generation)
 {
-    const tsr_path path = tsr_path_join(generation->folder, TSR_MANIFEST_NAME);
+    const tsr_path path = tsr_manifest_path(generation->folder);
     free(generation->earlier.entries);
     generation->earlier = (tsr_manifest){0};
     generation->replaces = false;
@@ -177,7 +174,7 @@ tsr_status tsr_generation_begin(const char *folder, tsr_manifest *manifest, tsr_
     generation->folder = folder;
     generation->manifest = manifest;
     if (mkdir(folder, 0777) == 0)
-        (void)flush_folder(tsr_path_join(folder, "..").text); /* the parent need not be readable */
+        (void)flush_folder(tsr_path_of("%s/..", folder).text); /* the parent need not be readable */
     else if (errno != EEXIST)
         return tsr_fail_errno("make its folder");
     TSR_TRY(read_earlier(generation));
@@ -205,7 +202,7 @@ static tsr_status keep_properties(const tsr_generation *generation, const char *
             TSR_TRY(tsr_properties_copy(tsr_entry_path(folder, &generation->earlier, earlier).text,
                                         tsr_entry_path(folder, generation->manifest, i).text));
     }
-    return tsr_properties_copy(tsr_path_join(folder, TSR_MANIFEST_NAME).text, draft);
+    return tsr_properties_copy(tsr_manifest_path(folder).text, draft);
 }
 
 tsr_status tsr_generation_publish(tsr_generation *generation)
@@ -221,8 +218,7 @@ tsr_status tsr_generation_publish(tsr_generation *generation)
     }
     TSR_TRY(flush_folder(tsr_generation_path(folder, number).text));
     TSR_TRY(flush_folder(folder));
-    if (rename(draft.text, tsr_path_join(folder, TSR_MANIFEST_NAME).text) != 0)
-        return tsr_fail_errno("replace its manifest");
+    if (rename(draft.text, tsr_manifest_path(folder).text) != 0) return tsr_fail_errno("replace its manifest");
     generation->is_published = true;
     (void)flush_folder(folder); /* the save counts by now, whatever this says */
     return TSR_OK;

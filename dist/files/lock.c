@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "dist/files/raw.h"
-#include "src/base/error.h"
 
 #define PREFIX ".tessera-"
 #define FIRST_WORDS "tessera save "
@@ -36,9 +35,7 @@ static tsr_label record_text(uint64_t token)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    tsr_label line;
-    snprintf(line.text, sizeof line.text, FIRST_WORDS "%016" PRIx64 " %s\n", token, host);
-    return line;
+    return tsr_label_of(FIRST_WORDS "%016" PRIx64 " %s\n", token, host);
 }
 
 /* A draft's name is shorter than its lock's. */
@@ -95,17 +92,15 @@ static void remove_if_abandoned(const char *lock)
 static void sweep_folder(const tsr_save_lock *lock)
 {
     const int folder_length = tsr_path_folder_length(lock->name);
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%.*s.", folder_length, lock->name);
+    const tsr_path path = tsr_path_of("%.*s.", folder_length, lock->name);
     struct stat about;
-    if (stat(path, &about) != 0 || lock->token % (uint64_t)(about.st_size / SWEPT_FOLDER_BYTES + 1) != 0) return;
-    DIR *folder = opendir(path);
+    if (stat(path.text, &about) != 0 || lock->token % (uint64_t)(about.st_size / SWEPT_FOLDER_BYTES + 1) != 0) return;
+    DIR *folder = opendir(path.text);
     if (!folder) return;
     for (const struct dirent *entry; (entry = readdir(folder));) {
         if (fnmatch(PREFIX "????????????????.lock", entry->d_name, 0) != 0) continue;
-        if (snprintf(path, sizeof path, "%.*s%s", folder_length, lock->name, entry->d_name) < PATH_MAX &&
-            strcmp(path, lock->name) != 0)
-            remove_if_abandoned(path);
+        const tsr_path other = tsr_path_of("%.*s%s", folder_length, lock->name, entry->d_name);
+        if (strcmp(other.text, lock->name) != 0) remove_if_abandoned(other.text);
     }
     closedir(folder);
 }
@@ -160,10 +155,9 @@ tsr_status tsr_save_lock_take(const tsr_target *target, tsr_save_lock *lock)
     const int folder_length = tsr_path_folder_length(target->file);
     tsr_hash hash = {0};
     tsr_hash_bytes(&hash, target->file + folder_length, strlen(target->file + folder_length));
-    char name[PATH_MAX];
-    if (snprintf(name, sizeof name, "%.*s" PREFIX "%016" PRIx64 ".lock", folder_length, target->file, hash.low) >=
-        PATH_MAX)
-        return tsr_fail(TSR_ERR_FILE, "the name of its folder is too long");
+    const tsr_path path = tsr_path_of("%.*s" PREFIX "%016" PRIx64 ".lock", folder_length, target->file, hash.low);
+    const char *name = path.text;
+    if (!name[0]) return tsr_fail(TSR_ERR_FILE, "the name of its folder is too long");
     if (getentropy(&lock->token, sizeof lock->token) != 0) return tsr_fail_errno("name a temporary file");
     TSR_TRY(wait_for(name, lock));
 

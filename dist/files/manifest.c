@@ -9,7 +9,6 @@
 
 #include "dist/files/checksum.h"
 #include "dist/files/raw.h"
-#include "src/base/error.h"
 
 #define FIRST_WORDS "tessera checkpoint "
 #define START FIRST_WORDS "1\nstep "
@@ -24,25 +23,20 @@ tsr_status tsr_checkpoint_folder_check(const char *folder)
     return TSR_OK;
 }
 
-tsr_path tsr_path_join(const char *folder, const char *name)
+tsr_path tsr_manifest_path(const char *folder)
 {
-    tsr_path path;
-    if (snprintf(path.text, sizeof path.text, "%s/%s", folder, name) >= PATH_MAX) path.text[0] = '\0';
-    return path;
+    return tsr_path_of("%s/" TSR_MANIFEST_NAME, folder);
 }
 
 tsr_path tsr_generation_path(const char *folder, uint64_t generation)
 {
-    char name[LINE_BYTES];
-    snprintf(name, sizeof name, TSR_GENERATION_NAME, generation);
-    return tsr_path_join(folder, name);
+    return tsr_path_of("%s/" TSR_GENERATION_NAME, folder, generation);
 }
 
 tsr_path tsr_entry_path(const char *folder, const tsr_manifest *manifest, int index)
 {
-    char name[LINE_BYTES];
-    snprintf(name, sizeof name, TSR_GENERATION_NAME "/%s.npy", manifest->generation, manifest->entries[index].name);
-    return tsr_path_join(folder, name);
+    return tsr_path_of("%s/" TSR_GENERATION_NAME "/%s.npy", folder, manifest->generation,
+                       manifest->entries[index].name);
 }
 
 bool tsr_generation_parse(const char *name, uint64_t *generation)
@@ -81,8 +75,8 @@ tsr_status tsr_manifest_add(tsr_manifest *manifest, const char *name)
 /* Set `*out` to the manifest's text, for free(). */
 static tsr_status render(const tsr_manifest *manifest, char **out)
 {
-    char *text = *out = malloc((size_t)(manifest->count + OTHER_LINES) * LINE_BYTES);
-    if (!text) return tsr_fail(TSR_ERR_MEMORY, "out of memory for its manifest");
+    char *text = *out = tsr_allocate((size_t)(manifest->count + OTHER_LINES) * LINE_BYTES, "its manifest");
+    if (!text) return TSR_ERR_MEMORY;
     int used = snprintf(text, LINE_BYTES, FIRST_WORDS "%d\nstep %" PRId64 "\nfolder " TSR_GENERATION_NAME "\n", VERSION,
                         manifest->step, manifest->generation);
     for (int i = 0; i < manifest->count; i++) {
@@ -130,18 +124,14 @@ static tsr_status read_text(int descriptor, size_t bytes, tsr_manifest *manifest
 {
     *state = TSR_MANIFEST_FOREIGN;
     if (bytes > (size_t)(TSR_MOST_ENTRIES + OTHER_LINES) * LINE_BYTES) return TSR_OK;
-    char *text = calloc(2, bytes + 1), *again = NULL;
-    if (!text) return tsr_fail(TSR_ERR_MEMORY, "out of memory for its manifest");
-    tsr_status status = tsr_raw_read(descriptor, 0, text, (int64_t)bytes);
-    if (status == TSR_OK) status = pick_values(memcpy(text + bytes + 1, text, bytes), manifest);
-    if (status == TSR_OK) status = render(manifest, &again);
-    if (status == TSR_OK && strlen(again) == bytes && strcmp(again, text) == 0)
-        *state = TSR_MANIFEST_WHOLE;
-    else if (memcmp(text, START, bytes < strlen(START) ? bytes : strlen(START)) == 0)
-        *state = TSR_MANIFEST_DAMAGED;
-    free(again);
-    free(text);
-    return status;
+    TSR_FREED char *text = tsr_allocate_zeros(2, bytes + 1, "its manifest"), *again = NULL;
+    if (!text) return TSR_ERR_MEMORY;
+    TSR_TRY(tsr_raw_read(descriptor, 0, text, (int64_t)bytes));
+    if (memcmp(text, START, bytes < strlen(START) ? bytes : strlen(START)) == 0) *state = TSR_MANIFEST_DAMAGED;
+    TSR_TRY(pick_values(memcpy(text + bytes + 1, text, bytes), manifest));
+    TSR_TRY(render(manifest, &again));
+    if (strlen(again) == bytes && strcmp(again, text) == 0) *state = TSR_MANIFEST_WHOLE;
+    return TSR_OK;
 }
 
 tsr_status tsr_manifest_inspect(const char *file, tsr_manifest *manifest, tsr_manifest_state *state)
@@ -159,14 +149,14 @@ tsr_status tsr_manifest_inspect(const char *file, tsr_manifest *manifest, tsr_ma
 
 tsr_status tsr_manifest_exists(const char *folder, bool *exists)
 {
-    *exists = access(tsr_path_join(folder, TSR_MANIFEST_NAME).text, F_OK) == 0;
+    *exists = access(tsr_manifest_path(folder).text, F_OK) == 0;
     return *exists || errno == ENOENT ? TSR_OK : tsr_fail_errno("look into it");
 }
 
 tsr_status tsr_manifest_read(const char *folder, tsr_manifest *manifest)
 {
     tsr_manifest_state state;
-    TSR_TRY(tsr_manifest_inspect(tsr_path_join(folder, TSR_MANIFEST_NAME).text, manifest, &state));
+    TSR_TRY(tsr_manifest_inspect(tsr_manifest_path(folder).text, manifest, &state));
     if (state == TSR_MANIFEST_WHOLE) return TSR_OK;
     if (state == TSR_MANIFEST_MISSING)
         return tsr_fail(TSR_ERR_FILE, "its manifest, " TSR_MANIFEST_NAME ": No such file or directory");
@@ -174,20 +164,13 @@ tsr_status tsr_manifest_read(const char *folder, tsr_manifest *manifest)
                     state == TSR_MANIFEST_DAMAGED ? "was edited" : "was not written by Tessera");
 }
 
-static tsr_status write_text(const char *text, const char *file)
+tsr_status tsr_manifest_write(const tsr_manifest *manifest, const char *file)
 {
+    TSR_FREED char *text = NULL;
+    TSR_TRY(render(manifest, &text));
     const int descriptor = open(file, O_WRONLY | O_CLOEXEC);
     if (descriptor < 0) return tsr_fail_errno("write its manifest");
     tsr_status status = tsr_raw_write(descriptor, 0, text, (int64_t)strlen(text));
     if (status == TSR_OK && fdatasync(descriptor) != 0) status = tsr_fail_errno("write its manifest");
     return tsr_raw_close(descriptor, status);
-}
-
-tsr_status tsr_manifest_write(const tsr_manifest *manifest, const char *file)
-{
-    char *text = NULL;
-    tsr_status status = render(manifest, &text);
-    if (status == TSR_OK) status = write_text(text, file);
-    free(text);
-    return status;
 }

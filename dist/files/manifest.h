@@ -25,13 +25,9 @@ typedef struct tsr_manifest {
     tsr_entry *entries;
 } tsr_manifest;
 
-typedef struct tsr_path {
-    char text[PATH_MAX];
-} tsr_path;
-
 /* Fail unless all of a checkpoint's paths under `folder` fit a tsr_path, as the calls below assume. */
 tsr_status tsr_checkpoint_folder_check(const char *folder);
-tsr_path tsr_path_join(const char *folder, const char *name);
+tsr_path tsr_manifest_path(const char *folder);
 tsr_path tsr_generation_path(const char *folder, uint64_t generation);
 tsr_path tsr_entry_path(const char *folder, const tsr_manifest *manifest, int index);
 /* Whether `name` is that of some generation's subfolder, and if so whose. */

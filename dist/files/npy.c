@@ -8,8 +8,6 @@
 #include <unistd.h>
 
 #include "dist/files/raw.h"
-#include "src/base/dtype.h"
-#include "src/base/error.h"
 
 #define MAGIC "\x93NUMPY"
 #define OWN_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>')
@@ -18,9 +16,7 @@ enum { MAGIC_BYTES = 6, VERSION_END = 8, ALIGNMENT = 64, MOST_HEADER_BYTES = 16 
 /* Such as "f8". */
 static tsr_label type_code(tsr_dtype dtype)
 {
-    tsr_label code;
-    snprintf(code.text, sizeof code.text, "%c%zu", tsr_dtype_name(dtype)[0], tsr_dtype_size(dtype));
-    return code;
+    return tsr_label_of("%c%zu", tsr_dtype_name(dtype)[0], tsr_dtype_size(dtype));
 }
 
 static bool take(const char **at, const char *token)
@@ -90,7 +86,8 @@ static tsr_status parse_shape(const char **at, tsr_header *header)
     return tsr_shape_read(ndim, extent, &header->shape) == TSR_OK ? TSR_OK : TSR_ERR_FILE;
 }
 
-tsr_status tsr_npy_parse(const char *text, tsr_header *header)
+/* Set the dtype, shape and orders from the dictionary of a header, which ends with a NUL. */
+static tsr_status parse_dictionary(const char *text, tsr_header *header)
 {
     static const struct {
         const char *name;
@@ -140,12 +137,10 @@ static tsr_status read_header(tsr_source *source)
     tsr_header *header = &source->header;
     int64_t start, length;
     TSR_TRY(read_preamble(descriptor, file_bytes, &start, &length));
-    char *text = calloc((size_t)length + 1, 1);
-    if (!text) return tsr_fail(TSR_ERR_MEMORY, "out of memory: could not allocate its header");
-    tsr_status status = tsr_raw_read(descriptor, start, text, length);
-    if (status == TSR_OK) status = tsr_npy_parse(text, header);
-    free(text);
-    if (status != TSR_OK) return status;
+    TSR_FREED char *text = tsr_allocate_zeros((size_t)length + 1, 1, "its header");
+    if (!text) return TSR_ERR_MEMORY;
+    TSR_TRY(tsr_raw_read(descriptor, start, text, length));
+    TSR_TRY(parse_dictionary(text, header));
 
     header->offset = start + length;
     const int64_t needed = tsr_shape_count(&header->shape) * (int64_t)tsr_dtype_size(header->dtype);

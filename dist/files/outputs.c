@@ -12,7 +12,7 @@
 typedef struct identity {
     int index;
     tsr_hash file;
-    char *key;
+    char key[PATH_MAX];
 } identity;
 
 tsr_status tsr_output_format(const tsr_array_path *path, int original, const tsr_file_format **format,
@@ -37,12 +37,7 @@ static tsr_status identify(const tsr_array_path *path, identity *out)
     const tsr_status status = tsr_output_format(path, original, &format, &exists);
     if (original >= 0) close(original);
     if (status != TSR_OK || !format) return status;
-
-    char key[PATH_MAX];
-    tsr_file_format_enter(format);
-    TSR_TRY(tsr_file_format_leave(format, format->identify(path, exists, key)));
-    out->key = strdup(key);
-    return out->key ? TSR_OK : tsr_fail(TSR_ERR_MEMORY, "out of memory for its name");
+    return tsr_file_format_leave(format, tsr_file_format_enter(format)->identify(path, exists, out->key));
 }
 
 static int by_file_and_key(const void *left, const void *right)
@@ -60,8 +55,10 @@ static int by_file_and_index(const void *left, const void *right)
 }
 
 /* Set each entry of `next` to the index of the next output in the same file, or leave it 0. */
-static tsr_status find_chains(int count, const tsr_output *outputs, identity *all, int *next)
+static tsr_status find_chains(int count, const tsr_output *outputs, int *next)
 {
+    TSR_FREED identity *all = tsr_allocate_zeros((size_t)count, sizeof *all, "the list of outputs");
+    if (!all) return TSR_ERR_MEMORY;
     for (int i = 0; i < count; i++) {
         all[i].index = i;
         const tsr_status status = identify(&outputs[i].access.at, &all[i]);
@@ -81,21 +78,15 @@ static tsr_status find_chains(int count, const tsr_output *outputs, identity *al
 
 tsr_status tsr_outputs_group(tsr_context *ctx, int count, tsr_output *outputs)
 {
-    identity *all = calloc((size_t)count, sizeof *all);
-    int *next = calloc((size_t)count, sizeof *next);
-    tsr_status status = all && next ? TSR_OK : tsr_fail(TSR_ERR_MEMORY, "out of memory for the list of outputs");
-    if (status == TSR_OK && ctx->rank == 0) status = find_chains(count, outputs, all, next);
-    status = tsr_agree_in(ctx, status, "comparing the outputs of a save");
-    if (status == TSR_OK) status = tsr_comm_broadcast(ctx, next, (size_t)count * sizeof *next, 0);
-
-    for (int i = 0; i < count; i++) outputs[i].is_first = true;
-    for (int i = 0; i < count && status == TSR_OK && next; i++) {
+    static const char call[] = "comparing the outputs of a save";
+    TSR_FREED int *next = tsr_allocate_zeros((size_t)count, sizeof *next, "the list of outputs");
+    if (!next) return tsr_agree_in(ctx, TSR_ERR_MEMORY, call);
+    TSR_TRY(tsr_agree_in(ctx, ctx->rank == 0 ? find_chains(count, outputs, next) : TSR_OK, call));
+    TSR_TRY(tsr_comm_broadcast(ctx, next, (size_t)count * sizeof *next, 0));
+    for (int i = 0; i < count; i++) {
         if (next[i] == 0) continue;
         outputs[i].next = &outputs[next[i]];
-        outputs[i].next->is_first = false;
+        outputs[i].next->follows_another = true;
     }
-    for (int i = 0; i < count && all; i++) free(all[i].key);
-    free(all);
-    free(next);
-    return status;
+    return TSR_OK;
 }

@@ -7,11 +7,11 @@
 typedef struct tsr_output {
     tsr_file_access access; /* its tensor is NULL if the path is only checked */
     tsr_sink sink;
-    bool is_first;           /* of those in its file */
+    bool follows_another;    /* An earlier output goes to the same file. */
     struct tsr_output *next; /* in the same file, in the order given, or NULL */
 } tsr_output;
 
-/* Set `is_first` and `next`, and refuse outputs that share a target or cannot be saved. Collective. */
+/* Set `follows_another` and `next`, and refuse outputs that share a target or cannot be saved. Collective. */
 tsr_status tsr_outputs_group(tsr_context *ctx, int count, tsr_output *outputs);
 
 /* The format in which a path is saved. `original` is its file, open for reading, or -1 if there is none.

@@ -8,9 +8,18 @@
 #include <unistd.h>
 
 #include "dist/files/raw.h"
-#include "src/base/error.h"
 
 enum { MOST_LINKS = 40 }; /* Linux's own limit */
+
+tsr_path tsr_path_of(const char *format, ...)
+{
+    tsr_path path;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vsnprintf(path.text, sizeof path.text, format, arguments) >= PATH_MAX) path.text[0] = '\0';
+    va_end(arguments);
+    return path;
+}
 
 bool tsr_path_has_suffix(const char *path, const char *suffix)
 {
@@ -27,14 +36,10 @@ int tsr_path_folder_length(const char *path)
 /* Whether a colon parts a file from a name in it. It does not if it ends the name of a folder, as in "12:/u.npy". */
 static bool starts_name(const char *path, const char *colon)
 {
-    char before[PATH_MAX];
-    if (colon[1] == '/') {
-        snprintf(before, sizeof before, "%.*s/", (int)(colon + 1 - path), path);
-        return access(before, F_OK) != 0;
-    }
-    snprintf(before, sizeof before, "%.*s", (int)(colon - path), path);
-    return tsr_path_has_suffix(before, ".h5") || tsr_path_has_suffix(before, ".hdf5") ||
-           tsr_path_has_suffix(before, ".nc") || tsr_path_has_suffix(before, ".mat");
+    const tsr_path before = tsr_path_of("%.*s", (int)(colon - path), path);
+    if (colon[1] == '/') return access(tsr_path_of("%s:/", before.text).text, F_OK) != 0;
+    return tsr_path_has_suffix(before.text, ".h5") || tsr_path_has_suffix(before.text, ".hdf5") ||
+           tsr_path_has_suffix(before.text, ".nc") || tsr_path_has_suffix(before.text, ".mat");
 }
 
 tsr_status tsr_array_path_parse(const char *path, tsr_array_path *out)
@@ -76,10 +81,9 @@ tsr_status tsr_target_find(const char *file, tsr_target *out)
     snprintf(out->file, sizeof out->file, "%s", file);
     TSR_TRY(follow_links(out->file));
     const int folder_length = tsr_path_folder_length(out->file);
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%.*s.", folder_length, out->file);
     struct stat about;
-    if (stat(folder, &about) != 0) return tsr_fail_errno("write in its folder");
+    if (stat(tsr_path_of("%.*s.", folder_length, out->file).text, &about) != 0)
+        return tsr_fail_errno("write in its folder");
     tsr_hash_word(&out->key, about.st_dev);
     tsr_hash_word(&out->key, about.st_ino);
     tsr_hash_bytes(&out->key, out->file + folder_length, strlen(out->file + folder_length));

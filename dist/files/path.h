@@ -3,11 +3,18 @@
 #define TSR_DIST_FILES_PATH_H
 
 #include <limits.h>
-#include <stdbool.h>
 #include <sys/stat.h>
-#include <tessera/status.h>
 
+#include "src/base/error.h"
 #include "src/base/hash.h"
+#include "src/base/heap.h"
+
+typedef struct tsr_path {
+    char text[PATH_MAX];
+} tsr_path;
+
+/* The path that printf() would print. One that is too long becomes empty, and so names no file. */
+tsr_path tsr_path_of(const char *format, ...) TSR_PRINTF(1);
 
 typedef struct tsr_array_path {
     char file[PATH_MAX];

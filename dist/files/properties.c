@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <linux/limits.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "dist/files/raw.h"
-#include "src/base/error.h"
 
 /* Whether a call failed only because this user, or this file system, cannot do it. */
 static bool is_beyond_rights(void)
@@ -20,8 +18,8 @@ static bool is_beyond_rights(void)
 static tsr_status copy_extended_attributes(const char *earlier, const char *file)
 {
     removexattr(file, "system.posix_acl_access");
-    char *names = malloc(XATTR_LIST_MAX + XATTR_SIZE_MAX);
-    if (!names) return tsr_fail(TSR_ERR_MEMORY, "out of memory for its extended attributes");
+    TSR_FREED char *names = tsr_allocate(XATTR_LIST_MAX + XATTR_SIZE_MAX, "its extended attributes");
+    if (!names) return TSR_ERR_MEMORY;
     char *value = names + XATTR_LIST_MAX;
     const ssize_t length = listxattr(earlier, names, XATTR_LIST_MAX);
     bool is_kept = length >= 0 || is_beyond_rights();
@@ -29,9 +27,7 @@ static tsr_status copy_extended_attributes(const char *earlier, const char *file
         const ssize_t bytes = getxattr(earlier, name, value, XATTR_SIZE_MAX);
         is_kept = (bytes >= 0 && setxattr(file, name, value, (size_t)bytes, 0) == 0) || is_beyond_rights();
     }
-    const tsr_status status = is_kept ? TSR_OK : tsr_fail_errno("keep its extended attributes");
-    free(names);
-    return status;
+    return is_kept ? TSR_OK : tsr_fail_errno("keep its extended attributes");
 }
 
 tsr_status tsr_properties_copy(const char *earlier, const char *file)

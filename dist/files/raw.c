@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "dist/files/checksum.h"
-#include "src/base/error.h"
 
 /* Runs that start less than a page apart are read many at a time. The system reads what lies between them anyway. */
 enum { PAGE_BYTES = 4096, SIEVE_BYTES = 1 << 20 };
@@ -111,19 +109,17 @@ static int64_t run_offset(const runs *all, int64_t index)
 
 static tsr_status read_through_sieve(int descriptor, const runs *all, char *block)
 {
-    char *sieve = malloc(SIEVE_BYTES);
-    if (!sieve) return tsr_fail(TSR_ERR_MEMORY, "out of memory: could not allocate %d bytes to read it", SIEVE_BYTES);
+    TSR_FREED char *sieve = tsr_allocate(SIEVE_BYTES, "reading it");
+    if (!sieve) return TSR_ERR_MEMORY;
     const int64_t row = all->extent[all->ndim - 1], stride = all->stride[all->ndim - 1];
-    tsr_status status = TSR_OK;
-    for (int64_t index = 0; index < all->count && status == TSR_OK;) {
+    for (int64_t index = 0; index < all->count;) {
         const int64_t count = tsr_min64(row - index % row, SIEVE_BYTES / stride);
-        status = tsr_raw_read(descriptor, run_offset(all, index), sieve, (count - 1) * stride + all->bytes);
-        for (int64_t i = 0; i < count && status == TSR_OK; i++)
+        TSR_TRY(tsr_raw_read(descriptor, run_offset(all, index), sieve, (count - 1) * stride + all->bytes));
+        for (int64_t i = 0; i < count; i++)
             memcpy(block + (index + i) * all->bytes, sieve + i * stride, (size_t)all->bytes);
         index += count;
     }
-    free(sieve);
-    return status;
+    return TSR_OK;
 }
 
 tsr_status tsr_raw_read_box(int descriptor, const tsr_header *header, const tsr_box *box, void *block)
@@ -192,14 +188,12 @@ tsr_status tsr_raw_write_box(const tsr_raw_writer *writer, const tsr_header *hea
 
 tsr_status tsr_raw_checksum(int descriptor, int64_t from, int64_t to, uint64_t *checksum)
 {
-    char *buffer = malloc(SUMMED_BYTES);
-    if (!buffer) return tsr_fail(TSR_ERR_MEMORY, "out of memory: could not allocate %d bytes to read it", SUMMED_BYTES);
-    tsr_status status = TSR_OK;
-    for (int64_t at = from; at < to && status == TSR_OK; at += SUMMED_BYTES) {
+    TSR_FREED char *buffer = tsr_allocate(SUMMED_BYTES, "reading it");
+    if (!buffer) return TSR_ERR_MEMORY;
+    for (int64_t at = from; at < to; at += SUMMED_BYTES) {
         const int64_t piece = tsr_min64(SUMMED_BYTES, to - at);
-        status = tsr_raw_read(descriptor, at, buffer, piece);
-        if (status == TSR_OK) *checksum += tsr_checksum(at, buffer, piece);
+        TSR_TRY(tsr_raw_read(descriptor, at, buffer, piece));
+        *checksum += tsr_checksum(at, buffer, piece);
     }
-    free(buffer);
-    return status;
+    return TSR_OK;
 }

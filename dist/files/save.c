@@ -1,9 +1,7 @@
-/* Saving: rank 0 lays out a draft of each file, every rank fills in its own part, and rank 0 gives the draft its name.
- */
+/* Saving: rank 0 lays out a draft of each file, every rank fills in its own part, and rank 0 renames the draft. */
 #include "dist/files/save.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <tessera/file.h>
 #include <unistd.h>
 
@@ -46,19 +44,14 @@ static tsr_status prepare_output(const saving *save, tsr_output *output)
     const tsr_file_format *format = save->format;
     tsr_sink *sink = &output->sink;
     tsr_status status = TSR_OK;
-    if (leads(save)) {
-        tsr_file_format_enter(format);
-        status = tsr_file_format_leave(format, format->prepare(sink));
-    }
+    if (leads(save)) status = tsr_file_format_leave(format, tsr_file_format_enter(format)->prepare(sink));
     status = tsr_file_access_agree(access, status);
     const bool is_agreed_failure = status != TSR_OK;
     if (status == TSR_OK) status = tsr_comm_broadcast(access->ctx, &sink->header, sizeof sink->header, 0);
     if (status == TSR_OK) status = tsr_comm_broadcast(access->ctx, sink->chunk, sizeof sink->chunk, 0);
     if (status == TSR_OK && !sink->header.offset) status = tsr_elements_stream(access->tensor, format, sink);
-    if (leads(save) && format->finish) {
-        tsr_file_format_enter(format);
-        status = tsr_file_format_leave(format, format->finish(sink, status));
-    }
+    if (leads(save) && format->finish)
+        status = tsr_file_format_leave(format, tsr_file_format_enter(format)->finish(sink, status));
     return is_agreed_failure ? status : tsr_file_access_agree(access, status);
 }
 
@@ -99,8 +92,7 @@ static tsr_status begin_draft(saving *save, tsr_draft *draft)
     if (keeps_original) TSR_TRY(tsr_draft_copy_original(draft));
     start_sinks(save);
     if (!save->format->begin) return TSR_OK;
-    tsr_file_format_enter(save->format);
-    return tsr_file_format_leave(save->format, save->format->begin(&save->outputs->sink));
+    return tsr_file_format_leave(save->format, tsr_file_format_enter(save->format)->begin(&save->outputs->sink));
 }
 
 static tsr_status fill_draft(saving *save, tsr_draft *draft)
@@ -127,7 +119,9 @@ static tsr_status save_file(tsr_output *outputs)
     const tsr_status published =
         filled == TSR_OK && leads(&save) && access->tensor ? tsr_draft_publish(&draft) : TSR_OK;
     tsr_draft_end(&draft);
-    return filled == TSR_OK ? tsr_file_access_agree(access, published) : tsr_file_wait_for_removal(access->ctx, filled);
+    if (filled == TSR_OK) return tsr_file_access_agree(access, published);
+    if (filled != TSR_ERR_MPI) TSR_TRY(tsr_comm_barrier(access->ctx));
+    return filled;
 }
 
 static void describe_tensor(tsr_file_access *access, const tsr_tensor *tensor)
@@ -158,26 +152,22 @@ static tsr_status agree_on_output(tsr_context *ctx, const request *all, int inde
     return tsr_file_access_agree(access, status);
 }
 
-static void describe_count(const void *count, FILE *text)
-{
-    fprintf(text, " of %d paths", *(const int *)count);
-}
-
 static tsr_status save_all(tsr_context *ctx, request all)
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", all.call);
-    tsr_output *outputs = all.count < 0 ? NULL : calloc((size_t)all.count + 1, sizeof *outputs);
-    tsr_status status = outputs ? TSR_OK : tsr_fail(TSR_ERR_MEMORY, "%s: out of memory for its outputs", all.call);
-    if (all.count < 0) status = tsr_fail(TSR_ERR_ARGUMENT, "%s: the count is %d", all.call, all.count);
-    status = tsr_agree(ctx, status, &(tsr_claim){all.call, (uint64_t)all.count, describe_count, .subject = &all.count});
-    if (!outputs) return status;
+    const tsr_label call = tsr_label_of("%s of %d paths", all.call, all.count);
+    if (all.count < 0)
+        return tsr_agree_in(ctx, tsr_fail(TSR_ERR_ARGUMENT, "%s: the count is %d", all.call, all.count), call.text);
+    TSR_FREED tsr_output *outputs = tsr_allocate_zeros((size_t)all.count + 1, sizeof *outputs, "the outputs of a save");
+    if (!outputs) return tsr_agree_in(ctx, TSR_ERR_MEMORY, call.text);
+    TSR_TRY(tsr_agree_in(ctx, TSR_OK, call.text));
 
-    for (int i = 0; i < all.count && status == TSR_OK; i++) status = agree_on_output(ctx, &all, i, &outputs[i].access);
-    if (status == TSR_OK && all.count > 0 && !ctx->is_model) status = tsr_outputs_group(ctx, all.count, outputs);
-    for (int i = 0; i < all.count && status == TSR_OK; i++)
-        if (outputs[i].is_first) status = save_file(&outputs[i]);
-    free(outputs);
-    return status;
+    for (int i = 0; i < all.count; i++) TSR_TRY(agree_on_output(ctx, &all, i, &outputs[i].access));
+    if (all.count == 0 || ctx->is_model) return TSR_OK;
+    TSR_TRY(tsr_outputs_group(ctx, all.count, outputs));
+    for (int i = 0; i < all.count; i++)
+        if (!outputs[i].follows_another) TSR_TRY(save_file(&outputs[i]));
+    return TSR_OK;
 }
 
 tsr_status tsr_file_save_all(tsr_context *ctx, int count, const char *const *paths, const tsr_tensor *const *tensors)

@@ -15,8 +15,7 @@ static tsr_status open_locally(const tsr_array_path *path, tsr_source *source)
     TSR_TRY(tsr_raw_open(path->file, &source->descriptor, &bytes));
     if (fstat(source->descriptor, &source->about) != 0) return tsr_fail_errno("read it");
     TSR_TRY(tsr_file_format_choose(path, source->descriptor, &source->format));
-    tsr_file_format_enter(source->format);
-    return tsr_file_format_leave(source->format, source->format->open(source));
+    return tsr_file_format_leave(source->format, tsr_file_format_enter(source->format)->open(source));
 }
 
 static tsr_status look_again(const char *name, const struct stat *earlier, bool *has_changed)
@@ -27,15 +26,11 @@ static tsr_status look_again(const char *name, const struct stat *earlier, bool 
     return exists || errno == ENOENT || errno == ESTALE ? TSR_OK : tsr_fail_errno("read it");
 }
 
-typedef struct comparison {
-    bool any_failed, differ;
-} comparison;
-
 /* If every rank's file still has its name after the barrier, all had that name during it, and so they are one file.
  * An NFS client may remember a name for too long, so the ranks also compare the size and the time of the last write.
  * `*status` is this rank's outcome so far. */
 static tsr_status compare_versions(const tsr_context *ctx, const tsr_source *source, tsr_status *status,
-                                   comparison *out)
+                                   bool *any_failed, bool *differ)
 {
     TSR_TRY(tsr_comm_barrier(ctx));
     const struct stat *about = &source->about;
@@ -50,7 +45,8 @@ static tsr_status compare_versions(const tsr_context *ctx, const tsr_source *sou
     enum { FAILED, REPLACED, STAMP, NEGATED_STAMP, COUNT };
     int64_t most[COUNT] = {*status != TSR_OK, was_replaced, stamp, -stamp};
     TSR_TRY(tsr_comm_max(ctx, most, COUNT));
-    *out = (comparison){most[FAILED], most[REPLACED] || most[STAMP] != -most[NEGATED_STAMP]};
+    *any_failed = most[FAILED];
+    *differ = most[REPLACED] || most[STAMP] != -most[NEGATED_STAMP];
     return TSR_OK;
 }
 
@@ -58,9 +54,9 @@ tsr_status tsr_source_open(const tsr_file_access *access, tsr_source *source)
 {
     for (int attempt = 1;; attempt++) {
         tsr_status status = open_locally(&access->at, source);
-        comparison ranks;
-        TSR_TRY(compare_versions(access->ctx, source, &status, &ranks));
-        if (!ranks.differ || (ranks.any_failed && attempt == MOST_ATTEMPTS)) return status;
+        bool any_failed, differ;
+        TSR_TRY(compare_versions(access->ctx, source, &status, &any_failed, &differ));
+        if (!differ || (any_failed && attempt == MOST_ATTEMPTS)) return status;
         if (attempt == MOST_ATTEMPTS)
             return tsr_fail(TSR_ERR_FILE, "the ranks do not see one version of it: another job keeps replacing it, or "
                                           "the nodes have copies that were written at different times");
@@ -73,8 +69,7 @@ tsr_status tsr_source_read(tsr_source *source, const tsr_box *box, tsr_dtype dty
     const tsr_header *header = &source->header;
     const tsr_box stored = tsr_box_in_order(box, header->order);
     const int64_t count = tsr_box_count(box);
-    tsr_file_format_enter(source->format);
-    TSR_TRY(tsr_file_format_leave(source->format, source->format->read(source, &stored, block)));
+    TSR_TRY(tsr_file_format_leave(source->format, tsr_file_format_enter(source->format)->read(source, &stored, block)));
     if (header->swapped) tsr_swap_bytes(header->dtype, count, block);
     if (dtype == TSR_BOOL) /* other writers' true may be any byte but 0 */
         for (unsigned char *byte = block, *end = byte + count; byte < end; byte++) *byte = *byte != 0;
@@ -103,8 +98,7 @@ tsr_status tsr_source_check_unchanged(const tsr_source *source)
 void tsr_source_close(tsr_source *source)
 {
     if (source->format && source->format->close) {
-        tsr_file_format_enter(source->format);
-        source->format->close(source);
+        tsr_file_format_enter(source->format)->close(source);
         (void)tsr_file_format_leave(source->format, TSR_OK);
     }
     if (source->descriptor >= 0) close(source->descriptor);

@@ -99,6 +99,9 @@ tsr_storage tsr_storage_through(const tsr_storage *stored, const tsr_view *view)
 int64_t tsr_storage_first(const tsr_storage *storage, const tsr_box *box);
 /* Whether two storages put each element of `box` in the same place. */
 bool tsr_storage_same(const tsr_storage *a, const tsr_storage *b, const tsr_box *box);
+/* Copy the elements of `box`, each of `size` bytes, in host memory, with the last axis of `order` innermost. */
+void tsr_strided_copy(const tsr_box *box, tsr_order order, size_t size, void *to, const tsr_storage *to_storage,
+                      const void *from, const tsr_storage *from_storage);
 /* The box whose row-major order is `order` of the given one. It is its own inverse. */
 tsr_box tsr_box_in_order(const tsr_box *box, tsr_order order);
 

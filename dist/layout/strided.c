@@ -1,4 +1,5 @@
-#include "dist/layout/strided.h"
+/* Copies between strided arrays in host memory. */
+#include "dist/layout/layout.h"
 
 /* One loop of a nest, which is listed outermost first. Steps are in bytes. */
 typedef struct loop {

@@ -2,7 +2,6 @@
 #include "dist/runtime/backing.h"
 
 #include "dist/layout/slabs.h"
-#include "dist/layout/strided.h"
 #include "dist/runtime/overlap.h"
 #include "dist/runtime/runtime.h"
 #include "src/device/shared.h"
@@ -72,15 +71,6 @@ static tsr_status copy_mirror(const tsr_backing *backing, bool uploads)
     return TSR_OK;
 }
 
-static void note_use(tsr_backing *backing)
-{
-    tsr_runtime *runtime = backing->ctx->runtime;
-    if (backing->is_in_use) return;
-    backing->is_in_use = true;
-    backing->next_in_use = runtime->backings_in_use;
-    runtime->backings_in_use = backing;
-}
-
 tsr_status tsr_backing_prepare(tsr_backing *backing, tsr_use use)
 {
     tsr_context *ctx = backing->ctx;
@@ -88,7 +78,8 @@ tsr_status tsr_backing_prepare(tsr_backing *backing, tsr_use use)
     use = keeping_ghosts(backing, use);
     if (backing->kind == TSR_BACKING_OWNED) return prepare_copy(backing->copies, device_at(ctx, use.location), use);
     if (ctx->device->backend->is_host || use.location == TSR_ON_HOST) return TSR_OK;
-    note_use(backing);
+    if (!backing->is_in_use) LIST_INSERT_HEAD(&ctx->runtime->backings_in_use, backing, in_use);
+    backing->is_in_use = true;
     if (backing->kind == TSR_BACKING_DIRECT) return TSR_OK;
     if (!use.reads || backing->mirror_is_current) return tsr_shared_reserve(backing->copies, ctx->device);
     /* A write through another tensor has changed the ghosts, while only the mirror has the owned elements. */
@@ -142,9 +133,7 @@ const tsr_storage *tsr_store_special_storage(const tsr_store *store)
 tsr_status tsr_backing_settle(tsr_backing *backing)
 {
     if (!backing->is_in_use) return TSR_OK;
-    tsr_backing **link = &backing->ctx->runtime->backings_in_use;
-    while (*link != backing) link = &(*link)->next_in_use;
-    *link = backing->next_in_use;
+    LIST_REMOVE(backing, in_use);
     backing->is_in_use = false;
     if (backing->kind == TSR_BACKING_DIRECT) return tsr_context_yield_device(backing->ctx);
     const tsr_status status = backing->mirror_is_newer ? copy_mirror(backing, false) : TSR_OK;
@@ -162,8 +151,9 @@ void tsr_backings_hold(tsr_context *ctx)
 tsr_status tsr_backings_settle(tsr_context *ctx, tsr_status status)
 {
     tsr_runtime *runtime = ctx->runtime;
-    if (--runtime->backing_holds > 0 || !runtime->backings_in_use) return status;
-    while (runtime->backings_in_use) tsr_defer(ctx, tsr_backing_settle(runtime->backings_in_use));
+    if (--runtime->backing_holds > 0 || LIST_EMPTY(&runtime->backings_in_use)) return status;
+    while (!LIST_EMPTY(&runtime->backings_in_use))
+        tsr_defer(ctx, tsr_backing_settle(LIST_FIRST(&runtime->backings_in_use)));
     return status == TSR_OK && !tsr_context_has_peers(ctx) ? tsr_agree_in(ctx, TSR_OK, "the end of a call") : status;
 }
 

@@ -34,11 +34,9 @@ typedef struct tsr_backing {
     /* What the ranks of a tensor agreed on. */
     tsr_hash key;  /* A hash of every rank's ghosts and storage on its device. */
     bool is_plain; /* On every device, the block is addressed as if there were no backing. */
-    /* The fewest layers, before and after, of the blocks at the tensor's edge, and of the others. -1 if there are none.
-     */
+    /* The fewest layers, by side, of the blocks at the tensor's edge and of the others, or -1 with no such block. */
     int64_t edge_ghosts[2][TSR_MAX_NDIM], inner_ghosts[2][TSR_MAX_NDIM];
-    /* The strides of one array that would hold the whole tensor as the ranks' arrays hold their blocks, if there is
-     * one. */
+    /* The strides of an array, if any, that would hold the whole tensor as the ranks' arrays hold their blocks. */
     bool has_global_strides;
     int64_t global_strides[TSR_MAX_NDIM];
 
@@ -49,7 +47,7 @@ typedef struct tsr_backing {
     void *bounce; /* A mirror is packed and unpacked through this host memory. */
     bool reports_changes, mirror_is_current, mirror_is_newer;
     bool is_in_use; /* The present call has reached it, so it is in the runtime's list. */
-    struct tsr_backing *next_in_use;
+    LIST_ENTRY(tsr_backing) in_use;
 } tsr_backing;
 
 /* Back the block `owned` with the caller's array, after checking the options. NULL `owned` is an empty block. */
@@ -58,7 +56,7 @@ tsr_status tsr_backing_adopt(tsr_context *ctx, tsr_dtype dtype, const tsr_box *o
 /* Back the block `owned` with padded `copies` that are still blank. Only the options' order and ghosts count. */
 tsr_status tsr_backing_create(tsr_context *ctx, tsr_dtype dtype, const tsr_box *owned, const tsr_adopt_options *options,
                               tsr_backing **out);
-/* NULL is allowed. */
+/* Call this even after those two have failed, with what they have left in `*out`. NULL is allowed. */
 void tsr_backing_release(tsr_backing *backing);
 
 static inline bool tsr_store_is_adopted(const tsr_store *store)

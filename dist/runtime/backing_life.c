@@ -1,19 +1,17 @@
 /* Making and releasing backings, and the checks on what the caller says of its array. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "dist/runtime/backing.h"
 #include "dist/runtime/describe.h"
-#include "src/base/dtype.h"
 
 /* Kernels may count on a CUDA buffer's base being aligned as an allocation is. */
 enum { DEVICE_ALIGNMENT = 256 };
 /* Below this, no sum of a few indices or addresses overflows. */
 #define MOST_ELEMENTS ((int64_t)1 << 56)
 
-static tsr_status pad(tsr_backing *backing, const tsr_adopt_options *options)
+static tsr_status pad(tsr_backing *backing, const tsr_box *owned, const tsr_adopt_options *options)
 {
-    backing->padded = backing->owned;
+    backing->padded = backing->owned = *owned;
     for (int axis = 0; axis < backing->owned.ndim; axis++) {
         const int64_t before = options->ghosts_before[axis];
         const int64_t after = options->ghosts_after[axis];
@@ -149,50 +147,35 @@ static tsr_status attach(tsr_backing *backing, tsr_dtype dtype, const tsr_adopt_
     return create_copies(backing, dtype);
 }
 
-static tsr_status allocate(tsr_context *ctx, tsr_dtype dtype, const tsr_box *owned, tsr_order order, tsr_backing **out)
+static tsr_status start_backing(tsr_context *ctx, tsr_dtype dtype, const tsr_box *owned,
+                                const tsr_adopt_options *options, tsr_backing **out)
 {
-    *out = calloc(1, sizeof **out);
-    if (!*out) return tsr_fail(TSR_ERR_MEMORY, "out of memory for the record of a tensor");
-    **out = (tsr_backing){ctx, .element_bytes = tsr_dtype_size(dtype), .order = order, .has_elements = owned != NULL};
-    if (owned) (*out)->owned = *owned;
-    return TSR_OK;
-}
-
-static tsr_status hand_over_backing(tsr_status status, tsr_backing *backing, tsr_backing **out)
-{
-    if (status == TSR_OK)
-        *out = backing;
-    else
-        tsr_backing_release(backing);
-    return status;
+    *out = tsr_allocate(sizeof **out, "the record of a tensor");
+    if (!*out) return TSR_ERR_MEMORY;
+    **out = (tsr_backing){ctx, TSR_BACKING_OWNED, tsr_dtype_size(dtype), options->order, .has_elements = owned != NULL};
+    return owned ? pad(*out, owned, options) : TSR_OK;
 }
 
 tsr_status tsr_backing_adopt(tsr_context *ctx, tsr_dtype dtype, const tsr_box *owned, void *data,
                              const tsr_adopt_options *options, tsr_backing **out)
 {
     TSR_TRY(tsr_location_check(options->location));
+    TSR_TRY(start_backing(ctx, dtype, owned, options, out));
     const bool is_host = ctx->device->backend->is_host;
     const tsr_location location = is_host ? TSR_ON_HOST : options->location;
-    tsr_backing *backing = NULL;
-    TSR_TRY(allocate(ctx, dtype, owned, options->order, &backing));
+    tsr_backing *backing = *out;
     backing->kind = is_host || location == TSR_ON_DEVICE ? TSR_BACKING_DIRECT : TSR_BACKING_MIRRORED;
     backing->array = data;
     backing->location = location;
     backing->reports_changes = options->reports_changes != 0;
-    tsr_status status = owned ? pad(backing, options) : TSR_OK;
-    if (status == TSR_OK && owned) status = attach(backing, dtype, options, location);
-    return hand_over_backing(status, backing, out);
+    return owned ? attach(backing, dtype, options, location) : TSR_OK;
 }
 
 tsr_status tsr_backing_create(tsr_context *ctx, tsr_dtype dtype, const tsr_box *owned, const tsr_adopt_options *options,
                               tsr_backing **out)
 {
-    tsr_backing *backing = NULL;
-    TSR_TRY(allocate(ctx, dtype, owned, options->order, &backing));
-    backing->kind = TSR_BACKING_OWNED;
-    tsr_status status = owned ? pad(backing, options) : TSR_OK;
-    if (status == TSR_OK) status = create_copies(backing, dtype);
-    return hand_over_backing(status, backing, out);
+    TSR_TRY(start_backing(ctx, dtype, owned, options, out));
+    return create_copies(*out, dtype);
 }
 
 void tsr_backing_release(tsr_backing *backing)

@@ -10,27 +10,18 @@ tsr_label tsr_list_text(int count, const int64_t *numbers)
     return tsr_shape_text(&shape);
 }
 
-/* Say which of the view's axes each stored axis follows, with -1 for none, unless each follows its own. */
+/* Say which of the view's axes each stored axis follows, with -1 for none, and in what steps, unless that is plain. */
 static void print_axes(FILE *text, const tsr_view *view)
 {
-    tsr_shape order = {.ndim = view->stored_ndim};
-    bool is_in_order = true;
+    int64_t order[TSR_MAX_NDIM];
+    bool is_in_order = true, has_steps = false;
     for (int j = 0; j < view->stored_ndim; j++) {
-        order.extent[j] = view->axis[j];
+        order[j] = view->axis[j];
         is_in_order &= view->axis[j] == j;
+        has_steps |= view->axis[j] >= 0 && view->step[j] != 1;
     }
-    if (!is_in_order) fprintf(text, "with axes in the order %s ", tsr_shape_text(&order).text);
-}
-
-static void print_steps(FILE *text, const tsr_view *view)
-{
-    tsr_shape steps = {0};
-    bool are_ones = true;
-    for (int j = 0; j < view->stored_ndim; j++) {
-        steps.extent[steps.ndim++] = view->axis[j] < 0 ? 0 : view->step[j];
-        are_ones &= view->axis[j] < 0 || view->step[j] == 1;
-    }
-    if (!are_ones) fprintf(text, "in steps of %s ", tsr_shape_text(&steps).text);
+    if (!is_in_order) fprintf(text, "with axes in the order %s ", tsr_list_text(view->stored_ndim, order).text);
+    if (has_steps) fprintf(text, "in steps of %s ", tsr_list_text(view->stored_ndim, view->step).text);
 }
 
 static bool is_default(const tsr_layout *layout)
@@ -70,7 +61,6 @@ void tsr_print_view(FILE *text, tsr_dtype dtype, const tsr_view *view, const tsr
     if (!tsr_view_is_whole(view, shape)) {
         fprintf(text, "%s ", tsr_shape_text(&view->shape).text);
         print_axes(text, view);
-        print_steps(text, view);
         fprintf(text, "from %s of ", tsr_list_text(view->stored_ndim, view->offset).text);
     }
     if (store && store->layout)

@@ -6,28 +6,8 @@
 
 void tsr_overlap_list(tsr_store *store)
 {
-    if (store->listed_at) return;
-    tsr_store **head = &store->ctx->runtime->listed_stores;
-    store->next_listed = *head;
-    if (*head) (*head)->listed_at = &store->next_listed;
-    store->listed_at = head;
-    *head = store;
-}
-
-void tsr_overlap_unlist(tsr_store *store)
-{
-    if (!store->listed_at) return;
-    *store->listed_at = store->next_listed;
-    if (store->next_listed) store->next_listed->listed_at = store->listed_at;
-    store->listed_at = NULL;
-}
-
-static tsr_box padded_box(const tsr_store *store)
-{
-    if (store->backing) return store->backing->padded;
-    tsr_box box;
-    tsr_layout_box(store->layout, store->ctx->rank, &box);
-    return box;
+    if (!store->is_listed) LIST_INSERT_HEAD(&store->ctx->runtime->listed_stores, store, listed);
+    store->is_listed = true;
 }
 
 /* It is empty if the caller cannot know of any memory of the store at `location`. */
@@ -35,7 +15,7 @@ static tsr_footprint footprint_at(const tsr_store *store, const tsr_box *box, ts
 {
     const tsr_backing *backing = store->backing;
     const tsr_context *ctx = store->ctx;
-    if (!store->listed_at || !store->layout || (backing && !backing->has_elements)) return (tsr_footprint){0};
+    if (!store->is_listed || !store->layout || (backing && !backing->has_elements)) return (tsr_footprint){0};
     const void *buffer = NULL;
     uintptr_t origin = 0;
     if (backing && backing->kind != TSR_BACKING_OWNED) {
@@ -52,8 +32,10 @@ static tsr_footprint footprint_at(const tsr_store *store, const tsr_box *box, ts
             origin = (uintptr_t)copy;
     }
     const tsr_storage storage = tsr_store_storage(store, location);
-    const tsr_box padded = padded_box(store);
-    return tsr_footprint_of(buffer, origin, tsr_dtype_size(store->dtype), &storage, box ? box : &padded);
+    tsr_box block;
+    tsr_layout_box(store->layout, ctx->rank, &block);
+    if (!box) box = backing ? &backing->padded : &block;
+    return tsr_footprint_of(buffer, origin, tsr_dtype_size(store->dtype), &storage, box);
 }
 
 static bool box_overlaps(const tsr_store *store, const tsr_box *box, const tsr_footprint *array)
@@ -83,7 +65,7 @@ tsr_overlap tsr_overlap_find(tsr_store *store)
     tsr_overlap found = TSR_OVERLAP_NONE;
     tsr_overlap_list(store);
     const tsr_footprint array = footprint_at(store, NULL, store->backing->location);
-    for (tsr_store *other = store->next_listed; other; other = other->next_listed) {
+    for (tsr_store *other = LIST_NEXT(store, listed); other; other = LIST_NEXT(other, listed)) {
         if (!tsr_store_overlaps_array(other, &array)) continue;
         store->may_overlap_here = other->may_overlap_here = true;
         if (found != TSR_OVERLAP_BORROWED)
@@ -102,7 +84,7 @@ void tsr_overlap_note_write(tsr_store *store)
 {
     if (!store->may_overlap_here) return;
     bool overlaps = false;
-    for (tsr_store *other = store->ctx->runtime->listed_stores; other; other = other->next_listed) {
+    for (tsr_store *other = LIST_FIRST(&store->ctx->runtime->listed_stores); other; other = LIST_NEXT(other, listed)) {
         if (other == store || !tsr_stores_overlap(store, NULL, other, NULL)) continue;
         mark_changed(other);
         overlaps = true;
@@ -112,7 +94,7 @@ void tsr_overlap_note_write(tsr_store *store)
 
 void tsr_overlap_note_array_write(tsr_context *ctx, const tsr_footprint *array)
 {
-    for (tsr_store *store = ctx->runtime->listed_stores; store; store = store->next_listed)
+    for (tsr_store *store = LIST_FIRST(&ctx->runtime->listed_stores); store; store = LIST_NEXT(store, listed))
         if (tsr_store_overlaps_array(store, array)) mark_changed(store);
 }
 
@@ -154,8 +136,8 @@ static bool write_reaches(const tsr_store *written, const tsr_graph *graph, int 
 void tsr_overlap_settle_mirrors(tsr_context *ctx, const tsr_graph *graph)
 {
     tsr_backing *next = NULL;
-    for (tsr_backing *backing = ctx->runtime->backings_in_use; backing; backing = next) {
-        next = backing->next_in_use;
+    for (tsr_backing *backing = LIST_FIRST(&ctx->runtime->backings_in_use); backing; backing = next) {
+        next = LIST_NEXT(backing, in_use);
         for (int i = 0; i < graph->inputs.count && backing->mirror_is_newer && backing->store; i++)
             if (write_reaches(backing->store, graph, graph->inputs.at[i])) tsr_defer(ctx, tsr_backing_settle(backing));
     }

@@ -6,9 +6,8 @@
 #include "dist/layout/footprint.h"
 #include "dist/runtime/schedule.h"
 
-/* Listing a store again does nothing, and nor does unlisting one that is not listed. */
+/* Listing a store again does nothing. It stays listed until it is released. */
 void tsr_overlap_list(tsr_store *store);
-void tsr_overlap_unlist(tsr_store *store);
 /* List a newly adopted store, and say what it overlaps on this rank, ghosts included. */
 tsr_overlap tsr_overlap_find(tsr_store *store);
 

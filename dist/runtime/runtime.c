@@ -1,8 +1,6 @@
 /* Making and releasing a context's runtime, and reading its counters. */
 #include "dist/runtime/runtime.h"
 
-#include <stdlib.h>
-
 #include "dist/runtime/model.h"
 #include "src/array/handles.h"
 
@@ -60,17 +58,12 @@ uint64_t tsr_runtime_counter(const tsr_context *ctx, tsr_counter counter)
     return is_modelled ? tsr_model_counter(ctx->runtime->model, counter) : tsr_device_counter(ctx->device, counter);
 }
 
-static void describe_counter(const void *subject, FILE *text)
-{
-    fprintf(text, " of counter %d", (int)*(const tsr_counter *)subject);
-}
-
 /* Reading a counter leaves them all as they were. */
 static tsr_status agree_on_counter(tsr_context *ctx, tsr_counter counter)
 {
     const uint64_t before = ctx->device->counters[TSR_COUNTER_COLLECTIVES];
-    tsr_claim claim = {"tsr_context_counter", counter, describe_counter, .subject = &counter};
-    const tsr_status status = tsr_agree(ctx, TSR_OK, &claim);
+    const tsr_status status =
+        tsr_agree_in(ctx, TSR_OK, tsr_label_of("tsr_context_counter of counter %d", (int)counter).text);
     ctx->device->counters[TSR_COUNTER_COLLECTIVES] = before;
     return status;
 }

@@ -14,16 +14,16 @@ typedef struct tsr_runtime {
     struct tsr_recording *recording;
     struct tsr_handles *arrays; /* those of <tessera/array.h> */
     bool batch_is_open;         /* A batch of calls on arrays has recorded work or has failed, and has not ended. */
-    tsr_store *spare_stores;
+    LIST_HEAD(, tsr_store) spare_stores;
     int spare_count;
-    int sure_spares;                     /* The spare stores that every rank is known to have; see store.h. */
-    uint64_t mismatches_seen;            /* The context's `mismatches` when the runtime last recovered from one. */
-    uint64_t constants;                  /* The number of constant tensors made so far. */
-    struct tsr_backing *backings_in_use; /* A list of the adopted memory that the present call has reached. */
+    int sure_spares;                          /* The spare stores that every rank is known to have; see store.h. */
+    uint64_t mismatches_seen;                 /* The context's `mismatches` when the runtime last recovered from one. */
+    uint64_t constants;                       /* The number of constant tensors made so far. */
+    LIST_HEAD(, tsr_backing) backings_in_use; /* The adopted memory that the present call has reached. */
     int backing_holds;
-    int exchanges_under_way;  /* The halo exchanges that have begun and not ended. */
-    tsr_store *listed_stores; /* The stores whose addresses the caller knows; see overlap.h. */
-    uint64_t numbered_stores; /* The last `number` given to a store, which is the same on all ranks. */
+    int exchanges_under_way;              /* The halo exchanges that have begun and not ended. */
+    LIST_HEAD(, tsr_store) listed_stores; /* The stores whose addresses the caller knows; see overlap.h. */
+    uint64_t numbered_stores;             /* The last `number` given to a store, which is the same on all ranks. */
 } tsr_runtime;
 
 /* Set `ctx->runtime`, once the rest of the context is filled in. Local. */

@@ -13,8 +13,7 @@ void tsr_snapshot_make(tsr_store *store, tsr_store *original)
     if (!original) return;
     store->original = original;
     store->original_writes = tsr_store_writes(original);
-    store->next_snapshot = original->snapshots;
-    original->snapshots = store;
+    LIST_INSERT_HEAD(&original->snapshots, store, sibling);
 }
 
 static bool is_stale(const tsr_store *snapshot)
@@ -25,14 +24,11 @@ static bool is_stale(const tsr_store *snapshot)
 
 void tsr_snapshot_unlink(tsr_store *store)
 {
-    for (tsr_store *snapshot = store->snapshots; snapshot; snapshot = snapshot->next_snapshot) {
+    for (tsr_store *snapshot = LIST_FIRST(&store->snapshots); snapshot; snapshot = LIST_NEXT(snapshot, sibling)) {
         snapshot->is_stale = is_stale(snapshot);
         snapshot->original = NULL;
     }
-    if (!store->original) return;
-    tsr_store **link = &store->original->snapshots;
-    while (*link != store) link = &(*link)->next_snapshot;
-    *link = store->next_snapshot;
+    if (store->original) LIST_REMOVE(store, sibling);
 }
 
 tsr_status tsr_snapshot_check(const tsr_store *store, bool writes)
@@ -43,8 +39,7 @@ tsr_status tsr_snapshot_check(const tsr_store *store, bool writes)
                         "the tensor is a plan's reshape, real or imag of another, which this write would not reach; "
                         "write to that other, or have the text copy() this one");
     if (!is_stale(store)) return TSR_OK;
-    return tsr_fail(
-        TSR_ERR_STATE,
-        "the tensor is a plan's reshape, real or imag of another, which may have changed since; run the plan "
-        "and get it again, or have the text copy() it");
+    return tsr_fail(TSR_ERR_STATE,
+                    "the tensor is a plan's reshape, real or imag of another, which may have changed since; run the "
+                    "plan and get it again, or have the text copy() it");
 }

@@ -1,26 +1,22 @@
 /* Released stores wait in a list, so that a warm run makes its results without malloc. */
 #include "dist/runtime/store.h"
 
-#include <stdlib.h>
-
 #include "dist/runtime/backing.h"
 #include "dist/runtime/model.h"
-#include "dist/runtime/overlap.h"
 #include "dist/runtime/runtime.h"
 #include "dist/runtime/snapshot.h"
 #include "src/device/shared.h"
 
 static void add_spare(tsr_runtime *runtime, tsr_store *store)
 {
-    store->next_spare = runtime->spare_stores;
-    runtime->spare_stores = store;
+    LIST_INSERT_HEAD(&runtime->spare_stores, store, spare);
     runtime->spare_count++;
 }
 
 static tsr_store *take_spare(tsr_runtime *runtime)
 {
-    tsr_store *store = runtime->spare_stores;
-    runtime->spare_stores = store->next_spare;
+    tsr_store *store = LIST_FIRST(&runtime->spare_stores);
+    LIST_REMOVE(store, spare);
     runtime->spare_count--;
     return store;
 }
@@ -40,7 +36,7 @@ tsr_status tsr_store_reserve(tsr_context *ctx, int count)
 
 void tsr_store_free_spares(tsr_context *ctx)
 {
-    while (ctx->runtime->spare_stores) {
+    while (ctx->runtime->spare_count > 0) {
         tsr_store *store = take_spare(ctx->runtime);
         tsr_shared_release(store->local);
         free(store);
@@ -112,7 +108,7 @@ void tsr_store_release(tsr_store *store)
 {
     if (!store || --store->references > 0) return;
     tsr_backing_release(store->backing);
-    tsr_overlap_unlist(store);
+    if (store->is_listed) LIST_REMOVE(store, listed);
     tsr_snapshot_unlink(store);
     tsr_store_lay_out(store, NULL);
     store->ctx->runtime->sure_spares += store->is_result;

@@ -22,18 +22,20 @@ struct tsr_store {
     bool exposed;                /* The caller has had a handle to it, so no plan may take its memory over. */
     bool temporary;              /* It was made by tsr_plan_temporary(). */
     bool is_result;              /* It is a run's result and not yet exposed, so all ranks release it together. */
-    tsr_store *next_spare;
+    LIST_ENTRY(tsr_store) spare;
     uint64_t writes; /* The number of writes that did not pass through `local`. */
     uint64_t number; /* It tells adopted stores and snapshots apart, alike on all ranks. Others have 0. */
 
     /* See overlap.h. Of two stores that overlap on any rank, the later one has that in `overlap` on all ranks. */
     tsr_overlap overlap;
-    bool may_overlap_here;
-    tsr_store *next_listed, **listed_at;
+    bool is_listed, may_overlap_here;
+    LIST_ENTRY(tsr_store) listed;
 
     /* See snapshot.h. */
     bool is_snapshot, is_stale;
-    tsr_store *original, *snapshots, *next_snapshot;
+    tsr_store *original;
+    LIST_HEAD(, tsr_store) snapshots;
+    LIST_ENTRY(tsr_store) sibling;
     uint64_t original_writes;
 };
 

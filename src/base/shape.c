@@ -56,6 +56,16 @@ void tsr_shape_strides(const tsr_shape *shape, tsr_order order, int64_t *stride)
     }
 }
 
+tsr_label tsr_label_of(const char *format, ...)
+{
+    tsr_label label;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(label.text, sizeof label.text, format, arguments);
+    va_end(arguments);
+    return label;
+}
+
 tsr_label tsr_shape_text(const tsr_shape *shape)
 {
     tsr_label label = {"("};
@@ -72,9 +82,7 @@ tsr_label tsr_bytes_text(double bytes)
     static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
     size_t unit = 0;
     for (; bytes >= 1024 && unit + 1 < sizeof units / sizeof *units; unit++) bytes /= 1024;
-    tsr_label label;
-    snprintf(label.text, sizeof label.text, "%.*f %s", unit ? 1 : 0, bytes, units[unit]);
-    return label;
+    return tsr_label_of("%.*f %s", unit ? 1 : 0, bytes, units[unit]);
 }
 
 tsr_box tsr_box_whole(const tsr_shape *shape)

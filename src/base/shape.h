@@ -30,6 +30,8 @@ void tsr_shape_strides(const tsr_shape *shape, tsr_order order, int64_t *stride)
 typedef struct tsr_label {
     char text[384];
 } tsr_label;
+/* What printf() would print, cut off if it is too long. */
+tsr_label tsr_label_of(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* A shape as Python writes it, such as "(2, 3)". */
 tsr_label tsr_shape_text(const tsr_shape *shape);
 /* A size in binary units, such as "1.5 GiB". */

@@ -5,7 +5,6 @@
 #include "dist/runtime/describe.h"
 #include "dist/runtime/overlap.h"
 #include "dist/runtime/runtime.h"
-#include "src/base/dtype.h"
 
 #define NO_BLOCK INT64_MAX
 

@@ -4,7 +4,6 @@
  * one box, and a tensor's block is at most three boxes along each axis of the matrix: the end of a cycle, whole cycles,
  * and the start of one. So planning costs the same for any block size. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <tessera/redistribute.h>
 
 #include "dist/api/embedding/blocks.h"
@@ -190,13 +189,10 @@ static tsr_status read_member(const tsr_tensor *matrix, const int *descriptor, m
 
 static tsr_label grid_text(const member *of)
 {
-    tsr_label label;
-    snprintf(label.text, sizeof label.text,
-             "a grid of %" PRId64 " x %" PRId64 " and blocks of %" PRId64 " x %" PRId64 ", the first at (%" PRId64
-             ", %" PRId64 ")",
-             of->grid.ranks[0], of->grid.ranks[1], of->grid.block[0], of->grid.block[1], of->grid.source[0],
-             of->grid.source[1]);
-    return label;
+    return tsr_label_of("a grid of %" PRId64 " x %" PRId64 " and blocks of %" PRId64 " x %" PRId64
+                        ", the first at (%" PRId64 ", %" PRId64 ")",
+                        of->grid.ranks[0], of->grid.ranks[1], of->grid.block[0], of->grid.block[1], of->grid.source[0],
+                        of->grid.source[1]);
 }
 
 /* Every place of one grid must have one rank. Each rank looks for a rival of its own. */
@@ -277,13 +273,12 @@ static tsr_status copy_cyclic(const char *name, const tsr_tensor *matrix, bool i
     if (status == TSR_OK && own.position[0] >= 0) status = read_member(matrix, descriptor, &own);
     tsr_user_array array = {matrix, into_tensor, local, {.ndim = 2}, .order = TSR_COLUMN_MAJOR};
     if (status == TSR_OK) status = open_local(&own, descriptor, &array);
-    int64_t *table = NULL;
-    tsr_claim claim = {name, tsr_tensor_key(matrix).low, tsr_describe_tensor, .subject = matrix};
-    status = tsr_words_gather(ctx, status, &claim, sizeof own / sizeof *table, (const int64_t *)&own, &table);
-    cyclic job = {matrix, into_tensor, .members = (const member *)table};
+    TSR_FREED void *table = NULL;
+    tsr_claim claim = tsr_tensor_claim(name, matrix);
+    status = tsr_agree_and_gather(ctx, status, &claim, &own, sizeof own, &table);
+    cyclic job = {matrix, into_tensor, .members = table};
     if (status == TSR_OK) status = tsr_agree_in(ctx, check_grid(&job), name);
     if (status == TSR_OK) status = run_copy(name, &job, &array);
-    free(table);
     return tsr_error_name(tsr_user_array_close(&array, status), name);
 }
 

@@ -1,7 +1,6 @@
 #include "dist/api/embedding/blocks.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "dist/runtime/runtime.h"
 
@@ -20,17 +19,6 @@ tsr_status tsr_require_data(tsr_context *ctx, const char *name)
     return status == TSR_OK ? TSR_OK : tsr_agree_in(ctx, status, name);
 }
 
-tsr_status tsr_words_gather(tsr_context *ctx, tsr_status status, tsr_claim *claim, int count, const int64_t *words,
-                            int64_t **table)
-{
-    *table = calloc((size_t)ctx->machine.ranks * (size_t)count + 1, sizeof **table);
-    if (status == TSR_OK && !*table) status = tsr_fail(TSR_ERR_MEMORY, "out of memory for a table of the ranks");
-    TSR_TRY(tsr_agree(ctx, status, claim));
-    if (!*table) return TSR_ERR_MEMORY;
-    memcpy(*table + (size_t)ctx->rank * (size_t)count, words, (size_t)count * sizeof *words);
-    return tsr_comm_allgather(ctx, *table, (size_t)count * sizeof *words);
-}
-
 void tsr_box_in_table(const void *table, int rank, tsr_box *box)
 {
     const int64_t *row = (const int64_t *)table + (size_t)rank * 2 * (size_t)box->ndim;
@@ -38,18 +26,13 @@ void tsr_box_in_table(const void *table, int rank, tsr_box *box)
     memcpy(box->hi, row + box->ndim, (size_t)box->ndim * sizeof *row);
 }
 
-tsr_label tsr_box_text(const tsr_box *box)
+/* A box as Python's slices, such as "[0:4, 2:8]". */
+static tsr_label box_text(const tsr_box *box)
 {
-    tsr_label label = {"["};
-    for (int axis = 0; axis <= box->ndim; axis++) {
-        const size_t used = strlen(label.text);
-        if (axis == box->ndim)
-            snprintf(label.text + used, sizeof label.text - used, "]");
-        else
-            snprintf(label.text + used, sizeof label.text - used, "%s%" PRId64 ":%" PRId64, axis ? ", " : "",
-                     box->lo[axis], box->hi[axis]);
-    }
-    return label;
+    tsr_label slices = {""};
+    for (int axis = 0; axis < box->ndim; axis++)
+        slices = tsr_label_of("%s%s%" PRId64 ":%" PRId64, slices.text, axis ? ", " : "", box->lo[axis], box->hi[axis]);
+    return tsr_label_of("[%s]", slices.text);
 }
 
 /* Every rank's block. */
@@ -120,8 +103,8 @@ static tsr_status find_grid(const block_table *all, int *parts)
 /* Give the blocks their offsets on one axis, along which a rank's place is rank / `period` % `parts`. */
 static tsr_status line_up(block_table *all, int axis, int period, int parts)
 {
-    int64_t *starts = calloc((size_t)parts + 1, sizeof *starts);
-    if (!starts) return tsr_fail(TSR_ERR_MEMORY, "out of memory for a table of the ranks");
+    TSR_FREED int64_t *starts = tsr_allocate_zeros((size_t)parts + 1, sizeof *starts, "a table of the ranks");
+    if (!starts) return TSR_ERR_MEMORY;
     const int ndim = all->own->ndim;
     tsr_box box;
     for (int rank = 0; rank < all->ctx->machine.ranks; rank++) {
@@ -134,7 +117,6 @@ static tsr_status line_up(block_table *all, int axis, int period, int parts)
         row[axis] += starts[rank / period % parts];
         row[ndim + axis] += row[axis];
     }
-    free(starts);
     return TSR_OK;
 }
 
@@ -171,7 +153,7 @@ static tsr_status check_inside(const block_table *all)
         for (int axis = 0; axis < box.ndim; axis++)
             if (box.hi[axis] > all->shape.extent[axis])
                 return tsr_fail(TSR_ERR_SHAPE, "the block %s of rank %d reaches outside the shape %s",
-                                tsr_box_text(&box).text, rank, tsr_shape_text(&all->shape).text);
+                                box_text(&box).text, rank, tsr_shape_text(&all->shape).text);
     }
     return TSR_OK;
 }
@@ -188,8 +170,7 @@ static tsr_status check_apart(const block_table *all)
             return tsr_fail(TSR_ERR_SHAPE,
                             "the blocks %s of rank %d and %s of rank %d overlap in %s; an offset and extent describe "
                             "only the elements that a rank owns, without its ghosts",
-                            tsr_box_text(&own).text, all->ctx->rank, tsr_box_text(&other).text, rank,
-                            tsr_box_text(&shared).text);
+                            box_text(&own).text, all->ctx->rank, box_text(&other).text, rank, box_text(&shared).text);
     }
     return TSR_OK;
 }
@@ -238,7 +219,7 @@ static tsr_status check_covered(const tsr_layout *layout)
     return tsr_fail(TSR_ERR_SHAPE,
                     "the blocks leave a gap: no rank owns %s of the shape %s, and %" PRId64
                     " elements in all; offsets count from 0",
-                    tsr_box_text(&gap).text, tsr_shape_text(&layout->shape).text, unheld);
+                    box_text(&gap).text, tsr_shape_text(&layout->shape).text, unheld);
 }
 
 static tsr_status make_layout(block_table *all, tsr_layout **out)
@@ -258,13 +239,14 @@ tsr_status tsr_blocks_agree(tsr_context *ctx, tsr_status status, const tsr_decla
     char words[2 * sizeof(tsr_label)] = "";
     if (status == TSR_OK) status = read_own(&all, corners);
     if (status == TSR_OK) describe_block(&all, words, sizeof words);
-    tsr_claim claim = {.call = words};
-    status = tsr_words_gather(ctx, status, &claim, status == TSR_OK ? 2 * block->ndim : 0, corners, &all.table);
+    TSR_FREED void *table = NULL;
+    const size_t bytes = 2 * (size_t)block->ndim * sizeof *corners;
+    TSR_TRY(tsr_agree_and_gather(ctx, status, &(tsr_claim){.call = words}, corners, bytes, &table));
+    all.table = table;
 
     tsr_layout *layout = NULL;
-    if (status == TSR_OK) status = tsr_agree_in(ctx, make_layout(&all, &layout), "a layout of the ranks' own blocks");
+    status = tsr_agree_in(ctx, make_layout(&all, &layout), "a layout of the ranks' own blocks");
     if (status == TSR_OK && layout) status = check_covered(layout);
-    free(all.table);
     if (status == TSR_OK)
         *out = layout;
     else

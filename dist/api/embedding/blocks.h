@@ -16,15 +16,8 @@ typedef struct tsr_declared_block {
 /* Make the layout of all ranks' blocks, or refuse them, or report `status` if that is a failure. Collective. */
 tsr_status tsr_blocks_agree(tsr_context *ctx, tsr_status status, const tsr_declared_block *block, tsr_layout **out);
 
-/* Give each rank the `count` words of every rank, in a table that the caller frees, even after a failure. It agrees on
- * `status` and `claim` first. Collective. */
-tsr_status tsr_words_gather(tsr_context *ctx, tsr_status status, tsr_claim *claim, int count, const int64_t *words,
-                            int64_t **table);
-
 /* The box of `rank` in a table that has lo, then hi, for each rank. `box->ndim` is filled in. A tsr_box_function. */
 void tsr_box_in_table(const void *table, int rank, tsr_box *box);
-/* A box as Python's slices: "[0:4, 2:8]". */
-tsr_label tsr_box_text(const tsr_box *box);
 
 /* TSR_ERR_UNSUPPORTED for a model, and TSR_ERR_STATE while recording. The outcome is the same on all ranks. Local. */
 tsr_status tsr_check_data(const tsr_context *ctx, const char *name);

@@ -1,7 +1,6 @@
 /* Copies between a tensor and the dense boxes that ranks name. They go in rounds, one piece of each box at a time, so
  * that the messages take little memory beside the arrays. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <tessera/redistribute.h>
 
 #include "dist/api/embedding/blocks.h"
@@ -16,8 +15,8 @@ typedef struct box_copy {
     /* This rank's box. A tensor with no axes is given one of extent 1, so that a box can be empty. */
     tsr_box box;
     void *values;
-    int64_t *table; /* Every rank's box, if there is no root. */
-    int64_t most;   /* The elements in a piece. */
+    void *table;  /* Every rank's box, if there is no root. */
+    int64_t most; /* The elements in a piece. */
 } box_copy;
 
 static tsr_slabs pieces_of(const box_copy *job, int rank)
@@ -76,17 +75,20 @@ static tsr_status read_boxes(const char *name, box_copy *job)
     return tsr_transfer_run(&transfer);
 }
 
-static void describe_request(const void *subject, FILE *text)
+/* Agree on the copy, and if it has no root, gather the ranks' boxes. Collective. */
+static tsr_status agree_on_request(const char *name, tsr_status status, const tsr_tensor *given, box_copy *job)
 {
-    const box_copy *job = subject;
-    fprintf(text, ", a %s-major copy %s ", job->order == TSR_ROW_MAJOR ? "row" : "column",
-            job->into_tensor ? "from" : "to");
-    if (job->root >= 0)
-        fprintf(text, "rank %d of ", job->root);
-    else
-        fputs("boxes of ", text);
-    const tsr_tensor given = tsr_tensor_in_order(job->tensor, job->order);
-    tsr_print_tensor(text, &given);
+    const bool has_root = job->root >= 0;
+    const tsr_label words =
+        tsr_label_of("%s, a %s-major copy %s %s", name, job->order == TSR_ROW_MAJOR ? "row" : "column",
+                     job->into_tensor ? "from" : "to", has_root ? tsr_label_of("rank %d", job->root).text : "boxes");
+    tsr_claim claim = tsr_tensor_claim(words.text, given);
+    if (has_root) return tsr_agree(given->ctx, status, &claim);
+    int64_t corners[2 * TSR_MAX_NDIM];
+    const size_t bytes = (size_t)job->box.ndim * sizeof *corners;
+    memcpy(corners, job->box.lo, bytes);
+    memcpy(corners + job->box.ndim, job->box.hi, bytes);
+    return tsr_agree_and_gather(given->ctx, status, &claim, corners, 2 * bytes, &job->table);
 }
 
 static tsr_status check_request(const box_copy *job)
@@ -98,13 +100,13 @@ static tsr_status check_request(const box_copy *job)
 
 static tsr_status serve(const char *name, tsr_status status, box_copy job)
 {
-    tsr_context *ctx = job.tensor->ctx;
-    TSR_TRY(tsr_require_data(ctx, name));
+    const tsr_tensor *given = job.tensor;
+    TSR_TRY(tsr_require_data(given->ctx, name));
     /* From here on, the axes of a column-major copy are reversed, so that it is a row-major one. */
     tsr_tensor with_axis = tsr_tensor_in_order(job.tensor, job.order);
     if (with_axis.view.shape.ndim == 0) tsr_view_insert(&with_axis.view, 0, 1);
     job.tensor = &with_axis;
-    const int ndim = job.box.ndim = with_axis.view.shape.ndim;
+    job.box.ndim = with_axis.view.shape.ndim;
     job.box = tsr_box_in_order(&job.box, job.order);
     if (status == TSR_OK) status = check_request(&job);
     tsr_user_array array = {job.tensor, job.into_tensor, job.values, job.box, .order = TSR_ROW_MAJOR};
@@ -113,22 +115,11 @@ static tsr_status serve(const char *name, tsr_status status, box_copy job)
         status = tsr_user_array_open(&array);
         job.values = array.data;
     }
-
-    int64_t corners[2 * TSR_MAX_NDIM];
-    memcpy(corners, job.box.lo, (size_t)ndim * sizeof *corners);
-    memcpy(corners + ndim, job.box.hi, (size_t)ndim * sizeof *corners);
-    tsr_hash hash = tsr_tensor_key(job.tensor);
-    tsr_hash_word(&hash, (uint64_t)job.root);
-    tsr_hash_word(&hash, job.order);
-    tsr_claim claim = {name, hash.low, describe_request, .subject = &job};
-    const bool has_root = job.root >= 0;
-    status = has_root ? tsr_agree(ctx, status, &claim)
-                      : tsr_words_gather(ctx, status, &claim, 2 * ndim, corners, &job.table);
-    status = tsr_error_name(status, name);
+    status = tsr_error_name(agree_on_request(name, status, given, &job), name);
     if (status == TSR_OK)
-        status = has_root ? tsr_transfer_on_root(name, job.tensor, job.into_tensor, job.root, job.values)
-                          : read_boxes(name, &job);
-    if (status == TSR_OK) status = tsr_error_name(tsr_agree_in(ctx, TSR_OK, name), name);
+        status = job.root >= 0 ? tsr_transfer_on_root(name, job.tensor, job.into_tensor, job.root, job.values)
+                               : read_boxes(name, &job);
+    if (status == TSR_OK) status = tsr_error_name(tsr_agree_in(given->ctx, TSR_OK, name), name);
     free(job.table);
     return tsr_user_array_close(&array, status);
 }
@@ -141,11 +132,8 @@ static tsr_status serve_root(const char *name, box_copy job)
         job.box = tsr_box_whole(&job.tensor->view.shape);
         if (job.box.ndim == 0) job.box = (tsr_box){.hi = {1}};
     }
-    const bool exists = job.root >= 0 && job.root < ctx->machine.ranks;
-    return serve(name,
-                 exists ? TSR_OK
-                        : tsr_fail(TSR_ERR_ARGUMENT, "there is no rank %d among %d", job.root, ctx->machine.ranks),
-                 job);
+    if (job.root >= 0 && job.root < ctx->machine.ranks) return serve(name, TSR_OK, job);
+    return serve(name, tsr_fail(TSR_ERR_ARGUMENT, "there is no rank %d among %d", job.root, ctx->machine.ranks), job);
 }
 
 tsr_status tsr_tensor_gather(const tsr_tensor *tensor, int root, tsr_order order, void *values)

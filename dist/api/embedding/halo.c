@@ -1,6 +1,5 @@
 /* The public calls of the explicit halo exchange. */
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "dist/api/embedding/blocks.h"
 #include "dist/api/embedding/ghost_routes.h"
@@ -22,16 +21,6 @@ struct tsr_halo {
     int count;
     tsr_ghosts tensors[];
 };
-
-static void free_halo(tsr_halo *halo)
-{
-    if (!halo) return;
-    tsr_schedule_release(halo->schedules[TSR_HALO_FILL]);
-    tsr_schedule_release(halo->schedules[TSR_HALO_ADD]);
-    tsr_device_close(halo->host);
-    for (int i = 0; i < halo->count; i++) tsr_store_release(halo->tensors[i].store);
-    free(halo);
-}
 
 /* This rank's owned elements, and the ghosts that take part in the exchange. */
 static tsr_box exchanged_box(const tsr_ghosts *ghosts, const tsr_halo_options *options)
@@ -133,10 +122,16 @@ static void describe_halo(const void *subject, FILE *text)
     for (int i = 0; i < halo->count; i++) print_ghosts(text, &halo->tensors[i], &halo->options);
 }
 
-static tsr_status agree_on_halo(tsr_context *ctx, tsr_status status, const char *call, const tsr_halo *halo)
+static tsr_status agree_on_halo(const tsr_halo *halo, tsr_status status, const char *call)
 {
-    return tsr_agree(ctx, status,
-                     &(tsr_claim){call, halo ? halo->key.low + halo->number : 0, describe_halo, .subject = halo});
+    return tsr_agree(halo->ctx, status,
+                     &(tsr_claim){call, halo->key.low + halo->number, describe_halo, .subject = halo});
+}
+
+/* Report this rank's failure to the others, whatever call they are in. */
+static tsr_status refuse(tsr_context *ctx, const char *name, tsr_status status)
+{
+    return tsr_error_name(tsr_agree_in(ctx, status, name), name);
 }
 
 tsr_status tsr_halo_create(int count, tsr_tensor *const *tensors, const tsr_halo_options *options, tsr_halo **out)
@@ -145,19 +140,16 @@ tsr_status tsr_halo_create(int count, tsr_tensor *const *tensors, const tsr_halo
     for (int i = 0; tensors && i < count && !ctx; i++) ctx = tsr_tensor_context(tensors[i]);
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: there is no tensor; pass at least one", __func__);
     TSR_TRY(tsr_require_data(ctx, __func__));
-    tsr_halo *halo = calloc(1, sizeof *halo + (size_t)count * sizeof(tsr_ghosts));
-    tsr_status status = halo ? TSR_OK : tsr_fail(TSR_ERR_MEMORY, "out of memory for a halo");
-    if (halo) {
-        halo->ctx = ctx;
-        halo->number = ctx->halos + 1;
-        status = out ? fill_in(halo, count, tensors, options) : tsr_fail(TSR_ERR_ARGUMENT, "out is NULL");
-    }
-    status = agree_on_halo(ctx, status, __func__, halo);
+    if (!out) return refuse(ctx, __func__, tsr_fail(TSR_ERR_ARGUMENT, "out is NULL"));
+    tsr_halo *halo = tsr_allocate_zeros(1, sizeof *halo + (size_t)count * sizeof(tsr_ghosts), "a halo");
+    if (!halo) return refuse(ctx, __func__, TSR_ERR_MEMORY);
+    *halo = (tsr_halo){ctx, .number = ctx->halos + 1};
+    const tsr_status status = agree_on_halo(halo, fill_in(halo, count, tensors, options), __func__);
     ctx->halos += status == TSR_OK;
-    if (status == TSR_OK && out)
+    if (status == TSR_OK)
         *out = halo;
     else
-        free_halo(halo);
+        tsr_halo_release(halo);
     return tsr_error_name(status, __func__);
 }
 
@@ -184,29 +176,12 @@ static tsr_status prepare_mode(tsr_halo *halo)
     const tsr_routing routing = {halo->count, halo->mode == TSR_HALO_ADD, route_tensors, halo};
     tsr_schedule *made = NULL;
     tsr_status status = halo->schedules[halo->mode] ? TSR_OK : tsr_schedule_create_routes(ctx, device, &routing, &made);
-    status = agree_on_halo(ctx, status, halo->mode == TSR_HALO_ADD ? "an exchange that adds" : "an exchange that fills",
-                           halo);
+    status = agree_on_halo(halo, status, routing.adds ? "an exchange that adds" : "an exchange that fills");
     if (status != TSR_OK)
         tsr_schedule_release(made);
     else if (made)
         halo->schedules[halo->mode] = made;
     return status;
-}
-
-/* Run one half of the exchange, and keep a failure for the next agreement, since the neighbours go on. */
-static void run_half(tsr_halo *halo, int half)
-{
-    tsr_context *ctx = halo->ctx;
-    tsr_schedule *schedule = halo->schedules[halo->mode];
-    tsr_backings_hold(ctx);
-    tsr_status status = halo->has_failed ? tsr_fail(TSR_ERR_STATE, "the halo exchange failed as it began")
-                                         : reach_blocks(halo, schedule);
-    status = tsr_schedule_run_half(ctx, schedule, half, status);
-    if (status == TSR_OK && halo->location == TSR_ON_DEVICE) status = tsr_context_yield_device(ctx);
-    status = tsr_backings_settle(ctx, status);
-    halo->has_failed = status != TSR_OK;
-    tsr_defer(ctx, status);
-    ctx->unsettled = true;
 }
 
 static void set_under_way(tsr_halo *halo, bool is_under_way)
@@ -224,6 +199,23 @@ static void set_under_way(tsr_halo *halo, bool is_under_way)
     }
 }
 
+/* Run one half of the exchange, and keep a failure for the next agreement, since the neighbours go on. */
+static void run_half(tsr_halo *halo, int half)
+{
+    tsr_context *ctx = halo->ctx;
+    tsr_schedule *schedule = halo->schedules[halo->mode];
+    set_under_way(halo, half == 0);
+    tsr_backings_hold(ctx);
+    tsr_status status = half == 1 && halo->has_failed ? tsr_fail(TSR_ERR_STATE, "the halo exchange failed as it began")
+                                                      : reach_blocks(halo, schedule);
+    status = tsr_schedule_run_half(ctx, schedule, half, status);
+    if (status == TSR_OK && halo->location == TSR_ON_DEVICE) status = tsr_context_yield_device(ctx);
+    status = tsr_backings_settle(ctx, status);
+    halo->has_failed = status != TSR_OK;
+    tsr_defer(ctx, status);
+    ctx->unsettled = true;
+}
+
 /* A fill writes the ghosts that the reverse reads, so the two cannot be under way on one tensor together. */
 static tsr_status check_other_mode(const tsr_halo *halo, tsr_halo_mode mode)
 {
@@ -235,24 +227,17 @@ static tsr_status check_other_mode(const tsr_halo *halo, tsr_halo_mode mode)
     return TSR_OK;
 }
 
-static tsr_status refuse(const tsr_halo *halo, const char *name, tsr_status status)
-{
-    return tsr_error_name(tsr_agree_in(halo->ctx, status, name), name);
-}
-
 static tsr_status begin_exchange(const char *name, tsr_halo *halo, tsr_halo_mode mode)
 {
     if (!halo) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the halo is NULL", name);
     TSR_TRY(tsr_require_data(halo->ctx, name));
     if (halo->is_under_way)
-        return refuse(halo, name, tsr_fail(TSR_ERR_STATE, "an exchange is under way; call tsr_halo_end() first"));
+        return refuse(halo->ctx, name, tsr_fail(TSR_ERR_STATE, "an exchange is under way; call tsr_halo_end() first"));
     if (mode != TSR_HALO_FILL && mode != TSR_HALO_ADD)
-        return refuse(halo, name, tsr_fail(TSR_ERR_ARGUMENT, "%d is no tsr_halo_mode", (int)mode));
-    if (check_other_mode(halo, mode) != TSR_OK) return refuse(halo, name, TSR_ERR_STATE);
+        return refuse(halo->ctx, name, tsr_fail(TSR_ERR_ARGUMENT, "%d is no tsr_halo_mode", (int)mode));
+    if (check_other_mode(halo, mode) != TSR_OK) return refuse(halo->ctx, name, TSR_ERR_STATE);
     halo->mode = mode;
     if (!halo->schedules[mode] || !halo->ctx->trusts_ranks) TSR_TRY(tsr_error_name(prepare_mode(halo), name));
-    set_under_way(halo, true);
-    halo->has_failed = false;
     run_half(halo, 0);
     return TSR_OK;
 }
@@ -261,9 +246,9 @@ static tsr_status end_exchange(const char *name, tsr_halo *halo)
 {
     if (!halo) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the halo is NULL", name);
     if (!halo->is_under_way)
-        return refuse(halo, name, tsr_fail(TSR_ERR_STATE, "no exchange is under way; call tsr_halo_begin() first"));
+        return refuse(halo->ctx, name,
+                      tsr_fail(TSR_ERR_STATE, "no exchange is under way; call tsr_halo_begin() first"));
     tsr_context *ctx = halo->ctx;
-    set_under_way(halo, false);
     run_half(halo, 1);
     if (tsr_context_has_peers(ctx) && !ctx->checks_every_run) return TSR_OK;
     return tsr_error_name(tsr_agree_in(ctx, TSR_OK, "the end of a halo exchange"), name);
@@ -287,9 +272,11 @@ tsr_status tsr_halo_exchange(tsr_halo *halo, tsr_halo_mode mode)
 
 void tsr_halo_release(tsr_halo *halo)
 {
-    if (halo && halo->is_under_way) {
-        set_under_way(halo, false);
-        run_half(halo, 1);
-    }
-    free_halo(halo);
+    if (!halo) return;
+    if (halo->is_under_way) run_half(halo, 1);
+    tsr_schedule_release(halo->schedules[TSR_HALO_FILL]);
+    tsr_schedule_release(halo->schedules[TSR_HALO_ADD]);
+    tsr_device_close(halo->host);
+    for (int i = 0; i < halo->count; i++) tsr_store_release(halo->tensors[i].store);
+    free(halo);
 }

@@ -45,7 +45,7 @@ static tsr_store_state inspect(const tsr_store *store)
 {
     const bool is_adopted = tsr_store_is_adopted(store);
     return (tsr_store_state){
-        .is_watched = store->references > 1 || is_adopted || store->may_overlap_here || store->snapshots,
+        .is_watched = store->references > 1 || is_adopted || store->may_overlap_here || !LIST_EMPTY(&store->snapshots),
         .hides_writes = is_adopted ? !store->backing->reports_changes : store->may_overlap_here,
         .writes = tsr_store_writes(store),
     };

@@ -74,8 +74,7 @@ static tsr_status lengthen_records(hid_t dataset, const tsr_array_path *path, in
 static tsr_status read_encoding(hid_t dataset, bool is_variable, tsr_header *header)
 {
     TSR_TRY(tsr_encoding_read(tsr_hdf5_read_attribute, &dataset, is_variable, &header->dtype, &header->encoding));
-    /* Nobody packs into floats or 64-bit integers, and cosmologists, for one, record a scale_factor of another meaning.
-     */
+    /* Nobody packs into floats or 64-bit integers, and a cosmologist's scale_factor has another meaning. */
     const tsr_encoding *encoding = &header->encoding;
     const bool is_wide = tsr_dtype_kind(header->dtype) == TSR_KIND_FLOAT || tsr_dtype_size(header->dtype) == 8;
     if (is_variable || !is_wide || !encoding->is_packed) return TSR_OK;

@@ -1,6 +1,5 @@
 /* HDF5 files, which include netCDF-4 and MATLAB 7.3 files. */
-#include "dist/files/hdf5/read.h"
-#include "dist/files/hdf5/write.h"
+#include "dist/files/hdf5/slots.h"
 
 const tsr_file_format tsr_file_format_hdf5 = {
     .enter = tsr_hdf5_enter,

@@ -7,7 +7,6 @@
 #include <hdf5.h>
 
 #include "dist/files/format.h"
-#include "src/base/error.h"
 
 /* Marks a variable whose handle, unless it is invalid, is closed at the end of its scope. */
 #define TSR_CLOSED __attribute__((cleanup(tsr_hdf5_close)))

@@ -1,12 +1,10 @@
-#include "dist/files/hdf5/read.h"
-
-#include <stdlib.h>
-
+/* Reading boxes of a dataset. */
 #include "dist/files/hdf5/dataset.h"
+#include "dist/files/hdf5/slots.h"
 #include "dist/files/hdf5/storage.h"
 #include "dist/files/raw.h"
+#include "dist/layout/layout.h"
 #include "dist/layout/slabs.h"
-#include "dist/layout/strided.h"
 
 enum { BUFFER_BYTES = 1 << 20 };
 
@@ -74,7 +72,7 @@ static tsr_status read_positions(tsr_source *source, hid_t type, const tsr_box *
     if (source->path.is_raw) /* HDF5 leaves the block as it is where a dataset has neither elements nor a fill value */
         memset(block, 0, (size_t)tsr_shape_count(&shape) * H5Tget_size(type));
     else
-        TSR_TRY(tsr_hdf5_check_present(source, dataset, &stored));
+        TSR_TRY(tsr_hdf5_check_present(source, dataset, &stored, 0));
     const tsr_shape stored_shape = tsr_box_shape(&stored);
     const tsr_box within_block = tsr_box_whole(&stored_shape);
     if (tsr_hdf5_select(in_file, H5S_SELECT_SET, &stored) < 0 ||
@@ -91,24 +89,22 @@ static tsr_status read_within_elements(tsr_source *source, const tsr_hdf5_elemen
     positions.ndim -= element->shape.ndim;
     const size_t element_bytes = H5Tget_size(element->in_memory);
     const int64_t most = tsr_max64(1, BUFFER_BYTES / (int64_t)element_bytes);
-    void *buffer = malloc((size_t)most * element_bytes);
-    if (!buffer) return tsr_fail(TSR_ERR_MEMORY, "out of memory for a buffer to read it");
+    TSR_FREED void *buffer = tsr_allocate((size_t)most * element_bytes, "reading it");
+    if (!buffer) return TSR_ERR_MEMORY;
     const tsr_storage in_block = tsr_storage_dense(box, TSR_ROW_MAJOR);
     const tsr_slabs slabs = tsr_slabs_cut(&positions, most);
-    tsr_status status = TSR_OK;
-    for (int64_t index = 0; index < slabs.count && status == TSR_OK; index++) {
+    for (int64_t index = 0; index < slabs.count; index++) {
         const tsr_box slab = tsr_slabs_get(&slabs, index);
-        status = read_positions(source, element->in_memory, &slab, buffer);
+        TSR_TRY(read_positions(source, element->in_memory, &slab, buffer));
         tsr_box held = tsr_box_whole(&source->header.shape);
         memcpy(held.lo, slab.lo, (size_t)slab.ndim * sizeof *held.lo);
         memcpy(held.hi, slab.hi, (size_t)slab.ndim * sizeof *held.hi);
         const tsr_storage in_buffer = tsr_storage_dense(&held, TSR_ROW_MAJOR);
-        if (status == TSR_OK && tsr_box_intersect(&held, box))
+        if (tsr_box_intersect(&held, box))
             tsr_strided_copy(&held, TSR_ROW_MAJOR, tsr_dtype_size(element->dtype), block, &in_block, buffer,
                              &in_buffer);
     }
-    free(buffer);
-    return status;
+    return TSR_OK;
 }
 
 tsr_status tsr_hdf5_read(tsr_source *source, const tsr_box *box, void *block)

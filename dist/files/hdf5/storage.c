@@ -126,8 +126,6 @@ static bool find_used_box(hid_t selection, hssize_t count, const tsr_shape *shap
     return true;
 }
 
-static tsr_status check_box(tsr_source *source, hid_t dataset, const tsr_box *box, int nesting);
-
 static tsr_status check_mapping(tsr_source *source, hid_t dataset, hid_t properties, size_t index, hssize_t count,
                                 int nesting)
 {
@@ -150,7 +148,7 @@ static tsr_status check_mapping(tsr_source *source, hid_t dataset, hid_t propert
                         file_name, name);
     TSR_TRY(tsr_source_link(source, found, &about));
     TSR_TRY(tsr_hdf5_check_filters(mapped));
-    return check_box(source, mapped, &used, nesting + 1);
+    return tsr_hdf5_check_present(source, mapped, &used, nesting + 1);
 }
 
 static tsr_status check_mappings(tsr_source *source, hid_t dataset, hid_t properties, const tsr_box *box, int nesting)
@@ -173,7 +171,7 @@ static tsr_status check_mappings(tsr_source *source, hid_t dataset, hid_t proper
     return covered >= tsr_box_count(box) || tsr_hdf5_has_own_fill(properties) ? TSR_OK : tsr_hdf5_fail_unwritten();
 }
 
-static tsr_status check_box(tsr_source *source, hid_t dataset, const tsr_box *box, int nesting)
+tsr_status tsr_hdf5_check_present(tsr_source *source, hid_t dataset, const tsr_box *box, int nesting)
 {
     TSR_CLOSED const hid_t properties = H5Dget_create_plist(dataset);
     const H5D_layout_t layout = H5Pget_layout(properties);
@@ -182,9 +180,4 @@ static tsr_status check_box(tsr_source *source, hid_t dataset, const tsr_box *bo
     if (tsr_hdf5_has_own_fill(properties)) return TSR_OK;
     if (layout == H5D_CHUNKED) return check_chunks(dataset, properties, box);
     return H5Dget_storage_size(dataset) > 0 ? TSR_OK : tsr_hdf5_fail_unwritten();
-}
-
-tsr_status tsr_hdf5_check_present(tsr_source *source, hid_t dataset, const tsr_box *box)
-{
-    return check_box(source, dataset, box, 0);
 }

@@ -30,23 +30,15 @@ hid_t tsr_hdf5_complex_type(tsr_dtype dtype, const char *real, const char *imagi
 
 hid_t tsr_hdf5_type(tsr_dtype dtype)
 {
-    switch (dtype) {
-    case TSR_BOOL: return bool_type();
-    case TSR_INT8: return H5Tcopy(H5T_NATIVE_INT8);
-    case TSR_INT16: return H5Tcopy(H5T_NATIVE_INT16);
-    case TSR_INT32: return H5Tcopy(H5T_NATIVE_INT32);
-    case TSR_INT64: return H5Tcopy(H5T_NATIVE_INT64);
-    case TSR_UINT8: return H5Tcopy(H5T_NATIVE_UINT8);
-    case TSR_UINT16: return H5Tcopy(H5T_NATIVE_UINT16);
-    case TSR_UINT32: return H5Tcopy(H5T_NATIVE_UINT32);
-    case TSR_UINT64: return H5Tcopy(H5T_NATIVE_UINT64);
-    case TSR_FLOAT16: return half_type();
-    case TSR_FLOAT32: return H5Tcopy(H5T_NATIVE_FLOAT);
-    case TSR_FLOAT64: return H5Tcopy(H5T_NATIVE_DOUBLE);
-    case TSR_COMPLEX64:
-    case TSR_COMPLEX128: return tsr_hdf5_complex_type(dtype, "r", "i");
-    }
-    return H5I_INVALID_HID;
+    if (dtype == TSR_BOOL) return bool_type();
+    if (dtype == TSR_FLOAT16) return half_type();
+    if (tsr_dtype_kind(dtype) == TSR_KIND_COMPLEX) return tsr_hdf5_complex_type(dtype, "r", "i");
+    const hid_t natives[] = {
+        [TSR_INT8] = H5T_NATIVE_INT8,     [TSR_INT16] = H5T_NATIVE_INT16,   [TSR_INT32] = H5T_NATIVE_INT32,
+        [TSR_INT64] = H5T_NATIVE_INT64,   [TSR_UINT8] = H5T_NATIVE_UINT8,   [TSR_UINT16] = H5T_NATIVE_UINT16,
+        [TSR_UINT32] = H5T_NATIVE_UINT32, [TSR_UINT64] = H5T_NATIVE_UINT64, [TSR_FLOAT32] = H5T_NATIVE_FLOAT,
+        [TSR_FLOAT64] = H5T_NATIVE_DOUBLE};
+    return H5Tcopy(natives[dtype]);
 }
 
 static tsr_status find_dtype(int kind, size_t size, tsr_dtype *dtype)
@@ -130,8 +122,8 @@ static tsr_status read_type(hid_t type, tsr_hdf5_element *out)
     case H5T_FLOAT: return read_number(type, size > 2 || H5Tget_ebias(type) == HALF_BIAS ? TSR_KIND_FLOAT : 0, out);
     case H5T_ENUM: return read_bits(type, is_bool_enum(type) ? TSR_KIND_BOOL : integer_kind(type), out);
     case H5T_BITFIELD: {
-        const bool is_bool =
-            size == 1 && H5Tget_precision(type) == 1 && H5Tget_offset(type) == 0; /* as PyTables has it */
+        /* PyTables stores a bool as the lowest bit of a byte. */
+        const bool is_bool = size == 1 && H5Tget_precision(type) == 1 && H5Tget_offset(type) == 0;
         out->is_narrowed &= !is_bool;
         return read_bits(type, is_bool ? TSR_KIND_BOOL : TSR_KIND_UNSIGNED, out);
     }

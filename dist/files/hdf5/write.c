@@ -1,16 +1,15 @@
-#include "dist/files/hdf5/write.h"
-
+/* Saving to a dataset. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "dist/files/hdf5/dataset.h"
 #include "dist/files/hdf5/fit.h"
 #include "dist/files/hdf5/matlab.h"
 #include "dist/files/hdf5/references.h"
+#include "dist/files/hdf5/slots.h"
 #include "dist/files/netcdf/variables.h"
 #include "dist/files/raw.h"
 
@@ -100,16 +99,12 @@ static bool may_lose_values(hid_t dataset)
 static tsr_status check_reads_back(hid_t dataset, hid_t type, hid_t in_block, hid_t in_file, const void *block)
 {
     const size_t bytes = (size_t)H5Sget_simple_extent_npoints(in_block) * H5Tget_size(type);
-    void *stored = malloc(bytes);
-    if (!stored) return tsr_fail(TSR_ERR_MEMORY, "out of memory for a buffer of %zu bytes", bytes);
-    tsr_status status = TSR_OK;
-    if (H5Dread(dataset, type, in_block, in_file, H5P_DEFAULT, stored) < 0)
-        status = tsr_hdf5_fail("read it back");
-    else if (memcmp(stored, block, bytes) != 0)
-        status = tsr_fail(TSR_ERR_FILE, "it has a lossy filter, such as scale-offset, which would change these values; "
-                                        "save under another name");
-    free(stored);
-    return status;
+    TSR_FREED void *stored = tsr_allocate(bytes, "a buffer");
+    if (!stored) return TSR_ERR_MEMORY;
+    if (H5Dread(dataset, type, in_block, in_file, H5P_DEFAULT, stored) < 0) return tsr_hdf5_fail("read it back");
+    if (memcmp(stored, block, bytes) == 0) return TSR_OK;
+    return tsr_fail(TSR_ERR_FILE, "it has a lossy filter, such as scale-offset, which would change these values; "
+                                  "save under another name");
 }
 
 static tsr_status write_box(const tsr_sink *sink, const tsr_box *box, const void *block)

@@ -26,16 +26,6 @@ static tsr_status read_attribute(const void *array, const char *name, tsr_attrib
     return TSR_OK;
 }
 
-static tsr_status describe(variable of, bool is_raw, tsr_header *header)
-{
-    *header = (tsr_header){.order = TSR_ROW_MAJOR};
-    nc_type type;
-    TSR_TRY(tsr_netcdf_check(nc_inq_vartype(of.file, of.id, &type), "read its dtype"));
-    if (!tsr_netcdf_dtype(type, &header->dtype)) return tsr_fail(TSR_ERR_FILE, "its dtype is text, not numbers");
-    TSR_TRY(tsr_netcdf_variable_shape(of.file, of.id, &header->shape));
-    return is_raw ? TSR_OK : tsr_encoding_read(read_attribute, &of, true, &header->dtype, &header->encoding);
-}
-
 /* `name` has room for NC_MAX_NAME bytes and a NUL. */
 static tsr_status read_name(const tsr_array_path *path, char *name)
 {
@@ -46,6 +36,21 @@ static tsr_status read_name(const tsr_array_path *path, char *name)
     return TSR_OK;
 }
 
+/* Find the variable of a path, and set its header. */
+static tsr_status describe(int file, const tsr_array_path *path, int *id, tsr_header *header)
+{
+    char name[NC_MAX_NAME + 1];
+    TSR_TRY(read_name(path, name));
+    TSR_TRY(tsr_netcdf_check(nc_inq_varid(file, name, id), "find the variable"));
+    *header = (tsr_header){.order = TSR_ROW_MAJOR};
+    nc_type type;
+    TSR_TRY(tsr_netcdf_check(nc_inq_vartype(file, *id, &type), "read its dtype"));
+    if (!tsr_netcdf_dtype(type, &header->dtype)) return tsr_fail(TSR_ERR_FILE, "its dtype is text, not numbers");
+    TSR_TRY(tsr_netcdf_variable_shape(file, *id, &header->shape));
+    if (path->is_raw) return TSR_OK;
+    return tsr_encoding_read(read_attribute, &(variable){file, *id}, true, &header->dtype, &header->encoding);
+}
+
 static tsr_status open_checked(int descriptor, int mode, int *file)
 {
     TSR_TRY(tsr_netcdf_check_size(descriptor));
@@ -54,13 +59,10 @@ static tsr_status open_checked(int descriptor, int mode, int *file)
 
 static tsr_status open_variable(tsr_source *source)
 {
-    char name[NC_MAX_NAME + 1];
-    TSR_TRY(read_name(&source->path, name));
     int file;
     TSR_TRY(open_checked(source->descriptor, NC_NOWRITE, &file));
     source->handle = file; /* the library's numbers for files are never 0 */
-    TSR_TRY(tsr_netcdf_check(nc_inq_varid(file, name, &source->variable), "find the variable"));
-    return describe((variable){file, source->variable}, source->path.is_raw, &source->header);
+    return describe(file, &source->path, &source->variable, &source->header);
 }
 
 typedef struct selection {
@@ -134,13 +136,10 @@ static tsr_status begin(tsr_sink *first)
 
 static tsr_status prepare(tsr_sink *sink)
 {
-    char name[NC_MAX_NAME + 1];
-    TSR_TRY(read_name(sink->path, name));
     int file;
     TSR_TRY(tsr_netcdf_open(sink->descriptor, NC_WRITE, &file));
     sink->handle = file;
-    TSR_TRY(tsr_netcdf_check(nc_inq_varid(file, name, &sink->variable), "find the variable"));
-    TSR_TRY(describe((variable){file, sink->variable}, sink->path->is_raw, &sink->header));
+    TSR_TRY(describe(file, sink->path, &sink->variable, &sink->header));
     return fit_shape(sink);
 }
 

@@ -14,9 +14,7 @@ tsr_status tsr_netcdf_check(int code, const char *action)
 
 tsr_label tsr_netcdf_file_name(int descriptor)
 {
-    tsr_label name;
-    snprintf(name.text, sizeof name.text, "/proc/self/fd/%d", descriptor);
-    return name;
+    return tsr_label_of("/proc/self/fd/%d", descriptor);
 }
 
 tsr_status tsr_netcdf_open(int descriptor, int mode, int *file)

@@ -5,7 +5,6 @@
 #include <netcdf.h>
 
 #include "dist/files/format.h"
-#include "src/base/error.h"
 
 /* TSR_OK for NC_NOERR, or else TSR_ERR_FILE with the library's words. */
 tsr_status tsr_netcdf_check(int code, const char *action);

@@ -4,7 +4,6 @@
 #define TSR_DIST_FILES_NETCDF_VARIABLES_H
 
 #include "dist/files/format.h"
-#include "src/base/error.h"
 
 #ifdef TSR_HAVE_NETCDF
 
