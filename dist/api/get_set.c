@@ -10,7 +10,8 @@ tsr_status tsr_tensor_set(tsr_tensor *tensor, tsr_order order, const void *value
     tsr_tensor *source = NULL;
     tsr_status status = tsr_order_check(order);
     if (status == TSR_OK) status = tsr_tensor_check_stored(tensor);
-    if (status == TSR_OK) status = tsr_tensor_create_partner(tensor, tsr_tensor_holders(tensor, order), &source);
+    if (status == TSR_OK)
+        status = tsr_tensor_create_with(tensor->ctx, tensor->dtype, tsr_tensor_holders(tensor, order), &source);
     status = tsr_transfer_in(tensor->ctx, __func__, status, source, values);
     if (status == TSR_OK) status = tsr_transfer_copy(__func__, TSR_OK, tensor, source, tensor->ctx);
     tsr_tensor_release(source);

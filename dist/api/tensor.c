@@ -37,10 +37,9 @@ tsr_status tsr_tensor_create_blank(tsr_context *ctx, tsr_dtype dtype, const tsr_
     return status;
 }
 
-tsr_status tsr_tensor_create_partner(const tsr_tensor *tensor, tsr_layout *layout, tsr_tensor **out)
+tsr_status tsr_tensor_create_with(tsr_context *ctx, tsr_dtype dtype, tsr_layout *layout, tsr_tensor **out)
 {
-    const tsr_status status =
-        layout ? tsr_tensor_create_blank(tensor->ctx, tensor->dtype, layout, out) : TSR_ERR_MEMORY;
+    const tsr_status status = layout ? tsr_tensor_create_blank(ctx, dtype, layout, out) : TSR_ERR_MEMORY;
     tsr_layout_release(layout);
     return status;
 }
@@ -116,7 +115,7 @@ static tsr_status begin(tsr_context *ctx, tsr_status status, tsr_dtype dtype, ts
 {
     if (status == TSR_OK && !out) status = tsr_fail(TSR_ERR_ARGUMENT, "out is NULL");
     if (status == TSR_OK) status = tsr_dtype_check(dtype);
-    if (status == TSR_OK) status = layout ? tsr_tensor_create_blank(ctx, dtype, layout, tensor) : TSR_ERR_MEMORY;
+    if (status == TSR_OK) return tsr_tensor_create_with(ctx, dtype, layout, tensor);
     tsr_layout_release(layout);
     return status;
 }

@@ -17,8 +17,8 @@ struct tsr_tensor {
 
 /* A tensor whose block has no copy yet: fill it through tsr_shared_write(). The layout is borrowed. Local. */
 tsr_status tsr_tensor_create_blank(tsr_context *ctx, tsr_dtype dtype, const tsr_layout *layout, tsr_tensor **out);
-/* A blank tensor of the same context and dtype. It takes over `layout`, which is NULL if memory was short. Local. */
-tsr_status tsr_tensor_create_partner(const tsr_tensor *tensor, tsr_layout *layout, tsr_tensor **out);
+/* A blank tensor that takes over `layout`, which is NULL if memory was short. Local. */
+tsr_status tsr_tensor_create_with(tsr_context *ctx, tsr_dtype dtype, tsr_layout *layout, tsr_tensor **out);
 /* The view whose row-major order is `order` of the tensor. It borrows the tensor's store. */
 tsr_tensor tsr_tensor_in_order(const tsr_tensor *tensor, tsr_order order);
 /* Another handle to the same elements, through `view`, which was derived from the tensor's own. Local. */

@@ -45,7 +45,8 @@ static tsr_status run_round(const tsr_transfer *transfer, int64_t round, char **
 {
     tsr_box box;
     tsr_tensor slab = *transfer->tensor, *pieces = NULL;
-    tsr_status status = tsr_tensor_create_partner(&slab, transfer->lay_out(transfer->argument, round, &box), &pieces);
+    tsr_layout *layout = transfer->lay_out(transfer->argument, round, &box);
+    tsr_status status = tsr_tensor_create_with(slab.ctx, slab.dtype, layout, &pieces);
     tsr_view_crop(&slab.view, &box);
     if (status == TSR_OK && pieces && !transfer->read) status = adopt_piece(pieces, next);
     const bool into = transfer->into_tensor;
@@ -180,8 +181,8 @@ tsr_status tsr_slabs_visit_on_first(const tsr_tensor *tensor, const int64_t *chu
 
 tsr_status tsr_transfer_check_array(const tsr_tensor *tensor, const void *values)
 {
-    return values || tsr_shape_count(&tensor->view.shape) == 0 ? TSR_OK
-                                                               : tsr_fail(TSR_ERR_ARGUMENT, "the array is NULL");
+    if (values || tsr_shape_count(&tensor->view.shape) == 0) return TSR_OK;
+    return tsr_fail(TSR_ERR_ARGUMENT, "the array is NULL");
 }
 
 static tsr_status write_block(const tsr_tensor *blank, const void *values)

@@ -19,7 +19,7 @@ enum {
 
 /* What a rank says of its call. A call's first claim covers all that decides which messages it goes on to send. */
 typedef struct tsr_claim {
-    const char *call; /* The call's name or doing, with any arguments that are short in words. All ranks compare it. */
+    const char *call; /* Ranks compare these words: the call's name or its work, and any short arguments. */
     uint64_t hash;    /* The hash of the other arguments. It too must be the same on all ranks. */
     /* Print all that the hash covers, as words that follow `call`. Called only when ranks differ. May be NULL. */
     void (*describe)(const void *subject, FILE *text);
@@ -52,8 +52,7 @@ static inline tsr_status tsr_agree_in(tsr_context *ctx, tsr_status status, const
 {
     return tsr_agree(ctx, status, &(tsr_claim){.call = call});
 }
-/* Agree, and then give each rank the `bytes` of every rank's `row`. The caller frees the table, even after a failure.
- */
+/* Agree, and then give each rank the `bytes` of every rank's `row`. Free the table even after a failure. */
 tsr_status tsr_agree_and_gather(tsr_context *ctx, tsr_status status, tsr_claim *claim, const void *row, size_t bytes,
                                 void **table);
 /* Fail the calls of other ranks until all have come to release the context. The thread's message stays as it is. */

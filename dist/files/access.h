@@ -7,13 +7,13 @@
 
 typedef struct tsr_file_access {
     tsr_context *ctx;
-    const char *call, *doing; /* such as "tsr_tensor_load" and "loading" */
+    const char *call, *doing; /* Messages use these, such as "tsr_tensor_load" and "loading". */
     const char *path;
     tsr_array_path at;
     bool has_header;
     tsr_header header;
-    tsr_box box;              /* the part of the array that is used */
-    const tsr_tensor *tensor; /* the one that the caller gave, or NULL */
+    tsr_box box;              /* This part of the array is used. */
+    const tsr_tensor *tensor; /* It is NULL unless the caller gave one. */
 } tsr_file_access;
 
 /* Fill in `at`, and clear the header and the box. Refused while a plan is being recorded. Local. */

@@ -5,7 +5,7 @@
 
 enum { WORD = sizeof(uint32_t) };
 
-/* Odd, so that a change to any one word shows. */
+/* A key is odd, so that a change to any one word shows. */
 static uint64_t key(int64_t word)
 {
     const uint64_t spread = (uint64_t)(word + 1) * 0x9e3779b97f4a7c15U;

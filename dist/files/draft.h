@@ -7,9 +7,9 @@
 
 typedef struct tsr_draft {
     tsr_target target;
-    tsr_save_lock lock; /* it has the draft's name */
+    tsr_save_lock lock; /* The lock holds the draft's name. */
     int descriptor;
-    int original; /* the target, open for reading, or -1 if it does not exist */
+    int original; /* This is the target, open for reading, or -1 if it does not exist. */
     struct stat about_original;
 } tsr_draft;
 

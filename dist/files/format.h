@@ -12,9 +12,9 @@ typedef struct tsr_header {
     tsr_dtype dtype;
     tsr_shape shape;
     tsr_order order;
-    bool swapped; /* the elements come and go in the byte order that is not this machine's */
+    bool swapped; /* The elements come and go in the byte order that is not this machine's. */
     tsr_encoding encoding;
-    int64_t offset; /* of the first element, in bytes; 0 if only the format's library can reach the elements */
+    int64_t offset; /* The elements start at this byte. It is 0 if only the format's library can reach them. */
 } tsr_header;
 
 /* The shape with its axes in storage order, slowest first. */
@@ -29,11 +29,11 @@ typedef struct tsr_linked_file {
 /* An array that is open for reading. */
 typedef struct tsr_source {
     tsr_array_path path;
-    int descriptor; /* stays on the version that was opened, whatever takes its name */
+    int descriptor; /* It stays on the version that was opened, whatever takes its name. */
     struct stat about;
     const tsr_file_format *format;
     tsr_header header;
-    int64_t handle; /* this and `variable` are the format's own */
+    int64_t handle; /* This and `variable` are the format's own. */
     int variable;
     int linked_count;
     tsr_linked_file *linked;
@@ -43,18 +43,18 @@ typedef struct tsr_source {
 typedef struct tsr_sink {
     const tsr_array_path *path;
     const char *draft;
-    int descriptor;  /* of the draft */
-    int original;    /* of the file that it will replace, or -1 */
-    tsr_dtype dtype; /* this and the shape are the tensor's */
+    int descriptor;  /* The draft is open as this. */
+    int original;    /* The file that the draft will replace is open as this, unless it is -1. */
+    tsr_dtype dtype; /* The dtype and the shape are the tensor's. */
     tsr_shape shape;
-    tsr_header header;           /* its shape may have leading axes of extent 1 that the tensor lacks */
-    int64_t chunk[TSR_MAX_NDIM]; /* in storage order; a box that is written starts and ends at multiples, unless 0 */
-    struct tsr_sink *next;       /* in the same draft, or NULL */
+    tsr_header header;           /* Its shape may have leading axes of extent 1 that the tensor lacks. */
+    int64_t chunk[TSR_MAX_NDIM]; /* Written boxes, in storage order, start and end at multiples of any but 0. */
+    struct tsr_sink *next;       /* The sinks of one draft form a list. */
 
     /* The rest is the format's own. */
     int64_t handle;
     int variable;
-    uint64_t address; /* of the array that it replaces */
+    uint64_t address; /* The array that it replaces lies here in the file. */
     bool is_new, is_referenced;
 } tsr_sink;
 

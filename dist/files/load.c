@@ -6,7 +6,7 @@
 #include "dist/files/source.h"
 
 typedef struct loading {
-    tsr_file_access access; /* its header has the dtype of the values */
+    tsr_file_access access; /* Its header has the dtype of the values, and the source's has the stored one. */
     tsr_source source;
 } loading;
 
@@ -76,14 +76,17 @@ static tsr_status read_block(loading *load, const tsr_tensor *tensor, bool *lack
     return on_device == block ? TSR_OK : tsr_shared_dealloc(local, TSR_HOST);
 }
 
-/* Make a tensor of the access's box. A NULL layout stands for lack of memory. `*lacks_nan` says whether an integer is
- * missing on any rank. The caller releases `*out` even after a failure. Collective. */
-static tsr_status read_tensor(loading *load, const tsr_layout *layout, tsr_tensor **out, bool *lacks_nan)
+/* Make a tensor of the access's box, with each element on the rank where any destination has it. `*lacks_nan` says
+ * whether an integer is missing on any rank. The caller releases `*out` even after a failure. Collective. */
+static tsr_status read_tensor(loading *load, tsr_tensor **out, bool *lacks_nan)
 {
     const tsr_file_access *access = &load->access;
+    const tsr_header *header = &access->header;
+    const tsr_tensor *destination = access->tensor;
+    tsr_layout *layout = destination ? tsr_layout_through(destination->store->layout, &destination->view, header->order)
+                                     : tsr_layout_grid(access->ctx->machine.ranks, &header->shape, NULL, header->order);
     *lacks_nan = false;
-    tsr_status status =
-        layout ? tsr_tensor_create_blank(access->ctx, access->header.dtype, layout, out) : TSR_ERR_MEMORY;
+    tsr_status status = tsr_tensor_create_with(access->ctx, header->dtype, layout, out);
     if (status == TSR_OK) status = read_block(load, *out, lacks_nan);
     TSR_TRY(tsr_file_access_agree(access, status));
     int64_t on_any_rank = *lacks_nan;
@@ -106,41 +109,30 @@ tsr_status tsr_file_inspect(tsr_context *ctx, const char *path, tsr_dtype *dtype
     return TSR_OK;
 }
 
-static tsr_status read_whole(loading *load, tsr_tensor **out)
-{
-    tsr_header *header = &load->access.header;
-    tsr_layout *layout = tsr_layout_grid(load->access.ctx->machine.ranks, &header->shape, NULL, header->order);
-    bool lacks_nan;
-    tsr_status status = read_tensor(load, layout, out, &lacks_nan);
-    if (status == TSR_OK && lacks_nan) {
-        tsr_tensor_release(*out);
-        *out = NULL;
-        header->dtype = TSR_FLOAT64;
-        status = read_tensor(load, layout, out, &lacks_nan);
-    }
-    tsr_layout_release(layout);
-    return status;
-}
-
 tsr_status tsr_tensor_load(tsr_context *ctx, const char *path, tsr_tensor **out)
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
     loading load;
     tsr_tensor *tensor = NULL;
     tsr_status status = begin(&load, ctx, __func__, path, out, NULL, NULL);
-    if (status == TSR_OK) status = read_whole(&load, &tensor);
+    bool lacks_nan = false;
+    if (status == TSR_OK) status = read_tensor(&load, &tensor, &lacks_nan);
+    if (status == TSR_OK && lacks_nan) {
+        tsr_tensor_release(tensor);
+        tensor = NULL;
+        load.access.header.dtype = TSR_FLOAT64;
+        status = read_tensor(&load, &tensor, &lacks_nan);
+    }
     tsr_source_close(&load.source);
     return tsr_tensor_hand_over(status, tensor, out);
 }
 
-/* Each element is read on the rank that will hold it, and the destination changes only once all are there. */
+/* The destination changes only once all ranks have read their elements. */
 static tsr_status read_into(loading *load, tsr_tensor *destination)
 {
     tsr_tensor *box = NULL;
-    tsr_layout *layout = tsr_layout_through(destination->store->layout, &destination->view, load->access.header.order);
     bool lacks_nan;
-    tsr_status status = read_tensor(load, layout, &box, &lacks_nan);
-    tsr_layout_release(layout);
+    tsr_status status = read_tensor(load, &box, &lacks_nan);
     if (status == TSR_OK && lacks_nan)
         status = tsr_fail(TSR_ERR_DTYPE,
                           "loading '%.1000s': it has missing values, which %s cannot hold; load it into "

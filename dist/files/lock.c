@@ -18,8 +18,8 @@
 #define FIRST_WORDS "tessera save "
 enum {
     PAUSE_MILLISECONDS = 20,
-    PATIENCE_MINUTES = 5,        /* with a save that shows no progress */
-    ABANDONED_SECONDS = 60 * 60, /* after which another node's lock counts as a killed job's, if it can be taken */
+    PATIENCE_MINUTES = 5,        /* A save waits this long for another that shows no progress. */
+    ABANDONED_SECONDS = 60 * 60, /* Another node's free lock counts as a killed job's after this long. */
     SWEPT_FOLDER_BYTES = 32 << 10
 };
 

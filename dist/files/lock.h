@@ -7,10 +7,10 @@
 #include "dist/files/path.h"
 
 typedef struct tsr_save_lock {
-    char name[PATH_MAX]; /* empty unless it is held */
+    char name[PATH_MAX]; /* The name is empty unless the lock is held. */
     int descriptor;
     uint64_t token;
-    char draft[PATH_MAX]; /* a new name, in the target's folder */
+    char draft[PATH_MAX]; /* The draft gets this new name, in the target's folder. */
 } tsr_save_lock;
 
 /* Wait for other saves to the target, for as long as they make progress. `*lock` starts as all zeros, and goes to

@@ -13,14 +13,14 @@ enum { TSR_MOST_ENTRIES = 4096, TSR_MOST_NAME_BYTES = 64 };
 
 typedef struct tsr_entry {
     char name[TSR_MOST_NAME_BYTES + 1];
-    int64_t bytes; /* of its whole .npy file, as is the checksum */
+    int64_t bytes; /* The size and the checksum are those of its whole .npy file. */
     uint64_t checksum;
 } tsr_entry;
 
 /* All zeros is empty. Free `entries` with free(), also after a failure. */
 typedef struct tsr_manifest {
     int64_t step;
-    uint64_t generation; /* names the subfolder that holds this save's files */
+    uint64_t generation; /* It names the subfolder that holds this save's files. */
     int count;
     tsr_entry *entries;
 } tsr_manifest;

@@ -5,10 +5,10 @@
 #include "dist/files/access.h"
 
 typedef struct tsr_output {
-    tsr_file_access access; /* its tensor is NULL if the path is only checked */
+    tsr_file_access access; /* Its tensor is NULL if the path is only checked. */
     tsr_sink sink;
     bool follows_another;    /* An earlier output goes to the same file. */
-    struct tsr_output *next; /* in the same file, in the order given, or NULL */
+    struct tsr_output *next; /* The outputs of one file form a list, in the order given. */
 } tsr_output;
 
 /* Set `follows_another` and `next`, and refuse outputs that share a target or cannot be saved. Collective. */

@@ -18,8 +18,8 @@ tsr_path tsr_path_of(const char *format, ...) TSR_PRINTF(1);
 
 typedef struct tsr_array_path {
     char file[PATH_MAX];
-    char name[PATH_MAX]; /* of a dataset or variable; empty if the file holds one array */
-    bool is_raw;         /* the path ended with ":raw" */
+    char name[PATH_MAX]; /* It names a dataset or variable, and is empty if the file holds one array. */
+    bool is_raw;         /* The path ended with ":raw". */
 } tsr_array_path;
 
 tsr_status tsr_array_path_parse(const char *path, tsr_array_path *out);
@@ -30,8 +30,8 @@ int tsr_path_folder_length(const char *path);
 
 /* The entry of a folder that a save to a file replaces or creates. */
 typedef struct tsr_target {
-    char file[PATH_MAX]; /* with symbolic links followed */
-    tsr_hash key;        /* the same for all spellings on one node */
+    char file[PATH_MAX]; /* Symbolic links have been followed. */
+    tsr_hash key;        /* All spellings of the path have this key on one node. */
 } tsr_target;
 
 tsr_status tsr_target_find(const char *file, tsr_target *out);

@@ -20,7 +20,7 @@ tsr_status tsr_fail_errno(const char *action)
 
 tsr_status tsr_raw_open(const char *file, int *descriptor, int64_t *bytes)
 {
-    const int opened = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* or a named pipe would wait for a writer */
+    const int opened = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* A named pipe must not block. */
     if (opened < 0) return tsr_fail_errno("open it");
     struct stat about;
     if (fstat(opened, &about) != 0 || !S_ISREG(about.st_mode)) {
@@ -131,7 +131,7 @@ tsr_status tsr_raw_read_box(int descriptor, const tsr_header *header, const tsr_
     return TSR_OK;
 }
 
-/* In pieces that are still in the cache when they are written. */
+/* Sum the data in pieces, each of which is still in the cache when it is written. */
 static tsr_status write_summed(int descriptor, int64_t offset, const char *data, int64_t bytes, uint64_t *checksum)
 {
     for (int64_t done = 0; done < bytes; done += SUMMED_BYTES) {

@@ -12,7 +12,7 @@
 /* One file on its way to the disk. */
 typedef struct saving {
     tsr_output *outputs;
-    const tsr_file_format *format; /* rank 0's, as are the descriptors */
+    const tsr_file_format *format; /* Only rank 0 has the format and the descriptors. */
     int descriptor, original;
     struct {
         char name[PATH_MAX];
@@ -137,7 +137,7 @@ typedef struct request {
     int count;
     const char *const *paths;
     const tsr_tensor *const *tensors;
-    bool saves; /* or else the paths are only checked */
+    bool saves; /* If it is false, the paths are only checked. */
 } request;
 
 static tsr_status agree_on_output(tsr_context *ctx, const request *all, int index, tsr_file_access *access)

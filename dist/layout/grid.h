@@ -34,8 +34,7 @@ typedef struct tsr_replica {
 
 typedef void tsr_rank_visitor(void *argument, int rank);
 
-/* Divide an axis that is still whole as tsr_split_range() does. Ranks whose parts would be empty stay out of the grid.
- */
+/* Divide an axis that is still whole as tsr_split_range() does. Ranks whose parts would be empty are left out. */
 void tsr_grid_cut(tsr_grid *grid, int axis, int parts, int rank_step);
 /* Set `seen` to the grid of the `positions` of a view, which all read the box of `grid` or the ghosts around it.
  * False if that is no grid: the view is a diagonal of two cuts, or it steps over a whole part. */

@@ -18,7 +18,7 @@ struct tsr_layout {
     int ranks;
     tsr_shape shape;
     tsr_order order;
-    tsr_hash hash;     /* of the shape and the boxes, however they were made, and not of the order */
+    tsr_hash hash;     /* It covers the shape and the boxes, however they were made, but not the order. */
     int blocks;        /* how many different blocks have elements */
     int holders;       /* how many ranks have elements; the others are idle */
     int first_idle;    /* the lowest idle rank, or `ranks` if there is none */

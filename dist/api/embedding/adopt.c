@@ -9,40 +9,46 @@
 #define NO_BLOCK INT64_MAX
 
 /* What a rank says of its block. An allreduce replaces each word by its minimum over the ranks. */
-typedef struct block_summary {
+typedef struct summary {
     int64_t ghosts[2][2][TSR_MAX_NDIM]; /* The indices are: at the tensor's edge or not, the side, the axis. */
     int64_t is_plain;
-} block_summary;
-
-/* What a rank says of the caller's array, on which plans do not depend. It too is replaced by the minima. */
-typedef struct array_summary {
+    /* The rest is about the caller's array, on which plans do not depend. */
     int64_t stride[TSR_MAX_NDIM], negated_stride[TSR_MAX_NDIM];
     int64_t is_dense; /* Its strides are those of the owned elements alone, in the layout's order. */
     int64_t negated_overlap;
-} array_summary;
+} summary;
 
-static array_summary summarise_array(tsr_store *store)
+static summary summarise(tsr_store *store)
 {
     const tsr_backing *backing = store->backing;
+    const tsr_box *owned = &backing->owned, *padded = &backing->padded;
     const bool is_adopted = tsr_store_is_adopted(store);
-    array_summary own = {.is_dense = true, .negated_overlap = is_adopted ? -(int64_t)tsr_overlap_find(store) : 0};
-    for (int axis = 0; axis < TSR_MAX_NDIM; axis++) own.stride[axis] = own.negated_stride[axis] = NO_BLOCK;
-    if (!is_adopted || !backing->has_elements) return own;
-    const tsr_storage dense = tsr_storage_dense(&backing->owned, store->layout->order);
-    for (int axis = 0; axis < store->shape.ndim; axis++) {
-        const int64_t stride = store->shape.extent[axis] > 1 ? backing->storage[backing->location].stride[axis] : 0;
-        own.stride[axis] = stride;
-        own.negated_stride[axis] = -stride;
-        own.is_dense &= store->shape.extent[axis] <= 1 || stride == dense.stride[axis];
+    summary own = {.is_plain = true, .is_dense = true};
+    if (is_adopted) own.negated_overlap = -(int64_t)tsr_overlap_find(store);
+    for (int axis = 0; axis < TSR_MAX_NDIM; axis++) {
+        own.stride[axis] = own.negated_stride[axis] = NO_BLOCK;
+        for (int side = TSR_BEFORE; side <= TSR_AFTER; side++)
+            own.ghosts[false][side][axis] = own.ghosts[true][side][axis] = NO_BLOCK;
+    }
+    if (!backing->has_elements) return own;
+
+    const tsr_storage dense = tsr_storage_dense(owned, store->layout->order);
+    own.is_plain = tsr_box_equal(owned, padded) && tsr_storage_same(&dense, &backing->storage[TSR_ON_DEVICE], owned);
+    for (int axis = 0; axis < owned->ndim; axis++) {
+        const int64_t extent = store->shape.extent[axis];
+        own.ghosts[owned->lo[axis] == 0][TSR_BEFORE][axis] = owned->lo[axis] - padded->lo[axis];
+        own.ghosts[owned->hi[axis] == extent][TSR_AFTER][axis] = padded->hi[axis] - owned->hi[axis];
+        if (!is_adopted) continue;
+        own.stride[axis] = extent > 1 ? backing->storage[backing->location].stride[axis] : 0;
+        own.negated_stride[axis] = -own.stride[axis];
+        own.is_dense &= extent <= 1 || own.stride[axis] == dense.stride[axis];
     }
     return own;
 }
 
-static void take_array_summary(tsr_store *store, const array_summary *least)
+static void find_global_strides(const tsr_store *store, const summary *least)
 {
     tsr_backing *backing = store->backing;
-    store->overlap = (tsr_overlap)-least->negated_overlap;
-    store->number = ++store->ctx->runtime->numbered_stores;
     bool are_alike = !least->is_dense;
     for (int axis = 0; axis < store->shape.ndim; axis++)
         are_alike &= least->stride[axis] == -least->negated_stride[axis];
@@ -56,49 +62,26 @@ static void take_array_summary(tsr_store *store, const array_summary *least)
         tsr_shape_strides(&store->shape, store->layout->order, backing->global_strides);
 }
 
-static block_summary summarise_block(const tsr_backing *backing, const tsr_layout *layout)
-{
-    const tsr_box *owned = &backing->owned;
-    block_summary own = {.is_plain = true};
-    for (int side = TSR_BEFORE; side <= TSR_AFTER; side++)
-        for (int axis = 0; axis < TSR_MAX_NDIM; axis++)
-            own.ghosts[false][side][axis] = own.ghosts[true][side][axis] = NO_BLOCK;
-    if (!backing->has_elements) return own;
-    for (int axis = 0; axis < owned->ndim; axis++) {
-        own.ghosts[owned->lo[axis] == 0][TSR_BEFORE][axis] = owned->lo[axis] - backing->padded.lo[axis];
-        own.ghosts[owned->hi[axis] == layout->shape.extent[axis]][TSR_AFTER][axis] =
-            backing->padded.hi[axis] - owned->hi[axis];
-    }
-    const tsr_storage plain = tsr_storage_dense(owned, layout->order);
-    own.is_plain =
-        tsr_box_equal(owned, &backing->padded) && tsr_storage_same(&plain, &backing->storage[TSR_ON_DEVICE], owned);
-    return own;
-}
-
 /* Fill in what all ranks must know alike, so that they plan alike and miss their caches together. Collective. */
 static tsr_status agree_on_backing(tsr_store *store)
 {
     tsr_backing *backing = store->backing;
     tsr_context *ctx = backing->ctx;
-    struct {
-        block_summary block;
-        array_summary array;
-    } least = {summarise_block(backing, store->layout), summarise_array(store)};
-    tsr_hash own = {0};
-    tsr_hash_word(&own, (uint64_t)ctx->rank);
-    tsr_hash_bytes(&own, &least.block, sizeof least.block);
-    tsr_hash_bytes(&own, &backing->storage[TSR_ON_DEVICE], sizeof(tsr_storage));
-    int64_t key[] = {(int64_t)own.low, (int64_t)own.high};
+    summary least = summarise(store);
+    tsr_hash_word(&backing->key, (uint64_t)ctx->rank);
+    tsr_hash_bytes(&backing->key, &least, offsetof(summary, stride));
+    tsr_hash_bytes(&backing->key, &backing->storage[TSR_ON_DEVICE], sizeof(tsr_storage));
     tsr_comm_count(ctx, 2);
-    TSR_TRY(tsr_comm_sum(ctx, key, 2));
+    TSR_TRY(tsr_comm_sum(ctx, (int64_t *)&backing->key, sizeof backing->key / sizeof(int64_t)));
     TSR_TRY(tsr_comm_min(ctx, (int64_t *)&least, sizeof least / sizeof(int64_t)));
-    backing->key = (tsr_hash){(uint64_t)key[0], (uint64_t)key[1]};
-    backing->is_plain = least.block.is_plain != 0;
-    take_array_summary(store, &least.array);
+    backing->is_plain = least.is_plain != 0;
+    store->overlap = (tsr_overlap)-least.negated_overlap;
+    store->number = ++ctx->runtime->numbered_stores;
+    find_global_strides(store, &least);
     for (int side = TSR_BEFORE; side <= TSR_AFTER; side++)
         for (int axis = 0; axis < TSR_MAX_NDIM; axis++) {
-            const int64_t edge = least.block.ghosts[true][side][axis];
-            const int64_t inner = least.block.ghosts[false][side][axis];
+            const int64_t edge = least.ghosts[true][side][axis];
+            const int64_t inner = least.ghosts[false][side][axis];
             backing->edge_ghosts[side][axis] = edge == NO_BLOCK ? -1 : edge;
             backing->inner_ghosts[side][axis] = inner == NO_BLOCK ? -1 : inner;
         }

@@ -245,10 +245,9 @@ static tsr_status begin_exchange(const char *name, tsr_halo *halo, tsr_halo_mode
 static tsr_status end_exchange(const char *name, tsr_halo *halo)
 {
     if (!halo) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the halo is NULL", name);
-    if (!halo->is_under_way)
-        return refuse(halo->ctx, name,
-                      tsr_fail(TSR_ERR_STATE, "no exchange is under way; call tsr_halo_begin() first"));
     tsr_context *ctx = halo->ctx;
+    if (!halo->is_under_way)
+        return refuse(ctx, name, tsr_fail(TSR_ERR_STATE, "no exchange is under way; call tsr_halo_begin() first"));
     run_half(halo, 1);
     if (tsr_context_has_peers(ctx) && !ctx->checks_every_run) return TSR_OK;
     return tsr_error_name(tsr_agree_in(ctx, TSR_OK, "the end of a halo exchange"), name);

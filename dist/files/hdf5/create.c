@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "dist/files/hdf5/dataset.h"
 #include "dist/files/hdf5/matlab.h"
 #include "dist/layout/slabs.h"
 
@@ -106,7 +105,7 @@ static tsr_status copy_attributes(hid_t earlier, hid_t file, const char *name)
 typedef struct relinking {
     haddr_t address;
     hid_t file;
-    const char *name; /* of the new dataset, or NULL to remove the links */
+    const char *name; /* The links lead to this new dataset, or are removed if it is NULL. */
 } relinking;
 
 static herr_t relink(hid_t root, const char *link_name, const H5L_info_t *link, void *argument)

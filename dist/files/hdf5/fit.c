@@ -25,8 +25,8 @@ tsr_status tsr_hdf5_check_replaceable(hid_t file, const char *name)
 typedef struct change {
     enum { CHANGE_NOTHING, CHANGE_EXTENTS, CHANGE_DATASET } kind;
     bool is_for_matlab;
-    tsr_shape shape; /* of the dataspace */
-    hid_t type;      /* of a new dataset, if the earlier one's is kept */
+    tsr_shape shape; /* The dataspace gets this shape. */
+    hid_t type;      /* This is the earlier dataset's type if a new one keeps it, and otherwise 0. */
 } change;
 
 static bool can_grow_to(hid_t dataset, const tsr_shape *shape, const tsr_shape *least)

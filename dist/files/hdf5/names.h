@@ -5,9 +5,9 @@
 #include "dist/files/hdf5/library.h"
 
 typedef struct tsr_hdf5_place {
-    char path[PATH_MAX];  /* from the root, with no soft link, dot or doubled slash */
-    size_t found_length;  /* of the part of the path that exists */
-    haddr_t found_object; /* the address of what that part names */
+    char path[PATH_MAX];  /* It starts at the root, and has no soft link, dot or doubled slash. */
+    size_t found_length;  /* This much of the path exists. */
+    haddr_t found_object; /* That part names the object at this address. */
     bool has_dataset;
 } tsr_hdf5_place;
 

@@ -3,10 +3,8 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "dist/files/hdf5/dataset.h"
-#include "dist/files/raw.h"
 #include "dist/layout/slabs.h"
 
 enum { LZF_FILTER = 32000, MOST_NESTING = 8 };

@@ -13,8 +13,8 @@ typedef struct lowering {
     tsr_graph *graph;
     const tsr_network *network;
     tsr_contract_setup setup;
-    tsr_dtype dtype; /* of the result */
-    int first_value; /* this and later values of the graph were made here */
+    tsr_dtype dtype; /* The result has this dtype. */
+    int first_value; /* This and later values of the graph were made here. */
 } lowering;
 
 static uint64_t bit(int label)
@@ -44,8 +44,7 @@ static tsr_shape shape_of(const lowering *l, const tsr_labels *labels)
     return shape;
 }
 
-/* A view of `ref`, whose axes have the labels `from`, with the axes `to`. It is broadcast along labels that it lacks.
- */
+/* A view of `ref`, whose axes have the labels `from`, with the axes `to`. Labels that it lacks are broadcast. */
 static const tsr_ref *arrange(const lowering *l, const tsr_ref *ref, const tsr_labels *from, const tsr_labels *to)
 {
     int position[TSR_MAX_NDIM];

@@ -87,24 +87,18 @@ static void split_cheaply(const ordering *order, subset *subsets, unsigned membe
     }
 }
 
-/* List the pairings from the last back, so that each comes after those that make its operands. */
-static void list_pairings(const ordering *order, const subset *subsets)
+/* List the pairings that multiply a subset, each after those that make its operands. */
+static void list_pairings(ordering *order, const subset *subsets, unsigned members)
 {
-    unsigned waiting[2 * MOST_SEARCHED] = {(1U << order->count) - 1};
-    tsr_pairing *pairing = order->next + order->count - 1;
-    for (int depth = 1; depth > 0;) {
-        const unsigned members = waiting[--depth];
-        const unsigned left = subsets[members].left;
-        if (!left) continue;
-        const unsigned right = members ^ left;
-        *--pairing =
-            (tsr_pairing){order->place[__builtin_ctz(left)], order->place[__builtin_ctz(right)], subsets[members].kept};
-        waiting[depth++] = left;
-        waiting[depth++] = right;
-    }
+    const unsigned left = subsets[members].left, right = members ^ left;
+    if (!left) return;
+    list_pairings(order, subsets, left);
+    list_pairings(order, subsets, right);
+    *order->next++ =
+        (tsr_pairing){order->place[__builtin_ctz(left)], order->place[__builtin_ctz(right)], subsets[members].kept};
 }
 
-static bool pair_optimally(const ordering *order)
+static bool pair_optimally(ordering *order)
 {
     subset subsets[SUBSETS] = {{0}};
     const unsigned all = (1U << order->count) - 1;
@@ -116,7 +110,7 @@ static bool pair_optimally(const ordering *order)
         split_cheaply(order, subsets, members);
     }
     if (isinf(subsets[all].cost)) return false;
-    list_pairings(order, subsets);
+    list_pairings(order, subsets, all);
     return true;
 }
 
