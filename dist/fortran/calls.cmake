@@ -1,5 +1,5 @@
 # How each C call reaches Fortran. A call that is in no list here needs a procedure in a template, which calls
-# c_CALL. That is so where Fortran counts from 1 or flattens in another order, and where the arguments differ further.
+# c_CALL. That is so where the arguments differ more than the rules of wrappers.cmake can say.
 
 # Programs call these C functions themselves.
 set(pure_calls context_rank context_ranks context_threads device_list_count tensor_context tensor_dtype tensor_ndim)
@@ -16,16 +16,18 @@ set(direct_calls ${pure_calls} ${calls_in_ops}
 list(REMOVE_ITEM direct_calls clip)
 
 # The rules of wrappers.cmake convert the arguments of these. A local call refuses them without the other ranks.
-set(local_calls plan_set tensor_constant)
+set(local_calls plan_set tensor_constant tensor_select tensor_expand_dims tensor_transpose tensor_diagonal)
 set(wrapped_calls ${local_calls}
-    array_text array_keyword array_call array_inspect
-    checkpoint_save checkpoint_exists checkpoint_open checkpoint_load checkpoint_load_into
-    error_message version dtype_name device_open survey_mpi_library survey_mpi_is_cuda_aware
+    array_number array_text array_keyword array_call array_inspect array_item
+    checkpoint_save checkpoint_exists checkpoint_open checkpoint_name checkpoint_load checkpoint_load_into
+    error_message version dtype_name survey_mpi_library survey_mpi_is_cuda_aware
+    device_open device_describe device_list_get
     file_inspect file_save_all file_check_writable file_check_all_writable file_is_same
-    fill linspace eye random sum prod max min mean var std any all matmul einsum
-    plan_temporary plan_bind plan_swap plan_keep plan_get plan_step
+    fill arange linspace eye random reshape concatenate stack pad
+    sum prod max min mean var std any all fold dot_general matmul vdot einsum
+    plan_parse plan_temporary plan_bind plan_swap plan_keep plan_get plan_step
     shared_create shared_reshape shared_is_current
-    tensor_load tensor_save tensor_broadcast_to)
+    tensor_load tensor_save tensor_broadcast_to tensor_item)
 
 # These dummy arguments have other names than C's parameters.
 list(TRANSFORM parameters_tensor_create_like REPLACE like tensor)
@@ -50,6 +52,16 @@ foreach(call IN LISTS calls)
     tessera_declare_call(interface_${call} ${call} c_${call} "")
   endif()
 endforeach()
+
+# These parameters have a meaning in Fortran that their C types do not show.
+list(TRANSFORM parameters_checkpoint_name REPLACE "int index" "ordinal index")
+list(TRANSFORM parameters_arange REPLACE ".*tsr_tensor \\*" "reversed ")
+list(TRANSFORM parameters_reshape REPLACE ".*tsr_tensor \\*" "reversed ")
+list(TRANSFORM parameters_vdot REPLACE "const tsr_tensor \\*" "reversed ")
 foreach(call IN LISTS wrapped_calls)
   tessera_wrap(${call})
 endforeach()
+
+# Fortran's tsr_tensordot takes batch axes too.
+string(REPLACE tsr_dot_general tsr_tensordot wrapper_tensordot "${wrapper_dot_general}")
+list(APPEND wrapped_calls tensordot)
