@@ -14,10 +14,10 @@ typedef struct value {
     int last_use; /* This is the last line that reads the value. */
     int uses;
     int store;          /* This line stores the value. It is 0 if none does. */
-    bool is_output;     /* it is stored or folded */
-    bool wanted_wide;   /* something reads it as a whole tile */
-    bool owns_register; /* `wide` can be reused after the last use */
-    int single, wide;   /* its places, as one value and as a tile */
+    bool is_output;     /* It is stored or folded. */
+    bool wanted_wide;   /* Something reads it as a whole tile. */
+    bool owns_register; /* `wide` can be reused after the last use. */
+    int single, wide;   /* These are its places, as one value and as a tile. */
 } value;
 
 typedef struct translation {
@@ -29,7 +29,7 @@ typedef struct translation {
     value values[TSR_MAX_CODE];
     int free_count, free_registers[TSR_MAX_CODE];
     int once_count, each_count;
-    int pairable, pairable_count; /* the last line that a loop computes by itself, and `each_count` after it */
+    int pairable, pairable_count; /* A loop computed this line by itself last, and left this `each_count`. */
     tsr_instruction once[MOST_INSTRUCTIONS], each[MOST_INSTRUCTIONS];
     size_t register_offset[TSR_MAX_REGISTERS];
     tsr_tile_fold folds[TSR_MAX_FOLDS];

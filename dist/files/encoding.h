@@ -9,7 +9,7 @@ enum { TSR_MOST_ATTRIBUTE_VALUES = 16 };
 
 /* An attribute of an array. A text has no values, and one that is absent has neither. */
 typedef struct tsr_attribute {
-    int64_t count; /* may exceed the values that there is room for */
+    int64_t count; /* It may exceed the values that there is room for. */
     tsr_dtype dtype;
     tsr_number values[TSR_MOST_ATTRIBUTE_VALUES];
     char text[64];
@@ -20,15 +20,15 @@ typedef tsr_status tsr_attribute_reader(const void *array, const char *name, tsr
 
 /* All zeros stands for elements that are their own values. */
 typedef struct tsr_encoding {
-    bool is_declared; /* the array has an attribute of these conventions that changes its values */
+    bool is_declared; /* The array has an attribute of these conventions that changes its values. */
     bool is_packed;
     double scale, offset;
-    tsr_dtype product, unpacked; /* the dtypes after scaling, and after the offset is added */
+    tsr_dtype product, unpacked; /* Scaling gives the first, and adding the offset gives the second. */
     int marker_count;
     tsr_element markers[TSR_MOST_ATTRIBUTE_VALUES + 1]; /* These mean "missing", and NaN is saved as the first. */
-    bool keeps_nan;                                     /* the only marker is the format's default, so NaN stays NaN */
+    bool keeps_nan;                                     /* The only marker is the format's default, so NaN stays NaN. */
     bool has_least, has_most;
-    tsr_element least, most; /* stored elements outside these are missing too */
+    tsr_element least, most; /* Stored elements outside these are missing too. */
 } tsr_encoding;
 
 /* Read an array's encoding. `*stored` becomes unsigned or bool if the attributes say so. With `has_default_fill`,

@@ -19,14 +19,14 @@ struct tsr_layout {
     tsr_shape shape;
     tsr_order order;
     tsr_hash hash;     /* It covers the shape and the boxes, however they were made, but not the order. */
-    int blocks;        /* how many different blocks have elements */
-    int holders;       /* how many ranks have elements; the others are idle */
-    int first_idle;    /* the lowest idle rank, or `ranks` if there is none */
-    int copies;        /* the most ranks that hold one block */
-    int fewest_copies; /* the fewest ranks that hold one block */
-    tsr_shape largest; /* the shape of the first block with the most elements, or (0,) if there is none */
-    tsr_shape least;   /* the least extent that any block with elements has on each axis */
-    int64_t uncovered; /* the elements of the shape less those of the different blocks; not 0 if the blocks overlap */
+    int blocks;        /* This many different blocks have elements. */
+    int holders;       /* This many ranks have elements, and the others are idle. */
+    int first_idle;    /* It is the lowest idle rank, or `ranks` if there is none. */
+    int copies;        /* At most this many ranks hold one block. */
+    int fewest_copies; /* At least this many ranks hold each block. */
+    tsr_shape largest; /* It is the shape of the first block with the most elements, or (0,) if there is none. */
+    tsr_shape least;   /* Every block with elements has at least these extents. */
+    int64_t uncovered; /* It is the shape's size less that of the different blocks, and not 0 if they overlap. */
     /* A layout has either a table or grids, which share no rank and no element. */
     tsr_box_table *table;
     int grid_count;

@@ -29,18 +29,18 @@ enum { TSR_SLICE_BITS = 45, TSR_CUT_RUN = 64, TSR_MOST_SLICES = 8 };
 _Static_assert((int64_t)TSR_CUT_RUN << TSR_SLICE_BITS <= (int64_t)1 << 51,
                "a running sum has room for 2^51 units either way, which the slices of one run must not pass");
 
-typedef struct tsr_cut {
+typedef struct tsr_cut_sums {
     /* Each sum is in its slice's units, modulo 2^64. They mean nothing if a term is too large for the first slice. */
     uint64_t sums[TSR_MOST_SLICES];
     /* These bound the bits of magnitudes, shifted left by 1: of the largest, and of the least that is not 0, less 1.
      * Their highest 32 bits are exact, and `largest` is 0 only if all terms are. */
     uint64_t largest, least;
-} tsr_cut;
+} tsr_cut_sums;
 
 /* Cut each term of a block into slices, and sum each slice apart. `slices` is at most 4, or even. A slice's cutter is
  * 1.5 * 2^52 of its units: adding it rounds a term to those units, and leaves their count in the low bits. */
 typedef void tsr_cutting(int slices, const double *cutters, tsr_float_format f, int count, const void *terms,
-                         tsr_cut *out);
+                         tsr_cut_sums *out);
 
 /* Bin i counts units of place 4 i, so it takes float64 terms of 4 exponents, and all bins fit in the first cache.
  * An addition to a bin waits for the one before. So terms take turns at the copies of a bin, and many terms of one

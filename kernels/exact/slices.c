@@ -21,7 +21,7 @@ static double cutter(int place)
     return value;
 }
 
-static void cut_block(tsr_slice_grid g, tsr_float_format f, int count, const void *terms, tsr_cut *out)
+static void cut_block(tsr_slice_grid g, tsr_float_format f, int count, const void *terms, tsr_cut_sums *out)
 {
     double cutters[TSR_MOST_SLICES] = {0};
     for (int slice = 0; slice < g.slices; slice++) cutters[slice] = cutter(place_of(g, slice));
@@ -44,7 +44,7 @@ static tsr_slice_grid grid_around(int low, int high, int most_slices)
 bool tsr_slices_add(tsr_accumulator *sum, tsr_slice_grid *grid, int most_slices, tsr_float_format f, int count,
                     const void *terms)
 {
-    tsr_cut found;
+    tsr_cut_sums found;
     cut_block(*grid, f, count, terms, &found);
     if (found.largest == 0) return true;
     if (found.largest >> 1 >= tsr_infinity_bits(f)) return false;

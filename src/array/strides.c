@@ -21,8 +21,8 @@ typedef struct axis_order {
 /* What decides the order of a result. */
 typedef struct ordering {
     int ndim;
-    int new_axis;         /* that a stack inserts, or -1 */
-    bool ranks_broadcast; /* a stride of 0 counts as the shortest, instead of saying nothing */
+    int new_axis;         /* A stack inserts this axis. Otherwise it is -1. */
+    bool ranks_broadcast; /* A stride of 0 counts as the shortest, instead of saying nothing. */
     int count;
     const tsr_object *operands;
 } ordering;
@@ -253,7 +253,7 @@ bool tsr_strides_reshape(const tsr_object *result, const tsr_object *operand)
     strided old = {0};
     read_strides(operand, old_axis, -1, &old);
     int64_t stride[TSR_MAX_NDIM];
-    int64_t run_extent = 1, run_stride = 0; /* of what the new axes have not yet taken */
+    int64_t run_extent = 1, run_stride = 0; /* The new axes have not yet taken this run. */
     for (int axis = shape->ndim - 1; axis >= 0; axis--) {
         while (run_extent % shape->extent[axis] != 0 && old_axis > 0) {
             old_axis--;

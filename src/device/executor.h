@@ -11,9 +11,9 @@ typedef struct tsr_step tsr_step;
 typedef struct tsr_run {
     tsr_device *device;
     const tsr_memory *buffers;
-    const tsr_element *scalars; /* the graph's */
-    tsr_status status;          /* the first failure */
-    bool is_abandoned;          /* all ranks know of it, and run no more steps */
+    const tsr_element *scalars; /* These are the graph's. */
+    tsr_status status;          /* It keeps the first failure. */
+    bool is_abandoned;          /* All ranks know of the failure, and run no more steps. */
     char message[TSR_MESSAGE_SIZE];
 } tsr_run;
 

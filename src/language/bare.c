@@ -4,18 +4,18 @@
 
 typedef struct bare_call {
     tsr_tracer *tracer;
-    bool follows_python; /* the text imports NumPy */
+    bool follows_python; /* The text imports NumPy. */
     const struct builtin *builtin;
-    tsr_object numpy; /* NumPy's function of the same name */
+    tsr_object numpy; /* This is NumPy's function of the same name. */
     const tsr_call_site *site;
-    int count; /* of the arguments, with the keywords */
+    int count; /* It counts the arguments, with the keywords. */
     const tsr_object *given;
 } bare_call;
 
 struct builtin {
     const char *name;
     tsr_object (*call)(const bare_call *call);
-    const char *spellings; /* for a refusal */
+    const char *spellings; /* A refusal offers these. */
 };
 
 static bool is_named(const bare_call *call, const char *name)

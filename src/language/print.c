@@ -7,8 +7,8 @@ enum { LINE_WIDTH = 75, MOST_IN_FULL = 1000, EDGE = 3, MOST_SHOWN = 1 << 22 };
 /* The elements to show, in row-major order. */
 typedef struct summary {
     tsr_shape shape;
-    uint32_t cut; /* the axes of which only the two edges are there */
-    size_t size;  /* of an element */
+    uint32_t cut; /* Bit i is set if axis i has only its two edges. */
+    size_t size;  /* An element has this many bytes. */
     char *elements;
 } summary;
 
@@ -60,9 +60,9 @@ typedef struct printer {
     FILE *file;
     const summary *shown;
     tsr_format format;
-    const char *next; /* element */
+    const char *next; /* This element is printed next. */
     int column;
-    int spaces; /* not yet written, as none may end a line */
+    int spaces; /* These are not yet written, as none may end a line. */
 } printer;
 
 static void print_word(printer *out, const char *word)

@@ -11,8 +11,8 @@ struct tsr_plan {
     tsr_text_plan text; /* It has no program in a plan that is recorded. */
     tsr_recording recording;
     tsr_optimization level;
-    uint64_t number;     /* among the context's plans */
-    uint64_t mismatches; /* the context's, when the plan last made sure that ranks hold it alike */
+    uint64_t number;     /* It tells the context's plans apart. */
+    uint64_t mismatches; /* The context had this many when the plan last made sure that ranks hold it alike. */
     /* The next run need not compare what names hold. No tensor may decide this, since ranks may pass different ones. */
     bool is_warm;
 };

@@ -7,11 +7,11 @@
 /* What each position of a dataset holds. */
 typedef struct tsr_hdf5_element {
     tsr_dtype dtype;
-    tsr_shape shape;  /* it has axes if the datatype is an array */
-    hid_t in_memory;  /* the type to read and write it as */
-    bool swapped;     /* `in_memory` has the byte order that is not this machine's */
-    bool is_verbatim; /* `in_memory` is the stored type, so HDF5 would convert nothing */
-    bool is_narrowed; /* the stored type has fewer bits than the dtype */
+    tsr_shape shape;  /* It has axes if the datatype is an array. */
+    hid_t in_memory;  /* It is read and written as this type. */
+    bool swapped;     /* `in_memory` has the byte order that is not this machine's. */
+    bool is_verbatim; /* `in_memory` is the stored type, so HDF5 would convert nothing. */
+    bool is_narrowed; /* The stored type has fewer bits than the dtype. */
 } tsr_hdf5_element;
 
 /* Declare `*out` with TSR_RELEASED, and as all zeros. */

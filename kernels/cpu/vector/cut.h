@@ -56,7 +56,7 @@ INLINE void bound_terms(cut_lanes *to, tsr_float_format f, narrow_words bits)
     to->least = (narrow_words)SMALLER(to->least, less);
 }
 
-INLINE void start_cutting(cut_lanes *lanes, const int slices, const double *cutters, tsr_cut *out)
+INLINE void start_cutting(cut_lanes *lanes, const int slices, const double *cutters, tsr_cut_sums *out)
 {
     lanes->largest = (narrow_words){0};
     lanes->least = ~lanes->largest;
@@ -95,7 +95,7 @@ INLINE void cut_step(cut_lanes *to, const int slices, tsr_float_format f, const 
 }
 
 /* Add what the sums have gained to `out`, and start them again. */
-INLINE void end_run(cut_lanes *of, const int slices, const double *cutters, tsr_cut *out)
+INLINE void end_run(cut_lanes *of, const int slices, const double *cutters, tsr_cut_sums *out)
 {
     UNROLL for (int slice = 0; slice < slices; slice++)
     {
@@ -110,7 +110,7 @@ INLINE void end_run(cut_lanes *of, const int slices, const double *cutters, tsr_
     }
 }
 
-INLINE void end_bounds(const cut_lanes *of, tsr_float_format f, tsr_cut *out)
+INLINE void end_bounds(const cut_lanes *of, tsr_float_format f, tsr_cut_sums *out)
 {
     uint64_t largest = 0, least = UINT64_MAX;
     const int lanes = VECTOR_BYTES * 8 / f.bits;
@@ -127,7 +127,7 @@ INLINE void end_bounds(const cut_lanes *of, tsr_float_format f, tsr_cut *out)
 
 /* The last terms, too few for a step, are padded with zeros. */
 INLINE void cut_terms(const int slices, const double *cutters, tsr_float_format f, int count, const char *terms,
-                      tsr_cut *out)
+                      tsr_cut_sums *out)
 {
     const int64_t size = f.bits / 8, apart = f.stride * size;
     char padded[4 * VECTOR_BYTES];
@@ -149,7 +149,7 @@ INLINE void cut_terms(const int slices, const double *cutters, tsr_float_format 
 }
 
 INLINE void cut_format(const int slices, const double *cutters, tsr_float_format f, int count, const void *terms,
-                       tsr_cut *out)
+                       tsr_cut_sums *out)
 {
     if (f.bits == 64 && f.stride == 1)
         cut_terms(slices, cutters, tsr_binary64, count, terms, out);
@@ -162,7 +162,7 @@ INLINE void cut_format(const int slices, const double *cutters, tsr_float_format
 }
 
 /* Each count of slices has a loop of its own, which keeps its sums in registers. */
-static void cut(int slices, const double *cutters, tsr_float_format f, int count, const void *terms, tsr_cut *out)
+static void cut(int slices, const double *cutters, tsr_float_format f, int count, const void *terms, tsr_cut_sums *out)
 {
     switch (slices) {
     case 0: cut_format(0, cutters, f, count, terms, out); break;
