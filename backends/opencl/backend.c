@@ -1,5 +1,4 @@
 /* The OpenCL backend: a context and one in-order queue. What allocate() gives is a cl_mem. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "backends/opencl/state.h"
@@ -20,11 +19,9 @@ static tsr_status finish(void *state)
 
 static tsr_status create_buffer(const tsr_opencl_state *opencl, cl_mem_flags flags, size_t bytes, cl_mem *buffer)
 {
-    char action[192];
-    snprintf(action, sizeof action, "allocate %zu bytes for %s", bytes, opencl->queue.info.name);
     cl_int result = CL_SUCCESS;
     *buffer = clCreateBuffer(opencl->context, CL_MEM_READ_WRITE | flags, bytes, NULL, &result);
-    return tsr_opencl_check(result, action);
+    return tsr_opencl_check(result, tsr_label_of("allocate %zu bytes for %s", bytes, opencl->queue.info.name).text);
 }
 
 static tsr_status allocate(void *state, size_t bytes, void **base)

@@ -88,8 +88,7 @@ static tsr_status read_coefficient(const reading *from, const char *name, tsr_at
     if (given->count != 1)
         return tsr_fail(TSR_ERR_FILE, "its attribute %s is not one number; add :raw to the path for the stored values",
                         name);
-    const tsr_element number = tsr_number_cast(given->values[0], TSR_FLOAT64);
-    memcpy(value, number.bytes, sizeof *value);
+    *value = tsr_number_as(TSR_FLOAT64, given->values[0]).real;
     return TSR_OK;
 }
 

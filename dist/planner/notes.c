@@ -1,5 +1,4 @@
 /* Statements and layouts in words, for the explanation of a plan. */
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "dist/planner/phases.h"

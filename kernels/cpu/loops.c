@@ -33,34 +33,22 @@ const tsr_loops *tsr_loops_get(void)
     return &chosen;
 }
 
-#define IDENTITY(id, type, kind, name)                                                                                 \
+#define IDENTITY(id, type, ...)                                                                                        \
     case id: {                                                                                                         \
-        const type value = type##_identity_##name();                                                                   \
+        type value = type##_identity_add();                                                                            \
+        if (op == TSR_OP_MULTIPLY) value = type##_identity_multiply();                                                 \
+        if (op == TSR_OP_MAXIMUM) value = type##_identity_maximum();                                                   \
+        if (op == TSR_OP_MINIMUM) value = type##_identity_minimum();                                                   \
         memcpy(element.bytes, &value, sizeof value);                                                                   \
-        return element;                                                                                                \
-    }
-#define IDENTITIES(name)                                                                                               \
-    static tsr_element identity_##name(tsr_dtype dtype)                                                                \
-    {                                                                                                                  \
-        tsr_element element = {{0}};                                                                                   \
-        switch (dtype) {                                                                                               \
-            TSR_ALL_DTYPES(IDENTITY, name)                                                                             \
-        }                                                                                                              \
-        return element;                                                                                                \
-    }
-IDENTITIES(add)
-IDENTITIES(multiply)
-IDENTITIES(maximum)
-IDENTITIES(minimum)
+    } break;
 
 tsr_element tsr_op_identity(tsr_op op, tsr_dtype dtype)
 {
-    switch (op) {
-    case TSR_OP_MULTIPLY: return identity_multiply(dtype);
-    case TSR_OP_MAXIMUM: return identity_maximum(dtype);
-    case TSR_OP_MINIMUM: return identity_minimum(dtype);
-    default: return identity_add(dtype);
+    tsr_element element = {{0}};
+    switch (dtype) {
+        TSR_ALL_DTYPES(IDENTITY, )
     }
+    return element;
 }
 
 void tsr_host_apply(tsr_op op, tsr_dtype dtype, int64_t count, void *out, const void *a, const void *b)

@@ -111,20 +111,15 @@ static void define_sizes(tsr_text *text, const tsr_contraction_pass *pass)
                  stage_elements(width, depth, b_along), tsr_pass_tiles(pass, TSR_INNER));
 }
 
-static int64_t stride_of(const tsr_index *index, int tensor)
-{
-    return tensor == TSR_A ? index->a : index->b;
-}
-
 /* Whether neighbours along a side of the tile come in pairs that are unbroken and aligned in the operand. */
 static bool has_pairs(const tsr_contraction_pass *pass, int tensor, int side)
 {
     const tsr_index *first = &pass->group[side].at[0];
-    bool has = pass->group[side].count > 0 && stride_of(first, tensor) == 1 && first->extent % 2 == 0 &&
+    bool has = pass->group[side].count > 0 && tsr_index_stride(first, tensor) == 1 && first->extent % 2 == 0 &&
                pass->group[side].padded % 2 == 0 && pass->place[tensor].offset % 2 == 0;
     for (const tsr_index_group *walk = pass->group; walk < pass->group + TSR_GROUPS; walk++)
         for (const tsr_index *index = walk->at; index < walk->at + walk->count; index++)
-            has &= index == first || stride_of(index, tensor) % 2 == 0;
+            has &= index == first || tsr_index_stride(index, tensor) % 2 == 0;
     return has;
 }
 

@@ -12,7 +12,7 @@ static int64_t least_stride(const tsr_index_group *walk, int tensor)
 {
     int64_t least = INT64_MAX;
     for (int i = 0; i < walk->count; i++) {
-        const int64_t stride = llabs(tensor == TSR_A ? walk->at[i].a : walk->at[i].b);
+        const int64_t stride = llabs(tsr_index_stride(&walk->at[i], tensor));
         if (stride > 0 && stride < least) least = stride;
     }
     return least;

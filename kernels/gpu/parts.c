@@ -73,10 +73,8 @@ void tsr_part_open(tsr_text *text, const tsr_kernel *kernel, int pointers, int t
     TSR_EACH_LINE(line, kernel, TSR_CODE_FOLD)
     {
         const char *type = tsr_dtype_name(line->dtype);
-        tsr_text_add(text, "TSR_SHARED tsr_%s totals%d[%d];\ntsr_%s total%d = ", type, line->slot, threads, type,
-                     line->slot);
-        tsr_source_identity(text, line->op, line->dtype);
-        tsr_text_add(text, ";\n");
+        tsr_text_add(text, "TSR_SHARED tsr_%s totals%d[%d];\ntsr_%s total%d = %s;\n", type, line->slot, threads, type,
+                     line->slot, tsr_source_identity(line->op, line->dtype).text);
         if (is_compensated(line)) tsr_text_add(text, "tsr_%s lost%d = total%d;\n", type, line->slot, line->slot);
     }
 }
@@ -92,15 +90,25 @@ void tsr_part_accumulate(tsr_text *text, const tsr_code *line, const char *term)
     const char *type = tsr_dtype_name(line->dtype);
     const int n = line->slot;
     if (!is_compensated(line)) {
-        tsr_text_add(text, "total%d = ", n);
-        tsr_source_function(text, line->op, line->dtype);
-        tsr_text_add(text, "(total%d, %s);\n", n, term);
+        tsr_text_add(text, "total%d = %s(total%d, %s);\n", n, tsr_source_function(line->op, line->dtype).text, n, term);
         return;
     }
     tsr_text_add(text, "{\nconst tsr_%s term = tsr_%s_add(%s, lost%d), before = total%d;\n", type, type, term, n, n);
     tsr_text_add(text, "total%d = tsr_%s_add(before, term);\n", n, type);
     tsr_text_add(text, "lost%d = tsr_%s_subtract(term, tsr_%s_subtract(total%d, before));\n", n, type, type, n);
     tsr_text_add(text, "if (!tsr_%s_isfinite(lost%d)) lost%d = tsr_%s_identity_add();\n}\n", type, n, n, type);
+}
+
+void tsr_part_point(tsr_text *text, const tsr_kernel *kernel, tsr_source_input *address, const void *context)
+{
+    tsr_source_values(text, kernel, address, context);
+    TSR_EACH_LINE(line, kernel, TSR_CODE_STORE)
+    {
+        address(text, line, context);
+        tsr_text_add(text, " = v%d;\n", line->argument[0]);
+    }
+    TSR_EACH_LINE(line, kernel, TSR_CODE_FOLD)
+    tsr_part_accumulate(text, line, tsr_label_of("v%d", line->argument[0]).text);
 }
 
 void tsr_part_finish_folds(tsr_text *text, const tsr_kernel *kernel, const char *lanes, const char *overwrite)
@@ -115,16 +123,14 @@ void tsr_part_finish_folds(tsr_text *text, const tsr_kernel *kernel, const char 
                  lanes, lanes);
     TSR_EACH_LINE(line, kernel, TSR_CODE_FOLD)
     {
-        tsr_text_add(text, "totals%d[thread] = ", line->slot);
-        tsr_source_function(text, line->op, line->dtype);
-        tsr_text_add(text, "(totals%d[thread], totals%d[thread + bit]);\n", line->slot, line->slot);
+        tsr_text_add(text, "totals%d[thread] = %s(totals%d[thread], totals%d[thread + bit]);\n", line->slot,
+                     tsr_source_function(line->op, line->dtype).text, line->slot, line->slot);
     }
     tsr_text_add(text, "}\n}\nif (inside && !(thread & %s)) {\n", lanes);
     TSR_EACH_LINE(line, kernel, TSR_CODE_FOLD)
     {
-        tsr_text_add(text, "*out%d = %s ? totals%d[thread] : ", line->slot, overwrite, line->slot);
-        tsr_source_function(text, line->op, line->dtype);
-        tsr_text_add(text, "(*out%d, totals%d[thread]);\n", line->slot, line->slot);
+        tsr_text_add(text, "*out%d = %s ? totals%d[thread] : %s(*out%d, totals%d[thread]);\n", line->slot, overwrite,
+                     line->slot, tsr_source_function(line->op, line->dtype).text, line->slot, line->slot);
     }
     tsr_text_add(text, "}\n");
 }

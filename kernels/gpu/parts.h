@@ -17,6 +17,8 @@ void tsr_part_open(tsr_text *text, const tsr_kernel *kernel, int pointers, int t
 void tsr_part_scalar(tsr_text *text, const tsr_kernel *kernel, const tsr_code *line);
 /* Fold the expression `term` into the line's running result. */
 void tsr_part_accumulate(tsr_text *text, const tsr_code *line, const char *term);
+/* Compute, store and fold the values of one point. `address` writes the destination of a store too. */
+void tsr_part_point(tsr_text *text, const tsr_kernel *kernel, tsr_source_input *address, const void *context);
 /* Combine the results of the threads whose numbers differ only in the bits of the expression `lanes`. The first of
  * them, if `inside`, writes *outN for each fold slot N. */
 void tsr_part_finish_folds(tsr_text *text, const tsr_kernel *kernel, const char *lanes, const char *overwrite);

@@ -1,6 +1,4 @@
 /* Kernels that read their geometry from a table, so that one of them serves every small cell of its code. */
-#include <stdio.h>
-
 #include "kernels/gpu/parts.h"
 
 static void add_element(tsr_text *text, const tsr_code *line)
@@ -42,22 +40,6 @@ static void add_output_position(tsr_text *text, const tsr_kernel *kernel)
     add_walk(text, kernel, "0", TSR_RECORD_KEPT_LOOPS);
 }
 
-static void add_point(tsr_text *text, const tsr_kernel *kernel)
-{
-    tsr_source_values(text, kernel, add_input, kernel);
-    TSR_EACH_LINE(line, kernel, TSR_CODE_STORE)
-    {
-        add_element(text, line);
-        tsr_text_add(text, " = v%d;\n", line->argument[0]);
-    }
-    TSR_EACH_LINE(line, kernel, TSR_CODE_FOLD)
-    {
-        char term[16];
-        snprintf(term, sizeof term, "v%d", line->argument[0]);
-        tsr_part_accumulate(text, line, term);
-    }
-}
-
 static void add_folding(tsr_text *text, const tsr_kernel *kernel)
 {
     tsr_text_add(text,
@@ -84,7 +66,7 @@ static void add_folding(tsr_text *text, const tsr_kernel *kernel)
         TSR_RECORD_TERMS);
     for (int slot = 0; slot < kernel->slot_count; slot++) tsr_text_add(text, "at%d = start%d;\n", slot, slot);
     add_walk(text, kernel, "kept_loops", TSR_RECORD_LOOPS);
-    add_point(text, kernel);
+    tsr_part_point(text, kernel, add_input, kernel);
     tsr_text_add(text, "}\n");
     tsr_part_finish_folds(text, kernel, "(lanes - 1)", "overwrite");
 }
@@ -105,7 +87,7 @@ void tsr_device_tabled(tsr_text *text, const tsr_kernel *kernel, int buffers, in
     } else {
         add_output_position(text, kernel);
         tsr_text_add(text, "if (!inside) return;\n");
-        add_point(text, kernel);
+        tsr_part_point(text, kernel, add_input, kernel);
     }
     tsr_text_add(text, "}\n");
 }

@@ -4,7 +4,6 @@
  * number `point` lies stepL further on. A thread whose points are all inside the cell loads them all before it computes
  * or stores any: the loads then overlap, and the compiler merges those that a stencil repeats. */
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "kernels/gpu/parts.h"
 
@@ -118,13 +117,10 @@ static void add_pairwise_fold(const writer *w, const tsr_code *line)
     const int n = line->slot;
     for (int gap = 1; gap < w->tiling->points; gap *= 2)
         for (int point = 0; point + gap < w->tiling->points; point += 2 * gap) {
-            tsr_text_add(w->text, "result%d[%d] = ", n, point);
-            tsr_source_function(w->text, line->op, line->dtype);
-            tsr_text_add(w->text, "(result%d[%d], result%d[%d]);\n", n, point, n, point + gap);
+            tsr_text_add(w->text, "result%d[%d] = %s(result%d[%d], result%d[%d]);\n", n, point,
+                         tsr_source_function(line->op, line->dtype).text, n, point, n, point + gap);
         }
-    char term[32];
-    snprintf(term, sizeof term, "result%d[0]", n);
-    tsr_part_accumulate(w->text, line, term);
+    tsr_part_accumulate(w->text, line, tsr_label_of("result%d[0]", n).text);
 }
 
 static bool is_result(const tsr_code *line)
@@ -176,18 +172,7 @@ static void add_points_inside(const writer *w)
     tsr_text_add(text, "if ");
     add_inside(w, UINT32_MAX, "place", false);
     tsr_text_add(text, " {\n");
-    tsr_source_values(text, w->kernel, add_input, w);
-    TSR_EACH_LINE(line, w->kernel, TSR_CODE_STORE)
-    {
-        add_element(w, line->slot);
-        tsr_text_add(text, " = v%d;\n", line->argument[0]);
-    }
-    TSR_EACH_LINE(line, w->kernel, TSR_CODE_FOLD)
-    {
-        char term[16];
-        snprintf(term, sizeof term, "v%d", line->argument[0]);
-        tsr_part_accumulate(text, line, term);
-    }
+    tsr_part_point(text, w->kernel, add_input, w);
     tsr_text_add(text, "}\n}\n");
 }
 
@@ -305,9 +290,7 @@ static void add_folding(writer *w, bool overwrite)
     int mask = 0;
     for (int loop = w->cell->loop_count - 1, below = 1; loop >= 0; below *= tiling->threads[loop--])
         if (w->cell->folded >> loop & 1) mask |= (tiling->threads[loop] - 1) * below;
-    char lanes[16];
-    snprintf(lanes, sizeof lanes, "%dU", mask);
-    tsr_part_finish_folds(w->text, w->kernel, lanes, overwrite ? "true" : "false");
+    tsr_part_finish_folds(w->text, w->kernel, tsr_label_of("%dU", mask).text, overwrite ? "true" : "false");
 }
 
 static void add_bases(const writer *w)

@@ -11,6 +11,11 @@ enum {
     SHARED_BYTES = 32768, /* Every OpenCL device has this much. */
     MAX_POINTS = 16,
     MAX_UNROLLED_LINES = 512,
+    MAP_BYTES = 32,        /* In a kernel without folds, a thread loads this much before it uses any. */
+    FOLD_BYTES = 64,       /* In a kernel with folds, a thread loads this much before it uses any. */
+    STENCIL_WIDTH = 128,   /* A stencil has this many threads along its innermost loop. */
+    STENCIL_DEPTH = 4,     /* A stencil's thread computes this many planes. */
+    TRANSPOSE_BYTES = 256, /* A transposed tile reads and writes runs of this length. */
     FOLDED_PER_THREAD = 16 /* With fewer terms, combining the threads' results costs as much as making them. */
 };
 
@@ -25,15 +30,7 @@ typedef struct chooser {
 
 tsr_tuning tsr_tuning_default(int units, int max_threads)
 {
-    tsr_tuning tuning = {.threads = 256,
-                         .units = units,
-                         .groups = 16 * units,
-                         .small_cell = 1 << 18,
-                         .map_bytes = 32,
-                         .fold_bytes = 64,
-                         .stencil_width = 128,
-                         .stencil_depth = 4,
-                         .transpose_bytes = 256};
+    tsr_tuning tuning = {.threads = 256, .units = units, .groups = 16 * units, .small_cell = 1 << 18};
     while (tuning.threads > max_threads && tuning.threads > 1) tuning.threads /= 2;
     return tuning;
 }
@@ -164,7 +161,7 @@ static int points_for(const chooser *c, int bytes)
 static void choose_map(chooser *c)
 {
     place_all_threads(c);
-    const int points = points_for(c, c->tuning->map_bytes);
+    const int points = points_for(c, MAP_BYTES);
     for (int loop = c->inner; loop >= 0; loop--) add_unroll(c, loop, points);
 }
 
@@ -183,7 +180,7 @@ static void choose_fold(chooser *c)
     for (int loop = c->inner; loop >= 0; loop--)
         if (!(folded >> loop & 1) && inner_folded) add_threads(c, loop, threads);
     place_all_threads(c);
-    const int points = points_for(c, c->tuning->fold_bytes);
+    const int points = points_for(c, FOLD_BYTES);
     for (int loop = c->inner; loop >= 0; loop--)
         if (folded >> loop & 1) add_unroll(c, loop, points);
 }
@@ -214,13 +211,13 @@ static void align_stores(chooser *c)
 /* Neighbours along the inner loops meet in the group's cache, and those along the next in a thread's registers. */
 static void choose_stencil(chooser *c)
 {
-    add_threads(c, c->inner, c->inner > 1 ? c->tuning->stencil_width : c->tuning->threads);
+    add_threads(c, c->inner, c->inner > 1 ? STENCIL_WIDTH : c->tuning->threads);
     if (c->inner > 1) add_threads(c, c->inner - 1, c->tuning->threads);
     place_all_threads(c);
     int narrowest = TSR_MAX_ELEMENT_BYTES;
     for (int slot = 0; slot < c->kernel->slot_count; slot++)
         if (slot_bytes(c, slot) < narrowest) narrowest = slot_bytes(c, slot);
-    const int points = power_within(c->tuning->stencil_depth * (narrowest < 8 ? 2 : 1), 1, most_points(c));
+    const int points = power_within(STENCIL_DEPTH * (narrowest < 8 ? 2 : 1), 1, most_points(c));
     for (int loop = c->inner > 1 ? c->inner - 2 : 0; loop < c->inner; loop++) add_unroll(c, loop, points);
     align_stores(c);
 }
@@ -265,7 +262,7 @@ static bool choose_transpose(chooser *c)
     if (first < 0) return false;
 
     const int room = threads * power_within(shared / bytes / threads, 1, most_points(c));
-    int side = power_within(c->tuning->transpose_bytes / slot_bytes(c, first), WARP, 2 * WARP);
+    int side = power_within(TRANSPOSE_BYTES / slot_bytes(c, first), WARP, 2 * WARP);
     while (side * side > 2 * room) side /= 2;
     int size[TSR_MAX_LOOPS], stored[TSR_MAX_LOOPS], loaded[TSR_MAX_LOOPS];
     for (int loop = 0; loop < TSR_MAX_LOOPS; loop++) {

@@ -11,16 +11,11 @@ static inline int64_t tsr_divide_up(int64_t a, int64_t b)
 }
 
 typedef struct tsr_tuning {
-    int threads;         /* A group has this many threads, which is a power of two. */
-    int units;           /* The device has this many multiprocessors. */
-    int matrix_bytes;    /* A group may have this much shared memory. It is 0 without float64 matrix units. */
-    int groups;          /* This many groups keep the device busy. */
-    int64_t small_cell;  /* A cell of up to this many positions is not worth a kernel of its own. */
-    int map_bytes;       /* In a kernel without folds, a thread loads this much before it uses any. */
-    int fold_bytes;      /* In a kernel with folds, a thread loads this much before it uses any. */
-    int stencil_width;   /* A stencil has this many threads along its innermost loop. */
-    int stencil_depth;   /* A stencil's thread computes this many planes. */
-    int transpose_bytes; /* A transposed tile reads and writes runs of this length. */
+    int threads;        /* A group has this many threads, which is a power of two. */
+    int units;          /* The device has this many multiprocessors. */
+    int matrix_bytes;   /* A group may have this much shared memory. It is 0 without float64 matrix units. */
+    int groups;         /* This many groups keep the device busy. */
+    int64_t small_cell; /* A cell of up to this many positions is not worth a kernel of its own. */
 } tsr_tuning;
 
 /* For a device with `units` multiprocessors, whose groups have at most `max_threads`. */

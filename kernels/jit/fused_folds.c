@@ -12,9 +12,8 @@ void tsr_fused_fold_constants(tsr_text *text, const tsr_fused_code *code)
     if (code->folding == TSR_FOLDS_STORED) return;
     EACH_FOLD (i, code) {
         const char *dtype = tsr_dtype_name(code->code[i].dtype);
-        tsr_text_add(text, "const volatile tsr_%s hidden%d = ", dtype, i);
-        tsr_source_identity(text, code->code[i].op, code->code[i].dtype);
-        tsr_text_add(text, ";\nconst tsr_%s identity%d = hidden%d;\n", dtype, i, i);
+        tsr_text_add(text, "const volatile tsr_%s hidden%d = %s;\nconst tsr_%s identity%d = hidden%d;\n", dtype, i,
+                     tsr_source_identity(code->code[i].op, code->code[i].dtype).text, dtype, i, i);
         if (code->folding == TSR_FOLDS_INTO)
             tsr_text_add(text, "tsr_%s *const leaf%d = (tsr_%s *)place[%d].data;\n", dtype, i, dtype,
                          code->operand[i].leaf);
@@ -37,9 +36,8 @@ static void write_closing(tsr_text *text, const tsr_fused_code *code, bool is_re
     tsr_text_add(text, "if (opens) {\n");
     tsr_fused_open_loop(text, code, is_rest);
     EACH_FOLD (i, code) {
-        tsr_text_add(text, "leaf%d[i] = ", i);
-        tsr_source_function(text, code->code[i].op, code->code[i].dtype);
-        tsr_text_add(text, "(leaf%d[i], p%d[i]);\np%d[i] = identity%d;\n", i, i, i, i);
+        tsr_text_add(text, "leaf%d[i] = %s(leaf%d[i], p%d[i]);\np%d[i] = identity%d;\n", i,
+                     tsr_source_function(code->code[i].op, code->code[i].dtype).text, i, i, i, i);
     }
     tsr_text_add(text, "}\n}\n");
 }
@@ -101,9 +99,8 @@ void tsr_fused_lanes(tsr_text *text, const tsr_fused_code *code)
                 tsr_text_add(text, "p%d[j] = lane2_%d[j];\n", i, i);
                 continue;
             }
-            tsr_text_add(text, "lane%d_%d[j] = ", level + 1, i);
-            tsr_source_function(text, code->code[i].op, code->code[i].dtype);
-            tsr_text_add(text, "(lane%d_%d[j], lane%d_%d[j]);\n", level + 1, i, level, i);
+            tsr_text_add(text, "lane%d_%d[j] = %s(lane%d_%d[j], lane%d_%d[j]);\n", level + 1, i,
+                         tsr_source_function(code->code[i].op, code->code[i].dtype).text, level + 1, i, level, i);
         }
     }
     tsr_text_add(text, "}\n");

@@ -29,17 +29,15 @@ static void write_fold(tsr_text *text, const tsr_fused_code *code, int at, bool 
     const tsr_code *line = &code->code[at];
     const int value = line->argument[0];
     if (code->folding == TSR_FOLDS_INTO) {
-        tsr_text_add(text, "p%d[i] = ", at);
-        tsr_source_function(text, line->op, line->dtype);
-        tsr_text_add(text, "(p%d[i], v%d);\n", at, value);
+        tsr_text_add(text, "p%d[i] = %s(p%d[i], v%d);\n", at, tsr_source_function(line->op, line->dtype).text, at,
+                     value);
     } else if (code->folding == TSR_FOLDS_STORED) {
         tsr_text_add(text, "p%d[i] = v%d;\n", at, value);
     } else if (is_rest) {
         tsr_text_add(text, "p%d[j + (start ? %d : 0)] = v%d;\n", at, code->lanes, value);
     } else {
-        tsr_text_add(text, "lane0_%d[j] = ", at);
-        tsr_source_function(text, line->op, line->dtype);
-        tsr_text_add(text, "(lane0_%d[j], v%d);\n", at, value);
+        tsr_text_add(text, "lane0_%d[j] = %s(lane0_%d[j], v%d);\n", at, tsr_source_function(line->op, line->dtype).text,
+                     at, value);
     }
 }
 

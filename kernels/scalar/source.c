@@ -31,14 +31,14 @@ void tsr_source_prelude(tsr_text *text, unsigned dtypes)
     tsr_text_add(text, "%s", text_end);
 }
 
-void tsr_source_function(tsr_text *text, tsr_op op, tsr_dtype operands)
+tsr_label tsr_source_function(tsr_op op, tsr_dtype operands)
 {
-    tsr_text_add(text, "tsr_%s_%s", tsr_dtype_name(operands), tsr_op_name(op));
+    return tsr_label_of("tsr_%s_%s", tsr_dtype_name(operands), tsr_op_name(op));
 }
 
-void tsr_source_identity(tsr_text *text, tsr_op op, tsr_dtype dtype)
+tsr_label tsr_source_identity(tsr_op op, tsr_dtype dtype)
 {
-    tsr_text_add(text, "tsr_%s_identity_%s()", tsr_dtype_name(dtype), tsr_op_name(op));
+    return tsr_label_of("tsr_%s_identity_%s()", tsr_dtype_name(dtype), tsr_op_name(op));
 }
 
 static void add_application(tsr_text *text, const tsr_kernel *kernel, const tsr_code *line)
@@ -50,7 +50,7 @@ static void add_application(tsr_text *text, const tsr_kernel *kernel, const tsr_
                      line->argument[0]);
         return;
     }
-    tsr_source_function(text, line->op, operands);
+    tsr_text_add(text, "%s", tsr_source_function(line->op, operands).text);
     for (int i = 0; i < arity; i++) tsr_text_add(text, "%sv%d", i ? ", " : "(", line->argument[i]);
     tsr_text_add(text, ")");
 }

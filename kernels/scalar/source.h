@@ -23,8 +23,8 @@ typedef void tsr_source_input(tsr_text *text, const tsr_code *line, const void *
 void tsr_source_values(tsr_text *text, const tsr_kernel *kernel, tsr_source_input *input, const void *context);
 
 /* The name of an operation's function. */
-void tsr_source_function(tsr_text *text, tsr_op op, tsr_dtype operands);
+tsr_label tsr_source_function(tsr_op op, tsr_dtype operands);
 /* An expression for the identity of a fold. */
-void tsr_source_identity(tsr_text *text, tsr_op op, tsr_dtype dtype);
+tsr_label tsr_source_identity(tsr_op op, tsr_dtype dtype);
 
 #endif

@@ -71,15 +71,9 @@ bool tsr_integer_fits(tsr_integer value, tsr_dtype dtype)
 
 tsr_label tsr_integer_text(tsr_integer value)
 {
-    char reversed[48];
-    int length = 0;
-    for (tsr_integer rest = value; rest != 0 || length == 0; rest /= 10)
-        reversed[length++] = (char)('0' + (value < 0 ? -(rest % 10) : rest % 10));
-    if (value < 0) reversed[length++] = '-';
-    tsr_label label;
-    for (int i = 0; i < length; i++) label.text[i] = reversed[length - 1 - i];
-    label.text[length] = '\0';
-    return label;
+    if (tsr_integer_fits(value, TSR_INT64)) return tsr_label_of("%lld", (long long)value);
+    const int last_digit = (int)(value % 10);
+    return tsr_label_of("%s%d", tsr_integer_text(value / 10).text, value < 0 ? -last_digit : last_digit);
 }
 
 const tsr_shape *tsr_object_shape(const tsr_object *numeric)
@@ -97,15 +91,9 @@ tsr_label tsr_object_describe(const tsr_object *object)
     };
     static const char *const python_types[] = {
         [TSR_BOOL] = "bool", [TSR_INT64] = "int", [TSR_FLOAT64] = "float", [TSR_COMPLEX128] = "complex"};
-    tsr_label label;
-    if (!tsr_is_numeric(object))
-        snprintf(label.text, sizeof label.text, "%s", names[object->kind]);
-    else if (object->weak)
-        snprintf(label.text, sizeof label.text, "a Python %s", python_types[object->dtype]);
-    else if (object->scalar)
-        snprintf(label.text, sizeof label.text, "a scalar of %s", tsr_dtype_name(object->dtype));
-    else
-        snprintf(label.text, sizeof label.text, "a tensor of %s with shape %.320s", tsr_dtype_name(object->dtype),
-                 tsr_shape_text(&object->view->shape).text);
-    return label;
+    if (!tsr_is_numeric(object)) return tsr_label_of("%s", names[object->kind]);
+    if (object->weak) return tsr_label_of("a Python %s", python_types[object->dtype]);
+    const char *dtype = tsr_dtype_name(object->dtype);
+    if (object->scalar) return tsr_label_of("a scalar of %s", dtype);
+    return tsr_label_of("a tensor of %s with shape %s", dtype, tsr_shape_text(&object->view->shape).text);
 }

@@ -43,6 +43,8 @@ tsr_element tsr_number_cast(tsr_number number, tsr_dtype dtype);
  * be lost. */
 tsr_status tsr_number_fit(tsr_number number, tsr_dtype dtype, tsr_element *out);
 tsr_number tsr_number_from(tsr_dtype dtype, const void *element);
+/* The number that an element of `dtype` holds after tsr_number_cast(). */
+tsr_number tsr_number_as(tsr_dtype dtype, tsr_number number);
 /* NumPy's dtype for a number by itself: bool, int64, uint64, float64 or complex128. */
 tsr_dtype tsr_number_dtype(tsr_number number);
 /* A number with all its digits, for a message. */

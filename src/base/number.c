@@ -1,7 +1,6 @@
 /* Numbers that have no dtype, and their conversion to elements. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "src/base/error.h"
@@ -52,11 +51,8 @@ tsr_element tsr_number_cast(tsr_number number, tsr_dtype dtype)
 {
     tsr_element element = {{0}};
     const double parts[2] = {number.real, number.imag};
-    if (is_inexact(number))
-        tsr_host_cast(dtype, tsr_number_dtype(number), 1, element.bytes, parts);
-    else
-        tsr_host_cast(dtype, number.kind == TSR_NUMBER_UINT ? TSR_UINT64 : TSR_INT64, 1, element.bytes,
-                      &number.integer);
+    const tsr_dtype held_as = number.kind == TSR_NUMBER_BOOL ? TSR_INT64 : tsr_number_dtype(number);
+    tsr_host_cast(dtype, held_as, 1, element.bytes, is_inexact(number) ? (const void *)parts : &number.integer);
     return element;
 }
 
@@ -88,23 +84,22 @@ static bool is_held(tsr_number number, tsr_dtype dtype)
         if (!(number.real >= -0x1p63 && number.real < 0x1p64) || number.real != floor(number.real)) return false;
         number = number.real < 0 ? tsr_number_int((int64_t)number.real) : tsr_number_uint((uint64_t)number.real);
     }
-    const tsr_element element = tsr_number_cast(number, dtype);
-    const tsr_number held = tsr_number_from(dtype, element.bytes);
+    const tsr_number held = tsr_number_as(dtype, number);
     return held.integer == number.integer && is_negative_integer(held) == is_negative_integer(number);
+}
+
+tsr_number tsr_number_as(tsr_dtype dtype, tsr_number number)
+{
+    const tsr_element element = tsr_number_cast(number, dtype);
+    return tsr_number_from(dtype, element.bytes);
 }
 
 tsr_label tsr_number_text(tsr_number number)
 {
-    tsr_label label;
     if (number.kind == TSR_NUMBER_COMPLEX && number.imag != 0)
-        snprintf(label.text, sizeof label.text, "%.17g%+.17gj", number.real, number.imag);
-    else if (is_inexact(number))
-        snprintf(label.text, sizeof label.text, "%.17g", number.real);
-    else if (is_negative_integer(number))
-        snprintf(label.text, sizeof label.text, "%" PRId64, number.integer);
-    else
-        snprintf(label.text, sizeof label.text, "%" PRIu64, (uint64_t)number.integer);
-    return label;
+        return tsr_label_of("%.17g%+.17gj", number.real, number.imag);
+    if (is_inexact(number)) return tsr_label_of("%.17g", number.real);
+    return tsr_label_of(is_negative_integer(number) ? "%" PRId64 : "%" PRIu64, number.integer);
 }
 
 tsr_status tsr_number_fit(tsr_number number, tsr_dtype dtype, tsr_element *out)

@@ -218,9 +218,8 @@ tsr_status tsr_shared_create(tsr_dtype dtype, int ndim, const int64_t *shape, ts
 {
     if (!out) return tsr_fail(TSR_ERR_ARGUMENT, "%s: out is NULL", __func__);
     tsr_shape checked;
-    tsr_status status = tsr_dtype_check(dtype);
-    if (status == TSR_OK) status = tsr_shape_read(ndim, shape, &checked);
-    if (status != TSR_OK) return tsr_fail(status, "%s: %s", __func__, tsr_error_message());
+    TSR_TRY(tsr_error_name(tsr_dtype_check(dtype), __func__));
+    TSR_TRY(tsr_error_name(tsr_shape_read(ndim, shape, &checked), __func__));
     tsr_shared *shared = calloc(1, sizeof *shared);
     if (!shared) return tsr_fail(TSR_ERR_MEMORY, "%s: out of memory", __func__);
     tsr_shared_recycle(shared, dtype, ndim, shape);
@@ -241,8 +240,7 @@ tsr_status tsr_shared_reshape(tsr_shared *shared, int ndim, const int64_t *shape
 {
     if (!shared) return tsr_fail(TSR_ERR_ARGUMENT, "%s: shared is NULL", __func__);
     tsr_shape wanted;
-    const tsr_status status = tsr_shape_read(ndim, shape, &wanted);
-    if (status != TSR_OK) return tsr_fail(status, "%s: %s", __func__, tsr_error_message());
+    TSR_TRY(tsr_error_name(tsr_shape_read(ndim, shape, &wanted), __func__));
     if (tsr_shape_count(&wanted) != tsr_shape_count(&shared->shape))
         return tsr_fail(TSR_ERR_SHAPE,
                         "%s: shape %s has %" PRId64 " elements, but %s has %" PRId64 "; keep the number the same",

@@ -14,8 +14,7 @@ typedef struct digits {
 
 static double rounded(double value, tsr_dtype dtype)
 {
-    const tsr_element element = tsr_number_cast(tsr_number_real(value), dtype);
-    return tsr_number_from(dtype, &element).real;
+    return tsr_number_as(dtype, tsr_number_real(value)).real;
 }
 
 static digits nearest(double value, int decimals)
@@ -30,9 +29,8 @@ static digits nearest(double value, int decimals)
 
 static double read_back(digits number, tsr_dtype dtype)
 {
-    char text[40];
-    snprintf(text, sizeof text, "%llue%d", number.whole, number.exponent - number.decimals);
-    return dtype == TSR_FLOAT32 ? strtof(text, NULL) : rounded(strtod(text, NULL), dtype);
+    const tsr_label label = tsr_label_of("%llue%d", number.whole, number.exponent - number.decimals);
+    return dtype == TSR_FLOAT32 ? strtof(label.text, NULL) : rounded(strtod(label.text, NULL), dtype);
 }
 
 /* The fewest digits that tell a value from the others of its dtype, or else the nearest with `most_decimals`. */
@@ -65,10 +63,8 @@ static tsr_label with_exponent(const char *sign, digits number, bool forced, int
 {
     char all[24];
     snprintf(all, sizeof all, "%0*llu", number.decimals + 1, number.whole);
-    tsr_label label;
-    snprintf(label.text, sizeof label.text, "%s%c%s%se%+0*d", sign, all[0], forced || number.decimals > 0 ? "." : "",
-             all + 1, exponent_digits + 1, number.exponent);
-    return label;
+    return tsr_label_of("%s%c%s%se%+0*d", sign, all[0], forced || number.decimals > 0 ? "." : "", all + 1,
+                        exponent_digits + 1, number.exponent);
 }
 
 /* As in 0.0015 or 1500, for exponents from -9 to 15. A whole number is followed by `ending`. */
@@ -78,9 +74,7 @@ static tsr_label without_exponent(const char *sign, digits number, const char *e
     for (; places < 0; places++) number.whole *= 10;
     char all[40];
     const int before = snprintf(all, sizeof all, "%0*llu", places + 1, number.whole) - places;
-    tsr_label label;
-    snprintf(label.text, sizeof label.text, "%s%.*s%s%s", sign, before, all, places > 0 ? "." : ending, all + before);
-    return label;
+    return tsr_label_of("%s%.*s%s%s", sign, before, all, places > 0 ? "." : ending, all + before);
 }
 
 /* From here on NumPy writes an exponent: where the dtype has no digits left for a fraction. */
@@ -94,11 +88,7 @@ static tsr_label lone_float(double value, tsr_dtype dtype, bool plus, const char
 {
     const char *sign = sign_text(value, plus);
     value = fabs(value);
-    if (!isfinite(value)) {
-        tsr_label label;
-        snprintf(label.text, sizeof label.text, "%s%s", sign, isnan(value) ? "nan" : "inf");
-        return label;
-    }
+    if (!isfinite(value)) return tsr_label_of("%s%s", sign, isnan(value) ? "nan" : "inf");
     const digits needed = shortest(value, dtype, ALL_DECIMALS);
     if (value != 0 && (value < 1e-4 || value >= positional_limit(dtype, 1e16)))
         return with_exponent(sign, needed, false, 2);
@@ -111,17 +101,14 @@ tsr_label tsr_format_number(const tsr_object *number)
     if (tsr_is_kind(number->dtype, TSR_KINDS_INTEGER)) return tsr_integer_text(number->integer);
     const tsr_dtype dtype = tsr_dtype_real(number->dtype);
     if (dtype == number->dtype) return lone_float(number->real, dtype, false, ".0");
-    tsr_label label;
-    if (number->real == 0 && !signbit(number->real))
-        snprintf(label.text, sizeof label.text, "%.40sj", lone_float(number->imag, dtype, false, "").text);
-    else
-        snprintf(label.text, sizeof label.text, "(%.40s%.40sj)", lone_float(number->real, dtype, false, "").text,
-                 lone_float(number->imag, dtype, true, "").text);
-    return label;
+    const bool is_imaginary = number->real == 0 && !signbit(number->real);
+    const tsr_label imag = lone_float(number->imag, dtype, !is_imaginary, "");
+    if (is_imaginary) return tsr_label_of("%sj", imag.text);
+    return tsr_label_of("(%s%sj)", lone_float(number->real, dtype, false, "").text, imag.text);
 }
 
 /* A finite value with no padding to the left or right. */
-static tsr_label array_float(const tsr_float_format *format, tsr_dtype dtype, double value)
+static tsr_label array_float(const tsr_float_style *format, tsr_dtype dtype, double value)
 {
     const char *sign = sign_text(value, format->plus);
     value = fabs(value);
@@ -166,9 +153,9 @@ static bool needs_exponent(const column *values)
            rounded(largest / smallest, values->dtype) > 1000;
 }
 
-static tsr_float_format choose_float(const column *values, bool plus)
+static tsr_float_style choose_float(const column *values, bool plus)
 {
-    tsr_float_format format = {.scientific = needs_exponent(values), .plus = plus, .exponent_digits = 2};
+    tsr_float_style format = {.scientific = needs_exponent(values), .plus = plus, .exponent_digits = 2};
     int word = 0; /* the longest of nan, inf and -inf that is there */
     for (int64_t i = 0; i < values->count; i++) {
         const double value = column_at(values, i);
@@ -205,26 +192,23 @@ tsr_format tsr_format_choose(tsr_dtype dtype, int64_t count, const char *element
     return format;
 }
 
-/* `suffix` comes before the padding on the right. */
-static int write_float(char *text, const tsr_float_format *format, tsr_dtype dtype, double value, const char *suffix)
+/* A float in the common width of its array. `suffix` comes before the padding on the right. */
+static tsr_label padded_float(const tsr_float_style *format, tsr_dtype dtype, double value, const char *suffix)
 {
     const bool finite = isfinite(value);
     const tsr_label label = finite ? array_float(format, dtype, value) : lone_float(value, dtype, format->plus, "");
     const int padding = format->left + 1 + format->right - (int)strlen(label.text);
     const int before = finite ? format->left - (int)strcspn(label.text, ".") : padding;
-    return snprintf(text, 64, "%*s%.30s%s%*s", before, "", label.text, suffix, padding - before, "");
+    return tsr_label_of("%*s%s%s%*s", before, "", label.text, suffix, padding - before, "");
 }
 
 tsr_label tsr_format_element(const tsr_format *format, const void *element)
 {
     const tsr_object number = tsr_object_scalar(format->dtype, element);
+    if (tsr_is_kind(format->dtype, TSR_KINDS_BITS))
+        return tsr_label_of("%*s", format->integer_width, tsr_format_number(&number).text);
     const tsr_dtype part = tsr_dtype_real(format->dtype);
-    tsr_label label;
-    if (tsr_is_kind(format->dtype, TSR_KINDS_BITS)) {
-        snprintf(label.text, sizeof label.text, "%*.40s", format->integer_width, tsr_format_number(&number).text);
-        return label;
-    }
-    const int length = write_float(label.text, &format->real, part, number.real, "");
-    if (part != format->dtype) write_float(label.text + length, &format->imag, part, number.imag, "j");
-    return label;
+    const tsr_label real = padded_float(&format->real, part, number.real, "");
+    if (part == format->dtype) return real;
+    return tsr_label_of("%s%s", real.text, padded_float(&format->imag, part, number.imag, "j").text);
 }

@@ -7,17 +7,18 @@
 /* As str() writes a number by itself. */
 tsr_label tsr_format_number(const tsr_object *number);
 
-typedef struct tsr_float_format {
+/* How the floats of one array are written. */
+typedef struct tsr_float_style {
     bool scientific, plus;
     int left, right; /* the characters before the point, and after it */
     int decimals, exponent_digits;
-} tsr_float_format;
+} tsr_float_style;
 
 /* What gives the elements of one array a common width. */
 typedef struct tsr_format {
     tsr_dtype dtype;
     int integer_width;
-    tsr_float_format real, imag;
+    tsr_float_style real, imag;
 } tsr_format;
 
 tsr_format tsr_format_choose(tsr_dtype dtype, int64_t count, const char *elements);

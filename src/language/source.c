@@ -1,7 +1,6 @@
 #include "src/language/source.h"
 
 #include <stdbool.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "src/base/shape.h"

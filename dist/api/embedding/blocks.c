@@ -69,12 +69,13 @@ static tsr_status read_own(block_table *all, int64_t *corners)
     return TSR_OK;
 }
 
-static void describe_block(const block_table *all, char *text, size_t size)
+static tsr_label block_text(const block_table *all)
 {
     const tsr_declared_block *own = all->own;
-    snprintf(text, size, "a %s-major block of %s with %d axes, %s offset, and %s%s",
-             own->order == TSR_ROW_MAJOR ? "row" : "column", own->contents, own->ndim, own->offset ? "an" : "no",
-             own->shape ? "the global shape " : "no global shape", own->shape ? tsr_shape_text(&all->shape).text : "");
+    return tsr_label_of("a %s-major block of %s with %d axes, %s offset, and %s%s",
+                        own->order == TSR_ROW_MAJOR ? "row" : "column", own->contents, own->ndim,
+                        own->offset ? "an" : "no", own->shape ? "the global shape " : "no global shape",
+                        own->shape ? tsr_shape_text(&all->shape).text : "");
 }
 
 /* How many ranks lie side by side on each axis. MPI numbers a Cartesian grid in row-major order. */
@@ -236,12 +237,11 @@ tsr_status tsr_blocks_agree(tsr_context *ctx, tsr_status status, const tsr_decla
 {
     block_table all = {ctx, block, .table = NULL};
     int64_t corners[2 * TSR_MAX_NDIM];
-    char words[2 * sizeof(tsr_label)] = "";
     if (status == TSR_OK) status = read_own(&all, corners);
-    if (status == TSR_OK) describe_block(&all, words, sizeof words);
+    const tsr_label words = status == TSR_OK ? block_text(&all) : (tsr_label){""};
     TSR_FREED void *table = NULL;
     const size_t bytes = 2 * (size_t)block->ndim * sizeof *corners;
-    TSR_TRY(tsr_agree_and_gather(ctx, status, &(tsr_claim){.call = words}, corners, bytes, &table));
+    TSR_TRY(tsr_agree_and_gather(ctx, status, &(tsr_claim){.call = words.text}, corners, bytes, &table));
     all.table = table;
 
     tsr_layout *layout = NULL;

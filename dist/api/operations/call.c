@@ -45,11 +45,7 @@ const tsr_ref *const *tsr_call_refs(tsr_call *call, int count, const tsr_tensor 
     if (count < 1) tsr_raise(&call->graph->arena, TSR_ERR_ARGUMENT, "got %d operands; pass at least one", count);
     tsr_call_require_pointer(call, tensors, "the list of operands");
     const tsr_ref **refs = TSR_NEW(&call->graph->arena, const tsr_ref *, count);
-    for (int i = 0; i < count; i++) {
-        char role[32];
-        snprintf(role, sizeof role, "operand %d", i);
-        refs[i] = tsr_call_ref(call, tensors[i], role);
-    }
+    for (int i = 0; i < count; i++) refs[i] = tsr_call_ref(call, tensors[i], tsr_label_of("operand %d", i).text);
     return refs;
 }
 

@@ -4,27 +4,14 @@
 #include "dist/api/operations/call.h"
 #include "src/graph/compose/create.h"
 
-typedef struct formula formula;
-struct formula {
-    const tsr_ref *(*values)(tsr_call *call, const formula *f, tsr_dtype dtype, const tsr_shape *shape);
+typedef struct formula {
+    enum { FILL, ARANGE, LINSPACE, EYE, UNIFORM } kind;
     const tsr_tensor *out;
     tsr_number first, second;
     bool endpoint;
     int64_t offset;
     uint64_t seed;
-};
-
-static void record(tsr_call *call)
-{
-    const formula *f = call->arguments;
-    const tsr_ref *target = tsr_call_target(call, f->out);
-    tsr_compose_assign(call->graph, target, f->values(call, f, target->dtype, &target->view.shape));
-}
-
-static tsr_status run(const char *name, formula f)
-{
-    return tsr_call_run(name, f.out, 0, NULL, record, &f);
-}
+} formula;
 
 static void require_ndim(tsr_call *call, const tsr_shape *shape, int ndim)
 {
@@ -33,39 +20,20 @@ static void require_ndim(tsr_call *call, const tsr_shape *shape, int ndim)
                   tsr_shape_text(shape).text, ndim);
 }
 
-static const tsr_ref *fill(tsr_call *call, const formula *f, tsr_dtype dtype, const tsr_shape *shape)
-{
-    return tsr_compose_broadcast(call->graph, tsr_call_number(call, dtype, f->first, "the value"), shape);
-}
-
-tsr_status tsr_fill(tsr_tensor *out, tsr_number value)
-{
-    return run(__func__, (formula){fill, out, .first = value});
-}
-
-static double real_part(tsr_number number)
-{
-    const tsr_element element = tsr_number_cast(number, TSR_FLOAT64);
-    return tsr_number_from(TSR_FLOAT64, &element).real;
-}
-
 static const tsr_ref *arange(tsr_call *call, const formula *f, tsr_dtype dtype, const tsr_shape *shape)
 {
-    const bool counts_down = !(tsr_dtype_kind(dtype) & TSR_KINDS_INEXACT) && real_part(f->second) < 0;
+    const bool counts_down =
+        !(tsr_dtype_kind(dtype) & TSR_KINDS_INEXACT) && tsr_number_as(TSR_FLOAT64, f->second).real < 0;
     tsr_call_number(call, dtype, f->first, "the start");
     tsr_call_number(call, counts_down ? TSR_INT64 : dtype, f->second, "the step");
     return tsr_compose_arange(call->graph, dtype, shape, f->first, f->second);
 }
 
-tsr_status tsr_arange(tsr_tensor *out, tsr_number start, tsr_number step)
-{
-    return run(__func__, (formula){arange, out, .first = start, .second = step});
-}
-
 static const tsr_ref *linspace(tsr_call *call, const formula *f, tsr_dtype dtype, const tsr_shape *shape)
 {
     require_ndim(call, shape, 1);
-    const bool is_large = fabs(real_part(f->first)) >= 0x1p53 || fabs(real_part(f->second)) >= 0x1p53;
+    const bool is_large = fabs(tsr_number_as(TSR_FLOAT64, f->first).real) >= 0x1p53 ||
+                          fabs(tsr_number_as(TSR_FLOAT64, f->second).real) >= 0x1p53;
     const bool in_integers = is_large && tsr_dtype_kind(dtype) & TSR_KINDS_INTEGER;
     const bool is_complex = f->first.kind == TSR_NUMBER_COMPLEX || f->second.kind == TSR_NUMBER_COMPLEX;
     const tsr_dtype working = is_complex && tsr_dtype_kind(dtype) == TSR_KIND_COMPLEX ? TSR_COMPLEX128 : TSR_FLOAT64;
@@ -76,29 +44,52 @@ static const tsr_ref *linspace(tsr_call *call, const formula *f, tsr_dtype dtype
     return tsr_compose_linspace(call->graph, dtype, working, count, f->first, f->second, f->endpoint);
 }
 
-tsr_status tsr_linspace(tsr_tensor *out, tsr_number start, tsr_number stop, int endpoint)
+static const tsr_ref *values_of(tsr_call *call, const formula *f, tsr_dtype dtype, const tsr_shape *shape)
 {
-    return run(__func__, (formula){linspace, out, .first = start, .second = stop, .endpoint = endpoint});
+    switch (f->kind) {
+    case FILL: return tsr_compose_broadcast(call->graph, tsr_call_number(call, dtype, f->first, "the value"), shape);
+    case ARANGE: return arange(call, f, dtype, shape);
+    case LINSPACE: return linspace(call, f, dtype, shape);
+    case EYE:
+        require_ndim(call, shape, 2);
+        return tsr_compose_eye(call->graph, dtype, shape->extent[0], shape->extent[1], f->offset);
+    default: return tsr_compose_random(call->graph, shape, f->seed);
+    }
 }
 
-static const tsr_ref *eye(tsr_call *call, const formula *f, tsr_dtype dtype, const tsr_shape *shape)
+static void record(tsr_call *call)
 {
-    require_ndim(call, shape, 2);
-    return tsr_compose_eye(call->graph, dtype, shape->extent[0], shape->extent[1], f->offset);
+    const formula *f = call->arguments;
+    const tsr_ref *target = tsr_call_target(call, f->out);
+    tsr_compose_assign(call->graph, target, values_of(call, f, target->dtype, &target->view.shape));
+}
+
+static tsr_status run(const char *name, formula f)
+{
+    return tsr_call_run(name, f.out, 0, NULL, record, &f);
+}
+
+tsr_status tsr_fill(tsr_tensor *out, tsr_number value)
+{
+    return run(__func__, (formula){FILL, out, .first = value});
+}
+
+tsr_status tsr_arange(tsr_tensor *out, tsr_number start, tsr_number step)
+{
+    return run(__func__, (formula){ARANGE, out, .first = start, .second = step});
+}
+
+tsr_status tsr_linspace(tsr_tensor *out, tsr_number start, tsr_number stop, int endpoint)
+{
+    return run(__func__, (formula){LINSPACE, out, .first = start, .second = stop, .endpoint = endpoint});
 }
 
 tsr_status tsr_eye(tsr_tensor *out, int64_t offset)
 {
-    return run(__func__, (formula){eye, out, .offset = offset});
-}
-
-static const tsr_ref *uniform(tsr_call *call, const formula *f, tsr_dtype dtype, const tsr_shape *shape)
-{
-    (void)dtype;
-    return tsr_compose_random(call->graph, shape, f->seed);
+    return run(__func__, (formula){EYE, out, .offset = offset});
 }
 
 tsr_status tsr_random(tsr_tensor *out, uint64_t seed)
 {
-    return run(__func__, (formula){uniform, out, .seed = seed});
+    return run(__func__, (formula){UNIFORM, out, .seed = seed});
 }

@@ -8,12 +8,6 @@ static bool is_whole(tsr_number number)
     return number.kind == TSR_NUMBER_BOOL || number.kind == TSR_NUMBER_INT || number.kind == TSR_NUMBER_UINT;
 }
 
-static tsr_number rounded_to(tsr_dtype dtype, tsr_number number)
-{
-    const tsr_element element = tsr_number_cast(number, dtype);
-    return tsr_number_from(dtype, element.bytes);
-}
-
 __extension__ typedef __int128 wide_integer;
 
 static wide_integer exact(tsr_number number)
@@ -29,8 +23,8 @@ static tsr_number add_numbers(tsr_dtype dtype, tsr_number a, int sign, tsr_numbe
         return tsr_dtype_kind(dtype) & TSR_KINDS_INEXACT ? tsr_number_real((double)sum)
                                                          : tsr_number_uint((uint64_t)sum);
     }
-    a = rounded_to(TSR_COMPLEX128, a);
-    b = rounded_to(TSR_COMPLEX128, b);
+    a = tsr_number_as(TSR_COMPLEX128, a);
+    b = tsr_number_as(TSR_COMPLEX128, b);
     return tsr_number_complex(a.real + sign * b.real, a.imag + sign * b.imag);
 }
 
@@ -64,10 +58,10 @@ const tsr_ref *tsr_compose_progression(tsr_graph *graph, tsr_dtype dtype, const 
     if (dtype == TSR_BOOL && tsr_shape_count(&checked) > 2)
         tsr_raise(&graph->arena, TSR_ERR_DTYPE, "arange of bool can have 2 elements at most, not %" PRId64,
                   tsr_shape_count(&checked));
-    first = rounded_to(dtype, first);
-    second = rounded_to(dtype, second);
+    first = tsr_number_as(dtype, first);
+    second = tsr_number_as(dtype, second);
     const tsr_dtype working = dtype == TSR_BOOL ? TSR_INT8 : tsr_compose_wide_dtype(dtype);
-    const tsr_number step = rounded_to(working, add_numbers(working, second, -1, first));
+    const tsr_number step = tsr_number_as(working, add_numbers(working, second, -1, first));
     const tsr_ref *values = tsr_compose_convert(graph, working, tsr_graph_index(graph, &checked));
     values = tsr_compose_with_number(graph, TSR_OP_MULTIPLY, values, step);
     values = tsr_compose_with_number(graph, TSR_OP_ADD, values, first);
@@ -81,8 +75,8 @@ const tsr_ref *tsr_compose_arange(tsr_graph *graph, tsr_dtype dtype, const tsr_s
                                   tsr_number step)
 {
     if (tsr_dtype_kind(dtype) & TSR_KINDS_INTEGER) {
-        start = rounded_to(dtype, start);
-        step = rounded_to(TSR_UINT64, step);
+        start = tsr_number_as(dtype, start);
+        step = tsr_number_as(TSR_UINT64, step);
     }
     return tsr_compose_progression(graph, dtype, shape, start, add_numbers(dtype, start, 1, step));
 }
@@ -91,8 +85,8 @@ const tsr_ref *tsr_compose_arange(tsr_graph *graph, tsr_dtype dtype, const tsr_s
 static const tsr_ref *spread_over(tsr_graph *graph, const tsr_ref *steps, tsr_number span, int64_t intervals)
 {
     if (intervals <= 0) return tsr_compose_with_number(graph, TSR_OP_MULTIPLY, steps, span);
-    const double divisor = rounded_to(steps->dtype, tsr_number_int(intervals)).real;
-    const tsr_number step = rounded_to(steps->dtype, tsr_number_complex(span.real / divisor, span.imag / divisor));
+    const double divisor = tsr_number_as(steps->dtype, tsr_number_int(intervals)).real;
+    const tsr_number step = tsr_number_as(steps->dtype, tsr_number_complex(span.real / divisor, span.imag / divisor));
     if (step.real != 0 || step.imag != 0) return tsr_compose_with_number(graph, TSR_OP_MULTIPLY, steps, step);
     const tsr_ref *fractions = tsr_compose_with_number(graph, TSR_OP_DIVIDE, steps, tsr_number_int(intervals));
     return tsr_compose_with_number(graph, TSR_OP_MULTIPLY, fractions, span);
@@ -103,7 +97,7 @@ const tsr_ref *tsr_compose_linspace(tsr_graph *graph, tsr_dtype dtype, tsr_dtype
 {
     const tsr_shape shape = checked_shape(graph, 1, &count);
     const tsr_number span =
-        rounded_to(working, add_numbers(working, rounded_to(working, stop), -1, rounded_to(working, start)));
+        tsr_number_as(working, add_numbers(working, tsr_number_as(working, stop), -1, tsr_number_as(working, start)));
     const tsr_ref *steps = tsr_graph_cast(graph, working, tsr_graph_index(graph, &shape));
     const tsr_ref *values = spread_over(graph, steps, span, count - endpoint);
     values = tsr_compose_with_number(graph, TSR_OP_ADD, values, start);
@@ -120,8 +114,8 @@ const tsr_ref *tsr_compose_integer_linspace(tsr_graph *graph, tsr_dtype dtype, i
 {
     const tsr_shape shape = checked_shape(graph, 1, &count);
     const int64_t intervals = tsr_max64(count - endpoint, 1);
-    const wide_integer first = exact(rounded_to(dtype, start));
-    const wide_integer span = exact(rounded_to(dtype, stop)) - first;
+    const wide_integer first = exact(tsr_number_as(dtype, start));
+    const wide_integer span = exact(tsr_number_as(dtype, stop)) - first;
     const wide_integer rest = (span % intervals + intervals) % intervals;
     if (rest * intervals > UINT64_MAX)
         tsr_raise(&graph->arena, TSR_ERR_SHAPE,

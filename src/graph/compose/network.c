@@ -1,5 +1,6 @@
 #include "src/graph/compose/network.h"
 
+#include "src/device/contraction.h"
 #include "src/graph/compose/order.h"
 
 /* An operand or a partial product. Its labels are distinct, and it has no axis of extent 1. */
@@ -161,19 +162,13 @@ static const tsr_ref *scaled_by(const lowering *l, const tsr_ref *factor, const 
     return tsr_graph_map(l->graph, TSR_OP_MULTIPLY, NULL, each, a, NULL);
 }
 
-static bool is_zero(const tsr_graph *graph, const tsr_ref *scalar)
-{
-    const tsr_number number = tsr_number_from(scalar->dtype, &graph->scalars.at[scalar->scalar]);
-    return !tsr_number_cast(number, TSR_BOOL).bytes[0];
-}
-
 /* Apply alpha and beta to the whole contraction, and round it to the result. */
 static const tsr_ref *finish(const lowering *l, const term *total)
 {
     tsr_graph *graph = l->graph;
     const tsr_ref *result = elements_of(l, total, &l->network->output);
     if (l->setup.alpha) result = scaled_by(l, l->setup.alpha, result);
-    if (l->setup.beta && !is_zero(graph, l->setup.beta)) {
+    if (l->setup.beta && !tsr_scale_is_zero(l->setup.beta->dtype, &graph->scalars.at[l->setup.beta->scalar])) {
         const tsr_ref *old = scaled_by(l, l->setup.beta, tsr_compose_widen(graph, l->dtype, l->setup.target));
         result = tsr_graph_map(graph, TSR_OP_ADD, NULL, result, old, NULL);
     }
