@@ -192,8 +192,8 @@ void tsr_tiling_choose(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tilin
         set_tiles(out, cell, cell->folded ? folded_capacity : RUN_BYTES / size, -1, 1);
 }
 
-/* Whether every slot either is the same all over a tile of the loops from `first` on, or is memory with this stride on
- * the innermost. A stride of 0 stands for any that passes from one cache line to another. */
+/* Whether every slot either is the same all over a tile of the loops from `first` on, or loads one element a row, or is
+ * memory with this stride on the innermost. A stride of 0 stands for any that passes from one cache line to another. */
 static bool slots_suit(const tsr_kernel *kernel, const tsr_cell *cell, int first, int64_t wanted)
 {
     const int inner = cell->loop_count - 1;
@@ -201,7 +201,7 @@ static bool slots_suit(const tsr_kernel *kernel, const tsr_cell *cell, int first
         const tsr_code *line = &kernel->code[i];
         if (line->kind == TSR_CODE_APPLY || line->kind == TSR_CODE_SCALAR) continue;
         const int64_t *stride = cell->access[line->slot].stride;
-        if (stride[inner] == 0 && stride[first] == 0) continue;
+        if (stride[inner] == 0 && (stride[first] == 0 || line->kind == TSR_CODE_LOAD)) continue;
         const bool is_far = llabs(stride[inner]) * (int64_t)tsr_dtype_size(line->dtype) >= TSR_CACHE_LINE;
         if (!has_memory(line) || (wanted ? stride[inner] != wanted : !is_far && line->kind == TSR_CODE_STORE))
             return false;

@@ -29,6 +29,12 @@ static tsr_fused_operand locate_load(const translation *t, const tsr_fused_code 
     return (tsr_fused_operand){.place = line->slot, .in_slot = true};
 }
 
+static bool is_row_scalar(const translation *t, const tsr_code *load)
+{
+    const tsr_tile_side *along = &t->program->tiling.along;
+    return t->sweeps && along->span > 1 && tsr_tile_stride(along, access_of(t, load)) == 0;
+}
+
 /* Only a sweep's rows are the tile's own. */
 static int slot_with_step_of(const translation *t, int slot)
 {
@@ -100,6 +106,7 @@ void tsr_translate_for_generation(translation *t, tsr_fused_code *fused)
         } else if (line->kind == TSR_CODE_LOAD && tsr_is_in_place(t, line)) {
             *operand = locate_load(t, fused, i);
             operand->leads = tsr_is_leading(t, i);
+            if (is_row_scalar(t, line)) fused->code[i].kind = TSR_CODE_SCALAR;
         } else if (line->kind != TSR_CODE_APPLY) {
             fused->code[i].kind = TSR_CODE_LOAD;
             operand->place = tsr_new_register(t, t->tile_bytes);

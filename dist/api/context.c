@@ -43,18 +43,20 @@ static tsr_status describe_machine(tsr_context *ctx, const tsr_context_options *
                                                  tsr_mpi_is_cuda_aware() && !is_switched_on("TESSERA_STAGING"));
 
     const uint64_t hash = hash_of_hardware(ctx);
-    enum { HASH, COMPLEMENT, IS_HOST, LIMIT, TRUSTS_RUNS, COUNT };
+    enum { HASH, COMPLEMENT, IS_HOST, LIMIT, TRUSTS_RUNS, MECHANISMS_OFF, COUNT };
     int64_t least[COUNT] = {
         [HASH] = (int64_t)hash,
         [COMPLEMENT] = (int64_t)~hash,
         [IS_HOST] = backend->is_host,
         [LIMIT] = memory_limit > 0 && memory_limit < INT64_MAX ? (int64_t)memory_limit : INT64_MAX,
         [TRUSTS_RUNS] = !is_switched_on("TESSERA_CHECK"),
+        [MECHANISMS_OFF] = tsr_mechanisms_switched_off(),
     };
     TSR_TRY(tsr_comm_min(ctx, least, COUNT));
     ctx->machine.uniform = (uint64_t)least[HASH] == ~(uint64_t)least[COMPLEMENT];
     ctx->machine.all_host = least[IS_HOST] != 0;
     ctx->machine.memory_limit = least[LIMIT] == INT64_MAX ? 0 : (uint64_t)least[LIMIT];
+    ctx->machine.mechanisms_off = (unsigned)least[MECHANISMS_OFF];
     ctx->checks_every_run = !least[TRUSTS_RUNS];
     ctx->trusts_ranks = !tsr_context_has_peers(ctx) || (options->trusts_ranks && !ctx->checks_every_run);
     return TSR_OK;
@@ -66,6 +68,7 @@ static tsr_status equip_model(tsr_context *ctx, const tsr_context_options *optio
     tsr_device_name name;
     TSR_TRY(tsr_device_name_read(options->device, &name));
     ctx->threads = options->threads > 0 ? options->threads : 1;
+    ctx->machine.mechanisms_off = tsr_mechanisms_switched_off();
     return tsr_device_open(tsr_backend_native.kind, 0, &ctx->device);
 }
 

@@ -5,12 +5,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum tsr_mechanism { TSR_UNROLLING = 1, TSR_RECOMPUTING = 2, TSR_CHAINS = 4 };
+
 typedef struct tsr_machine {
     int ranks;
     bool uniform;          /* all ranks have like devices and thread counts, so the same work gives the same bits */
     bool all_host;         /* every rank computes in host memory */
     bool reproducible;     /* float sums are exact */
     uint64_t memory_limit; /* the least that any rank was given, or 0 for none */
+    unsigned mechanisms_off;
 } tsr_machine;
 
 #endif

@@ -14,19 +14,12 @@ struct tsr_lowering {
     tsr_messages *messages;
 };
 
-static int line_of(const tsr_statement *statement, const tsr_term *term)
-{
-    int line = 0;
-    while (statement->terms.at[line] != term) line++;
-    return line;
-}
-
 static tsr_code code_of_term(tsr_planner *planner, tsr_lowering *lowering, const tsr_term *term)
 {
     tsr_kernel *kernel = &lowering->kernel;
     tsr_code code = {term->kind, term->op, term->dtype, 0, {0}};
     for (int i = 0; i < TSR_MAX_ARITY && term->argument[i]; i++)
-        code.argument[i] = (uint8_t)line_of(lowering->statement, term->argument[i]);
+        code.argument[i] = (uint8_t)tsr_statement_line(lowering->statement, term->argument[i]);
     if (term->kind == TSR_CODE_SCALAR) {
         code.slot = (uint8_t)kernel->scalar_count++;
         lowering->scalars[code.slot] = term->scalar;
@@ -69,7 +62,7 @@ static tsr_lowering *encode(tsr_planner *planner, const tsr_statement *statement
                                                 effect->op,
                                                 effect->term->dtype,
                                                 (uint8_t)kernel->slot_count++,
-                                                {(uint8_t)line_of(statement, effect->term)}};
+                                                {(uint8_t)tsr_statement_line(statement, effect->term)}};
     }
     return lowering;
 }

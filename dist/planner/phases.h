@@ -6,6 +6,14 @@
 
 /* Give each statement its placement and each value that it writes a layout. The inputs have theirs. */
 void tsr_place_statements(tsr_planner *planner);
+/* Make few kernels of the placed statements, with the passes that follow and those of src/fusion. */
+void tsr_fuse_placed_statements(tsr_planner *planner);
+/* Turn short folds, and short axes along which a computed value is repeated, into lines of code. */
+void tsr_unroll_short_axes(tsr_planner *planner);
+/* Have readers compute the temporaries that would cost more to store. */
+void tsr_recompute_temporaries(tsr_planner *planner);
+/* Copy small strided operands that a kernel reads many times to where they are dense. */
+void tsr_pack_repeated_operands(tsr_planner *planner);
 /* Let results take the place of operands that die as they are computed. */
 void tsr_reuse_in_place(tsr_planner *planner);
 

@@ -78,6 +78,9 @@ typedef struct tsr_planner {
     tsr_figures figures;
 } tsr_planner;
 
+/* The mechanisms that TESSERA_WITHOUT names, for a machine's `mechanisms_off`. */
+unsigned tsr_mechanisms_switched_off(void);
+
 /* Take over a layout from one of the makers in dist/layout/layout.h, and raise if it is NULL. Equal ones become one
  * pointer.
  */

@@ -45,10 +45,7 @@ static void analyse(tsr_planner *planner, const tsr_graph *graph, tsr_optimizati
         (void)TSR_PUSH(script->arena, planner->placed, placed);
     }
     tsr_place_statements(planner);
-    if (level == TSR_OPTIMIZE_ALL) {
-        tsr_script_merge(script);
-        tsr_script_gather_folds(script);
-    }
+    if (level == TSR_OPTIMIZE_ALL) tsr_fuse_placed_statements(planner);
     if (level != TSR_OPTIMIZE_NONE) tsr_reuse_in_place(planner);
 }
 

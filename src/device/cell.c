@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-/* The slot whose strides order the loops: the first store, or else the load that moves along the most of them. */
+/* The slot whose strides order the loops: the first store, or else the load that moves along the most of them. Of
+ * such loads, one that is dense along some loop comes first. */
 static const tsr_address *leading_address(const tsr_kernel *kernel, const int *axes, int count,
                                           const tsr_address *const *addresses)
 {
@@ -13,9 +14,14 @@ static const tsr_address *leading_address(const tsr_kernel *kernel, const int *a
         if (code->kind == TSR_CODE_STORE) return addresses[code->slot];
         if (code->kind != TSR_CODE_LOAD) continue;
         int moving = 0;
-        for (int loop = 0; loop < count; loop++) moving += addresses[code->slot]->stride[axes[loop]] != 0;
-        if (moving > most) {
-            most = moving;
+        bool is_dense = false;
+        for (int loop = 0; loop < count; loop++) {
+            const int64_t stride = addresses[code->slot]->stride[axes[loop]];
+            moving += stride != 0;
+            is_dense |= stride == 1;
+        }
+        if (2 * moving + is_dense > most) {
+            most = 2 * moving + is_dense;
             best = addresses[code->slot];
         }
     }

@@ -7,7 +7,7 @@
 /* Fusion keeps within these. */
 enum {
     TSR_MAX_CODE = 256,
-    TSR_MAX_SLOTS = 40,
+    TSR_MAX_SLOTS = 64,
     TSR_MAX_SCALARS = 64,
     TSR_MAX_FOLDS = 8,
     TSR_MAX_LOOPS = 2 * TSR_MAX_NDIM

@@ -100,6 +100,13 @@ void tsr_statement_refresh(tsr_script *script, tsr_statement *statement)
     for (int i = 0; i < statement->terms.count; i++) statement->terms.at[i]->listed = false;
 }
 
+int tsr_statement_line(const tsr_statement *kernel, const tsr_term *term)
+{
+    int line = 0;
+    while (kernel->terms.at[line] != term) line++;
+    return line;
+}
+
 bool tsr_statement_reads(const tsr_statement *statement, int value)
 {
     TSR_EACH_PIECE (piece, statement)

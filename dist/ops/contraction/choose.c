@@ -20,7 +20,7 @@ static const double REDUNDANT_WORK = 1 << 22;
 /* Up to this size, a result goes through an allreduce, which it can share with folds. */
 enum { SMALL_RESULT_BYTES = 32 << 10 };
 /* A scattered merge is one kernel, with a load for each partial sum. */
-enum { MOST_SCATTERED = TSR_MAX_SLOTS - 8, SHORTLIST = 4 };
+enum { MOST_SCATTERED = 32, SHORTLIST = 4 };
 
 typedef struct grid {
     int parts[TSR_GROUPS];
