@@ -14,8 +14,9 @@ enum {
     LONG_ROW_BYTES = 512,          /* A fold across rows of this length or more takes them one by one. */
     FOLDED_LINE_BYTES = 640 << 10, /* A tile folded along its rows has this much for all the kernel's lines. */
     LEAST_FOLDED_BYTES = 16384,
-    STRIDED_SWEEP = 64,    /* positions */
-    SHORT_ROW = 64,        /* Shorter rows are cheaper to copy together than to run the code on one by one. */
+    STRIDED_SWEEP = 64, /* positions */
+    SHORT_ROW = 64,     /* Shorter rows are cheaper to copy together than to run the code on one by one. */
+    LEAST_ROW_IN_PLACE = 8,
     SWEEP_ELEMENTS = 16384 /* enough to hide the cost of a call */
 };
 
@@ -181,6 +182,8 @@ void tsr_tiling_choose(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tilin
     else if (inner > 0 && extent >= SHORT_ROW && cell->folded >> inner & 1 && extent <= folded_capacity / 2 &&
              rows_adjoin(kernel, cell))
         set_tiles(out, cell, extent, inner - 1, folded_capacity / extent);
+    else if (inner > 0 && extent >= SHORT_ROW && extent <= capacity / 2 && cell->folded >> (inner - 1) == 2)
+        set_tiles(out, cell, extent, inner - 1, LEAST_FOLDED_BYTES / size / extent);
     else if (inner > 0 && extent < SHORT_ROW)
         set_tiles(out, cell, extent, loop_for_short_rows(cell), capacity / extent);
     else if (inner > 0 && extent <= capacity / 2 && (rows_adjoin(kernel, cell) || tsr_tiling_is_copy(kernel)) &&
@@ -199,7 +202,7 @@ static bool slots_suit(const tsr_kernel *kernel, const tsr_cell *cell, int first
     const int inner = cell->loop_count - 1;
     for (int i = 0; i < kernel->code_count; i++) {
         const tsr_code *line = &kernel->code[i];
-        if (line->kind == TSR_CODE_APPLY || line->kind == TSR_CODE_SCALAR) continue;
+        if (!has_memory(line) && line->kind != TSR_CODE_INDEX) continue;
         const int64_t *stride = cell->access[line->slot].stride;
         if (stride[inner] == 0 && (stride[first] == 0 || line->kind == TSR_CODE_LOAD)) continue;
         const bool is_far = llabs(stride[inner]) * (int64_t)tsr_dtype_size(line->dtype) >= TSR_CACHE_LINE;
@@ -207,6 +210,19 @@ static bool slots_suit(const tsr_kernel *kernel, const tsr_cell *cell, int first
             return false;
     }
     return true;
+}
+
+bool tsr_tiling_has_rows_in_place(const tsr_kernel *kernel, const tsr_cell *cell, const tsr_tiling *tiling)
+{
+    if (tiling->across.span == 1 || tiling->along.span < LEAST_ROW_IN_PLACE) return false;
+    bool are_contiguous = true;
+    for (const tsr_code *line = kernel->code; line < kernel->code + kernel->code_count; line++) {
+        if (!has_memory(line)) continue;
+        const tsr_access *access = &cell->access[line->slot];
+        const bool stays = !tsr_tile_stride(&tiling->along, access) && !tsr_tile_stride(&tiling->across, access);
+        are_contiguous &= stays || tsr_tiling_is_contiguous(tiling, access);
+    }
+    return !are_contiguous && slots_suit(kernel, cell, tiling->across.loop, 1);
 }
 
 bool tsr_tiling_sweep(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tiling *out)

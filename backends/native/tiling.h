@@ -30,6 +30,9 @@ void tsr_tiling_choose(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tilin
 /* Tiles of many rows, for generated code that works on every slot in place. False if the cell does not allow that. */
 bool tsr_tiling_sweep(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tiling *out);
 
+/* Whether generated code should take the rows of a folding kernel's tiles where they lie, and not from copies. */
+bool tsr_tiling_has_rows_in_place(const tsr_kernel *kernel, const tsr_cell *cell, const tsr_tiling *tiling);
+
 /* A slot's stride in elements on one side of the tile: 0 if that side is one position long. */
 static inline int64_t tsr_tile_stride(const tsr_tile_side *side, const tsr_access *access)
 {

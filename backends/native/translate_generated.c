@@ -48,7 +48,8 @@ static void choose_storing(const translation *t, tsr_fused_code *fused)
 {
     const tsr_code *store = &t->kernel->code[t->kernel->code_count - 1];
     const int64_t row_bytes = t->program->tiling.along.span * size_of(store);
-    fused->stores_lines = t->sweeps && has_one_output(t->kernel) && row_bytes >= LINED_ROW_BYTES;
+    const bool only_stores_once = store->kind == TSR_CODE_STORE && has_one_output(t->kernel);
+    fused->stores_lines = t->sweeps && only_stores_once && row_bytes >= LINED_ROW_BYTES;
     t->program->streams = fused->streams = fused->stores_lines && tsr_is_streamed(t, store);
     if (fused->stores_lines) fused->lanes = (int)(TSR_NATIVE_LINE / size_of(store));
 }
@@ -81,6 +82,10 @@ void tsr_translate_for_generation(translation *t, tsr_fused_code *fused)
 {
     fused->count = t->kernel->code_count;
     choose_folding(t, fused);
+    const tsr_tile_program *program = t->program;
+    const bool folds_each_row = fused->folding == TSR_FOLDS_IN_LANES && !program->tiling.across.folded;
+    if (fused->folding == TSR_FOLDS_STORED || folds_each_row)
+        t->sweeps = tsr_tiling_has_rows_in_place(t->kernel, program->cell, &program->tiling);
     choose_storing(t, fused);
     fused->is_column = t->sweeps && t->program->tiling.along.span == 1;
     fused->has_rows = t->sweeps || fused->folding == TSR_FOLDS_INTO;

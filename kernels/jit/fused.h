@@ -31,7 +31,7 @@ typedef enum tsr_fused_folding {
     TSR_FOLDS_NOTHING, /* The code has no fold. */
     TSR_FOLDS_STORED,  /* The code leaves the values in the fold's place. */
     /* For each row, it leaves the results of `lanes` lanes and then the rest of the values: see tsr_row_reduction. Rows
-     * follow one another in every place, and `row_bytes` is not read. */
+     * follow one another in the fold's place, and without `has_rows` in every place. */
     TSR_FOLDS_IN_LANES,
     /* It combines the values of each row in turn into the one row of the place. Each TSR_ROW_RUN rows are a run. When
      * one starts after the call's first row, the place is first combined into the leaf, and set to the identity. */

@@ -15,10 +15,12 @@ void tsr_fused_row_addresses(tsr_text *text, const tsr_fused_code *code, const c
         if (!has_address(code, i)) continue;
         const char *dtype = tsr_dtype_name(code->code[i].dtype);
         tsr_text_add(text, "tsr_%s *const p%d = (tsr_%s *)(base%d", dtype, i, dtype, i);
-        if (code->has_rows && code->operand[i].in_slot) tsr_text_add(text, " + (%s) * step%d", row, i);
+        const bool has_step = code->has_rows && code->operand[i].in_slot;
+        if (has_step) tsr_text_add(text, " + (%s) * step%d", row, i);
         tsr_text_add(text, ") + %d", code->operand[i].shift);
-        if (code->folding == TSR_FOLDS_IN_LANES)
-            tsr_text_add(text, " + r * %s", code->code[i].kind == TSR_CODE_FOLD ? "kept" : "width");
+        const bool is_in_lanes = code->folding == TSR_FOLDS_IN_LANES;
+        if (!has_step && (is_in_lanes || code->folding == TSR_FOLDS_STORED))
+            tsr_text_add(text, " + r * %s", is_in_lanes && code->code[i].kind == TSR_CODE_FOLD ? "kept" : "width");
         tsr_text_add(text, ";\n");
         if (code->code[i].kind == TSR_CODE_SCALAR) tsr_text_add(text, "const tsr_%s s%d = *p%d;\n", dtype, i, i);
     }
