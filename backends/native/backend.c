@@ -94,5 +94,5 @@ const tsr_backend tsr_backend_native = {
     .prepare_launch = tsr_native_prepare_launch,
     .run_launch = tsr_native_run_launch,
     .release_launch = tsr_native_release_launch,
-    .routines = (const tsr_routine *const[]){&tsr_native_contraction, &tsr_native_scan, NULL},
+    .routines = (const tsr_routine *const[]){&tsr_native_chain, &tsr_native_contraction, &tsr_native_scan, NULL},
 };

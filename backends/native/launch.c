@@ -21,7 +21,7 @@ typedef struct prepared_cell {
 } prepared_cell;
 
 typedef struct prepared_launch {
-    bool has_folds, folds_overwrite;
+    bool has_folds, folds_overwrite, is_tile;
     int threads, cell_count;
     int64_t slices; /* A thread's share is cut into slices, and each slice visits every cell. */
     prepared_cell cells[];
@@ -71,13 +71,13 @@ static void cut_into_parts(prepared_cell *cell)
 static tsr_status prepare_cell(tsr_native_state *state, const tsr_kernel *kernel, const tsr_cell *cell,
                                double all_positions, prepared_launch *launch)
 {
-    const bool large = has_large_output(kernel, all_positions);
+    const bool large = !launch->is_tile && has_large_output(kernel, all_positions);
     prepared_cell *out = &launch->cells[launch->cell_count++];
     tsr_tile_program *program = &out->program;
     if (!tsr_native_generate(state, kernel, cell, tsr_cells_positions(1, cell), all_positions, large, program))
         TSR_TRY(tsr_tile_program_make(kernel, cell, large, NULL, program));
     launch->has_folds = program->fold_count > 0;
-    out->threads = threads_for(state, kernel, tsr_cells_positions(1, cell));
+    out->threads = launch->is_tile ? 1 : threads_for(state, kernel, tsr_cells_positions(1, cell));
     cut_into_parts(out);
     for (int thread = 0; thread < launch->threads; thread++)
         TSR_TRY(tsr_native_reserve(&state->own[thread], program->scratch_bytes + TSR_NATIVE_LINE));
@@ -96,13 +96,14 @@ static void put_largest_first(prepared_launch *launch)
     *largest = first;
 }
 
-tsr_status tsr_native_prepare_launch(void *state, const tsr_launch *launch, void **prepared)
+static tsr_status prepare(tsr_native_state *state, const tsr_launch *launch, bool is_tile, void **prepared)
 {
     prepared_launch *result = calloc(1, sizeof *result + (size_t)launch->cell_count * sizeof *result->cells);
     if (!result) return tsr_fail(TSR_ERR_MEMORY, "out of memory while preparing a kernel");
     const double positions = tsr_cells_positions(launch->cell_count, launch->cells);
     result->folds_overwrite = launch->folds_overwrite;
-    result->threads = threads_for(state, &launch->kernel, positions);
+    result->is_tile = is_tile;
+    result->threads = is_tile ? state->setup.threads : threads_for(state, &launch->kernel, positions);
     for (int i = 0; i < launch->cell_count; i++) {
         const tsr_status status =
             prepare_cell(state, &launch->kernel, &launch->cells[i], positions + launch->earlier_positions, result);
@@ -115,6 +116,16 @@ tsr_status tsr_native_prepare_launch(void *state, const tsr_launch *launch, void
     if (is_sliced) put_largest_first(result);
     *prepared = result;
     return TSR_OK;
+}
+
+tsr_status tsr_native_prepare_launch(void *state, const tsr_launch *launch, void **prepared)
+{
+    return prepare(state, launch, false, prepared);
+}
+
+tsr_status tsr_native_prepare_tile(tsr_native_state *state, const tsr_launch *launch, void **prepared)
+{
+    return prepare(state, launch, true, prepared);
 }
 
 void tsr_native_release_launch(void *state, void *prepared)
@@ -168,6 +179,15 @@ static void run_cells(void *argument, int thread, int threads)
             const int64_t end = tsr_native_share(tasks, thread * slices + slice + 1, threads * slices);
             if (first < end) run_tasks(job, cell, thread, first, end);
         }
+}
+
+void tsr_native_run_tile(const tsr_native_state *state, const void *prepared, int thread, const tsr_memory *buffers,
+                         const tsr_element *scalars)
+{
+    const prepared_launch *launch = prepared;
+    const run job = {state, launch, launch->cells, launch->cell_count, buffers, scalars};
+    for (const prepared_cell *cell = job.cells; cell < job.cells + job.cell_count; cell++)
+        run_tasks(&job, cell, thread, 0, cell->program.tiling.units);
 }
 
 static void join_parts(const run *job, const prepared_cell *cell)

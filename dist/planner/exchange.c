@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "dist/planner/phases.h"
+
 enum { MESSAGE_ALIGNMENT = 64 };
 /* A new section may merge with this many of the latest ones, which bounds the cost of a message with very many. */
 enum { MERGE_WINDOW = 64 };
@@ -257,21 +259,37 @@ static void find_peers(struct exchange *exchange, const struct request *request)
         tsr_layout_visit(request->need->where, &box, add_receiver, exchange);
 }
 
+/* Whether each rank's box in `where` reads just the elements that it holds through a view. */
+static bool reads_own_block(tsr_planner *planner, const tsr_layout *stored, tsr_view view, const tsr_layout *where)
+{
+    const uint32_t broadcast = tsr_view_broadcast_axes(&view);
+    for (int axis = view.shape.ndim - 1; axis >= 0; axis--)
+        if (broadcast >> axis & 1) tsr_view_select(&view, axis, 0);
+    const tsr_layout *held = tsr_planner_layout(planner, tsr_layout_through(stored, &view, TSR_ROW_MAJOR));
+    if (!broadcast) return tsr_layout_same_boxes(held, where);
+    return tsr_layout_same_boxes(held, tsr_planner_layout(planner, tsr_layout_project(where, broadcast)));
+}
+
+bool tsr_load_is_local(tsr_planner *planner, const tsr_term *load, const tsr_layout *where)
+{
+    for (const tsr_piece *piece = load->pieces; piece < load->pieces + load->piece_count; piece++) {
+        const tsr_layout *stored = planner->placed.at[piece->value].layout;
+        if (tsr_layout_is_replicated(stored)) continue;
+        if (load->piece_count > 1 || !reads_own_block(planner, stored, piece->view, where)) return false;
+    }
+    return true;
+}
+
 /* Whether every rank holds all that it needs of a request. False may be wrong, which costs only a search for peers. */
 static bool is_local_everywhere(tsr_planner *planner, const struct request *request)
 {
     const tsr_layout *stored = request->stored;
     const tsr_layout *where = request->need->where;
-    tsr_view view = request->piece->view;
     if (tsr_layout_is_replicated(stored)) return true;
-    if (tsr_view_is_whole(&view, &stored->shape)) return tsr_layout_same_boxes(stored, where);
+    if (tsr_view_is_whole(&request->piece->view, &stored->shape)) return tsr_layout_same_boxes(stored, where);
     if (stored->copies == 1 || stored->table || where->table) return false;
     /* When a fold's result is broadcast back over its operand, the search would visit every replica in vain. */
-    const uint32_t broadcast = tsr_view_broadcast_axes(&view);
-    for (int axis = view.shape.ndim - 1; axis >= 0; axis--)
-        if (broadcast >> axis & 1) tsr_view_select(&view, axis, 0);
-    const tsr_layout *held = tsr_planner_layout(planner, tsr_layout_through(stored, &view, TSR_ROW_MAJOR));
-    return tsr_layout_same_boxes(held, tsr_planner_layout(planner, tsr_layout_project(where, broadcast)));
+    return reads_own_block(planner, stored, request->piece->view, where);
 }
 
 /* Add a piece's local fragment, and a request unless every rank holds what it needs of the piece. */

@@ -1,4 +1,5 @@
 /* Lowering: a statement becomes an exchange, a launch over the cells that need no message, and one over the rest. */
+#include "dist/planner/chain.h"
 #include "dist/planner/exchange.h"
 #include "dist/planner/phases.h"
 
@@ -38,9 +39,7 @@ static tsr_code code_of_term(tsr_planner *planner, tsr_lowering *lowering, const
 
 static tsr_address effect_address(tsr_planner *planner, const tsr_statement *statement, const tsr_effect *effect)
 {
-    tsr_view view = effect->view;
-    for (int axis = 0; effect->folds && axis < statement->shape.ndim; axis++)
-        if (statement->folded >> axis & 1) tsr_view_insert(&view, axis, statement->shape.extent[axis]);
+    const tsr_view view = tsr_effect_view(statement, effect);
     return tsr_planner_address(planner, effect->value, &view);
 }
 
@@ -95,7 +94,7 @@ static void launch_cells(tsr_planner *planner, const tsr_lowering *lowering, boo
     tsr_planner_launch(planner, &launch, lowering->scalars);
 }
 
-static void reset_folds(tsr_planner *planner, const tsr_statement *statement)
+void tsr_reset_folds(tsr_planner *planner, const tsr_statement *statement)
 {
     for (int i = 0; i < statement->effects.count; i++) {
         const tsr_effect *effect = &statement->effects.at[i];
@@ -117,7 +116,7 @@ static tsr_lowering *begin_parts(tsr_planner *planner, tsr_lowering *lowering, i
         if (tsr_layout_box(parts[part], planner->rank, &box))
             cut(planner, lowering, &needs[(ptrdiff_t)part * loads], 0, &box, false);
     }
-    if (lowering->cells[0].count + lowering->cells[1].count != 1) reset_folds(planner, lowering->statement);
+    if (lowering->cells[0].count + lowering->cells[1].count != 1) tsr_reset_folds(planner, lowering->statement);
     launch_cells(planner, lowering, false);
     return lowering;
 }
@@ -143,6 +142,32 @@ void tsr_lower_gather(tsr_planner *planner, tsr_term *load, int count, const tsr
     tsr_lower_end(planner, begin_parts(planner, encode(planner, copy, to), count, parts));
 }
 
+tsr_launch tsr_lower_box(tsr_planner *planner, const tsr_statement *kernel, const tsr_box *box,
+                         tsr_readdressing *readdress, void *context, tsr_scalar *scalars)
+{
+    tsr_arena *arena = planner->script.arena;
+    tsr_lowering *lowering = encode(planner, kernel, NULL);
+    for (int e = 0, slot = lowering->kernel.slot_count - kernel->effects.count; e < kernel->effects.count;
+         e++, slot++) {
+        tsr_address *address = tsr_arena_copy(arena, lowering->addresses[slot], sizeof *address);
+        readdress(context, kernel->effects.at[e].term->dtype, address);
+        lowering->addresses[slot] = address;
+    }
+    tsr_need *needs = TSR_NEW(arena, tsr_need, lowering->load_count);
+    for (int i = 0; i < lowering->load_count; i++) {
+        const tsr_term *load = lowering->loads[i];
+        for (const tsr_piece *piece = load->pieces; piece < load->pieces + load->piece_count; piece++) {
+            tsr_fragment fragment = {piece->box, .address = tsr_planner_address(planner, piece->value, &piece->view)};
+            readdress(context, load->dtype, &fragment.address);
+            (void)TSR_PUSH(arena, needs[i].fragments, fragment);
+        }
+    }
+    cut(planner, lowering, needs, 0, box, false);
+    memcpy(scalars, lowering->scalars, (size_t)lowering->kernel.scalar_count * sizeof *scalars);
+    return (tsr_launch){lowering->kernel, lowering->cells[0].count, lowering->cells[0].at,
+                        .folds_overwrite = kernel->folded != 0};
+}
+
 void tsr_lower_fill(tsr_planner *planner, int value, tsr_element constant)
 {
     tsr_script *script = &planner->script;
@@ -153,9 +178,7 @@ void tsr_lower_fill(tsr_planner *planner, int value, tsr_element constant)
     tsr_lower_end(planner, tsr_lower_begin(planner, fill));
 }
 
-/* Whether some rank holds a block of a fold's result that it cannot compute alone, with the same bits as its replicas.
- */
-static bool needs_allreduce(const tsr_planner *planner, const tsr_statement *statement, const tsr_layout *result)
+bool tsr_fold_needs_allreduce(const tsr_planner *planner, const tsr_statement *statement, const tsr_layout *result)
 {
     if (result->copies == 1) return false;
     const tsr_layout *placement = statement->placement;
@@ -165,11 +188,12 @@ static bool needs_allreduce(const tsr_planner *planner, const tsr_statement *sta
     return false;
 }
 
-static void combine_folds(tsr_planner *planner, const tsr_statement *statement)
+void tsr_combine_folds(tsr_planner *planner, const tsr_statement *statement)
 {
     for (int i = 0; i < statement->effects.count; i++) {
         const tsr_effect *effect = &statement->effects.at[i];
-        if (!effect->folds || !needs_allreduce(planner, statement, planner->placed.at[effect->value].layout)) continue;
+        if (!effect->folds || !tsr_fold_needs_allreduce(planner, statement, planner->placed.at[effect->value].layout))
+            continue;
         /* Of the ranks that folded the same positions, only the first contributes. */
         if (tsr_layout_replica(statement->placement, planner->rank).index > 0 &&
             tsr_layout_count(statement->placement, planner->rank) > 0)
@@ -183,12 +207,17 @@ void tsr_lower_kernel(tsr_planner *planner, const tsr_statement *kernel)
     tsr_lowering *lowering = tsr_lower_begin(planner, kernel);
     tsr_lower_end(planner, lowering);
     planner->figures.kernels += lowering->cells[0].count + lowering->cells[1].count > 0;
-    combine_folds(planner, kernel);
+    tsr_combine_folds(planner, kernel);
 }
 
 void tsr_lower_statements(tsr_planner *planner)
 {
-    for (int i = 0; i < planner->script.statements.count; i++) {
+    for (int i = 0, chains = 0; i < planner->script.statements.count; i++) {
+        if (chains < planner->chains.count && planner->chains.at[chains].first == i) {
+            tsr_lower_chain(planner, &planner->chains.at[chains]);
+            i += planner->chains.at[chains++].count - 1;
+            continue;
+        }
         const tsr_statement *statement = planner->script.statements.at[i];
         if (tsr_uses_partial(planner, statement)) tsr_lower_finish_allreduces(planner);
         tsr_note_statement(planner, statement);

@@ -1,4 +1,5 @@
-/* Packing: a small operand that a kernel reads many times, with a stride, is first copied to where it is dense. */
+/* Packing: a small operand that a kernel reads many times, with a stride or from other ranks, is first copied to where
+ * it is dense and local. */
 #include "dist/planner/cost.h"
 #include "dist/planner/phases.h"
 #include "src/fusion/terms.h"
@@ -13,7 +14,7 @@ struct packing {
 };
 
 /* The axes along which a load repeats, if it is worth packing, and else 0. */
-static uint32_t axes_to_pack(const tsr_planner *planner, const tsr_statement *kernel, const tsr_term *load)
+static uint32_t axes_to_pack(tsr_planner *planner, const tsr_statement *kernel, const tsr_term *load)
 {
     if (load->piece_count != 1) return 0;
     const tsr_view *view = &load->pieces[0].view;
@@ -27,7 +28,7 @@ static uint32_t axes_to_pack(const tsr_planner *planner, const tsr_statement *ke
     int64_t stored_stride[TSR_MAX_NDIM], stride[TSR_MAX_NDIM], offset = 0;
     tsr_shape_strides(&stored->shape, stored->order, stored_stride);
     tsr_view_address(view, stored_stride, &offset, stride);
-    return stride[last] == 1 ? 0 : repeated;
+    return stride[last] == 1 && tsr_load_is_local(planner, load, kernel->placement) ? 0 : repeated;
 }
 
 static tsr_term *load_packed(tsr_term_table *table, const tsr_term *leaf, const void *context)

@@ -16,6 +16,24 @@ void tsr_recompute_temporaries(tsr_planner *planner);
 void tsr_pack_repeated_operands(tsr_planner *planner);
 /* Let results take the place of operands that die as they are computed. */
 void tsr_reuse_in_place(tsr_planner *planner);
+/* Find the kernels that can run tile by tile together. Small statements between them move to before them. */
+void tsr_find_chains(tsr_planner *planner);
+
+/* Whether every rank holds all that a load reads at its box in `where`. False may be wrong. */
+bool tsr_load_is_local(tsr_planner *planner, const tsr_term *load, const tsr_layout *where);
+/* Whether some rank holds a block of a fold's result that it cannot compute alone, with its replicas' bits. */
+bool tsr_fold_needs_allreduce(const tsr_planner *planner, const tsr_statement *statement, const tsr_layout *result);
+
+/* It may change the buffer and offset of an address, whose elements have this dtype. */
+typedef void tsr_readdressing(void *context, tsr_dtype dtype, tsr_address *address);
+/* The launch of a kernel on a box, in which all that it reads is this rank's. A kernel that folds has no load of
+ * several pieces, and sets its outputs. Its scalars are copied to `scalars`. */
+tsr_launch tsr_lower_box(tsr_planner *planner, const tsr_statement *kernel, const tsr_box *box,
+                         tsr_readdressing *readdress, void *context, tsr_scalar *scalars);
+/* Set this rank's blocks of a kernel's folds to their identities. */
+void tsr_reset_folds(tsr_planner *planner, const tsr_statement *statement);
+/* Ask for the allreduces that a kernel's folds need. */
+void tsr_combine_folds(tsr_planner *planner, const tsr_statement *statement);
 
 /* Add one rank's steps for all the statements. */
 void tsr_lower_statements(tsr_planner *planner);

@@ -63,6 +63,7 @@ typedef struct tsr_planner {
     TSR_LIST(tsr_placed) placed;
     TSR_LIST(tsr_layout *) layouts;
     tsr_layout *unlisted;
+    TSR_LIST(struct tsr_chain) chains; /* They are in the order of their statements. */
 
     /* Lowering. */
     int rank;

@@ -47,6 +47,7 @@ static void analyse(tsr_planner *planner, const tsr_graph *graph, tsr_optimizati
     tsr_place_statements(planner);
     if (level == TSR_OPTIMIZE_ALL) tsr_fuse_placed_statements(planner);
     if (level != TSR_OPTIMIZE_NONE) tsr_reuse_in_place(planner);
+    if (level == TSR_OPTIMIZE_ALL) tsr_find_chains(planner);
 }
 
 struct value_use {

@@ -17,6 +17,27 @@ typedef struct tsr_scan {
     int from, to;                 /* These buffers of the run's table start with the arrays. They may be the same. */
 } tsr_scan;
 
+/* The problem of the routine "chain", which runs some launches on one tile after another. No tile uses what another
+ * writes. The scalars are those of each launch in turn. Only the native backend has it. */
+#define TSR_ROUTINE_CHAIN "chain"
+typedef struct tsr_moving_buffer {
+    int buffer;           /* This is its number in the run's table. */
+    int64_t step;         /* Each tile lies this many bytes after the one before. */
+    size_t private_bytes; /* If this is not 0, the routine provides the memory, and nothing in it outlasts a tile. */
+} tsr_moving_buffer;
+
+typedef struct tsr_tile_work {
+    int64_t tiles;
+    int count;
+    const tsr_launch *launches; /* They address the moving buffers, as those lie for the very first tile. */
+} tsr_tile_work;
+
+typedef struct tsr_tiled_launches {
+    int buffer_count;
+    const tsr_moving_buffer *buffers;
+    tsr_tile_work whole, rest; /* The rest is a shorter tile at the end, if there is one. */
+} tsr_tiled_launches;
+
 /* A step that runs the routine `name` on a problem and some scalars, which it copies. If the device's backend has no
  * such routine, preparing the step gives TSR_ERR_UNSUPPORTED. */
 tsr_step *tsr_step_routine(tsr_arena *arena, const char *name, const void *problem, size_t problem_bytes,

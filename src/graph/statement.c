@@ -100,6 +100,14 @@ void tsr_statement_refresh(tsr_script *script, tsr_statement *statement)
     for (int i = 0; i < statement->terms.count; i++) statement->terms.at[i]->listed = false;
 }
 
+tsr_view tsr_effect_view(const tsr_statement *kernel, const tsr_effect *effect)
+{
+    tsr_view view = effect->view;
+    for (int axis = 0; effect->folds && axis < kernel->shape.ndim; axis++)
+        if (kernel->folded >> axis & 1) tsr_view_insert(&view, axis, kernel->shape.extent[axis]);
+    return view;
+}
+
 int tsr_statement_line(const tsr_statement *kernel, const tsr_term *term)
 {
     int line = 0;

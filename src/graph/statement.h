@@ -85,6 +85,8 @@ bool tsr_term_clashes(const tsr_term *term, const tsr_effect *store);
 tsr_statement *tsr_statement_store(tsr_script *script, int value, const tsr_view *view, tsr_term *term);
 /* List a kernel's terms anew from its effects. */
 void tsr_statement_refresh(tsr_script *script, tsr_statement *statement);
+/* The elements that an effect writes, by the kernel's positions. A fold's are repeated along the folded axes. */
+tsr_view tsr_effect_view(const tsr_statement *kernel, const tsr_effect *effect);
 /* Where a kernel lists one of its terms. */
 int tsr_statement_line(const tsr_statement *kernel, const tsr_term *term);
 bool tsr_statement_reads(const tsr_statement *statement, int value);
