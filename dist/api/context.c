@@ -54,9 +54,9 @@ static tsr_status describe_machine(tsr_context *ctx, const tsr_context_options *
     };
     TSR_TRY(tsr_comm_min(ctx, least, COUNT));
     ctx->machine.uniform = (uint64_t)least[HASH] == ~(uint64_t)least[COMPLEMENT];
-    ctx->machine.all_host = least[IS_HOST] != 0;
+    if (!ctx->is_model) ctx->machine.all_host = least[IS_HOST] != 0;
     ctx->machine.memory_limit = least[LIMIT] == INT64_MAX ? 0 : (uint64_t)least[LIMIT];
-    ctx->machine.mechanisms_off |= (unsigned)least[MECHANISMS_OFF];
+    ctx->machine.mechanisms_off = (unsigned)least[MECHANISMS_OFF];
     ctx->checks_every_run = !least[TRUSTS_RUNS];
     ctx->trusts_ranks = !tsr_context_has_peers(ctx) || (options->trusts_ranks && !ctx->checks_every_run);
     return TSR_OK;
@@ -68,7 +68,7 @@ static tsr_status equip_model(tsr_context *ctx, const tsr_context_options *optio
     tsr_device_name name;
     TSR_TRY(tsr_device_name_read(options->device, &name));
     ctx->threads = options->threads > 0 ? options->threads : 1;
-    if (name.kind && strcmp(name.kind, tsr_backend_native.kind) != 0) ctx->machine.mechanisms_off = TSR_CHAINS;
+    ctx->machine.all_host = !name.kind || strcmp(name.kind, tsr_backend_native.kind) == 0;
     return tsr_device_open(tsr_backend_native.kind, 0, &ctx->device);
 }
 

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum tsr_mechanism { TSR_UNROLLING = 1, TSR_RECOMPUTING = 2, TSR_CHAINS = 4 };
+enum tsr_mechanism { TSR_UNROLLING = 1, TSR_RECOMPUTING = 2, TSR_CHAINS = 4, TSR_SCATTERING = 8 };
 
 typedef struct tsr_machine {
     int ranks;

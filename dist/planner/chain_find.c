@@ -210,28 +210,6 @@ static void grow(tsr_planner *planner, int first, int axis, struct candidate *be
     }
 }
 
-/* How many statements use each home. */
-static const int *count_users(const tsr_planner *planner)
-{
-    const tsr_script *script = &planner->script;
-    int *users = TSR_NEW(script->arena, int, script->values.count);
-    int *last_user = TSR_NEW(script->arena, int, script->values.count);
-    for (int at = 0; at < script->statements.count; at++) {
-        const tsr_statement *statement = script->statements.at[at];
-        for (int e = 0; e < statement->effects.count; e++) {
-            const int home = home_of(planner, statement->effects.at[e].value);
-            users[home] += last_user[home] != at + 1;
-            last_user[home] = at + 1;
-        }
-        TSR_EACH_PIECE (piece, statement) {
-            const int home = home_of(planner, piece->value);
-            users[home] += last_user[home] != at + 1;
-            last_user[home] = at + 1;
-        }
-    }
-    return users;
-}
-
 static void adopt(struct candidate *best, const int *users)
 {
     tsr_planner *planner = best->planner;
@@ -260,7 +238,7 @@ void tsr_find_chains(tsr_planner *planner)
         for (int axis = 0; axis < kernel->shape.ndim; axis++)
             if (kernel->placement->largest.extent[axis] >= LEAST_TILES) grow(planner, first, axis, &best);
         if (best.chain.count == 0) continue;
-        if (!users) users = count_users(planner);
+        if (!users) users = tsr_count_users(planner, true);
         adopt(&best, users);
         first = best.chain.first + best.chain.count - 1;
     }

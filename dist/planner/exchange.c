@@ -298,7 +298,8 @@ static void add_request(struct exchange *exchange, tsr_need *need, const tsr_pie
     tsr_planner *planner = exchange->planner;
     const struct request request = {need, piece, planner->placed.at[piece->value].layout};
     tsr_fragment local = {.is_remote = false};
-    if (served_box(&request, planner->rank, planner->rank, &local.box)) {
+    const bool is_in_place_already = planner->placed.at[piece->value].scattered_by != NULL;
+    if (!is_in_place_already && served_box(&request, planner->rank, planner->rank, &local.box)) {
         local.address = tsr_planner_address(planner, piece->value, &piece->view);
         (void)TSR_PUSH(planner->script.arena, need->fragments, local);
     }

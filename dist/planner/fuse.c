@@ -1,4 +1,4 @@
-/* The passes that fuse placed statements, in order. */
+/* The planner's own passes that fuse statements, and the setting that switches them off. */
 #include <stdlib.h>
 
 #include "dist/planner/phases.h"
@@ -6,12 +6,25 @@
 
 unsigned tsr_mechanisms_switched_off(void)
 {
-    static const char *const names[] = {"unrolling", "recomputing", "chains"};
+    static const char *const names[] = {"unrolling", "recomputing", "chains", "scattering"};
     const char *setting = getenv("TESSERA_WITHOUT");
     unsigned mechanisms = 0;
     for (size_t i = 0; setting && i < sizeof names / sizeof *names; i++)
         if (strstr(setting, names[i])) mechanisms |= 1U << i;
     return mechanisms;
+}
+
+void tsr_expand_operations(tsr_planner *planner)
+{
+    tsr_script *script = &planner->script;
+    const tsr_script before = *script;
+    script->statements = (tsr_script){0}.statements;
+    for (int at = 0; at < before.statements.count; at++) {
+        tsr_statement *statement = before.statements.at[at];
+        const tsr_operation *operation = statement->node ? statement->node->operation : NULL;
+        if (!operation || !operation->expand || !operation->expand(planner, &before, at))
+            (void)TSR_PUSH(script->arena, script->statements, statement);
+    }
 }
 
 void tsr_fuse_placed_statements(tsr_planner *planner)

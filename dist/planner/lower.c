@@ -1,7 +1,7 @@
 /* Lowering: a statement becomes an exchange, a launch over the cells that need no message, and one over the rest. */
 #include "dist/planner/chain.h"
-#include "dist/planner/exchange.h"
 #include "dist/planner/phases.h"
+#include "dist/planner/scatter.h"
 
 struct tsr_lowering {
     const tsr_statement *statement;
@@ -102,19 +102,32 @@ void tsr_reset_folds(tsr_planner *planner, const tsr_statement *statement)
     }
 }
 
+/* A scattered store has fragments, as a load has, so it is listed after the loads. */
+static void scatter_stores(tsr_planner *planner, tsr_lowering *lowering, const tsr_box *box, tsr_need *needs)
+{
+    const tsr_statement *statement = lowering->statement;
+    for (int e = 0; e < statement->effects.count; e++) {
+        const tsr_effect *effect = &statement->effects.at[e];
+        if (effect->value < 0 || !planner->placed.at[effect->value].scattered_by) continue;
+        tsr_scatter_fragments(planner, effect, box, &needs[lowering->load_count]);
+        lowering->load_slots[lowering->load_count++] = lowering->kernel.slot_count - statement->effects.count + e;
+    }
+}
+
 /* Each rank computes its box in each of the parts. */
 static tsr_lowering *begin_parts(tsr_planner *planner, tsr_lowering *lowering, int part_count,
                                  const tsr_layout *const *parts)
 {
     const int loads = lowering->load_count;
-    tsr_need *needs = TSR_NEW(planner->script.arena, tsr_need, part_count * loads);
+    tsr_need *needs = TSR_NEW(planner->script.arena, tsr_need, part_count * loads + lowering->statement->effects.count);
     for (int i = 0; i < part_count * loads; i++)
         needs[i] = (tsr_need){parts[i / loads], .load = lowering->loads[i % loads]};
     lowering->messages = tsr_exchange_begin(planner, part_count * loads, needs);
     for (int part = 0; part < part_count; part++) {
         tsr_box box;
-        if (tsr_layout_box(parts[part], planner->rank, &box))
-            cut(planner, lowering, &needs[(ptrdiff_t)part * loads], 0, &box, false);
+        if (!tsr_layout_box(parts[part], planner->rank, &box)) continue;
+        if (part_count == 1) scatter_stores(planner, lowering, &box, needs);
+        cut(planner, lowering, &needs[(ptrdiff_t)part * loads], 0, &box, false);
     }
     if (lowering->cells[0].count + lowering->cells[1].count != 1) tsr_reset_folds(planner, lowering->statement);
     launch_cells(planner, lowering, false);

@@ -4,6 +4,8 @@
 
 #include "dist/planner/planner.h"
 
+/* Let standalone operations replace their statements by kernels, before any are fused or placed. */
+void tsr_expand_operations(tsr_planner *planner);
 /* Give each statement its placement and each value that it writes a layout. The inputs have theirs. */
 void tsr_place_statements(tsr_planner *planner);
 /* Make few kernels of the placed statements, with the passes that follow and those of src/fusion. */
@@ -18,6 +20,8 @@ void tsr_pack_repeated_operands(tsr_planner *planner);
 void tsr_reuse_in_place(tsr_planner *planner);
 /* Find the kernels that can run tile by tile together. Small statements between them move to before them. */
 void tsr_find_chains(tsr_planner *planner);
+/* Find the temporaries that can be stored straight to where a copy would take them. */
+void tsr_find_scatters(tsr_planner *planner);
 
 /* Whether every rank holds all that a load reads at its box in `where`. False may be wrong. */
 bool tsr_load_is_local(tsr_planner *planner, const tsr_term *load, const tsr_layout *where);

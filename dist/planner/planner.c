@@ -110,3 +110,27 @@ void tsr_planner_receive(tsr_planner *planner, uint64_t bytes)
     planner->figures.bytes_received += bytes;
     if (planner->notes.count > 0) planner->notes.at[planner->notes.count - 1].bytes_received += bytes;
 }
+
+static void count_user(int *users, int *last_user, int value, int number)
+{
+    users[value] += last_user[value] != number;
+    last_user[value] = number;
+}
+
+const int *tsr_count_users(const tsr_planner *planner, bool of_homes)
+{
+    const tsr_script *script = &planner->script;
+    const tsr_placed *placed = planner->placed.at;
+    int *users = TSR_NEW(script->arena, int, script->values.count);
+    int *last_user = TSR_NEW(script->arena, int, script->values.count);
+    for (int at = 0; at < script->statements.count; at++) {
+        const tsr_statement *statement = script->statements.at[at];
+        for (int e = 0; e < statement->effects.count; e++) {
+            const int value = statement->effects.at[e].value;
+            count_user(users, last_user, of_homes ? placed[value].home : value, at + 1);
+        }
+        TSR_EACH_PIECE (piece, statement)
+            count_user(users, last_user, of_homes ? placed[piece->value].home : piece->value, at + 1);
+    }
+    return users;
+}

@@ -55,6 +55,7 @@ typedef struct tsr_placed {
     int buffer;               /* while lowering: its number plus 1, once it has one */
     /* NULL if its block is dense in the layout's order, as an allreduce and a shared buffer need it to be. */
     const tsr_storage *storage;
+    const tsr_statement *scattered_by; /* It is NULL, or the copy whose destination the value's writer stores to. */
 } tsr_placed;
 
 typedef struct tsr_planner {
@@ -100,6 +101,8 @@ const tsr_layout *tsr_planner_follow(tsr_planner *planner, int value, const tsr_
 /* While a standalone operation is placed, make an operand the whole of a value that is dense in `layout`. It is copied
  * unless it already is. */
 void tsr_planner_require(tsr_planner *planner, tsr_statement *statement, int operand, const tsr_layout *layout);
+/* For each value, how many statements use it, or with `of_homes` any value in its memory. */
+const int *tsr_count_users(const tsr_planner *planner, bool of_homes);
 
 /* The rest is for lowering. */
 

@@ -10,17 +10,18 @@ enum {
         4 /* Unrolling the axis along which memory is dense makes strided accesses, so it is kept short. */
 };
 
-/* How the statements after the current one use a value. */
-struct later_use {
+struct value_use {
+    bool is_computed; /* A kernel of this script stores it. */
+    bool is_outer;    /* It is a temporary made of broadcast operands alone, like an outer product. */
+    /* The rest is of the statements after the current one. */
     bool is_read;
-    uint32_t walked_axes; /* These axes of the value are read other than at one fixed index by a kernel. */
+    uint32_t walked_axes; /* These axes are read in some other way than by a kernel at one fixed index. */
 };
 
 struct unroller {
     tsr_planner *planner;
     tsr_term_table table;
-    const bool *is_computed; /* A kernel of this script writes the value. */
-    struct later_use *uses;
+    struct value_use *uses;
     TSR_LIST(tsr_statement *) reversed;
 };
 
@@ -42,18 +43,20 @@ static tsr_term *term_at(struct unroller *unroller, const tsr_statement *kernel,
     return tsr_term_through(&unroller->table, kernel, 1, &piece);
 }
 
-/* Whether a load reads a different element at each position, and neighbours along the last of its stored axes differ
- * in one of `axes`. */
-static bool is_interleaved(const tsr_planner *planner, int value, const tsr_view *view, uint32_t axes)
+/* The most positions that may be unrolled for the sake of one access. If it walks a value's dense axis in `axes`, it
+ * becomes several strided ones. A CPU loses by those, unless the value need never be stored. */
+static int most_for_access(const struct unroller *unroller, int value, const tsr_view *view, uint32_t axes)
 {
-    if (view->stored_ndim == 0 || tsr_view_repeats(view)) return false;
+    const tsr_planner *planner = unroller->planner;
+    if (view->stored_ndim == 0 || tsr_view_repeats(view)) return MOST_UNROLLED;
     const bool is_row_major = planner->placed.at[value].layout->order == TSR_ROW_MAJOR;
     const int dense = view->axis[is_row_major ? view->stored_ndim - 1 : 0];
-    return dense >= 0 && axes >> dense & 1;
+    if (dense < 0 || !(axes >> dense & 1) || unroller->uses[value].is_outer) return MOST_UNROLLED;
+    return planner->machine->all_host ? 0 : MOST_INTERLEAVED;
 }
 
 /* How many positions the axes have together, or 0 if they are not to be unrolled. */
-static int unrolled_count(const tsr_planner *planner, const tsr_statement *kernel, uint32_t axes)
+static int unrolled_count(const struct unroller *unroller, const tsr_statement *kernel, uint32_t axes)
 {
     const tsr_layout *placement = kernel->placement;
     int64_t count = 1;
@@ -64,9 +67,10 @@ static int unrolled_count(const tsr_planner *planner, const tsr_statement *kerne
     }
     if (count > MOST_UNROLLED || tsr_shape_count(&placement->largest) < count * LEAST_POSITIONS) return 0;
     const tsr_effect *effect = &kernel->effects.at[0];
-    bool interleaves = !effect->folds && is_interleaved(planner, effect->value, &effect->view, axes);
-    TSR_EACH_PIECE (piece, kernel) interleaves |= is_interleaved(planner, piece->value, &piece->view, axes);
-    return interleaves && count > MOST_INTERLEAVED ? 0 : (int)count;
+    if (!effect->folds && count > most_for_access(unroller, effect->value, &effect->view, axes)) return 0;
+    TSR_EACH_PIECE (piece, kernel)
+        if (count > most_for_access(unroller, piece->value, &piece->view, axes)) return 0;
+    return (int)count;
 }
 
 static tsr_term *combine(struct unroller *unroller, const tsr_effect *fold, tsr_term *a, tsr_term *b)
@@ -84,7 +88,7 @@ static tsr_statement *unroll_fold(struct unroller *unroller, tsr_statement *kern
     const tsr_layout *result = planner->placed.at[fold->value].layout;
     if ((is_float_sum && planner->machine->reproducible) || result->holders != kernel->placement->holders)
         return kernel;
-    const int count = unrolled_count(planner, kernel, kernel->folded);
+    const int count = unrolled_count(unroller, kernel, kernel->folded);
     if (count == 0) return kernel;
     tsr_term *terms[MOST_UNROLLED];
     for (int i = 0; i < count; i++) {
@@ -108,10 +112,10 @@ static int axis_to_unroll(const struct unroller *unroller, const tsr_statement *
 {
     TSR_EACH_PIECE (piece, kernel) {
         const uint32_t repeated = tsr_view_broadcast_axes(&piece->view);
-        if (!unroller->is_computed[piece->value] || __builtin_popcount(repeated) != 1 || repeated & kernel->folded)
+        if (!unroller->uses[piece->value].is_computed || __builtin_popcount(repeated) != 1 || repeated & kernel->folded)
             continue;
         const int axis = __builtin_ctz(repeated);
-        const int count = unrolled_count(unroller->planner, kernel, repeated);
+        const int count = unrolled_count(unroller, kernel, repeated);
         const bool spans_axis = piece->box.hi[axis] - piece->box.lo[axis] == count;
         if (spans_axis && (!kernel->folded || count <= TSR_MAX_FOLDS)) return axis;
     }
@@ -123,7 +127,7 @@ static bool is_taken_apart(const struct unroller *unroller, const tsr_statement 
 {
     const tsr_effect *effect = &kernel->effects.at[0];
     const tsr_value *value = &unroller->planner->script.values.at[effect->value];
-    const struct later_use *use = &unroller->uses[effect->value];
+    const struct value_use *use = &unroller->uses[effect->value];
     return !effect->folds && !value->kept && !value->store && tsr_view_is_whole(&effect->view, &value->shape) &&
            use->is_read && !(use->walked_axes >> axis & 1);
 }
@@ -136,7 +140,7 @@ static void emit(struct unroller *unroller, tsr_statement *statement)
         const bool can_compute = tsr_statement_is_kernel(statement) && term->piece_count == 1;
         for (int p = 0; p < term->piece_count; p++) {
             const tsr_piece *piece = &term->pieces[p];
-            struct later_use *use = &unroller->uses[piece->value];
+            struct value_use *use = &unroller->uses[piece->value];
             use->is_read = true;
             for (int j = 0; j < piece->view.stored_ndim; j++)
                 if (!can_compute || piece->view.axis[j] >= 0) use->walked_axes |= 1U << j;
@@ -203,29 +207,32 @@ static bool unroll_kept_axis(struct unroller *unroller, const tsr_statement *ker
     return true;
 }
 
-static const bool *find_computed(const tsr_script *script)
+/* Unroll a statement if it is a short fold, and give the kept axis that it should unroll too, or -1. */
+static int study(struct unroller *unroller, tsr_statement **statement)
 {
-    bool *is_computed = TSR_NEW(script->arena, bool, script->values.count);
-    for (int i = 0; i < script->statements.count; i++) {
-        const tsr_statement *statement = script->statements.at[i];
-        if (tsr_statement_is_kernel(statement) && !statement->folded)
-            is_computed[statement->effects.at[0].value] = true;
-    }
-    return is_computed;
+    if (!tsr_statement_is_kernel(*statement)) return -1;
+    if ((*statement)->folded) *statement = unroll_fold(unroller, *statement);
+    const tsr_effect *effect = &(*statement)->effects.at[0];
+    const tsr_value *value = &unroller->planner->script.values.at[effect->value];
+    struct value_use *use = &unroller->uses[effect->value];
+    use->is_outer = !effect->folds && !value->kept && !value->store;
+    TSR_EACH_PIECE (piece, *statement)
+        use->is_outer &= tsr_view_repeats(&piece->view) || unroller->uses[piece->value].is_outer;
+    const int axis = axis_to_unroll(unroller, *statement);
+    use->is_computed = !effect->folds;
+    return axis;
 }
 
 void tsr_unroll_short_axes(tsr_planner *planner)
 {
     tsr_script *script = &planner->script;
-    struct unroller unroller = {planner, .table.script = script};
-    for (int i = 0; i < script->statements.count; i++)
-        if (script->statements.at[i]->folded)
-            script->statements.at[i] = unroll_fold(&unroller, script->statements.at[i]);
-    unroller.is_computed = find_computed(script);
-    unroller.uses = TSR_NEW(script->arena, struct later_use, script->values.count);
+    struct unroller unroller = {planner, .table.script = script,
+                                .uses = TSR_NEW(script->arena, struct value_use, script->values.count)};
+    int *axes = TSR_NEW(script->arena, int, script->statements.count);
+    for (int i = 0; i < script->statements.count; i++) axes[i] = study(&unroller, &script->statements.at[i]);
     for (int i = script->statements.count - 1; i >= 0; i--) {
         tsr_statement *statement = script->statements.at[i];
-        const int axis = tsr_statement_is_kernel(statement) ? axis_to_unroll(&unroller, statement) : -1;
+        const int axis = axes[i];
         if (axis < 0 || is_taken_apart(&unroller, statement, axis) || !unroll_kept_axis(&unroller, statement, axis))
             emit(&unroller, statement);
     }

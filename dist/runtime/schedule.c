@@ -36,7 +36,10 @@ static void analyse(tsr_planner *planner, const tsr_graph *graph, tsr_optimizati
 {
     tsr_script *script = &planner->script;
     tsr_script_translate(script, graph);
-    if (level == TSR_OPTIMIZE_ALL) tsr_script_inline(script);
+    if (level == TSR_OPTIMIZE_ALL) {
+        tsr_expand_operations(planner);
+        tsr_script_inline(script);
+    }
     tsr_script_separate(script);
     for (int value = 0; value < script->values.count; value++) {
         const tsr_store *store = script->values.at[value].store;
@@ -47,7 +50,10 @@ static void analyse(tsr_planner *planner, const tsr_graph *graph, tsr_optimizati
     tsr_place_statements(planner);
     if (level == TSR_OPTIMIZE_ALL) tsr_fuse_placed_statements(planner);
     if (level != TSR_OPTIMIZE_NONE) tsr_reuse_in_place(planner);
-    if (level == TSR_OPTIMIZE_ALL) tsr_find_chains(planner);
+    if (level == TSR_OPTIMIZE_ALL) {
+        tsr_find_chains(planner);
+        tsr_find_scatters(planner);
+    }
 }
 
 struct value_use {

@@ -191,6 +191,7 @@ void tsr_graph_contract(tsr_graph *graph, tsr_product product, const tsr_ref *ta
         tsr_graph_map(graph, product.accumulates ? TSR_OP_MULTIPLY : TSR_OP_CAST, target, beta, target, NULL);
         return;
     }
+    product.is_scaled = alpha != NULL;
     if (!alpha) alpha = tsr_graph_scalar(graph, a->dtype, tsr_number_cast(tsr_number_int(1), a->dtype), NULL);
     a = tsr_graph_stored(graph, a);
     b = tsr_graph_stored(graph, b);

@@ -36,6 +36,7 @@ typedef struct tsr_product {
     int batch, rows, columns, inner; /* numbers of axes */
     bool conjugate_a, conjugate_b;
     bool accumulates; /* Beta is not 0. Otherwise the target is only written. */
+    bool is_scaled;   /* Alpha was given. */
 } tsr_product;
 
 /* The operands of a contraction, in order. The old target is one only if the product accumulates. */
@@ -122,7 +123,7 @@ const tsr_ref *tsr_graph_exact_mean(tsr_graph *graph, const tsr_ref *a, uint32_t
 
 /* target = alpha * sum(a * b) + beta * target, with the axes grouped as `product` says; views arrange that at no cost.
  * All have one dtype, which is not float16. Alpha and beta are scalars, or NULL for 1 and for no beta.
- * `product.accumulates` is ignored. */
+ * `product.accumulates` and `product.is_scaled` are ignored. */
 void tsr_graph_contract(tsr_graph *graph, tsr_product product, const tsr_ref *target, const tsr_ref *a,
                         const tsr_ref *b, const tsr_ref *alpha, const tsr_ref *beta);
 

@@ -46,6 +46,10 @@ struct tsr_operation {
     /* Add one rank's steps. */
     void (*lower)(struct tsr_planner *planner, const tsr_statement *statement);
 
+    /* A standalone operation may have this too. It adds kernels that do the work of statement `at` of `before` to the
+     * planner's script, or adds nothing and gives false. No value has a layout yet. */
+    bool (*expand)(struct tsr_planner *planner, const tsr_script *before, int at);
+
     /* Whether `lower` is to be called for this kernel, in place of the planner's own lowering. */
     bool (*takes_over)(const struct tsr_planner *planner, const tsr_statement *kernel);
 

@@ -13,7 +13,7 @@ from support import require_device
 IS_NATIVE = os.environ["TESSERA_DEVICE"] == "native"
 IS_FULL = bool(os.environ.get("TESSERA_TEST_FULL"))
 SHAPES = [(1301, 530), (20011, 33), (23, 150, 190), (70, 90)]
-MECHANISMS = ["unrolling", "recomputing", "chains"]
+MECHANISMS = ["unrolling", "recomputing", "chains", "scattering"]
 EXACT = 2**50
 
 

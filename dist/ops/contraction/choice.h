@@ -29,6 +29,7 @@ static inline const tsr_product *tsr_product_of(const tsr_statement *statement)
 }
 
 /* The operation's slots. No extent is 0, and the target overlaps neither a nor b. */
+bool tsr_contraction_expand(tsr_planner *planner, const tsr_script *before, int at);
 void tsr_contraction_place(tsr_planner *planner, tsr_statement *statement);
 void tsr_contraction_lower(tsr_planner *planner, const tsr_statement *statement);
 

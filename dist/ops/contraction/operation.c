@@ -28,8 +28,8 @@ static int infer(tsr_graph *graph, const tsr_node *node, tsr_value *result)
 static void hash(const tsr_node *node, tsr_hash *hash)
 {
     const tsr_product *product = node->parameters;
-    const int fields[] = {product->batch,       product->rows,        product->columns,    product->inner,
-                          product->conjugate_a, product->conjugate_b, product->accumulates};
+    const int fields[] = {product->batch,       product->rows,        product->columns,     product->inner,
+                          product->conjugate_a, product->conjugate_b, product->accumulates, product->is_scaled};
     tsr_hash_bytes(hash, fields, sizeof fields);
 }
 
@@ -52,6 +52,7 @@ static tsr_operation contraction = {"contraction",
                                     describe,
                                     .writes_views = true,
                                     .may_overlap = may_overlap,
+                                    .expand = tsr_contraction_expand,
                                     .place = tsr_contraction_place,
                                     .lower = tsr_contraction_lower};
 TSR_REGISTER_OPERATION(contraction);
