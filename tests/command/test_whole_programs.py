@@ -1,4 +1,4 @@
-"""Seeded programs of several statements, large enough to be unrolled, recomputed and run in chains."""
+"""Seeded programs of several statements, large enough to be unrolled, recomputed, chained and scattered."""
 
 import os
 import random
@@ -7,8 +7,8 @@ import unittest
 from unittest import mock
 
 import numpy as np
-from programs import ProgramTest, require_numpy
-from support import require_device
+from programs import ProgramTest, require_numpy, results_of
+from support import repeated, require_device
 
 IS_NATIVE = os.environ["TESSERA_DEVICE"] == "native"
 IS_FULL = bool(os.environ.get("TESSERA_TEST_FULL"))
@@ -24,6 +24,10 @@ def make_inputs(draw, dtypes):
         shapes = {"a": shape, "b": shape, "last": (*shape, 3), "first": (6, *shape), "row": shape[-1:]}
         inputs |= {f"{name}{s}{dtype}": draw(of).astype(dtype) for name, of in shapes.items() for dtype in dtypes}
     return inputs
+
+
+def draw_floats(shape):
+    return np.random.default_rng(shape).uniform(-2, 2, shape)
 
 
 class Writer:
@@ -132,25 +136,48 @@ class WholePrograms(ProgramTest):
             with mock.patch.dict(os.environ, TESSERA_JIT=jit):
                 self.assert_as_numpy(programs, inputs, ranks)
 
-    def assert_same_bits(self, folds, count, ranks, settings):
-        inputs = make_inputs(lambda shape: np.random.default_rng(shape).uniform(-2, 2, shape), ["float64"])
-        programs = [Writer(f"bits {i}", ["float64"], folds).program() for i in range(count)]
-        first, *others = (self.run_programs(programs, inputs, ranks, {"TESSERA_JIT": "0"} | each) for each in settings)
-        for setting, outcomes in zip(settings[1:], others, strict=True):
-            for program, want, got in zip(programs, first, outcomes, strict=True):
+    def test_no_mechanism_changes_a_bit_without_float_sums(self):
+        inputs = make_inputs(draw_floats, ["float64"])
+        count = (30 if IS_FULL else 8) if IS_NATIVE else 2
+        programs = [Writer(f"bits {i}", ["float64"], ["max", "min"]).program() for i in range(count)]
+        wanted = self.run_programs(programs, inputs, 2, {"TESSERA_JIT": "0"})
+        for without in [",".join(MECHANISMS), *(MECHANISMS if IS_FULL else [])]:
+            outcomes = self.run_programs(programs, inputs, 2, {"TESSERA_JIT": "0", "TESSERA_WITHOUT": without})
+            for program, want, got in zip(programs, wanted, outcomes, strict=True):
                 self.assertEqual((want.error, got.error), ("", ""), program)
                 for name, value in want.values.items():
-                    self.assertTrue(got.values[name].tobytes() == value.tobytes(), f"{name}, {setting}:\n{program}")
-
-    def test_no_mechanism_changes_a_bit_without_float_sums(self):
-        without = ["", ",".join(MECHANISMS), *(MECHANISMS if IS_FULL else [])]
-        count = (30 if IS_FULL else 8) if IS_NATIVE else 2
-        self.assert_same_bits(["max", "min"], count, 2, [{"TESSERA_WITHOUT": names} for names in without])
+                    self.assertTrue(got.values[name].tobytes() == value.tobytes(), f"{name}, {without}:\n{program}")
 
     @unittest.skipUnless(IS_NATIVE, "only the CPU has threads, and can do without a compiler")
-    def test_threads_and_the_compiler_change_no_bit(self):
-        settings = [{"OMP_NUM_THREADS": "1"}, {"OMP_NUM_THREADS": "3"}, {"TESSERA_JIT": "wait"}]
-        self.assert_same_bits(["sum"], 20 if IS_FULL else 4, 1, settings)
+    def test_threads_and_the_compiler_change_no_bit_of_sums(self):
+        text = """
+x = random((20011, 70), 1); w = random(70, 2); c = random((20, 9), 3); y = random((5003, 9), 4)
+p = 1 / (1 + exp(-(x @ w)))
+r0 = x.T @ p
+d = sum((y[:, None, :] - c) ** 2, axis=2)
+r1 = sum(d / sum(d, axis=1, keepdims=True), axis=0)
+r2 = sum(x * p[:, None], axis=1)"""
+        outputs, saved = repeated("-o", {name: f"{name}.npy" for name in results_of(text)}), []
+        for threads, jit in [(1, "0"), (3, "0"), (2, "always")]:
+            self.tessera("eval", "--threads", threads, *outputs, "-e", text, environment={"TESSERA_JIT": jit})
+            saved.append(self.contents())
+        self.assertEqual(len(saved[0]), 3)
+        self.assertTrue(saved[0] == saved[1] == saved[2])
+
+    def test_products_with_a_vector(self):
+        numbers = np.random.default_rng(0)
+        shapes = {"m": (9001, 130), "u": (9001,), "v": (130,), "t": (7001, 3, 2), "s": (7001, 2)}
+        inputs = {name: numbers.integers(-2, 3, shape).astype("float64") for name, shape in shapes.items()}
+        programs = [
+            "r = m.T @ (m @ v - u)",
+            "r = (u @ m) @ m.T",
+            "r0 = m[::-1] @ v; r1 = u @ m[:, ::-1]",
+            "z = m + 1j * m[::-1]; r0 = z @ v; r1 = conj(z).T @ r0",
+            "r = einsum('nab,nb->na', t, roll(s, 1, 0)) + 1",
+            "r = einsum('nb,nab->an', s, t)",
+        ]
+        for ranks in (1, 2):
+            self.assert_as_numpy(programs, inputs, ranks)
 
 
 class Choices(ProgramTest):
@@ -174,6 +201,10 @@ class Choices(ProgramTest):
     def test_a_cheap_flux_is_not_stored(self):
         step = "f = x * roll(x, 1, 0); x = x + f - roll(f, -1, 0)"
         self.assert_saves_memory("recomputing", "x = random((2000, 2000), 1)", step)
+
+    def test_what_is_stacked_is_not_stored(self):
+        step = "g = x * exp(sum(x, axis=0)); x = stack([roll(g[0], 1, 0), roll(g[1], -1, 1)])"
+        self.assert_saves_memory("scattering", "x = random((2, 1500, 1500), 1)", step)
 
     @unittest.skipUnless(IS_NATIVE, "only the CPU runs chains")
     def test_a_chain_stores_only_tiles(self):
