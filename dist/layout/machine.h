@@ -5,7 +5,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum tsr_mechanism { TSR_UNROLLING = 1, TSR_RECOMPUTING = 2, TSR_CHAINS = 4, TSR_SCATTERING = 8 };
+enum tsr_mechanism {
+    TSR_UNROLLING = 1,
+    TSR_RECOMPUTING = 2,
+    TSR_CHAINS = 4,
+    TSR_SCATTERING = 8,
+    TSR_FOLDED_PRODUCTS = 16
+};
 
 typedef struct tsr_machine {
     int ranks;

@@ -8,7 +8,7 @@ enum {
     COST_OF_CUT = 16,      /* A cut across the rows of a block costs as much as this many more positions in each. */
     COST_OF_CELL = 2000
 };
-static const double cost_of_byte = 3, cost_of_cached_byte = 0.5;
+static const double cost_of_load = 1.5, cost_of_byte = 2, cost_of_cached_byte = 0.5;
 
 static double cost_of_operation(const tsr_term *term)
 {
@@ -34,7 +34,8 @@ static double cost_of_position(const tsr_statement *kernel)
     for (int i = 0; i < kernel->terms.count; i++) {
         const tsr_term *term = kernel->terms.at[i];
         const double width = fmax((double)tsr_dtype_size(term->dtype) / sizeof(double), 0.5);
-        if (term->kind != TSR_CODE_SCALAR) cost += width * (term->kind == TSR_CODE_APPLY ? cost_of_operation(term) : 1);
+        if (term->kind != TSR_CODE_SCALAR)
+            cost += width * (term->kind == TSR_CODE_APPLY ? cost_of_operation(term) : cost_of_load);
     }
     return cost;
 }

@@ -170,7 +170,9 @@ r2 = sum(x * p[:, None], axis=1)"""
         inputs = {name: numbers.integers(-2, 3, shape).astype("float64") for name, shape in shapes.items()}
         programs = [
             "r = m.T @ (m @ v - u)",
-            "r = (u @ m) @ m.T",
+            "r = (m @ v) @ m",
+            "r = (m * m - 1) @ v + u",
+            "r = u @ (m + v)",
             "r0 = m[::-1] @ v; r1 = u @ m[:, ::-1]",
             "z = m + 1j * m[::-1]; r0 = z @ v; r1 = conj(z).T @ r0",
             "r = einsum('nab,nb->na', t, roll(s, 1, 0)) + 1",

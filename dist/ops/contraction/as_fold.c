@@ -5,9 +5,9 @@
 enum {
     TINY_SIDE = 4,
     LEAST_TINY_ELEMENTS = 1 << 14,
-    LEAST_SHARED_BYTES = 1 << 22, /* A rank's part of a smaller matrix is in a cache for its second reader anyway. */
+    LEAST_SHARED_BYTES = 1 << 22, /* A rank's part of a smaller matrix stays in a cache anyway. */
     LEAST_ROW = 64,
-    NEARBY = 32 /* Another reader is looked for among this many statements on each side. */
+    NEARBY = 32 /* The matrix's other users are looked for among this many statements on each side. */
 };
 
 /* The operand that has the rows or the columns, and the range of its axes that are summed over. */
@@ -16,6 +16,16 @@ struct matrix {
     const tsr_piece *piece;
     int first_inner, end_inner;
 };
+
+/* Say whether a contraction is a plain product of a matrix and a vector, or a batch of them. */
+static bool find_matrix(const tsr_statement *statement, struct matrix *matrix)
+{
+    const tsr_product *product = tsr_product_of(statement);
+    const int operand = product->columns > 0 ? TSR_PRODUCT_B : TSR_PRODUCT_A;
+    const int first_inner = product->batch + product->rows;
+    *matrix = (struct matrix){operand, statement->terms.at[operand]->pieces, first_inner, first_inner + product->inner};
+    return !product->is_scaled && !product->accumulates && product->inner > 0 && !(product->rows && product->columns);
+}
 
 static bool is_batch_of_tiny(const tsr_product *product, const struct matrix *matrix)
 {
@@ -26,18 +36,35 @@ static bool is_batch_of_tiny(const tsr_product *product, const struct matrix *ma
     return side[0] <= TINY_SIDE && side[1] <= TINY_SIDE && tsr_shape_count(shape) >= LEAST_TINY_ELEMENTS;
 }
 
-/* Whether a chain could read the matrix once for this statement and another. */
-static bool is_shared(const tsr_planner *planner, const tsr_script *script, int at, const tsr_piece *matrix)
+/* The stored axis that a statement sums over if it is a product of this matrix and a vector, and else -1. */
+static int summed_axis(const tsr_statement *statement, const tsr_operation *contraction, int value)
+{
+    struct matrix matrix;
+    if (!statement->node || statement->node->operation != contraction || !find_matrix(statement, &matrix)) return -1;
+    if (matrix.piece->value != value || matrix.piece->view.shape.ndim != 2) return -1;
+    return matrix.piece->view.axis[0] != matrix.first_inner;
+}
+
+/* Whether the matrix then need not be stored, or a chain can read it once for `A @ x` and a later `y @ A`. */
+static bool saves_a_pass(const tsr_planner *planner, const tsr_script *script, int at, const tsr_piece *matrix)
 {
     const tsr_value *value = &script->values.at[matrix->value];
     const int64_t bytes = tsr_shape_count(&value->shape) * (int64_t)tsr_dtype_size(value->dtype);
-    if (!planner->machine->all_host || planner->machine->mechanisms_off & TSR_CHAINS) return false;
     if (value->shape.ndim != 2 || value->shape.extent[1] < LEAST_ROW ||
         !tsr_view_covers(&matrix->view, &value->shape) || bytes / planner->machine->ranks < LEAST_SHARED_BYTES)
         return false;
-    for (int64_t i = tsr_max64(0, at - NEARBY); i < tsr_min64(script->statements.count, at + NEARBY); i++)
-        if (i != at && tsr_statement_reads(script->statements.at[i], matrix->value)) return true;
-    return false;
+    const tsr_operation *contraction = script->statements.at[at]->node->operation;
+    const int summed = summed_axis(script->statements.at[at], contraction, matrix->value);
+    bool is_computed = false, has_partner = false, has_other_readers = false;
+    for (int64_t i = tsr_max64(0, at - NEARBY); i < tsr_min64(script->statements.count, at + NEARBY); i++) {
+        const tsr_statement *other = script->statements.at[i];
+        const int other_summed = summed_axis(other, contraction, matrix->value);
+        is_computed |= tsr_statement_is_kernel(other) && !other->folded && tsr_statement_writes(other, matrix->value);
+        has_partner |= i < at ? other_summed == 1 && summed == 0 : other_summed == 0 && summed == 1;
+        has_other_readers |= i != at && tsr_statement_reads(other, matrix->value);
+    }
+    const bool is_temporary = is_computed && !value->kept && !value->store;
+    return (is_temporary && !has_other_readers) || (has_partner && planner->machine->all_host);
 }
 
 /* Number the axes of a view in the order in which it is stored, and then those that it repeats along. */
@@ -110,17 +137,12 @@ static void add_kernels(tsr_script *script, const tsr_statement *statement, cons
 bool tsr_contraction_expand(tsr_planner *planner, const tsr_script *before, int at)
 {
     const tsr_statement *statement = before->statements.at[at];
-    const tsr_product *product = tsr_product_of(statement);
-    if (planner->machine->reproducible || product->is_scaled || product->accumulates || product->inner == 0)
+    const tsr_machine *machine = planner->machine;
+    struct matrix matrix;
+    if (machine->reproducible || machine->mechanisms_off & TSR_FOLDED_PRODUCTS || !find_matrix(statement, &matrix))
         return false;
-    if (product->rows > 0 && product->columns > 0) return false;
-    const int operand = product->columns > 0 ? TSR_PRODUCT_B : TSR_PRODUCT_A;
-    const int first_inner = product->batch + product->rows;
-    const struct matrix matrix = {operand, statement->terms.at[operand]->pieces, first_inner,
-                                  first_inner + product->inner};
-    const bool may_unroll = !planner->machine->all_host && !(planner->machine->mechanisms_off & TSR_UNROLLING);
-    const bool unrolls = may_unroll && is_batch_of_tiny(product, &matrix);
-    if (!unrolls && !is_shared(planner, before, at, matrix.piece)) return false;
+    const bool unrolls = !machine->all_host && is_batch_of_tiny(tsr_product_of(statement), &matrix);
+    if (!unrolls && !saves_a_pass(planner, before, at, matrix.piece)) return false;
     add_kernels(&planner->script, statement, &matrix);
     return true;
 }
