@@ -17,6 +17,7 @@ ORDER = (
     "kernels/cpu/vector",
     "kernels/gpu",
     "kernels/jit",
+    "kernels/jit/worker",
     "kernels/exact",
     "backends/native",
     "backends/common",

@@ -17,6 +17,14 @@ file(GLOB sources CONFIGURE_DEPENDS scalar/*.c cpu/*.c jit/*.c exact/*.c)
 tessera_add_layer(kernels SOURCES ${sources})
 target_include_directories(tessera_kernels SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
+# The program that runs the C compiler. It starts in a millisecond, since it does not load the library.
+file(GLOB sources CONFIGURE_DEPENDS jit/worker/*.c)
+add_executable(tessera_compile ${sources} jit/cache.c jit/checked_name.c jit/library.c jit/whole_file.c)
+target_link_libraries(tessera_compile PRIVATE tessera_internal ${CMAKE_DL_LIBS})
+set_target_properties(tessera_compile PROPERTIES OUTPUT_NAME tessera-compile RUNTIME_OUTPUT_DIRECTORY
+                                                                             ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/tessera)
+add_dependencies(tessera tessera_compile)
+
 # The vector loops, once for each instruction set. These options change no value: they let the compiler compute both
 # sides of a choice, and use instructions for sqrt and floor.
 function(tessera_add_loops isa)

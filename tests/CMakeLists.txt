@@ -11,6 +11,7 @@ set(environment
     OMPI_MCA_mpi_yield_when_idle=1 # or ranks that share a core spin through each other's time
     OMPI_MCA_pml=ob1
     OMPI_MCA_btl=self,vader
+    TESSERA_JIT=wait # or a test would end before its compiled kernels had run
     POCL_WORK_GROUP_SPECIALIZATION=0
     POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/cache/pocl
     XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "backends/native/launch.h"
 #include "backends/native/module.h"
+#include "backends/native/upgrade.h"
 #include "src/base/error.h"
 
 static void read_cpu_name(char name[static 128])
@@ -91,8 +91,8 @@ const tsr_backend tsr_backend_native = {
     .upload = upload,
     .download = download,
     .finish = finish,
-    .prepare_launch = tsr_native_prepare_launch,
-    .run_launch = tsr_native_run_launch,
-    .release_launch = tsr_native_release_launch,
     .routines = (const tsr_routine *const[]){&tsr_native_chain, &tsr_native_contraction, &tsr_native_scan, NULL},
+    .prepare_launch = tsr_native_prepare_upgradable,
+    .run_launch = tsr_native_run_upgradable,
+    .release_launch = tsr_native_release_upgradable,
 };

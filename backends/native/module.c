@@ -2,11 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "kernels/jit/compiler.h"
 #include "src/base/hash.h"
 
-/* A compiler takes as long as some hundred million operations do, so only a large cell waits for it. Loading what is in
+/* A compiler takes as long as some hundred million operations do, so only a large cell starts one. Loading what is in
  * the cache is worth it much sooner. A launch that is large enough to compile gets code for its faces too: they are
  * strided, and so cost the library's loops many times their share. */
 enum {
@@ -16,11 +17,33 @@ enum {
     OPERATIONS_TO_COMPILE = 1 << 23
 };
 
+/* Each compilation that is under way holds two of the host's descriptors. */
+enum { MOST_COMPILATIONS = 16, MILLISECONDS_TO_ASK_AGAIN = 5, MILLISECONDS_TO_START_AGAIN = 500 };
+
+typedef enum stage {
+    WANTED, /* The node or this state is busy with other compilations. */
+    COMPILING,
+    SETTLED /* The library is loaded, or is empty because compiling failed, which is not tried again. */
+} stage;
+
 typedef struct tsr_native_module {
     struct tsr_native_module *next;
-    tsr_hash source;
-    tsr_library library; /* empty if compiling failed, which is not tried again */
-} tsr_native_module;
+    tsr_hash hash;
+    int holders;
+    stage stage;
+    tsr_library library;
+    /* The rest is used until the module is settled. */
+    tsr_text source;
+    tsr_isa isa;
+    tsr_compilation compilation;
+    int64_t due; /* Nothing is done for the module before this millisecond. */
+} module;
+
+struct tsr_native_hold {
+    tsr_native_hold *next;
+    module *module;
+    bool was_settled;
+};
 
 static bool setting_is(const char *value)
 {
@@ -28,25 +51,155 @@ static bool setting_is(const char *value)
     return setting && strcmp(setting, value) == 0;
 }
 
-static tsr_fused *find_function(tsr_native_state *state, const tsr_text *source, tsr_isa isa, bool may_compile)
+static int64_t milliseconds_now(void)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static void settle(module *self)
+{
+    self->stage = SETTLED;
+    tsr_text_free(&self->source);
+}
+
+static void collect(module *self)
+{
+    const tsr_compile_outcome outcome = tsr_compilation_collect(&self->compilation, &self->library);
+    if (outcome == TSR_COMPILE_BUSY) {
+        self->stage = WANTED;
+        self->due = milliseconds_now() + MILLISECONDS_TO_START_AGAIN;
+    } else if (outcome != TSR_COMPILE_RUNNING) {
+        settle(self);
+    }
+}
+
+/* Collect the compilations that have ended, and count the others. */
+static int collect_all(const tsr_native_state *state)
+{
+    int running = 0;
+    for (module *each = state->modules; each; each = each->next) {
+        if (each->stage == COMPILING) collect(each);
+        running += each->stage == COMPILING;
+    }
+    return running;
+}
+
+static void start(const tsr_native_state *state, module *self, bool waits)
+{
+    if (!waits && collect_all(state) >= MOST_COMPILATIONS) {
+        self->due = milliseconds_now() + MILLISECONDS_TO_START_AGAIN;
+        return;
+    }
+    self->stage = COMPILING;
+    if (!tsr_compilation_start(&self->source, self->isa, TSR_FUSED_NAME, waits, &self->compilation))
+        settle(self);
+    else if (waits)
+        collect(self);
+}
+
+static void advance(const tsr_native_state *state, module *self)
+{
+    const int64_t now = milliseconds_now();
+    if (self->stage == SETTLED || now < self->due) return;
+    self->due = now + MILLISECONDS_TO_ASK_AGAIN;
+    if (self->stage == COMPILING)
+        collect(self);
+    else if (tsr_library_find(&self->source, self->isa, TSR_FUSED_NAME, &self->library))
+        settle(self);
+    else
+        start(state, self, false);
+}
+
+/* Take the module that `*link` points to off its list, and free it. */
+static void unload(module **link)
+{
+    module *self = *link;
+    *link = self->next;
+    if (self->stage == COMPILING) tsr_compilation_leave(&self->compilation);
+    tsr_library_close(&self->library);
+    tsr_text_free(&self->source);
+    free(self);
+}
+
+static size_t bytes_of(const module *self)
+{
+    return sizeof *self + self->library.bytes + self->source.capacity;
+}
+
+/* Unload the idle modules that were used longest ago until there is room for another, and say whether there is. */
+static bool make_room(tsr_native_state *state)
+{
+    for (;;) {
+        size_t bytes = 0;
+        module **oldest_idle = NULL;
+        for (module **link = &state->modules; *link; link = &(*link)->next) {
+            bytes += bytes_of(*link);
+            if ((*link)->holders == 0) oldest_idle = link;
+        }
+        if (bytes < TSR_NATIVE_MODULE_BYTES) return true;
+        if (!oldest_idle) return false;
+        unload(oldest_idle);
+    }
+}
+
+/* Take the module with this hash off the state's list, or return NULL. */
+static module *take_known(tsr_native_state *state, tsr_hash hash)
+{
+    for (module **link = &state->modules; *link; link = &(*link)->next) {
+        module *known = *link;
+        if (!tsr_hash_equal(known->hash, hash)) continue;
+        *link = known->next;
+        return known;
+    }
+    return NULL;
+}
+
+/* A new module from the cache or else the compiler, or NULL. It may take over the source. */
+static module *create(tsr_native_state *state, tsr_text *source, tsr_isa isa, bool may_compile)
+{
+    module *self = make_room(state) ? calloc(1, sizeof *self) : NULL;
+    if (!self) return NULL;
+    if (tsr_library_find(source, isa, TSR_FUSED_NAME, &self->library)) {
+        settle(self);
+        return self;
+    }
+    if (!may_compile) {
+        free(self);
+        return NULL;
+    }
+    self->isa = isa;
+    self->source = *source;
+    *source = (tsr_text){0};
+    start(state, self, setting_is("wait") || setting_is("always"));
+    if (self->stage != SETTLED || self->library.function) state->setup.counters[TSR_COUNTER_COMPILATIONS]++;
+    return self;
+}
+
+static bool hold(const tsr_native_state *state, module *self)
+{
+    if (state->holds) {
+        tsr_native_hold *added = malloc(sizeof *added);
+        if (!added) return false;
+        *added = (tsr_native_hold){*state->holds, self, self->stage == SETTLED};
+        *state->holds = added;
+    }
+    self->holders++;
+    return true;
+}
+
+static tsr_fused *find_function(tsr_native_state *state, tsr_text *source, tsr_isa isa, bool may_compile)
 {
     tsr_hash hash = {0};
     tsr_hash_bytes(&hash, source->data, source->length);
-    for (const tsr_native_module *known = state->modules; known; known = known->next)
-        if (tsr_hash_equal(known->source, hash)) return (tsr_fused *)known->library.function;
-    tsr_native_module *module = malloc(sizeof *module);
-    if (!module) return NULL;
-    *module = (tsr_native_module){.next = state->modules, .source = hash};
-    if (!tsr_library_find(source, isa, TSR_FUSED_NAME, &module->library)) {
-        if (!may_compile) {
-            free(module);
-            return NULL;
-        }
-        if (tsr_library_compile(source, isa, TSR_FUSED_NAME, &module->library))
-            state->setup.counters[TSR_COUNTER_COMPILATIONS]++;
-    }
-    state->modules = module;
-    return (tsr_fused *)module->library.function;
+    module *found = take_known(state, hash);
+    if (!found) found = create(state, source, isa, may_compile);
+    if (!found) return NULL;
+    found->hash = hash;
+    found->next = state->modules;
+    state->modules = found;
+    return hold(state, found) ? (tsr_fused *)found->library.function : NULL;
 }
 
 static tsr_fused *function_for(tsr_native_state *state, const tsr_fused_code *code, double positions, bool always)
@@ -76,12 +229,29 @@ bool tsr_native_generate(tsr_native_state *state, const tsr_kernel *kernel, cons
     return out->fused != NULL;
 }
 
+bool tsr_native_code_has_come(tsr_native_state *state, const tsr_native_hold *holds)
+{
+    bool has_come = false;
+    for (; holds; holds = holds->next) {
+        if (holds->was_settled) continue;
+        advance(state, holds->module);
+        has_come |= holds->module->library.function != NULL;
+    }
+    return has_come;
+}
+
+void tsr_native_drop_holds(tsr_native_hold *holds)
+{
+    while (holds) {
+        tsr_native_hold *next = holds->next;
+        holds->module->holders--;
+        free(holds);
+        holds = next;
+    }
+}
+
 void tsr_native_unload_modules(tsr_native_state *state)
 {
-    while (state->modules) {
-        tsr_native_module *module = state->modules;
-        state->modules = module->next;
-        tsr_library_close(&module->library);
-        free(module);
-    }
+    collect_all(state); /* This reaps the finished workers that have become the host's children. */
+    while (state->modules) unload(&state->modules);
 }

@@ -21,7 +21,8 @@ typedef struct tsr_native_state {
     const tsr_loops *loops;
     tsr_native_scratch shared;
     tsr_native_scratch *own;           /* Each thread has one. */
-    struct tsr_native_module *modules; /* the generated code that is loaded */
+    struct tsr_native_module *modules; /* the generated code, with what was used last at the front */
+    struct tsr_native_hold **holds;    /* The launch that is being prepared lists its modules here. */
 } tsr_native_state;
 
 /* Call `work` on up to `threads` threads, the caller's being 0, and wait for them. It is told how many there are, which

@@ -17,6 +17,7 @@ install(TARGETS tessera tessera_command EXPORT Tessera INCLUDES DESTINATION ${CM
 if(standalone)
   install(TARGETS heat3d)
 endif()
+install(TARGETS tessera_compile DESTINATION ${CMAKE_INSTALL_LIBDIR}/tessera)
 foreach(backend IN LISTS backends)
   install(TARGETS ${backend} DESTINATION ${CMAKE_INSTALL_LIBDIR}/tessera COMPONENT ${backend})
 endforeach()

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -10,11 +9,12 @@
 #include <unistd.h>
 
 #include "kernels/jit/checked_name.h"
+#include "kernels/jit/whole_file.h"
 
 /* An entry lives in one of 256 folders, by its key. Bounding each of those bounds the cache, and a write looks at few
  * files. An entry has the checked name of its key. Until it is whole it is a draft, with a dot and a random checked
  * name after that. */
-enum { FOLDER_BYTES = 2 << 20, FOLDER_ENTRIES = 64, MOST_ENTRY_BYTES = 64 << 20 };
+enum { FOLDER_BYTES = 2 << 20, FOLDER_ENTRIES = 64 };
 enum { ROOM_BELOW_ROOT = 128, DRAFT_ABANDONED_AFTER_SECONDS = 60 * 60 };
 
 static const char *variable(const char *name)
@@ -55,11 +55,16 @@ static bool is_private(const char *path)
     return stat(path, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
-static bool name_entry(tsr_hash key, bool create, char path[static PATH_MAX])
+bool tsr_cache_folder(bool create, char path[static PATH_MAX])
 {
     if (!name_root(path)) return false;
     if (create) make_folders(path);
-    if (!is_private(path)) return false;
+    return is_private(path);
+}
+
+static bool name_entry(tsr_hash key, bool create, char path[static PATH_MAX])
+{
+    if (!tsr_cache_folder(create, path)) return false;
     char *end = path + strlen(path);
     end += snprintf(end, sizeof "/00", "/%02x", (unsigned)(key.high >> 56));
     if (create) mkdir(path, S_IRWXU);
@@ -75,29 +80,11 @@ static tsr_hash seal(tsr_hash key, const void *data, size_t bytes)
     return key;
 }
 
-void *tsr_cache_read_file(const char *path, size_t *bytes)
-{
-    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0) return NULL;
-    struct stat status;
-    void *data = NULL;
-    if (fstat(file, &status) == 0 && status.st_size > 0 && status.st_size <= MOST_ENTRY_BYTES) {
-        *bytes = (size_t)status.st_size;
-        data = malloc(*bytes);
-        if (data && read(file, data, *bytes) != status.st_size) {
-            free(data);
-            data = NULL;
-        }
-    }
-    close(file);
-    return data;
-}
-
 void *tsr_cache_read(tsr_hash key, size_t *bytes)
 {
     char path[PATH_MAX];
     size_t length = 0;
-    char *data = name_entry(key, false, path) && is_private(path) ? tsr_cache_read_file(path, &length) : NULL;
+    char *data = name_entry(key, false, path) && is_private(path) ? tsr_read_file(path, &length) : NULL;
     if (data && length >= sizeof(tsr_hash)) {
         length -= sizeof(tsr_hash);
         const tsr_hash expected = seal(key, data, length);
@@ -175,7 +162,7 @@ void tsr_cache_write(tsr_hash key, const void *data, size_t bytes)
 {
     char path[PATH_MAX];
     tsr_checked_name mark;
-    if (bytes > MOST_ENTRY_BYTES - sizeof key || !name_entry(key, true, path) || !tsr_checked_name_random(&mark))
+    if (bytes > TSR_MOST_FILE_BYTES - sizeof key || !name_entry(key, true, path) || !tsr_checked_name_random(&mark))
         return;
     char draft[PATH_MAX + sizeof mark.text];
     snprintf(draft, sizeof draft, "%s.%s", path, mark.text);

@@ -6,6 +6,8 @@
 #ifndef TSR_KERNELS_JIT_CACHE_H
 #define TSR_KERNELS_JIT_CACHE_H
 
+#include <limits.h>
+
 #include "src/base/hash.h"
 
 /* A key must cover all that shapes the result: the source, the options, the compiler and the device. */
@@ -14,7 +16,7 @@
 void *tsr_cache_read(tsr_hash key, size_t *bytes);
 void tsr_cache_write(tsr_hash key, const void *data, size_t bytes);
 
-/* A whole file, which the caller frees; or NULL. */
-void *tsr_cache_read_file(const char *path, size_t *bytes);
+/* Name the cache's folder, and say whether it exists and can be trusted. */
+bool tsr_cache_folder(bool create, char path[static PATH_MAX]);
 
 #endif

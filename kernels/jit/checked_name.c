@@ -31,10 +31,15 @@ static uint64_t read_word(const char *text)
     return strtoull(digits, NULL, 16);
 }
 
+tsr_hash tsr_checked_name_hash(const char *text)
+{
+    return (tsr_hash){.high = read_word(text), .low = read_word(text + WORD_DIGITS)};
+}
+
 const char *tsr_checked_name_skip(const char *text)
 {
     if (strlen(text) < TSR_CHECKED_NAME_DIGITS) return NULL;
-    const tsr_hash hash = {.high = read_word(text), .low = read_word(text + WORD_DIGITS)};
-    const bool is_checked = memcmp(text, tsr_checked_name_of(hash).text, TSR_CHECKED_NAME_DIGITS) == 0;
+    const tsr_checked_name expected = tsr_checked_name_of(tsr_checked_name_hash(text));
+    const bool is_checked = memcmp(text, expected.text, TSR_CHECKED_NAME_DIGITS) == 0;
     return is_checked ? text + TSR_CHECKED_NAME_DIGITS : NULL;
 }

@@ -16,5 +16,7 @@ tsr_checked_name tsr_checked_name_of(tsr_hash hash);
 bool tsr_checked_name_random(tsr_checked_name *out);
 /* What follows the checked name that `text` starts with, or NULL if it starts with none. */
 const char *tsr_checked_name_skip(const char *text);
+/* The hash in the checked name that `text` starts with. */
+tsr_hash tsr_checked_name_hash(const char *text);
 
 #endif

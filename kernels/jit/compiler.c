@@ -1,22 +1,26 @@
 #include "kernels/jit/compiler.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
+#include <limits.h>
+#include <poll.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "kernels/jit/cache.h"
-#include "kernels/jit/temporary_folder.h"
+#include "kernels/jit/checked_name.h"
+#include "kernels/jit/whole_file.h"
 
-enum { MOST_WORDS = 24, SHELL_WORDS = 4 };
+enum { MOST_COMMAND_WORDS = TSR_REQUEST_MOST_WORDS - TSR_REQUEST_COMMAND - 1 };
 
 /* The instruction sets are named, not taken from -march=native, so unlike nodes can share one cache. */
-static int write_command(tsr_isa isa, const char *words[static MOST_WORDS])
+static int write_command(tsr_isa isa, const char *words[static MOST_COMMAND_WORDS])
 {
     static const char *const common[] = {"-std=c11",
                                          "-O3",
@@ -40,7 +44,7 @@ static int write_command(tsr_isa isa, const char *words[static MOST_WORDS])
 static tsr_hash key_of(const tsr_text *source, tsr_isa isa)
 {
     tsr_hash key = {0};
-    const char *words[MOST_WORDS];
+    const char *words[MOST_COMMAND_WORDS];
     const int count = write_command(isa, words);
     for (int i = 0; i < count; i++) tsr_hash_bytes(&key, words[i], strlen(words[i]));
     struct utsname system;
@@ -58,93 +62,91 @@ bool tsr_library_find(const tsr_text *source, tsr_isa isa, const char *name, tsr
     return loaded;
 }
 
-static bool write_file(const char *path, const tsr_text *source)
+static bool name_worker(char path[static PATH_MAX])
 {
-    FILE *file = fopen(path, "we");
-    if (!file) return false;
-    const bool whole = fwrite(source->data, 1, source->length, file) == source->length;
-    return fclose(file) == 0 && whole;
+    static const char in_this_library = 0;
+    Dl_info library = {0};
+    dladdr(&in_this_library, &library);
+    const char *slash = library.dli_fname ? strrchr(library.dli_fname, '/') : NULL;
+    if (!slash) return false;
+    const int folder_length = (int)(slash - library.dli_fname);
+    return snprintf(path, PATH_MAX, "%.*s/" TSR_WORKER_PATH, folder_length, library.dli_fname) < PATH_MAX;
 }
 
-static bool silence(posix_spawn_file_actions_t *actions)
+static void reap(pid_t which)
 {
-    return posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDWR, 0) == 0 &&
-           posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDOUT_FILENO) == 0 &&
-           posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDERR_FILENO) == 0;
+    while (waitpid(which, NULL, 0) < 0 && errno == EINTR) continue;
 }
 
-/* A host may ignore SIGCHLD. A compiler that inherited that could not wait for its own parts. */
-static bool restore_child_signal(posix_spawnattr_t *options)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGCHLD);
-    return posix_spawnattr_setsigdefault(options, &signals) == 0 &&
-           posix_spawnattr_setflags(options, POSIX_SPAWN_SETSIGDEF) == 0;
-}
-
-static void run_silently(const char *const *words)
+/* The process that is started here forks the worker and exits at once, so the host is left with no child. */
+static bool spawn_worker(const char *const *words, int file, int answer, pid_t *group)
 {
     posix_spawn_file_actions_t actions;
-    posix_spawnattr_t options;
-    if (posix_spawn_file_actions_init(&actions) != 0) return;
-    if (posix_spawnattr_init(&options) == 0) {
-        pid_t child = 0;
-        if (silence(&actions) && restore_child_signal(&options) &&
-            posix_spawnp(&child, words[0], &actions, &options, (char *const *)words, environ) == 0)
-            while (waitpid(child, NULL, 0) < 0 && errno == EINTR) continue;
-        posix_spawnattr_destroy(&options);
-    }
+    if (posix_spawn_file_actions_init(&actions) != 0) return false;
+    const bool started = posix_spawn_file_actions_adddup2(&actions, file, STDIN_FILENO) == 0 &&
+                         posix_spawn_file_actions_adddup2(&actions, answer, STDOUT_FILENO) == 0 &&
+                         posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_RDWR, 0) == 0 &&
+                         posix_spawn(group, words[0], &actions, NULL, (char *const *)words, environ) == 0;
     posix_spawn_file_actions_destroy(&actions);
+    if (started) reap(*group);
+    return started;
 }
 
-/* A host that reaps its own children would take the compiler's exit status, so a shell notes success in a file. It
- * also sends the compiler's own temporaries to `folder`. */
-static bool run_compiler(tsr_isa isa, const char *folder, const char *source_path, const char *library_path)
+bool tsr_compilation_start(const tsr_text *source, tsr_isa isa, const char *name, bool is_awaited, tsr_compilation *out)
 {
-    static const char script[] = "export TMPDIR=\"$0\"; \"$@\" && : >\"$0/succeeded\"";
-    const char *words[SHELL_WORDS + MOST_WORDS] = {"/bin/sh", "-c", script, folder};
-    int count = SHELL_WORDS + write_command(isa, words + SHELL_WORDS);
-    words[count++] = source_path;
-    words[count++] = "-o";
-    words[count++] = library_path;
-    words[count++] = "-lm";
-    words[count] = NULL;
-    run_silently(words);
-    char note[PATH_MAX];
-    snprintf(note, sizeof note, "%s/succeeded", folder);
-    return access(note, F_OK) == 0;
-}
+    char worker[PATH_MAX];
+    if (!name_worker(worker)) return false;
+    const tsr_checked_name key = tsr_checked_name_of(key_of(source, isa));
+    const char *words[TSR_REQUEST_MOST_WORDS] = {worker, is_awaited ? TSR_WORKER_AWAITED : TSR_WORKER_BACKGROUND,
+                                                 key.text, name};
+    write_command(isa, words + TSR_REQUEST_COMMAND);
 
-/* What the compiler wrote, which the caller frees; or NULL. */
-static void *compile_in(const char *parent, const tsr_text *source, tsr_isa isa, size_t *bytes)
-{
-    tsr_temporary_folder temporary;
-    if (!tsr_temporary_folder_make(parent, &temporary)) return NULL;
-    char source_path[PATH_MAX];
-    char library_path[PATH_MAX];
-    snprintf(source_path, sizeof source_path, "%s/kernel.c", temporary.path);
-    snprintf(library_path, sizeof library_path, "%s/kernel.so", temporary.path);
-    const bool compiled =
-        write_file(source_path, source) && run_compiler(isa, temporary.path, source_path, library_path);
-    void *image = compiled ? tsr_cache_read_file(library_path, bytes) : NULL;
-    tsr_temporary_folder_remove(&temporary);
-    return image;
-}
-
-/* A folder that is full, or whose name the compiler trips over, looks like any other failure. So each is tried. */
-bool tsr_library_compile(const tsr_text *source, tsr_isa isa, const char *name, tsr_library *out)
-{
-    const char *chosen = secure_getenv("TMPDIR");
-    const bool is_chosen = chosen && *chosen == '/' && strcmp(chosen, "/tmp") != 0;
-    const char *const parents[] = {chosen, "/tmp", "/dev/shm"};
-    bool loaded = false;
-    for (size_t i = is_chosen ? 0 : 1; i < sizeof parents / sizeof *parents && !loaded; i++) {
-        size_t bytes = 0;
-        void *image = compile_in(parents[i], source, isa, &bytes);
-        loaded = image && tsr_library_load(image, bytes, name, out);
-        if (loaded) tsr_cache_write(key_of(source, isa), image, bytes);
-        free(image);
+    const int file = tsr_memory_file(source->data, source->length);
+    if (file < 0) return false;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0) {
+        close(file);
+        return false;
     }
+    *out = (tsr_compilation){.name = name, .is_awaited = is_awaited, .file = file, .answer = ends[0]};
+    const bool started = spawn_worker(words, file, ends[1], &out->group);
+    close(ends[1]);
+    if (!started) tsr_compilation_leave(out);
+    return started;
+}
+
+/* A worker becomes the child of such a process after all, as it does of the first one in a container. */
+static bool adopts_orphans(void)
+{
+    int is_subreaper = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
+    return is_subreaper || getpid() == 1;
+}
+
+static bool load_result(const tsr_compilation *compilation, tsr_library *out)
+{
+    size_t bytes = 0;
+    void *image = tsr_read_whole(compilation->file, &bytes);
+    const bool loaded = image && tsr_library_load(image, bytes, compilation->name, out);
+    free(image);
     return loaded;
+}
+
+tsr_compile_outcome tsr_compilation_collect(const tsr_compilation *compilation, tsr_library *out)
+{
+    struct pollfd answer = {.fd = compilation->answer, .events = POLLIN};
+    while (poll(&answer, 1, compilation->is_awaited ? -1 : 0) < 1)
+        if (!compilation->is_awaited) return TSR_COMPILE_RUNNING;
+    unsigned char outcome = TSR_COMPILE_FAILED;
+    if (read(compilation->answer, &outcome, 1) != 1) outcome = TSR_COMPILE_FAILED;
+    if (outcome == TSR_COMPILE_DONE && !load_result(compilation, out)) outcome = TSR_COMPILE_FAILED;
+    if (adopts_orphans()) reap(-compilation->group);
+    tsr_compilation_leave(compilation);
+    return (tsr_compile_outcome)outcome;
+}
+
+void tsr_compilation_leave(const tsr_compilation *compilation)
+{
+    close(compilation->file);
+    close(compilation->answer);
 }

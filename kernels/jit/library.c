@@ -5,10 +5,9 @@
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
+#include "kernels/jit/whole_file.h"
 #include "src/base/hash.h"
 
 static bool lies_within(uint64_t offset, uint64_t length, size_t bytes)
@@ -52,15 +51,12 @@ static bool name_copy(int copy, tsr_hash hash, char path[static PATH_MAX])
 
 static void *open_copy(const void *image, size_t bytes)
 {
-    struct rlimit file_size; /* a write past this limit would raise SIGXFSZ, even for a file in memory */
-    if (getrlimit(RLIMIT_FSIZE, &file_size) != 0 || bytes > file_size.rlim_cur) return NULL;
-    const int copy = memfd_create("tessera-kernel", MFD_CLOEXEC);
+    const int copy = tsr_memory_file(image, bytes);
     if (copy < 0) return NULL;
     tsr_hash hash = {0};
     tsr_hash_bytes(&hash, image, bytes);
     char path[PATH_MAX];
-    const bool is_ready = write(copy, image, bytes) == (ssize_t)bytes && name_copy(copy, hash, path);
-    void *handle = is_ready ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    void *handle = name_copy(copy, hash, path) ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
     close(copy);
     return handle;
 }
@@ -70,7 +66,7 @@ bool tsr_library_load(const void *image, size_t bytes, const char *name, tsr_lib
     void *handle = is_whole(image, bytes) ? open_copy(image, bytes) : NULL;
     void *symbol = handle ? dlsym(handle, name) : NULL;
     if (symbol) {
-        out->handle = handle;
+        *out = (tsr_library){.handle = handle, .bytes = bytes};
         memcpy(&out->function, &symbol, sizeof symbol);
     } else if (handle) {
         dlclose(handle);

@@ -9,6 +9,7 @@
 typedef struct tsr_library {
     void *handle;
     void (*function)(void);
+    size_t bytes;
 } tsr_library;
 
 /* Load the function `name`. False, with `out` left alone, if the bytes are not a whole library that has it. */

@@ -46,6 +46,7 @@ def environment_of(command, seconds):
         "OMPI_MCA_rmaps_base_oversubscribe": "1",
         "OMPI_MCA_pml": "ob1",
         "XDG_CACHE_HOME": str(BUILD / "cache"),
+        "TESSERA_JIT": "wait",
         **os.environ,
         **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS"), threads),
         "BENCH_SECONDS": str(seconds),

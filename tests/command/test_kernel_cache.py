@@ -1,10 +1,13 @@
 """The cache of compiled kernels on disk. A stand-in for the compiler counts its runs, and then calls the real one."""
 
+import os
 import shlex
 import shutil
 import subprocess
+import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from support import BIN, CommandTest
 
@@ -12,7 +15,9 @@ LARGE = "a = arange(2**23) * 1.0; a[1:] = a[1:] * 3 + a[:-1] - 2; print(a[-1])"
 ANSWER = f"{4.0 * (2**23 - 1) - 3}\n"
 
 
-class KernelCache(CommandTest):
+class WithCompiler(CommandTest):
+    mode = "wait"
+
     def setUp(self):
         super().setUp()
         self.cache, self.log = self.folder / "home" / "tessera", self.folder / "compiled"
@@ -30,7 +35,8 @@ class KernelCache(CommandTest):
 
     def environment(self):
         folders = {"XDG_CACHE_HOME": str(self.cache.parent), "TMPDIR": str(self.temporary)}
-        return {**folders, "TESSERA_CC": str(self.compiler), "OMPI_MCA_orte_tmpdir_base": str(self.folder)}
+        folders["OMPI_MCA_orte_tmpdir_base"] = str(self.folder)
+        return {**folders, "TESSERA_CC": str(self.compiler), "TESSERA_JIT": self.mode}
 
     def entries(self):
         return list(self.cache.glob("*/*"))
@@ -44,6 +50,14 @@ class KernelCache(CommandTest):
         self.assertEqual((result.stdout, result.stderr), (answer, ""))
         return self.log.stat().st_size - before
 
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 100
+        while not condition():
+            self.assertLess(time.monotonic(), deadline)
+            time.sleep(0.02)
+
+
+class KernelCache(WithCompiler):
     def test_a_second_run_compiles_nothing_and_the_files_are_private(self):
         self.assertGreater(self.compilations(), 0)
         self.assertEqual(self.compilations(), 0)
@@ -130,18 +144,8 @@ class KernelCache(CommandTest):
         for folder in mine:
             folder.mkdir()
             (folder / "kernel.c").touch()
-        self.write_compiler('touch "$TMPDIR/own.o"; kill -KILL "$(cat job)"')
-        job = [
-            "sh",
-            "-c",
-            'sh -c \'echo $$ >job; exec "$@"\' - "$@"; exit $?',
-            "-",
-            BIN / "tessera",
-            "eval",
-            "-e",
-            LARGE,
-        ]
-        self.launch(job, status=137, environment=self.environment())
+        self.write_compiler('touch "$TMPDIR/own.o"; kill -KILL $PPID')
+        self.compilations()
         self.assertEqual(len(self.leftovers()), len(mine) + 1)
         self.write_compiler()
         self.compilations()
@@ -154,6 +158,96 @@ class KernelCache(CommandTest):
             entry.rename(f"{entry}.{entry.name}")
         self.compilations()
         self.assertCountEqual(self.entries(), entries)
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+class Background(WithCompiler):
+    """The compiler waits at a gate, so a run that waited for it would never end."""
+
+    mode = ""
+
+    def setUp(self):
+        super().setUp()
+        self.gate = self.folder / "gate"
+        self.gate.touch()
+        self.write_compiler(f'while [ -e {self.gate} ]; do sleep 0.05; done; exec cc "$@"')
+        self.addCleanup(self.finish)
+        self.seconds = "1000"
+
+    def environment(self):
+        return {**super().environment(), "TESSERA_CC_SECONDS": self.seconds}
+
+    def workers(self):
+        def is_ours(path):
+            try:
+                words = path.read_bytes().split(b"\0")
+            except OSError:
+                return False
+            return words[0].endswith(b"tessera-compile") and os.fsencode(self.compiler) in words
+
+        return sum(map(is_ours, Path("/proc").glob("[0-9]*/cmdline")))
+
+    def finish(self):
+        self.gate.unlink(missing_ok=True)
+        self.wait_until(lambda: self.workers() == 0)
+
+    def test_a_job_ends_before_its_compiler_which_then_fills_the_cache(self):
+        for ranks in (None, 2):
+            self.gate.touch()
+            self.compilations(ranks=ranks)
+            self.assertEqual(self.entries(), [])
+            self.finish()
+            self.assertEqual((len(self.entries()) > 0, self.leftovers()), (True, []))
+            self.compilations(ranks=ranks)
+            self.assertEqual(self.workers(), 0)
+            shutil.rmtree(self.cache)
+
+    def test_no_descriptor_of_the_job_stays_open(self):
+        read_end, write_end = os.pipe()
+        self.tessera("eval", "-e", LARGE, environment=self.environment(), pass_fds=[write_end])
+        os.close(write_end)
+        with os.fdopen(read_end) as pipe:
+            self.assertEqual(pipe.read(), "")
+        self.assertGreater(self.workers(), 0)
+
+    def test_jobs_share_few_compilers_and_compile_each_kernel_once(self):
+        self.write_compiler(f'while [ -e {self.gate} ]; do sleep 0.05; done; exec cc "$@" -O0')
+        kernels, cores = 20, min(os.cpu_count(), 8)
+        steps = [[f"b = b {'+*'[i >> bit & 1]} a" for bit in range(8)] for i in range(kernels)]
+        lines = ["; ".join(["b = a", *some, "print(b.min() > 0)"]) for some in steps]
+        program = "\n".join(["a = ones(2**20); print(a[0])", *lines])
+        for _ in range(2):
+            self.compilations(program, "1.0\n" + "True\n" * kernels)
+        self.wait_until(lambda: self.log.stat().st_size > 0)
+        self.assertLessEqual(self.log.stat().st_size, cores)
+        for _ in range(2):
+            self.finish()
+            self.compilations(program, "1.0\n" + "True\n" * kernels)
+        self.assertEqual((self.log.stat().st_size, len(self.entries())), (kernels, kernels))
+
+    def test_a_compiler_that_hangs_is_ended_with_its_parts(self):
+        parts = self.folder / "parts"
+        self.write_compiler(f"trap '' TERM; sleep 1000 & echo $$ $! >>{parts}; wait")
+        self.seconds = "1"
+        for mode in ("", "wait"):
+            self.mode = mode
+            self.compilations()
+            self.finish()
+            self.assertFalse(any(map(is_running, parts.read_text().split())))
+            self.assertEqual((self.entries(), self.leftovers()), ([], []))
+
+    def test_a_cache_that_is_deleted_meanwhile_is_not_made_again(self):
+        self.compilations()
+        self.wait_until(lambda: self.log.stat().st_size > 0)
+        shutil.rmtree(self.cache)
+        self.finish()
+        self.assertFalse(self.cache.exists())
 
 
 if __name__ == "__main__":

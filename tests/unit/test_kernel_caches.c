@@ -5,7 +5,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -13,6 +15,7 @@
 #include "kernels/jit/cache.h"
 #include "kernels/jit/checked_name.h"
 #include "kernels/jit/compiler.h"
+#include "kernels/jit/whole_file.h"
 #include "tests/support/check.h"
 
 static char folder[] = "kernel-caches-XXXXXX";
@@ -90,6 +93,13 @@ static void old_drafts_are_removed(void **state)
 
 typedef bool library_source(const tsr_text *source, tsr_isa isa, const char *name, tsr_library *out);
 
+static bool compile_and_wait(const tsr_text *source, tsr_isa isa, const char *name, tsr_library *out)
+{
+    tsr_compilation compilation;
+    return tsr_compilation_start(source, isa, name, true, &compilation) &&
+           tsr_compilation_collect(&compilation, out) == TSR_COMPILE_DONE;
+}
+
 /* A library whose function returns `number`. */
 static tsr_library library_from(library_source *get, int number)
 {
@@ -121,7 +131,7 @@ static void loaded_kernels_stay_apart_and_outlive_their_entries(void **state)
     enum { KERNELS = 4 };
     tsr_library libraries[KERNELS];
     for (int i = 0; i < KERNELS; i++) {
-        libraries[i] = library_from(tsr_library_compile, i);
+        libraries[i] = library_from(compile_and_wait, i);
         check_equal(call(&libraries[i]), i);
     }
     for (int i = 0; i < KERNELS; i++) {
@@ -141,11 +151,11 @@ static void loaded_kernels_stay_apart_and_outlive_their_entries(void **state)
 static void no_part_of_a_library_is_loaded(void **state)
 {
     (void)state;
-    tsr_library library = library_from(tsr_library_compile, 7);
+    tsr_library library = library_from(compile_and_wait, 7);
     tsr_library_close(&library);
     glob_t entries = list_entries();
     size_t bytes = 0;
-    char *image = tsr_cache_read_file(entries.gl_pathv[0], &bytes);
+    char *image = tsr_read_file(entries.gl_pathv[0], &bytes);
     globfree(&entries);
     clear_cache();
     bytes -= sizeof(tsr_hash); /* the entry's trailer */
@@ -163,10 +173,22 @@ static void a_host_that_ignores_its_children_can_compile(void **state)
 {
     (void)state;
     signal(SIGCHLD, SIG_IGN);
-    tsr_library library = library_from(tsr_library_compile, 5);
+    tsr_library library = library_from(compile_and_wait, 5);
     signal(SIGCHLD, SIG_DFL);
     check_equal(call(&library), 5);
     tsr_library_close(&library);
+    clear_cache();
+}
+
+static void a_host_is_left_with_no_child_even_if_it_adopts_orphans(void **state)
+{
+    (void)state;
+    for (int adopts = 1; adopts >= 0; adopts--) {
+        check_equal(prctl(PR_SET_CHILD_SUBREAPER, adopts), 0);
+        tsr_library library = library_from(compile_and_wait, adopts);
+        check_equal(waitpid(-1, NULL, WNOHANG), -1);
+        tsr_library_close(&library);
+    }
     clear_cache();
 }
 
@@ -179,7 +201,7 @@ static void tmpdir_may_have_any_name(void **state)
     const char *const names[] = {odd, too_long, "relative"};
     for (int i = 0; i < TEST_COUNT(names); i++) {
         setenv("TMPDIR", names[i], 1);
-        tsr_library library = library_from(tsr_library_compile, i);
+        tsr_library library = library_from(compile_and_wait, i);
         unsetenv("TMPDIR");
         check_equal(call(&library), i);
         tsr_library_close(&library);
@@ -255,6 +277,7 @@ int main(void)
         cmocka_unit_test(loaded_kernels_stay_apart_and_outlive_their_entries),
         cmocka_unit_test(no_part_of_a_library_is_loaded),
         cmocka_unit_test(a_host_that_ignores_its_children_can_compile),
+        cmocka_unit_test(a_host_is_left_with_no_child_even_if_it_adopts_orphans),
         cmocka_unit_test(tmpdir_may_have_any_name),
         cmocka_unit_test(a_queue_unloads_the_idle_kernels_that_were_used_longest_ago),
     };

@@ -1,8 +1,12 @@
 /* Chosen launches on the native backend: stencils, stores, folds and threads. */
 #include <math.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "backends/native/module.h"
 #include "tests/support/check.h"
@@ -270,6 +274,78 @@ static void large_outputs_are_streamed_whole(void **state)
     native->close(two.state);
 }
 
+static int loaded_kernels(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    int count = 0;
+    for (char line[1024]; fgets(line, sizeof line, maps);)
+        count += strstr(line, " r-xp ") && strstr(line, "tessera-kernel");
+    fclose(maps);
+    return count;
+}
+
+/* With a cache that cannot be written, the code can only come from the compiler. */
+static void a_launch_changes_to_its_compiled_code_with_the_same_bits(void **state)
+{
+    (void)state;
+    trial t;
+    tsr_memory want[SLOTS];
+    tsr_memory got[SLOTS];
+    make_stencil(&t, TSR_FLOAT32, 1500, 1201);
+    run_on_fractions(&t, TSR_FLOAT32, "0", 1, want);
+    run_on_fractions(&t, TSR_FLOAT32, "0", 1, got);
+    unsetenv("TESSERA_JIT");
+    setenv("TESSERA_CACHE_DIR", "/dev/null/cache", 1);
+    engine two;
+    open_engine(&two, 2);
+    void *prepared = NULL;
+    check_ok(native->prepare_launch(two.state, &t.launch, &prepared));
+    check_equal(loaded_kernels(), 0);
+    for (int runs = 0; loaded_kernels() == 0; runs++) {
+        check_true(runs < 2000);
+        nanosleep(&(struct timespec){.tv_nsec = 30000000}, NULL);
+        memset(got[t.access[t.launch.kernel.slot_count - 1].buffer].base, 0, 1201 * sizeof(float));
+        check_ok(native->run_launch(two.state, prepared, got, t.scalars));
+        check_true(same_buffers(&t, got, want));
+    }
+    native->release_launch(two.state, prepared);
+    native->close(two.state);
+    check_equal(loaded_kernels(), 0);
+    unsetenv("TESSERA_CACHE_DIR");
+    free_buffers(got);
+    free_buffers(want);
+}
+
+/* This compiler pads each library, so that a few fill a state's room. */
+static void idle_code_is_unloaded_to_stay_within_its_bound(void **state)
+{
+    (void)state;
+    enum { MOST_LOADED = 4 };
+    char compiler[] = "./padding-XXXXXX";
+    const int script = mkstemp(compiler);
+    dprintf(script, "#!/bin/sh\ncc \"$@\" -O0 && truncate -s %d \"$TMPDIR/kernel.so\"\n",
+            TSR_NATIVE_MODULE_BYTES / MOST_LOADED);
+    fchmod(script, S_IRWXU);
+    close(script);
+    setenv("TESSERA_CC", compiler, 1);
+    setenv("TESSERA_JIT", "always", 1);
+    setenv("TESSERA_CACHE_DIR", "/dev/null/cache", 1);
+    engine one;
+    open_engine(&one, 1);
+    const tsr_op ops[] = {TSR_OP_ADD, TSR_OP_SUBTRACT, TSR_OP_MULTIPLY};
+    for (int i = 0; i < 2 * TEST_COUNT(ops); i++) {
+        trial t;
+        make_padded_rows(&t, i % 2 ? TSR_INT16 : TSR_INT64, 3, 70, 0, false);
+        t.code[2].op = (uint8_t)ops[i / 2];
+        check_true(matches_reference(&one, &t));
+        check_equal(loaded_kernels(), i < MOST_LOADED ? i + 1 : MOST_LOADED);
+    }
+    native->close(one.state);
+    unsetenv("TESSERA_CACHE_DIR");
+    unsetenv("TESSERA_CC");
+    unlink(compiler);
+}
+
 static void only_large_launches_wake_workers(void **state)
 {
     (void)state;
@@ -339,6 +415,8 @@ int main(void)
         cmocka_unit_test(float_sums_are_accurate_and_the_same_on_every_path),
         cmocka_unit_test(cells_fold_into_one_output),
         cmocka_unit_test(large_outputs_are_streamed_whole),
+        cmocka_unit_test(a_launch_changes_to_its_compiled_code_with_the_same_bits),
+        cmocka_unit_test(idle_code_is_unloaded_to_stay_within_its_bound),
         cmocka_unit_test(only_large_launches_wake_workers),
         cmocka_unit_test(two_states_work_at_once),
         cmocka_unit_test(memory_is_aligned_or_refused),

@@ -1,4 +1,4 @@
-#include "kernels/jit/temporary_folder.h"
+#include "kernels/jit/worker/temporary_folder.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* Private temporary folders for the compiler. Those of killed processes are removed when the next one is made. */
-#ifndef TSR_KERNELS_JIT_TEMPORARY_FOLDER_H
-#define TSR_KERNELS_JIT_TEMPORARY_FOLDER_H
+#ifndef TSR_KERNELS_JIT_WORKER_TEMPORARY_FOLDER_H
+#define TSR_KERNELS_JIT_WORKER_TEMPORARY_FOLDER_H
 
 #include <limits.h>
 #include <stdbool.h>
