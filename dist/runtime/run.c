@@ -189,7 +189,9 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr
 {
     tsr_runtime *runtime = ctx->runtime;
     tsr_schedule *made = NULL;
+    const double start = tsr_observer_now(ctx->device->observer);
     tsr_status status = known ? TSR_OK : tsr_schedule_create(ctx, task->graph, task->level, &made);
+    if (!known) tsr_observe(ctx->device->observer, TSR_ACTIVITY_PLANNING, "fusing, placing and lowering", 0, start);
     tsr_schedule *schedule = known ? known : made;
     ctx->device->counters[TSR_COUNTER_PLANS] += !known;
     tsr_claim claim = tsr_task_claim(task, key);

@@ -4,9 +4,12 @@
 
 tsr_status tsr_steps_prepare(tsr_step *first, tsr_device *device)
 {
+    const double start = tsr_observer_now(device->observer);
     for (tsr_step *step = first; step; step = step->next)
         if (step->kind->prepare) TSR_TRY(step->kind->prepare(step, device));
-    return device->backend->build ? device->backend->build(device->state) : TSR_OK;
+    if (device->backend->build) TSR_TRY(device->backend->build(device->state));
+    tsr_observe(device->observer, TSR_ACTIVITY_COMPILING, "generating, loading and waiting for kernels", 0, start);
+    return TSR_OK;
 }
 
 tsr_status tsr_steps_connect(tsr_step *first, void *owner)

@@ -32,6 +32,14 @@ class Reports(CommandTest):
         self.assertTrue(any(row[4] == "kernel" and "subtract" in row[5] and row[2] != "-" for row in rows), rows)
         self.assertTrue(all(1 <= float(row[3]) <= 2 for row in rows), rows)
 
+    def test_the_profile_shows_the_work_before_a_run(self):
+        result = self.tessera(*PROGRAM, ranks=2, environment={"TESSERA_PROFILE": "1"})
+        calls = {name: int(count) for count, name in re.findall(r"(\d+) +- +[\d.]+  (\w+ing) ", result.stderr)}
+        self.assertGreaterEqual(calls["tracing"], 4)
+        self.assertEqual(calls["compiling"], calls["planning"])
+        once = self.tessera("eval", *PROGRAM[3:], ranks=2, environment={"TESSERA_PROFILE": "1"})
+        self.assertRegex(once.stderr, rf" {calls['planning']} +- +[\d.]+  planning ")
+
     def test_nothing_is_reported_unasked(self):
         result = self.tessera(*PROGRAM, environment={"TESSERA_PROFILE": "0", "TESSERA_TRACE": ""})
         self.assertEqual((result.stderr, list(self.folder.iterdir())), ("", []))

@@ -134,7 +134,9 @@ static void attempt(request *job)
     if (arrays->mismatches != ctx->mismatches && !tsr_trace_has_work(tracer)) recover(ctx);
     if (!ctx->runtime->batch_is_open) tsr_sharing_begin_call(tracer, true);
     ctx->owes_agreement = !ctx->trusts_ranks;
+    tsr_tracing_begin(&job->front_end);
     const tsr_status status = tsr_tracer_try(tracer, NULL, record, job);
+    tsr_tracing_end(&job->front_end);
     if (status != TSR_OK) {
         arrays->failure = tracer->runner_failed ? status : tracer->runner.agree(tracer->runner.self, status);
         snprintf(arrays->message, sizeof arrays->message, "%s", tsr_error_message());

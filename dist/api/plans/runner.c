@@ -6,15 +6,32 @@
 #include "dist/runtime/runtime.h"
 #include "dist/runtime/snapshot.h"
 
-static tsr_status run_graph(void *self, tsr_graph *graph, bool agrees)
+void tsr_tracing_begin(tsr_front_end *front_end)
 {
-    const tsr_front_end *caller = self;
-    return tsr_runtime_run(caller->ctx, &(tsr_task){caller->work, graph, .level = caller->level, .agrees = agrees});
+    front_end->tracing_since = tsr_observer_now(front_end->ctx->device->observer);
 }
 
-static tsr_status read_store(void *self, tsr_store *store, const tsr_view *view, void *elements)
+bool tsr_tracing_end(tsr_front_end *front_end)
 {
-    const tsr_front_end *caller = self;
+    const double start = front_end->tracing_since;
+    if (start == 0) return false;
+    tsr_observe(front_end->ctx->device->observer, TSR_ACTIVITY_TRACING, "recording operations", 0, start);
+    front_end->tracing_since = 0;
+    return true;
+}
+
+static tsr_status run_graph(void *self, tsr_graph *graph, bool agrees)
+{
+    tsr_front_end *caller = self;
+    const bool was_tracing = tsr_tracing_end(caller);
+    const tsr_task task = {caller->work, graph, .level = caller->level, .agrees = agrees};
+    const tsr_status status = tsr_runtime_run(caller->ctx, &task);
+    if (was_tracing) tsr_tracing_begin(caller);
+    return status;
+}
+
+static tsr_status read_view(const tsr_front_end *caller, tsr_store *store, const tsr_view *view, void *elements)
+{
     const tsr_tensor tensor = {.ctx = caller->ctx, .store = store, .dtype = store->dtype, .view = *view};
     /* The layout and the view decide which messages follow. */
     tsr_claim claim = {caller->call, 0, tsr_describe_tensor, .subject = &tensor};
@@ -24,10 +41,21 @@ static tsr_status read_store(void *self, tsr_store *store, const tsr_view *view,
     return tsr_transfer_out(caller->call, &tensor, elements);
 }
 
+static tsr_status read_store(void *self, tsr_store *store, const tsr_view *view, void *elements)
+{
+    const bool was_tracing = tsr_tracing_end(self);
+    const tsr_status status = read_view(self, store, view, elements);
+    if (was_tracing) tsr_tracing_begin(self);
+    return status;
+}
+
 static tsr_status agree(void *self, tsr_status status)
 {
-    const tsr_front_end *caller = self;
-    return tsr_agree_in(caller->ctx, status, caller->work);
+    tsr_front_end *caller = self;
+    const bool was_tracing = tsr_tracing_end(caller);
+    status = tsr_agree_in(caller->ctx, status, caller->work);
+    if (was_tracing) tsr_tracing_begin(caller);
+    return status;
 }
 
 static tsr_status combine_flags(void *self, unsigned *bits)

@@ -12,8 +12,14 @@ typedef struct tsr_front_end {
     const char *call; /* the public call in progress */
     const char *work; /* what the message calls a graph if ranks differ */
     tsr_optimization level;
-    bool may_differ; /* The ranks have compared no text, so only their graphs tell whether they do the same. */
+    bool may_differ;      /* The ranks have compared no text, so only their graphs tell whether they do the same. */
+    double tracing_since; /* This is 0 unless the device is observed and the array layer is at work. */
 } tsr_front_end;
+
+/* An observer is told of the time between these two as tracing, less its runs, reads and agreements. Local. */
+void tsr_tracing_begin(tsr_front_end *front_end);
+/* Returns whether it had begun. */
+bool tsr_tracing_end(tsr_front_end *front_end);
 
 /* It borrows `front_end`. Local. */
 tsr_runner tsr_runner_of(tsr_front_end *front_end);

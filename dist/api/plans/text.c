@@ -150,5 +150,8 @@ tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool a
         tsr_claim claim = claim_given(plan);
         TSR_TRY(agree_to_start(plan, &claim));
     }
-    return tsr_program_run(plan->program);
+    tsr_tracing_begin(&plan->front_end);
+    const tsr_status status = tsr_program_run(plan->program);
+    tsr_tracing_end(&plan->front_end);
+    return status;
 }

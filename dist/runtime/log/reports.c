@@ -3,11 +3,10 @@
 
 #include "dist/runtime/log/entries.h"
 
-static const char *const activity_names[] = {[TSR_ACTIVITY_KERNEL] = "kernel",
-                                             [TSR_ACTIVITY_MESSAGES] = "messages",
-                                             [TSR_ACTIVITY_WAIT] = "wait",
-                                             [TSR_ACTIVITY_COLLECTIVE] = "collective",
-                                             [TSR_ACTIVITY_TRANSFER] = "transfer"};
+static const char *const activity_names[] = {
+    [TSR_ACTIVITY_KERNEL] = "kernel",         [TSR_ACTIVITY_MESSAGES] = "messages",  [TSR_ACTIVITY_WAIT] = "wait",
+    [TSR_ACTIVITY_COLLECTIVE] = "collective", [TSR_ACTIVITY_TRANSFER] = "transfer",  [TSR_ACTIVITY_TRACING] = "tracing",
+    [TSR_ACTIVITY_PLANNING] = "planning",     [TSR_ACTIVITY_COMPILING] = "compiling"};
 
 tsr_log_row *tsr_log_row_of(tsr_log_table *table, tsr_activity activity, const char *label)
 {
