@@ -14,7 +14,8 @@ enum {
     POSITIONS_OF_A_FACE = 1 << 11,
     POSITIONS_TO_LOAD = 1 << 15,
     POSITIONS_TO_COMPILE = 1 << 18,
-    OPERATIONS_TO_COMPILE = 1 << 23
+    OPERATIONS_TO_COMPILE = 1 << 23,
+    MOST_FLOAT16_OPERATIONS = 6
 };
 
 /* Each compilation that is under way holds two of the host's descriptors. */
@@ -216,12 +217,21 @@ static tsr_fused *function_for(tsr_native_state *state, const tsr_fused_code *co
     return function;
 }
 
+/* Generated code converts float16 in software, which makes each operation slow both to compile and to run. */
+static bool has_many_float16_operations(const tsr_kernel *kernel)
+{
+    int count = 0;
+    for (const tsr_code *line = kernel->code; line < kernel->code + kernel->code_count; line++)
+        count += line->kind == TSR_CODE_APPLY && line->dtype == TSR_FLOAT16;
+    return count > MOST_FLOAT16_OPERATIONS;
+}
+
 bool tsr_native_generate(tsr_native_state *state, const tsr_kernel *kernel, const tsr_cell *cell, double positions,
                          double all_positions, bool large, tsr_tile_program *out)
 {
     const bool always = setting_is("always");
     const double least = all_positions >= POSITIONS_TO_COMPILE ? POSITIONS_OF_A_FACE : POSITIONS_TO_LOAD;
-    if ((positions < least && !always) || setting_is("0")) return false;
+    if ((positions < least && !always) || setting_is("0") || has_many_float16_operations(kernel)) return false;
     tsr_fused_code code;
     if (tsr_tile_program_make(kernel, cell, large, &code, out) == TSR_OK)
         out->fused = function_for(state, &code, all_positions, always);

@@ -76,6 +76,16 @@ typedef tsr_uint64 tsr_int64_work, tsr_uint64_work;
 #define W TSR_JOIN(T, _work)
 #define NONE a
 
+/* Powers of two that take values away from the ends of their range. They are macros, since a device without float64
+ * must not see a double. The square of a power's scale spans the subnormals. A size's scale brings all that lies beyond
+ * its limit, or within 1 over it, to where squares are normal. */
+#define tsr_float32_power_scale 0x1p12F
+#define tsr_float64_power_scale 0x1p28
+#define tsr_complex64_size_limit 0x1p50F
+#define tsr_complex64_size_scale 0x1p90F
+#define tsr_complex128_size_limit 0x1p450
+#define tsr_complex128_size_scale 0x1p600
+
 #define TSR_PARAMETERS_1 T a
 #define TSR_PARAMETERS_2 T a, T b
 #define TSR_PARAMETERS_3 tsr_bool c, T a, T b

@@ -61,6 +61,22 @@ TSR_FUNCTION T F(quotient)(T a, T b)
     return F(make)((a.re * ratio + a.im) * scale, (a.im * ratio - a.re) * scale);
 }
 
+/* This is hypot, within one epsilon, in steps that vectorise. An infinite part wins over a NaN. */
+TSR_FUNCTION R F(size)(T a)
+{
+    const R re = M(fabs)(a.re);
+    const R im = M(fabs)(a.im);
+    const R larger = re > im ? re : im;
+    const R up = F(size_scale);
+    const R down = 1 / F(size_scale);
+    const R scale = larger > F(size_limit) ? down : larger < 1 / F(size_limit) ? up : 1;
+    const R scale_back = larger > F(size_limit) ? up : larger < 1 / F(size_limit) ? down : 1;
+    const R x = re * scale;
+    const R y = im * scale;
+    const R size = M(sqrt)(x * x + y * y) * scale_back;
+    return re == TSR_INFINITY ? re : im == TSR_INFINITY ? im : size;
+}
+
 TSR_FUNCTION T F(direction)(T a)
 {
     if (F(infinite_part)(a.re) && F(infinite_part)(a.im)) return F(make)(TSR_NAN, TSR_NAN);

@@ -1,30 +1,59 @@
 /* The functions of T, which is float32 or float64. */
 
-/* The remainder has the sign of the divisor, as in Python. */
-TSR_FUNCTION T F(modulo)(T a, T b)
+/* The remainder has the sign of the divisor, as in Python. Here and below, `rest` is fmod(a, b). */
+TSR_FUNCTION T F(modulo_from)(T rest, T b)
 {
-    const T rest = M(fmod)(a, b);
     if (rest == 0) return M(copysign)((T)0, b);
     return (b < 0) != (rest < 0) ? rest + b : rest;
 }
 
-/* The quotient agrees with the remainder, which floor(a / b) would not: 1 // 0.1 is 9. */
-TSR_FUNCTION T F(quotient)(T a, T b)
+TSR_FUNCTION T F(modulo)(T a, T b)
 {
-    if (b == 0) return a / b;
-    const T rest = M(fmod)(a, b);
-    const T nearly_whole = (a - rest) / b - (T)(rest != 0 && (b < 0) != (rest < 0));
-    if (nearly_whole == 0) return M(copysign)((T)0, a / b);
+    return F(modulo_from)(M(fmod)(a, b), b);
+}
+
+/* The quotient agrees with the remainder, which floor(a / b) would not: 1 // 0.1 is 9. */
+TSR_FUNCTION T F(quotient_from)(T rest, T a, T b)
+{
+    const T nearly_whole = (a - rest) / b - (rest != 0 && (b < 0) != (rest < 0) ? (T)1 : (T)0);
     const T below = M(floor)(nearly_whole);
+    if (nearly_whole == 0) return M(copysign)((T)0, a / b);
     return nearly_whole - below > 0.5F ? below + 1 : below;
 }
 
-/* An array to a constant power of 2, -1 or 0.5 is a square, a quotient or a root. These have the same bits,
- * except that -0 and -inf to the power 0.5 are as pow gives them, which is what NumPy's scalars do. */
+TSR_FUNCTION T F(quotient)(T a, T b)
+{
+    return b == 0 ? a / b : F(quotient_from)(M(fmod)(a, b), a, b);
+}
+
+/* The product of 1 to TSR_MOST_FACTORS factors. An even power is a square, and an odd one ends with a lone factor. */
+TSR_FUNCTION T F(product_of)(T a, int factors)
+{
+    const T square = a * a;
+    const T root = factors < 4 ? a : factors < 6 ? square : square * a;
+    if (factors == 1) return a;
+    return factors % 2 == 1 ? root * root * a : root * root;
+}
+
+/* A negative power scales its base towards 1, so that the product stays normal wherever its inverse is in range. */
+TSR_FUNCTION T F(whole_power)(T a, int exponent)
+{
+    if (exponent >= 0) return exponent == 0 ? 1 : F(product_of)(a, exponent);
+    if (exponent == -1) return 1 / a;
+    const T scale = M(fabs)(a) > 1 ? 1 / F(power_scale) : F(power_scale);
+    return F(product_of)(scale, -exponent) / F(product_of)(a * scale, -exponent);
+}
+
+TSR_FUNCTION int F(is_small_whole)(T b)
+{
+    return M(fabs)(b) <= TSR_MOST_FACTORS && b == (T)(int)b;
+}
+
+/* An array to a constant power that is small and whole, or 0.5, is recorded as products, a quotient or a root. These
+ * have the same bits, except that -0 and -inf to the power 0.5 are as pow gives them, as for NumPy's scalars. */
 TSR_FUNCTION T F(raised)(T a, T b)
 {
-    if (b == 2) return a * a;
-    if (b == -1) return 1 / a;
+    if (F(is_small_whole)(b)) return F(whole_power)(a, (int)b);
     return b == 0.5F && a != 0 && a != -TSR_INFINITY ? M(sqrt)(a) : M(pow)(a, b);
 }
 

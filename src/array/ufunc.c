@@ -47,7 +47,7 @@ static bool try_on_host(tsr_tracer *tracer, tsr_op op, tsr_dtype dtype, const ts
     if (operands[0].kind != TSR_OBJECT_NUMBER || operands[1].kind != TSR_OBJECT_NUMBER ||
         !tsr_is_kind(dtype, TSR_KINDS_REAL) || op == TSR_OP_CAST)
         return false;
-    if (tsr_op_uses_library(op, dtype) && !tracer->runner.has_host_maths) return false;
+    if (tsr_op_is_approximate(op, dtype) && !tracer->runner.has_host_maths) return false;
     const tsr_element a = tsr_to_element(tracer, &operands[0], dtype);
     const tsr_element b = tsr_to_element(tracer, &operands[1], dtype);
     tsr_element result;
@@ -101,18 +101,35 @@ static void check_exponent(tsr_tracer *tracer, const tsr_object *exponent)
     tsr_trace_check(tracer, tsr_compose_fold(graph, &any, negative), message);
 }
 
-/* The powers that NumPy computes another way. Gives NULL for the others. */
+/* The factors are in the order of the table's own power, so the bits are the same. */
+static const tsr_ref *product_of(tsr_graph *graph, const tsr_ref *base, int factors)
+{
+    if (factors == 1) return base;
+    if (factors % 2 == 0)
+        return tsr_graph_map(graph, TSR_OP_SQUARE, NULL, product_of(graph, base, factors / 2), NULL, NULL);
+    return tsr_graph_map(graph, TSR_OP_MULTIPLY, NULL, product_of(graph, base, factors - 1), base, NULL);
+}
+
+/* Float16 would round each product, and a complex power has special cases and an order of its own. */
+static bool is_product(tsr_dtype dtype, double exponent)
+{
+    const bool may_be_long = dtype != TSR_FLOAT16 && !tsr_is_kind(dtype, TSR_KIND_COMPLEX);
+    return exponent >= 2 && exponent <= (may_be_long ? TSR_MOST_FACTORS : 2) && exponent == (int)exponent;
+}
+
+/* The powers that are other operations, which compiled kernels can hold. Gives NULL for the others. */
 static const tsr_ref *simple_power(tsr_tracer *tracer, tsr_dtype dtype, const tsr_object *operands,
                                    const tsr_shape *shape)
 {
     tsr_graph *graph = &tracer->graph;
-    const bool is_inexact = tsr_is_kind(dtype, TSR_KINDS_INEXACT);
     if (operands[1].kind != TSR_OBJECT_NUMBER || tsr_object_imag(&operands[1]) != 0) return NULL;
     const double exponent = tsr_object_real(&operands[1]);
-    if (exponent != 2 && !(is_inexact && !operands[0].scalar && (exponent == 0.5 || exponent == -1))) return NULL;
+    if (is_product(dtype, exponent))
+        return product_of(graph, tsr_to_ref(tracer, &operands[0], dtype, shape), (int)exponent);
+    if (!tsr_is_kind(dtype, TSR_KINDS_INEXACT) || operands[0].scalar || (exponent != 0.5 && exponent != -1))
+        return NULL;
     const tsr_ref *base = tsr_to_ref(tracer, &operands[0], dtype, shape);
-    if (exponent != -1)
-        return tsr_graph_map(graph, exponent == 2 ? TSR_OP_SQUARE : TSR_OP_SQRT, NULL, base, NULL, NULL);
+    if (exponent == 0.5) return tsr_graph_map(graph, TSR_OP_SQRT, NULL, base, NULL, NULL);
     const tsr_ref *one = tsr_compose_number(graph, dtype, tsr_number_int(1), shape);
     return tsr_graph_map(graph, TSR_OP_DIVIDE, NULL, one, base, NULL);
 }

@@ -37,7 +37,7 @@ tsr_dtype tsr_op_result(tsr_op op, tsr_dtype operands)
     }
 }
 
-bool tsr_op_uses_library(tsr_op op, tsr_dtype operands)
+bool tsr_op_is_approximate(tsr_op op, tsr_dtype operands)
 {
     switch (op) {
     case TSR_OP_EXP:
@@ -52,4 +52,9 @@ bool tsr_op_uses_library(tsr_op op, tsr_dtype operands)
     case TSR_OP_ARCTAN2: return tsr_dtype_kind(operands) & TSR_KINDS_INEXACT;
     default: return false;
     }
+}
+
+bool tsr_op_uses_library(tsr_op op, tsr_dtype operands)
+{
+    return op == TSR_OP_FLOOR_DIVIDE || op == TSR_OP_REMAINDER || tsr_op_is_approximate(op, operands);
 }

@@ -2,6 +2,9 @@
 #ifndef TSR_SRC_BASE_TABLE_H
 #define TSR_SRC_BASE_TABLE_H
 
+/* A float to a whole power up to this size is a product, whose error grows with each factor. */
+#define TSR_MOST_FACTORS 6
+
 /* A row is: id, name, arity, kinds, result, and what it computes on integers, on floats and on complex numbers.
  *
  * Operands share one dtype, of one of the given kinds, except that the first operand of `where` is a bool.
@@ -15,7 +18,7 @@
     X(CAST,          astype,        1, TSR_KINDS_ALL,     ANY,  a, a, a) \
     X(NEGATIVE,      negative,      1, TSR_KINDS_NUMBER,  SAME, 0 - (W)a, -a, F(make)(-a.re, -a.im)) \
     X(ABS,           abs,           1, TSR_KINDS_ALL,     REAL, \
-      F(below_zero)(a) ? 0 - (W)a : (W)a, M(fabs)(a), M(hypot)(a.re, a.im)) \
+      F(below_zero)(a) ? 0 - (W)a : (W)a, M(fabs)(a), F(size)(a)) \
     X(SIGN,          sign,          1, TSR_KINDS_NUMBER,  SAME, \
       (a > 0) - F(below_zero)(a), a != a ? a : (T)((a > 0) - (a < 0)), F(direction)(a)) \
     X(SQRT,          sqrt,          1, TSR_KINDS_INEXACT, SAME, NONE, M(sqrt)(a), F(root)(a)) \

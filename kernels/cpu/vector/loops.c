@@ -6,8 +6,13 @@
 
 #include "kernels/cpu/vector/binning.h"
 #include "kernels/cpu/vector/cut.h"
+#include "kernels/cpu/vector/halves.h"
+#include "kernels/cpu/vector/integer_division.h"
 #include "kernels/cpu/vector/machine.h"
 #include "kernels/cpu/vector/maths.h"
+#include "kernels/cpu/vector/powers.h"
+#include "kernels/cpu/vector/remainder.h"
+#include "kernels/cpu/vector/tanh.h"
 #include "kernels/cpu/vector/transpose.h"
 #include "kernels/scalar/dtypes.h"
 #include "kernels/scalar/functions.h"
@@ -16,13 +21,6 @@
 #define DTYPES TSR_ALL_DTYPES
 #else
 #define DTYPES TSR_COMMON_DTYPES
-#endif
-
-/* A result may replace its own operand, but no other. Without being told, gcc would run that case unvectorised. */
-#ifdef __clang__
-#define INDEPENDENT
-#else
-#define INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
 #define LOOP(name, value)                                                                                              \
@@ -58,6 +56,29 @@ TSR_OPERATIONS(APPLY_ROW)
     IF_RESULT_##result(kind, [id][op] = (kinds) & (kind) ? type##suffix##_loop : NULL, )
 #define APPLY_ENTRIES(op, name, arity, kinds, result, ...) DTYPES(APPLY_ENTRY, TSR_OP_##op, _##name, kinds, result)
 static tsr_vector_loop *const apply[TSR_DTYPE_COUNT][TSR_OP_COUNT] = {TSR_OPERATIONS(APPLY_ENTRIES)};
+
+/* The plain arithmetic of complex numbers is worth wider vectors too. AVX2 has no multiply-adds for gcc to fuse. */
+#if defined(TSR_LOOPS_AVX2)
+#define COMPLEX_OPERATIONS(X, ...)                                                                                     \
+    X(ADD, _add, 2, __VA_ARGS__)                                                                                       \
+    X(SUBTRACT, _subtract, 2, __VA_ARGS__) X(MULTIPLY, _multiply, 2, __VA_ARGS__) X(SQUARE, _square, 1, __VA_ARGS__)   \
+        X(ABS, _abs, 1, __VA_ARGS__)
+#elif defined(TSR_LOOPS_AVX512)
+#define COMPLEX_OPERATIONS(X, ...) X(ABS, _abs, 1, __VA_ARGS__)
+#else
+#define COMPLEX_OPERATIONS(X, ...)
+#endif
+#define ALL_COMPLEX(X)                                                                                                 \
+    COMPLEX_OPERATIONS(X, TSR_COMPLEX64, tsr_complex64) COMPLEX_OPERATIONS(X, TSR_COMPLEX128, tsr_complex128)
+#define COMPLEX(op, suffix, arity, id, type) LOOP(type##suffix##_loop, type##suffix(OPERANDS_##arity(type)))
+ALL_COMPLEX(COMPLEX)
+#define COMPLEX_ENTRY(op, suffix, arity, id, type) loops->apply[id][TSR_OP_##op] = type##suffix##_loop;
+
+static void fill_complex(tsr_loops *loops)
+{
+    (void)loops;
+    ALL_COMPLEX(COMPLEX_ENTRY)
+}
 
 #define PAIRED_ADD(type, a, b) type##_add(a, b)
 #define PAIRED_MULTIPLY(type, a, b) type##_multiply(a, b)
@@ -198,5 +219,11 @@ void FILL(tsr_loops *loops)
         for (int to = 0; to < TSR_DTYPE_COUNT; to++)
             if (cast[dtype][to]) loops->cast[dtype][to] = cast[dtype][to];
     }
+    fill_complex(loops);
     fill_maths(loops);
+    fill_tanh(loops);
+    fill_powers(loops);
+    fill_remainders(loops);
+    fill_integer_divisions(loops);
+    fill_halves(loops);
 }

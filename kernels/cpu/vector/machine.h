@@ -54,6 +54,16 @@ static inline __m256d subtract_by_multiplier(__m256d a, __m256d b)
 #endif
 #endif
 
+/* A result may replace its own operand, but no other. Without being told, gcc would run that case unvectorised. */
+#ifdef __clang__
+#define INDEPENDENT
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+/* It marks a function that calls fma(). The rest of the AVX2 loops must be compiled without that instruction. */
+#define USES_FMA __attribute__((target("fma")))
+
 typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
 typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));
 
@@ -66,6 +76,12 @@ typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));
     _Pragma("GCC unroll 16") for (int k = 0; k < (lanes); k++)(out)[k] = (index);                                      \
     (out) = __builtin_shuffle(a, b, out)
 #endif
+
+/* Whether there are elements, and all have the same bytes, as they do when a scalar has been spread over a tile. */
+static inline bool is_uniform(int64_t count, const void *elements, size_t size)
+{
+    return count > 0 && memcmp(elements, (const char *)elements + size, (size_t)(count - 1) * size) == 0;
+}
 
 /* Add with wrapping. Written out, since gcc makes seven instructions of these two. */
 static inline bool add_overflows(int64_t *to, int64_t value) // NOLINT(readability-non-const-parameter)
