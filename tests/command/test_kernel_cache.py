@@ -66,6 +66,10 @@ class KernelCache(WithCompiler):
     def test_a_small_program_never_waits_for_the_compiler(self):
         self.assertEqual(self.compilations("a = arange(10**5) * 2 + 1; print(sum(a[1:] - a[:-1]))", "199998\n"), 0)
 
+    def test_a_long_float16_kernel_is_left_to_the_built_in_loops(self):
+        program = f"a = ones(2**19, float16); print(a[0]); b = a{'; b = b * a + a' * 100}; print(b.max())"
+        self.assertEqual(self.compilations(program, "1.0\n101.0\n"), 0)
+
     def test_many_ranks_and_jobs_fill_it_at_once(self):
         with ThreadPoolExecutor() as pool:
             self.assertGreater(sum(pool.map(lambda _: self.compilations(ranks=2), range(3))), 0)

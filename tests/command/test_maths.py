@@ -14,7 +14,7 @@ MATHS = ["exp", "expm1", "log", "log1p", "sin", "cos", "tan", "tanh", "sqrt"]
 OTHERS = ["abs", "sign", "square", "floor", "ceil", "rint", "relu", "isnan", "isfinite", "conj", "-", "~"]
 PAIRED = [f"X {operator} Y" for operator in ("+", "-", "*", "/", "//", "%", "**", "<", "==", "&", "<<", ">>")]
 PAIRED += ["arctan2(X, Y)", "maximum(X, Y)", "minimum(X, Y)"]
-POWERS = ["X ** 2", "X ** 0.5", "X ** -1.0", "X ** 1.7", "1.7 ** X"]
+POWERS = ["X ** 2", "X ** 0.5", "X ** -1.0", "X ** 1.7", "1.7 ** X", "X ** 3", "X ** 6", "X ** -5.0"]
 
 
 def operands(dtype, count, seed):
@@ -49,7 +49,7 @@ class Scalars(ProgramTest):
     def test_maths_functions(self):
         forms = [f"{name}(X)" for name in MATHS] + ["X ** Y", "arctan2(X, Y)", *POWERS]
         if not IS_NATIVE:  # each kernel is compiled
-            self.check(["exp(X)", "tan(X)", "X ** Y", "X ** 0.5"], ["float32", "float64"], 60, {})
+            self.check(["exp(X)", "tan(X)", "X ** Y", "X ** 0.5", "X ** 5"], ["float32", "float64"], 60, {})
             return
         for environment in ISAS:
             self.check(forms, [*FLOATS, "int8", "int64", "complex64", "complex128"], 100, environment)
@@ -60,8 +60,31 @@ class Scalars(ProgramTest):
 
     @unittest.skipUnless(IS_NATIVE, "other devices always compile")
     def test_compiled_kernels(self):
-        forms = ["sqrt(X * Y + X) / Y", "exp(X * Y - X)", "X ** 0.5 + X ** -1.0 + X ** 2"]
+        forms = ["sqrt(X * Y + X) / Y", "exp(X * Y - X)", "X ** 0.5 + X ** -1.0 + X ** 2 + X ** 5"]
         self.check(forms, ["float32", "float64"], 40, {"TESSERA_JIT": "always"})
+        self.check(["abs(X + Y)", "X * Y + X"], ["float16", "complex64", "complex128"], 40, {"TESSERA_JIT": "always"})
+
+    def test_a_whole_power_depends_on_its_value_alone(self):
+        inputs = {f"x_{dtype}": operands(dtype, 100, 1) for dtype in FLOATS}
+        inputs |= {f"n_{dtype}": np.arange(-7, 8).astype(dtype) for dtype in FLOATS}
+        programs = [
+            f"x = x_{dtype}; n = n_{dtype}; r = x ** n[:, None]; r0 = r * 0; r1 = r * 0; r2 = r * 0\n"
+            "for i in range(15): r0[i] = x ** (i - 7); r1[i] = x ** n[i]; r2[i] = (x[:, None] ** n)[:, i]"
+            for dtype in FLOATS
+        ]
+        for dtype, got in zip(FLOATS, self.run_programs(programs, inputs, 2), strict=True):
+            self.assertEqual(got.error, "")
+            for name in ("r0", "r1", "r2"):
+                self.assertEqual(got.values[name].tobytes(), got.values["r"].tobytes(), f"{name} of {dtype}")
+            x = inputs[f"x_{dtype}"].astype(np.promote_types(dtype, "float32"))
+            self.assertEqual(got.values["r"][7 + 3].tobytes(), (x * x * x).astype(dtype).tobytes())
+
+    def test_the_size_of_a_complex_number_neither_overflows_nor_underflows(self):
+        for dtype, places in (("complex64", [-120, -60, 0, 60, 125]), ("complex128", [-1020, -500, 0, 500, 1021])):
+            scales = 2.0 ** np.array(places)
+            z = np.array([*(3 - 4j) * scales, complex(np.nan, -np.inf), complex(np.inf, np.nan), 0], dtype)
+            (got,) = self.run_programs(["r = abs(z)"], {"z": z})
+            self.assertEqual(got.values["r"].tolist(), [*5 * scales, np.inf, np.inf, 0])
 
     @unittest.skipUnless(IS_NATIVE, "it is about the CPU's instruction sets")
     def test_ranks_with_unlike_maths_take_the_same_path(self):

@@ -11,8 +11,9 @@ enum { COUNT = 1031 };
 static tsr_loops tables[TSR_ISA_AVX512 + 1];
 static int table_count;
 
-#define EACH_TABLE(loops) for (const tsr_loops *loops = tables; (loops) < tables + table_count; (loops)++) /* NOLINT   \
-                                                                                                            */
+#define EACH_TABLE(loops)                                                                                              \
+    for (const tsr_loops *loops = tables; (loops) < tables + table_count; (loops)++) /* NOLINT                         \
+                                                                                      */
 
 static void fill_tables(void)
 {
@@ -36,14 +37,16 @@ static uint64_t awkward_integer(test_random *random, int bits)
     return choice & 2 ? 0 - size : size;
 }
 
-/* Half of the dividends are beside a multiple of the divisor. In the last round the divisors differ. */
+/* Half of the dividends are beside a multiple of the divisor, and in some rounds all are small enough to be divided as
+ * floats. In the last round the divisors differ. */
 #define CHECK_DIVISIONS(dtype, type)                                                                                   \
     for (int round = 0; round <= 600; round++) {                                                                       \
         type a[COUNT], b[COUNT], quotient[COUNT], rest[COUNT];                                                         \
         const type divisor = (type)(round < 256 ? (uint64_t)round - 128 : awkward_integer(&random, 8 * sizeof(type))); \
         for (int i = 0; i < COUNT; i++) {                                                                              \
             b[i] = round == 600 && i == COUNT - 1 ? (type)(divisor ^ 1) : divisor;                                     \
-            a[i] = (type)awkward_integer(&random, 8 * sizeof(type));                                                   \
+            a[i] = (type)awkward_integer(&random,                                                                      \
+                                         round % 3 || sizeof(type) < 8 ? 8 * (int)sizeof(type) : 46 + round % 5);      \
             if (i % 2) a[i] = (type)((uint64_t)a[i] - (uint64_t)type##_remainder(a[i], divisor) - (i % 4 == 1));       \
         }                                                                                                              \
         EACH_TABLE(loops)                                                                                              \
@@ -202,21 +205,30 @@ static void sizes_of_complex_numbers_are_within_an_epsilon(void **state)
     }
 }
 
-/* The baseline has the C library's function. */
-static void tanh_of_float32_is_within_an_ulp(void **state)
+/* The baseline takes it from a library, and so does AVX2 in float64. */
+static void tanh_is_within_an_ulp(void **state)
 {
     (void)state;
-    float a[COUNT], got[COUNT];
-    for (uint32_t first = 0; first < 1000; first++)
-        for (const tsr_loops *loops = tables + 1; loops < tables + table_count; loops++) {
-            for (uint32_t i = 0; i < COUNT; i++) a[i] = (tsr_float_bits){.bits = (first * COUNT + i) * 4177}.value;
-            memcpy(a, (float[]){0.0F, -0.0F, INFINITY, -INFINITY, 10}, sizeof(float[5]));
-            loops->apply[TSR_FLOAT32][TSR_OP_TANH](COUNT, got, a, NULL, NULL);
-            for (int i = 0; i < COUNT; i++)
-                check_that(error_of(got[i], tanh((double)a[i]), true) <= 0.55 && !(fabsf(got[i]) > 1), "tanh(%a) is %a",
-                           a[i], got[i]);
-            check_true(got[2] == 1 && got[3] == -1);
+    test_random random = {6};
+    double a[COUNT], given[COUNT], got[COUNT];
+    for (int round = 0; round < 400; round++) {
+        const tsr_dtype dtype = round % 2 ? TSR_FLOAT32 : TSR_FLOAT64;
+        for (int i = 0; i < COUNT; i++) a[i] = i % 8 ? any_size(&random, -7, 5) : any_float(&random, dtype);
+        tsr_host_cast(dtype, TSR_FLOAT64, COUNT, given, a);
+        tsr_host_cast(TSR_FLOAT64, dtype, COUNT, a, given);
+        for (int isa = dtype == TSR_FLOAT32 ? TSR_ISA_AVX2 : TSR_ISA_AVX512; isa < table_count; isa++) {
+            double result[COUNT];
+            tables[isa].apply[dtype][TSR_OP_TANH](COUNT, result, given, NULL, NULL);
+            tsr_host_cast(TSR_FLOAT64, dtype, COUNT, got, result);
+            for (int i = 0; i < COUNT; i++) {
+                const long double want = tanhl(a[i]);
+                const double ulps_an_epsilon = isnormal(want) ? (double)fabsl(scalbnl(want, -ilogbl(want))) : 1;
+                const double ulps = error_of(got[i], want, dtype == TSR_FLOAT32) * ulps_an_epsilon;
+                check_that(ulps <= 1 && !(fabs(got[i]) > 1), "tanh(%a) is %a", a[i], got[i]);
+                if (fabs(a[i]) > 20) check_true(fabs(got[i]) == 1);
+            }
         }
+    }
 }
 
 int main(void)
@@ -228,7 +240,7 @@ int main(void)
         cmocka_unit_test(float16_arithmetic_rounds_as_the_table_does),
         cmocka_unit_test(whole_powers_are_products_over_the_whole_range),
         cmocka_unit_test(sizes_of_complex_numbers_are_within_an_epsilon),
-        cmocka_unit_test(tanh_of_float32_is_within_an_ulp),
+        cmocka_unit_test(tanh_is_within_an_ulp),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,13 +5,39 @@
 #define TSR_KERNELS_CPU_VECTOR_INTEGER_DIVISION_H
 
 #include "kernels/cpu/loops.h"
+#include "kernels/cpu/prefetch.h"
 #include "kernels/cpu/vector/machine.h"
 #include "kernels/scalar/functions.h"
 
-/* Finding a divisor's multiplier costs a few divisions. */
-enum { LEAST_DIVIDENDS = 8 };
+/* Finding a divisor's multiplier costs a few divisions. Memory would idle during the arithmetic, so each piece of a
+ * tile asks for a later one. */
+enum { LEAST_DIVIDENDS = 8, PIECE_BYTES = 512 };
 
 __extension__ typedef unsigned __int128 double_word;
+
+static inline uint16_t high_product16(uint16_t a, uint16_t b)
+{
+    return (uint16_t)((uint32_t)a * b >> 16);
+}
+
+static inline uint32_t high_product32(uint32_t a, uint32_t b)
+{
+    return (uint32_t)((uint64_t)a * b >> 32);
+}
+
+/* No vector instruction gives this, but in wide vectors the four products of the halves are quicker than one alone. */
+static inline uint64_t high_product64(uint64_t a, uint64_t b)
+{
+#ifdef TSR_LOOPS_AVX512
+    const uint64_t a_low = a & UINT32_MAX, a_high = a >> 32;
+    const uint64_t b_low = b & UINT32_MAX, b_high = b >> 32;
+    const uint64_t middle = a_high * b_low + (a_low * b_low >> 32);
+    const uint64_t other_middle = a_low * b_high + (middle & UINT32_MAX);
+    return a_high * b_high + (middle >> 32) + (other_middle >> 32);
+#else
+    return (uint64_t)((double_word)a * b >> 64);
+#endif
+}
 
 /* Division of unsigned numbers of so many bits by a divisor of at least 2. `wide` has twice the bits. */
 #define UNSIGNED_DIVISION(bits, wide)                                                                                  \
@@ -27,7 +53,7 @@ __extension__ typedef unsigned __int128 double_word;
     }                                                                                                                  \
     static inline uint##bits##_t divide##bits(uint##bits##_t dividend, divisor##bits by)                               \
     {                                                                                                                  \
-        const uint##bits##_t high = (uint##bits##_t)((wide)dividend * by.multiplier >> (bits));                        \
+        const uint##bits##_t high = high_product##bits(dividend, by.multiplier);                                       \
         const uint##bits##_t half_rest = (uint##bits##_t)(dividend - high) >> 1;                                       \
         return (uint##bits##_t)(high + half_rest) >> (by.shift & ((bits)-1));                                          \
     }
@@ -51,12 +77,16 @@ UNSIGNED_DIVISION(64, double_word)
             return;                                                                                                    \
         }                                                                                                              \
         const divisor##bits by = prepare_divisor##bits(size);                                                          \
-        INDEPENDENT for (int64_t i = 0; i < count; i++)                                                                \
-        {                                                                                                              \
-            const word dividend = is_negated ? 0 - (word)a[i] : (word)a[i];                                            \
-            const word flip = 0 - (word)(is_negated ? a[i] > 0 : type##_below_zero(a[i]));                             \
-            const word quotient = flip ^ divide##bits(flip ^ dividend, by);                                            \
-            ((type *)out)[i] = (type)(result);                                                                         \
+        for (int64_t start = 0; start < count; start += PIECE_BYTES / sizeof b) {                                      \
+            const int64_t end = tsr_min64(count, start + PIECE_BYTES / sizeof b);                                      \
+            for (int at = 0; at < PIECE_BYTES; at += TSR_CACHE_LINE) tsr_prefetch(a + start, TSR_STREAM_AHEAD + at);   \
+            INDEPENDENT for (int64_t i = start; i < end; i++)                                                          \
+            {                                                                                                          \
+                const word dividend = is_negated ? 0 - (word)a[i] : (word)a[i];                                        \
+                const word flip = 0 - (word)(is_negated ? a[i] > 0 : type##_below_zero(a[i]));                         \
+                const word quotient = flip ^ divide##bits(flip ^ dividend, by);                                        \
+                ((type *)out)[i] = (type)(result);                                                                     \
+            }                                                                                                          \
         }                                                                                                              \
     }
 
@@ -73,6 +103,38 @@ UNSIGNED_DIVISION(64, double_word)
     DIVISION_LOOP(type, bits, remainder, (type##_work)a[i] - (type##_work)quotient * (type##_work)b)
 INTEGER_DTYPES(DIVISION_LOOPS)
 
+#ifdef TSR_LOOPS_AVX512
+/* Most int64 are far smaller than they could be, and then one product of floats does it. For a positive d, (x + 0.5) /
+ * d has the floor of x / d and is at least 0.5 / d from a whole number, which is more than the roundings can add. */
+static inline bool divide_small(int64_t count, int64_t *out, const int64_t *a, const int64_t *all_b, bool wants_rest)
+{
+    enum { SMALL_BITS = 49 };
+    uint64_t raised = 0;
+    for (int64_t i = 0; i < count; i++) raised |= (uint64_t)a[i] + ((uint64_t)1 << SMALL_BITS);
+    if (raised >> (SMALL_BITS + 1) || !is_uniform(count, all_b, sizeof *all_b) || *all_b == 0) return false;
+    const int64_t b = *all_b;
+    const double half = b < 0 ? -0.5 : 0.5;
+    const double inverse = 1 / (double)b;
+    INDEPENDENT for (int64_t i = 0; i < count; i++)
+    {
+        const int64_t quotient = (int64_t)floor(((double)a[i] + half) * inverse);
+        out[i] = wants_rest ? (int64_t)((uint64_t)a[i] - (uint64_t)quotient * (uint64_t)b) : quotient;
+    }
+    return true;
+}
+
+static void quotients_of_int64(int64_t count, void *out, const void *first, const void *second, const void *third)
+{
+    if (!divide_small(count, out, first, second, false))
+        tsr_int64_floor_divide_by_scalar(count, out, first, second, third);
+}
+
+static void remainders_of_int64(int64_t count, void *out, const void *first, const void *second, const void *third)
+{
+    if (!divide_small(count, out, first, second, true)) tsr_int64_remainder_by_scalar(count, out, first, second, third);
+}
+#endif
+
 #define DIVISION_ENTRIES(id, type, bits)                                                                               \
     loops->apply[id][TSR_OP_FLOOR_DIVIDE] = type##_floor_divide_by_scalar;                                             \
     loops->apply[id][TSR_OP_REMAINDER] = type##_remainder_by_scalar;
@@ -80,6 +142,10 @@ INTEGER_DTYPES(DIVISION_LOOPS)
 static inline void fill_integer_divisions(tsr_loops *loops)
 {
     INTEGER_DTYPES(DIVISION_ENTRIES)
+#ifdef TSR_LOOPS_AVX512
+    loops->apply[TSR_INT64][TSR_OP_FLOOR_DIVIDE] = quotients_of_int64;
+    loops->apply[TSR_INT64][TSR_OP_REMAINDER] = remainders_of_int64;
+#endif
 }
 
 #endif

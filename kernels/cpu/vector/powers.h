@@ -21,8 +21,10 @@ _Static_assert(TSR_MOST_FACTORS == 6, "each exponent needs a case");
     {                                                                                                                  \
         switch (exponent) {                                                                                            \
             POWER_CASES(type, 1)                                                                                       \
-            POWER_CASES(type, 2) POWER_CASES(type, 3) POWER_CASES(type, 4) POWER_CASES(type, 5)                        \
-                POWER_CASES(type, 6) default : for (int64_t i = 0; i < count; i++) out[i] = 1;                         \
+            POWER_CASES(type, 2)                                                                                       \
+            POWER_CASES(type, 3)                                                                                       \
+            POWER_CASES(type, 4)                                                                                       \
+            POWER_CASES(type, 5) POWER_CASES(type, 6) default : for (int64_t i = 0; i < count; i++) out[i] = 1;        \
         }                                                                                                              \
     }                                                                                                                  \
     static void type##_powers(int64_t count, void *out, const void *first, const void *second, const void *third)      \
