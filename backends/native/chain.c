@@ -2,14 +2,20 @@
 #include <stdlib.h>
 
 #include "backends/native/launch.h"
+#include "backends/native/upgrade.h"
 #include "src/base/error.h"
 #include "src/device/routine.h"
+
+typedef struct chain_link {
+    void *upgradable;
+    const void *launch; /* This is its form for the current run. */
+} chain_link;
 
 typedef struct prepared_chain {
     const tsr_tiled_launches *problem;
     size_t table_bytes, thread_bytes; /* A thread's part of the shared scratch has its table of buffers, then tiles. */
     int count;
-    void *launches[]; /* Those of the whole tiles come first. */
+    chain_link links[]; /* Those of the whole tiles come first. */
 } prepared_chain;
 
 typedef struct chain_run {
@@ -28,7 +34,7 @@ static size_t room_for(const tsr_moving_buffer *buffer)
 static void release(void *state, void *prepared)
 {
     prepared_chain *chain = prepared;
-    for (int i = 0; i < chain->count; i++) tsr_native_release_launch(state, chain->launches[i]);
+    for (int i = 0; i < chain->count; i++) tsr_native_release_upgradable(state, chain->links[i].upgradable);
     free(chain);
 }
 
@@ -37,7 +43,7 @@ static tsr_status prepare(void *state, const void *argument, void **prepared)
     tsr_native_state *native = state;
     const tsr_tiled_launches *problem = argument;
     const int count = problem->whole.count + problem->rest.count;
-    prepared_chain *chain = calloc(1, sizeof *chain + (size_t)count * sizeof *chain->launches);
+    prepared_chain *chain = calloc(1, sizeof *chain + (size_t)count * sizeof *chain->links);
     if (!chain) return tsr_fail(TSR_ERR_MEMORY, "out of memory while preparing a chain of kernels");
     chain->problem = problem;
     chain->table_bytes = tsr_native_whole_lines((size_t)problem->buffer_count * sizeof(tsr_memory));
@@ -48,7 +54,7 @@ static tsr_status prepare(void *state, const void *argument, void **prepared)
         const int past_whole = chain->count - problem->whole.count;
         const tsr_launch *launch =
             past_whole < 0 ? &problem->whole.launches[chain->count] : &problem->rest.launches[past_whole];
-        status = tsr_native_prepare_tile(native, launch, &chain->launches[chain->count]);
+        status = tsr_native_prepare_upgradable_tile(native, launch, &chain->links[chain->count].upgradable);
     }
     if (status == TSR_OK)
         *prepared = chain;
@@ -83,11 +89,11 @@ static void run_tiles(void *argument, int thread, int threads)
     for (int64_t tile = tsr_native_share(tiles, thread, threads); tile < end; tile++) {
         const bool is_whole = tile < problem->whole.tiles;
         const tsr_tile_work *work = is_whole ? &problem->whole : &problem->rest;
-        void *const *launches = job->chain->launches + (is_whole ? 0 : problem->whole.count);
+        const chain_link *links = job->chain->links + (is_whole ? 0 : problem->whole.count);
         const tsr_element *scalars = job->scalars;
         locate_tile(job, tile, own);
         for (int i = 0; i < work->count; i++) {
-            tsr_native_run_tile(job->state, launches[i], thread, (const tsr_memory *)own, scalars);
+            tsr_native_run_tile(job->state, links[i].launch, thread, (const tsr_memory *)own, scalars);
             scalars += work->launches[i].kernel.scalar_count;
         }
     }
@@ -98,7 +104,10 @@ static tsr_status run(void *state, const void *problem, void *prepared, const ts
 {
     (void)problem;
     const tsr_native_state *native = state;
-    tsr_native_parallel(native, native->setup.threads, run_tiles, &(chain_run){native, prepared, buffers, scalars});
+    prepared_chain *chain = prepared;
+    for (int i = 0; i < chain->count; i++)
+        chain->links[i].launch = tsr_native_upgrade(state, chain->links[i].upgradable);
+    tsr_native_parallel(native, native->setup.threads, run_tiles, &(chain_run){native, chain, buffers, scalars});
     return TSR_OK;
 }
 

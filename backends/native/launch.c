@@ -96,7 +96,7 @@ static void put_largest_first(prepared_launch *launch)
     *largest = first;
 }
 
-static tsr_status prepare(tsr_native_state *state, const tsr_launch *launch, bool is_tile, void **prepared)
+tsr_status tsr_native_prepare_launch(tsr_native_state *state, const tsr_launch *launch, bool is_tile, void **prepared)
 {
     prepared_launch *result = calloc(1, sizeof *result + (size_t)launch->cell_count * sizeof *result->cells);
     if (!result) return tsr_fail(TSR_ERR_MEMORY, "out of memory while preparing a kernel");
@@ -116,16 +116,6 @@ static tsr_status prepare(tsr_native_state *state, const tsr_launch *launch, boo
     if (is_sliced) put_largest_first(result);
     *prepared = result;
     return TSR_OK;
-}
-
-tsr_status tsr_native_prepare_launch(void *state, const tsr_launch *launch, void **prepared)
-{
-    return prepare(state, launch, false, prepared);
-}
-
-tsr_status tsr_native_prepare_tile(tsr_native_state *state, const tsr_launch *launch, void **prepared)
-{
-    return prepare(state, launch, true, prepared);
 }
 
 void tsr_native_release_launch(void *state, void *prepared)

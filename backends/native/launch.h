@@ -4,12 +4,10 @@
 
 #include "backends/native/state.h"
 
-tsr_status tsr_native_prepare_launch(void *state, const tsr_launch *launch, void **prepared);
+/* If the launch is on one tile of a chain, any one thread can run all of it, and its output stays in the cache. */
+tsr_status tsr_native_prepare_launch(tsr_native_state *state, const tsr_launch *launch, bool is_tile, void **prepared);
 tsr_status tsr_native_run_launch(void *state, void *prepared, const tsr_memory *buffers, const tsr_element *scalars);
 void tsr_native_release_launch(void *state, void *prepared);
-
-/* The same for a launch on one tile of a chain. Any one thread can run all of it, and its output stays in the cache. */
-tsr_status tsr_native_prepare_tile(tsr_native_state *state, const tsr_launch *launch, void **prepared);
 void tsr_native_run_tile(const tsr_native_state *state, const void *prepared, int thread, const tsr_memory *buffers,
                          const tsr_element *scalars);
 

@@ -10,4 +10,9 @@ tsr_status tsr_native_run_upgradable(void *state, void *prepared, const tsr_memo
                                      const tsr_element *scalars);
 void tsr_native_release_upgradable(void *state, void *prepared);
 
+/* Prepare a launch on one tile of a chain. */
+tsr_status tsr_native_prepare_upgradable_tile(void *state, const tsr_launch *launch, void **prepared);
+/* The best form that a launch has by now, for the calls in launch.h. It lasts until the next upgrade. */
+void *tsr_native_upgrade(void *state, void *prepared);
+
 #endif
