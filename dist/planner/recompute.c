@@ -94,7 +94,7 @@ static int find_group(struct recomputer *recomputer, tsr_statement *kernel, int 
         if (group->placement != kernel->placement || group->depth != depth) continue;
         if (group->folded && kernel->folded && group->folded != kernel->folded) continue;
         (void)TSR_PUSH(arena, group->members, kernel);
-        if (!tsr_kernel_fits(join(recomputer, group))) {
+        if (!tsr_kernel_fits(&recomputer->planner->script, join(recomputer, group))) {
             group->members.count--;
             break;
         }
@@ -236,7 +236,8 @@ static double cost_of_groups(const struct trial *trial)
         while (seen[first] != seen[i]) first++;
         if (first < i) continue;
         const tsr_statement *kernel = join(recomputer, &recomputer->groups.at[seen[i]]);
-        cost += tsr_kernel_fits(kernel) ? tsr_kernel_cost(recomputer->planner, kernel) : INFINITY;
+        cost += tsr_kernel_fits(&recomputer->planner->script, kernel) ? tsr_kernel_cost(recomputer->planner, kernel)
+                                                                      : INFINITY;
     }
     return cost;
 }

@@ -104,7 +104,7 @@ static tsr_statement *unroll_fold(struct unroller *unroller, tsr_statement *kern
     }
     tsr_statement *store = tsr_statement_store(&planner->script, fold->value, &fold->view, terms[0]);
     store->placement = result;
-    return tsr_kernel_fits(store) ? store : kernel;
+    return tsr_kernel_fits(&planner->script, store) ? store : kernel;
 }
 
 /* A kept axis along which the kernel repeats a value that it could otherwise take from a register, or -1. */

@@ -16,6 +16,7 @@ struct inliner {
     struct usage *usage;
     const tsr_effect *store; /* This is the reader's store, or NULL if it writes a new value. */
     struct tsr_cost budget;
+    TSR_LIST(tsr_term *) cutters; /* These are the loads of several pieces that the reader has taken in. */
 };
 
 /* The expression of a temporary, if it would still give the same values now. */
@@ -69,6 +70,12 @@ static bool clashes(const tsr_term *term, const tsr_effect *store)
     return tsr_term_clashes(term, store);
 }
 
+static void list_cutters(struct inliner *inliner, tsr_term *term)
+{
+    if (term->piece_count > 1) (void)TSR_PUSH(inliner->script->arena, inliner->cutters, term);
+    for (int i = 0; i < TSR_MAX_ARITY && term->argument[i]; i++) list_cutters(inliner, term->argument[i]);
+}
+
 /* Give `replacement` if the reader can take it in place of `load`, and else `load`. */
 static tsr_term *accept(struct inliner *inliner, tsr_term *load, tsr_term *replacement)
 {
@@ -77,6 +84,12 @@ static tsr_term *accept(struct inliner *inliner, tsr_term *load, tsr_term *repla
                                   inliner->budget.scalars - replacement->cost.scalars};
     if (left.code < 0 || left.slots < 0 || left.scalars < 0) return load;
     if (inliner->store && clashes(replacement, inliner->store)) return load;
+    const int earlier = inliner->cutters.count;
+    list_cutters(inliner, replacement);
+    if (!tsr_cells_are_few(inliner->script, &load->pieces->view.shape, inliner->cutters.count, inliner->cutters.at)) {
+        inliner->cutters.count = earlier;
+        return load;
+    }
     inliner->budget = left;
     return replacement;
 }
@@ -123,6 +136,7 @@ static void inline_kernel(struct inliner *inliner, tsr_statement *statement)
     tsr_effect *effect = &statement->effects.at[0];
     tsr_term *term = effect->term;
     inliner->store = effect->folds ? NULL : effect;
+    inliner->cutters.count = 0;
     inliner->budget = (struct tsr_cost){TSR_MAX_CODE - 1 - term->cost.code, TSR_MAX_SLOTS - 1 - term->cost.slots,
                                         TSR_MAX_SCALARS - term->cost.scalars};
     if (term->kind == TSR_CODE_LOAD) effect->term = inline_load(inliner, term);
@@ -143,6 +157,7 @@ static void forward_operands(struct inliner *inliner, tsr_statement *statement)
     inliner->store = NULL;
     inliner->budget = (struct tsr_cost){0};
     for (int i = 0; i < statement->terms.count; i++) {
+        inliner->cutters.count = 0;
         tsr_term *source = flatten(inliner, statement->terms.at[i]);
         bool is_usable = source->piece_count == 1;
         for (int e = 0; e < statement->effects.count; e++)

@@ -17,7 +17,8 @@ static tsr_term *forward_store(tsr_term_table *table, const tsr_term *leaf, cons
     return tsr_term_share(table, leaf);
 }
 
-/* Add the one effect of `statement` to `kernel`, if it fits. It replaces an earlier store to the same elements. */
+/* Add the one effect of `statement` to `kernel`, if it is the first or fits. It replaces an earlier store to the same
+ * elements. */
 static bool append(tsr_term_table *table, tsr_statement *kernel, const tsr_statement *statement)
 {
     tsr_script *script = table->script;
@@ -25,7 +26,7 @@ static bool append(tsr_term_table *table, tsr_statement *kernel, const tsr_state
     effect.term = tsr_term_rewrite(table, statement, forward_store, kernel);
     (void)TSR_PUSH(script->arena, kernel->effects, effect);
     tsr_statement_refresh(script, kernel);
-    const bool fits = tsr_kernel_fits(kernel);
+    const bool fits = kernel->effects.count == 1 || tsr_kernel_fits(script, kernel);
     int at = 0;
     while (kernel->effects.at[at].value != effect.value || !tsr_view_equal(&kernel->effects.at[at].view, &effect.view))
         at++;

@@ -15,6 +15,10 @@ void tsr_script_merge(tsr_script *script);
 /* Move small users of folds' results past later folds, so that those can share an allreduce. */
 void tsr_script_gather_folds(tsr_script *script);
 
+/* Whether the loads among `terms`, whose arguments are not looked at, cut a kernel into few enough cells to be fused.
+ * As many as one load has pieces are always allowed. */
+bool tsr_cells_are_few(tsr_script *script, const tsr_shape *shape, int count, tsr_term *const *terms);
+
 /* Drop the effects and statements that nothing wants. */
 void tsr_script_prune(tsr_script *script);
 

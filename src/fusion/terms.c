@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "src/fusion/passes.h"
+
 struct tsr_term_entry {
     tsr_hash hash;
     tsr_term *term;
@@ -19,11 +21,12 @@ tsr_kernel_size tsr_kernel_measure(const tsr_statement *kernel)
     return size;
 }
 
-bool tsr_kernel_fits(const tsr_statement *kernel)
+bool tsr_kernel_fits(tsr_script *script, const tsr_statement *kernel)
 {
     const tsr_kernel_size size = tsr_kernel_measure(kernel);
     return size.code <= TSR_MAX_CODE && size.slots <= TSR_MAX_SLOTS && size.scalars <= TSR_MAX_SCALARS &&
-           size.folds <= TSR_MAX_FOLDS;
+           size.folds <= TSR_MAX_FOLDS &&
+           tsr_cells_are_few(script, &kernel->shape, kernel->terms.count, kernel->terms.at);
 }
 
 /* What a piece reads within `box`. Outside a piece's own box, equal pieces may differ. */

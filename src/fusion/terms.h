@@ -17,7 +17,8 @@ typedef struct tsr_kernel_size {
 } tsr_kernel_size;
 
 tsr_kernel_size tsr_kernel_measure(const tsr_statement *kernel);
-bool tsr_kernel_fits(const tsr_statement *kernel);
+/* Whether a kernel is within those limits, and has few enough cells. */
+bool tsr_kernel_fits(tsr_script *script, const tsr_statement *kernel);
 
 /* The table's term that equals `term`, whose arguments are already the table's. It is a copy if it is new. */
 tsr_term *tsr_term_share(tsr_term_table *table, const tsr_term *term);

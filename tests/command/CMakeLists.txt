@@ -8,7 +8,7 @@ add_library(count_sends MODULE count_sends.c)
 target_link_libraries(count_sends PRIVATE MPI::MPI_C)
 list(APPEND environment TESSERA_TEST_COUNT_SENDS=$<TARGET_FILE:count_sends>)
 foreach(name comparisons reports traffic kernel_cache command info npy hdf5 netcdf outputs interrupted language numpy builtins
-             random_programs)
+             random_programs memory)
   tessera_add_test(command.${name} native COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
 endforeach()
 foreach(device native ${accelerators})
