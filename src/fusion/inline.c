@@ -94,22 +94,36 @@ static tsr_term *accept(struct inliner *inliner, tsr_term *load, tsr_term *repla
     return replacement;
 }
 
+/* The load of which a piece reads a copy, or NULL if it should read its own value. A broadcast keeps its copy of a part
+ * of a larger value, since reading that value instead would stop it from being updated in place. */
+static const tsr_term *copied_load(const struct inliner *inliner, const tsr_piece *piece)
+{
+    const tsr_value *values = inliner->script->values.at;
+    const tsr_term *source = expression_of(inliner, piece->value);
+    if (!source || source->kind != TSR_CODE_LOAD) return NULL;
+    if (!tsr_view_repeats(&piece->view)) return source;
+    for (int i = 0; i < source->piece_count; i++)
+        if (tsr_shape_count(&values[source->pieces[i].value].shape) > tsr_shape_count(&values[piece->value].shape))
+            return NULL;
+    return source;
+}
+
 /* Read through the pieces that are themselves only copies. */
 static tsr_term *flatten(struct inliner *inliner, tsr_term *load)
 {
     int most = 0;
     bool any = false;
     for (int i = 0; i < load->piece_count; i++) {
-        const tsr_term *source = expression_of(inliner, load->pieces[i].value);
-        any = any || (source && source->kind == TSR_CODE_LOAD);
-        most += source && source->kind == TSR_CODE_LOAD ? source->piece_count : 1;
+        const tsr_term *source = copied_load(inliner, &load->pieces[i]);
+        any = any || source;
+        most += source ? source->piece_count : 1;
     }
     if (!any || (most > MOST_PIECES && most > load->piece_count)) return load;
     tsr_piece *pieces = TSR_NEW(inliner->script->arena, tsr_piece, most);
     int count = 0;
     for (int i = 0; i < load->piece_count; i++) {
-        const tsr_term *source = expression_of(inliner, load->pieces[i].value);
-        if (source && source->kind == TSR_CODE_LOAD)
+        const tsr_term *source = copied_load(inliner, &load->pieces[i]);
+        if (source)
             count += compose_pieces(&load->pieces[i], source, pieces + count);
         else
             pieces[count++] = load->pieces[i];

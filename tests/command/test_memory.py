@@ -33,6 +33,16 @@ class Memory(CommandTest):
         start = "a = random((32,) * 4, 1); print(a.sum()); "
         self.assertEqual(self.kernels(f"{start}r = {rolls}"), self.kernels(f"{start}r = a + 1"))
 
+    def test_a_copied_row_lets_its_matrix_be_updated_in_place(self):
+        start = "a = arange(1000.0)[:, None] * arange(1, 1001.0); print(a[1, 1]); "
+        for update in [
+            "b = a[3].copy(); a -= b",
+            "b = a[3].copy(); a = a - 2 * b",
+            "b = a[:, 5].copy(); a[...] = a + b[:, None]",
+            "a += roll(a[7], 2)",
+        ]:
+            self.assert_fits(f"{start}{update}; r = a[::97, ::89].copy()", "12M")
+
 
 if __name__ == "__main__":
     unittest.main()
