@@ -226,6 +226,17 @@ static tsr_status equip_routes(tsr_schedule *schedule)
     return tsr_steps_prepare(schedule->second_half, schedule->device);
 }
 
+/* Planning may take PLANNING_BYTES beside the memory limit, and whatever the tensors leave of the limit. */
+enum { PLANNING_BYTES = 12 << 20 };
+
+static size_t planning_allowance(const tsr_context *ctx)
+{
+    const uint64_t limit = ctx->machine.memory_limit;
+    if (limit == 0 || limit > SIZE_MAX / 2 || ctx->is_model) return SIZE_MAX;
+    const uint64_t held = ctx->device->counters[TSR_COUNTER_BYTES_IN_USE] - ctx->runtime->workspace.work_bytes;
+    return PLANNING_BYTES - tsr_arena_bytes(&ctx->runtime->scratch) + (held < limit ? limit - held : 0);
+}
+
 static tsr_status create(planning *job, tsr_device *device, tsr_schedule **out)
 {
     tsr_context *ctx = job->ctx;
@@ -241,11 +252,15 @@ static tsr_status create(planning *job, tsr_device *device, tsr_schedule **out)
                                  .writes_notes = true,
                                  .keep = &schedule->arena,
                                  .ctx = ctx->is_model ? NULL : ctx};
+    size_t allowance = planning_allowance(ctx);
+    scratch->allowance = schedule->arena.allowance = &allowance;
     tsr_arena *const arenas[] = {scratch, &schedule->arena, &job->trial, NULL};
     tsr_status status = tsr_arenas_try(arenas, job->graph ? plan_graph : plan_routes, job);
+    scratch->allowance = schedule->arena.allowance = NULL;
     tsr_planner_release_layouts(&job->planner, 0);
     tsr_arena_free(&job->trial);
     tsr_arena_reset(scratch);
+    if (tsr_arena_bytes(scratch) > PLANNING_BYTES) tsr_arena_free(scratch);
     if (status == TSR_OK && job->routing) status = equip_routes(schedule);
     if (status == TSR_OK)
         *out = schedule;

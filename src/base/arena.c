@@ -68,6 +68,11 @@ static void advance(tsr_arena *arena, size_t bytes)
         size_t size = arena->current ? 2 * arena->current->size : FIRST_CHUNK;
         if (size > LARGEST_CHUNK) size = LARGEST_CHUNK;
         if (size < bytes) size = bytes;
+        if (arena->allowance && *arena->allowance < size)
+            tsr_raise(arena, TSR_ERR_MEMORY,
+                      "out of memory: planning needs more than the tensors leave of the memory limit; "
+                      "join fewer tensors at a time, or raise the limit");
+        if (arena->allowance) *arena->allowance -= size;
         arena->grew = true;
         struct tsr_chunk *chunk = malloc(sizeof *chunk + size);
         if (!chunk) tsr_raise(arena, TSR_ERR_MEMORY, "out of memory: could not allocate %zu bytes for planning", size);
@@ -132,6 +137,13 @@ void tsr_arena_rewind(tsr_arena *arena, const tsr_arena *earlier)
 {
     arena->current = earlier->current;
     arena->used = earlier->used;
+}
+
+size_t tsr_arena_bytes(const tsr_arena *arena)
+{
+    size_t bytes = 0;
+    for (const struct tsr_chunk *chunk = arena->first; chunk; chunk = chunk->next) bytes += chunk->size;
+    return bytes;
 }
 
 void tsr_arena_free(tsr_arena *arena)

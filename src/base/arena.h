@@ -15,7 +15,8 @@ typedef struct tsr_arena {
     struct tsr_chunk *first, *current;
     size_t used;
     struct tsr_exit *exit;
-    bool grew; /* The arena has called malloc since its owner cleared this flag. */
+    size_t *allowance; /* Unless it is NULL, new chunks are paid for from these bytes, which other arenas may share. */
+    bool grew;         /* The arena has called malloc since its owner cleared this flag. */
 } tsr_arena;
 
 /* Call `work(argument)`, and return TSR_OK or what it raised on this arena. Calls may nest. */
@@ -36,6 +37,8 @@ char *tsr_arena_format(tsr_arena *arena, const char *format, ...) TSR_PRINTF(2);
 void tsr_arena_reset(tsr_arena *arena);
 /* Forget only what was allocated since `earlier` was copied from the arena. */
 void tsr_arena_rewind(tsr_arena *arena, const tsr_arena *earlier);
+/* The memory that the arena holds, in use or not. */
+size_t tsr_arena_bytes(const tsr_arena *arena);
 void tsr_arena_free(tsr_arena *arena);
 
 /* A growing array in an arena. All zeros is empty. A push may move the items. */

@@ -43,6 +43,11 @@ class Memory(CommandTest):
         ]:
             self.assert_fits(f"{start}{update}; r = a[::97, ::89].copy()", "12M")
 
+    def test_planning_counts_toward_the_limit(self):
+        program = "a = arange(2.0); r = stack([a] * 20000)"
+        self.refused("planning needs more", "eval", "--memory-limit", "1M", "-e", program, "-o", "r=r.npy", ranks=3)
+        self.assert_fits(program, "200M")
+
 
 if __name__ == "__main__":
     unittest.main()
