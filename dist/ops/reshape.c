@@ -1,4 +1,5 @@
-/* Reshaping: the result has the operand's elements in row-major order. The parameter is its shape. */
+/* Reshaping: the result has the operand's elements in row-major order. The parameter is its shape.
+ * Each rank keeps its elements if they make a box of that shape, and otherwise gets a row-major range. */
 #include "dist/planner/planner.h"
 
 static int infer(tsr_graph *graph, const tsr_node *node, tsr_value *result)
@@ -13,7 +14,7 @@ static int infer(tsr_graph *graph, const tsr_node *node, tsr_value *result)
     return 1;
 }
 
-/* A block of the result is an unbroken range of its row-major elements. This is the number of the first. */
+/* The row-major number of the first element of a block. */
 static int64_t first_element(const tsr_layout *layout, int rank)
 {
     tsr_box box;
@@ -56,41 +57,158 @@ static void range_part_box(const void *rule, int rank, tsr_box *box)
     if (ndim == 0 && at == end) box->ndim = -1;
 }
 
-static int count_parts(const tsr_shape *shape)
+/* The elements of a box by their row-major numbers, as the first one and the fewest loops, innermost first. */
+struct numbering {
+    int64_t first, count;
+    int64_t extent[TSR_MAX_NDIM], stride[TSR_MAX_NDIM];
+};
+
+static struct numbering number_box(const tsr_shape *shape, const tsr_box *box)
 {
-    return shape->ndim ? 2 * shape->ndim - 1 : 1;
+    struct numbering numbering = {0};
+    int64_t stride[TSR_MAX_NDIM];
+    tsr_shape_strides(shape, TSR_ROW_MAJOR, stride);
+    for (int axis = shape->ndim - 1; axis >= 0; axis--) {
+        const int64_t extent = box->hi[axis] - box->lo[axis], last = numbering.count - 1;
+        numbering.first += box->lo[axis] * stride[axis];
+        if (extent == 1) continue;
+        if (last >= 0 && numbering.extent[last] * numbering.stride[last] == stride[axis]) {
+            numbering.extent[last] *= extent;
+        } else {
+            numbering.extent[numbering.count] = extent;
+            numbering.stride[numbering.count++] = stride[axis];
+        }
+    }
+    return numbering;
 }
 
-/* The choice is the layouts of the parts. */
-static void place(tsr_planner *planner, tsr_statement *statement)
+/* Set `box` to the box of the shape `to` that has the elements of `block`, and say whether there is such a box. */
+static bool reshape_box(const tsr_shape *from, const tsr_box *block, const tsr_shape *to, tsr_box *box)
+{
+    const struct numbering given = number_box(from, block);
+    int64_t first = given.first, last = given.first;
+    for (int loop = 0; loop < given.count; loop++) last += (given.extent[loop] - 1) * given.stride[loop];
+    box->ndim = to->ndim;
+    for (int axis = to->ndim - 1; axis >= 0; axis--) {
+        box->lo[axis] = first % to->extent[axis];
+        box->hi[axis] = last % to->extent[axis] + 1;
+        if (box->hi[axis] <= box->lo[axis]) return false;
+        first /= to->extent[axis];
+        last /= to->extent[axis];
+    }
+    const struct numbering found = number_box(to, box);
+    return memcmp(&given, &found, sizeof given) == 0;
+}
+
+struct same_owners {
+    const tsr_layout *operand;
+    const tsr_shape *shape;
+};
+
+static void same_owners_box(const void *rule, int rank, tsr_box *box)
+{
+    const struct same_owners *owners = rule;
+    tsr_box block;
+    if (tsr_layout_box(owners->operand, rank, &block))
+        reshape_box(&owners->operand->shape, &block, owners->shape, box);
+    else
+        *box = (tsr_box){.ndim = owners->shape->ndim ? owners->shape->ndim : -1};
+}
+
+/* The layout of a shape in which each rank has the elements that it has in `operand`, or NULL if there is none. */
+static const tsr_layout *keep_owners(tsr_planner *planner, const tsr_layout *operand, const tsr_shape *shape)
+{
+    if (tsr_layout_is_replicated(operand)) return tsr_planner_replicated(planner, shape);
+    tsr_box block, box;
+    for (int rank = 0; rank < operand->ranks; rank++)
+        if (tsr_layout_box(operand, rank, &block) && !reshape_box(&operand->shape, &block, shape, &box)) return NULL;
+    const struct same_owners rule = {operand, shape};
+    return tsr_planner_layout(planner,
+                              tsr_layout_tabulate(operand->ranks, shape, TSR_ROW_MAJOR, same_owners_box, &rule));
+}
+
+/* Each rank's block of the result is made of its boxes of the operand in these layouts. */
+struct choice {
+    bool keeps_owners; /* There is then one part, and otherwise the block is a row-major range. */
+    int part_count;
+    const tsr_layout *parts[2 * TSR_MAX_NDIM];
+};
+
+static const tsr_layout *place_in_ranges(tsr_planner *planner, const tsr_piece *source, const tsr_shape *to,
+                                         struct choice *choice)
 {
     const int ranks = planner->machine->ranks;
-    const tsr_piece *source = statement->terms.at[0]->pieces;
-    const tsr_shape *from = &source->view.shape, *to = &statement->shape;
+    const tsr_shape *from = &source->view.shape;
     const bool replicates = tsr_layout_is_replicated(planner->placed.at[source->value].layout) &&
                             (!tsr_view_repeats(&source->view) || tsr_shape_count(to) <= TSR_MOST_REPLICATED);
     const tsr_layout *result = replicates ? tsr_planner_replicated(planner, to)
                                           : tsr_planner_layout(planner, tsr_layout_ranges(ranks, to, TSR_ROW_MAJOR));
-    planner->placed.at[statement->effects.at[0].value].layout = result;
-    const tsr_layout **parts = TSR_NEW(planner->script.arena, const tsr_layout *, count_parts(from));
-    for (int part = 0; part < count_parts(from); part++) {
+    *choice = (struct choice){.part_count = from->ndim ? 2 * from->ndim - 1 : 1};
+    for (int part = 0; part < choice->part_count; part++) {
         const struct range_part rule = {result, from, part};
-        parts[part] =
+        choice->parts[part] =
             tsr_planner_layout(planner, tsr_layout_tabulate(ranks, from, TSR_ROW_MAJOR, range_part_box, &rule));
     }
-    statement->choice = parts;
+    return result;
+}
+
+/* Whether a view that covers a value reads each block in the order of its memory. */
+static bool reads_in_order(const tsr_placed *stored, const tsr_view *view)
+{
+    int previous = -1;
+    for (int j = 0; j < view->stored_ndim; j++) {
+        if (view->axis[j] < 0) continue;
+        if (view->axis[j] < previous || view->step[j] != 1) return false;
+        previous = view->axis[j];
+    }
+    return stored->layout->order == TSR_ROW_MAJOR && !stored->storage;
+}
+
+static void place(tsr_planner *planner, tsr_statement *statement)
+{
+    const tsr_piece *source = statement->terms.at[0]->pieces;
+    tsr_placed *result = &planner->placed.at[statement->effects.at[0].value];
+    struct choice *choice = TSR_NEW(planner->script.arena, struct choice, 1);
+    statement->choice = choice;
+    if (tsr_view_covers(&source->view, &planner->script.values.at[source->value].shape)) {
+        *choice = (struct choice){true, 1, {tsr_planner_holders(planner, source->value, &source->view)}};
+        result->layout = keep_owners(planner, choice->parts[0], &statement->shape);
+    }
+    if (result->layout)
+        result->may_borrow = reads_in_order(&planner->placed.at[source->value], &source->view);
+    else
+        result->layout = place_in_ranges(planner, source, &statement->shape, choice);
+}
+
+/* Where the operand's positions lie in this rank's block of the result. */
+static tsr_address destination(tsr_planner *planner, const tsr_statement *statement)
+{
+    const struct choice *choice = statement->choice;
+    const int value = statement->effects.at[0].value;
+    tsr_address to = {tsr_planner_buffer_of(planner, value), .offset = 0};
+    if (choice->keeps_owners) {
+        const tsr_storage dense = tsr_layout_storage(choice->parts[0], planner->rank);
+        to.offset = dense.offset;
+        memcpy(to.stride, dense.stride, sizeof dense.stride);
+    } else {
+        to.offset = -first_element(planner->placed.at[value].layout, planner->rank);
+        tsr_shape_strides(&choice->parts[0]->shape, TSR_ROW_MAJOR, to.stride);
+    }
+    return to;
 }
 
 static void lower(tsr_planner *planner, const tsr_statement *statement)
 {
+    const struct choice *choice = statement->choice;
     tsr_term *load = statement->terms.at[0];
-    const tsr_shape *from = &load->pieces[0].view.shape;
     const int value = statement->effects.at[0].value;
-    const tsr_layout *result = planner->placed.at[value].layout;
-    tsr_address to = {tsr_planner_buffer_of(planner, value), .offset = -first_element(result, planner->rank)};
-    tsr_shape_strides(from, TSR_ROW_MAJOR, to.stride);
-    tsr_lower_gather(planner, load, count_parts(from), statement->choice, &to);
-    planner->figures.kernels += tsr_layout_count(result, planner->rank) > 0;
+    if (tsr_planner_borrow(planner, statement, value, load->pieces->value)) {
+        tsr_planner_note(planner, "it uses its operand's memory, and copies nothing");
+        return;
+    }
+    const tsr_address to = destination(planner, statement);
+    tsr_lower_gather(planner, load, choice->part_count, choice->parts, &to);
+    planner->figures.kernels += tsr_layout_count(planner->placed.at[value].layout, planner->rank) > 0;
 }
 
 static tsr_operation reshape = {

@@ -53,6 +53,7 @@ typedef struct tsr_placed {
     const tsr_layout *layout; /* NULL until the first statement that writes it is placed */
     int home;                 /* the value whose buffer it uses: itself, unless it is computed in another's place */
     int buffer;               /* while lowering: its number plus 1, once it has one */
+    bool may_borrow;          /* It may come to use another's buffer, so no result is computed in its place. */
     /* NULL if its block is dense in the layout's order, as an allreduce and a shared buffer need it to be. */
     const tsr_storage *storage;
     const tsr_statement *scattered_by; /* It is NULL, or the copy whose destination the value's writer stores to. */
@@ -65,6 +66,7 @@ typedef struct tsr_planner {
     TSR_LIST(tsr_layout *) layouts;
     tsr_layout *unlisted;
     TSR_LIST(struct tsr_chain) chains; /* They are in the order of their statements. */
+    bool shares_buffers; /* Values may use each other's memory. */
 
     /* Lowering. */
     int rank;
@@ -110,6 +112,9 @@ const int *tsr_count_users(const tsr_planner *planner, bool of_homes);
 int tsr_planner_buffer(tsr_planner *planner, tsr_space space, size_t bytes);
 /* The buffer of this rank's block of a value. */
 int tsr_planner_buffer_of(tsr_planner *planner, int value);
+/* If a new value that `may_borrow` can use the buffer of `operand`, of which `statement` would make it a copy, have it
+ * do so and return true. It can unless one is written while the other is still needed, or both outlast the run. */
+bool tsr_planner_borrow(tsr_planner *planner, const tsr_statement *statement, int result, int operand);
 /* Where the positions of a view lie in this rank's block, for those that do. */
 tsr_address tsr_planner_address(tsr_planner *planner, int value, const tsr_view *view);
 

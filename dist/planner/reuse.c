@@ -64,6 +64,7 @@ static void reuse_for(tsr_planner *planner, struct span *spans, int number, cons
         const int operand = piece->value;
         if (values[operand].kept || spans[operand].last != number || !lines_up(planner, statement, operand, store))
             continue;
+        if (planner->placed.at[operand].may_borrow) continue;
         const int home = home_of(planner, operand);
         /* A tensor that exists can take in temporaries, but only if it has been idle for as long as they have lived. */
         if (values[result].store && (values[home].store || spans[result].so_far >= spans[home].first)) continue;
@@ -107,6 +108,7 @@ void tsr_reuse_in_place(tsr_planner *planner)
 {
     const tsr_script *script = &planner->script;
     struct span *spans = find_spans(script);
+    planner->shares_buffers = true;
     for (int i = 0; i < script->statements.count; i++) {
         const tsr_statement *statement = script->statements.at[i];
         for (int e = 0; e < statement->effects.count; e++) {
