@@ -20,6 +20,21 @@ enum {
     TSR_REDUCTION_BYTES = TSR_LANE_BYTES * TSR_LANE_RUN * TSR_LANE_RUN * TSR_LANE_RUN
 };
 
+/* Rows to be searched. Element i of any row has the position first + i * step. */
+typedef struct tsr_searched_rows {
+    int64_t width, rows;
+    const void *elements;
+    int64_t first, step;
+    const void
+        *extremes; /* If the search is along the rows, they are dense and under 2^15 long, and have these folds. */
+    int64_t pitch; /* If it is across them, element i of row r is number i * pitch + r. */
+} tsr_searched_rows;
+/* Make each row's extreme its leader, and note its first position, if it beats the leader or ties with it earlier. */
+typedef void tsr_row_search(const tsr_searched_rows *tile, void *leaders, int64_t *positions);
+typedef struct tsr_searches {
+    tsr_row_search *along, *across;
+} tsr_searches;
+
 /* Element i of row r of `to` = element r of row i of `from`, whose rows are `to_step` and `from_step` bytes apart.
  * It prefetches what lies `ahead` bytes after all that it reads. False, with nothing done, if the block is too small.
  */
@@ -45,6 +60,7 @@ typedef struct tsr_loops {
     tsr_vector_loop *cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT];                      /* from, to */
     tsr_vector_loop *paired[TSR_DTYPE_COUNT][TSR_PAIRED_COUNT][TSR_PAIRED_COUNT]; /* inner, outer */
     tsr_row_reduction *reduce[TSR_DTYPE_COUNT][TSR_OP_COUNT];                     /* for the operations of folds */
+    tsr_searches search[TSR_DTYPE_COUNT][2];                                      /* for the least, and the greatest */
     tsr_transposition *transpose[TSR_MAX_ELEMENT_BYTES + 1];                      /* by the size of an element */
     tsr_cutting *cut;
     tsr_binning *binning;

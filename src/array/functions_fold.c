@@ -34,7 +34,8 @@ static double read_ddof(tsr_tracer *tracer, const tsr_object *ddof)
 static tsr_object call_fold(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     tsr_reduction reduction = {.kind = (tsr_reduction_kind)arguments->variant,
-                               .sums_exactly = tracer->runner.sums_exactly};
+                               .sums_exactly = tracer->runner.sums_exactly,
+                               .is_on_host = tracer->runner.is_on_host};
     const tsr_object *axis = named(arguments, "axis");
     const tsr_object *keepdims = named(arguments, "keepdims");
     const tsr_object *dtype = named(arguments, "dtype");

@@ -37,6 +37,7 @@ typedef struct tsr_runner {
     FILE *output;                                            /* for print; NULL on the ranks that stay quiet */
     bool has_data;                                           /* false in a model, where read() gives zeros */
     bool sums_exactly;                                       /* in reproducible mode */
+    bool is_on_host;                                         /* whether every rank computes in host memory */
     bool has_host_maths; /* whether tsr_host_apply() gives the bits that every rank's kernels would */
 } tsr_runner;
 

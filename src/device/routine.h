@@ -38,6 +38,17 @@ typedef struct tsr_tiled_launches {
     tsr_tile_work whole, rest; /* The rest is a shorter tile at the end, if there is one. */
 } tsr_tiled_launches;
 
+/* The problem of the routine "search", which only the host has. Over the folded loops of a cell, it finds the extreme
+ * of the searched elements and the least number in the numbering that has it. A NaN is the extreme of both kinds.
+ * The numbering is an index whose strides are not negative. The extremes are not stored if their buffer is -1. */
+#define TSR_ROUTINE_SEARCH "search"
+enum { TSR_SEARCHED, TSR_NUMBERING, TSR_EXTREMES, TSR_POSITIONS, TSR_SEARCH_SLOTS };
+typedef struct tsr_search {
+    tsr_dtype dtype; /* It is neither float16 nor complex. */
+    tsr_op op;       /* It is TSR_OP_MAXIMUM or TSR_OP_MINIMUM. */
+    tsr_cell cell;
+} tsr_search;
+
 /* A step that runs the routine `name` on a problem and some scalars, which it copies. If the device's backend has no
  * such routine, preparing the step gives TSR_ERR_UNSUPPORTED. */
 tsr_step *tsr_step_routine(tsr_arena *arena, const char *name, const void *problem, size_t problem_bytes,

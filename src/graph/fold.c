@@ -32,15 +32,20 @@ static void hash(const tsr_node *node, tsr_hash *hash)
     tsr_hash_word(hash, (uint64_t)fold->axes << 32 | fold->op << 1 | fold->averages);
 }
 
+void tsr_describe_axes(uint32_t axes, tsr_description *description)
+{
+    tsr_shape list = {0};
+    for (int axis = 0; axis < TSR_MAX_NDIM; axis++)
+        if (axes >> axis & 1) list.extent[list.ndim++] = axis;
+    snprintf(description->parameters.text, sizeof description->parameters.text, ", along axes %.80s",
+             tsr_shape_text(&list).text);
+}
+
 static void describe(const tsr_node *node, tsr_description *description)
 {
     const struct fold *fold = node->parameters;
-    tsr_shape axes = {0};
-    for (int axis = 0; axis < TSR_MAX_NDIM; axis++)
-        if (fold->axes >> axis & 1) axes.extent[axes.ndim++] = axis;
     description->name = tsr_op_name(fold->op);
-    snprintf(description->parameters.text, sizeof description->parameters.text, ", along axes %.80s",
-             tsr_shape_text(&axes).text);
+    tsr_describe_axes(fold->axes, description);
 }
 
 static void express(tsr_script *script, const tsr_node *node, tsr_statement *kernel)

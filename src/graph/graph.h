@@ -49,6 +49,12 @@ typedef struct tsr_literal {
     int first_scalar;
 } tsr_literal;
 
+/* The parameters of a search for the first position of an extreme. `op` is TSR_OP_MAXIMUM or TSR_OP_MINIMUM. */
+typedef struct tsr_searching {
+    tsr_op op;
+    uint32_t axes;
+} tsr_searching;
+
 /* One use of an operation. */
 typedef struct tsr_node {
     const tsr_operation *operation;

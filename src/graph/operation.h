@@ -62,6 +62,8 @@ struct tsr_operation {
 /* The slots of an operation whose operands and results say all about a node. */
 void tsr_hash_no_parameters(const tsr_node *node, tsr_hash *hash);
 void tsr_describe_no_parameters(const tsr_node *node, tsr_description *description);
+/* Describe a parameter that has a bit for each of some axes. */
+void tsr_describe_axes(uint32_t axes, tsr_description *description);
 /* The slot of an operation whose results need memory of their own. */
 bool tsr_overlap_never(const tsr_node *node, int operand);
 

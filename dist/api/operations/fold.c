@@ -42,7 +42,8 @@ static tsr_reduction read_reduction(tsr_call *call, tsr_reduction_kind kind, con
                            .keepdims = options->keepdims,
                            .dtype = dtype,
                            .ddof = options->ddof,
-                           .sums_exactly = call->ctx->machine.reproducible};
+                           .sums_exactly = call->ctx->machine.reproducible,
+                           .is_on_host = call->ctx->machine.all_host};
 }
 
 static void record_named(tsr_call *call)

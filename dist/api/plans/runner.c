@@ -100,6 +100,7 @@ tsr_runner tsr_runner_of(tsr_front_end *front_end)
         .output = ctx->rank == 0 ? stdout : NULL,
         .has_data = !ctx->is_model,
         .sums_exactly = ctx->machine.reproducible,
+        .is_on_host = ctx->machine.all_host,
         .has_host_maths = ctx->is_model || (ctx->machine.all_host && ctx->machine.uniform),
     };
 }

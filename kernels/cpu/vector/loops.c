@@ -12,6 +12,7 @@
 #include "kernels/cpu/vector/maths.h"
 #include "kernels/cpu/vector/powers.h"
 #include "kernels/cpu/vector/remainder.h"
+#include "kernels/cpu/vector/search.h"
 #include "kernels/cpu/vector/tanh.h"
 #include "kernels/cpu/vector/transpose.h"
 #include "kernels/scalar/dtypes.h"
@@ -61,8 +62,8 @@ static tsr_vector_loop *const apply[TSR_DTYPE_COUNT][TSR_OP_COUNT] = {TSR_OPERAT
 #if defined(TSR_LOOPS_AVX2)
 #define COMPLEX_OPERATIONS(X, ...)                                                                                     \
     X(ADD, _add, 2, __VA_ARGS__)                                                                                       \
-    X(SUBTRACT, _subtract, 2, __VA_ARGS__) X(MULTIPLY, _multiply, 2, __VA_ARGS__) X(SQUARE, _square, 1, __VA_ARGS__)   \
-        X(ABS, _abs, 1, __VA_ARGS__)
+    X(SUBTRACT, _subtract, 2, __VA_ARGS__)                                                                             \
+    X(MULTIPLY, _multiply, 2, __VA_ARGS__) X(SQUARE, _square, 1, __VA_ARGS__) X(ABS, _abs, 1, __VA_ARGS__)
 #elif defined(TSR_LOOPS_AVX512)
 #define COMPLEX_OPERATIONS(X, ...) X(ABS, _abs, 1, __VA_ARGS__)
 #else
@@ -207,6 +208,7 @@ void FILL(tsr_loops *loops)
     loops->transpose[4] = transpose_4;
     loops->transpose[8] = transpose_8;
     memcpy(loops->paired, paired, sizeof paired);
+    memcpy(loops->search, search, sizeof search);
     loops->cut = cut;
     loops->binning = binning;
     loops->stream = stream;

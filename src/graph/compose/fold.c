@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "src/graph/operation.h"
+
 /* An operand and the axes that it loses. */
 typedef struct folding {
     tsr_graph *graph;
@@ -137,6 +139,23 @@ static const tsr_ref *position_of(const folding *f, tsr_op op)
     return fold(f, TSR_OP_MINIMUM, tsr_graph_map(graph, TSR_OP_WHERE, NULL, matches, position, nowhere));
 }
 
+/* Whether the host's search, which takes one pass where position_of() takes two, can be used. */
+static bool suits_search(const folding *f)
+{
+    const tsr_view *view = &f->a->view;
+    if (f->a->dtype == TSR_FLOAT16 || tsr_dtype_kind(f->a->dtype) == TSR_KIND_COMPLEX) return false;
+    const bool has_choices = tsr_shape_count(&view->shape) > 0 && tsr_shape_count(&f->folded) > 1;
+    return has_choices && f->a->value >= 0 && !tsr_view_repeats(view);
+}
+
+static const tsr_ref *search(const folding *f, tsr_op op, const tsr_reduction *reduction)
+{
+    if (!reduction->is_on_host || !suits_search(f)) return position_of(f, op);
+    const tsr_searching searching = {op, f->axes};
+    const tsr_node node = {tsr_operation_find(&f->graph->arena, "search"), &searching, 1, .operands = &f->a};
+    return tsr_graph_apply(f->graph, &node, sizeof searching);
+}
+
 static const tsr_ref *replace_where(const folding *f, const tsr_ref *condition, double value, const tsr_ref *a)
 {
     const tsr_ref *constant = tsr_compose_number(f->graph, a->dtype, tsr_number_real(value), &a->view.shape);
@@ -199,8 +218,8 @@ static const tsr_ref *reduce(const folding *f, const tsr_reduction *reduction)
     case TSR_REDUCE_STD: return variance(f, reduction);
     case TSR_REDUCE_ANY: return combine(f, TSR_OP_MAXIMUM, TSR_BOOL, NULL);
     case TSR_REDUCE_ALL: return combine(f, TSR_OP_MINIMUM, TSR_BOOL, NULL);
-    case TSR_REDUCE_ARGMAX: return position_of(f, TSR_OP_MAXIMUM);
-    default: return position_of(f, TSR_OP_MINIMUM);
+    case TSR_REDUCE_ARGMAX: return search(f, TSR_OP_MAXIMUM, reduction);
+    default: return search(f, TSR_OP_MINIMUM, reduction);
     }
 }
 

@@ -28,6 +28,7 @@ typedef struct tsr_reduction {
     const tsr_ref *initial; /* NULL, or 0-d of any dtype, which is cast to `dtype`. For sum, prod, max and min. */
     double ddof;            /* for var and std */
     bool sums_exactly;      /* the graph will be run in reproducible mode */
+    bool is_on_host;        /* every rank will run it in host memory */
 } tsr_reduction;
 
 const tsr_ref *tsr_compose_fold(tsr_graph *graph, const tsr_reduction *reduction, const tsr_ref *a);
