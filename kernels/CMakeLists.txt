@@ -32,7 +32,13 @@ function(tessera_add_loops isa)
   tessera_add_layer(loops_${isa} SOURCES cpu/vector/loops.c)
   target_compile_definitions(tessera_loops_${isa} PRIVATE TSR_LOOPS_${upper} ${maths_definitions})
   target_compile_options(tessera_loops_${isa} PRIVATE -fno-math-errno -fno-trapping-math -fopenmp-simd ${ARGN})
+  tessera_add_layer(products_${isa} SOURCES cpu/vector/products.c)
+  target_compile_definitions(tessera_products_${isa} PRIVATE TSR_LOOPS_${upper})
+  target_compile_options(tessera_products_${isa} PRIVATE ${ARGN} $<$<NOT:$<STREQUAL:${isa},baseline>>:-mfma>)
 endfunction()
+
+# As in BLAS, the last bits of a matrix product may depend on the CPU.
+set_source_files_properties(cpu/vector/products.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 
 option(TESSERA_WITH_SLEEF "Take vector maths from SLEEF, where it is found" ON)
 set(sleef_on OFF)

@@ -131,6 +131,8 @@ foreach(isa baseline avx2)
   foreach(name test_elementwise test_folds test_rearrange test_reproducible)
     tessera_add_test(${name}.${isa} native RANKS 2 COMMAND env TESSERA_ISA=${isa} $<TARGET_FILE:${name}>)
   endforeach()
+  tessera_add_test(test_local_contraction.${isa} native RANKS 1 COMMAND env TESSERA_ISA=${isa}
+                   $<TARGET_FILE:test_local_contraction>)
 endforeach()
 set_target_properties(test_no_float64 PROPERTIES ENABLE_EXPORTS ON) # it replaces calls that a module makes
 # This one counts calls inside the library, so it links its own copy of the layouts and the planner.

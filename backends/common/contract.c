@@ -17,6 +17,7 @@ typedef struct ready_pass {
 
 typedef struct prepared_contraction {
     tsr_dtype dtype;
+    size_t scratch_bytes;
     int count;
     ready_pass passes[];
 } prepared_contraction;
@@ -58,6 +59,7 @@ static tsr_status prepare(void *state, const void *problem, void **prepared)
     prepared_contraction *made = calloc(1, sizeof *made + (size_t)count * sizeof *made->passes);
     if (!made) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for a contraction on %s", queue->info.name);
     made->dtype = contraction->dtype;
+    made->scratch_bytes = scratch_bytes;
     made->count = count;
     tsr_status status = TSR_OK;
     for (int i = 0; i < count && status == TSR_OK; i++) status = prepare_pass(queue, &passes[i], &made->passes[i]);
@@ -95,4 +97,9 @@ static tsr_status run_prepared(void *state, const void *problem, void *prepared,
     return TSR_OK;
 }
 
-const tsr_routine tsr_queue_contraction = {TSR_ROUTINE_CONTRACTION, prepare, run_prepared, release};
+static size_t scratch_of(const void *prepared)
+{
+    return ((const prepared_contraction *)prepared)->scratch_bytes;
+}
+
+const tsr_routine tsr_queue_contraction = {TSR_ROUTINE_CONTRACTION, prepare, run_prepared, release, scratch_of};

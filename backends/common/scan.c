@@ -84,4 +84,4 @@ static void release(void *state, void *prepared)
     tsr_queue_release(state, prepared);
 }
 
-const tsr_routine tsr_queue_scan = {TSR_ROUTINE_SCAN, prepare, run, release};
+const tsr_routine tsr_queue_scan = {TSR_ROUTINE_SCAN, prepare, run, .release = release};

@@ -201,7 +201,7 @@ static tsr_status open_device(const tsr_backend_setup *setup, void **state)
     *state = cuda;
     cuda->queue = (tsr_queue){.backend = &tsr_backend_cuda, .driver = &driver, .counters = setup->counters};
     cuda->allows_tf32 = setup->allows_tf32;
-    cuda->has_memory_limit = setup->has_memory_limit;
+    cuda->has_memory_limit = setup->memory_limit > 0;
     TSR_TRY(describe(setup->index, &cuda->device, &cuda->queue.info));
     cuda->architecture = 10 * attribute(cuda->device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                          attribute(cuda->device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);

@@ -188,4 +188,11 @@ static tsr_status run_prepared(void *state, const void *problem, void *prepared,
     return status;
 }
 
-const tsr_routine tsr_cuda_contraction = {TSR_ROUTINE_CONTRACTION, prepare, run_prepared, release};
+/* Permuted pieces are not counted, since they are not used under a memory limit. */
+static size_t scratch_bytes(const void *prepared)
+{
+    const prepared_contraction *self = prepared;
+    return self->generated ? tsr_queue_contraction.scratch_bytes(self->generated) : 0;
+}
+
+const tsr_routine tsr_cuda_contraction = {TSR_ROUTINE_CONTRACTION, prepare, run_prepared, release, scratch_bytes};

@@ -216,8 +216,8 @@ static void seek_output(worker *self, int64_t task)
     seek(self, TSR_BATCH, task / p->tiles[first] / p->tiles[second]);
 }
 
-/* Sum some of the inner tiles into c's tile, wherever the product sees it. */
-static void sum_tiles(worker *self, int64_t first, int64_t end)
+/* Sum some of the inner tiles into a part of c's tile, wherever the product sees it. */
+static void sum_tiles(worker *self, int64_t first, int64_t end, int part)
 {
     const plan *p = self->plan;
     const tsr_element *beta = p->tiling.permuted[TSR_C] ? NULL : self->run->beta;
@@ -235,14 +235,17 @@ static void sum_tiles(worker *self, int64_t first, int64_t end)
                                             .c = tile_matrix(self, TSR_C),
                                             .alpha = self->run->alpha,
                                             .beta = tile == first ? beta : &p->one};
-        (p->tiling.plain_loops ? tsr_multiply_loops : tsr_multiply_blas)(&product);
+        if (p->tiling.is_symmetric)
+            tsr_multiply_symmetric(&product, !beta, part, p->tiling.parts);
+        else
+            (p->tiling.plain_loops ? tsr_multiply_loops : tsr_multiply_blas)(&product);
     }
 }
 
 static int64_t task_count(const plan *p)
 {
     if (p->tiling.splits_inner) return p->tiles[TSR_INNER];
-    return p->tiles[TSR_BATCH] * p->tiles[TSR_ROWS] * p->tiles[TSR_COLUMNS];
+    return p->tiles[TSR_BATCH] * p->tiles[TSR_ROWS] * p->tiles[TSR_COLUMNS] * p->tiling.parts;
 }
 
 static void run_share(const run *job, int share)
@@ -253,12 +256,12 @@ static void run_share(const run *job, int share)
     const int64_t end = tsr_native_share(task_count(p), share + 1, p->shares);
     if (p->tiling.splits_inner) {
         seek_output(&self, 0);
-        sum_tiles(&self, first, end);
+        sum_tiles(&self, first, end, 0);
         return;
     }
     for (int64_t task = first; task < end; task++) {
-        seek_output(&self, task);
-        sum_tiles(&self, 0, p->tiles[TSR_INNER]);
+        seek_output(&self, task / p->tiling.parts);
+        sum_tiles(&self, 0, p->tiles[TSR_INNER], (int)(task % p->tiling.parts));
         if (p->tiling.permuted[TSR_C]) scatter(&self, self.run->beta);
     }
 }
@@ -318,7 +321,7 @@ static int long_side(const tsr_product_tiling *tiling, int tensor)
 static plan make_plan(const tsr_contraction *contraction, const tsr_backend_setup *setup)
 {
     const tsr_contraction simple = tsr_contraction_simplify(contraction);
-    plan p = {.tiling = tsr_product_tiling_choose(&simple, setup->threads, setup->has_memory_limit),
+    plan p = {.tiling = tsr_product_tiling_choose(&simple, setup->threads, setup->memory_limit),
               .dtype = simple.dtype,
               .element_bytes = (int64_t)tsr_dtype_size(simple.dtype),
               .place = {simple.a, simple.b, simple.c},
@@ -357,4 +360,10 @@ static tsr_status prepare(void *state, const void *problem, void **prepared)
     return TSR_OK;
 }
 
-const tsr_routine tsr_native_contraction = {TSR_ROUTINE_CONTRACTION, prepare, run_prepared, release};
+static size_t scratch_bytes(const void *prepared)
+{
+    const plan *p = prepared;
+    return p->scratch_bytes * (size_t)p->shares;
+}
+
+const tsr_routine tsr_native_contraction = {TSR_ROUTINE_CONTRACTION, prepare, run_prepared, release, scratch_bytes};

@@ -2,8 +2,12 @@
 
 #include <cblas.h>
 #include <complex.h>
+#include <math.h>
 #include <pthread.h>
 #include <string.h>
+
+#include "backends/native/contract_thin.h"
+#include "kernels/cpu/block.h"
 
 static pthread_mutex_t blas_lock = PTHREAD_MUTEX_INITIALIZER;
 static int blas_users;
@@ -37,49 +41,37 @@ static inline double real_times(double x, double y)
     return x * y;
 }
 
-static inline uint64_t integer_times(uint64_t x, uint64_t y)
-{
-    return x * y;
-}
-
-static inline double complex complex_flip(double complex x, bool conjugate)
-{
-    return conjugate ? conj(x) : x;
-}
-
-#define real_flip(x, conjugate) (x)
-#define integer_flip(x, conjugate) (x)
-
-/* Sums are kept in a wide type. Narrowing it at the end wraps an integer, and makes a bool of a count. */
-#define DEFINE_MULTIPLY(name, type, wide, kind)                                                                        \
+#define DEFINE_READ(name, type)                                                                                        \
     static type read_##name(const tsr_element *element)                                                                \
     {                                                                                                                  \
         type value = 0;                                                                                                \
         if (element) memcpy(&value, element->bytes, sizeof value);                                                     \
         return value;                                                                                                  \
-    }                                                                                                                  \
+    }
+
+/* Sums are kept in 64 bits. Narrowing one at the end wraps an integer, and makes a bool of a count. */
+#define DEFINE_MULTIPLY(name, type)                                                                                    \
+    DEFINE_READ(name, type)                                                                                            \
     static void multiply_##name(const tsr_matrix_product *given)                                                       \
     {                                                                                                                  \
         const tsr_matrix_product p = *given;                                                                           \
-        const wide alpha = read_##name(p.alpha);                                                                       \
-        const wide beta = read_##name(p.beta);                                                                         \
+        const uint64_t alpha = read_##name(p.alpha);                                                                   \
+        const uint64_t beta = read_##name(p.beta);                                                                     \
         for (int64_t n = 0; n < p.batch; n++)                                                                          \
             for (int64_t j = 0; j < p.columns; j++)                                                                    \
                 for (int64_t i = 0; i < p.rows; i++) {                                                                 \
                     const type *a = (const type *)p.a.data + n * p.a.batch_stride + i * p.a.row_stride;                \
                     const type *b = (const type *)p.b.data + n * p.b.batch_stride + j * p.b.column_stride;             \
                     type *c = (type *)p.c.data + n * p.c.batch_stride + i * p.c.row_stride + j * p.c.column_stride;    \
-                    wide sum = 0;                                                                                      \
+                    uint64_t sum = 0;                                                                                  \
                     for (int64_t k = 0; k < p.inner; k++)                                                              \
-                        sum += kind##_times(kind##_flip(a[k * p.a.column_stride], p.a.conjugate),                      \
-                                            kind##_flip(b[k * p.b.row_stride], p.b.conjugate));                        \
-                    if (alpha != 1) sum = kind##_times(alpha, sum);                                                    \
-                    if (p.beta) sum += beta == 1 ? *c : kind##_times(beta, *c);                                        \
-                    *c = (type)sum;                                                                                    \
+                        sum += (uint64_t)a[k * p.a.column_stride] * b[k * p.b.row_stride];                             \
+                    *c = (type)(alpha * sum + (p.beta ? beta * *c : 0));                                               \
                 }                                                                                                      \
     }
 
 #define DEFINE_MOVE(name, type, wide, kind)                                                                            \
+    DEFINE_READ(name, type)                                                                                            \
     static void move_##name(const tsr_stride_pair *loops, char *to, const char *from, const tsr_element *scale)        \
     {                                                                                                                  \
         const tsr_stride_pair run = loops[0];                                                                          \
@@ -96,18 +88,14 @@ static inline double complex complex_flip(double complex x, bool conjugate)
         }                                                                                                              \
     }
 
-DEFINE_MULTIPLY(bit, bool, uint64_t, integer)
-DEFINE_MULTIPLY(uint8, uint8_t, uint64_t, integer)
-DEFINE_MULTIPLY(uint16, uint16_t, uint64_t, integer)
-DEFINE_MULTIPLY(uint32, uint32_t, uint64_t, integer)
-DEFINE_MULTIPLY(uint64, uint64_t, uint64_t, integer)
-DEFINE_MULTIPLY(float32, float, double, real)
+DEFINE_MULTIPLY(bit, bool)
+DEFINE_MULTIPLY(uint8, uint8_t)
+DEFINE_MULTIPLY(uint16, uint16_t)
+DEFINE_MULTIPLY(uint32, uint32_t)
+DEFINE_MULTIPLY(uint64, uint64_t)
 DEFINE_MOVE(float32, float, double, real)
-DEFINE_MULTIPLY(float64, double, double, real)
 DEFINE_MOVE(float64, double, double, real)
-DEFINE_MULTIPLY(complex64, float complex, double complex, complex)
 DEFINE_MOVE(complex64, float complex, double complex, complex)
-DEFINE_MULTIPLY(complex128, double complex, double complex, complex)
 DEFINE_MOVE(complex128, double complex, double complex, complex)
 
 void tsr_multiply_loops(const tsr_matrix_product *product)
@@ -122,10 +110,7 @@ void tsr_multiply_loops(const tsr_matrix_product *product)
     case TSR_UINT32: multiply_uint32(product); break;
     case TSR_INT64:
     case TSR_UINT64: multiply_uint64(product); break;
-    case TSR_FLOAT32: multiply_float32(product); break;
-    case TSR_FLOAT64: multiply_float64(product); break;
-    case TSR_COMPLEX64: multiply_complex64(product); break;
-    default: multiply_complex128(product); break;
+    default: tsr_multiply_thin(product); break;
     }
 }
 
@@ -140,17 +125,6 @@ void tsr_add_plane(tsr_dtype dtype, const tsr_stride_pair *loops, char *to, cons
 }
 
 static const tsr_element ZERO;
-
-static tsr_matrix transposed(tsr_matrix matrix)
-{
-    return (tsr_matrix){matrix.data, matrix.column_stride, matrix.row_stride, matrix.batch_stride, matrix.conjugate};
-}
-
-static tsr_matrix_product transposed_product(const tsr_matrix_product *p)
-{
-    return (tsr_matrix_product){p->dtype,         p->batch,         p->columns,       p->rows,  p->inner,
-                                transposed(p->b), transposed(p->a), transposed(p->c), p->alpha, p->beta};
-}
 
 typedef struct blas_matrix {
     enum CBLAS_TRANSPOSE form;
@@ -248,7 +222,7 @@ static void gemm(const tsr_matrix_product *p)
 
 void tsr_multiply_blas(const tsr_matrix_product *product)
 {
-    const tsr_matrix_product other = transposed_product(product);
+    const tsr_matrix_product other = tsr_product_transposed(product);
     if (product->rows == 1 && product->columns == 1)
         dot(product);
     else if (product->columns == 1 && !product->b.conjugate)
@@ -257,4 +231,73 @@ void tsr_multiply_blas(const tsr_matrix_product *product)
         gemv(&other);
     else
         gemm(for_blas(&product->c, product->rows, product->columns).is_transposed ? &other : product);
+}
+
+/* The upper triangle of a column-major c. */
+static void syrk(const tsr_matrix_product *p)
+{
+    const blas_matrix a = for_blas(&p->a, p->rows, p->inner);
+    const int leading = for_blas(&p->c, p->rows, p->columns).leading;
+    const int n = (int)p->rows;
+    const int k = (int)p->inner;
+    const tsr_element *beta = p->beta ? p->beta : &ZERO;
+    if (p->dtype == TSR_FLOAT32)
+        cblas_ssyrk(CblasColMajor, CblasUpper, a.form, n, k, read_float32(p->alpha), (const float *)p->a.data,
+                    a.leading, read_float32(beta), (float *)p->c.data, leading);
+    else if (p->dtype == TSR_FLOAT64)
+        cblas_dsyrk(CblasColMajor, CblasUpper, a.form, n, k, read_float64(p->alpha), (const double *)p->a.data,
+                    a.leading, read_float64(beta), (double *)p->c.data, leading);
+    else
+        (p->dtype == TSR_COMPLEX64 ? cblas_csyrk : cblas_zsyrk)(CblasColMajor, CblasUpper, a.form, n, k, p->alpha,
+                                                                p->a.data, a.leading, beta, p->c.data, leading);
+}
+
+/* The product for the rows from `top` to `bottom` of c, and its columns from `left` to `right`. */
+static tsr_matrix_product crop(tsr_matrix_product p, int64_t top, int64_t bottom, int64_t left, int64_t right)
+{
+    const int64_t size = (int64_t)tsr_dtype_size(p.dtype);
+    p.rows = bottom - top;
+    p.columns = right - left;
+    p.a.data += top * p.a.row_stride * size;
+    p.b.data += left * p.b.column_stride * size;
+    p.c.data += (top * p.c.row_stride + left * p.c.column_stride) * size;
+    return p;
+}
+
+/* Copy the elements above the diagonal of c, in the columns from `left` to `right` and the rows from `top` on, to their
+ * places below it. */
+static void mirror(const tsr_matrix_product *p, int64_t top, int64_t left, int64_t right)
+{
+    enum { STRIP = 32 };
+    const int64_t size = (int64_t)tsr_dtype_size(p->dtype), down = size, across = p->c.column_stride * size;
+    const int64_t width = right - left > STRIP ? STRIP : 1;
+    for (int64_t first = left; first < right; first += width) {
+        const int64_t count = tsr_min64(width, right - first);
+        const tsr_block upper = {p->c.data + top * down + first * across, across, down};
+        const tsr_block lower = {p->c.data + first * down + top * across, down, across};
+        if (first > top) tsr_block_copy(size, count, first - top, lower, upper, 0);
+        if (count > 1) mirror(p, first, first, first + count);
+    }
+}
+
+/* The first column of a part. The parts have equal areas, of the upper triangle if `is_halved`. */
+static int64_t first_column(int64_t columns, bool is_halved, int part, int parts)
+{
+    const double area = (double)part / parts;
+    return (int64_t)((double)columns * (is_halved ? sqrt(area) : area));
+}
+
+void tsr_multiply_symmetric(const tsr_matrix_product *product, bool is_symmetric, int part, int parts)
+{
+    const tsr_matrix_product p = product->c.row_stride == 1 ? *product : tsr_product_transposed(product);
+    const bool is_halved = is_symmetric || !p.beta;
+    const int64_t left = first_column(p.columns, is_halved, part, parts);
+    const int64_t right = first_column(p.columns, is_halved, part + 1, parts);
+    if (left == right) return;
+    const tsr_matrix_product rectangle = crop(p, 0, is_halved ? left : p.rows, left, right);
+    if (rectangle.rows > 0) tsr_multiply_blas(&rectangle);
+    if (!is_halved) return;
+    const tsr_matrix_product square = crop(p, left, right, left, right);
+    syrk(&square);
+    mirror(&p, 0, left, right);
 }

@@ -2,27 +2,16 @@
 #ifndef TSR_NATIVE_CONTRACT_BLAS_H
 #define TSR_NATIVE_CONTRACT_BLAS_H
 
+#include "kernels/cpu/products.h"
 #include "src/device/contraction.h"
-
-/* Strides count elements. */
-typedef struct tsr_matrix {
-    char *data;
-    int64_t row_stride, column_stride, batch_stride;
-    bool conjugate;
-} tsr_matrix;
-
-/* c = alpha * a b + beta * c, `batch` times. With NULL `beta`, c is not read. */
-typedef struct tsr_matrix_product {
-    tsr_dtype dtype;
-    int64_t batch, rows, columns, inner;
-    tsr_matrix a, b, c;
-    const tsr_element *alpha, *beta;
-} tsr_matrix_product;
 
 /* For any strides. */
 void tsr_multiply_loops(const tsr_matrix_product *product);
 /* For a batch of 1, and matrices that tsr_leading_dimension() takes one way or the other. */
 void tsr_multiply_blas(const tsr_matrix_product *product);
+/* The same where b is the transpose of a, for one of `parts` that may run at once and together make the product. If c
+ * `is_symmetric`, or is not read, half of it is computed and the rest is copied. */
+void tsr_multiply_symmetric(const tsr_matrix_product *product, bool is_symmetric, int part, int parts);
 
 /* Between these calls, OpenBLAS starts no threads. Its setting is process-wide, so they nest across threads, and the
  * last to leave restores what the host program had. */

@@ -5,6 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "backends/native/contract_thin.h"
+
 /* Rough costs in cycles of one core, with sizes counted in words of 8 bytes. Only their ratios matter. */
 static const double MULTIPLY_ADD = 0.125; /* BLAS takes this long for one multiply-add. */
 static const double LOOP_MULTIPLY_ADD = 1.5;
@@ -22,7 +24,7 @@ static const double THREAD_WORK = 1e5;
 
 enum { CACHE_BYTES = 512 << 10, SMALL_TENSOR_BYTES = 4 << 20, LOOP_TILE_BYTES = 64 << 10, CACHE_LINE = 64 };
 enum { SCRATCH_BYTES = 6 << 20, LARGE_SCRATCH_BYTES = 128 << 20, LARGE_SCRATCH_REUSE = 256, LARGE_SCRATCH_PART = 4 };
-enum { FEW_MULTIPLY_ADDS = 128, TILE_MULTIPLE = 8 };
+enum { FEW_MULTIPLY_ADDS = 128, TILE_MULTIPLE = 8, TILES_A_THREAD = 8 };
 /* Within what a 32-bit BLAS can count, also in bytes of a complex vector's elements. */
 static const int64_t LONGEST_SIDE = 1 << 26;
 
@@ -300,7 +302,7 @@ static double fit_tiles(search *state)
 
 static search start_search(const tsr_contraction *contraction, int threads)
 {
-    search state = {.element_bytes = tsr_dtype_size(contraction->dtype)};
+    search state = {.tiling.parts = 1, .element_bytes = tsr_dtype_size(contraction->dtype)};
     state.multiply_add = MULTIPLY_ADD * (double)state.element_bytes / 8;
     if (tsr_dtype_kind(contraction->dtype) == TSR_KIND_COMPLEX) state.multiply_add *= 2;
     if (tsr_dtype_kind(contraction->dtype) & TSR_KINDS_BITS) state.multiply_add = MULTIPLY_ADD;
@@ -332,11 +334,69 @@ static double most_scratch(const search *state, double tensor_bytes)
     return fmax(SCRATCH_BYTES, fmin(LARGE_SCRATCH_BYTES, tensor_bytes / LARGE_SCRATCH_PART / state->tiling.threads));
 }
 
-tsr_product_tiling tsr_product_tiling_choose(const tsr_contraction *contraction, int threads, bool has_memory_limit)
+/* Make a group's leading index one tile, if it has any. */
+static void make_whole(tsr_tiled_group *group)
+{
+    if (group->count > 0) group->at[0].tile = group->at[0].extent;
+}
+
+/* The vector loops slice a thin product themselves, so it is cut only for the threads. */
+static tsr_product_tiling tile_thin(search state, int long_group)
+{
+    tsr_product_tiling *tiling = &state.tiling;
+    tiling->plain_loops = true;
+    arrange(&state, TSR_BATCH);
+    for (int group = 0; group < TSR_GROUPS; group++)
+        if (group != TSR_BATCH || long_group == TSR_BATCH) make_whole(&tiling->group[group]);
+    const int64_t tiles = tsr_tiles_along(&tiling->group[TSR_BATCH]);
+    const double sums_bytes = state.size[TSR_ROWS] * state.size[TSR_COLUMNS] * (double)state.element_bytes;
+    const bool can_split_sums = tiles == 1 && sums_bytes + CACHE_LINE <= state.most_scratch;
+    const bool can_cut = long_group == TSR_INNER ? can_split_sums : tiling->group[long_group].count > 0;
+    if (!can_cut || tiling->threads == 1 || tiles >= (int64_t)TILES_A_THREAD * tiling->threads) return *tiling;
+    tsr_tiled_index *index = &tiling->group[long_group].at[0];
+    index->tile = (index->extent - 1) / tiling->threads + 1;
+    tiling->splits_inner = tiling->permuted[TSR_C] = long_group == TSR_INNER;
+    return *tiling;
+}
+
+static bool walks_operands_alike(const tsr_indices *group)
+{
+    for (int i = 0; i < group->count; i++)
+        if (group->at[i].a != group->at[i].b) return false;
+    return true;
+}
+
+static bool multiplies_own_transpose(const tsr_contraction *p)
+{
+    if (p->a.buffer != p->b.buffer || p->a.offset != p->b.offset || p->conjugate_a || p->conjugate_b) return false;
+    if (p->rows.count != 1 || p->columns.count != 1) return false;
+    return p->rows.at[0].extent == p->columns.at[0].extent && p->rows.at[0].a == p->columns.at[0].b &&
+           walks_operands_alike(&p->inner) && walks_operands_alike(&p->batch);
+}
+
+/* The tiling in which all of a symmetric c is one tile, if BLAS can take that, and otherwise the given one. */
+static tsr_product_tiling tile_symmetric(const search *given)
+{
+    search state = *given;
+    tsr_product_tiling *tiling = &state.tiling;
+    make_whole(&tiling->group[TSR_ROWS]);
+    make_whole(&tiling->group[TSR_COLUMNS]);
+    if (tiling->plain_loops || tiling->permuted[TSR_A] || tiling->permuted[TSR_B] || isinf(footprint(&state)))
+        return given->tiling;
+    tiling->is_symmetric = true;
+    const bool has_tiles_enough = state.size[TSR_BATCH] >= TILES_A_THREAD * tiling->threads;
+    if (!tiling->permuted[TSR_C] && !has_tiles_enough) tiling->parts = tiling->threads;
+    return *tiling;
+}
+
+tsr_product_tiling tsr_product_tiling_choose(const tsr_contraction *contraction, int threads, uint64_t memory_limit)
 {
     search start = start_search(contraction, threads);
-    start.most_scratch =
-        has_memory_limit ? SCRATCH_BYTES : most_scratch(&start, (double)tsr_contraction_bytes(contraction));
+    const double share_of_limit = (double)memory_limit / TSR_SCRATCH_DIVISOR / start.tiling.threads;
+    start.most_scratch = memory_limit ? fmin(SCRATCH_BYTES, share_of_limit)
+                                      : most_scratch(&start, (double)tsr_contraction_bytes(contraction));
+    const int long_group = tsr_thin_long_group(contraction);
+    if (long_group >= 0) return tile_thin(start, long_group);
     search best = start;
     best.tiling.plain_loops = true;
     double least = fit_tiles(&best);
@@ -352,5 +412,5 @@ tsr_product_tiling tsr_product_tiling_choose(const tsr_contraction *contraction,
             best = state;
         }
     }
-    return best.tiling;
+    return multiplies_own_transpose(contraction) ? tile_symmetric(&best) : best.tiling;
 }

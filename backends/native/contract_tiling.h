@@ -22,15 +22,17 @@ typedef struct tsr_tiled_group {
 typedef struct tsr_product_tiling {
     tsr_tiled_group group[TSR_GROUPS];
     bool permuted[TSR_ROLES];
-    bool plain_loops;   /* Integers and tiny products skip BLAS. Only then may a tile span the batch. */
+    bool plain_loops;   /* Integers and thin products skip BLAS. Only then may a tile span the batch. */
     bool columns_first; /* consecutive tiles differ in their columns and so share a's, rather than the reverse */
     bool splits_inner;  /* threads share out the sum, and c is one permuted tile */
+    bool is_symmetric;  /* In each tile, b is the transpose of a. */
+    int parts;          /* So many threads share each tile, which is 1 unless it is symmetric. */
     int threads;
 } tsr_product_tiling;
 
 /* The tiling of a simplified contraction that a cost model finds fastest, on at most `threads` threads. Each
- * needs at most 6 MiB of scratch if `has_memory_limit`, and otherwise 128 MiB. */
-tsr_product_tiling tsr_product_tiling_choose(const tsr_contraction *contraction, int threads, bool has_memory_limit);
+ * needs at most 128 MiB of scratch. Under a `memory_limit` that is not 0 it is 6 MiB, and 1/32 of the limit in all. */
+tsr_product_tiling tsr_product_tiling_choose(const tsr_contraction *contraction, int threads, uint64_t memory_limit);
 
 int64_t tsr_tiles_along(const tsr_tiled_group *group);
 /* The scratch that one thread needs for a tensor's tile, in whole cache lines. */

@@ -91,7 +91,7 @@ static tsr_status open_device(tsr_context *ctx, const tsr_candidate *candidate, 
                                      .bind_thread = omp_get_proc_bind() == omp_proc_bind_false ? bind_thread : NULL,
                                      .binding = binding,
                                      .allows_tf32 = options->allow_tf32 != 0,
-                                     .has_memory_limit = options->memory_limit > 0,
+                                     .memory_limit = options->memory_limit,
                                      .queue = options->queue};
     ctx->shares_queue = options->queue != NULL;
     return tsr_device_open_with(candidate->kind, &setup, &ctx->device);

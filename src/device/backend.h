@@ -31,7 +31,7 @@ typedef struct tsr_backend_setup {
     void *binding;
     uint64_t *counters; /* outlives the state. The backend adds to TSR_COUNTER_COMPILATIONS only. */
     bool allows_tf32;
-    bool has_memory_limit; /* If so, no large scratch is taken for speed alone. */
+    uint64_t memory_limit; /* If it is not 0, scratch that is taken for speed alone stays a small part of it. */
     void *queue;           /* NULL, or the caller's for all the work, which locate_queue() found on this device */
 } tsr_backend_setup;
 
@@ -45,6 +45,8 @@ typedef struct tsr_routine {
                       const tsr_element *scalars);
     /* It is called only if `prepared` is not NULL. */
     void (*release)(void *state, void *prepared);
+    /* The scratch that the backend keeps for what was prepared, which other problems reuse. It may be NULL for none. */
+    size_t (*scratch_bytes)(const void *prepared);
 } tsr_routine;
 
 /* Work on a device runs in the order of the calls, and may still be running when a call returns. One thread at a time

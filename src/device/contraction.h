@@ -8,6 +8,9 @@
 enum { TSR_A, TSR_B, TSR_C, TSR_ROLES };
 enum { TSR_ROWS, TSR_COLUMNS, TSR_INNER, TSR_BATCH, TSR_GROUPS };
 
+/* The scratch that the host takes for speed alone is at most the memory limit divided by this. */
+enum { TSR_SCRATCH_DIVISOR = 32 };
+
 /* The groups along the rows (side 0) and the columns (side 1) of a tensor's matrix. */
 static inline int tsr_side_group(int tensor, int side)
 {

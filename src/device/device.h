@@ -25,6 +25,9 @@ void tsr_pool_release(tsr_device *device);
  * memory. It never holds more than the device or the host has. */
 void tsr_device_limit_memory(tsr_device *device, uint64_t limit, int node_ranks);
 
+/* Count the backend's scratch, of which it keeps the largest, toward the limit. TSR_ERR_MEMORY if it does not fit. */
+tsr_status tsr_device_count_scratch(tsr_device *device, size_t bytes);
+
 /* The backend's transfers, counted. */
 tsr_status tsr_device_put(tsr_device *device, tsr_memory to, const void *from, size_t bytes);
 tsr_status tsr_device_get(tsr_device *device, void *to, tsr_memory from, size_t bytes);

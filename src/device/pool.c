@@ -19,7 +19,8 @@ typedef struct buffer {
 typedef struct tsr_pool {
     uint64_t limit;
     const char *limit_name;
-    uint64_t host_bytes; /* The host could give this much when the device was opened. */
+    uint64_t host_bytes;    /* The host could give this much when the device was opened. */
+    uint64_t scratch_bytes; /* The backend holds these outside the pool. */
     uint64_t most_in_use, allowance, idle_bytes;
     size_t evicted[REMEMBERED_SIZES];
     int next_evicted;
@@ -103,7 +104,8 @@ static void make_room(tsr_device *device, size_t bytes, uint64_t in_use)
         if (pool->allowance < FIRST_ALLOWANCE + 2 * most) pool->allowance += bytes;
         break;
     }
-    const uint64_t bound = most + pool->allowance < pool->limit ? most + pool->allowance : pool->limit;
+    const uint64_t room = pool->limit - pool->scratch_bytes;
+    const uint64_t bound = most + pool->allowance < room ? most + pool->allowance : room;
     while (pool->idle_count > 0 && in_use + pool->idle_bytes > bound) evict_oldest(device);
 }
 
@@ -124,13 +126,23 @@ static tsr_status allocate(tsr_device *device, size_t bytes, void **base)
     return TSR_OK;
 }
 
+static uint64_t bytes_taken(const tsr_device *device)
+{
+    return device->counters[TSR_COUNTER_BYTES_IN_USE] + device->pool->scratch_bytes;
+}
+
+static bool fits(const tsr_device *device, size_t bytes)
+{
+    return bytes <= device->pool->limit && bytes_taken(device) <= device->pool->limit - bytes;
+}
+
 static tsr_status refuse(const tsr_device *device, size_t bytes)
 {
     return tsr_fail(TSR_ERR_MEMORY,
                     "out of memory: %s more is needed on the %s device, with %s in use, but %s is %s; "
                     "use smaller tensors, more nodes or more memory",
                     tsr_bytes_text((double)bytes).text, device->info.kind,
-                    tsr_bytes_text((double)device->counters[TSR_COUNTER_BYTES_IN_USE]).text, device->pool->limit_name,
+                    tsr_bytes_text((double)bytes_taken(device)).text, device->pool->limit_name,
                     tsr_bytes_text((double)device->pool->limit).text);
 }
 
@@ -139,13 +151,23 @@ tsr_status tsr_buffer_check(const tsr_device *device, size_t bytes)
     return bytes > device->pool->limit ? refuse(device, bytes) : TSR_OK;
 }
 
+tsr_status tsr_device_count_scratch(tsr_device *device, size_t bytes)
+{
+    tsr_pool *pool = device->pool;
+    if (bytes <= pool->scratch_bytes) return TSR_OK;
+    if (!fits(device, bytes - pool->scratch_bytes)) return refuse(device, bytes - pool->scratch_bytes);
+    pool->scratch_bytes = bytes;
+    while (pool->idle_count > 0 && !fits(device, pool->idle_bytes)) evict_oldest(device);
+    return TSR_OK;
+}
+
 tsr_status tsr_buffer_acquire(tsr_device *device, size_t bytes, void **base)
 {
     *base = NULL;
     if (bytes == 0) return TSR_OK;
     tsr_pool *pool = device->pool;
     uint64_t *in_use = &device->counters[TSR_COUNTER_BYTES_IN_USE];
-    if (bytes > pool->limit || *in_use > pool->limit - bytes) return refuse(device, bytes);
+    if (!fits(device, bytes)) return refuse(device, bytes);
     int index = pool->idle_count - 1;
     while (index >= 0 && pool->idle[index].bytes != bytes) index--;
     if (index >= 0)

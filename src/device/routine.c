@@ -26,7 +26,9 @@ static tsr_status prepare_step(tsr_step *step, tsr_device *device)
     if (!self->routine)
         return tsr_fail(TSR_ERR_UNSUPPORTED, "the %s backend has no routine for %s; use another device",
                         device->backend->kind, self->name);
-    return self->routine->prepare ? self->routine->prepare(device->state, self->problem, &self->prepared) : TSR_OK;
+    if (self->routine->prepare) TSR_TRY(self->routine->prepare(device->state, self->problem, &self->prepared));
+    return self->routine->scratch_bytes ? tsr_device_count_scratch(device, self->routine->scratch_bytes(self->prepared))
+                                        : TSR_OK;
 }
 
 static tsr_status run_step(tsr_step *step, tsr_run *run)

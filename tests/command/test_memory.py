@@ -48,6 +48,24 @@ class Memory(CommandTest):
         self.refused("planning needs more", "eval", "--memory-limit", "1M", "-e", program, "-o", "r=r.npy", ranks=3)
         self.assert_fits(program, "200M")
 
+    def test_a_reshape_that_moves_nothing_needs_no_memory(self):
+        start = "a = arange(120.0)[:, None, None] + arange(100.0)[:, None] * arange(100.0); print(a[1, 1, 1]); "
+        for use in ["a.reshape(-1, 100) @ arange(100.0)", "(a.reshape(120, -1) * 2).sum(1)", "a.reshape(-1).argmax()"]:
+            self.assert_fits(f"{start}r = {use}; print(a[2, 2, 2])", "11M")
+            self.assert_fits(f"{start}r = {use}; print(a[2, 2, 2])", "4M", ranks=3)
+
+    def test_contraction_scratch_counts_toward_the_limit(self):
+        """The limit just holds the tensors, and the scratch takes at most 1/32 of it."""
+        start = "a = ones((48, 64, 2, 64)); b = ones((64, 48, 64, 2)); "
+        product = "c = einsum('aibj,jcid->cbda', a, b); print(c[0, 0, 0, 0], a[0, 0, 0, 0], b[0, 0, 0, 0]); "
+        ending = "d = ones(2 * 10**6); print(d.sum()); print(d[0], a[0, 0, 0, 0], b[0, 0, 0, 0], c[0, 0, 0, 0])"
+        plain = "c = ones((48, 2, 2, 48)); print(c[0, 0, 0, 0], a[0, 0, 0, 0], b[0, 0, 0, 0]); "
+        limit = 2 * 8 * 48 * 64 * 2 * 64 + 8 * 96 * 96 + 16 * 10**6 + 8192
+        options = ("eval", "--threads", 2, "--memory-limit")
+        self.tessera(*options, limit, "-e", start + plain + ending)
+        self.refused("out of memory", *options, limit, "-e", start + product + ending)
+        self.tessera(*options, limit * 32 // 31, "-e", start + product + ending)
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -334,11 +334,12 @@ void test_faults_watch_device(tsr_context *ctx)
     faulty = *real;
     DEVICE_CALLS(USE_DEVICE_CALL)
     static tsr_routine contraction;
-    static const tsr_routine *routines[] = {&contraction, NULL, NULL};
+    static const tsr_routine *routines[] = {&contraction, NULL, NULL, NULL};
     real_contraction = tsr_backend_routine(real, TSR_ROUTINE_CONTRACTION);
-    contraction =
-        (tsr_routine){TSR_ROUTINE_CONTRACTION, prepare_contraction, run_contraction, real_contraction->release};
+    contraction = (tsr_routine){TSR_ROUTINE_CONTRACTION, prepare_contraction, run_contraction,
+                                real_contraction->release, real_contraction->scratch_bytes};
     routines[1] = tsr_backend_routine(real, TSR_ROUTINE_SCAN);
+    routines[2] = tsr_backend_routine(real, TSR_ROUTINE_SEARCH);
     faulty.routines = routines;
     faulty.allocate = device_allocate;
     faulty.free = device_free;

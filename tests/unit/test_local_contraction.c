@@ -33,6 +33,7 @@ typedef struct trial {
     test_random random;
     operand tensor[TENSORS];
     tsr_contraction contraction;
+    bool is_gram; /* B is the memory of a, with the index 'b' where a has 'a'. */
     double complex alpha, beta;
     size_t packing_bytes; /* if not 0, it runs in permuted pieces of at most this size */
 } trial;
@@ -82,7 +83,7 @@ static void describe(trial *t)
                              .conjugate_a = test_random_int(&t->random, 0, 1),
                              .conjugate_b = test_random_int(&t->random, 0, 1),
                              .a = {0, t->tensor[0].offset},
-                             .b = {1, t->tensor[1].offset},
+                             .b = {t->is_gram ? 0 : 1, t->tensor[1].offset},
                              .c = {2, t->tensor[C].offset}};
     for (int index = 0; index < MAX_INDICES && t->problem.extent[index] > 0; index++) {
         const bool in_a = strchr(t->problem.letters[0], 'a' + index);
@@ -92,6 +93,19 @@ static void describe(trial *t)
         group->at[group->count++] = (tsr_index){t->problem.extent[index], t->tensor[0].stride[index],
                                                 t->tensor[1].stride[index], t->tensor[C].stride[index]};
     }
+}
+
+static void read_b_from_a(trial *t)
+{
+    const operand *a = &t->tensor[0];
+    operand *b = &t->tensor[1];
+    free(b->values);
+    *b = *a;
+    b->stride[0] = 0;
+    b->stride[1] = a->stride[0];
+    b->values = malloc((size_t)a->count * sizeof *a->values);
+    if (!b->values) abort();
+    memcpy(b->values, a->values, (size_t)a->count * sizeof *a->values);
 }
 
 static tsr_index position(const tsr_indices *group, int64_t number, tsr_index at)
@@ -202,11 +216,15 @@ static tsr_status run_on_device(tsr_device *device, const trial *t, const tsr_me
     return status;
 }
 
-static tsr_status try_in_pieces(tsr_device *device, const problem *given, uint64_t seed, size_t packing_bytes)
+/* The trial has its problem, and may have `is_gram` and `packing_bytes`. */
+static tsr_status try_trial(tsr_device *device, trial t, uint64_t seed)
 {
-    trial t = {.problem = *given, .random = {seed}, .packing_bytes = packing_bytes};
+    const problem *given = &t.problem;
+    t.random = (test_random){seed};
     for (int which = 0; which < TENSORS; which++) lay_out(&t, which);
+    if (t.is_gram) read_b_from_a(&t);
     describe(&t);
+    if (t.is_gram && seed % 5) t.contraction.conjugate_a = t.contraction.conjugate_b = false;
     t.alpha = small_number(&t);
     if (t.alpha == 0) t.alpha = 1;
     t.beta = seed % 2 ? small_number(&t) : 0;
@@ -229,7 +247,7 @@ static tsr_status try_in_pieces(tsr_device *device, const problem *given, uint64
 
 static tsr_status try_problem(tsr_device *device, const problem *given, uint64_t seed)
 {
-    return try_in_pieces(device, given, seed, 0);
+    return try_trial(device, (trial){.problem = *given}, seed);
 }
 
 static problem random_problem(test_random *random, tsr_dtype dtype, int64_t most_work)
@@ -312,6 +330,67 @@ static void large_contractions_match_the_reference(void **state)
     tsr_device_close(device);
 }
 
+static void shuffle(test_random *random, char *letters)
+{
+    for (int64_t i = (int64_t)strlen(letters) - 1; i > 0; i--) {
+        const int64_t other = test_random_int(random, 0, i);
+        const char letter = letters[i];
+        letters[i] = letters[other];
+        letters[other] = letter;
+    }
+}
+
+/* One index is long, and the others end anywhere in a vector or a block of rows. */
+static void thin_products_match_the_reference(void **state)
+{
+    static const char *const forms[][TENSORS] = {{"dac", "dcb", "dab"}, {"dac", "dbc", "dab"}, {"dca", "dcb", "dab"}};
+    static const int64_t most_short[] = {1, 4, 4, 19, 19, 70};
+    tsr_device *devices[] = {open_device(*state, 1), open_device(*state, 3)};
+    test_random random = {3};
+    for (int i = 0; i < (test_is_full() ? 6000 : 600); i++) {
+        problem p = {.dtype = INEXACT[i / 2 % TEST_COUNT(INEXACT)], .irregular = i % 7 == 0};
+        const int64_t form = test_random_int(&random, 0, TEST_COUNT(forms) - 1);
+        for (int which = 0; which < TENSORS; which++) {
+            memcpy(p.letters[which], forms[form][which], sizeof "dac");
+            if (i % 3 == 0) shuffle(&random, p.letters[which]);
+        }
+        for (int index = 0; index < 3; index++)
+            p.extent[index] =
+                test_random_int(&random, 1, most_short[test_random_int(&random, 0, TEST_COUNT(most_short) - 1)]);
+        p.extent[3] = i % 5 ? 1 : 2;
+        const int64_t long_index = test_random_int(&random, 0, 3);
+        p.extent[long_index] = 1;
+        const int64_t most_long = (i % 11 ? 100000 : 1000000) / (p.extent[0] * p.extent[1] * p.extent[2] * p.extent[3]);
+        p.extent[long_index] = test_random_int(&random, 1, tsr_min64(most_long + 1, 50000));
+        check_ok(try_problem(devices[i / 8 % 2], &p, (uint64_t)i));
+    }
+    for (int i = 0; i < TEST_COUNT(devices); i++) tsr_device_close(devices[i]);
+}
+
+static const problem GRAMS[] = {
+    {{"ca", "cb", "ab"}, {131, 131, 70}, TSR_FLOAT64, false},
+    {{"ac", "bc", "ba"}, {67, 67, 150}, TSR_FLOAT64, false},
+    {{"ca", "cb", "ab"}, {50, 50, 1500}, TSR_FLOAT64, false},
+    {{"dca", "dcb", "dab"}, {70, 70, 9, 25}, TSR_FLOAT64, false},
+    {{"dac", "dbc", "ab"}, {66, 66, 40, 3}, TSR_FLOAT64, false},
+    {{"ca", "cb", "ab"}, {3, 3, 900}, TSR_FLOAT64, false},
+};
+
+static void products_with_their_own_transposes_match_the_reference(void **state)
+{
+    for (int threads = 1; threads <= 3; threads += 2) {
+        tsr_device *device = open_device(*state, threads);
+        for (int i = 0; i < TEST_COUNT(GRAMS); i++)
+            for (int variant = 0; variant < 2 * TEST_COUNT(INEXACT); variant++) {
+                trial t = {GRAMS[i], .is_gram = true};
+                t.problem.dtype = INEXACT[variant / 2];
+                t.problem.irregular = (i + variant) % 3 == 0;
+                check_ok(try_trial(device, t, (uint64_t)i * 8 + (uint64_t)variant));
+            }
+        tsr_device_close(device);
+    }
+}
+
 /* None is a matrix product as it lies. The limits, in elements, cut the sum, the rows, the batch and nothing. */
 static const struct {
     problem problem;
@@ -332,7 +411,7 @@ static void packed_contractions_match_the_reference(void **state)
             p.dtype = INEXACT[variant / 2];
             p.irregular = (i + variant / 2) % 2;
             const size_t bytes = THICK[i].elements * tsr_dtype_size(p.dtype) * (p.irregular ? 2 : 1);
-            check_ok(try_in_pieces(device, &p, (uint64_t)i * 8 + (uint64_t)variant, bytes));
+            check_ok(try_trial(device, (trial){p, .packing_bytes = bytes}, (uint64_t)i * 8 + (uint64_t)variant));
         }
     /* CUDA packs this by its own choice. */
     const problem large = {{"dac", "cbd", "ab"}, {530, 520, 13, 11}, TSR_FLOAT64, false};
@@ -389,6 +468,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST_ON("native", random_contractions_match_the_reference),
         TEST_ON("native", large_contractions_match_the_reference),
+        TEST_ON("native", thin_products_match_the_reference),
+        TEST_ON("native", products_with_their_own_transposes_match_the_reference),
         TEST_ON("native", packed_contractions_match_the_reference),
         TEST_ON("native", integers_wrap_and_bools_saturate),
         cmocka_unit_test(two_engines_leave_the_blas_threads_as_they_were),

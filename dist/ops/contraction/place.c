@@ -17,11 +17,12 @@ static void find_holders(tsr_planner *planner, tsr_choice *choice, int tensor)
         choice->space.tensor[tensor].holders = tsr_planner_holders(planner, operand->value, &operand->view);
 }
 
-/* The limit, less the blocks of the tensors that are certain to be alive: the graph's own, and this statement's. */
+/* The limit, less the scratch and the blocks of the tensors that are certain to be alive: the graph's own, and this
+ * statement's. */
 static double spare_bytes(const tsr_planner *planner, const tsr_choice *choice)
 {
     if (planner->machine->memory_limit == 0) return INFINITY;
-    double spare = (double)planner->machine->memory_limit;
+    double spare = (double)planner->machine->memory_limit * (1 - 1.0 / TSR_SCRATCH_DIVISOR);
     for (int value = 0; value < planner->script.values.count; value++) {
         const tsr_value *about = &planner->script.values.at[value];
         bool alive = about->store || about->kept;
