@@ -29,3 +29,13 @@ foreach(source IN LISTS programs)
     add_dependencies(bench bench_${name})
   endif()
 endforeach()
+
+# The hand-written steps of the whole programs, which peers/whole_peer.py loads.
+file(GLOB steps CONFIGURE_DEPENDS whole/*.c)
+add_library(bench_by_hand MODULE EXCLUDE_FROM_ALL ${steps})
+target_include_directories(bench_by_hand PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(bench_by_hand PRIVATE $<TARGET_PROPERTY:tessera_bench_support,INTERFACE_COMPILE_OPTIONS> -ffast-math
+                                             -fopenmp-simd)
+target_link_options(bench_by_hand PRIVATE -ffast-math)
+target_link_libraries(bench_by_hand PRIVATE m)
+add_dependencies(bench bench_by_hand)

@@ -30,6 +30,8 @@ def checksum(*arrays):
     signed = absolute = 0.0
     for array in arrays:
         flat = np.asarray(array).reshape(-1)
+        if flat.dtype.kind == "c":
+            flat = np.ascontiguousarray(flat).view(flat.real.dtype)
         for start in range(0, flat.size, weights.size):
             part = flat[start : start + weights.size]
             terms = part * weights[: part.size]
@@ -87,6 +89,6 @@ def best_seconds(run, finish=lambda: None):
     return min(samples)
 
 
-def report(side, seconds, sums=None):
+def report(side, seconds, sums=None, note=None):
     """With no checksum, the side is not compared with the others."""
-    print(json.dumps({"side": side, "seconds": seconds, "checksum": sums}))
+    print(json.dumps({"side": side, "seconds": seconds, "checksum": sums, "note": note}))
