@@ -15,6 +15,11 @@ INLINE NAME(vector) NAME(load)(const REAL *from)
     return vector;
 }
 
+INLINE void NAME(put)(REAL *to, NAME(vector) vector)
+{
+    memcpy(to, &vector, sizeof vector);
+}
+
 /* Exchange the two parts of each complex number, and multiply the new real and imaginary parts by these factors. */
 INLINE NAME(vector) NAME(cross)(NAME(vector) vector, REAL real, REAL imaginary)
 {
@@ -23,8 +28,7 @@ INLINE NAME(vector) NAME(cross)(NAME(vector) vector, REAL real, REAL imaginary)
     return vector;
 #else
     NAME(vector) exchanged = vector, factors = vector;
-    UNROLLED for (int lane = 0; lane < LANES; lane++)
-    {
+    UNROLLED (lane, LANES) {
         exchanged[lane] = vector[lane ^ 1];
         factors[lane] = lane % 2 ? imaginary : real;
     }
@@ -43,7 +47,7 @@ INLINE void NAME(store)(const TYPED(factors) * factors, REAL *c, NAME(vector) su
 {
     sum = NAME(scale)(sum, factors->alpha, is_complex);
     if (factors->reads_c) sum += NAME(scale)(NAME(load)(c), factors->beta, is_complex);
-    memcpy(c, &sum, sizeof sum);
+    NAME(put)(c, sum);
 }
 
 /* Multiply `rows` rows of a by `vectors` vectors of b's columns, with the sums in registers. The real and the imaginary
@@ -53,22 +57,31 @@ INLINE void NAME(block)(const tsr_matrix_product *p, const TYPED(factors) * fact
 {
     const int parts = is_complex ? 2 : 1;
     NAME(vector) sums[MOST_ROWS][MOST_VECTORS][2];
-    EACH(row, rows) EACH(at, vectors) EACH(part, parts) sums[row][at][part] = (NAME(vector)){0};
+    UNROLLED (row, rows)
+        UNROLLED (at, vectors)
+            UNROLLED (part, parts) sums[row][at][part] = (NAME(vector)){0};
     int64_t left = p->inner;
     do {
-        EACH(row, rows)
-        EACH(part, parts) EACH(at, vectors) sums[row][at][part] +=
-            a[row * p->a.row_stride * parts + part] * NAME(load)(b + (ptrdiff_t)at * LANES);
+        UNROLLED (row, rows)
+            UNROLLED (part, parts)
+                UNROLLED (at, vectors)
+                    sums[row][at][part] += a[row * p->a.row_stride * parts + part] * NAME(load)(b + at * LANES);
         a += p->a.column_stride * parts;
         b += p->b.row_stride * parts;
     } while (--left > 0);
-    EACH(row, rows) EACH(at, vectors)
-    {
-        NAME(vector) sum = sums[row][at][0];
-        if (is_complex) sum += NAME(cross)(sums[row][at][1], -factors->sign, factors->sign);
-        if (is_complex && p->b.conjugate) sum = NAME(cross)(NAME(cross)(sum, 1, 1), 1, -1);
-        NAME(store)(factors, c + row * p->c.row_stride * parts + (ptrdiff_t)at * LANES, sum, is_complex);
+    UNROLLED (row, is_complex ? rows : 0)
+        UNROLLED (at, vectors) sums[row][at][0] += NAME(cross)(sums[row][at][1], -factors->sign, factors->sign);
+    if (factors->is_plain) {
+        UNROLLED (row, rows)
+            UNROLLED (at, vectors) NAME(put)(c + row * p->c.row_stride * parts + at * LANES, sums[row][at][0]);
+        return;
     }
+    UNROLLED (row, rows)
+        UNROLLED (at, vectors) {
+            NAME(vector) sum = sums[row][at][0];
+            if (is_complex && p->b.conjugate) sum = NAME(cross)(NAME(cross)(sum, 1, 1), 1, -1);
+            NAME(store)(factors, c + row * p->c.row_stride * parts + at * LANES, sum, is_complex);
+        }
 }
 
 /* Compute `height` rows at a time from `row` on, for as long as they fit, and return the first row that is left. */
@@ -81,10 +94,9 @@ INLINE int64_t NAME(blocks)(const tsr_matrix_product *p, const TYPED(factors) * 
         const REAL *a = (const REAL *)p->a.data + row * p->a.row_stride * parts;
         const REAL *b = (const REAL *)p->b.data + column * p->b.column_stride * parts;
         REAL *c = (REAL *)p->c.data + (row * p->c.row_stride + column * p->c.column_stride) * parts;
-        for (int64_t n = 0; n < p->batch; n++)
-            NAME(block)
-            (p, factors, a + n * p->a.batch_stride * parts, b + n * p->b.batch_stride * parts,
-             c + n * p->c.batch_stride * parts, height, vectors, is_complex);
+        for (int64_t n = 0; n < p->batch; n++) NAME(block)
+        (p, factors, a + n * p->a.batch_stride * parts, b + n * p->b.batch_stride * parts,
+         c + n * p->c.batch_stride * parts, height, vectors, is_complex);
     }
     return row;
 }
@@ -92,7 +104,7 @@ INLINE int64_t NAME(blocks)(const tsr_matrix_product *p, const TYPED(factors) * 
 INLINE void NAME(strip)(const tsr_matrix_product *given, int64_t column, int vectors, bool is_complex)
 {
     const tsr_matrix_product p = *given;
-    const TYPED(factors) factors = TYPED(read_factors)(given);
+    const TYPED(factors) factors = TYPED(read_factors)(given, is_complex);
     int64_t row = NAME(blocks)(&p, &factors, column, 0, MOST_ROWS, vectors, is_complex);
     row = NAME(blocks)(&p, &factors, column, row, 4, vectors, is_complex);
     row = NAME(blocks)(&p, &factors, column, row, 3, vectors, is_complex);
@@ -128,11 +140,10 @@ INLINE void NAME(dot_block)(const tsr_matrix_product *p, const TYPED(factors) * 
 {
     const int64_t whole = p->inner - p->inner % LANES;
     NAME(vector) sums[DOT_ROWS];
-    EACH(row, rows) sums[row] = (NAME(vector)){0};
+    UNROLLED (row, rows) sums[row] = (NAME(vector)){0};
     for (int64_t k = 0; k < whole; k += LANES)
-        EACH(row, rows) sums[row] += NAME(load)(a + row * p->a.row_stride + k) * NAME(load)(b + k);
-    EACH(row, rows)
-    {
+        UNROLLED (row, rows) sums[row] += NAME(load)(a + row * p->a.row_stride + k) * NAME(load)(b + k);
+    UNROLLED (row, rows) {
         const REAL sum = NAME(total)(sums[row], a + row * p->a.row_stride + whole, b + whole, p->inner - whole);
         SCALAR(store)(factors, c + row * p->c.row_stride, sum, false);
     }
@@ -141,7 +152,7 @@ INLINE void NAME(dot_block)(const tsr_matrix_product *p, const TYPED(factors) * 
 __attribute__((unused)) static void NAME(dots)(const tsr_matrix_product *given, int64_t column)
 {
     const tsr_matrix_product p = *given;
-    const TYPED(factors) factors = TYPED(read_factors)(given);
+    const TYPED(factors) factors = TYPED(read_factors)(given, false);
     for (int64_t n = 0; n < p.batch; n++) {
         const REAL *a = (const REAL *)p.a.data + n * p.a.batch_stride;
         const REAL *b = (const REAL *)p.b.data + n * p.b.batch_stride + column * p.b.column_stride;

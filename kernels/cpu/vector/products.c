@@ -7,8 +7,7 @@
 enum { SUMS = VECTOR_BYTES == 64 ? 16 : 8, MOST_ROWS = 8, MOST_VECTORS = 4, DOT_ROWS = 4 };
 
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
-#define EACH(i, count) UNROLLED for (int i = 0; (i) < (count); (i)++) /* NOLINT(bugprone-macro-parentheses) */
+#define UNROLLED(i, count) _Pragma("GCC unroll 16") for (int i = 0, i##_count = (count); i < i##_count; i++)
 
 #define PASTE(name, real, lanes) name##_##real##_##lanes
 #define JOIN(name, real, lanes) PASTE(name, real, lanes)
@@ -17,17 +16,19 @@ enum { SUMS = VECTOR_BYTES == 64 ? 16 : 8, MOST_ROWS = 8, MOST_VECTORS = 4, DOT_
 #define SCALAR(name) JOIN(name, REAL, 1)
 #define TYPED(name) JOIN(name, REAL, all)
 
-/* `sign` is -1 if just one operand is conjugated, and otherwise 1. */
+/* `sign` is -1 if just one operand is conjugated, and otherwise 1. Plain sums are stored as they are. */
 #define DEFINE_FACTORS                                                                                                 \
     typedef struct {                                                                                                   \
         REAL alpha[2], beta[2], sign;                                                                                  \
-        bool reads_c;                                                                                                  \
+        bool reads_c, is_plain;                                                                                        \
     } TYPED(factors);                                                                                                  \
-    INLINE TYPED(factors) TYPED(read_factors)(const tsr_matrix_product *p)                                             \
+    INLINE TYPED(factors) TYPED(read_factors)(const tsr_matrix_product *p, bool is_complex)                            \
     {                                                                                                                  \
         TYPED(factors) factors = {.sign = p->a.conjugate == p->b.conjugate ? 1 : -1, .reads_c = p->beta != NULL};      \
         memcpy(factors.alpha, p->alpha, sizeof factors.alpha);                                                         \
         if (p->beta) memcpy(factors.beta, p->beta, sizeof factors.beta);                                               \
+        const bool is_unscaled = factors.alpha[0] == 1 && (!is_complex || factors.alpha[1] == 0);                      \
+        factors.is_plain = is_unscaled && !p->beta && !p->b.conjugate;                                                 \
         return factors;                                                                                                \
     }
 

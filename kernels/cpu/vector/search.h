@@ -13,7 +13,7 @@ static inline void prefetch_run(const void *run, int64_t bytes, int64_t ahead)
 
 /* A search along the rows looks at one only if its extreme may win. A NaN beats any number, and ties with another NaN.
  * `lane` is an integer type as wide as the elements, and has room for a column's number. */
-/* NOLINTBEGIN(bugprone-macro-parentheses, misc-redundant-expression) */
+/* NOLINTBEGIN(misc-redundant-expression) */
 #define SEARCH(name, type, lane, beats)                                                                                \
     static void name##_along(const tsr_searched_rows *given, void *leaders, int64_t *positions)                        \
     {                                                                                                                  \
@@ -73,7 +73,7 @@ static inline void prefetch_run(const void *run, int64_t bytes, int64_t ahead)
 #define SEARCHES(id, type, lane)                                                                                       \
     SEARCH(type##_search_maximum, type, lane, >) SEARCH(type##_search_minimum, type, lane, <)
 SEARCHED_DTYPES(SEARCHES)
-/* NOLINTEND(bugprone-macro-parentheses, misc-redundant-expression) */
+/* NOLINTEND(misc-redundant-expression) */
 
 #define SEARCH_ENTRY(id, type, lane)                                                                                   \
     [id] = {{type##_search_minimum_along, type##_search_minimum_across},                                               \
