@@ -279,7 +279,7 @@ static tsr_device *open_device(const char *kind, int threads)
     assert_string_not_equal(kind, "native");
     print_message("no %s device: %s\n", kind, tsr_error_message());
     skip();
-    return NULL;
+    abort(); /* CMocka does not declare that skip() never returns. */
 }
 
 static const tsr_dtype INEXACT[] = {TSR_FLOAT64, TSR_COMPLEX64, TSR_FLOAT32, TSR_COMPLEX128};

@@ -29,7 +29,7 @@ static inline void prefetch_run(const void *run, int64_t bytes, int64_t ahead)
             prefetch_run(row, width *size, tile.rows *width *size);                                                    \
             lane column = width;                                                                                       \
             for (lane i = 0; i < width; i++) {                                                                         \
-                const lane match = (row[i] == extreme) | (row[i] != row[i]) ? i : width;                               \
+                const lane match = ((row[i] == extreme) | (row[i] != row[i])) ? i : width;                             \
                 column = match < column ? match : column;                                                              \
             }                                                                                                          \
             const int64_t position = tile.first + column * tile.step;                                                  \
