@@ -111,4 +111,4 @@ static tsr_status run(void *state, const void *problem, void *prepared, const ts
     return TSR_OK;
 }
 
-const tsr_routine tsr_native_chain = {TSR_ROUTINE_CHAIN, prepare, run, release};
+const tsr_routine tsr_native_chain = {TSR_ROUTINE_CHAIN, prepare, run, .release = release};

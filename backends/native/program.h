@@ -66,7 +66,7 @@ typedef struct tsr_tile_program {
     uint8_t prefetched[TSR_MAX_SLOTS];
     tsr_fused *fused;
     tsr_fused_folding folding;        /* It says how generated code folds. */
-    int lanes, taken;                 /* They are as in tsr_fused_code. */
+    int lanes, taken, loops;          /* They are as in tsr_fused_code. */
     int64_t row_bytes[TSR_MAX_SLOTS]; /* Only TSR_DO_SWEEP uses them. */
 
     int fold_count;

@@ -17,6 +17,7 @@ enum {
     STRIDED_SWEEP = 64, /* positions */
     SHORT_ROW = 64,     /* Shorter rows are cheaper to copy together than to run the code on one by one. */
     LEAST_ROW_IN_PLACE = 8,
+    CALLING_SWEEP = 512,   /* Code that calls a library loop passes over these elements several times. */
     SWEEP_ELEMENTS = 16384 /* enough to hide the cost of a call */
 };
 
@@ -42,6 +43,13 @@ static bool has_folds(const tsr_kernel *kernel)
 {
     for (int i = 0; i < kernel->code_count; i++)
         if (kernel->code[i].kind == TSR_CODE_FOLD) return true;
+    return false;
+}
+
+static bool calls_library(const tsr_kernel *kernel)
+{
+    for (const tsr_code *line = kernel->code; line < kernel->code + kernel->code_count; line++)
+        if (line->kind == TSR_CODE_APPLY && tsr_op_uses_library(line->op, line->dtype)) return true;
     return false;
 }
 
@@ -234,7 +242,7 @@ bool tsr_tiling_sweep(const tsr_kernel *kernel, const tsr_cell *cell, tsr_tiling
         return true;
     }
     if (cell->extent[inner] > SWEEP_ELEMENTS / 2 && slots_suit(kernel, cell, inner, 1)) {
-        set_tiles(out, cell, SWEEP_ELEMENTS, -1, 1);
+        set_tiles(out, cell, calls_library(kernel) ? CALLING_SWEEP : SWEEP_ELEMENTS, -1, 1);
         return true;
     }
     /* In a face across the rows of a block, each position is a row by itself. */

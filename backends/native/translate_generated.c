@@ -7,6 +7,7 @@
 enum {
     LINED_ROW_BYTES = 512,    /* in shorter rows, the lines at the ends cost more than the rest gain */
     GROUPED_ROW_BYTES = 8192, /* shorter rows that are read side by side make streams too short to prefetch */
+    LEAST_CALLED_WIDTH = 32,  /* A library loop is not called on fewer elements at a time. */
     NEAR = 16                 /* elements */
 };
 
@@ -77,10 +78,30 @@ static void choose_folding(const translation *t, tsr_fused_code *fused)
     t->program->lanes = fused->lanes = size ? (int)(TSR_LANE_BYTES / size) : 0;
 }
 
+static bool can_call(const translation *t, const tsr_fused_code *fused, const tsr_code *line)
+{
+    const tsr_tiling *tiling = &t->program->tiling;
+    const bool takes_rows = t->sweeps || (fused->folding == TSR_FOLDS_IN_LANES && !tiling->across.folded);
+    const int64_t width = tiling->along.span * (takes_rows ? 1 : tiling->across.span);
+    return line->kind == TSR_CODE_APPLY && tsr_op_uses_library(line->op, line->dtype) && width >= LEAST_CALLED_WIDTH &&
+           fused->call_count < TSR_MOST_CALLS;
+}
+
+static void add_call(translation *t, tsr_fused_code *fused, int at)
+{
+    const tsr_code *line = &t->kernel->code[at];
+    const int second = tsr_new_register(t, tsr_op_arity(line->op) > 1 ? t->tile_bytes : 0);
+    fused->calls[fused->call_count++] = (tsr_fused_call){at, *line, second};
+    fused->code[at].kind = TSR_CODE_LOAD;
+    fused->operand[at].place = tsr_new_register(t, t->tile_bytes);
+    fused->groups_rows = false;
+}
+
 /* Generated code reads all its inputs before it writes, so any contiguous slot can be used in place. */
 void tsr_translate_for_generation(translation *t, tsr_fused_code *fused)
 {
     fused->count = t->kernel->code_count;
+    fused->call_count = 0;
     choose_folding(t, fused);
     const tsr_tile_program *program = t->program;
     const bool folds_each_row = fused->folding == TSR_FOLDS_IN_LANES && !program->tiling.across.folded;
@@ -112,6 +133,8 @@ void tsr_translate_for_generation(translation *t, tsr_fused_code *fused)
             *operand = locate_load(t, fused, i);
             operand->leads = tsr_is_leading(t, i);
             if (is_row_scalar(t, line)) fused->code[i].kind = TSR_CODE_SCALAR;
+        } else if (can_call(t, fused, line)) {
+            add_call(t, fused, i);
         } else if (line->kind != TSR_CODE_APPLY) {
             fused->code[i].kind = TSR_CODE_LOAD;
             operand->place = tsr_new_register(t, t->tile_bytes);
@@ -120,6 +143,7 @@ void tsr_translate_for_generation(translation *t, tsr_fused_code *fused)
         if (operand->in_slot) operand->step = slot_with_step_of(t, operand->place);
     }
     tsr_emit_instruction(t, PER_ELEMENT, t->sweeps ? TSR_DO_SWEEP : TSR_DO_FUSED, t->kernel->code, 0, 0);
+    t->program->loops = fused->loops = tsr_new_register(t, 0);
     t->program->taken = fused->taken = tsr_new_register(t, 0);
     for (int i = 0; i < fused->count; i++) {
         const tsr_code *line = &t->kernel->code[i];

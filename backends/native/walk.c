@@ -48,6 +48,7 @@ void tsr_walk_start(tsr_native_walk *walk, const tsr_tile_program *program, cons
     for (int i = 0; i < program->slot_count; i++) *place++ = locate(walk, buffers, i);
     for (int i = 0; i < program->scalar_count; i++) (place++)->data = (char *)scalars[i].bytes;
     for (int i = 0; i < program->register_count; i++) (place++)->data = scratch + program->register_offset[i];
+    if (program->fused) walk->place[program->loops].data = (char *)walk->loops->apply;
 }
 
 void tsr_walk_advance(tsr_native_walk *walk)

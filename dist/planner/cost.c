@@ -4,8 +4,8 @@
 enum {
     CACHED_BYTES = 1 << 20, /* A smaller block is taken to be in a cache. */
     COST_OF_DIVISION = 6,
-    COST_OF_LIBRARY = 100, /* It is high because such a function also keeps a CPU's kernel from being compiled. */
-    COST_OF_CUT = 16,      /* A cut across the rows of a block costs as much as this many more positions in each. */
+    COST_OF_LIBRARY = 100,
+    COST_OF_CUT = 16, /* A cut across the rows of a block costs as much as this many more positions in each. */
     COST_OF_CELL = 2000
 };
 static const double cost_of_load = 1.5, cost_of_byte = 2, cost_of_cached_byte = 0.5;

@@ -107,7 +107,8 @@ static bool writer_can_scatter(const tsr_planner *planner, int at, int value)
     if (planner->placed.at[value].layout->order != destination->layout->order) return false;
     for (int i = at - 1; i >= 0 && i >= at - LOOK_BACK; i--) {
         const tsr_statement *statement = script->statements.at[i];
-        if (uses_home(planner, statement, destination->home)) return false;
+        /* A borrowed buffer's uses are only kept apart from a write if a standalone operation lies between them. */
+        if (!tsr_statement_is_kernel(statement) || uses_home(planner, statement, destination->home)) return false;
         if (!tsr_statement_writes(statement, value)) continue;
         for (int e = 0; e < statement->effects.count; e++) {
             const int written = statement->effects.at[e].value;

@@ -13,7 +13,7 @@ int tsr_fused_operations(const tsr_fused_code *code)
         if (tsr_op_uses_library(line->op, line->dtype)) return 0;
         count++;
     }
-    return count;
+    return code->call_count > 0 && count <= 2 * code->call_count ? 0 : count;
 }
 
 /* Code with complex numbers avoids AVX-512, with which gcc would fuse the multiply-adds of their products. */
@@ -63,6 +63,7 @@ void tsr_fused_write(tsr_text *text, const tsr_fused_code *code)
     tsr_text_add(text, "%s{\n", code->has_rows || code->folding == TSR_FOLDS_IN_LANES ? "for (; r < rows; r++) " : "");
     tsr_fused_row_addresses(text, code, "r");
     tsr_text_add(text, "int64_t start = 0;\n");
+    for (int i = 0; i < code->call_count; i++) tsr_fused_library_call(text, code, &code->calls[i]);
     if (code->stores_lines) tsr_fused_lines(text, code);
     if (code->folding == TSR_FOLDS_IN_LANES) tsr_fused_lanes(text, code);
     if (code->folding == TSR_FOLDS_INTO) tsr_fused_row_into(text, code);

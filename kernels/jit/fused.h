@@ -38,7 +38,15 @@ typedef enum tsr_fused_folding {
     TSR_FOLDS_INTO
 } tsr_fused_folding;
 
-enum { TSR_ROW_GROUP = 4, TSR_ROW_RUN = 16 };
+enum { TSR_ROW_GROUP = 4, TSR_ROW_RUN = 16, TSR_MOST_CALLS = 4 };
+
+/* An operation that is left to one of the library's loops. Before a row's main loop, its operands are computed into
+ * scratch memory and the loop is called. Its line then loads the results. */
+typedef struct tsr_fused_call {
+    int line;
+    tsr_code operation;
+    int second; /* This place takes the second operand, if there is one. The line's own takes the first. */
+} tsr_fused_call;
 
 /* Lines that load an array, read one scalar, apply an operation or store to an array. No size or stride is part of it,
  * so one compiled function serves them all. */
@@ -54,11 +62,14 @@ typedef struct tsr_fused_code {
     tsr_fused_folding folding;
     int lanes; /* Code that folds or stores lines takes this many elements at a time. */
     int taken; /* With TSR_FOLDS_INTO, the number in this place counts the rows before the call's first. */
+    int call_count;
+    int loops; /* With calls, this place is the table `apply` of tsr_loops. */
+    tsr_fused_call calls[TSR_MOST_CALLS];
     tsr_code code[TSR_MAX_CODE];
     tsr_fused_operand operand[TSR_MAX_CODE];
 } tsr_fused_code;
 
-/* How many passes over a tile it saves or speeds up; 0 if one of them must be left to the library's own loops. */
+/* How many passes over a tile it saves or speeds up; 0 if all of them are better left to the library's own loops. */
 int tsr_fused_operations(const tsr_fused_code *code);
 /* The best instruction set, up to `limit`, for which the code is compiled right. */
 tsr_isa tsr_fused_isa(const tsr_fused_code *code, tsr_isa limit);

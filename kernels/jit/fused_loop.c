@@ -72,6 +72,22 @@ void tsr_fused_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest)
     tsr_text_add(text, "}\n");
 }
 
+/* All the earlier lines are written, and the compiler drops those that the operands do not need. */
+void tsr_fused_library_call(tsr_text *text, const tsr_fused_code *code, const tsr_fused_call *call)
+{
+    const tsr_code *operation = &call->operation;
+    const char *dtype = tsr_dtype_name(operation->dtype);
+    tsr_text_add(text, "tsr_%s *const second%d = (tsr_%s *)place[%d].data;\n", dtype, call->line, dtype, call->second);
+    tsr_fused_open_loop(text, code, true);
+    tsr_source_values(text, &(tsr_kernel){.code_count = call->line, .code = code->code}, write_input, code);
+    tsr_text_add(text, "p%d[i] = v%d;\n", call->line, operation->argument[0]);
+    if (tsr_op_arity(operation->op) > 1) tsr_text_add(text, "second%d[i] = v%d;\n", call->line, operation->argument[1]);
+    tsr_text_add(text,
+                 "}\n((void (*const *)(int64_t, void *, const void *, const void *, const void *))place[%d].data)[%d]"
+                 "(width, p%d, p%d, second%d, 0);\n",
+                 code->loops, operation->dtype * TSR_OP_COUNT + operation->op, call->line, call->line, call->line);
+}
+
 void tsr_fused_prefetches(tsr_text *text, const tsr_fused_code *code, bool each_line)
 {
     const int step = each_line ? TSR_CACHE_LINE : TSR_PREFETCH_STRIDE, ahead = TSR_STREAM_AHEAD / (each_line ? 2 : 1);

@@ -20,6 +20,8 @@ void tsr_fused_row_addresses(tsr_text *text, const tsr_fused_code *code, const c
 /* Open a loop over the rest of the row from `start`, or else over one set of lanes. */
 void tsr_fused_open_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest);
 void tsr_fused_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest);
+/* Write the code that leaves the results of a call, for the whole row, where its line loads them. */
+void tsr_fused_library_call(tsr_text *text, const tsr_fused_code *code, const tsr_fused_call *call);
 /* Write the prefetches for one set of lanes. kernels/cpu/prefetch.h says when each line needs one. */
 void tsr_fused_prefetches(tsr_text *text, const tsr_fused_code *code, bool each_line);
 
