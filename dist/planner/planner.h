@@ -54,6 +54,7 @@ typedef struct tsr_placed {
     int home;                 /* the value whose buffer it uses: itself, unless it is computed in another's place */
     int buffer;               /* while lowering: its number plus 1, once it has one */
     bool may_borrow;          /* It may come to use another's buffer, so no result is computed in its place. */
+    bool has_twin;            /* A copy to or from it was dropped, since both values have one home. */
     /* NULL if its block is dense in the layout's order, as an allreduce and a shared buffer need it to be. */
     const tsr_storage *storage;
     const tsr_statement *scattered_by; /* It is NULL, or the copy whose destination the value's writer stores to. */

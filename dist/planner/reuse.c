@@ -93,9 +93,15 @@ static void drop_idle_copies(tsr_planner *planner)
         tsr_statement *statement = script->statements.at[i];
         if (tsr_statement_is_kernel(statement)) {
             int kept = 0;
-            for (int e = 0; e < statement->effects.count; e++)
-                if (!copies_to_itself(planner, &statement->effects.at[e]))
-                    statement->effects.at[kept++] = statement->effects.at[e];
+            for (int e = 0; e < statement->effects.count; e++) {
+                const tsr_effect *effect = &statement->effects.at[e];
+                if (copies_to_itself(planner, effect)) {
+                    planner->placed.at[effect->term->pieces[0].value].has_twin = true;
+                    planner->placed.at[effect->value].has_twin = true;
+                } else {
+                    statement->effects.at[kept++] = *effect;
+                }
+            }
             statement->effects.count = kept;
             tsr_statement_refresh(script, statement);
         }

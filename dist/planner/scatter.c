@@ -134,7 +134,8 @@ void tsr_find_scatters(tsr_planner *planner)
         for (int p = 0; p < load->piece_count; p++) {
             const int value = load->pieces[p].value;
             const tsr_value *temporary = &script->values.at[value];
-            if (users[value] != 2 || temporary->store || temporary->kept) continue;
+            const bool has_other_users = users[value] != 2 || planner->placed.at[value].has_twin;
+            if (has_other_users || temporary->store || temporary->kept) continue;
             if (writer_can_scatter(planner, at, value) && moves_each_once(load, value))
                 planner->placed.at[value].scattered_by = copy;
         }

@@ -181,6 +181,17 @@ r2 = sum(x * p[:, None], axis=1)"""
         for ranks in (1, 2):
             self.assert_as_numpy(programs, inputs, ranks)
 
+    def test_a_rolled_temporary_that_shares_its_memory_with_a_copy(self):
+        numbers = np.random.default_rng(0)
+        inputs = {"a": numbers.integers(1, 9, (300, 200)), "c": numbers.integers(1, 9, (20, 300, 200))}
+        too_many_to_merge_past = "r2 = arange(5)\n" + "r2 = r2[::-1] * 2 + r2\n" * 14
+        programs = [
+            "t = max(c, axis=0).copy(); t[1:-1] = a[1:-1] * 2; r = roll(t, 1, 0)",
+            f"t = a // 3 + a ** 2; r = roll(t, 1, 0)\n{too_many_to_merge_past}r1 = t.copy()",
+        ]
+        for ranks in (1, 2):
+            self.assert_as_numpy(programs, inputs, ranks)
+
 
 class Choices(ProgramTest):
     """What the mechanisms leave unstored, by the planner's own account."""
