@@ -64,6 +64,8 @@ static bool is_pointwise(const tsr_statement *kernel, const tsr_statement *state
 static bool is_worth_it(const tsr_statement *kernel, const tsr_statement *statement)
 {
     if (statement->shape.ndim == 0) return true;
+    /* A mere copy of pieces runs at full speed alone, and would cut the rows of another kernel short. */
+    if (!statement->folded && statement->effects.at[0].term->piece_count > 1) return false;
     TSR_EACH_PIECE (piece, statement)
         if (piece->view.stored_ndim > 0 &&
             (tsr_statement_reads(kernel, piece->value) || tsr_statement_writes(kernel, piece->value)))
