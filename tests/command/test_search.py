@@ -1,13 +1,11 @@
 """argmax and argmin against NumPy, with ties and NaN, on rows of every length that has a loop of its own."""
 
-import os
 import unittest
 
 import numpy as np
 from programs import ProgramTest, require_numpy
-from support import DTYPES, require_device
+from support import DTYPES
 
-IS_NATIVE = os.environ["TESSERA_DEVICE"] == "native"
 SHAPES = [(9001,), (1100, 3), (600, 33), (40, 130), (3, 5000), (5, 37, 21), (2, 3)]
 VIEWS = ["{}", "{}.T", "{}[::-1]", "{}[..., 1::2]", "{}[1:2]"]
 
@@ -31,15 +29,14 @@ def searches(text, ndim):
 
 class Search(ProgramTest):
     def test_ties_nans_and_views(self):
-        shapes = SHAPES if IS_NATIVE else SHAPES[2:3]
-        inputs = {f"x{s}_{v}": x for s, shape in enumerate(shapes) for v, x in enumerate(variants(shape))}
+        inputs = {f"x{s}_{v}": x for s, shape in enumerate(SHAPES) for v, x in enumerate(variants(shape))}
         programs = [searches(view.format(name), x.ndim) for name, x in inputs.items() for view in VIEWS]
-        for ranks in (1, 4, 7) if IS_NATIVE else (3,):
-            self.assert_as_numpy(programs[ranks % 2 :: 2] if ranks > 1 else programs, inputs, ranks)
+        for ranks, step in [(1, 1), (4, 3), (7, 7)]:
+            self.assert_as_numpy(programs[::step], inputs, ranks)
 
     def test_every_dtype(self):
         values = np.random.default_rng(1).integers(-120, 120, (50, 300))
-        inputs = {f"x_{dtype}": values.astype(dtype) for dtype in (DTYPES if IS_NATIVE else ["int8"])}
+        inputs = {f"x_{dtype}": values.astype(dtype) for dtype in DTYPES}
         self.assert_as_numpy([searches(f"{name}{part}", 2) for name in inputs for part in ("", "[:, :9]")], inputs, 3)
 
     def test_threads_share_the_rows_or_the_outputs(self):
@@ -56,5 +53,4 @@ class Search(ProgramTest):
 
 if __name__ == "__main__":
     require_numpy()
-    require_device()
     unittest.main()
