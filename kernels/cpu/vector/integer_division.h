@@ -5,13 +5,11 @@
 #define TSR_KERNELS_CPU_VECTOR_INTEGER_DIVISION_H
 
 #include "kernels/cpu/loops.h"
-#include "kernels/cpu/prefetch.h"
 #include "kernels/cpu/vector/machine.h"
 #include "kernels/scalar/functions.h"
 
-/* Finding a divisor's multiplier costs a few divisions. Memory would idle during the arithmetic, so each piece of a
- * tile asks for a later one. */
-enum { LEAST_DIVIDENDS = 8, PIECE_BYTES = 512 };
+/* Finding a divisor's multiplier costs a few divisions, which fewer dividends do not repay. */
+enum { LEAST_DIVIDENDS = 8 };
 
 __extension__ typedef unsigned __int128 double_word;
 
@@ -77,16 +75,12 @@ UNSIGNED_DIVISION(64, double_word)
             return;                                                                                                    \
         }                                                                                                              \
         const divisor##bits by = prepare_divisor##bits(size);                                                          \
-        for (int64_t start = 0; start < count; start += PIECE_BYTES / sizeof b) {                                      \
-            const int64_t end = tsr_min64(count, start + PIECE_BYTES / sizeof b);                                      \
-            for (int at = 0; at < PIECE_BYTES; at += TSR_CACHE_LINE) tsr_prefetch(a + start, TSR_STREAM_AHEAD + at);   \
-            INDEPENDENT for (int64_t i = start; i < end; i++)                                                          \
-            {                                                                                                          \
-                const word dividend = is_negated ? 0 - (word)a[i] : (word)a[i];                                        \
-                const word flip = 0 - (word)(is_negated ? a[i] > 0 : type##_below_zero(a[i]));                         \
-                const word quotient = flip ^ divide##bits(flip ^ dividend, by);                                        \
-                ((type *)out)[i] = (type)(result);                                                                     \
-            }                                                                                                          \
+        INDEPENDENT for (int64_t i = 0; i < count; i++)                                                                \
+        {                                                                                                              \
+            const word dividend = is_negated ? 0 - (word)a[i] : (word)a[i];                                            \
+            const word flip = 0 - (word)(is_negated ? a[i] > 0 : type##_below_zero(a[i]));                             \
+            const word quotient = flip ^ divide##bits(flip ^ dividend, by);                                            \
+            ((type *)out)[i] = (type)(result);                                                                         \
         }                                                                                                              \
     }
 
@@ -103,13 +97,32 @@ UNSIGNED_DIVISION(64, double_word)
     DIVISION_LOOP(type, bits, remainder, (type##_work)a[i] - (type##_work)quotient * (type##_work)b)
 INTEGER_DTYPES(DIVISION_LOOPS)
 
-#ifdef TSR_LOOPS_AVX512
+#ifndef TSR_LOOPS_BASELINE
+/* Whole numbers below 2^51 in size are converted through the floats near this one, whose last place is 1. Unlike casts,
+ * that vectorises with AVX2 too. */
+typedef union double_bits {
+    double value;
+    int64_t bits;
+} double_bits;
+static const double_bits whole_origin = {0x1.8p52};
+
+static inline double small_to_double(int64_t x)
+{
+    return (double_bits){.bits = whole_origin.bits + x}.value - whole_origin.value;
+}
+
+static inline int64_t small_from_double(double whole)
+{
+    return (double_bits){.value = whole_origin.value + whole}.bits - whole_origin.bits;
+}
+
 /* Most int64 are far smaller than they could be, and then one product of floats does it. For a positive d, (x + 0.5) /
  * d has the floor of x / d and is at least 0.5 / d from a whole number, which is more than the roundings can add. */
 static inline bool divide_small(int64_t count, int64_t *out, const int64_t *a, const int64_t *all_b, bool wants_rest)
 {
     enum { SMALL_BITS = 49 };
     uint64_t raised = 0;
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++) raised |= (uint64_t)a[i] + ((uint64_t)1 << SMALL_BITS);
     if (raised >> (SMALL_BITS + 1) || !is_uniform(count, all_b, sizeof *all_b) || *all_b == 0) return false;
     const int64_t b = *all_b;
@@ -117,7 +130,7 @@ static inline bool divide_small(int64_t count, int64_t *out, const int64_t *a, c
     const double inverse = 1 / (double)b;
     INDEPENDENT for (int64_t i = 0; i < count; i++)
     {
-        const int64_t quotient = (int64_t)floor(((double)a[i] + half) * inverse);
+        const int64_t quotient = small_from_double(floor((small_to_double(a[i]) + half) * inverse));
         out[i] = wants_rest ? (int64_t)((uint64_t)a[i] - (uint64_t)quotient * (uint64_t)b) : quotient;
     }
     return true;
@@ -142,7 +155,7 @@ static void remainders_of_int64(int64_t count, void *out, const void *first, con
 static inline void fill_integer_divisions(tsr_loops *loops)
 {
     INTEGER_DTYPES(DIVISION_ENTRIES)
-#ifdef TSR_LOOPS_AVX512
+#ifndef TSR_LOOPS_BASELINE
     loops->apply[TSR_INT64][TSR_OP_FLOOR_DIVIDE] = quotients_of_int64;
     loops->apply[TSR_INT64][TSR_OP_REMAINDER] = remainders_of_int64;
 #endif
