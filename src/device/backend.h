@@ -88,7 +88,7 @@ typedef struct tsr_backend {
     /* Make all that was prepared ready to run. May be NULL. */
     tsr_status (*build)(void *state);
 
-    /* It allocates and compiles nothing. `buffers` and the scalars are read before the call returns. */
+    /* It needs no new memory and waits for no compiler. `buffers` and the scalars are read before the call returns. */
     tsr_status (*run_launch)(void *state, void *prepared, const tsr_memory *buffers, const tsr_element *scalars);
 
     /* Launches that always run together may be held back and started as one, which saves the host's time. Only

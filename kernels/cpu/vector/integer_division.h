@@ -116,8 +116,8 @@ static inline int64_t small_from_double(double whole)
     return (double_bits){.value = whole_origin.value + whole}.bits - whole_origin.bits;
 }
 
-/* Most int64 are far smaller than they could be, and then one product of floats does it. For a positive d, (x + 0.5) /
- * d has the floor of x / d and is at least 0.5 / d from a whole number, which is more than the roundings can add. */
+/* Most int64 are far smaller than they could be, and then one product of floats does it. For a positive d, the quotient
+ * (x + 0.5) / d has the floor of x / d, and is further from a whole number than the roundings can take it. */
 static inline bool divide_small(int64_t count, int64_t *out, const int64_t *a, const int64_t *all_b, bool wants_rest)
 {
     enum { SMALL_BITS = 49 };

@@ -122,7 +122,7 @@ static tsr_command_end compile_in(const char *parent, const request *asked, cont
 /* A folder that is full, or whose name the compiler trips over, looks like any other failure. So each is tried. */
 static contents compile(const request *asked)
 {
-    const char *chosen = getenv("TMPDIR");
+    const char *chosen = secure_getenv("TMPDIR");
     const bool is_chosen = chosen && *chosen == '/' && strcmp(chosen, "/tmp") != 0;
     const char *const parents[] = {chosen, "/tmp", "/dev/shm"};
     contents library = {0};
