@@ -23,6 +23,7 @@ typedef struct prepared_cell {
 typedef struct prepared_launch {
     bool has_folds, folds_overwrite, is_tile;
     int threads, cell_count;
+    double runs;    /* It is expected to run this often, which may be worth compiling for. */
     int64_t slices; /* A thread's share is cut into slices, and each slice visits every cell. */
     prepared_cell cells[];
 } prepared_launch;
@@ -74,7 +75,8 @@ static tsr_status prepare_cell(tsr_native_state *state, const tsr_kernel *kernel
     const bool large = !launch->is_tile && has_large_output(kernel, all_positions);
     prepared_cell *out = &launch->cells[launch->cell_count++];
     tsr_tile_program *program = &out->program;
-    if (!tsr_native_generate(state, kernel, cell, tsr_cells_positions(1, cell), all_positions, large, program))
+    if (!tsr_native_generate(state, kernel, cell, launch->runs * tsr_cells_positions(1, cell),
+                             launch->runs * all_positions, large, program))
         TSR_TRY(tsr_tile_program_make(kernel, cell, large, NULL, program));
     launch->has_folds = program->fold_count > 0;
     out->threads = launch->is_tile ? 1 : threads_for(state, kernel, tsr_cells_positions(1, cell));
@@ -103,6 +105,7 @@ tsr_status tsr_native_prepare_launch(tsr_native_state *state, const tsr_launch *
     const double positions = tsr_cells_positions(launch->cell_count, launch->cells);
     result->folds_overwrite = launch->folds_overwrite;
     result->is_tile = is_tile;
+    result->runs = launch->expected_runs > 1 ? launch->expected_runs : 1;
     result->threads = is_tile ? state->setup.threads : threads_for(state, &launch->kernel, positions);
     for (int i = 0; i < launch->cell_count; i++) {
         const tsr_status status =

@@ -14,7 +14,8 @@ enum {
     TSR_FLAG_CANNOT_MERGE = 4,     /* The steps do not start with an allreduce that can serve as an agreement. */
     TSR_FLAG_FAILURE_DEFERRED = 8, /* The rank failed in a run that the others went on with. */
     TSR_FLAG_MERGED = 16,          /* The agreement is the first allreduce of a run that has already begun. */
-    TSR_FLAG_FIRST_VOTE = 256      /* This and the higher flags are those that the array layer combines. */
+    TSR_FLAG_FIRST_VOTE = 256,     /* This and the next 7 flags are those that the array layer combines. */
+    TSR_FLAG_FIRST_SIZE = 1 << 16  /* This and the higher flags tell the size of a new schedule. */
 };
 
 /* What a rank says of its call. A call's first claim covers all that decides which messages it goes on to send. */

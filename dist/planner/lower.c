@@ -90,7 +90,7 @@ static void launch_cells(tsr_planner *planner, const tsr_lowering *lowering, boo
     const bool alone = lowering->cells[0].count + lowering->cells[1].count == 1;
     const double earlier = is_remote ? tsr_cells_positions(lowering->cells[0].count, lowering->cells[0].at) : 0;
     const tsr_launch launch = {lowering->kernel, lowering->cells[is_remote].count, lowering->cells[is_remote].at,
-                               alone && lowering->statement->folded, earlier};
+                               alone && lowering->statement->folded, .earlier_positions = earlier};
     tsr_planner_launch(planner, &launch, lowering->scalars);
 }
 

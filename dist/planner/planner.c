@@ -91,7 +91,10 @@ void tsr_planner_launch(tsr_planner *planner, const tsr_launch *launch, const ts
     for (int i = 0; i < launch->cell_count; i++)
         for (int slot = 0; slot < launch->kernel.slot_count; slot++)
             tsr_planner_use(planner, launch->cells[i].access[slot].buffer);
-    tsr_planner_add(planner, tsr_step_launch(planner->keep, launch, scalars));
+    tsr_launch repeated = *launch;
+    repeated.expected_runs = planner->expected_runs;
+    planner->cell_count += (size_t)launch->cell_count;
+    tsr_planner_add(planner, tsr_step_launch(planner->keep, &repeated, scalars));
 }
 
 void tsr_planner_note(tsr_planner *planner, const char *format, ...)

@@ -77,6 +77,8 @@ typedef struct tsr_planner {
     struct tsr_context *ctx; /* for the steps that communicate; NULL if none will run */
     tsr_step *first_step, *last_step;
     int step_count;
+    size_t cell_count;    /* It counts the cells of all the launches. */
+    double expected_runs; /* It is 0 outside a loop. */
     TSR_LIST(tsr_buffer) buffers;
     TSR_LIST(tsr_note) notes;
     TSR_LIST(struct tsr_partial) partials; /* values that await their allreduce */

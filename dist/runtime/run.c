@@ -5,6 +5,7 @@
 #include "dist/runtime/describe.h"
 #include "dist/runtime/model.h"
 #include "dist/runtime/overlap.h"
+#include "dist/runtime/short_path.h"
 #include "dist/runtime/snapshot.h"
 
 #define EACH_PORT(port, schedule)                                                                                      \
@@ -86,15 +87,18 @@ void tsr_schedule_locate(tsr_schedule *schedule, const tsr_workspace *space)
     }
 }
 
-static void locate_buffers(tsr_context *ctx, tsr_schedule *schedule, const tsr_graph *graph, tsr_run *run)
+static void locate_buffers(tsr_context *ctx, tsr_schedule *schedule, const tsr_graph *graph, const tsr_windows *windows,
+                           tsr_run *run)
 {
     tsr_schedule_locate(schedule, &ctx->runtime->workspace);
     EACH_PORT(port, schedule)
     {
         if (port->home != port->value || run->status != TSR_OK) continue;
+        tsr_store *store = graph->values.at[port->value].store;
         void *data = NULL;
-        tsr_run_fail(run, tsr_store_reach(graph->values.at[port->value].store, use_of(port), &data));
-        if (port->buffer >= 0) schedule->memory[port->buffer].base = data;
+        tsr_run_fail(run, tsr_store_reach(store, use_of(port), &data));
+        const size_t shift = port->window ? tsr_window_shift(store, &windows->at[port->window - 1]) : 0;
+        if (port->buffer >= 0) schedule->memory[port->buffer] = (tsr_memory){data, shift};
     }
 }
 
@@ -106,16 +110,35 @@ static void report_addresses(const tsr_schedule *schedule, const tsr_task *task)
     }
 }
 
-static tsr_status execute(tsr_context *ctx, tsr_schedule *schedule, const tsr_task *task)
+static void drift(tsr_loop_step *loop)
 {
+    for (int i = 0; i < loop->drift_count; i++) *loop->drifts[i].number += loop->drifts[i].change;
+    loop->further_steps--;
+}
+
+/* Whether a loop's further steps have the same schedule and the same buffers, and need no agreement. */
+static bool repeats_in_place(const tsr_context *ctx, const tsr_schedule *schedule, const tsr_loop_step *loop)
+{
+    if (schedule->result_count > 0 || ctx->checks_every_run) return false;
+    return loop->drift_count == 0 || (schedule->is_short && !loop->extents_drift);
+}
+
+static tsr_status execute(tsr_context *ctx, tsr_schedule *schedule, const tsr_task *task, const tsr_windows *windows)
+{
+    tsr_loop_step *loop = &task->graph->loop;
     tsr_run run;
     tsr_run_start(&run, ctx->device, schedule->memory, task->graph->scalars.at);
     if (ctx->deferred != TSR_OK) tsr_run_fail(&run, tsr_fail(ctx->deferred, "%s", ctx->deferred_message));
-    locate_buffers(ctx, schedule, task->graph, &run);
-    const tsr_status status = tsr_steps_run(schedule->steps, &run);
-    if (run.is_abandoned) return status;
-    tsr_defer(ctx, status);
-    tsr_figures_count(schedule->figures, ctx->device->counters);
+    locate_buffers(ctx, schedule, task->graph, windows, &run);
+    const bool repeats = repeats_in_place(ctx, schedule, loop);
+    for (;; drift(loop), schedule->runs++) {
+        const tsr_status status = tsr_steps_run(schedule->steps, &run);
+        if (run.is_abandoned) return status;
+        tsr_defer(ctx, status);
+        tsr_figures_count(schedule->figures, ctx->device->counters);
+        if (!repeats || loop->further_steps == 0 || (status != TSR_OK && !tsr_context_has_peers(ctx))) break;
+        ctx->unsettled = true;
+    }
     report_addresses(schedule, task);
     return tsr_context_has_peers(ctx) ? TSR_OK : tsr_agree_in(ctx, TSR_OK, "the end of a run");
 }
@@ -184,18 +207,20 @@ static tsr_status check_inputs(const tsr_schedule *schedule, const tsr_graph *gr
     return tsr_overlap_check(schedule, graph);
 }
 
-static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr_hash key, tsr_schedule *known,
-                                     const input_check *check)
+static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, const tsr_approach *approach,
+                                     tsr_schedule *known, const input_check *check)
 {
     tsr_runtime *runtime = ctx->runtime;
     tsr_schedule *made = NULL;
     const double start = tsr_observer_now(ctx->device->observer);
-    tsr_status status = known ? TSR_OK : tsr_schedule_create(ctx, task->graph, task->level, &made);
+    tsr_status status = known ? TSR_OK : tsr_schedule_create(ctx, task->graph, approach, &made);
     if (!known) tsr_observe(ctx->device->observer, TSR_ACTIVITY_PLANNING, "fusing, placing and lowering", 0, start);
     tsr_schedule *schedule = known ? known : made;
     ctx->device->counters[TSR_COUNTER_PLANS] += !known;
-    tsr_claim claim = tsr_task_claim(task, key);
+    tsr_claim claim = tsr_task_claim(task, approach->key);
     claim.hash += check->key;
+    if (made) claim.flags |= tsr_schedules_size_flags(made);
+    if (made && made->is_short) tsr_short_path_aim(made, task->graph);
     if (schedule) status = reserve(ctx, schedule, task->graph, &claim.flags);
     if (schedule && status == TSR_OK && check->is_needed) status = check_inputs(schedule, task->graph);
     if (schedule && !tsr_steps_merge_agreement(schedule->steps)) claim.flags |= TSR_FLAG_CANNOT_MERGE;
@@ -209,19 +234,19 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, tsr
         return status;
     }
     if (made) made->is_transfer = task->is_transfer;
-    if (made) tsr_schedules_add(&runtime->cache, key, made);
+    if (made) tsr_schedules_add(&runtime->cache, approach->key, claim.flags, made);
     tsr_schedules_use(&runtime->cache, schedule);
     schedule->epoch = runtime->workspace.epoch;
     schedule->merges_agreement = !(claim.flags & TSR_FLAG_CANNOT_MERGE);
     if (!has_accepted(schedule, check)) schedule->accepted[schedule->acceptances++ % TSR_ACCEPTED_INPUTS] = check->key;
     if (ctx->is_model) return TSR_OK;
     ctx->unsettled = !ctx->machine.all_host; /* A run on the host cannot fail once it has its memory. */
-    status = execute(ctx, schedule, task);
+    status = execute(ctx, schedule, task, &approach->windows);
     if (status != TSR_OK) release_results(schedule, task->graph);
     return status;
 }
 
-static tsr_status run_warm(tsr_context *ctx, const tsr_task *task, tsr_schedule *schedule)
+static tsr_status run_warm(tsr_context *ctx, const tsr_task *task, const tsr_approach *approach, tsr_schedule *schedule)
 {
     tsr_claim claim;
     if (ctx->owes_agreement) {
@@ -230,7 +255,7 @@ static tsr_status run_warm(tsr_context *ctx, const tsr_task *task, tsr_schedule 
     }
     create_results(ctx, schedule, task->graph);
     ctx->unsettled = true;
-    const tsr_status status = execute(ctx, schedule, task);
+    const tsr_status status = execute(ctx, schedule, task, &approach->windows);
     ctx->pending_claim = NULL;
     if (status == TSR_OK)
         tsr_schedules_use(&ctx->runtime->cache, schedule);
@@ -256,7 +281,7 @@ static bool is_warm(const tsr_context *ctx, const tsr_task *task, const tsr_sche
            (!ctx->owes_agreement || known->merges_agreement);
 }
 
-tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task)
+static tsr_status run_once(tsr_context *ctx, const tsr_task *task)
 {
     if (task->status != TSR_OK) return tsr_agree_in(ctx, task->status, TSR_WITHOUT_GRAPH);
     tsr_graph *graph = task->graph;
@@ -267,16 +292,40 @@ tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task)
         tsr_value *input = &graph->values.at[graph->inputs.at[i]];
         input->kept |= input->store->exposed;
     }
-    const tsr_hash key = tsr_schedule_key(graph, task->level);
-    tsr_schedule *known = tsr_schedules_find(&ctx->runtime->cache, key);
+    tsr_approach approach;
+    tsr_approach_choose(ctx, graph, task->level, &approach);
+    tsr_schedule *known = tsr_schedules_find(&ctx->runtime->cache, approach.key);
+    if (known && known->is_short) tsr_short_path_aim(known, graph);
     recover_from_mismatch(ctx);
     tsr_backings_hold(ctx);
     tsr_overlap_settle_mirrors(ctx, graph);
     const input_check check = choose_input_check(graph);
     if (!is_warm(ctx, task, known) || !has_accepted(known, &check))
-        return tsr_backings_settle(ctx, run_with_agreement(ctx, task, key, known, &check));
+        return tsr_backings_settle(ctx, run_with_agreement(ctx, task, &approach, known, &check));
     if (check.has_snapshot) tsr_defer(ctx, check_snapshots(known, graph));
-    return tsr_backings_settle(ctx, run_warm(ctx, task, known));
+    return tsr_backings_settle(ctx, run_warm(ctx, task, &approach, known));
+}
+
+static void carry_results(tsr_graph *graph)
+{
+    for (const tsr_carry *carry = graph->loop.carries; carry < graph->loop.carries + graph->loop.carry_count; carry++) {
+        tsr_value *result = &graph->values.at[carry->result];
+        tsr_value *input = carry->input < 0 ? result : &graph->values.at[carry->input];
+        tsr_store_release(input->store);
+        input->store = result->store;
+        result->store = NULL;
+    }
+}
+
+tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task)
+{
+    TSR_TRY(run_once(ctx, task));
+    while (task->graph->loop.further_steps > 0) {
+        carry_results(task->graph);
+        drift(&task->graph->loop);
+        TSR_TRY(run_once(ctx, &(tsr_task){task->name, task->graph, .level = task->level}));
+    }
+    return TSR_OK;
 }
 
 tsr_status tsr_runtime_run_direct(tsr_context *ctx, const char *name, bool is_transfer, tsr_status status)

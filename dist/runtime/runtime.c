@@ -24,6 +24,7 @@ void tsr_runtime_release(tsr_context *ctx)
     tsr_store_free_spares(ctx);
     tsr_arena_free(&runtime->scratch);
     tsr_graph_free(&runtime->direct);
+    free(runtime->short_path_memory);
     free(runtime->model);
     free(runtime);
     ctx->runtime = NULL;

@@ -9,6 +9,7 @@ typedef struct tsr_runtime {
     tsr_schedules cache;
     tsr_workspace workspace;
     tsr_arena scratch;       /* The planner's work space. */
+    char *short_path_memory; /* It is NULL until the short path is first taken. */
     tsr_graph direct;        /* The graph of the direct call in progress. */
     struct tsr_model *model; /* It is NULL unless the context is a model. */
     struct tsr_recording *recording;
@@ -50,7 +51,8 @@ typedef struct tsr_task {
     bool is_transfer;      /* It copies one slab to or from the host. */
 } tsr_task;
 
-/* Run a graph. Each kept value that has no store gets one, with a reference that passes to the caller.
+/* Run a graph, and the further steps that it stands for. Each kept value that has no store gets one, with a reference
+ * that passes to the caller.
  * A graph's first run, or one that `agrees`, changes nothing unless all ranks can do it. Any other may fail on one rank
  * and still return TSR_OK: the failure is then deferred. Collective. */
 tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task);

@@ -5,34 +5,39 @@
 #include "dist/planner/phases.h"
 #include "dist/runtime/backing.h"
 #include "dist/runtime/runtime.h"
+#include "dist/runtime/short_path.h"
 #include "src/fusion/passes.h"
+
+/* A backend keeps about this much for each cell of a launch. */
+enum { BYTES_OF_A_CELL = 2048 };
 
 typedef struct planning {
     tsr_context *ctx;
     const tsr_graph *graph; /* It is NULL when routes are planned. */
     tsr_optimization level;
+    const tsr_approach *approach;
+    tsr_graph windowed; /* If there are windows, this takes the place of the graph. */
     const tsr_routing *routing;
     tsr_schedule *schedule;
     tsr_planner planner;
     tsr_arena trial; /* It takes the steps of a model, which never run. */
 } planning;
 
-tsr_hash tsr_schedule_key(const tsr_graph *graph, tsr_optimization level)
+/* The window that a value of the planned graph stands for, or NULL. */
+static const tsr_window *window_at(const tsr_graph *graph, const tsr_windows *windows, int value)
 {
-    tsr_hash key = {0};
-    tsr_hash_word(&key, level);
-    tsr_graph_hash(graph, &key);
-    for (int i = 0; i < graph->inputs.count; i++) {
-        const tsr_store *store = graph->values.at[graph->inputs.at[i]].store;
-        const tsr_layout *layout = store->layout;
-        if (tsr_store_special_storage(store)) tsr_hash_bytes(&key, &store->backing->key, sizeof(tsr_hash));
-        tsr_hash_word(&key, layout->hash.low);
-        tsr_hash_word(&key, layout->hash.high + layout->order);
-    }
-    return key;
+    const int first = graph->values.count - windows->count;
+    return value >= first && value < graph->values.count ? &windows->at[value - first] : NULL;
 }
 
-static void analyse(tsr_planner *planner, const tsr_graph *graph, tsr_optimization level)
+static tsr_placed place_whole(tsr_planner *planner, int value)
+{
+    const tsr_store *store = planner->script.values.at[value].store;
+    const tsr_layout *layout = store ? tsr_planner_layout(planner, tsr_layout_retain(store->layout)) : NULL;
+    return (tsr_placed){.layout = layout, .storage = tsr_store_special_storage(store)};
+}
+
+static void analyse(tsr_planner *planner, const tsr_graph *graph, const tsr_windows *windows, tsr_optimization level)
 {
     tsr_script *script = &planner->script;
     tsr_script_translate(script, graph);
@@ -42,9 +47,9 @@ static void analyse(tsr_planner *planner, const tsr_graph *graph, tsr_optimizati
     }
     tsr_script_separate(script);
     for (int value = 0; value < script->values.count; value++) {
-        const tsr_store *store = script->values.at[value].store;
-        const tsr_layout *layout = store ? tsr_planner_layout(planner, tsr_layout_retain(store->layout)) : NULL;
-        const tsr_placed placed = {.layout = layout, .home = value, .storage = tsr_store_special_storage(store)};
+        const tsr_window *window = window_at(graph, windows, value);
+        tsr_placed placed = window ? tsr_window_place(planner, window) : place_whole(planner, value);
+        placed.home = value;
         (void)TSR_PUSH(script->arena, planner->placed, placed);
     }
     tsr_place_statements(planner);
@@ -197,16 +202,41 @@ static void check_new_blocks(const planning *job)
         }
 }
 
+/* A run reaches a window through its whole input, whose other elements must stay as they are. */
+static void attach_windows(planning *job)
+{
+    const tsr_windows *windows = &job->approach->windows;
+    for (int i = 0; i < job->schedule->ports.count; i++) {
+        tsr_port *port = &job->schedule->ports.at[i];
+        const tsr_window *window = window_at(job->graph, windows, port->value);
+        if (!window) continue;
+        port->window = (int)(window - windows->at) + 1;
+        port->value = port->home = window->value;
+        port->reads |= port->writes;
+    }
+}
+
 static void plan_graph(void *argument)
 {
     planning *job = argument;
-    analyse(&job->planner, job->graph, job->level);
+    const tsr_windows *windows = &job->approach->windows;
+    if (job->approach->is_short) {
+        tsr_short_path_plan(job->ctx, job->graph, job->schedule);
+        return;
+    }
+    job->planner.expected_runs = job->graph->loop.expected_runs;
+    if (windows->count > 0) {
+        tsr_windows_apply(job->graph, windows, &job->windowed);
+        job->graph = &job->windowed;
+    }
+    analyse(&job->planner, job->graph, windows, job->level);
     check_new_blocks(job);
     list_ports(job);
     if (job->ctx->is_model)
         lower_every_rank(job);
     else
         lower_own_rank(job);
+    attach_windows(job);
 }
 
 static void plan_routes(void *argument)
@@ -244,7 +274,6 @@ static tsr_status create(planning *job, tsr_device *device, tsr_schedule **out)
     tsr_schedule *schedule = job->schedule = calloc(1, sizeof *schedule);
     if (!schedule) return tsr_fail(TSR_ERR_MEMORY, "out of memory for a plan");
     schedule->device = device;
-    schedule->weight = job->graph ? job->graph->nodes.count : 0;
     job->planner = (tsr_planner){.script.arena = scratch,
                                  .machine = &ctx->machine,
                                  .rank = ctx->rank,
@@ -254,11 +283,13 @@ static tsr_status create(planning *job, tsr_device *device, tsr_schedule **out)
                                  .ctx = ctx->is_model ? NULL : ctx};
     size_t allowance = planning_allowance(ctx);
     scratch->allowance = schedule->arena.allowance = &allowance;
-    tsr_arena *const arenas[] = {scratch, &schedule->arena, &job->trial, NULL};
+    tsr_arena *const arenas[] = {scratch, &schedule->arena, &job->trial, &job->windowed.arena, NULL};
     tsr_status status = tsr_arenas_try(arenas, job->graph ? plan_graph : plan_routes, job);
     scratch->allowance = schedule->arena.allowance = NULL;
     tsr_planner_release_layouts(&job->planner, 0);
     tsr_arena_free(&job->trial);
+    tsr_graph_free(&job->windowed);
+    schedule->bytes = tsr_arena_bytes(&schedule->arena) + job->planner.cell_count * BYTES_OF_A_CELL;
     tsr_arena_reset(scratch);
     if (tsr_arena_bytes(scratch) > PLANNING_BYTES) tsr_arena_free(scratch);
     if (status == TSR_OK && job->routing) status = equip_routes(schedule);
@@ -269,10 +300,11 @@ static tsr_status create(planning *job, tsr_device *device, tsr_schedule **out)
     return status;
 }
 
-tsr_status tsr_schedule_create(tsr_context *ctx, const tsr_graph *graph, tsr_optimization level, tsr_schedule **out)
+tsr_status tsr_schedule_create(tsr_context *ctx, const tsr_graph *graph, const tsr_approach *approach,
+                               tsr_schedule **out)
 {
     TSR_TRY(tsr_graph_check_ghosts(graph));
-    return create(&(planning){ctx, graph, .level = level}, ctx->device, out);
+    return create(&(planning){ctx, graph, approach->level, .approach = approach}, ctx->device, out);
 }
 
 tsr_status tsr_schedule_create_routes(tsr_context *ctx, tsr_device *device, const tsr_routing *routing,

@@ -6,7 +6,7 @@
 #include <tessera/plan.h>
 
 #include "dist/planner/routes.h"
-#include "dist/runtime/store.h"
+#include "dist/runtime/windows.h"
 #include "dist/runtime/workspace.h"
 
 /* How a run uses the block of one of the graph's inputs or results. */
@@ -18,6 +18,7 @@ typedef struct tsr_port {
     bool is_result;
     tsr_dtype dtype;
     tsr_layout *layout;
+    int window; /* It is 0, or 1 more than the number of the window of the input that the port stands for. */
 } tsr_port;
 
 enum { TSR_ACCEPTED_INPUTS = 8 };
@@ -35,6 +36,9 @@ typedef struct tsr_schedule {
     TSR_LIST(tsr_note) notes;
     tsr_figures *figures; /* This rank's figures, or in a model those of every rank. */
 
+    bool is_short; /* It takes the short path. */
+    size_t bytes;  /* It holds about this much of the host's memory, with what its steps prepare. */
+
     /* A schedule of routes runs in two halves. It has its own workspace, because graphs may run between them. */
     tsr_step *second_half;
     tsr_workspace workspace;
@@ -42,7 +46,7 @@ typedef struct tsr_schedule {
     /* The rest is for the cache, which holds the schedules of graphs. */
     struct tsr_schedule *older;
     tsr_hash key;
-    int weight;
+    size_t weight;    /* No rank's `bytes` are more. */
     bool is_transfer; /* as in tsr_task */
     uint64_t number, runs;
     uint64_t epoch;        /* The workspace's epoch when all ranks last found it large enough. */
@@ -52,10 +56,18 @@ typedef struct tsr_schedule {
     uint64_t acceptances;
 } tsr_schedule;
 
-/* A hash of all that the planning of a graph depends on. */
-tsr_hash tsr_schedule_key(const tsr_graph *graph, tsr_optimization level);
+/* The way in which a graph is run, which is the same on all ranks. */
+typedef struct tsr_approach {
+    tsr_optimization level;
+    bool is_short;
+    tsr_windows windows;
+    tsr_hash key; /* It covers all that the schedule depends on. */
+} tsr_approach;
+
+void tsr_approach_choose(const tsr_context *ctx, const tsr_graph *graph, tsr_optimization level, tsr_approach *out);
 /* Plan a graph. Its steps are not yet prepared or connected. Local. */
-tsr_status tsr_schedule_create(tsr_context *ctx, const tsr_graph *graph, tsr_optimization level, tsr_schedule **out);
+tsr_status tsr_schedule_create(tsr_context *ctx, const tsr_graph *graph, const tsr_approach *approach,
+                               tsr_schedule **out);
 /* Plan routes between arrays on `device`, which is the context's or a native one and outlasts the schedule. It takes
  * its workspace and prepares its steps. Before each half, set `memory[i].base` to array number i. Local. */
 tsr_status tsr_schedule_create_routes(tsr_context *ctx, tsr_device *device, const tsr_routing *routing,

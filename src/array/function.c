@@ -41,6 +41,12 @@ const tsr_function *tsr_function_find(const char *name, int forms, tsr_suggestio
     return NULL;
 }
 
+bool tsr_function_is_in(const tsr_function *table, const tsr_function *function)
+{
+    while (table->name && table != function) table++;
+    return table == function;
+}
+
 tsr_object tsr_builtin_find(const char *name)
 {
     const tsr_function *function = tsr_function_find(name, TSR_FORM_FUNCTION, NULL);

@@ -57,6 +57,8 @@ void tsr_functions_register(tsr_function_list *list);
 /* The first function of this name that has one of `forms`, or NULL. The others are considered for `suggestion`, which
  * may be NULL. */
 const tsr_function *tsr_function_find(const char *name, int forms, tsr_suggestion *suggestion);
+/* Whether a function is a row of this table. */
+bool tsr_function_is_in(const tsr_function *table, const tsr_function *function);
 /* A function, dtype or constant. It is unset if there is none of that name. */
 tsr_object tsr_builtin_find(const char *name);
 void tsr_builtin_suggest(tsr_suggestion *suggestion);

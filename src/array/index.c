@@ -62,9 +62,13 @@ static selection select_view(tsr_tracer *tracer, const tsr_object *tensor, const
         if (item->kind == TSR_OBJECT_ELLIPSIS) {
             axis += skipped;
         } else if (item->kind == TSR_OBJECT_SLICE) {
-            tsr_require(tracer, tsr_compose_slice(view, axis++, tsr_to_slice(tracer, item)));
+            const tsr_slice slice = tsr_to_slice(tracer, item);
+            tsr_step_note_slice(tracer, &found.tensor, axis, item, slice);
+            tsr_require(tracer, tsr_compose_slice(view, axis++, slice));
         } else if (item->kind != TSR_OBJECT_NONE) {
-            tsr_require(tracer, tsr_compose_select(view, axis, tsr_to_int64(tracer, item, "an index")));
+            const int64_t position = tsr_to_int64(tracer, item, "an index");
+            tsr_step_note_index(tracer, &found.tensor, axis, item, position);
+            tsr_require(tracer, tsr_compose_select(view, axis, position));
         } else if (new_count <= TSR_MAX_NDIM) {
             new_axes[new_count] = axis + new_count;
             new_count++;

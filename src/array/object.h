@@ -35,11 +35,18 @@ typedef enum tsr_object_kind {
 typedef struct tsr_object {
     tsr_object_kind kind;
     tsr_dtype dtype; /* for a Python number: bool, int64, float64 or complex128, whatever its value */
-    int count;       /* of items; or of the bytes of a string that a variable must copy, since it does not last */
-    bool weak;       /* it has a Python type, and so yields to the other operand's dtype */
-    bool scalar;     /* a number, or a tensor that stands for one. It never changes, so `+=` rebinds. */
-    bool read_only;
+    union {
+        int count; /* of items; or of the bytes of a string that a variable must copy, since it does not last */
+        /* This is a hint of how fast a number, or a tensor's shape, changes from step to step of the open loops. Two
+         * numbers with the same pace keep their distance. */
+        unsigned pace;
+    };
+    bool weak : 1;   /* it has a Python type, and so yields to the other operand's dtype */
+    bool scalar : 1; /* a number, or a tensor that stands for one. It never changes, so `+=` rebinds. */
+    bool read_only : 1;
     uint8_t origin; /* a tag that is the front end's to use; it stays with a number or a sequence */
+    /* A number, a tensor's shape or an item may change with the steps of loops up to this depth. The outermost is 1. */
+    uint8_t loop_depth;
     union {
         tsr_integer integer; /* bools too */
         struct {

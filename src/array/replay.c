@@ -5,6 +5,7 @@
 void tsr_replay_cancel(tsr_tracer *tracer)
 {
     tracer->replay.state = TSR_REPLAY_NONE;
+    tracer->loops.is_plain = false;
 }
 
 void tsr_replay_keep(tsr_tracer *tracer)

@@ -117,6 +117,17 @@ tsr_object tsr_trace_view(tsr_tracer *tracer, const tsr_object *tensor, const ts
     return other;
 }
 
+static void pass_on_motion(tsr_tracer *tracer, const tsr_object *tensor)
+{
+    tsr_graph *graph = &tracer->graph;
+    const tsr_array_buffer *buffer = tensor->buffer;
+    graph->loop.expected_runs = tracer->loops.expected_runs;
+    if (buffer->moved_in != tracer->loops.nest) return;
+    graph->values.at[buffer->value].moving_axes = buffer->moving_axes;
+    graph->loop.moves = true;
+    graph->loop.changes_extents |= tensor->pace != 0;
+}
+
 static tsr_ref *reference(tsr_tracer *tracer, const tsr_object *tensor)
 {
     tsr_array_buffer *buffer = tensor->buffer;
@@ -124,6 +135,7 @@ static tsr_ref *reference(tsr_tracer *tracer, const tsr_object *tensor)
         buffer->value = tsr_graph_input(&tracer->graph, buffer->store, buffer->dtype, &buffer->shape)->value;
         list_change(tracer, buffer);
     }
+    if (tracer->loops.depth > 0) pass_on_motion(tracer, tensor);
     return tsr_graph_ref(&tracer->graph, &(tsr_ref){buffer->value, .dtype = buffer->dtype, .view = *tensor->view});
 }
 
@@ -176,8 +188,7 @@ void tsr_trace_discard(tsr_tracer *tracer)
     tsr_graph_clear(&tracer->graph);
 }
 
-/* Say which values are wanted, and make room by releasing the dead stores that the graph does not use. */
-static void mark_kept(tsr_tracer *tracer)
+void tsr_trace_mark_kept(tsr_tracer *tracer)
 {
     for (tsr_array_buffer *buffer = tracer->changed; buffer; buffer = buffer->next) {
         if (buffer->value >= 0) {
@@ -201,11 +212,11 @@ static tsr_status run_graph(tsr_tracer *tracer, bool agrees)
     if (!tsr_trace_has_work(tracer)) return agrees ? tracer->runner.agree(tracer->runner.self, TSR_OK) : TSR_OK;
     /* Runs are recorded until one needs no memory, so that a later change of a number seldom costs an agreement. */
     if (!agrees) tsr_replay_keep(tracer);
-    TSR_TRY(tracer->runner.run(tracer->runner.self, graph, agrees));
+    const tsr_status status = tracer->runner.run(tracer->runner.self, graph, agrees);
+    /* Further steps of a loop replace the stores of carried inputs, even if a later one fails. */
     for (tsr_array_buffer *buffer = tracer->changed; buffer; buffer = buffer->next)
-        if (!buffer->store && buffer->value >= 0 && graph->values.at[buffer->value].kept)
-            buffer->store = graph->values.at[buffer->value].store;
-    return TSR_OK;
+        if (buffer->value >= 0) buffer->store = graph->values.at[buffer->value].store;
+    return status;
 }
 
 /* `*failed` becomes the earliest check that came out true. */
@@ -235,7 +246,7 @@ void tsr_trace_finish(tsr_tracer *tracer)
     const bool agrees = tsr_trace_must_agree(tracer);
     if (!agrees && !tracer->changed && !tracer->first_displaced && tracer->graph.scalars.count == 0) return;
     hold_stack(tracer, 1);
-    mark_kept(tracer);
+    tsr_trace_mark_kept(tracer);
     tsr_deferred_check failed = {0};
     tsr_status status = run_graph(tracer, agrees);
     if (status == TSR_OK) status = read_checks(tracer, &failed);

@@ -6,6 +6,7 @@
 #ifndef TSR_SRC_ARRAY_TRACER_H
 #define TSR_SRC_ARRAY_TRACER_H
 
+#include "src/array/loops.h"
 #include "src/array/strides.h"
 #include "src/graph/compose/basic.h"
 
@@ -39,6 +40,8 @@ struct tsr_array_buffer {
     uint64_t checked_in;  /* the last call in which this copy was known to have the values of the caller's source */
     uint64_t compared_at; /* the tracer's `listings` when `overlaps_source` was set */
     bool overlaps_source; /* on some rank it shares memory with the source of another set */
+    uint32_t moving_axes; /* Subscripts have moved along these axes in the nest of loops numbered `moved_in`. */
+    uint64_t moved_in;
     tsr_array_buffer *next;
     int replayed_value; /* if it is among the results of tsr_replay */
     tsr_array_buffer *next_result;
@@ -93,6 +96,7 @@ struct tsr_tracer {
     tsr_deferred_check *checks;
     int first_unowned; /* no buffer stands for the graph's values from here on */
     tsr_replay replay;
+    tsr_loops_state loops;
 
     tsr_object *stack; /* the operands in use, which outlast a flush. The front end gives it room for two more. */
     int height;
@@ -165,13 +169,15 @@ void tsr_trace_check(tsr_tracer *tracer, const tsr_ref *fault, const char *messa
 
 /* Add `change` to the holders of every buffer in `object`. */
 void tsr_trace_hold(tsr_tracer *tracer, const tsr_object *object, int change);
+/* Say which values are wanted, and make room by releasing the dead stores that the graph does not use. */
+void tsr_trace_mark_kept(tsr_tracer *tracer);
 /* Whether there is anything to run. It does not raise. */
 bool tsr_trace_has_work(const tsr_tracer *tracer);
 /* Whether the ranks must agree before they go on together. The caller then sees to it that they do. */
 bool tsr_trace_must_agree(tsr_tracer *tracer);
 /* Run what has been recorded, and release what nothing holds. */
 void tsr_trace_flush(tsr_tracer *tracer);
-/* As tsr_trace_flush(), at the end of a run, whose graph may be kept for replay. */
+/* As tsr_trace_flush(), where the graph is all the work of a run or of a step, and so may be run again. */
 void tsr_trace_finish(tsr_tracer *tracer);
 /* Drop what has been recorded, and release what nothing holds. It does not raise. */
 void tsr_trace_discard(tsr_tracer *tracer);
@@ -202,7 +208,7 @@ void tsr_sharing_dissolve(tsr_tracer *tracer, const tsr_object *object);
 
 /* replay.c */
 
-/* Call this on changing what a run starts from, and when a run does anything besides recording its one graph. */
+/* Call this on changing what a run starts from, and when a run or a step does anything besides recording its graph. */
 void tsr_replay_cancel(tsr_tracer *tracer);
 /* Keep the graph for replay if that is still possible. Its kept values are marked, and it is about to run. */
 void tsr_replay_keep(tsr_tracer *tracer);

@@ -30,6 +30,11 @@ static inline void tsr_hash_bytes(tsr_hash *hash, const void *data, size_t bytes
     }
 }
 
+static inline void tsr_hash_numbers(tsr_hash *hash, int count, const int64_t *numbers)
+{
+    for (int i = 0; i < count; i++) tsr_hash_word(hash, (uint64_t)numbers[i]);
+}
+
 static inline bool tsr_hash_equal(tsr_hash a, tsr_hash b)
 {
     return a.low == b.low && a.high == b.high;

@@ -168,12 +168,16 @@ bool tsr_view_may_overlap(const tsr_view *a, const tsr_view *b)
     return true;
 }
 
-void tsr_view_hash(const tsr_view *view, tsr_hash *hash)
+void tsr_view_hash_structure(const tsr_view *view, tsr_hash *hash)
 {
     tsr_hash_word(hash, (uint64_t)view->shape.ndim);
-    for (int axis = 0; axis < view->shape.ndim; axis++) tsr_hash_word(hash, (uint64_t)view->shape.extent[axis]);
-    for (int j = 0; j < view->stored_ndim; j++) {
-        tsr_hash_word(hash, (uint64_t)view->offset[j]);
+    for (int j = 0; j < view->stored_ndim; j++)
         tsr_hash_word(hash, (uint64_t)view->step[j] * 32 + (uint64_t)view->axis[j]);
-    }
+}
+
+void tsr_view_hash(const tsr_view *view, tsr_hash *hash)
+{
+    tsr_view_hash_structure(view, hash);
+    tsr_hash_numbers(hash, view->shape.ndim, view->shape.extent);
+    tsr_hash_numbers(hash, view->stored_ndim, view->offset);
 }

@@ -50,5 +50,7 @@ bool tsr_view_repeats(const tsr_view *view);
 /* Whether two views of one array may reach a common element. They never do if the answer is false. */
 bool tsr_view_may_overlap(const tsr_view *a, const tsr_view *b);
 void tsr_view_hash(const tsr_view *view, tsr_hash *hash);
+/* The same without the extents and the offsets. */
+void tsr_view_hash_structure(const tsr_view *view, tsr_hash *hash);
 
 #endif

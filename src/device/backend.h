@@ -9,7 +9,8 @@
 
 enum { TSR_COUNTER_COUNT = TSR_COUNTER_PLANS + 1 };
 
-/* A place in a device's memory: what allocate() gave, and a byte offset in it that is a multiple of 16. */
+/* A place in a device's memory: what allocate() gave, and a byte offset in it. That is a multiple of 16, or
+ * on the host of the size of an element. */
 typedef struct tsr_memory {
     void *base;
     size_t offset;

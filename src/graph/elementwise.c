@@ -53,7 +53,14 @@ static void express(tsr_script *script, const tsr_node *node, tsr_statement *ker
     kernel->effects.at[0].term = tsr_term_apply(script, op_of(node), node->results->dtype, arguments);
 }
 
-static tsr_operation map = {"map", infer, hash, describe, .writes_views = true, .express = express};
+static bool as_primitive(const tsr_node *node, tsr_primitive *out)
+{
+    *out = (tsr_primitive){.op = op_of(node)};
+    return true;
+}
+
+static tsr_operation map = {
+    "map", infer, hash, describe, .writes_views = true, .express = express, .as_primitive = as_primitive};
 TSR_REGISTER_OPERATION(map);
 
 const tsr_ref *tsr_graph_map(tsr_graph *graph, tsr_op op, const tsr_ref *target, const tsr_ref *a, const tsr_ref *b,

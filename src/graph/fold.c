@@ -60,7 +60,14 @@ static void express(tsr_script *script, const tsr_node *node, tsr_statement *ker
     effect->op = fold->op;
 }
 
-static tsr_operation folding = {"fold", infer, hash, describe, .express = express};
+static bool as_primitive(const tsr_node *node, tsr_primitive *out)
+{
+    const struct fold *fold = node->parameters;
+    *out = (tsr_primitive){fold->op, fold->axes};
+    return !fold->averages;
+}
+
+static tsr_operation folding = {"fold", infer, hash, describe, .express = express, .as_primitive = as_primitive};
 TSR_REGISTER_OPERATION(folding);
 
 static const tsr_ref *add_fold(tsr_graph *graph, struct fold fold, const tsr_ref *a)

@@ -14,30 +14,43 @@ void tsr_graph_free(tsr_graph *graph)
     tsr_graph_clear(graph);
 }
 
-static void hash_ref(const tsr_ref *ref, tsr_hash *hash)
-{
-    tsr_hash_word(hash, ref->value >= 0 ? (uint64_t)ref->value : ~((uint64_t)ref->scalar << 8 | ref->dtype));
-    tsr_view_hash(&ref->view, hash);
-}
-
-static void hash_node(const tsr_node *node, tsr_hash *hash)
-{
-    tsr_hash_word(hash, node->operation->key + (uint64_t)node->operand_count);
-    for (int i = 0; i < node->result_count; i++) hash_ref(&node->results[i], hash);
-    for (int i = 0; i < node->operand_count; i++) hash_ref(node->operands[i], hash);
-    node->operation->hash(node, hash);
-}
-
-void tsr_graph_hash(const tsr_graph *graph, tsr_hash *hash)
+static void hash_graph(const tsr_graph *graph, bool has_numbers, tsr_hash *hash)
 {
     tsr_hash_word(hash, (uint64_t)graph->values.count << 32 | (uint64_t)graph->nodes.count);
     for (int i = 0; i < graph->values.count; i++) {
         const tsr_value *value = &graph->values.at[i];
         tsr_hash_word(hash,
                       (uint64_t)value->shape.ndim << 16 | value->dtype << 8 | (value->store ? 2 : 0) | value->kept);
-        for (int axis = 0; axis < value->shape.ndim; axis++) tsr_hash_word(hash, (uint64_t)value->shape.extent[axis]);
+        if (has_numbers) tsr_hash_numbers(hash, value->shape.ndim, value->shape.extent);
     }
-    for (int i = 0; i < graph->nodes.count; i++) hash_node(&graph->nodes.at[i], hash);
+    for (int i = 0; i < graph->nodes.count; i++) {
+        const tsr_node *node = &graph->nodes.at[i];
+        tsr_hash_word(hash, node->operation->key + (uint64_t)node->operand_count);
+        for (int j = 0; j < tsr_node_ref_count(node); j++) {
+            const tsr_ref *ref = tsr_node_ref(node, j);
+            tsr_hash_word(hash, ref->value >= 0 ? (uint64_t)ref->value : ~((uint64_t)ref->scalar << 8 | ref->dtype));
+            (has_numbers ? tsr_view_hash : tsr_view_hash_structure)(&ref->view, hash);
+        }
+        node->operation->hash(node, hash);
+    }
+}
+
+void tsr_graph_hash(const tsr_graph *graph, tsr_hash *hash)
+{
+    hash_graph(graph, true, hash);
+}
+
+void tsr_graph_hash_structure(const tsr_graph *graph, tsr_hash *hash)
+{
+    hash_graph(graph, false, hash);
+}
+
+bool tsr_graph_writes(const tsr_graph *graph, int value)
+{
+    for (int i = 0; i < graph->nodes.count; i++)
+        for (int j = 0; j < graph->nodes.at[i].result_count; j++)
+            if (graph->nodes.at[i].results[j].value == value) return true;
+    return false;
 }
 
 tsr_ref *tsr_graph_ref(tsr_graph *graph, const tsr_ref *ref)
@@ -73,7 +86,7 @@ tsr_ref *tsr_graph_input(tsr_graph *graph, tsr_store *store, tsr_dtype dtype, co
 {
     for (int i = graph->inputs.count - 1; i >= 0; i--)
         if (graph->values.at[graph->inputs.at[i]].store == store) return whole(graph, graph->inputs.at[i]);
-    const int value = TSR_PUSH(&graph->arena, graph->values, (tsr_value){dtype, *shape, store, true});
+    const int value = TSR_PUSH(&graph->arena, graph->values, (tsr_value){dtype, *shape, store, .kept = true});
     (void)TSR_PUSH(&graph->arena, graph->inputs, value);
     return whole(graph, value);
 }

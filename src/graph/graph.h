@@ -16,8 +16,9 @@ typedef struct tsr_store tsr_store;
 typedef struct tsr_value {
     tsr_dtype dtype;
     tsr_shape shape;
-    tsr_store *store; /* borrowed; NULL for a value that the graph creates */
-    bool kept;        /* its elements are wanted after the run. Inputs start as kept, and the others do not. */
+    tsr_store *store;     /* borrowed; NULL for a value that the graph creates */
+    bool kept;            /* its elements are wanted after the run. Inputs start as kept, and the others do not. */
+    uint32_t moving_axes; /* Along these axes, its views lie elsewhere in the next step of a loop. It is only a hint. */
 } tsr_value;
 
 /* A view of a value, or of a run-time scalar. To make another view, copy the reference and change `view`. */
@@ -64,6 +65,33 @@ typedef struct tsr_node {
     const tsr_ref *results;
 } tsr_node;
 
+/* An offset or extent in a graph, and what each step of a loop adds to it. */
+typedef struct tsr_drift {
+    int64_t *number;
+    int64_t change;
+} tsr_drift;
+
+/* A result that the next step of a loop reads. `input` is -1 if the graph does not use what the last step left. */
+typedef struct tsr_carry {
+    int result, input;
+} tsr_carry;
+
+/* What a graph says of the loop of which it is a step. All zeros is no loop. */
+typedef struct tsr_loop_step {
+    /* These three are hints, which choose among ways to run the graph that are all valid. */
+    bool moves;           /* Some value has moving axes. */
+    bool changes_extents; /* Some view may have another shape in the next step. */
+    double expected_runs;
+
+    /* The graph stands for this many further steps. Before each, the numbers drift, and each carried result, which are
+     * all the results, takes the place of its input, whose reference is released. */
+    int64_t further_steps;
+    int drift_count, carry_count;
+    const tsr_drift *drifts;
+    const tsr_carry *carries;
+    bool extents_drift;
+} tsr_loop_step;
+
 /* All zeros is an empty graph. */
 typedef struct tsr_graph {
     tsr_arena arena;
@@ -72,6 +100,7 @@ typedef struct tsr_graph {
     TSR_LIST(tsr_node) nodes;
     TSR_LIST(tsr_element) scalars; /* run-time arguments: they are no part of the key */
     const char *remark;            /* It is NULL, or names for messages an option that the nodes do not show. */
+    tsr_loop_step loop;
 } tsr_graph;
 
 /* Empty the graph and keep its memory. */
@@ -79,6 +108,22 @@ void tsr_graph_clear(tsr_graph *graph);
 void tsr_graph_free(tsr_graph *graph);
 /* Add all that planning depends on to `hash`, except for the inputs' layouts. */
 void tsr_graph_hash(const tsr_graph *graph, tsr_hash *hash);
+/* The same without the values' extents, and without the extents and offsets of views. */
+void tsr_graph_hash_structure(const tsr_graph *graph, tsr_hash *hash);
+
+/* Whether some node has a view of this value among its results. */
+bool tsr_graph_writes(const tsr_graph *graph, int value);
+
+/* The results of a node, and then its operands, are its references. */
+static inline int tsr_node_ref_count(const tsr_node *node)
+{
+    return node->result_count + node->operand_count;
+}
+
+static inline const tsr_ref *tsr_node_ref(const tsr_node *node, int index)
+{
+    return index < node->result_count ? &node->results[index] : node->operands[index - node->result_count];
+}
 
 /* Raise unless a value could have this shape. */
 void tsr_graph_check_shape(tsr_graph *graph, const tsr_shape *shape);

@@ -15,6 +15,13 @@ typedef struct tsr_description {
     tsr_label parameters; /* It starts empty, and is printed after the operands. */
 } tsr_description;
 
+/* A node that is one row of the elementwise table: `op` of its operands at each position, or, if `folded` has the bits
+ * of some axes, the fold of its one operand by `op`. */
+typedef struct tsr_primitive {
+    tsr_op op;
+    uint32_t folded;
+} tsr_primitive;
+
 /* An operation fills one of three sets of slots. One that leaves a slot of its set NULL is refused when it is used.
  *
  *     A fusible operation is part of kernels:      infer, hash, describe and express.
@@ -53,11 +60,20 @@ struct tsr_operation {
     /* Whether `lower` is to be called for this kernel, in place of the planner's own lowering. */
     bool (*takes_over)(const struct tsr_planner *planner, const tsr_statement *kernel);
 
+    /* Say whether a node is a primitive, and which, whatever its extents. Small primitives run with no planning. Any
+     * sort of operation may leave this NULL. */
+    bool (*as_primitive)(const tsr_node *node, tsr_primitive *out);
+
     /* Registration sets the rest. */
     uint64_t key;      /* This hash of the name is the same in every process. */
     const char *fault; /* It says why the operation cannot be used, or is NULL. */
     const tsr_operation *next;
 };
+
+static inline bool tsr_node_is_primitive(const tsr_node *node, tsr_primitive *out)
+{
+    return node->operation->as_primitive && node->operation->as_primitive(node, out);
+}
 
 /* The slots of an operation whose operands and results say all about a node. */
 void tsr_hash_no_parameters(const tsr_node *node, tsr_hash *hash);

@@ -50,6 +50,7 @@ typedef struct tsr_name {
 typedef struct tsr_mention {
     int name;
     bool carried; /* the body may read it before it assigns it */
+    bool assigned;
     bool live_inside, live_after;
 } tsr_mention;
 

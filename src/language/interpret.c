@@ -5,6 +5,9 @@
 enum { FLUSH_WITHIN_STATEMENT = 4 * TSR_FLUSH_NODES };
 /* A model takes a `break` that depends on data after so many rounds. */
 enum { MOST_GUESSES = 1000 };
+/* A shorter loop has no step to skip between its first two and its last. After a step that is not plain, only so often
+ * is one watched again. */
+enum { FEWEST_WATCHED = 4, STEPS_BETWEEN_TRIES = 8 };
 
 /* The object with `above` others on top of it. Operands stay on the stack during an operation, to outlast a flush. */
 static tsr_object *peek(tsr_tracer *tracer, int above)
@@ -88,18 +91,33 @@ static void forget_dead(tsr_program *program, const tsr_loop *loop, bool inside)
     }
 }
 
-/* Go to the start of the body, or past its end. Either way the graph is flushed, so every iteration records the same
- * one. Returns the next instruction. */
-static int branch(tsr_program *program, const tsr_loop *loop, bool inside)
+static tsr_integer steps_left(const tsr_range_state *range)
 {
-    forget_dead(program, loop, inside);
-    tsr_trace_flush(&program->tracer);
-    return inside ? loop->first : loop->end;
+    const tsr_integer distance = range->step > 0 ? range->stop - range->value : range->value - range->stop;
+    const tsr_integer stride = range->step > 0 ? range->step : -range->step;
+    if (distance <= 0) return 0;
+    return stride == 1 ? distance : (distance - 1) / stride + 1;
 }
 
-static bool has_more(const tsr_range_state *range)
+/* Mark the numbers that the loop carries from step to step, and if it `shows` them, show the tracer all its state. */
+static void carry_variables(tsr_tracer *tracer, const tsr_loop *loop, bool shows)
 {
-    return range->step > 0 ? range->value < range->stop : range->value > range->stop;
+    for (int i = 0; i < loop->mentions.count; i++) {
+        const tsr_mention *mention = &loop->mentions.at[i];
+        tsr_object *value = &tracer->variables.at[mention->name].slot.object;
+        if (mention->assigned && value->kind == TSR_OBJECT_NUMBER) tsr_motion_start(tracer, mention->name, value);
+        if (shows) tsr_step_carry(tracer, value);
+    }
+}
+
+/* The graph is flushed on both sides of a step, so that every step records the same one. The run's own flush serves
+ * where nothing follows. Returns the next instruction. */
+static int leave_loop(tsr_program *program, const tsr_loop *loop)
+{
+    forget_dead(program, loop, false);
+    if (loop->end < program->code.instructions.count) tsr_trace_flush(&program->tracer);
+    tsr_loops_set(&program->tracer, loop->depth - 1, program->ranges[loop->depth - 1].expected_runs);
+    return loop->end;
 }
 
 static int start_loop(tsr_program *program, const tsr_loop *loop, int count)
@@ -110,8 +128,41 @@ static int start_loop(tsr_program *program, const tsr_loop *loop, int count)
         bounds[count == 1 ? 1 : i] = tsr_to_int64(tracer, peek(tracer, count - 1 - i), "an argument of range");
     if (bounds[2] == 0) tsr_refuse(tracer, TSR_ERR_PROGRAM, "the step of range cannot be zero");
     tracer->height -= count;
-    program->ranges[loop->depth] = (tsr_range_state){bounds[0], bounds[1], bounds[2], 0};
-    return branch(program, loop, has_more(&program->ranges[loop->depth]));
+    tsr_range_state *range = &program->ranges[loop->depth];
+    *range = (tsr_range_state){bounds[0], bounds[1], .step = bounds[2]};
+    const tsr_integer steps = steps_left(range);
+    if (steps == 0) return leave_loop(program, loop);
+    range->expected_runs = (double)steps * (loop->depth > 1 ? range[-1].expected_runs : 1);
+    forget_dead(program, loop, true);
+    if (tsr_trace_has_work(tracer)) tsr_replay_cancel(tracer);
+    tsr_trace_finish(tracer);
+    tsr_loops_set(tracer, loop->depth, range->expected_runs);
+    carry_variables(tracer, loop, steps >= FEWEST_WATCHED);
+    tsr_step_begin(tracer, steps >= FEWEST_WATCHED);
+    return loop->first;
+}
+
+/* The last step is always interpreted, because it gives the variables their values for what follows the loop. */
+static int next_step(tsr_program *program, const tsr_loop *loop)
+{
+    tsr_tracer *tracer = &program->tracer;
+    tsr_range_state *range = &program->ranges[loop->depth];
+    range->value += range->step;
+    const tsr_integer left = steps_left(range);
+    if (left == 0) return leave_loop(program, loop);
+    forget_dead(program, loop, true);
+    const bool watches = left > 1 && (tracer->loops.is_plain || left % STEPS_BETWEEN_TRIES == 0);
+    carry_variables(tracer, loop, watches);
+    range->value += range->step * tsr_step_end(tracer, left > INT64_MAX ? INT64_MAX : (int64_t)left - 1);
+    tsr_step_begin(tracer, watches);
+    return loop->first;
+}
+
+static tsr_object counter_of(const tsr_tracer *tracer, const tsr_stack_instruction *instruction, tsr_integer value)
+{
+    tsr_object counter = tsr_object_int(value);
+    tsr_motion_start(tracer, -2 - instruction->operand, &counter);
+    return counter;
 }
 
 static int control_loop(tsr_program *program, const tsr_stack_instruction *instruction, int next)
@@ -121,14 +172,14 @@ static int control_loop(tsr_program *program, const tsr_stack_instruction *instr
     tsr_range_state *range = &program->ranges[loop->depth];
     switch (instruction->opcode) {
     case TSR_DO_LOOP: return start_loop(program, loop, instruction->count);
-    case TSR_DO_COUNTER: replace(tracer, 0, tsr_object_int(range->value)); return next;
-    case TSR_DO_NEXT: range->value += range->step; return branch(program, loop, has_more(range));
+    case TSR_DO_COUNTER: replace(tracer, 0, counter_of(tracer, instruction, range->value)); return next;
+    case TSR_DO_NEXT: return next_step(program, loop);
     default: break;
     }
     bool leaves = tsr_to_truth(tracer, peek(tracer, 0));
     if (tracer->guessed || peek(tracer, 0)->origin & TSR_ORIGIN_GUESS) leaves = ++range->guesses >= MOST_GUESSES;
     tracer->height--;
-    return leaves ? branch(program, loop, false) : next;
+    return leaves ? leave_loop(program, loop) : next;
 }
 
 static void operate(tsr_tracer *tracer, const tsr_stack_instruction *instruction)
@@ -187,13 +238,15 @@ static int execute(tsr_program *program, const tsr_stack_instruction *instructio
     return next;
 }
 
-/* As execute(), and the result takes on the origins of the operands. */
+/* As execute(), and the result takes on the origins and the motion of the operands. */
 static int execute_and_follow(tsr_program *program, const tsr_stack_instruction *instruction, int next)
 {
     tsr_tracer *tracer = &program->tracer;
     const uint8_t origin = tsr_origin_follow(program, instruction);
     tracer->guessed = false;
+    const tsr_motion motion = tracer->loops.depth > 0 ? tsr_motion_before(tracer, instruction) : (tsr_motion){0};
     next = execute(program, instruction, next);
+    if (motion.loop_depth > 0) tsr_motion_after(tracer, instruction, &motion);
     if ((origin || tracer->guessed) && tracer->height > 0 && peek(tracer, 0)->kind != TSR_OBJECT_TENSOR)
         peek(tracer, 0)->origin |= origin | (tracer->guessed ? TSR_ORIGIN_GUESS : 0);
     return next;

@@ -33,6 +33,7 @@ static void list_mentions(analysis *pass, int index)
             const int mention = TSR_PUSH(&code->arena, loop->mentions, (tsr_mention){.name = instruction->operand});
             *variable = (variable_state){.loop = index + 1, .mention = mention};
         }
+        loop->mentions.at[variable->mention].assigned |= instruction->opcode == TSR_DO_STORE;
         if (i < variable->assigned_until) continue;
         if (instruction->opcode == TSR_DO_STORE)
             variable->assigned_until = ends[depth];

@@ -9,7 +9,8 @@
 
 typedef struct tsr_range_state {
     tsr_integer value, stop, step;
-    int guesses; /* how often a model has passed a `break` whose condition it cannot know */
+    double expected_runs; /* This is the product of the steps of the loop and of those round it. */
+    int guesses;          /* how often a model has passed a `break` whose condition it cannot know */
 } tsr_range_state;
 
 struct tsr_program {
@@ -28,6 +29,24 @@ enum { TSR_ORIGIN_GUESS = 1 << 7 };
 uint8_t tsr_origin_of_name(int name);
 /* The origins of an instruction's operands, before it runs. Those that could change its path are noted as steering. */
 uint8_t tsr_origin_follow(tsr_program *program, const tsr_stack_instruction *instruction);
+
+/* The objects that an instruction reads from the top of the stack, unless it only moves them. */
+int tsr_operand_count(const tsr_stack_instruction *instruction);
+
+/* How the result of an instruction changes with the steps of the open loops. */
+typedef struct tsr_motion {
+    uint8_t loop_depth, tensor_depth; /* These are the greatest of all the operands, and of the tensors among them. */
+    unsigned pace;
+    const tsr_function *function; /* It is the one that is called with a shape that changes, or NULL. */
+    int scalars;                  /* The graph had this many before. */
+} tsr_motion;
+
+/* Call the first before an instruction in a loop, and if it gives a depth, the second afterwards. They mark the result,
+ * and tell the tracer if the step is not plain. */
+tsr_motion tsr_motion_before(tsr_tracer *tracer, const tsr_stack_instruction *instruction);
+void tsr_motion_after(tsr_tracer *tracer, const tsr_stack_instruction *instruction, const tsr_motion *motion);
+/* Mark a number that the innermost loop changes. `mark` tells it from others. */
+void tsr_motion_start(const tsr_tracer *tracer, int mark, tsr_object *number);
 
 /* Refuse a name that has no value. */
 _Noreturn void tsr_interpret_unknown(tsr_program *program, int name);

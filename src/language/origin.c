@@ -6,7 +6,7 @@ uint8_t tsr_origin_of_name(int name)
     return (uint8_t)(1U << name % 7);
 }
 
-static int operand_count(const tsr_stack_instruction *instruction)
+int tsr_operand_count(const tsr_stack_instruction *instruction)
 {
     static const int fixed[TSR_DO_END_STATEMENT + 1] = {
         [TSR_DO_UNARY] = 1,  [TSR_DO_NOT] = 1,    [TSR_DO_SKIP] = 1,  [TSR_DO_BREAK] = 1,
@@ -27,7 +27,7 @@ static uint8_t steering_operator(int op, const tsr_object *operands, bool has_te
 
 uint8_t tsr_origin_follow(tsr_program *program, const tsr_stack_instruction *instruction)
 {
-    const int count = operand_count(instruction);
+    const int count = tsr_operand_count(instruction);
     const tsr_object *operands = program->tracer.stack + program->tracer.height - count;
     uint8_t origin = 0;
     bool has_tensor = false;

@@ -115,14 +115,6 @@ static void set_constant(tsr_recording *recording, tsr_slot *slot, tsr_element e
     if (slot->number >= 0) recording->graph.scalars.at[slot->number] = element;
 }
 
-static bool writes_to(const tsr_graph *graph, int value)
-{
-    for (int i = 0; i < graph->nodes.count; i++)
-        for (int j = 0; j < graph->nodes.at[i].result_count; j++)
-            if (graph->nodes.at[i].results[j].value == value) return true;
-    return false;
-}
-
 static tsr_status check_replacement(const tsr_recording *recording, const tsr_slot *slot, const char *name,
                                     const tsr_tensor *tensor)
 {
@@ -136,7 +128,7 @@ static tsr_status check_replacement(const tsr_recording *recording, const tsr_sl
     if (!tensor->store != !bound->store)
         return tsr_fail(TSR_ERR_ARGUMENT, "'%.100s' was recorded as a %s; bind another one", name,
                         bound->store ? "stored tensor" : "constant");
-    if (tensor->store && tsr_view_repeats(&tensor->view) && writes_to(&recording->graph, slot->number))
+    if (tensor->store && tsr_view_repeats(&tensor->view) && tsr_graph_writes(&recording->graph, slot->number))
         return tsr_fail(TSR_ERR_ARGUMENT, "the plan writes to '%.100s', but a broadcast is read-only", name);
     return TSR_OK;
 }

@@ -1,0 +1,46 @@
+/* Choosing how a graph is run. The choice rests on the graph alone, never on what has run before, since the order of a
+ * fold's terms may depend on it. */
+#include "dist/runtime/backing.h"
+#include "dist/runtime/short_path.h"
+
+/* Inputs that may share memory are checked once for each schedule, at the offsets that it was planned for. */
+static bool inputs_are_apart(const tsr_graph *graph)
+{
+    for (int i = 0; i < graph->inputs.count; i++) {
+        const tsr_store *store = graph->values.at[graph->inputs.at[i]].store;
+        if (store->is_snapshot || store->overlap != TSR_OVERLAP_NONE) return false;
+    }
+    return true;
+}
+
+static tsr_hash planned_key(const tsr_graph *graph, const tsr_approach *approach)
+{
+    tsr_hash key = {0};
+    tsr_hash_word(&key, approach->level);
+    if (approach->windows.count > 0)
+        tsr_windows_hash(graph, &approach->windows, &key);
+    else
+        tsr_graph_hash(graph, &key);
+    for (int i = 0; i < graph->inputs.count; i++) {
+        const tsr_store *store = graph->values.at[graph->inputs.at[i]].store;
+        const tsr_layout *layout = store->layout;
+        if (tsr_store_special_storage(store)) tsr_hash_bytes(&key, &store->backing->key, sizeof(tsr_hash));
+        tsr_hash_word(&key, layout->hash.low);
+        tsr_hash_word(&key, layout->hash.high + layout->order);
+    }
+    return key;
+}
+
+void tsr_approach_choose(const tsr_context *ctx, const tsr_graph *graph, tsr_optimization level, tsr_approach *out)
+{
+    out->level = level;
+    out->is_short = false;
+    out->windows.count = 0;
+    if (graph->loop.moves && inputs_are_apart(graph)) {
+        const tsr_short_fit fit = level == TSR_OPTIMIZE_ALL ? tsr_short_path_fit(ctx, graph) : TSR_SHORT_UNFIT;
+        if (fit != TSR_SHORT_BEST) tsr_windows_find(graph, &out->windows);
+        out->is_short = fit == TSR_SHORT_BEST || (fit == TSR_SHORT_POSSIBLE && !out->windows.are_enough);
+    }
+    if (out->is_short) out->windows.count = 0;
+    out->key = out->is_short ? tsr_short_path_key(graph) : planned_key(graph, out);
+}

@@ -1,0 +1,113 @@
+/* Following the values that change from step to step of a loop, to tell which steps are plain; see src/array/loops.h.
+ */
+#include "src/language/machine.h"
+
+/* Any multiplier that spreads small marks will do. */
+static unsigned pace_of_mark(int mark)
+{
+    return ((unsigned)mark + 1) * 2654435761U;
+}
+
+void tsr_motion_start(const tsr_tracer *tracer, int mark, tsr_object *number)
+{
+    number->loop_depth = (uint8_t)tracer->loops.depth;
+    number->pace = pace_of_mark(mark);
+}
+
+static bool is_python_integer(const tsr_object *object)
+{
+    return object->kind == TSR_OBJECT_NUMBER && object->weak && object->dtype == TSR_INT64;
+}
+
+/* Say whether `a op b` is linear in the step if both are, and if so set its pace. With one operand, `b` is `a`. */
+static bool is_linear(const tsr_loops_state *loops, int op, const tsr_object *a, const tsr_object *b, unsigned *pace)
+{
+    if (!is_python_integer(a) || !is_python_integer(b)) return false;
+    switch (op) {
+    case TSR_OP_NEGATIVE: *pace = -a->pace; return true;
+    case TSR_OP_ADD: *pace = a->pace + b->pace; return true;
+    case TSR_OP_SUBTRACT: *pace = a->pace - b->pace; return true;
+    case TSR_OP_MULTIPLY:
+        *pace = a->pace * (unsigned)b->integer + b->pace * (unsigned)a->integer;
+        return !tsr_changes_with_step(loops, a) || !tsr_changes_with_step(loops, b);
+    default: return false;
+    }
+}
+
+/* Whether an operand other than a tensor changes with the step. */
+static bool host_value_changes(const tsr_loops_state *loops, int count, const tsr_object *operands)
+{
+    for (int i = 0; i < count; i++)
+        if (operands[i].kind != TSR_OBJECT_TENSOR && tsr_changes_with_step(loops, &operands[i])) return true;
+    return false;
+}
+
+/* Whether the step can stay plain. The tracer itself watches the subscripts of tensors. */
+static bool stays_plain(const tsr_loops_state *loops, const tsr_stack_instruction *instruction, int count,
+                        const tsr_object *operands, unsigned *pace)
+{
+    switch (instruction->opcode) {
+    case TSR_DO_COLLECT: return true;
+    case TSR_DO_STORE_INDEX: return !host_value_changes(loops, 1, &operands[0]);
+    case TSR_DO_PUT_BACK: return !host_value_changes(loops, 1, &operands[2]);
+    case TSR_DO_INDEX:
+    case TSR_DO_PEEK_INDEX:
+        if (operands[0].kind == TSR_OBJECT_TENSOR) return true;
+        break;
+    case TSR_DO_UNARY:
+    case TSR_DO_BINARY:
+    case TSR_DO_UPDATE:
+        if (is_linear(loops, instruction->operand, &operands[0], &operands[count - 1], pace)) return true;
+        break;
+    default: break;
+    }
+    return !host_value_changes(loops, count, operands);
+}
+
+static bool stores_item(const tsr_stack_instruction *instruction)
+{
+    return instruction->opcode == TSR_DO_STORE_INDEX || instruction->opcode == TSR_DO_PUT_BACK;
+}
+
+tsr_motion tsr_motion_before(tsr_tracer *tracer, const tsr_stack_instruction *instruction)
+{
+    const int count = stores_item(instruction) ? 3 : tsr_operand_count(instruction);
+    const tsr_object *operands = tracer->stack + tracer->height - count;
+    tsr_motion motion = {.pace = pace_of_mark(instruction->at), .scalars = tracer->graph.scalars.count};
+    for (const tsr_object *operand = operands; operand < operands + count; operand++) {
+        if (operand->loop_depth > motion.loop_depth) motion.loop_depth = operand->loop_depth;
+        if (operand->kind == TSR_OBJECT_TENSOR && operand->loop_depth > motion.tensor_depth)
+            motion.tensor_depth = operand->loop_depth;
+        if (operand->kind == TSR_OBJECT_FUNCTION) motion.function = operand->function;
+    }
+    if (motion.loop_depth > 0 && !stays_plain(&tracer->loops, instruction, count, operands, &motion.pace))
+        tracer->loops.is_plain = false;
+    return motion;
+}
+
+/* Whether a call has recorded the same for any extents of its operands from 2 on. A mean, for one, adds their count. */
+static bool ignores_extents(const tsr_tracer *tracer, const tsr_motion *motion)
+{
+    if (tsr_function_is_in(tsr_elementwise_functions, motion->function)) return true;
+    const bool is_fold = tsr_function_is_in(tsr_fold_functions, motion->function);
+    const bool adds_scalars = tracer->graph.scalars.count != motion->scalars;
+    return !adds_scalars && (is_fold || tsr_function_is_in(tsr_contraction_functions, motion->function));
+}
+
+void tsr_motion_after(tsr_tracer *tracer, const tsr_stack_instruction *instruction, const tsr_motion *motion)
+{
+    const tsr_opcode opcode = instruction->opcode;
+    if (stores_item(instruction) || opcode == TSR_DO_SKIP || opcode == TSR_DO_BREAK || opcode == TSR_DO_LOOP) return;
+    tsr_loops_state *loops = &tracer->loops;
+    tsr_object *result = &tracer->stack[tracer->height - 1];
+    const bool is_tensor = result->kind == TSR_OBJECT_TENSOR;
+    if (opcode == TSR_DO_CALL && loops->is_plain && motion->tensor_depth >= loops->depth) {
+        loops->is_plain = is_tensor;
+        loops->needs_fixed_lengths |= !ignores_extents(tracer, motion);
+    }
+    /* A tensor takes its shape from other tensors, and only in a call also from numbers. */
+    uint8_t depth = is_tensor && opcode != TSR_DO_CALL ? motion->tensor_depth : motion->loop_depth;
+    if (is_tensor && result->view->shape.ndim == 0) depth = 0;
+    if (depth > result->loop_depth) result->loop_depth = depth;
+    if (result->kind == TSR_OBJECT_NUMBER) result->pace = motion->pace;
+}
