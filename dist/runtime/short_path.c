@@ -10,7 +10,9 @@ enum { LINE = 64, MOST_POSITIONS_FOR_BEST = 2048 };
 /* Where a value's elements lie on this rank. */
 typedef struct located {
     char *data;
-    const tsr_layout *spread; /* It is NULL if every rank has all the elements. */
+    /* It is NULL if all the elements are at `data`. Otherwise some are on other ranks, or the block is on a device. */
+    const tsr_layout *spread;
+    tsr_memory block;
     const tsr_storage *storage;
     tsr_storage dense; /* A value that the graph makes has this storage. */
 } located;
@@ -46,17 +48,47 @@ static bool is_spread(const tsr_graph *graph, const tsr_ref *ref)
     return store && !tsr_layout_is_replicated(store->layout);
 }
 
-static bool is_exact_sum(const tsr_context *ctx, const tsr_node *node, tsr_primitive primitive)
+/* Whether the host's loops give what this node would give in a plan, up to the order of a fold. */
+static bool suits_host(const tsr_machine *machine, const tsr_node *node, tsr_primitive primitive)
 {
-    return ctx->machine.reproducible && primitive.folded && tsr_dtype_kind(node->results->dtype) & TSR_KINDS_INEXACT;
+    const tsr_dtype dtype = node->operands[node->operand_count - 1]->dtype;
+    if (primitive.folded && machine->reproducible && tsr_dtype_kind(dtype) & TSR_KINDS_INEXACT) return false;
+    return (machine->all_host && machine->uniform) || !tsr_op_uses_library(primitive.op, dtype);
 }
 
-/* The scratch memory holds the table of values and the temporaries, and then a copy of each reference of one node. */
+/* At most this many bytes lie between the first and the last element of a view, in any rank's block. */
+static size_t span_of(const tsr_graph *graph, const tsr_ref *ref)
+{
+    const tsr_store *store = ref->value < 0 ? NULL : graph->values.at[ref->value].store;
+    if (!store || tsr_shape_count(&ref->view.shape) == 0) return 0;
+    int64_t stride[TSR_MAX_NDIM], elements = 1;
+    tsr_shape_strides(&store->shape, store->layout->order, stride);
+    for (int j = 0; j < store->shape.ndim; j++) {
+        int64_t lo = 0, hi = 0;
+        tsr_view_stored_range(&ref->view, j, &lo, &hi);
+        elements += (hi - 1 - lo) * stride[j];
+    }
+    return (size_t)tsr_min64(elements, TSR_SHORT_PATH_BYTES) * tsr_dtype_size(ref->dtype);
+}
+
+/* A node may need a copy of each reference, and on a device all that lies within one of them. */
+static size_t bytes_for_node(const tsr_machine *machine, const tsr_graph *graph, const tsr_node *node,
+                             int64_t positions)
+{
+    size_t copies = 0, span = 0;
+    for (int i = 0; i < tsr_node_ref_count(node); i++) {
+        const tsr_ref *ref = tsr_node_ref(node, i);
+        copies += whole_lines((size_t)positions * tsr_dtype_size(ref->dtype));
+        if (!machine->all_host && span_of(graph, ref) > span) span = span_of(graph, ref);
+    }
+    return copies + span;
+}
+
+/* The scratch memory holds the table of values and the values that the graph makes, and then one node's needs. */
 tsr_short_fit tsr_short_path_fit(const tsr_context *ctx, const tsr_graph *graph)
 {
-    if (!ctx->machine.all_host || !ctx->machine.uniform) return TSR_SHORT_UNFIT;
     size_t lasting = whole_lines((size_t)graph->values.count * sizeof(located)), passing = 0;
-    bool is_best = true;
+    bool is_best = ctx->machine.all_host;
     for (int i = 0; i < graph->values.count && lasting <= TSR_SHORT_PATH_BYTES; i++) {
         const tsr_value *value = &graph->values.at[i];
         if (!value->store) lasting += whole_lines(bytes_of(value->dtype, &value->shape));
@@ -66,13 +98,12 @@ tsr_short_fit tsr_short_path_fit(const tsr_context *ctx, const tsr_graph *graph)
     for (int i = 0; i < graph->nodes.count; i++) {
         const tsr_node *node = &graph->nodes.at[i];
         tsr_primitive primitive;
-        if (!tsr_node_is_primitive(node, &primitive) || is_exact_sum(ctx, node, primitive)) return TSR_SHORT_UNFIT;
+        if (!tsr_node_is_primitive(node, &primitive) || !suits_host(&ctx->machine, node, primitive))
+            return TSR_SHORT_UNFIT;
         const int64_t positions = tsr_shape_count(&node->operands[0]->view.shape);
         if (positions > TSR_SHORT_PATH_BYTES) return TSR_SHORT_UNFIT;
-        size_t copies = 0;
-        for (int j = 0; j < tsr_node_ref_count(node); j++)
-            copies += whole_lines((size_t)positions * tsr_dtype_size(tsr_node_ref(node, j)->dtype));
-        if (copies > passing) passing = copies;
+        const size_t bytes = bytes_for_node(&ctx->machine, graph, node, positions);
+        if (bytes > passing) passing = bytes;
         is_best &= positions <= MOST_POSITIONS_FOR_BEST;
     }
     if (lasting + passing > TSR_SHORT_PATH_BYTES) return TSR_SHORT_UNFIT;
@@ -103,7 +134,15 @@ static char *take(evaluation *work, size_t bytes)
     return memory;
 }
 
-/* The elements of a view of a reference's value or scalar, of which only this rank's may be reached. */
+/* The number of the first element of a view in this rank's block. */
+static int64_t address_in_block(const located *value, const tsr_view *view, tsr_strided *out)
+{
+    int64_t offset = value->storage->offset;
+    tsr_view_address(view, value->storage->stride, &offset, out->stride);
+    return offset;
+}
+
+/* The elements of a view of a reference's scalar, or of its value, which is not spread. */
 static void locate(const evaluation *work, const tsr_ref *ref, const tsr_view *view, tsr_strided *out)
 {
     out->size = (int64_t)tsr_dtype_size(ref->dtype);
@@ -113,9 +152,7 @@ static void locate(const evaluation *work, const tsr_ref *ref, const tsr_view *v
         return;
     }
     const located *value = &work->values[ref->value];
-    int64_t offset = value->storage->offset;
-    tsr_view_address(view, value->storage->stride, &offset, out->stride);
-    out->data = value->data + offset * out->size;
+    out->data = value->data + address_in_block(value, view, out) * out->size;
 }
 
 static const tsr_layout *spread_of(const evaluation *work, const tsr_ref *ref)
@@ -123,29 +160,53 @@ static const tsr_layout *spread_of(const evaluation *work, const tsr_ref *ref)
     return ref->value < 0 ? NULL : work->values[ref->value].spread;
 }
 
+/* Copy between an array on the host and a view of a block, which is brought from its device if need be. */
+static tsr_status copy_with_block(const evaluation *work, const located *value, const tsr_view *view,
+                                  const tsr_strided *array, bool is_written)
+{
+    tsr_device *device = work->run->device;
+    tsr_strided own = {.size = array->size};
+    const int64_t first = address_in_block(value, view, &own);
+    int64_t lowest = first, highest = first;
+    for (int axis = 0; axis < view->shape.ndim; axis++) {
+        const int64_t reach = own.stride[axis] * (view->shape.extent[axis] - 1);
+        lowest += tsr_min64(reach, 0);
+        highest += tsr_max64(reach, 0);
+    }
+    const tsr_memory span = {value->block.base, (size_t)(lowest * own.size)};
+    const size_t bytes = (size_t)((highest - lowest + 1) * own.size);
+    const bool is_brought = !device->backend->is_host;
+    const bool is_overwritten = is_written && tsr_strided_is_dense(&view->shape, &own);
+    if (is_brought && !is_overwritten) TSR_TRY(tsr_device_get(device, work->free, span, bytes));
+    own.data = (is_brought ? work->free : (char *)span.base + span.offset) + (first - lowest) * own.size;
+    tsr_dense_copy(&view->shape, is_written ? &own : array, is_written ? array : &own);
+    return is_brought && is_written ? tsr_device_put(device, span, work->free, bytes) : TSR_OK;
+}
+
 /* Copy this rank's elements of a view of a spread value to their places in the dense array `all`, or from there. */
 static void copy_own_part(const evaluation *work, const tsr_ref *ref, const tsr_view *view, char *all, bool is_written)
 {
+    const located *value = &work->values[ref->value];
     tsr_box box;
-    if (!tsr_layout_box_through(spread_of(work, ref), view, work->ctx->rank, &box)) return;
+    if (work->run->status != TSR_OK || !tsr_layout_box_through(value->spread, view, work->ctx->rank, &box)) return;
     tsr_view part = *view;
     tsr_view_crop(&part, &box);
-    tsr_strided own, dense;
-    locate(work, ref, &part, &own);
-    tsr_dense_describe(&view->shape, own.size, all, &dense);
-    for (int axis = 0; axis < box.ndim; axis++) dense.data += box.lo[axis] * dense.stride[axis] * own.size;
-    tsr_dense_copy(&part.shape, is_written ? &own : &dense, is_written ? &dense : &own);
+    tsr_strided dense;
+    tsr_dense_describe(&view->shape, (int64_t)tsr_dtype_size(ref->dtype), all, &dense);
+    for (int axis = 0; axis < box.ndim; axis++) dense.data += box.lo[axis] * dense.stride[axis] * dense.size;
+    tsr_run_fail(work->run, copy_with_block(work, value, &part, &dense, is_written));
 }
 
 /* One rank gives each byte and the others give zeros, so a sum of words carries nothing. A rank that has failed gives
  * only zeros. */
 static char *gather(evaluation *work, const tsr_ref *ref, const tsr_view *view)
 {
+    const tsr_layout *layout = spread_of(work, ref);
+    const bool has_all = tsr_layout_is_replicated(layout);
     const size_t bytes = whole_lines(bytes_of(ref->dtype, &view->shape));
     char *all = memset(take(work, bytes), 0, bytes);
-    if (work->run->status == TSR_OK && tsr_layout_replica(spread_of(work, ref), work->ctx->rank).index == 0)
-        copy_own_part(work, ref, view, all, false);
-    tsr_run_fail(work->run, tsr_comm_sum(work->ctx, (void *)all, (int)(bytes / sizeof(int64_t))));
+    if (has_all || tsr_layout_replica(layout, work->ctx->rank).index == 0) copy_own_part(work, ref, view, all, false);
+    if (!has_all) tsr_run_fail(work->run, tsr_comm_sum(work->ctx, (void *)all, (int)(bytes / sizeof(int64_t))));
     return all;
 }
 
@@ -222,19 +283,22 @@ static void evaluate_fold(evaluation *work, const tsr_node *node, tsr_primitive 
                    work->values[node->results->value].data, dense, scratch);
 }
 
+/* A result for a device is made in the scratch memory, like a temporary. */
 static void locate_values(const short_step *self, evaluation *work)
 {
     const tsr_graph *graph = self->graph;
+    const bool is_host = work->run->device->backend->is_host;
     work->values = (void *)take(work, (size_t)graph->values.count * sizeof *work->values);
     for (int i = 0; i < graph->values.count; i++) {
         const tsr_value *value = &graph->values.at[i];
-        const int port = self->schedule->buffer_of[i];
+        const int number = self->schedule->buffer_of[i];
+        const tsr_port *port = number < 0 ? NULL : &self->schedule->ports.at[number];
         located *place = &work->values[i];
-        if (port >= 0) {
-            const tsr_layout *layout = self->schedule->ports.at[port].layout;
-            place->data = work->run->buffers[port].base;
-            place->spread = tsr_layout_is_replicated(layout) ? NULL : layout;
-            place->storage = &self->storages[port];
+        if (port && (is_host || !port->is_result)) {
+            place->block = work->run->buffers[number];
+            place->data = place->block.base;
+            place->spread = is_host && tsr_layout_is_replicated(port->layout) ? NULL : port->layout;
+            place->storage = &self->storages[number];
             continue;
         }
         place->data = take(work, bytes_of(value->dtype, &value->shape));
@@ -243,6 +307,17 @@ static void locate_values(const short_step *self, evaluation *work)
         place->dense.offset = 0;
         tsr_shape_strides(&value->shape, TSR_ROW_MAJOR, place->dense.stride);
     }
+}
+
+static tsr_status send_results_to_device(const short_step *self, const evaluation *work)
+{
+    for (int i = 0; i < self->schedule->ports.count && work->run->status == TSR_OK; i++) {
+        const tsr_port *port = &self->schedule->ports.at[i];
+        const size_t bytes = port->is_result ? bytes_of(port->dtype, &port->layout->shape) : 0;
+        if (bytes > 0)
+            TSR_TRY(tsr_device_put(work->run->device, work->run->buffers[i], work->values[port->value].data, bytes));
+    }
+    return TSR_OK;
 }
 
 static tsr_status run_step(tsr_step *step, tsr_run *run)
@@ -260,7 +335,7 @@ static tsr_status run_step(tsr_step *step, tsr_run *run)
         else
             evaluate_map(&work, node, primitive.op);
     }
-    return TSR_OK;
+    return run->device->backend->is_host ? TSR_OK : send_results_to_device(self, &work);
 }
 
 static tsr_status prepare(tsr_step *step, tsr_device *device)

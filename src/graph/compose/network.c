@@ -93,12 +93,14 @@ static void sum_all_but(const lowering *l, term *t, uint64_t kept)
     t->labels = labels;
 }
 
-/* Without both a sum and a row or column index, a product reuses nothing, and is better fused with its neighbours. */
-static bool is_matrix_product(const term *a, const term *b, uint64_t kept)
+/* Without both a sum and a row or column index, a product reuses nothing, and is better fused with its neighbours. One
+ * with a vector reuses little, so it is not worth a new plan in each step of a loop that changes its extents. */
+static bool is_matrix_product(const lowering *l, const term *a, const term *b, uint64_t kept)
 {
     const uint64_t in_a = set_of(&a->labels);
     const uint64_t in_b = set_of(&b->labels);
-    return (in_a & in_b & ~kept) && in_a != in_b;
+    const bool has_rows_and_columns = (in_a & ~in_b) && (in_b & ~in_a);
+    return (in_a & in_b & ~kept) && (l->graph->loop.changes_extents ? has_rows_and_columns : in_a != in_b);
 }
 
 static term multiply_and_sum(const lowering *l, const term *a, const term *b, uint64_t kept)
@@ -144,7 +146,7 @@ static void multiply_matrices(const lowering *l, const term *into, const term *a
 
 static term multiply(const lowering *l, const term *a, const term *b, uint64_t kept)
 {
-    if (!is_matrix_product(a, b, kept)) return multiply_and_sum(l, a, b, kept);
+    if (!is_matrix_product(l, a, b, kept)) return multiply_and_sum(l, a, b, kept);
     term product = {0};
     append(&product.labels, &a->labels, kept & set_of(&b->labels));
     append(&product.labels, &a->labels, kept);
@@ -182,7 +184,7 @@ static const tsr_ref *finish(const lowering *l, const term *total)
 static const tsr_ref *multiply_last(const lowering *l, const term *a, const term *b)
 {
     const uint64_t kept = set_of(&l->network->output);
-    if (!is_matrix_product(a, b, kept) || a->ref->dtype != l->dtype) {
+    if (!is_matrix_product(l, a, b, kept) || a->ref->dtype != l->dtype) {
         const term total = multiply(l, a, b, kept);
         return finish(l, &total);
     }

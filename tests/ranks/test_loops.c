@@ -1,0 +1,107 @@
+/* What the steps of a loop cost: plans, compilations and memory. tests/command/test_loops.py checks their results. */
+#include "tests/support/faults.h"
+#include "tests/support/trial.h"
+
+static tsr_context *open_context(void)
+{
+    tsr_context *ctx = NULL;
+    check_ok(tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .threads = 1), &ctx));
+    return ctx;
+}
+
+static tsr_plan *run_steps(tsr_context *ctx, const char *text, int steps)
+{
+    tsr_plan *plan = NULL;
+    check_ok(tsr_plan_create(ctx, text, &plan));
+    check_ok(tsr_plan_set(plan, "n", tsr_number_int(steps)));
+    check_ok(tsr_plan_run(plan));
+    return plan;
+}
+
+static uint64_t plans_for(const char *text, int steps)
+{
+    tsr_context *ctx = open_context();
+    tsr_plan_release(run_steps(ctx, text, steps));
+    uint64_t plans = 0;
+    check_ok(tsr_context_counter(ctx, TSR_COUNTER_PLANS, &plans));
+    tsr_context_release(ctx);
+    return plans;
+}
+
+/* The tensors grow with the steps, so both loops pass over the same edges between ranks. */
+static void plans_do_not_grow_with_the_steps(void **state)
+{
+    (void)state;
+    static const char *const texts[] = {
+        "a = random((n, 3), 1)\nfor i in range(1, n): a[i] = 0.5 * a[i - 1] + a[i]",
+        "a = random((n, n), 1); x = zeros(n)\nfor i in range(n): x[i] = (1 - a[i, :i] @ x[:i]) / a[i, i]",
+        "u = random((70, 70), 1); h = zeros(n)\nfor t in range(n):\n u[1:] += u[:-1] / n\n h[t] = (u * u).sum()",
+        "a = random((n, n), 1); x = zeros(n)\nfor i in range(n): x[i] = (1 - a[i] @ x) / n",
+        "a = random((n, n), 1)\nfor i in range(n): a[i:, i] -= a[i:, :i] @ a[i, :i] / n",
+        "a = random(n, 1); s = a[0]; k = 0\nfor t in range(n):\n s = s + a[k] * t\n k += 1",
+    };
+    for (int i = 0; i < TEST_COUNT(texts); i += test_is_native() ? 1 : 2 - (i == 0)) {
+        const uint64_t few = plans_for(texts[i], 84), many = plans_for(texts[i], 168);
+        check_that(many <= few && few < 30, "%d plans and then %d for: %s", (int)few, (int)many, texts[i]);
+    }
+}
+
+/* These rows are too long for the short path, and lie on other ranks as the loop goes on. */
+static void large_rows_share_their_plans(void **state)
+{
+    (void)state;
+    static const char text[] = "a = zeros((n, 300000), int8)\nfor i in range(1, n): a[i] = a[i - 1] + 1";
+    if (!test_is_native()) skip();
+    check_true(plans_for(text, 40) <= plans_for(text, 20));
+}
+
+static void a_warm_loop_takes_no_memory(void **state)
+{
+    (void)state;
+    tsr_context *ctx = open_context();
+    tsr_plan *plan =
+        run_steps(ctx, "a = zeros(n); s = a[0]\nfor i in range(n):\n a[i] = a[:i].sum() + 1\n s = s + a[i]", 30);
+    for (int run = 0; run < 3; run++) check_ok(tsr_plan_run(plan));
+    const test_holdings before = test_faults_holdings();
+    tsr_context_reset_counters(ctx);
+    check_ok(tsr_plan_run(plan));
+    const char *leak = test_faults_leak(&before);
+    check_that(!leak, "%s", leak);
+    check_equal(tsr_device_counter(tsr_context_device(ctx), TSR_COUNTER_PLANS), 0);
+    check_equal(tsr_device_counter(tsr_context_device(ctx), TSR_COUNTER_COMPILATIONS), 0);
+    tsr_plan_release(plan);
+    tsr_context_release(ctx);
+}
+
+/* Each step is a new plan of some thousand cells, and all of them together would take several times the bound. */
+static void large_plans_leave_the_cache(void **state)
+{
+    (void)state;
+    static const char text[] = "a = random((24,) * 4, 1); x = (0, 1, 2, 3)\nfor i in range(n):\n"
+                               " b = roll(a, i + 1, x) + roll(a, i + 5, x) + roll(a, i + 9, x)\n"
+                               " a = b + roll(a, i + 13, x) + roll(a, i + 15, x) + roll(a, i + 17, x)\n";
+    if (!test_is_native() || test_ranks() > 3) skip();
+    tsr_context *ctx = open_context();
+    const test_holdings before = test_faults_holdings();
+    tsr_plan_release(run_steps(ctx, text, 24));
+    const int64_t held = test_faults_holdings().of[TEST_HEAP_BYTES] - before.of[TEST_HEAP_BYTES];
+    print_message("the context holds %ld MiB\n", (long)(held >> 20));
+    check_true(held < 112 << 20);
+    tsr_context_release(ctx);
+}
+
+static int watch(void **state)
+{
+    (void)state;
+    test_faults_watch();
+    return 0;
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(plans_do_not_grow_with_the_steps),
+                                       cmocka_unit_test(large_rows_share_their_plans),
+                                       cmocka_unit_test_setup(a_warm_loop_takes_no_memory, watch),
+                                       cmocka_unit_test_setup(large_plans_leave_the_cache, watch)};
+    return test_ranks_main("loops", tests, TEST_COUNT(tests));
+}
