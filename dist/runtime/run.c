@@ -7,6 +7,7 @@
 #include "dist/runtime/overlap.h"
 #include "dist/runtime/short_path.h"
 #include "dist/runtime/snapshot.h"
+#include "dist/runtime/stepping.h"
 
 #define EACH_PORT(port, schedule)                                                                                      \
     for (const tsr_port *port = (schedule)->ports.at; /* NOLINT(bugprone-macro-parentheses) */                         \
@@ -110,33 +111,21 @@ static void report_addresses(const tsr_schedule *schedule, const tsr_task *task)
     }
 }
 
-static void drift(tsr_loop_step *loop)
-{
-    for (int i = 0; i < loop->drift_count; i++) *loop->drifts[i].number += loop->drifts[i].change;
-    loop->further_steps--;
-}
-
-/* Whether a loop's further steps have the same schedule and the same buffers, and need no agreement. */
-static bool repeats_in_place(const tsr_context *ctx, const tsr_schedule *schedule, const tsr_loop_step *loop)
-{
-    if (schedule->result_count > 0 || ctx->checks_every_run) return false;
-    return loop->drift_count == 0 || (schedule->is_short && !loop->extents_drift);
-}
-
 static tsr_status execute(tsr_context *ctx, tsr_schedule *schedule, const tsr_task *task, const tsr_windows *windows)
 {
-    tsr_loop_step *loop = &task->graph->loop;
     tsr_run run;
     tsr_run_start(&run, ctx->device, schedule->memory, task->graph->scalars.at);
     if (ctx->deferred != TSR_OK) tsr_run_fail(&run, tsr_fail(ctx->deferred, "%s", ctx->deferred_message));
     locate_buffers(ctx, schedule, task->graph, windows, &run);
-    const bool repeats = repeats_in_place(ctx, schedule, loop);
-    for (;; drift(loop), schedule->runs++) {
+    const bool stays = task->graph->loop.further_steps > 0 && tsr_step_can_stay(ctx, schedule, task->graph);
+    for (;;) {
         const tsr_status status = tsr_steps_run(schedule->steps, &run);
         if (run.is_abandoned) return status;
         tsr_defer(ctx, status);
         tsr_figures_count(schedule->figures, ctx->device->counters);
-        if (!repeats || loop->further_steps == 0 || (status != TSR_OK && !tsr_context_has_peers(ctx))) break;
+        const bool ends_now = status != TSR_OK && !tsr_context_has_peers(ctx);
+        if (!stays || ends_now || task->graph->loop.further_steps == 0) break;
+        tsr_step_advance_in_place(schedule, task->graph);
         ctx->unsettled = true;
     }
     report_addresses(schedule, task);
@@ -306,23 +295,11 @@ static tsr_status run_once(tsr_context *ctx, const tsr_task *task)
     return tsr_backings_settle(ctx, run_warm(ctx, task, &approach, known));
 }
 
-static void carry_results(tsr_graph *graph)
-{
-    for (const tsr_carry *carry = graph->loop.carries; carry < graph->loop.carries + graph->loop.carry_count; carry++) {
-        tsr_value *result = &graph->values.at[carry->result];
-        tsr_value *input = carry->input < 0 ? result : &graph->values.at[carry->input];
-        tsr_store_release(input->store);
-        input->store = result->store;
-        result->store = NULL;
-    }
-}
-
 tsr_status tsr_runtime_run(tsr_context *ctx, const tsr_task *task)
 {
     TSR_TRY(run_once(ctx, task));
     while (task->graph->loop.further_steps > 0) {
-        carry_results(task->graph);
-        drift(&task->graph->loop);
+        tsr_step_advance(task->graph);
         TSR_TRY(run_once(ctx, &(tsr_task){task->name, task->graph, .level = task->level}));
     }
     return TSR_OK;

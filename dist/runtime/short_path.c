@@ -5,7 +5,7 @@
 #include "dist/runtime/runtime.h"
 #include "kernels/cpu/dense.h"
 
-enum { LINE = 64, MOST_POSITIONS_FOR_BEST = 2048 };
+enum { LINE = 64, LONG_ROW = 48, MOST_POSITIONS_FOR_BEST = 2048 };
 
 /* Where a value's elements lie on this rank. */
 typedef struct located {
@@ -223,12 +223,34 @@ static char *read_dense(evaluation *work, const tsr_ref *ref, const tsr_view *vi
     return to.data;
 }
 
+/* Long rows are read where they lie, which saves a pass for each operand that is not dense. */
+static bool try_map_by_rows(evaluation *work, const tsr_node *node, tsr_op op)
+{
+    const tsr_ref *target = node->results;
+    const tsr_shape *shape = &target->view.shape;
+    if (shape->ndim < 2 || shape->extent[shape->ndim - 1] < LONG_ROW || work->run->status != TSR_OK) return false;
+    tsr_strided arrays[1 + TSR_MAX_ARITY];
+    for (int i = 0; i < tsr_node_ref_count(node); i++) {
+        const tsr_ref *ref = tsr_node_ref(node, i);
+        if (spread_of(work, ref) || (i > 0 && ref->value == target->value)) return false;
+        locate(work, ref, &ref->view, &arrays[i]);
+        if (i == 0 && arrays[0].stride[shape->ndim - 1] != 1) return false;
+    }
+    char *rows[TSR_MAX_ARITY] = {NULL};
+    for (int i = 0; i < node->operand_count; i++)
+        rows[i] = take(work, (size_t)shape->extent[shape->ndim - 1] * tsr_dtype_size(node->operands[i]->dtype));
+    const tsr_dtype dtype = node->operands[node->operand_count - 1]->dtype;
+    tsr_dense_map_rows(op, dtype, target->dtype, shape, &arrays[0], &arrays[1], rows);
+    return true;
+}
+
 static void evaluate_map(evaluation *work, const tsr_node *node, tsr_op op)
 {
     const tsr_ref *target = node->results;
     const tsr_shape *shape = &target->view.shape;
     const tsr_dtype dtype = node->operands[node->operand_count - 1]->dtype;
     const bool only_copies = op == TSR_OP_CAST && dtype == target->dtype;
+    if (!only_copies && try_map_by_rows(work, node, op)) return;
     char *operands[TSR_MAX_ARITY] = {NULL};
     for (int i = 0; i < node->operand_count; i++) {
         const tsr_ref *ref = node->operands[i];

@@ -52,6 +52,35 @@ void tsr_dense_map(tsr_op op, tsr_dtype dtype, tsr_dtype result_dtype, int64_t c
     loop(count, out, operands[0], operands[1], operands[2]);
 }
 
+static char *row_at(const tsr_strided *array, int outer_axes, const int64_t *position)
+{
+    int64_t offset = 0;
+    for (int axis = 0; axis < outer_axes; axis++) offset += position[axis] * array->stride[axis];
+    return array->data + offset * array->size;
+}
+
+void tsr_dense_map_rows(tsr_op op, tsr_dtype dtype, tsr_dtype result_dtype, const tsr_shape *shape,
+                        const tsr_strided *out, const tsr_strided *operands, char *const *rows)
+{
+    const int inner = shape->ndim - 1, arity = tsr_op_arity(op);
+    const int64_t width = shape->extent[inner];
+    int64_t position[TSR_MAX_NDIM] = {0};
+    const char *copied[TSR_MAX_ARITY] = {NULL};
+    for (int axis = 0; axis >= 0;) {
+        char *row[TSR_MAX_ARITY] = {NULL};
+        for (int i = 0; i < arity; i++) {
+            const int64_t size = operands[i].size, stride = operands[i].stride[inner];
+            char *first = row_at(&operands[i], inner, position);
+            row[i] = stride == 1 ? first : rows[i];
+            if (stride == 1 || copied[i] == first) continue;
+            tsr_block_copy(size, width, 1, (tsr_block){rows[i], size, 0}, (tsr_block){first, stride * size, 0}, 0);
+            copied[i] = first;
+        }
+        tsr_dense_map(op, dtype, result_dtype, width, row_at(out, inner, position), row);
+        for (axis = inner - 1; axis >= 0 && ++position[axis] == shape->extent[axis]; axis--) position[axis] = 0;
+    }
+}
+
 bool tsr_dense_can_fold_row(tsr_dtype dtype, int64_t length)
 {
     return length * (int64_t)tsr_dtype_size(dtype) <= TSR_REDUCTION_BYTES;

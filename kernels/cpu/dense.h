@@ -35,6 +35,11 @@ void tsr_dense_copy(const tsr_shape *shape, const tsr_strided *to, const tsr_str
 /* Apply a row of the elementwise table to `count` elements. `dtype` is that of the last operand. */
 void tsr_dense_map(tsr_op op, tsr_dtype dtype, tsr_dtype result_dtype, int64_t count, char *out, char *const *operands);
 
+/* The same for arrays of a shape with at least two axes, row by row. The result's rows are contiguous, and overlap no
+ * operand. `rows` has room for one row of each operand, in which those that are not contiguous are made so. */
+void tsr_dense_map_rows(tsr_op op, tsr_dtype dtype, tsr_dtype result_dtype, const tsr_shape *shape,
+                        const tsr_strided *out, const tsr_strided *operands, char *const *rows);
+
 /* Whether a row of this length is short enough for a fold along it to be accurate. */
 bool tsr_dense_can_fold_row(tsr_dtype dtype, int64_t length);
 

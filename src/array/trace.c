@@ -131,12 +131,17 @@ static void pass_on_motion(tsr_tracer *tracer, const tsr_object *tensor)
 static tsr_ref *reference(tsr_tracer *tracer, const tsr_object *tensor)
 {
     tsr_array_buffer *buffer = tensor->buffer;
-    if (buffer->value < 0) {
-        buffer->value = tsr_graph_input(&tracer->graph, buffer->store, buffer->dtype, &buffer->shape)->value;
-        list_change(tracer, buffer);
-    }
+    tsr_graph *graph = &tracer->graph;
+    const bool is_new = buffer->value < 0;
+    tsr_ref *ref = is_new ? tsr_graph_input(graph, buffer->store, buffer->dtype, &buffer->shape)
+                          : TSR_NEW(&graph->arena, tsr_ref, 1);
+    if (is_new) buffer->value = ref->value;
+    list_change(tracer, buffer);
     if (tracer->loops.depth > 0) pass_on_motion(tracer, tensor);
-    return tsr_graph_ref(&tracer->graph, &(tsr_ref){buffer->value, .dtype = buffer->dtype, .view = *tensor->view});
+    ref->value = buffer->value;
+    ref->dtype = buffer->dtype;
+    ref->view = *tensor->view;
+    return ref;
 }
 
 tsr_ref *tsr_trace_read(tsr_tracer *tracer, const tsr_object *tensor)

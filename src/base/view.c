@@ -12,14 +12,22 @@ static void normalize(tsr_view *view)
         }
 }
 
+void tsr_view_set_whole(tsr_view *view, const tsr_shape *shape)
+{
+    view->shape.ndim = view->stored_ndim = shape->ndim;
+    for (int j = 0; j < shape->ndim; j++) {
+        const bool is_followed = shape->extent[j] > 1;
+        view->shape.extent[j] = shape->extent[j];
+        view->axis[j] = is_followed ? j : -1;
+        view->offset[j] = 0;
+        view->step[j] = is_followed;
+    }
+}
+
 tsr_view tsr_view_whole(const tsr_shape *shape)
 {
-    tsr_view view = {.shape = *shape, .stored_ndim = shape->ndim};
-    for (int j = 0; j < shape->ndim; j++) {
-        view.axis[j] = j;
-        view.step[j] = 1;
-    }
-    normalize(&view);
+    tsr_view view = {0};
+    tsr_view_set_whole(&view, shape);
     return view;
 }
 

@@ -18,6 +18,8 @@ typedef struct tsr_view {
 /* None of these checks its arguments. Axes and indices are in range and not negative. */
 
 tsr_view tsr_view_whole(const tsr_shape *shape);
+/* The same in place, which is much faster, since most of a view is unused. */
+void tsr_view_set_whole(tsr_view *view, const tsr_shape *shape);
 /* Keep `count` positions of an axis, from `start`, `step` apart. */
 void tsr_view_slice(tsr_view *view, int axis, int64_t start, int64_t step, int64_t count);
 /* Keep the positions of a box. */

@@ -58,10 +58,17 @@ tsr_ref *tsr_graph_ref(tsr_graph *graph, const tsr_ref *ref)
     return tsr_arena_copy(&graph->arena, ref, sizeof *ref);
 }
 
+static tsr_ref *set_whole(const tsr_graph *graph, int value, tsr_ref *ref)
+{
+    ref->value = value;
+    ref->dtype = graph->values.at[value].dtype;
+    tsr_view_set_whole(&ref->view, &graph->values.at[value].shape);
+    return ref;
+}
+
 static tsr_ref *whole(tsr_graph *graph, int value)
 {
-    const tsr_value *stored = &graph->values.at[value];
-    return tsr_graph_ref(graph, &(tsr_ref){value, 0, stored->dtype, tsr_view_whole(&stored->shape)});
+    return set_whole(graph, value, TSR_NEW(&graph->arena, tsr_ref, 1));
 }
 
 void tsr_graph_check_shape(tsr_graph *graph, const tsr_shape *shape)
@@ -146,8 +153,7 @@ const tsr_ref *tsr_graph_apply(tsr_graph *graph, const tsr_node *node, size_t pa
         if (node->results)
             check_destination(graph, node, &results[i], result);
         else
-            results[i] = (tsr_ref){add_value(graph, result->dtype, &result->shape), 0, result->dtype,
-                                   tsr_view_whole(&result->shape)};
+            set_whole(graph, add_value(graph, result->dtype, &result->shape), &results[i]);
     }
     const tsr_ref **operands = TSR_NEW(arena, const tsr_ref *, node->operand_count);
     for (int i = 0; i < node->operand_count; i++) operands[i] = tsr_graph_ref(graph, node->operands[i]);

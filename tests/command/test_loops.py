@@ -1,6 +1,6 @@
 """Seeded loops that index by their variables, against NumPy.
 
-The arrays are of two sizes, so that the same texts take the short path and go through windows. The subscripts pass
+The arrays are of several sizes, so that the same texts take the short path and go through windows. The subscripts pass
 through zero, the ends of their axes and each other, which is where one step stops being like the one before."""
 
 import os
@@ -12,7 +12,7 @@ from programs import ProgramTest, require_numpy
 from support import require_device
 
 SIDE = 14
-DEPTHS = (3, 2100)
+DEPTHS = (3, 50, 2100)
 DTYPES = ("int64", "int16", "float64")
 ON_HOST = os.environ["TESSERA_DEVICE"] == "native"
 
@@ -35,7 +35,7 @@ class Writer:
 
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.depth = self.random.choice([DEPTHS[0], DEPTHS[0], DEPTHS[1]])
+        self.depth = self.random.choice(DEPTHS)
         self.dtype = self.random.choice(DTYPES)
         self.counters = {}
 
@@ -114,6 +114,8 @@ class Writer:
                 f"r3 = (r3 + {line}) % 5",
                 f"r3, r4 = r4, (r3 - {line}) % 5",
                 f"r4 = {line}",
+                f"r3, r4 = (r4 - {line}) % 5, (r3 + 1) % 7",
+                "r3 = (r3[::-1] + r4) % 7; r4 = (r4 * 3 + 1) % 5",
                 f"r3[...] = (r4 + {line}) % 9",
                 "r1, r2 = r2, r1",
                 "r2 = (r2 + r1) % 6",
@@ -131,7 +133,7 @@ class Writer:
         lines = [f"{indent}for {names[0]} in {steps}:"]
         kinds = [self.rows, self.lines, self.elements, self.windows, self.triangles, self.folds, self.carried]
         lines += [f"{indent}    {self.random.choice(kinds)()}" for _ in range(self.random.choice([1, 1, 2, 3]))]
-        if len(names) > 1 and self.depth == DEPTHS[0] and self.random.random() < 0.3:
+        if len(names) > 1 and self.depth < max(DEPTHS) and self.random.random() < 0.3:
             lines += self.loop(names[1:], indent + "    ")
         del self.counters[names[0]]
         return lines
