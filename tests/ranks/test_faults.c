@@ -136,6 +136,18 @@ static tsr_status replayed_text(stage *on)
     return add_w_to_result(on, on->plans[0]);
 }
 
+/* The first loop takes the short path and carries a result, and on several ranks the second has windows. */
+static tsr_status looping_text(stage *on)
+{
+    static const char text[] = "s = u[0, 0]\nfor i in range(len(u)):\n s = s + u[i, :i].sum()\n"
+                               "for i in range(1, len(u)):\n u[i] += u[i - 1]\nw = u + s";
+    TSR_TRY(set_stage(on, 1));
+    if (!on->plans[0]) TSR_TRY(tsr_plan_create(on->ctx, text, &on->plans[0]));
+    tsr_plan_bind(on->plans[0], "u", on->tensors[0]);
+    TSR_TRY(tsr_plan_run(on->plans[0]));
+    return add_w_to_result(on, on->plans[0]);
+}
+
 /* Only the calls that end a batch are checked. */
 static tsr_status arrays(stage *on)
 {
@@ -340,6 +352,7 @@ int main(void)
         STORY("a recorded plan", (story){.tell = recorded_plan}),
         STORY("text plans", (story){.tell = text_plans}),
         STORY("a text plan that is replayed", (story){.tell = replayed_text}),
+        STORY("loops in text", (story){.tell = looping_text}),
         STORY("arrays", (story){.tell = arrays}),
         STORY("adopted memory, halos and gathering", (story){.tell = guest_calls}),
         STORY(".npy files", (story){.tell = npy_files}),
