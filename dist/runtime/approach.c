@@ -36,11 +36,13 @@ void tsr_approach_choose(const tsr_context *ctx, const tsr_graph *graph, tsr_opt
     out->level = level;
     out->is_short = false;
     out->windows.count = 0;
+    out->windows.are_enough = !graph->loop.moves;
     if (graph->loop.moves && inputs_are_apart(graph)) {
         const tsr_short_fit fit = level == TSR_OPTIMIZE_ALL ? tsr_short_path_fit(ctx, graph) : TSR_SHORT_UNFIT;
         if (fit != TSR_SHORT_BEST) tsr_windows_find(graph, &out->windows);
         out->is_short = fit == TSR_SHORT_BEST || (fit == TSR_SHORT_POSSIBLE && !out->windows.are_enough);
     }
     if (out->is_short) out->windows.count = 0;
+    out->expected_runs = out->windows.are_enough && !graph->loop.changes_arguments ? graph->loop.expected_runs : 0;
     out->key = out->is_short ? tsr_short_path_key(graph) : planned_key(graph, out);
 }

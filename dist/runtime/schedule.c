@@ -224,7 +224,7 @@ static void plan_graph(void *argument)
         tsr_short_path_plan(job->ctx, job->graph, job->schedule);
         return;
     }
-    job->planner.expected_runs = job->graph->loop.expected_runs;
+    job->planner.expected_runs = job->approach->expected_runs;
     if (windows->count > 0) {
         tsr_windows_apply(job->graph, windows, &job->windowed);
         job->graph = &job->windowed;

@@ -61,7 +61,8 @@ typedef struct tsr_approach {
     tsr_optimization level;
     bool is_short;
     tsr_windows windows;
-    tsr_hash key; /* It covers all that the schedule depends on. */
+    double expected_runs; /* It is 0 unless later steps of a loop are likely to have the same key. */
+    tsr_hash key;         /* It covers all that the schedule depends on. */
 } tsr_approach;
 
 void tsr_approach_choose(const tsr_context *ctx, const tsr_graph *graph, tsr_optimization level, tsr_approach *out);

@@ -257,16 +257,17 @@ static void evaluate_map(evaluation *work, const tsr_node *node, tsr_op op)
         operands[i] = read_dense(work, ref, &ref->view, ref->value == target->value);
     }
     if (work->run->status != TSR_OK) return;
+    const bool is_here = !spread_of(work, target);
     tsr_strided to, from;
-    if (!spread_of(work, target)) locate(work, target, &target->view, &to);
+    if (is_here) locate(work, target, &target->view, &to);
     char *result = operands[0];
     if (!only_copies) {
-        const bool is_in_place = !spread_of(work, target) && tsr_strided_is_dense(shape, &to);
+        const bool is_in_place = is_here && tsr_strided_is_dense(shape, &to);
         result = is_in_place ? to.data : take(work, bytes_of(target->dtype, shape));
         tsr_dense_map(op, dtype, target->dtype, tsr_shape_count(shape), result, operands);
         if (is_in_place) return;
     }
-    if (spread_of(work, target)) {
+    if (!is_here) {
         copy_own_part(work, target, &target->view, result, true);
         return;
     }

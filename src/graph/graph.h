@@ -78,9 +78,10 @@ typedef struct tsr_carry {
 
 /* What a graph says of the loop of which it is a step. All zeros is no loop. */
 typedef struct tsr_loop_step {
-    /* These three are hints, which choose among ways to run the graph that are all valid. */
-    bool moves;           /* Some value has moving axes. */
-    bool changes_extents; /* Some view may have another shape in the next step. */
+    /* These four are hints, which choose among ways to run the graph that are all valid. */
+    bool moves;             /* Some value has moving axes. */
+    bool changes_extents;   /* Some view may have another shape in the next step. */
+    bool changes_arguments; /* A function such as roll may be given other numbers, and record other nodes. */
     double expected_runs;
 
     /* The graph stands for this many further steps. Before each, the numbers drift, and each carried result, which are

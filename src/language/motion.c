@@ -105,6 +105,8 @@ void tsr_motion_after(tsr_tracer *tracer, const tsr_stack_instruction *instructi
         loops->is_plain = is_tensor;
         loops->needs_fixed_lengths |= !ignores_extents(tracer, motion);
     }
+    if (opcode == TSR_DO_CALL && is_tensor && motion->loop_depth > motion->tensor_depth)
+        tracer->graph.loop.changes_arguments |= !tsr_function_is_in(tsr_elementwise_functions, motion->function);
     /* A tensor takes its shape from other tensors, and only in a call also from numbers. */
     uint8_t depth = is_tensor && opcode != TSR_DO_CALL ? motion->tensor_depth : motion->loop_depth;
     if (is_tensor && result->view->shape.ndim == 0) depth = 0;
