@@ -2,6 +2,9 @@
 #include "src/array/tracer.h"
 #include "src/graph/operation.h"
 
+/* What is best to record may depend on the extents, so while those change a step is recorded again after so many. */
+enum { MOST_STEPS_OF_CHANGING_LENGTH = 64 };
+
 static tsr_step_sample *present_sample(tsr_loops_state *loops)
 {
     return &loops->samples[loops->present];
@@ -119,7 +122,7 @@ static void extrapolate(tsr_loops_state *loops, int64_t most, tsr_loop_step *out
     }
     for (int i = 0; i < now->result_count; i++)
         loops->carries[out->carry_count++] = (tsr_carry){now->results[i]->value, before->results[i]->value};
-    out->further_steps = most;
+    out->further_steps = lengths_change ? tsr_min64(most, MOST_STEPS_OF_CHANGING_LENGTH) : most;
     out->drifts = loops->drifts;
     out->carries = loops->carries;
     out->extents_drift = lengths_change;

@@ -93,14 +93,22 @@ static void sum_all_but(const lowering *l, term *t, uint64_t kept)
     t->labels = labels;
 }
 
-/* Without both a sum and a row or column index, a product reuses nothing, and is better fused with its neighbours. One
- * with a vector reuses little, so it is not worth a new plan in each step of a loop that changes its extents. */
+/* In a loop that changes its extents, a product with a vector up to this size is not worth a new plan at each step. */
+enum { MOST_BYTES_UNPLANNED = 384 << 10 };
+
+static bool is_small(const term *t)
+{
+    return tsr_shape_count(&t->ref->view.shape) <= MOST_BYTES_UNPLANNED / (int64_t)tsr_dtype_size(t->ref->dtype);
+}
+
+/* Without both a sum and a row or column index, a product reuses nothing, and is better fused with its neighbours. */
 static bool is_matrix_product(const lowering *l, const term *a, const term *b, uint64_t kept)
 {
     const uint64_t in_a = set_of(&a->labels);
     const uint64_t in_b = set_of(&b->labels);
-    const bool has_rows_and_columns = (in_a & ~in_b) && (in_b & ~in_a);
-    return (in_a & in_b & ~kept) && (l->graph->loop.changes_extents ? has_rows_and_columns : in_a != in_b);
+    const bool has_vector = !(in_a & ~in_b) || !(in_b & ~in_a);
+    if (l->graph->loop.changes_extents && has_vector && is_small(a) && is_small(b)) return false;
+    return (in_a & in_b & ~kept) && in_a != in_b;
 }
 
 static term multiply_and_sum(const lowering *l, const term *a, const term *b, uint64_t kept)
