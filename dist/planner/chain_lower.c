@@ -1,5 +1,6 @@
 /* Lowering a chain: its kernels become launches on the rank's first tile, with buffers that move from tile to tile. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "dist/planner/chain.h"
@@ -117,12 +118,12 @@ static tsr_tile_work lower_tile(struct chain_lowering *lowering, int64_t tiles, 
         const tsr_statement *kernel = member(lowering, i);
         tsr_box box;
         if (!tsr_layout_box(kernel->placement, planner->rank, &box)) continue;
-        const double positions = (double)tsr_box_count(&box);
         lowering->axis = lowering->chain->axis[i];
         box.hi[lowering->axis] = lowering->lo + rows;
         tsr_launch *launch = &launches[work.count++];
         *launch = tsr_lower_box(planner, kernel, &box, readdress, lowering, lowering->scalars + lowering->scalar_count);
-        launch->earlier_positions = positions - (double)tsr_box_count(&box);
+        launch->expected_runs = (double)tiles * fmax(planner->expected_runs, 1);
+        planner->cell_count += (size_t)launch->cell_count;
         lowering->scalar_count += launch->kernel.scalar_count;
     }
     return work;

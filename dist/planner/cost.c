@@ -8,7 +8,7 @@ enum {
     COST_OF_CUT = 16, /* A cut across the rows of a block costs as much as this many more positions in each. */
     COST_OF_CELL = 2000
 };
-static const double cost_of_load = 1.5, cost_of_byte = 2, cost_of_cached_byte = 0.5;
+static const double cost_of_load = 1.5, cost_of_byte = 2.5, cost_of_cached_byte = 0.5;
 
 static double cost_of_operation(const tsr_term *term)
 {

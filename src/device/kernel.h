@@ -77,7 +77,7 @@ typedef struct tsr_launch {
     tsr_cell *cells;
     bool folds_overwrite;     /* there is one cell, and its folds set their outputs without reading them */
     double earlier_positions; /* Another launch did this many of the same work, which guides the choice of code. */
-    double expected_runs;     /* If it is a step of a loop, this guides the choice too. Otherwise it is 0. */
+    double expected_runs;     /* If it is a step of a loop or a tile, this guides the choice too. Otherwise it is 0. */
 } tsr_launch;
 
 /* The product of the extents of `loops`, a set of bits, or INT64_MAX if it is greater. */

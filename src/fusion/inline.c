@@ -101,7 +101,9 @@ static const tsr_term *copied_load(const struct inliner *inliner, const tsr_piec
     const tsr_value *values = inliner->script->values.at;
     const tsr_term *source = expression_of(inliner, piece->value);
     if (!source || source->kind != TSR_CODE_LOAD) return NULL;
-    if (!tsr_view_repeats(&piece->view)) return source;
+    tsr_view read = piece->view;
+    tsr_view_crop(&read, &piece->box);
+    if (!tsr_view_repeats(&read)) return source;
     for (int i = 0; i < source->piece_count; i++)
         if (tsr_shape_count(&values[source->pieces[i].value].shape) > tsr_shape_count(&values[piece->value].shape))
             return NULL;

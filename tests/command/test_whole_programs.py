@@ -216,8 +216,8 @@ class Choices(ProgramTest):
         self.assert_saves_memory("recomputing", "x = random((2000, 2000), 1)", step)
 
     def test_what_is_stacked_is_not_stored(self):
-        step = "g = x * exp(sum(x, axis=0)); x = stack([roll(g[0], 1, 0), roll(g[1], -1, 1)])"
-        self.assert_saves_memory("scattering", "x = random((2, 1500, 1500), 1)", step)
+        step = "g = x * exp(sum(x, axis=0)); x = stack([roll(g[0], 1, 0), roll(g[1], -1, 1), g[2]])"
+        self.assert_saves_memory("scattering", "x = random((3, 1500, 1500), 1)", step)
 
     @unittest.skipUnless(IS_NATIVE, "only the CPU runs chains")
     def test_a_chain_stores_only_tiles(self):
