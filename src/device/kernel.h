@@ -7,7 +7,7 @@
 /* Fusion keeps within these. */
 enum {
     TSR_MAX_CODE = 256,
-    TSR_MAX_SLOTS = 64,
+    TSR_MAX_SLOTS = 56, /* OpenCL promises a kernel only 1,024 bytes of arguments, and a slot may take 16. */
     TSR_MAX_SCALARS = 64,
     TSR_MAX_FOLDS = 8,
     TSR_MAX_LOOPS = 2 * TSR_MAX_NDIM
