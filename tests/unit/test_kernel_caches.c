@@ -113,7 +113,7 @@ static tsr_library library_from(library_source *get, int number)
 
 static int call(const tsr_library *library)
 {
-    return ((int (*)(void))library->function)();
+    return library->function ? ((int (*)(void))library->function)() : -1;
 }
 
 static glob_t list_entries(void)

@@ -73,16 +73,14 @@ static inline void fill_maths(tsr_loops *loops)
 #define SUSPECT_SMALLEST_double(a, b) ((bits_of_double(a) & INT64_MAX) - 2)
 #define CONFIRM_SMALLEST(a, b, result) (((result) == 0) & ((a) != 0))
 
-/* The simple exponents have at most two fraction bits, and are within 7 of 0. Overflow needs an exponent beyond 15, or
- * a base beyond 2^64 or 2^-64. */
-#define SUSPECT_SIMPLE_OR_HUGE_float(a, b) (((bits_of_float(b) & 0x1fffff) - 1) & bits_of_float(fabsf(b) - 7))
-#define SUSPECT_SIMPLE(b) (((bits_of_double(b) & 0x3ffffffffffff) - 1) & bits_of_double(fabs(b) - 7))
+/* Overflow needs an exponent beyond 15, or a base beyond 2^64 or 2^-64. */
+#define IS_SIMPLE(b, f) ((((b) == rint##f(b)) & (fabs##f(b) <= TSR_MOST_FACTORS)) | ((b) == 0.5F))
+#define SUSPECT_SIMPLE_OR_HUGE_float(a, b) (IS_SIMPLE(b, f) ? -1 : 0)
 #define SUSPECT_HUGE(a, b)                                                                                             \
     (bits_of_double(15 - fabs(b)) | bits_of_double(0x1p64 - fabs(a)) | bits_of_double(fabs(a) - 0x1p-64))
-#define SUSPECT_SIMPLE_OR_HUGE_double(a, b) (SUSPECT_SIMPLE(b) | SUSPECT_HUGE(a, b))
+#define SUSPECT_SIMPLE_OR_HUGE_double(a, b) ((IS_SIMPLE(b, ) ? (int64_t)-1 : 0) | SUSPECT_HUGE(a, b))
 #define CONFIRM_SIMPLE_OR_HUGE(a, b, result)                                                                           \
-    ((((b) == rint(b)) & (fabs(b) <= TSR_MOST_FACTORS)) | ((b) == 0.5F) | ((result) == INFINITY) |                     \
-     ((result) == -INFINITY))
+    (IS_SIMPLE((double)(b), ) | ((result) == INFINITY) | ((result) == -INFINITY))
 
 #define LIBRARY_LOOP(loop, vector, function, operands)                                                                 \
     vector function ARGUMENTS_##operands(vector, vector);                                                              \
