@@ -121,11 +121,15 @@ static inline int64_t small_from_double(double whole)
 static inline bool divide_small(int64_t count, int64_t *out, const int64_t *a, const int64_t *all_b, bool wants_rest)
 {
     enum { SMALL_BITS = 49 };
+    const int64_t b = count > 0 ? *all_b : 0;
     uint64_t raised = 0;
+    int64_t differences = 0; /* The divisors are compared while the dividends come from memory. */
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < count; i++) raised |= (uint64_t)a[i] + ((uint64_t)1 << SMALL_BITS);
-    if (raised >> (SMALL_BITS + 1) || !is_uniform(count, all_b, sizeof *all_b) || *all_b == 0) return false;
-    const int64_t b = *all_b;
+    for (int64_t i = 0; i < count; i++) {
+        raised |= (uint64_t)a[i] + ((uint64_t)1 << SMALL_BITS);
+        differences |= all_b[i] ^ b;
+    }
+    if (raised >> (SMALL_BITS + 1) || differences || b == 0) return false;
     const double half = b < 0 ? -0.5 : 0.5;
     const double inverse = 1 / (double)b;
     INDEPENDENT for (int64_t i = 0; i < count; i++)
