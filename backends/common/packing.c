@@ -4,7 +4,7 @@
 
 #include "backends/common/gemm.h"
 
-enum { ALIGNMENT = 256 /* elements */ };
+enum { ALIGNMENT = 256 /* Each packed operand takes a multiple of this many elements. */ };
 
 static tsr_indices *group_of(tsr_contraction *contraction, int group)
 {

@@ -17,11 +17,11 @@ typedef struct plan {
     int64_t element_bytes;
     struct tsr_place place[TSR_ROLES];
     bool conjugate[TSR_ROLES];
-    int long_side[TSR_ROLES]; /* the side of a permuted tile that is unbroken in scratch */
+    int long_side[TSR_ROLES]; /* This side of a permuted tile is unbroken in scratch. */
     int64_t tiles[TSR_GROUPS];
     size_t scratch_offset[TSR_ROLES], scratch_bytes; /* These describe one share's scratch. */
     int shares;
-    bool streams; /* c is too large to stay in the cache */
+    bool streams; /* The result is too large to stay in the cache. */
     tsr_element one;
 } plan;
 
@@ -29,7 +29,7 @@ typedef struct run {
     const plan *plan;
     char *data[TSR_ROLES];
     const tsr_native_scratch *scratch; /* Each share has one. */
-    const tsr_element *alpha, *beta;   /* beta is NULL for 0 */
+    const tsr_element *alpha, *beta;   /* A NULL `beta` stands for 0. */
 } run;
 
 /* One group's part of a tile. */
@@ -44,7 +44,7 @@ typedef struct worker {
     const plan *plan;
     char *scratch;
     span at[TSR_GROUPS];
-    bool stale[TSR_ROLES]; /* the scratch does not hold the tensor's present tile */
+    bool stale[TSR_ROLES]; /* The scratch does not hold the tensor's present tile. */
 } worker;
 
 static worker start_worker(const run *job, int share)
@@ -146,8 +146,8 @@ static void choose_plane(tsr_stride_pair *loops, int count)
 typedef struct passage {
     const plan *plan;
     const tsr_element *beta; /* It scales the destination, which is not read if it is NULL. */
-    bool prefetches;         /* the source is a tensor */
-    bool streams;            /* the destination is too large for the cache */
+    bool prefetches;         /* The source is a tensor, and so may not be in the cache. */
+    bool streams;            /* The destination is too large for the cache. */
 } passage;
 
 static void move_plane(const passage *how, const tsr_stride_pair *loops, char *to, char *from, int64_t ahead)
@@ -194,7 +194,7 @@ static void gather(worker *self, int tensor)
     move(&how, loops, count, tile_matrix(self, tensor).data, tile_in_tensor(self, tensor), 0);
 }
 
-/* c = the tile in scratch + beta * c. */
+/* Set c to the tile in scratch plus beta * c. */
 static void scatter(const worker *self, const tsr_element *beta)
 {
     tsr_stride_pair loops[TSR_MAX_LOOPS];

@@ -148,7 +148,7 @@ static int increment(int64_t count, int64_t stride)
 static void dot(const tsr_matrix_product *p)
 {
     const int count = (int)p->inner;
-    const tsr_matrix *x = p->b.conjugate ? &p->b : &p->a; /* the one that BLAS can conjugate */
+    const tsr_matrix *x = p->b.conjugate ? &p->b : &p->a; /* BLAS can conjugate only its first vector. */
     const tsr_matrix *y = p->b.conjugate ? &p->a : &p->b;
     const int x_step = increment(count, p->b.conjugate ? x->row_stride : x->column_stride);
     const int y_step = increment(count, p->b.conjugate ? y->column_stride : y->row_stride);

@@ -23,7 +23,7 @@ typedef struct tsr_stride_pair {
     int64_t extent, to, from;
 } tsr_stride_pair;
 
-/* to = from + beta * to over two nested loops, the first innermost. */
+/* Compute to = from + beta * to over two nested loops, the first innermost. */
 void tsr_add_plane(tsr_dtype dtype, const tsr_stride_pair *loops, char *to, const char *from, const tsr_element *beta);
 
 #endif

@@ -30,11 +30,11 @@ static const int64_t LONGEST_SIDE = 1 << 26;
 
 typedef struct search {
     tsr_product_tiling tiling;
-    int growable[TSR_GROUPS]; /* leading indices that a tile may span */
-    bool chained[TSR_GROUPS]; /* each must be whole before the next grows */
+    int growable[TSR_GROUPS]; /* A tile may span this many of the group's leading indices. */
+    bool chained[TSR_GROUPS]; /* Each index of the group must be whole before the next grows. */
     double size[TSR_GROUPS];
     size_t element_bytes;
-    double multiply_add; /* cycles in BLAS for this dtype */
+    double multiply_add; /* A multiply-add of this dtype takes this many cycles in BLAS. */
     double most_scratch; /* It counts the bytes of one thread. */
 } search;
 

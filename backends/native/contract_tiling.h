@@ -23,8 +23,8 @@ typedef struct tsr_product_tiling {
     tsr_tiled_group group[TSR_GROUPS];
     bool permuted[TSR_ROLES];
     bool plain_loops;   /* Integers and thin products skip BLAS. Only then may a tile span the batch. */
-    bool columns_first; /* consecutive tiles differ in their columns and so share a's, rather than the reverse */
-    bool splits_inner;  /* threads share out the sum, and c is one permuted tile */
+    bool columns_first; /* Consecutive tiles differ in their columns rather than their rows, and so share a's tile. */
+    bool splits_inner;  /* Threads share out the sum, and c is one permuted tile. */
     bool is_symmetric;  /* In each tile, b is the transpose of a. */
     int parts;          /* So many threads share each tile, which is 1 unless it is symmetric. */
     int threads;

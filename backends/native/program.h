@@ -19,7 +19,7 @@ typedef enum tsr_instruction_kind {
     TSR_DO_COPY,    /* Copy one slot straight to another, each with its own strides. */
     TSR_DO_STREAM,  /* Write contiguous rows, bypassing the cache. */
     TSR_DO_FUSED,   /* Run generated code on a tile as one row. */
-    TSR_DO_SWEEP    /* generated code, on the rows of a tile where they lie */
+    TSR_DO_SWEEP    /* Run generated code on the rows of a tile, where they lie. */
 } tsr_instruction_kind;
 
 typedef struct tsr_instruction {

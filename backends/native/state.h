@@ -17,11 +17,11 @@ typedef struct tsr_native_scratch {
 
 typedef struct tsr_native_state {
     tsr_backend_setup setup;
-    uint64_t serial; /* no other state has had it */
+    uint64_t serial; /* No other state has had this number. */
     const tsr_loops *loops;
     tsr_native_scratch shared;
     tsr_native_scratch *own;           /* Each thread has one. */
-    struct tsr_native_module *modules; /* the generated code, with what was used last at the front */
+    struct tsr_native_module *modules; /* The generated code is listed with the last used first. */
     struct tsr_native_hold **holds;    /* The launch that is being prepared lists its modules here. */
 } tsr_native_state;
 

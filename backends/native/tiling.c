@@ -8,17 +8,17 @@
 enum {
     TILE_BYTES = 4096,
     RUN_BYTES = 2048,              /* A run of a long row is short enough for its loads to overlap the last stores. */
-    STRIP_BYTES = 65536,           /* a fold across rows jumps after each tile, so it reads longer pieces */
+    STRIP_BYTES = 65536,           /* A fold across rows jumps after each tile, so it reads longer pieces. */
     BLOCK_BYTES = 512,             /* This is the side of a transposed tile. */
     NARROW_BYTES = 128,            /* A transposed tile that stores only whole cache lines has this height. */
     LONG_ROW_BYTES = 512,          /* A fold across rows of this length or more takes them one by one. */
     FOLDED_LINE_BYTES = 640 << 10, /* A tile folded along its rows has this much for all the kernel's lines. */
     LEAST_FOLDED_BYTES = 16384,
-    STRIDED_SWEEP = 64, /* positions */
+    STRIDED_SWEEP = 64, /* A sweep along a strided loop takes this many positions. */
     SHORT_ROW = 64,     /* Shorter rows are cheaper to copy together than to run the code on one by one. */
     LEAST_ROW_IN_PLACE = 8,
     CALLING_SWEEP = 512,   /* Code that calls a library loop passes over these elements several times. */
-    SWEEP_ELEMENTS = 16384 /* enough to hide the cost of a call */
+    SWEEP_ELEMENTS = 16384 /* A sweep of this size hides the cost of its call. */
 };
 
 static int64_t smaller(int64_t a, int64_t b)

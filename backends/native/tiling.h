@@ -6,7 +6,7 @@
 
 /* One side of a tile: `span` positions of a loop, or fewer at the loop's end. */
 typedef struct tsr_tile_side {
-    int loop; /* -1 for none, which is like a loop of extent 1 that is not folded */
+    int loop; /* It is -1 for none, which acts as a loop of extent 1 that is not folded. */
     int axis; /* This is an axis of the walk, or -1 if one tile covers the loop. */
     int64_t span, extent;
     bool folded;

@@ -5,10 +5,10 @@
 #include "backends/native/translation.h"
 
 enum {
-    LINED_ROW_BYTES = 512,    /* in shorter rows, the lines at the ends cost more than the rest gain */
-    GROUPED_ROW_BYTES = 8192, /* shorter rows that are read side by side make streams too short to prefetch */
+    LINED_ROW_BYTES = 512,    /* In shorter rows, the lines at the ends cost more than the rest gain. */
+    GROUPED_ROW_BYTES = 8192, /* Shorter rows that are read side by side make streams too short to prefetch. */
     LEAST_CALLED_WIDTH = 32,  /* A library loop is not called on fewer elements at a time. */
-    NEAR = 16                 /* elements */
+    NEAR = 16                 /* Loads at most this many elements apart may share an address. */
 };
 
 /* A stencil's loads along one row share an address, which leaves the compiler enough registers for the rest. */

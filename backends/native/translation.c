@@ -1,7 +1,7 @@
 #include "backends/native/translation.h"
 
 enum {
-    STREAMED_RUN_BYTES = 4096, /* shorter runs have too many lines that they share with their neighbours */
+    STREAMED_RUN_BYTES = 4096, /* Shorter runs share too many of their cache lines with their neighbours. */
     STREAMED_BLOCK_BYTES = 256
 };
 

@@ -10,7 +10,7 @@
 typedef struct reading {
     tsr_attribute_reader *read;
     const void *array;
-    tsr_dtype declared, stored; /* these differ if `_Unsigned` is set */
+    tsr_dtype declared, stored; /* The two differ if `_Unsigned` is set. */
     tsr_encoding *encoding;
 } reading;
 
@@ -140,7 +140,7 @@ tsr_status tsr_encoding_read(tsr_attribute_reader *read, const void *array, bool
     TSR_TRY(read_markers(&from, "missing_value", &has_missing_value));
     TSR_TRY(read_range(&from));
     out->is_declared = from.stored != from.declared || !tsr_encoding_is_plain(out);
-    if (*stored == TSR_INT8 && !out->is_declared) { /* netCDF has no bools, and xarray marks them in this way */
+    if (*stored == TSR_INT8 && !out->is_declared) { /* NetCDF has no bools, so xarray marks them in this way. */
         tsr_attribute dtype = {0};
         TSR_TRY(read(array, "dtype", &dtype));
         if (strcmp(dtype.text, "bool") == 0) *stored = TSR_BOOL;

@@ -6,7 +6,7 @@ enum { LONG_RUN_BYTES = 1 << 20, FEW_RUNS = 16 };
 
 /* Where a tensor's elements go: through the library of `format` if there is one, or else to `writer`. */
 typedef struct destination {
-    tsr_dtype dtype; /* the tensor's */
+    tsr_dtype dtype; /* The tensor has this dtype, which may not be the file's. */
     const tsr_header *header;
     const tsr_raw_writer *writer;
     const tsr_file_format *format;

@@ -174,7 +174,7 @@ tsr_status tsr_generation_begin(const char *folder, tsr_manifest *manifest, tsr_
     generation->folder = folder;
     generation->manifest = manifest;
     if (mkdir(folder, 0777) == 0)
-        (void)flush_folder(tsr_path_of("%s/..", folder).text); /* the parent need not be readable */
+        (void)flush_folder(tsr_path_of("%s/..", folder).text); /* This may fail, as the parent need not be readable. */
     else if (errno != EEXIST)
         return tsr_fail_errno("make its folder");
     TSR_TRY(read_earlier(generation));
@@ -220,7 +220,7 @@ tsr_status tsr_generation_publish(tsr_generation *generation)
     TSR_TRY(flush_folder(folder));
     if (rename(draft.text, tsr_manifest_path(folder).text) != 0) return tsr_fail_errno("replace its manifest");
     generation->is_published = true;
-    (void)flush_folder(folder); /* the save counts by now, whatever this says */
+    (void)flush_folder(folder); /* The save has taken effect, even if this fails. */
     return TSR_OK;
 }
 

@@ -15,7 +15,7 @@
 typedef struct tsr_generation {
     const char *folder;
     const tsr_manifest *manifest;
-    tsr_manifest earlier; /* the one that it replaces, if `replaces` */
+    tsr_manifest earlier; /* If `replaces` is set, the save supersedes this manifest. */
     int lock;
     bool is_locked, has_journal, has_draft, replaces, is_published;
 } tsr_generation;

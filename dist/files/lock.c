@@ -170,11 +170,11 @@ tsr_status tsr_save_lock_take(const tsr_target *target, tsr_save_lock *lock)
     }
     if (earlier.state == RECORD_VALID) unlink(earlier.draft);
     sweep_folder(lock);
-    fchmod(lock->descriptor, 0666); /* whoever may replace the target must be able to take its lock */
+    fchmod(lock->descriptor, 0666); /* Whoever may replace the target must be able to take its lock. */
     const tsr_label line = record_text(lock->token);
     TSR_TRY(tsr_raw_write(lock->descriptor, 0, line.text, (int64_t)strlen(line.text)));
     if (ftruncate(lock->descriptor, (off_t)strlen(line.text)) != 0) return tsr_fail_errno("lock it");
-    sync_file_range(lock->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE); /* an NFS client would otherwise hold it back */
+    sync_file_range(lock->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE); /* An NFS client would hold the record back. */
     name_draft(name, lock->token, lock->draft);
     return TSR_OK;
 }

@@ -41,7 +41,7 @@ int tsr_manifest_find(const tsr_manifest *manifest, const char *name);
 typedef enum tsr_manifest_state {
     TSR_MANIFEST_WHOLE,
     TSR_MANIFEST_MISSING,
-    TSR_MANIFEST_DAMAGED, /* it starts as a manifest does, as far as it goes */
+    TSR_MANIFEST_DAMAGED, /* The file starts as a manifest does, but is cut short or altered. */
     TSR_MANIFEST_FOREIGN
 } tsr_manifest_state;
 

@@ -29,7 +29,7 @@ static bool take(const char **at, const char *token)
 
 static bool take_string(const char **at, tsr_label *out)
 {
-    take(at, "u"); /* as Python 2 wrote it */
+    take(at, "u"); /* Python 2 wrote this prefix. */
     const char *end = **at == '\'' || **at == '"' ? strchr(*at + 1, **at) : NULL;
     if (!end || end - *at > 64) return false;
     snprintf(out->text, sizeof out->text, "%.*s", (int)(end - *at - 1), *at + 1);

@@ -36,7 +36,7 @@ tsr_status tsr_properties_copy(const char *earlier, const char *file)
     if (stat(earlier, &about) != 0)
         return errno == ENOENT || errno == ENOTDIR ? TSR_OK : tsr_fail_errno("keep its permissions");
     mode_t mode = about.st_mode & ALLPERMS;
-    if (S_ISDIR(about.st_mode)) mode |= S_IRWXU; /* a folder is yet to be filled */
+    if (S_ISDIR(about.st_mode)) mode |= S_IRWXU; /* The folder has yet to be filled. */
     if (chown(file, about.st_uid, about.st_gid) != 0) {
         mode &= ~(mode_t)S_ISUID;
         /* If the group cannot be kept either, the user's own group gets no more than everyone had. */

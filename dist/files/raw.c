@@ -78,7 +78,7 @@ int64_t tsr_raw_run_length(const tsr_shape *shape, const tsr_box *box)
 /* The unbroken runs of a box in a file, in the order of its block. Sizes and strides are in bytes. */
 typedef struct runs {
     int64_t count, bytes, first;
-    int ndim; /* the axes that lead from run to run, slowest first */
+    int ndim; /* This many axes lead from run to run. The slowest is first. */
     int64_t extent[TSR_MAX_NDIM], stride[TSR_MAX_NDIM];
 } runs;
 

@@ -24,7 +24,7 @@ tsr_status tsr_raw_read_box(int descriptor, const tsr_header *header, const tsr_
 typedef struct tsr_raw_writer {
     int descriptor;
     bool locks;
-    uint64_t *checksum; /* what is written is added to it, unless it is NULL */
+    uint64_t *checksum; /* Unless it is NULL, all that is written is added to it. */
 } tsr_raw_writer;
 
 /* Open a file that exists. `is_shared` says that other ranks write other parts of it meanwhile. */

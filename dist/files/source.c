@@ -71,7 +71,7 @@ tsr_status tsr_source_read(tsr_source *source, const tsr_box *box, tsr_dtype dty
     const int64_t count = tsr_box_count(box);
     TSR_TRY(tsr_file_format_leave(source->format, tsr_file_format_enter(source->format)->read(source, &stored, block)));
     if (header->swapped) tsr_swap_bytes(header->dtype, count, block);
-    if (dtype == TSR_BOOL) /* other writers' true may be any byte but 0 */
+    if (dtype == TSR_BOOL) /* Other writers may store true as any byte but 0. */
         for (unsigned char *byte = block, *end = byte + count; byte < end; byte++) *byte = *byte != 0;
     return tsr_decode(&header->encoding, header->dtype, dtype, count, block, lacks_nan);
 }

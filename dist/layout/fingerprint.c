@@ -47,10 +47,10 @@ static residue subtract(residue x, residue y)
 
 /* A sequence of n values, as a polynomial in some x. */
 typedef struct series {
-    residue power; /* x^n */
-    residue ones;  /* the sum of x^i */
-    residue sum;   /* the sum of value(i) * x^i */
-    residue rise;  /* what is added to each value that is appended to these */
+    residue power; /* It equals x^n. */
+    residue ones;  /* It sums x^i for i < n. */
+    residue sum;   /* It sums value(i) * x^i for i < n. */
+    residue rise;  /* Each value that is appended to the series is first raised by this much. */
 } series;
 
 static const series EMPTY = {.power = {1, 1}};

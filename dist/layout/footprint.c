@@ -9,12 +9,12 @@ enum { MOST_STEPS = 1 << 20 };
 
 typedef struct term {
     int64_t stride, most_uses;
-    int64_t reach, divisor; /* the largest sum of this term and the later ones, and their strides' common divisor */
+    int64_t reach, divisor; /* This term and the later ones sum to at most `reach`, in multiples of `divisor`. */
 } term;
 
 typedef struct search {
     int count;
-    term terms[2 * TSR_MAX_NDIM + 1]; /* by falling stride, and then one of zeros */
+    term terms[2 * TSR_MAX_NDIM + 1]; /* They are sorted by falling stride, and end with one of zeros. */
     int64_t steps;
 } search;
 

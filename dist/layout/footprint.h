@@ -5,12 +5,12 @@
 #include "dist/layout/layout.h"
 
 typedef struct tsr_footprint {
-    const void *buffer; /* the cl_mem that `first` counts from, or NULL if that is an address */
-    uintptr_t first;    /* the lowest byte */
-    int64_t span;       /* the bytes from `first` to the end of the highest element, or 0 with no elements */
+    const void *buffer; /* `first` counts from this cl_mem, or is an address if this is NULL. */
+    uintptr_t first;    /* The lowest element starts at this byte. */
+    int64_t span;       /* The highest element ends this many bytes after `first`. It is 0 with no elements. */
     int64_t element_bytes;
     int ndim;
-    int64_t extent[TSR_MAX_NDIM], stride[TSR_MAX_NDIM]; /* strides are in bytes, and not negative */
+    int64_t extent[TSR_MAX_NDIM], stride[TSR_MAX_NDIM]; /* Strides count bytes, and are not negative. */
 } tsr_footprint;
 
 /* The footprint of the elements of `box`, in an array whose element number 0 lies at `origin`. */

@@ -14,7 +14,7 @@ enum { TSR_MAX_CUTS = 31, TSR_NO_AXIS = -1 };
  * ceil((origin + p * size + min(p, longer)) / stride) indices into the box. A slice of such a cut is again one. */
 typedef struct tsr_cut {
     int axis, parts, rank_step;
-    bool is_reversed; /* the parts are counted from the upper end of the axis */
+    bool is_reversed; /* The parts are counted from the upper end of the axis. */
     int64_t origin, size, longer, stride;
 } tsr_cut;
 
@@ -22,13 +22,13 @@ typedef struct tsr_cut {
 typedef struct tsr_grid {
     tsr_box box;
     int first_rank, cut_count;
-    tsr_cut cuts[TSR_MAX_CUTS]; /* by falling `rank_step`; each step is more than the later cuts span together */
+    tsr_cut cuts[TSR_MAX_CUTS]; /* Each cut's `rank_step` is more than the later cuts span together. */
 } tsr_grid;
 
 /* A rank's place among the ranks that hold the same block. */
 typedef struct tsr_replica {
-    int first; /* the lowest of those ranks */
-    int index; /* how many of them are lower than this rank */
+    int first; /* No lower rank holds the block. */
+    int index; /* This many lower ranks hold the block. */
     int count;
 } tsr_replica;
 

@@ -102,7 +102,7 @@ tsr_layout *tsr_layout_from_grids(int ranks, const tsr_shape *shape, tsr_order o
 
 tsr_layout *tsr_layout_retain(const tsr_layout *layout)
 {
-    tsr_layout *counted = (tsr_layout *)layout; /* the count is no part of its value */
+    tsr_layout *counted = (tsr_layout *)layout; /* The reference count is no part of a layout's value. */
     counted->references++;
     return counted;
 }

@@ -15,10 +15,10 @@ enum tsr_mechanism {
 
 typedef struct tsr_machine {
     int ranks;
-    bool uniform;          /* all ranks have like devices and thread counts, so the same work gives the same bits */
-    bool all_host;         /* every rank computes in host memory */
-    bool reproducible;     /* float sums are exact */
-    uint64_t memory_limit; /* the least that any rank was given, or 0 for none */
+    bool uniform;          /* All ranks have like devices and thread counts, so the same work gives the same bits. */
+    bool all_host;         /* Every rank computes in host memory. */
+    bool reproducible;     /* Float sums are exact. */
+    uint64_t memory_limit; /* It is the least limit that any rank was given, or 0 for none. */
     unsigned mechanisms_off;
 } tsr_machine;
 

@@ -5,7 +5,7 @@
 
 struct tsr_box_table {
     int ranks, ndim;
-    size_t width; /* the words of one node: 1 if it has elements, then its lower corner, then its upper one */
+    size_t width; /* A node has this many words: 1 if it has elements, then its lower and upper corners. */
     tsr_replica *replicas;
     int64_t nodes[];
 };
@@ -60,7 +60,7 @@ static bool find_replicas(tsr_box_table *table)
 {
     const size_t places = 2 * (size_t)table->ranks;
     const size_t bytes = table->width * sizeof(int64_t);
-    int *seen = calloc(places, sizeof *seen); /* a rank plus 1, or 0 for a free place */
+    int *seen = calloc(places, sizeof *seen); /* Each place holds a rank plus 1, or 0 if it is free. */
     if (!seen) return false;
     for (int rank = 0; rank < table->ranks; rank++) {
         const int64_t *leaf = table->nodes + node_of(table, rank, rank + 1);

@@ -7,11 +7,11 @@ struct tsr_lowering {
     const tsr_statement *statement;
     tsr_kernel kernel;
     tsr_scalar scalars[TSR_MAX_SCALARS];
-    const tsr_address *addresses[TSR_MAX_SLOTS]; /* those of the loads change from cell to cell */
+    const tsr_address *addresses[TSR_MAX_SLOTS]; /* The addresses of loads change from cell to cell. */
     int load_count;
     const tsr_term *loads[TSR_MAX_SLOTS];
     int load_slots[TSR_MAX_SLOTS];
-    TSR_LIST(tsr_cell) cells[2]; /* local, then remote */
+    TSR_LIST(tsr_cell) cells[2]; /* The first list has the local cells, and the second those that need messages. */
     tsr_messages *messages;
 };
 

@@ -37,7 +37,7 @@ static void append_value(tsr_label *label, const tsr_script *script, int value, 
 
 static void append_term(tsr_label *label, const tsr_script *script, const tsr_term *term)
 {
-    if (strlen(label->text) + 1 == sizeof label->text) return; /* shared terms could take exponential time */
+    if (strlen(label->text) + 1 == sizeof label->text) return; /* Shared terms could take exponential time. */
     if (term->kind == TSR_CODE_SCALAR) append(label, "scalar");
     if (term->kind == TSR_CODE_INDEX) append(label, "index");
     if (term->piece_count == 1) append_value(label, script, term->pieces[0].value, &term->pieces[0].view);

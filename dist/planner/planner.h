@@ -17,10 +17,10 @@
 enum { TSR_MOST_REPLICATED = 4096 };
 
 typedef enum tsr_space {
-    TSR_SPACE_NONE,   /* never used */
-    TSR_SPACE_TENSOR, /* the block of one of the graph's inputs or kept values */
-    TSR_SPACE_WORK,   /* in the context's work memory on the device */
-    TSR_SPACE_STAGING /* in the context's host memory for messages */
+    TSR_SPACE_NONE,   /* The buffer is never used. */
+    TSR_SPACE_TENSOR, /* It is the block of one of the graph's inputs or kept values. */
+    TSR_SPACE_WORK,   /* It lies in the context's work memory on the device. */
+    TSR_SPACE_STAGING /* It lies in the context's host memory for messages. */
 } tsr_space;
 
 typedef struct tsr_buffer {
@@ -51,10 +51,10 @@ static inline void tsr_figures_count(const tsr_figures *figures, uint64_t *count
 /* What the planner knows of each of the script's values. */
 typedef struct tsr_placed {
     const tsr_layout *layout; /* NULL until the first statement that writes it is placed */
-    int home;                 /* the value whose buffer it uses: itself, unless it is computed in another's place */
-    int buffer;               /* while lowering: its number plus 1, once it has one */
-    bool may_borrow;          /* It may come to use another's buffer, so no result is computed in its place. */
-    bool has_twin;            /* A copy to or from it was dropped, since both values have one home. */
+    int home;        /* It uses this value's buffer, which is its own unless it is computed in another's place. */
+    int buffer;      /* Lowering sets this to the number of its buffer plus 1. */
+    bool may_borrow; /* It may come to use another's buffer, so no result is computed in its place. */
+    bool has_twin;   /* A copy to or from it was dropped, since both values have one home. */
     /* NULL if its block is dense in the layout's order, as an allreduce and a shared buffer need it to be. */
     const tsr_storage *storage;
     const tsr_statement *scattered_by; /* It is NULL, or the copy whose destination the value's writer stores to. */
@@ -67,21 +67,21 @@ typedef struct tsr_planner {
     TSR_LIST(tsr_layout *) layouts;
     tsr_layout *unlisted;
     TSR_LIST(struct tsr_chain) chains; /* They are in the order of their statements. */
-    bool shares_buffers; /* Values may use each other's memory. */
+    bool shares_buffers;               /* Values may use each other's memory. */
 
     /* Lowering. */
     int rank;
     bool stages_messages;    /* MPI cannot be given this rank's device memory */
     bool writes_notes;       /* If it is false, notes are counted but have no text. */
     tsr_arena *keep;         /* It holds the steps and all that they point to, which outlive the script's arena. */
-    struct tsr_context *ctx; /* for the steps that communicate; NULL if none will run */
+    struct tsr_context *ctx; /* Steps communicate through it. It is NULL if none will run. */
     tsr_step *first_step, *last_step;
     int step_count;
     size_t cell_count;    /* It counts the cells of all the launches. */
     double expected_runs; /* It is 0 outside a loop. */
     TSR_LIST(tsr_buffer) buffers;
     TSR_LIST(tsr_note) notes;
-    TSR_LIST(struct tsr_partial) partials; /* values that await their allreduce */
+    TSR_LIST(struct tsr_partial) partials; /* These values await their allreduce. */
     tsr_figures figures;
 } tsr_planner;
 

@@ -13,7 +13,7 @@ typedef struct tsr_runtime {
     tsr_graph direct;        /* The graph of the direct call in progress. */
     struct tsr_model *model; /* It is NULL unless the context is a model. */
     struct tsr_recording *recording;
-    struct tsr_handles *arrays; /* those of <tessera/array.h> */
+    struct tsr_handles *arrays; /* They stand behind the arrays of <tessera/array.h>. */
     bool batch_is_open;         /* A batch of calls on arrays has recorded work or has failed, and has not ended. */
     LIST_HEAD(, tsr_store) spare_stores;
     int spare_count;

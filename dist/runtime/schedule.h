@@ -47,7 +47,7 @@ typedef struct tsr_schedule {
     struct tsr_schedule *older;
     tsr_hash key;
     size_t weight;    /* No rank's `bytes` are more. */
-    bool is_transfer; /* as in tsr_task */
+    bool is_transfer; /* It copies a slab to or from the host. The cache keeps few of those. */
     uint64_t number, runs;
     uint64_t epoch;        /* The workspace's epoch when all ranks last found it large enough. */
     bool merges_agreement; /* On every rank, its first collective can also serve as an agreement. */

@@ -9,7 +9,7 @@ void tsr_snapshot_make(tsr_store *store, tsr_store *original)
     store->is_snapshot = true;
     store->number = ++store->ctx->runtime->numbered_stores;
     tsr_shared_forbid_writes(store->local);
-    if (original && original->is_snapshot) original = original->original; /* which is the one that can change */
+    if (original && original->is_snapshot) original = original->original; /* Only a true original can change. */
     if (!original) return;
     store->original = original;
     store->original_writes = tsr_store_writes(original);

@@ -8,7 +8,7 @@
 /* Strides count bytes, and may be negative or 0. */
 typedef struct tsr_block {
     char *data;
-    int64_t along, across; /* within a row, and from one row to the next */
+    int64_t along, across; /* `along` steps within a row, and `across` from one row to the next. */
 } tsr_block;
 
 /* `size` is that of some dtype. The blocks do not overlap. Unless `ahead` is 0, the next copy is expected to read that

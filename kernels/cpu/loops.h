@@ -5,11 +5,11 @@
 #include "kernels/cpu/exact_terms.h"
 #include "src/base/op.h"
 
-/* out[i] = op(first[i], second[i], third[i]), as far as the arity goes. `out` may be an operand of its element size. */
+/* Set out[i] = op(first[i], second[i], third[i]), up to the arity. `out` may be an operand of its element size. */
 typedef void tsr_vector_loop(int64_t count, void *out, const void *first, const void *second, const void *third);
 
-/* out[r] = the fold of row r, where `width` is at least 1. The order depends on the width alone. A sum is as accurate
- * as a pairwise one for rows of up to TSR_REDUCTION_BYTES. */
+/* Set out[r] to the fold of row r, where `width` is at least 1. The order depends on the width alone. A sum is as
+ * accurate as a pairwise one for rows of up to TSR_REDUCTION_BYTES. */
 typedef void tsr_row_reduction(int64_t width, int64_t rows, void *out, const void *in);
 /* A row is first folded in as many lanes as fill TSR_LANE_BYTES: lane j takes elements j, j + lanes and so on, while
  * whole sets are left. It folds them in runs of TSR_LANE_RUN, those results in such runs again, and then what is left.
@@ -56,12 +56,12 @@ typedef enum tsr_isa { TSR_ISA_BASELINE, TSR_ISA_AVX2, TSR_ISA_AVX512 } tsr_isa;
 typedef struct tsr_loops {
     tsr_isa isa;
     const char *name, *maths;
-    tsr_vector_loop *apply[TSR_DTYPE_COUNT][TSR_OP_COUNT];                        /* by the operands' dtype */
-    tsr_vector_loop *cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT];                      /* from, to */
-    tsr_vector_loop *paired[TSR_DTYPE_COUNT][TSR_PAIRED_COUNT][TSR_PAIRED_COUNT]; /* inner, outer */
-    tsr_row_reduction *reduce[TSR_DTYPE_COUNT][TSR_OP_COUNT];                     /* for the operations of folds */
-    tsr_searches search[TSR_DTYPE_COUNT][2];                                      /* for the least, and the greatest */
-    tsr_transposition *transpose[TSR_MAX_ELEMENT_BYTES + 1];                      /* by the size of an element */
+    tsr_vector_loop *apply[TSR_DTYPE_COUNT][TSR_OP_COUNT];   /* The dtype is that of the operands. */
+    tsr_vector_loop *cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT]; /* The source's dtype comes first. */
+    tsr_vector_loop *paired[TSR_DTYPE_COUNT][TSR_PAIRED_COUNT][TSR_PAIRED_COUNT]; /* The inner operation comes first. */
+    tsr_row_reduction *reduce[TSR_DTYPE_COUNT][TSR_OP_COUNT];                     /* Only folds' operations have one. */
+    tsr_searches search[TSR_DTYPE_COUNT][2];                 /* Entry 1 finds the greatest, and 0 the least. */
+    tsr_transposition *transpose[TSR_MAX_ELEMENT_BYTES + 1]; /* The index is an element's size. */
     tsr_cutting *cut;
     tsr_binning *binning;
     /* A copy that goes round the cache. Other threads see it after this one calls `fence`. */

@@ -11,7 +11,7 @@ typedef struct tsr_matrix {
     bool conjugate;
 } tsr_matrix;
 
-/* c = alpha * a b + beta * c, `batch` times. With NULL `beta`, c is not read. */
+/* Compute c = alpha * a b + beta * c, `batch` times. With NULL `beta`, c is not read. */
 typedef struct tsr_matrix_product {
     tsr_dtype dtype;
     int64_t batch, rows, columns, inner;

@@ -13,7 +13,7 @@ bool tsr_pass_reads_along_inner(const tsr_contraction_pass *pass, int tensor);
 void tsr_pass_add_walk(tsr_text *text, const tsr_contraction_pass *pass, int group, const char *number);
 /* Declare thread, split, first_row and first_column, and move a, b and c to the group's batch. */
 void tsr_pass_add_tile_position(tsr_text *text, const tsr_contraction_pass *pass);
-/* c[at] = alpha * sum + beta * c[at]. */
+/* Write the code for c[at] = alpha * sum + beta * c[at]. */
 void tsr_pass_add_store(tsr_text *text, const char *at, const char *sum);
 
 #endif

@@ -17,7 +17,7 @@ bool tsr_library_find(const tsr_text *source, tsr_isa isa, const char *name, tsr
 typedef struct tsr_compilation {
     const char *name;
     bool is_awaited;
-    int file, answer; /* descriptors */
+    int file, answer; /* The library arrives in the descriptor `file`, and the outcome on `answer`. */
     pid_t group;
 } tsr_compilation;
 

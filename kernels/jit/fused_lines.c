@@ -50,7 +50,7 @@ void tsr_fused_lines(tsr_text *text, const tsr_fused_code *code)
                  tsr_dtype_name(code->code[out].dtype), lanes);
     tsr_text_add(text, "#pragma GCC unroll 1\nfor (int side = 0; side < 2; side++) {\n");
     write_row_end(text, code);
-    if (code->streams) /* the ends are read before they are written, and the stream no longer brings them */
+    if (code->streams) /* The ends are read before they are written, and the stream no longer brings them. */
         tsr_text_add(text, "if (from < to) __builtin_prefetch((char *)(p%d + from) + 2 * step%d, 1);\n", out, out);
     tsr_text_add(text, "if (side) break;\n");
     write_whole_lines(text, code);

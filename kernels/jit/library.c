@@ -25,7 +25,7 @@ static bool is_whole(const char *image, size_t bytes)
     memcpy(&header, image, sizeof header);
     if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_shentsize != sizeof section) return false;
     if (header.e_shnum < 2 || !lies_within(header.e_shoff, header.e_shnum * sizeof section, bytes)) return false;
-    for (int i = 1; i < header.e_shnum; i++) { /* the first is all zeros */
+    for (int i = 1; i < header.e_shnum; i++) { /* The first section is all zeros. */
         memcpy(&section, image + header.e_shoff + i * sizeof section, sizeof section);
         if (section.sh_type == SHT_NULL) return false;
         if (section.sh_type != SHT_NOBITS && !lies_within(section.sh_offset, section.sh_size, bytes)) return false;

@@ -7,7 +7,7 @@
 #ifndef TSR_KERNELS_JIT_REQUEST_H
 #define TSR_KERNELS_JIT_REQUEST_H
 
-#define TSR_WORKER_PATH "tessera/tessera-compile" /* from the library's folder */
+#define TSR_WORKER_PATH "tessera/tessera-compile" /* It is relative to the library's folder. */
 
 /* The modes. A worker that is awaited never answers that the node is busy. */
 #define TSR_WORKER_AWAITED "awaited"

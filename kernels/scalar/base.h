@@ -23,7 +23,7 @@ typedef unsigned long tsr_uint64;
 #define TSR_NAN NAN
 #define M(function) function
 #elif defined(__CUDACC__)
-#pragma nv_diag_suppress 177 /* a function is never used */
+#pragma nv_diag_suppress 177 /* This is the warning that a function is never used. */
 #define TSR_HAS_FLOAT64
 typedef signed char tsr_int8;
 typedef long long tsr_int64;

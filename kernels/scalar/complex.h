@@ -114,7 +114,7 @@ TSR_FUNCTION T F(root)(T a)
     return a.re >= 0 ? F(make)(larger, smaller) : F(make)(M(fabs)(smaller), M(copysign)(larger, a.im));
 }
 
-/* e^x * factor * scale, which may be finite where e^x is not. The scale comes last, as the factor may be subnormal. */
+/* Give e^x * factor * scale, even where e^x overflows. The scale comes last, as the factor may be subnormal. */
 TSR_FUNCTION R F(grown)(R x, R factor, R scale)
 {
     if (x < 80) return M(exp)(x) * factor * scale;
@@ -150,7 +150,7 @@ TSR_FUNCTION T F(logarithm)(T a)
     return F(make)(M(log1p)((larger - 1) * (larger + 1) + smaller * smaller) / 2, angle);
 }
 
-/* sinh(x) * factor and cosh(x) * factor. */
+/* These two give sinh(x) * factor and cosh(x) * factor, which may be finite where sinh and cosh are not. */
 TSR_FUNCTION R F(sinh_times)(R x, R factor)
 {
     return M(fabs)(x) < 80 ? M(sinh)(x) * factor : F(grown)(M(fabs)(x), factor, M(copysign)((R)0.5F, x));

@@ -9,17 +9,17 @@ enum { TSR_MAX_PARAMETERS = 6 };
 
 /* How a function may be written. */
 enum {
-    TSR_FORM_FUNCTION = 1,  /* f(x) and np.f(x) */
-    TSR_FORM_METHOD = 2,    /* x.f() */
-    TSR_FORM_ATTRIBUTE = 4, /* x.f */
-    TSR_FORM_GATHERS = 8,   /* x.f(2, 3) means x.f((2, 3)) */
-    TSR_FORM_SYNTAX = 16,   /* program text has an operator or other syntax for it, and no name */
-    TSR_FORM_PYTHON = 32,   /* it is a built-in of Python, which only program text has */
+    TSR_FORM_FUNCTION = 1,  /* It is called as f(x) or np.f(x). */
+    TSR_FORM_METHOD = 2,    /* It is called as x.f(). */
+    TSR_FORM_ATTRIBUTE = 4, /* It is read as x.f. */
+    TSR_FORM_GATHERS = 8,   /* The call x.f(2, 3) means x.f((2, 3)). */
+    TSR_FORM_SYNTAX = 16,   /* Program text has an operator or other syntax for it, and no name. */
+    TSR_FORM_PYTHON = 32,   /* It is a built-in of Python, which only program text has. */
     TSR_FORM_BOTH = TSR_FORM_FUNCTION | TSR_FORM_METHOD
 };
 
 typedef struct tsr_arguments {
-    const tsr_object *at[TSR_MAX_PARAMETERS]; /* by parameter; NULL where left out */
+    const tsr_object *at[TSR_MAX_PARAMETERS]; /* Each parameter has one, which is NULL if it was left out. */
     int variant;
     bool method;
 } tsr_arguments;
@@ -28,9 +28,9 @@ struct tsr_function {
     const char *name;
     int forms;
     tsr_object (*call)(tsr_tracer *tracer, const tsr_arguments *arguments);
-    int variant;  /* tells apart functions that share `call` */
-    int required; /* how many of the first parameters */
-    /* "*" takes the other positional arguments as a tuple. "out" holds NumPy's place, and takes only None. */
+    int variant;  /* It tells apart the functions that share `call`. */
+    int required; /* This many of the first parameters must be given. */
+    /* The name "*" takes the other positional arguments as a tuple. "out" holds NumPy's place, and takes only None. */
     const char *parameters[TSR_MAX_PARAMETERS + 1];
 };
 
@@ -64,8 +64,8 @@ tsr_object tsr_builtin_find(const char *name);
 void tsr_builtin_suggest(tsr_suggestion *suggestion);
 
 typedef struct tsr_call_site {
-    TSR_LIST(const char *) keywords; /* of the last arguments */
-    bool method;                     /* it is written x.f(), and x is the first argument */
+    TSR_LIST(const char *) keywords; /* They name the last arguments. */
+    bool method;                     /* It is written x.f(), and x is the first argument. */
 } tsr_call_site;
 
 /* Call `callee`. The keywords of `site` go with the last of the `count` arguments, which the stack must hold. */

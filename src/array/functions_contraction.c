@@ -124,7 +124,7 @@ static tsr_object call_einsum(tsr_tracer *tracer, const tsr_arguments *arguments
     const tsr_object *operands = arguments->at[1];
     if (subscripts->kind != TSR_OBJECT_STRING || operands->count == 0)
         tsr_refuse(tracer, TSR_ERR_PROGRAM, "expected a string of subscripts, such as 'ij,jk->ik', and then operands");
-    tsr_to_dtype(tracer, arguments->at[2], TSR_FLOAT64); /* for its check of the argument */
+    tsr_to_dtype(tracer, arguments->at[2], TSR_FLOAT64); /* The call only checks the argument. */
     tsr_object view;
     if (operands->count == 1 && select_view(tracer, subscripts->text, operands->items, &view)) return view;
     const tsr_ref **refs = promote_all(tracer, operands->count, operands->items, arguments->at[2]);

@@ -47,7 +47,7 @@ static tsr_object call_eye(tsr_tracer *tracer, const tsr_arguments *arguments)
     const int64_t rows = tsr_to_int64(tracer, arguments->at[0], "N");
     const int64_t columns = tsr_is_given(arguments->at[1]) ? tsr_to_int64(tracer, arguments->at[1], "M") : rows;
     const tsr_integer k = arguments->at[2] ? tsr_to_integer(tracer, arguments->at[2], "k") : 0;
-    const int64_t offset = tsr_integer_fits(k, TSR_INT64) ? (int64_t)k : INT64_MAX; /* outside any matrix */
+    const int64_t offset = tsr_integer_fits(k, TSR_INT64) ? (int64_t)k : INT64_MAX; /* No matrix reaches that far. */
     const tsr_dtype dtype = tsr_to_dtype(tracer, arguments->at[3], TSR_FLOAT64);
     return tsr_trace_result(tracer, tsr_compose_eye(&tracer->graph, dtype, rows, columns, offset));
 }
@@ -67,7 +67,7 @@ static int64_t count_steps(tsr_tracer *tracer, const tsr_object *start, const ts
     if (!(steps < 0x1p59) || isinf(steps))
         tsr_refuse(tracer, TSR_ERR_SHAPE, "arange over a span of %g in steps of %g is too large or has no size",
                    tsr_object_real(&span), tsr_object_real(step));
-    if (steps == 0 && tsr_object_real(&span) != 0) return !signbit(steps); /* the quotient has underflowed */
+    if (steps == 0 && tsr_object_real(&span) != 0) return !signbit(steps); /* The quotient has underflowed. */
     return steps > 0 ? (int64_t)ceil(steps) : 0;
 }
 

@@ -152,7 +152,7 @@ static tsr_object call_pad(tsr_tracer *tracer, const tsr_arguments *arguments)
     const tsr_object a = tsr_to_tensor(tracer, arguments->at[0]);
     const int ndim = a.view->shape.ndim;
     int64_t widths[2][TSR_MAX_NDIM] = {{0}};
-    tracer->stack[tracer->height++] = a; /* a width may flush */
+    tracer->stack[tracer->height++] = a; /* Reading a width may flush, and only what is on the stack outlasts that. */
     for (int i = 0; i < 2 * ndim; i++)
         widths[i % 2][i / 2] = tsr_to_int64(tracer, pad_entry(tracer, arguments->at[1], ndim, i / 2, i % 2), "a width");
     tracer->height--;

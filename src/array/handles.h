@@ -6,7 +6,7 @@
 
 typedef struct tsr_handle {
     uint32_t generation; /* It grows with each release, so that an old id no longer matches. */
-    int next_free;       /* as `first_free` */
+    int next_free;       /* It is the number of the next free variable plus 1, or 0. */
     uint64_t batch;      /* The number, from 1, of the batch that made it, or 0 while it is free. */
     bool is_kept;        /* It outlasts the call that it is passed to. */
     bool is_keyword;     /* Its value is a tuple of a keyword and an argument. */
@@ -15,12 +15,12 @@ typedef struct tsr_handle {
 /* All zeros, with a runner in the tracer, is a new one. */
 typedef struct tsr_handles {
     tsr_tracer tracer;
-    tsr_handle *at; /* one a variable */
-    int first_free; /* a variable's number plus 1, or 0 */
+    tsr_handle *at; /* Each of the tracer's variables has one. */
+    int first_free; /* It is the number of a free variable plus 1, or 0. */
 
-    uint64_t batch;      /* how many have ended */
-    int calls;           /* since the last flush */
-    uint64_t mismatches; /* the context's, when the ranks were last known to hold the tracer alike */
+    uint64_t batch;      /* This many batches have ended. */
+    int calls;           /* This many calls were made since the last flush. */
+    uint64_t mismatches; /* The context had counted this many when the ranks last surely held the tracer alike. */
     tsr_status failure;  /* All ranks have agreed on it, but the caller has not been told. */
     char message[TSR_MESSAGE_SIZE];
 } tsr_handles;

@@ -3,8 +3,8 @@
 
 typedef struct selection {
     tsr_object tensor;
-    bool element; /* every axis has an integer, so NumPy gives a scalar */
-    bool copies;  /* an index is a 0-d array, so NumPy gives a copy */
+    bool element; /* Every axis has an integer index, so NumPy gives a scalar. */
+    bool copies;  /* An index is a 0-d array, so NumPy gives a copy. */
 } selection;
 
 static int64_t slice_part(tsr_tracer *tracer, const tsr_object *part, int64_t otherwise)

@@ -5,8 +5,8 @@
 #include "src/array/runner.h"
 
 enum {
-    TSR_MAX_NESTING = 200,  /* of tuples and lists, and of expressions in program text */
-    TSR_MAX_ITEMS = 1 << 20 /* of a tuple or list, at all levels together */
+    TSR_MAX_NESTING = 200,  /* It bounds tuples and lists, and expressions in program text. */
+    TSR_MAX_ITEMS = 1 << 20 /* It bounds the items of a tuple or list, at all levels together. */
 };
 
 /* Python's integers, as far as they are held. Arithmetic that leaves this range is refused. */
@@ -23,32 +23,32 @@ typedef enum tsr_object_kind {
     TSR_OBJECT_STRING,
     TSR_OBJECT_DTYPE,
     TSR_OBJECT_FUNCTION,
-    TSR_OBJECT_NUMBER, /* a Python number or a NumPy scalar, whose value the host knows */
+    TSR_OBJECT_NUMBER, /* It is a Python number or a NumPy scalar, whose value the host knows. */
     TSR_OBJECT_TENSOR,
     TSR_OBJECT_TUPLE,
     TSR_OBJECT_LIST,
-    TSR_OBJECT_SLICE /* three items */
+    TSR_OBJECT_SLICE /* Its three items are the start, the stop and the step. */
 } tsr_object_kind;
 
 /* An object is passed by value. What it points to lasts until the tracer's scratch arena is reset, also across a flush.
  */
 typedef struct tsr_object {
     tsr_object_kind kind;
-    tsr_dtype dtype; /* for a Python number: bool, int64, float64 or complex128, whatever its value */
+    tsr_dtype dtype; /* A Python number has bool, int64, float64 or complex128, whatever its value. */
     union {
-        int count; /* of items; or of the bytes of a string that a variable must copy, since it does not last */
+        int count; /* It counts items, or the bytes of a string that does not last and that a variable must copy. */
         /* This is a hint of how fast a number, or a tensor's shape, changes from step to step of the open loops. Two
          * numbers with the same pace keep their distance. */
         unsigned pace;
     };
-    bool weak : 1;   /* it has a Python type, and so yields to the other operand's dtype */
-    bool scalar : 1; /* a number, or a tensor that stands for one. It never changes, so `+=` rebinds. */
+    bool weak : 1;   /* It has a Python type, and so yields to the other operand's dtype. */
+    bool scalar : 1; /* It is a number, or a tensor that stands for one. It never changes, so `+=` rebinds. */
     bool read_only : 1;
-    uint8_t origin; /* a tag that is the front end's to use; it stays with a number or a sequence */
+    uint8_t origin; /* The front end may use this tag, which stays with a number or a sequence. */
     /* A number, a tensor's shape or an item may change with the steps of loops up to this depth. The outermost is 1. */
     uint8_t loop_depth;
     union {
-        tsr_integer integer; /* bools too */
+        tsr_integer integer; /* A bool is held here too. */
         struct {
             double real, imag;
         };
@@ -56,7 +56,7 @@ typedef struct tsr_object {
         const tsr_function *function;
         struct {
             const struct tsr_object *items;
-            int weight, depth; /* the items at all levels, and the levels */
+            int weight, depth; /* There are `weight` items in all, at `depth` levels. */
         };
         struct {
             tsr_array_buffer *buffer;

@@ -4,7 +4,7 @@
 
 #include "src/array/tracer.h"
 
-/* arguments.c: reading objects on the host. These flush if they meet a tensor. `what` names the object in messages. */
+/* The calls of arguments.c read objects on the host, and flush at a tensor. Messages call the object `what`. */
 
 /* The value of a tensor that is known to have one element, or a number as it is. */
 tsr_object tsr_to_single(tsr_tracer *tracer, const tsr_object *tensor);
@@ -21,7 +21,7 @@ tsr_axes tsr_to_axes(tsr_tracer *tracer, const tsr_object *object);
 /* The dtype is `otherwise` if the argument is not given. This call never flushes. */
 tsr_dtype tsr_to_dtype(tsr_tracer *tracer, const tsr_object *object, tsr_dtype otherwise);
 
-/* promote.c: NumPy's rules for dtypes, and making operands. */
+/* The calls of promote.c apply NumPy's rules for dtypes, and make operands. */
 
 tsr_dtype tsr_promote(tsr_dtype a, tsr_dtype b);
 /* NumPy's result_type of numbers and tensors. */
@@ -39,12 +39,12 @@ tsr_object tsr_to_tensor(tsr_tracer *tracer, const tsr_object *object);
 /* A number or tensor, cast to `dtype` and broadcast to `shape`, or in its own shape if that is NULL. */
 const tsr_ref *tsr_to_ref(tsr_tracer *tracer, const tsr_object *operand, tsr_dtype dtype, const tsr_shape *shape);
 
-/* nested.c: a new tensor of nested sequences. With NULL for `dtype`, the items decide. */
+/* Make a new tensor of nested sequences. With NULL for `dtype`, the items decide. */
 tsr_object tsr_tensor_of_nested(tsr_tracer *tracer, const tsr_object *object, const tsr_dtype *dtype);
 /* Refuse to join the items of a sequence, if with the tensors nested in them they are over TSR_MAX_PARTS. */
 void tsr_check_parts(tsr_tracer *tracer, const tsr_object *sequence);
 
-/* weak.c: arithmetic on weak numbers, which is Python's. `b` is NULL for an operator with one operand. */
+/* Do Python's arithmetic on weak numbers. `b` is NULL for an operator with one operand. */
 tsr_object tsr_weak_arithmetic(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b);
 /* A comparison of numbers that are not complex. */
 bool tsr_weak_compare(tsr_op op, const tsr_object *a, const tsr_object *b);
@@ -65,7 +65,7 @@ tsr_slice tsr_to_slice(tsr_tracer *tracer, const tsr_object *slice);
 tsr_object tsr_index_get(tsr_tracer *tracer, const tsr_object *object, const tsr_object *index);
 void tsr_index_set(tsr_tracer *tracer, const tsr_object *object, const tsr_object *index, const tsr_object *value);
 
-/* ufunc.c: NumPy's function for an operation of the table. `b` is NULL if it has one operand. */
+/* Apply NumPy's function for an operation of the table. `b` is NULL if it has one operand. */
 tsr_object tsr_ufunc(tsr_tracer *tracer, tsr_op op, const tsr_object *a, const tsr_object *b);
 /* The shape that the operands broadcast to. */
 tsr_shape tsr_common_shape(tsr_tracer *tracer, int count, const tsr_object *operands);
@@ -78,7 +78,7 @@ enum { TSR_MATMUL = TSR_OP_COUNT };
 typedef struct tsr_operator {
     const char *text;
     int op;
-    bool updates; /* it has a form like += */
+    bool updates; /* It has a form like +=. */
 } tsr_operator;
 
 /* Longer texts come before their prefixes, and a row of zeros ends the table. */

@@ -8,8 +8,8 @@
 
 /* What this rank knows of the caller's dealings with a store. Ranks may differ in all of it. */
 typedef struct tsr_store_state {
-    bool is_watched;   /* the caller can reach its elements, other than through the tracer's one reference */
-    bool hides_writes; /* the caller may write to them without `writes` growing */
+    bool is_watched;   /* The caller can reach its elements, other than through the tracer's one reference. */
+    bool hides_writes; /* The caller may write to its elements without `writes` growing. */
     uint64_t writes;
 } tsr_store_state;
 
@@ -33,19 +33,19 @@ typedef struct tsr_runner {
     void (*retain)(tsr_store *store);
     void (*release)(tsr_store *store);
     tsr_store_state (*inspect)(const tsr_store *store);
-    bool (*overlap)(const tsr_store *a, const tsr_store *b); /* whether they share memory on this rank */
-    FILE *output;                                            /* for print; NULL on the ranks that stay quiet */
-    bool has_data;                                           /* false in a model, where read() gives zeros */
-    bool sums_exactly;                                       /* in reproducible mode */
-    bool is_on_host;                                         /* whether every rank computes in host memory */
-    bool has_host_maths; /* whether tsr_host_apply() gives the bits that every rank's kernels would */
+    bool (*overlap)(const tsr_store *a, const tsr_store *b); /* Say whether two share memory on this rank. */
+    FILE *output;        /* Printing goes here. It is NULL on the ranks that stay quiet. */
+    bool has_data;       /* It is false in a model, where read() gives zeros. */
+    bool sums_exactly;   /* The context is in reproducible mode. */
+    bool is_on_host;     /* Every rank computes in host memory. */
+    bool has_host_maths; /* Every rank's kernels would give the bits that tsr_host_apply() gives. */
 } tsr_runner;
 
 /* A view of a store. */
 typedef struct tsr_stored {
     tsr_store *store;
     tsr_dtype dtype;
-    tsr_shape shape; /* of the store */
+    tsr_shape shape; /* The whole store has this shape. */
     tsr_view view;
     /* Of the store as one array of NumPy's, in elements, and the same on all ranks. Only binding reads these. */
     int64_t stride[TSR_MAX_NDIM];
@@ -56,7 +56,7 @@ typedef struct tsr_stored {
 typedef struct tsr_fetched {
     tsr_stored tensor;
     tsr_number number;
-    bool is_snapshot;    /* the tensor is a copy of what NumPy would share with `original` */
+    bool is_snapshot;    /* The tensor is a copy of what NumPy would share with `original`. */
     tsr_store *original; /* NULL on a rank that has released it */
 } tsr_fetched;
 

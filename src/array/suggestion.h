@@ -10,7 +10,7 @@ typedef struct tsr_suggestion {
 } tsr_suggestion;
 
 void tsr_suggestion_consider(tsr_suggestion *suggestion, const char *candidate);
-/* "; did you mean 'x'?", or `otherwise` if nothing is near. */
+/* Give "; did you mean 'x'?", or `otherwise` if no name is near. */
 const char *tsr_suggestion_text(tsr_suggestion *suggestion, const char *otherwise);
 
 #endif

@@ -14,36 +14,36 @@
 typedef struct tsr_alias_set {
     int members;
     uint64_t writes;
-    tsr_array_buffer *source; /* the member that the others are copies of, or NULL once it is gone */
-    bool has_outside;         /* some rank's caller may reach the source, so the set is in `outside_sets` */
+    tsr_array_buffer *source; /* The other members are copies of this one. It is NULL once it is gone. */
+    bool has_outside;         /* Some rank's caller may reach the source, so the set is in `outside_sets`. */
     struct tsr_alias_set *next;
 
     /* These differ between ranks, and so decide nothing until the ranks have combined them. */
-    tsr_store *store;      /* owned: that of a source that is gone, while the caller can reach it; or NULL */
-    uint64_t store_writes; /* those of the source's store when the last call ended */
-    uint64_t changed_in;   /* the last call that found the source changed by the caller, or 0 */
+    tsr_store *store; /* The set owns the store of a source that is gone while the caller can reach it, or has NULL. */
+    uint64_t store_writes; /* The source's store had this many writes when the last call ended. */
+    uint64_t changed_in;   /* This call was the last to find that the caller had changed the source, or it is 0. */
 } tsr_alias_set;
 
 /* The elements that a tensor and its views share. */
 struct tsr_array_buffer {
     tsr_dtype dtype;
     tsr_shape shape;
-    tsr_store *store;             /* owned; NULL until a flush has computed it */
-    int value;                    /* in the graph, or -1 */
-    int holders;                  /* variables that may still be read */
-    bool external;                /* the caller may hold the store, so it is never dead */
-    bool listed;                  /* in the tracer's `changed` list */
-    int64_t stride[TSR_MAX_NDIM]; /* those that NumPy's array would have; see strides.h */
-    bool strides_unknown;         /* only which of them are 0 is sure */
-    tsr_alias_set *aliases;       /* or NULL */
+    tsr_store *store;             /* The buffer owns it. It is NULL until a flush has computed it. */
+    int value;                    /* It is the buffer's number in the graph, or -1. */
+    int holders;                  /* This many variables that may still be read hold the buffer. */
+    bool external;                /* The caller may hold the store, so it is never dead. */
+    bool listed;                  /* The buffer is in the tracer's `changed` list. */
+    int64_t stride[TSR_MAX_NDIM]; /* NumPy's array would have these strides; see strides.h. */
+    bool strides_unknown;         /* All that is sure of the strides is which of them are 0. */
+    tsr_alias_set *aliases;       /* It is NULL if the buffer is in no set. */
     uint64_t writes_seen;         /* It is stale if this is less than the set's `writes`. */
-    uint64_t checked_in;  /* the last call in which this copy was known to have the values of the caller's source */
-    uint64_t compared_at; /* the tracer's `listings` when `overlaps_source` was set */
-    bool overlaps_source; /* on some rank it shares memory with the source of another set */
-    uint32_t moving_axes; /* Subscripts have moved along these axes in the nest of loops numbered `moved_in`. */
+    uint64_t checked_in;          /* In this call, the copy was last known to have the values of the caller's source. */
+    uint64_t compared_at;         /* The tracer's `listings` had this value when `overlaps_source` was set. */
+    bool overlaps_source;         /* On some rank it shares memory with the source of another set. */
+    uint32_t moving_axes;         /* Subscripts have moved along these axes in the nest of loops numbered `moved_in`. */
     uint64_t moved_in;
     tsr_array_buffer *next;
-    int replayed_value; /* if it is among the results of tsr_replay */
+    int replayed_value; /* A result of tsr_replay has this number in the replayed graph. */
     tsr_array_buffer *next_result;
 };
 
@@ -56,9 +56,9 @@ typedef struct tsr_owned_object {
 
 typedef struct tsr_variable {
     tsr_owned_object slot;
-    bool given;                 /* it still has the value that the caller gave it */
-    tsr_owned_object displaced; /* that value, from when it is replaced or forgotten until the next flush succeeds */
-    int next_displaced;         /* as the tracer's `first_displaced` */
+    bool given;                 /* It still has the value that the caller gave it. */
+    tsr_owned_object displaced; /* The caller's value waits here, once replaced or forgotten, until a flush succeeds. */
+    int next_displaced;         /* It continues the list that starts at the tracer's `first_displaced`. */
 } tsr_variable;
 
 /* A 0-d bool that must come out false. */
@@ -73,38 +73,38 @@ typedef struct tsr_deferred_check {
 typedef struct tsr_replay {
     /* A front end makes it possible before it records a run that starts from the same values as the next one will. */
     enum { TSR_REPLAY_NONE, TSR_REPLAY_POSSIBLE, TSR_REPLAY_READY } state;
-    tsr_graph graph; /* borrowed from the tracer's, which has been cleared but not yet written over */
+    tsr_graph graph; /* It borrows the tracer's graph, which has been cleared but not yet written over. */
     tsr_array_buffer *results;
 } tsr_replay;
 
 /* All zeros, with a runner, is a new one. */
 struct tsr_tracer {
     tsr_runner runner;
-    TSR_LIST(tsr_variable) variables; /* from malloc */
-    int first_displaced;              /* the number, plus 1, of the first variable that has a displaced value */
-    tsr_owned_object spare;           /* receives the next value that is assigned */
+    TSR_LIST(tsr_variable) variables; /* The list's memory is from malloc. */
+    int first_displaced;              /* It is the number, plus 1, of the first variable that has a displaced value. */
+    tsr_owned_object spare;           /* It receives the next value that is assigned. */
 
     tsr_graph graph;
-    tsr_arena scratch;         /* for what objects point to; the front end may reset it while the stack is empty */
-    tsr_array_buffer *changed; /* those in the graph, and those that have lost their last holder */
+    tsr_arena scratch; /* It holds what objects point to. The front end may reset it while the stack is empty. */
+    tsr_array_buffer *changed; /* It lists the buffers that are in the graph or have lost their last holder. */
     union tsr_record *free_records;
     tsr_alias_set *outside_sets;
-    uint64_t calls;    /* how often tsr_sharing_begin_call() was called */
-    uint64_t listings; /* grows whenever `outside_sets` gains a source, and after a failure */
-    int records_owed;  /* spares that the next flush adds, so that a second run needs no more */
-    bool grew;         /* it has called malloc, outside its arenas, since the ranks last agreed */
+    uint64_t calls;    /* It counts the calls of tsr_sharing_begin_call(). */
+    uint64_t listings; /* It grows whenever `outside_sets` gains a source, and after a failure. */
+    int records_owed;  /* The next flush adds this many spare records, so that a second run needs no more. */
+    bool grew;         /* The tracer has called malloc, outside its arenas, since the ranks last agreed. */
     tsr_deferred_check *checks;
-    int first_unowned; /* no buffer stands for the graph's values from here on */
+    int first_unowned; /* No buffer stands for the graph's values from this one on. */
     tsr_replay replay;
     tsr_loops_state loops;
 
-    tsr_object *stack; /* the operands in use, which outlast a flush. The front end gives it room for two more. */
+    tsr_object *stack; /* The operands in use are here, and outlast a flush. The front end leaves room for two more. */
     int height;
-    int position;              /* the front end's mark of the present operation, or -1; after an error, of its cause */
-    const char *function_name; /* that an error's message starts with, or NULL */
-    bool runner_failed;        /* the error is the runner's, so all ranks know of it already */
-    bool guessed;              /* a model has made up a tensor's value since the front end cleared this */
-    bool has_read_number;      /* a tensor's value has been used on the host, and so may have decided a path */
+    int position; /* The front end marks the present operation with it, or has -1. After an error it marks the cause. */
+    const char *function_name; /* Unless it is NULL, an error's message starts with it. */
+    bool runner_failed;        /* The error is the runner's, so all ranks know of it already. */
+    bool guessed;              /* A model has made up a tensor's value since the front end cleared this. */
+    bool has_read_number;      /* A tensor's value has been used on the host, and so may have decided a path. */
 };
 
 /* Long work is flushed in pieces of about this many nodes, so that planning takes time in step with its length. */
@@ -120,7 +120,7 @@ static inline void tsr_require_runner(tsr_tracer *tracer, tsr_status status)
     tsr_require(tracer, status);
 }
 
-/* recovery.c: these do not raise. */
+/* The calls of recovery.c do not raise. */
 
 /* Call `work(argument)`, and then empty the stack and the scratch arena. If it raises, on the tracer's arenas or on the
  * front end's `own`, which may be NULL, all that was recorded is dropped. The caller then has the ranks agree, unless
@@ -130,9 +130,9 @@ tsr_status tsr_tracer_try(tsr_tracer *tracer, tsr_arena *own, void (*work)(void 
 bool tsr_tracer_has_grown(const tsr_tracer *tracer);
 
 typedef enum tsr_survivors {
-    TSR_KEEP_COMPUTED, /* all ranks stopped in the same operation */
-    TSR_KEEP_GIVEN,    /* they may have stopped at different ones, so only the caller's own values are alike */
-    TSR_KEEP_NOTHING   /* a rank could not even take a value from the caller */
+    TSR_KEEP_COMPUTED, /* All ranks stopped in the same operation. */
+    TSR_KEEP_GIVEN,    /* Ranks may have stopped at different operations, so only the caller's values are alike. */
+    TSR_KEEP_NOTHING   /* A rank could not even take a value from the caller. */
 } tsr_survivors;
 
 /* After all ranks have heard of a failure: go back to a state that they are sure to share, with no spare memory. */
@@ -215,7 +215,7 @@ void tsr_replay_keep(tsr_tracer *tracer);
 /* Run the kept graph, if there is one, and say so. */
 bool tsr_replay_run(tsr_tracer *tracer);
 
-/* variables.c: a front end keeps its values in variables, which it names by number. */
+/* A front end keeps its values in variables, which it names by number (variables.c). */
 
 /* Have at least `count` variables. New ones are unset. */
 void tsr_variables_extend(tsr_tracer *tracer, int count);

@@ -76,7 +76,7 @@ static const tsr_ref *compare_integers(tsr_tracer *tracer, tsr_op op, tsr_dtype 
         if (operands[side].weak && !tsr_integer_fits(operands[side].integer, dtype))
             return constant_comparison(graph, op, side, operands[side].integer, shape);
     if (dtype != TSR_FLOAT64) return NULL;
-    const int side = operands[0].dtype == TSR_UINT64; /* the signed one */
+    const int side = operands[0].dtype == TSR_UINT64; /* It numbers the signed operand. */
     const tsr_ref *signed_one = tsr_to_ref(tracer, &operands[side], operands[side].dtype, shape);
     const tsr_ref *negative = tsr_compose_with_number(graph, TSR_OP_LESS, signed_one, tsr_number_int(0));
     const tsr_ref *a = tsr_to_ref(tracer, &operands[0], TSR_UINT64, shape);

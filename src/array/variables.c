@@ -107,7 +107,7 @@ void tsr_variable_assign(tsr_tracer *tracer, int name, const tsr_object *value)
     tsr_owned_object *spare = &tracer->spare;
     tsr_variable *variable = &tracer->variables.at[name];
     make_room(tracer, spare, measure(value));
-    make_room(tracer, variable->given ? &variable->displaced : &variable->slot, 0); /* which becomes the next spare */
+    make_room(tracer, variable->given ? &variable->displaced : &variable->slot, 0); /* It becomes the next spare. */
     char *next = spare->memory;
     spare->object = flatten(value, &next);
     tsr_trace_hold(tracer, &spare->object, 1);

@@ -21,7 +21,7 @@ _Noreturn static void refuse_operand(tsr_tracer *tracer, int op, const tsr_objec
                tsr_object_describe(operand).text);
 }
 
-/* -1, 0 or 1 as `a` is below, at or above `b`, and 2 if they have no order. */
+/* Give -1, 0 or 1 as `a` is below, at or above `b`, and 2 if they have no order. */
 static int order(const tsr_object *a, const tsr_object *b)
 {
     const double x = tsr_object_real(a);
@@ -97,7 +97,7 @@ static tsr_integer integer_arithmetic(tsr_tracer *tracer, int op, tsr_integer a,
     }
 }
 
-/* a / b, rounded once. Converting large operands to floats first would round three times. */
+/* Give a / b, rounded once. Converting large operands to floats first would round three times. */
 static double integer_ratio(tsr_integer a, tsr_integer b)
 {
     __extension__ typedef unsigned __int128 magnitude;

@@ -25,12 +25,12 @@ typedef struct tsr_buffer_place {
 } tsr_buffer_place;
 
 typedef struct tsr_backend_setup {
-    int index;   /* as in tsr_device_info */
-    int threads; /* for host work; at least 1 */
+    int index;   /* It numbers the device as tsr_device_info does. */
+    int threads; /* Host work may use this many, which is at least 1. */
     /* Called on each worker thread before its first work, never on the caller's, which is thread 0. May be NULL. */
     void (*bind_thread)(void *binding, int thread);
     void *binding;
-    uint64_t *counters; /* outlives the state. The backend adds to TSR_COUNTER_COMPILATIONS only. */
+    uint64_t *counters; /* They outlive the state. The backend adds to TSR_COUNTER_COMPILATIONS only. */
     bool allows_tf32;
     uint64_t memory_limit; /* If it is not 0, scratch that is taken for speed alone stays a small part of it. */
     void *queue;           /* NULL, or the caller's for all the work, which locate_queue() found on this device */
@@ -58,7 +58,7 @@ typedef struct tsr_backend {
     /* Whether allocate() gives host memory. Such a backend has finished when a call returns, and its runs never fail.
      */
     bool is_host;
-    bool has_cuda_addresses; /* whether a CUDA-aware MPI can be given what allocate() gave */
+    bool has_cuda_addresses; /* A CUDA-aware MPI can be given what allocate() gave. */
 
     /* Describe the first `capacity` devices and count them all. With no driver it fails, and the message says why. */
     tsr_status (*list)(tsr_device_info *infos, int capacity, int *count);

@@ -60,7 +60,7 @@ tsr_cell tsr_cell_make(tsr_arena *arena, const tsr_kernel *kernel, int ndim, con
     sort_outermost_first(axes, count, leading_address(kernel, axes, count, addresses));
 
     tsr_cell cell = {.extent = TSR_NEW(arena, int64_t, count + 1)};
-    int loops = 0; /* `axes` now comes to hold the innermost axis of each joined loop */
+    int loops = 0; /* From here on, `axes` collects the innermost axis of each joined loop. */
     for (int i = 0; i < count; i++) {
         const int axis = axes[i];
         const int64_t extent = hi[axis] - lo[axis];

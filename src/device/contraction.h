@@ -26,7 +26,7 @@ static inline int tsr_absent_group(int tensor)
 
 /* One index of a contraction. Strides count elements, may be negative, and are 0 in a tensor that lacks the index. */
 typedef struct tsr_index {
-    int64_t extent; /* at least 1 */
+    int64_t extent; /* It is at least 1. */
     int64_t a, b, c;
 } tsr_index;
 
@@ -41,7 +41,7 @@ typedef struct tsr_indices {
     tsr_index at[TSR_MAX_NDIM];
 } tsr_indices;
 
-/* c[batch, rows, columns] = alpha * sum(a[batch, rows, inner] * b[batch, inner, columns]) + beta * c.
+/* Compute c[batch, rows, columns] = alpha * sum(a[batch, rows, inner] * b[batch, inner, columns]) + beta * c.
  * All three have `dtype`, and c overlaps neither a nor b. A and b may have stride 0 on their own indices.
  * With beta 0, c is never read. Integers wrap, and bools use `or` and `and`. */
 typedef struct tsr_contraction {
@@ -49,8 +49,8 @@ typedef struct tsr_contraction {
     bool conjugate_a, conjugate_b;
     tsr_indices batch, rows, columns, inner;
     struct tsr_place {
-        int buffer;     /* in the run's table of memory */
-        int64_t offset; /* elements */
+        int buffer;     /* It indexes the run's table of memory. */
+        int64_t offset; /* It counts elements. */
     } a, b, c;
 } tsr_contraction;
 

@@ -59,8 +59,8 @@ struct launch_step {
     tsr_launch launch;
     const tsr_scalar *scalars;
     void *prepared;
-    bool continues; /* the step before it is a launch too */
-    void *memo;     /* the backend's, for the series of launches that starts here */
+    bool continues; /* The step before it is a launch too. */
+    void *memo;     /* The backend keeps here what it knows of the series of launches that this one starts. */
 };
 
 static struct launch_step *next_launch(const tsr_step *step)

@@ -14,20 +14,20 @@ enum {
 };
 
 typedef enum tsr_code_kind {
-    TSR_CODE_LOAD,   /* the element that `slot` addresses */
-    TSR_CODE_INDEX,  /* an int64: the address in `slot` itself, offset + sum of index * stride, with no buffer */
-    TSR_CODE_SCALAR, /* run-time scalar number `slot` of the launch */
-    TSR_CODE_APPLY,  /* `op` of the arguments, rounded to `dtype` */
-    TSR_CODE_STORE,  /* write argument 0 to the element that `slot` addresses */
-    TSR_CODE_FOLD    /* combine argument 0, by `op`, into the element that `slot` addresses */
+    TSR_CODE_LOAD,   /* Read the element that `slot` addresses. */
+    TSR_CODE_INDEX,  /* Give the address in `slot` itself, offset + sum of index * stride, as an int64. */
+    TSR_CODE_SCALAR, /* Give the launch's run-time scalar number `slot`. */
+    TSR_CODE_APPLY,  /* Apply `op` to the arguments, and round to `dtype`. */
+    TSR_CODE_STORE,  /* Write argument 0 to the element that `slot` addresses. */
+    TSR_CODE_FOLD    /* Combine argument 0, by `op`, into the element that `slot` addresses. */
 } tsr_code_kind;
 
 /* Each line defines one value, and its arguments are the numbers of earlier lines. Stores and folds come last, and
  * each slot belongs to one line. Unused members are 0, so equal code is equal bytes. */
 typedef struct tsr_code {
-    uint8_t kind;  /* tsr_code_kind */
-    uint8_t op;    /* tsr_op */
-    uint8_t dtype; /* of the value, or of what is stored or folded */
+    uint8_t kind;  /* It holds a tsr_code_kind. */
+    uint8_t op;    /* It holds a tsr_op. */
+    uint8_t dtype; /* The line's value, or what it stores or folds, has this dtype. */
     uint8_t slot;
     uint8_t argument[4];
 } tsr_code;
@@ -39,14 +39,14 @@ typedef struct tsr_kernel {
 
 /* A scalar that a step passes to its device. */
 typedef struct tsr_scalar {
-    int argument; /* in the graph's scalars, or -1 for `constant` */
+    int argument; /* It indexes the graph's scalars, or is -1 for `constant`. */
     tsr_element constant;
 } tsr_scalar;
 
 /* Where a slot points at each position of a cell. Offset and strides count elements of the slot's dtype, and strides
  * may be negative or 0. */
 typedef struct tsr_access {
-    int buffer; /* in the run's table of memory; -1 for an index */
+    int buffer; /* It indexes the run's table of memory, or is -1 for a TSR_CODE_INDEX, which has none. */
     int64_t offset;
     int64_t *stride; /* Each loop has one. */
 } tsr_access;
@@ -60,7 +60,7 @@ typedef struct tsr_access {
 typedef struct tsr_cell {
     int loop_count;
     int64_t *extent;
-    uint32_t folded;    /* bit i: loop i is folded. Fold slots have stride 0 on just those loops. */
+    uint32_t folded;    /* Bit i says that loop i is folded. Fold slots have stride 0 on just those loops. */
     tsr_access *access; /* Each slot has one. */
 } tsr_cell;
 
@@ -73,9 +73,9 @@ typedef struct tsr_cell {
  * the same bits each time. Float sums are at least as accurate as pairwise summation, along any axis. */
 typedef struct tsr_launch {
     tsr_kernel kernel;
-    int cell_count; /* at least 1 */
+    int cell_count; /* It is at least 1. */
     tsr_cell *cells;
-    bool folds_overwrite;     /* there is one cell, and its folds set their outputs without reading them */
+    bool folds_overwrite;     /* There is one cell, and its folds set their outputs without reading them. */
     double earlier_positions; /* Another launch did this many of the same work, which guides the choice of code. */
     double expected_runs;     /* If it is a step of a loop or a tile, this guides the choice too. Otherwise it is 0. */
 } tsr_launch;

@@ -10,7 +10,7 @@ typedef enum tsr_activity {
     TSR_ACTIVITY_MESSAGES, /* The rank starts its messages. */
     TSR_ACTIVITY_WAIT,     /* The rank waits for messages, or for the others to agree. */
     TSR_ACTIVITY_COLLECTIVE,
-    TSR_ACTIVITY_TRANSFER, /* between the host and the device */
+    TSR_ACTIVITY_TRANSFER, /* Data moves between the host and the device. */
     TSR_ACTIVITY_TRACING,  /* The rank interprets a program, or records a call on arrays. */
     TSR_ACTIVITY_PLANNING,
     TSR_ACTIVITY_COMPILING /* The backend prepares a plan's kernels, and may wait for a compiler. */

@@ -7,7 +7,7 @@ enum { MOST_PIECES = 64 };
 
 struct usage {
     int reads, writes;
-    int last_write;            /* the number of the latest statement so far that writes it, plus 1 */
+    int last_write;            /* It is the number, plus 1, of the latest statement so far that writes the value. */
     tsr_statement *definition; /* It is the only writer of this temporary, once that has been passed. */
 };
 

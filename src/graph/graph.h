@@ -16,15 +16,15 @@ typedef struct tsr_store tsr_store;
 typedef struct tsr_value {
     tsr_dtype dtype;
     tsr_shape shape;
-    tsr_store *store;     /* borrowed; NULL for a value that the graph creates */
-    bool kept;            /* its elements are wanted after the run. Inputs start as kept, and the others do not. */
+    tsr_store *store;     /* It is borrowed, or NULL for a value that the graph creates. */
+    bool kept;            /* Its elements are wanted after the run. Inputs start as kept, and the others do not. */
     uint32_t moving_axes; /* Along these axes, its views lie elsewhere in the next step of a loop. It is only a hint. */
 } tsr_value;
 
 /* A view of a value, or of a run-time scalar. To make another view, copy the reference and change `view`. */
 typedef struct tsr_ref {
-    int value;  /* in the graph's values, or -1 */
-    int scalar; /* in the graph's scalars, if `value` is -1 */
+    int value;  /* It indexes the graph's values, or is -1 for a scalar. */
+    int scalar; /* It indexes the graph's scalars, if `value` is -1. */
     tsr_dtype dtype;
     tsr_view view;
 } tsr_ref;
@@ -34,7 +34,7 @@ typedef struct tsr_operation tsr_operation;
 /* The parameters of a contraction. Its axes are grouped as a[batch, rows, inner], b[batch, inner, columns] and
  * c[batch, rows, columns]. */
 typedef struct tsr_product {
-    int batch, rows, columns, inner; /* numbers of axes */
+    int batch, rows, columns, inner; /* Each counts the axes of its group. */
     bool conjugate_a, conjugate_b;
     bool accumulates; /* Beta is not 0. Otherwise the target is only written. */
     bool is_scaled;   /* Alpha was given. */
@@ -97,9 +97,9 @@ typedef struct tsr_loop_step {
 typedef struct tsr_graph {
     tsr_arena arena;
     TSR_LIST(tsr_value) values;
-    TSR_LIST(int) inputs; /* the values that have a store */
+    TSR_LIST(int) inputs; /* They number the values that have a store. */
     TSR_LIST(tsr_node) nodes;
-    TSR_LIST(tsr_element) scalars; /* run-time arguments: they are no part of the key */
+    TSR_LIST(tsr_element) scalars; /* They are run-time arguments, and no part of the key. */
     const char *remark;            /* It is NULL, or names for messages an option that the nodes do not show. */
     tsr_loop_step loop;
 } tsr_graph;
@@ -173,7 +173,7 @@ const tsr_ref *tsr_graph_fold(tsr_graph *graph, tsr_op op, const tsr_ref *a, uin
 /* The same for the mean of at least one float, in a graph whose sums are exact. */
 const tsr_ref *tsr_graph_exact_mean(tsr_graph *graph, const tsr_ref *a, uint32_t axes);
 
-/* target = alpha * sum(a * b) + beta * target, with the axes grouped as `product` says; views arrange that at no cost.
+/* Set target = alpha * sum(a * b) + beta * target, with the axes grouped as `product` says, which views can arrange.
  * All have one dtype, which is not float16. Alpha and beta are scalars, or NULL for 1 and for no beta.
  * `product.accumulates` and `product.is_scaled` are ignored. */
 void tsr_graph_contract(tsr_graph *graph, tsr_product product, const tsr_ref *target, const tsr_ref *a,

@@ -15,13 +15,13 @@ typedef struct tsr_piece {
 
 /* An expression at each position of a statement. Terms are shared, so they never change, except for the marks. */
 typedef struct tsr_term {
-    tsr_code_kind kind; /* a load, an index, a scalar or an apply */
+    tsr_code_kind kind; /* A term is never a store or a fold. */
     tsr_dtype dtype;
     tsr_op op;
     struct tsr_term *argument[TSR_MAX_ARITY];
-    int piece_count; /* a load's pieces tile the statement's shape */
+    int piece_count; /* A load's pieces tile the statement's shape. */
     const tsr_piece *pieces;
-    int64_t offset; /* an index is offset + sum of position * stride */
+    int64_t offset; /* An index is offset + sum of position * stride. */
     const int64_t *stride;
     tsr_scalar scalar;
     struct tsr_cost {

@@ -5,58 +5,58 @@
 #include "src/array/function.h"
 #include "src/language/lexer.h"
 
-/* After each: what it takes from the stack, and what it leaves there. */
+/* The instructions of a stack machine. Of the values that a comment lists, the last is on top. */
 typedef enum tsr_opcode {
-    TSR_DO_CONSTANT,    /* -> literal `operand` */
-    TSR_DO_LOAD,        /* -> variable `operand` */
-    TSR_DO_STORE,       /* value -> */
-    TSR_DO_DUPLICATE,   /* value -> value value */
-    TSR_DO_UNPACK,      /* sequence -> its `count` items, with the first on top */
-    TSR_DO_COLLECT,     /* `count` items -> an object of kind `operand` */
-    TSR_DO_UNARY,       /* a -> `operand` a, where TSR_OP_CAST stands for + */
-    TSR_DO_BINARY,      /* a b -> a `operand` b */
-    TSR_DO_UPDATE,      /* a b -> what `+=` or its kin assigns */
-    TSR_DO_NOT,         /* a -> not a */
-    TSR_DO_SKIP,        /* a -> a, and go to `operand`, if a's truth is `count`; otherwise a -> */
-    TSR_DO_INDEX,       /* a index -> a[index] */
-    TSR_DO_PEEK_INDEX,  /* a index -> a index a[index] */
-    TSR_DO_STORE_INDEX, /* value a index -> */
-    TSR_DO_PUT_BACK,    /* a index value -> */
-    TSR_DO_CALL,        /* function and `count` arguments -> result; `operand` is its call site */
-    TSR_DO_LOOP,        /* `count` arguments of range -> ; this and the next three work on loop `operand` */
-    TSR_DO_COUNTER,     /* -> the loop's value */
-    TSR_DO_BREAK,       /* condition -> */
-    TSR_DO_NEXT,
-    TSR_DO_END_STATEMENT /* anything -> */
+    TSR_DO_CONSTANT,     /* Push literal number `operand`. */
+    TSR_DO_LOAD,         /* Push variable number `operand`. */
+    TSR_DO_STORE,        /* Pop a value into variable number `operand`. */
+    TSR_DO_DUPLICATE,    /* Push the top value again. */
+    TSR_DO_UNPACK,       /* Replace a sequence by its `count` items, with the first on top. */
+    TSR_DO_COLLECT,      /* Replace `count` items by an object of kind `operand`. */
+    TSR_DO_UNARY,        /* Apply operator `operand` to the top value. TSR_OP_CAST stands for +. */
+    TSR_DO_BINARY,       /* Replace a and b by the result of operator `operand`. */
+    TSR_DO_UPDATE,       /* Replace a and b by what `a += b` or its kin assigns. */
+    TSR_DO_NOT,          /* Replace a by `not a`. */
+    TSR_DO_SKIP,         /* Go to `operand` if the top value's truth is `count`, and otherwise pop it. */
+    TSR_DO_INDEX,        /* Replace a and index by a[index]. */
+    TSR_DO_PEEK_INDEX,   /* Push a[index], and keep a and index beneath it. */
+    TSR_DO_STORE_INDEX,  /* Pop value, a and index, and assign a[index] = value. */
+    TSR_DO_PUT_BACK,     /* Pop a, index and value, and assign a[index] = value. */
+    TSR_DO_CALL,         /* Replace a function and `count` arguments by the result. `operand` is the call site. */
+    TSR_DO_LOOP,         /* Pop `count` arguments of range, and enter loop number `operand`. */
+    TSR_DO_COUNTER,      /* Push the value of loop number `operand`. */
+    TSR_DO_BREAK,        /* Pop a condition, and leave loop number `operand` if it is true. */
+    TSR_DO_NEXT,         /* Start the next step of loop number `operand`, or leave it. */
+    TSR_DO_END_STATEMENT /* Empty the stack. */
 } tsr_opcode;
 
 typedef struct tsr_stack_instruction {
     tsr_opcode opcode;
     int operand, count;
-    int at;    /* the byte of the text that an error points at */
-    bool last; /* of a load or store: nothing reads the variable's value afterwards */
+    int at;    /* An error points at this byte of the text. */
+    bool last; /* After this load or store, nothing reads the variable's value. */
 } tsr_stack_instruction;
 
 typedef struct tsr_name {
     const char *text;
-    tsr_object builtin; /* what it means while no variable has it, or unset */
-    int first_read;     /* the byte of the text, or -1 */
+    tsr_object builtin; /* The name means this while no variable has it. It may be unset. */
+    int first_read;     /* The text first reads the name at this byte, or it is -1. */
     bool assigned;
-    bool result;      /* the text last mentions it to assign or change it */
-    bool bound, kept; /* by the caller */
+    bool result;      /* The text last mentions the name to assign or change it. */
+    bool bound, kept; /* The caller has bound the name, or has asked to keep it. */
 } tsr_name;
 
 /* A variable that a loop mentions. */
 typedef struct tsr_mention {
     int name;
-    bool carried; /* the body may read it before it assigns it */
+    bool carried; /* The body may read it before it assigns it. */
     bool assigned;
     bool live_inside, live_after;
 } tsr_mention;
 
 typedef struct tsr_loop {
-    int first, end; /* the instructions of the body, of which TSR_DO_NEXT is the last */
-    int depth;      /* the outermost loops have 1 */
+    int first, end; /* They bound the body's instructions, of which TSR_DO_NEXT is the last. */
+    int depth;      /* The outermost loops have depth 1. */
     TSR_LIST(tsr_mention) mentions;
 } tsr_loop;
 
@@ -79,7 +79,7 @@ typedef struct tsr_bytecode {
 void tsr_bytecode_parse(tsr_bytecode *code);
 /* The number of a name, which is added if it is new. */
 int tsr_bytecode_add_name(tsr_bytecode *code, const char *text, size_t length);
-/* -1 if there is no such name. This one does not raise. */
+/* Give the number of a name, or -1 if there is none. It does not raise. */
 int tsr_bytecode_find_name(const tsr_bytecode *code, const char *text);
 
 /* Work out where each variable's value is last read, given which names are bound and kept. Raises on `scratch` too. */

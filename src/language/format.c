@@ -21,7 +21,7 @@ static digits nearest(double value, int decimals)
 {
     char text[40];
     snprintf(text, sizeof text, "%#.*e", decimals, value);
-    text[1] = text[0]; /* over the point, so that the digits are one integer */
+    text[1] = text[0]; /* The first digit covers the point, so that the digits read as one integer. */
     char *mark = NULL;
     const unsigned long long whole = strtoull(text + 1, &mark, 10);
     return (digits){whole, decimals, (int)strtol(mark + 1, NULL, 10)};
@@ -156,7 +156,7 @@ static bool needs_exponent(const column *values)
 static tsr_float_style choose_float(const column *values, bool plus)
 {
     tsr_float_style format = {.scientific = needs_exponent(values), .plus = plus, .exponent_digits = 2};
-    int word = 0; /* the longest of nan, inf and -inf that is there */
+    int word = 0; /* It is the length of the longest of nan, inf and -inf among the values. */
     for (int64_t i = 0; i < values->count; i++) {
         const double value = column_at(values, i);
         if (!isfinite(value)) {

@@ -10,7 +10,7 @@ tsr_label tsr_format_number(const tsr_object *number);
 /* How the floats of one array are written. */
 typedef struct tsr_float_style {
     bool scientific, plus;
-    int left, right; /* the characters before the point, and after it */
+    int left, right; /* They count the characters before the point, and after it. */
     int decimals, exponent_digits;
 } tsr_float_style;
 

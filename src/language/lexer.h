@@ -12,14 +12,14 @@ enum {
     TSR_TOKEN_INDENT,
     TSR_TOKEN_DEDENT,
     TSR_TOKEN_NAME,
-    TSR_TOKEN_LITERAL,  /* `detail` is its place among the literals */
-    TSR_TOKEN_OPERATOR, /* `detail` is a tsr_op, or TSR_MATMUL */
-    TSR_TOKEN_UPDATE    /* `+=` and its kin, likewise */
+    TSR_TOKEN_LITERAL,  /* Its `detail` is its place among the literals. */
+    TSR_TOKEN_OPERATOR, /* Its `detail` is a tsr_op, or TSR_MATMUL. */
+    TSR_TOKEN_UPDATE    /* It is `+=` or its kin, and its `detail` is that of the plain operator. */
 };
 
 typedef struct tsr_token {
     int kind, at, length;
-    int detail; /* for an opening bracket, the place of the token that closes it */
+    int detail; /* An opening bracket has here the place of the token that closes it. */
 } tsr_token;
 
 typedef TSR_LIST(tsr_object) tsr_objects;

@@ -3,17 +3,17 @@
 #include "src/language/code.h"
 
 typedef struct variable_state {
-    int loop, mention;  /* the last loop that listed it, plus 1, and its place in that list */
-    int assigned_until; /* it has surely been assigned in this iteration, up to this instruction */
-    uint64_t after;     /* bit d: it is live after the open loop of depth d */
+    int loop, mention;  /* Loop number `loop` - 1 was the last to list the variable, at place `mention`. */
+    int assigned_until; /* Up to this instruction, it has surely been assigned in this iteration. */
+    uint64_t after;     /* Bit d says that it is live after the open loop of depth d. */
     bool live;
 } variable_state;
 
 typedef struct analysis {
     tsr_bytecode *code;
     variable_state *variables;
-    int *overwritten, overwritten_count; /* each store's variable, in the order of the backward pass */
-    int revived[TSR_MAX_LOOP_DEPTH + 1]; /* how many of those the open loop of each depth has looked at */
+    int *overwritten, overwritten_count; /* They list each store's variable, in the order of the backward pass. */
+    int revived[TSR_MAX_LOOP_DEPTH + 1]; /* The open loop of each depth has looked at this many of `overwritten`. */
 } analysis;
 
 static void list_mentions(analysis *pass, int index)
@@ -69,7 +69,7 @@ static void pass_loop_start(analysis *pass, tsr_loop *loop)
         tsr_mention *mention = &loop->mentions.at[i];
         variable_state *variable = &pass->variables[mention->name];
         mention->live_inside = variable->live;
-        variable->live |= mention->live_after; /* the range may be empty */
+        variable->live |= mention->live_after; /* The range may be empty. */
     }
 }
 

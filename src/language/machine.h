@@ -10,17 +10,17 @@
 typedef struct tsr_range_state {
     tsr_integer value, stop, step;
     double expected_runs; /* This is the product of the steps of the loop and of those round it. */
-    int guesses;          /* how often a model has passed a `break` whose condition it cannot know */
+    int guesses;          /* A model has passed a `break` this often without knowing its condition. */
 } tsr_range_state;
 
 struct tsr_program {
-    tsr_tracer tracer; /* its `position` is a byte of the text */
+    tsr_tracer tracer; /* Its `position` is a byte of the text. */
     tsr_bytecode code;
-    locale_t locale;     /* "C", for reading and printing numbers */
-    bool analyzed;       /* liveness is up to date */
-    TSR_LIST(int) bound; /* the names that the caller has bound */
+    locale_t locale;     /* Numbers are read and printed in this "C" locale. */
+    bool analyzed;       /* Liveness is up to date. */
+    TSR_LIST(int) bound; /* The caller has bound these names. */
     tsr_range_state ranges[TSR_MAX_LOOP_DEPTH + 1];
-    uint8_t steering; /* the origins of the numbers that have decided a path */
+    uint8_t steering; /* It has the origins of the numbers that have decided a path. */
 };
 
 /* An origin has this bit for a value that a model made up, and others for the names that the caller gave numbers. */

@@ -8,8 +8,8 @@ typedef struct tsr_parser {
     tsr_bytecode *code;
     const tsr_token *tokens, *next;
     int nesting;
-    int loop;            /* the innermost open one */
-    int statement_start; /* its first instruction */
+    int loop;            /* It numbers the innermost open loop. */
+    int statement_start; /* The present statement starts at this instruction. */
 } tsr_parser;
 
 #define tsr_parser_fail(parser, token, ...)                                                                            \

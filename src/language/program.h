@@ -24,7 +24,7 @@ typedef struct tsr_given {
     const char *name;
     bool is_kept;
     tsr_number number; /* TSR_NUMBER_NONE, unless it is bound and holds a number */
-    tsr_stored tensor; /* with no store, unless it is bound and holds a tensor */
+    tsr_stored tensor; /* It has no store, unless the name is bound and holds a tensor. */
     const char *alias; /* NULL, or an earlier name that holds the same store */
 } tsr_given;
 /* Describe the name with this number, or return false if it is past the last. */

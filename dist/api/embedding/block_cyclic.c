@@ -111,7 +111,7 @@ static void part_box(const void *rule, int rank, tsr_box *box)
         const int64_t cuts[PARTS + 1] = {held.lo[axis], whole_from, whole_to, held.hi[axis]};
         const int64_t lo = cuts[part->number[axis]];
         const int64_t hi = cuts[part->number[axis] + 1];
-        if (lo == hi) continue; /* the box stays empty */
+        if (lo == hi) continue; /* The box stays empty. */
         box->lo[cycle_axis(axis)] = lo / cycle;
         box->hi[cycle_axis(axis)] = (hi - 1) / cycle + 1;
         box->lo[place_axis(axis)] = lo % cycle;

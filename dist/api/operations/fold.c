@@ -9,7 +9,7 @@ typedef struct fold_arguments {
     const tsr_tensor *out, *a;
     const tsr_fold_options *options;
     tsr_reduction_kind kind;
-    tsr_fold_operation operation; /* this and `initial` are for tsr_fold() alone */
+    tsr_fold_operation operation; /* Only tsr_fold() uses `operation` and `initial`. */
     tsr_number initial;
 } fold_arguments;
 

@@ -19,13 +19,13 @@ typedef struct request {
     int count;
     const tsr_array *operands;
     bool ends_batch;
-    tsr_handle flags;   /* of the result */
-    tsr_array replaced; /* by the result */
+    tsr_handle flags;   /* The result's handle gets these flags. */
+    tsr_array replaced; /* The result replaces this array, which is then released. */
     const char *text;
     const tsr_tensor *tensor;
     tsr_number number;
     tsr_dtype dtype;
-    const void *output; /* where the caller wants the result of a batch */
+    const void *output; /* The call is refused if this, the caller's place for the result, is NULL. */
 
     tsr_front_end front_end;
     tsr_label work_name;

@@ -9,8 +9,8 @@
 
 typedef struct tsr_front_end {
     tsr_context *ctx;
-    const char *call; /* the public call in progress */
-    const char *work; /* what the message calls a graph if ranks differ */
+    const char *call; /* Messages name this public call, which is in progress. */
+    const char *work; /* If ranks differ, the message calls the graph by this word. */
     tsr_optimization level;
     bool may_differ;      /* The ranks have compared no text, so only their graphs tell whether they do the same. */
     double tracing_since; /* This is 0 unless the device is observed and the array layer is at work. */

@@ -3,7 +3,7 @@
 #ifndef TSR_DIST_FILES_HDF5_LIBRARY_H
 #define TSR_DIST_FILES_HDF5_LIBRARY_H
 
-#define H5_USE_110_API /* later versions then give their calls the signatures of 1.10 */
+#define H5_USE_110_API /* Later versions of HDF5 then give their calls the signatures of 1.10. */
 #include <hdf5.h>
 
 #include "dist/files/format.h"

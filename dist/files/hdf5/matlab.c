@@ -9,7 +9,7 @@
 #include "dist/files/raw.h"
 
 #define CLASS "MATLAB_class"
-#define FIRST_WORDS "MATLAB 7." /* early releases wrote 7.0 for this format */
+#define FIRST_WORDS "MATLAB 7." /* The minor version is left out, as early releases wrote 7.0 for this format. */
 enum { HEADER_BYTES = 512, TEXT_BYTES = 116, MOST_NAME_BYTES = 63 };
 
 static const char *class_of(tsr_dtype dtype)
@@ -72,7 +72,7 @@ tsr_status tsr_matlab_describe(hid_t dataset, tsr_header *header)
     tsr_attribute empty = {0};
     TSR_TRY(tsr_hdf5_read_attribute(&dataset, "MATLAB_empty", &empty));
     if (empty.count > 0 && empty.values[0].integer != 0) return describe_empty(dataset, header);
-    header->shape = tsr_header_stored_shape(header); /* reversing is its own inverse */
+    header->shape = tsr_header_stored_shape(header); /* Reversing the axes is its own inverse. */
     tsr_dtype class;
     TSR_TRY(read_class(dataset, &class));
     if (class == TSR_BOOL && tsr_dtype_size(header->dtype) == 1) header->dtype = TSR_BOOL;

@@ -11,7 +11,7 @@ static void mark_target(hid_t holder, H5R_type_t kind, const void *reference, ts
 {
     TSR_CLOSED const hid_t target = H5Rdereference2(holder, H5P_DEFAULT, kind, reference);
     H5O_info_t about;
-    if (target < 0 || H5Oget_info(target, &about) < 0) return; /* it is null, or dangles already */
+    if (target < 0 || H5Oget_info(target, &about) < 0) return; /* The reference is null, or dangles already. */
     for (tsr_sink *sink = sinks; sink; sink = sink->next) sink->is_referenced |= sink->address == about.addr;
 }
 

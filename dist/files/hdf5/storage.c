@@ -102,7 +102,7 @@ static bool find_source_file(hid_t dataset, const char *name, char *found, struc
         list += length;
     }
     TSR_CLOSED const hid_t access = H5Dget_access_plist(dataset);
-    H5Pget_virtual_prefix(access, expanded, sizeof expanded); /* the variable, with ${ORIGIN} filled in */
+    H5Pget_virtual_prefix(access, expanded, sizeof expanded); /* HDF5 fills in ${ORIGIN} in the prefix. */
     return (expanded[0] && is_in_folder(expanded, (int)strlen(expanded), name, found, about)) ||
            is_in_folder(own, tsr_path_folder_length(own), name, found, about) ||
            is_in_folder("", 0, name, found, about);

@@ -61,7 +61,7 @@ static tsr_status open_variable(tsr_source *source)
 {
     int file;
     TSR_TRY(open_checked(source->descriptor, NC_NOWRITE, &file));
-    source->handle = file; /* the library's numbers for files are never 0 */
+    source->handle = file; /* The library never numbers a file 0. */
     return describe(file, &source->path, &source->variable, &source->header);
 }
 

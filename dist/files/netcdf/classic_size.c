@@ -90,7 +90,7 @@ static double find_end(cursor *header, const int64_t *lengths, int64_t dimension
         last_bytes = bytes;
         record_variables++;
     }
-    if (record_variables == 1) record_bytes = last_bytes; /* a lone variable's records are not padded */
+    if (record_variables == 1) record_bytes = last_bytes; /* A lone variable's records are not padded. */
     return records > 0 ? fmax(end, first_record_end + (records - 1) * record_bytes) : end;
 }
 

@@ -7,7 +7,7 @@
 
 typedef struct tsr_operand {
     int value;
-    tsr_view view; /* has the shape of the space's tensor */
+    tsr_view view; /* It has the shape of the index space's tensor. */
 } tsr_operand;
 
 typedef struct tsr_choice {
@@ -17,7 +17,7 @@ typedef struct tsr_choice {
     tsr_operand tensor[TSR_ROLES];
     /* For each stage and operand, NULL or the copy that gives a panel to the ranks that lack it. */
     const tsr_statement *(*fetch)[2];
-    const tsr_layout *outputs; /* the block of the result that each rank adds to */
+    const tsr_layout *outputs; /* Each rank adds to its block of the result in this layout. */
     tsr_operand sums; /* Ranks add into this target or temporary. In a scattered merge, axis 0 numbers the sums. */
     const tsr_statement *store; /* NULL, or what makes the target from the temporary */
     const char *note;

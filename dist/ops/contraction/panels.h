@@ -7,7 +7,7 @@
 typedef struct tsr_panels {
     int index;     /* Shares are cut along this index, or are not cut if it is -1. */
     int64_t width; /* The widest panel has this width. */
-    int stages;    /* the most that any rank has */
+    int stages;    /* No rank has more stages. */
 } tsr_panels;
 
 tsr_panels tsr_panels_choose(const tsr_index_space *space, const tsr_split *split);

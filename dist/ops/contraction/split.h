@@ -23,7 +23,7 @@ typedef struct tsr_index_space {
     tsr_factor tensor[TSR_ROLES];
     int ranks;
     double element_bytes;
-    double spare_bytes; /* what a rank may use beyond the tensors that have holders; may be infinite */
+    double spare_bytes; /* A rank may use this much beyond the tensors that have holders. It may be infinite. */
 } tsr_index_space;
 
 /* A box of the index space: the multiplications that one rank does. */
@@ -33,9 +33,9 @@ typedef struct tsr_share {
 
 /* How the ranks' partial results become the target. */
 typedef enum tsr_merge {
-    TSR_MERGE_NONE,      /* each sum is made on one rank */
-    TSR_MERGE_ALLREDUCE, /* the ranks that share a block of the result all get its sum */
-    TSR_MERGE_SCATTER    /* each owner of the target fetches and adds the partial sums of its block */
+    TSR_MERGE_NONE,      /* Each sum is made on one rank. */
+    TSR_MERGE_ALLREDUCE, /* The ranks that share a block of the result all get its sum. */
+    TSR_MERGE_SCATTER    /* Each owner of the target fetches and adds the partial sums of its block. */
 } tsr_merge;
 
 enum { TSR_FOLLOW_GRID = -1 };
@@ -46,13 +46,13 @@ typedef struct tsr_split {
     /* Or a grid: a rank's place along index i is rank / step[i] % parts[i]. Ranks past the grid are idle. */
     int parts[TSR_MAX_INDICES], step[TSR_MAX_INDICES];
     int grid_ranks;
-    bool redundant; /* every rank does all the work */
+    bool redundant; /* Every rank does all the work. */
 
     tsr_merge merge;
-    bool everywhere;       /* all ranks get the whole result, idle ones too */
-    int depth;             /* the most ranks that share one block of the result */
-    double bytes_received; /* estimates, for the rank where each is largest */
-    double result_bytes;   /* the memory that the result and its partial sums add */
+    bool everywhere;       /* All ranks get the whole result, idle ones too. */
+    int depth;             /* At most this many ranks share one block of the result. */
+    double bytes_received; /* It is an estimate for the rank that receives the most. */
+    double result_bytes;   /* The result and its partial sums add about this much memory on the fullest rank. */
 } tsr_split;
 
 /* The space of a product of a and b, with no holders yet and no limit. No extent is 0. */

@@ -113,7 +113,7 @@ static void lower(tsr_planner *planner, const tsr_statement *statement)
     for (int i = 0; i < statement->effects.count; i++) {
         tsr_effect effect = statement->effects.at[i];
         if (is_float_sum(&effect) && is_local_load(planner, statement, effect.term)) {
-            sum_local_load(planner, statement, &effect); /* now, since the rest may overwrite its terms */
+            sum_local_load(planner, statement, &effect); /* Other effects may overwrite its terms later. */
             continue;
         }
         if (is_float_sum(&effect)) {

@@ -19,11 +19,11 @@ struct batch {
 struct exact_sum {
     tsr_group_step base;
     tsr_dtype dtype;
-    int64_t size, parts; /* an element's bytes and accumulators */
+    int64_t size, parts; /* An element has `size` bytes and `parts` accumulators. */
     tsr_terms terms;
     int64_t outputs, divisor;
     int result, staging;
-    size_t window; /* where in the staging memory terms arrive, and results leave */
+    size_t window; /* Terms arrive, and results leave, at this offset in the staging memory. */
 };
 
 /* Terms [first, first + count) of a batch, on the host. */
@@ -36,7 +36,7 @@ typedef struct host_terms {
 static void add_range(const struct exact_sum *self, const host_terms *terms, int64_t from, int64_t to,
                       tsr_accumulator *first_sums, tsr_accumulator *sums)
 {
-    fenv_t host; /* which may round upwards, flush subnormals or trap */
+    fenv_t host; /* The host program's mode may round upwards, flush subnormals or trap. */
     fegetenv(&host);
     fesetenv(FE_DFL_ENV);
     for (int64_t at = from, output = (terms->first + from) / self->terms.count; at < to; output++) {

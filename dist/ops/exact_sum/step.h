@@ -6,9 +6,9 @@
 
 /* Where a rank's terms lie: `count` for each output that it holds, in one unbroken range, output after output. */
 typedef struct tsr_terms {
-    int buffer; /* -1 if the count is 0 */
+    int buffer; /* It is -1 if `count` is 0. */
     int64_t offset, count;
-    int64_t on_all_ranks; /* the terms of an output */
+    int64_t on_all_ranks; /* An output has this many terms on all ranks together. */
 } tsr_terms;
 
 /* Add a step that sets this rank's block of a fold's result to the sums of the terms of all ranks that hold that block,

@@ -9,7 +9,7 @@ typedef int64_t signed_words __attribute__((vector_size(VECTOR_BYTES)));
 
 typedef struct unpacked_terms {
     _Alignas(VECTOR_BYTES) int64_t values[TSR_BINNING_STEP];
-    uint64_t slots[TSR_BINNING_STEP]; /* each one's bin, times TSR_BIN_COPIES, plus its copy */
+    uint64_t slots[TSR_BINNING_STEP]; /* A term's slot is its bin times TSR_BIN_COPIES, plus its copy. */
 } unpacked_terms;
 
 /* The copy for each term of a step. The order changes from round to round: with a fixed one, nearly equal terms teach a

@@ -9,7 +9,7 @@
 #include "src/base/shape.h"
 
 #ifdef __clang__
-#define UNROLL /* it unrolls these loops unasked, and keeps the sums in memory if given a count */
+#define UNROLL /* Clang unrolls these loops unasked, and keeps the sums in memory if given a count. */
 #else
 #define UNROLL _Pragma("GCC unroll 32")
 #endif
@@ -23,7 +23,7 @@ enum { CUT_LANES = VECTOR_BYTES / 8, CUT_STEP = 2 * CUT_LANES };
 
 typedef struct cut_lanes {
     doubles sums[TSR_MOST_SLICES][2];
-    narrow_words largest, least; /* of float64 too, a half at a time: only AVX-512 compares 64 bits quickly */
+    narrow_words largest, least; /* A float64 is compared by halves, as only AVX-512 compares 64 bits quickly. */
 } cut_lanes;
 
 /* These loops do so much for each load that memory stays busy only if they prefetch every line. */

@@ -66,7 +66,7 @@ bool tsr_temporary_folder_make(const char *parent, tsr_temporary_folder *tempora
         rmdir(temporary->path);
         return false;
     }
-    flock(temporary->lock, LOCK_EX); /* another process holds it only to see that the folder is empty */
+    flock(temporary->lock, LOCK_EX); /* Another process holds it only to see that the folder is empty. */
     return true;
 }
 

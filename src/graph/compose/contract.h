@@ -6,12 +6,12 @@
 
 enum { TSR_MAX_EINSUM_OPERANDS = 64 };
 
-/* target = alpha * contraction + beta * target. All zeros, or a NULL pointer, gives the plain contraction. */
+/* A setup asks for target = alpha * contraction + beta * target. All zeros, or NULL, gives the plain contraction. */
 typedef struct tsr_contract_setup {
-    const tsr_ref *target;         /* NULL for a new value */
-    const tsr_ref *alpha, *beta;   /* 0-d run-time scalars of the result's dtype, or NULL. Beta needs a target. */
-    bool conjugate_a, conjugate_b; /* the first operand and the second */
-    bool converts;                 /* multiply and sum in `dtype`, which the result then has */
+    const tsr_ref *target;       /* NULL for a new value */
+    const tsr_ref *alpha, *beta; /* Each is NULL or a 0-d run-time scalar of the result's dtype. Beta needs a target. */
+    bool conjugate_a, conjugate_b; /* They apply to the first operand and the second. */
+    bool converts;                 /* Multiply and sum in `dtype`, which the result then has. */
     tsr_dtype dtype;
 } tsr_contract_setup;
 

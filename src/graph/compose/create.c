@@ -15,7 +15,7 @@ static wide_integer exact(tsr_number number)
     return number.kind == TSR_NUMBER_UINT ? (wide_integer)(uint64_t)number.integer : number.integer;
 }
 
-/* a + sign * b, for a cast to `dtype`. Whole numbers are exact until that cast wraps or rounds them. */
+/* Give a + sign * b, for a cast to `dtype`. Whole numbers are exact until that cast wraps or rounds them. */
 static tsr_number add_numbers(tsr_dtype dtype, tsr_number a, int sign, tsr_number b)
 {
     if (is_whole(a) && is_whole(b)) {
@@ -81,7 +81,7 @@ const tsr_ref *tsr_compose_arange(tsr_graph *graph, tsr_dtype dtype, const tsr_s
     return tsr_compose_progression(graph, dtype, shape, start, add_numbers(dtype, start, 1, step));
 }
 
-/* steps * span / intervals, in NumPy's order of operations. */
+/* Compute steps * span / intervals, in NumPy's order of operations. */
 static const tsr_ref *spread_over(tsr_graph *graph, const tsr_ref *steps, tsr_number span, int64_t intervals)
 {
     if (intervals <= 0) return tsr_compose_with_number(graph, TSR_OP_MULTIPLY, steps, span);

@@ -12,7 +12,7 @@ typedef struct reader {
     const char *subscripts, *at;
     tsr_network network;
     int label_count;
-    int ellipsis_ndim; /* the most axes that it stands for in any operand */
+    int ellipsis_ndim; /* An ellipsis stands for at most this many axes in any operand. */
     struct index {
         int uses, label;
         int operand; /* This operand gave the label its extent. */
@@ -23,7 +23,7 @@ typedef struct reader {
 typedef struct word {
     int count;
     int letter[TSR_MAX_NDIM];
-    int ellipsis; /* the number of letters before it, or -1 */
+    int ellipsis; /* This many letters come before the ellipsis. It is -1 if there is none. */
 } word;
 
 #define REFUSE(r, status, format, ...)                                                                                 \

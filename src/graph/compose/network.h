@@ -18,7 +18,7 @@ typedef struct tsr_labels {
 typedef struct tsr_network {
     int count;
     const tsr_ref *const *operands;
-    const tsr_labels *labels; /* one list an operand */
+    const tsr_labels *labels; /* Each operand has one list. */
     tsr_labels output;
     int64_t extent[TSR_MAX_LABELS];
 } tsr_network;

@@ -67,7 +67,7 @@ static bool pair_greedily(ordering *order)
 typedef struct subset {
     uint64_t all_labels, kept;
     double cost;
-    unsigned left; /* the part that holds its first operand */
+    unsigned left; /* Of the two parts that are multiplied last, this one holds the first operand. */
 } subset;
 
 static void split_cheaply(const ordering *order, subset *subsets, unsigned members)
