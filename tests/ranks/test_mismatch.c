@@ -397,7 +397,7 @@ static void too_large_a_tensor_is_refused_with_both_sizes(void **state)
     check_error(status, TSR_ERR_MEMORY, "16.0 TiB more is needed");
     check_error(status, TSR_ERR_MEMORY, "iB; use smaller tensors");
     const char *const texts[] = {"y = ones(2**45)", "y = roll(eye(2**27), 2**26)",
-                                 "x = arange(2**23) * 1.0; y = sum((x[:, None] * x) @ x)"};
+                                 "x = arange(2**23) * 1.0; y = sum((x[:, None] * x) @ (x[:, None] * ones(2)))"};
     for (int i = 0; i < TEST_COUNT(texts); i++) {
         check_ok(tsr_plan_create(test_context(), texts[i], &plan));
         check_error(tsr_plan_run(plan), TSR_ERR_MEMORY, "iB more is needed");
