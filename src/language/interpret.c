@@ -257,6 +257,7 @@ void tsr_interpret(tsr_program *program)
     tsr_tracer *tracer = &program->tracer;
     const tsr_bytecode *code = &program->code;
     forget_dead(program, &code->loops.at[0], true);
+    tsr_motion_forget(tracer);
     for (int next = 0; next < code->instructions.count;) {
         const tsr_stack_instruction *instruction = &code->instructions.at[next];
         tracer->position = instruction->at;

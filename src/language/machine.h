@@ -47,6 +47,8 @@ tsr_motion tsr_motion_before(tsr_tracer *tracer, const tsr_stack_instruction *in
 void tsr_motion_after(tsr_tracer *tracer, const tsr_stack_instruction *instruction, const tsr_motion *motion);
 /* Mark a number that the innermost loop changes. `mark` tells it from others. */
 void tsr_motion_start(const tsr_tracer *tracer, int mark, tsr_object *number);
+/* Clear the marks that earlier runs left on the variables. They would choose this run's paths, and so its last bits. */
+void tsr_motion_forget(tsr_tracer *tracer);
 
 /* Refuse a name that has no value. */
 _Noreturn void tsr_interpret_unknown(tsr_program *program, int name);

@@ -14,6 +14,19 @@ void tsr_motion_start(const tsr_tracer *tracer, int mark, tsr_object *number)
     number->pace = pace_of_mark(mark);
 }
 
+/* A variable owns its items, so they may be changed. */
+static void forget_motion(tsr_object *object)
+{
+    object->loop_depth = 0;
+    if (object->kind == TSR_OBJECT_NUMBER || object->kind == TSR_OBJECT_TENSOR) object->pace = 0;
+    for (int i = 0; tsr_has_items(object) && i < object->count; i++) forget_motion((tsr_object *)&object->items[i]);
+}
+
+void tsr_motion_forget(tsr_tracer *tracer)
+{
+    for (int i = 0; i < tracer->variables.count; i++) forget_motion(&tracer->variables.at[i].slot.object);
+}
+
 static bool is_python_integer(const tsr_object *object)
 {
     return object->kind == TSR_OBJECT_NUMBER && object->weak && object->dtype == TSR_INT64;

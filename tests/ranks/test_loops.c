@@ -73,6 +73,33 @@ static void a_warm_loop_takes_no_memory(void **state)
     tsr_context_release(ctx);
 }
 
+static void fetch_sums(tsr_plan *plan, double *sums)
+{
+    tsr_tensor *tensor = NULL;
+    check_ok(tsr_plan_get(plan, "s", &tensor));
+    check_ok(tsr_tensor_get(tensor, TSR_ROW_MAJOR, sums));
+    tsr_tensor_release(tensor);
+}
+
+/* The second loop changes n and brings it back, so both runs start from the same values. */
+static void a_run_does_not_depend_on_the_loops_of_the_last(void **state)
+{
+    (void)state;
+    static const char text[] = "a = random((9, 300, 5), 1) - 0.5\nfor i in range(3): s = a[n].sum(0)\n"
+                               "for j in range(4): n = (n + 1) % 4";
+    double first[5], second[5];
+    tsr_context *ctx = open_context();
+    tsr_plan *plan = run_steps(ctx, text, 1);
+    fetch_sums(plan, first);
+    tsr_context_reset_counters(ctx);
+    check_ok(tsr_plan_run(plan));
+    check_equal(tsr_device_counter(tsr_context_device(ctx), TSR_COUNTER_PLANS), 0);
+    fetch_sums(plan, second);
+    for (int i = 0; i < TEST_COUNT(first); i++) check_true(first[i] == second[i]);
+    tsr_plan_release(plan);
+    tsr_context_release(ctx);
+}
+
 /* Each step is a new plan of some thousand cells, and all of them together would take several times the bound. */
 static void large_plans_leave_the_cache(void **state)
 {
@@ -101,6 +128,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(plans_do_not_grow_with_the_steps),
                                        cmocka_unit_test(large_rows_share_their_plans),
+                                       cmocka_unit_test(a_run_does_not_depend_on_the_loops_of_the_last),
                                        cmocka_unit_test_setup(a_warm_loop_takes_no_memory, watch),
                                        cmocka_unit_test_setup(large_plans_leave_the_cache, watch)};
     return test_ranks_main("loops", tests, TEST_COUNT(tests));
