@@ -28,7 +28,7 @@ def measure(work):
         return min(stats["seconds"]), checksum(*(results[name] for name in made))
 
     with tempfile.TemporaryDirectory() as empty_cache:
-        cold, sums = run(1, TESSERA_CACHE_DIR=empty_cache)
+        cold, sums = run(1, TESSERA_CACHE_DIR=empty_cache, TESSERA_JIT="")
     warm, _ = run(5, TESSERA_JIT="wait")
     report("tessera", warm, sums, note=f"a cold run takes {cold - seconds[0]:+.3f} s beside NumPy's first")
 
