@@ -156,11 +156,11 @@ static uint32_t without_axis(uint32_t axes, int removed)
 }
 
 /* A fold needs a whole value of its own, so each part gets one, and a copy stacks them into the result. */
-static tsr_statement *stack_folds(tsr_planner *planner, const tsr_statement *kernel, int axis, tsr_statement **parts)
+static tsr_statement *stack_folds(tsr_planner *planner, const tsr_statement *kernel, int axis, int count,
+                                  tsr_statement **parts)
 {
     tsr_script *script = &planner->script;
     const tsr_effect *fold = &kernel->effects.at[0];
-    const int count = (int)kernel->shape.extent[axis];
     const int stacked = axis - __builtin_popcount(kernel->folded & ((1U << axis) - 1));
     const uint32_t folded = without_axis(kernel->folded, axis);
     const tsr_layout *layout = tsr_planner_layout(planner, tsr_layout_project(parts[0]->placement, folded));
@@ -186,7 +186,7 @@ static bool unroll_kept_axis(struct unroller *unroller, const tsr_statement *ker
     tsr_planner *planner = unroller->planner;
     const tsr_effect *effect = &kernel->effects.at[0];
     const int count = (int)kernel->shape.extent[axis];
-    tsr_statement *parts[MOST_UNROLLED] = {0};
+    tsr_statement **parts = TSR_NEW(planner->script.arena, tsr_statement *, count);
     const tsr_view first = fix_axes(&kernel->shape, 1U << axis, 0);
     const tsr_layout *placement =
         tsr_planner_layout(planner, tsr_layout_through(kernel->placement, &first, TSR_ROW_MAJOR));
@@ -202,7 +202,7 @@ static bool unroll_kept_axis(struct unroller *unroller, const tsr_statement *ker
         if (!effect->folds) part->view = tsr_view_compose(&view, &effect->view);
     }
     if (effect->folds)
-        (void)TSR_PUSH(planner->script.arena, unroller->reversed, stack_folds(planner, kernel, axis, parts));
+        (void)TSR_PUSH(planner->script.arena, unroller->reversed, stack_folds(planner, kernel, axis, count, parts));
     for (int i = count - 1; i >= 0; i--) emit(unroller, parts[i]);
     return true;
 }
