@@ -16,8 +16,6 @@ static double cost_of_operation(const tsr_term *term)
     const bool is_complex = tsr_dtype_kind(operands) == TSR_KIND_COMPLEX;
     if (tsr_op_uses_library(term->op, operands)) return COST_OF_LIBRARY;
     switch (term->op) {
-    case TSR_OP_FLOOR_DIVIDE:
-    case TSR_OP_REMAINDER:
     case TSR_OP_POWER:
     case TSR_OP_RANDOM: return COST_OF_LIBRARY;
     case TSR_OP_DIVIDE:
