@@ -155,13 +155,7 @@ static const tsr_layout *place_in_ranges(tsr_planner *planner, const tsr_piece *
 /* Whether a view that covers a value reads each block in the order of its memory. */
 static bool reads_in_order(const tsr_placed *stored, const tsr_view *view)
 {
-    int previous = -1;
-    for (int j = 0; j < view->stored_ndim; j++) {
-        if (view->axis[j] < 0) continue;
-        if (view->axis[j] < previous || view->step[j] != 1) return false;
-        previous = view->axis[j];
-    }
-    return stored->layout->order == TSR_ROW_MAJOR && !stored->storage;
+    return tsr_view_keeps_order(view) && stored->layout->order == TSR_ROW_MAJOR && !stored->storage;
 }
 
 static void place(tsr_planner *planner, tsr_statement *statement)

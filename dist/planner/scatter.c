@@ -5,32 +5,13 @@
 
 enum { LEAST_POSITIONS = 1 << 14, MOST_PIECES = 64, MOST_CELLS = 64, LOOK_BACK = 12 };
 
-static tsr_view read_by(const tsr_piece *piece)
-{
-    tsr_view view = piece->view;
-    tsr_view_crop(&view, &piece->box);
-    return view;
-}
-
-/* Whether a piece takes a box of its value as it is, but for axes of one position. */
-static bool only_shifts(const tsr_piece *piece)
-{
-    const tsr_view view = read_by(piece);
-    for (int j = 0, last = -1; j < view.stored_ndim; j++) {
-        if (view.axis[j] < 0) continue;
-        if (view.axis[j] <= last || view.step[j] != 1) return false;
-        last = view.axis[j];
-    }
-    return !tsr_view_repeats(&view);
-}
-
 /* Whether a load takes each element of a value at most once, and in the order in which it is stored. */
 static bool moves_each_once(const tsr_term *load, int value)
 {
     for (const tsr_piece *piece = load->pieces; piece < load->pieces + load->piece_count; piece++) {
         if (piece->value != value) continue;
-        if (!only_shifts(piece)) return false;
-        const tsr_view view = read_by(piece);
+        const tsr_view view = tsr_piece_within(piece, &piece->box);
+        if (!tsr_view_keeps_order(&view) || tsr_view_repeats(&view)) return false;
         if (tsr_term_may_read(&(tsr_term){.piece_count = (int)(piece - load->pieces), .pieces = load->pieces}, value,
                               &view))
             return false;
@@ -41,8 +22,7 @@ static bool moves_each_once(const tsr_term *load, int value)
 /* The elements of its value that a piece which only shifts reads at some of its positions. */
 static tsr_box elements_read(const tsr_piece *piece, const tsr_box *positions)
 {
-    tsr_view view = piece->view;
-    tsr_view_crop(&view, positions);
+    const tsr_view view = tsr_piece_within(piece, positions);
     tsr_box elements = {.ndim = view.stored_ndim};
     for (int j = 0; j < view.stored_ndim; j++) tsr_view_stored_range(&view, j, &elements.lo[j], &elements.hi[j]);
     return elements;
@@ -148,8 +128,7 @@ static tsr_address destination_of(tsr_planner *planner, const tsr_effect *effect
 {
     const tsr_effect *copy = &planner->placed.at[effect->value].scattered_by->effects.at[0];
     const tsr_address to = tsr_planner_address(planner, copy->value, &copy->view);
-    tsr_view read = piece->view;
-    tsr_view_crop(&read, positions);
+    const tsr_view read = tsr_piece_within(piece, positions);
     tsr_address address = {to.buffer, .offset = to.offset};
     for (int axis = 0; axis < positions->ndim; axis++) address.offset += positions->lo[axis] * to.stride[axis];
     int64_t by_element[TSR_MAX_NDIM] = {0};

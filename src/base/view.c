@@ -145,6 +145,16 @@ uint32_t tsr_view_broadcast_axes(const tsr_view *view)
     return axes;
 }
 
+bool tsr_view_keeps_order(const tsr_view *view)
+{
+    for (int j = 0, last = -1; j < view->stored_ndim; j++) {
+        if (view->axis[j] < 0) continue;
+        if (view->axis[j] <= last || view->step[j] != 1) return false;
+        last = view->axis[j];
+    }
+    return true;
+}
+
 bool tsr_view_repeats(const tsr_view *view)
 {
     return tsr_view_broadcast_axes(view) != 0 && tsr_shape_count(&view->shape) > 0;

@@ -47,6 +47,8 @@ bool tsr_view_is_whole(const tsr_view *view, const tsr_shape *stored);
 bool tsr_view_covers(const tsr_view *view, const tsr_shape *stored);
 /* A bit for each axis of more than one position that no stored index follows. */
 uint32_t tsr_view_broadcast_axes(const tsr_view *view);
+/* Whether the stored indices that move follow ascending axes, each with a step of 1. */
+bool tsr_view_keeps_order(const tsr_view *view);
 /* Whether several positions read one element. */
 bool tsr_view_repeats(const tsr_view *view);
 /* Whether two views of one array may reach a common element. They never do if the answer is false. */

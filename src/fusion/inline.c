@@ -101,8 +101,7 @@ static const tsr_term *copied_load(const struct inliner *inliner, const tsr_piec
     const tsr_value *values = inliner->script->values.at;
     const tsr_term *source = expression_of(inliner, piece->value);
     if (!source || source->kind != TSR_CODE_LOAD) return NULL;
-    tsr_view read = piece->view;
-    tsr_view_crop(&read, &piece->box);
+    const tsr_view read = tsr_piece_within(piece, &piece->box);
     if (!tsr_view_repeats(&read)) return source;
     for (int i = 0; i < source->piece_count; i++)
         if (tsr_shape_count(&values[source->pieces[i].value].shape) > tsr_shape_count(&values[piece->value].shape))

@@ -29,18 +29,10 @@ bool tsr_kernel_fits(tsr_script *script, const tsr_statement *kernel)
            tsr_cells_are_few(script, &kernel->shape, kernel->terms.count, kernel->terms.at);
 }
 
-/* What a piece reads within `box`. Outside a piece's own box, equal pieces may differ. */
-static tsr_view read_within(const tsr_piece *piece, const tsr_box *box)
-{
-    tsr_view view = piece->view;
-    tsr_view_crop(&view, box);
-    return view;
-}
-
 static bool reads_alike(const tsr_piece *a, const tsr_piece *b, const tsr_box *box)
 {
     if (a->value != b->value) return false;
-    const tsr_view first = read_within(a, box), second = read_within(b, box);
+    const tsr_view first = tsr_piece_within(a, box), second = tsr_piece_within(b, box);
     return tsr_view_equal(&first, &second);
 }
 
@@ -78,7 +70,7 @@ static tsr_hash hash_of(const tsr_term *term)
     tsr_hash_word(&hash, (uint64_t)term->offset + (uint64_t)term->scalar.argument);
     tsr_hash_bytes(&hash, term->argument, sizeof term->argument);
     if (term->piece_count == 0) return hash;
-    const tsr_view first = read_within(&term->pieces[0], &term->pieces[0].box);
+    const tsr_view first = tsr_piece_within(&term->pieces[0], &term->pieces[0].box);
     tsr_hash_word(&hash, (uint64_t)term->pieces[0].value);
     tsr_view_hash(&first, &hash);
     return hash;

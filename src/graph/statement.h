@@ -13,6 +13,14 @@ typedef struct tsr_piece {
     tsr_view view;
 } tsr_piece;
 
+/* What a piece reads at some of its positions. */
+static inline tsr_view tsr_piece_within(const tsr_piece *piece, const tsr_box *positions)
+{
+    tsr_view view = piece->view;
+    tsr_view_crop(&view, positions);
+    return view;
+}
+
 /* An expression at each position of a statement. Terms are shared, so they never change, except for the marks. */
 typedef struct tsr_term {
     tsr_code_kind kind; /* A term is never a store or a fold. */
