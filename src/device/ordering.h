@@ -1,0 +1,43 @@
+/* The routines that put elements in order, and search among sorted ones. Neither takes a complex dtype.
+ * In their order -0.0 equals 0.0, and all NaNs are equal and come last, even in a descending sort. */
+#ifndef TSR_SRC_DEVICE_ORDERING_H
+#define TSR_SRC_DEVICE_ORDERING_H
+
+#include "src/device/routine.h"
+
+/* The problem of the routine "sort", which is a stable sort of each row of a row-major array. The arrays start their
+ * buffers of the run's table. A run may be given fewer rows, or shorter ones, than were prepared. */
+#define TSR_ROUTINE_SORT "sort"
+typedef struct tsr_sort_rows {
+    tsr_dtype dtype;
+    int64_t rows, length; /* Neither is 0. */
+    bool descending;
+    /* If it is not 0, the sort ascends, and the elements are integers from 0 to 2^bits - 1, which saves time. */
+    int bits;
+    int elements; /* Without positions, it may be the same buffer as `sorted` or as `spare`. */
+    int sorted;   /* It may be -1 if there are positions. */
+    /* It is -1, or gets an int64 for each sorted element: the one in that element's old place in `carried`, or if that
+     * is -1, the old place's index in its row plus `first`. */
+    int positions, carried;
+    int64_t first;
+    int spare; /* It has tsr_sort_spare_bytes(), which are overwritten. */
+} tsr_sort_rows;
+
+static inline size_t tsr_sort_spare_bytes(const tsr_sort_rows *sort)
+{
+    const size_t element_bytes = tsr_dtype_size(sort->dtype) + (sort->positions < 0 ? 0 : sizeof(int64_t));
+    return (size_t)(sort->rows * sort->length) * element_bytes;
+}
+
+/* The problem of the routine "bisect", which counts the sorted elements that come before each of some sought ones. */
+#define TSR_ROUTINE_BISECT "bisect"
+typedef struct tsr_bisection {
+    tsr_dtype dtype;
+    int64_t length, count; /* There are `length` sorted elements and `count` sought ones. Neither is 0. */
+    bool descending;
+    bool counts_equal; /* Equal elements count as coming before. */
+    bool seeks_keys;   /* What is sought is given as the uint64 keys of kernels/scalar/keys.h, and not as elements. */
+    int sorted, sought, counts; /* The counts are int64. */
+} tsr_bisection;
+
+#endif
