@@ -12,6 +12,8 @@ enum { COST_OF_MATHS = 16, COST_FOR_A_THREAD = 1 << 16, PARTS_FOR_A_THREAD = 16 
 
 /* The cells of a block lie side by side and share cache lines, so they advance together, by about so many positions. */
 enum { SLICE_POSITIONS = 1 << 15, MOST_SLICED_CELLS = 32 };
+/* A position in a face across the rows counts as this many, since it brings in cache lines of its own. */
+enum { FACE_WEIGHT = 32 };
 
 /* A task is all the tiles of one unit of output. If those are too few to share, it is one part of them. */
 typedef struct prepared_cell {
@@ -87,6 +89,18 @@ static tsr_status prepare_cell(tsr_native_state *state, const tsr_kernel *kernel
     return tsr_native_reserve(&state->shared, (size_t)(program->tiling.units * out->parts) * program->partial_bytes);
 }
 
+static double weighted_positions(const tsr_launch *launch)
+{
+    const tsr_code *store = &launch->kernel.code[launch->kernel.code_count - 1];
+    double positions = 0;
+    for (const tsr_cell *cell = launch->cells; cell < launch->cells + launch->cell_count; cell++) {
+        const int64_t stride = cell->access[store->slot].stride[cell->loop_count - 1];
+        const bool is_face = llabs(stride) * (int64_t)tsr_dtype_size(store->dtype) >= TSR_NATIVE_LINE;
+        positions += tsr_cells_positions(1, cell) * (is_face ? FACE_WEIGHT : 1);
+    }
+    return positions;
+}
+
 /* The largest cell streams memory in, and the thin ones beside it then find their lines in the cache. */
 static void put_largest_first(prepared_launch *launch)
 {
@@ -115,7 +129,7 @@ tsr_status tsr_native_prepare_launch(tsr_native_state *state, const tsr_launch *
         return status;
     }
     const bool is_sliced = launch->cell_count > 1 && launch->cell_count <= MOST_SLICED_CELLS && !result->has_folds;
-    result->slices = is_sliced ? 1 + (int64_t)(positions / SLICE_POSITIONS / result->threads) : 1;
+    result->slices = is_sliced ? 1 + (int64_t)(weighted_positions(launch) / SLICE_POSITIONS / result->threads) : 1;
     if (is_sliced) put_largest_first(result);
     *prepared = result;
     return TSR_OK;
