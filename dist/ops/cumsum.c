@@ -219,6 +219,12 @@ static tsr_object call_cumsum(tsr_tracer *tracer, const tsr_arguments *arguments
     return flattens ? result : tsr_strides_elementwise(result, 1, &a);
 }
 
-static const tsr_function functions[] = {{"cumsum", TSR_FORM_BOTH, call_cumsum, 0, 1, {"a", "axis", "dtype", "out"}},
+static const tsr_function functions[] = {{"cumsum",
+                                          TSR_FORM_BOTH,
+                                          "The totals of the blocks, if the axis is split.",
+                                          call_cumsum,
+                                          0,
+                                          1,
+                                          {"a", "axis", "dtype", "out"}},
                                          {0}};
 TSR_REGISTER_FUNCTIONS(functions);

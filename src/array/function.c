@@ -2,6 +2,7 @@
 #include "src/array/function.h"
 
 #include <math.h>
+#include <stdio.h>
 
 /* The layer's own rows come first and in a fixed order, since of two equally near hints the earlier is given. */
 static tsr_function_list lists[] = {{tsr_elementwise_functions, &lists[1]},
@@ -41,6 +42,30 @@ const tsr_function *tsr_function_find(const char *name, int forms, tsr_suggestio
     return NULL;
 }
 
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static const char ufunc_prefix[] = "ufunc.", method_prefix[] = "ndarray.";
+
+const tsr_function *tsr_ufunc_method_find(const char *name)
+{
+    tsr_label dotted;
+    snprintf(dotted.text, sizeof dotted.text, "%s%.40s", ufunc_prefix, name);
+    return tsr_function_find(dotted.text, TSR_FORM_METHOD, NULL);
+}
+
+bool tsr_is_module(const char *name)
+{
+    for (const tsr_function_list *list = lists; list; list = list->next)
+        for (const tsr_function *function = list->rows; function->name; function++)
+            if (starts_with(function->name, name) && function->name[strlen(name)] == '.' &&
+                function->forms & TSR_FORM_FUNCTION)
+                return true;
+    return false;
+}
+
 bool tsr_function_is_in(const tsr_function *table, const tsr_function *function)
 {
     while (table->name && table != function) table++;
@@ -49,7 +74,7 @@ bool tsr_function_is_in(const tsr_function *table, const tsr_function *function)
 
 tsr_object tsr_builtin_find(const char *name)
 {
-    const tsr_function *function = tsr_function_find(name, TSR_FORM_FUNCTION, NULL);
+    const tsr_function *function = tsr_function_find(name, TSR_FORM_FUNCTION | TSR_FORM_SUBSCRIPT, NULL);
     if (function) return (tsr_object){.kind = TSR_OBJECT_FUNCTION, .function = function};
     for (tsr_dtype dtype = TSR_BOOL; dtype <= TSR_COMPLEX128; dtype++)
         if (strcmp(tsr_dtype_name(dtype), name) == 0) return (tsr_object){.kind = TSR_OBJECT_DTYPE, .dtype = dtype};
@@ -103,15 +128,31 @@ static void match_positions(tsr_tracer *tracer, const tsr_function *function, in
             arguments->at[i] = tsr_arena_copy(&tracer->scratch, &rest, sizeof rest);
             return;
         }
-        arguments->at[i] = &given[i];
+        if (given[i].kind != TSR_OBJECT_UNSET) arguments->at[i] = &given[i];
     }
+}
+
+static bool answers_to(const char *parameter, const char *word)
+{
+    const char *second = strchr(parameter, '|');
+    if (!second) return strcmp(parameter, word) == 0;
+    return (starts_with(parameter, word) && parameter + strlen(word) == second) || answers_to(second + 1, word);
+}
+
+const tsr_object *tsr_argument(const tsr_arguments *arguments, const char *name)
+{
+    const char *const *parameters = arguments->function->parameters;
+    for (int i = 0; parameters[i]; i++)
+        if (tsr_is_given(arguments->at[i]) && answers_to(parameters[i], name)) return arguments->at[i];
+    return NULL;
 }
 
 static void match_keyword(tsr_tracer *tracer, const tsr_function *function, const char *keyword,
                           const tsr_object *value, tsr_arguments *arguments)
 {
+    if (value->kind == TSR_OBJECT_UNSET) return;
     for (int i = 0; function->parameters[i]; i++) {
-        if (strcmp(function->parameters[i], keyword) != 0) continue;
+        if (!answers_to(function->parameters[i], keyword)) continue;
         if (arguments->at[i]) tsr_refuse(tracer, TSR_ERR_PROGRAM, "the argument '%s' is given twice", keyword);
         arguments->at[i] = value;
         return;
@@ -122,54 +163,113 @@ static void match_keyword(tsr_tracer *tracer, const tsr_function *function, cons
                tsr_suggestion_text(&suggestion, ""));
 }
 
-static void check_arguments(tsr_tracer *tracer, const tsr_function *function, const tsr_arguments *arguments)
+static void check_receiver(tsr_tracer *tracer, const tsr_function *function, const tsr_object *object)
 {
-    for (int i = 0; function->parameters[i]; i++) {
-        if (i < function->required && !arguments->at[i])
-            tsr_refuse(tracer, TSR_ERR_PROGRAM, "the argument '%s' is missing", function->parameters[i]);
-        if (tsr_is_given(arguments->at[i]) && strcmp(function->parameters[i], "out") == 0)
-            tsr_refuse(tracer, TSR_ERR_PROGRAM, "the argument 'out' is not supported; write out[...] = instead");
-    }
+    const bool needs_ufunc = starts_with(function->name, ufunc_prefix);
+    const bool is_ufunc = object->kind == TSR_OBJECT_FUNCTION && object->function->forms & TSR_FORM_UFUNC;
+    if (needs_ufunc ? is_ufunc : tsr_is_numeric(object) || function->forms & TSR_FORM_ANY_OBJECT) return;
+    tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s has no attribute '%s'", tsr_object_describe(object).text,
+               function->name + (needs_ufunc ? strlen(ufunc_prefix) : 0));
+}
+
+static tsr_arguments match_arguments(tsr_tracer *tracer, const tsr_function *function, const tsr_call_site *site,
+                                     int count, const tsr_object *given)
+{
+    tsr_arguments arguments = {.variant = function->variant, .method = site->method, .function = function};
+    const int positional = count - site->keywords.count;
+    match_positions(tracer, function, positional, given, &arguments);
+    for (int i = positional; i < count; i++)
+        match_keyword(tracer, function, site->keywords.at[i - positional], &given[i], &arguments);
+    for (int i = 0; i < function->required; i++)
+        if (!arguments.at[i])
+            tsr_refuse(tracer, TSR_ERR_PROGRAM, "the argument '%.*s' is missing",
+                       (int)strcspn(function->parameters[i], "|"), function->parameters[i]);
+    return arguments;
 }
 
 tsr_object tsr_function_call(tsr_tracer *tracer, const tsr_object *callee, const tsr_call_site *site, int count,
                              const tsr_object *given)
 {
-    static const tsr_function conversion = {"conversion", TSR_FORM_FUNCTION, call_type, 0, 1, {"value"}};
+    static const tsr_function conversion = {"conversion", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_type, 0, 1,
+                                            {"value"}};
     if (callee->kind != TSR_OBJECT_FUNCTION && callee->kind != TSR_OBJECT_DTYPE)
         tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s cannot be called; if a variable hides a function, write np. in front",
                    tsr_object_describe(callee).text);
     const tsr_function *function = callee->kind == TSR_OBJECT_DTYPE ? &conversion : callee->function;
-    if (site->method && !tsr_is_numeric(given))
-        tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s has no attribute '%s'", tsr_object_describe(given).text,
-                   function->name);
-    tracer->function_name = function->name;
-    tsr_arguments arguments = {.variant = function->variant, .method = site->method};
-    const int positional = count - site->keywords.count;
-    match_positions(tracer, function, positional, given, &arguments);
-    for (int i = positional; i < count; i++)
-        match_keyword(tracer, function, site->keywords.at[i - positional], &given[i], &arguments);
-    check_arguments(tracer, function, &arguments);
+    if (site->method) check_receiver(tracer, function, given);
+    const tsr_held held = {count, given, tracer->held};
+    if (!held.next) tracer->function_name = function->name;
+    tracer->held = &held;
+    tsr_arguments arguments = match_arguments(tracer, function, site, count, given);
     if (function == &conversion) arguments.at[1] = callee;
-    const tsr_object result = function->call(tracer, &arguments);
-    tracer->function_name = NULL;
+    tsr_object result = function->call(tracer, &arguments);
+    if (tsr_argument(&arguments, "out")) result = tsr_output_store(tracer, &arguments, &result);
+    tracer->held = held.next;
+    if (!held.next) tracer->function_name = NULL;
     return result;
+}
+
+static tsr_object function_object(const tsr_function *function)
+{
+    return (tsr_object){.kind = TSR_OBJECT_FUNCTION, .function = function};
+}
+
+static const tsr_function *find_in_any_form(const char *name)
+{
+    const int members = TSR_FORM_METHOD | TSR_FORM_ATTRIBUTE;
+    if (starts_with(name, method_prefix)) return tsr_function_find(name + strlen(method_prefix), members, NULL);
+    const tsr_function *function = tsr_function_find(name, TSR_FORM_FUNCTION | TSR_FORM_SUBSCRIPT, NULL);
+    if (function && !(function->forms & TSR_FORM_PYTHON)) return function;
+    function = tsr_function_find(name, members | TSR_FORM_SYNTAX, NULL);
+    return function && !(function->forms & TSR_FORM_PYTHON) ? function : NULL;
+}
+
+/* If `name` is like "add.at", give the method, and put the ufunc before the arguments. */
+static const tsr_function *bind_ufunc(tsr_tracer *tracer, const char *name, int *count, const tsr_object **given)
+{
+    const char *dot = strchr(name, '.');
+    if (!dot) return NULL;
+    const size_t length = (size_t)(dot - name);
+    const char *owner = memcpy(TSR_NEW(&tracer->scratch, char, length + 1), name, length);
+    const tsr_function *ufunc = tsr_function_find(owner, TSR_FORM_UFUNC, NULL);
+    const tsr_function *method = ufunc ? tsr_ufunc_method_find(dot + 1) : NULL;
+    if (!method) return NULL;
+    tsr_object *all = TSR_NEW(&tracer->scratch, tsr_object, *count + 1);
+    all[0] = function_object(ufunc);
+    for (int i = 0; i < *count; i++) all[i + 1] = (*given)[i];
+    ++*count;
+    *given = all;
+    return method;
 }
 
 tsr_object tsr_function_call_named(tsr_tracer *tracer, const char *name, const tsr_call_site *site, int count,
                                    const tsr_object *given)
 {
-    const int forms = TSR_FORM_BOTH | TSR_FORM_ATTRIBUTE | TSR_FORM_SYNTAX;
-    const tsr_function *function = tsr_function_find(name, forms, NULL);
-    const tsr_object callee =
-        function ? (tsr_object){.kind = TSR_OBJECT_FUNCTION, .function = function} : tsr_builtin_find(name);
-    if (callee.kind == TSR_OBJECT_UNSET || (function && function->forms & TSR_FORM_PYTHON)) {
+    const tsr_function *function = find_in_any_form(name);
+    if (!function) function = bind_ufunc(tracer, name, &count, &given);
+    const tsr_object callee = function ? function_object(function) : tsr_builtin_find(name);
+    if (!function && (callee.kind == TSR_OBJECT_UNSET || callee.kind == TSR_OBJECT_FUNCTION)) {
         tsr_suggestion suggestion = {.name = name};
-        tsr_function_find("", forms, &suggestion);
+        tsr_function_find("", TSR_FORM_BOTH | TSR_FORM_ATTRIBUTE | TSR_FORM_SYNTAX, &suggestion);
         tsr_refuse(tracer, TSR_ERR_NAME, "there is no function '%.100s'%s", name, tsr_suggestion_text(&suggestion, ""));
     }
     if (!function && count == 0) return callee;
+    const bool is_member = function && !(function->forms & (TSR_FORM_FUNCTION | TSR_FORM_SYNTAX | TSR_FORM_SUBSCRIPT));
     tsr_call_site call = *site;
-    call.method = function && count > 0 && !(function->forms & (TSR_FORM_FUNCTION | TSR_FORM_SYNTAX));
+    call.method = count > 0 && (is_member || starts_with(name, method_prefix));
     return tsr_function_call(tracer, &callee, &call, count, given);
+}
+
+tsr_object tsr_call(tsr_tracer *tracer, const char *name, int count, const tsr_object *given)
+{
+    tsr_call_site site = {.method = false};
+    tsr_object *values = TSR_NEW(&tracer->scratch, tsr_object, count);
+    int value_count = 0;
+    for (int i = 0; i < count; i++) {
+        if (given[i].kind == TSR_OBJECT_UNSET && given[i].text)
+            (void)TSR_PUSH(&tracer->scratch, site.keywords, given[i].text);
+        else
+            values[value_count++] = tsr_trace_keep(tracer, given[i]);
+    }
+    return tsr_trace_keep(tracer, tsr_function_call_named(tracer, name, &site, value_count, values));
 }

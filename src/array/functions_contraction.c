@@ -133,11 +133,11 @@ static tsr_object call_einsum(tsr_tracer *tracer, const tsr_arguments *arguments
 }
 
 const tsr_function tsr_contraction_functions[] = {
-    {"matmul", TSR_FORM_FUNCTION, call_matmul, 0, 2, {"x1", "x2", "out", "dtype"}},
-    {"dot", TSR_FORM_BOTH, call_dot, 0, 2, {"a", "b", "out"}},
-    {"vdot", TSR_FORM_FUNCTION, call_vdot, 0, 2, {"a", "b"}},
-    {"tensordot", TSR_FORM_FUNCTION, call_tensordot, 0, 2, {"a", "b", "axes"}},
-    {"dot_general", TSR_FORM_FUNCTION, call_dot_general, 0, 3, {"a", "b", "axes"}},
-    {"einsum", TSR_FORM_FUNCTION, call_einsum, 0, 1, {"subscripts", "*", "dtype", "optimize"}},
+    {"matmul", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_matmul, 0, 2, {"x1", "x2", "out", "dtype"}},
+    {"dot", TSR_FORM_BOTH, TSR_SENDS_PANELS, call_dot, 0, 2, {"a", "b", "out"}},
+    {"vdot", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_vdot, 0, 2, {"a", "b"}},
+    {"tensordot", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_tensordot, 0, 2, {"a", "b", "axes"}},
+    {"dot_general", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_dot_general, 0, 3, {"a", "b", "axes"}},
+    {"einsum", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_einsum, 0, 1, {"subscripts", "*", "dtype", "optimize"}},
     {0},
 };

@@ -119,10 +119,19 @@ static tsr_object call_copy(tsr_tracer *tracer, const tsr_arguments *arguments)
     return arguments->method ? copy : tsr_strides_like(copy, arguments->at[0]);
 }
 
+tsr_op tsr_to_binary_op(tsr_tracer *tracer, const tsr_object *ufunc, bool *is_logical)
+{
+    const tsr_function *function = ufunc->kind == TSR_OBJECT_FUNCTION ? ufunc->function : NULL;
+    if (!function || function->call != call_ufunc || function->required != 2)
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "this method needs a simple ufunc of two operands, such as add or maximum");
+    *is_logical = false;
+    return (tsr_op)function->variant;
+}
+
 /* clang-format off */
-#define UNARY(name, op) {name, TSR_FORM_FUNCTION, call_ufunc, TSR_OP_##op, 1, {"x"}}
-#define BINARY(name, op) {name, TSR_FORM_FUNCTION, call_ufunc, TSR_OP_##op, 2, {"x1", "x2"}}
-#define OPERATOR(name, op) {name, TSR_FORM_SYNTAX, call_ufunc, TSR_OP_##op, 2, {"x1", "x2"}}
+#define UFUNC (TSR_FORM_FUNCTION | TSR_FORM_UFUNC)
+#define UNARY(name, op) {name, UFUNC, TSR_SENDS_UNALIGNED, call_ufunc, TSR_OP_##op, 1, {"x"}}
+#define BINARY(name, op) {name, UFUNC, TSR_SENDS_UNALIGNED, call_ufunc, TSR_OP_##op, 2, {"x1", "x2", "out"}}
 
 const tsr_function tsr_elementwise_functions[] = {
     UNARY("abs", ABS),     UNARY("sign", SIGN),   UNARY("sqrt", SQRT),   UNARY("square", SQUARE),
@@ -131,22 +140,22 @@ const tsr_function tsr_elementwise_functions[] = {
     UNARY("floor", FLOOR), UNARY("ceil", CEIL),   UNARY("rint", RINT),   UNARY("isnan", ISNAN),
     UNARY("isfinite", ISFINITE),
     BINARY("arctan2", ARCTAN2), BINARY("maximum", MAXIMUM), BINARY("minimum", MINIMUM),
-    OPERATOR("add", ADD),                 OPERATOR("subtract", SUBTRACT),           OPERATOR("multiply", MULTIPLY),
-    OPERATOR("divide", DIVIDE),           OPERATOR("floor_divide", FLOOR_DIVIDE),   OPERATOR("remainder", REMAINDER),
-    OPERATOR("bitwise_and", BITWISE_AND), OPERATOR("bitwise_or", BITWISE_OR),       OPERATOR("power", POWER),
-    OPERATOR("bitwise_xor", BITWISE_XOR), OPERATOR("left_shift", LEFT_SHIFT),       OPERATOR("less", LESS),
-    OPERATOR("right_shift", RIGHT_SHIFT), OPERATOR("less_equal", LESS_EQUAL),       OPERATOR("greater", GREATER),
-    OPERATOR("not_equal", NOT_EQUAL),     OPERATOR("greater_equal", GREATER_EQUAL), OPERATOR("equal", EQUAL),
-    {"negative", TSR_FORM_SYNTAX, call_ufunc, TSR_OP_NEGATIVE, 1, {"x"}},
-    {"invert", TSR_FORM_SYNTAX, call_ufunc, TSR_OP_INVERT, 1, {"x"}},
-    {"relu", TSR_FORM_FUNCTION, call_relu, 0, 1, {"x"}},
-    {"conj", TSR_FORM_BOTH, call_conj, 0, 1, {"x"}},
-    {"real", TSR_FORM_FUNCTION | TSR_FORM_ATTRIBUTE, call_part, TSR_OP_REAL, 1, {"val"}},
-    {"imag", TSR_FORM_FUNCTION | TSR_FORM_ATTRIBUTE, call_part, TSR_OP_IMAG, 1, {"val"}},
-    {"where", TSR_FORM_FUNCTION, call_where, 0, 3, {"condition", "x", "y"}},
-    {"clip", TSR_FORM_BOTH, call_clip, 0, 1, {"a", "a_min", "a_max", "out", "min", "max"}},
-    {"astype", TSR_FORM_BOTH, call_astype, 0, 2, {"x", "dtype"}},
-    {"copy", TSR_FORM_BOTH, call_copy, 0, 1, {"a"}},
+    BINARY("add", ADD),                 BINARY("subtract", SUBTRACT),           BINARY("multiply", MULTIPLY),
+    BINARY("divide", DIVIDE),           BINARY("floor_divide", FLOOR_DIVIDE),   BINARY("remainder", REMAINDER),
+    BINARY("bitwise_and", BITWISE_AND), BINARY("bitwise_or", BITWISE_OR),       BINARY("power", POWER),
+    BINARY("bitwise_xor", BITWISE_XOR), BINARY("left_shift", LEFT_SHIFT),       BINARY("less", LESS),
+    BINARY("right_shift", RIGHT_SHIFT), BINARY("less_equal", LESS_EQUAL),       BINARY("greater", GREATER),
+    BINARY("not_equal", NOT_EQUAL),     BINARY("greater_equal", GREATER_EQUAL), BINARY("equal", EQUAL),
+    {"negative", TSR_FORM_SYNTAX, TSR_SENDS_UNALIGNED, call_ufunc, TSR_OP_NEGATIVE, 1, {"x"}},
+    {"invert", TSR_FORM_SYNTAX, TSR_SENDS_UNALIGNED, call_ufunc, TSR_OP_INVERT, 1, {"x"}},
+    {"relu", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_relu, 0, 1, {"x"}},
+    {"conj", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_conj, 0, 1, {"x"}},
+    {"real", TSR_FORM_FUNCTION | TSR_FORM_ATTRIBUTE, TSR_SENDS_UNALIGNED, call_part, TSR_OP_REAL, 1, {"val"}},
+    {"imag", TSR_FORM_FUNCTION | TSR_FORM_ATTRIBUTE, TSR_SENDS_UNALIGNED, call_part, TSR_OP_IMAG, 1, {"val"}},
+    {"where", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_where, 0, 3, {"condition", "x", "y"}},
+    {"clip", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_clip, 0, 1, {"a", "a_min", "a_max", "out", "min", "max"}},
+    {"astype", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_astype, 0, 2, {"x", "dtype"}},
+    {"copy", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_copy, 0, 1, {"a"}},
     {0},
 };
 /* clang-format on */

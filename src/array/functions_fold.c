@@ -2,15 +2,6 @@
 #include "src/array/function.h"
 #include "src/graph/compose/fold.h"
 
-/* The folds take the same arguments in different places. */
-static const tsr_object *named(const tsr_arguments *arguments, const char *name)
-{
-    const char *const *parameters = tsr_fold_functions[arguments->variant].parameters;
-    for (int i = 0; parameters[i]; i++)
-        if (tsr_is_given(arguments->at[i]) && strcmp(parameters[i], name) == 0) return arguments->at[i];
-    return NULL;
-}
-
 static bool is_statistic(tsr_reduction_kind kind)
 {
     return kind == TSR_REDUCE_MEAN || kind == TSR_REDUCE_VAR || kind == TSR_REDUCE_STD;
@@ -36,10 +27,10 @@ static tsr_object call_fold(tsr_tracer *tracer, const tsr_arguments *arguments)
     tsr_reduction reduction = {.kind = (tsr_reduction_kind)arguments->variant,
                                .sums_exactly = tracer->runner.sums_exactly,
                                .is_on_host = tracer->runner.is_on_host};
-    const tsr_object *axis = named(arguments, "axis");
-    const tsr_object *keepdims = named(arguments, "keepdims");
-    const tsr_object *dtype = named(arguments, "dtype");
-    const tsr_object *initial = named(arguments, "initial");
+    const tsr_object *axis = tsr_argument(arguments, "axis");
+    const tsr_object *keepdims = tsr_argument(arguments, "keepdims");
+    const tsr_object *dtype = tsr_argument(arguments, "dtype");
+    const tsr_object *initial = tsr_argument(arguments, "initial");
     const bool takes_one_axis = reduction.kind == TSR_REDUCE_ARGMAX || reduction.kind == TSR_REDUCE_ARGMIN;
     if (axis && axis->kind == TSR_OBJECT_LIST)
         tsr_refuse(tracer, TSR_ERR_PROGRAM, "the axis is a list; write an integer or a tuple");
@@ -47,7 +38,7 @@ static tsr_object call_fold(tsr_tracer *tracer, const tsr_arguments *arguments)
     if (axis) axes = takes_one_axis ? TSR_AXES(tsr_to_axis(tracer, axis)) : tsr_to_axes(tracer, axis);
     reduction.axes = axis ? &axes : NULL;
     reduction.keepdims = keepdims && tsr_to_truth(tracer, keepdims);
-    reduction.ddof = read_ddof(tracer, named(arguments, "ddof"));
+    reduction.ddof = read_ddof(tracer, tsr_argument(arguments, "ddof"));
 
     const tsr_object a = tsr_to_tensor(tracer, arguments->at[0]);
     /* NumPy lets a 0-d array be folded along a plain axis of 0 or -1. */
@@ -68,7 +59,7 @@ static tsr_object call_fold(tsr_tracer *tracer, const tsr_arguments *arguments)
 
 /* clang-format off */
 #define FOLD(name, kind, ...) \
-    [TSR_REDUCE_##kind] = {name, TSR_FORM_BOTH, call_fold, TSR_REDUCE_##kind, 1, {"a", "axis", __VA_ARGS__}}
+    [TSR_REDUCE_##kind] = {name, TSR_FORM_BOTH, TSR_SENDS_PARTIALS, call_fold, TSR_REDUCE_##kind, 1, {"a", "axis", __VA_ARGS__}}
 
 const tsr_function tsr_fold_functions[] = {
     FOLD("sum", SUM, "dtype", "out", "keepdims", "initial"),

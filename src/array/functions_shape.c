@@ -10,9 +10,7 @@ static tsr_object call_attribute(tsr_tracer *tracer, const tsr_arguments *argume
     if (arguments->variant == NDIM) return tsr_object_int(shape->ndim);
     if (arguments->variant == SIZE) return tsr_object_int(tsr_shape_count(shape));
     if (arguments->variant == DTYPE) return (tsr_object){.kind = TSR_OBJECT_DTYPE, .dtype = arguments->at[0]->dtype};
-    tsr_object extents[TSR_MAX_NDIM];
-    for (int i = 0; i < shape->ndim; i++) extents[i] = tsr_object_int(shape->extent[i]);
-    return tsr_sequence_make(tracer, TSR_OBJECT_TUPLE, shape->ndim, extents);
+    return tsr_sequence_of_integers(tracer, shape->ndim, shape->extent);
 }
 
 /* A tensor whose views may be written to: a scalar is copied to a 0-d array first. */
@@ -173,17 +171,17 @@ static tsr_object call_pad(tsr_tracer *tracer, const tsr_arguments *arguments)
 }
 
 const tsr_function tsr_shape_functions[] = {
-    {"shape", TSR_FORM_ATTRIBUTE, call_attribute, SHAPE, 1, {"a"}},
-    {"ndim", TSR_FORM_ATTRIBUTE, call_attribute, NDIM, 1, {"a"}},
-    {"size", TSR_FORM_ATTRIBUTE, call_attribute, SIZE, 1, {"a"}},
-    {"dtype", TSR_FORM_ATTRIBUTE, call_attribute, DTYPE, 1, {"a"}},
-    {"T", TSR_FORM_ATTRIBUTE, call_transpose, 0, 1, {"a"}},
-    {"reshape", TSR_FORM_BOTH | TSR_FORM_GATHERS, call_reshape, 0, 2, {"a", "shape"}},
-    {"transpose", TSR_FORM_BOTH | TSR_FORM_GATHERS, call_transpose, 0, 1, {"a", "axes"}},
-    {"broadcast_to", TSR_FORM_FUNCTION, call_broadcast_to, 0, 2, {"array", "shape"}},
-    {"roll", TSR_FORM_FUNCTION, call_roll, 0, 2, {"a", "shift", "axis"}},
-    {"concatenate", TSR_FORM_FUNCTION, call_join, CONCATENATE, 1, {"arrays", "axis", "out", "dtype"}},
-    {"stack", TSR_FORM_FUNCTION, call_join, STACK, 1, {"arrays", "axis", "out", "dtype"}},
-    {"pad", TSR_FORM_FUNCTION, call_pad, 0, 2, {"array", "pad_width", "mode", "constant_values"}},
+    {"shape", TSR_FORM_ATTRIBUTE, TSR_SENDS_NOTHING, call_attribute, SHAPE, 1, {"a"}},
+    {"ndim", TSR_FORM_ATTRIBUTE, TSR_SENDS_NOTHING, call_attribute, NDIM, 1, {"a"}},
+    {"size", TSR_FORM_ATTRIBUTE, TSR_SENDS_NOTHING, call_attribute, SIZE, 1, {"a"}},
+    {"dtype", TSR_FORM_ATTRIBUTE, TSR_SENDS_NOTHING, call_attribute, DTYPE, 1, {"a"}},
+    {"T", TSR_FORM_ATTRIBUTE, TSR_SENDS_NOTHING, call_transpose, 0, 1, {"a"}},
+    {"reshape", TSR_FORM_BOTH | TSR_FORM_GATHERS, TSR_SENDS_MOVED, call_reshape, 0, 2, {"a", "shape"}},
+    {"transpose", TSR_FORM_BOTH | TSR_FORM_GATHERS, TSR_SENDS_NOTHING, call_transpose, 0, 1, {"a", "axes"}},
+    {"broadcast_to", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_broadcast_to, 0, 2, {"array", "shape"}},
+    {"roll", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_roll, 0, 2, {"a", "shift", "axis"}},
+    {"concatenate", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_join, CONCATENATE, 1, {"arrays", "axis", "out", "dtype"}},
+    {"stack", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_join, STACK, 1, {"arrays", "axis", "out", "dtype"}},
+    {"pad", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_pad, 0, 2, {"array", "pad_width", "mode", "constant_values"}},
     {0},
 };

@@ -1,5 +1,5 @@
 /* Subscripts: NumPy's basic indexing, and assignment through it. */
-#include "src/array/operations.h"
+#include "src/array/function.h"
 
 typedef struct selection {
     tsr_object tensor;
@@ -82,6 +82,8 @@ static selection select_view(tsr_tracer *tracer, const tsr_object *tensor, const
 tsr_object tsr_index_get(tsr_tracer *tracer, const tsr_object *object, const tsr_object *index)
 {
     if (tsr_is_sequence(object)) return tsr_sequence_index(tracer, object, index);
+    if (object->kind == TSR_OBJECT_FUNCTION && object->function->forms & TSR_FORM_SUBSCRIPT)
+        return tsr_function_call(tracer, object, &(tsr_call_site){.method = false}, 1, index);
     if (!tsr_is_numeric(object) || object->weak)
         tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s cannot be indexed", tsr_object_describe(object).text);
     /* The indices of a scalar hold no tensor, so nothing flushes this one away. */

@@ -47,6 +47,7 @@ typedef struct tsr_object {
     uint8_t origin; /* The front end may use this tag, which stays with a number or a sequence. */
     /* A number, a tensor's shape or an item may change with the steps of loops up to this depth. The outermost is 1. */
     uint8_t loop_depth;
+    uint8_t fields; /* It is the tsr_fields of a tuple whose items have names, or 0. */
     union {
         tsr_integer integer; /* A bool is held here too. */
         struct {
@@ -103,6 +104,11 @@ tsr_object tsr_object_int(tsr_integer value);
 tsr_object tsr_object_float(double value);
 tsr_object tsr_object_complex(double real, double imag);
 tsr_object tsr_object_python(tsr_number number);
+#define TSR_NONE ((tsr_object){.kind = TSR_OBJECT_NONE})
+#define TSR_STRING(literal) ((tsr_object){.kind = TSR_OBJECT_STRING, .text = (literal)})
+#define TSR_DTYPE(type) ((tsr_object){.kind = TSR_OBJECT_DTYPE, .dtype = (type)})
+/* The count and the array of the objects listed, as two arguments. */
+#define TSR_OBJECTS(...) (int)(sizeof((tsr_object[]){__VA_ARGS__}) / sizeof(tsr_object)), ((tsr_object[]){__VA_ARGS__})
 /* A NumPy scalar. */
 tsr_object tsr_object_scalar(tsr_dtype dtype, const void *element);
 

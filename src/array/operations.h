@@ -53,11 +53,37 @@ bool tsr_weak_compare(tsr_op op, const tsr_object *a, const tsr_object *b);
 
 /* A tuple, list or slice of copies of the items. */
 tsr_object tsr_sequence_make(tsr_tracer *tracer, tsr_object_kind kind, int count, const tsr_object *items);
+#define TSR_TUPLE(tracer, ...) tsr_sequence_make(tracer, TSR_OBJECT_TUPLE, TSR_OBJECTS(__VA_ARGS__))
+/* A tuple of Python's integers, such as a shape. */
+tsr_object tsr_sequence_of_integers(tsr_tracer *tracer, int count, const int64_t *values);
 /* A tuple or list as it is, or a tuple of a tensor's rows. */
 tsr_object tsr_sequence_of(tsr_tracer *tracer, const tsr_object *object);
 tsr_object tsr_sequence_index(tsr_tracer *tracer, const tsr_object *sequence, const tsr_object *index);
 /* Python's + and * where an operand is a sequence. */
 tsr_object tsr_sequence_arithmetic(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b);
+
+/* fields.c */
+
+/* NumPy's results whose items have names. */
+typedef enum tsr_fields {
+    TSR_FIELDS_EIG = 1,
+    TSR_FIELDS_QR,
+    TSR_FIELDS_SVD,
+    TSR_FIELDS_SLOGDET,
+    TSR_FIELDS_UNIQUE_ALL,
+    TSR_FIELDS_UNIQUE_COUNTS,
+    TSR_FIELDS_UNIQUE_INVERSE,
+    TSR_FIELDS_FINFO,
+    TSR_FIELDS_IINFO,
+    TSR_FIELDS_END
+} tsr_fields;
+
+/* The tuple, with names for its items. */
+tsr_object tsr_with_fields(tsr_object tuple, tsr_fields fields);
+/* The name of an item, or NULL after the last. */
+const char *tsr_field_name(tsr_fields fields, int position);
+/* Whether an item of any result has this name. */
+bool tsr_is_field(const char *name);
 
 /* index.c */
 

@@ -11,6 +11,7 @@ tsr_status tsr_tracer_try(tsr_tracer *tracer, tsr_arena *own, void (*work)(void 
     tsr_arena *const arenas[] = {&tracer->scratch, &tracer->graph.arena, own, NULL};
     const tsr_status status = tsr_arenas_try(arenas, work, argument);
     tracer->height = tracer->loops.depth = 0;
+    tracer->held = NULL;
     tsr_arena_reset(&tracer->scratch);
     if (status == TSR_OK) return status;
     tsr_variables_recover(tracer);

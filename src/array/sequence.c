@@ -35,6 +35,13 @@ tsr_object tsr_sequence_make(tsr_tracer *tracer, tsr_object_kind kind, int count
     return enclose(tracer, kind, count, tsr_arena_copy(&tracer->scratch, items, (size_t)count * sizeof *items));
 }
 
+tsr_object tsr_sequence_of_integers(tsr_tracer *tracer, int count, const int64_t *values)
+{
+    tsr_object *items = new_items(tracer, count);
+    for (int i = 0; i < count; i++) items[i] = tsr_object_int(values[i]);
+    return enclose(tracer, TSR_OBJECT_TUPLE, count, items);
+}
+
 tsr_object tsr_sequence_of(tsr_tracer *tracer, const tsr_object *object)
 {
     if (tsr_is_sequence(object)) return *object;

@@ -174,8 +174,18 @@ void tsr_trace_hold(tsr_tracer *tracer, const tsr_object *object, int change)
     for (int i = 0; tsr_has_items(object) && i < object->count; i++) tsr_trace_hold(tracer, &object->items[i], change);
 }
 
+tsr_object tsr_trace_keep(tsr_tracer *tracer, tsr_object object)
+{
+    if (!tracer->held || (object.kind != TSR_OBJECT_TENSOR && !tsr_has_items(&object))) return object;
+    const tsr_held held = {1, tsr_arena_copy(&tracer->scratch, &object, sizeof object), tracer->held};
+    tracer->held = tsr_arena_copy(&tracer->scratch, &held, sizeof held);
+    return object;
+}
+
 static void hold_stack(tsr_tracer *tracer, int change)
 {
+    for (const tsr_held *held = tracer->held; held; held = held->next)
+        for (int i = 0; i < held->count; i++) tsr_trace_hold(tracer, &held->objects[i], change);
     for (int i = 0; i < tracer->height; i++) tsr_trace_hold(tracer, &tracer->stack[i], change);
 }
 

@@ -77,6 +77,13 @@ typedef struct tsr_replay {
     tsr_array_buffer *results;
 } tsr_replay;
 
+/* Objects that a call of a function is using. */
+typedef struct tsr_held {
+    int count;
+    const tsr_object *objects;
+    const struct tsr_held *next;
+} tsr_held;
+
 /* All zeros, with a runner, is a new one. */
 struct tsr_tracer {
     tsr_runner runner;
@@ -100,6 +107,7 @@ struct tsr_tracer {
 
     tsr_object *stack; /* The operands in use are here, and outlast a flush. The front end leaves room for two more. */
     int height;
+    const tsr_held *held; /* These outlast a flush too. It is NULL outside the calls of functions. */
     int position; /* The front end marks the present operation with it, or has -1. After an error it marks the cause. */
     const char *function_name; /* Unless it is NULL, an error's message starts with it. */
     bool runner_failed;        /* The error is the runner's, so all ranks know of it already. */
@@ -169,6 +177,8 @@ void tsr_trace_check(tsr_tracer *tracer, const tsr_ref *fault, const char *messa
 
 /* Add `change` to the holders of every buffer in `object`. */
 void tsr_trace_hold(tsr_tracer *tracer, const tsr_object *object, int change);
+/* In a builder: have an object outlast flushes until the builder returns, or sets `held` back. Returns the object. */
+tsr_object tsr_trace_keep(tsr_tracer *tracer, tsr_object object);
 /* Say which values are wanted, and make room by releasing the dead stores that the graph does not use. */
 void tsr_trace_mark_kept(tsr_tracer *tracer);
 /* Whether there is anything to run. It does not raise. */

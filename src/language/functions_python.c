@@ -39,8 +39,14 @@ static tsr_object call_print(tsr_tracer *tracer, const tsr_arguments *arguments)
 }
 
 static const tsr_function python_functions[] = {
-    {"len", TSR_FORM_FUNCTION | TSR_FORM_PYTHON, call_len, 0, 1, {"object"}},
-    {"print", TSR_FORM_FUNCTION | TSR_FORM_PYTHON, call_print, 0, 0, {"*", "sep", "end", "flush"}},
+    {"len", TSR_FORM_FUNCTION | TSR_FORM_PYTHON, TSR_SENDS_NOTHING, call_len, 0, 1, {"object"}},
+    {"print",
+     TSR_FORM_FUNCTION | TSR_FORM_PYTHON,
+     "The elements that are shown.",
+     call_print,
+     0,
+     0,
+     {"*", "sep", "end", "flush"}},
     {0},
 };
 TSR_REGISTER_FUNCTIONS(python_functions);

@@ -1,4 +1,6 @@
 /* The parser of expressions, by precedence climbing. It loops over a + b + c, so such a sum may be of any length. */
+#include <stdio.h>
+
 #include "src/language/parser.h"
 
 enum precedence { NOT_BINARY, OR, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, TERM, SIGN, POWER };
@@ -122,11 +124,35 @@ static int parse_items(tsr_parser *parser, tsr_call_site *site)
     return count;
 }
 
+/* A word, with the one after the dot if the first is a module such as linalg. */
+static const char *take_dotted_name(tsr_parser *parser)
+{
+    const char *name = take_word(parser);
+    while (parser->next->kind == '.' && tsr_is_module(name)) {
+        parser->next++;
+        const char *member = take_word(parser);
+        const size_t size = strlen(name) + strlen(member) + 2;
+        char *dotted = TSR_NEW(&parser->code->arena, char, size);
+        snprintf(dotted, size, "%s.%s", name, member);
+        name = dotted;
+    }
+    return name;
+}
+
+/* Whether the next words name a function of a module, as linalg.solve does with no `np.` before it. */
+static bool is_at_dotted_name(tsr_parser *parser)
+{
+    const tsr_token *start = parser->next;
+    if (start->kind != TSR_TOKEN_NAME || start[1].kind != '.' || start[2].kind != TSR_TOKEN_NAME) return false;
+    const char *name = take_dotted_name(parser);
+    parser->next = start;
+    return strchr(name, '.') && tsr_function_find(name, TSR_FORM_FUNCTION, NULL);
+}
+
 static void parse_numpy_name(tsr_parser *parser)
 {
-    tsr_parser_expect(parser, '.', "'.' after 'np'");
     const tsr_token *token = parser->next;
-    tsr_suggestion suggestion = {.name = take_word(parser)};
+    tsr_suggestion suggestion = {.name = take_dotted_name(parser)};
     const tsr_object value = tsr_builtin_find(suggestion.name);
     if (value.kind == TSR_OBJECT_UNSET) {
         tsr_builtin_suggest(&suggestion);
@@ -165,6 +191,9 @@ static void parse_atom(tsr_parser *parser)
     } else if (tsr_parser_accept_word(parser, "None")) {
         tsr_parser_emit_constant(parser, token, (tsr_object){.kind = TSR_OBJECT_NONE});
     } else if (tsr_parser_accept_word(parser, "np")) {
+        tsr_parser_expect(parser, '.', "'.' after 'np'");
+        parse_numpy_name(parser);
+    } else if (is_at_dotted_name(parser)) {
         parse_numpy_name(parser);
     } else if (token->kind == TSR_TOKEN_NAME && !is_keyword(parser, token)) {
         parse_variable(parser);
@@ -206,14 +235,18 @@ static void parse_member(tsr_parser *parser)
 {
     const tsr_token *token = parser->next;
     tsr_suggestion suggestion = {.name = take_word(parser)};
+    const bool is_field = parser->next->kind != '(' && tsr_is_field(suggestion.name);
     const tsr_function *function =
-        tsr_function_find(suggestion.name, TSR_FORM_METHOD | TSR_FORM_ATTRIBUTE, &suggestion);
+        is_field ? tsr_function_find("getattr", TSR_FORM_SYNTAX, NULL)
+                 : tsr_function_find(suggestion.name, TSR_FORM_METHOD | TSR_FORM_ATTRIBUTE, &suggestion);
+    if (!function) function = tsr_ufunc_method_find(suggestion.name);
     if (!function)
         tsr_parser_fail(parser, token, "tensors have no attribute or method '%.100s'%s", suggestion.name,
                         tsr_suggestion_text(&suggestion, ""));
     tsr_parser_emit_constant(parser, token, (tsr_object){.kind = TSR_OBJECT_FUNCTION, .function = function});
     tsr_call_site site = {.method = true};
-    int count = 1;
+    int count = 1 + is_field;
+    if (is_field) tsr_parser_emit_constant(parser, token, TSR_STRING(suggestion.name));
     if (function->forms & TSR_FORM_METHOD) {
         tsr_parser_expect(parser, '(', "'(' after a method");
         count += parse_items(parser, &site);

@@ -1,0 +1,47 @@
+/* The arguments `out` and `where`. */
+#include "src/array/function.h"
+
+/* A ufunc's result is broadcast to its destination, and any other must have that shape. */
+static void store(tsr_tracer *tracer, const tsr_object *out, const tsr_object *result, const tsr_object *mask,
+                  bool broadcasts)
+{
+    if (out->kind != TSR_OBJECT_TENSOR || out->scalar)
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "out must be a tensor, not %s", tsr_object_describe(out).text);
+    if (!tsr_casts_in_kind(result->dtype, out->dtype))
+        tsr_refuse(tracer, TSR_ERR_DTYPE, "cannot cast the result from the dtype %s to that of out, %s",
+                   tsr_dtype_name(result->dtype), tsr_dtype_name(out->dtype));
+    const tsr_shape *shape = &out->view->shape;
+    const tsr_shape needed = broadcasts
+                                 ? tsr_common_shape(tracer, 3, (tsr_object[]){*result, *out, mask ? *mask : *out})
+                                 : *tsr_object_shape(result);
+    if (!tsr_shape_equal(&needed, shape))
+        tsr_refuse(tracer, TSR_ERR_SHAPE, "the result has the shape %s, but out has the shape %s",
+                   tsr_shape_text(&needed).text, tsr_shape_text(shape).text);
+    const tsr_ref *value = tsr_to_ref(tracer, result, out->dtype, shape);
+    if (mask)
+        value = tsr_graph_map(&tracer->graph, TSR_OP_WHERE, NULL, tsr_to_ref(tracer, mask, TSR_BOOL, shape), value,
+                              tsr_trace_read(tracer, out));
+    tsr_trace_write(tracer, out, value);
+}
+
+tsr_object tsr_output_store(tsr_tracer *tracer, const tsr_arguments *arguments, const tsr_object *result)
+{
+    const tsr_object *out = tsr_argument(arguments, "out");
+    const bool is_ufunc = arguments->function->forms & TSR_FORM_UFUNC;
+    const tsr_object *where = is_ufunc ? tsr_argument(arguments, "where") : NULL;
+    const tsr_object mask = where ? tsr_to_operand(tracer, where) : TSR_NONE;
+    if (where && !mask.weak && mask.dtype != TSR_BOOL)
+        tsr_refuse(tracer, TSR_ERR_DTYPE, "where must have the dtype bool, not %s", tsr_dtype_name(mask.dtype));
+    const bool has_several = result->kind == TSR_OBJECT_TUPLE;
+    const int count = has_several ? result->count : 1;
+    const tsr_object *results = has_several ? result->items : result;
+    const tsr_object *places = out->kind == TSR_OBJECT_TUPLE ? out->items : out;
+    if ((out->kind == TSR_OBJECT_TUPLE ? out->count : 1) != count)
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "out must hold %d tensor%s", count, count == 1 ? "" : "s");
+    tsr_object *stored = TSR_NEW(&tracer->scratch, tsr_object, count);
+    for (int i = 0; i < count; i++) {
+        stored[i] = tsr_is_given(&places[i]) ? places[i] : results[i];
+        if (tsr_is_given(&places[i])) store(tracer, &places[i], &results[i], where ? &mask : NULL, is_ufunc);
+    }
+    return has_several ? tsr_sequence_make(tracer, TSR_OBJECT_TUPLE, count, stored) : stored[0];
+}
