@@ -87,11 +87,12 @@ static int64_t lowest_rank_key(const tsr_context *ctx, bool condition)
     return condition ? ctx->machine.ranks - ctx->rank : 0;
 }
 
-static tsr_status share_failure(const tsr_context *ctx, tsr_status status, int failed_rank)
+static tsr_status share_failure(const tsr_context *ctx, tsr_status status, int failed_rank, bool names_rank)
 {
     outcome first = {.status = status};
     snprintf(first.message, sizeof first.message, "%s", tsr_error_message());
     TSR_TRY(tsr_comm_broadcast(ctx, &first, sizeof first, failed_rank));
+    if (!names_rank) return tsr_fail(first.status, "%s", first.message);
     int64_t differs = first.status != status || strcmp(first.message, tsr_error_message()) != 0;
     TSR_TRY(tsr_comm_max(ctx, &differs, 1));
     if (differs) return tsr_fail(first.status, "rank %d: %s", failed_rank, first.message);
@@ -169,7 +170,7 @@ static tsr_status share_local_mismatch(tsr_context *ctx, int64_t refusals)
     int64_t refused = lowest_rank_key(ctx, has_most);
     TSR_TRY(tsr_comm_max(ctx, &refused, 1));
     return share_failure(ctx, has_most ? tsr_fail(ctx->refusal, "%s", ctx->refusal_message) : TSR_OK,
-                         ctx->machine.ranks - (int)refused);
+                         ctx->machine.ranks - (int)refused, true);
 }
 
 static void fill_in(agreement *data, const tsr_context *ctx, tsr_status status, const tsr_claim *claim)
@@ -191,7 +192,8 @@ static tsr_status share_outcome(tsr_context *ctx, tsr_status status, const tsr_c
     ctx->mismatches += is_mismatch || is_local_mismatch;
     ctx->replicas_may_differ |=
         (data->flags & TSR_FLAG_FAILURE_DEFERRED) || (is_mismatch && data->flags & TSR_FLAG_MERGED);
-    if (maxima[FAILED]) return share_failure(ctx, status, ctx->machine.ranks - (int)maxima[FAILED]);
+    const bool names_rank = !(data->flags & TSR_FLAG_FAULT_IN_DATA);
+    if (maxima[FAILED]) return share_failure(ctx, status, ctx->machine.ranks - (int)maxima[FAILED], names_rank);
     if (is_mismatch) return share_mismatch(ctx, claim);
     return is_local_mismatch ? share_local_mismatch(ctx, refusals) : TSR_OK;
 }

@@ -1,4 +1,5 @@
 /* Planning the steps that carry an exchange's messages. */
+#include "dist/comm/dynamic.h"
 #include "dist/planner/planner.h"
 
 enum { HOST_CHUNK_BYTES = 1 << 30, DEVICE_CHUNK_BYTES = 8 << 20 };
@@ -32,4 +33,24 @@ tsr_messages *tsr_messages_start(tsr_planner *planner, const tsr_post *sends, co
 void tsr_messages_wait(tsr_planner *planner, tsr_messages *messages)
 {
     if (messages) add_step(planner, messages, &messages->wait);
+}
+
+void tsr_planner_add_dynamic(tsr_planner *planner, const tsr_statement *statement, tsr_dynamic_step *step,
+                             const tsr_step_kind *kind, bool exchanges)
+{
+    const bool is_staged = exchanges && planner->stages_messages && planner->machine->ranks > 1;
+    const size_t staging_bytes = tsr_alltoall_staging_bytes(planner->machine);
+    step->step.kind = kind;
+    step->ctx = planner->ctx;
+    step->node = statement->node->number;
+    step->staging = is_staged ? tsr_planner_buffer(planner, TSR_SPACE_STAGING, staging_bytes) : -1;
+    tsr_planner_use(planner, step->staging);
+    tsr_planner_add(planner, &step->step);
+}
+
+void tsr_planner_estimate(tsr_planner *planner, uint64_t bytes_received, int collectives)
+{
+    if (planner->ctx || planner->machine->ranks == 1) return;
+    tsr_planner_receive(planner, bytes_received);
+    planner->figures.collectives += (uint64_t)collectives;
 }

@@ -153,6 +153,14 @@ tsr_messages *tsr_messages_start(tsr_planner *planner, const tsr_post *sends, co
 /* Add the step that waits for the messages. NULL is allowed. */
 void tsr_messages_wait(tsr_planner *planner, tsr_messages *messages);
 
+/* Add a step of dist/comm/dynamic.h, whose structure is in `keep`, for a statement. All ranks add it. If it calls
+ * tsr_alltoall() on the device's memory, it `exchanges`. */
+struct tsr_dynamic_step;
+void tsr_planner_add_dynamic(tsr_planner *planner, const tsr_statement *statement, struct tsr_dynamic_step *step,
+                             const tsr_step_kind *kind, bool exchanges);
+/* Tell a model what such a step is likely to receive, and its collectives. A real run counts them as they happen. */
+void tsr_planner_estimate(tsr_planner *planner, uint64_t bytes_received, int collectives);
+
 /* Combine, by a fold's `op`, the blocks of all ranks that hold the same box of `value`, in place. All ranks call it.
  * It is put off, to share a collective with others, until a later statement uses the value or this next call. */
 void tsr_lower_allreduce(tsr_planner *planner, int value, tsr_op op);

@@ -52,7 +52,8 @@ static bool lines_up(const tsr_planner *planner, const tsr_statement *statement,
     return true;
 }
 
-static void reuse_for(tsr_planner *planner, struct span *spans, int number, const tsr_effect *store)
+/* `last_fallible` is the latest statement up to `number` that may fail, or 0. */
+static void reuse_for(tsr_planner *planner, struct span *spans, int number, int last_fallible, const tsr_effect *store)
 {
     const tsr_statement *statement = planner->script.statements.at[number - 1];
     const tsr_value *values = planner->script.values.at;
@@ -68,6 +69,7 @@ static void reuse_for(tsr_planner *planner, struct span *spans, int number, cons
         const int home = home_of(planner, operand);
         /* A tensor that exists can take in temporaries, but only if it has been idle for as long as they have lived. */
         if (values[result].store && (values[home].store || spans[result].so_far >= spans[home].first)) continue;
+        if (values[result].store && last_fallible >= spans[home].first) continue;
         if (values[home].store) {
             planner->placed.at[result].home = home;
         } else {
@@ -115,10 +117,11 @@ void tsr_reuse_in_place(tsr_planner *planner)
     const tsr_script *script = &planner->script;
     struct span *spans = find_spans(script);
     planner->shares_buffers = true;
-    for (int i = 0; i < script->statements.count; i++) {
+    for (int i = 0, last_fallible = 0; i < script->statements.count; i++) {
         const tsr_statement *statement = script->statements.at[i];
+        if (tsr_statement_may_fail(statement)) last_fallible = i + 1;
         for (int e = 0; e < statement->effects.count; e++) {
-            reuse_for(planner, spans, i + 1, &statement->effects.at[e]);
+            reuse_for(planner, spans, i + 1, last_fallible, &statement->effects.at[e]);
             spans[statement->effects.at[e].value].so_far = i + 1;
         }
         TSR_EACH_PIECE (piece, statement) spans[piece->value].so_far = i + 1;

@@ -120,6 +120,7 @@ static tsr_status execute(tsr_context *ctx, tsr_schedule *schedule, const tsr_ta
     const bool stays = task->graph->loop.further_steps > 0 && tsr_step_can_stay(ctx, schedule, task->graph);
     for (;;) {
         const tsr_status status = tsr_steps_run(schedule->steps, &run);
+        task->graph->failed_node = run.failed_node;
         if (run.is_abandoned) return status;
         tsr_defer(ctx, status);
         tsr_figures_count(schedule->figures, ctx->device->counters);

@@ -6,6 +6,7 @@
 tsr_status tsr_tracer_try(tsr_tracer *tracer, tsr_arena *own, void (*work)(void *), void *argument)
 {
     tracer->position = -1;
+    tracer->graph.position = &tracer->position;
     tracer->function_name = NULL;
     tracer->runner_failed = false;
     tsr_arena *const arenas[] = {&tracer->scratch, &tracer->graph.arena, own, NULL};

@@ -30,7 +30,10 @@ bool tsr_replay_run(tsr_tracer *tracer)
         tracer->runner.release(result->store);
         result->store = values[result->replayed_value].store = NULL;
     }
-    tsr_require_runner(tracer, tracer->runner.run(tracer->runner.self, &replay->graph, false));
+    const tsr_status status = tracer->runner.run(tracer->runner.self, &replay->graph, false);
+    const tsr_node *culprit = status == TSR_OK ? NULL : tsr_graph_failed_node(&replay->graph);
+    if (culprit) tsr_trace_blame(tracer, culprit->position, status);
+    tsr_require_runner(tracer, status);
     for (tsr_array_buffer *result = replay->results; result; result = result->next_result)
         result->store = values[result->replayed_value].store;
     return true;

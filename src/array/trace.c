@@ -256,6 +256,13 @@ bool tsr_trace_must_agree(tsr_tracer *tracer)
     return true;
 }
 
+void tsr_trace_blame(tsr_tracer *tracer, int position, tsr_status status)
+{
+    tracer->position = position;
+    tracer->function_name = NULL;
+    tsr_reraise(&tracer->graph.arena, status);
+}
+
 void tsr_trace_finish(tsr_tracer *tracer)
 {
     const bool agrees = tsr_trace_must_agree(tracer);
@@ -264,15 +271,16 @@ void tsr_trace_finish(tsr_tracer *tracer)
     tsr_trace_mark_kept(tracer);
     tsr_deferred_check failed = {0};
     tsr_status status = run_graph(tracer, agrees);
+    const tsr_node *culprit = status == TSR_OK ? NULL : tsr_graph_failed_node(&tracer->graph);
+    if (culprit) failed.position = culprit->position;
     if (status == TSR_OK) status = read_checks(tracer, &failed);
     if (status == TSR_OK && !failed.message) tsr_variables_commit(tracer);
     tsr_trace_discard(tracer);
     hold_stack(tracer, -1);
+    if (culprit) tsr_trace_blame(tracer, failed.position, status);
     tsr_require_runner(tracer, status);
     if (!failed.message) return;
-    tracer->position = failed.position;
-    tracer->function_name = NULL;
-    tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s", failed.message);
+    tsr_trace_blame(tracer, failed.position, tsr_fail(TSR_ERR_PROGRAM, "%s", failed.message));
 }
 
 void tsr_trace_flush(tsr_tracer *tracer)

@@ -185,6 +185,8 @@ void tsr_trace_mark_kept(tsr_tracer *tracer);
 bool tsr_trace_has_work(const tsr_tracer *tracer);
 /* Whether the ranks must agree before they go on together. The caller then sees to it that they do. */
 bool tsr_trace_must_agree(tsr_tracer *tracer);
+/* Raise a failure that all ranks found in a run, with the thread's message, as that of an earlier operation. */
+_Noreturn void tsr_trace_blame(tsr_tracer *tracer, int position, tsr_status status);
 /* Run what has been recorded, and release what nothing holds. */
 void tsr_trace_flush(tsr_tracer *tracer);
 /* As tsr_trace_flush(), where the graph is all the work of a run or of a step, and so may be run again. */

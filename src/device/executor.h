@@ -14,6 +14,7 @@ typedef struct tsr_run {
     const tsr_element *scalars; /* These are the graph's. */
     tsr_status status;          /* It keeps the first failure. */
     bool is_abandoned;          /* All ranks know of the failure, and run no more steps. */
+    int failed_node;            /* It is 0, or 1 more than the number of the node whose operands were at fault. */
     char message[TSR_MESSAGE_SIZE];
 } tsr_run;
 
@@ -48,6 +49,7 @@ static inline void tsr_run_start(tsr_run *run, tsr_device *device, const tsr_mem
     run->scalars = scalars;
     run->status = TSR_OK;
     run->is_abandoned = false;
+    run->failed_node = 0;
 }
 
 tsr_status tsr_steps_prepare(tsr_step *first, tsr_device *device);

@@ -39,7 +39,7 @@ void tsr_script_translate(tsr_script *script, const tsr_graph *graph)
 static void prune_statement(tsr_script *script, tsr_statement *statement, bool *wanted)
 {
     const int count = statement->effects.count;
-    bool is_wanted = false;
+    bool is_wanted = tsr_statement_may_fail(statement);
     for (int i = 0; i < count; i++) is_wanted |= wanted[statement->effects.at[i].value];
     const bool keeps_all = is_wanted && !tsr_statement_is_kernel(statement);
     int kept = 0;

@@ -67,7 +67,7 @@ const tsr_ref *tsr_graph_map(tsr_graph *graph, tsr_op op, const tsr_ref *target,
                              const tsr_ref *c)
 {
     const tsr_ref *operands[TSR_MAX_ARITY] = {a, b, c};
-    return tsr_graph_apply(graph, &(tsr_node){&map, &op, tsr_op_arity(op), 1, operands, target}, sizeof op);
+    return tsr_graph_apply(graph, &(tsr_node){&map, &op, tsr_op_arity(op), 1, operands, .results = target}, sizeof op);
 }
 
 const tsr_ref *tsr_graph_cast(tsr_graph *graph, tsr_dtype dtype, const tsr_ref *a)

@@ -5,7 +5,7 @@
 void tsr_graph_clear(tsr_graph *graph)
 {
     tsr_arena_reset(&graph->arena);
-    *graph = (tsr_graph){.arena = graph->arena};
+    *graph = (tsr_graph){.arena = graph->arena, .position = graph->position};
 }
 
 void tsr_graph_free(tsr_graph *graph)
@@ -159,7 +159,8 @@ const tsr_ref *tsr_graph_apply(tsr_graph *graph, const tsr_node *node, size_t pa
     for (int i = 0; i < node->operand_count; i++) operands[i] = tsr_graph_ref(graph, node->operands[i]);
     const void *parameters = parameter_bytes ? tsr_arena_copy(arena, node->parameters, parameter_bytes) : NULL;
     (void)TSR_PUSH(arena, graph->nodes,
-                   (tsr_node){operation, parameters, node->operand_count, count, operands, results});
+                   (tsr_node){operation, parameters, node->operand_count, count, operands, results, graph->nodes.count,
+                              graph->position ? *graph->position : -1});
     return results;
 }
 
@@ -216,6 +217,7 @@ void tsr_graph_contract(tsr_graph *graph, tsr_product product, const tsr_ref *ta
     b = tsr_graph_stored(graph, b);
     const tsr_ref *operands[] = {a, b, alpha, beta, target};
     const int count = TSR_PRODUCT_OLD_TARGET + product.accumulates;
-    const tsr_node node = {tsr_operation_find(&graph->arena, "contraction"), &product, count, 1, operands, target};
+    const tsr_node node = {
+        tsr_operation_find(&graph->arena, "contraction"), &product, count, 1, operands, .results = target};
     tsr_graph_apply(graph, &node, sizeof product);
 }

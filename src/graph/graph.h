@@ -63,6 +63,8 @@ typedef struct tsr_node {
     int operand_count, result_count;
     const tsr_ref *const *operands;
     const tsr_ref *results;
+    int number;   /* tsr_graph_apply() sets these. It is the node's place in the graph's list. */
+    int position; /* It is the front end's mark of the operation that recorded the node, or -1. */
 } tsr_node;
 
 /* An offset or extent in a graph, and what each step of a loop adds to it. */
@@ -102,6 +104,8 @@ typedef struct tsr_graph {
     TSR_LIST(tsr_element) scalars; /* They are run-time arguments, and no part of the key. */
     const char *remark;            /* It is NULL, or names for messages an option that the nodes do not show. */
     tsr_loop_step loop;
+    const int *position; /* Unless it is NULL, new nodes take their position from it. Clearing keeps it. */
+    int failed_node;     /* A run sets it to 0, or to 1 more than the number of a node whose operands were at fault. */
 } tsr_graph;
 
 /* Empty the graph and keep its memory. */
@@ -111,6 +115,12 @@ void tsr_graph_free(tsr_graph *graph);
 void tsr_graph_hash(const tsr_graph *graph, tsr_hash *hash);
 /* The same without the values' extents, and without the extents and offsets of views. */
 void tsr_graph_hash_structure(const tsr_graph *graph, tsr_hash *hash);
+
+/* After a run has failed, the node whose operands were at fault, or NULL. */
+static inline const tsr_node *tsr_graph_failed_node(const tsr_graph *graph)
+{
+    return graph->failed_node > 0 ? &graph->nodes.at[graph->failed_node - 1] : NULL;
+}
 
 /* Whether some node has a view of this value among its results. */
 bool tsr_graph_writes(const tsr_graph *graph, int value);

@@ -53,6 +53,10 @@ struct tsr_operation {
     /* Add one rank's steps. */
     void (*lower)(struct tsr_planner *planner, const tsr_statement *statement);
 
+    /* Whether the elements of the operands can make its steps fail; see dist/comm/dynamic.h. It then runs even if no
+     * result is wanted, and nothing that a later statement writes to a tensor is written before it has succeeded. */
+    bool may_fail;
+
     /* A standalone operation may have this too. It adds kernels that do the work of statement `at` of `before` to the
      * planner's script, or adds nothing and gives false. No value has a layout yet. */
     bool (*expand)(struct tsr_planner *planner, const tsr_script *before, int at);

@@ -1,5 +1,7 @@
 #include "src/graph/statement.h"
 
+#include "src/graph/operation.h"
+
 int tsr_script_value(tsr_script *script, tsr_dtype dtype, const tsr_shape *shape)
 {
     return TSR_PUSH(script->arena, script->values, (tsr_value){.dtype = dtype, .shape = *shape});
@@ -138,7 +140,12 @@ static bool uses_results_of(const tsr_statement *user, const tsr_statement *writ
     return false;
 }
 
+bool tsr_statement_may_fail(const tsr_statement *statement)
+{
+    return statement->node && statement->node->operation->may_fail;
+}
+
 bool tsr_statements_conflict(const tsr_statement *a, const tsr_statement *b)
 {
-    return uses_results_of(a, b) || uses_results_of(b, a);
+    return tsr_statement_may_fail(a) || tsr_statement_may_fail(b) || uses_results_of(a, b) || uses_results_of(b, a);
 }

@@ -99,7 +99,9 @@ tsr_view tsr_effect_view(const tsr_statement *kernel, const tsr_effect *effect);
 int tsr_statement_line(const tsr_statement *kernel, const tsr_term *term);
 bool tsr_statement_reads(const tsr_statement *statement, int value);
 bool tsr_statement_writes(const tsr_statement *statement, int value);
-/* Whether one writes a value that the other uses, so that they must stay in order. */
+/* Whether it is an operation that may fail as it runs. */
+bool tsr_statement_may_fail(const tsr_statement *statement);
+/* Whether one writes a value that the other uses, or may fail, so that they must stay in order. */
 bool tsr_statements_conflict(const tsr_statement *a, const tsr_statement *b);
 
 /* Run the statement that follows with `piece` set to each piece that `statement` loads. */
