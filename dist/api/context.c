@@ -5,6 +5,7 @@
 #include "dist/runtime/runtime.h"
 #include "dist/topology/binding.h"
 #include "dist/topology/request.h"
+#include "src/device/registry.h"
 
 enum { MOST_THREADS = 1024, MOST_MODEL_RANKS = 1 << 20 };
 
@@ -69,6 +70,10 @@ static tsr_status equip_model(tsr_context *ctx, const tsr_context_options *optio
     TSR_TRY(tsr_device_name_read(options->device, &name));
     ctx->threads = options->threads > 0 ? options->threads : 1;
     ctx->machine.all_host = !name.kind || strcmp(name.kind, tsr_backend_native.kind) == 0;
+    static const tsr_routine *const no_routines[] = {NULL};
+    static const tsr_backend not_built = {.routines = no_routines};
+    if (tsr_registry_backend(name.kind ? name.kind : tsr_backend_native.kind, &ctx->modelled) != TSR_OK)
+        ctx->modelled = &not_built;
     return tsr_device_open(tsr_backend_native.kind, 0, &ctx->device);
 }
 

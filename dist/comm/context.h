@@ -18,11 +18,12 @@ struct tsr_context {
     int rank;
     tsr_machine machine;
     bool is_model;
-    bool checks_every_run; /* TESSERA_CHECK is set. */
-    bool trusts_ranks;     /* The option is set and TESSERA_CHECK is not, or there are no peers. */
-    bool mpi_takes_device; /* MPI can be given addresses in this rank's device memory. */
-    tsr_device *device;    /* A model has a native one, and uses only its counters. */
-    bool shares_queue;     /* The device's work goes to the caller's own queue. */
+    bool checks_every_run;       /* TESSERA_CHECK is set. */
+    bool trusts_ranks;           /* The option is set and TESSERA_CHECK is not, or there are no peers. */
+    bool mpi_takes_device;       /* MPI can be given addresses in this rank's device memory. */
+    tsr_device *device;          /* A model has a native one, and uses only its counters. */
+    const tsr_backend *modelled; /* In a model, this is the backend that it plans for. */
+    bool shares_queue;           /* The device's work goes to the caller's own queue. */
     int threads;
     struct tsr_binding *binding;   /* This rank's CPUs, or NULL in a model. */
     struct tsr_runtime *runtime;   /* The schedules and their memory. */

@@ -71,10 +71,11 @@ typedef struct tsr_planner {
 
     /* Lowering. */
     int rank;
-    bool stages_messages;    /* MPI cannot be given this rank's device memory */
-    bool writes_notes;       /* If it is false, notes are counted but have no text. */
-    tsr_arena *keep;         /* It holds the steps and all that they point to, which outlive the script's arena. */
-    struct tsr_context *ctx; /* Steps communicate through it. It is NULL if none will run. */
+    const tsr_backend *backend; /* It is this rank's, and says which routines the device has. */
+    bool stages_messages;       /* MPI cannot be given this rank's device memory */
+    bool writes_notes;          /* If it is false, notes are counted but have no text. */
+    tsr_arena *keep;            /* It holds the steps and all that they point to, which outlive the script's arena. */
+    struct tsr_context *ctx;    /* Steps communicate through it. It is NULL if none will run. */
     tsr_step *first_step, *last_step;
     int step_count;
     size_t cell_count;    /* It counts the cells of all the launches. */

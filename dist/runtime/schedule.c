@@ -277,6 +277,7 @@ static tsr_status create(planning *job, tsr_device *device, tsr_schedule **out)
     job->planner = (tsr_planner){.script.arena = scratch,
                                  .machine = &ctx->machine,
                                  .rank = ctx->rank,
+                                 .backend = ctx->is_model ? ctx->modelled : device->backend,
                                  .stages_messages = device == ctx->device && !ctx->mpi_takes_device,
                                  .writes_notes = true,
                                  .keep = &schedule->arena,

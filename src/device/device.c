@@ -21,7 +21,7 @@ static tsr_status find_device(const char *kind, int index, tsr_device_info *out)
 
 tsr_status tsr_device_open_with(const char *kind, const tsr_backend_setup *setup, tsr_device **out)
 {
-    tsr_device found = {.references = 1};
+    tsr_device found = {.references = 1, .setup = *setup};
     TSR_TRY(tsr_registry_backend(kind, &found.backend));
     TSR_TRY(find_device(kind, setup->index, &found.info));
     tsr_device *device = malloc(sizeof *device);
@@ -40,6 +40,16 @@ tsr_status tsr_device_open_with(const char *kind, const tsr_backend_setup *setup
     return TSR_OK;
 }
 
+tsr_status tsr_device_host(tsr_device *device, tsr_device **out)
+{
+    tsr_backend_setup setup = device->setup;
+    setup.index = 0;
+    setup.queue = NULL;
+    if (!device->host) TSR_TRY(tsr_device_open_with(tsr_backend_native.kind, &setup, &device->host));
+    *out = device->host;
+    return TSR_OK;
+}
+
 tsr_status tsr_device_open(const char *kind, int index, tsr_device **out)
 {
     if (!kind || !out) return tsr_fail(TSR_ERR_ARGUMENT, "%s: %s is NULL", __func__, kind ? "out" : "kind");
@@ -49,6 +59,7 @@ tsr_status tsr_device_open(const char *kind, int index, tsr_device **out)
 void tsr_device_close(tsr_device *device)
 {
     if (!device || --device->references > 0) return;
+    tsr_device_close(device->host);
     tsr_pool_release(device);
     if (device->state) device->backend->close(device->state);
     free(device);

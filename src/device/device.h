@@ -13,10 +13,16 @@ struct tsr_device {
     struct tsr_pool *pool;
     tsr_observer *observer; /* It is NULL unless the device's work is being timed. */
     int references;
+    tsr_backend_setup setup;
+    tsr_device *host; /* It is NULL until tsr_device_host() is called. */
 };
 
 /* As tsr_device_open(), with threads and their binding. `setup->counters` is ignored. */
 tsr_status tsr_device_open_with(const char *kind, const tsr_backend_setup *setup, tsr_device **out);
+
+/* A native device with the threads of `device`, for work that its own backend cannot do. It lasts as long as `device`.
+ */
+tsr_status tsr_device_host(tsr_device *device, tsr_device **out);
 
 /* Set `device->pool`, with the limit of a device that has the node to itself. A device with no pool may be released. */
 tsr_status tsr_pool_create(tsr_device *device);

@@ -1,13 +1,12 @@
 #include "src/device/registry.h"
 
-#include <dlfcn.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "src/base/error.h"
+#include "src/device/modules.h"
 
 /* With neither a backend nor a reason, loading has not been tried. */
 typedef struct registration {
@@ -33,25 +32,15 @@ const char *tsr_registry_kind(int index)
     return index >= 0 && index < KIND_COUNT ? registry[index].kind : NULL;
 }
 
-/* Modules are never unloaded: drivers leave threads and exit handlers behind. */
 static void load(registration *entry)
 {
-    Dl_info library = {0};
-    dladdr(registry, &library);
-    const char *slash = library.dli_fname ? strrchr(library.dli_fname, '/') : NULL;
-    if (!slash) {
-        snprintf(entry->reason, sizeof entry->reason, "the folder of the Tessera library is unknown");
-        return;
-    }
-    char path[PATH_MAX];
     char symbol[64];
-    snprintf(path, sizeof path, "%.*s/tessera/tessera_%s.so", (int)(slash - library.dli_fname), library.dli_fname,
-             entry->kind);
     snprintf(symbol, sizeof symbol, "tsr_backend_%s", entry->kind);
-    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (module) entry->backend = dlsym(module, symbol);
-    if (!entry->backend)
-        snprintf(entry->reason, sizeof entry->reason, "its backend was not built, or does not load (%s)", dlerror());
+    const void *backend = NULL;
+    if (tsr_module_find(entry->kind, symbol, &backend) != TSR_OK)
+        snprintf(entry->reason, sizeof entry->reason, "its backend was not built, or does not load (%s)",
+                 tsr_error_message());
+    entry->backend = backend;
 }
 
 tsr_status tsr_registry_backend(const char *kind, const tsr_backend **out)
