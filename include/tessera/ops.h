@@ -30,6 +30,10 @@ tsr_status tsr_multiply(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *
 tsr_status tsr_maximum(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
 tsr_status tsr_minimum(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
 
+/* Any dtype. A NaN loses to a number. */
+tsr_status tsr_fmax(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
+tsr_status tsr_fmin(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
+
 /* Any dtype but bool. `relu` is `maximum(a, 0)`. */
 tsr_status tsr_negative(tsr_tensor *out, const tsr_tensor *a);
 tsr_status tsr_sign(tsr_tensor *out, const tsr_tensor *a);
@@ -42,6 +46,8 @@ tsr_status tsr_power(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
 /* Integers and floats. The quotient rounds down, and integer division by zero gives 0. */
 tsr_status tsr_floor_divide(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
 tsr_status tsr_remainder(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
+/** The remainder with the sign of `a`, as in C. */
+tsr_status tsr_fmod(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
 
 /* Floats and complex numbers. */
 tsr_status tsr_sqrt(tsr_tensor *out, const tsr_tensor *a);
@@ -53,18 +59,44 @@ tsr_status tsr_sin(tsr_tensor *out, const tsr_tensor *a);
 tsr_status tsr_cos(tsr_tensor *out, const tsr_tensor *a);
 tsr_status tsr_tan(tsr_tensor *out, const tsr_tensor *a);
 tsr_status tsr_tanh(tsr_tensor *out, const tsr_tensor *a);
+tsr_status tsr_sinh(tsr_tensor *out, const tsr_tensor *a);
+tsr_status tsr_cosh(tsr_tensor *out, const tsr_tensor *a);
+tsr_status tsr_arcsin(tsr_tensor *out, const tsr_tensor *a);
+tsr_status tsr_arccos(tsr_tensor *out, const tsr_tensor *a);
+tsr_status tsr_arctan(tsr_tensor *out, const tsr_tensor *a);
+tsr_status tsr_arcsinh(tsr_tensor *out, const tsr_tensor *a);
+tsr_status tsr_arccosh(tsr_tensor *out, const tsr_tensor *a);
+tsr_status tsr_arctanh(tsr_tensor *out, const tsr_tensor *a);
+tsr_status tsr_exp2(tsr_tensor *out, const tsr_tensor *a);
+tsr_status tsr_log2(tsr_tensor *out, const tsr_tensor *a);
+tsr_status tsr_log10(tsr_tensor *out, const tsr_tensor *a);
 tsr_status tsr_rint(tsr_tensor *out, const tsr_tensor *a);
 tsr_status tsr_divide(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
 
 /* Floats. */
 tsr_status tsr_floor(tsr_tensor *out, const tsr_tensor *a);
 tsr_status tsr_ceil(tsr_tensor *out, const tsr_tensor *a);
+tsr_status tsr_trunc(tsr_tensor *out, const tsr_tensor *a);
+tsr_status tsr_cbrt(tsr_tensor *out, const tsr_tensor *a);
+tsr_status tsr_erf(tsr_tensor *out, const tsr_tensor *a);
+tsr_status tsr_erfc(tsr_tensor *out, const tsr_tensor *a);
 tsr_status tsr_arctan2(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
+tsr_status tsr_hypot(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
+tsr_status tsr_logaddexp(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
+tsr_status tsr_copysign(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
+tsr_status tsr_nextafter(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
+/** `a` times 2 to the whole part of `b`. */
+tsr_status tsr_ldexp(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
+/** The destination is bool. */
+tsr_status tsr_signbit(tsr_tensor *out, const tsr_tensor *a);
 
 /* Any dtype. For a complex operand the destination has the dtype of its parts. */
 tsr_status tsr_abs(tsr_tensor *out, const tsr_tensor *a);
 tsr_status tsr_real(tsr_tensor *out, const tsr_tensor *a);
 tsr_status tsr_imag(tsr_tensor *out, const tsr_tensor *a);
+
+/** Complex numbers whose two parts are the real parts of the complex `a` and `b`. Unlike a sum, it keeps infinities. */
+tsr_status tsr_from_parts(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
 
 /* Bools and integers. */
 tsr_status tsr_invert(tsr_tensor *out, const tsr_tensor *a);
@@ -76,9 +108,13 @@ tsr_status tsr_bitwise_xor(tsr_tensor *out, const tsr_tensor *a, const tsr_tenso
 tsr_status tsr_left_shift(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
 tsr_status tsr_right_shift(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
 
+/** The greatest common divisor of integers. */
+tsr_status tsr_gcd(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
+
 /* Any dtype. The destination is bool. */
 tsr_status tsr_isnan(tsr_tensor *out, const tsr_tensor *a);
 tsr_status tsr_isfinite(tsr_tensor *out, const tsr_tensor *a);
+tsr_status tsr_isinf(tsr_tensor *out, const tsr_tensor *a);
 tsr_status tsr_less(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
 tsr_status tsr_less_equal(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);
 tsr_status tsr_greater(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b);

@@ -81,10 +81,14 @@ typedef tsr_uint64 tsr_int64_work, tsr_uint64_work;
  * its limit, or within 1 over it, to where squares are normal. */
 #define tsr_float32_power_scale 0x1p12F
 #define tsr_float64_power_scale 0x1p28
-#define tsr_complex64_size_limit 0x1p50F
-#define tsr_complex64_size_scale 0x1p90F
-#define tsr_complex128_size_limit 0x1p450
-#define tsr_complex128_size_scale 0x1p600
+#define tsr_float32_size_limit 0x1p50F
+#define tsr_float32_size_scale 0x1p90F
+#define tsr_float64_size_limit 0x1p450
+#define tsr_float64_size_scale 0x1p600
+
+/* The functions of a complex dtype come after those of its parts, and borrow this one. */
+#define tsr_complex64_length tsr_float32_length
+#define tsr_complex128_length tsr_float64_length
 
 #define TSR_PARAMETERS_1 T a
 #define TSR_PARAMETERS_2 T a, T b

@@ -16,6 +16,16 @@ TSR_FUNCTION T F(over_i)(T a)
     return F(make)(a.im, -a.re);
 }
 
+TSR_FUNCTION T F(swapped)(T a)
+{
+    return F(make)(a.im, a.re);
+}
+
+TSR_FUNCTION T F(scaled)(T a, R factor)
+{
+    return F(make)(a.re * factor, a.im * factor);
+}
+
 TSR_FUNCTION int F(finite_part)(R x)
 {
     return M(fabs)(x) < TSR_INFINITY;
@@ -61,20 +71,9 @@ TSR_FUNCTION T F(quotient)(T a, T b)
     return F(make)((a.re * ratio + a.im) * scale, (a.im * ratio - a.re) * scale);
 }
 
-/* This is hypot, within one epsilon, in steps that vectorise. An infinite part wins over a NaN. */
 TSR_FUNCTION R F(size)(T a)
 {
-    const R re = M(fabs)(a.re);
-    const R im = M(fabs)(a.im);
-    const R larger = re > im ? re : im;
-    const R up = F(size_scale);
-    const R down = 1 / F(size_scale);
-    const R scale = larger > F(size_limit) ? down : larger < 1 / F(size_limit) ? up : 1;
-    const R scale_back = larger > F(size_limit) ? up : larger < 1 / F(size_limit) ? down : 1;
-    const R x = re * scale;
-    const R y = im * scale;
-    const R size = M(sqrt)(x * x + y * y) * scale_back;
-    return re == TSR_INFINITY ? re : im == TSR_INFINITY ? im : size;
+    return F(length)(a.re, a.im);
 }
 
 TSR_FUNCTION T F(direction)(T a)
@@ -188,6 +187,60 @@ TSR_FUNCTION T F(hyperbolic_tangent)(T a)
     const R growth = M(sinh)(a.re);
     const R divisor = growth * growth + cosine * cosine;
     return F(make)(growth * M(cosh)(a.re) / divisor, sine * cosine / divisor);
+}
+
+/* Beyond this size, the inverse functions have their limiting forms to the last bit. */
+TSR_FUNCTION int F(is_far)(T a)
+{
+    return M(fabs)(a.re) > 1e9F || M(fabs)(a.im) > 1e9F;
+}
+
+/* The inverse sine and cosine are made of the roots of 1 - a and 1 + a, in whose products nothing cancels: Kahan,
+ * "Branch cuts for complex elementary functions", 1987. This is the imaginary part of the sine's. */
+TSR_FUNCTION R F(inverse_growth)(T a, T below, T above)
+{
+    if (F(is_far)(a)) return M(copysign)(F(logarithm)(a).re + M(log)((R)2), a.im);
+    return M(asinh)(below.re * above.im - below.im * above.re);
+}
+
+TSR_FUNCTION T F(inverse_sine)(T a)
+{
+    if (a.re == 0) return F(make)(a.re, M(asinh)(a.im));
+    const T below = F(root)(F(make)(1 - a.re, -a.im));
+    const T above = F(root)(F(make)(1 + a.re, a.im));
+    const R cosine = F(is_far)(a) ? M(fabs)(a.im) : below.re * above.re - below.im * above.im;
+    return F(make)(M(atan2)(a.re, cosine), F(inverse_growth)(a, below, above));
+}
+
+TSR_FUNCTION T F(inverse_cosine)(T a)
+{
+    if (a.re == 0) return F(make)(M(acos)(a.re), -M(asinh)(a.im));
+    const T below = F(root)(F(make)(1 - a.re, -a.im));
+    const T above = F(root)(F(make)(1 + a.re, a.im));
+    const R angle = F(is_far)(a) ? M(atan2)(M(fabs)(a.im), a.re) : 2 * M(atan2)(below.re, above.re);
+    return F(make)(angle, -F(inverse_growth)(a, below, above));
+}
+
+TSR_FUNCTION T F(inverse_hyperbolic_cosine)(T a)
+{
+    const T angle = F(inverse_cosine)(a);
+    return F(make)(M(fabs)(angle.im), M(copysign)(angle.re, a.im));
+}
+
+TSR_FUNCTION T F(inverse_hyperbolic_tangent)(T a)
+{
+    if (a.re == 0) return F(make)(a.re, M(atan)(a.im));
+    const R right_angle = M(copysign)(M(acos)((R)0), a.im);
+    if (F(infinite_part)(a.re) || F(infinite_part)(a.im))
+        return F(make)(M(copysign)((R)0, a.re), a.im != a.im ? a.im : right_angle);
+    if (F(is_far)(a) && !F(has_nan)(a)) {
+        const R half_size = F(size)(F(scaled)(a, 0.5F));
+        return F(make)(a.re / 4 / half_size / half_size, right_angle - a.im / 4 / half_size / half_size);
+    }
+    const R x = M(fabs)(a.re);
+    const R gap = F(length)(1 - x, a.im);
+    const R growth = gap < 0.25F ? M(log)(F(length)(1 + x, a.im)) - M(log)(gap) : M(log1p)(4 * x / (gap * gap)) / 2;
+    return F(make)(M(copysign)(growth / 2, a.re), M(atan2)(2 * a.im, (1 - x) * (1 + x) - a.im * a.im) / 2);
 }
 
 /* Small whole exponents multiply, as NumPy's do, so that 1j ** 2 is exactly -1. The powers 0.5 and -1 have

@@ -26,6 +26,22 @@ TSR_FUNCTION T F(quotient)(T a, T b)
     return b == 0 ? a / b : F(quotient_from)(M(fmod)(a, b), a, b);
 }
 
+/* This is hypot, within one epsilon, in steps that vectorise. An infinity wins over a NaN. */
+TSR_FUNCTION T F(length)(T a, T b)
+{
+    const T first = M(fabs)(a);
+    const T second = M(fabs)(b);
+    const T larger = first > second ? first : second;
+    const T up = F(size_scale);
+    const T down = 1 / F(size_scale);
+    const T scale = larger > F(size_limit) ? down : larger < 1 / F(size_limit) ? up : 1;
+    const T scale_back = larger > F(size_limit) ? up : larger < 1 / F(size_limit) ? down : 1;
+    const T x = first * scale;
+    const T y = second * scale;
+    const T size = M(sqrt)(x * x + y * y) * scale_back;
+    return first == TSR_INFINITY ? first : second == TSR_INFINITY ? second : size;
+}
+
 /* The product of 1 to TSR_MOST_FACTORS factors. An even power is a square, and an odd one ends with a lone factor. */
 TSR_FUNCTION T F(product_of)(T a, int factors)
 {

@@ -106,6 +106,16 @@ TSR_FUNCTION T F(identity_minimum)(void)
     return F(narrow)(tsr_float32_identity_minimum());
 }
 
+/* The next float32 would round back to `a`, so this stands in for float32's nextafter in the rows below. */
+TSR_FUNCTION float F(neighbour)(float a, float b)
+{
+    if (a != a || b != b) return a + b;
+    if (a == b) return b;
+    if (a == 0) return b > 0 ? 0x1p-24F : -0x1p-24F;
+    return F(widen)((T)(F(narrow)(a) + ((a < b) == (a > 0) ? 1 : -1)));
+}
+#define tsr_float32_nextafter tsr_float16_neighbour
+
 #define TSR_WIDENED_1 F(widen)(a)
 #define TSR_WIDENED_2 F(widen)(a), F(widen)(b)
 #define TSR_WIDENED_3 c, F(widen)(a), F(widen)(b)
@@ -117,3 +127,5 @@ TSR_FUNCTION T F(identity_minimum)(void)
 #define TSR_ROW(id, name, arity, kinds, result, on_integer, on_float, on_complex)                                      \
     TSR_ROW_##result(_##name, arity, tsr_float32_##name(TSR_WIDENED_##arity))
 #include "kernels/scalar/rows.h"
+
+#undef tsr_float32_nextafter

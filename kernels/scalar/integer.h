@@ -51,6 +51,18 @@ TSR_FUNCTION W F(modulo)(T a, T b)
     return (W)rest + (rest != 0 && F(below_zero)(rest) != F(below_zero)(b) ? (W)b : 0);
 }
 
+TSR_FUNCTION W F(common_divisor)(T a, T b)
+{
+    W larger = F(below_zero)(a) ? 0 - (W)a : (W)a;
+    W smaller = F(below_zero)(b) ? 0 - (W)b : (W)b;
+    while (smaller != 0) {
+        const W rest = larger % smaller;
+        larger = smaller;
+        smaller = rest;
+    }
+    return larger;
+}
+
 /* NumPy refuses a negative exponent, which a kernel cannot do. It gives the exact power, cut towards 0. */
 TSR_FUNCTION W F(raised)(T a, T b)
 {

@@ -24,6 +24,8 @@ void tsr_source_prelude(tsr_text *text, unsigned dtypes)
 {
     const unsigned half = dtypes & (1U << TSR_FLOAT16);
     if (half) dtypes = (dtypes ^ half) | (1U << TSR_FLOAT32);
+    if (dtypes & (1U << TSR_COMPLEX64)) dtypes |= 1U << TSR_FLOAT32;
+    if (dtypes & (1U << TSR_COMPLEX128)) dtypes |= 1U << TSR_FLOAT64;
     tsr_text_add(text, "%s%s", text_base, text_table);
     for (int dtype = 0; dtype < TSR_DTYPE_COUNT; dtype++)
         if (dtypes & (1U << dtype)) add_dtype(text, (tsr_dtype)dtype);

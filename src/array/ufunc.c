@@ -139,7 +139,8 @@ tsr_object tsr_ufunc(tsr_tracer *tracer, tsr_op op, const tsr_object *a, const t
     const int count = b ? 2 : 1;
     tsr_object operands[2] = {b ? tsr_to_operand(tracer, a) : tsr_to_strong(tracer, a)};
     operands[1] = b ? tsr_to_operand(tracer, b) : operands[0];
-    if ((op == TSR_OP_FLOOR || op == TSR_OP_CEIL) && tsr_is_kind(operands[0].dtype, TSR_KINDS_BITS)) op = TSR_OP_CAST;
+    const bool rounds = op == TSR_OP_FLOOR || op == TSR_OP_CEIL || op == TSR_OP_TRUNC;
+    if (rounds && tsr_is_kind(operands[0].dtype, TSR_KINDS_BITS)) op = TSR_OP_CAST;
     const tsr_dtype dtype = working_dtype(tracer, op, count, operands);
     const tsr_shape shape = tsr_common_shape(tracer, count, operands);
     const tsr_ref *result = tsr_is_comparison(op) ? compare_integers(tracer, op, dtype, operands, &shape) : NULL;

@@ -48,6 +48,21 @@ bool tsr_op_is_approximate(tsr_op op, tsr_dtype operands)
     case TSR_OP_COS:
     case TSR_OP_TAN:
     case TSR_OP_TANH:
+    case TSR_OP_SINH:
+    case TSR_OP_COSH:
+    case TSR_OP_ARCSIN:
+    case TSR_OP_ARCCOS:
+    case TSR_OP_ARCTAN:
+    case TSR_OP_ARCSINH:
+    case TSR_OP_ARCCOSH:
+    case TSR_OP_ARCTANH:
+    case TSR_OP_EXP2:
+    case TSR_OP_LOG2:
+    case TSR_OP_LOG10:
+    case TSR_OP_CBRT:
+    case TSR_OP_ERF:
+    case TSR_OP_ERFC:
+    case TSR_OP_LOGADDEXP:
     case TSR_OP_POWER:
     case TSR_OP_ARCTAN2: return tsr_dtype_kind(operands) & TSR_KINDS_INEXACT;
     default: return false;
@@ -56,5 +71,12 @@ bool tsr_op_is_approximate(tsr_op op, tsr_dtype operands)
 
 bool tsr_op_uses_library(tsr_op op, tsr_dtype operands)
 {
-    return op == TSR_OP_FLOOR_DIVIDE || op == TSR_OP_REMAINDER || tsr_op_is_approximate(op, operands);
+    switch (op) {
+    case TSR_OP_FLOOR_DIVIDE:
+    case TSR_OP_REMAINDER:
+    case TSR_OP_FMOD:
+    case TSR_OP_NEXTAFTER:
+    case TSR_OP_LDEXP: return true;
+    default: return tsr_op_is_approximate(op, operands);
+    }
 }

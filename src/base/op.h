@@ -18,7 +18,8 @@ bool tsr_op_takes(tsr_op op, tsr_dtype operands);
 tsr_dtype tsr_op_result(tsr_op op, tsr_dtype operands);
 /* Whether the operation's bits are a maths library's choice. */
 bool tsr_op_is_approximate(tsr_op op, tsr_dtype operands);
-/* Whether on the CPU only the built-in loops may compute it: it is approximate, or they have a far quicker method. */
+/* Whether on the CPU only the built-in loops may compute it: it is approximate, calls the maths library, or has a far
+ * quicker method there. */
 bool tsr_op_uses_library(tsr_op op, tsr_dtype operands);
 
 /* Folds combine with TSR_OP_ADD, TSR_OP_MULTIPLY, TSR_OP_MAXIMUM or TSR_OP_MINIMUM, in any dtype but float16.

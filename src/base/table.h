@@ -34,6 +34,26 @@
     X(TAN,           tan,           1, TSR_KINDS_INEXACT, SAME, \
       NONE, M(tan)(a), F(over_i)(F(hyperbolic_tangent)(F(times_i)(a)))) \
     X(TANH,          tanh,          1, TSR_KINDS_INEXACT, SAME, NONE, M(tanh)(a), F(hyperbolic_tangent)(a)) \
+    X(SINH,          sinh,          1, TSR_KINDS_INEXACT, SAME, NONE, M(sinh)(a), F(hyperbolic_sine)(a)) \
+    X(COSH,          cosh,          1, TSR_KINDS_INEXACT, SAME, NONE, M(cosh)(a), F(hyperbolic_cosine)(a)) \
+    X(ARCSIN,        arcsin,        1, TSR_KINDS_INEXACT, SAME, NONE, M(asin)(a), F(inverse_sine)(a)) \
+    X(ARCCOS,        arccos,        1, TSR_KINDS_INEXACT, SAME, NONE, M(acos)(a), F(inverse_cosine)(a)) \
+    X(ARCTAN,        arctan,        1, TSR_KINDS_INEXACT, SAME, \
+      NONE, M(atan)(a), F(swapped)(F(inverse_hyperbolic_tangent)(F(swapped)(a)))) \
+    X(ARCSINH,       arcsinh,       1, TSR_KINDS_INEXACT, SAME, \
+      NONE, M(asinh)(a), F(swapped)(F(inverse_sine)(F(swapped)(a)))) \
+    X(ARCCOSH,       arccosh,       1, TSR_KINDS_INEXACT, SAME, NONE, M(acosh)(a), F(inverse_hyperbolic_cosine)(a)) \
+    X(ARCTANH,       arctanh,       1, TSR_KINDS_INEXACT, SAME, NONE, M(atanh)(a), F(inverse_hyperbolic_tangent)(a)) \
+    X(EXP2,          exp2,          1, TSR_KINDS_INEXACT, SAME, \
+      NONE, M(exp2)(a), F(exponential)(F(scaled)(a, M(log)((R)2)))) \
+    X(LOG2,          log2,          1, TSR_KINDS_INEXACT, SAME, \
+      NONE, M(log2)(a), F(scaled)(F(logarithm)(a), 1 / M(log)((R)2))) \
+    X(LOG10,         log10,         1, TSR_KINDS_INEXACT, SAME, \
+      NONE, M(log10)(a), F(scaled)(F(logarithm)(a), 1 / M(log)((R)10))) \
+    X(CBRT,          cbrt,          1, TSR_KIND_FLOAT,    SAME, NONE, M(cbrt)(a), NONE) \
+    X(ERF,           erf,           1, TSR_KIND_FLOAT,    SAME, NONE, M(erf)(a), NONE) \
+    X(ERFC,          erfc,          1, TSR_KIND_FLOAT,    SAME, NONE, M(erfc)(a), NONE) \
+    X(TRUNC,         trunc,         1, TSR_KIND_FLOAT,    SAME, NONE, M(trunc)(a), NONE) \
     X(FLOOR,         floor,         1, TSR_KIND_FLOAT,    SAME, NONE, M(floor)(a), NONE) \
     X(CEIL,          ceil,          1, TSR_KIND_FLOAT,    SAME, NONE, M(ceil)(a), NONE) \
     X(RINT,          rint,          1, TSR_KINDS_INEXACT, SAME, \
@@ -43,6 +63,9 @@
     X(ISNAN,         isnan,         1, TSR_KINDS_ALL,     BOOL, 0, a != a, F(has_nan)(a)) \
     X(ISFINITE,      isfinite,      1, TSR_KINDS_ALL,     BOOL, \
       1, M(fabs)(a) < TSR_INFINITY, F(finite_part)(a.re) && F(finite_part)(a.im)) \
+    X(ISINF,         isinf,         1, TSR_KINDS_ALL,     BOOL, \
+      0, M(fabs)(a) == TSR_INFINITY, F(infinite_part)(a.re) || F(infinite_part)(a.im)) \
+    X(SIGNBIT,       signbit,       1, TSR_KIND_FLOAT,    BOOL, 0, M(copysign)((T)1, a) < 0, 0) \
     X(CONJ,          conj,          1, TSR_KINDS_NUMBER,  SAME, a, a, F(make)(a.re, -a.im)) \
     X(REAL,          real,          1, TSR_KINDS_ALL,     REAL, a, a, a.re) \
     X(IMAG,          imag,          1, TSR_KINDS_ALL,     REAL, 0, 0, a.im) \
@@ -55,6 +78,21 @@
     X(REMAINDER,     remainder,     2, TSR_KINDS_REAL,    SAME, F(modulo)(a, b), F(modulo)(a, b), NONE) \
     X(POWER,         power,         2, TSR_KINDS_NUMBER,  SAME, F(raised)(a, b), F(raised)(a, b), F(raised)(a, b)) \
     X(ARCTAN2,       arctan2,       2, TSR_KIND_FLOAT,    SAME, NONE, M(atan2)(a, b), NONE) \
+    X(HYPOT,         hypot,         2, TSR_KIND_FLOAT,    SAME, NONE, F(length)(a, b), NONE) \
+    X(LOGADDEXP,     logaddexp,     2, TSR_KIND_FLOAT,    SAME, \
+      NONE, (a > b ? a : b) + M(log1p)(M(exp)(a == b ? (T)0 : -M(fabs)(a - b))), NONE) \
+    X(COPYSIGN,      copysign,      2, TSR_KIND_FLOAT,    SAME, NONE, M(copysign)(a, b), NONE) \
+    X(NEXTAFTER,     nextafter,     2, TSR_KIND_FLOAT,    SAME, NONE, a == b ? b : M(nextafter)(a, b), NONE) \
+    X(LDEXP,         ldexp,         2, TSR_KIND_FLOAT,    SAME, \
+      NONE, M(ldexp)(a, (int)M(fmin)(M(fmax)(b, (T)-4096), (T)4096)), NONE) \
+    X(FMOD,          fmod,          2, TSR_KINDS_REAL,    SAME, \
+      b == 0 || F(is_minus_one)(b) ? 0 : a % b, M(fmod)(a, b), NONE) \
+    X(GCD,           gcd,           2, TSR_KINDS_INTEGER, SAME, F(common_divisor)(a, b), NONE, NONE) \
+    X(FROM_PARTS,    from_parts,    2, TSR_KIND_COMPLEX,  SAME, NONE, NONE, F(make)(a.re, b.re)) \
+    X(FMAX,          fmax,          2, TSR_KINDS_ALL,     SAME, \
+      a > b ? a : b, a >= b || b != b ? a : b, F(has_nan)(b) || F(not_after)(b, a) ? a : b) \
+    X(FMIN,          fmin,          2, TSR_KINDS_ALL,     SAME, \
+      a < b ? a : b, a <= b || b != b ? a : b, F(has_nan)(b) || F(not_after)(a, b) ? a : b) \
     X(MAXIMUM,       maximum,       2, TSR_KINDS_ALL,     SAME, \
       a > b ? a : b, a > b || a != a ? a : b, F(has_nan)(a) || F(not_after)(b, a) ? a : b) \
     X(MINIMUM,       minimum,       2, TSR_KINDS_ALL,     SAME, \

@@ -18,6 +18,23 @@ typedef test_value formula(tsr_dtype dtype, test_value a, test_value b);
 
 /* clang-format off */
 MATHS(sqrt) MATHS(exp) MATHS(log) MATHS(sin) MATHS(cos) MATHS(tan) MATHS(tanh)
+MATHS(sinh) MATHS(cosh)
+#define INVERSE(name) FORMULA(arc##name##_of, IS('c') ? ca##name##l(a) : a##name##l(creall(a)))
+INVERSE(sin) INVERSE(cos) INVERSE(tan) INVERSE(sinh) INVERSE(cosh) INVERSE(tanh)
+FORMULA(exp2_of, IS('c') ? cexpl(a * logl(2)) : exp2l(creall(a)))
+FORMULA(log2_of, IS('c') ? clogl(a) / logl(2) : log2l(creall(a)))
+FORMULA(log10_of, IS('c') ? clogl(a) / logl(10) : log10l(creall(a)))
+FORMULA(cbrt_of, cbrtl(creall(a)))
+FORMULA(erf_of, erfl(creall(a)))
+FORMULA(erfc_of, erfcl(creall(a)))
+FORMULA(trunc_of, truncl(creall(a)))
+FORMULA(isinf_of, isinf(creall(a)) || isinf(cimagl(a)))
+FORMULA(hypot_of, hypotl(creall(a), creall(b)))
+FORMULA(logaddexp_of, logl(expl(creall(a)) + expl(creall(b))))
+FORMULA(fmod_of, b == 0 && !IS('f') ? 0 : fmodl(creall(a), creall(b)))
+FORMULA(fmax_of, test_is_nan(a) || test_less(a, b) ? b : a)
+FORMULA(fmin_of, test_is_nan(a) || test_less(b, a) ? b : a)
+FORMULA(from_parts_of, creall(a) + I * creall(b))
 FORMULA(expm1_of, IS('c') ? cexpl(a) - 1 : expm1l(creall(a)))
 FORMULA(log1p_of, IS('c') ? clogl(a + 1) : log1pl(creall(a)))
 FORMULA(negative_of, test_subtract(dtype, 0, a))
@@ -110,6 +127,22 @@ static const operation operations[] = {UNARY(copy, "biufc", SAME, false),
                                        UNARY(cos, "fc", SAME, true),
                                        UNARY(tan, "fc", SAME, true),
                                        UNARY(tanh, "fc", SAME, true),
+                                       UNARY(sinh, "fc", SAME, true),
+                                       UNARY(cosh, "fc", SAME, true),
+                                       UNARY(arcsin, "fc", SAME, true),
+                                       UNARY(arccos, "fc", SAME, true),
+                                       UNARY(arctan, "fc", SAME, true),
+                                       UNARY(arcsinh, "fc", SAME, true),
+                                       UNARY(arccosh, "fc", SAME, true),
+                                       UNARY(arctanh, "fc", SAME, true),
+                                       UNARY(exp2, "fc", SAME, true),
+                                       UNARY(log2, "fc", SAME, true),
+                                       UNARY(log10, "fc", SAME, true),
+                                       UNARY(cbrt, "f", SAME, true),
+                                       UNARY(erf, "f", SAME, true),
+                                       UNARY(erfc, "f", SAME, true),
+                                       UNARY(trunc, "f", SAME, false),
+                                       UNARY(isinf, "biufc", BOOL, false),
                                        UNARY(floor, "f", SAME, false),
                                        UNARY(ceil, "f", SAME, false),
                                        UNARY(rint, "fc", SAME, false),
@@ -130,6 +163,12 @@ static const operation operations[] = {UNARY(copy, "biufc", SAME, false),
                                        BINARY(remainder, "iuf", SAME, false),
                                        BINARY(power, "iufc", SAME, true),
                                        BINARY(arctan2, "f", SAME, true),
+                                       BINARY(from_parts, "c", SAME, false),
+                                       BINARY(hypot, "f", SAME, true),
+                                       BINARY(logaddexp, "f", SAME, true),
+                                       BINARY(fmod, "iuf", SAME, false),
+                                       BINARY(fmax, "biufc", SAME, false),
+                                       BINARY(fmin, "biufc", SAME, false),
                                        BINARY(bitwise_and, "biu", SAME, false),
                                        BINARY(bitwise_or, "biu", SAME, false),
                                        BINARY(bitwise_xor, "biu", SAME, false),

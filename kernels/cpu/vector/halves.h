@@ -91,7 +91,8 @@ static inline void fill_halves(tsr_loops *loops)
 {
     static tsr_vector_loop *const of_halves[TSR_OP_COUNT] = {TSR_OPERATIONS(HALVES_ENTRY)};
     for (int op = 0; op < TSR_OP_COUNT; op++)
-        if (of_halves[op] && loops->apply[TSR_FLOAT16][op]) loops->apply[TSR_FLOAT16][op] = of_halves[op];
+        if (of_halves[op] && op != TSR_OP_NEXTAFTER && loops->apply[TSR_FLOAT16][op])
+            loops->apply[TSR_FLOAT16][op] = of_halves[op];
 }
 
 #endif

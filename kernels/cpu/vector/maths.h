@@ -4,7 +4,8 @@
  * SLEEF's are its "finz" functions: the plain ones choose one range reduction for the whole vector.
  *
  * A few elements are exceptions. In float64, SLEEF's exp and pow overflow early, and its tan rounds the smallest number
- * to 0. The table also has its own forms for simple powers. */
+ * to 0. Its hyperbolic functions and their inverses overflow early in both dtypes. The table also has its own forms for
+ * simple powers. */
 #ifndef TSR_KERNELS_CPU_VECTOR_MATHS_H
 #define TSR_KERNELS_CPU_VECTOR_MATHS_H
 
@@ -56,6 +57,19 @@ static inline void fill_maths(tsr_loops *loops)
     X(TSR_OP_COS,     cos,     cos,   v,  BEST, NEVER) \
     X(TSR_OP_TAN,     tan,     tan,   v,  BEST, SMALLEST) \
     X(TSR_OP_TANH,    tanh,    tanh,  v,  BEST, NEVER) \
+    X(TSR_OP_SINH,    sinh,    sinh,  v,  BEST, LARGE) \
+    X(TSR_OP_COSH,    cosh,    cosh,  v,  BEST, LARGE) \
+    X(TSR_OP_ARCSIN,  arcsin,  asin,  v,  BEST, NEVER) \
+    X(TSR_OP_ARCCOS,  arccos,  acos,  v,  BEST, NEVER) \
+    X(TSR_OP_ARCTAN,  arctan,  atan,  v,  BEST, NEVER) \
+    X(TSR_OP_ARCSINH, arcsinh, asinh, v,  BEST, UNSQUARABLE) \
+    X(TSR_OP_ARCCOSH, arccosh, acosh, v,  BEST, UNSQUARABLE) \
+    X(TSR_OP_ARCTANH, arctanh, atanh, v,  BEST, NEVER) \
+    X(TSR_OP_EXP2,    exp2,    exp2,  v,  BEST, NEVER) \
+    X(TSR_OP_LOG2,    log2,    log2,  v,  BEST, NEVER) \
+    X(TSR_OP_LOG10,   log10,   log10, v,  BEST, NEVER) \
+    X(TSR_OP_CBRT,    cbrt,    cbrt,  v,  BEST, NEVER) \
+    X(TSR_OP_ERF,     erf,     erf,   v,  BEST, NEVER) \
     X(TSR_OP_POWER,   power,   pow,   vv, BEST, SIMPLE_OR_HUGE) \
     X(TSR_OP_ARCTAN2, arctan2, atan2, vv, BEST, NEVER) \
     LOG1P(X)
@@ -68,6 +82,14 @@ static inline void fill_maths(tsr_loops *loops)
 #define SUSPECT_NEAR_OVERFLOW_float(a, b) 0
 #define SUSPECT_NEAR_OVERFLOW_double(a, b) bits_of_double(709 - (a))
 #define CONFIRM_NEAR_OVERFLOW(a, b, result) (((result) == INFINITY) & ((a) < 710))
+
+#define SUSPECT_LARGE_float(a, b) bits_of_float(88 - fabsf(a))
+#define SUSPECT_LARGE_double(a, b) bits_of_double(709 - fabs(a))
+#define CONFIRM_LARGE(a, b, result) true
+
+#define SUSPECT_UNSQUARABLE_float(a, b) bits_of_float(0x1p60F - fabsf(a))
+#define SUSPECT_UNSQUARABLE_double(a, b) bits_of_double(0x1p500 - fabs(a))
+#define CONFIRM_UNSQUARABLE(a, b, result) true
 
 #define SUSPECT_SMALLEST_float(a, b) 0
 #define SUSPECT_SMALLEST_double(a, b) ((bits_of_double(a) & INT64_MAX) - 2)
