@@ -57,6 +57,7 @@ void tsr_queue_clear(tsr_queue *queue)
 {
     while (queue->functions) remove_function(queue, &queue->functions);
     tsr_queue_free(queue, &queue->scratch);
+    tsr_queue_free(queue, &queue->partial);
 }
 
 void tsr_queue_free(tsr_queue *queue, tsr_queue_scratch *scratch)

@@ -53,6 +53,7 @@ struct tsr_queue {
     int idle_count, unbuilt_count;
     tsr_hash prelude;          /* It hashes the text that programs start with. */
     tsr_queue_scratch scratch; /* Any run may overwrite it. */
+    tsr_queue_scratch partial; /* A routine leaves results here for a launch, which may itself need the scratch. */
 };
 
 /* Free what the shared code holds, when the backend closes. */
@@ -75,6 +76,7 @@ tsr_status tsr_queue_prepare_launch(void *state, const tsr_launch *launch, void 
 tsr_status tsr_queue_run_launch(void *state, void *prepared, const tsr_memory *buffers, const tsr_element *scalars);
 void tsr_queue_release_launch(void *state, void *prepared);
 extern const tsr_routine tsr_queue_contraction, tsr_queue_scan;
+extern const tsr_routine tsr_queue_nest, tsr_queue_exact_sum;
 
 /* Fill `pci` and `uuid` in the one form that both kinds of device report. */
 void tsr_info_set_pci(tsr_device_info *info, unsigned domain, unsigned bus, unsigned device, unsigned function);

@@ -208,6 +208,8 @@ static tsr_status open_device(const tsr_backend_setup *setup, void **state)
     cuda->queue.target = tsr_cuda_target(cuda->architecture);
     cuda->queue.tuning = tsr_tuning_default(attribute(cuda->device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
                                             attribute(cuda->device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
+    cuda->queue.tuning.most_threads = attribute(cuda->device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+    cuda->queue.tuning.warp = attribute(cuda->device, CU_DEVICE_ATTRIBUTE_WARP_SIZE);
     if (cuda->architecture >= 90)
         cuda->queue.tuning.matrix_bytes =
             attribute(cuda->device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
@@ -239,5 +241,6 @@ const tsr_backend tsr_backend_cuda = {
     .submit = tsr_cuda_submit,
     .forget = tsr_cuda_forget,
     .release_launch = tsr_queue_release_launch,
-    .routines = (const tsr_routine *const[]){&tsr_cuda_contraction, &tsr_queue_scan, NULL},
+    .routines = (const tsr_routine *const[]){&tsr_cuda_contraction, &tsr_queue_scan, &tsr_queue_nest,
+                                             &tsr_queue_exact_sum, NULL},
 };

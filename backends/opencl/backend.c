@@ -190,5 +190,6 @@ const tsr_backend tsr_backend_opencl = {
     .build = tsr_queue_build,
     .run_launch = tsr_queue_run_launch,
     .release_launch = tsr_queue_release_launch,
-    .routines = (const tsr_routine *const[]){&tsr_queue_contraction, &tsr_queue_scan, NULL},
+    .routines = (const tsr_routine *const[]){&tsr_queue_contraction, &tsr_queue_scan, &tsr_queue_nest,
+                                             &tsr_queue_exact_sum, NULL},
 };

@@ -10,7 +10,8 @@ enum tsr_mechanism {
     TSR_RECOMPUTING = 2,
     TSR_CHAINS = 4,
     TSR_SCATTERING = 8,
-    TSR_FOLDED_PRODUCTS = 16
+    TSR_FOLDED_PRODUCTS = 16,
+    TSR_NESTS = 32
 };
 
 typedef struct tsr_machine {

@@ -18,6 +18,8 @@ void tsr_recompute_temporaries(tsr_planner *planner);
 void tsr_pack_repeated_operands(tsr_planner *planner);
 /* Let results take the place of operands that die as they are computed. */
 void tsr_reuse_in_place(tsr_planner *planner);
+/* On a device, replace the kernels that go on from a fold along its rows by one statement that runs them as one. */
+void tsr_nest_kernels(tsr_planner *planner);
 /* Find the kernels that can run tile by tile together. Small statements between them move to before them. */
 void tsr_find_chains(tsr_planner *planner);
 /* Find the temporaries that can be stored straight to where a copy would take them. */

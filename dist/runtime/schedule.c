@@ -56,6 +56,7 @@ static void analyse(tsr_planner *planner, const tsr_graph *graph, const tsr_wind
     if (level == TSR_OPTIMIZE_ALL) tsr_fuse_placed_statements(planner);
     if (level != TSR_OPTIMIZE_NONE) tsr_reuse_in_place(planner);
     if (level == TSR_OPTIMIZE_ALL) {
+        tsr_nest_kernels(planner);
         tsr_find_chains(planner);
         tsr_find_scatters(planner);
     }

@@ -33,25 +33,19 @@ INLINE void add_singly(tsr_accumulator *sum, tsr_float_format f, int stride, int
         }
         const uint64_t exponent = magnitude >> f.fraction_bits, scale = exponent - (exponent > 0);
         const uint64_t whole = magnitude - (scale << f.fraction_bits);
-        tsr_digits_add(sum, (int64_t)((whole ^ -sign) + sign), f.origin + (int)scale);
+        tsr_digits_add(sum->digit, (int64_t)((whole ^ -sign) + sign), f.origin + (int)scale);
     }
 }
 
-/* Bring each digit below 2^32 in size, and all but the highest that is not 0 to 0 or more. Returns that one, or -1. */
-static int carry(tsr_accumulator *sum)
+static tsr_digits digits_of(tsr_accumulator *sum)
 {
-    int64_t *digit = sum->digit;
-    int low = 0, top = TSR_ACCUMULATOR_DIGITS - 1;
-    while (top >= 0 && digit[top] == 0) top--;
-    while (low < top && digit[low] == 0) low++;
-    if (top < 0) return top;
-    if (top < TSR_ACCUMULATOR_DIGITS - 1 && (digit[top] > INT32_MAX || digit[top] < INT32_MIN)) top++;
-    for (int i = low; i < top; i++) {
-        digit[i + 1] += digit[i] >> TSR_DIGIT_BITS;
-        digit[i] = (uint32_t)digit[i];
-    }
-    while (top >= 0 && digit[top] == 0) top--;
-    return top;
+    return (tsr_digits){sum->digit, 0, TSR_ACCUMULATOR_DIGITS - 1};
+}
+
+static void carry(tsr_accumulator *sum)
+{
+    tsr_digits digits = digits_of(sum);
+    tsr_digits_carry(&digits);
 }
 
 /* Where the terms of one real part go. */
@@ -122,75 +116,13 @@ void tsr_accumulator_join(tsr_accumulator *sum, const tsr_accumulator *other)
     carry(sum);
 }
 
-/* The 64 bits from `place` up, of a sum that is carried and not negative. */
-static uint64_t bits_from(const tsr_accumulator *sum, int place)
-{
-    uint64_t bits = 0;
-    for (int i = place / TSR_DIGIT_BITS; i < TSR_ACCUMULATOR_DIGITS && i * TSR_DIGIT_BITS < place + 64; i++) {
-        const int shift = i * TSR_DIGIT_BITS - place;
-        bits |= shift < 0 ? (uint64_t)sum->digit[i] >> -shift : (uint64_t)sum->digit[i] << shift;
-    }
-    return bits;
-}
-
-static bool has_bits_below(const tsr_accumulator *sum, int place)
-{
-    int i = place / TSR_DIGIT_BITS;
-    if (sum->digit[i] & (((int64_t)1 << place % TSR_DIGIT_BITS) - 1)) return true;
-    while (i > 0 && sum->digit[i - 1] == 0) i--;
-    return i > 0;
-}
-
-/* What lies below the lowest digit of a quotient. */
-typedef struct fraction {
-    bool has_half, has_more;
-} fraction;
-
-/* Divide a sum that is carried and positive. Digits far below any float's last bit are left as they are, since it
- * matters only whether they are 0. */
-static fraction divide(tsr_accumulator *sum, int top, uint64_t divisor)
-{
-    enum { DIVIDED_DIGITS = 5 };
-    __extension__ unsigned __int128 rest = 0;
-    for (int i = top; i >= 0 && i > top - DIVIDED_DIGITS; i--) {
-        rest = (rest << TSR_DIGIT_BITS) + (uint64_t)sum->digit[i];
-        sum->digit[i] = (int64_t)(rest / divisor);
-        rest %= divisor;
-    }
-    return (fraction){2 * rest >= divisor, 2 * rest % divisor != 0};
-}
-
-/* Rounding up may carry into the exponent, which is then right too. */
-static uint64_t round_magnitude(tsr_accumulator *sum, tsr_float_format f, int top, int64_t divisor)
-{
-    fraction below = divisor > 1 ? divide(sum, top, (uint64_t)divisor) : (fraction){0};
-    while (top > 0 && sum->digit[top] == 0) top--;
-    const int highest = top * TSR_DIGIT_BITS + 63 - __builtin_clzll((uint64_t)sum->digit[top] | 1);
-    const int last = (int)tsr_max64(highest - f.fraction_bits, f.origin);
-    if (last > 0)
-        below =
-            (fraction){bits_from(sum, last - 1) & 1, below.has_half || below.has_more || has_bits_below(sum, last - 1)};
-    uint64_t bits = ((uint64_t)(last - f.origin) << f.fraction_bits) + bits_from(sum, last);
-    bits += below.has_half && (bits & 1 || below.has_more);
-    return bits < tsr_infinity_bits(f) ? bits : tsr_infinity_bits(f);
-}
-
-static uint64_t nearest_bits(tsr_accumulator *sum, int64_t divisor, tsr_float_format f)
-{
-    const uint64_t sign = (uint64_t)1 << (f.bits - 1);
-    if (sum->infinities[0] && sum->infinities[1]) return tsr_infinity_bits(f) | (uint64_t)1 << (f.fraction_bits - 1);
-    if (sum->infinities[0] || sum->infinities[1]) return tsr_infinity_bits(f) | (sum->infinities[1] ? sign : 0);
-    const int top = carry(sum);
-    if (top < 0) return 0;
-    if (sum->digit[top] > 0) return round_magnitude(sum, f, top, divisor);
-    for (int i = 0; i <= top; i++) sum->digit[i] = -sum->digit[i];
-    return round_magnitude(sum, f, carry(sum), divisor) | sign;
-}
-
 void tsr_accumulator_round(tsr_accumulator *sum, int64_t divisor, tsr_dtype dtype, void *element)
 {
+    tsr_digits digits = digits_of(sum);
+    const tsr_float_format f = dtype == TSR_FLOAT64 ? tsr_binary64 : tsr_binary32;
+    const uint64_t bits = tsr_digits_nearest(&digits, sum->infinities[0] != 0, sum->infinities[1] != 0, divisor, f);
     if (dtype == TSR_FLOAT64)
-        memcpy(element, &(uint64_t){nearest_bits(sum, divisor, tsr_binary64)}, sizeof(uint64_t));
+        memcpy(element, &bits, sizeof bits);
     else
-        memcpy(element, &(uint32_t){(uint32_t)nearest_bits(sum, divisor, tsr_binary32)}, sizeof(uint32_t));
+        memcpy(element, &(uint32_t){(uint32_t)bits}, sizeof(uint32_t));
 }

@@ -1,4 +1,4 @@
-/* Exact sums of floats on the host. The result depends on the terms alone, not on their order or grouping. */
+/* Exact sums of floats. The result depends on the terms alone, not on their order or grouping. */
 #ifndef TSR_KERNELS_EXACT_ACCUMULATOR_H
 #define TSR_KERNELS_EXACT_ACCUMULATOR_H
 

@@ -24,7 +24,7 @@ void tsr_bins_total(const tsr_bins *bins, tsr_accumulator *sum)
             high += bins->units[bin * TSR_BIN_COPIES + copy] >> TSR_DIGIT_BITS;
         }
         if (low == 0 && high == 0) continue;
-        tsr_digits_add(sum, low, bin * TSR_BIN_PLACES);
-        tsr_digits_add(sum, high, bin * TSR_BIN_PLACES + TSR_DIGIT_BITS);
+        tsr_digits_add(sum->digit, low, bin * TSR_BIN_PLACES);
+        tsr_digits_add(sum->digit, high, bin * TSR_BIN_PLACES + TSR_DIGIT_BITS);
     }
 }

@@ -58,7 +58,7 @@ bool tsr_slices_add(tsr_accumulator *sum, tsr_slice_grid *grid, int most_slices,
         cut_block(*grid, f, count, terms, &found);
     }
     for (int slice = 0; slice < grid->slices; slice++)
-        tsr_digits_add(sum, (int64_t)found.sums[slice], place_of(*grid, slice));
+        tsr_digits_add(sum->digit, (int64_t)found.sums[slice], place_of(*grid, slice));
     if (fitting.slices < grid->slices) *grid = fitting;
     return true;
 }

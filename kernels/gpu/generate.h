@@ -15,8 +15,12 @@ enum { TSR_MAX_POINTERS = TSR_MAX_SLOTS + 1, TSR_MAX_WORDS = TSR_MAX_POINTERS + 
  *     TSR_KERNEL(threads)   opens a kernel's definition
  *     TSR_GLOBAL            qualifies what a pointer into a buffer points to
  *     TSR_SHARED            declares an array that the group shares, at the top of a kernel
+ *     TSR_IN_SHARED         qualifies what a pointer into such an array points to
  *     TSR_BARRIER()         waits for the group
  *     TSR_THREAD, TSR_GROUP the thread's number in its group, and the group's, both unsigned
+ *     TSR_ATOMIC(Add, add)  an atomic function on an int, by its two names
+ *
+ * If the tuning has a `warp`, tsr_from_thread(value, thread) gives the value that another thread of the warp passes.
  *
  * A kernel calls itself TSR_ENTRY, which whoever assembles the program defines before it. */
 void tsr_device_prelude(tsr_text *text, unsigned dtypes);

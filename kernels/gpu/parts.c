@@ -10,16 +10,24 @@ void tsr_device_prelude(tsr_text *text, unsigned dtypes)
                  "#define TSR_KERNEL(threads) extern \"C\" __global__ void __launch_bounds__(threads)\n"
                  "#define TSR_GLOBAL\n"
                  "#define TSR_SHARED __shared__\n"
+                 "#define TSR_IN_SHARED\n"
                  "#define TSR_BARRIER() __syncthreads()\n"
                  "#define TSR_THREAD threadIdx.x\n"
                  "#define TSR_GROUP blockIdx.x\n"
+                 "#define TSR_ATOMIC(Cuda, opencl) atomic##Cuda\n"
+                 "template <class V> TSR_FUNCTION V tsr_from_thread(V value, unsigned thread)\n{\n"
+                 "union { V value; int words[(sizeof(V) + 3) / 4]; } both = {value};\n"
+                 "for (int &word : both.words) word = __shfl_sync(~0U, word, thread);\n"
+                 "return both.value;\n}\n"
                  "#else\n"
                  "#define TSR_KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void\n"
                  "#define TSR_GLOBAL __global\n"
                  "#define TSR_SHARED __local\n"
+                 "#define TSR_IN_SHARED __local\n"
                  "#define TSR_BARRIER() barrier(CLK_LOCAL_MEM_FENCE)\n"
                  "#define TSR_THREAD ((unsigned)get_local_id(0))\n"
                  "#define TSR_GROUP ((unsigned)get_group_id(0))\n"
+                 "#define TSR_ATOMIC(Cuda, opencl) atomic_##opencl\n"
                  "#endif\n");
 }
 
@@ -64,12 +72,17 @@ static void declare_block(tsr_text *text, const tsr_kernel *kernel, int pointers
     tsr_text_add(text, "};\n");
 }
 
-void tsr_part_open(tsr_text *text, const tsr_kernel *kernel, int pointers, int threads)
+void tsr_part_heading(tsr_text *text, const tsr_kernel *kernel, int pointers, int threads)
 {
     declare_block(text, kernel, pointers);
     tsr_text_add(text, "TSR_KERNEL(%d) TSR_ENTRY(", threads);
     for (int i = 0; i < pointers; i++) tsr_text_add(text, "TSR_GLOBAL char *b%d, ", i);
     tsr_text_add(text, "const struct TSR_ENTRY given)\n{\nconst unsigned thread = TSR_THREAD;\n");
+}
+
+void tsr_part_open(tsr_text *text, const tsr_kernel *kernel, int pointers, int threads)
+{
+    tsr_part_heading(text, kernel, pointers, threads);
     TSR_EACH_LINE(line, kernel, TSR_CODE_FOLD)
     {
         const char *type = tsr_dtype_name(line->dtype);
@@ -85,18 +98,22 @@ void tsr_part_scalar(tsr_text *text, const tsr_kernel *kernel, const tsr_code *l
 }
 
 /* Float sums are Kahan's. What was lost is dropped once it is not finite, or an infinite sum would become NaN. */
-void tsr_part_accumulate(tsr_text *text, const tsr_code *line, const char *term)
+void tsr_part_accumulate_into(tsr_text *text, const tsr_code *line, const char *suffix, const char *term)
 {
-    const char *type = tsr_dtype_name(line->dtype);
-    const int n = line->slot;
+    const char *type = tsr_dtype_name(line->dtype), *n = suffix;
     if (!is_compensated(line)) {
-        tsr_text_add(text, "total%d = %s(total%d, %s);\n", n, tsr_source_function(line->op, line->dtype).text, n, term);
+        tsr_text_add(text, "total%s = %s(total%s, %s);\n", n, tsr_source_function(line->op, line->dtype).text, n, term);
         return;
     }
-    tsr_text_add(text, "{\nconst tsr_%s term = tsr_%s_add(%s, lost%d), before = total%d;\n", type, type, term, n, n);
-    tsr_text_add(text, "total%d = tsr_%s_add(before, term);\n", n, type);
-    tsr_text_add(text, "lost%d = tsr_%s_subtract(term, tsr_%s_subtract(total%d, before));\n", n, type, type, n);
-    tsr_text_add(text, "if (!tsr_%s_isfinite(lost%d)) lost%d = tsr_%s_identity_add();\n}\n", type, n, n, type);
+    tsr_text_add(text, "{\nconst tsr_%s term = tsr_%s_add(%s, lost%s), before = total%s;\n", type, type, term, n, n);
+    tsr_text_add(text, "total%s = tsr_%s_add(before, term);\n", n, type);
+    tsr_text_add(text, "lost%s = tsr_%s_subtract(term, tsr_%s_subtract(total%s, before));\n", n, type, type, n);
+    tsr_text_add(text, "if (!tsr_%s_isfinite(lost%s)) lost%s = tsr_%s_identity_add();\n}\n", type, n, n, type);
+}
+
+void tsr_part_accumulate(tsr_text *text, const tsr_code *line, const char *term)
+{
+    tsr_part_accumulate_into(text, line, tsr_label_of("%d", line->slot).text, term);
 }
 
 void tsr_part_point(tsr_text *text, const tsr_kernel *kernel, tsr_source_input *address, const void *context)

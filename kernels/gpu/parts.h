@@ -1,5 +1,4 @@
-/* The pieces that tiled and tabled kernels share. In their text `thread` is TSR_THREAD and `given` the block of words.
- */
+/* The pieces that generated kernels share. In their text `thread` is TSR_THREAD and `given` the block of words. */
 #ifndef TSR_KERNELS_GPU_PARTS_H
 #define TSR_KERNELS_GPU_PARTS_H
 
@@ -11,12 +10,16 @@
     for (const tsr_code *line = (kernel)->code; line < (kernel)->code + (kernel)->code_count; line++)                  \
         if (line->kind == (wanted))
 
-/* Everything up to the first statement: buffers b0, b1..., and for each fold slot N its running result totalN. */
+/* Everything up to the first statement. The buffers are b0, b1... */
+void tsr_part_heading(tsr_text *text, const tsr_kernel *kernel, int pointers, int threads);
+/* The heading, and for each fold slot N its running result totalN. */
 void tsr_part_open(tsr_text *text, const tsr_kernel *kernel, int pointers, int threads);
 /* The expression for a scalar. */
 void tsr_part_scalar(tsr_text *text, const tsr_kernel *kernel, const tsr_code *line);
 /* Fold the expression `term` into the line's running result. */
 void tsr_part_accumulate(tsr_text *text, const tsr_code *line, const char *term);
+/* The same with the variables totalSUFFIX and lostSUFFIX, which both start as the fold's identity. */
+void tsr_part_accumulate_into(tsr_text *text, const tsr_code *line, const char *suffix, const char *term);
 /* Compute, store and fold the values of one point. `address` writes the destination of a store too. */
 void tsr_part_point(tsr_text *text, const tsr_kernel *kernel, tsr_source_input *address, const void *context);
 /* Combine the results of the threads whose numbers differ only in the bits of the expression `lanes`. The first of

@@ -30,8 +30,9 @@ typedef struct chooser {
 
 tsr_tuning tsr_tuning_default(int units, int max_threads)
 {
-    tsr_tuning tuning = {.threads = 256, .units = units, .groups = 16 * units, .small_cell = 1 << 18};
+    tsr_tuning tuning = {.threads = 256, .warp = 1, .units = units, .groups = 16 * units, .small_cell = 1 << 18};
     while (tuning.threads > max_threads && tuning.threads > 1) tuning.threads /= 2;
+    tuning.most_threads = tuning.threads;
     return tuning;
 }
 

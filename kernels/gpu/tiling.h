@@ -12,6 +12,8 @@ static inline int64_t tsr_divide_up(int64_t a, int64_t b)
 
 typedef struct tsr_tuning {
     int threads;        /* A group has this many threads, which is a power of two. */
+    int most_threads;   /* A group that holds a long row may have this many, whatever registers its code needs. */
+    int warp;           /* This many threads can read each other's registers. It is 1 if the language cannot say so. */
     int units;          /* The device has this many multiprocessors. */
     int matrix_bytes;   /* A group may have this much shared memory. It is 0 without float64 matrix units. */
     int groups;         /* This many groups keep the device busy. */

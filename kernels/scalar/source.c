@@ -57,16 +57,21 @@ static void add_application(tsr_text *text, const tsr_kernel *kernel, const tsr_
     tsr_text_add(text, ")");
 }
 
+void tsr_source_value(tsr_text *text, const tsr_kernel *kernel, int number, tsr_source_input *input,
+                      const void *context)
+{
+    const tsr_code *line = &kernel->code[number];
+    tsr_text_add(text, "const tsr_%s v%d = ", tsr_dtype_name(line->dtype), number);
+    if (line->kind == TSR_CODE_APPLY)
+        add_application(text, kernel, line);
+    else
+        input(text, line, context);
+    tsr_text_add(text, ";\n");
+}
+
 void tsr_source_values(tsr_text *text, const tsr_kernel *kernel, tsr_source_input *input, const void *context)
 {
-    for (int i = 0; i < kernel->code_count; i++) {
-        const tsr_code *line = &kernel->code[i];
-        if (line->kind == TSR_CODE_STORE || line->kind == TSR_CODE_FOLD) continue;
-        tsr_text_add(text, "const tsr_%s v%d = ", tsr_dtype_name(line->dtype), i);
-        if (line->kind == TSR_CODE_APPLY)
-            add_application(text, kernel, line);
-        else
-            input(text, line, context);
-        tsr_text_add(text, ";\n");
-    }
+    for (int i = 0; i < kernel->code_count; i++)
+        if (kernel->code[i].kind != TSR_CODE_STORE && kernel->code[i].kind != TSR_CODE_FOLD)
+            tsr_source_value(text, kernel, i, input, context);
 }

@@ -18,6 +18,9 @@ void tsr_source_prelude(tsr_text *text, unsigned dtypes);
 /* Writes the expression for a load, an index or a scalar. */
 typedef void tsr_source_input(tsr_text *text, const tsr_code *line, const void *context);
 
+/* For line N, which is neither a store nor a fold: `const tsr_DTYPE vN = ...;`. */
+void tsr_source_value(tsr_text *text, const tsr_kernel *kernel, int number, tsr_source_input *input,
+                      const void *context);
 /* For each line N that is neither a store nor a fold: `const tsr_DTYPE vN = ...;`. What a store or a fold takes is then
  * the variable v<argument[0]>. */
 void tsr_source_values(tsr_text *text, const tsr_kernel *kernel, tsr_source_input *input, const void *context);

@@ -95,8 +95,7 @@ static void release_launch(tsr_step *step, tsr_device *device)
     if (self->prepared) device->backend->release_launch(device->state, self->prepared);
 }
 
-/* Loads of one buffer, as in a stencil, count once. */
-static uint64_t bytes_of(const tsr_launch *launch)
+uint64_t tsr_launch_bytes(const tsr_launch *launch)
 {
     const tsr_code *code = launch->kernel.code;
     uint64_t total = 0;
@@ -119,7 +118,7 @@ tsr_step *tsr_step_launch(tsr_arena *arena, const tsr_launch *launch, const tsr_
     static const tsr_step_kind kind = {.prepare = prepare_launch, .run = run_launch, .release = release_launch};
     struct launch_step *self = TSR_NEW(arena, struct launch_step, 1);
     self->step.kind = &kind;
-    self->step.bytes = bytes_of(launch);
+    self->step.bytes = tsr_launch_bytes(launch);
     self->launch = *launch;
     self->scalars = tsr_arena_copy(arena, scalars, (size_t)launch->kernel.scalar_count * sizeof *scalars);
     return &self->step;

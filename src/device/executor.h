@@ -67,6 +67,8 @@ static inline const tsr_element *tsr_run_scalar(const tsr_run *run, const tsr_sc
     return scalar->argument < 0 ? &scalar->constant : &run->scalars[scalar->argument];
 }
 
+/* The bytes that a launch loads and stores. Loads of one buffer, as in a stencil, count once. */
+uint64_t tsr_launch_bytes(const tsr_launch *launch);
 /* A step that runs a launch. It and all that it points to are in `arena`; so must `launch`'s arrays be. */
 tsr_step *tsr_step_launch(tsr_arena *arena, const tsr_launch *launch, const tsr_scalar *scalars);
 

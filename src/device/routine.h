@@ -38,6 +38,30 @@ typedef struct tsr_tiled_launches {
     tsr_tile_work whole, rest; /* The rest is a shorter tile at the end, if there is one. */
 } tsr_tiled_launches;
 
+/* The problem of the routine "nest", which only devices have. It is a kernel that uses the results of its own folds.
+ * A row is the positions of the cell's folded loops, of which there are several, at one position of its kept loops.
+ *
+ * A line of the kind TSR_CODE_APPLY that `folds_row` combines its one argument over the row, by `op`. A store whose
+ * slot does not move along the row takes a value that does not. A line of the kind TSR_CODE_FOLD combines over all the
+ * rows, and sets its outputs. Its slot moves along all the folded loops, or along none. */
+#define TSR_ROUTINE_NEST "nest"
+typedef struct tsr_nest {
+    tsr_kernel kernel;
+    tsr_cell cell;
+    bool folds_row[TSR_MAX_CODE];
+} tsr_nest;
+
+/* The problem of the routine "exact sum", which only devices have. Each output has `count` terms, at least 1, which
+ * follow those of the output before. Buffer 0 of the run's table starts with the terms, and buffer 1 with the results.
+ * Both may lie at any multiple of an element's size. What was prepared serves any problem of the same dtype. */
+#define TSR_ROUTINE_EXACT_SUM "exact sum"
+typedef struct tsr_exact_sums {
+    tsr_dtype dtype; /* It is float32, float64 or complex. */
+    int64_t outputs, count;
+    /* A result is the sum over this, rounded once. If it is 0, each real part gives its tsr_accumulator instead. */
+    int64_t divisor;
+} tsr_exact_sums;
+
 /* The problem of the routine "search", which only the host has. Over the folded loops of a cell, it finds the extreme
  * of the searched elements and the least number in the numbering that has it. A NaN is the extreme of both kinds.
  * The numbering is an index whose strides are not negative. The extremes are not stored if their buffer is -1. */

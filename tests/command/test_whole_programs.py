@@ -13,7 +13,7 @@ from support import repeated, require_device
 IS_NATIVE = os.environ["TESSERA_DEVICE"] == "native"
 IS_FULL = bool(os.environ.get("TESSERA_TEST_FULL"))
 SHAPES = [(1301, 530), (20011, 33), (23, 150, 190), (70, 90)]
-MECHANISMS = ["unrolling", "recomputing", "chains", "scattering"]
+MECHANISMS = ["unrolling", "recomputing", "chains", "scattering", "nests"]
 EXACT = 2**50
 
 
@@ -209,7 +209,7 @@ class Choices(ProgramTest):
 
     def test_pairs_are_not_stored(self):
         step = "d = x[None] - x[:, None]; x = x + sum(d / (1 + sum(d * d, axis=2))[:, :, None], axis=1)"
-        self.assert_saves_memory("unrolling,chains", "x = random((2000, 3), 1)", step)
+        self.assert_saves_memory("unrolling,chains,nests", "x = random((2000, 3), 1)", step)
 
     def test_a_cheap_flux_is_not_stored(self):
         step = "f = x * roll(x, 1, 0); x = x + f - roll(f, -1, 0)"
@@ -219,10 +219,9 @@ class Choices(ProgramTest):
         step = "g = x * exp(sum(x, axis=0)); x = stack([roll(g[0], 1, 0), roll(g[1], -1, 1), g[2]])"
         self.assert_saves_memory("scattering", "x = random((3, 1500, 1500), 1)", step)
 
-    @unittest.skipUnless(IS_NATIVE, "only the CPU runs chains")
-    def test_a_chain_stores_only_tiles(self):
+    def test_what_stays_within_rows_is_not_stored(self):
         step = "e = exp(x[:, None] * w); x = max(e / sum(e, axis=1, keepdims=True), axis=1)"
-        self.assert_saves_memory("chains", "x = random(20000, 1); w = random(500, 2)", step)
+        self.assert_saves_memory("chains,nests", "x = random(20000, 1); w = random(500, 2)", step)
 
 
 if __name__ == "__main__":

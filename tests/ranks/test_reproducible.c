@@ -506,7 +506,7 @@ static void means_are_rounded_once(void **state)
     tsr_context_release(ctx);
 }
 
-/* More than a device sends to the host at once, through the C calls, on unlike ranks. */
+/* Through the C calls, on unlike ranks. */
 static void a_long_sum_on_mixed_devices_is_exact(void **state)
 {
     (void)state;

@@ -204,6 +204,49 @@ static void scans_compile_in_every_dtype(void **state)
     compile_and_finish(&f, TSR_DTYPE_COUNT - 1);
 }
 
+static void exact_sums_compile(void **state)
+{
+    (void)state;
+    fixture f;
+    start(&f);
+    void *narrow = NULL, *wide = NULL;
+    check_ok(tsr_queue_exact_sum.prepare(&f.queue, &(tsr_exact_sums){.dtype = TSR_FLOAT32}, &narrow));
+    check_ok(tsr_queue_exact_sum.prepare(&f.queue, &(tsr_exact_sums){.dtype = TSR_COMPLEX128}, &wide));
+    check_ok(tsr_queue_build(&f.queue));
+    tsr_queue_exact_sum.release(&f.queue, narrow);
+    tsr_queue_exact_sum.release(&f.queue, wide);
+    compile_and_finish(&f, 2);
+}
+
+/* It stores x less the greatest of its row, and folds that across the rows unless they are too long to hold. */
+static void nests_compile_for_short_and_long_rows(void **state)
+{
+    (void)state;
+    static const tsr_dtype dtypes[] = {TSR_INT8, TSR_FLOAT32, TSR_COMPLEX128};
+    static const int64_t widths[] = {3001, 100001, 20};
+    enum { COUNT = TEST_COUNT(dtypes) };
+    fixture f;
+    start(&f);
+    f.queue.tuning.warp = 32;
+    f.queue.tuning.most_threads = 1024;
+    void *prepared[COUNT] = {0};
+    for (int i = 0; i < COUNT; i++) {
+        const tsr_code code[] = {{TSR_CODE_LOAD, .dtype = dtypes[i]},
+                                 {TSR_CODE_APPLY, TSR_OP_MAXIMUM, dtypes[i], .argument = {0}},
+                                 {TSR_CODE_APPLY, TSR_OP_SUBTRACT, dtypes[i], .argument = {0, 1}},
+                                 {TSR_CODE_STORE, .dtype = dtypes[i], .slot = 1, .argument = {2}},
+                                 {TSR_CODE_FOLD, TSR_OP_ADD, dtypes[i], .slot = 2, .argument = {2}}};
+        int64_t extent[] = {5001, widths[i]}, dense[] = {widths[i], 1}, across[] = {0, 1};
+        tsr_access access[] = {{0, 0, dense}, {1, 0, dense}, {2, 0, across}};
+        const int folds = widths[i] < 10000;
+        const tsr_nest nest = {{4 + folds, 2 + folds, 0, code}, {2, extent, 2, access}, .folds_row[1] = true};
+        check_ok(tsr_queue_nest.prepare(&f.queue, &nest, &prepared[i]));
+    }
+    check_ok(tsr_queue_build(&f.queue));
+    for (int i = 0; i < COUNT; i++) tsr_queue_nest.release(&f.queue, prepared[i]);
+    compile_and_finish(&f, COUNT);
+}
+
 int main(void)
 {
     const tsr_backend *backend = NULL;
@@ -219,6 +262,8 @@ int main(void)
         cmocka_unit_test(every_fold_compiles_in_every_dtype),
         cmocka_unit_test(contractions_compile_in_every_dtype),
         cmocka_unit_test(scans_compile_in_every_dtype),
+        cmocka_unit_test(exact_sums_compile),
+        cmocka_unit_test(nests_compile_for_short_and_long_rows),
         cmocka_unit_test(kernels_for_large_cells_compile),
     };
     return cmocka_run_group_tests_name("NVRTC", tests, NULL, NULL);

@@ -45,7 +45,7 @@ static int summed_axis(const tsr_statement *statement, const tsr_operation *cont
     return matrix.piece->view.axis[0] != matrix.first_inner;
 }
 
-/* Whether the matrix then need not be stored, or a chain can read it once for `A @ x` and a later `y @ A`. */
+/* Whether the matrix then need not be stored, or can be read once for `A @ x` and a later `y @ A`. */
 static bool saves_a_pass(const tsr_planner *planner, const tsr_script *script, int at, const tsr_piece *matrix)
 {
     const tsr_value *value = &script->values.at[matrix->value];
@@ -64,7 +64,7 @@ static bool saves_a_pass(const tsr_planner *planner, const tsr_script *script, i
         has_other_readers |= i != at && tsr_statement_reads(other, matrix->value);
     }
     const bool is_temporary = is_computed && !value->kept && !value->store;
-    return (is_temporary && !has_other_readers) || (has_partner && planner->machine->all_host);
+    return (is_temporary && !has_other_readers) || has_partner;
 }
 
 /* Number the axes of a view in the order in which it is stored, and then those that it repeats along. */

@@ -1,14 +1,16 @@
-/* Outputs are summed a batch at a time, and a device's terms come to the host a window at a time, so the step's own
- * memory is bounded. */
+/* The host rounds the sums a batch at a time, once the ranks have added them up, so the step's own memory is bounded.
+ * A device that holds all the terms of its sums rounds them itself, and the host does not wait for it. */
 #include "dist/ops/exact_sum/step.h"
 
 #include <fenv.h>
+#include <inttypes.h>
 #include <omp.h>
 
 #include "dist/comm/groups.h"
 #include "kernels/exact/accumulator.h"
+#include "src/device/routine.h"
 
-enum { BATCH = 2048, WINDOW_BYTES = 8 << 20, TERMS_FOR_THREADS = 1 << 15 };
+enum { BATCH = 2048, TERMS_FOR_THREADS = 1 << 15 };
 
 /* The start of the staging memory. The ranks add up all of it, as far as a batch uses it. */
 struct batch {
@@ -23,13 +25,16 @@ struct exact_sum {
     tsr_terms terms;
     int64_t outputs, divisor;
     int result, staging;
-    size_t window; /* Terms arrive, and results leave, at this offset in the staging memory. */
+    int device_sums;            /* A device leaves the accumulators of a batch in this buffer. */
+    size_t window;              /* Results leave from this offset in the staging memory. */
+    const tsr_routine *routine; /* It is NULL if the host adds the terms, or if there are none. */
+    void *prepared;
 };
 
-/* Terms [first, first + count) of a batch, on the host. */
+/* The terms of a batch, on the host. */
 typedef struct host_terms {
     const char *data;
-    int64_t first, count;
+    int64_t count;
 } host_terms;
 
 /* Add the terms [from, to). Those of the output that they start in go to `first_sums`. */
@@ -39,8 +44,8 @@ static void add_range(const struct exact_sum *self, const host_terms *terms, int
     fenv_t host; /* The host program's mode may round upwards, flush subnormals or trap. */
     fegetenv(&host);
     fesetenv(FE_DFL_ENV);
-    for (int64_t at = from, output = (terms->first + from) / self->terms.count; at < to; output++) {
-        const int64_t end = tsr_min64(to, (output + 1) * self->terms.count - terms->first);
+    for (int64_t at = from, output = from / self->terms.count; at < to; output++) {
+        const int64_t end = tsr_min64(to, (output + 1) * self->terms.count);
         tsr_accumulator *sum = at == from ? first_sums : &sums[output * self->parts];
         tsr_accumulator_add(sum, self->dtype, end - at, terms->data + at * self->size);
         at = end;
@@ -52,7 +57,7 @@ static void add_range(const struct exact_sum *self, const host_terms *terms, int
 static void add_on_threads(const struct exact_sum *self, const host_terms *terms, tsr_accumulator *sums)
 {
     if (self->base.ctx->threads == 1 || terms->count < TERMS_FOR_THREADS) {
-        add_range(self, terms, 0, terms->count, &sums[terms->first / self->terms.count * self->parts], sums);
+        add_range(self, terms, 0, terms->count, sums, sums);
         return;
     }
 #pragma omp parallel num_threads(self->base.ctx->threads)
@@ -61,7 +66,7 @@ static void add_on_threads(const struct exact_sum *self, const host_terms *terms
         tsr_accumulator own[2] = {0};
         tsr_split_range(terms->count, omp_get_num_threads(), omp_get_thread_num(), &from, &to);
         add_range(self, terms, from, to, own, sums);
-        const int64_t output = (terms->first + from) / self->terms.count;
+        const int64_t output = from / self->terms.count;
 #pragma omp barrier
 #pragma omp critical(tsr_exact_sum)
         for (int part = 0; part < self->parts; part++)
@@ -69,20 +74,37 @@ static void add_on_threads(const struct exact_sum *self, const host_terms *terms
     }
 }
 
+static tsr_memory terms_from(const struct exact_sum *self, const tsr_run *run, int64_t output)
+{
+    tsr_memory terms = run->buffers[self->terms.buffer];
+    terms.offset += (size_t)((self->terms.offset + output * self->terms.count) * self->size);
+    return terms;
+}
+
+static tsr_status sum_on_device(const struct exact_sum *self, const tsr_run *run, int64_t first, int64_t outputs,
+                                int64_t divisor, int to)
+{
+    const tsr_exact_sums problem = {self->dtype, outputs, self->terms.count, divisor};
+    const tsr_memory buffers[] = {terms_from(self, run, first), run->buffers[to]};
+    return self->routine->run(run->device->state, &problem, self->prepared, buffers, NULL);
+}
+
+static size_t sums_bytes(const struct exact_sum *self, int64_t outputs)
+{
+    return (size_t)(outputs * self->parts) * sizeof(tsr_accumulator);
+}
+
 static tsr_status add_batch(const struct exact_sum *self, const tsr_run *run, int64_t first, int64_t outputs,
                             struct batch *batch)
 {
-    const int64_t total = outputs * self->terms.count;
-    const bool is_host = run->device->backend->is_host;
-    char *window = (char *)batch + self->window;
-    for (host_terms terms = {0}; terms.first < total; terms.first += terms.count) {
-        tsr_memory from = run->buffers[self->terms.buffer];
-        from.offset += (size_t)((self->terms.offset + first * self->terms.count + terms.first) * self->size);
-        terms.count = is_host ? total : tsr_min64(total - terms.first, WINDOW_BYTES / self->size);
-        terms.data = is_host ? (const char *)from.base + from.offset : window;
-        if (!is_host) TSR_TRY(tsr_device_get(run->device, window, from, (size_t)(terms.count * self->size)));
-        add_on_threads(self, &terms, batch->sums);
+    if (self->terms.count == 0) return TSR_OK;
+    if (self->routine) {
+        TSR_TRY(sum_on_device(self, run, first, outputs, 0, self->device_sums));
+        return tsr_device_get(run->device, batch->sums, run->buffers[self->device_sums], sums_bytes(self, outputs));
     }
+    const tsr_memory from = terms_from(self, run, first);
+    add_on_threads(self, &(host_terms){(const char *)from.base + from.offset, outputs * self->terms.count},
+                   batch->sums);
     return TSR_OK;
 }
 
@@ -100,7 +122,7 @@ static tsr_status write_batch(const struct exact_sum *self, const tsr_run *run, 
 
 static size_t batch_bytes(const struct exact_sum *self, int64_t outputs)
 {
-    return sizeof(struct batch) + (size_t)(outputs * self->parts) * sizeof(tsr_accumulator);
+    return sizeof(struct batch) + sums_bytes(self, outputs);
 }
 
 static tsr_status share_batch(const struct exact_sum *self, tsr_run *run, int64_t outputs, struct batch *batch)
@@ -114,6 +136,8 @@ static tsr_status share_batch(const struct exact_sum *self, tsr_run *run, int64_
 static tsr_status run_sum(tsr_step *step, tsr_run *run)
 {
     const struct exact_sum *self = (struct exact_sum *)step;
+    if (self->routine && !self->base.has_peers)
+        return run->status == TSR_OK ? sum_on_device(self, run, 0, self->outputs, self->divisor, self->result) : TSR_OK;
     struct batch *batch = (void *)((char *)run->buffers[self->staging].base + run->buffers[self->staging].offset);
     for (int64_t first = 0; first < self->outputs; first += BATCH) {
         const int64_t outputs = tsr_min64(BATCH, self->outputs - first);
@@ -125,9 +149,29 @@ static tsr_status run_sum(tsr_step *step, tsr_run *run)
     return TSR_OK;
 }
 
+static tsr_status prepare(tsr_step *step, tsr_device *device)
+{
+    struct exact_sum *self = (struct exact_sum *)step;
+    TSR_TRY(tsr_group_step_prepare(step, device));
+    if (device->backend->is_host || self->terms.count == 0) return TSR_OK;
+    self->routine = tsr_backend_routine(device->backend, TSR_ROUTINE_EXACT_SUM);
+    if (!self->routine)
+        return tsr_fail(TSR_ERR_UNSUPPORTED, "the %s backend has no exact sums; use another device",
+                        device->backend->kind);
+    return self->routine->prepare(device->state, &(tsr_exact_sums){.dtype = self->dtype}, &self->prepared);
+}
+
+static void release(tsr_step *step, tsr_device *device)
+{
+    const struct exact_sum *self = (struct exact_sum *)step;
+    if (self->prepared) self->routine->release(device->state, self->prepared);
+    tsr_group_step_release(step, device);
+}
+
 static void count_traffic(tsr_planner *planner, const struct exact_sum *self, const tsr_layout *layout)
 {
-    tsr_planner_note(planner, "exact sum on the host, among %d rank%s", layout->copies, layout->copies > 1 ? "s" : "");
+    tsr_planner_note(planner, "exact sum of %" PRId64 " terms each, among %d rank%s", self->terms.on_all_ranks,
+                     layout->copies, layout->copies > 1 ? "s" : "");
     if (!self->base.has_peers) return;
     planner->figures.collectives += (uint64_t)(self->outputs + BATCH - 1) / BATCH;
     if (tsr_layout_replica(layout, planner->rank).count > 1)
@@ -136,10 +180,10 @@ static void count_traffic(tsr_planner *planner, const struct exact_sum *self, co
 
 void tsr_exact_step(tsr_planner *planner, const tsr_effect *fold, tsr_terms terms)
 {
-    static const tsr_step_kind kind = {.prepare = tsr_group_step_prepare,
+    static const tsr_step_kind kind = {.prepare = prepare,
                                        .connect = tsr_group_step_connect,
                                        .run = run_sum,
-                                       .release = tsr_group_step_release,
+                                       .release = release,
                                        .communicates = true,
                                        .activity = TSR_ACTIVITY_COLLECTIVE};
     const int result = fold->value;
@@ -155,10 +199,12 @@ void tsr_exact_step(tsr_planner *planner, const tsr_effect *fold, tsr_terms term
                                .divisor = fold->averages ? terms.on_all_ranks : 1,
                                .result = tsr_planner_buffer_of(planner, result)};
     const int64_t most = tsr_min64(BATCH, self->outputs);
-    const int64_t fetched = planner->machine->all_host ? 0 : tsr_min64(most * terms.count * self->size, WINDOW_BYTES);
     self->window = batch_bytes(self, most);
-    self->staging =
-        tsr_planner_buffer(planner, TSR_SPACE_STAGING, self->window + (size_t)tsr_max64(fetched, most * self->size));
+    self->staging = tsr_planner_buffer(planner, TSR_SPACE_STAGING, self->window + (size_t)(most * self->size));
+    if (!planner->machine->all_host && self->base.has_peers) {
+        self->device_sums = tsr_planner_buffer(planner, TSR_SPACE_WORK, sums_bytes(self, most));
+        tsr_planner_use(planner, self->device_sums);
+    }
     tsr_planner_use(planner, terms.buffer);
     tsr_planner_use(planner, self->result);
     tsr_planner_use(planner, self->staging);

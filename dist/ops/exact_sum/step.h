@@ -1,4 +1,4 @@
-/* The step that sums exactly. It works on the host, whatever the device, so all devices give the same bits. */
+/* The step that sums exactly. All devices give the same bits. */
 #ifndef TSR_DIST_OPS_EXACT_SUM_STEP_H
 #define TSR_DIST_OPS_EXACT_SUM_STEP_H
 

@@ -10,18 +10,26 @@ COUNT = 2**28
 SIDE = 2**14
 CHAIN = Work("c[...] = relu(a + b) + b", {"a": (COUNT,), "b": (COUNT,)}, {"c": (COUNT,)}, "float32")
 STENCIL = stencil(7, 512)
+SOFTMAX = "e = exp(a - max(a, 1, keepdims=True)); b[...] = e / sum(e, 1, keepdims=True)"
+LAYER_NORM = "b[...] = (a - mean(a, 1, keepdims=True)) / sqrt(var(a, 1, keepdims=True) + 1e-5) * g"
+ROWS = {f"softmax{width}": (SOFTMAX, (COUNT // width, width)) for width in (50, 1024, 32000, 131072)}
+ROWS["layer_norm768"] = (LAYER_NORM, (COUNT // 768, 768))
+
+
+def copy_of(work):
+    size = 4 if work.dtype == "float32" else 8
+    moved = size * sum(math.prod(shape) for shape in (work.inputs | work.outputs).values())
+    return peer("torch", "copy", moved, is_peer=False)
 
 
 def race(name, work, target, jax=None):
-    size = 4 if work.dtype == "float32" else 8
-    moved = size * sum(math.prod(shape) for shape in (work.inputs | work.outputs).values())
     commands = [
         tessera(work, device="cuda"),
-        peer("torch", "copy", moved, is_peer=False),
+        copy_of(work),
         peer("torch", "eager", "compile", *work.arguments()),
         peer("jax", *work.arguments(jax or work.text.partition(" = ")[2])),
     ]
-    return Case(f"gpu/{name}", commands, "copy", target, 1e-12 if size == 8 else 1e-3)
+    return Case(f"gpu/{name}", commands, "copy", target, 1e-12 if work.dtype == "float64" else 1e-3)
 
 
 def tiny_kernels():
@@ -47,6 +55,9 @@ def cases():
         yield race(f"sum_axis{axis}", work, 0.9)
     yield race("stencil7", STENCIL, 0.8, f"v.at{INSIDE}.set({STENCIL.text.partition(' = ')[2]})")
     yield race("transpose", Work("b[...] = a.T", {"a": (SIDE, SIDE)}, {"b": (SIDE, SIDE)}, "float32"), 0.8)
+    for name, (text, shape) in ROWS.items():
+        work = Work(text, {"a": shape, "g": shape[-1:]}, {"b": shape}, "float32")
+        yield Case(f"gpu/rows/{name}", [tessera(work, device="cuda"), copy_of(work)], "copy", 0.8)
     yield tiny_kernels()
     for name, work in (("chain", CHAIN), ("stencil7", STENCIL)):
         opencl = tessera(work, device="opencl")

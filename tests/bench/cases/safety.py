@@ -17,6 +17,11 @@ def exact(name, terms, dtype="float64", text="y = sum(x)", target=0.5, spread="1
     return Case(f"exact/{name}/{spread}", [command], "ordinary", target)
 
 
+def exact_on_gpu(name, terms, dtype="float64", text="y = sum(x)", target=0.25):
+    command = program("exact", "--device", "cuda", "--program", text, f"n = 2**27; x = ({terms}).astype({dtype})")
+    return Case(f"gpu/exact/{name}", [command], "ordinary", target)
+
+
 def cases():
     for kind, name in FILES.items():
         for spread in ("1rank", "2ranks"):
@@ -29,3 +34,9 @@ def cases():
     for bits in (100, 1000):
         yield exact(f"float64-over-{bits}-bits", spanning(bits), target=None)
     yield exact("dot", spanning(0), text="y = x @ x", target=None)
+    for dtype in ("float32", "float64", "complex128"):
+        yield exact_on_gpu(dtype, spanning(0), dtype)
+    yield exact_on_gpu("float64-over-1000-bits", spanning(1000), target=None)
+    yield exact_on_gpu("dot", spanning(0), text="y = x @ x")
+    for axis in (0, 1):
+        yield exact_on_gpu(f"axis{axis}", "random((n // 128, 128), 1)", text=f"y = sum(x, {axis})")
