@@ -83,23 +83,6 @@ static const char *fold_within_tile(const tsr_native_walk *walk, const tsr_tile_
     return work;
 }
 
-/* Even a sum that overwrites starts from 0, as NumPy's does: that of negative zeros is not negative. */
-static void write_output(const tsr_native_walk *walk, const tsr_tile_fold *fold, char *result, bool overwrite)
-{
-    const int64_t width = output_width(walk);
-    const int64_t rows = output_rows(walk);
-    const tsr_block output = {walk->place[fold->slot].data, fold->along, fold->across};
-    const tsr_block work = {walk->scratch + walk->program->work, fold->size, width * fold->size};
-    if (!overwrite || fold->is_sum) {
-        if (overwrite)
-            memset(work.data, 0, (size_t)(rows * work.across));
-        else
-            tsr_block_copy(fold->size, width, rows, work, output, 0);
-        fold->combine(width * rows, result, work.data, result, NULL);
-    }
-    tsr_block_copy(fold->size, width, rows, output, (tsr_block){result, work.along, work.across}, 0);
-}
-
 static void fill(char *leaf, size_t bytes, const tsr_tile_fold *fold)
 {
     static const tsr_element zero;
@@ -108,6 +91,24 @@ static void fill(char *leaf, size_t bytes, const tsr_tile_fold *fold)
     else
         tsr_block_copy(fold->size, (int64_t)bytes / fold->size, 1, (tsr_block){leaf, fold->size, 0},
                        (tsr_block){(char *)fold->identity.bytes, 0, 0}, 0);
+}
+
+/* A sum starts from 0, as NumPy's does, so that of negative zeros is not negative. That step also makes a NaN from
+ * generated code canonical, so a real product starts from 1. */
+static void write_output(const tsr_native_walk *walk, const tsr_tile_fold *fold, char *result, bool overwrite)
+{
+    const int64_t width = output_width(walk);
+    const int64_t rows = output_rows(walk);
+    const tsr_block output = {walk->place[fold->slot].data, fold->along, fold->across};
+    const tsr_block work = {walk->scratch + walk->program->work, fold->size, width * fold->size};
+    if (!overwrite || fold->starts_from_identity) {
+        if (overwrite)
+            fill(work.data, (size_t)(rows * work.across), fold);
+        else
+            tsr_block_copy(fold->size, width, rows, work, output, 0);
+        fold->combine(width * rows, result, work.data, result, NULL);
+    }
+    tsr_block_copy(fold->size, width, rows, output, (tsr_block){result, work.along, work.across}, 0);
 }
 
 /* Have generated code fold tiles straight into the runs and the leaves, as far as a leaf's end. */

@@ -36,9 +36,9 @@ typedef struct tsr_tile_fold {
     tsr_vector_loop *combine;
     tsr_row_reduction *reduce;
     tsr_element identity;
-    bool is_sum;
-    int slot, value; /* These are places. */
-    int leaf;        /* TSR_FOLDS_INTO uses this place too. */
+    bool starts_from_identity; /* Even a fold that overwrites its output combines its result with the identity. */
+    int slot, value;           /* These are places. */
+    int leaf;                  /* TSR_FOLDS_INTO uses this place too. */
     int64_t size, along, across;
     size_t bytes;   /* One tile of output needs this much room. */
     size_t run;     /* The tiles of a run are combined at this offset in a thread's scratch. */

@@ -168,7 +168,8 @@ static void add_fold(translation *t, const tsr_code *line, int from)
         .combine = t->loops->apply[line->dtype][line->op],
         .reduce = t->loops->reduce[line->dtype][line->op],
         .identity = tsr_op_identity(line->op, line->dtype),
-        .is_sum = line->op == TSR_OP_ADD,
+        .starts_from_identity =
+            line->op == TSR_OP_ADD || (line->op == TSR_OP_MULTIPLY && tsr_dtype_kind(line->dtype) == TSR_KIND_FLOAT),
         .slot = line->slot,
         .value = from,
         .size = size,

@@ -3,10 +3,25 @@
 #include "kernels/jit/fused_parts.h"
 #include "kernels/scalar/source.h"
 
-static void write_input(tsr_text *text, const tsr_code *line, const void *context)
+/* Define the variables of the lines before `end`, except for stores and folds. */
+static void write_values(tsr_text *text, const tsr_fused_code *code, int end)
 {
-    const int at = (int)(line - ((const tsr_fused_code *)context)->code);
-    tsr_text_add(text, line->kind == TSR_CODE_SCALAR ? "s%d" : "p%d[i]", at);
+    const tsr_kernel kernel = kernel_of(code);
+    bool is_canonical[TSR_MAX_CODE];
+    tsr_fused_find_canonical(code, is_canonical);
+    for (int i = 0; i < end; i++) {
+        const tsr_code *line = &code->code[i];
+        if (line->kind == TSR_CODE_STORE || line->kind == TSR_CODE_FOLD) continue;
+        tsr_text_add(text, "const tsr_%s v%d = ", tsr_dtype_name(line->dtype), i);
+        if (line->kind != TSR_CODE_APPLY) {
+            tsr_text_add(text, line->kind == TSR_CODE_SCALAR ? "s%d;\n" : "p%d[i];\n", i);
+            continue;
+        }
+        if (is_canonical[i]) tsr_text_add(text, "tsr_%s_canonical", tsr_dtype_name(line->dtype));
+        tsr_text_add(text, "(");
+        tsr_source_application(text, &kernel, line);
+        tsr_text_add(text, ");\n");
+    }
 }
 
 void tsr_fused_row_addresses(tsr_text *text, const tsr_fused_code *code, const char *row)
@@ -58,9 +73,8 @@ void tsr_fused_open_loop(tsr_text *text, const tsr_fused_code *code, bool is_res
 
 void tsr_fused_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest)
 {
-    const tsr_kernel kernel = kernel_of(code);
     tsr_fused_open_loop(text, code, is_rest);
-    tsr_source_values(text, &kernel, write_input, code);
+    write_values(text, code, code->count);
     for (int i = 0; i < code->count; i++) {
         const int value = code->code[i].argument[0];
         if (code->code[i].kind == TSR_CODE_STORE && code->stores_lines && !is_rest)
@@ -79,7 +93,7 @@ void tsr_fused_library_call(tsr_text *text, const tsr_fused_code *code, const ts
     const char *dtype = tsr_dtype_name(operation->dtype);
     tsr_text_add(text, "tsr_%s *const second%d = (tsr_%s *)place[%d].data;\n", dtype, call->line, dtype, call->second);
     tsr_fused_open_loop(text, code, true);
-    tsr_source_values(text, &(tsr_kernel){.code_count = call->line, .code = code->code}, write_input, code);
+    write_values(text, code, call->line);
     tsr_text_add(text, "p%d[i] = v%d;\n", call->line, operation->argument[0]);
     if (tsr_op_arity(operation->op) > 1) tsr_text_add(text, "second%d[i] = v%d;\n", call->line, operation->argument[1]);
     tsr_text_add(text,

@@ -16,6 +16,9 @@ static inline bool has_address(const tsr_fused_code *code, int at)
     return line->kind == TSR_CODE_SCALAR ? code->operand[at].in_slot : line->kind != TSR_CODE_APPLY;
 }
 
+/* Say for each line whether its result must pass through its dtype's `canonical`: see kernels/cpu/nan.h. */
+void tsr_fused_find_canonical(const tsr_fused_code *code, bool *is_canonical);
+
 void tsr_fused_row_addresses(tsr_text *text, const tsr_fused_code *code, const char *row);
 /* Open a loop over the rest of the row from `start`, or else over one set of lanes. */
 void tsr_fused_open_loop(tsr_text *text, const tsr_fused_code *code, bool is_rest);

@@ -6,6 +6,7 @@
  *
  *     tsr_int8_add(a, b)        each row of the table
  *     tsr_int8_identity_add()   the identity of each fold
+ *     tsr_int8_canonical(x)     x, with any NaN replaced by the positive one that has no payload
  *     tsr_int8_from_...(x)      what the casts are made of: tsr_float32_to(tsr_int8, x) is astype(x, int8) */
 
 #if defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)

@@ -6,6 +6,11 @@ TSR_FUNCTION T F(make)(R re, R im)
     return result;
 }
 
+TSR_FUNCTION T F(canonical)(T a)
+{
+    return F(make)(a.re != a.re ? (R)TSR_NAN : a.re, a.im != a.im ? (R)TSR_NAN : a.im);
+}
+
 TSR_FUNCTION T F(times_i)(T a)
 {
     return F(make)(-a.im, a.re);
@@ -86,7 +91,7 @@ TSR_FUNCTION T F(direction)(T a)
         a = F(make)(a.re / 2, a.im / 2);
         size = M(hypot)(a.re, a.im);
     }
-    return size == 0 ? F(make)(0, 0) : F(make)(a.re / size, a.im / size);
+    return size == 0 ? F(make)(0, 0) : F(canonical)(F(make)(a.re / size, a.im / size));
 }
 
 /* The square root of a power of two that takes a number away from overflow and from the subnormals. */
@@ -110,7 +115,7 @@ TSR_FUNCTION T F(root)(T a)
     const R im = a.im * scale * scale;
     const R larger = M(sqrt)((M(fabs)(re) + M(hypot)(re, im)) / 2) / scale;
     const R smaller = a.im / (2 * larger);
-    return a.re >= 0 ? F(make)(larger, smaller) : F(make)(M(fabs)(smaller), M(copysign)(larger, a.im));
+    return F(canonical)(a.re >= 0 ? F(make)(larger, smaller) : F(make)(M(fabs)(smaller), M(copysign)(larger, a.im)));
 }
 
 /* Give e^x * factor * scale, even where e^x overflows. The scale comes last, as the factor may be subnormal. */

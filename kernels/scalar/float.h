@@ -1,5 +1,10 @@
 /* The functions of T, which is float32 or float64. */
 
+TSR_FUNCTION T F(canonical)(T x)
+{
+    return x != x ? (T)TSR_NAN : x;
+}
+
 /* The remainder has the sign of the divisor, as in Python. Here and below, `rest` is fmod(a, b). */
 TSR_FUNCTION T F(modulo_from)(T rest, T b)
 {

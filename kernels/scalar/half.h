@@ -55,6 +55,11 @@ TSR_FUNCTION T F(narrow)(float x)
 }
 #endif
 
+TSR_FUNCTION T F(canonical)(T x)
+{
+    return (x & 0x7fffU) > 0x7c00U ? 0x7e00U : x;
+}
+
 /* Every integer that float32 would round is beyond float16's range. */
 TSR_FUNCTION T F(from_int64)(tsr_int64 x)
 {

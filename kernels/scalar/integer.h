@@ -101,6 +101,11 @@ TSR_FUNCTION T F(from_float64)(double re, double im)
 #define TSR_ROW_FLOAT64(suffix, arity, value)
 #endif
 
+TSR_FUNCTION T F(canonical)(T x)
+{
+    return x;
+}
+
 TSR_FUNCTION T F(identity_add)(void)
 {
     return 0;

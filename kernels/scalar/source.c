@@ -43,7 +43,7 @@ tsr_label tsr_source_identity(tsr_op op, tsr_dtype dtype)
     return tsr_label_of("tsr_%s_identity_%s()", tsr_dtype_name(dtype), tsr_op_name(op));
 }
 
-static void add_application(tsr_text *text, const tsr_kernel *kernel, const tsr_code *line)
+void tsr_source_application(tsr_text *text, const tsr_kernel *kernel, const tsr_code *line)
 {
     const int arity = tsr_op_arity(line->op);
     const tsr_dtype operands = kernel->code[line->argument[arity - 1]].dtype;
@@ -63,7 +63,7 @@ void tsr_source_value(tsr_text *text, const tsr_kernel *kernel, int number, tsr_
     const tsr_code *line = &kernel->code[number];
     tsr_text_add(text, "const tsr_%s v%d = ", tsr_dtype_name(line->dtype), number);
     if (line->kind == TSR_CODE_APPLY)
-        add_application(text, kernel, line);
+        tsr_source_application(text, kernel, line);
     else
         input(text, line, context);
     tsr_text_add(text, ";\n");

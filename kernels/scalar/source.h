@@ -18,6 +18,8 @@ void tsr_source_prelude(tsr_text *text, unsigned dtypes);
 /* Writes the expression for a load, an index or a scalar. */
 typedef void tsr_source_input(tsr_text *text, const tsr_code *line, const void *context);
 
+/* The expression for a line that applies an operation to the variables of its arguments. */
+void tsr_source_application(tsr_text *text, const tsr_kernel *kernel, const tsr_code *line);
 /* For line N, which is neither a store nor a fold: `const tsr_DTYPE vN = ...;`. */
 void tsr_source_value(tsr_text *text, const tsr_kernel *kernel, int number, tsr_source_input *input,
                       const void *context);

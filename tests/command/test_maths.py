@@ -64,6 +64,29 @@ class Scalars(ProgramTest):
         self.check(forms, ["float32", "float64"], 40, {"TESSERA_JIT": "always"})
         self.check(["abs(X + Y)", "X * Y + X"], ["float16", "complex64", "complex128"], 40, {"TESSERA_JIT": "always"})
 
+    @unittest.skipUnless(IS_NATIVE, "other devices always compile")
+    def test_compiling_changes_no_bit_of_a_nan(self):
+        random = np.random.default_rng(0)
+        special = [np.nan, -np.nan, np.inf, -np.inf, 0, 1.5, np.uint64(0x7FFC << 48).view(float)]
+        forms = "r0 = X + -Y; r1 = -(X * Y); r2 = where(X == Y, X / Y, -X * Y) - X; r3 = sqrt(X - Y); r4 = abs(X * Y)"
+        folds = "r0 = sum(X * Y, 0); r1 = prod(X + Y, 0); r2 = prod(Y - X, 1); r3 = max(-(X - Y), 1)"
+        inputs, programs = {}, []
+        for dtype in ["float16", "float32", "float64", "complex128"]:
+            for name in "xy":
+                parts = random.choice(special, (3, 70, 2))
+                inputs[f"{name}_{dtype}"] = (
+                    parts.view(dtype)[..., 0] if dtype[0] == "c" else parts[..., 0].astype(dtype)
+                )
+            for text in [forms, folds] if dtype == "float64" else [forms]:
+                programs.append(text.replace("X", f"x_{dtype}").replace("Y", f"y_{dtype}"))
+        wanted = self.run_programs(programs, inputs, 1, {"TESSERA_JIT": "always"})
+        for isa in ISAS:
+            outcomes = self.run_programs(programs, inputs, 1, {"TESSERA_JIT": "0"} | isa)
+            for program, want, got in zip(programs, wanted, outcomes, strict=True):
+                self.assertEqual((want.error, got.error), ("", ""))
+                for name, value in want.values.items():
+                    self.assertTrue(got.values[name].tobytes() == value.tobytes(), f"{name} with {isa} of {program}")
+
     def test_a_whole_power_depends_on_its_value_alone(self):
         inputs = {f"x_{dtype}": operands(dtype, 100, 1) for dtype in FLOATS}
         inputs |= {f"n_{dtype}": np.arange(-7, 8).astype(dtype) for dtype in FLOATS}

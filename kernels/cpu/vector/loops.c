@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "kernels/cpu/nan.h"
 #include "kernels/cpu/vector/binning.h"
 #include "kernels/cpu/vector/cut.h"
 #include "kernels/cpu/vector/halves.h"
@@ -48,9 +49,22 @@
 #define IF_UNSIGNED_TSR_KIND_FLOAT(...)
 #define IF_UNSIGNED_TSR_KIND_COMPLEX(...)
 
-#define APPLY(id, type, kind, suffix, arity, result)                                                                   \
-    IF_RESULT_##result(kind, LOOP(type##suffix##_loop, type##suffix(OPERANDS_##arity(type))))
-#define APPLY_ROW(op, name, arity, kinds, result, ...) DTYPES(APPLY, _##name, arity, result)
+#define FINISH(id, type, ...)                                                                                          \
+    static inline __attribute__((always_inline, unused)) type type##_finish(tsr_op op, type x)                         \
+    {                                                                                                                  \
+        return tsr_op_is_arithmetic(op) ? type##_canonical(x) : x;                                                     \
+    }
+TSR_ALL_DTYPES(FINISH, _finish)
+#define FINISHED_SAME(type, op, value) type##_finish(op, value)
+#define FINISHED_BOOL(type, op, value) value
+#define FINISHED_REAL(type, op, value) value
+#define FINISHED_ANY(type, op, value) value
+#define FINISHED_FLOAT64(type, op, value) value
+
+#define APPLY(id, type, kind, op, suffix, arity, result)                                                               \
+    IF_RESULT_##result(kind,                                                                                           \
+                       LOOP(type##suffix##_loop, FINISHED_##result(type, op, type##suffix(OPERANDS_##arity(type)))))
+#define APPLY_ROW(op, name, arity, kinds, result, ...) DTYPES(APPLY, TSR_OP_##op, _##name, arity, result)
 TSR_OPERATIONS(APPLY_ROW)
 
 #define APPLY_ENTRY(id, type, kind, op, suffix, kinds, result)                                                         \
@@ -61,19 +75,21 @@ static tsr_vector_loop *const apply[TSR_DTYPE_COUNT][TSR_OP_COUNT] = {TSR_OPERAT
 /* The plain arithmetic of complex numbers is worth wider vectors too. AVX2 has no multiply-adds for gcc to fuse. */
 #if defined(TSR_LOOPS_AVX2)
 #define COMPLEX_OPERATIONS(X, ...)                                                                                     \
-    X(ADD, _add, 2, __VA_ARGS__)                                                                                       \
-    X(SUBTRACT, _subtract, 2, __VA_ARGS__)                                                                             \
-    X(MULTIPLY, _multiply, 2, __VA_ARGS__) X(SQUARE, _square, 1, __VA_ARGS__) X(ABS, _abs, 1, __VA_ARGS__)
+    X(ADD, _add, 2, SAME, __VA_ARGS__)                                                                                 \
+    X(SUBTRACT, _subtract, 2, SAME, __VA_ARGS__)                                                                       \
+    X(MULTIPLY, _multiply, 2, SAME, __VA_ARGS__)                                                                       \
+    X(SQUARE, _square, 1, SAME, __VA_ARGS__) X(ABS, _abs, 1, REAL, __VA_ARGS__)
 #elif defined(TSR_LOOPS_AVX512)
-#define COMPLEX_OPERATIONS(X, ...) X(ABS, _abs, 1, __VA_ARGS__)
+#define COMPLEX_OPERATIONS(X, ...) X(ABS, _abs, 1, REAL, __VA_ARGS__)
 #else
 #define COMPLEX_OPERATIONS(X, ...)
 #endif
 #define ALL_COMPLEX(X)                                                                                                 \
     COMPLEX_OPERATIONS(X, TSR_COMPLEX64, tsr_complex64) COMPLEX_OPERATIONS(X, TSR_COMPLEX128, tsr_complex128)
-#define COMPLEX(op, suffix, arity, id, type) LOOP(type##suffix##_loop, type##suffix(OPERANDS_##arity(type)))
+#define COMPLEX(op, suffix, arity, result, id, type)                                                                   \
+    APPLY(id, type, TSR_KIND_COMPLEX, TSR_OP_##op, suffix, arity, result)
 ALL_COMPLEX(COMPLEX)
-#define COMPLEX_ENTRY(op, suffix, arity, id, type) loops->apply[id][TSR_OP_##op] = type##suffix##_loop;
+#define COMPLEX_ENTRY(op, suffix, arity, result, id, type) loops->apply[id][TSR_OP_##op] = type##suffix##_loop;
 
 static void fill_complex(tsr_loops *loops)
 {
@@ -92,7 +108,8 @@ static void fill_complex(tsr_loops *loops)
 
 #define PAIRED(id, type, inner, outer)                                                                                 \
     LOOP(type##_##inner##_##outer,                                                                                     \
-         PAIRED_##outer(type, PAIRED_##inner(type, AT(type, first), AT(type, second)), AT(type, third)))
+         type##_canonical(                                                                                             \
+             PAIRED_##outer(type, PAIRED_##inner(type, AT(type, first), AT(type, second)), AT(type, third))))
 ALL_PAIRED(PAIRED)
 #define PAIRED_ENTRY(id, type, inner, outer) [id][TSR_PAIRED_##inner][TSR_PAIRED_##outer] = type##_##inner##_##outer,
 static tsr_vector_loop *const paired[TSR_DTYPE_COUNT][TSR_PAIRED_COUNT][TSR_PAIRED_COUNT] = {ALL_PAIRED(PAIRED_ENTRY)};
@@ -155,7 +172,7 @@ static tsr_vector_loop *const cast[TSR_DTYPE_COUNT][TSR_DTYPE_COUNT] = {PAIRS(CA
 #define WIDE(type) ((int)(TSR_LANE_BYTES / sizeof(type)))
 enum { NARROW = 8 };
 
-#define REDUCE(id, type, kind, suffix)                                                                                 \
+#define REDUCE(id, type, kind, op, suffix)                                                                             \
     IN_LANES(type##suffix##_wide, type, type##suffix, WIDE(type))                                                      \
     IN_LANES(type##suffix##_narrow, type, type##suffix, NARROW)                                                        \
     __attribute__((unused)) static void type##suffix##_reduce(int64_t width, int64_t rows, void *out, const void *in)  \
@@ -171,13 +188,13 @@ enum { NARROW = 8 };
             if (narrow_end > wide_end)                                                                                 \
                 total = type##suffix(total, type##suffix##_narrow(narrow_end - wide_end, row + wide_end, identity));   \
             if (wide_end > 0) total = type##suffix(total, type##suffix##_wide(wide_end, row, identity));               \
-            ((type *)out)[r] = total;                                                                                  \
+            ((type *)out)[r] = type##_finish(op, total);                                                               \
         }                                                                                                              \
     }
-DTYPES(REDUCE, _add)
-DTYPES(REDUCE, _multiply)
-DTYPES(REDUCE, _maximum)
-DTYPES(REDUCE, _minimum)
+DTYPES(REDUCE, TSR_OP_ADD, _add)
+DTYPES(REDUCE, TSR_OP_MULTIPLY, _multiply)
+DTYPES(REDUCE, TSR_OP_MAXIMUM, _maximum)
+DTYPES(REDUCE, TSR_OP_MINIMUM, _minimum)
 
 #define REDUCE_ENTRY(id, type, kind, op, suffix) [id][op] = (id) != TSR_FLOAT16 ? type##suffix##_reduce : NULL,
 /* clang-format off */
