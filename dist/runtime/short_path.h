@@ -1,8 +1,8 @@
 /* The short path runs a small graph with no planning: one node after another, through the host's vector loops.
  *
- * Its schedule depends only on the graph's inputs and results, so it serves any offsets and extents. Every rank
- * computes all of each node. It fetches the operands that lie on other ranks or on its device, and keeps its own part
- * of what is written to an input. */
+ * Its schedule depends only on the graph's inputs and results, so it serves any offsets and extents. A rank
+ * computes all of each node, or its own share of a write to an input and of what only that write needs. It fetches the
+ * operands that lie on other ranks or on its device. */
 #ifndef TSR_DIST_RUNTIME_SHORT_PATH_H
 #define TSR_DIST_RUNTIME_SHORT_PATH_H
 
