@@ -11,7 +11,9 @@ enum tsr_mechanism {
     TSR_CHAINS = 4,
     TSR_SCATTERING = 8,
     TSR_FOLDED_PRODUCTS = 16,
-    TSR_NESTS = 32
+    TSR_NESTS = 32,
+    TSR_SHORT_PATH = 64,
+    TSR_WINDOWS = 128
 };
 
 typedef struct tsr_machine {

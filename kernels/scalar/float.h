@@ -44,7 +44,8 @@ TSR_FUNCTION T F(length)(T a, T b)
     const T x = first * scale;
     const T y = second * scale;
     const T size = M(sqrt)(x * x + y * y) * scale_back;
-    return first == TSR_INFINITY ? first : second == TSR_INFINITY ? second : size;
+    const T beside_nan = (first == TSR_INFINITY) | (second == TSR_INFINITY) ? (T)TSR_INFINITY : (T)TSR_NAN;
+    return size == size ? size : beside_nan;
 }
 
 /* The product of 1 to TSR_MOST_FACTORS factors. An even power is a square, and an odd one ends with a lone factor. */

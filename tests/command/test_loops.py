@@ -3,9 +3,11 @@
 The arrays are of several sizes, so that the same texts take the short path and go through windows. The subscripts pass
 through zero, the ends of their axes and each other, which is where one step stops being like the one before."""
 
+import json
 import os
 import random
 import unittest
+from unittest import mock
 
 import numpy as np
 from programs import ProgramTest, require_numpy
@@ -150,6 +152,20 @@ class Loops(ProgramTest):
         for ranks in (1, 2, 3, 5) if ON_HOST else (1, 3):
             programs = [Writer(f"{ranks} {i}").program() for i in range(count * (4 if ranks == 1 and ON_HOST else 1))]
             self.assert_as_numpy(programs, INPUTS, ranks)
+
+    def test_random_loops_without_each_mechanism(self):
+        count = (40 if os.environ.get("TESSERA_TEST_FULL") else 10) if ON_HOST else 1
+        for ranks, without in [(2, "short_path"), (4, "windows"), (7 if ON_HOST else 1, "short_path,windows")]:
+            with mock.patch.dict(os.environ, TESSERA_WITHOUT=without):
+                self.assert_as_numpy([Writer(f"{without} {i}").program() for i in range(count)], INPUTS, ranks)
+
+    @unittest.skipUnless(ON_HOST, "a device's blocks are fetched whole")
+    def test_an_elimination_sends_only_its_pivots(self):
+        text = "r = random((150, 150), 1) + 150 * eye(150)\nfor k in range(149):\n"
+        text += "    r[k + 1:, k] /= r[k, k]\n    r[k + 1:, k + 1:] -= r[k + 1:, k, None] * r[k, k + 1:]"
+        self.assert_as_numpy([text.replace("random((150, 150), 1)", "sin(arange(22500.0)).reshape(150, 150)")], ranks=4)
+        self.tessera("explain", "--ranks", 4, "--stats", "stats.json", "-e", text + "\nprint(r[0, 0])")
+        self.assertLess(json.loads((self.folder / "stats.json").read_text())["bytes_received"], 2 * 150 * 150 * 8)
 
     def test_steps_that_only_seem_alike(self):
         start = "r = arange(40.0); r1 = zeros(40)\n"
