@@ -1,9 +1,7 @@
 /* Contractions by cuBLAS where the strides allow, and by generated kernels otherwise.
  * cuBLAS is loaded by the first product that wants it, since linking it costs every process time and memory. */
 #include <cublas_v2.h>
-#include <dlfcn.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "backends/common/gemm.h"
@@ -15,7 +13,7 @@
 #define BLAS_CALLS(X)                                                                                                  \
     X(cublasCreate_v2) X(cublasDestroy_v2) X(cublasSetStream_v2) X(cublasGemmEx) X(cublasGemmStridedBatchedEx)
 #define MEMBER(name) __typeof__(&(name)) name;
-#define FIND(name) blas_is_loaded &= find_call(library, #name, &blas.name);
+#define ENTRY(name) {#name, &blas.name},
 
 static struct {
     BLAS_CALLS(MEMBER)
@@ -28,21 +26,10 @@ typedef struct prepared_contraction {
     tsr_gemm gemm;
 } prepared_contraction;
 
-static bool find_call(void *library, const char *name, void *member)
-{
-    void *call = dlsym(library, name);
-    memcpy(member, &call, sizeof call);
-    return call != NULL;
-}
-
 static void load_blas(void)
 {
-    char name[32];
-    snprintf(name, sizeof name, "libcublas.so.%d", CUBLAS_VER_MAJOR);
-    void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-    if (!library) return;
-    blas_is_loaded = true;
-    BLAS_CALLS(FIND)
+    static const tsr_cuda_call calls[] = {BLAS_CALLS(ENTRY){0}};
+    blas_is_loaded = tsr_cuda_load_library("cublas", CUBLAS_VER_MAJOR, calls);
 }
 
 static bool has_blas(void)

@@ -62,7 +62,16 @@ tsr_status tsr_cuda_compile(const char *source, int architecture, void **binary,
 /* A hash of the compiler and its options. */
 tsr_hash tsr_cuda_target(int architecture);
 
+/* A function of one of NVIDIA's libraries, and the pointer that receives it. */
+typedef struct tsr_cuda_call {
+    const char *name;
+    void *pointer;
+} tsr_cuda_call;
+/* Load libNAME.so.VERSION, and say whether it has all the calls, whose list ends with zeros. */
+bool tsr_cuda_load_library(const char *name, int version, const tsr_cuda_call *calls);
+
 extern const tsr_routine tsr_cuda_contraction;
+extern const tsr_routine tsr_cuda_transform;
 /* Free the state's cuBLAS handle, if it has one. */
 void tsr_cuda_close_blas(tsr_cuda_state *cuda);
 

@@ -92,7 +92,7 @@ const tsr_backend tsr_backend_native = {
     .download = download,
     .finish = finish,
     .routines = (const tsr_routine *const[]){&tsr_native_chain, &tsr_native_contraction, &tsr_native_scan,
-                                             &tsr_native_search, NULL},
+                                             &tsr_native_search, &tsr_native_transform, NULL},
     .prepare_launch = tsr_native_prepare_upgradable,
     .run_launch = tsr_native_run_upgradable,
     .release_launch = tsr_native_release_upgradable,

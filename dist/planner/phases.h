@@ -8,6 +8,13 @@
 void tsr_expand_operations(tsr_planner *planner);
 /* Give each statement its placement and each value that it writes a layout. The inputs have theirs. */
 void tsr_place_statements(tsr_planner *planner);
+/* The layouts that the `count` values from before placement should have, or NULL for each that has no wish. */
+typedef struct tsr_wishes {
+    int count;
+    const tsr_layout **layouts;
+} tsr_wishes;
+/* Add the wishes that a placed script shows, and say whether placing it again with them would move some value. */
+bool tsr_find_wishes(tsr_planner *planner, tsr_wishes *wishes);
 /* Make few kernels of the placed statements, with the passes that follow and those of src/fusion. */
 void tsr_fuse_placed_statements(tsr_planner *planner);
 /* Turn short folds, and short axes along which a computed value is repeated, into lines of code. */

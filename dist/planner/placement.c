@@ -64,19 +64,24 @@ static double distance_to_others(const tsr_statement *statement, const tsr_piece
     return distance;
 }
 
-/* The load whose holders should compute the statement: a full-size one, with the fewest replicas. */
+/* The load whose holders should compute the statement: a full-size one with the fewest replicas, and an anchored one
+ * before others. */
 static const tsr_term *leading_load(tsr_planner *planner, const tsr_statement *statement)
 {
     const tsr_term *best = NULL;
     int fewest = 0;
     double nearest = 0;
+    bool best_is_anchored = false;
     for (int i = 0; i < statement->terms.count; i++) {
         const tsr_term *term = statement->terms.at[i];
         if (term->kind != TSR_CODE_LOAD) continue;
         if (term->piece_count == 1 ? tsr_view_repeats(&term->pieces[0].view) : !is_rolled(planner, term)) continue;
         const int copies = layout_of(planner, term->pieces[0].value)->copies;
         const double distance = distance_to_others(statement, &term->pieces[0]);
-        if (!best || copies < fewest || (copies == fewest && distance < nearest)) {
+        const bool is_anchored = planner->placed.at[term->pieces[0].value].is_anchored;
+        const bool wins_tie = is_anchored == best_is_anchored ? distance < nearest : is_anchored;
+        if (!best || copies < fewest || (copies == fewest && wins_tie)) {
+            best_is_anchored = is_anchored;
             best = term;
             fewest = copies;
             nearest = distance;
@@ -123,6 +128,16 @@ static const tsr_layout *follow_operands(tsr_planner *planner, const tsr_stateme
     return tsr_planner_grid(planner, &statement->shape);
 }
 
+/* A value that takes its layout from an anchored one is anchored too. */
+static bool follows_anchor(tsr_planner *planner, const tsr_statement *statement, sink destination)
+{
+    if (statement->shape.ndim == 0) return false;
+    const tsr_placed *placed = planner->placed.at;
+    if (destination && placed[destination->value].layout) return placed[destination->value].is_anchored;
+    const tsr_term *load = leading_load(planner, statement);
+    return load && placed[load->pieces[0].value].is_anchored;
+}
+
 static const tsr_layout *follow_sink(tsr_planner *planner, const tsr_statement *statement, sink destination)
 {
     const tsr_layout *stored = destination ? planner->placed.at[destination->value].layout : NULL;
@@ -136,6 +151,7 @@ static void place_store(tsr_planner *planner, tsr_statement *statement, const si
     if (!planner->placed.at[store->value].layout &&
         tsr_view_is_whole(&store->view, &planner->script.values.at[store->value].shape)) {
         const tsr_layout *layout = follow_sink(planner, statement, sinks[store->value]);
+        planner->placed.at[store->value].is_anchored = follows_anchor(planner, statement, sinks[store->value]);
         planner->placed.at[store->value].layout = layout;
     }
     layout_of(planner, store->value);
@@ -180,10 +196,13 @@ static void place_operation(tsr_planner *planner, tsr_statement *statement)
 {
     const tsr_operation *operation = statement->node->operation;
     operation->place(planner, statement);
-    for (int i = 0; i < statement->effects.count; i++)
-        if (!planner->placed.at[statement->effects.at[i].value].layout)
+    for (int i = 0; i < statement->effects.count; i++) {
+        tsr_placed *result = &planner->placed.at[statement->effects.at[i].value];
+        if (!result->layout)
             tsr_raise(planner->script.arena, TSR_ERR_STATE, "the operation %s gave result %d no layout",
                       operation->name, i);
+        result->is_anchored |= operation->anchors && planner->machine->ranks > 1;
+    }
 }
 
 void tsr_place_statements(tsr_planner *planner)

@@ -58,6 +58,9 @@ typedef struct tsr_placed {
     /* NULL if its block is dense in the layout's order, as an allreduce and a shared buffer need it to be. */
     const tsr_storage *storage;
     const tsr_statement *scattered_by; /* It is NULL, or the copy whose destination the value's writer stores to. */
+    bool is_anchored;                  /* Values that meet it in a kernel take its layout; see follow.c. */
+    bool may_move;                     /* It is an input whose store could be given another layout. */
+    const tsr_layout *preferred;       /* It is NULL, or the layout in which an operation would rather find it. */
 } tsr_placed;
 
 typedef struct tsr_planner {

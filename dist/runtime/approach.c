@@ -1,6 +1,7 @@
 /* Choosing how a graph is run. The choice rests on the graph alone, never on what has run before, since the order of a
  * fold's terms may depend on it. */
 #include "dist/runtime/backing.h"
+#include "dist/runtime/moves.h"
 #include "dist/runtime/short_path.h"
 
 /* Inputs that may share memory are checked once for each schedule, at the offsets that it was planned for. */
@@ -28,6 +29,7 @@ static tsr_hash planned_key(const tsr_graph *graph, const tsr_approach *approach
         tsr_hash_word(&key, layout->hash.low);
         tsr_hash_word(&key, layout->hash.high + layout->order);
     }
+    tsr_anchors_hash(graph, &key);
     return key;
 }
 

@@ -4,6 +4,7 @@
 #include "dist/runtime/backing.h"
 #include "dist/runtime/describe.h"
 #include "dist/runtime/model.h"
+#include "dist/runtime/moves.h"
 #include "dist/runtime/overlap.h"
 #include "dist/runtime/short_path.h"
 #include "dist/runtime/snapshot.h"
@@ -36,6 +37,7 @@ static void create_results(tsr_context *ctx, const tsr_schedule *schedule, tsr_g
             value->store = tsr_store_create_result(ctx, value->dtype, &value->shape);
             tsr_store_lay_out(value->store, port->layout);
         }
+        value->store->is_anchored = port->is_anchored;
     }
 }
 
@@ -197,6 +199,8 @@ static tsr_status check_inputs(const tsr_schedule *schedule, const tsr_graph *gr
     return tsr_overlap_check(schedule, graph);
 }
 
+static tsr_status run_once(tsr_context *ctx, const tsr_task *task);
+
 static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, const tsr_approach *approach,
                                      tsr_schedule *known, const input_check *check)
 {
@@ -229,6 +233,10 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, con
     schedule->epoch = runtime->workspace.epoch;
     schedule->merges_agreement = !(claim.flags & TSR_FLAG_CANNOT_MERGE);
     if (!has_accepted(schedule, check)) schedule->accepted[schedule->acceptances++ % TSR_ACCEPTED_INPUTS] = check->key;
+    if (schedule->moves.count > 0) {
+        TSR_TRY(tsr_move_inputs(ctx, task, schedule));
+        return run_once(ctx, task);
+    }
     if (ctx->is_model) return TSR_OK;
     ctx->unsettled = !ctx->machine.all_host; /* A run on the host cannot fail once it has its memory. */
     status = execute(ctx, schedule, task, &approach->windows);
@@ -266,7 +274,7 @@ static void recover_from_mismatch(tsr_context *ctx)
 
 static bool is_warm(const tsr_context *ctx, const tsr_task *task, const tsr_schedule *known)
 {
-    if (!known || task->agrees || ctx->checks_every_run || ctx->is_model) return false;
+    if (!known || known->moves.count > 0 || task->agrees || ctx->checks_every_run || ctx->is_model) return false;
     return known->epoch == ctx->runtime->workspace.epoch && known->result_count <= ctx->runtime->sure_spares &&
            (!ctx->owes_agreement || known->merges_agreement);
 }

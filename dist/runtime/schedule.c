@@ -4,7 +4,7 @@
 
 #include "dist/planner/phases.h"
 #include "dist/runtime/backing.h"
-#include "dist/runtime/runtime.h"
+#include "dist/runtime/moves.h"
 #include "dist/runtime/short_path.h"
 #include "src/fusion/passes.h"
 
@@ -34,12 +34,18 @@ static tsr_placed place_whole(tsr_planner *planner, int value)
 {
     const tsr_store *store = planner->script.values.at[value].store;
     const tsr_layout *layout = store ? tsr_planner_layout(planner, tsr_layout_retain(store->layout)) : NULL;
-    return (tsr_placed){.layout = layout, .storage = tsr_store_special_storage(store)};
+    return (tsr_placed){.layout = layout,
+                        .storage = tsr_store_special_storage(store),
+                        .is_anchored = store && store->is_anchored,
+                        .may_move = store && tsr_store_may_move(store)};
 }
 
-static void analyse(tsr_planner *planner, const tsr_graph *graph, const tsr_windows *windows, tsr_optimization level)
+static void place(tsr_planner *planner, const tsr_graph *graph, const tsr_windows *windows, tsr_optimization level,
+                  tsr_wishes *wishes)
 {
     tsr_script *script = &planner->script;
+    *script = (tsr_script){.arena = script->arena};
+    planner->placed.count = 0;
     tsr_script_translate(script, graph);
     if (level == TSR_OPTIMIZE_ALL) {
         tsr_expand_operations(planner);
@@ -50,9 +56,39 @@ static void analyse(tsr_planner *planner, const tsr_graph *graph, const tsr_wind
         const tsr_window *window = window_at(graph, windows, value);
         tsr_placed placed = window ? tsr_window_place(planner, window) : place_whole(planner, value);
         placed.home = value;
+        if (wishes->layouts && wishes->layouts[value]) {
+            placed.layout = wishes->layouts[value];
+            placed.is_anchored = true;
+        }
         (void)TSR_PUSH(script->arena, planner->placed, placed);
     }
+    wishes->count = script->values.count;
     tsr_place_statements(planner);
+}
+
+/* Each placement may anchor more values, which others then follow in the next. */
+static void place_by_wishes(planning *job)
+{
+    enum { MOST_PLACEMENTS = 5 };
+    tsr_planner *planner = &job->planner;
+    tsr_schedule *schedule = job->schedule;
+    tsr_wishes wishes = {0};
+    int placements = 0;
+    do place(planner, job->graph, &job->approach->windows, job->level, &wishes);
+    while (++placements < MOST_PLACEMENTS && tsr_find_wishes(planner, &wishes));
+    for (int value = 0; value < job->graph->values.count; value++) {
+        tsr_placed *placed = &planner->placed.at[value];
+        if (!placed->may_move) continue;
+        const tsr_layout *stored = job->graph->values.at[value].store->layout;
+        if (tsr_layout_same_boxes(placed->layout, stored)) continue;
+        const int at = TSR_PUSH(&schedule->arena, schedule->moves, (tsr_move){.value = value});
+        schedule->moves.at[at].layout = tsr_layout_retain(placed->layout);
+        tsr_planner_note(planner, "move the input v%d, once, to %s", value, tsr_layout_text(placed->layout).text);
+    }
+}
+
+static void optimize(tsr_planner *planner, tsr_optimization level)
+{
     if (level == TSR_OPTIMIZE_ALL) tsr_fuse_placed_statements(planner);
     if (level != TSR_OPTIMIZE_NONE) tsr_reuse_in_place(planner);
     if (level == TSR_OPTIMIZE_ALL) {
@@ -101,6 +137,7 @@ static void list_ports(planning *job)
                                .reads = stored->store && uses[value].reads,
                                .writes = !stored->store || uses[value].writes,
                                .is_result = !stored->store,
+                               .is_anchored = placed->is_anchored,
                                .dtype = stored->dtype};
         const int at = TSR_PUSH(&schedule->arena, schedule->ports, port);
         schedule->ports.at[at].layout = tsr_layout_retain(placed->layout);
@@ -230,7 +267,14 @@ static void plan_graph(void *argument)
         tsr_windows_apply(job->graph, windows, &job->windowed);
         job->graph = &job->windowed;
     }
-    analyse(&job->planner, job->graph, windows, job->level);
+    place_by_wishes(job);
+    if (job->schedule->moves.count > 0) {
+        keep_steps(job->schedule, &job->planner);
+        if (job->ctx->is_model)
+            job->schedule->figures = TSR_NEW(&job->schedule->arena, tsr_figures, job->ctx->machine.ranks);
+        return;
+    }
+    optimize(&job->planner, job->level);
     check_new_blocks(job);
     list_ports(job);
     if (job->ctx->is_model)
@@ -322,6 +366,7 @@ void tsr_schedule_release(tsr_schedule *schedule)
     tsr_steps_release(schedule->second_half, schedule->device);
     tsr_workspace_free(&schedule->workspace, schedule->device);
     for (int i = 0; i < schedule->ports.count; i++) tsr_layout_release(schedule->ports.at[i].layout);
+    for (int i = 0; i < schedule->moves.count; i++) tsr_layout_release(schedule->moves.at[i].layout);
     tsr_arena_free(&schedule->arena);
     free(schedule);
 }

@@ -15,11 +15,17 @@ typedef struct tsr_port {
     int home;           /* It is `value`, or for a result the dead input whose store it takes over. */
     int buffer;         /* It is -1 if this rank's steps do not touch the block. */
     bool reads, writes; /* `reads` means that the run uses what the block held before. */
-    bool is_result;
+    bool is_result, is_anchored;
     tsr_dtype dtype;
     tsr_layout *layout;
     int window; /* It is 0, or 1 more than the number of the window of the input that the port stands for. */
 } tsr_port;
+
+/* An input of the graph, and the layout that it is to be given. */
+typedef struct tsr_move {
+    int value;
+    tsr_layout *layout;
+} tsr_move;
 
 enum { TSR_ACCEPTED_INPUTS = 8 };
 
@@ -28,6 +34,7 @@ typedef struct tsr_schedule {
     tsr_device *device;
     tsr_step *steps;
     TSR_LIST(tsr_port) ports;
+    TSR_LIST(tsr_move) moves; /* If there are any, there are no steps: the graph is planned anew after the moves. */
     int result_count;
     int buffer_count;
     const tsr_buffer *buffers;

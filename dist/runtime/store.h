@@ -22,6 +22,7 @@ struct tsr_store {
     bool exposed;                /* The caller has had a handle to it, so no plan may take its memory over. */
     bool temporary;              /* It was made by tsr_plan_temporary(). */
     bool is_result;              /* It is a run's result and not yet exposed, so all ranks release it together. */
+    bool is_anchored;            /* See moves.h. */
     LIST_ENTRY(tsr_store) spare;
     uint64_t writes; /* The number of writes that did not pass through `local`. */
     uint64_t number; /* It tells adopted stores and snapshots apart, alike on all ranks. Others have 0. */

@@ -34,7 +34,8 @@ typedef struct tsr_runner {
     void (*release)(tsr_store *store);
     tsr_store_state (*inspect)(const tsr_store *store);
     bool (*overlap)(const tsr_store *a, const tsr_store *b); /* Say whether two share memory on this rank. */
-    FILE *output;        /* Printing goes here. It is NULL on the ranks that stay quiet. */
+    FILE *output; /* Printing goes here. It is NULL on the ranks that stay quiet. */
+    int ranks;
     bool has_data;       /* It is false in a model, where read() gives zeros. */
     bool sums_exactly;   /* The context is in reproducible mode. */
     bool is_on_host;     /* Every rank computes in host memory. */

@@ -61,6 +61,9 @@ struct tsr_operation {
      * planner's script, or adds nothing and gives false. No value has a layout yet. */
     bool (*expand)(struct tsr_planner *planner, const tsr_script *before, int at);
 
+    /* Whether a standalone operation's results are anchored: they stay where they are, and other values follow. */
+    bool anchors;
+
     /* Whether `lower` is to be called for this kernel, in place of the planner's own lowering. */
     bool (*takes_over)(const struct tsr_planner *planner, const tsr_statement *kernel);
 

@@ -98,6 +98,7 @@ tsr_runner tsr_runner_of(tsr_front_end *front_end)
         .inspect = inspect,
         .overlap = overlap,
         .output = ctx->rank == 0 ? stdout : NULL,
+        .ranks = ctx->machine.ranks,
         .has_data = !ctx->is_model,
         .sums_exactly = ctx->machine.reproducible,
         .is_on_host = ctx->machine.all_host,

@@ -7,7 +7,7 @@
 
 enum { BENCH_MAX_TENSORS = 32, BENCH_SKIPPED = 77 };
 
-/* From --in or --out NAME:DTYPE:EXTENT,EXTENT... The dtype is float32 or float64. */
+/* From --in or --out NAME:DTYPE:EXTENT,EXTENT... The dtype is float32, float64 or complex128. */
 typedef struct bench_array {
     const char *name;
     tsr_dtype dtype;

@@ -27,19 +27,26 @@ bench_block bench_slab(const bench_array *array, int rank, int ranks)
     memcpy(block.extent, array->shape, sizeof block.extent);
     block.offset[0] = array->shape[0] * rank / ranks;
     block.extent[0] = array->shape[0] * (rank + 1) / ranks - block.offset[0];
-    block.data = bench_allocate((size_t)bench_count(&block) * (array->dtype == TSR_FLOAT32 ? 4 : 8));
+    block.data = bench_allocate((size_t)bench_count(&block) * tsr_dtype_size(array->dtype));
     return block;
+}
+
+/* A complex element counts as two numbers, in patterns and in checksums. */
+static int64_t parts_of(const bench_block *block)
+{
+    return block->array->dtype == TSR_COMPLEX128 ? 2 : 1;
 }
 
 static int64_t row_length(const bench_block *block)
 {
-    return block->array->ndim ? block->extent[block->array->ndim - 1] : 1;
+    return parts_of(block) * (block->array->ndim ? block->extent[block->array->ndim - 1] : 1);
 }
 
-/* The row-major position in the whole array of the block's element number `local`. */
+/* The row-major position in the whole array of the block's number `local`, which starts an element. */
 static int64_t position(const bench_block *block, int64_t local)
 {
-    int64_t global = 0, stride = 1;
+    int64_t global = 0, stride = parts_of(block);
+    local /= parts_of(block);
     for (int axis = block->array->ndim - 1; axis >= 0; axis--) {
         global += (block->offset[axis] + local % block->extent[axis]) * stride;
         local /= block->extent[axis];
@@ -50,7 +57,7 @@ static int64_t position(const bench_block *block, int64_t local)
 
 void bench_fill(const bench_block *block, int pattern)
 {
-    const int64_t count = bench_count(block), length = row_length(block);
+    const int64_t count = parts_of(block) * bench_count(block), length = row_length(block);
     for (int64_t row = 0; row < count; row += length) {
         int phase = (int)((389 * position(block, row) + 131 * pattern) % 1009);
         for (int64_t i = row; i < row + length; i++) {
@@ -66,7 +73,7 @@ void bench_fill(const bench_block *block, int pattern)
 
 void bench_add_checksum(const bench_block *block, bench_checksum *part)
 {
-    const int64_t count = bench_count(block), length = row_length(block);
+    const int64_t count = parts_of(block) * bench_count(block), length = row_length(block);
     const bool is_single = block->array->dtype == TSR_FLOAT32;
     long double sum = 0, absolute = 0;
     for (int64_t row = 0; row < count; row += length) {

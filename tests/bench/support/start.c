@@ -22,9 +22,11 @@ static void add_array(char *text, bench_array *arrays, int *count)
     bench_array *array = &arrays[(*count)++];
     array->name = strsep(&text, ":");
     const char *dtype = strsep(&text, ":");
-    if (!text || (strcmp(dtype, "float32") != 0 && strcmp(dtype, "float64") != 0))
-        bench_fail("a tensor is NAME:float32:SHAPE or NAME:float64:SHAPE");
-    array->dtype = strcmp(dtype, "float32") == 0 ? TSR_FLOAT32 : TSR_FLOAT64;
+    if (!text) bench_fail("a tensor is NAME:DTYPE:SHAPE");
+    array->dtype = strcmp(dtype, "float32") == 0   ? TSR_FLOAT32
+                   : strcmp(dtype, "float64") == 0 ? TSR_FLOAT64
+                                                   : TSR_COMPLEX128;
+    if (strcmp(dtype, tsr_dtype_name(array->dtype)) != 0) bench_fail("a dtype is float32, float64 or complex128");
     while (text && *text && array->ndim < TSR_MAX_NDIM)
         array->shape[array->ndim++] = strtoll(strsep(&text, ","), NULL, 10);
 }

@@ -1,0 +1,5 @@
+find_package(CUDAToolkit QUIET)
+if(NOT TARGET CUDA::cufft)
+  set(wanted OFF)
+endif()
+set(libraries CUDA::cufft CUDA::cudart)
