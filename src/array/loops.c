@@ -57,6 +57,7 @@ void tsr_step_carry(tsr_tracer *tracer, const tsr_object *variable)
     if (variable->kind == TSR_OBJECT_NUMBER) tsr_hash_bytes(state, &variable->integer, sizeof variable->integer);
     if (variable->kind == TSR_OBJECT_STRING) tsr_hash_bytes(state, variable->text, strlen(variable->text));
     if (variable->kind == TSR_OBJECT_FUNCTION) tsr_hash_word(state, (uintptr_t)variable->function);
+    if (tsr_is_mutable(variable)) tsr_hash_word(state, (uintptr_t)variable->mutable);
     for (int i = 0; tsr_has_items(variable) && i < variable->count; i++) tsr_step_carry(tracer, &variable->items[i]);
     if (variable->kind != TSR_OBJECT_TENSOR) return;
     tsr_array_buffer *buffer = variable->buffer;

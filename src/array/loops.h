@@ -1,9 +1,10 @@
 /* What the tracer knows of the loops that a front end is in, and how it runs their steps without recording each.
  *
  * A step is plain if it records one graph and does nothing else, and if numbers that change from step to step have only
- * been added, scaled and used as subscripts. Each offset and extent of such a graph is a linear function of the step,
- * as long as no subscript wraps round or is clamped in another way. So two plain steps in a row, which leave the
- * variables as they found them, give the graphs of the steps that follow. */
+ * been added, scaled, compared, divided by a period and used as subscripts. Each offset and extent of such a graph is a
+ * linear function of the step, as long as no comparison or quotient changes and no subscript wraps round or is clamped
+ * in another way. So two plain steps in a row, which leave the variables as they found them, give the graphs of the
+ * steps that follow. */
 #ifndef TSR_SRC_ARRAY_LOOPS_H
 #define TSR_SRC_ARRAY_LOOPS_H
 
@@ -57,6 +58,9 @@ void tsr_step_begin(tsr_tracer *tracer, bool watches);
 /* Set the open loops, on entering or leaving one. Steps on the two sides of this call have nothing in common. */
 void tsr_loops_set(tsr_tracer *tracer, int depth, double expected_runs);
 
+/* Later steps are like this one only while `number` stays as it is, or on its side of zero. It must be linear. */
+void tsr_step_note_fixed(tsr_loops_state *loops, int64_t number);
+void tsr_step_note_sign(tsr_loops_state *loops, tsr_integer number);
 /* Note a subscript of an axis of a tensor, before it is applied. `item` is the index or slice as it was given. */
 void tsr_step_note_index(tsr_tracer *tracer, const tsr_object *tensor, int axis, const tsr_object *item, int64_t index);
 /* The same for a slice. It also marks the tensor if its shape may now change. */

@@ -85,9 +85,13 @@ const tsr_shape *tsr_object_shape(const tsr_object *numeric)
 tsr_label tsr_object_describe(const tsr_object *object)
 {
     static const char *const names[] = {
-        [TSR_OBJECT_UNSET] = "nothing",   [TSR_OBJECT_NONE] = "None",     [TSR_OBJECT_ELLIPSIS] = "'...'",
-        [TSR_OBJECT_STRING] = "a string", [TSR_OBJECT_DTYPE] = "a dtype", [TSR_OBJECT_FUNCTION] = "a function",
-        [TSR_OBJECT_TUPLE] = "a tuple",   [TSR_OBJECT_LIST] = "a list",   [TSR_OBJECT_SLICE] = "a slice",
+        [TSR_OBJECT_UNSET] = "nothing",      [TSR_OBJECT_NONE] = "None",
+        [TSR_OBJECT_ELLIPSIS] = "'...'",     [TSR_OBJECT_STRING] = "a string",
+        [TSR_OBJECT_DTYPE] = "a dtype",      [TSR_OBJECT_FUNCTION] = "a function",
+        [TSR_OBJECT_TUPLE] = "a tuple",      [TSR_OBJECT_LIST] = "a list",
+        [TSR_OBJECT_SLICE] = "a slice",      [TSR_OBJECT_GENERATOR] = "a generator",
+        [TSR_OBJECT_DEFINED] = "a function", [TSR_OBJECT_ITERATOR] = "a range or an iterator",
+        [TSR_OBJECT_SHARED_LIST] = "a list",
     };
     static const char *const python_types[] = {
         [TSR_BOOL] = "bool", [TSR_INT64] = "int", [TSR_FLOAT64] = "float", [TSR_COMPLEX128] = "complex"};

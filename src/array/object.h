@@ -14,6 +14,7 @@ __extension__ typedef __int128 tsr_integer;
 
 typedef struct tsr_array_buffer tsr_array_buffer;
 typedef struct tsr_function tsr_function;
+typedef struct tsr_mutable tsr_mutable;
 typedef struct tsr_tracer tsr_tracer;
 
 typedef enum tsr_object_kind {
@@ -27,7 +28,12 @@ typedef enum tsr_object_kind {
     TSR_OBJECT_TENSOR,
     TSR_OBJECT_TUPLE,
     TSR_OBJECT_LIST,
-    TSR_OBJECT_SLICE /* Its three items are the start, the stop and the step. */
+    TSR_OBJECT_SLICE,     /* Its three items are the start, the stop and the step. */
+    TSR_OBJECT_GENERATOR, /* It draws random numbers. */
+    /* Only program text has these three. Its interpreter gives the items of the first two their meaning. */
+    TSR_OBJECT_DEFINED,
+    TSR_OBJECT_ITERATOR,
+    TSR_OBJECT_SHARED_LIST
 } tsr_object_kind;
 
 /* An object is passed by value. What it points to lasts until the tracer's scratch arena is reset, also across a flush.
@@ -55,6 +61,7 @@ typedef struct tsr_object {
         };
         const char *text;
         const tsr_function *function;
+        tsr_mutable *mutable;
         struct {
             const struct tsr_object *items;
             int weight, depth; /* There are `weight` items in all, at `depth` levels. */
@@ -83,7 +90,13 @@ static inline bool tsr_is_sequence(const tsr_object *object)
 
 static inline bool tsr_has_items(const tsr_object *object)
 {
-    return tsr_is_sequence(object) || object->kind == TSR_OBJECT_SLICE;
+    return tsr_is_sequence(object) || object->kind == TSR_OBJECT_SLICE || object->kind == TSR_OBJECT_DEFINED ||
+           object->kind == TSR_OBJECT_ITERATOR;
+}
+
+static inline bool tsr_is_mutable(const tsr_object *object)
+{
+    return object->kind == TSR_OBJECT_GENERATOR || object->kind == TSR_OBJECT_SHARED_LIST;
 }
 
 static inline bool tsr_is_numeric(const tsr_object *object)

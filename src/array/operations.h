@@ -51,6 +51,9 @@ bool tsr_weak_compare(tsr_op op, const tsr_object *a, const tsr_object *b);
 
 /* sequence.c */
 
+/* Refuse a sequence that would have so many items at all its levels, or an item of so many levels. */
+void tsr_check_weight(tsr_tracer *tracer, tsr_integer weight);
+void tsr_check_depth(tsr_tracer *tracer, int depth);
 /* A tuple, list or slice of copies of the items. */
 tsr_object tsr_sequence_make(tsr_tracer *tracer, tsr_object_kind kind, int count, const tsr_object *items);
 #define TSR_TUPLE(tracer, ...) tsr_sequence_make(tracer, TSR_OBJECT_TUPLE, TSR_OBJECTS(__VA_ARGS__))

@@ -72,7 +72,7 @@ tsr_object tsr_operator_binary(tsr_tracer *tracer, int op, const tsr_object *a, 
 tsr_object tsr_operator_update(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b)
 {
     if (a->kind == TSR_OBJECT_LIST)
-        tsr_refuse(tracer, TSR_ERR_PROGRAM, "a list cannot be changed in place; assign a new one");
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "a list cannot be changed in place, except by append(); assign a new one");
     const tsr_object result = tsr_operator_binary(tracer, op, a, b);
     if (a->kind != TSR_OBJECT_TENSOR || a->scalar) return result;
     if (!tsr_casts_in_kind(result.dtype, a->dtype))

@@ -9,13 +9,15 @@ tsr_status tsr_tracer_try(tsr_tracer *tracer, tsr_arena *own, void (*work)(void 
     tracer->graph.position = &tracer->position;
     tracer->function_name = NULL;
     tracer->runner_failed = false;
+    tracer->attempts++;
     tsr_arena *const arenas[] = {&tracer->scratch, &tracer->graph.arena, own, NULL};
     const tsr_status status = tsr_arenas_try(arenas, work, argument);
     tracer->height = tracer->loops.depth = 0;
     tracer->held = NULL;
     tsr_arena_reset(&tracer->scratch);
+    if (status != TSR_OK) tsr_variables_recover(tracer);
+    tsr_mutables_free_unheld(tracer);
     if (status == TSR_OK) return status;
-    tsr_variables_recover(tracer);
     tsr_trace_discard(tracer);
     const char *name = tracer->runner_failed ? NULL : tracer->function_name;
     if (name && strncmp(tsr_error_message(), name, strlen(name)) != 0)
@@ -31,6 +33,7 @@ bool tsr_tracer_has_grown(const tsr_tracer *tracer)
 static void free_spare_memory(tsr_tracer *tracer)
 {
     tsr_replay_cancel(tracer);
+    tsr_mutables_free_unheld(tracer);
     tsr_trace_discard(tracer);
     tsr_graph_free(&tracer->graph);
     tsr_arena_free(&tracer->scratch);

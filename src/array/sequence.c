@@ -1,16 +1,22 @@
 /* Tuples and lists. Neither can be changed, so they differ only in how they print and index tensors. */
 #include "src/array/operations.h"
 
-static void check_weight(tsr_tracer *tracer, tsr_integer weight)
+void tsr_check_weight(tsr_tracer *tracer, tsr_integer weight)
 {
     if (weight > TSR_MAX_ITEMS)
         tsr_refuse(tracer, TSR_ERR_PROGRAM, "a tuple or list has more items than the limit of %d; use a tensor",
                    TSR_MAX_ITEMS);
 }
 
+void tsr_check_depth(tsr_tracer *tracer, int depth)
+{
+    if (depth >= TSR_MAX_NESTING)
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "tuples or lists are nested deeper than the limit of %d", TSR_MAX_NESTING);
+}
+
 static tsr_object *new_items(tsr_tracer *tracer, tsr_integer count)
 {
-    check_weight(tracer, count);
+    tsr_check_weight(tracer, count);
     return TSR_NEW(&tracer->scratch, tsr_object, count);
 }
 
@@ -24,9 +30,8 @@ static tsr_object enclose(tsr_tracer *tracer, tsr_object_kind kind, int count, c
         weight += items[i].weight;
         if (items[i].depth > depth) depth = items[i].depth;
     }
-    check_weight(tracer, weight);
-    if (depth == TSR_MAX_NESTING)
-        tsr_refuse(tracer, TSR_ERR_PROGRAM, "tuples or lists are nested deeper than the limit of %d", TSR_MAX_NESTING);
+    tsr_check_weight(tracer, weight);
+    tsr_check_depth(tracer, depth);
     return (tsr_object){.kind = kind, .count = count, .items = items, .weight = (int)weight, .depth = depth + 1};
 }
 

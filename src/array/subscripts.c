@@ -6,20 +6,20 @@
 /* Sums of an extent and a subscript up to this size do not overflow. */
 #define LARGEST_WATCHED ((int64_t)1 << 60)
 
-static void note_fixed(tsr_loops_state *loops, int64_t number)
+void tsr_step_note_fixed(tsr_loops_state *loops, int64_t number)
 {
     tsr_hash_word(&loops->samples[loops->present].fixed, (uint64_t)number);
 }
 
-/* Later steps are like this one only while `number` stays on its side of zero. */
-static void note_sign(tsr_loops_state *loops, int64_t number)
+void tsr_step_note_sign(tsr_loops_state *loops, tsr_integer number)
 {
     tsr_step_sample *sample = &loops->samples[loops->present];
-    note_fixed(loops, number < 0);
-    if (sample->count == TSR_MOST_SAMPLED)
+    tsr_step_note_fixed(loops, number < 0);
+    const tsr_integer margin = number < 0 ? -number - 1 : number;
+    if (sample->count == TSR_MOST_SAMPLED || margin > INT64_MAX)
         loops->is_plain = false;
     else
-        sample->numbers[sample->count++] = number < 0 ? -number - 1 : number;
+        sample->numbers[sample->count++] = (int64_t)margin;
 }
 
 /* Note how a subscript is counted from the end and clamped to [lowest, highest], and give the outcome. */
@@ -30,9 +30,9 @@ static int64_t note_position(tsr_loops_state *loops, int64_t given, int64_t exte
         return 0;
     }
     const int64_t position = given < 0 ? given + extent : given;
-    note_sign(loops, given);
-    note_sign(loops, position - lowest);
-    note_sign(loops, highest - position);
+    tsr_step_note_sign(loops, given);
+    tsr_step_note_sign(loops, position - lowest);
+    tsr_step_note_sign(loops, highest - position);
     return tsr_min64(tsr_max64(position, lowest), highest);
 }
 
@@ -72,13 +72,13 @@ static void watch_slice(tsr_loops_state *loops, tsr_slice slice, int64_t extent)
     if (slice.start != TSR_OPEN) start = note_position(loops, slice.start, extent, lowest, highest);
     if (slice.stop != TSR_OPEN) stop = note_position(loops, slice.stop, extent, lowest, highest);
     const int64_t length = forward ? stop - start : start - stop;
-    note_fixed(loops, slice.step);
+    tsr_step_note_fixed(loops, slice.step);
     tsr_hash_word(&loops->samples[loops->present].lengths, (uint64_t)length);
     /* An extent of 0 or 1 changes what operations record, and with longer strides the extent does not grow evenly. */
     if (llabs(slice.step) == 1 && length >= 2)
-        note_sign(loops, length - 2);
+        tsr_step_note_sign(loops, length - 2);
     else
-        note_fixed(loops, ~length);
+        tsr_step_note_fixed(loops, ~length);
 }
 
 static unsigned pace_of(const tsr_object *bound)

@@ -171,6 +171,7 @@ void tsr_trace_hold(tsr_tracer *tracer, const tsr_object *object, int change)
 {
     if (object->kind == TSR_OBJECT_TENSOR && (object->buffer->holders += change) == 0)
         list_change(tracer, object->buffer);
+    if (tsr_is_mutable(object)) tsr_mutable_hold(tracer, object->mutable, change);
     for (int i = 0; tsr_has_items(object) && i < object->count; i++) tsr_trace_hold(tracer, &object->items[i], change);
 }
 
@@ -205,6 +206,7 @@ void tsr_trace_discard(tsr_tracer *tracer)
 
 void tsr_trace_mark_kept(tsr_tracer *tracer)
 {
+    tsr_mutables_let_go(tracer);
     for (tsr_array_buffer *buffer = tracer->changed; buffer; buffer = buffer->next) {
         if (buffer->value >= 0) {
             tracer->graph.values.at[buffer->value].kept = buffer->holders > 0 || buffer->external;
@@ -289,10 +291,16 @@ void tsr_trace_flush(tsr_tracer *tracer)
     tsr_trace_finish(tracer);
 }
 
-void tsr_trace_fetch(tsr_tracer *tracer, const tsr_object *tensor, const tsr_view *view, void *elements)
+tsr_store *tsr_trace_compute(tsr_tracer *tracer, const tsr_object *tensor)
 {
     tsr_sharing_check_read(tracer, tensor->buffer);
     tsr_trace_flush(tracer);
-    tsr_require_runner(tracer, tracer->runner.read(tracer->runner.self, tensor->buffer->store, view, elements));
+    return tensor->buffer->store;
+}
+
+void tsr_trace_fetch(tsr_tracer *tracer, const tsr_object *tensor, const tsr_view *view, void *elements)
+{
+    tsr_store *store = tsr_trace_compute(tracer, tensor);
+    tsr_require_runner(tracer, tracer->runner.read(tracer->runner.self, store, view, elements));
     tracer->guessed |= !tracer->runner.has_data;
 }

@@ -7,6 +7,7 @@
 #define TSR_SRC_ARRAY_TRACER_H
 
 #include "src/array/loops.h"
+#include "src/array/mutable.h"
 #include "src/array/strides.h"
 #include "src/graph/compose/basic.h"
 
@@ -95,6 +96,9 @@ struct tsr_tracer {
     tsr_arena scratch; /* It holds what objects point to. The front end may reset it while the stack is empty. */
     tsr_array_buffer *changed; /* It lists the buffers that are in the graph or have lost their last holder. */
     union tsr_record *free_records;
+    tsr_mutable *unheld;     /* It lists those that have lost their last holder. */
+    tsr_generator generator; /* NumPy's functions in `random` draw from this one. */
+    uint64_t attempts;       /* It counts the calls of tsr_tracer_try(). */
     tsr_alias_set *outside_sets;
     uint64_t calls;    /* It counts the calls of tsr_sharing_begin_call(). */
     uint64_t listings; /* It grows whenever `outside_sets` gains a source, and after a failure. */
@@ -193,6 +197,8 @@ void tsr_trace_flush(tsr_tracer *tracer);
 void tsr_trace_finish(tsr_tracer *tracer);
 /* Drop what has been recorded, and release what nothing holds. It does not raise. */
 void tsr_trace_discard(tsr_tracer *tracer);
+/* Flush, and give the store of a tensor's buffer, to be read at once. The stack must hold the tensor. */
+tsr_store *tsr_trace_compute(tsr_tracer *tracer, const tsr_object *tensor);
 /* Copy a view of a tensor's buffer to the host. The stack must hold the tensor. */
 void tsr_trace_fetch(tsr_tracer *tracer, const tsr_object *tensor, const tsr_view *view, void *elements);
 
@@ -231,6 +237,9 @@ bool tsr_replay_run(tsr_tracer *tracer);
 
 /* Have at least `count` variables. New ones are unset. */
 void tsr_variables_extend(tsr_tracer *tracer, int count);
+/* The bytes that an object points to, and a copy that has them in `*memory`, which moves on. They do not raise. */
+size_t tsr_object_bytes(const tsr_object *object);
+tsr_object tsr_object_flatten(const tsr_object *object, char **memory);
 /* A copy that stays as it is when variables are assigned. */
 tsr_object tsr_object_detach(tsr_tracer *tracer, const tsr_object *object);
 void tsr_variable_assign(tsr_tracer *tracer, int name, const tsr_object *value);

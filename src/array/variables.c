@@ -6,17 +6,16 @@
 #define ALIGNED(bytes) (((bytes) + _Alignof(tsr_object) - 1) / _Alignof(tsr_object) * _Alignof(tsr_object))
 enum { VIEW_BYTES = ALIGNED(sizeof(tsr_view)) };
 
-static size_t measure(const tsr_object *object)
+size_t tsr_object_bytes(const tsr_object *object)
 {
     if (object->kind == TSR_OBJECT_STRING) return ALIGNED((size_t)object->count);
     size_t bytes = object->kind == TSR_OBJECT_TENSOR ? VIEW_BYTES : 0;
     for (int i = 0; tsr_has_items(object) && i < object->count; i++)
-        bytes += sizeof *object + measure(&object->items[i]);
+        bytes += sizeof *object + tsr_object_bytes(&object->items[i]);
     return bytes;
 }
 
-/* Copy what `object` points to into `*memory`, which moves on. */
-static tsr_object flatten(const tsr_object *object, char **memory)
+tsr_object tsr_object_flatten(const tsr_object *object, char **memory)
 {
     tsr_object copy = *object;
     if (object->kind == TSR_OBJECT_TENSOR) {
@@ -24,11 +23,11 @@ static tsr_object flatten(const tsr_object *object, char **memory)
         *memory += VIEW_BYTES;
     } else if (object->kind == TSR_OBJECT_STRING && object->count > 0) {
         copy.text = memcpy(*memory, object->text, (size_t)object->count);
-        *memory += measure(object);
+        *memory += tsr_object_bytes(object);
     } else if (tsr_has_items(object) && object->count > 0) {
         tsr_object *items = (void *)*memory;
         *memory += (size_t)object->count * sizeof *items;
-        for (int i = 0; i < object->count; i++) items[i] = flatten(&object->items[i], memory);
+        for (int i = 0; i < object->count; i++) items[i] = tsr_object_flatten(&object->items[i], memory);
         copy.items = items;
     }
     return copy;
@@ -36,8 +35,8 @@ static tsr_object flatten(const tsr_object *object, char **memory)
 
 tsr_object tsr_object_detach(tsr_tracer *tracer, const tsr_object *object)
 {
-    char *memory = tsr_arena_alloc(&tracer->scratch, measure(object), 1);
-    return flatten(object, &memory);
+    char *memory = tsr_arena_alloc(&tracer->scratch, tsr_object_bytes(object), 1);
+    return tsr_object_flatten(object, &memory);
 }
 
 void tsr_variables_extend(tsr_tracer *tracer, int count)
@@ -106,10 +105,10 @@ void tsr_variable_assign(tsr_tracer *tracer, int name, const tsr_object *value)
     /* The value may lie in the variable's own memory, so it goes to the spare slot first. */
     tsr_owned_object *spare = &tracer->spare;
     tsr_variable *variable = &tracer->variables.at[name];
-    make_room(tracer, spare, measure(value));
+    make_room(tracer, spare, tsr_object_bytes(value));
     make_room(tracer, variable->given ? &variable->displaced : &variable->slot, 0); /* It becomes the next spare. */
     char *next = spare->memory;
-    spare->object = flatten(value, &next);
+    spare->object = tsr_object_flatten(value, &next);
     tsr_trace_hold(tracer, &spare->object, 1);
     tsr_variable_forget(tracer, name);
     swap_slots(&variable->slot, spare);
@@ -124,11 +123,14 @@ void tsr_variables_commit(tsr_tracer *tracer)
     }
 }
 
-static bool is_computed(const tsr_object *object)
+/* Say whether an object outlasts a failure. Ranks may have appended different items to a list, so that does not. */
+static bool recover_object(tsr_tracer *tracer, const tsr_object *object)
 {
+    bool survives = object->kind != TSR_OBJECT_SHARED_LIST;
     for (int i = 0; tsr_has_items(object) && i < object->count; i++)
-        if (!is_computed(&object->items[i])) return false;
-    return object->kind != TSR_OBJECT_TENSOR || object->buffer->store;
+        survives &= recover_object(tracer, &object->items[i]);
+    if (object->kind == TSR_OBJECT_GENERATOR) tsr_generator_recover(tracer, &object->mutable->generator);
+    return survives && (object->kind != TSR_OBJECT_TENSOR || object->buffer->store);
 }
 
 void tsr_variables_recover(tsr_tracer *tracer)
@@ -136,12 +138,13 @@ void tsr_variables_recover(tsr_tracer *tracer)
     for (int i = 0; i < tracer->variables.count; i++) {
         tsr_variable *variable = &tracer->variables.at[i];
         const bool restores = variable->displaced.object.kind != TSR_OBJECT_UNSET;
-        if (restores || !is_computed(&variable->slot.object)) empty_slot(tracer, &variable->slot);
+        if (restores || !recover_object(tracer, &variable->slot.object)) empty_slot(tracer, &variable->slot);
         if (!restores) continue;
         swap_slots(&variable->slot, &variable->displaced);
         variable->given = true;
     }
     tracer->first_displaced = 0;
+    tsr_generator_recover(tracer, &tracer->generator);
 }
 
 void tsr_variables_drop_assigned(tsr_tracer *tracer)
@@ -159,7 +162,7 @@ static void trim_slot(tsr_owned_object *slot)
         free(slot->memory);
         *slot = (tsr_owned_object){0};
     } else {
-        const size_t bytes = measure(&slot->object);
+        const size_t bytes = tsr_object_bytes(&slot->object);
         slot->capacity = bytes > VIEW_BYTES ? bytes : VIEW_BYTES;
     }
 }

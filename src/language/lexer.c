@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-enum { TAB_STOP = 8, MAX_INDENTS = TSR_MAX_LOOP_DEPTH + 2 };
+enum { TAB_STOP = 8 };
 
 /* Two measures of one indentation. Where they disagree on an order, it would depend on the width of a tab. */
 typedef struct indentation {
@@ -17,7 +17,7 @@ typedef struct lexer {
     TSR_LIST(tsr_token) tokens;
     tsr_objects *literals;
     int open[TSR_MAX_NESTING], open_count;
-    indentation indents[MAX_INDENTS + 1];
+    indentation indents[TSR_MAX_INDENTS + 1];
     int indent_count;
 } lexer;
 
@@ -132,43 +132,125 @@ static char unescape(lexer *lex, const char *backslash)
     }
 }
 
+static size_t count_quotes(const char *quote)
+{
+    return quote[1] == *quote && quote[2] == *quote ? 3 : 1;
+}
+
+static bool closes_string(const char *quote, const char *text)
+{
+    return strncmp(text, quote, count_quotes(quote)) == 0;
+}
+
+static void check_still_open(lexer *lex, const char *quote, const char *text)
+{
+    if (!*text || (*text == '\n' && count_quotes(quote) == 1)) fail(lex, quote, "this string is never closed");
+}
+
+/* The string of the characters from `start` to `end`. A doubled brace among them stands for one if it `has_fields`. */
+static tsr_object read_string(lexer *lex, const char *start, const char *end, bool has_fields)
+{
+    char *text = TSR_NEW(lex->arena, char, end - start + 1);
+    size_t length = 0;
+    for (const char *c = start; c < end; c++) {
+        c += has_fields && (*c == '{' || *c == '}');
+        text[length++] = *c == '\\' ? unescape(lex, c++) : *c;
+    }
+    return TSR_STRING(text);
+}
+
 static void scan_string(lexer *lex)
 {
     const char *const quote = lex->next;
-    const size_t quotes = quote[1] == *quote && quote[2] == *quote ? 3 : 1;
-    const char *end = quote + quotes;
-    for (; strncmp(end, quote, quotes) != 0; end += *end == '\\' && end[1] ? 2 : 1)
-        if (!*end || (*end == '\n' && quotes == 1)) fail(lex, quote, "this string is never closed");
-    char *text = TSR_NEW(lex->arena, char, end - quote);
-    size_t length = 0;
-    for (const char *c = quote + quotes; c < end; c++) text[length++] = *c == '\\' ? unescape(lex, c++) : *c;
-    add_literal(lex, end + quotes, (tsr_object){.kind = TSR_OBJECT_STRING, .text = text});
+    const char *const start = quote + count_quotes(quote);
+    const char *end = start;
+    for (; !closes_string(quote, end); end += *end == '\\' && end[1] ? 2 : 1) check_still_open(lex, quote, end);
+    add_literal(lex, end + count_quotes(quote), read_string(lex, start, end, false));
 }
 
-static void scan_name(lexer *lex)
-{
-    const char *const end = skip_name(lex->next);
-    if (end - lex->next == 1 && (*end == '\'' || *end == '"'))
-        fail(lex, lex->next, "strings take no prefix; pass values to print as arguments of their own");
-    add(lex, TSR_TOKEN_NAME, end, 0);
-}
-
-static void open_bracket(lexer *lex)
+static void open_group(lexer *lex, int kind, const char *end)
 {
     if (lex->open_count == TSR_MAX_NESTING)
         fail(lex, lex->next, "brackets are nested deeper than the limit of %d; name some parts", TSR_MAX_NESTING);
-    lex->open[lex->open_count++] = add(lex, *lex->next, lex->next + 1, 0);
+    lex->open[lex->open_count++] = add(lex, kind, end, 0);
+}
+
+static void close_group(lexer *lex, int kind, const char *end)
+{
+    lex->tokens.at[lex->open[--lex->open_count]].detail = lex->tokens.count;
+    add(lex, kind, end, 0);
 }
 
 static void close_bracket(lexer *lex)
 {
     const char bracket = *lex->next;
     if (lex->open_count == 0) fail(lex, lex->next, "this '%c' closes nothing", bracket);
-    tsr_token *opening = &lex->tokens.at[lex->open[--lex->open_count]];
-    if ((opening->kind == '(') != (bracket == ')'))
-        fail(lex, lex->next, "this '%c' does not match the '%c' that is open", bracket, opening->kind);
-    opening->detail = lex->tokens.count;
-    add(lex, bracket, lex->next + 1, 0);
+    const int opening = lex->tokens.at[lex->open[lex->open_count - 1]].kind;
+    if (opening != (bracket == ')' ? '(' : '['))
+        fail(lex, lex->next, "this '%c' does not match the '%c' that is open", bracket, opening);
+    close_group(lex, bracket, lex->next + 1);
+}
+
+static void scan_token(lexer *lex);
+static void scan_pieces(lexer *lex, const char *quote, bool is_specification);
+
+/* A field of the f-string that starts at `quote`. */
+static void scan_field(lexer *lex, const char *quote)
+{
+    const char *const opening = lex->next;
+    open_group(lex, '{', opening + 1);
+    for (const int depth = lex->open_count; lex->open_count > depth || (*lex->next != '}' && *lex->next != ':');) {
+        check_still_open(lex, quote, lex->next);
+        if (strchr(" \t\n", *lex->next))
+            lex->next++;
+        else if (*lex->next == '!' && lex->next[1] != '=')
+            add(lex, '!', lex->next + 1, 0);
+        else
+            scan_token(lex);
+    }
+    if (*lex->next == ':') {
+        add(lex, ':', lex->next + 1, 0);
+        scan_pieces(lex, quote, true);
+    }
+    if (*lex->next != '}') fail(lex, opening, "this '{' is never closed");
+    close_group(lex, '}', lex->next + 1);
+}
+
+/* Text and fields, up to the closing quote or a single '}'. */
+static void scan_pieces(lexer *lex, const char *quote, bool is_specification)
+{
+    for (;;) {
+        const char *end = lex->next;
+        while (!closes_string(quote, end)) {
+            check_still_open(lex, quote, end);
+            const bool is_brace = *end == '{' || *end == '}';
+            if (is_brace && (is_specification || end[1] != *end)) break;
+            end += is_brace || (*end == '\\' && end[1]) ? 2 : 1;
+        }
+        if (end > lex->next) add_literal(lex, end, read_string(lex, lex->next, end, true));
+        if (*end != '{') return;
+        scan_field(lex, quote);
+    }
+}
+
+static void scan_f_string(lexer *lex)
+{
+    const char *const quote = lex->next + 1;
+    open_group(lex, TSR_TOKEN_F_STRING, quote + count_quotes(quote));
+    scan_pieces(lex, quote, false);
+    if (*lex->next == '}') fail(lex, lex->next, "this '}' closes nothing; write }} for the character");
+    close_group(lex, TSR_TOKEN_F_STRING_END, lex->next + count_quotes(quote));
+}
+
+static void scan_name(lexer *lex)
+{
+    const char *const end = skip_name(lex->next);
+    if (end - lex->next > 1 || (*end != '\'' && *end != '"'))
+        add(lex, TSR_TOKEN_NAME, end, 0);
+    else if (*lex->next == 'f' || *lex->next == 'F')
+        scan_f_string(lex);
+    else
+        fail(lex, lex->next, "the only prefix that a string may have is f");
 }
 
 static void scan_punctuation(lexer *lex)
@@ -202,7 +284,7 @@ static void scan_token(lexer *lex)
     else if (c == '\'' || c == '"')
         scan_string(lex);
     else if (c == '(' || c == '[')
-        open_bracket(lex);
+        open_group(lex, c, lex->next + 1);
     else if (c == ')' || c == ']')
         close_bracket(lex);
     else
@@ -213,8 +295,8 @@ static void change_indentation(lexer *lex, indentation found)
 {
     const indentation *level = &lex->indents[lex->indent_count];
     if (found.columns > level->columns && found.characters > level->characters) {
-        if (lex->indent_count == MAX_INDENTS)
-            fail(lex, lex->next, "loops are nested deeper than the limit of %d", TSR_MAX_LOOP_DEPTH);
+        if (lex->indent_count == TSR_MAX_INDENTS)
+            fail(lex, lex->next, "blocks are nested deeper than the limit of %d", TSR_MAX_INDENTS);
         lex->indents[++lex->indent_count] = found;
         add(lex, TSR_TOKEN_INDENT, lex->next, 0);
         return;

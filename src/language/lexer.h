@@ -13,6 +13,8 @@ enum {
     TSR_TOKEN_DEDENT,
     TSR_TOKEN_NAME,
     TSR_TOKEN_LITERAL,  /* Its `detail` is its place among the literals. */
+    TSR_TOKEN_F_STRING, /* It opens like a bracket. Strings follow, and fields from '{' to '}'. */
+    TSR_TOKEN_F_STRING_END,
     TSR_TOKEN_OPERATOR, /* Its `detail` is a tsr_op, or TSR_MATMUL. */
     TSR_TOKEN_UPDATE    /* It is `+=` or its kin, and its `detail` is that of the plain operator. */
 };

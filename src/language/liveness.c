@@ -1,106 +1,211 @@
 /* Where each variable's value is last needed. The interpreter forgets it there, so that a flush keeps only what some
- * variable still holds. Each pass costs the program's length times the depth of its loops. */
+ * variable still holds. This is the usual backward data flow over basic blocks, with a bit for each variable whose
+ * value passes from one block to another. The end of the text leads to its start, as runs repeat. */
 #include "src/language/code.h"
 
-typedef struct variable_state {
-    int loop, mention;  /* Loop number `loop` - 1 was the last to list the variable, at place `mention`. */
-    int assigned_until; /* Up to this instruction, it has surely been assigned in this iteration. */
-    uint64_t after;     /* Bit d says that it is live after the open loop of depth d. */
-    bool live;
-} variable_state;
+/* The blocks' sets have this many bits together, or one word each. Variables that get no bit always count as live. */
+enum { MOST_BITS = 1 << 24, WORD_BITS = 64 };
+/* These stand in place of a variable's bit. */
+enum { WITHIN_BLOCKS = -1, ALWAYS_LIVE = -2 };
+
+typedef struct block {
+    int first, end;
+    uint64_t *live;     /* These variables are live at its start. */
+    uint64_t *arriving; /* These are live at the end of some block that leads to it. */
+} block;
 
 typedef struct analysis {
     tsr_bytecode *code;
-    variable_state *variables;
-    int *overwritten, overwritten_count; /* They list each store's variable, in the order of the backward pass. */
-    int revived[TSR_MAX_LOOP_DEPTH + 1]; /* The open loop of each depth has looked at this many of `overwritten`. */
+    tsr_arena *scratch;
+    TSR_LIST(block) blocks;
+    int *block_at;               /* It has the number, plus 1, of the block that starts at an instruction, or 0. */
+    int *bit_of;                 /* Each variable has an entry. */
+    bool *is_read_later;         /* It is the liveness of the variables that stay within blocks. */
+    TSR_LIST(int) variables;     /* Each bit has an entry. */
+    int words;                   /* A set has this many. */
+    uint64_t *captured, *wanted; /* A call may read the first set, and the caller the second after a run. */
 } analysis;
 
-static void list_mentions(analysis *pass, int index)
+/* Give the instructions that may follow number `at`, and their count. */
+static int successors(const tsr_bytecode *code, int at, int out[2])
+{
+    const tsr_stack_instruction *instruction = &code->instructions.at[at];
+    out[0] = (at + 1) % code->instructions.count;
+    switch (instruction->opcode) {
+    case TSR_DO_RETURN: return 0;
+    case TSR_DO_JUMP: out[0] = instruction->operand; return 1;
+    case TSR_DO_SKIP:
+    case TSR_DO_BRANCH: out[1] = instruction->operand; return 2;
+    case TSR_DO_BREAK: out[0] = code->loops.at[instruction->operand].end; return 1;
+    case TSR_DO_LOOP:
+    case TSR_DO_NEXT:
+        if (instruction->opcode == TSR_DO_NEXT) out[0] = code->loops.at[instruction->operand].first;
+        out[1] = code->loops.at[instruction->operand].end;
+        return instruction->opcode == TSR_DO_LOOP && code->loops.at[instruction->operand].is_while ? 1 : 2;
+    default: return 1;
+    }
+}
+
+static void find_blocks(analysis *pass)
+{
+    const tsr_bytecode *code = pass->code;
+    const int count = code->instructions.count;
+    pass->block_at = TSR_NEW(pass->scratch, int, count + 1);
+    for (int at = 0; at < count; at++) {
+        int next[2];
+        const int ways = successors(code, at, next);
+        if (ways == 1 && next[0] == at + 1 && !tsr_may_call_definition(code, &code->instructions.at[at])) continue;
+        pass->block_at[at + 1] = 1;
+        for (int i = 0; i < ways; i++) pass->block_at[next[i]] = 1;
+    }
+    for (int at = 0; at < count; at++) {
+        if (pass->block_at[at]) pass->block_at[at] = TSR_PUSH(pass->scratch, pass->blocks, (block){.first = at}) + 1;
+        pass->blocks.at[pass->blocks.count - 1].end = at + 1;
+    }
+}
+
+static bool is_wanted(const tsr_name *name)
+{
+    return name->bound || name->kept || name->result;
+}
+
+static void give_bit(analysis *pass, int variable)
+{
+    if (pass->bit_of[variable] != WITHIN_BLOCKS) return;
+    const bool has_room = pass->variables.count < tsr_max64(MOST_BITS / pass->blocks.count, WORD_BITS);
+    pass->bit_of[variable] = has_room ? TSR_PUSH(pass->scratch, pass->variables, variable) : ALWAYS_LIVE;
+}
+
+static void give_bits(analysis *pass)
+{
+    const tsr_bytecode *code = pass->code;
+    int *stored_in = TSR_NEW(pass->scratch, int, code->names.count);
+    for (int i = 0; i < code->names.count; i++) pass->bit_of[i] = WITHIN_BLOCKS;
+    for (int at = 0, present = 0; at < code->instructions.count; at++) {
+        const tsr_stack_instruction *instruction = &code->instructions.at[at];
+        if (pass->block_at[at]) present = pass->block_at[at];
+        if (instruction->opcode == TSR_DO_STORE) stored_in[instruction->operand] = present;
+        if (instruction->opcode == TSR_DO_LOAD && stored_in[instruction->operand] != present)
+            give_bit(pass, instruction->operand);
+    }
+    for (int i = 0; i < code->names.count; i++)
+        if (code->names.at[i].captured || is_wanted(&code->names.at[i])) give_bit(pass, i);
+    pass->words = pass->variables.count / WORD_BITS + 1;
+}
+
+static bool has_bit(const uint64_t *set, int bit)
+{
+    return set[bit / WORD_BITS] >> bit % WORD_BITS & 1;
+}
+
+static void set_bit(uint64_t *set, int bit, bool value)
+{
+    const uint64_t mask = UINT64_C(1) << bit % WORD_BITS;
+    set[bit / WORD_BITS] = value ? set[bit / WORD_BITS] | mask : set[bit / WORD_BITS] & ~mask;
+}
+
+/* Say whether the set has grown. */
+static bool add_set(const analysis *pass, uint64_t *set, const uint64_t *more)
+{
+    uint64_t added = 0;
+    for (int i = 0; i < pass->words; i++) {
+        added |= more[i] & ~set[i];
+        set[i] |= more[i];
+    }
+    return added != 0;
+}
+
+static uint64_t *new_set(const analysis *pass)
+{
+    return TSR_NEW(pass->scratch, uint64_t, pass->words);
+}
+
+static void find_live_at_end(analysis *pass, const block *present, uint64_t *live)
+{
+    const tsr_bytecode *code = pass->code;
+    const tsr_stack_instruction *last = &code->instructions.at[present->end - 1];
+    int next[2];
+    const int ways = successors(code, present->end - 1, next);
+    memset(live, 0, (size_t)pass->words * sizeof *live);
+    if (present->end == code->instructions.count) add_set(pass, live, pass->wanted);
+    if (last->opcode == TSR_DO_RETURN || tsr_may_call_definition(code, last)) add_set(pass, live, pass->captured);
+    for (int i = 0; i < ways; i++) add_set(pass, live, pass->blocks.at[pass->block_at[next[i]] - 1].live);
+    for (int i = 0; i < ways; i++) add_set(pass, pass->blocks.at[pass->block_at[next[i]] - 1].arriving, live);
+}
+
+static void pass_mention(analysis *pass, tsr_stack_instruction *mention, uint64_t *live)
+{
+    const int bit = pass->bit_of[mention->operand];
+    const bool reads = mention->opcode == TSR_DO_LOAD;
+    if (bit == WITHIN_BLOCKS) {
+        mention->last = !pass->is_read_later[mention->operand];
+        pass->is_read_later[mention->operand] = reads;
+    } else {
+        mention->last = bit != ALWAYS_LIVE && !has_bit(live, bit);
+        if (bit != ALWAYS_LIVE) set_bit(live, bit, reads);
+    }
+}
+
+/* It takes a few more rounds than loops are deep. */
+static void propagate(analysis *pass)
+{
+    uint64_t *live = new_set(pass);
+    for (bool has_grown = true; has_grown;) {
+        has_grown = false;
+        for (int number = pass->blocks.count - 1; number >= 0; number--) {
+            const block *present = &pass->blocks.at[number];
+            find_live_at_end(pass, present, live);
+            for (int at = present->end - 1; at >= present->first; at--)
+                if (tsr_mentions_variable(&pass->code->instructions.at[at]))
+                    pass_mention(pass, &pass->code->instructions.at[at], live);
+            has_grown |= add_set(pass, present->live, live);
+        }
+    }
+}
+
+static void list_dead(analysis *pass, const block *present)
 {
     tsr_bytecode *code = pass->code;
-    tsr_loop *loop = &code->loops.at[index];
-    int ends[TSR_MAX_LOOP_DEPTH + 1] = {loop->end};
-    int depth = 0;
-    loop->mentions.count = 0;
-    for (int i = loop->first; i < loop->end; i++) {
-        const tsr_stack_instruction *instruction = &code->instructions.at[i];
-        if (depth > 0 && i == ends[depth]) depth--;
-        if (instruction->opcode == TSR_DO_LOOP) ends[++depth] = code->loops.at[instruction->operand].end;
-        if (instruction->opcode != TSR_DO_LOAD && instruction->opcode != TSR_DO_STORE) continue;
-        variable_state *variable = &pass->variables[instruction->operand];
-        if (variable->loop != index + 1) {
-            const int mention = TSR_PUSH(&code->arena, loop->mentions, (tsr_mention){.name = instruction->operand});
-            *variable = (variable_state){.loop = index + 1, .mention = mention};
-        }
-        loop->mentions.at[variable->mention].assigned |= instruction->opcode == TSR_DO_STORE;
-        if (i < variable->assigned_until) continue;
-        if (instruction->opcode == TSR_DO_STORE)
-            variable->assigned_until = ends[depth];
-        else
-            loop->mentions.at[variable->mention].carried = true;
-    }
+    tsr_stack_instruction *first = &code->instructions.at[present->first];
+    first->first_dead = code->dead.count;
+    for (int word = 0; word < pass->words; word++)
+        for (uint64_t dead = present->arriving[word] & ~present->live[word]; dead; dead &= dead - 1)
+            TSR_PUSH(&code->arena, code->dead, pass->variables.at[word * WORD_BITS + __builtin_ctzll(dead)]);
+    first->dead_count = code->dead.count - first->first_dead;
 }
 
-static void pass_loop_end(analysis *pass, tsr_loop *loop)
+static void note_start(const analysis *pass)
 {
-    pass->revived[loop->depth] = pass->overwritten_count;
-    for (int i = 0; i < loop->mentions.count; i++) {
-        tsr_mention *mention = &loop->mentions.at[i];
-        variable_state *variable = &pass->variables[mention->name];
-        mention->live_after = variable->live;
-        variable->after = (variable->after & ~(UINT64_C(1) << loop->depth)) | (uint64_t)variable->live << loop->depth;
-        variable->live |= mention->carried;
-    }
-}
-
-/* What is live after the loop is live before a break, even if the rest of the body would assign it. */
-static void pass_break(analysis *pass, const tsr_loop *loop)
-{
-    for (int *next = &pass->revived[loop->depth]; *next < pass->overwritten_count; ++*next) {
-        variable_state *variable = &pass->variables[pass->overwritten[*next]];
-        variable->live |= variable->after >> loop->depth & 1;
-    }
-}
-
-static void pass_loop_start(analysis *pass, tsr_loop *loop)
-{
-    for (int i = 0; i < loop->mentions.count; i++) {
-        tsr_mention *mention = &loop->mentions.at[i];
-        variable_state *variable = &pass->variables[mention->name];
-        mention->live_inside = variable->live;
-        variable->live |= mention->live_after; /* The range may be empty. */
-    }
-}
-
-static void pass_instruction(analysis *pass, tsr_stack_instruction *instruction)
-{
-    switch (instruction->opcode) {
-    case TSR_DO_STORE:
-        pass->overwritten[pass->overwritten_count++] = instruction->operand;
-        __attribute__((fallthrough));
-    case TSR_DO_LOAD:
-        instruction->last = !pass->variables[instruction->operand].live;
-        pass->variables[instruction->operand].live = instruction->opcode == TSR_DO_LOAD;
-        break;
-    case TSR_DO_NEXT: pass_loop_end(pass, &pass->code->loops.at[instruction->operand]); break;
-    case TSR_DO_BREAK: pass_break(pass, &pass->code->loops.at[instruction->operand]); break;
-    case TSR_DO_LOOP: pass_loop_start(pass, &pass->code->loops.at[instruction->operand]); break;
-    default: break;
+    tsr_bytecode *code = pass->code;
+    code->reads_last_run = false;
+    for (int i = 0; i < code->names.count; i++) {
+        tsr_name *name = &code->names.at[i];
+        const int bit = pass->bit_of[i];
+        name->outlasts_runs =
+            name->owner == 0 && (bit >= 0 ? has_bit(pass->blocks.at[0].live, bit) : bit == ALWAYS_LIVE);
+        code->reads_last_run |= name->outlasts_runs && name->assigned;
     }
 }
 
 void tsr_bytecode_find_liveness(tsr_bytecode *code, tsr_arena *scratch)
 {
-    analysis pass = {.code = code,
-                     .variables = TSR_NEW(scratch, variable_state, code->names.count),
-                     .overwritten = TSR_NEW(scratch, int, code->instructions.count)};
-    for (int i = 0; i < code->loops.count; i++) list_mentions(&pass, i);
-    for (int i = 0; i < code->names.count; i++) {
-        const tsr_name *name = &code->names.at[i];
-        pass.variables[i].live = name->bound || name->kept || name->result;
+    analysis pass = {code, scratch, .bit_of = TSR_NEW(scratch, int, code->names.count),
+                     .is_read_later = TSR_NEW(scratch, bool, code->names.count)};
+    find_blocks(&pass);
+    give_bits(&pass);
+    pass.captured = new_set(&pass);
+    pass.wanted = new_set(&pass);
+    for (int bit = 0; bit < pass.variables.count; bit++) {
+        const tsr_name *name = &code->names.at[pass.variables.at[bit]];
+        set_bit(pass.captured, bit, name->captured);
+        set_bit(pass.wanted, bit, is_wanted(name));
     }
-    pass_loop_end(&pass, &code->loops.at[0]);
-    for (int i = code->instructions.count - 1; i >= 0; i--) pass_instruction(&pass, &code->instructions.at[i]);
-    pass_loop_start(&pass, &code->loops.at[0]);
+    for (int i = 0; i < pass.blocks.count; i++) {
+        pass.blocks.at[i].live = new_set(&pass);
+        pass.blocks.at[i].arriving = new_set(&pass);
+    }
+    propagate(&pass);
+    code->dead.count = 0;
+    for (int i = 0; i < pass.blocks.count; i++) list_dead(&pass, &pass.blocks.at[i]);
+    note_start(&pass);
 }

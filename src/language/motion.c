@@ -2,6 +2,9 @@
  */
 #include "src/language/machine.h"
 
+/* A remainder by less starts again before any step could be skipped. */
+enum { SHORTEST_PERIOD = 8 };
+
 /* Any multiplier that spreads small marks will do. */
 static unsigned pace_of_mark(int mark)
 {
@@ -14,17 +17,11 @@ void tsr_motion_start(const tsr_tracer *tracer, int mark, tsr_object *number)
     number->pace = pace_of_mark(mark);
 }
 
-/* A variable owns its items, so they may be changed. */
-static void forget_motion(tsr_object *object)
+void tsr_motion_forget(tsr_object *object)
 {
     object->loop_depth = 0;
     if (object->kind == TSR_OBJECT_NUMBER || object->kind == TSR_OBJECT_TENSOR) object->pace = 0;
-    for (int i = 0; tsr_has_items(object) && i < object->count; i++) forget_motion((tsr_object *)&object->items[i]);
-}
-
-void tsr_motion_forget(tsr_tracer *tracer)
-{
-    for (int i = 0; i < tracer->variables.count; i++) forget_motion(&tracer->variables.at[i].slot.object);
+    for (int i = 0; tsr_has_items(object) && i < object->count; i++) tsr_motion_forget((tsr_object *)&object->items[i]);
 }
 
 static bool is_python_integer(const tsr_object *object)
@@ -32,8 +29,30 @@ static bool is_python_integer(const tsr_object *object)
     return object->kind == TSR_OBJECT_NUMBER && object->weak && object->dtype == TSR_INT64;
 }
 
-/* Say whether `a op b` is linear in the step if both are, and if so set its pace. With one operand, `b` is `a`. */
-static bool is_linear(const tsr_loops_state *loops, int op, const tsr_object *a, const tsr_object *b, unsigned *pace)
+/* Later steps are like this one only while `a` stays below, at or above `b`. */
+static void note_order(tsr_loops_state *loops, tsr_integer a, tsr_integer b)
+{
+    loops->is_plain &= tsr_integer_fits(a, TSR_INT64) && tsr_integer_fits(b, TSR_INT64);
+    if (!loops->is_plain) return;
+    tsr_step_note_sign(loops, a - b);
+    tsr_step_note_sign(loops, a - b - 1);
+}
+
+/* Within one period, a remainder is linear and a quotient is constant. */
+static bool note_period(tsr_loops_state *loops, const tsr_object *a, const tsr_object *period)
+{
+    if (tsr_changes_with_step(loops, period) || period->integer < SHORTEST_PERIOD) return false;
+    if (!tsr_integer_fits(a->integer, TSR_INT64) || !tsr_integer_fits(period->integer, TSR_INT64)) return false;
+    const tsr_integer remainder = (a->integer % period->integer + period->integer) % period->integer;
+    tsr_step_note_fixed(loops, (int64_t)((a->integer - remainder) / period->integer));
+    tsr_step_note_sign(loops, remainder);
+    tsr_step_note_sign(loops, period->integer - 1 - remainder);
+    return true;
+}
+
+/* Say whether `a op b` is linear in the step if both are, within the margins that it notes, and if so set its pace.
+ * With one operand, `b` is `a`. */
+static bool is_linear(tsr_loops_state *loops, int op, const tsr_object *a, const tsr_object *b, unsigned *pace)
 {
     if (!is_python_integer(a) || !is_python_integer(b)) return false;
     switch (op) {
@@ -43,8 +62,22 @@ static bool is_linear(const tsr_loops_state *loops, int op, const tsr_object *a,
     case TSR_OP_MULTIPLY:
         *pace = a->pace * (unsigned)b->integer + b->pace * (unsigned)a->integer;
         return !tsr_changes_with_step(loops, a) || !tsr_changes_with_step(loops, b);
-    default: return false;
+    case TSR_OP_REMAINDER:
+    case TSR_OP_FLOOR_DIVIDE: return tsr_changes_with_step(loops, a) && note_period(loops, a, b);
+    default:
+        if (!tsr_is_comparison(op)) return false;
+        if (tsr_changes_with_step(loops, a) || tsr_changes_with_step(loops, b))
+            note_order(loops, a->integer, b->integer);
+        return true;
     }
+}
+
+/* In a plain step, a bool that changes is the outcome of a comparison whose margins have been noted. */
+static bool has_steady_truth(tsr_loops_state *loops, const tsr_object *condition)
+{
+    if (is_python_integer(condition) && tsr_changes_with_step(loops, condition))
+        note_order(loops, condition->integer, 0);
+    return is_python_integer(condition) || (condition->kind == TSR_OBJECT_NUMBER && condition->dtype == TSR_BOOL);
 }
 
 /* Whether an operand other than a tensor changes with the step. */
@@ -56,7 +89,7 @@ static bool host_value_changes(const tsr_loops_state *loops, int count, const ts
 }
 
 /* Whether the step can stay plain. The tracer itself watches the subscripts of tensors. */
-static bool stays_plain(const tsr_loops_state *loops, const tsr_stack_instruction *instruction, int count,
+static bool stays_plain(tsr_loops_state *loops, const tsr_stack_instruction *instruction, int count,
                         const tsr_object *operands, unsigned *pace)
 {
     switch (instruction->opcode) {
@@ -66,6 +99,11 @@ static bool stays_plain(const tsr_loops_state *loops, const tsr_stack_instructio
     case TSR_DO_INDEX:
     case TSR_DO_PEEK_INDEX:
         if (operands[0].kind == TSR_OBJECT_TENSOR) return true;
+        break;
+    case TSR_DO_NOT:
+    case TSR_DO_SKIP:
+    case TSR_DO_BRANCH:
+        if (has_steady_truth(loops, &operands[0])) return true;
         break;
     case TSR_DO_UNARY:
     case TSR_DO_BINARY:
@@ -110,7 +148,6 @@ static bool ignores_extents(const tsr_tracer *tracer, const tsr_motion *motion)
 void tsr_motion_after(tsr_tracer *tracer, const tsr_stack_instruction *instruction, const tsr_motion *motion)
 {
     const tsr_opcode opcode = instruction->opcode;
-    if (stores_item(instruction) || opcode == TSR_DO_SKIP || opcode == TSR_DO_BREAK || opcode == TSR_DO_LOOP) return;
     tsr_loops_state *loops = &tracer->loops;
     tsr_object *result = &tracer->stack[tracer->height - 1];
     const bool is_tensor = result->kind == TSR_OBJECT_TENSOR;

@@ -20,7 +20,8 @@ static void grow_table(tsr_bytecode *code)
     code->name_table = TSR_NEW(&code->arena, int, slots);
     code->name_slots = slots;
     for (int i = 0; i < code->names.count; i++)
-        *find_slot(code, code->names.at[i].text, strlen(code->names.at[i].text)) = i + 1;
+        if (code->names.at[i].owner == 0)
+            *find_slot(code, code->names.at[i].text, strlen(code->names.at[i].text)) = i + 1;
 }
 
 int tsr_bytecode_add_name(tsr_bytecode *code, const char *text, size_t length)
@@ -33,6 +34,11 @@ int tsr_bytecode_add_name(tsr_bytecode *code, const char *text, size_t length)
         *slot = TSR_PUSH(&code->arena, code->names, name) + 1;
     }
     return *slot - 1;
+}
+
+int tsr_bytecode_add_local(tsr_bytecode *code, const char *text, int owner)
+{
+    return TSR_PUSH(&code->arena, code->names, (tsr_name){.text = text, .owner = owner, .first_read = -1});
 }
 
 int tsr_bytecode_find_name(const tsr_bytecode *code, const char *text)

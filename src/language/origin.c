@@ -9,7 +9,7 @@ uint8_t tsr_origin_of_name(int name)
 int tsr_operand_count(const tsr_stack_instruction *instruction)
 {
     static const int fixed[TSR_DO_END_STATEMENT + 1] = {
-        [TSR_DO_UNARY] = 1,  [TSR_DO_NOT] = 1,    [TSR_DO_SKIP] = 1,  [TSR_DO_BREAK] = 1,
+        [TSR_DO_UNARY] = 1,  [TSR_DO_NOT] = 1,    [TSR_DO_SKIP] = 1,  [TSR_DO_BRANCH] = 1,
         [TSR_DO_BINARY] = 2, [TSR_DO_UPDATE] = 2, [TSR_DO_INDEX] = 2, [TSR_DO_PEEK_INDEX] = 2,
     };
     const tsr_opcode opcode = instruction->opcode;
@@ -20,6 +20,7 @@ int tsr_operand_count(const tsr_stack_instruction *instruction)
 /* The origins that could make an operator raise, as a divisor of 0 does between Python's numbers. */
 static uint8_t steering_operator(int op, const tsr_object *operands, bool has_tensor)
 {
+    if (op == TSR_IN) return operands[0].origin | operands[1].origin;
     if (op == TSR_OP_POWER) return operands[1].origin | (has_tensor ? 0 : operands[0].origin);
     const bool divides = op == TSR_OP_DIVIDE || op == TSR_OP_FLOOR_DIVIDE || op == TSR_OP_REMAINDER;
     return divides && !has_tensor ? operands[1].origin : 0;

@@ -5,86 +5,13 @@
 
 enum precedence { NOT_BINARY, OR, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, TERM, SIGN, POWER };
 
-static const char *const keywords[] = {
-    "and",  "as",       "assert",  "async", "await", "break",  "class", "continue", "def",  "del",   "elif",
-    "else", "except",   "finally", "for",   "from",  "global", "if",    "import",   "in",   "is",    "lambda",
-    "not",  "nonlocal", "or",      "pass",  "raise", "return", "try",   "while",    "with", "yield",
-};
-
-static const char *text_of(const tsr_parser *parser, const tsr_token *token)
-{
-    return parser->code->source.text + token->at;
-}
-
-static bool is_word(const tsr_parser *parser, const tsr_token *token, const char *word)
-{
-    return token->kind == TSR_TOKEN_NAME && *text_of(parser, token) == *word &&
-           strncmp(text_of(parser, token), word, (size_t)token->length) == 0 && word[token->length] == '\0';
-}
-
-static bool is_keyword(const tsr_parser *parser, const tsr_token *token)
-{
-    for (size_t i = 0; i < sizeof keywords / sizeof *keywords; i++)
-        if (is_word(parser, token, keywords[i])) return true;
-    return false;
-}
-
-/* Say that `wanted` should stand in place of the next token. */
-_Noreturn static void refuse_token(tsr_parser *parser, const char *wanted)
-{
-    const tsr_token *token = parser->next;
-    const int length = (int)tsr_min64(token->length, 40);
-    if (token->kind == TSR_TOKEN_INDENT) tsr_parser_fail(parser, token, "syntax error: unexpected indentation");
-    if (length == 0) tsr_parser_fail(parser, token, "syntax error: expected %s before the end of the line", wanted);
-    if (is_keyword(parser, token))
-        tsr_parser_fail(parser, token, "syntax error: '%.*s' is not supported here; expected %s", length,
-                        text_of(parser, token), wanted);
-    tsr_parser_fail(parser, token, "syntax error: expected %s, but found '%.*s'", wanted, length,
-                    text_of(parser, token));
-}
-
-bool tsr_parser_accept(tsr_parser *parser, int kind)
-{
-    const bool found = parser->next->kind == kind;
-    parser->next += found;
-    return found;
-}
-
-bool tsr_parser_accept_word(tsr_parser *parser, const char *word)
-{
-    const bool found = is_word(parser, parser->next, word);
-    parser->next += found;
-    return found;
-}
-
-void tsr_parser_expect(tsr_parser *parser, int kind, const char *wanted)
-{
-    if (!tsr_parser_accept(parser, kind)) refuse_token(parser, wanted);
-}
-
-int tsr_parser_emit(tsr_parser *parser, const tsr_token *token, tsr_opcode opcode, int operand, int count)
-{
-    const tsr_stack_instruction instruction = {.opcode = opcode, .operand = operand, .count = count, .at = token->at};
-    return TSR_PUSH(&parser->code->arena, parser->code->instructions, instruction);
-}
-
-void tsr_parser_emit_constant(tsr_parser *parser, const tsr_token *token, tsr_object value)
-{
-    tsr_parser_emit(parser, token, TSR_DO_CONSTANT, TSR_PUSH(&parser->code->arena, parser->code->literals, value), 0);
-}
-
-static const char *take_word(tsr_parser *parser)
-{
-    const tsr_token *token = parser->next;
-    tsr_parser_expect(parser, TSR_TOKEN_NAME, "a name");
-    return memcpy(TSR_NEW(&parser->code->arena, char, token->length + 1), text_of(parser, token),
-                  (size_t)token->length);
-}
-
 static bool ends_items(int kind)
 {
-    return kind == ')' || kind == ']' || kind == ';' || kind == '=' || kind == TSR_TOKEN_NEWLINE;
+    return kind == ')' || kind == ']' || kind == ';' || kind == '=' || kind == ':' || kind == '}' ||
+           kind == TSR_TOKEN_NEWLINE;
 }
+
+static void parse_index(tsr_parser *parser);
 
 /* One item as it is, or a tuple if there is a comma. */
 static void parse_tuple(tsr_parser *parser, void (*parse_item)(tsr_parser *))
@@ -93,7 +20,11 @@ static void parse_tuple(tsr_parser *parser, void (*parse_item)(tsr_parser *))
     parse_item(parser);
     if (parser->next->kind != ',') return;
     int count = 1;
-    for (; tsr_parser_accept(parser, ',') && !ends_items(parser->next->kind); count++) parse_item(parser);
+    for (; tsr_parser_accept(parser, ','); count++) {
+        const int kind = parser->next->kind;
+        if (ends_items(kind) && !(kind == ':' && parse_item == parse_index)) break;
+        parse_item(parser);
+    }
     tsr_parser_emit(parser, start, TSR_DO_COLLECT, TSR_OBJECT_TUPLE, count);
 }
 
@@ -110,7 +41,7 @@ static int parse_items(tsr_parser *parser, tsr_call_site *site)
     int count = 0;
     while (parser->next->kind != closing) {
         if (site && parser->next->kind == TSR_TOKEN_NAME && parser->next[1].kind == '=') {
-            const char *keyword = take_word(parser);
+            const char *keyword = tsr_parser_take_word(parser);
             TSR_PUSH(&parser->code->arena, site->keywords, keyword);
             parser->next++;
         } else if (site && site->keywords.count > 0) {
@@ -127,10 +58,10 @@ static int parse_items(tsr_parser *parser, tsr_call_site *site)
 /* A word, with the one after the dot if the first is a module such as linalg. */
 static const char *take_dotted_name(tsr_parser *parser)
 {
-    const char *name = take_word(parser);
+    const char *name = tsr_parser_take_word(parser);
     while (parser->next->kind == '.' && tsr_is_module(name)) {
         parser->next++;
-        const char *member = take_word(parser);
+        const char *member = tsr_parser_take_word(parser);
         const size_t size = strlen(name) + strlen(member) + 2;
         char *dotted = TSR_NEW(&parser->code->arena, char, size);
         snprintf(dotted, size, "%s.%s", name, member);
@@ -162,21 +93,12 @@ static void parse_numpy_name(tsr_parser *parser)
     tsr_parser_emit_constant(parser, token, value);
 }
 
-static void parse_variable(tsr_parser *parser)
-{
-    const tsr_token *token = parser->next++;
-    const int index = tsr_bytecode_add_name(parser->code, text_of(parser, token), (size_t)token->length);
-    tsr_name *name = &parser->code->names.at[index];
-    if (name->first_read < 0) name->first_read = token->at;
-    name->result = false;
-    parser->code->prints |= is_word(parser, token, "print");
-    tsr_parser_emit(parser, token, TSR_DO_LOAD, index, 0);
-}
-
 static void parse_atom(tsr_parser *parser)
 {
     const tsr_token *token = parser->next;
-    if (tsr_parser_accept(parser, TSR_TOKEN_LITERAL)) {
+    if (tsr_parser_is_at_string(parser)) {
+        tsr_parse_strings(parser);
+    } else if (tsr_parser_accept(parser, TSR_TOKEN_LITERAL)) {
         tsr_parser_emit(parser, token, TSR_DO_CONSTANT, token->detail, 0);
     } else if (tsr_parser_accept(parser, '[')) {
         tsr_parser_emit(parser, token, TSR_DO_COLLECT, TSR_OBJECT_LIST, parse_items(parser, NULL));
@@ -187,7 +109,7 @@ static void parse_atom(tsr_parser *parser)
             tsr_parse_expressions(parser);
         tsr_parser_expect(parser, ')', "',' or ')'");
     } else if (tsr_parser_accept_word(parser, "True") || tsr_parser_accept_word(parser, "False")) {
-        tsr_parser_emit_constant(parser, token, tsr_object_bool(*text_of(parser, token) == 'T'));
+        tsr_parser_emit_constant(parser, token, tsr_object_bool(tsr_parser_is_word(parser, token, "True")));
     } else if (tsr_parser_accept_word(parser, "None")) {
         tsr_parser_emit_constant(parser, token, (tsr_object){.kind = TSR_OBJECT_NONE});
     } else if (tsr_parser_accept_word(parser, "np")) {
@@ -195,10 +117,10 @@ static void parse_atom(tsr_parser *parser)
         parse_numpy_name(parser);
     } else if (is_at_dotted_name(parser)) {
         parse_numpy_name(parser);
-    } else if (token->kind == TSR_TOKEN_NAME && !is_keyword(parser, token)) {
-        parse_variable(parser);
+    } else if (token->kind == TSR_TOKEN_NAME && !tsr_parser_is_keyword(parser, token)) {
+        tsr_parser_emit(parser, token, TSR_DO_LOAD, tsr_parser_take_variable(parser), 0);
     } else {
-        refuse_token(parser, "a value");
+        tsr_parser_refuse(parser, "a value");
     }
 }
 
@@ -214,7 +136,7 @@ static void parse_slice_bound(tsr_parser *parser)
 static void parse_index(tsr_parser *parser)
 {
     const tsr_token *start = parser->next;
-    if (start->kind == ',' || start->kind == ']') refuse_token(parser, "an index");
+    if (start->kind == ',' || start->kind == ']') tsr_parser_refuse(parser, "an index");
     parse_slice_bound(parser);
     if (!tsr_parser_accept(parser, ':')) return;
     parse_slice_bound(parser);
@@ -225,16 +147,11 @@ static void parse_index(tsr_parser *parser)
     tsr_parser_emit(parser, start, TSR_DO_COLLECT, TSR_OBJECT_SLICE, 3);
 }
 
-static void emit_call(tsr_parser *parser, const tsr_token *token, tsr_call_site site, int count)
-{
-    tsr_parser_emit(parser, token, TSR_DO_CALL, TSR_PUSH(&parser->code->arena, parser->code->call_sites, site), count);
-}
-
 /* An attribute is a call of a function with the object as its one argument. */
 static void parse_member(tsr_parser *parser)
 {
     const tsr_token *token = parser->next;
-    tsr_suggestion suggestion = {.name = take_word(parser)};
+    tsr_suggestion suggestion = {.name = tsr_parser_take_word(parser)};
     const bool is_field = parser->next->kind != '(' && tsr_is_field(suggestion.name);
     const tsr_function *function =
         is_field ? tsr_function_find("getattr", TSR_FORM_SYNTAX, NULL)
@@ -251,18 +168,21 @@ static void parse_member(tsr_parser *parser)
         tsr_parser_expect(parser, '(', "'(' after a method");
         count += parse_items(parser, &site);
     }
-    emit_call(parser, token, site, count);
+    parser->code->appends |= strcmp(suggestion.name, "append") == 0;
+    tsr_parser_emit_call(parser, token, site, -1, count);
 }
 
 void tsr_parse_primary(tsr_parser *parser)
 {
+    const int first = parser->code->instructions.count;
     parse_atom(parser);
     for (;;) {
         const tsr_token *token = parser->next;
         if (tsr_parser_accept(parser, '(')) {
             tsr_call_site site = {.method = false};
+            const int callee = parser->code->instructions.count == first + 1 ? first : -1;
             const int count = parse_items(parser, &site);
-            emit_call(parser, token - 1, site, count);
+            tsr_parser_emit_call(parser, token - 1, site, callee, count);
         } else if (tsr_parser_accept(parser, '[')) {
             parse_tuple(parser, parse_index);
             tsr_parser_expect(parser, ']', "',' or ']'");
@@ -277,8 +197,10 @@ void tsr_parse_primary(tsr_parser *parser)
 
 static enum precedence precedence_of(const tsr_parser *parser, const tsr_token *token)
 {
-    if (is_word(parser, token, "or")) return OR;
-    if (is_word(parser, token, "and")) return AND;
+    if (tsr_parser_is_word(parser, token, "or")) return OR;
+    if (tsr_parser_is_word(parser, token, "and")) return AND;
+    if (tsr_parser_is_word(parser, token, "is") || tsr_parser_is_word(parser, token, "in")) return COMPARISON;
+    if (tsr_parser_is_word(parser, token, "not") && tsr_parser_is_word(parser, token + 1, "in")) return COMPARISON;
     static const enum precedence of_operator[TSR_MATMUL + 1] = {
         [TSR_OP_BITWISE_OR] = BIT_OR, [TSR_OP_BITWISE_XOR] = BIT_XOR, [TSR_OP_BITWISE_AND] = BIT_AND,
         [TSR_OP_LEFT_SHIFT] = SHIFT,  [TSR_OP_RIGHT_SHIFT] = SHIFT,   [TSR_OP_ADD] = SUM,
@@ -309,6 +231,30 @@ static void parse_prefixed(tsr_parser *parser, enum precedence lowest)
     }
 }
 
+/* In a chain such as a < b < c, each operand but the last stays on the stack beneath the comparison with it. */
+static void parse_comparisons(tsr_parser *parser)
+{
+    int to_false = TSR_NO_JUMP;
+    for (bool goes_on = true; goes_on;) {
+        const tsr_token *token = parser->next;
+        bool negates = tsr_parser_accept_word(parser, "not");
+        int op = parser->next++->detail;
+        if (token->kind == TSR_TOKEN_NAME) op = tsr_parser_is_word(parser, token, "is") ? TSR_IS : TSR_IN;
+        if (op == TSR_IS) negates = tsr_parser_accept_word(parser, "not");
+        parse_operators(parser, COMPARISON + 1);
+        goes_on = precedence_of(parser, parser->next) == COMPARISON;
+        if (goes_on) tsr_parser_emit(parser, token, TSR_DO_TUCK, 0, 0);
+        tsr_parser_emit(parser, token, TSR_DO_BINARY, op, 0);
+        if (negates) tsr_parser_emit(parser, token, TSR_DO_NOT, 0, 0);
+        if (goes_on) to_false = tsr_parser_emit(parser, parser->next, TSR_DO_SKIP, to_false, false);
+    }
+    if (to_false == TSR_NO_JUMP) return;
+    const int to_end = tsr_parser_emit(parser, parser->next, TSR_DO_JUMP, TSR_NO_JUMP, 0);
+    tsr_parser_land(parser, to_false);
+    tsr_parser_emit(parser, parser->next, TSR_DO_NIP, 0, 0);
+    tsr_parser_land(parser, to_end);
+}
+
 /* An expression whose operators bind at least as tightly as `lowest`. */
 static void parse_operators(tsr_parser *parser, enum precedence lowest)
 {
@@ -318,22 +264,50 @@ static void parse_operators(tsr_parser *parser, enum precedence lowest)
                         5 * TSR_MAX_NESTING);
     parse_prefixed(parser, lowest);
     for (enum precedence found; (found = precedence_of(parser, parser->next)) >= lowest;) {
-        const tsr_token *token = parser->next++;
-        if (found == OR || found == AND) {
-            const int skip = tsr_parser_emit(parser, token, TSR_DO_SKIP, 0, found == OR);
-            parse_operators(parser, found + 1);
-            parser->code->instructions.at[skip].operand = parser->code->instructions.count;
+        if (found == COMPARISON) {
+            parse_comparisons(parser);
             continue;
         }
-        parse_operators(parser, found == POWER ? SIGN : found + 1);
-        tsr_parser_emit(parser, token, TSR_DO_BINARY, token->detail, 0);
-        if (found == COMPARISON && precedence_of(parser, parser->next) == COMPARISON)
-            tsr_parser_fail(parser, parser->next, "comparisons cannot be chained; write (a < b) & (b < c)");
+        const tsr_token *token = parser->next++;
+        if (found == OR || found == AND) {
+            const int skip = tsr_parser_emit(parser, token, TSR_DO_SKIP, TSR_NO_JUMP, found == OR);
+            parse_operators(parser, found + 1);
+            tsr_parser_land(parser, skip);
+        } else {
+            parse_operators(parser, found == POWER ? SIGN : found + 1);
+            tsr_parser_emit(parser, token, TSR_DO_BINARY, token->detail, 0);
+        }
     }
     parser->nesting--;
 }
 
+/* The `if` of a conditional expression that starts at the next token, or NULL. */
+static const tsr_token *find_if(const tsr_parser *parser)
+{
+    const tsr_token *token = parser->next;
+    for (; token->length > 0 && token->kind != ',' && !ends_items(token->kind); token = tsr_parser_skip(parser, token))
+        if (tsr_parser_is_word(parser, token, "if")) return token;
+    return NULL;
+}
+
+/* In `a if c else b`, the condition is evaluated first, and so is parsed first. */
 void tsr_parse_expression(tsr_parser *parser)
 {
+    int to_end = TSR_NO_JUMP;
+    for (const tsr_token *word; (word = find_if(parser));) {
+        const tsr_token *const value = parser->next;
+        parser->next = word + 1;
+        parse_operators(parser, OR);
+        if (!tsr_parser_accept_word(parser, "else")) tsr_parser_refuse(parser, "'else'");
+        const tsr_token *const otherwise = parser->next;
+        const int branch = tsr_parser_emit(parser, word + 1, TSR_DO_BRANCH, TSR_NO_JUMP, TSR_EXITS_NEVER);
+        parser->next = value;
+        parse_operators(parser, OR);
+        if (parser->next != word) tsr_parser_refuse(parser, "'if'");
+        to_end = tsr_parser_emit(parser, word, TSR_DO_JUMP, to_end, 0);
+        tsr_parser_land(parser, branch);
+        parser->next = otherwise;
+    }
     parse_operators(parser, OR);
+    tsr_parser_land(parser, to_end);
 }

@@ -1,6 +1,7 @@
-/* Printing objects. A tensor is laid out as NumPy does by default, and only the elements that are shown are fetched. */
+/* Objects as str() and repr() show them. A tensor is laid out as NumPy does by default, and only the elements that are
+ * shown are fetched. */
 #include "src/language/format.h"
-#include "src/language/machine.h"
+#include "src/language/text.h"
 
 enum { LINE_WIDTH = 75, MOST_IN_FULL = 1000, EDGE = 3, MOST_SHOWN = 1 << 22 };
 
@@ -57,7 +58,7 @@ static summary fetch_summary(tsr_tracer *tracer, const tsr_object *tensor)
 }
 
 typedef struct printer {
-    FILE *file;
+    tsr_text *text;
     const summary *shown;
     tsr_format format;
     const char *next; /* This element is printed next. */
@@ -70,12 +71,13 @@ static void print_word(printer *out, const char *word)
     const int indent = out->shown->shape.ndim;
     const int length = (int)strlen(word);
     if (out->column + length > LINE_WIDTH - indent && out->column > indent) {
-        fputc('\n', out->file);
+        tsr_text_add(out->text, "\n");
         out->column = out->spaces = indent;
     }
     int visible = length;
     while (word[visible - 1] == ' ') visible--;
-    fprintf(out->file, "%*s%.*s", out->spaces, "", visible, word);
+    tsr_text_repeat(out->text, " ", out->spaces);
+    tsr_text_add_bytes(out->text, word, (size_t)visible);
     out->spaces = length - visible + 1;
     out->column += length + 1;
 }
@@ -88,80 +90,102 @@ static void print_row(printer *out, int axis)
         if (i == EDGE && out->shown->cut >> axis & 1) print_word(out, "...");
         print_word(out, tsr_format_element(&out->format, out->next).text);
     }
-    fprintf(out->file, "%*s", out->spaces - 1, "");
+    tsr_text_repeat(out->text, " ", out->spaces - 1);
 }
 
 static void part_blocks(const printer *out, int axis)
 {
-    for (int i = axis + 1; i < out->shown->shape.ndim; i++) fputc('\n', out->file);
-    fprintf(out->file, "%*s", axis + 1, "");
+    for (int i = axis + 1; i < out->shown->shape.ndim; i++) tsr_text_add(out->text, "\n");
+    tsr_text_repeat(out->text, " ", axis + 1);
 }
 
 static void print_block(printer *out, int axis)
 {
     const bool is_row = axis == out->shown->shape.ndim - 1;
-    fputc('[', out->file);
+    tsr_text_add(out->text, "[");
     if (is_row) print_row(out, axis);
     for (int64_t i = 0; !is_row && i < out->shown->shape.extent[axis]; i++) {
         if (i > 0) part_blocks(out, axis);
         if (i == EDGE && out->shown->cut >> axis & 1) {
-            fputs("...", out->file);
+            tsr_text_add(out->text, "...");
             part_blocks(out, axis);
         }
         print_block(out, axis + 1);
     }
-    fputc(']', out->file);
+    tsr_text_add(out->text, "]");
 }
 
-static void print_tensor(tsr_tracer *tracer, FILE *file, const tsr_object *tensor)
+static void print_tensor(tsr_text *text, const tsr_object *tensor)
 {
-    const summary shown = fetch_summary(tracer, tensor);
+    const summary shown = fetch_summary(text->tracer, tensor);
     const int64_t count = tsr_shape_count(&shown.shape);
-    if (!file) return;
     if (count == 0) {
-        fputs("[]", file);
+        tsr_text_add(text, "[]");
     } else if (shown.shape.ndim == 0) {
         const tsr_object number = tsr_object_scalar(tensor->dtype, shown.elements);
-        fputs(tsr_format_number(&number).text, file);
+        tsr_text_add(text, tsr_format_number(&number).text);
     } else {
-        print_block(
-            &(printer){file, &shown, tsr_format_choose(tensor->dtype, count, shown.elements), .next = shown.elements},
-            0);
+        const tsr_format format = tsr_format_choose(tensor->dtype, count, shown.elements);
+        print_block(&(printer){text, &shown, format, .next = shown.elements}, 0);
     }
 }
 
-static void put(FILE *file, const char *text)
-{
-    if (file) fputs(text, file);
-}
-
-/* Python shows the items by repr(), which for its own numbers is str(). */
-static void print_sequence(tsr_tracer *tracer, FILE *file, const tsr_object *sequence)
+static void print_sequence(tsr_text *text, const tsr_object *sequence)
 {
     const bool is_list = sequence->kind == TSR_OBJECT_LIST;
-    put(file, is_list ? "[" : "(");
+    tsr_text_add(text, is_list ? "[" : "(");
     for (int i = 0; i < sequence->count; i++) {
-        const tsr_object *item = &sequence->items[i];
-        if (!tsr_is_sequence(item) && item->kind != TSR_OBJECT_NONE && !(tsr_is_numeric(item) && item->weak))
-            tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s cannot be printed inside %s; pass it by itself",
-                       tsr_object_describe(item).text, tsr_object_describe(sequence).text);
-        if (i > 0) put(file, ", ");
-        tsr_print_object(tracer, file, item);
+        if (i > 0) tsr_text_add(text, ", ");
+        tsr_text_add_repr(text, &sequence->items[i]);
     }
-    if (!is_list && sequence->count == 1) put(file, ",");
-    put(file, is_list ? "]" : ")");
+    if (!is_list && sequence->count == 1) tsr_text_add(text, ",");
+    tsr_text_add(text, is_list ? "]" : ")");
 }
 
-void tsr_print_object(tsr_tracer *tracer, FILE *file, const tsr_object *object)
+void tsr_text_add_str(tsr_text *text, const tsr_object *object)
 {
     switch (object->kind) {
-    case TSR_OBJECT_NONE: put(file, "None"); break;
-    case TSR_OBJECT_STRING: put(file, object->text); break;
-    case TSR_OBJECT_DTYPE: put(file, tsr_dtype_name(object->dtype)); break;
-    case TSR_OBJECT_NUMBER: put(file, tsr_format_number(object).text); break;
-    case TSR_OBJECT_TENSOR: print_tensor(tracer, file, object); break;
+    case TSR_OBJECT_NONE: tsr_text_add(text, "None"); break;
+    case TSR_OBJECT_STRING: tsr_text_add(text, object->text); break;
+    case TSR_OBJECT_DTYPE: tsr_text_add(text, tsr_dtype_name(object->dtype)); break;
+    case TSR_OBJECT_NUMBER: tsr_text_add(text, tsr_format_number(object).text); break;
+    case TSR_OBJECT_TENSOR: print_tensor(text, object); break;
     case TSR_OBJECT_TUPLE:
-    case TSR_OBJECT_LIST: print_sequence(tracer, file, object); break;
-    default: tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s cannot be printed", tsr_object_describe(object).text);
+    case TSR_OBJECT_LIST: print_sequence(text, object); break;
+    default: tsr_refuse(text->tracer, TSR_ERR_PROGRAM, "%s cannot be printed", tsr_object_describe(object).text);
+    }
+}
+
+/* As in np.float64(1.5), np.complex128(1+2j) and np.True_. */
+static void print_numpy_scalar(tsr_text *text, const tsr_object *scalar)
+{
+    const tsr_object number = tsr_to_single(text->tracer, scalar);
+    const tsr_label value = tsr_format_number(&number);
+    const char *name = tsr_dtype_name(number.dtype);
+    if (number.dtype == TSR_BOOL)
+        tsr_text_add(text, tsr_label_of("np.%s_", value.text).text);
+    else
+        tsr_text_add(text, tsr_label_of(*value.text == '(' ? "np.%s%s" : "np.%s(%s)", name, value.text).text);
+}
+
+/* Whether repr() only puts quotes round a string. */
+static bool needs_no_escape(const char *string)
+{
+    while (*string >= ' ' && *string <= '~' && *string != '\'' && *string != '\\') string++;
+    return *string == '\0';
+}
+
+void tsr_text_add_repr(tsr_text *text, const tsr_object *object)
+{
+    if (tsr_is_sequence(object) || object->kind == TSR_OBJECT_NONE || (tsr_is_numeric(object) && object->weak)) {
+        tsr_text_add_str(text, object);
+    } else if (tsr_is_numeric(object) && object->scalar) {
+        print_numpy_scalar(text, object);
+    } else if (object->kind == TSR_OBJECT_STRING && needs_no_escape(object->text)) {
+        tsr_text_add(text, tsr_arena_format(&text->tracer->scratch, "'%s'", object->text));
+    } else {
+        tsr_refuse(text->tracer, TSR_ERR_PROGRAM,
+                   "%s cannot be printed inside a tuple or list, or as repr() would; pass it by itself",
+                   tsr_object_describe(object).text);
     }
 }

@@ -190,7 +190,8 @@ static tsr_status find_variable(const tsr_program *program, const char *text, in
     if (*out >= 0 && (names[*out].assigned || names[*out].bound)) return TSR_OK;
     tsr_suggestion suggestion = {.name = text};
     for (int i = 0; i < program->code.names.count; i++)
-        if (names[i].assigned || names[i].bound) tsr_suggestion_consider(&suggestion, names[i].text);
+        if (names[i].owner == 0 && (names[i].assigned || names[i].bound))
+            tsr_suggestion_consider(&suggestion, names[i].text);
     return tsr_fail(TSR_ERR_NAME, "%.300s: the program never assigns the name '%.100s', and it is no input%s",
                     program->code.source.name, text, tsr_suggestion_text(&suggestion, ""));
 }
@@ -235,21 +236,13 @@ static void check_outputs(tsr_program *program)
     program->tracer.function_name = NULL;
 }
 
-static bool reads_last_run(const tsr_bytecode *code)
-{
-    const tsr_loop *whole = &code->loops.at[0];
-    for (int i = 0; i < whole->mentions.count; i++)
-        if (whole->mentions.at[i].carried && code->names.at[whole->mentions.at[i].name].assigned) return true;
-    return false;
-}
-
 static void run(void *argument)
 {
     tsr_program *program = ((request *)argument)->program;
     if (program->analyzed && tsr_replay_run(&program->tracer)) return;
     tsr_sharing_begin_call(&program->tracer, true);
     if (!program->analyzed) analyze(program);
-    program->tracer.replay.state = reads_last_run(&program->code) ? TSR_REPLAY_NONE : TSR_REPLAY_POSSIBLE;
+    program->tracer.replay.state = program->code.reads_last_run ? TSR_REPLAY_NONE : TSR_REPLAY_POSSIBLE;
     tsr_interpret(program);
     check_outputs(program);
     tsr_trace_finish(&program->tracer);
@@ -280,6 +273,7 @@ static void get(void *argument)
         return;
     }
     if (value.kind != TSR_OBJECT_TENSOR) {
+        value = tsr_lists_unshare(&program->tracer, &value);
         value = tsr_to_tensor(&program->tracer, &value);
         program->tracer.grew = true; /* The code's arena may grow. */
         const int holder = tsr_bytecode_add_name(&program->code, "", 0);

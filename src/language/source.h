@@ -5,7 +5,15 @@
 #include "src/base/arena.h"
 
 /* The limits that docs/language.md states. */
-enum { TSR_MAX_PROGRAM_BYTES = 16 << 20, TSR_MAX_LOOP_DEPTH = 32 };
+enum {
+    TSR_MAX_PROGRAM_BYTES = 16 << 20,
+    TSR_MAX_STRING_BYTES = 16 << 20,
+    TSR_MAX_INDENTS = 100,
+    TSR_MAX_LOOP_DEPTH = 32,  /* It holds for the loops of one function. */
+    TSR_MAX_OPEN_LOOPS = 250, /* It holds for those of a function and its callers together. */
+    TSR_MAX_CALL_DEPTH = 200,
+    TSR_MAX_DEFINED_PARAMETERS = 255
+};
 
 typedef struct tsr_source_text {
     const char *name;
