@@ -71,5 +71,5 @@ tsr_object tsr_python_binary(tsr_tracer *tracer, int op, const tsr_object *a, co
     if (op != TSR_OP_ADD || b->kind != TSR_OBJECT_STRING)
         tsr_refuse(tracer, TSR_ERR_PROGRAM, "the operator %s does not take a string and %s; write an f-string",
                    tsr_operator_text(op), tsr_object_describe(b).text);
-    return tsr_text_join(tracer, TSR_OBJECTS(*a, *b));
+    return tsr_string_join(tracer, TSR_OBJECTS(*a, *b));
 }

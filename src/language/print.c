@@ -58,7 +58,7 @@ static summary fetch_summary(tsr_tracer *tracer, const tsr_object *tensor)
 }
 
 typedef struct printer {
-    tsr_text *text;
+    tsr_string *text;
     const summary *shown;
     tsr_format format;
     const char *next; /* This element is printed next. */
@@ -71,13 +71,13 @@ static void print_word(printer *out, const char *word)
     const int indent = out->shown->shape.ndim;
     const int length = (int)strlen(word);
     if (out->column + length > LINE_WIDTH - indent && out->column > indent) {
-        tsr_text_add(out->text, "\n");
+        tsr_string_add(out->text, "\n");
         out->column = out->spaces = indent;
     }
     int visible = length;
     while (word[visible - 1] == ' ') visible--;
-    tsr_text_repeat(out->text, " ", out->spaces);
-    tsr_text_add_bytes(out->text, word, (size_t)visible);
+    tsr_string_repeat(out->text, " ", out->spaces);
+    tsr_string_add_bytes(out->text, word, (size_t)visible);
     out->spaces = length - visible + 1;
     out->column += length + 1;
 }
@@ -90,65 +90,65 @@ static void print_row(printer *out, int axis)
         if (i == EDGE && out->shown->cut >> axis & 1) print_word(out, "...");
         print_word(out, tsr_format_element(&out->format, out->next).text);
     }
-    tsr_text_repeat(out->text, " ", out->spaces - 1);
+    tsr_string_repeat(out->text, " ", out->spaces - 1);
 }
 
 static void part_blocks(const printer *out, int axis)
 {
-    for (int i = axis + 1; i < out->shown->shape.ndim; i++) tsr_text_add(out->text, "\n");
-    tsr_text_repeat(out->text, " ", axis + 1);
+    for (int i = axis + 1; i < out->shown->shape.ndim; i++) tsr_string_add(out->text, "\n");
+    tsr_string_repeat(out->text, " ", axis + 1);
 }
 
 static void print_block(printer *out, int axis)
 {
     const bool is_row = axis == out->shown->shape.ndim - 1;
-    tsr_text_add(out->text, "[");
+    tsr_string_add(out->text, "[");
     if (is_row) print_row(out, axis);
     for (int64_t i = 0; !is_row && i < out->shown->shape.extent[axis]; i++) {
         if (i > 0) part_blocks(out, axis);
         if (i == EDGE && out->shown->cut >> axis & 1) {
-            tsr_text_add(out->text, "...");
+            tsr_string_add(out->text, "...");
             part_blocks(out, axis);
         }
         print_block(out, axis + 1);
     }
-    tsr_text_add(out->text, "]");
+    tsr_string_add(out->text, "]");
 }
 
-static void print_tensor(tsr_text *text, const tsr_object *tensor)
+static void print_tensor(tsr_string *text, const tsr_object *tensor)
 {
     const summary shown = fetch_summary(text->tracer, tensor);
     const int64_t count = tsr_shape_count(&shown.shape);
     if (count == 0) {
-        tsr_text_add(text, "[]");
+        tsr_string_add(text, "[]");
     } else if (shown.shape.ndim == 0) {
         const tsr_object number = tsr_object_scalar(tensor->dtype, shown.elements);
-        tsr_text_add(text, tsr_format_number(&number).text);
+        tsr_string_add(text, tsr_format_number(&number).text);
     } else {
         const tsr_format format = tsr_format_choose(tensor->dtype, count, shown.elements);
         print_block(&(printer){text, &shown, format, .next = shown.elements}, 0);
     }
 }
 
-static void print_sequence(tsr_text *text, const tsr_object *sequence)
+static void print_sequence(tsr_string *text, const tsr_object *sequence)
 {
     const bool is_list = sequence->kind == TSR_OBJECT_LIST;
-    tsr_text_add(text, is_list ? "[" : "(");
+    tsr_string_add(text, is_list ? "[" : "(");
     for (int i = 0; i < sequence->count; i++) {
-        if (i > 0) tsr_text_add(text, ", ");
-        tsr_text_add_repr(text, &sequence->items[i]);
+        if (i > 0) tsr_string_add(text, ", ");
+        tsr_string_add_repr(text, &sequence->items[i]);
     }
-    if (!is_list && sequence->count == 1) tsr_text_add(text, ",");
-    tsr_text_add(text, is_list ? "]" : ")");
+    if (!is_list && sequence->count == 1) tsr_string_add(text, ",");
+    tsr_string_add(text, is_list ? "]" : ")");
 }
 
-void tsr_text_add_str(tsr_text *text, const tsr_object *object)
+void tsr_string_add_str(tsr_string *text, const tsr_object *object)
 {
     switch (object->kind) {
-    case TSR_OBJECT_NONE: tsr_text_add(text, "None"); break;
-    case TSR_OBJECT_STRING: tsr_text_add(text, object->text); break;
-    case TSR_OBJECT_DTYPE: tsr_text_add(text, tsr_dtype_name(object->dtype)); break;
-    case TSR_OBJECT_NUMBER: tsr_text_add(text, tsr_format_number(object).text); break;
+    case TSR_OBJECT_NONE: tsr_string_add(text, "None"); break;
+    case TSR_OBJECT_STRING: tsr_string_add(text, object->text); break;
+    case TSR_OBJECT_DTYPE: tsr_string_add(text, tsr_dtype_name(object->dtype)); break;
+    case TSR_OBJECT_NUMBER: tsr_string_add(text, tsr_format_number(object).text); break;
     case TSR_OBJECT_TENSOR: print_tensor(text, object); break;
     case TSR_OBJECT_TUPLE:
     case TSR_OBJECT_LIST: print_sequence(text, object); break;
@@ -157,15 +157,15 @@ void tsr_text_add_str(tsr_text *text, const tsr_object *object)
 }
 
 /* As in np.float64(1.5), np.complex128(1+2j) and np.True_. */
-static void print_numpy_scalar(tsr_text *text, const tsr_object *scalar)
+static void print_numpy_scalar(tsr_string *text, const tsr_object *scalar)
 {
     const tsr_object number = tsr_to_single(text->tracer, scalar);
     const tsr_label value = tsr_format_number(&number);
     const char *name = tsr_dtype_name(number.dtype);
     if (number.dtype == TSR_BOOL)
-        tsr_text_add(text, tsr_label_of("np.%s_", value.text).text);
+        tsr_string_add(text, tsr_label_of("np.%s_", value.text).text);
     else
-        tsr_text_add(text, tsr_label_of(*value.text == '(' ? "np.%s%s" : "np.%s(%s)", name, value.text).text);
+        tsr_string_add(text, tsr_label_of(*value.text == '(' ? "np.%s%s" : "np.%s(%s)", name, value.text).text);
 }
 
 /* Whether repr() only puts quotes round a string. */
@@ -175,14 +175,14 @@ static bool needs_no_escape(const char *string)
     return *string == '\0';
 }
 
-void tsr_text_add_repr(tsr_text *text, const tsr_object *object)
+void tsr_string_add_repr(tsr_string *text, const tsr_object *object)
 {
     if (tsr_is_sequence(object) || object->kind == TSR_OBJECT_NONE || (tsr_is_numeric(object) && object->weak)) {
-        tsr_text_add_str(text, object);
+        tsr_string_add_str(text, object);
     } else if (tsr_is_numeric(object) && object->scalar) {
         print_numpy_scalar(text, object);
     } else if (object->kind == TSR_OBJECT_STRING && needs_no_escape(object->text)) {
-        tsr_text_add(text, tsr_arena_format(&text->tracer->scratch, "'%s'", object->text));
+        tsr_string_add(text, tsr_arena_format(&text->tracer->scratch, "'%s'", object->text));
     } else {
         tsr_refuse(text->tracer, TSR_ERR_PROGRAM,
                    "%s cannot be printed inside a tuple or list, or as repr() would; pass it by itself",

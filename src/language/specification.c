@@ -83,7 +83,7 @@ static void parse(specification *spec)
 }
 
 /* With '=', the padding comes between `prefix` and `body`. */
-static void add_padded(tsr_text *text, const specification *spec, const char *prefix, const char *body)
+static void add_padded(tsr_string *text, const specification *spec, const char *prefix, const char *body)
 {
     int characters;
     measure(body, spec->width, &characters);
@@ -91,14 +91,14 @@ static void add_padded(tsr_text *text, const specification *spec, const char *pr
     int before = spec->align == '>' ? padding : 0;
     if (spec->align == '^') before = padding / 2;
     const int between = spec->align == '=' ? padding : 0;
-    tsr_text_repeat(text, spec->fill, before);
-    tsr_text_add(text, prefix);
-    tsr_text_repeat(text, spec->fill, between);
-    tsr_text_add(text, body);
-    tsr_text_repeat(text, spec->fill, padding - before - between);
+    tsr_string_repeat(text, spec->fill, before);
+    tsr_string_add(text, prefix);
+    tsr_string_repeat(text, spec->fill, between);
+    tsr_string_add(text, body);
+    tsr_string_repeat(text, spec->fill, padding - before - between);
 }
 
-static void add_string(tsr_text *text, const specification *spec)
+static void add_string(tsr_string *text, const specification *spec)
 {
     const bool has_number_option = spec->sign || spec->drops_negative_zero || spec->is_alternate || spec->grouping;
     if (has_number_option || spec->align == '=' || (spec->type && spec->type != 's')) refuse(spec);
@@ -116,12 +116,12 @@ static const char *grouped(const specification *spec, const char *number, int wi
     if (!spec->grouping || digits == 0) return number;
     int count = digits;
     while (count + (count - 1) / size + (int)strlen(number + digits) < width) count++;
-    tsr_text text = {.tracer = spec->tracer};
+    tsr_string text = {.tracer = spec->tracer};
     for (int left = count; left > 0; left--) {
-        tsr_text_add_bytes(&text, left > digits ? "0" : &number[digits - left], 1);
-        if (left > 1 && (left - 1) % size == 0) tsr_text_add_bytes(&text, &spec->grouping, 1);
+        tsr_string_add_bytes(&text, left > digits ? "0" : &number[digits - left], 1);
+        if (left > 1 && (left - 1) % size == 0) tsr_string_add_bytes(&text, &spec->grouping, 1);
     }
-    tsr_text_add(&text, number + digits);
+    tsr_string_add(&text, number + digits);
     return text.at;
 }
 
@@ -132,13 +132,13 @@ static const char *sign_of(char option, bool is_negative)
     return option == '+' ? "+" : "";
 }
 
-static void add_number(tsr_text *text, const specification *spec, const char *prefix, const char *magnitude)
+static void add_number(tsr_string *text, const specification *spec, const char *prefix, const char *magnitude)
 {
     const bool groups_padding = spec->align == '=' && strcmp(spec->fill, "0") == 0;
     add_padded(text, spec, prefix, grouped(spec, magnitude, groups_padding ? spec->width - (int)strlen(prefix) : 0));
 }
 
-static void add_integer(tsr_text *text, const specification *spec, tsr_integer value)
+static void add_integer(tsr_string *text, const specification *spec, tsr_integer value)
 {
     int base = 10;
     if (is_one_of(spec->type, "bo")) base = spec->type == 'b' ? 2 : 8;
@@ -207,29 +207,29 @@ static const char *magnitude_of(const specification *spec, double value, bool sh
     return text;
 }
 
-static void add_complex_part(tsr_text *text, const specification *spec, double value, char sign)
+static void add_complex_part(tsr_string *text, const specification *spec, double value, char sign)
 {
     bool is_negative;
     const char *magnitude = magnitude_of(spec, value, false, &is_negative);
-    tsr_text_add(text, sign_of(sign, is_negative));
-    tsr_text_add(text, grouped(spec, magnitude, 0));
+    tsr_string_add(text, sign_of(sign, is_negative));
+    tsr_string_add(text, grouped(spec, magnitude, 0));
 }
 
-static void add_complex(tsr_text *text, const specification *spec, double real, double imag)
+static void add_complex(tsr_string *text, const specification *spec, double real, double imag)
 {
     if (spec->type == '%' || spec->align == '=' || *spec->fill == '0') refuse(spec);
     const bool shows_real = spec->type || real != 0 || signbit(real);
     const bool is_enclosed = shows_real && !spec->type;
-    tsr_text body = {.tracer = spec->tracer};
-    tsr_text_add(&body, is_enclosed ? "(" : "");
+    tsr_string body = {.tracer = spec->tracer};
+    tsr_string_add(&body, is_enclosed ? "(" : "");
     if (shows_real) add_complex_part(&body, spec, real, spec->sign);
     add_complex_part(&body, spec, imag, shows_real ? '+' : spec->sign);
-    tsr_text_add(&body, is_enclosed ? "j)" : "j");
+    tsr_string_add(&body, is_enclosed ? "j)" : "j");
     add_padded(text, spec, "", body.at);
 }
 
 /* NumPy formats a scalar as the Python number of the same value. */
-static void add_single(tsr_text *text, const specification *spec)
+static void add_single(tsr_string *text, const specification *spec)
 {
     const tsr_object number = tsr_to_single(spec->tracer, spec->value);
     const bool is_whole = tsr_is_kind(number.dtype, TSR_KINDS_BITS);
@@ -246,12 +246,12 @@ static void add_single(tsr_text *text, const specification *spec)
     }
 }
 
-void tsr_text_add_formatted(tsr_text *text, const tsr_object *object, const char *format)
+void tsr_string_add_formatted(tsr_string *text, const tsr_object *object, const char *format)
 {
     specification spec = {text->tracer, format, .value = object};
     const bool is_single = tsr_is_numeric(object) && tsr_object_shape(object)->ndim == 0;
     if (!*spec.text && !(is_single && object->dtype != TSR_BOOL)) {
-        tsr_text_add_str(text, object);
+        tsr_string_add_str(text, object);
         return;
     }
     if (!is_single && object->kind != TSR_OBJECT_STRING) refuse(&spec);

@@ -3,7 +3,7 @@
 
 #include "src/language/source.h"
 
-void tsr_text_add_bytes(tsr_text *text, const char *bytes, size_t count)
+void tsr_string_add_bytes(tsr_string *text, const char *bytes, size_t count)
 {
     if (text->length + count >= text->capacity) {
         text->capacity = 2 * (text->length + count + 1);
@@ -14,58 +14,58 @@ void tsr_text_add_bytes(tsr_text *text, const char *bytes, size_t count)
     text->length += count;
 }
 
-void tsr_text_add(tsr_text *text, const char *string)
+void tsr_string_add(tsr_string *text, const char *string)
 {
-    tsr_text_add_bytes(text, string, strlen(string));
+    tsr_string_add_bytes(text, string, strlen(string));
 }
 
-void tsr_text_repeat(tsr_text *text, const char *string, int times)
+void tsr_string_repeat(tsr_string *text, const char *string, int times)
 {
-    for (int i = 0; i < times; i++) tsr_text_add(text, string);
+    for (int i = 0; i < times; i++) tsr_string_add(text, string);
 }
 
-static void check_length(const tsr_text *text)
+static void check_length(const tsr_string *text)
 {
     if (text->length > TSR_MAX_STRING_BYTES)
         tsr_refuse(text->tracer, TSR_ERR_PROGRAM, "a string has more bytes than the limit of %d", TSR_MAX_STRING_BYTES);
 }
 
-tsr_object tsr_text_finish(tsr_text *text)
+tsr_object tsr_string_finish(tsr_string *text)
 {
-    tsr_text_add(text, "");
+    tsr_string_add(text, "");
     check_length(text);
     return (tsr_object){.kind = TSR_OBJECT_STRING, .count = (int)text->length + 1, .text = text->at};
 }
 
-tsr_object tsr_text_join(tsr_tracer *tracer, int count, const tsr_object *strings)
+tsr_object tsr_string_join(tsr_tracer *tracer, int count, const tsr_object *strings)
 {
-    tsr_text text = {.tracer = tracer};
+    tsr_string text = {.tracer = tracer};
     for (int i = 0; i < count; i++) {
-        tsr_text_add(&text, strings[i].text);
+        tsr_string_add(&text, strings[i].text);
         check_length(&text);
     }
-    return tsr_text_finish(&text);
+    return tsr_string_finish(&text);
 }
 
 static tsr_object call_join(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    return tsr_text_join(tracer, arguments->at[0]->count, arguments->at[0]->items);
+    return tsr_string_join(tracer, arguments->at[0]->count, arguments->at[0]->items);
 }
 
 static tsr_object call_field(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const char conversion = *arguments->at[2]->text;
-    const tsr_object specification = tsr_text_join(tracer, arguments->at[3]->count, arguments->at[3]->items);
+    const tsr_object specification = tsr_string_join(tracer, arguments->at[3]->count, arguments->at[3]->items);
     tsr_object value = *arguments->at[0];
     if (conversion) {
-        tsr_text converted = {.tracer = tracer};
-        (conversion == 'r' ? tsr_text_add_repr : tsr_text_add_str)(&converted, &value);
-        value = tsr_text_finish(&converted);
+        tsr_string converted = {.tracer = tracer};
+        (conversion == 'r' ? tsr_string_add_repr : tsr_string_add_str)(&converted, &value);
+        value = tsr_string_finish(&converted);
     }
-    tsr_text text = {.tracer = tracer};
-    tsr_text_add(&text, arguments->at[1]->text);
-    tsr_text_add_formatted(&text, &value, specification.text);
-    return tsr_text_finish(&text);
+    tsr_string text = {.tracer = tracer};
+    tsr_string_add(&text, arguments->at[1]->text);
+    tsr_string_add_formatted(&text, &value, specification.text);
+    return tsr_string_finish(&text);
 }
 
 const tsr_function tsr_field_function = {
@@ -74,9 +74,9 @@ const tsr_function tsr_join_function = {"f-string", TSR_FORM_PYTHON, TSR_SENDS_N
 
 static tsr_object call_str(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    tsr_text text = {.tracer = tracer};
-    if (arguments->at[0]) tsr_text_add_str(&text, arguments->at[0]);
-    return tsr_text_finish(&text);
+    tsr_string text = {.tracer = tracer};
+    if (arguments->at[0]) tsr_string_add_str(&text, arguments->at[0]);
+    return tsr_string_finish(&text);
 }
 
 static const char *text_or(tsr_tracer *tracer, const tsr_object *object, const char *otherwise)
@@ -92,12 +92,12 @@ static tsr_object call_print(tsr_tracer *tracer, const tsr_arguments *arguments)
     const char *separator = text_or(tracer, arguments->at[1], " ");
     const char *end = text_or(tracer, arguments->at[2], "\n");
     tsr_replay_cancel(tracer);
-    tsr_text line = {.tracer = tracer};
+    tsr_string line = {.tracer = tracer};
     for (int i = 0; i < values->count; i++) {
-        if (i > 0) tsr_text_add(&line, separator);
-        tsr_text_add_str(&line, &values->items[i]);
+        if (i > 0) tsr_string_add(&line, separator);
+        tsr_string_add_str(&line, &values->items[i]);
     }
-    tsr_text_add(&line, end);
+    tsr_string_add(&line, end);
     if (tracer->runner.has_data && tracer->runner.output) {
         fputs(line.at, tracer->runner.output);
         fflush(tracer->runner.output);

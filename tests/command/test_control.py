@@ -113,7 +113,7 @@ PROGRAMS = """
         return len(log)
     print(queue, sums, [v[0] > 0, "s"], grow(), grow()); r = max(sums)
     ---
-    t = 7; w = 9; name = "é"
+    r = 0; t = 7; w = 9; name = "é"
     print(f"u_{t:04d}.npy {{{t + 1}}} {v.sum():{w}.{t - 5}f} {name:*^5}|{t=} { t = :3d} {None} {v} {a.shape}" 'x' f'')
     print(f'{"a" if t > 3 else "b"!r:>5} {t != 2} {v[1:3]} {v[0]!r} {(v > 0).any()}', str(t) + str(v[0]))
 """.replace("*SCALE*", "scale: float = 1")
@@ -226,7 +226,7 @@ class Control(ProgramTest):
                 "v.append(1)": "only a list",
                 "r = 1 if v": "'else'",
                 "print(f'{v:5}')": "not a format",
-                "print(f'{v')": "never closed",
+                "print(f'{v + 1')": "never closed",
                 "print(f'}')": "closes nothing",
                 "print(f'{}')": "expected a value",
             },
