@@ -50,3 +50,12 @@ bool tsr_planner_borrow(tsr_planner *planner, const tsr_statement *statement, in
     planner->placed.at[result].buffer = lent + 1;
     return true;
 }
+
+bool tsr_planner_may_overwrite(tsr_planner *planner, const tsr_statement *statement, int value)
+{
+    const int buffer = tsr_planner_buffer_of(planner, value);
+    int readers = 0;
+    TSR_EACH_PIECE (piece, statement) readers += buffer_so_far(planner, piece->value) == buffer;
+    return planner->shares_buffers && planner->buffers.at[buffer].space == TSR_SPACE_WORK && readers == 1 &&
+           find_uses(planner, statement, buffer).last_use == 0;
+}

@@ -122,6 +122,8 @@ int tsr_planner_buffer_of(tsr_planner *planner, int value);
 /* If a new value that `may_borrow` can use the buffer of `operand`, of which `statement` would make it a copy, have it
  * do so and return true. It can unless one is written while the other is still needed, or both outlast the run. */
 bool tsr_planner_borrow(tsr_planner *planner, const tsr_statement *statement, int result, int operand);
+/* Whether a standalone operation may overwrite its operand `value`: nothing else will read that memory. */
+bool tsr_planner_may_overwrite(tsr_planner *planner, const tsr_statement *statement, int value);
 /* Where the positions of a view lie in this rank's block, for those that do. */
 tsr_address tsr_planner_address(tsr_planner *planner, int value, const tsr_view *view);
 

@@ -31,7 +31,7 @@ HOST_FORMS = """
 """
 # These have several slices, or lines that are spread over the ranks: with two factors, and with none.
 LARGE = """
-    fftn(big); ifftn(big); rfftn(big.real); irfftn(big); fft(big, axis=0); irfft(big.T); rfftn(big.real.T)
+    fftn(big); ifftn(big); rfftn(big.real); irfftn(big); fft(big, axis=0); irfft(big.T); irfftn(np.fft.rfftn(big.real)); rfftn(big.real.T)
     fft(line[:90000]); ifft(line[:65537]); rfft(line.real[:70000]); irfft(line[:40000]); irfft(line[:40000], 77777)
     fftn(line[:140000].reshape(70000, 2)); rfft(line.real[:65539].astype(float32), norm='ortho')
 """
@@ -39,6 +39,8 @@ TOGETHER = [
     "r1 = np.fft.fftn(c); r2 = np.fft.fftn(c[::-1] * 2); r3 = np.fft.fftn(c[:, ::-1]); r4 = np.fft.fftn(c)",
     "r = np.fft.irfftn(c * 2) * np.fft.irfftn(c[::-1]) + np.fft.irfftn(np.fft.fftn(c))",
     "x = c.copy(); r1 = np.fft.fftn(x); x[0] = 1; r2 = np.fft.fftn(x); r3 = np.fft.fftn(r2); r4 = x",
+    "h = np.fft.rfftn(t); r1 = np.fft.irfftn(h); r2 = np.fft.irfftn(h); r3 = np.fft.irfft(h); r4 = np.fft.irfft(z * 2)",
+    "h = np.fft.rfftn(t); g = h.reshape(54, 5); r1 = np.fft.irfftn(h); r2 = g + r1[0, 0, 0]",
     "r = c.copy()\nr[...] = np.fft.fftn(r)",
     "g = t * 2; h = g[1:]; r = t.copy()\nfor i in range(6):\n  r = np.fft.ifftn(np.fft.fftn(r) * g).real / 9\n"
     "  g[0] += 0.125\nr1 = h; r2 = g",
@@ -172,12 +174,15 @@ class Costs(ProgramTest):
             self.assertLess(max(received), 1.1 * 16 * last / 4096)
 
     def test_memory_is_three_blocks(self):
-        for n, ranks in ((256, 2), (552, 2), (256, 1), (512, 8)):
-            for there, back in (("fftn", "ifftn"), ("rfftn", "irfftn")):
-                dtype = "complex128" if there == "fftn" else "float64"
-                for program in (f"y = np.fft.{there}(x)", f"y = np.fft.{back}(x[..., :{n // 2 + 1}] * 1j)"):
-                    _, stats = self.explain(f"x = ones(({n}, {n}, {n}), {dtype}); {program}", ranks)
-                    self.assertLess(stats["peak_bytes"], 3.2 * 16 * n**3 / ranks, program)
+        for n, ranks in ((256, 1), (256, 2), (552, 2), (512, 8)):
+            for real, dtype in (("", "complex128"), ("r", "float64")):
+                there, back = f"np.fft.{real}fftn", f"np.fft.i{real}fftn"
+                block = np.dtype(dtype).itemsize * n**3 / ranks
+                np.lib.format.open_memmap(self.folder / "x.npy", "w+", dtype, (n, n, n))  # a sparse file
+                _, stats = self.explain(f"y = {back}({there}(x)); print(y[0, 0, 0] - x[0, 0, 0])", ranks, "-i", "x=x.npy")
+                self.assertLess(stats["peak_bytes"], 3.15 * block, (n, ranks, dtype))
+                _, stats = self.explain(f"y = {there}(x); print(y[0, 0, 0] - x[0, 0, 0])", ranks, "-i", "x=x.npy")
+                self.assertLess(stats["peak_bytes"], 3.15 * block, (n, ranks, dtype))
 
     def test_no_rank_holds_a_long_line(self):
         for length in (1 << 24, 16777259):

@@ -225,11 +225,14 @@ const tsr_fft_route *tsr_fft_choose(tsr_planner *planner, const tsr_fft *fft, co
         else if (axes >> last & 1)
             progress.shape = tsr_transform_spectrum(fft->kind, progress.shape);
         progress.left &= ~axes;
-        tsr_fft_stage *stage = &route->stages[route->stage_count];
+        tsr_fft_stage *stage = &route->stages[route->stage_count++];
         *stage = (tsr_fft_stage){
             axes, {layout, with_last_extent(planner, layout, progress.shape.extent[last])}, 1, &stage->whole};
-        const bool sends_nothing = stays && !progress.left;
-        if (route->stage_count++ % 2 == 0 && !sends_nothing) slice_stage(planner, dtype, stage);
     }
+    /* Real results cannot be computed in place, so of two stages it is better to stream the one that gives them. */
+    const bool starts_in_place = route->stages[0].whole.before == start;
+    route->first_streamed = starts_in_place && route->stage_count == 2 && fft->kind == TSR_TRANSFORM_TO_REAL;
+    if (starts_in_place && route->stage_count == 1) return route;
+    for (int i = route->first_streamed; i < route->stage_count; i += 2) slice_stage(planner, dtype, &route->stages[i]);
     return route;
 }

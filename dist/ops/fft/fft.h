@@ -27,8 +27,8 @@ typedef struct tsr_fft_sides {
     const tsr_layout *before, *after;
 } tsr_fft_sides;
 
-/* The first stage and every second one after it is streamed: a slice of each block at a time is fetched, transformed
- * and delivered to the next stage. The others work in place. So a rank holds one block besides operand and result. */
+/* Every second stage is streamed: a slice of each block at a time is fetched, transformed and delivered to the next
+ * stage. The others work in place. So a rank holds at most one block besides the operand and the result. */
 typedef struct tsr_fft_stage {
     uint32_t axes;
     tsr_fft_sides whole;
@@ -39,6 +39,7 @@ typedef struct tsr_fft_stage {
 typedef struct tsr_fft_route {
     const tsr_layout *start; /* The operand lies so, or with NULL in a way that is of no use. */
     int stage_count;
+    int first_streamed; /* It is 0 or 1. */
     tsr_fft_stage stages[TSR_MAX_NDIM];
 } tsr_fft_route;
 

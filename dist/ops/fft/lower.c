@@ -5,6 +5,7 @@
 
 struct group {
     tsr_planner *planner;
+    const tsr_statement *statement;
     const tsr_fft *fft;
     const tsr_fft_route *route;
     tsr_dtype spectrum_dtype, result_dtype;
@@ -77,14 +78,21 @@ static void transform_block(const struct group *group, const tsr_fft_stage *stag
     add_routine(group, transform, from, to);
 }
 
-/* Whether the routine can read a field where it lies. */
-static bool reads_directly(const struct group *group, const tsr_fft_stage *stage, const tsr_fft_sides *slice, int field)
+static bool is_dense_in(const struct group *group, int field, const tsr_layout *layout)
 {
     const tsr_piece *piece = group->loads[field]->pieces;
     const tsr_placed *placed = &group->planner->placed.at[piece->value];
-    if (ends_real(group, stage) && stage->axes == real_axis_of(group, stage)) return false;
-    return placed->layout == slice->before && !placed->storage &&
-           tsr_view_is_whole(&piece->view, &slice->before->shape);
+    return placed->layout == layout && !placed->storage && tsr_view_is_whole(&piece->view, &layout->shape);
+}
+
+/* A value for a field in `layout` that may be overwritten. It is the operand itself if nothing else needs that. */
+static int workplace(const struct group *group, int field, const tsr_layout *layout)
+{
+    const tsr_term *load = group->loads[field];
+    if (is_dense_in(group, field, layout) &&
+        tsr_planner_may_overwrite(group->planner, group->statement, load->pieces->value))
+        return load->pieces->value;
+    return tsr_planner_value(group->planner, load->dtype, layout);
 }
 
 /* The notes that each slice of a streamed stage returns to. `fetch` is -1 if the fields are already in place. */
@@ -124,11 +132,13 @@ static void transform_slice(const struct group *group, const tsr_fft_stage *stag
     tsr_planner *planner = group->planner;
     int from[TSR_FFT_MOST_FIELDS], spare[TSR_FFT_MOST_FIELDS], fetched[TSR_FFT_MOST_FIELDS], fetch_count = 0;
     tsr_term *loads[TSR_FFT_MOST_FIELDS];
+    const uint32_t real_axis = real_axis_of(group, stage);
+    const bool overwrites_source = ends_real(group, stage) && stage->axes == real_axis;
     for (int field = 0; field < group->count; field++) {
         tsr_term *load = group->loads[field];
-        spare[field] =
-            real_axis_of(group, stage) ? tsr_planner_value(planner, load->dtype, slice->before) : transformed[field];
-        if (reads_directly(group, stage, slice, field)) {
+        spare[field] = real_axis ? workplace(group, field, slice->before) : transformed[field];
+        const bool would_spoil_operand = overwrites_source && spare[field] != load->pieces->value;
+        if (is_dense_in(group, field, slice->before) && !would_spoil_operand) {
             from[field] = load->pieces->value;
         } else {
             loads[fetch_count] = load;
@@ -173,10 +183,20 @@ static void stream(const struct group *group, const tsr_fft_stage *stage, const 
     tsr_lower_end(planner, delivery);
 }
 
+static void start_in_place(struct group *group)
+{
+    const tsr_fft_stage *stage = group->route->stages;
+    int blocks[TSR_FFT_MOST_FIELDS] = {0};
+    for (int field = 0; field < group->count; field++) blocks[field] = workplace(group, field, stage->whole.before);
+    transform_slice(group, stage, &stage->whole, &(struct lines){-1, note_transform(group, stage)}, blocks);
+    for (int field = 0; field < group->count; field++) group->loads[field] = load_whole(group->planner, blocks[field]);
+}
+
 static void lower_group(struct group *group)
 {
     tsr_planner *planner = group->planner;
-    for (int number = 0; number < group->route->stage_count; number += 2) {
+    if (group->route->first_streamed > 0) start_in_place(group);
+    for (int number = group->route->first_streamed; number < group->route->stage_count; number += 2) {
         const tsr_fft_stage *streamed = &group->route->stages[number], *next = streamed + 1;
         if (is_last(group, streamed)) {
             stream(group, streamed, group->results);
@@ -206,7 +226,7 @@ void tsr_fft_lower(tsr_planner *planner, const tsr_statement *statement)
     uint32_t done = 0;
     for (int first = 0; first < statement->effects.count; first++) {
         if (done >> first & 1) continue;
-        struct group group = {planner, fft, routes[first], spectrum_dtype, .result_dtype = result_dtype};
+        struct group group = {planner, statement, fft, routes[first], spectrum_dtype, .result_dtype = result_dtype};
         for (int field = first; field < statement->effects.count; field++) {
             if (routes[field] != group.route) continue;
             done |= 1U << field;
