@@ -28,6 +28,25 @@ static const struct {
     {"int", {TSR_OBJECT_DTYPE, TSR_INT64, .weak = true}},
     {"float", {TSR_OBJECT_DTYPE, TSR_FLOAT64, .weak = true}},
     {"complex", {TSR_OBJECT_DTYPE, TSR_COMPLEX128, .weak = true}},
+    {"e", {TSR_PYTHON_NUMBER(TSR_FLOAT64), .real = M_E}},
+    {"euler_gamma", {TSR_PYTHON_NUMBER(TSR_FLOAT64), .real = 0.57721566490153286}},
+    {"bool_", {.kind = TSR_OBJECT_DTYPE, .dtype = TSR_BOOL}},
+    {"intc", {.kind = TSR_OBJECT_DTYPE, .dtype = TSR_INT32}},
+    {"int_", {.kind = TSR_OBJECT_DTYPE, .dtype = TSR_INT64}},
+    {"intp", {.kind = TSR_OBJECT_DTYPE, .dtype = TSR_INT64}},
+    {"uintp", {.kind = TSR_OBJECT_DTYPE, .dtype = TSR_UINT64}},
+    {"half", {.kind = TSR_OBJECT_DTYPE, .dtype = TSR_FLOAT16}},
+    {"single", {.kind = TSR_OBJECT_DTYPE, .dtype = TSR_FLOAT32}},
+    {"double", {.kind = TSR_OBJECT_DTYPE, .dtype = TSR_FLOAT64}},
+    {"csingle", {.kind = TSR_OBJECT_DTYPE, .dtype = TSR_COMPLEX64}},
+    {"cdouble", {.kind = TSR_OBJECT_DTYPE, .dtype = TSR_COMPLEX128}},
+    {"signedinteger", {TSR_OBJECT_STRING, .text = "signed integer"}},
+    {"unsignedinteger", {TSR_OBJECT_STRING, .text = "unsigned integer"}},
+    {"integer", {TSR_OBJECT_STRING, .text = "integral"}},
+    {"floating", {TSR_OBJECT_STRING, .text = "real floating"}},
+    {"complexfloating", {TSR_OBJECT_STRING, .text = "complex floating"}},
+    {"inexact", {TSR_OBJECT_STRING, .text = "inexact"}},
+    {"number", {TSR_OBJECT_STRING, .text = "numeric"}},
     {"newaxis", {.kind = TSR_OBJECT_NONE}},
 };
 
@@ -157,6 +176,8 @@ static void match_keyword(tsr_tracer *tracer, const tsr_function *function, cons
         arguments->at[i] = value;
         return;
     }
+    /* The Array API's `device` can only be the context's own, which is what None asks for. */
+    if (strcmp(keyword, "device") == 0 && !tsr_is_given(value)) return;
     tsr_suggestion suggestion = {.name = keyword};
     for (int i = 0; function->parameters[i]; i++) tsr_suggestion_consider(&suggestion, function->parameters[i]);
     tsr_refuse(tracer, TSR_ERR_PROGRAM, "the keyword argument '%.100s' is not supported%s", keyword,

@@ -1,45 +1,76 @@
 /* The functions that make tensors. */
 #include <math.h>
 
-#include "src/array/function.h"
+#include "src/array/building.h"
 #include "src/graph/compose/create.h"
 
-/* The variant is the value. */
-static tsr_object call_constant(tsr_tracer *tracer, const tsr_arguments *arguments)
+/* The argument `fill_value`, or else the variant. So `empty` gives zeros, and results never depend on stale memory. */
+static tsr_object fill_value(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const tsr_shape shape = tsr_to_shape(tracer, arguments->at[0]);
-    const tsr_dtype dtype = tsr_to_dtype(tracer, arguments->at[1], TSR_FLOAT64);
-    return tsr_trace_result(tracer,
-                            tsr_compose_full(&tracer->graph, dtype, &shape, tsr_number_int(arguments->variant)));
+    const bool has_value = arguments->function->required == 2;
+    return has_value ? tsr_to_operand(tracer, arguments->at[1]) : tsr_object_int(arguments->variant);
 }
 
-static tsr_object call_constant_like(tsr_tracer *tracer, const tsr_arguments *arguments)
+static tsr_object filled(tsr_tracer *tracer, const tsr_object *value, tsr_dtype dtype, const tsr_shape *shape)
 {
-    const bool has_shape = tsr_is_given(arguments->at[2]);
-    tsr_shape shape = {0};
-    if (has_shape) shape = tsr_to_shape(tracer, arguments->at[2]);
-    const tsr_object like = tsr_to_strong(tracer, arguments->at[0]);
-    if (!has_shape) shape = *tsr_object_shape(&like);
-    const tsr_dtype dtype = tsr_to_dtype(tracer, arguments->at[1], like.dtype);
-    const tsr_ref *filled = tsr_compose_full(&tracer->graph, dtype, &shape, tsr_number_int(arguments->variant));
-    return tsr_strides_like(tsr_trace_result(tracer, filled), &like);
+    return tsr_trace_result(tracer, tsr_to_ref(tracer, value, dtype, shape));
 }
 
 static tsr_object call_full(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const tsr_shape shape = tsr_to_shape(tracer, arguments->at[0]);
-    const bool has_dtype = tsr_is_given(arguments->at[2]);
-    const tsr_object value = (has_dtype ? tsr_to_operand : tsr_to_strong)(tracer, arguments->at[1]);
-    const tsr_dtype dtype = tsr_to_dtype(tracer, arguments->at[2], value.dtype);
-    return tsr_trace_result(tracer, tsr_to_ref(tracer, &value, dtype, &shape));
+    const tsr_object *asked = tsr_argument(arguments, "dtype");
+    const tsr_object value = fill_value(tracer, arguments);
+    const bool value_decides = !asked && arguments->function->required == 2;
+    const tsr_dtype dtype =
+        value_decides ? tsr_to_strong(tracer, &value).dtype : tsr_to_dtype(tracer, asked, TSR_FLOAT64);
+    return tsr_with_order(tracer, filled(tracer, &value, dtype, &shape), tsr_argument(arguments, "order"), NULL);
 }
 
+static tsr_object call_full_like(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object *other_shape = tsr_argument(arguments, "shape");
+    tsr_shape shape = {0};
+    if (other_shape) shape = tsr_to_shape(tracer, other_shape);
+    const tsr_object like = tsr_to_strong(tracer, arguments->at[0]);
+    if (!other_shape) shape = *tsr_object_shape(&like);
+    const tsr_dtype dtype = tsr_to_dtype(tracer, tsr_argument(arguments, "dtype"), like.dtype);
+    const tsr_object value = fill_value(tracer, arguments);
+    const tsr_object result = tsr_strides_like(filled(tracer, &value, dtype, &shape), &like);
+    return tsr_with_order(tracer, result, tsr_argument(arguments, "order"), &like);
+}
+
+static bool has_order(const tsr_object *tensor, const tsr_object *order)
+{
+    if (!order || order->kind != TSR_OBJECT_STRING) return !order;
+    if (strcmp(order->text, "C") == 0) return tsr_strides_are_dense(tensor, TSR_ROW_MAJOR);
+    return strcmp(order->text, "F") != 0 || tsr_strides_are_dense(tensor, TSR_COLUMN_MAJOR);
+}
+
+enum conversion { ARRAY, ASARRAY, CONTIGUOUS, FORTRAN };
+
+/* With copy=None, a tensor is copied only if it must be. */
 static tsr_object call_array(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const tsr_dtype dtype = tsr_to_dtype(tracer, arguments->at[1], TSR_FLOAT64);
-    const tsr_object copy =
-        tsr_tensor_of_nested(tracer, arguments->at[0], tsr_is_given(arguments->at[1]) ? &dtype : NULL);
-    return tsr_strides_like(copy, arguments->at[0]);
+    const enum conversion kind = (enum conversion)arguments->variant;
+    const tsr_object *given = arguments->at[0];
+    const tsr_object *copy = tsr_argument(arguments, "copy");
+    const tsr_object own_order = TSR_STRING(kind == FORTRAN ? "F" : "C");
+    const tsr_object *order = kind >= CONTIGUOUS ? &own_order : tsr_argument(arguments, "order");
+    const int64_t least_ndim = tsr_int64_or(tracer, tsr_argument(arguments, "ndmin"), "ndmin", kind >= CONTIGUOUS);
+    const bool must_copy = tsr_flag_or(tracer, copy, kind == ARRAY && !arguments->at[2]);
+    const tsr_dtype dtype = tsr_to_dtype(tracer, arguments->at[1], given->dtype);
+    const bool will_do =
+        given->kind == TSR_OBJECT_TENSOR && !given->scalar && dtype == given->dtype && has_order(given, order);
+    if (copy && !must_copy && !will_do) tsr_refuse(tracer, TSR_ERR_PROGRAM, "copy=False, but a copy cannot be avoided");
+    tsr_object result = *given;
+    if (must_copy || !will_do) {
+        result = tsr_strides_like(tsr_tensor_of_nested(tracer, given, tsr_is_given(arguments->at[1]) ? &dtype : NULL),
+                                  given);
+        result = tsr_with_order(tracer, result, order, given);
+    }
+    const int64_t lacking = tsr_min64(tsr_max64(least_ndim, 0), TSR_MAX_NDIM + 1) - tsr_ndim_of(result);
+    return tsr_padded_with_axes(tracer, result, (int)lacking, 0);
 }
 
 static tsr_object call_eye(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -111,16 +142,19 @@ static tsr_object call_linspace(tsr_tracer *tracer, const tsr_arguments *argumen
     ends[2] = tsr_object_float(0);
     const int64_t count = arguments->at[2] ? tsr_to_int64(tracer, arguments->at[2], "num") : 50;
     const bool endpoint = !arguments->at[3] || tsr_to_truth(tracer, arguments->at[3]);
-    if (arguments->at[4] && tsr_to_truth(tracer, arguments->at[4]))
-        tsr_refuse(tracer, TSR_ERR_PROGRAM, "retstep is not supported");
+    const bool gives_step = tsr_flag_or(tracer, arguments->at[4], false);
     const tsr_dtype working = tsr_result_type(3, ends);
     const tsr_dtype dtype = tsr_to_dtype(tracer, arguments->at[5], working);
     if (tsr_is_kind(working, TSR_KIND_COMPLEX) && tsr_is_kind(dtype, TSR_KINDS_INTEGER))
         tsr_refuse(tracer, TSR_ERR_DTYPE, "complex bounds cannot give the dtype %s; take their real parts",
                    tsr_dtype_name(dtype));
-    return tsr_trace_result(tracer,
-                            tsr_compose_linspace(&tracer->graph, dtype, working, count, tsr_object_number(&ends[0]),
-                                                 tsr_object_number(&ends[1]), endpoint));
+    const tsr_object points = tsr_trace_result(tracer, tsr_compose_linspace(&tracer->graph, dtype, working, count,
+                                                                            tsr_object_number(&ends[0]),
+                                                                            tsr_object_number(&ends[1]), endpoint));
+    if (!gives_step) return points;
+    if (count - endpoint < 1) return TSR_TUPLE(tracer, points, tsr_object_float(NAN));
+    const tsr_object span = tsr_binary(tracer, TSR_OP_SUBTRACT, tsr_converted(tracer, ends[1], working), ends[0]);
+    return TSR_TUPLE(tracer, points, tsr_binary(tracer, TSR_OP_DIVIDE, span, tsr_object_int(count - endpoint)));
 }
 
 static tsr_object call_random(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -136,12 +170,32 @@ static tsr_object call_random(tsr_tracer *tracer, const tsr_arguments *arguments
 }
 
 const tsr_function tsr_creation_functions[] = {
-    {"zeros", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_constant, 0, 1, {"shape", "dtype"}},
-    {"ones", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_constant, 1, 1, {"shape", "dtype"}},
-    {"zeros_like", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_constant_like, 0, 1, {"a", "dtype", "shape"}},
-    {"ones_like", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_constant_like, 1, 1, {"a", "dtype", "shape"}},
-    {"full", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_full, 0, 2, {"shape", "fill_value", "dtype"}},
-    {"array", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_array, 0, 1, {"object", "dtype"}},
+    {"zeros", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_full, 0, 1, {"shape", "dtype", "order"}},
+    {"ones", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_full, 1, 1, {"shape", "dtype", "order"}},
+    {"empty", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_full, 0, 1, {"shape", "dtype", "order"}},
+    {"ndarray", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_full, 0, 1, {"shape", "dtype"}},
+    {"full", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_full, 0, 2, {"shape", "fill_value", "dtype", "order"}},
+    {"zeros_like", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_full_like, 0, 1, {"a", "dtype", "order", "shape"}},
+    {"ones_like", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_full_like, 1, 1, {"a", "dtype", "order", "shape"}},
+    {"empty_like", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_full_like, 0, 1, {"a", "dtype", "order", "shape"}},
+    {"full_like",
+     TSR_FORM_FUNCTION,
+     TSR_SENDS_NOTHING,
+     call_full_like,
+     0,
+     2,
+     {"a", "fill_value", "dtype", "order", "shape"}},
+    {"array",
+     TSR_FORM_FUNCTION,
+     TSR_SENDS_NOTHING,
+     call_array,
+     ARRAY,
+     1,
+     {"object", "dtype", "copy", "order", "ndmin"}},
+    {"asarray", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_array, ASARRAY, 1, {"a", "dtype", "order", "copy"}},
+    {"asanyarray", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_array, ASARRAY, 1, {"a", "dtype", "order", "copy"}},
+    {"ascontiguousarray", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_array, CONTIGUOUS, 1, {"a", "dtype"}},
+    {"asfortranarray", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_array, FORTRAN, 1, {"a", "dtype"}},
     {"eye", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_eye, 0, 1, {"N", "M", "k", "dtype"}},
     {"arange", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_arange, 0, 0, {"start", "stop", "step", "dtype"}},
     {"linspace",

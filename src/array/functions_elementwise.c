@@ -1,9 +1,29 @@
 /* The elementwise functions. */
-#include "src/array/function.h"
+#include "src/array/building.h"
 
+/* Where the result has another dtype than the operands, the argument `dtype` speaks of the result alone. */
 static tsr_object call_ufunc(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    return tsr_ufunc(tracer, (tsr_op)arguments->variant, arguments->at[0], arguments->at[1]);
+    const tsr_op op = (tsr_op)arguments->variant;
+    const int count = arguments->function->required;
+    tsr_object operands[2];
+    for (int i = 0; i < count; i++) {
+        operands[i] = tsr_to_operand(tracer, arguments->at[i]);
+        const bool keeps_dtype =
+            tsr_op_result(op, operands[i].dtype) == operands[i].dtype && tsr_op_result(op, TSR_FLOAT64) != TSR_BOOL;
+        if (keeps_dtype) operands[i] = tsr_ufunc_operand(tracer, arguments, i);
+    }
+    const tsr_object result = tsr_ufunc(tracer, op, &operands[0], count == 2 ? &operands[1] : NULL);
+    return tsr_converted(tracer, result, tsr_to_dtype(tracer, arguments->at[count + 2], result.dtype));
+}
+
+/* The variant is the operation on bools. */
+static tsr_object call_logical(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const int count = arguments->function->required;
+    tsr_object truths[2];
+    for (int i = 0; i < count; i++) truths[i] = tsr_converted(tracer, *arguments->at[i], TSR_BOOL);
+    return tsr_ufunc(tracer, (tsr_op)arguments->variant, &truths[0], count == 2 ? &truths[1] : NULL);
 }
 
 static tsr_object call_relu(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -18,8 +38,7 @@ static tsr_object call_relu(tsr_tracer *tracer, const tsr_arguments *arguments)
 static tsr_object call_conj(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const tsr_object *x = arguments->at[0];
-    if (arguments->method && !tsr_is_kind(x->dtype, TSR_KIND_COMPLEX)) return *x;
-    return tsr_ufunc(tracer, TSR_OP_CONJ, x, NULL);
+    return tsr_is_kind(x->dtype, TSR_KIND_COMPLEX) ? tsr_ufunc(tracer, TSR_OP_CONJ, x, NULL) : *x;
 }
 
 static tsr_object part_of_number(const tsr_object *number, tsr_op op)
@@ -108,54 +127,71 @@ tsr_object tsr_object_astype(tsr_tracer *tracer, const tsr_object *operand, tsr_
 
 static tsr_object call_astype(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
+    const bool copies = tsr_flag_or(tracer, tsr_argument(arguments, "copy"), true);
     const tsr_object x = tsr_to_strong(tracer, arguments->at[0]);
-    return tsr_object_astype(tracer, &x, tsr_to_dtype(tracer, arguments->at[1], TSR_FLOAT64));
+    const tsr_dtype dtype = tsr_to_dtype(tracer, arguments->at[1], TSR_FLOAT64);
+    if (arguments->at[3]) tsr_check_cast(tracer, x.dtype, dtype, arguments->at[3]);
+    if (!copies && dtype == x.dtype && !arguments->at[2]) return x;
+    return tsr_with_order(tracer, tsr_object_astype(tracer, &x, dtype), arguments->at[2], &x);
 }
 
 static tsr_object call_copy(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    if (arguments->method && arguments->at[0]->scalar) return *arguments->at[0];
-    const tsr_object copy = tsr_tensor_of_nested(tracer, arguments->at[0], NULL);
-    return arguments->method ? copy : tsr_strides_like(copy, arguments->at[0]);
+    const tsr_object *a = arguments->at[0];
+    if (arguments->method && a->scalar) return *a;
+    const tsr_object copy = tsr_tensor_of_nested(tracer, a, NULL);
+    return tsr_with_order(tracer, arguments->method ? copy : tsr_strides_like(copy, a), arguments->at[1], a);
 }
 
 tsr_op tsr_to_binary_op(tsr_tracer *tracer, const tsr_object *ufunc, bool *is_logical)
 {
     const tsr_function *function = ufunc->kind == TSR_OBJECT_FUNCTION ? ufunc->function : NULL;
-    if (!function || function->call != call_ufunc || function->required != 2)
+    *is_logical = function && function->call == call_logical;
+    if (!function || (function->call != call_ufunc && !*is_logical) || function->required != 2)
         tsr_refuse(tracer, TSR_ERR_PROGRAM, "this method needs a simple ufunc of two operands, such as add or maximum");
-    *is_logical = false;
     return (tsr_op)function->variant;
 }
 
 /* clang-format off */
-#define UFUNC (TSR_FORM_FUNCTION | TSR_FORM_UFUNC)
-#define UNARY(name, op) {name, UFUNC, TSR_SENDS_UNALIGNED, call_ufunc, TSR_OP_##op, 1, {"x"}}
-#define BINARY(name, op) {name, UFUNC, TSR_SENDS_UNALIGNED, call_ufunc, TSR_OP_##op, 2, {"x1", "x2", "out"}}
+#define UNARY(name, op) TSR_UNARY_UFUNC(name, call_ufunc, TSR_OP_##op)
+#define BINARY(name, op) TSR_BINARY_UFUNC(name, call_ufunc, TSR_OP_##op)
 
 const tsr_function tsr_elementwise_functions[] = {
-    UNARY("abs", ABS),     UNARY("sign", SIGN),   UNARY("sqrt", SQRT),   UNARY("square", SQUARE),
-    UNARY("exp", EXP),     UNARY("expm1", EXPM1), UNARY("log", LOG),     UNARY("log1p", LOG1P),
-    UNARY("sin", SIN),     UNARY("cos", COS),     UNARY("tan", TAN),     UNARY("tanh", TANH),
-    UNARY("floor", FLOOR), UNARY("ceil", CEIL),   UNARY("rint", RINT),   UNARY("isnan", ISNAN),
-    UNARY("isfinite", ISFINITE),
-    BINARY("arctan2", ARCTAN2), BINARY("maximum", MAXIMUM), BINARY("minimum", MINIMUM),
-    BINARY("add", ADD),                 BINARY("subtract", SUBTRACT),           BINARY("multiply", MULTIPLY),
-    BINARY("divide", DIVIDE),           BINARY("floor_divide", FLOOR_DIVIDE),   BINARY("remainder", REMAINDER),
-    BINARY("bitwise_and", BITWISE_AND), BINARY("bitwise_or", BITWISE_OR),       BINARY("power", POWER),
-    BINARY("bitwise_xor", BITWISE_XOR), BINARY("left_shift", LEFT_SHIFT),       BINARY("less", LESS),
-    BINARY("right_shift", RIGHT_SHIFT), BINARY("less_equal", LESS_EQUAL),       BINARY("greater", GREATER),
-    BINARY("not_equal", NOT_EQUAL),     BINARY("greater_equal", GREATER_EQUAL), BINARY("equal", EQUAL),
-    {"negative", TSR_FORM_SYNTAX, TSR_SENDS_UNALIGNED, call_ufunc, TSR_OP_NEGATIVE, 1, {"x"}},
-    {"invert", TSR_FORM_SYNTAX, TSR_SENDS_UNALIGNED, call_ufunc, TSR_OP_INVERT, 1, {"x"}},
+    UNARY("negative", NEGATIVE), UNARY("abs", ABS), UNARY("sign", SIGN), UNARY("sqrt", SQRT), UNARY("cbrt", CBRT),
+    UNARY("square", SQUARE), UNARY("exp", EXP), UNARY("exp2", EXP2), UNARY("expm1", EXPM1), UNARY("log", LOG),
+    UNARY("log2", LOG2), UNARY("log10", LOG10), UNARY("log1p", LOG1P), UNARY("sin", SIN), UNARY("cos", COS),
+    UNARY("tan", TAN), UNARY("sinh", SINH), UNARY("cosh", COSH), UNARY("tanh", TANH), UNARY("arcsin", ARCSIN),
+    UNARY("arccos", ARCCOS), UNARY("arctan", ARCTAN), UNARY("arcsinh", ARCSINH), UNARY("arccosh", ARCCOSH),
+    UNARY("arctanh", ARCTANH), UNARY("erf", ERF), UNARY("erfc", ERFC), UNARY("floor", FLOOR), UNARY("ceil", CEIL),
+    UNARY("trunc", TRUNC), UNARY("rint", RINT), UNARY("isnan", ISNAN), UNARY("isinf", ISINF),
+    UNARY("isfinite", ISFINITE), UNARY("signbit", SIGNBIT), UNARY("conj", CONJ), UNARY("invert", INVERT),
+    BINARY("add", ADD), BINARY("subtract", SUBTRACT), BINARY("multiply", MULTIPLY), BINARY("divide", DIVIDE),
+    BINARY("floor_divide", FLOOR_DIVIDE), BINARY("remainder", REMAINDER), BINARY("fmod", FMOD), BINARY("power", POWER),
+    BINARY("arctan2", ARCTAN2), BINARY("hypot", HYPOT), BINARY("logaddexp", LOGADDEXP), BINARY("copysign", COPYSIGN),
+    BINARY("nextafter", NEXTAFTER), BINARY("gcd", GCD), BINARY("maximum", MAXIMUM), BINARY("minimum", MINIMUM),
+    BINARY("fmax", FMAX), BINARY("fmin", FMIN), BINARY("bitwise_and", BITWISE_AND), BINARY("bitwise_or", BITWISE_OR),
+    BINARY("bitwise_xor", BITWISE_XOR), BINARY("left_shift", LEFT_SHIFT), BINARY("right_shift", RIGHT_SHIFT),
+    BINARY("less", LESS), BINARY("less_equal", LESS_EQUAL), BINARY("greater", GREATER),
+    BINARY("greater_equal", GREATER_EQUAL), BINARY("equal", EQUAL), BINARY("not_equal", NOT_EQUAL),
+    /* These are other names for the same, in NumPy or in the Array API standard. */
+    UNARY("absolute", ABS), UNARY("fix", TRUNC), UNARY("conjugate", CONJ), UNARY("asin", ARCSIN), UNARY("acos", ARCCOS),
+    UNARY("atan", ARCTAN), UNARY("asinh", ARCSINH), UNARY("acosh", ARCCOSH), UNARY("atanh", ARCTANH),
+    UNARY("bitwise_not", INVERT), UNARY("bitwise_invert", INVERT),
+    BINARY("true_divide", DIVIDE), BINARY("mod", REMAINDER), BINARY("pow", POWER), BINARY("atan2", ARCTAN2),
+    BINARY("bitwise_left_shift", LEFT_SHIFT), BINARY("bitwise_right_shift", RIGHT_SHIFT),
+    TSR_UNARY_UFUNC("logical_not", call_logical, TSR_OP_INVERT),
+    TSR_BINARY_UFUNC("logical_and", call_logical, TSR_OP_MINIMUM),
+    TSR_BINARY_UFUNC("logical_or", call_logical, TSR_OP_MAXIMUM),
+    TSR_BINARY_UFUNC("logical_xor", call_logical, TSR_OP_BITWISE_XOR),
     {"relu", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_relu, 0, 1, {"x"}},
-    {"conj", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_conj, 0, 1, {"x"}},
+    {"conj", TSR_FORM_METHOD, TSR_SENDS_UNALIGNED, call_conj, 0, 1, {"x"}},
+    {"conjugate", TSR_FORM_METHOD, TSR_SENDS_UNALIGNED, call_conj, 0, 1, {"x"}},
     {"real", TSR_FORM_FUNCTION | TSR_FORM_ATTRIBUTE, TSR_SENDS_UNALIGNED, call_part, TSR_OP_REAL, 1, {"val"}},
     {"imag", TSR_FORM_FUNCTION | TSR_FORM_ATTRIBUTE, TSR_SENDS_UNALIGNED, call_part, TSR_OP_IMAG, 1, {"val"}},
     {"where", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_where, 0, 3, {"condition", "x", "y"}},
     {"clip", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_clip, 0, 1, {"a", "a_min", "a_max", "out", "min", "max"}},
-    {"astype", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_astype, 0, 2, {"x", "dtype"}},
-    {"copy", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_copy, 0, 1, {"a"}},
+    {"astype", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_astype, 0, 2, {"x", "dtype", "order", "casting", "copy"}},
+    {"copy", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_copy, 0, 1, {"a", "order"}},
     {0},
 };
 /* clang-format on */

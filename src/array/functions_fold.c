@@ -1,6 +1,5 @@
 /* The folds. */
-#include "src/array/function.h"
-#include "src/graph/compose/fold.h"
+#include "src/array/building.h"
 
 static bool is_statistic(tsr_reduction_kind kind)
 {
@@ -24,6 +23,7 @@ static double read_ddof(tsr_tracer *tracer, const tsr_object *ddof)
 
 static tsr_object call_fold(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
+    if (tsr_argument(arguments, "where")) return tsr_masked_fold(tracer, arguments, false);
     tsr_reduction reduction = {.kind = (tsr_reduction_kind)arguments->variant,
                                .sums_exactly = tracer->runner.sums_exactly,
                                .is_on_host = tracer->runner.is_on_host};
@@ -45,7 +45,11 @@ static tsr_object call_fold(tsr_tracer *tracer, const tsr_arguments *arguments)
     if (axis && tsr_is_numeric(axis) && a.view->shape.ndim == 0 && !is_statistic(reduction.kind) &&
         (axes.axis[0] == 0 || axes.axis[0] == -1))
         reduction.axes = NULL;
-    reduction.dtype = tsr_to_dtype(tracer, dtype, default_dtype(reduction.kind, a.dtype));
+    /* The terms are combined in the dtype of `out`, if that is wider. */
+    const tsr_object *out = tsr_argument(arguments, "out");
+    const bool out_decides =
+        out && tsr_is_numeric(out) && !takes_one_axis && tsr_promote(a.dtype, out->dtype) == out->dtype;
+    reduction.dtype = tsr_to_dtype(tracer, dtype, default_dtype(reduction.kind, out_decides ? out->dtype : a.dtype));
     const bool is_spread = reduction.kind == TSR_REDUCE_VAR || reduction.kind == TSR_REDUCE_STD;
     if (is_spread && dtype && tsr_is_kind(tsr_promote(a.dtype, reduction.dtype), TSR_KIND_COMPLEX))
         tsr_refuse(tracer, TSR_ERR_DTYPE, "dtype= is not supported with complex numbers; convert with astype first");
@@ -62,17 +66,21 @@ static tsr_object call_fold(tsr_tracer *tracer, const tsr_arguments *arguments)
     [TSR_REDUCE_##kind] = {name, TSR_FORM_BOTH, TSR_SENDS_PARTIALS, call_fold, TSR_REDUCE_##kind, 1, {"a", "axis", __VA_ARGS__}}
 
 const tsr_function tsr_fold_functions[] = {
-    FOLD("sum", SUM, "dtype", "out", "keepdims", "initial"),
-    FOLD("prod", PROD, "dtype", "out", "keepdims", "initial"),
-    FOLD("max", MAX, "out", "keepdims", "initial"),
-    FOLD("min", MIN, "out", "keepdims", "initial"),
-    FOLD("mean", MEAN, "dtype", "out", "keepdims"),
-    FOLD("var", VAR, "dtype", "out", "ddof", "keepdims"),
-    FOLD("std", STD, "dtype", "out", "ddof", "keepdims"),
-    FOLD("any", ANY, "out", "keepdims"),
-    FOLD("all", ALL, "out", "keepdims"),
+    FOLD("sum", SUM, "dtype", "out", "keepdims", "initial", "where"),
+    FOLD("prod", PROD, "dtype", "out", "keepdims", "initial", "where"),
+    FOLD("max", MAX, "out", "keepdims", "initial", "where"),
+    FOLD("min", MIN, "out", "keepdims", "initial", "where"),
+    FOLD("mean", MEAN, "dtype", "out", "keepdims", "where"),
+    FOLD("var", VAR, "dtype", "out", "ddof|correction", "keepdims", "where"),
+    FOLD("std", STD, "dtype", "out", "ddof|correction", "keepdims", "where"),
+    FOLD("any", ANY, "out", "keepdims", "where"),
+    FOLD("all", ALL, "out", "keepdims", "where"),
     FOLD("argmax", ARGMAX, "out", "keepdims"),
     FOLD("argmin", ARGMIN, "out", "keepdims"),
+    {"amax", TSR_FORM_FUNCTION, TSR_SENDS_PARTIALS, call_fold, TSR_REDUCE_MAX, 1,
+     {"a", "axis", "out", "keepdims", "initial", "where"}},
+    {"amin", TSR_FORM_FUNCTION, TSR_SENDS_PARTIALS, call_fold, TSR_REDUCE_MIN, 1,
+     {"a", "axis", "out", "keepdims", "initial", "where"}},
     {0},
 };
 /* clang-format on */

@@ -96,6 +96,8 @@ void tsr_index_set(tsr_tracer *tracer, const tsr_object *object, const tsr_objec
 
 /* Apply NumPy's function for an operation of the table. `b` is NULL if it has one operand. */
 tsr_object tsr_ufunc(tsr_tracer *tracer, tsr_op op, const tsr_object *a, const tsr_object *b);
+/* The smallest float or complex dtype that stands for every operand, which is what maths functions compute in. */
+tsr_dtype tsr_inexact_type(int count, const tsr_object *operands);
 /* The shape that the operands broadcast to. */
 tsr_shape tsr_common_shape(tsr_tracer *tracer, int count, const tsr_object *operands);
 

@@ -1,15 +1,33 @@
-/* The arguments `out` and `where`. */
-#include "src/array/function.h"
+/* The arguments `out`, `where`, `dtype` and `casting` of NumPy's ufuncs. */
+#include "src/array/building.h"
+
+tsr_object tsr_to_mask(tsr_tracer *tracer, const tsr_object *where)
+{
+    const tsr_object mask = tsr_to_operand(tracer, where);
+    if (where->kind == TSR_OBJECT_TENSOR && mask.dtype != TSR_BOOL)
+        tsr_refuse(tracer, TSR_ERR_DTYPE, "where must have the dtype bool, not %s", tsr_dtype_name(mask.dtype));
+    return tsr_converted(tracer, mask, TSR_BOOL);
+}
+
+tsr_object tsr_ufunc_operand(tsr_tracer *tracer, const tsr_arguments *arguments, int i)
+{
+    const tsr_object operand = tsr_to_operand(tracer, arguments->at[i]);
+    const tsr_object *asked = arguments->at[arguments->function->required + 2];
+    if (!tsr_is_given(asked)) return operand;
+    const tsr_dtype dtype = tsr_to_dtype(tracer, asked, operand.dtype);
+    const tsr_dtype from = operand.weak ? tsr_result_type(TSR_OBJECTS(operand, TSR_DTYPE(dtype))) : operand.dtype;
+    tsr_check_cast(tracer, from, dtype, tsr_argument(arguments, "casting"));
+    return tsr_converted(tracer, operand, dtype);
+}
 
 /* A ufunc's result is broadcast to its destination, and any other must have that shape. */
-static void store(tsr_tracer *tracer, const tsr_object *out, const tsr_object *result, const tsr_object *mask,
-                  bool broadcasts)
+static void store(tsr_tracer *tracer, const tsr_arguments *arguments, const tsr_object *out, const tsr_object *result,
+                  const tsr_object *mask)
 {
     if (out->kind != TSR_OBJECT_TENSOR || out->scalar)
         tsr_refuse(tracer, TSR_ERR_PROGRAM, "out must be a tensor, not %s", tsr_object_describe(out).text);
-    if (!tsr_casts_in_kind(result->dtype, out->dtype))
-        tsr_refuse(tracer, TSR_ERR_DTYPE, "cannot cast the result from the dtype %s to that of out, %s",
-                   tsr_dtype_name(result->dtype), tsr_dtype_name(out->dtype));
+    tsr_check_cast(tracer, result->dtype, out->dtype, tsr_argument(arguments, "casting"));
+    const bool broadcasts = arguments->function->forms & TSR_FORM_UFUNC;
     const tsr_shape *shape = &out->view->shape;
     const tsr_shape needed = broadcasts
                                  ? tsr_common_shape(tracer, 3, (tsr_object[]){*result, *out, mask ? *mask : *out})
@@ -29,9 +47,7 @@ tsr_object tsr_output_store(tsr_tracer *tracer, const tsr_arguments *arguments, 
     const tsr_object *out = tsr_argument(arguments, "out");
     const bool is_ufunc = arguments->function->forms & TSR_FORM_UFUNC;
     const tsr_object *where = is_ufunc ? tsr_argument(arguments, "where") : NULL;
-    const tsr_object mask = where ? tsr_to_operand(tracer, where) : TSR_NONE;
-    if (where && !mask.weak && mask.dtype != TSR_BOOL)
-        tsr_refuse(tracer, TSR_ERR_DTYPE, "where must have the dtype bool, not %s", tsr_dtype_name(mask.dtype));
+    const tsr_object mask = where ? tsr_to_mask(tracer, where) : TSR_NONE;
     const bool has_several = result->kind == TSR_OBJECT_TUPLE;
     const int count = has_several ? result->count : 1;
     const tsr_object *results = has_several ? result->items : result;
@@ -41,7 +57,7 @@ tsr_object tsr_output_store(tsr_tracer *tracer, const tsr_arguments *arguments, 
     tsr_object *stored = TSR_NEW(&tracer->scratch, tsr_object, count);
     for (int i = 0; i < count; i++) {
         stored[i] = tsr_is_given(&places[i]) ? places[i] : results[i];
-        if (tsr_is_given(&places[i])) store(tracer, &places[i], &results[i], where ? &mask : NULL, is_ufunc);
+        if (tsr_is_given(&places[i])) store(tracer, arguments, &places[i], &results[i], where ? &mask : NULL);
     }
     return has_several ? tsr_sequence_make(tracer, TSR_OBJECT_TUPLE, count, stored) : stored[0];
 }

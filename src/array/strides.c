@@ -82,6 +82,11 @@ tsr_object tsr_strides_row_major(tsr_object result)
     return make_dense_in(result, TSR_ROW_MAJOR);
 }
 
+tsr_object tsr_strides_column_major(tsr_object result)
+{
+    return make_dense_in(result, TSR_COLUMN_MAJOR);
+}
+
 tsr_object tsr_strides_unknown(tsr_object result)
 {
     if (has_order(&result)) result.buffer->strides_unknown = true;
@@ -176,18 +181,25 @@ tsr_object tsr_strides_like(tsr_object result, const tsr_object *operand)
     return result.view->shape.ndim == operand->view->shape.ndim ? tsr_strides_unknown(result) : result;
 }
 
-tsr_object tsr_strides_fortran_if(tsr_object result, const tsr_object *operand)
+bool tsr_strides_are_dense(const tsr_object *tensor, tsr_order order)
 {
-    const tsr_shape *shape = tsr_object_shape(operand);
-    if (!has_order(operand) || tsr_shape_count(shape) == 0) return result;
-    if (operand->buffer->strides_unknown) return tsr_strides_unknown(result);
+    const tsr_shape *shape = &tensor->view->shape;
+    if (tsr_shape_count(shape) == 0) return true;
+    if (tensor->buffer->strides_unknown) return tsr_view_covers(tensor->view, &tensor->buffer->shape);
     strided own;
     int64_t dense[TSR_MAX_NDIM];
-    read_strides(operand, shape->ndim, -1, &own);
-    tsr_shape_strides(shape, TSR_COLUMN_MAJOR, dense);
+    read_strides(tensor, shape->ndim, -1, &own);
+    tsr_shape_strides(shape, order, dense);
     for (int axis = 0; axis < shape->ndim; axis++)
-        if (shape->extent[axis] > 1 && own.stride[axis] != dense[axis]) return result;
-    return make_dense_in(result, TSR_COLUMN_MAJOR);
+        if (shape->extent[axis] > 1 && own.stride[axis] != dense[axis]) return false;
+    return true;
+}
+
+tsr_object tsr_strides_fortran_if(tsr_object result, const tsr_object *operand)
+{
+    if (!has_order(operand) || tsr_shape_count(&operand->view->shape) == 0) return result;
+    if (operand->buffer->strides_unknown) return tsr_strides_unknown(result);
+    return tsr_strides_are_dense(operand, TSR_COLUMN_MAJOR) ? tsr_strides_column_major(result) : result;
 }
 
 /* Whether NumPy could compute the result in this operand, and so give it another order than it has now. */

@@ -9,6 +9,7 @@
 #include "src/array/object.h"
 
 tsr_object tsr_strides_row_major(tsr_object result);
+tsr_object tsr_strides_column_major(tsr_object result);
 /* For an order that is not worked out. A reshape of the result then counts as a view wherever it could be one. */
 tsr_object tsr_strides_unknown(tsr_object result);
 /* As order='K' in a copy of `operand`, which may be any object. */
@@ -25,6 +26,8 @@ tsr_object tsr_strides_joined(tsr_object result, int count, const tsr_object *op
 /* For the real or imaginary part of a complex tensor. */
 tsr_object tsr_strides_part(tsr_object result, const tsr_object *operand);
 
+/* Whether NumPy may hold the elements of a tensor with no gaps, in this order. */
+bool tsr_strides_are_dense(const tsr_object *tensor, tsr_order order);
 /* Whether NumPy may give the reshape of `operand` as a view. If so, `result` takes that view's strides. */
 bool tsr_strides_reshape(const tsr_object *result, const tsr_object *operand);
 

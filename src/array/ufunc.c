@@ -13,9 +13,9 @@ tsr_shape tsr_common_shape(tsr_tracer *tracer, int count, const tsr_object *oper
     return shape;
 }
 
-/* Maths functions take the smallest float that stands for every operand. */
-static tsr_dtype inexact_dtype(int count, const tsr_object *operands, tsr_dtype common)
+tsr_dtype tsr_inexact_type(int count, const tsr_object *operands)
 {
+    const tsr_dtype common = tsr_result_type(count, operands);
     tsr_dtype dtype = TSR_FLOAT16;
     for (int i = 0; i < count; i++) {
         const bool yields = operands[i].weak && operands[i].dtype != TSR_BOOL;
@@ -30,7 +30,7 @@ static tsr_dtype working_dtype(tsr_tracer *tracer, tsr_op op, int count, const t
     if (tsr_op_takes(op, common)) return common;
     const bool is_exact = tsr_is_kind(common, TSR_KINDS_BITS);
     if (is_exact && op == TSR_OP_DIVIDE) return TSR_FLOAT64;
-    if (is_exact && !tsr_op_takes(op, TSR_INT8)) return inexact_dtype(count, operands, common);
+    if (is_exact && !tsr_op_takes(op, TSR_INT8)) return tsr_inexact_type(count, operands);
     if (common == TSR_BOOL && op != TSR_OP_SUBTRACT && op != TSR_OP_NEGATIVE && op != TSR_OP_SIGN) return TSR_INT8;
     const char *cure = common == TSR_BOOL ? "use ^ or ~, or convert with astype" : "convert with astype";
     if (count == 1)

@@ -1,0 +1,278 @@
+/* The functions that make coordinates, and convert between kinds of them. */
+#include <math.h>
+
+#include "src/array/building.h"
+
+/* Make vector i lie along axis i of `count`. Unless the grid `is_sparse`, it is then broadcast along the others. */
+static tsr_object cross_vectors(tsr_tracer *tracer, int count, tsr_object *vectors, bool is_sparse)
+{
+    for (int i = 0; i < count; i++) vectors[i] = tsr_padded_with_axes(tracer, vectors[i], i, count - 1 - i);
+    return is_sparse ? tsr_sequence_make(tracer, TSR_OBJECT_TUPLE, count, vectors)
+                     : tsr_call(tracer, "broadcast_arrays", count, vectors);
+}
+
+static void check_axis_count(tsr_tracer *tracer, int count)
+{
+    if (count > TSR_MAX_NDIM)
+        tsr_refuse(tracer, TSR_ERR_SHAPE, "%d axes are too many; a tensor has at most %d", count, TSR_MAX_NDIM);
+}
+
+static tsr_object call_meshgrid(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const int count = arguments->at[0]->count;
+    check_axis_count(tracer, count);
+    const bool copies = tsr_flag_or(tracer, arguments->at[1], true);
+    const bool is_sparse = tsr_flag_or(tracer, arguments->at[2], false);
+    const bool is_cartesian =
+        tsr_word_among(tracer, arguments->at[3], "indexing", TSR_WORDS("xy", "ij")) == 0 && count > 1;
+    tsr_object vectors[TSR_MAX_NDIM];
+    for (int i = 0; i < count; i++) vectors[i] = tsr_flat(tracer, arguments->at[0]->items[i]);
+    const tsr_object grid = cross_vectors(tracer, count, vectors, is_sparse);
+    for (int i = 0; i < count; i++) {
+        vectors[i] = grid.items[i];
+        if (is_cartesian) vectors[i] = TSR_CALL(tracer, "swapaxes", vectors[i], tsr_object_int(0), tsr_object_int(1));
+        if (copies) vectors[i] = tsr_tensor_of_nested(tracer, &vectors[i], NULL);
+    }
+    return tsr_sequence_make(tracer, TSR_OBJECT_TUPLE, count, vectors);
+}
+
+static tsr_object call_indices(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_shape shape = tsr_to_shape(tracer, arguments->at[0]);
+    const tsr_dtype dtype = tsr_to_dtype(tracer, arguments->at[1], TSR_INT64);
+    const bool is_sparse = tsr_flag_or(tracer, arguments->at[2], false);
+    if (shape.ndim == 0 && !is_sparse) return tsr_converted(tracer, tsr_counting(tracer, 0), dtype);
+    tsr_object vectors[TSR_MAX_NDIM];
+    for (int i = 0; i < shape.ndim; i++)
+        vectors[i] = tsr_converted(tracer, tsr_counting(tracer, shape.extent[i]), dtype);
+    const tsr_object grid = cross_vectors(tracer, shape.ndim, vectors, is_sparse);
+    return is_sparse ? grid : TSR_CALL(tracer, "stack", grid);
+}
+
+/* The start, stop and step of a slice of a grid. An imaginary step counts the points, of which the stop is the last. */
+typedef struct range {
+    tsr_object start, stop, step;
+    bool counts_points;
+} range;
+
+static range read_range(tsr_tracer *tracer, const tsr_object *slice)
+{
+    if (slice->kind != TSR_OBJECT_SLICE || !tsr_is_given(&slice->items[1]))
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "expected a slice with a stop, such as 0:5 or 0:1:11j");
+    tsr_object parts[3] = {tsr_object_int(0), tsr_object_int(0), tsr_object_int(1)};
+    for (int i = 0; i < 3; i++)
+        if (tsr_is_given(&slice->items[i])) parts[i] = tsr_to_number(tracer, &slice->items[i], "a bound or step");
+    const bool counts_points = tsr_is_kind(parts[2].dtype, TSR_KIND_COMPLEX);
+    if (counts_points) parts[2] = tsr_object_float(hypot(parts[2].real, parts[2].imag));
+    return (range){parts[0], parts[1], parts[2], counts_points};
+}
+
+static tsr_object point_count(tsr_tracer *tracer, const range *points)
+{
+    return TSR_CALL(tracer, "int", points->step);
+}
+
+/* NumPy computes start + i * step, with no care for the last point. */
+static tsr_object grid_points(tsr_tracer *tracer, const range *points, tsr_dtype dtype)
+{
+    const tsr_object span = tsr_binary(tracer, TSR_OP_SUBTRACT, points->stop, points->start);
+    const tsr_object steps = tsr_unary(tracer, TSR_OP_CEIL, tsr_binary(tracer, TSR_OP_DIVIDE, span, points->step));
+    const tsr_object count = points->counts_points ? point_count(tracer, points) : TSR_CALL(tracer, "int", steps);
+    tsr_object step = points->step;
+    if (points->counts_points && count.integer > 1)
+        step = tsr_object_float(tsr_object_real(&span) / (double)(count.integer - 1));
+    const tsr_object counted = tsr_converted(tracer, TSR_CALL(tracer, "arange", count), dtype);
+    return tsr_binary(tracer, TSR_OP_ADD, tsr_binary(tracer, TSR_OP_MULTIPLY, counted, step), points->start);
+}
+
+enum grid { DENSE, OPEN };
+
+static tsr_object call_grid(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object *index = arguments->at[0];
+    const bool is_tuple = index->kind == TSR_OBJECT_TUPLE;
+    const int count = is_tuple ? index->count : 1;
+    check_axis_count(tracer, count);
+    range ranges[TSR_MAX_NDIM];
+    tsr_object numbers[3 * TSR_MAX_NDIM + 1] = {tsr_object_int(0)};
+    for (int i = 0; i < count; i++) {
+        ranges[i] = read_range(tracer, is_tuple ? &index->items[i] : index);
+        memcpy(&numbers[1 + 3 * i], (tsr_object[]){ranges[i].start, ranges[i].stop, ranges[i].step},
+               3 * sizeof *numbers);
+    }
+    if (!is_tuple && !ranges[0].counts_points)
+        return TSR_CALL(tracer, "arange", ranges[0].start, ranges[0].stop, ranges[0].step);
+    const tsr_dtype dtype = tsr_result_type(1 + 3 * count, numbers);
+    tsr_object vectors[TSR_MAX_NDIM];
+    for (int i = 0; i < count; i++) vectors[i] = grid_points(tracer, &ranges[i], dtype);
+    if (!is_tuple) return vectors[0];
+    const tsr_object grid = cross_vectors(tracer, count, vectors, arguments->variant == OPEN);
+    return arguments->variant == OPEN ? grid : TSR_CALL(tracer, "stack", grid);
+}
+
+static tsr_object points_of(tsr_tracer *tracer, const tsr_object *slice)
+{
+    const range points = read_range(tracer, slice);
+    if (points.counts_points)
+        return TSR_CALL(tracer, "linspace", points.start, points.stop, point_count(tracer, &points));
+    return TSR_CALL(tracer, "arange", points.start, points.stop, points.step);
+}
+
+enum direction { ALONG_ROWS, AS_COLUMNS };
+
+/* Python's numbers yield to the tensors' dtype here, as they do in arithmetic. */
+static tsr_object call_joined_ranges(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object *index = arguments->at[0];
+    const tsr_object given = index->kind == TSR_OBJECT_TUPLE ? *index : TSR_TUPLE(tracer, *index);
+    tsr_object *parts = TSR_NEW(&tracer->scratch, tsr_object, given.count);
+    for (int i = 0; i < given.count; i++) {
+        const tsr_object *item = &given.items[i];
+        parts[i] = item->kind == TSR_OBJECT_SLICE ? points_of(tracer, item)
+                                                  : tsr_trace_keep(tracer, tsr_to_operand(tracer, item));
+    }
+    const tsr_dtype dtype = tsr_result_type(given.count, parts);
+    for (int i = 0; i < given.count; i++) {
+        const int lacking = (arguments->variant == AS_COLUMNS ? 2 : 1) - tsr_ndim_of(parts[i]);
+        parts[i] = tsr_padded_with_axes(tracer, tsr_converted(tracer, parts[i], dtype), 0, lacking);
+    }
+    const tsr_object sequence = tsr_sequence_make(tracer, TSR_OBJECT_TUPLE, given.count, parts);
+    return TSR_CALL(tracer, "concatenate", sequence, tsr_object_int(arguments->variant == AS_COLUMNS ? -1 : 0));
+}
+
+static tsr_object call_logspace(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object exponents = TSR_CALL(tracer, "linspace", *arguments->at[0], *arguments->at[1],
+                                          tsr_optional(arguments->at[2]), tsr_optional(arguments->at[3]));
+    const tsr_object powers =
+        tsr_binary(tracer, TSR_OP_POWER, arguments->at[4] ? *arguments->at[4] : tsr_object_int(10), exponents);
+    return tsr_converted(tracer, powers, tsr_to_dtype(tracer, arguments->at[5], powers.dtype));
+}
+
+/* The two ends are exact, as in NumPy. */
+static tsr_object call_geomspace(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const int64_t count = tsr_int64_or(tracer, arguments->at[2], "num", 50);
+    const bool has_endpoint = tsr_flag_or(tracer, arguments->at[3], true);
+    tsr_object ends[2] = {tsr_to_number(tracer, arguments->at[0], "start")};
+    ends[1] = tsr_to_number(tracer, arguments->at[1], "stop");
+    if (!tsr_to_truth(tracer, &ends[0]) || !tsr_to_truth(tracer, &ends[1]))
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "a geometric sequence cannot include 0");
+    const tsr_dtype asked = tsr_to_dtype(tracer, arguments->at[4], TSR_FLOAT64);
+    const tsr_dtype working = tsr_promote(tsr_promote(TSR_FLOAT64, asked), tsr_promote(ends[0].dtype, ends[1].dtype));
+    const tsr_object sign = tsr_unary(tracer, TSR_OP_SIGN, tsr_converted(tracer, ends[0], working));
+    tsr_object logarithms[2];
+    for (int i = 0; i < 2; i++)
+        logarithms[i] = tsr_unary(tracer, TSR_OP_LOG10, tsr_binary(tracer, TSR_OP_DIVIDE, ends[i], sign));
+    tsr_object points = TSR_CALL(tracer, "logspace", logarithms[0], logarithms[1], tsr_object_int(count),
+                                 tsr_object_bool(has_endpoint));
+    points = tsr_binary(tracer, TSR_OP_MULTIPLY, points, sign);
+    for (int i = has_endpoint; i >= 0; i--) {
+        const tsr_object is_end =
+            tsr_binary(tracer, TSR_OP_EQUAL, tsr_counting(tracer, count), tsr_object_int(i ? count - 1 : 0));
+        points = tsr_either(tracer, is_end, ends[i], points);
+    }
+    return tsr_converted(tracer, points, tsr_to_dtype(tracer, arguments->at[4], working));
+}
+
+/* Positions, as int64. One that is not from 0 to below `limit` is an error, which comes with the next flush. */
+static tsr_object checked_positions(tsr_tracer *tracer, const tsr_object *given, int64_t limit)
+{
+    static const char message[] = "an index is out of range for the shape";
+    const tsr_object positions = tsr_to_strong(tracer, given);
+    if (!tsr_is_kind(positions.dtype, TSR_KINDS_BITS))
+        tsr_refuse(tracer, TSR_ERR_DTYPE, "indices must be integers, not %s", tsr_dtype_name(positions.dtype));
+    const tsr_object is_outside =
+        tsr_binary(tracer, TSR_OP_GREATER_EQUAL, tsr_converted(tracer, positions, TSR_UINT64), tsr_object_int(limit));
+    if (is_outside.kind == TSR_OBJECT_TENSOR) {
+        const tsr_object fault = TSR_CALL(tracer, "any", is_outside);
+        tsr_trace_check(tracer, tsr_trace_read(tracer, &fault), message);
+    } else if (is_outside.integer) {
+        tsr_refuse(tracer, TSR_ERR_SHAPE, message);
+    }
+    return tsr_converted(tracer, positions, TSR_INT64);
+}
+
+static void read_strides(tsr_tracer *tracer, const tsr_shape *shape, const tsr_object *order, int64_t *stride)
+{
+    const bool is_fortran = tsr_word_among(tracer, order, "order", TSR_WORDS("C", "F"));
+    tsr_shape_strides(shape, is_fortran ? TSR_COLUMN_MAJOR : TSR_ROW_MAJOR, stride);
+}
+
+static tsr_object call_unravel_index(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_shape shape = tsr_to_shape(tracer, arguments->at[1]);
+    int64_t stride[TSR_MAX_NDIM];
+    read_strides(tracer, &shape, arguments->at[2], stride);
+    const tsr_object positions = checked_positions(tracer, arguments->at[0], tsr_shape_count(&shape));
+    tsr_object coordinates[TSR_MAX_NDIM];
+    for (int axis = 0; axis < shape.ndim; axis++) {
+        const tsr_object steps = tsr_binary(tracer, TSR_OP_FLOOR_DIVIDE, positions, tsr_object_int(stride[axis]));
+        coordinates[axis] = tsr_binary(tracer, TSR_OP_REMAINDER, steps, tsr_object_int(shape.extent[axis]));
+    }
+    return tsr_sequence_make(tracer, TSR_OBJECT_TUPLE, shape.ndim, coordinates);
+}
+
+static tsr_object call_ravel_multi_index(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    enum { RAISE, WRAP, CLIP };
+    const tsr_shape shape = tsr_to_shape(tracer, arguments->at[1]);
+    const int mode = tsr_word_among(tracer, arguments->at[2], "mode", TSR_WORDS("raise", "wrap", "clip"));
+    int64_t stride[TSR_MAX_NDIM];
+    read_strides(tracer, &shape, arguments->at[3], stride);
+    const tsr_object coordinates = tsr_sequence_of(tracer, arguments->at[0]);
+    if (coordinates.count != shape.ndim)
+        tsr_refuse(tracer, TSR_ERR_SHAPE, "%d indices do not match the shape %s", coordinates.count,
+                   tsr_shape_text(&shape).text);
+    tsr_object positions = tsr_object_int(0);
+    for (int axis = 0; axis < shape.ndim; axis++) {
+        const int64_t extent = shape.extent[axis];
+        tsr_object coordinate = coordinates.items[axis];
+        if (mode == WRAP)
+            coordinate = tsr_binary(tracer, TSR_OP_REMAINDER, coordinate,
+                                    tsr_converted(tracer, tsr_object_int(extent), TSR_INT64));
+        if (mode == CLIP)
+            coordinate = TSR_CALL(tracer, "clip", coordinate, tsr_object_int(0), tsr_object_int(extent - 1));
+        const bool is_inside = mode != RAISE && extent > 0 && tsr_is_kind(coordinate.dtype, TSR_KINDS_BITS);
+        coordinate =
+            is_inside ? tsr_converted(tracer, coordinate, TSR_INT64) : checked_positions(tracer, &coordinate, extent);
+        positions = tsr_binary(tracer, TSR_OP_ADD, positions,
+                               tsr_binary(tracer, TSR_OP_MULTIPLY, coordinate, tsr_object_int(stride[axis])));
+    }
+    return positions;
+}
+
+#define SENDS_CHECK "One bool, which says whether all indices are in range."
+
+static const tsr_function grid_functions[] = {
+    {"meshgrid", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_meshgrid, 0, 0, {"*", "copy", "sparse", "indexing"}},
+    {"indices", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_indices, 0, 1, {"dimensions", "dtype", "sparse"}},
+    {"mgrid", TSR_FORM_SUBSCRIPT, TSR_SENDS_NOTHING, call_grid, DENSE, 1, {"slices"}},
+    {"ogrid", TSR_FORM_SUBSCRIPT, TSR_SENDS_NOTHING, call_grid, OPEN, 1, {"slices"}},
+    {"r_", TSR_FORM_SUBSCRIPT, TSR_SENDS_MOVED, call_joined_ranges, ALONG_ROWS, 1, {"parts"}},
+    {"c_", TSR_FORM_SUBSCRIPT, TSR_SENDS_MOVED, call_joined_ranges, AS_COLUMNS, 1, {"parts"}},
+    {"logspace",
+     TSR_FORM_FUNCTION,
+     TSR_SENDS_NOTHING,
+     call_logspace,
+     0,
+     2,
+     {"start", "stop", "num", "endpoint", "base", "dtype"}},
+    {"geomspace",
+     TSR_FORM_FUNCTION,
+     TSR_SENDS_NOTHING,
+     call_geomspace,
+     0,
+     2,
+     {"start", "stop", "num", "endpoint", "dtype"}},
+    {"unravel_index", TSR_FORM_FUNCTION, SENDS_CHECK, call_unravel_index, 0, 2, {"indices", "shape", "order"}},
+    {"ravel_multi_index",
+     TSR_FORM_FUNCTION,
+     SENDS_CHECK,
+     call_ravel_multi_index,
+     0,
+     2,
+     {"multi_index", "dims", "mode", "order"}},
+    {0},
+};
+TSR_REGISTER_FUNCTIONS(grid_functions);

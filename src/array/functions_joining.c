@@ -1,0 +1,197 @@
+/* The functions that join, repeat or flatten tensors. */
+#include "src/array/building.h"
+#include "src/graph/compose/rearrange.h"
+
+static tsr_object concatenated(tsr_tracer *tracer, int axis, int count, const tsr_object *parts,
+                               const tsr_object *dtype)
+{
+    const tsr_object sequence = tsr_sequence_make(tracer, TSR_OBJECT_TUPLE, count, parts);
+    return TSR_CALL(tracer, "concatenate", sequence, tsr_object_int(axis), TSR_KEYWORD("dtype"), tsr_optional(dtype));
+}
+
+enum stacking { VERTICAL, HORIZONTAL, DEEP, COLUMNS };
+
+static tsr_object call_stack_along(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    static const char *const shapers[] = {"atleast_2d", "atleast_1d", "atleast_3d", "atleast_1d"};
+    const enum stacking kind = (enum stacking)arguments->variant;
+    const tsr_object given = tsr_sequence_of(tracer, arguments->at[0]);
+    tsr_check_parts(tracer, &given);
+    tsr_object *parts = TSR_NEW(&tracer->scratch, tsr_object, given.count);
+    for (int i = 0; i < given.count; i++) {
+        parts[i] = TSR_CALL(tracer, shapers[kind], given.items[i]);
+        if (kind == COLUMNS) parts[i] = tsr_padded_with_axes(tracer, parts[i], 0, 2 - tsr_ndim_of(parts[i]));
+    }
+    const bool has_one_axis = given.count > 0 && tsr_ndim_of(parts[0]) == 1;
+    const int axis = has_one_axis ? 0 : kind == COLUMNS ? 1 : (int)kind;
+    return concatenated(tracer, axis, given.count, parts, arguments->at[1]);
+}
+
+static int most_axes(const tsr_object *blocks)
+{
+    int most = tsr_ndim_of(*blocks);
+    for (int i = 0; tsr_is_sequence(blocks) && i < blocks->count; i++)
+        most = (int)tsr_max64(most, most_axes(&blocks->items[i]));
+    return most;
+}
+
+/* Join lists that are nested `depth` deep. The innermost join along the last of `ndim` axes. */
+static tsr_object join_blocks(tsr_tracer *tracer, const tsr_object *blocks, int depth, int ndim)
+{
+    if (tsr_is_sequence(blocks) != (depth > 0))
+        tsr_refuse(tracer, TSR_ERR_SHAPE, "the blocks must all be nested equally deep");
+    if (depth == 0) return tsr_padded_with_axes(tracer, *blocks, ndim - tsr_ndim_of(*blocks), 0);
+    tsr_object *parts = TSR_NEW(&tracer->scratch, tsr_object, blocks->count);
+    for (int i = 0; i < blocks->count; i++) parts[i] = join_blocks(tracer, &blocks->items[i], depth - 1, ndim);
+    return concatenated(tracer, -depth, blocks->count, parts, NULL);
+}
+
+static tsr_object call_block(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object *blocks = arguments->at[0];
+    if (!tsr_is_sequence(blocks)) return TSR_CALL(tracer, "array", *blocks);
+    tsr_check_parts(tracer, blocks);
+    return join_blocks(tracer, blocks, blocks->depth, (int)tsr_max64(blocks->depth, most_axes(blocks)));
+}
+
+static tsr_object call_append(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object first = tsr_as_array(tracer, arguments->at[0]);
+    const tsr_object both = TSR_TUPLE(tracer, first, tsr_as_array(tracer, arguments->at[1]));
+    return TSR_CALL(tracer, "concatenate", both, arguments->at[2] ? *arguments->at[2] : TSR_NONE);
+}
+
+/* Repeat each position of an axis if `each`, and otherwise the whole axis. */
+static const tsr_ref *repeated(tsr_tracer *tracer, const tsr_ref *a, int axis, int64_t times, bool each)
+{
+    tsr_graph *graph = &tracer->graph;
+    if (times < 0)
+        tsr_refuse(tracer, TSR_ERR_SHAPE, "a number of repeats cannot be negative, as %lld is", (long long)times);
+    tsr_ref *spread = tsr_graph_ref(graph, a);
+    tsr_require(tracer, tsr_compose_new_axis(&spread->view, axis + each));
+    tsr_shape larger = spread->view.shape;
+    larger.extent[axis + each] = times;
+    tsr_graph_check_shape(graph, &larger);
+    tsr_shape shape = a->view.shape;
+    shape.extent[axis] *= times;
+    return tsr_compose_reshape(graph, tsr_compose_broadcast(graph, spread, &larger), shape.ndim, shape.extent);
+}
+
+static tsr_object call_tile(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_shape times = tsr_to_integers(tracer, arguments->at[1], "a number of repeats");
+    tsr_object a = tsr_as_array(tracer, arguments->at[0]);
+    a = tsr_padded_with_axes(tracer, a, times.ndim - tsr_ndim_of(a), 0);
+    const tsr_ref *tiled = tsr_trace_read(tracer, &a);
+    for (int i = times.ndim - 1; i >= 0; i--)
+        if (times.extent[i] != 1)
+            tiled = repeated(tracer, tiled, tsr_ndim_of(a) - times.ndim + i, times.extent[i], false);
+    return tsr_trace_result(tracer, tiled);
+}
+
+static tsr_object call_repeat(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    tsr_object a = tsr_as_array(tracer, arguments->at[0]);
+    if (!tsr_is_given(arguments->at[2]) || tsr_ndim_of(a) == 0) a = tsr_flat(tracer, a);
+    const int axis = tsr_axis_or(tracer, arguments->at[2], tsr_ndim_of(a), 0);
+    const tsr_object *counts = arguments->at[1];
+    if (tsr_is_sequence(counts) || tsr_ndim_of(*counts) > 0)
+        return TSR_CALL(tracer, "repeat_each", a, *counts, tsr_object_int(axis));
+    const int64_t times = tsr_to_int64(tracer, counts, "the number of repeats");
+    return tsr_trace_result(tracer, repeated(tracer, tsr_trace_read(tracer, &a), axis, times, true));
+}
+
+static tsr_object call_resize(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_shape shape = tsr_to_shape(tracer, arguments->at[1]);
+    const tsr_object a = tsr_flat(tracer, *arguments->at[0]);
+    const int64_t have = tsr_extent_of(a, 0), wanted = tsr_shape_count(&shape);
+    if (have == 0) return TSR_CALL(tracer, "zeros", *arguments->at[1], TSR_DTYPE(a.dtype));
+    tsr_ref *enough = tsr_graph_ref(&tracer->graph,
+                                    repeated(tracer, tsr_trace_read(tracer, &a), 0, (wanted + have - 1) / have, false));
+    tsr_view_slice(&enough->view, 0, 0, 1, wanted);
+    const tsr_ref *resized = tsr_compose_reshape(&tracer->graph, enough, shape.ndim, shape.extent);
+    return tsr_trace_result(tracer, tsr_graph_cast(&tracer->graph, a.dtype, resized));
+}
+
+/* One position leaves two slices. Any other choice goes through a mask. */
+static tsr_object call_delete(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object a =
+        tsr_is_given(arguments->at[2]) ? tsr_as_array(tracer, arguments->at[0]) : tsr_flat(tracer, *arguments->at[0]);
+    const int axis = tsr_axis_or(tracer, arguments->at[2], tsr_ndim_of(a), 0);
+    const tsr_object *unwanted = arguments->at[1];
+    const int64_t extent = tsr_extent_of(a, axis);
+    if (tsr_is_numeric(unwanted) && tsr_ndim_of(*unwanted) == 0) {
+        const int64_t position = tsr_to_int64(tracer, unwanted, "an index");
+        tsr_view checked = *a.view;
+        tsr_require(tracer, tsr_compose_select(&checked, axis, position));
+        const int64_t gap = position < 0 ? position + extent : position;
+        return tsr_joined(
+            tracer, axis,
+            TSR_OBJECTS(tsr_sliced(tracer, a, axis, 0, gap), tsr_sliced(tracer, a, axis, gap + 1, extent)));
+    }
+    const tsr_object stays = TSR_CALL(tracer, "ones", tsr_object_int(extent), TSR_DTYPE(TSR_BOOL));
+    TSR_CALL(tracer, "setitem", stays, *unwanted, tsr_object_bool(false));
+    return TSR_CALL(tracer, "compress", stays, a, tsr_object_int(axis));
+}
+
+static tsr_object call_insert(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object a =
+        tsr_is_given(arguments->at[3]) ? tsr_as_array(tracer, arguments->at[0]) : tsr_flat(tracer, *arguments->at[0]);
+    const int axis = tsr_axis_or(tracer, arguments->at[3], tsr_ndim_of(a), 0);
+    const int64_t position = tsr_to_int64(tracer, arguments->at[1], "the index");
+    tsr_shape shape = a.view->shape;
+    if (position < -shape.extent[axis] || position > shape.extent[axis])
+        tsr_refuse(tracer, TSR_ERR_SHAPE, "index %lld is out of range for axis %d of the shape %s", (long long)position,
+                   axis, tsr_shape_text(&shape).text);
+    tsr_object values = TSR_CALL(tracer, "array", *arguments->at[2], TSR_DTYPE(a.dtype), TSR_KEYWORD("ndmin"),
+                                 tsr_object_int(shape.ndim));
+    values = TSR_CALL(tracer, "moveaxis", values, tsr_object_int(0), tsr_object_int(axis));
+    shape.extent[axis] = tsr_extent_of(values, axis);
+    values = TSR_CALL(tracer, "broadcast_to", values, tsr_sequence_of_integers(tracer, shape.ndim, shape.extent));
+    return tsr_joined(
+        tracer, axis,
+        TSR_OBJECTS(tsr_sliced(tracer, a, axis, 0, position), values, tsr_sliced(tracer, a, axis, position, TSR_OPEN)));
+}
+
+/* The tensor whose row-major order is the `order` of the elements of `a`. */
+static tsr_object in_order(tsr_tracer *tracer, tsr_object a, const tsr_object *order)
+{
+    enum { C, F, A };
+    const int chosen = tsr_word_among(tracer, order, "order", TSR_WORDS("C", "F", "A"));
+    const bool is_fortran = chosen == F || (chosen == A && !tsr_strides_are_dense(&a, TSR_ROW_MAJOR) &&
+                                            tsr_strides_are_dense(&a, TSR_COLUMN_MAJOR));
+    return is_fortran ? TSR_CALL(tracer, "transpose", a) : a;
+}
+
+enum flattening { RAVEL, FLATTEN };
+
+/* Unlike reshape, ravel shares only the elements of a contiguous tensor. */
+static tsr_object call_ravel(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object a = in_order(tracer, tsr_as_array(tracer, arguments->at[0]), arguments->at[1]);
+    const int64_t count = tsr_shape_count(&a.view->shape);
+    if (arguments->variant == RAVEL && tsr_strides_are_dense(&a, TSR_ROW_MAJOR))
+        return TSR_CALL(tracer, "reshape", a, tsr_object_int(count));
+    return tsr_trace_result(tracer, tsr_compose_reshape(&tracer->graph, tsr_trace_read(tracer, &a), 1, &count));
+}
+
+static const tsr_function joining_functions[] = {
+    {"vstack", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_stack_along, VERTICAL, 1, {"tup", "dtype"}},
+    {"hstack", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_stack_along, HORIZONTAL, 1, {"tup", "dtype"}},
+    {"dstack", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_stack_along, DEEP, 1, {"tup"}},
+    {"column_stack", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_stack_along, COLUMNS, 1, {"tup"}},
+    {"block", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_block, 0, 1, {"arrays"}},
+    {"append", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_append, 0, 2, {"arr", "values", "axis"}},
+    {"tile", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_tile, 0, 2, {"A", "reps"}},
+    {"repeat", TSR_FORM_BOTH, TSR_SENDS_MOVED, call_repeat, 0, 2, {"a", "repeats", "axis"}},
+    {"resize", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_resize, 0, 2, {"a", "new_shape"}},
+    {"delete", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_delete, 0, 2, {"arr", "obj", "axis"}},
+    {"insert", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_insert, 0, 3, {"arr", "obj", "values", "axis"}},
+    {"ravel", TSR_FORM_BOTH, TSR_SENDS_MOVED, call_ravel, RAVEL, 1, {"a", "order"}},
+    {"flatten", TSR_FORM_METHOD, TSR_SENDS_MOVED, call_ravel, FLATTEN, 1, {"a", "order"}},
+    {0},
+};
+TSR_REGISTER_FUNCTIONS(joining_functions);

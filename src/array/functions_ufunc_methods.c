@@ -1,0 +1,141 @@
+/* The methods reduce and outer of the ufuncs. */
+#include <math.h>
+
+#include "src/array/building.h"
+
+/* A ufunc whose order of operands matters takes one step for each position, so there is a limit to those. */
+enum { MOST_STEPS = 1024 };
+
+/* The ufuncs whose reduction may go in any order. Each is a fold, or else has an identity. */
+static const struct reduction {
+    const char *ufunc, *fold;
+    double identity;
+} reductions[] = {
+    {"add", .fold = "sum"},
+    {"multiply", .fold = "prod"},
+    {"maximum", .fold = "max"},
+    {"minimum", .fold = "min"},
+    {"fmax", .fold = "nanmax"},
+    {"fmin", .fold = "nanmin"},
+    {"logical_and", .fold = "all"},
+    {"logical_or", .fold = "any"},
+    {"logical_xor", .identity = 0},
+    {"bitwise_and", .identity = -1},
+    {"bitwise_or", .identity = 0},
+    {"bitwise_xor", .identity = 0},
+    {"hypot", .identity = 0},
+    {"gcd", .identity = 0},
+    {"logaddexp", .identity = -INFINITY},
+    {"logaddexp2", .identity = -INFINITY},
+};
+
+static const char *binary_name(tsr_tracer *tracer, const tsr_object *ufunc)
+{
+    if (ufunc->function->required != 2)
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s has one operand, and this method needs two", ufunc->function->name);
+    return ufunc->function->name;
+}
+
+static tsr_object combined(tsr_tracer *tracer, const char *ufunc, tsr_object a, tsr_object b)
+{
+    const tsr_object result = TSR_CALL(tracer, ufunc, a, b);
+    if (!tsr_is_numeric(&result)) tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s has two results, so it cannot reduce", ufunc);
+    return result;
+}
+
+/* These two leave the axis with extent 1. */
+
+static tsr_object reduce_by_halves(tsr_tracer *tracer, const char *ufunc, tsr_object a, int axis, tsr_object identity)
+{
+    tsr_shape shape = a.view->shape;
+    shape.extent[axis] = 1;
+    tsr_object left_over =
+        TSR_CALL(tracer, "full", tsr_sequence_of_integers(tracer, shape.ndim, shape.extent), identity);
+    for (int64_t count = tsr_extent_of(a, axis); count > 0; count /= 2) {
+        const int64_t half = count / 2;
+        if (count % 2) left_over = combined(tracer, ufunc, left_over, tsr_sliced(tracer, a, axis, count - 1, count));
+        a = combined(tracer, ufunc, tsr_sliced(tracer, a, axis, 0, half), tsr_sliced(tracer, a, axis, half, 2 * half));
+    }
+    return left_over;
+}
+
+static tsr_object reduce_in_order(tsr_tracer *tracer, const char *ufunc, tsr_object a, int axis,
+                                  const tsr_object *initial)
+{
+    const int64_t count = tsr_extent_of(a, axis);
+    if (count == 0 || count > MOST_STEPS)
+        tsr_refuse(tracer, TSR_ERR_SHAPE, "%s reduces one position at a time, and takes from 1 to %d, not %lld", ufunc,
+                   MOST_STEPS, (long long)count);
+    tsr_object result = tsr_unary(tracer, TSR_OP_CAST, tsr_sliced(tracer, a, axis, 0, 1));
+    if (initial) result = combined(tracer, ufunc, tsr_converted(tracer, *initial, a.dtype), result);
+    for (int64_t i = 1; i < count; i++) result = combined(tracer, ufunc, result, tsr_sliced(tracer, a, axis, i, i + 1));
+    return result;
+}
+
+static tsr_object reduce_by_steps(tsr_tracer *tracer, const tsr_arguments *arguments, const struct reduction *known,
+                                  const tsr_object *axis)
+{
+    const char *ufunc = arguments->at[0]->function->name;
+    const tsr_object *initial = tsr_argument(arguments, "initial");
+    const tsr_object *where = tsr_argument(arguments, "where");
+    const bool keeps_axes = tsr_flag_or(tracer, tsr_argument(arguments, "keepdims"), false);
+    tsr_object a = tsr_as_array(tracer, arguments->at[1]);
+    const tsr_axes axes = tsr_axes_or_all(tracer, axis, tsr_ndim_of(a));
+    if (!known && (axes.count != 1 || where))
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "the order matters to %s, so it reduces one axis, without 'where'", ufunc);
+    const tsr_object sample =
+        tsr_converted(tracer, tsr_object_bool(true), tsr_to_dtype(tracer, tsr_argument(arguments, "dtype"), a.dtype));
+    a = tsr_converted(tracer, a, combined(tracer, ufunc, sample, sample).dtype);
+    if (known) {
+        const tsr_object number =
+            isfinite(known->identity) ? tsr_object_int((int)known->identity) : tsr_object_float(known->identity);
+        const tsr_object identity = tsr_converted(tracer, tsr_to_strong(tracer, &number), a.dtype);
+        if (where) a = TSR_CALL(tracer, "where", tsr_to_mask(tracer, where), a, identity);
+        for (int i = 0; i < axes.count; i++) a = reduce_by_halves(tracer, ufunc, a, axes.axis[i], identity);
+        a = initial ? combined(tracer, ufunc, tsr_converted(tracer, *initial, a.dtype), a)
+                    : tsr_unary(tracer, TSR_OP_CAST, a);
+    } else {
+        a = reduce_in_order(tracer, ufunc, a, axes.axis[0], initial);
+    }
+    if (!keeps_axes) a = TSR_CALL(tracer, "squeeze", a, *axis);
+    a.scalar = tsr_ndim_of(a) == 0;
+    return a;
+}
+
+static tsr_object call_reduce(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const char *ufunc = binary_name(tracer, arguments->at[0]);
+    const struct reduction *known = NULL;
+    for (size_t i = 0; i < sizeof reductions / sizeof *reductions; i++)
+        if (strcmp(reductions[i].ufunc, ufunc) == 0) known = &reductions[i];
+    const tsr_object axis = arguments->at[2] ? *arguments->at[2] : tsr_object_int(0);
+    if (!known || !known->fold) return reduce_by_steps(tracer, arguments, known, &axis);
+    /* The folds find their arguments by name. */
+    tsr_arguments passed = *arguments;
+    const tsr_function *fold = tsr_function_find(known->fold, TSR_FORM_FUNCTION, NULL);
+    passed.variant = fold->variant;
+    passed.at[0] = arguments->at[1];
+    passed.at[2] = &axis;
+    return fold->call(tracer, &passed);
+}
+
+static tsr_object call_outer(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const char *ufunc = binary_name(tracer, arguments->at[0]);
+    const tsr_object b = tsr_as_array(tracer, arguments->at[2]);
+    const tsr_object a = tsr_padded_with_axes(tracer, tsr_as_array(tracer, arguments->at[1]), 0, tsr_ndim_of(b));
+    return TSR_CALL(tracer, ufunc, a, b, TSR_KEYWORD("dtype"), tsr_optional(arguments->at[4]));
+}
+
+static const tsr_function ufunc_methods[] = {
+    {"ufunc.reduce",
+     TSR_FORM_METHOD,
+     "Partial results, if it is a fold such as `sum`. Otherwise the slices that it combines.",
+     call_reduce,
+     0,
+     2,
+     {"ufunc", "array", "axis", "dtype", "out", "keepdims", "initial", "where"}},
+    {"ufunc.outer", TSR_FORM_METHOD, TSR_SENDS_UNALIGNED, call_outer, 0, 3, {"ufunc", "A", "B", "out", "dtype"}},
+    {0},
+};
+TSR_REGISTER_FUNCTIONS(ufunc_methods);
