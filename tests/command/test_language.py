@@ -45,7 +45,7 @@ class Messages(ProgramTest):
             "x = $sum(ones(2), axes=0)": "did you mean 'axis'",
             "speed = 1; x = $sped": "did you mean 'speed'",
             "x = ones(2, $flaot32)": "did you mean 'float32'",
-            "x = $cross(1, 2)": "not defined",
+            "x = $crossed(1, 2)": "not defined",
             "x = ones(3) $& ones(3, int8)": "float64 and int8",
             "x = ones(3, int8); x $+= 0.5": "float64 to int8",
             "x = ones((2, 3)) $@ ones((4, 5))": r"\(2, 3\).*\(4, 5\)",
