@@ -95,7 +95,8 @@ function(tessera_add_layer name)
   target_link_libraries(tessera PRIVATE tessera_${name})
 endfunction()
 
-foreach(folder src kernels backends/native backends/common backends/cuda backends/opencl backends/fftw dist dist/fortran jobs)
+foreach(folder src kernels backends/vqsort backends/native backends/common backends/cuda backends/opencl backends/fftw
+               dist dist/fortran jobs)
   add_subdirectory(${folder})
 endforeach()
 if(TESSERA_INSTALL)

@@ -29,6 +29,7 @@ has_package() {
     hdf5-plugin-lzf) ls /usr/lib/*/hdf5/*/plugins/liblzf_filter.so ;;
     liblzf1) ls /usr/lib/*/liblzf.so.1 ;;
     libscalapack-openmpi-dev) pkg-config scalapack-openmpi || pkg-config scalapack ;;
+    libhwy-dev) pkg-config libhwy-contrib ;;
     libsleef-dev) has_header sleef.h ;;
     ocl-icd-opencl-dev) has_header CL/cl.h && pkg-config OpenCL ;;
     pocl-opencl-icd) ls /etc/OpenCL/vendors/*pocl*.icd ;;
@@ -66,7 +67,7 @@ install_packages() {
 provide() {
     local required optional missing
     read -ra required <<<"build-essential cmake pkg-config openmpi-bin libopenmpi-dev libhwloc-dev libopenblas-dev $1"
-    read -ra optional <<<"libsleef-dev libhdf5-dev libnetcdf-dev ocl-icd-opencl-dev $2"
+    read -ra optional <<<"libsleef-dev libhwy-dev libhdf5-dev libnetcdf-dev ocl-icd-opencl-dev $2"
     mapfile -t missing < <(missing_packages "${required[@]}" "${optional[@]}")
     ((${#missing[@]})) || return 0
     install_packages "${missing[@]}" || true

@@ -77,6 +77,10 @@ tsr_status tsr_queue_run_launch(void *state, void *prepared, const tsr_memory *b
 void tsr_queue_release_launch(void *state, void *prepared);
 extern const tsr_routine tsr_queue_contraction, tsr_queue_scan;
 extern const tsr_routine tsr_queue_nest, tsr_queue_exact_sum;
+extern const tsr_routine tsr_queue_sort, tsr_queue_bisect;
+/* A scan uses this much of the start of the queue's scratch. */
+struct tsr_scan;
+size_t tsr_queue_scan_scratch_bytes(const tsr_queue *queue, const struct tsr_scan *scan);
 
 /* Fill `pci` and `uuid` in the one form that both kinds of device report. */
 void tsr_info_set_pci(tsr_device_info *info, unsigned domain, unsigned bus, unsigned device, unsigned function);

@@ -1,5 +1,6 @@
-/* Running sums on a queue: total each chunk of a line, scan the totals in the same way, and then scan each chunk from
- * the total of those before it. Each level is a sixteenth of the last, so the work is linear in the elements. */
+/* Scans on a queue: total each chunk of a line, scan the totals in the same way, and then scan each chunk from
+ * the total of those before it. Each level is at most a sixteenth of the last, so the work is linear in the elements.
+ */
 #include "kernels/gpu/scan.h"
 
 #include "backends/common/queue.h"
@@ -8,16 +9,24 @@
 enum { CHUNK_LENGTH = 16, WARP = 32 };
 
 /* Lines that lie side by side, and are enough to keep the device busy, are left whole and so read only once. */
-static int64_t count_chunks(const tsr_queue *queue, const tsr_scan *scan, int64_t length)
+static int64_t chunk_length(const tsr_queue *queue, const tsr_scan *scan, int64_t length)
 {
     const int64_t busy_threads = (int64_t)queue->tuning.groups * queue->tuning.threads;
-    if (scan->inner >= WARP && scan->outer * scan->inner >= busy_threads) return 1;
-    return (length + CHUNK_LENGTH - 1) / CHUNK_LENGTH;
+    if (scan->inner >= WARP && scan->outer * scan->inner >= busy_threads) return length;
+    return tsr_min64(length, scan->inner == 1 ? tsr_scan_tile(scan->dtype, queue->tuning.threads) : CHUNK_LENGTH);
 }
 
-static int64_t count_groups(const tsr_queue *queue, const tsr_scan *scan, int64_t chunks)
+static int64_t count_chunks(const tsr_queue *queue, const tsr_scan *scan, int64_t length)
 {
-    return (scan->outer * chunks * scan->inner + queue->tuning.threads - 1) / queue->tuning.threads;
+    return tsr_divide_up(length, chunk_length(queue, scan, length));
+}
+
+static int64_t count_groups(const tsr_queue *queue, const tsr_scan *scan, int64_t length)
+{
+    const int threads = queue->tuning.threads;
+    const int64_t chunks_of_a_group =
+        scan->inner == 1 ? tsr_scan_tile(scan->dtype, threads) / chunk_length(queue, scan, length) : threads;
+    return tsr_divide_up(scan->outer * count_chunks(queue, scan, length) * scan->inner, chunks_of_a_group);
 }
 
 static size_t bytes_of_totals(const tsr_scan *scan, int64_t chunks)
@@ -25,20 +34,26 @@ static size_t bytes_of_totals(const tsr_scan *scan, int64_t chunks)
     return (size_t)(scan->outer * chunks * scan->inner) * tsr_dtype_size(scan->dtype);
 }
 
+size_t tsr_queue_scan_scratch_bytes(const tsr_queue *queue, const tsr_scan *scan)
+{
+    size_t bytes = 0;
+    for (int64_t chunks = count_chunks(queue, scan, scan->length); chunks > 1;
+         chunks = count_chunks(queue, scan, chunks))
+        bytes += bytes_of_totals(scan, chunks);
+    return bytes;
+}
+
 static tsr_status prepare(void *state, const void *problem, void **prepared)
 {
     tsr_queue *queue = state;
     const tsr_scan *scan = problem;
-    int64_t chunks = count_chunks(queue, scan, scan->length);
-    if (count_groups(queue, scan, chunks) > INT32_MAX)
+    if (count_groups(queue, scan, scan->length) > INT32_MAX)
         return tsr_fail(TSR_ERR_UNSUPPORTED, "a scan has more elements than one kernel can take on %s; use more ranks",
                         queue->info.name);
-    size_t scratch_bytes = 0;
-    for (; chunks > 1; chunks = count_chunks(queue, scan, chunks)) scratch_bytes += bytes_of_totals(scan, chunks);
-    TSR_TRY(tsr_queue_reserve(queue, &queue->scratch, scratch_bytes));
+    TSR_TRY(tsr_queue_reserve(queue, &queue->scratch, tsr_queue_scan_scratch_bytes(queue, scan)));
     tsr_text source = {0};
     tsr_queue_kernel *function = NULL;
-    tsr_scan_source(&source, scan->dtype, queue->tuning.threads);
+    tsr_scan_source(&source, scan->op, scan->dtype, scan->inner == 1, queue->tuning.threads);
     const tsr_status status = tsr_queue_request(queue, &source, 1U << scan->dtype, &function);
     tsr_text_free(&source);
     *prepared = function;
@@ -55,10 +70,10 @@ static tsr_status run_level(tsr_queue *queue, const tsr_queue_kernel *function, 
                             .outer = scan->outer,
                             .length = length,
                             .inner = scan->inner,
-                            .chunk_length = chunks > 1 ? CHUNK_LENGTH : length,
+                            .chunk_length = chunk_length(queue, scan, length),
                             .chunks = chunks};
     const tsr_dispatch dispatch = {
-        count_groups(queue, scan, chunks), queue->tuning.threads, TSR_SCAN_BUFFERS, pointers, &block,
+        count_groups(queue, scan, length), queue->tuning.threads, TSR_SCAN_BUFFERS, pointers, &block,
         .block_bytes = sizeof block};
     if (chunks > 1) {
         const tsr_memory rest = {totals.base, totals.offset + bytes_of_totals(scan, chunks)};

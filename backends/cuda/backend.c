@@ -241,6 +241,7 @@ const tsr_backend tsr_backend_cuda = {
     .submit = tsr_cuda_submit,
     .forget = tsr_cuda_forget,
     .release_launch = tsr_queue_release_launch,
-    .routines = (const tsr_routine *const[]){&tsr_cuda_contraction, &tsr_queue_scan, &tsr_queue_nest,
-                                             &tsr_queue_exact_sum, &tsr_cuda_transform, NULL},
+    .routines =
+        (const tsr_routine *const[]){&tsr_cuda_contraction, &tsr_queue_scan, &tsr_queue_nest, &tsr_queue_exact_sum,
+                                     &tsr_cuda_transform, &tsr_queue_sort, &tsr_queue_bisect, NULL},
 };

@@ -91,8 +91,9 @@ const tsr_backend tsr_backend_native = {
     .upload = upload,
     .download = download,
     .finish = finish,
-    .routines = (const tsr_routine *const[]){&tsr_native_chain, &tsr_native_contraction, &tsr_native_scan,
-                                             &tsr_native_search, &tsr_native_transform, NULL},
+    .routines =
+        (const tsr_routine *const[]){&tsr_native_chain, &tsr_native_contraction, &tsr_native_scan, &tsr_native_search,
+                                     &tsr_native_transform, &tsr_native_sort, &tsr_native_bisect, NULL},
     .prepare_launch = tsr_native_prepare_upgradable,
     .run_launch = tsr_native_run_upgradable,
     .release_launch = tsr_native_release_upgradable,

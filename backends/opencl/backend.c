@@ -191,5 +191,5 @@ const tsr_backend tsr_backend_opencl = {
     .run_launch = tsr_queue_run_launch,
     .release_launch = tsr_queue_release_launch,
     .routines = (const tsr_routine *const[]){&tsr_queue_contraction, &tsr_queue_scan, &tsr_queue_nest,
-                                             &tsr_queue_exact_sum, NULL},
+                                             &tsr_queue_exact_sum, &tsr_queue_sort, &tsr_queue_bisect, NULL},
 };

@@ -64,6 +64,16 @@ tsr_status tsr_comm_sum(const tsr_context *ctx, int64_t *words, int count)
     return allreduce(ctx, words, count, MPI_UINT64_T, MPI_SUM);
 }
 
+tsr_status tsr_comm_sum_before(const tsr_context *ctx, int64_t *words, int count)
+{
+    tsr_comm_count(ctx, 1);
+    const int code = tsr_context_has_peers(ctx)
+                         ? MPI_Exscan(MPI_IN_PLACE, words, count, MPI_INT64_T, MPI_SUM, ctx->comm)
+                         : MPI_SUCCESS;
+    for (int i = 0; i < count && ctx->rank == 0; i++) words[i] = 0;
+    return tsr_mpi_check(code, "MPI_Exscan");
+}
+
 void tsr_comm_count(const tsr_context *ctx, int collectives)
 {
     if (tsr_context_has_peers(ctx)) ctx->device->counters[TSR_COUNTER_COLLECTIVES] += (uint64_t)collectives;

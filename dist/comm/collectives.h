@@ -1,5 +1,6 @@
 /* Blocking collectives on host memory, over all the ranks of a context. They do nothing in a context without peers.
- * The ranks must have agreed on the call that makes them. Only tsr_comm_allgather() adds to the context's counters. */
+ * The ranks must have agreed on the call that makes them. Only tsr_comm_allgather() and tsr_comm_sum_before() add to
+ * the context's counters. */
 #ifndef TSR_DIST_COMM_COLLECTIVES_H
 #define TSR_DIST_COMM_COLLECTIVES_H
 
@@ -18,6 +19,8 @@ tsr_status tsr_comm_allgather(const tsr_context *ctx, void *table, size_t row_by
 tsr_status tsr_comm_max(const tsr_context *ctx, int64_t *words, int count);
 tsr_status tsr_comm_min(const tsr_context *ctx, int64_t *words, int count);
 tsr_status tsr_comm_sum(const tsr_context *ctx, int64_t *words, int count);
+/* Replace each word by its sum over the lower ranks. */
+tsr_status tsr_comm_sum_before(const tsr_context *ctx, int64_t *words, int count);
 /* Add to TSR_COUNTER_COLLECTIVES, if there are peers. */
 void tsr_comm_count(const tsr_context *ctx, int collectives);
 

@@ -34,6 +34,7 @@ tessera_rule("tsr_dtype dtype, void *(value)" DECLARE "\${type_DTYPE}, intent(in
 tessera_rule("tsr_dtype (${word})" DECLARE "integer, intent(in) :: NAME" PASS NAME)
 tessera_rule("tsr_dtype *(${word})" DECLARE "integer, intent(inout) :: NAME" PASS NAME)
 tessera_rule("int (index)" DECLARE "integer, intent(in) :: NAME" PASS NAME)
+tessera_rule("tsr_accumulation (${word})" DECLARE "integer, intent(in) :: NAME" PASS NAME)
 tessera_rule("tsr_fold_operation (${word})" DECLARE "integer, intent(in) :: NAME" PASS NAME)
 
 # Fortran counts from 1, and flattens in another order. calls.cmake gives parameters the types `ordinal` and `reversed`.
@@ -70,6 +71,7 @@ tessera_rule("u?int64_t (${word})" DECLARE "integer(KIND), intent(in) :: NAME" P
 tessera_rule("const char *(${word}), size_t length" DECLARE "character(*), intent(in) :: NAME"
              PASS "c_string(NAME), len_trim(NAME, c_size_t)")
 tessera_rule("const char *(${word})" DECLARE "character(*), intent(in) :: NAME" PASS "c_string(NAME)")
+tessera_rule("int (right)" DECLARE "logical, intent(in), optional :: NAME" PASS "flag(NAME)")
 tessera_rule("int (endpoint)" DECLARE "logical, intent(in) :: NAME" PASS "flag(NAME)")
 tessera_rule("int *(exists|more)" DECLARE "logical, intent(out) :: NAME" "integer(c_int) :: NAME_flag"
              BEFORE "NAME_flag = 0" PASS NAME_flag AFTER "NAME = NAME_flag /= 0")
@@ -111,6 +113,9 @@ tessera_rule("const tsr_fold_options *(options)" DUMMIES "axes, keepdims, dtype,
              DECLARE "integer, intent(in), optional :: axes(:), dtype" "logical, intent(in), optional :: keepdims"
                      "class(*), intent(in), optional :: initial, ddof" "type(c_fold_options) :: options"
              BEFORE "call read_fold_options(options, found, a, axes, keepdims, dtype, initial, ddof)" PASS options)
+tessera_rule("const tsr_sort_options *(options)" DUMMIES descending
+             DECLARE "logical, intent(in), optional :: descending" "type(c_sort_options) :: options"
+             BEFORE "options = c_sort_options(c_sizeof(options), flag(descending))" PASS options)
 tessera_rule("const tsr_contract_options *(options)" DUMMIES "alpha, beta, conjugate_a, conjugate_b, dtype"
              DECLARE "class(*), intent(in), optional :: alpha, beta" "integer, intent(in), optional :: dtype"
                      "logical, intent(in), optional :: conjugate_a, conjugate_b" "type(c_contract_options) :: options"

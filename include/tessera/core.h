@@ -20,6 +20,7 @@
 #include <tessera/rearrange.h>
 #include <tessera/redistribute.h>
 #include <tessera/shared.h>
+#include <tessera/sort.h>
 #include <tessera/status.h>
 #include <tessera/survey.h>
 #include <tessera/tensor.h>

@@ -1,6 +1,6 @@
-/* The kernel for running sums. The lines of a row-major [outer, length, inner] array are cut into chunks, and one
- * thread sums each chunk in order. The buffers are the terms, the sums, and the chunks' totals, which are
- * [outer, chunks, inner]. */
+/* The kernels for scans. The lines of a row-major [outer, length, inner] array are cut into chunks, and one thread
+ * scans each chunk in order. If `inner` is 1, a group scans a tile instead, which is one chunk or some whole lines.
+ * The buffers are the terms, the sums, and the chunks' totals, which are [outer, chunks, inner]. */
 #ifndef TSR_KERNELS_GPU_SCAN_H
 #define TSR_KERNELS_GPU_SCAN_H
 
@@ -18,6 +18,8 @@ typedef struct tsr_scan_block {
     int64_t padding;
 } tsr_scan_block;
 
-void tsr_scan_source(tsr_text *text, tsr_dtype dtype, int threads);
+/* The number of elements in a tile. */
+int tsr_scan_tile(tsr_dtype dtype, int threads);
+void tsr_scan_source(tsr_text *text, tsr_op op, tsr_dtype dtype, bool has_tiles, int threads);
 
 #endif

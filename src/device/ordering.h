@@ -14,7 +14,7 @@ typedef struct tsr_sort_rows {
     bool descending;
     /* If it is not 0, the sort ascends, and the elements are integers from 0 to 2^bits - 1, which saves time. */
     int bits;
-    int elements; /* Without positions, it may be the same buffer as `sorted` or as `spare`. */
+    int elements; /* Without positions, it may be the same buffer as `sorted`, or with one row as `spare`. */
     int sorted;   /* It may be -1 if there are positions. */
     /* It is -1, or gets an int64 for each sorted element: the one in that element's old place in `carried`, or if that
      * is -1, the old place's index in its row plus `first`. */
@@ -23,10 +23,16 @@ typedef struct tsr_sort_rows {
     int spare; /* It has tsr_sort_spare_bytes(), which are overwritten. */
 } tsr_sort_rows;
 
+/* There is spare memory for this many rows at a time. */
+static inline int64_t tsr_sort_spare_rows(const tsr_sort_rows *sort)
+{
+    return (sort->rows + 1) / 2;
+}
+
 static inline size_t tsr_sort_spare_bytes(const tsr_sort_rows *sort)
 {
     const size_t element_bytes = tsr_dtype_size(sort->dtype) + (sort->positions < 0 ? 0 : sizeof(int64_t));
-    return (size_t)(sort->rows * sort->length) * element_bytes;
+    return (size_t)(tsr_sort_spare_rows(sort) * sort->length) * element_bytes;
 }
 
 /* The problem of the routine "bisect", which counts the sorted elements that come before each of some sought ones. */

@@ -8,13 +8,14 @@
 #define TSR_ROUTINE_CONTRACTION "contraction"
 enum { TSR_ALPHA, TSR_BETA };
 
-/* The problem of the routine "scan", which gives running sums along the middle axis of a row-major array. Each sum is
- * the same on every run, with any number of threads. Integers wrap, and bools use `or`. */
+/* The problem of the routine "scan", which gives running folds along the middle axis of a row-major array. Each result
+ * is the same on every run, with any number of threads. */
 #define TSR_ROUTINE_SCAN "scan"
 typedef struct tsr_scan {
     tsr_dtype dtype;              /* It is not float16. */
     int64_t outer, length, inner; /* These are the extents, and none is 0. */
     int from, to;                 /* These buffers of the run's table start with the arrays. They may be the same. */
+    tsr_op op;                    /* It is a fold's operation, or a bitwise and, or or xor. */
 } tsr_scan;
 
 /* The problem of the routine "chain", which runs some launches on one tile after another. No tile uses what another

@@ -9,7 +9,7 @@ HEADERS = sorted((ROOT / "include/tessera").glob("*.h"))
 PAGE = ROOT / "docs/reference.md"
 COMMENT = r"/\*(?s:.*?)\*/"
 # For reading from the top. Any other header follows these.
-ORDER = """status dtype index context communicator layout tensor view block halo redistribute ops create rearrange fold
+ORDER = """status dtype index context communicator layout tensor view block halo redistribute ops create rearrange fold sort
 contract array plan file checkpoint device survey shared""".split()  # noqa: SIM905
 INTRODUCTION = """# Reference
 

@@ -1,4 +1,4 @@
-/* tsr_cumsum() in any layout, and what it sends. tests/command/test_cumsum.py compares it with NumPy. */
+/* tsr_cumsum() in any layout, and what it sends. tests/command/test_scan.py compares it with NumPy. */
 #include "tests/support/field.h"
 
 static test_array *running_sums(const test_array *terms, int axis)

@@ -51,16 +51,18 @@ static void check_scan(tsr_device *device, tsr_scan scan, test_random *random)
 
 static void scans_match_a_plain_loop(void **state)
 {
-    static const int64_t shapes[][3] = {{1, 1, 1},     {1, 16, 1},  {3, 17, 2},    {2, 257, 5},
-                                        {1, 70001, 1}, {700, 3, 1}, {2, 40, 2500}, {1, 18, 20000}};
+    static const int64_t shapes[][3] = {{1, 1, 1},     {1, 16, 1},   {3, 17, 2},    {2, 257, 5},
+                                        {1, 70001, 1}, {700, 3, 1},  {2, 40, 2500}, {1, 18, 20000},
+                                        {3, 3840, 1},  {3, 3841, 1}, {900, 15, 1},  {9, 1000, 1}};
     tsr_device *device = open_device(*state);
     test_random random = {1};
     for (int i = 0; i < TEST_COUNT(shapes); i++)
         for (int to = 0; to < 2; to++)
-            check_scan(device, (tsr_scan){TSR_FLOAT32, shapes[i][0], shapes[i][1], shapes[i][2], 0, to}, &random);
+            check_scan(device, (tsr_scan){TSR_FLOAT32, shapes[i][0], shapes[i][1], shapes[i][2], 0, to, TSR_OP_ADD},
+                       &random);
     TEST_EACH_DTYPE (dtype)
         for (int inner = 1; inner <= 2 && dtype != TSR_FLOAT16; inner++)
-            check_scan(device, (tsr_scan){dtype, 2, 300, inner, 0, 1}, &random);
+            check_scan(device, (tsr_scan){dtype, 2, 300, inner, 0, 1, TSR_OP_ADD}, &random);
     tsr_device_close(device);
 }
 

@@ -4,8 +4,8 @@
 
 #include "backends/common/queue.h"
 #include "kernels/gpu/contraction.h"
+#include "src/device/ordering.h"
 #include "src/device/registry.h"
-#include "src/device/routine.h"
 #include "tests/support/launches.h"
 
 enum { ARCHITECTURE = 90, OPERANDS = 3, RESULTS = TSR_MAX_SLOTS - OPERANDS };
@@ -198,7 +198,8 @@ static void scans_compile_in_every_dtype(void **state)
     void *prepared[TSR_DTYPE_COUNT] = {0};
     for (tsr_dtype dtype = 0; dtype <= TSR_COMPLEX128; dtype++)
         if (dtype != TSR_FLOAT16)
-            check_ok(tsr_queue_scan.prepare(&f.queue, &(tsr_scan){dtype, 2, 1000, 3, 0, 1}, &prepared[dtype]));
+            check_ok(tsr_queue_scan.prepare(&f.queue, &(tsr_scan){dtype, 2, 1000, 1 + dtype % 2, 0, 1, TSR_OP_ADD},
+                                            &prepared[dtype]));
     check_ok(tsr_queue_build(&f.queue));
     for (int i = 0; i < TSR_DTYPE_COUNT; i++) tsr_queue_scan.release(&f.queue, prepared[i]);
     compile_and_finish(&f, TSR_DTYPE_COUNT - 1);
@@ -247,6 +248,29 @@ static void nests_compile_for_short_and_long_rows(void **state)
     compile_and_finish(&f, COUNT);
 }
 
+static void sorts_compile_in_every_size(void **state)
+{
+    (void)state;
+    static const tsr_dtype dtypes[] = {TSR_INT8, TSR_FLOAT16, TSR_INT32, TSR_FLOAT64};
+    fixture f;
+    start(&f);
+    void *sorts[TEST_COUNT(dtypes)][2], *bisections[TEST_COUNT(dtypes)];
+    for (int i = 0; i < TEST_COUNT(dtypes); i++) {
+        check_ok(tsr_queue_sort.prepare(&f.queue, &(tsr_sort_rows){dtypes[i], 2, .length = 100}, &sorts[i][0]));
+        check_ok(tsr_queue_sort.prepare(&f.queue, &(tsr_sort_rows){dtypes[i], 2, 9000, .positions = i % 2 - 1},
+                                        &sorts[i][1]));
+        check_ok(
+            tsr_queue_bisect.prepare(&f.queue, &(tsr_bisection){dtypes[i], 9, 9, .seeks_keys = i % 2}, &bisections[i]));
+    }
+    check_ok(tsr_queue_build(&f.queue));
+    for (int i = 0; i < TEST_COUNT(dtypes); i++) {
+        tsr_queue_sort.release(&f.queue, sorts[i][0]);
+        tsr_queue_sort.release(&f.queue, sorts[i][1]);
+        tsr_queue_bisect.release(&f.queue, bisections[i]);
+    }
+    compile_and_finish(&f, 4 * TEST_COUNT(dtypes));
+}
+
 int main(void)
 {
     const tsr_backend *backend = NULL;
@@ -262,6 +286,7 @@ int main(void)
         cmocka_unit_test(every_fold_compiles_in_every_dtype),
         cmocka_unit_test(contractions_compile_in_every_dtype),
         cmocka_unit_test(scans_compile_in_every_dtype),
+        cmocka_unit_test(sorts_compile_in_every_size),
         cmocka_unit_test(exact_sums_compile),
         cmocka_unit_test(nests_compile_for_short_and_long_rows),
         cmocka_unit_test(kernels_for_large_cells_compile),

@@ -3,7 +3,7 @@
 #include "dist/api/operations/call.h"
 #include "src/graph/compose/fold.h"
 #include "src/graph/compose/rearrange.h"
-#include "src/graph/operation.h"
+#include "src/graph/compose/scan.h"
 
 typedef struct fold_arguments {
     const tsr_tensor *out, *a;
@@ -88,9 +88,8 @@ static void record_cumsum(tsr_call *call)
         tsr_raise(&graph->arena, TSR_ERR_ARGUMENT, "a running sum takes at most one axis, and no keepdims or initial");
     const int axis = options.axes.count ? options.axes.axis[0] : 0;
     if (!options.axes.count) terms = tsr_compose_reshape(graph, terms, 1, (const int64_t[]){-1});
-    terms = tsr_compose_widen(graph, dtype, terms);
-    const tsr_node node = {tsr_operation_find(&graph->arena, "cumsum"), &axis, 1, .operands = &terms};
-    tsr_compose_assign(graph, target, tsr_compose_convert(graph, dtype, tsr_graph_apply(graph, &node, sizeof axis)));
+    tsr_compose_assign(graph, target,
+                       tsr_compose_scan(graph, TSR_OP_ADD, tsr_compose_convert(graph, dtype, terms), axis));
 }
 
 tsr_status tsr_cumsum(tsr_tensor *out, const tsr_tensor *a, const tsr_fold_options *options)

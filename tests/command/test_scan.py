@@ -1,4 +1,4 @@
-"""Running sums, against NumPy."""
+"""Scans, against NumPy."""
 
 import os
 import unittest
@@ -19,7 +19,20 @@ FORMS = """
     1 / cumsum(-zeros(20)); cumsum(where(v > 1, inf, v)); cumsum(where(v > 1, nan, v)); cumsum(arange(100001))
     cumsum(cumsum(t, 0), 1)
 """
+OTHERS = """
+    cumprod(sign(a) + 2, 0); nancumsum(where(a > 0, nan, a), 0); maximum.accumulate(where(v > 1, nan, v))
+    a.cumprod(); cumprod(v > 0, dtype=int8); nancumprod(where(v > 0, nan, -2)); nancumsum(v > 0); cumprod(v[:9] + 1j)
+    cumulative_sum(v); cumulative_sum(a, axis=-1, include_initial=True); cumulative_prod(v[:0], include_initial=True)
+    cumulative_prod(a, axis=0, include_initial=True); cumulative_sum(3); add.accumulate(a > 0); np.minimum.accumulate(t, 1)
+    multiply.accumulate(a, -1, float32); logical_and.accumulate(v); logical_or.accumulate(v > 1); logical_xor.accumulate(a)
+    bitwise_xor.accumulate(arange(5000)); bitwise_or.accumulate(arange(40, dtype=uint8)); bitwise_and.accumulate(~arange(40))
+    maximum.accumulate(v + 1j * v[::-1]); minimum.accumulate(a.astype(float16))
+"""
 REFUSED = {
+    "r = cumulative_sum(a)": "an axis is needed",
+    "r = add.accumulate(a, None)": "one axis",
+    "r = add.accumulate(v[0])": "is out of range",
+    "r = bitwise_or.accumulate(a)": "does not take",
     **dict.fromkeys(["r = cumsum(a, 2)", "r = cumsum(a, -3)", "r = cumsum(v[2], 1)"], "is out of range"),
     **dict.fromkeys(["r = cumsum(a, (0, 1))", "r = cumsum(a, 0.5)"], "must be an integer"),
 }
@@ -37,10 +50,11 @@ def eighths(seed, *shape):
     return np.random.default_rng(seed).integers(-9, 10, shape) / 8
 
 
-class RunningSums(ProgramTest):
+class Scans(ProgramTest):
     def test_forms_views_and_writes(self):
         inputs = {"a": eighths(1, 11, 6), "f": eighths(2, 5, 13).T, "v": eighths(3, 50), "t": eighths(4, 4, 9, 5)}
-        programs = [f"r = {form.strip()}" for line in FORMS.strip().split("\n") for form in line.split(";")]
+        lines = FORMS.strip().split("\n") + OTHERS.strip().split("\n")[: None if IS_NATIVE else 1]
+        programs = [f"r = {form.strip()}" for line in lines for form in line.split(";")]
         for ranks in (1, 4, 7) if IS_NATIVE else (3,):
             self.assert_as_numpy(programs + WRITES, inputs, ranks)
         self.assert_refused_as_by_numpy(REFUSED, inputs)

@@ -1,47 +1,38 @@
-/* Running sums along an axis, which is the parameter, as an int. Each rank scans its own block. If the axis is split,
- * the blocks' totals are then scanned across the ranks, and each block adds the total of those before it. */
-#include <stdio.h>
+/* Running folds along an axis. The parameters are a tsr_scanning. Each rank scans its own block. If the axis is split,
+ * the blocks' totals are then scanned across the ranks, and each block takes in the total of those before it. */
 #include <stdlib.h>
 
-#include "dist/planner/planner.h"
-#include "src/array/function.h"
-#include "src/array/strides.h"
+#include "dist/planner/library.h"
 #include "src/device/routine.h"
-#include "src/graph/compose/rearrange.h"
+#include "src/graph/compose/scan.h"
 
 /* The ranges into which a layout cuts the axis are its segments. */
 struct choice {
     const tsr_layout *layout; /* The operand and the result share it. */
+    tsr_op op;
     int axis, segments;
     int64_t *starts; /* These are the segments' first indices, in order, and then the extent. */
     int totals;      /* This value has the result's blocks, but one element along the axis for each segment. */
     TSR_LIST(const tsr_statement *) rounds; /* These kernels turn the totals into their exclusive scan. */
 };
 
-static int axis_of(const tsr_node *node)
-{
-    const int axis = *(const int *)node->parameters;
-    return axis < 0 ? axis + node->operands[0]->view.shape.ndim : axis;
-}
-
 static int infer(tsr_graph *graph, const tsr_node *node, tsr_value *result)
 {
-    const tsr_ref *a = node->operands[0];
-    int axis = 0;
-    tsr_compose_require(graph, tsr_compose_axis(*(const int *)node->parameters, a->view.shape.ndim, &axis));
-    if (a->dtype == TSR_FLOAT16) tsr_raise(&graph->arena, TSR_ERR_DTYPE, "cumsum needs float16 terms to be widened");
-    *result = (tsr_value){a->dtype, .shape = a->view.shape};
+    (void)graph;
+    *result = (tsr_value){node->operands[0]->dtype, .shape = node->operands[0]->view.shape};
     return 1;
 }
 
 static void hash(const tsr_node *node, tsr_hash *hash)
 {
-    tsr_hash_word(hash, (uint64_t)axis_of(node));
+    const tsr_scanning *scanning = node->parameters;
+    tsr_hash_word(hash, (uint64_t)scanning->axis << 32 | scanning->op);
 }
 
 static void describe(const tsr_node *node, tsr_description *description)
 {
-    snprintf(description->parameters.text, sizeof description->parameters.text, ", along axis %d", axis_of(node));
+    const tsr_scanning *scanning = node->parameters;
+    description->parameters = tsr_label_of(", by %s along axis %d", tsr_op_name(scanning->op), scanning->axis);
 }
 
 static bool may_overlap(const tsr_node *node, int operand)
@@ -72,7 +63,7 @@ static bool find_segments(tsr_planner *planner, struct choice *choice, const tsr
     for (int rank = 0; rank < layout->ranks; rank++)
         if (tsr_layout_box(layout, rank, &block)) starts[count++] = block.lo[choice->axis];
     qsort(starts, count, sizeof *starts, compare_indices);
-    *choice = (struct choice){layout, choice->axis, .starts = starts};
+    *choice = (struct choice){layout, choice->op, choice->axis, .starts = starts};
     for (size_t i = 0; i < count; i++)
         if (i == 0 || starts[i] != starts[choice->segments - 1]) starts[choice->segments++] = starts[i];
     starts[choice->segments] = layout->shape.extent[choice->axis];
@@ -99,9 +90,9 @@ static void totals_box(const void *rule, int rank, tsr_box *box)
     box->hi[choice->axis] = box->lo[choice->axis] + 1;
 }
 
-/* Add a round in which each total from `first` on takes, or adds, the one `distance` before it. That can be done in
- * place, since the earlier total always lies on another rank, and is sent before any is written. */
-static void add_round(tsr_planner *planner, struct choice *choice, int64_t first, int64_t distance, bool adds)
+/* Add a round in which each total from `first` on takes, or is combined with, the one `distance` before it. That can be
+ * done in place, since the earlier total always lies on another rank, and is sent before any is written. */
+static void add_round(tsr_planner *planner, struct choice *choice, int64_t first, int64_t distance, bool combines)
 {
     tsr_script *script = &planner->script;
     tsr_view later = tsr_view_whole(&script->values.at[choice->totals].shape);
@@ -110,7 +101,7 @@ static void add_round(tsr_planner *planner, struct choice *choice, int64_t first
     tsr_view_slice(&earlier, choice->axis, first - distance, 1, choice->segments - first);
     tsr_term *terms[TSR_MAX_ARITY] = {tsr_term_load(script, choice->totals, &earlier),
                                       tsr_term_load(script, choice->totals, &later)};
-    tsr_term *term = adds ? tsr_term_apply(script, TSR_OP_ADD, terms[0]->dtype, terms) : terms[0];
+    tsr_term *term = combines ? tsr_term_apply(script, choice->op, terms[0]->dtype, terms) : terms[0];
     tsr_statement *round = tsr_statement_store(script, choice->totals, &later, term);
     round->placement = tsr_planner_holders(planner, choice->totals, &later);
     (void)TSR_PUSH(script->arena, choice->rounds, round);
@@ -131,7 +122,9 @@ static void plan_totals(tsr_planner *planner, struct choice *choice, tsr_dtype d
 static void place(tsr_planner *planner, tsr_statement *statement)
 {
     struct choice *choice = TSR_NEW(planner->script.arena, struct choice, 1);
-    choice->axis = axis_of(statement->node);
+    const tsr_scanning *scanning = statement->node->parameters;
+    choice->op = scanning->op;
+    choice->axis = scanning->axis;
     const tsr_layout *layout = operand_layout(planner, statement->terms.at[0]);
     if (!layout || !find_segments(planner, choice, layout))
         find_segments(planner, choice, tsr_planner_grid(planner, &statement->shape));
@@ -154,17 +147,24 @@ static void scan_block(tsr_planner *planner, const tsr_statement *statement, con
                            length,
                            inner,
                            .from = tsr_planner_buffer_of(planner, operand->pieces->value),
-                           .to = tsr_planner_buffer_of(planner, statement->effects.at[0].value)};
-    tsr_step *step = tsr_step_routine(planner->keep, TSR_ROUTINE_SCAN, &scan, sizeof scan, 0, NULL);
-    step->bytes = 2 * planner->buffers.at[scan.to].bytes;
-    tsr_planner_use(planner, scan.from);
-    tsr_planner_use(planner, scan.to);
-    tsr_planner_add(planner, step);
-    planner->figures.kernels++;
+                           .to = tsr_planner_buffer_of(planner, statement->effects.at[0].value),
+                           .op = choice->op};
+    const tsr_buffer_use uses[] = {{scan.from, .reads = true}, {scan.to, .writes = true}};
+    tsr_planner_routine(planner, TSR_ROUTINE_SCAN, &scan, sizeof scan, 2, uses);
 }
 
-/* Copy the last sums of this rank's block to its totals, or with `adds`, add its totals to the whole block. */
-static void combine_with_totals(tsr_planner *planner, const tsr_statement *statement, tsr_box block, bool adds)
+/* The kernel that sets slot 2 to `op` of slots 0 and 1. */
+static tsr_kernel combining_kernel(tsr_arena *arena, tsr_op op, tsr_dtype dtype)
+{
+    const tsr_code code[] = {{TSR_CODE_LOAD, .dtype = dtype},
+                             {TSR_CODE_LOAD, .dtype = dtype, .slot = 1},
+                             {TSR_CODE_APPLY, op, dtype, .argument = {0, 1}},
+                             {TSR_CODE_STORE, .dtype = dtype, .slot = 2, .argument = {2}}};
+    return (tsr_kernel){sizeof code / sizeof *code, 3, 0, tsr_arena_copy(arena, code, sizeof code)};
+}
+
+/* Copy the end of this rank's block to its totals, or if it `spreads`, combine its totals with the whole block. */
+static void combine_with_totals(tsr_planner *planner, const tsr_statement *statement, tsr_box block, bool spreads)
 {
     const struct choice *choice = statement->choice;
     const tsr_effect *result = &statement->effects.at[0];
@@ -173,12 +173,14 @@ static void combine_with_totals(tsr_planner *planner, const tsr_statement *state
     tsr_view_insert(&repeated, choice->axis, statement->shape.extent[choice->axis]);
     const tsr_address totals = tsr_planner_address(planner, choice->totals, &repeated);
     const tsr_address sums = tsr_planner_address(planner, result->value, &result->view);
-    const tsr_kernel kernel = tsr_kernel_copy(planner->keep, statement->terms.at[0]->dtype, adds);
-    const tsr_address *to = adds ? &sums : &totals;
-    if (!adds) block.lo[choice->axis] = block.hi[choice->axis] - 1;
+    const tsr_dtype dtype = statement->terms.at[0]->dtype;
+    const tsr_kernel kernel =
+        spreads ? combining_kernel(planner->keep, choice->op, dtype) : tsr_kernel_copy(planner->keep, dtype, false);
+    const tsr_address *to = spreads ? &sums : &totals;
+    if (!spreads) block.lo[choice->axis] = block.hi[choice->axis] - 1;
     tsr_cell *cell = TSR_NEW(planner->keep, tsr_cell, 1);
     *cell = tsr_cell_make(planner->keep, &kernel, block.ndim, block.lo, block.hi, 0,
-                          (const tsr_address *[]){adds ? &totals : &sums, to, to});
+                          (const tsr_address *[]){spreads ? &totals : &sums, to, to});
     tsr_planner_launch(planner, &(tsr_launch){kernel, 1, .cells = cell}, NULL);
 }
 
@@ -197,34 +199,5 @@ static void lower(tsr_planner *planner, const tsr_statement *statement)
     if (has_block && segment_of(choice, &block) > 0) combine_with_totals(planner, statement, block, true);
 }
 
-static tsr_operation cumsum = {"cumsum",       infer,         hash, describe, .may_overlap = may_overlap,
-                               .place = place, .lower = lower};
-TSR_REGISTER_OPERATION(cumsum);
-
-static tsr_object call_cumsum(tsr_tracer *tracer, const tsr_arguments *arguments)
-{
-    tsr_graph *graph = &tracer->graph;
-    const bool has_axis = tsr_is_given(arguments->at[1]);
-    const int axis = has_axis ? tsr_to_axis(tracer, arguments->at[1]) : 0;
-    const tsr_object a = tsr_to_tensor(tracer, arguments->at[0]);
-    const tsr_dtype widest_integer = tsr_is_kind(a.dtype, TSR_KIND_UNSIGNED) ? TSR_UINT64 : TSR_INT64;
-    const tsr_dtype dtype =
-        tsr_to_dtype(tracer, arguments->at[2], tsr_is_kind(a.dtype, TSR_KINDS_BITS) ? widest_integer : a.dtype);
-    const bool flattens = !has_axis || a.view->shape.ndim == 0;
-    const tsr_ref *terms = tsr_trace_read(tracer, &a);
-    if (flattens) terms = tsr_compose_reshape(graph, terms, 1, (const int64_t[]){-1});
-    terms = tsr_compose_widen(graph, dtype, terms);
-    const tsr_ref *sums = tsr_graph_apply(graph, &(tsr_node){&cumsum, &axis, 1, .operands = &terms}, sizeof axis);
-    const tsr_object result = tsr_trace_result(tracer, tsr_compose_convert(graph, dtype, sums));
-    return flattens ? result : tsr_strides_elementwise(result, 1, &a);
-}
-
-static const tsr_function functions[] = {{"cumsum",
-                                          TSR_FORM_BOTH,
-                                          "The totals of the blocks, if the axis is split.",
-                                          call_cumsum,
-                                          0,
-                                          1,
-                                          {"a", "axis", "dtype", "out"}},
-                                         {0}};
-TSR_REGISTER_FUNCTIONS(functions);
+static tsr_operation scan = {"scan", infer, hash, describe, .may_overlap = may_overlap, .place = place, .lower = lower};
+TSR_REGISTER_OPERATION(scan);

@@ -1,0 +1,25 @@
+option(TESSERA_WITH_HIGHWAY "Sort with Highway's vqsort, if it and a C++ compiler are found" ON)
+set(otherwise "sorts on the CPU use a slower radix sort")
+if(NOT TESSERA_WITH_HIGHWAY)
+  tessera_report(Highway OFF "TESSERA_WITH_HIGHWAY is off; ${otherwise}")
+  return()
+endif()
+pkg_check_modules(HIGHWAY QUIET IMPORTED_TARGET libhwy>=1.0.3 libhwy-contrib)
+include(CheckLanguage)
+check_language(CXX)
+if(NOT HIGHWAY_FOUND OR NOT CMAKE_CXX_COMPILER)
+  unset(CMAKE_CXX_COMPILER CACHE) # look again next time
+  tessera_report(Highway OFF "it, or a C++ compiler, was not found; ${otherwise}")
+  return()
+endif()
+
+# A module of its own keeps the C++ runtime out of programs that never sort.
+enable_language(CXX)
+add_library(tessera_vqsort MODULE vqsort.cc)
+target_include_directories(tessera_vqsort PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(tessera_vqsort PRIVATE PkgConfig::HIGHWAY)
+set_target_properties(tessera_vqsort PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY
+                                                          ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/tessera)
+set_property(GLOBAL APPEND PROPERTY TESSERA_BACKENDS tessera_vqsort)
+add_dependencies(tessera tessera_vqsort)
+tessera_report(Highway ON "version ${HIGHWAY_libhwy_VERSION}")

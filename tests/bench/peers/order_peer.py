@@ -1,0 +1,50 @@
+"""Measure a sort or a scan along the last axis of random elements, in Tessera, NumPy or PyTorch on a GPU."""
+
+import math
+
+from command import evaluate, require_device
+from peer import best_seconds, checksum, np, report, require, serve
+
+
+def draw(dtype, shape):
+    random = np.random.default_rng(1)
+    if np.dtype(dtype).kind == "f":
+        return random.random(shape, dtype) - 0.5
+    return random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype)
+
+
+def measure_tessera(function, x, device, ranks):
+    require_device(device)
+    options = ("--device", device, "--threads", 1, "--repeat", 4 if device == "native" else 20)
+    stats, results = evaluate(f"r = {function}(x, -1)", *options, inputs={"x": x}, outputs=["r"], ranks=ranks)
+    shares = stats["peak_bytes"] / math.ceil(max(x.nbytes, results["r"].nbytes) / ranks)
+    report("tessera", min(stats["seconds"]), checksum(results["r"]), note=f"a rank holds {shares:.2f} shares")
+
+
+def measure_torch(function, x):
+    torch = require("torch")
+    require_device("cuda")
+    torch.use_deterministic_algorithms(True)
+    torch.utils.deterministic.fill_uninitialized_memory = False
+    x = torch.from_numpy(x).cuda()
+    run = {
+        "sort": lambda: torch.sort(x, stable=True).values,
+        "argsort": lambda: torch.argsort(x, stable=True),
+        "cumsum": lambda: torch.cumsum(x, -1),
+    }[function]
+    report("torch", best_seconds(run, torch.cuda.synchronize), checksum(run().cpu().numpy()))
+
+
+def measure(work):
+    side, function, dtype, shape, ranks = work.words
+    x = draw(dtype, tuple(map(int, shape.split(","))))
+    if side == "numpy":
+        run = getattr(np, function)
+        report(side, best_seconds(lambda: run(x, -1)), checksum(run(x, -1)))
+    elif side == "torch":
+        measure_torch(function, x)
+    else:
+        measure_tessera(function, x, side, int(ranks))
+
+
+serve(measure)
