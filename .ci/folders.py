@@ -34,6 +34,8 @@ ORDER = (
     "dist/ops/exact_sum",
     "dist/ops/fft",
     "dist/ops/sort",
+    "dist/ops/linalg",
+    "dist/ops/linalg/scalapack",
     "dist/runtime",
     "dist/runtime/log",
     "dist/api",

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/native/matrices.h"
 #include "backends/native/module.h"
 #include "backends/native/upgrade.h"
 #include "src/base/error.h"
@@ -93,7 +94,9 @@ const tsr_backend tsr_backend_native = {
     .finish = finish,
     .routines =
         (const tsr_routine *const[]){&tsr_native_chain, &tsr_native_contraction, &tsr_native_scan, &tsr_native_search,
-                                     &tsr_native_transform, &tsr_native_sort, &tsr_native_bisect, NULL},
+                                     &tsr_native_transform, &tsr_native_sort, &tsr_native_bisect, &tsr_native_lapack,
+                                     &tsr_native_eig, &tsr_native_tiny_matrices, &tsr_native_tall_qr,
+                                     &tsr_native_tridiagonal, NULL},
     .prepare_launch = tsr_native_prepare_upgradable,
     .run_launch = tsr_native_run_upgradable,
     .release_launch = tsr_native_release_upgradable,

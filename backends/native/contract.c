@@ -295,7 +295,7 @@ static tsr_status run_prepared(void *state, const void *problem, void *prepared,
         const tsr_memory memory = buffers[p->place[tensor].buffer];
         job.data[tensor] = (char *)memory.base + memory.offset + p->place[tensor].offset * p->element_bytes;
     }
-    if (!p->tiling.plain_loops) tsr_blas_enter();
+    if (!p->tiling.plain_loops) tsr_blas_enter(1);
     tsr_native_parallel(native, p->shares, run_shares, &job);
     if (!p->tiling.plain_loops) tsr_blas_leave();
     if (p->tiling.splits_inner) add_partial_sums(&job);

@@ -10,15 +10,18 @@
 #include "kernels/cpu/block.h"
 
 static pthread_mutex_t blas_lock = PTHREAD_MUTEX_INITIALIZER;
-static int blas_users;
+static pthread_cond_t blas_is_free = PTHREAD_COND_INITIALIZER;
+static int blas_users, blas_threads;
 static int host_blas_threads;
 
-void tsr_blas_enter(void)
+void tsr_blas_enter(int threads)
 {
     pthread_mutex_lock(&blas_lock);
+    while (blas_users > 0 && blas_threads != threads) pthread_cond_wait(&blas_is_free, &blas_lock);
     if (blas_users++ == 0) {
+        blas_threads = threads;
         host_blas_threads = openblas_get_num_threads();
-        if (host_blas_threads != 1) openblas_set_num_threads(1);
+        if (host_blas_threads != threads) openblas_set_num_threads(threads);
     }
     pthread_mutex_unlock(&blas_lock);
 }
@@ -26,7 +29,10 @@ void tsr_blas_enter(void)
 void tsr_blas_leave(void)
 {
     pthread_mutex_lock(&blas_lock);
-    if (--blas_users == 0 && host_blas_threads != 1) openblas_set_num_threads(host_blas_threads);
+    if (--blas_users == 0) {
+        if (host_blas_threads != blas_threads) openblas_set_num_threads(host_blas_threads);
+        pthread_cond_broadcast(&blas_is_free);
+    }
     pthread_mutex_unlock(&blas_lock);
 }
 

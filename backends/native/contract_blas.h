@@ -13,9 +13,9 @@ void tsr_multiply_blas(const tsr_matrix_product *product);
  * `is_symmetric`, or is not read, half of it is computed and the rest is copied. */
 void tsr_multiply_symmetric(const tsr_matrix_product *product, bool is_symmetric, int part, int parts);
 
-/* Between these calls, OpenBLAS starts no threads. Its setting is process-wide, so they nest across threads, and the
- * last to leave restores what the host program had. */
-void tsr_blas_enter(void);
+/* Between these calls, OpenBLAS uses this many threads. Its setting is process-wide, so a caller waits for those that
+ * asked for another number, and the last to leave restores what the host program had. */
+void tsr_blas_enter(int threads);
 void tsr_blas_leave(void);
 
 /* One loop of a copy. */

@@ -43,7 +43,7 @@ tsr_status tsr_comm_allgather(const tsr_context *ctx, void *table, size_t row_by
     return tsr_mpi_check(code, "MPI_Allgather");
 }
 
-static tsr_status allreduce(const tsr_context *ctx, int64_t *words, int count, MPI_Datatype type, MPI_Op op)
+static tsr_status allreduce(const tsr_context *ctx, void *words, int count, MPI_Datatype type, MPI_Op op)
 {
     if (!tsr_context_has_peers(ctx)) return TSR_OK;
     return tsr_mpi_check(MPI_Allreduce(MPI_IN_PLACE, words, count, type, op, ctx->comm), "MPI_Allreduce");
@@ -72,6 +72,11 @@ tsr_status tsr_comm_sum_before(const tsr_context *ctx, int64_t *words, int count
                          : MPI_SUCCESS;
     for (int i = 0; i < count && ctx->rank == 0; i++) words[i] = 0;
     return tsr_mpi_check(code, "MPI_Exscan");
+}
+
+tsr_status tsr_comm_or(const tsr_context *ctx, void *data, size_t bytes)
+{
+    return allreduce(ctx, data, (int)(bytes / sizeof(uint32_t)), MPI_UINT32_T, MPI_BOR);
 }
 
 void tsr_comm_count(const tsr_context *ctx, int collectives)

@@ -21,6 +21,8 @@ tsr_status tsr_comm_min(const tsr_context *ctx, int64_t *words, int count);
 tsr_status tsr_comm_sum(const tsr_context *ctx, int64_t *words, int count);
 /* Replace each word by its sum over the lower ranks. */
 tsr_status tsr_comm_sum_before(const tsr_context *ctx, int64_t *words, int count);
+/* Combine fewer than 2^33 bytes in place, bit by bit. They come in fours. */
+tsr_status tsr_comm_or(const tsr_context *ctx, void *data, size_t bytes);
 /* Add to TSR_COUNTER_COLLECTIVES, if there are peers. */
 void tsr_comm_count(const tsr_context *ctx, int collectives);
 

@@ -13,7 +13,8 @@ enum tsr_mechanism {
     TSR_FOLDED_PRODUCTS = 16,
     TSR_NESTS = 32,
     TSR_SHORT_PATH = 64,
-    TSR_WINDOWS = 128
+    TSR_WINDOWS = 128,
+    TSR_SCALAPACK = 256
 };
 
 typedef struct tsr_machine {

@@ -6,8 +6,8 @@
 
 unsigned tsr_mechanisms_switched_off(void)
 {
-    static const char *const names[] = {"unrolling", "recomputing", "chains",     "scattering",
-                                        "products",  "nests",       "short_path", "windows"};
+    static const char *const names[] = {"unrolling", "recomputing", "chains",  "scattering", "products",
+                                        "nests",     "short_path",  "windows", "scalapack"};
     const char *setting = getenv("TESSERA_WITHOUT");
     unsigned mechanisms = 0;
     for (size_t i = 0; setting && i < sizeof names / sizeof *names; i++)

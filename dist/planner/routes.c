@@ -86,6 +86,16 @@ static void launch_phase(tsr_planner *planner, const delivery_list *list, int ph
     }
 }
 
+void tsr_routes_lower(tsr_routes *routes)
+{
+    tsr_planner *planner = routes->planner;
+    tsr_messages *messages = tsr_exchange_begin(planner, routes->needs.count, routes->needs.at);
+    const delivery_list list = list_deliveries(routes, false);
+    launch_phase(planner, &list, 0);
+    tsr_messages_wait(planner, messages);
+    launch_phase(planner, &list, 1);
+}
+
 tsr_step *tsr_lower_routes(tsr_planner *planner, const tsr_routing *routing)
 {
     for (int array = 0; array < routing->array_count; array++) tsr_planner_buffer(planner, TSR_SPACE_TENSOR, 0);

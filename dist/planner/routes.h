@@ -30,6 +30,9 @@ typedef struct tsr_routes {
 void tsr_routes_add(tsr_routes *routes, tsr_dtype dtype, const tsr_endpoint *to, const tsr_endpoint *from,
                     int image_count, const tsr_image *images);
 
+/* Among the steps of a graph, add those that make these copies. The arrays are any of the planner's buffers. */
+void tsr_routes_lower(tsr_routes *routes);
+
 typedef struct tsr_routing {
     int array_count; /* The arrays are the planner's first buffers. */
     bool adds;       /* Values are added to their destinations. Otherwise each destination has one source. */

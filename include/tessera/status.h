@@ -21,7 +21,8 @@ typedef enum tsr_status {
     TSR_ERR_NAME = 10,         /**< A plan has no such name. */
     TSR_ERR_MISMATCH = 11,     /**< Ranks passed different arguments to a collective call. */
     TSR_ERR_UNSUPPORTED = 12,  /**< This build or device cannot do it. */
-    TSR_ERR_STATE = 13         /**< The call is not allowed now, such as a fetch while a plan is being recorded. */
+    TSR_ERR_STATE = 13,        /**< The call is not allowed now, such as a fetch while a plan is being recorded. */
+    TSR_ERR_LINALG = 14        /**< A matrix is singular or indefinite, or an iteration on it does not converge. */
 } tsr_status;
 
 /** The message of this thread's last failed call. It is valid until the thread's next call. Local. */

@@ -73,7 +73,9 @@ int main(int argc, char **argv)
     int provided = 0;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     tsr_context *ctx = NULL;
-    if (argc != 3 || tsr_context_create(MPI_COMM_WORLD, NULL, &ctx) != TSR_OK) {
+    const char *limit = getenv("TESSERA_TEST_MEMORY_LIMIT");
+    const tsr_context_options options = {sizeof options, .memory_limit = limit ? strtoull(limit, NULL, 10) : 0};
+    if (argc != 3 || tsr_context_create(MPI_COMM_WORLD, &options, &ctx) != TSR_OK) {
         fprintf(stderr, "%s\n", argc != 3 ? "usage: run_programs PROGRAMS RESULTS" : tsr_error_message());
         MPI_Finalize();
         return EXIT_FAILURE;

@@ -22,15 +22,9 @@ add_host_suite(test_guest DEVICES native ${accelerators} RANKS 1 3 4 SOURCES tes
 tessera_add_test(test_exports native COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:tessera> -P
                                              ${CMAKE_CURRENT_SOURCE_DIR}/exports.cmake)
 
-# Debian names the library after the MPI that it was built for.
-if(MPI_C_HEADER_DIR MATCHES mpich)
-  find_library(TESSERA_TEST_SCALAPACK NAMES scalapack-mpich)
-else()
-  find_library(TESSERA_TEST_SCALAPACK NAMES scalapack-openmpi scalapack)
-endif()
-if(TESSERA_TEST_SCALAPACK)
+if(TESSERA_SCALAPACK_LIBRARY)
   add_host_suite(test_scalapack DEVICES native RANKS 1 2 4 7 SOURCES test_scalapack.c
-                 LIBRARIES ${TESSERA_TEST_SCALAPACK} PkgConfig::OPENBLAS)
+                 LIBRARIES ${TESSERA_SCALAPACK_LIBRARY} PkgConfig::OPENBLAS)
 else()
   add_host_suite(test_scalapack MISSING "there is no ScaLAPACK for this MPI")
 endif()

@@ -1,14 +1,11 @@
-/* Copies to and from ScaLAPACK's block-cyclic layout.
- *
- * An index of the matrix is split into a cycle and a place in the cycle. Over those four axes a rank of the grid holds
- * one box, and a tensor's block is at most three boxes along each axis of the matrix: the end of a cycle, whole cycles,
- * and the start of one. So planning costs the same for any block size. */
+/* Copies to and from ScaLAPACK's block-cyclic layout. */
 #include <inttypes.h>
 #include <tessera/redistribute.h>
 
 #include "dist/api/embedding/blocks.h"
 #include "dist/api/tensor.h"
 #include "dist/api/user_array.h"
+#include "dist/planner/cyclic.h"
 #include "dist/runtime/backing.h"
 #include "dist/runtime/schedule.h"
 
@@ -20,17 +17,11 @@ enum {
     DESCRIPTOR_SOURCE = 6,
     DESCRIPTOR_LEADING = 8
 };
-enum { DENSE_MATRIX = 1, PARTS = 3 };
+enum { DENSE_MATRIX = 1 };
 /* The two arrays that the routes join. */
 enum { MATRIX, LOCAL, ARRAYS };
 
-/* What a rank says, by axis. `position` is -1 outside the grid. */
-typedef struct member {
-    int64_t position[2];
-    struct {
-        int64_t ranks[2], block[2], source[2];
-    } grid;
-} member;
+typedef tsr_cyclic_member member;
 
 typedef struct cyclic {
     const tsr_tensor *matrix;
@@ -39,122 +30,6 @@ typedef struct cyclic {
     const member *first;   /* The lowest rank that is in the grid. */
     tsr_backing *local;    /* The caller's array. */
 } cyclic;
-
-static int64_t period(const cyclic *job, int axis)
-{
-    return job->first->grid.ranks[axis] * job->first->grid.block[axis];
-}
-
-/* Where in a cycle the blocks of a member start. */
-static int64_t phase(const member *of, int axis)
-{
-    return (of->position[axis] + of->grid.ranks[axis] - of->grid.source[axis]) % of->grid.ranks[axis] *
-           of->grid.block[axis];
-}
-
-static int64_t local_extent(const member *of, int axis, int64_t extent)
-{
-    const int64_t block = of->grid.block[axis];
-    const int64_t cycle = of->grid.ranks[axis] * block;
-    return extent / cycle * block + tsr_min64(block, tsr_max64(0, extent % cycle - phase(of, axis)));
-}
-
-/* The split axes are the cycle and the place of the row, in reverse, and then of the column: column-major order. */
-static int place_axis(int axis)
-{
-    return 2 * axis;
-}
-
-static int cycle_axis(int axis)
-{
-    return 2 * axis + 1;
-}
-
-static tsr_shape split_shape(const cyclic *job)
-{
-    tsr_shape shape = {.ndim = 4};
-    for (int axis = 0; axis < 2; axis++) {
-        shape.extent[place_axis(axis)] = period(job, axis);
-        shape.extent[cycle_axis(axis)] = job->matrix->view.shape.extent[axis] / period(job, axis) + 1;
-    }
-    return shape;
-}
-
-static void member_box(const void *rule, int rank, tsr_box *box)
-{
-    const cyclic *job = rule;
-    const member *of = &job->members[rank];
-    if (of->position[0] < 0) return;
-    const tsr_shape shape = split_shape(job);
-    *box = tsr_box_whole(&shape);
-    for (int axis = 0; axis < 2; axis++) {
-        box->lo[place_axis(axis)] = phase(of, axis);
-        box->hi[place_axis(axis)] = phase(of, axis) + of->grid.block[axis];
-    }
-}
-
-typedef struct block_part {
-    const cyclic *job;
-    int number[2];
-} block_part;
-
-static void part_box(const void *rule, int rank, tsr_box *box)
-{
-    const block_part *part = rule;
-    tsr_box held;
-    const tsr_tensor *matrix = part->job->matrix;
-    if (!tsr_layout_box_through(matrix->store->layout, &matrix->view, rank, &held)) return;
-    for (int axis = 0; axis < 2; axis++) {
-        const int64_t cycle = period(part->job, axis);
-        const int64_t whole_from = tsr_min64(held.hi[axis], (held.lo[axis] + cycle - 1) / cycle * cycle);
-        const int64_t whole_to = tsr_max64(whole_from, held.hi[axis] / cycle * cycle);
-        const int64_t cuts[PARTS + 1] = {held.lo[axis], whole_from, whole_to, held.hi[axis]};
-        const int64_t lo = cuts[part->number[axis]];
-        const int64_t hi = cuts[part->number[axis] + 1];
-        if (lo == hi) continue; /* The box stays empty. */
-        box->lo[cycle_axis(axis)] = lo / cycle;
-        box->hi[cycle_axis(axis)] = (hi - 1) / cycle + 1;
-        box->lo[place_axis(axis)] = lo % cycle;
-        box->hi[place_axis(axis)] = (hi - 1) % cycle + 1;
-    }
-}
-
-/* A matrix's storage over the split axes, where a cycle advances `per_cycle` indices of the matrix. */
-static tsr_storage split_storage(const tsr_storage *matrix, const int64_t *per_cycle)
-{
-    tsr_storage split = {.offset = matrix->offset};
-    for (int axis = 0; axis < 2; axis++) {
-        split.stride[place_axis(axis)] = matrix->stride[axis];
-        split.stride[cycle_axis(axis)] = matrix->stride[axis] * per_cycle[axis];
-    }
-    return split;
-}
-
-static void route_cycles(tsr_routes *routes, const void *argument)
-{
-    const cyclic *job = argument;
-    const tsr_tensor *matrix = job->matrix;
-    tsr_planner *planner = routes->planner;
-    const tsr_shape shape = split_shape(job);
-    const int ranks = matrix->ctx->machine.ranks;
-
-    const member *own = &job->members[matrix->ctx->rank];
-    const tsr_storage *array = &job->local->storage[TSR_ON_DEVICE];
-    tsr_endpoint local = {LOCAL, .storage = split_storage(array, job->first->grid.block)};
-    local.boxes = tsr_planner_layout(planner, tsr_layout_tabulate(ranks, &shape, TSR_COLUMN_MAJOR, member_box, job));
-    for (int axis = 0; axis < 2 && own->position[0] >= 0; axis++)
-        local.storage.offset -= phase(own, axis) * array->stride[axis];
-
-    const tsr_storage stored = tsr_store_storage(matrix->store, TSR_ON_DEVICE);
-    const tsr_storage viewed = tsr_storage_through(&stored, &matrix->view);
-    tsr_endpoint held = {MATRIX, .storage = split_storage(&viewed, (const int64_t[]){period(job, 0), period(job, 1)})};
-    for (int i = 0; i < PARTS * PARTS; i++) {
-        const block_part part = {job, {i % PARTS, i / PARTS}};
-        held.boxes = tsr_planner_layout(planner, tsr_layout_tabulate(ranks, &shape, TSR_COLUMN_MAJOR, part_box, &part));
-        tsr_routes_add(routes, matrix->dtype, job->into_tensor ? &held : &local, job->into_tensor ? &local : &held, 0,
-                       NULL);
-    }
-}
 
 static tsr_status read_member(const tsr_tensor *matrix, const int *descriptor, member *own)
 {
@@ -181,7 +56,7 @@ static tsr_status read_member(const tsr_tensor *matrix, const int *descriptor, m
         own->grid.block[axis] = tsr_min64(block, tsr_max64(shape->extent[axis], 1));
         own->grid.source[axis] = source;
     }
-    const int64_t rows = local_extent(own, 0, shape->extent[0]);
+    const int64_t rows = tsr_cyclic_extent(own, 0, shape->extent[0]);
     if (descriptor[DESCRIPTOR_LEADING] >= rows) return TSR_OK;
     return tsr_fail(TSR_ERR_ARGUMENT, "the leading dimension is %d, but the rank holds %" PRId64 " rows",
                     descriptor[DESCRIPTOR_LEADING], rows);
@@ -224,7 +99,7 @@ static tsr_status open_local(const member *own, const int *descriptor, tsr_user_
 {
     if (own->position[0] < 0) return TSR_OK;
     for (int axis = 0; axis < 2; axis++)
-        local->box.hi[axis] = local_extent(own, axis, local->tensor->view.shape.extent[axis]);
+        local->box.hi[axis] = tsr_cyclic_extent(own, axis, local->tensor->view.shape.extent[axis]);
     if (tsr_box_count(&local->box) == 0) return TSR_OK;
     local->storage = (tsr_storage){.stride = {1, descriptor[DESCRIPTOR_LEADING]}};
     return tsr_user_array_open(local);
@@ -237,7 +112,20 @@ static tsr_status prepare_copy(cyclic *job, const tsr_user_array *local, const t
     const tsr_box *box = tsr_box_count(&local->box) > 0 ? &local->box : NULL;
     const tsr_adopt_options options = {.order = TSR_COLUMN_MAJOR, .strides = {1, local->storage.stride[1]}};
     TSR_TRY(tsr_backing_adopt(ctx, job->matrix->dtype, box, local->data, &options, &job->local));
-    TSR_TRY(tsr_schedule_create_routes(ctx, ctx->device, &(tsr_routing){ARRAYS, false, route_cycles, job}, schedule));
+    const tsr_tensor *matrix = job->matrix;
+    const tsr_storage stored = tsr_store_storage(matrix->store, TSR_ON_DEVICE);
+    const tsr_cyclic_copy copy = {matrix->dtype,
+                                  job->into_tensor,
+                                  matrix->store->layout,
+                                  &matrix->view,
+                                  job->members,
+                                  job->first,
+                                  MATRIX,
+                                  LOCAL,
+                                  .matrix = tsr_storage_through(&stored, &matrix->view),
+                                  .local = job->local->storage[TSR_ON_DEVICE]};
+    const tsr_routing routing = {ARRAYS, false, tsr_route_cycles, &copy};
+    TSR_TRY(tsr_schedule_create_routes(ctx, ctx->device, &routing, schedule));
     TSR_TRY(tsr_store_prepare(job->matrix->store, uses[MATRIX]));
     return tsr_backing_prepare(job->local, uses[LOCAL]);
 }

@@ -1,0 +1,20 @@
+option(TESSERA_WITH_SCALAPACK "Spread large matrices over the ranks, if ScaLAPACK is found" ON)
+# Debian names the library after the MPI that it was built for.
+if(mpi_family STREQUAL MPICH)
+  find_library(TESSERA_SCALAPACK_LIBRARY NAMES scalapack-mpich)
+else()
+  find_library(TESSERA_SCALAPACK_LIBRARY NAMES scalapack-openmpi scalapack)
+endif()
+
+set(found 0)
+if(NOT TESSERA_WITH_SCALAPACK)
+  tessera_report(ScaLAPACK OFF "TESSERA_WITH_SCALAPACK is off")
+elseif(NOT TESSERA_SCALAPACK_LIBRARY)
+  tessera_report(ScaLAPACK OFF "not found; install libscalapack-mpi-dev, or set TESSERA_SCALAPACK_LIBRARY")
+else()
+  set(found 1)
+  tessera_add_backend(scalapack ${TESSERA_SCALAPACK_LIBRARY} PkgConfig::OPENBLAS m)
+  tessera_report(ScaLAPACK ON "${TESSERA_SCALAPACK_LIBRARY}")
+endif()
+set_source_files_properties(../cyclic.c TARGET_DIRECTORY tessera_dist PROPERTIES COMPILE_DEFINITIONS
+                            TSR_HAS_SCALAPACK=${found})
