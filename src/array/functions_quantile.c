@@ -99,7 +99,7 @@ static sample sort_sample(tsr_tracer *tracer, const tsr_arguments *arguments)
 
 static tsr_object columns(const sample *rows, int64_t first, int64_t count)
 {
-    return tsr_sliced(rows->tracer, &rows->sorted, first, 1, count);
+    return tsr_along_last(rows->tracer, &rows->sorted, first, 1, count);
 }
 
 /* The elements at some whole-numbered places, which are first brought within the rows. */
@@ -151,7 +151,7 @@ static tsr_object call_median(tsr_tracer *tracer, const tsr_arguments *arguments
     const tsr_object middle =
         pick(&rows, apply(&rows, "concatenate", TSR_TUPLE(tracer, low, high), tsr_object_int(-1)));
     const tsr_object median = TSR_CALL(tracer, "where", apply(&rows, "equal", low, high),
-                                       tsr_sliced(tracer, &middle, 0, 1, 1), mean_of_rows(tracer, middle));
+                                       tsr_along_last(tracer, &middle, 0, 1, 1), mean_of_rows(tracer, middle));
     return finish(&rows, median, &no_axes);
 }
 

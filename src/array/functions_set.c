@@ -26,7 +26,7 @@ static int64_t length_of(const tsr_object *a)
 static tsr_object all_but_one(tsr_tracer *tracer, const tsr_object *a, int first)
 {
     const int64_t length = length_of(a);
-    return tsr_sliced(tracer, a, length > 0 ? first : 0, 1, tsr_max64(length - 1, 0));
+    return tsr_along_last(tracer, a, length > 0 ? first : 0, 1, tsr_max64(length - 1, 0));
 }
 
 static tsr_object one_truth_unless_empty(tsr_tracer *tracer, const tsr_object *a)

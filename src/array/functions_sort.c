@@ -13,7 +13,7 @@ tsr_object tsr_flattened(tsr_tracer *tracer, const tsr_object *object)
     return tsr_trace_keep(tracer, tsr_trace_result(tracer, flat));
 }
 
-tsr_object tsr_sliced(tsr_tracer *tracer, const tsr_object *tensor, int64_t start, int64_t step, int64_t count)
+tsr_object tsr_along_last(tsr_tracer *tracer, const tsr_object *tensor, int64_t start, int64_t step, int64_t count)
 {
     tsr_view view = *tensor->view;
     tsr_view_slice(&view, view.shape.ndim - 1, start, step, count);
@@ -139,14 +139,15 @@ static tsr_object call_digitize(tsr_tracer *tracer, const tsr_arguments *argumen
         tsr_refuse(tracer, TSR_ERR_DTYPE, "complex numbers cannot be put in bins");
     if (bins.view->shape.ndim != 1 || bins.view->shape.extent[0] < 2) return search(tracer, &bins, &x, counts_equal);
     const int64_t count = bins.view->shape.extent[0];
-    const tsr_object lower = tsr_sliced(tracer, &bins, 0, 1, count - 1),
-                     upper = tsr_sliced(tracer, &bins, 1, 1, count - 1);
+    const tsr_object lower = tsr_along_last(tracer, &bins, 0, 1, count - 1),
+                     upper = tsr_along_last(tracer, &bins, 1, 1, count - 1);
     const tsr_object falls = TSR_CALL(tracer, "any", TSR_CALL(tracer, "less", upper, lower));
     const tsr_object rises = TSR_CALL(tracer, "any", TSR_CALL(tracer, "greater", upper, lower));
     const tsr_object turns = TSR_CALL(tracer, "minimum", falls, rises);
     tsr_trace_check(tracer, tsr_to_ref(tracer, &turns, TSR_BOOL, NULL),
                     "digitize: the bins must rise or fall throughout");
-    const tsr_object rising = TSR_CALL(tracer, "where", falls, tsr_sliced(tracer, &bins, count - 1, -1, count), bins);
+    const tsr_object rising =
+        TSR_CALL(tracer, "where", falls, tsr_along_last(tracer, &bins, count - 1, -1, count), bins);
     const tsr_object places = search(tracer, &rising, &x, counts_equal);
     tsr_object result =
         TSR_CALL(tracer, "where", falls, TSR_CALL(tracer, "subtract", tsr_object_int(count), places), places);

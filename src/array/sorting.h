@@ -23,7 +23,7 @@ static inline bool tsr_option_is_set(tsr_tracer *tracer, const tsr_arguments *ar
 /* A kept tensor with the elements along one axis, which is only to be read. */
 tsr_object tsr_flattened(tsr_tracer *tracer, const tsr_object *object);
 /* A kept view of `count` positions of the last axis. */
-tsr_object tsr_sliced(tsr_tracer *tracer, const tsr_object *tensor, int64_t start, int64_t step, int64_t count);
+tsr_object tsr_along_last(tsr_tracer *tracer, const tsr_object *tensor, int64_t start, int64_t step, int64_t count);
 /* The place of a string among `words`, which end with NULL. It is 0 if the argument is not given. */
 int tsr_to_word(tsr_tracer *tracer, const tsr_arguments *arguments, const char *name, const char *const *words);
 
