@@ -72,6 +72,7 @@ struct job {
     const tsr_line_library *library;
     const struct pass *pass;
     char *from, *to;
+    bool spares_source; /* The library would overwrite a line that must be kept. */
 };
 
 static bool is_aligned(const char *line)
@@ -83,7 +84,7 @@ static void transform_line(const struct job *job, int64_t number, char *tile)
 {
     const struct pass *pass = job->pass;
     char *from = job->from + (size_t)number * pass->from_bytes, *to = job->to + (size_t)number * pass->to_bytes;
-    if (!is_aligned(from)) from = memcpy(tile + pass->pitch, from, pass->from_bytes);
+    if (!is_aligned(from) || job->spares_source) from = memcpy(tile + pass->pitch, from, pass->from_bytes);
     char *written = is_aligned(to) && to != from ? to : tile;
     job->library->execute(&pass->line, pass->plan, from, written);
     if (pass->scale != 1)
@@ -127,11 +128,19 @@ static tsr_status run(void *state, const void *problem, void *prepared, const ts
     (void)scalars;
     const tsr_transform *transform = problem;
     const struct prepared *self = prepared;
-    const tsr_memory from = buffers[transform->from], to = buffers[transform->to];
-    struct job job = {state, self->library, self->passes, (char *)from.base + from.offset, (char *)to.base + to.offset};
-    for (; job.pass < self->passes + self->pass_count; job.pass++) {
+    const bool ends_real = transform->kind == TSR_TRANSFORM_TO_REAL;
+    int from = transform->from;
+    for (int i = 0; i < self->pass_count; i++) {
+        const int to = ends_real && i < self->pass_count - 1 ? transform->spare : transform->to;
+        struct job job = {state,
+                          self->library,
+                          &self->passes[i],
+                          (char *)buffers[from].base + buffers[from].offset,
+                          (char *)buffers[to].base + buffers[to].offset,
+                          .spares_source =
+                              self->passes[i].line.kind == TSR_TRANSFORM_TO_REAL && from != transform->spare};
         tsr_native_parallel(state, self->threads, transform_share, &job);
-        job.from = job.to;
+        from = to;
     }
     return TSR_OK;
 }
@@ -159,7 +168,8 @@ static struct pass pass_along(const tsr_transform *transform, int axis)
 static void list_passes(const tsr_native_state *native, const tsr_transform *transform, struct prepared *self)
 {
     int64_t most_tiles = 1;
-    for (int axis = transform->shape.ndim - 1; axis >= 0; axis--) {
+    for (int i = 0; i < transform->shape.ndim; i++) {
+        const int axis = transform->kind == TSR_TRANSFORM_TO_REAL ? i : transform->shape.ndim - 1 - i;
         if (!(transform->axes >> axis & 1)) continue;
         const struct pass pass = self->passes[self->pass_count++] = pass_along(transform, axis);
         const size_t tile_bytes = (size_t)(pass.width + 1) * pass.pitch;

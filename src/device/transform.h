@@ -15,8 +15,8 @@ typedef enum tsr_transform_kind {
     TSR_TRANSFORM_TO_REAL    /* It is backward, along the real axis last. */
 } tsr_transform_kind;
 
-/* TSR_TRANSFORM_TO_REAL takes the real axis alone, may overwrite `from`, and ignores the imaginary parts that symmetry
- * makes zero. The other kinds leave `from` as it is, unless it is `to`, which the complex kinds allow. */
+/* `from` stays as it is, unless it is also `to`, which the complex kinds allow, or `spare`. TSR_TRANSFORM_TO_REAL
+ * ignores what breaks the symmetry of a real array's spectrum, as NumPy does. */
 typedef struct tsr_transform {
     tsr_transform_kind kind;
     tsr_dtype dtype; /* It is that of the complex side. */
@@ -24,6 +24,7 @@ typedef struct tsr_transform {
     uint32_t axes;
     double scale;    /* The results are multiplied by it. */
     int from, to;    /* These buffers of the run's table start with the arrays. */
+    int spare;       /* For TSR_TRANSFORM_TO_REAL, this buffer is as large as `from`, and may be overwritten. */
     bool is_replica; /* Other ranks solve the same problem, and must get the same bits. */
 } tsr_transform;
 

@@ -18,7 +18,7 @@ FORMS = """
     irfftn(c, (9, 10, 13), (0, 1, 2)); fft(v); rfft(v); irfft(v); fftn(t[:, ::-1]); rfft(a, 7, 0); fft(v, n=61)
     fftn(c, axes=(0, 2)); irfft(z, 5, 0); rfftn(t, axes=(2, 1)); fft(c, axis=1); irfft2(c, axes=(2, 0)); hfft(z)
     fftn(c[:1, :, :1]); rfft(a[:, :1]); irfft(z, 1); irfft(z, 2); fftn(w); irfftn(w); rfftn(w.real); irfft(z * 1j, 64)
-    fftn(c.astype(complex64)); rfft2(t.astype(float32)); irfftn(c.astype(complex64))
+    fftn(c.astype(complex64)); rfft2(t.astype(float32)); irfftn(c.astype(complex64)); irfftn(c, (8, 8, 16)); irfft2(z, (32, 4096))
 """
 HOST_FORMS = """
     ihfft(a, norm='forward'); hfft(z, 9, 0, 'ortho'); ihfft(v, 8); fft(f); rfftn(f, axes=(1, 0)); irfftn(f); fftn(c.T)

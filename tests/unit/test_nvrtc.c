@@ -4,6 +4,7 @@
 
 #include "backends/common/queue.h"
 #include "kernels/gpu/contraction.h"
+#include "kernels/gpu/hermitian.h"
 #include "src/device/ordering.h"
 #include "src/device/registry.h"
 #include "tests/support/launches.h"
@@ -205,6 +206,24 @@ static void scans_compile_in_every_dtype(void **state)
     compile_and_finish(&f, TSR_DTYPE_COUNT - 1);
 }
 
+static void the_symmetry_of_spectra_compiles(void **state)
+{
+    (void)state;
+    fixture f;
+    start(&f);
+    tsr_queue_kernel *kernels[2] = {0};
+    for (int i = 0; i < 2; i++) {
+        const tsr_dtype dtype = i ? TSR_COMPLEX128 : TSR_COMPLEX64;
+        tsr_text source = {0};
+        tsr_hermitian_source(&source, dtype, f.queue.tuning.threads);
+        check_ok(tsr_queue_request(&f.queue, &source, 1U << dtype, &kernels[i]));
+        tsr_text_free(&source);
+    }
+    check_ok(tsr_queue_build(&f.queue));
+    for (int i = 0; i < 2; i++) tsr_queue_release(&f.queue, kernels[i]);
+    compile_and_finish(&f, 2);
+}
+
 static void exact_sums_compile(void **state)
 {
     (void)state;
@@ -287,6 +306,7 @@ int main(void)
         cmocka_unit_test(contractions_compile_in_every_dtype),
         cmocka_unit_test(scans_compile_in_every_dtype),
         cmocka_unit_test(sorts_compile_in_every_size),
+        cmocka_unit_test(the_symmetry_of_spectra_compiles),
         cmocka_unit_test(exact_sums_compile),
         cmocka_unit_test(nests_compile_for_short_and_long_rows),
         cmocka_unit_test(kernels_for_large_cells_compile),

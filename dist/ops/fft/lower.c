@@ -19,9 +19,9 @@ static bool is_last(const struct group *group, const tsr_fft_stage *stage)
     return stage == &group->route->stages[group->route->stage_count - 1];
 }
 
-static uint32_t real_axis_of(const struct group *group, const tsr_fft_stage *stage)
+static bool has_real_axis(const struct group *group, const tsr_fft_stage *stage)
 {
-    return tsr_transform_is_real(group->fft->kind) ? stage->axes & 1U << (stage->whole.before->shape.ndim - 1) : 0;
+    return tsr_transform_is_real(group->fft->kind) && stage->axes >> (stage->whole.before->shape.ndim - 1) & 1;
 }
 
 static bool ends_real(const struct group *group, const tsr_fft_stage *stage)
@@ -48,34 +48,26 @@ static tsr_lowering *begin_copies(tsr_planner *planner, int count, tsr_term *con
     return tsr_lower_begin(planner, copy);
 }
 
-static void add_routine(const struct group *group, tsr_transform transform, int from, int to)
-{
-    tsr_planner *planner = group->planner;
-    const tsr_layout *layout = planner->placed.at[transform.kind == TSR_TRANSFORM_TO_REAL ? to : from].layout;
-    tsr_box block;
-    if (!tsr_layout_box(layout, planner->rank, &block)) return;
-    transform.dtype = group->spectrum_dtype;
-    transform.shape = tsr_box_shape(&block);
-    transform.from = tsr_planner_buffer_of(planner, from);
-    transform.to = tsr_planner_buffer_of(planner, to);
-    transform.is_replica = layout->copies > 1;
-    const tsr_buffer_use uses[] = {{transform.from, .reads = true}, {transform.to, .writes = true}};
-    tsr_planner_routine(planner, TSR_ROUTINE_TRANSFORM, &transform, sizeof transform, 2, uses);
-}
-
-/* Do a stage's axes. One that ends in real numbers overwrites `spare`, which is `from` unless that must be kept. */
+/* Do a stage's axes on this rank's block. One that ends in real numbers may overwrite `spare`. */
 static void transform_block(const struct group *group, const tsr_fft_stage *stage, int from, int spare, int to)
 {
-    const uint32_t real_axis = real_axis_of(group, stage);
-    const tsr_transform_kind direction = tsr_transform_direction(group->fft->kind);
-    tsr_transform transform = {real_axis ? group->fft->kind : direction, .axes = stage->axes,
-                               .scale = is_last(group, stage) ? group->fft->scale : 1};
-    if (ends_real(group, stage) && stage->axes != real_axis) {
-        add_routine(group, (tsr_transform){direction, .axes = stage->axes & ~real_axis, .scale = 1}, from, spare);
-        transform.axes = real_axis;
-        from = spare;
-    }
-    add_routine(group, transform, from, to);
+    tsr_planner *planner = group->planner;
+    const tsr_fft *fft = group->fft;
+    const tsr_layout *layout = planner->placed.at[ends_real(group, stage) ? to : from].layout;
+    tsr_box block;
+    if (!tsr_layout_box(layout, planner->rank, &block)) return;
+    const tsr_transform transform = {has_real_axis(group, stage) ? fft->kind : tsr_transform_direction(fft->kind),
+                                     group->spectrum_dtype,
+                                     tsr_box_shape(&block),
+                                     stage->axes,
+                                     .scale = is_last(group, stage) ? fft->scale : 1,
+                                     .from = tsr_planner_buffer_of(planner, from),
+                                     .to = tsr_planner_buffer_of(planner, to),
+                                     .spare = ends_real(group, stage) ? tsr_planner_buffer_of(planner, spare) : -1,
+                                     .is_replica = layout->copies > 1};
+    const tsr_buffer_use uses[] = {
+        {transform.from, .reads = true}, {transform.to, .writes = true}, {.buffer = transform.spare}};
+    tsr_planner_routine(planner, TSR_ROUTINE_TRANSFORM, &transform, sizeof transform, 3, uses);
 }
 
 static bool is_dense_in(const struct group *group, int field, const tsr_layout *layout)
@@ -132,13 +124,10 @@ static void transform_slice(const struct group *group, const tsr_fft_stage *stag
     tsr_planner *planner = group->planner;
     int from[TSR_FFT_MOST_FIELDS], spare[TSR_FFT_MOST_FIELDS], fetched[TSR_FFT_MOST_FIELDS], fetch_count = 0;
     tsr_term *loads[TSR_FFT_MOST_FIELDS];
-    const uint32_t real_axis = real_axis_of(group, stage);
-    const bool overwrites_source = ends_real(group, stage) && stage->axes == real_axis;
     for (int field = 0; field < group->count; field++) {
         tsr_term *load = group->loads[field];
-        spare[field] = real_axis ? workplace(group, field, slice->before) : transformed[field];
-        const bool would_spoil_operand = overwrites_source && spare[field] != load->pieces->value;
-        if (is_dense_in(group, field, slice->before) && !would_spoil_operand) {
+        spare[field] = has_real_axis(group, stage) ? workplace(group, field, slice->before) : transformed[field];
+        if (is_dense_in(group, field, slice->before)) {
             from[field] = load->pieces->value;
         } else {
             loads[fetch_count] = load;
