@@ -96,7 +96,7 @@ const tsr_backend tsr_backend_native = {
         (const tsr_routine *const[]){&tsr_native_chain, &tsr_native_contraction, &tsr_native_scan, &tsr_native_search,
                                      &tsr_native_transform, &tsr_native_sort, &tsr_native_bisect, &tsr_native_lapack,
                                      &tsr_native_eig, &tsr_native_tiny_matrices, &tsr_native_tall_qr,
-                                     &tsr_native_tridiagonal, NULL},
+                                     &tsr_native_tridiagonal, &tsr_native_stencil, NULL},
     .prepare_launch = tsr_native_prepare_upgradable,
     .run_launch = tsr_native_run_upgradable,
     .release_launch = tsr_native_release_upgradable,

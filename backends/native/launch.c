@@ -197,6 +197,13 @@ void tsr_native_run_tile(const tsr_native_state *state, const void *prepared, in
         run_tasks(&job, cell, thread, 0, cell->program.tiling.units);
 }
 
+void tsr_native_run_rows(const tsr_native_state *state, const void *prepared, int thread, int64_t width,
+                         int64_t first_row, int64_t end_row, char *const *addresses, const tsr_element *scalars)
+{
+    const prepared_launch *launch = prepared;
+    tsr_walk_rows(&launch->cells->program, scalars, state->own[thread].data, width, first_row, end_row, addresses);
+}
+
 static void join_parts(const run *job, const prepared_cell *cell)
 {
     const tsr_tile_program *program = &cell->program;

@@ -2,6 +2,9 @@
 
 #include "kernels/cpu/block.h"
 #include "kernels/cpu/prefetch.h"
+#include "src/base/shape.h"
+
+static const int64_t nowhere[TSR_MAX_SLOTS];
 
 static int64_t span_here(const tsr_native_walk *walk, const tsr_tile_side *side)
 {
@@ -13,7 +16,6 @@ static void measure_tile(tsr_native_walk *walk)
 {
     walk->width = span_here(walk, &walk->program->tiling.along);
     walk->rows = span_here(walk, &walk->program->tiling.across);
-    static const int64_t nowhere[TSR_MAX_SLOTS];
     const tsr_tiling *tiling = &walk->program->tiling;
     int k = 0;
     while (k < tiling->axis_count && walk->counter[k] + 1 == tiling->axis[k].count) k++;
@@ -33,22 +35,28 @@ static tsr_fused_place locate(const tsr_native_walk *walk, const tsr_memory *buf
                                      (int64_t)element * walk->program->slot_size[slot]};
 }
 
-void tsr_walk_start(tsr_native_walk *walk, const tsr_tile_program *program, const tsr_memory *buffers,
-                    const tsr_element *scalars, char *scratch, int64_t tile)
+/* Set all the places but those of the slots. */
+static void equip(tsr_native_walk *walk, const tsr_tile_program *program, const tsr_element *scalars, char *scratch)
 {
     walk->program = program;
     walk->loops = tsr_loops_get();
     walk->scratch = scratch;
+    tsr_fused_place *place = walk->place + program->slot_count;
+    for (int i = 0; i < program->scalar_count; i++) (place++)->data = (char *)scalars[i].bytes;
+    for (int i = 0; i < program->register_count; i++) (place++)->data = scratch + program->register_offset[i];
+    if (program->fused) walk->place[program->loops].data = (char *)walk->loops->apply;
+}
+
+void tsr_walk_start(tsr_native_walk *walk, const tsr_tile_program *program, const tsr_memory *buffers,
+                    const tsr_element *scalars, char *scratch, int64_t tile)
+{
+    equip(walk, program, scalars, scratch);
     for (int k = 0; k < program->tiling.axis_count; k++) {
         walk->counter[k] = tile % program->tiling.axis[k].count;
         tile /= program->tiling.axis[k].count;
     }
     measure_tile(walk);
-    tsr_fused_place *place = walk->place;
-    for (int i = 0; i < program->slot_count; i++) *place++ = locate(walk, buffers, i);
-    for (int i = 0; i < program->scalar_count; i++) (place++)->data = (char *)scalars[i].bytes;
-    for (int i = 0; i < program->register_count; i++) (place++)->data = scratch + program->register_offset[i];
-    if (program->fused) walk->place[program->loops].data = (char *)walk->loops->apply;
+    for (int i = 0; i < program->slot_count; i++) walk->place[i] = locate(walk, buffers, i);
 }
 
 void tsr_walk_advance(tsr_native_walk *walk)
@@ -153,4 +161,25 @@ int64_t tsr_walk_run_tiles(tsr_native_walk *walk, int64_t most)
     walk->counter[0] += count - 1;
     measure_tile(walk);
     return count;
+}
+
+void tsr_walk_rows(const tsr_tile_program *program, const tsr_element *scalars, char *scratch, int64_t width,
+                   int64_t first_row, int64_t end_row, char *const *addresses)
+{
+    const tsr_tiling *tiling = &program->tiling;
+    tsr_native_walk walk;
+    equip(&walk, program, scalars, scratch);
+    walk.jump = nowhere;
+    for (int64_t row = first_row; row < end_row; row += tiling->across.span)
+        for (int64_t column = 0; column < width; column += tiling->along.span) {
+            walk.rows = tsr_min64(end_row - row, tiling->across.span);
+            walk.width = tsr_min64(width - column, tiling->along.span);
+            for (int slot = 0; slot < program->slot_count; slot++) {
+                const int64_t *stride = program->cell->access[slot].stride;
+                walk.place[slot].data =
+                    addresses[slot] + (row * stride[0] + column * stride[1]) * program->slot_size[slot];
+            }
+            if (row == first_row && column == 0) tsr_walk_run_once(&walk);
+            tsr_walk_run_tile(&walk);
+        }
 }

@@ -27,4 +27,8 @@ int64_t tsr_walk_run_tiles(tsr_native_walk *walk, int64_t most);
 /* There must be a next tile. */
 void tsr_walk_advance(tsr_native_walk *walk);
 
+/* Do all that tsr_native_run_rows() asks. */
+void tsr_walk_rows(const tsr_tile_program *program, const tsr_element *scalars, char *scratch, int64_t width,
+                   int64_t first_row, int64_t end_row, char *const *addresses);
+
 #endif

@@ -14,7 +14,8 @@ enum tsr_mechanism {
     TSR_NESTS = 32,
     TSR_SHORT_PATH = 64,
     TSR_WINDOWS = 128,
-    TSR_SCALAPACK = 256
+    TSR_SCALAPACK = 256,
+    TSR_TILING = 512
 };
 
 typedef struct tsr_machine {

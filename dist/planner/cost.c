@@ -26,7 +26,7 @@ static double cost_of_operation(const tsr_term *term)
     }
 }
 
-static double cost_of_position(const tsr_statement *kernel)
+double tsr_position_cost(const tsr_statement *kernel)
 {
     double cost = 0;
     for (int i = 0; i < kernel->terms.count; i++) {
@@ -108,5 +108,5 @@ double tsr_kernel_cost(const tsr_planner *planner, const tsr_statement *kernel)
         positions *= (double)block->extent[axis] + (axis == block->ndim - 1 ? COST_OF_CUT * cuts : 0);
         cells *= cuts + 1;
     }
-    return cost_of_position(kernel) * (positions + (cells - 1) * COST_OF_CELL) + cost_of_traffic(planner, kernel);
+    return tsr_position_cost(kernel) * (positions + (cells - 1) * COST_OF_CELL) + cost_of_traffic(planner, kernel);
 }

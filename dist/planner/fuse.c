@@ -7,7 +7,7 @@
 unsigned tsr_mechanisms_switched_off(void)
 {
     static const char *const names[] = {"unrolling", "recomputing", "chains",  "scattering", "products",
-                                        "nests",     "short_path",  "windows", "scalapack"};
+                                        "nests",     "short_path",  "windows", "scalapack",  "tiling"};
     const char *setting = getenv("TESSERA_WITHOUT");
     unsigned mechanisms = 0;
     for (size_t i = 0; setting && i < sizeof names / sizeof *names; i++)
@@ -32,6 +32,7 @@ void tsr_fuse_placed_statements(tsr_planner *planner)
 {
     const unsigned off = planner->machine->mechanisms_off;
     if (!(off & TSR_UNROLLING)) tsr_unroll_short_axes(planner);
+    planner->has_steps = tsr_mark_states(planner);
     if (!(off & TSR_RECOMPUTING)) tsr_recompute_temporaries(planner);
     tsr_script_merge(&planner->script);
     if (!(off & TSR_UNROLLING)) tsr_pack_repeated_operands(planner);

@@ -181,6 +181,13 @@ tsr_launch tsr_lower_box(tsr_planner *planner, const tsr_statement *kernel, cons
                         .folds_overwrite = kernel->folded != 0};
 }
 
+tsr_kernel tsr_lower_code(tsr_planner *planner, const tsr_statement *kernel, tsr_scalar *scalars)
+{
+    const tsr_lowering *lowering = encode(planner, kernel, &(tsr_address){0});
+    memcpy(scalars, lowering->scalars, (size_t)lowering->kernel.scalar_count * sizeof *scalars);
+    return lowering->kernel;
+}
+
 void tsr_lower_fill(tsr_planner *planner, int value, tsr_element constant)
 {
     tsr_script *script = &planner->script;

@@ -19,14 +19,22 @@ bool tsr_find_wishes(tsr_planner *planner, tsr_wishes *wishes);
 void tsr_fuse_placed_statements(tsr_planner *planner);
 /* Turn short folds, and short axes along which a computed value is repeated, into lines of code. */
 void tsr_unroll_short_axes(tsr_planner *planner);
+/* Mark the values that pass from one step of a time loop to the next, and say whether there are any. */
+bool tsr_mark_states(tsr_planner *planner);
 /* Have readers compute the temporaries that would cost more to store. */
 void tsr_recompute_temporaries(tsr_planner *planner);
 /* Copy small strided operands that a kernel reads many times to where they are dense. */
 void tsr_pack_repeated_operands(tsr_planner *planner);
+/* Replace the kernels of several steps by one statement that runs them tile by tile. */
+void tsr_tile_time_steps(tsr_planner *planner);
 /* Let results take the place of operands that die as they are computed. */
 void tsr_reuse_in_place(tsr_planner *planner);
 /* On a device, replace the kernels that go on from a fold along its rows by one statement that runs them as one. */
 void tsr_nest_kernels(tsr_planner *planner);
+/* Let the states of a time loop take turns in the memory of dead inputs and of results, so that a loop holds its state
+ * only twice. A state that gets neither becomes kept, if it is one of the graph's values: work memory would still be
+ * held while the next graph makes its results. */
+void tsr_alternate_states(tsr_planner *planner, int graph_values);
 /* Find the kernels that can run tile by tile together. Small statements between them move to before them. */
 void tsr_find_chains(tsr_planner *planner);
 /* Find the temporaries that can be stored straight to where a copy would take them. */
@@ -43,6 +51,8 @@ typedef void tsr_readdressing(void *context, tsr_dtype dtype, tsr_address *addre
  * several pieces, and sets its outputs. Its scalars are copied to `scalars`. */
 tsr_launch tsr_lower_box(tsr_planner *planner, const tsr_statement *kernel, const tsr_box *box,
                          tsr_readdressing *readdress, void *context, tsr_scalar *scalars);
+/* The code of a kernel, whose slots are in the order of its terms and then of its effects. */
+tsr_kernel tsr_lower_code(tsr_planner *planner, const tsr_statement *kernel, tsr_scalar *scalars);
 /* Set this rank's blocks of a kernel's folds to their identities. */
 void tsr_reset_folds(tsr_planner *planner, const tsr_statement *statement);
 /* Ask for the allreduces that a kernel's folds need. */

@@ -55,6 +55,7 @@ typedef struct tsr_placed {
     int buffer;      /* Lowering sets this to the number of its buffer plus 1. */
     bool may_borrow; /* It may come to use another's buffer, so no result is computed in its place. */
     bool has_twin;   /* A copy to or from it was dropped, since both values have one home. */
+    bool is_state;   /* One step of a time loop leaves it to the next, so it is never recomputed. */
     /* NULL if its block is dense in the layout's order, as an allreduce and a shared buffer need it to be. */
     const tsr_storage *storage;
     const tsr_statement *scattered_by; /* It is NULL, or the copy whose destination the value's writer stores to. */
@@ -71,6 +72,7 @@ typedef struct tsr_planner {
     tsr_layout *unlisted;
     TSR_LIST(struct tsr_chain) chains; /* They are in the order of their statements. */
     bool shares_buffers;               /* Values may use each other's memory. */
+    bool has_steps;                    /* Some value is a state. */
 
     /* Lowering. */
     int rank;
@@ -91,6 +93,8 @@ typedef struct tsr_planner {
 
 /* The mechanisms that TESSERA_WITHOUT names, for a machine's `mechanisms_off`. */
 unsigned tsr_mechanisms_switched_off(void);
+/* A stencil on a tensor of fewer bytes is never tiled. */
+int64_t tsr_least_tiled_bytes(const tsr_machine *machine);
 
 /* Take over a layout from one of the makers in dist/layout/layout.h, and raise if it is NULL. Equal ones become one
  * pointer.

@@ -65,6 +65,7 @@ static bool is_temporary(const struct recomputer *recomputer, const tsr_statemen
     if (!tsr_statement_is_kernel(writer) || writer->folded) return false;
     const tsr_effect *store = &writer->effects.at[0];
     const tsr_value *value = &recomputer->planner->script.values.at[store->value];
+    if (recomputer->planner->placed.at[store->value].is_state) return false;
     return recomputer->uses[store->value].writes == 1 && !value->store && !value->kept &&
            tsr_view_is_whole(&store->view, &value->shape) && !tsr_statement_reads(writer, store->value) &&
            tsr_shape_count(&writer->placement->largest) >= LEAST_POSITIONS;

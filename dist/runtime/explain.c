@@ -24,9 +24,10 @@ static void print_schedule(const tsr_context *ctx, const tsr_schedule *schedule,
             schedule->runs, schedule->runs == 1 ? "" : "s", size_text(most_work(ctx, schedule)).text);
     for (const tsr_port *port = schedule->ports.at; port < schedule->ports.at + schedule->ports.count; port++) {
         fprintf(stream, "  v%d, %s: %s %s", port->value,
-                port->is_result ? "result"
-                : port->writes  ? "updated"
-                                : "input",
+                port->is_spare    ? "spare"
+                : port->is_result ? "result"
+                : port->writes    ? "updated"
+                                  : "input",
                 tsr_dtype_name(port->dtype), tsr_layout_text(port->layout).text);
         if (port->home != port->value) fprintf(stream, ", in the place of v%d", port->home);
         fputc('\n', stream);

@@ -14,11 +14,12 @@
     for (const tsr_port *port = (schedule)->ports.at; /* NOLINT(bugprone-macro-parentheses) */                         \
          (port) && (port) < (schedule)->ports.at + (schedule)->ports.count; (port)++)
 
-static void release_results(const tsr_schedule *schedule, tsr_graph *graph)
+/* After a run that succeeded, only the spare results go. */
+static void release_results(const tsr_schedule *schedule, tsr_graph *graph, tsr_status status)
 {
     EACH_PORT(port, schedule)
     {
-        if (!port->is_result) continue;
+        if (!(status == TSR_OK ? port->is_spare : port->is_result)) continue;
         tsr_store_release(graph->values.at[port->value].store);
         graph->values.at[port->value].store = NULL;
     }
@@ -223,7 +224,7 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, con
     runtime->workspace.epoch += (claim.flags & TSR_FLAG_WORKSPACE_SHRANK) != 0;
     if (status == TSR_OK && made) status = tsr_steps_connect(made->steps, ctx);
     if (status != TSR_OK || !schedule) {
-        if (schedule) release_results(schedule, task->graph);
+        if (schedule) release_results(schedule, task->graph, status);
         tsr_schedule_release(made);
         return status;
     }
@@ -237,10 +238,11 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, con
         TSR_TRY(tsr_move_inputs(ctx, task, schedule));
         return run_once(ctx, task);
     }
-    if (ctx->is_model) return TSR_OK;
-    ctx->unsettled = !ctx->machine.all_host; /* A run on the host cannot fail once it has its memory. */
-    status = execute(ctx, schedule, task, &approach->windows);
-    if (status != TSR_OK) release_results(schedule, task->graph);
+    if (!ctx->is_model) {
+        ctx->unsettled = !ctx->machine.all_host; /* A run on the host cannot fail once it has its memory. */
+        status = execute(ctx, schedule, task, &approach->windows);
+    }
+    release_results(schedule, task->graph, status);
     return status;
 }
 
@@ -255,10 +257,8 @@ static tsr_status run_warm(tsr_context *ctx, const tsr_task *task, const tsr_app
     ctx->unsettled = true;
     const tsr_status status = execute(ctx, schedule, task, &approach->windows);
     ctx->pending_claim = NULL;
-    if (status == TSR_OK)
-        tsr_schedules_use(&ctx->runtime->cache, schedule);
-    else
-        release_results(schedule, task->graph);
+    if (status == TSR_OK) tsr_schedules_use(&ctx->runtime->cache, schedule);
+    release_results(schedule, task->graph, status);
     return status;
 }
 

@@ -87,10 +87,14 @@ static void place_by_wishes(planning *job)
     }
 }
 
-static void optimize(tsr_planner *planner, tsr_optimization level)
+static void optimize(tsr_planner *planner, const tsr_graph *graph, tsr_optimization level)
 {
     if (level == TSR_OPTIMIZE_ALL) tsr_fuse_placed_statements(planner);
+    const bool may_tile =
+        level == TSR_OPTIMIZE_ALL && !graph->loop.moves && !(planner->machine->mechanisms_off & TSR_TILING);
+    if (may_tile) tsr_tile_time_steps(planner);
     if (level != TSR_OPTIMIZE_NONE) tsr_reuse_in_place(planner);
+    if (may_tile && planner->has_steps) tsr_alternate_states(planner, graph->values.count);
     if (level == TSR_OPTIMIZE_ALL) {
         tsr_nest_kernels(planner);
         tsr_find_chains(planner);
@@ -128,7 +132,7 @@ static void list_ports(planning *job)
     tsr_schedule *schedule = job->schedule;
     const struct value_use *uses = find_uses(&job->planner);
     for (int value = 0; value < job->graph->values.count; value++) {
-        const tsr_value *stored = &job->graph->values.at[value];
+        const tsr_value *stored = &job->planner.script.values.at[value];
         if (!stored->store && !stored->kept) continue;
         const tsr_placed *placed = &job->planner.placed.at[value];
         const tsr_port port = {.value = value,
@@ -138,6 +142,7 @@ static void list_ports(planning *job)
                                .writes = !stored->store || uses[value].writes,
                                .is_result = !stored->store,
                                .is_anchored = placed->is_anchored,
+                               .is_spare = stored->kept && !job->graph->values.at[value].kept,
                                .dtype = stored->dtype};
         const int at = TSR_PUSH(&schedule->arena, schedule->ports, port);
         schedule->ports.at[at].layout = tsr_layout_retain(placed->layout);
@@ -274,7 +279,7 @@ static void plan_graph(void *argument)
             job->schedule->figures = TSR_NEW(&job->schedule->arena, tsr_figures, job->ctx->machine.ranks);
         return;
     }
-    optimize(&job->planner, job->level);
+    optimize(&job->planner, job->graph, job->level);
     check_new_blocks(job);
     list_ports(job);
     if (job->ctx->is_model)

@@ -16,6 +16,7 @@ typedef struct tsr_port {
     int buffer;         /* It is -1 if this rank's steps do not touch the block. */
     bool reads, writes; /* `reads` means that the run uses what the block held before. */
     bool is_result, is_anchored;
+    bool is_spare; /* It is a result that only the run itself needs. */
     tsr_dtype dtype;
     tsr_layout *layout;
     int window; /* It is 0, or 1 more than the number of the window of the input that the port stands for. */

@@ -17,6 +17,7 @@ void tsr_loops_set(tsr_tracer *tracer, int depth, double expected_runs)
     loops->depth = depth;
     loops->expected_runs = expected_runs;
     loops->is_plain = loops->follows_plain = false;
+    loops->postponed = 0;
     loops->last_state = (tsr_hash){0};
     present_sample(loops)->result_count = 0;
 }
@@ -25,6 +26,8 @@ void tsr_step_begin(tsr_tracer *tracer, bool watches)
 {
     tsr_loops_state *loops = &tracer->loops;
     loops->is_plain = watches;
+    loops->postponed = 0;
+    loops->has_flushed = false;
     loops->needs_fixed_lengths = false;
     loops->first_state = loops->last_state;
     loops->last_state = (tsr_hash){0};
@@ -133,6 +136,9 @@ int64_t tsr_step_end(tsr_tracer *tracer, int64_t most)
 {
     tsr_loops_state *loops = &tracer->loops;
     tsr_graph *graph = &tracer->graph;
+    const int steps = loops->postponed + 1;
+    most /= steps;
+    tsr_hash_word(&present_sample(loops)->fixed, (uint64_t)steps);
     loops->is_plain &= most > 0 && tsr_trace_has_work(tracer) && tsr_hash_equal(loops->first_state, loops->last_state);
     if (loops->is_plain) {
         tsr_trace_mark_kept(tracer);
@@ -142,5 +148,5 @@ int64_t tsr_step_end(tsr_tracer *tracer, int64_t most)
     const int64_t further = graph->loop.further_steps;
     loops->follows_plain = loops->is_plain && further == 0;
     tsr_trace_flush(tracer);
-    return further;
+    return further * steps;
 }

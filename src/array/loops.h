@@ -31,6 +31,8 @@ typedef struct tsr_loops_state {
     uint64_t nest;        /* It counts the outermost loops that have been entered. */
     double expected_runs; /* This is the product of the steps of the open loops. */
 
+    int postponed; /* The graph holds this many earlier steps. From here on, they and the present one count as one. */
+    bool has_flushed;         /* Some of the present step has run. */
     bool is_plain;            /* The present step of the innermost loop has been plain so far. */
     bool needs_fixed_lengths; /* It has called a function that may depend on the lengths of slices in any way. */
     bool follows_plain;       /* The other sample is of the step before. */
@@ -51,6 +53,9 @@ static inline bool tsr_changes_with_step(const tsr_loops_state *loops, const tsr
 /* Between two steps, and before the first, a front end shows each variable that the next step may read before it
  * assigns it. It then ends the last step, if there was one, and begins the next. Only tsr_step_end() raises. */
 void tsr_step_carry(tsr_tracer *tracer, const tsr_object *variable);
+/* Say whether a step that has just been recorded should stay in the graph, to be tiled with the next. If so, the front
+ * end goes on to the next with none of the other calls here. */
+bool tsr_step_postpone(tsr_tracer *tracer);
 /* Flush the step, with up to `most` of the next if their graphs are known. Returns how many of those it ran. */
 int64_t tsr_step_end(tsr_tracer *tracer, int64_t most);
 /* If it `watches`, the variables have been shown, and the step may turn out plain. */

@@ -36,6 +36,7 @@ typedef struct tsr_runner {
     bool (*overlap)(const tsr_store *a, const tsr_store *b); /* Say whether two share memory on this rank. */
     FILE *output; /* Printing goes here. It is NULL on the ranks that stay quiet. */
     int ranks;
+    int64_t least_tiled; /* The steps of a stencil on fewer bytes gain nothing from being recorded together. */
     bool has_data;       /* It is false in a model, where read() gives zeros. */
     bool sums_exactly;   /* The context is in reproducible mode. */
     bool is_on_host;     /* Every rank computes in host memory. */

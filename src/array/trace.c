@@ -288,6 +288,7 @@ void tsr_trace_finish(tsr_tracer *tracer)
 void tsr_trace_flush(tsr_tracer *tracer)
 {
     tsr_replay_cancel(tracer);
+    tracer->loops.has_flushed = true;
     tsr_trace_finish(tracer);
 }
 

@@ -136,7 +136,9 @@ static int next_step_of_while(tsr_program *program, const tsr_loop *loop)
     if (!goes_on) return tsr_control_leave_loop(program, loop);
     tsr_forget_dead(program, loop->first);
     carry_variables(program, loop, false);
+    if (tsr_step_postpone(&program->tracer)) return loop->first;
     tsr_trace_flush(&program->tracer);
+    tsr_step_begin(&program->tracer, false);
     return loop->first;
 }
 
@@ -151,6 +153,10 @@ int tsr_control_next_step(tsr_program *program, const tsr_loop *loop)
     const tsr_integer left = open->steps - ++open->step;
     if (left <= 0) return tsr_control_leave_loop(program, loop);
     tsr_forget_dead(program, loop->first);
+    if (tsr_step_postpone(tracer)) {
+        carry_variables(program, loop, false);
+        return loop->first;
+    }
     const bool watches = left > 1 && (tracer->loops.is_plain || open->was_plain || left % STEPS_BETWEEN_TRIES == 0);
     open->was_plain = tracer->loops.is_plain;
     carry_variables(program, loop, watches);

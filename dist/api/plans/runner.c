@@ -1,6 +1,7 @@
 #include "dist/api/plans/runner.h"
 
 #include "dist/api/transfer.h"
+#include "dist/planner/planner.h"
 #include "dist/runtime/backing.h"
 #include "dist/runtime/overlap.h"
 #include "dist/runtime/runtime.h"
@@ -99,6 +100,7 @@ tsr_runner tsr_runner_of(tsr_front_end *front_end)
         .overlap = overlap,
         .output = ctx->rank == 0 ? stdout : NULL,
         .ranks = ctx->machine.ranks,
+        .least_tiled = tsr_least_tiled_bytes(&ctx->machine),
         .has_data = !ctx->is_model,
         .sums_exactly = ctx->machine.reproducible,
         .is_on_host = ctx->machine.all_host,
