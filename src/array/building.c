@@ -199,3 +199,11 @@ tsr_object tsr_with_order(tsr_tracer *tracer, tsr_object result, const tsr_objec
     if (chosen == A) return tsr_strides_fortran_if(result, like);
     return chosen == K ? tsr_strides_like(result, like) : result;
 }
+
+bool tsr_reads_by_columns(tsr_tracer *tracer, const tsr_object *a, const tsr_object *order)
+{
+    enum { C, F, A };
+    const int chosen = tsr_word_among(tracer, order, "order", TSR_WORDS("C", "F", "A"));
+    if (chosen != A) return chosen == F;
+    return !tsr_strides_are_dense(a, TSR_ROW_MAJOR) && tsr_strides_are_dense(a, TSR_COLUMN_MAJOR);
+}

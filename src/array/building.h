@@ -68,6 +68,8 @@ tsr_object tsr_flat(tsr_tracer *tracer, tsr_object a);
 
 /* Give a new tensor the strides that the argument `order` asks for, if it is given. 'A' and 'K' follow `like`. */
 tsr_object tsr_with_order(tsr_tracer *tracer, tsr_object result, const tsr_object *order, const tsr_object *like);
+/* Whether the argument `order` of reshape or ravel asks for the elements of `a` in column-major order. */
+bool tsr_reads_by_columns(tsr_tracer *tracer, const tsr_object *a, const tsr_object *order);
 /* Refuse a cast that NumPy's argument `casting` forbids. It is 'same_kind' if it is not given. */
 void tsr_check_cast(tsr_tracer *tracer, tsr_dtype from, tsr_dtype to, const tsr_object *casting);
 /* The argument `where`, which must be of bools. */

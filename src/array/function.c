@@ -2,9 +2,8 @@
 #include "src/array/function.h"
 
 #include <math.h>
-#include <stdio.h>
 
-/* The layer's own rows come first and in a fixed order, since of two equally near hints the earlier is given. */
+/* The commonest rows come first, since a search goes through them in order. */
 static tsr_function_list lists[] = {{tsr_elementwise_functions, &lists[1]},
                                     {tsr_fold_functions, &lists[2]},
                                     {tsr_contraction_functions, &lists[3]},
@@ -16,6 +15,11 @@ void tsr_functions_register(tsr_function_list *list)
     tsr_function_list *last = lists;
     while (last->next) last = last->next;
     last->next = list;
+}
+
+const tsr_function_list *tsr_function_lists(void)
+{
+    return lists;
 }
 
 static const struct {
@@ -56,7 +60,7 @@ const tsr_function *tsr_function_find(const char *name, int forms, tsr_suggestio
         for (const tsr_function *function = list->rows; function->name; function++) {
             if (!(function->forms & forms)) continue;
             if (*function->name == *name && strcmp(function->name, name) == 0) return function;
-            if (suggestion) tsr_suggestion_consider(suggestion, function->name);
+            if (suggestion) tsr_suggestion_consider_builtin(suggestion, function->name);
         }
     return NULL;
 }
@@ -70,9 +74,7 @@ static const char ufunc_prefix[] = "ufunc.", method_prefix[] = "ndarray.";
 
 const tsr_function *tsr_ufunc_method_find(const char *name)
 {
-    tsr_label dotted;
-    snprintf(dotted.text, sizeof dotted.text, "%s%.40s", ufunc_prefix, name);
-    return tsr_function_find(dotted.text, TSR_FORM_METHOD, NULL);
+    return tsr_function_find(tsr_label_of("%s%s", ufunc_prefix, name).text, TSR_FORM_METHOD, NULL);
 }
 
 bool tsr_is_module(const char *name)
@@ -104,11 +106,11 @@ tsr_object tsr_builtin_find(const char *name)
 
 void tsr_builtin_suggest(tsr_suggestion *suggestion)
 {
-    tsr_function_find("", TSR_FORM_FUNCTION, suggestion);
+    tsr_function_find("", TSR_FORM_FUNCTION | TSR_FORM_SUBSCRIPT, suggestion);
     for (tsr_dtype dtype = TSR_BOOL; dtype <= TSR_COMPLEX128; dtype++)
-        tsr_suggestion_consider(suggestion, tsr_dtype_name(dtype));
+        tsr_suggestion_consider_builtin(suggestion, tsr_dtype_name(dtype));
     for (size_t i = 0; i < sizeof constants / sizeof *constants; i++)
-        tsr_suggestion_consider(suggestion, constants[i].name);
+        tsr_suggestion_consider_builtin(suggestion, constants[i].name);
 }
 
 /* As in float32(x), or Python's int(x), which gives a Python number. */

@@ -60,6 +60,8 @@ typedef struct tsr_function_list {
     struct tsr_function_list *next;
 } tsr_function_list;
 
+/* The first of all the lists. */
+const tsr_function_list *tsr_function_lists(void);
 void tsr_functions_register(tsr_function_list *list);
 /* At file scope, in any folder: add the static array `table`, which ends with a row of zeros, when the library loads.
  */

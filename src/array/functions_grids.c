@@ -1,4 +1,4 @@
-/* The functions that make coordinates, and convert between kinds of them. */
+/* The functions that make coordinates and windows, and convert between kinds of indices. */
 #include <math.h>
 
 #include "src/array/building.h"
@@ -175,6 +175,32 @@ static tsr_object call_geomspace(tsr_tracer *tracer, const tsr_arguments *argume
     return tsr_converted(tracer, points, tsr_to_dtype(tracer, arguments->at[4], working));
 }
 
+enum window { HANNING, HAMMING, BLACKMAN, BARTLETT };
+
+static tsr_object call_window(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    /* Each is a sum of cosines, with these weights. */
+    static const double weights[][3] = {
+        [HANNING] = {0.5, 0.5}, [HAMMING] = {0.54, 0.46}, [BLACKMAN] = {0.42, 0.5, 0.08}};
+    const int64_t count = tsr_to_int64(tracer, arguments->at[0], "M");
+    if (count < 2) return TSR_CALL(tracer, "ones", tsr_object_int(count == 1));
+    const tsr_object offsets =
+        TSR_CALL(tracer, "arange", tsr_object_int(1 - count), tsr_object_int(count), tsr_object_int(2));
+    const tsr_object last = tsr_object_int(count - 1);
+    if (arguments->variant == BARTLETT)
+        return tsr_binary(tracer, TSR_OP_SUBTRACT, tsr_object_int(1),
+                          tsr_binary(tracer, TSR_OP_DIVIDE, tsr_unary(tracer, TSR_OP_ABS, offsets), last));
+    const double *weight = weights[arguments->variant];
+    tsr_object window = tsr_object_float(weight[0]);
+    for (int k = 1; k < 3 && weight[k] != 0; k++) {
+        const tsr_object turns = tsr_binary(tracer, TSR_OP_MULTIPLY, tsr_object_float(k * M_PI), offsets);
+        const tsr_object cosine = tsr_unary(tracer, TSR_OP_COS, tsr_binary(tracer, TSR_OP_DIVIDE, turns, last));
+        window = tsr_binary(tracer, TSR_OP_ADD, window,
+                            tsr_binary(tracer, TSR_OP_MULTIPLY, tsr_object_float(weight[k]), cosine));
+    }
+    return window;
+}
+
 /* Positions, as int64. One that is not from 0 to below `limit` is an error, which comes with the next flush. */
 static tsr_object checked_positions(tsr_tracer *tracer, const tsr_object *given, int64_t limit)
 {
@@ -265,6 +291,10 @@ static const tsr_function grid_functions[] = {
      0,
      2,
      {"start", "stop", "num", "endpoint", "dtype"}},
+    {"hanning", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_window, HANNING, 1, {"M"}},
+    {"hamming", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_window, HAMMING, 1, {"M"}},
+    {"blackman", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_window, BLACKMAN, 1, {"M"}},
+    {"bartlett", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_window, BARTLETT, 1, {"M"}},
     {"unravel_index", TSR_FORM_FUNCTION, SENDS_CHECK, call_unravel_index, 0, 2, {"indices", "shape", "order"}},
     {"ravel_multi_index",
      TSR_FORM_FUNCTION,

@@ -156,22 +156,13 @@ static tsr_object call_insert(tsr_tracer *tracer, const tsr_arguments *arguments
         TSR_OBJECTS(tsr_sliced(tracer, a, axis, 0, position), values, tsr_sliced(tracer, a, axis, position, TSR_OPEN)));
 }
 
-/* The tensor whose row-major order is the `order` of the elements of `a`. */
-static tsr_object in_order(tsr_tracer *tracer, tsr_object a, const tsr_object *order)
-{
-    enum { C, F, A };
-    const int chosen = tsr_word_among(tracer, order, "order", TSR_WORDS("C", "F", "A"));
-    const bool is_fortran = chosen == F || (chosen == A && !tsr_strides_are_dense(&a, TSR_ROW_MAJOR) &&
-                                            tsr_strides_are_dense(&a, TSR_COLUMN_MAJOR));
-    return is_fortran ? TSR_CALL(tracer, "transpose", a) : a;
-}
-
 enum flattening { RAVEL, FLATTEN };
 
 /* Unlike reshape, ravel shares only the elements of a contiguous tensor. */
 static tsr_object call_ravel(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const tsr_object a = in_order(tracer, tsr_as_array(tracer, arguments->at[0]), arguments->at[1]);
+    tsr_object a = tsr_as_array(tracer, arguments->at[0]);
+    if (tsr_reads_by_columns(tracer, &a, arguments->at[1])) a = TSR_CALL(tracer, "transpose", a);
     const int64_t count = tsr_shape_count(&a.view->shape);
     if (arguments->variant == RAVEL && tsr_strides_are_dense(&a, TSR_ROW_MAJOR))
         return TSR_CALL(tracer, "reshape", a, tsr_object_int(count));

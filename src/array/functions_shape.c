@@ -34,6 +34,29 @@ static tsr_object call_reshape(tsr_tracer *tracer, const tsr_arguments *argument
     return copy;
 }
 
+/* NumPy's reshape with all its arguments. In column-major order, it is that of the transposes. */
+static tsr_object call_ordered_reshape(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object *copy = tsr_argument(arguments, "copy");
+    if (!copy && !tsr_is_given(arguments->at[2])) return call_reshape(tracer, arguments);
+    const bool must_copy = tsr_flag_or(tracer, copy, false);
+    const tsr_shape shape = tsr_to_integers(tracer, arguments->at[1], "an extent");
+    tsr_object a = tsr_as_array(tracer, arguments->at[0]);
+    const bool is_fortran = tsr_reads_by_columns(tracer, &a, arguments->at[2]);
+    int64_t extent[TSR_MAX_NDIM];
+    for (int i = 0; i < shape.ndim; i++) extent[i] = shape.extent[is_fortran ? shape.ndim - 1 - i : i];
+    if (is_fortran) a = TSR_CALL(tracer, "transpose", a);
+    if (copy) {
+        const tsr_object copied = tsr_trace_result(
+            tracer, tsr_compose_reshape(&tracer->graph, tsr_trace_read(tracer, &a), shape.ndim, extent));
+        if (must_copy) return is_fortran ? TSR_CALL(tracer, "transpose", copied) : copied;
+        if (!tsr_strides_reshape(&copied, &a))
+            tsr_refuse(tracer, TSR_ERR_PROGRAM, "copy=False, but a copy cannot be avoided");
+    }
+    const tsr_object reshaped = TSR_CALL(tracer, "reshape", a, tsr_sequence_of_integers(tracer, shape.ndim, extent));
+    return is_fortran ? TSR_CALL(tracer, "transpose", reshaped) : reshaped;
+}
+
 static tsr_object call_transpose(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const bool has_axes = tsr_is_given(arguments->at[1]);
@@ -116,7 +139,13 @@ const tsr_function tsr_shape_functions[] = {
     {"size", TSR_FORM_FUNCTION | TSR_FORM_ATTRIBUTE, TSR_SENDS_NOTHING, call_attribute, SIZE, 1, {"a", "axis"}},
     {"dtype", TSR_FORM_ATTRIBUTE, TSR_SENDS_NOTHING, call_attribute, DTYPE, 1, {"a"}},
     {"T", TSR_FORM_ATTRIBUTE, TSR_SENDS_NOTHING, call_transpose, 0, 1, {"a"}},
-    {"reshape", TSR_FORM_BOTH | TSR_FORM_GATHERS, TSR_SENDS_MOVED, call_reshape, 0, 2, {"a", "shape"}},
+    {"reshape",
+     TSR_FORM_BOTH | TSR_FORM_GATHERS,
+     TSR_SENDS_MOVED,
+     call_ordered_reshape,
+     0,
+     2,
+     {"a", "shape", "order", "copy"}},
     {"transpose", TSR_FORM_BOTH | TSR_FORM_GATHERS, TSR_SENDS_NOTHING, call_transpose, 0, 1, {"a", "axes"}},
     {"permute_dims", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_transpose, 0, 1, {"a", "axes"}},
     {"concat", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_join, CONCATENATE, 1, {"arrays", "axis", "out", "dtype"}},

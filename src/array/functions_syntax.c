@@ -31,7 +31,8 @@ static tsr_object call_literal(tsr_tracer *tracer, const tsr_arguments *argument
 static const tsr_function syntax_functions[] = {
     {"getitem", TSR_FORM_SYNTAX, TSR_SENDS_NOTHING, call_getitem, 0, 2, {"a", "index"}},
     {"setitem", TSR_FORM_SYNTAX, TSR_SENDS_UNALIGNED, call_setitem, 0, 3, {"a", "index", "value"}},
-    {"slice", TSR_FORM_SYNTAX, TSR_SENDS_NOTHING, call_slice, 0, 1, {"start", "stop", "step"}},
+    {"slice", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_slice, 0, 1, {"start", "stop", "step"}},
+    {"s_", TSR_FORM_SUBSCRIPT, TSR_SENDS_NOTHING, call_literal, 0, 1, {"index"}},
     {"tuple", TSR_FORM_SYNTAX, TSR_SENDS_NOTHING, call_literal, TSR_OBJECT_TUPLE, 0, {"*"}},
     {"None", TSR_FORM_SYNTAX, TSR_SENDS_NOTHING, call_literal, TSR_OBJECT_NONE, 0, {0}},
     {"Ellipsis", TSR_FORM_SYNTAX, TSR_SENDS_NOTHING, call_literal, TSR_OBJECT_ELLIPSIS, 0, {0}},

@@ -2,6 +2,9 @@
  * In other texts it is NumPy's function, except for `max` and `min` of several numbers. */
 #include "src/language/bare.h"
 
+#include <math.h>
+#include <stdlib.h>
+
 typedef struct bare_call {
     tsr_tracer *tracer;
     bool follows_python; /* The text imports NumPy. */
@@ -226,6 +229,43 @@ static tsr_object call_bool(const bare_call *call)
     return tsr_object_bool(tsr_to_truth(call->tracer, x));
 }
 
+/* Python rounds the exact value, where NumPy rounds its product with a power of ten. */
+static tsr_object round_python_number(const bare_call *call, const tsr_object *x, int64_t digits)
+{
+    const bool is_whole = tsr_is_kind(x->dtype, TSR_KINDS_BITS);
+    if (is_whole && digits >= 0) return tsr_object_int(x->integer);
+    if (!is_whole && !(fabs(x->real) < 0x1p53) && digits >= 0) return *x;
+    if (digits < 0 || digits > 340) refuse_ambiguous(call);
+    return tsr_object_float(strtod(tsr_label_of("%.*f", (int)digits, x->real).text, NULL));
+}
+
+/* With no digits, Python's result is an int, even for a NumPy scalar. */
+static tsr_object call_round(const bare_call *call)
+{
+    tsr_tracer *tracer = call->tracer;
+    const tsr_object *x = call->given;
+    if (!call->follows_python) return call_numpy(call);
+    if (call->count > 2 || !tsr_is_numeric(x) || !x->scalar || tsr_is_kind(x->dtype, TSR_KIND_COMPLEX))
+        refuse_ambiguous(call);
+    if (call->count == 1 || !tsr_is_given(&call->given[1])) {
+        const tsr_object number = tsr_to_number(tracer, x, "the argument");
+        const bool is_whole = tsr_is_kind(x->dtype, TSR_KINDS_BITS);
+        return TSR_CALL(tracer, "int", is_whole ? number : tsr_object_float(rint(number.real)));
+    }
+    return x->weak ? round_python_number(call, x, tsr_to_int64(tracer, &call->given[1], "the digits"))
+                   : call_numpy(call);
+}
+
+/* Python's `pow` and `divmod` are its operators. */
+static tsr_object call_operators(const bare_call *call)
+{
+    if (!call->follows_python || call->count != 2) return call_numpy_unless_python(call);
+    const tsr_object *a = &call->given[0], *b = &call->given[1];
+    if (is_named(call, "pow")) return tsr_operator_binary(call->tracer, TSR_OP_POWER, a, b);
+    const tsr_object quotient = tsr_operator_binary(call->tracer, TSR_OP_FLOOR_DIVIDE, a, b);
+    return TSR_TUPLE(call->tracer, quotient, tsr_operator_binary(call->tracer, TSR_OP_REMAINDER, a, b));
+}
+
 static const struct builtin builtins[] = {
     {"max", call_extreme,
      "np.max(a) or np.max(a, axis=0) to fold the elements, or np.maximum(a, b) for the larger of two values"},
@@ -237,6 +277,9 @@ static const struct builtin builtins[] = {
      "np.any(a) or np.any(a, axis=0) to fold the elements, or a[0] or a[1] or ... to test the items as Python does"},
     {"all", call_quantifier,
      "np.all(a) or np.all(a, axis=0) to fold the elements, or a[0] and a[1] and ... to test the items as Python does"},
+    {"round", call_round, "np.round(a, decimals), or int(np.round(x)) for an integer"},
+    {"pow", call_operators, "np.pow(a, b), or a ** b"},
+    {"divmod", call_operators, "np.divmod(a, b), or a // b and a % b"},
     {"abs", call_abs, "np.abs(a)"},
     {"bool", call_bool, "np.bool(a) to convert each element, or np.any(a) or np.all(a) for one truth"},
 };
@@ -250,6 +293,8 @@ static const struct builtin *find_builtin(const char *name)
 
 tsr_object tsr_bare_find(const char *name)
 {
+    /* A variable `e` that was never given must not pass for Euler's number. */
+    if (strcmp(name, "e") == 0) return (tsr_object){.kind = TSR_OBJECT_UNSET};
     tsr_object found = tsr_builtin_find(name);
     if (find_builtin(name)) found.weak = true;
     return found;

@@ -99,6 +99,17 @@ class Builtins(ProgramTest):
         calls += [f"sum(x_{dtype})" for dtype in ("int8", "uint8", "int32", "float16")]
         self.assert_ambiguous([*calls, "sum(empty)", "max(late_nan)", "min(late_nan)", "bool(v)"], IMPORT)
 
+    def test_with_the_import_round_pow_and_divmod_are_pythons(self):
+        calls = [f"round({text})" for text in ("2.5", "-3.5", "7", "True", "v[0]", "float32(1.5)", "x_int8[0]", "1e18")]
+        calls += [f"round({text})" for text in ("2.675, 2", "0.5, 0", "7, 1", "v.max() / 3, 2", "inf, 1", "2.5, None")]
+        calls += ["pow(2, -1)", "pow(3, 39)", "pow(v, 2)", "divmod(-7, 2)[0]", "divmod(7.5, 2)[1]", "divmod(v, 2)[1]"]
+        self.assert_as_python([revealing(call) for call in calls], IMPORT)
+        self.assert_ambiguous(["round(v)", "round(25, -1)", "pow(2, 3, 5)"], IMPORT)
+
+    def test_eulers_number_needs_its_prefix(self):
+        (outcome,) = self.run_programs(["r = np.e + e"])
+        self.assertRegex(outcome.error, "^<program>:1:12: .*'e' is not defined")
+
     def test_the_import_counts_wherever_it_stands(self):
         (outcome,) = self.run_programs(["r = sum(a)\n" + IMPORT], INPUTS)
         self.assertRegex(outcome.error, "^<program>:1:5: .*differ")

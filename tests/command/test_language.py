@@ -39,7 +39,7 @@ class Messages(ProgramTest):
     def test_each_message_points_at_its_cause(self):
         """The $ stands before the place that the caret must show."""
         cases = {
-            "x = $sqr(2)": "did you mean 'sqrt'",
+            "x = $sqtr(2)": "did you mean 'sqrt'",
             "x = np.$einsun('i', [1])": "did you mean 'einsum'",
             "x = ones(2).$resahpe(2)": "did you mean 'reshape'",
             "x = $sum(ones(2), axes=0)": "did you mean 'axis'",

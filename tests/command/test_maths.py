@@ -11,9 +11,12 @@ IS_NATIVE = os.environ["TESSERA_DEVICE"] == "native"
 ISAS = [{"TESSERA_ISA": isa} for isa in ("baseline", "avx2", "avx512")] if IS_NATIVE else [{}]
 FLOATS = ["float16", "float32", "float64"]
 MATHS = ["exp", "expm1", "log", "log1p", "sin", "cos", "tan", "tanh", "sqrt"]
+INVERSES = ["arcsin", "arccos", "arctan", "arcsinh", "arccosh", "arctanh"]
+MATHS += ["sinh", "cosh", "exp2", "log2", "log10", "cbrt", *INVERSES]
 OTHERS = ["abs", "sign", "square", "floor", "ceil", "rint", "relu", "isnan", "isfinite", "conj", "-", "~"]
 PAIRED = [f"X {operator} Y" for operator in ("+", "-", "*", "/", "//", "%", "**", "<", "==", "&", "<<", ">>")]
 PAIRED += ["arctan2(X, Y)", "maximum(X, Y)", "minimum(X, Y)"]
+PAIRED += [f"{name}(X, Y)" for name in ("hypot", "logaddexp", "copysign", "nextafter", "fmod", "fmax")]
 POWERS = ["X ** 2", "X ** 0.5", "X ** -1.0", "X ** 1.7", "1.7 ** X", "X ** 3", "X ** 6", "X ** -5.0"]
 
 
@@ -61,6 +64,7 @@ class Scalars(ProgramTest):
     @unittest.skipUnless(IS_NATIVE, "other devices always compile")
     def test_compiled_kernels(self):
         forms = ["sqrt(X * Y + X) / Y", "exp(X * Y - X)", "X ** 0.5 + X ** -1.0 + X ** 2 + X ** 5"]
+        forms += ["hypot(X, Y) + trunc(X) * copysign(X, Y - 4) + fmin(X, Y)", "sinh(X) * Y + nextafter(X, Y)"]
         self.check(forms, ["float32", "float64"], 40, {"TESSERA_JIT": "always"})
         self.check(["abs(X + Y)", "X * Y + X"], ["float16", "complex64", "complex128"], 40, {"TESSERA_JIT": "always"})
 
@@ -151,6 +155,7 @@ class Edges(ProgramTest):
         inputs = {f"{name}_{d}": edges(d, name == "x") for d in FLOATS for name in "xy"}
         forms = [f"{name}(x_D)" for name in MATHS] + ["x_D[:, None] ** y_D", "y_D ** x_D[:, None]"]
         forms += ["arctan2(x_D[:, None], y_D)", "x_D[:, None] // y_D", "x_D[:, None] % y_D"]
+        forms += [f"{name}(x_D[:, None], y_D)" for name in ("hypot", "copysign", "fmod")]
         programs = ["r = " + form.replace("D", dtype) for form in forms for dtype in FLOATS]
         wanted = [by_numpy(program, inputs).values["r"] for program in programs]
         for environment in ISAS:
@@ -167,10 +172,29 @@ class Edges(ProgramTest):
             parts = parts[np.isfinite(parts)]
             inputs[f"z_{dtype}"] = (parts[:, None] + 1j * parts).astype(dtype).ravel()
         forms = [f"{name}(Z)" for name in ("abs", "exp", "expm1", "log", "sin", "cos", "tan", "tanh", "sqrt")]
-        forms += ["Z[:, None] / Z[::37]", "Z ** 0.5"]
+        forms += ["Z[:, None] / Z[::37]", "Z ** 0.5", *(f"{name}(Z)" for name in ("sinh", "cosh", "log2", *INVERSES))]
         programs = ["r = " + form.replace("Z", name) for form in forms for name in inputs]
         for program, got in zip(programs, self.run_programs(programs, inputs), strict=True):
             self.assert_near(got.values["r"], by_numpy(program, inputs).values["r"], 16, program)
+
+    def test_complex_functions_on_branch_cuts_and_at_infinity(self):
+        """Zeros have NumPy's signs too, unless the other part is a NaN, where the standards leave signs open."""
+        parts = [0.0, -0.0, 0.5, 1, -1, 2, -2, np.inf, -np.inf, np.nan]
+        inputs = {"z": np.array([complex(x, y) for x in parts for y in parts])}
+        programs = [f"r = {name}(z)" for name in INVERSES]
+        for program, outcome in zip(programs, self.run_programs(programs, inputs), strict=True):
+            got, want = outcome.values["r"], by_numpy(program, inputs).values["r"]
+            is_open = np.isnan(inputs["z"])
+            for part in (np.real, np.imag):
+                self.assert_near(abs(part(got)), abs(part(want)), 8, program)
+                self.assert_same(np.signbit(part(got))[~is_open], np.signbit(part(want))[~is_open], program)
+
+    def test_neighbours_are_exact(self):
+        inputs = {f"x_{dtype}": edges(dtype, dense=False) for dtype in FLOATS}
+        programs = [f"r = nextafter({name}[:, None], {name})" for name in inputs]
+        for environment in ISAS:
+            for program, got in zip(programs, self.run_programs(programs, inputs, 1, environment), strict=True):
+                self.assert_same(got.values["r"], by_numpy(program, inputs).values["r"], program)
 
     def test_the_sign_of_a_complex_number_whose_size_overflows(self):
         (got,) = self.run_programs(["r = sign(array([1.2e308 - 1.6e308j]))"])

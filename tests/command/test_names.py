@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import unittest
 
 import numpy as np
@@ -103,6 +104,11 @@ float_power(n, 2); np.divmod(a, 0.75); np.divmod(n, 4); modf(x_float32); frexp(x
 frexp(p * 1e-310); ldexp(w, n); gcd(n, 6); lcm(n, n.T); np.pow(p, a); add(k, k, dtype=int16); less(a, 0.1, dtype=bool)
 sqrt(k, dtype=float64); abs(z, dtype=float64); add(a, 1, dtype=int8, casting='unsafe')
 """
+OTHERS = """
+reshape(t, (5, -1), order='F'); b.reshape(4, 9, order='A'); reshape(a, -1, copy=True); a.reshape((1, 36), copy=False)
+a[slice(1, None, 2), slice(3)]; t[s_[1:, ::2]]; hanning(7); hamming(4); blackman(6) + 1; bartlett(5); hanning(1)
+hamming(0)
+"""
 TYPES = """
 finfo(float32).eps; finfo(z.dtype).max; finfo(float16).min; finfo(float).smallest_normal; finfo(complex64).bits
 finfo(half).smallest_subnormal; finfo(double).resolution; finfo(single).epsneg; finfo(w.dtype).nmant; iinfo(uint64).max
@@ -130,6 +136,7 @@ r = v.copy()
 |for i in range(1, 11): r[:i] += 0.5 * flip(r[:i])
 r = a.copy(); copyto(r, w, where=m); r[0].fill(3); fill_diagonal(r, [1, 2])
 |r0 = zeros((2, 2, 2)); fill_diagonal(r0, 1)
+r = a.copy(); reshape(r, (1, 36), copy=True)[0] = 1; reshape(r[0], (6, 1), copy=True)[1] = 2
 r = g.copy(); nan_to_num(r, copy=False)
 r = t.copy(); flip(r, 1)[0, 0] = 1; moveaxis(r, 0, 2)[1] = 2; split(r, 3)[2][0, 3] = 3
 |expand_dims(r, 0)[0, 0, 0, 0] = 4
@@ -152,7 +159,7 @@ def padding_programs():
 class Functions(ProgramTest):
     def test_forms(self):
         """A device compiles each kernel, so it takes a sample."""
-        groups = [VIEWS, JOINS, CREATION, MATRICES, STATISTICS, CALCULUS, ELEMENTWISE, TYPES]
+        groups = [VIEWS, JOINS, CREATION, MATRICES, STATISTICS, CALCULUS, ELEMENTWISE, OTHERS, TYPES]
         programs = [program for group in groups for program in expressions(group)]
         programs += statements(WRITES) + padding_programs()
         if not IS_NATIVE:
@@ -219,6 +226,7 @@ class Functions(ProgramTest):
             "pad(a, 1, 'edge', constant_values=1)": "does not take the argument 'constant_values'",
             "asarray([1], copy=False)": "cannot be avoided",
             "unravel_index(k, (2, 2))": "out of range",
+            "reshape(a.T, -1, copy=False)": "cannot be avoided",
             "v.item()": "is not one element",
             "v.item(11)": "out of range",
             "finfo(int8)": "use iinfo",
@@ -231,6 +239,24 @@ class Functions(ProgramTest):
             "geomspace(0, 1)": "cannot include 0",
         }
         self.assert_refused_as_by_numpy(words, INPUTS)
+
+    @unittest.skipUnless(IS_NATIVE, "no device takes part")
+    def test_a_hint_has_the_same_meaning(self):
+        modules = {"np": np, "np.linalg": np.linalg, "np.fft": np.fft, "np.random": np.random, "ones(2)": np.ndarray}
+        wanted = {
+            f"{prefix}.{name}": None for prefix, names in modules.items() for name in dir(names) if name[0] != "_"
+        }
+        wanted |= dict.fromkeys(
+            ["sech", "cot", "logit", "gamma", "erfi", "expit", "bfloat16", "float8", "np.fft.ihfft2"]
+        )
+        wanted |= {"np.row_stack": "vstack", "np.trapz": "trapezoid", "ln": "log", "np.NaN": "nan"}
+        wanted |= {"zeroslike": "zeros_like", "np.cumsmu": "cumsum", "np.arrange": "arange", "rfftn": "fft.rfftn"}
+        wanted |= {"np.str_": "str", "np.fft": "fft.fft"}
+        for name, outcome in zip(wanted, self.run_programs(list(wanted), ranks=1), strict=True):
+            hint = re.search("did you mean '(.*)'", outcome.error)
+            if outcome.error:
+                with self.subTest(name):
+                    self.assertEqual(hint and hint[1], wanted[name])
 
 
 if __name__ == "__main__":
