@@ -4,7 +4,8 @@
  * SLEEF's are its "finz" functions: the plain ones choose one range reduction for the whole vector.
  *
  * A few elements are exceptions. In float64, SLEEF's exp and pow overflow early, and its tan rounds the smallest number
- * to 0. Its hyperbolic functions and their inverses overflow early in both dtypes. The table also has its own forms for
+ * to 0. Its hyperbolic functions and their inverses overflow early in both dtypes, and its asinh too loses
+ * the smallest number. The table also has its own forms for
  * simple powers. */
 #ifndef TSR_KERNELS_CPU_VECTOR_MATHS_H
 #define TSR_KERNELS_CPU_VECTOR_MATHS_H
@@ -62,8 +63,8 @@ static inline void fill_maths(tsr_loops *loops)
     X(TSR_OP_ARCSIN,  arcsin,  asin,  v,  BEST, NEVER) \
     X(TSR_OP_ARCCOS,  arccos,  acos,  v,  BEST, NEVER) \
     X(TSR_OP_ARCTAN,  arctan,  atan,  v,  BEST, NEVER) \
-    X(TSR_OP_ARCSINH, arcsinh, asinh, v,  BEST, UNSQUARABLE) \
-    X(TSR_OP_ARCCOSH, arccosh, acosh, v,  BEST, UNSQUARABLE) \
+    X(TSR_OP_ARCSINH, arcsinh, asinh, v,  BEST, EXTREME) \
+    X(TSR_OP_ARCCOSH, arccosh, acosh, v,  BEST, EXTREME) \
     X(TSR_OP_ARCTANH, arctanh, atanh, v,  BEST, NEVER) \
     X(TSR_OP_EXP2,    exp2,    exp2,  v,  BEST, NEVER) \
     X(TSR_OP_LOG2,    log2,    log2,  v,  BEST, NEVER) \
@@ -87,13 +88,13 @@ static inline void fill_maths(tsr_loops *loops)
 #define SUSPECT_LARGE_double(a, b) bits_of_double(709 - fabs(a))
 #define CONFIRM_LARGE(a, b, result) true
 
-#define SUSPECT_UNSQUARABLE_float(a, b) bits_of_float(0x1p60F - fabsf(a))
-#define SUSPECT_UNSQUARABLE_double(a, b) bits_of_double(0x1p500 - fabs(a))
-#define CONFIRM_UNSQUARABLE(a, b, result) true
-
 #define SUSPECT_SMALLEST_float(a, b) 0
 #define SUSPECT_SMALLEST_double(a, b) ((bits_of_double(a) & INT64_MAX) - 2)
 #define CONFIRM_SMALLEST(a, b, result) (((result) == 0) & ((a) != 0))
+
+#define SUSPECT_EXTREME_float(a, b) (bits_of_float(0x1p60F - fabsf(a)) | ((bits_of_float(a) & INT32_MAX) - 2))
+#define SUSPECT_EXTREME_double(a, b) (bits_of_double(0x1p500 - fabs(a)) | SUSPECT_SMALLEST_double(a, b))
+#define CONFIRM_EXTREME(a, b, result) ((a) != 0)
 
 /* Overflow needs an exponent beyond 15, or a base beyond 2^64 or 2^-64. */
 #define IS_SIMPLE(b, f) ((((b) == rint##f(b)) & (fabs##f(b) <= TSR_MOST_FACTORS)) | ((b) == 0.5F))
