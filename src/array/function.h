@@ -23,10 +23,10 @@ enum {
 
 /* What most functions communicate, in the words of the manual's table. Any other sentence will do as well. */
 #define TSR_SENDS_NOTHING "Nothing."
-#define TSR_SENDS_UNALIGNED "Only the elements of operands that lie on other ranks than the result's."
-#define TSR_SENDS_MOVED "The elements whose new place is on another rank."
-#define TSR_SENDS_PARTIALS "Partial results, if a folded axis is split."
-#define TSR_SENDS_PANELS "Panels of the operands, and partial sums if a contracted axis is split."
+#define TSR_SENDS_UNALIGNED "Elements that a result's owner lacks: none for equal layouts."
+#define TSR_SENDS_MOVED "The elements that change owner."
+#define TSR_SENDS_PARTIALS "Partial results, in an allreduce among the ranks that share a block of the result."
+#define TSR_SENDS_PANELS "[Panels of the operands, and partial sums](contractions.md)."
 #define TSR_SENDS_VALUE "One value, to all ranks."
 
 typedef struct tsr_arguments {

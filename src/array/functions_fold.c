@@ -62,21 +62,22 @@ static tsr_object call_fold(tsr_tracer *tracer, const tsr_arguments *arguments)
 }
 
 /* clang-format off */
-#define FOLD(name, kind, ...) \
-    [TSR_REDUCE_##kind] = {name, TSR_FORM_BOTH, TSR_SENDS_PARTIALS, call_fold, TSR_REDUCE_##kind, 1, {"a", "axis", __VA_ARGS__}}
+#define TWICE "Partial results, in two allreduces."
+#define FOLD(name, kind, sends, ...) \
+    [TSR_REDUCE_##kind] = {name, TSR_FORM_BOTH, sends, call_fold, TSR_REDUCE_##kind, 1, {"a", "axis", __VA_ARGS__}}
 
 const tsr_function tsr_fold_functions[] = {
-    FOLD("sum", SUM, "dtype", "out", "keepdims", "initial", "where"),
-    FOLD("prod", PROD, "dtype", "out", "keepdims", "initial", "where"),
-    FOLD("max", MAX, "out", "keepdims", "initial", "where"),
-    FOLD("min", MIN, "out", "keepdims", "initial", "where"),
-    FOLD("mean", MEAN, "dtype", "out", "keepdims", "where"),
-    FOLD("var", VAR, "dtype", "out", "ddof|correction", "keepdims", "where"),
-    FOLD("std", STD, "dtype", "out", "ddof|correction", "keepdims", "where"),
-    FOLD("any", ANY, "out", "keepdims", "where"),
-    FOLD("all", ALL, "out", "keepdims", "where"),
-    FOLD("argmax", ARGMAX, "out", "keepdims"),
-    FOLD("argmin", ARGMIN, "out", "keepdims"),
+    FOLD("sum", SUM, TSR_SENDS_PARTIALS, "dtype", "out", "keepdims", "initial", "where"),
+    FOLD("prod", PROD, TSR_SENDS_PARTIALS, "dtype", "out", "keepdims", "initial", "where"),
+    FOLD("max", MAX, TSR_SENDS_PARTIALS, "out", "keepdims", "initial", "where"),
+    FOLD("min", MIN, TSR_SENDS_PARTIALS, "out", "keepdims", "initial", "where"),
+    FOLD("mean", MEAN, TSR_SENDS_PARTIALS, "dtype", "out", "keepdims", "where"),
+    FOLD("var", VAR, TWICE, "dtype", "out", "ddof|correction", "keepdims", "where"),
+    FOLD("std", STD, TWICE, "dtype", "out", "ddof|correction", "keepdims", "where"),
+    FOLD("any", ANY, TSR_SENDS_PARTIALS, "out", "keepdims", "where"),
+    FOLD("all", ALL, TSR_SENDS_PARTIALS, "out", "keepdims", "where"),
+    FOLD("argmax", ARGMAX, TWICE, "out", "keepdims"),
+    FOLD("argmin", ARGMIN, TWICE, "out", "keepdims"),
     {"amax", TSR_FORM_FUNCTION, TSR_SENDS_PARTIALS, call_fold, TSR_REDUCE_MAX, 1,
      {"a", "axis", "out", "keepdims", "initial", "where"}},
     {"amin", TSR_FORM_FUNCTION, TSR_SENDS_PARTIALS, call_fold, TSR_REDUCE_MIN, 1,

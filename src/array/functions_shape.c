@@ -141,7 +141,7 @@ const tsr_function tsr_shape_functions[] = {
     {"T", TSR_FORM_ATTRIBUTE, TSR_SENDS_NOTHING, call_transpose, 0, 1, {"a"}},
     {"reshape",
      TSR_FORM_BOTH | TSR_FORM_GATHERS,
-     TSR_SENDS_MOVED,
+     "Nothing if each rank's block is a box of the new shape too, and otherwise the ranges that change owner.",
      call_ordered_reshape,
      0,
      2,
