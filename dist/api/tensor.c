@@ -6,7 +6,6 @@
 #include "dist/runtime/describe.h"
 #include "dist/runtime/overlap.h"
 #include "dist/runtime/runtime.h"
-#include "dist/runtime/snapshot.h"
 #include "src/graph/compose/views.h"
 
 tsr_status tsr_tensor_with_view(const tsr_tensor *tensor, const tsr_view *view, tsr_tensor **out)
@@ -53,8 +52,7 @@ tsr_tensor tsr_tensor_in_order(const tsr_tensor *tensor, tsr_order order)
 
 tsr_status tsr_tensor_check_stored(const tsr_tensor *tensor)
 {
-    if (!tensor->store) return TSR_OK;
-    if (tensor->store->layout) return tsr_snapshot_check(tensor->store, false);
+    if (!tensor->store || tensor->store->layout) return TSR_OK;
     return tsr_fail(TSR_ERR_STATE, "a plan's temporary holds no elements now; read it after tsr_plan_step(), or record "
                                    "an ordinary tensor in its place");
 }
@@ -63,7 +61,6 @@ tsr_status tsr_tensor_check_blocks(const tsr_tensor *tensor, bool writes)
 {
     if (!tensor->store) return tsr_fail(TSR_ERR_ARGUMENT, "a constant has no blocks; copy it to a stored tensor");
     TSR_TRY(tsr_tensor_check_stored(tensor));
-    TSR_TRY(tsr_snapshot_check(tensor->store, writes));
     if (writes && tsr_view_repeats(&tensor->view))
         return tsr_fail(TSR_ERR_ARGUMENT, "the tensor is a broadcast, so it is read-only");
     return tsr_store_check_view(tensor->store, &tensor->view, writes);

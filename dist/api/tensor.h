@@ -37,7 +37,7 @@ tsr_status tsr_store_fill(tsr_context *ctx, const char *name, tsr_status status,
 tsr_layout *tsr_tensor_holders(const tsr_tensor *tensor, tsr_order order);
 /* The tensor as an operand or a target in a graph, under whose arena it runs. */
 tsr_ref *tsr_tensor_ref(const tsr_tensor *tensor, tsr_graph *graph);
-/* TSR_ERR_STATE for a plan's temporary that holds no elements now, and for a stale snapshot. */
+/* TSR_ERR_STATE for a plan's temporary that holds no elements now. */
 tsr_status tsr_tensor_check_stored(const tsr_tensor *tensor);
 /* Refuse a tensor whose elements cannot be reached in its blocks, or cannot be written there if it `writes`. */
 tsr_status tsr_tensor_check_blocks(const tsr_tensor *tensor, bool writes);

@@ -15,7 +15,7 @@ enum {
     TSR_FLAG_FAILURE_DEFERRED = 8, /* The rank failed in a run that the others went on with. */
     TSR_FLAG_MERGED = 16,          /* The agreement is the first allreduce of a run that has already begun. */
     TSR_FLAG_FAULT_IN_DATA = 32,   /* The failure lies in a tensor's elements, so its message names no rank. */
-    TSR_FLAG_FIRST_VOTE = 256,     /* This and the next 7 flags are those that the array layer combines. */
+    TSR_FLAG_REACHABLE = 256,      /* The caller can reach the tensor that the array layer asks about. */
     TSR_FLAG_FIRST_SIZE = 1 << 16  /* This and the higher flags tell the size of a new schedule. */
 };
 

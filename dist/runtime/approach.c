@@ -9,7 +9,7 @@ static bool inputs_are_apart(const tsr_graph *graph)
 {
     for (int i = 0; i < graph->inputs.count; i++) {
         const tsr_store *store = graph->values.at[graph->inputs.at[i]].store;
-        if (store->is_snapshot || store->overlap != TSR_OVERLAP_NONE) return false;
+        if (store->overlap != TSR_OVERLAP_NONE) return false;
     }
     return true;
 }

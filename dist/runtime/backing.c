@@ -114,7 +114,6 @@ tsr_status tsr_store_reach(tsr_store *store, tsr_use use, void **data)
     TSR_TRY(backing ? tsr_backing_reach(backing, use, data)
                     : reach_copy(store->local, device_at(store->ctx, use.location), use, data));
     if (!use.writes) return TSR_OK;
-    store->writes++;
     /* A write to a mirror reaches the memory of other stores only when it is settled. */
     if (!backing || !backing->mirror_is_newer) tsr_overlap_note_write(store);
     return TSR_OK;

@@ -76,7 +76,6 @@ tsr_overlap tsr_overlap_find(tsr_store *store)
 
 static void mark_changed(tsr_store *store)
 {
-    store->writes++;
     if (store->backing) store->backing->mirror_is_current = false;
 }
 

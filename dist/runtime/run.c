@@ -7,7 +7,6 @@
 #include "dist/runtime/moves.h"
 #include "dist/runtime/overlap.h"
 #include "dist/runtime/short_path.h"
-#include "dist/runtime/snapshot.h"
 #include "dist/runtime/stepping.h"
 
 #define EACH_PORT(port, schedule)                                                                                      \
@@ -145,12 +144,11 @@ tsr_status tsr_schedule_run_half(tsr_context *ctx, tsr_schedule *schedule, int h
     return tsr_steps_run(half == 0 ? schedule->steps : schedule->second_half, &run);
 }
 
-/* Inputs that overlap, or are snapshots, may be unfit for a schedule that others of the same layouts ran. Ranks must
+/* Inputs that overlap may be unfit for a schedule that others of the same layouts ran. Ranks must
  * agree on that once for each set of them. */
 typedef struct input_check {
     bool is_needed;
     bool is_lasting; /* The key tells these inputs from all others that they could overlap. */
-    bool has_snapshot;
     uint64_t key; /* It is the same on all ranks, and 0 if no check is needed. */
 } input_check;
 
@@ -159,8 +157,7 @@ static input_check choose_input_check(const tsr_graph *graph)
     input_check check = {.is_lasting = true};
     for (int i = 0; i < graph->inputs.count; i++) {
         const tsr_store *store = graph->values.at[graph->inputs.at[i]].store;
-        check.has_snapshot |= store->is_snapshot;
-        check.is_needed |= store->is_snapshot || store->overlap != TSR_OVERLAP_NONE;
+        check.is_needed |= store->overlap != TSR_OVERLAP_NONE;
         check.is_lasting &= store->overlap != TSR_OVERLAP_BORROWED;
     }
     tsr_hash hash = {0};
@@ -177,31 +174,6 @@ static bool has_accepted(const tsr_schedule *schedule, const input_check *check)
     return !check->is_needed;
 }
 
-static tsr_status check_snapshots(const tsr_schedule *schedule, const tsr_graph *graph)
-{
-    EACH_PORT(port, schedule)
-    {
-        if (port->is_result || !(port->reads || port->writes)) continue;
-        const tsr_store *store = graph->values.at[port->value].store;
-        TSR_TRY(tsr_snapshot_check(store, port->writes));
-        EACH_PORT(other, schedule)
-        {
-            if (store->original && other->writes && graph->values.at[other->value].store == store->original)
-                return tsr_fail(TSR_ERR_STATE, "it reads a plan's reshape, real or imag of a tensor that it also "
-                                               "writes; have that plan's text copy() the value");
-        }
-    }
-    return TSR_OK;
-}
-
-static tsr_status check_inputs(const tsr_schedule *schedule, const tsr_graph *graph)
-{
-    TSR_TRY(check_snapshots(schedule, graph));
-    return tsr_overlap_check(schedule, graph);
-}
-
-static tsr_status run_once(tsr_context *ctx, const tsr_task *task);
-
 static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, const tsr_approach *approach,
                                      tsr_schedule *known, const input_check *check)
 {
@@ -217,7 +189,7 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, con
     if (made) claim.flags |= tsr_schedules_size_flags(made);
     if (made && made->is_short) tsr_short_path_aim(made, task->graph);
     if (schedule) status = reserve(ctx, schedule, task->graph, &claim.flags);
-    if (schedule && status == TSR_OK && check->is_needed) status = check_inputs(schedule, task->graph);
+    if (schedule && status == TSR_OK && check->is_needed) status = tsr_overlap_check(schedule, task->graph);
     if (schedule && !tsr_steps_merge_agreement(schedule->steps)) claim.flags |= TSR_FLAG_CANNOT_MERGE;
     if (status == TSR_OK && made && made->steps) status = tsr_steps_prepare(made->steps, ctx->device);
     status = tsr_agree(ctx, status, &claim);
@@ -300,7 +272,6 @@ static tsr_status run_once(tsr_context *ctx, const tsr_task *task)
     const input_check check = choose_input_check(graph);
     if (!is_warm(ctx, task, known) || !has_accepted(known, &check))
         return tsr_backings_settle(ctx, run_with_agreement(ctx, task, &approach, known, &check));
-    if (check.has_snapshot) tsr_defer(ctx, check_snapshots(known, graph));
     return tsr_backings_settle(ctx, run_warm(ctx, task, &approach, known));
 }
 

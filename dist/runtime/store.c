@@ -4,7 +4,6 @@
 #include "dist/runtime/backing.h"
 #include "dist/runtime/model.h"
 #include "dist/runtime/runtime.h"
-#include "dist/runtime/snapshot.h"
 #include "src/device/shared.h"
 
 static void add_spare(tsr_runtime *runtime, tsr_store *store)
@@ -94,11 +93,6 @@ void tsr_store_lay_out(tsr_store *store, const tsr_layout *layout)
     tsr_shared_recycle(store->local, store->dtype, block.ndim, block.extent);
 }
 
-uint64_t tsr_store_writes(const tsr_store *store)
-{
-    return store->writes + tsr_shared_writes(store->local);
-}
-
 void tsr_store_retain(tsr_store *store)
 {
     store->references++;
@@ -109,7 +103,6 @@ void tsr_store_release(tsr_store *store)
     if (!store || --store->references > 0) return;
     tsr_backing_release(store->backing);
     if (store->is_listed) LIST_REMOVE(store, listed);
-    tsr_snapshot_unlink(store);
     tsr_store_lay_out(store, NULL);
     store->ctx->runtime->sure_spares += store->is_result;
     add_spare(store->ctx->runtime, store);

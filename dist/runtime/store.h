@@ -24,20 +24,12 @@ struct tsr_store {
     bool is_result;              /* It is a run's result and not yet exposed, so all ranks release it together. */
     bool is_anchored;            /* See moves.h. */
     LIST_ENTRY(tsr_store) spare;
-    uint64_t writes; /* The number of writes that did not pass through `local`. */
-    uint64_t number; /* It tells adopted stores and snapshots apart, alike on all ranks. Others have 0. */
+    uint64_t number; /* It tells adopted stores apart, alike on all ranks. Others have 0. */
 
     /* See overlap.h. Of two stores that overlap on any rank, the later one has that in `overlap` on all ranks. */
     tsr_overlap overlap;
     bool is_listed, may_overlap_here;
     LIST_ENTRY(tsr_store) listed;
-
-    /* See snapshot.h. */
-    bool is_snapshot, is_stale;
-    tsr_store *original;
-    LIST_HEAD(, tsr_store) snapshots;
-    LIST_ENTRY(tsr_store) sibling;
-    uint64_t original_writes;
 };
 
 /* A warm run cannot tell other ranks that it has no store for a result. So the runtime counts `sure_spares`, which all
@@ -55,8 +47,6 @@ tsr_store *tsr_store_create_result(tsr_context *ctx, tsr_dtype dtype, const tsr_
 tsr_status tsr_store_expose(tsr_store *store);
 /* Drop the elements, and take a layout of the store's shape, which is borrowed, or none. The block has no copy. */
 void tsr_store_lay_out(tsr_store *store, const tsr_layout *layout);
-/* A count that grows with each write to this rank's block that Tessera makes or is told of. */
-uint64_t tsr_store_writes(const tsr_store *store);
 void tsr_store_retain(tsr_store *store);
 /* NULL is allowed. */
 void tsr_store_release(tsr_store *store);

@@ -64,7 +64,7 @@ static tsr_object call_part(tsr_tracer *tracer, const tsr_arguments *arguments)
     part.weak = x.weak;
     part.read_only = !is_complex;
     if (!is_complex) return tsr_strides_fortran_if(tsr_strides_row_major(part), &x);
-    tsr_sharing_join(tracer, &x, &part);
+    tsr_sharing_join(tracer, &x, op, &part);
     return tsr_strides_part(part, &x);
 }
 

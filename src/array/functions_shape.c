@@ -30,7 +30,7 @@ static tsr_object call_reshape(tsr_tracer *tracer, const tsr_arguments *argument
     const tsr_ref *reshaped = tsr_compose_reshape(&tracer->graph, ref, shape.ndim, shape.extent);
     if (reshaped->value == ref->value) return tsr_trace_view(tracer, &a, &reshaped->view);
     tsr_object copy = tsr_trace_result(tracer, reshaped);
-    if (tsr_strides_reshape(&copy, &a)) tsr_sharing_join(tracer, &a, &copy);
+    if (tsr_strides_reshape(&copy, &a)) tsr_sharing_join(tracer, &a, TSR_OP_CAST, &copy);
     return copy;
 }
 

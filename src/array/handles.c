@@ -67,8 +67,6 @@ void tsr_handles_drop_batch(tsr_handles *handles)
     for (int i = 0; i < handles->tracer.variables.count; i++)
         if (handles->at[i].batch > handles->batch) tsr_handle_release(handles, id_of(handles, i));
     tsr_trace_discard(&handles->tracer);
-    for (int i = 0; i < handles->tracer.variables.count; i++)
-        tsr_sharing_dissolve(&handles->tracer, &handles->tracer.variables.at[i].slot.object);
 }
 
 void tsr_handles_release(tsr_handles *handles)

@@ -45,7 +45,8 @@ static void note_buffer(tsr_loops_state *loops, tsr_array_buffer *buffer)
     if (buffer->store) return;
     for (int i = 0; i < sample->result_count; i++)
         if (sample->results[i] == buffer) return;
-    if (sample->result_count == TSR_MOST_CARRIED)
+    const bool is_empty_copy = buffer->value < 0;
+    if (sample->result_count == TSR_MOST_CARRIED || is_empty_copy)
         loops->is_plain = false;
     else
         sample->results[sample->result_count++] = buffer;

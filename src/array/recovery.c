@@ -49,7 +49,6 @@ void tsr_tracer_recover(tsr_tracer *tracer, tsr_survivors survivors)
     if (survivors != TSR_KEEP_COMPUTED) tsr_variables_drop_assigned(tracer);
     tsr_variables_trim(tracer);
     free_spare_memory(tracer);
-    tracer->listings++; /* Ranks may have counted differently, so they compare their buffers again. */
     tracer->grew = true;
 }
 

@@ -6,13 +6,6 @@
 
 #include "src/graph/graph.h"
 
-/* What this rank knows of the caller's dealings with a store. Ranks may differ in all of it. */
-typedef struct tsr_store_state {
-    bool is_watched;   /* The caller can reach its elements, other than through the tracer's one reference. */
-    bool hides_writes; /* The caller may write to its elements without `writes` growing. */
-    uint64_t writes;
-} tsr_store_state;
-
 /* All ranks must make the same calls in the same order. Where run() or read() fails, it does so on every rank.
  *
  * A rank may run out of memory while it records, and must then find the others listening. All ranks record alike, so
@@ -28,12 +21,10 @@ typedef struct tsr_runner {
     tsr_status (*read)(void *self, tsr_store *store, const tsr_view *view, void *elements);
     /* Make one outcome of all ranks' recording. A rank that met an error calls it in place of its next run(). */
     tsr_status (*agree)(void *self, tsr_status status);
-    /* As agree() after no error. Of the low 8 `bits`, those that any rank has set come back. */
-    tsr_status (*combine_flags)(void *self, unsigned *bits);
+    /* As agree() after no error. It says whether any rank's caller can reach the elements of a store of the tracer's. */
+    tsr_status (*is_reachable)(void *self, const tsr_store *store, bool *out);
     void (*retain)(tsr_store *store);
     void (*release)(tsr_store *store);
-    tsr_store_state (*inspect)(const tsr_store *store);
-    bool (*overlap)(const tsr_store *a, const tsr_store *b); /* Say whether two share memory on this rank. */
     FILE *output; /* Printing goes here. It is NULL on the ranks that stay quiet. */
     int ranks;
     int64_t least_tiled; /* The steps of a stencil on fewer bytes gain nothing from being recorded together. */
@@ -52,14 +43,13 @@ typedef struct tsr_stored {
     /* Of the store as one array of NumPy's, in elements, and the same on all ranks. Only binding reads these. */
     int64_t stride[TSR_MAX_NDIM];
     bool strides_unknown;
+    bool overlaps; /* On some rank it shares memory with an earlier tensor. */
 } tsr_stored;
 
 /* A value on its way to the caller: a tensor, whose store is borrowed, or a number, with `tensor.store` NULL. */
 typedef struct tsr_fetched {
     tsr_stored tensor;
     tsr_number number;
-    bool is_snapshot;    /* The tensor is a copy of what NumPy would share with `original`. */
-    tsr_store *original; /* NULL on a rank that has released it */
 } tsr_fetched;
 
 #endif

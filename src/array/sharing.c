@@ -1,238 +1,301 @@
-/* Copies that stand for what NumPy would give as views. A write to one member of an alias set makes the others stale,
- * and a stale one is refused when it is read.
- *
- * What the caller does with a source between calls is known only rank by rank. So the ranks combine it before they use
- * a copy that was made in an earlier call, and before they write to a copy whose source the caller may be looking at.
- */
 #include "src/array/tracer.h"
+#include "src/graph/compose/rearrange.h"
 
-enum { IS_WATCHED = 1, HAS_CHANGED = 2, COPY_IS_STALE = 4, OVERLAPS = 8, HIDES_WRITES = 16 };
+/* A copy may lie this far from its root. The walks of a tree recurse. */
+enum { MOST_LINKS = 1000 };
 
-static unsigned combine_flags(tsr_tracer *tracer, unsigned bits)
+#define TSR_EACH_COPY(link, buffer) for (tsr_alias *link = LIST_FIRST(&(buffer)->sharing.copies); (link); (link) = LIST_NEXT(link, siblings))
+
+tsr_array_buffer *tsr_sharing_root(tsr_array_buffer *buffer)
 {
-    tsr_require_runner(tracer, tracer->runner.combine_flags(tracer->runner.self, &bits));
-    return bits;
+    while (buffer->sharing.alias) buffer = buffer->sharing.alias->source;
+    return buffer;
 }
 
-static tsr_store *source_store(const tsr_alias_set *set)
+static bool has_copies(const tsr_array_buffer *buffer)
 {
-    return set->source ? set->source->store : set->store;
+    return !LIST_EMPTY(&buffer->sharing.copies);
 }
 
-static void list_outside(tsr_tracer *tracer, tsr_alias_set *set)
+static bool is_empty(const tsr_alias *link)
 {
-    if (set->has_outside) return;
-    set->has_outside = true;
-    set->next = tracer->outside_sets;
-    tracer->outside_sets = set;
-    tracer->listings++;
+    return link->is_lent || (!link->copy->store && link->copy->value < 0);
 }
 
-static void drop_store(tsr_tracer *tracer, tsr_alias_set *set)
+/* Whether the next step or run would find the copy as this one did is not known, so neither is replayed. */
+static void empty_tree(tsr_tracer *tracer, tsr_alias *link)
 {
-    if (set->store) tracer->runner.release(set->store);
-    set->store = NULL;
+    if (link->copy->holders > 0 && !is_empty(link)) tsr_replay_cancel(tracer);
+    tsr_trace_empty(tracer, link->copy);
+    link->is_lent = false;
+    TSR_EACH_COPY (below, link->copy) empty_tree(tracer, below);
 }
 
-static void unlist_outside(tsr_tracer *tracer, tsr_alias_set *set)
+/* The caller may have written to a tensor of its own since the copies were made. */
+static void check_root(tsr_tracer *tracer, tsr_array_buffer *root)
 {
-    if (!set->has_outside) return;
-    tsr_alias_set **link = &tracer->outside_sets;
-    while (*link != set) link = &(*link)->next;
-    *link = set->next;
-    set->has_outside = false;
-    drop_store(tracer, set);
+    if (!root->external || root->sharing.checked_at == tracer->outside_changes) return;
+    TSR_EACH_COPY (link, root) empty_tree(tracer, link);
+    root->sharing.checked_at = tracer->outside_changes;
 }
 
-static void create_set(tsr_tracer *tracer, tsr_array_buffer *source)
+/* Once no rank's caller can reach a tensor, it is the tracer's own. Collective. */
+static tsr_status poll_ranks(tsr_tracer *tracer, tsr_array_buffer *root)
 {
-    tsr_alias_set *set = tsr_trace_take_record(tracer);
-    *set = (tsr_alias_set){.members = 1, .source = source};
-    source->aliases = set;
-    source->writes_seen = 0;
-    if (source->external) list_outside(tracer, set);
+    if (!root->external || root->sharing.polled_at == tracer->outside_changes) return TSR_OK;
+    bool is_reachable = false;
+    TSR_TRY(tracer->runner.is_reachable(tracer->runner.self, root->store, &is_reachable));
+    root->external = is_reachable;
+    root->sharing.polled_at = tracer->outside_changes;
+    return TSR_OK;
 }
 
-void tsr_sharing_join(tsr_tracer *tracer, const tsr_object *source, tsr_object *copy)
+static tsr_object tensor_of(tsr_array_buffer *buffer, const tsr_view *view)
+{
+    return (tsr_object){.kind = TSR_OBJECT_TENSOR, .dtype = buffer->dtype, .buffer = buffer, .view = view};
+}
+
+static void check_links(tsr_tracer *tracer, const tsr_array_buffer *buffer)
+{
+    for (int links = 1; buffer->sharing.alias; buffer = buffer->sharing.alias->source)
+        if (++links > MOST_LINKS)
+            tsr_refuse(tracer, TSR_ERR_PROGRAM, "reshapes of slices of reshapes are nested deeper than the limit of %d; "
+                       "copy() one of them", MOST_LINKS);
+}
+
+void tsr_sharing_join(tsr_tracer *tracer, const tsr_object *source, tsr_op part, tsr_object *copy)
 {
     if (source->scalar || copy->scalar) return;
     copy->read_only = source->read_only;
     if (tsr_shape_count(&copy->view->shape) == 0) return;
-    tsr_array_buffer *buffer = source->buffer;
-    if (!buffer->aliases) create_set(tracer, buffer);
-    buffer->aliases->members++;
-    copy->buffer->aliases = buffer->aliases;
-    copy->buffer->writes_seen = buffer->writes_seen;
-    copy->buffer->checked_in = tracer->calls;
-}
-
-void tsr_sharing_release_store(tsr_tracer *tracer, tsr_array_buffer *buffer)
-{
-    tsr_alias_set *set = buffer->aliases;
-    tsr_store *store = buffer->store;
-    buffer->store = NULL;
-    const bool is_source = set && set->source == buffer;
-    if (is_source) set->source = NULL;
-    if (is_source && set->has_outside && tracer->runner.inspect(store).is_watched)
-        set->store = store;
-    else if (store)
-        tracer->runner.release(store);
-}
-
-void tsr_sharing_leave(tsr_tracer *tracer, tsr_array_buffer *buffer)
-{
-    tsr_alias_set *set = buffer->aliases;
-    buffer->aliases = NULL;
-    buffer->compared_at = 0;
-    buffer->overlaps_source = false;
-    if (!set) return;
-    if (set->source == buffer) set->source = NULL;
-    if (--set->members > 0) return;
-    unlist_outside(tracer, set);
-    tsr_trace_return_record(tracer, set);
-}
-
-void tsr_sharing_begin_call(tsr_tracer *tracer, bool is_run)
-{
-    tracer->calls++;
-    for (tsr_alias_set *set = tracer->outside_sets; set; set = set->next) {
-        if (!source_store(set)) continue;
-        const tsr_store_state state = tracer->runner.inspect(source_store(set));
-        const bool may_have_changed = is_run && state.hides_writes;
-        if (may_have_changed || state.writes != set->store_writes) set->changed_in = tracer->calls;
-        if (!state.is_watched) drop_store(tracer, set);
+    tsr_array_buffer *root = tsr_sharing_root(source->buffer);
+    check_links(tracer, source->buffer);
+    check_root(tracer, root);
+    tsr_alias *link = tsr_trace_take_record(tracer);
+    *link = (tsr_alias){copy->buffer, source->buffer, *source->view, part,
+                        .is_unsure = part == TSR_OP_CAST && source->buffer->strides_unknown && !root->external};
+    /* A reshape of a whole reshape is one of that one's source. */
+    const tsr_alias *above = source->buffer->sharing.alias;
+    if (part == TSR_OP_CAST && above && above->part == part && tsr_view_is_whole(source->view, &above->copy->shape)) {
+        link->source = above->source;
+        link->view = above->view;
     }
+    LIST_INSERT_HEAD(&link->source->sharing.copies, link, siblings);
+    copy->buffer->sharing.alias = link;
+    tracer->alias_count++;
 }
 
-void tsr_sharing_end_call(tsr_tracer *tracer)
+static void make_again(tsr_tracer *tracer, tsr_alias *link)
 {
-    for (tsr_alias_set *set = tracer->outside_sets; set; set = set->next)
-        if (source_store(set)) set->store_writes = tracer->runner.inspect(source_store(set)).writes;
-}
-
-static bool has_seen_all_writes(const tsr_array_buffer *buffer)
-{
-    return !buffer->aliases || buffer->writes_seen == buffer->aliases->writes;
-}
-
-void tsr_sharing_dissolve(tsr_tracer *tracer, const tsr_object *object)
-{
-    for (int i = 0; tsr_has_items(object) && i < object->count; i++) tsr_sharing_dissolve(tracer, &object->items[i]);
-    const tsr_alias_set *set = object->kind == TSR_OBJECT_TENSOR ? object->buffer->aliases : NULL;
-    if (set && set->members == 1 && set->source && has_seen_all_writes(set->source))
-        tsr_sharing_leave(tracer, set->source);
-}
-
-static bool is_copy_of_outside(const tsr_array_buffer *buffer)
-{
-    return buffer->aliases && buffer->aliases->has_outside && buffer->aliases->source != buffer;
-}
-
-/* Refuse a copy whose source the caller has changed, and give what any rank knows of that source. */
-static unsigned consult_ranks(tsr_tracer *tracer, tsr_array_buffer *copy)
-{
-    tsr_alias_set *set = copy->aliases;
-    const tsr_store *store = source_store(set);
-    const tsr_store_state state = store ? tracer->runner.inspect(store) : (tsr_store_state){0};
-    unsigned own = (state.is_watched ? IS_WATCHED : 0) | (state.hides_writes ? HIDES_WRITES : 0);
-    if (set->changed_in > 0) own |= HAS_CHANGED;
-    if (set->changed_in > copy->checked_in) own |= COPY_IS_STALE;
+    tsr_graph *graph = &tracer->graph;
     tsr_replay_cancel(tracer);
-    const unsigned any = combine_flags(tracer, own);
-    if (any & COPY_IS_STALE)
-        tsr_refuse(
-            tracer, TSR_ERR_PROGRAM,
-            "this value is a reshape, real or imag from an earlier run, of a tensor that may have changed since; "
-            "make it again in each run and under a name of its own, or copy() it");
-    copy->checked_in = tracer->calls;
-    if (!any) unlist_outside(tracer, set);
-    return any;
+    tsr_trace_empty(tracer, link->copy);
+    link->is_lent = false;
+    const tsr_object source = tensor_of(link->source, &link->view);
+    const tsr_ref *elements = tsr_trace_read(tracer, &source);
+    tsr_trace_fill(tracer, link->copy,
+                   link->part == TSR_OP_CAST ? tsr_graph_reshape(graph, elements, &link->copy->shape)
+                                             : tsr_graph_map(graph, link->part, NULL, elements, NULL, NULL));
 }
 
-void tsr_sharing_check_output(tsr_tracer *tracer, const tsr_array_buffer *buffer)
+void tsr_sharing_refresh(tsr_tracer *tracer, tsr_array_buffer *buffer)
 {
-    if (!has_seen_all_writes(buffer))
+    if (buffer->sharing.is_in_doubt)
         tsr_refuse(tracer, TSR_ERR_PROGRAM,
-                   "this value depends on whether a reshape, real or imag shares storage with its operand, because one "
-                   "of the two was changed afterwards; write to the operand itself, or copy() the result");
-}
-
-void tsr_sharing_check_read(tsr_tracer *tracer, tsr_array_buffer *buffer)
-{
-    tsr_sharing_check_output(tracer, buffer);
-    if (is_copy_of_outside(buffer) && buffer->checked_in != tracer->calls) consult_ranks(tracer, buffer);
-}
-
-/* Count a write, which `current` has seen if it is not NULL. */
-static void count_write(tsr_tracer *tracer, tsr_alias_set *set, tsr_array_buffer *current)
-{
-    tsr_replay_cancel(tracer);
-    set->writes++;
-    if (current) current->writes_seen = set->writes;
-}
-
-static bool other_sources_have_copies(const tsr_tracer *tracer, const tsr_array_buffer *buffer)
-{
-    for (const tsr_alias_set *set = tracer->outside_sets; set; set = set->next)
-        if (set != buffer->aliases && set->members > (set->source ? 1 : 0)) return true;
-    return false;
-}
-
-static void compare_with_sources(tsr_tracer *tracer, tsr_array_buffer *buffer)
-{
-    unsigned own = 0;
-    for (const tsr_alias_set *set = tracer->outside_sets; set; set = set->next) {
-        const tsr_store *store = set == buffer->aliases ? NULL : source_store(set);
-        if (store && tracer->runner.overlap(store, buffer->store)) own = OVERLAPS;
+                   "this value depends on whether a reshape shares storage with its operand, whose order in NumPy's "
+                   "memory is not known, and one of the two was changed; reshape a copy() of the operand");
+    if (!buffer->sharing.alias) return;
+    tsr_array_buffer *root = tsr_sharing_root(buffer);
+    if (root->external && root->sharing.checked_at != tracer->outside_changes) {
+        check_root(tracer, root);
+        tsr_require_runner(tracer, poll_ranks(tracer, root));
     }
-    buffer->overlaps_source = combine_flags(tracer, own) != 0;
-    buffer->compared_at = tracer->listings;
+    if (is_empty(buffer->sharing.alias)) make_again(tracer, buffer->sharing.alias);
 }
 
-/* One of the caller's tensors may lie in the memory of another, whose copies a write to the first makes stale. */
-static void write_to_external(tsr_tracer *tracer, tsr_array_buffer *buffer)
+static int64_t common_multiple(int64_t a, int64_t b)
 {
-    if (!other_sources_have_copies(tracer, buffer)) return;
-    if (buffer->compared_at != tracer->listings) compare_with_sources(tracer, buffer);
-    for (tsr_alias_set *set = tracer->outside_sets; set && buffer->overlaps_source; set = set->next) {
-        tsr_array_buffer *source = set->source;
-        if (set != buffer->aliases) count_write(tracer, set, source && has_seen_all_writes(source) ? source : NULL);
+    int64_t divisor = a;
+    for (int64_t rest = b; rest != 0;) {
+        const int64_t next = divisor % rest;
+        divisor = rest;
+        rest = next;
+    }
+    return a / divisor * b;
+}
+
+/* The rows of a reshape that cover `written`, in the shape of the rows of the source that they are, which `target`
+ * becomes. */
+static const tsr_ref *reshape_back(tsr_tracer *tracer, const tsr_alias *link, const tsr_view *written, tsr_view *target)
+{
+    const int64_t count = tsr_shape_count(&link->copy->shape);
+    const int64_t copy_row = count / link->copy->shape.extent[0], source_row = count / link->view.shape.extent[0];
+    const int64_t unit = common_multiple(copy_row, source_row);
+    int64_t first_row, end_row;
+    tsr_view_stored_range(written, 0, &first_row, &end_row);
+    const int64_t first = first_row * copy_row / unit * unit;
+    const int64_t length = (end_row * copy_row - first + unit - 1) / unit * unit;
+    *target = link->view;
+    tsr_view_slice(target, 0, first / source_row, 1, length / source_row);
+    tsr_view rows = tsr_view_whole(&link->copy->shape);
+    tsr_view_slice(&rows, 0, first / copy_row, 1, length / copy_row);
+    const tsr_object copy = tensor_of(link->copy, &rows);
+    return tsr_compose_reshape(&tracer->graph, tsr_trace_read(tracer, &copy), target->shape.ndim, target->shape.extent);
+}
+
+/* The source's elements that `written` is a part of, with that part replaced. `target` becomes their view. */
+static const tsr_ref *put_part_back(tsr_tracer *tracer, const tsr_alias *link, const tsr_view *written, tsr_view *target)
+{
+    tsr_graph *graph = &tracer->graph;
+    *target = tsr_view_compose(written, &link->view);
+    const tsr_object copy = tensor_of(link->copy, written), source = tensor_of(link->source, target);
+    const bool is_real = link->part == TSR_OP_REAL;
+    const tsr_ref *old = tsr_trace_read(tracer, &source);
+    const tsr_ref *kept = is_real ? tsr_graph_map(graph, TSR_OP_IMAG, NULL, old, NULL, NULL) : old;
+    const tsr_ref *other = tsr_compose_convert(graph, source.dtype, kept);
+    const tsr_ref *own = tsr_graph_cast(graph, source.dtype, tsr_trace_read(tracer, &copy));
+    return tsr_graph_map(graph, TSR_OP_FROM_PARTS, NULL, is_real ? own : other, is_real ? other : own, NULL);
+}
+
+/* A subscript in a loop may reach a copy in a later step that is not recorded, so there no copy is spared. */
+static void empty_others(tsr_tracer *tracer, const tsr_object *written, const tsr_alias *spared)
+{
+    TSR_EACH_COPY (link, written->buffer) {
+        const bool is_other_part = spared && spared->part != TSR_OP_CAST && link->part != TSR_OP_CAST &&
+                                   link->part != spared->part;
+        if (link == spared || is_other_part) continue;
+        if (tracer->loops.depth == 0 && !tsr_view_may_overlap(written->view, &link->view)) continue;
+        link->copy->sharing.is_in_doubt |= link->is_unsure;
+        empty_tree(tracer, link);
     }
 }
 
-void tsr_sharing_write(tsr_tracer *tracer, const tsr_object *tensor)
+void tsr_sharing_pass_on(tsr_tracer *tracer, const tsr_object *tensor)
 {
-    tsr_array_buffer *buffer = tensor->buffer;
-    if (is_copy_of_outside(buffer) && consult_ranks(tracer, buffer) & IS_WATCHED)
-        tsr_refuse(tracer, TSR_ERR_PROGRAM,
-                   "a reshape, real or imag is a copy of the caller's tensor here, so this write would not reach it; "
-                   "assign to the tensor itself, or write to a copy()");
-    if (buffer->external) write_to_external(tracer, buffer);
-    if (!buffer->aliases) return;
-    const bool is_current = has_seen_all_writes(buffer) || tsr_view_covers(tensor->view, &buffer->shape);
-    count_write(tracer, buffer->aliases, is_current ? buffer : NULL);
+    tsr_object written = *tensor;
+    empty_others(tracer, &written, NULL);
+    bool is_unsure = false;
+    for (const tsr_alias *link; (link = written.buffer->sharing.alias);) {
+        tsr_replay_cancel(tracer);
+        tsr_view *target = TSR_NEW(&tracer->scratch, tsr_view, 1);
+        const tsr_ref *elements =
+            (link->part == TSR_OP_CAST ? reshape_back : put_part_back)(tracer, link, written.view, target);
+        written = tensor_of(link->source, target);
+        tsr_graph_map(&tracer->graph, TSR_OP_CAST, tsr_trace_target(tracer, &written), elements, NULL, NULL);
+        empty_others(tracer, &written, link);
+        is_unsure |= link->is_unsure;
+    }
+    written.buffer->sharing.is_in_doubt |= is_unsure;
+    tracer->outside_changes += written.buffer->external && tracer->tensors_overlap;
 }
 
-bool tsr_sharing_expose(tsr_tracer *tracer, tsr_array_buffer *buffer, tsr_store **original)
+void tsr_sharing_expose(tsr_array_buffer *buffer)
 {
-    tsr_sharing_check_output(tracer, buffer);
-    const unsigned source = is_copy_of_outside(buffer) ? consult_ranks(tracer, buffer) : 0;
-    if (source & HIDES_WRITES)
-        tsr_refuse(
-            tracer, TSR_ERR_PROGRAM,
-            "this value is a reshape, real or imag of adopted memory, and would not follow what you write there; "
-            "have the text copy() it, or adopt the array with reports_changes");
-    tsr_alias_set *set = buffer->aliases;
-    buffer->external = true;
-    if (!set) return false;
-    /* A source that nobody can reach any more gives its place to the first copy that the caller gets. */
-    if (!set->source && !(source & IS_WATCHED)) {
-        drop_store(tracer, set);
-        set->source = buffer;
-        tracer->listings++;
+    if (buffer->sharing.alias)
+        buffer->sharing.alias->is_lent = true;
+    else
+        buffer->external = true;
+}
+
+void tsr_sharing_leave(tsr_tracer *tracer, tsr_array_buffer *copy)
+{
+    tsr_alias *link = copy->sharing.alias;
+    if (!link) return;
+    LIST_REMOVE(link, siblings);
+    tsr_trace_list_change(tracer, link->source);
+    copy->sharing.alias = NULL;
+    tsr_trace_return_record(tracer, link);
+    tracer->alias_count--;
+}
+
+/* Whether a write to one copy of a buffer can never reach another. More than two are taken to meet. */
+static bool copies_are_apart(const tsr_array_buffer *buffer)
+{
+    const tsr_alias *first = LIST_FIRST(&buffer->sharing.copies), *second = LIST_NEXT(first, siblings);
+    if (!second) return true;
+    const bool are_both_parts = first->part != TSR_OP_CAST && second->part != TSR_OP_CAST && first->part != second->part;
+    return !LIST_NEXT(second, siblings) && (are_both_parts || !tsr_view_may_overlap(&first->view, &second->view));
+}
+
+/* Whether the copies of a buffer, taken as a root, would do as well without it. */
+static bool may_go(const tsr_array_buffer *buffer)
+{
+    if (buffer->holders > 0 || buffer->external || !has_copies(buffer) || !copies_are_apart(buffer)) return false;
+    TSR_EACH_COPY (link, buffer)
+        if (is_empty(link) && !may_go(link->copy)) return false;
+    return true;
+}
+
+/* If the flush fails, a copy that all ranks have is made again from its root, which the run must then not have used up. */
+static void decide(tsr_tracer *tracer, tsr_array_buffer *root)
+{
+    tsr_sharing *sharing = &root->sharing;
+    tsr_trace_list_change(tracer, root);
+    sharing->goes = may_go(root);
+    sharing->is_needed = !sharing->goes && has_copies(root);
+    if (sharing->is_needed && root->holders == 0 && !root->store) tsr_replay_cancel(tracer);
+    if (!sharing->goes) return;
+    TSR_EACH_COPY (link, root) {
+        sharing->is_needed |= link->is_settled && !sharing->alias;
+        decide(tracer, link->copy);
     }
-    if (set->source) set->source->external = true;
-    list_outside(tracer, set);
-    *original = source_store(set);
-    return set->source != buffer;
+}
+
+static void leave_if_dead(tsr_tracer *tracer, tsr_array_buffer *buffer)
+{
+    while (buffer->sharing.alias && buffer->holders == 0 && !has_copies(buffer)) {
+        tsr_array_buffer *source = buffer->sharing.alias->source;
+        tsr_sharing_leave(tracer, buffer);
+        buffer = source;
+    }
+}
+
+/* What the walks list goes to the front, so they do not meet it. */
+void tsr_sharing_prepare(tsr_tracer *tracer)
+{
+    if (tracer->alias_count == 0) return;
+    for (tsr_array_buffer *buffer = tracer->changed; buffer; buffer = buffer->next) {
+        leave_if_dead(tracer, buffer);
+        tsr_trace_list_change(tracer, tsr_sharing_root(buffer));
+        buffer->sharing.goes = buffer->sharing.is_needed = false;
+    }
+    for (tsr_array_buffer *buffer = tracer->changed; buffer; buffer = buffer->next)
+        if (!buffer->sharing.alias && has_copies(buffer)) decide(tracer, buffer);
+}
+
+static void cut_off_what_goes(tsr_tracer *tracer)
+{
+    for (tsr_array_buffer *buffer = tracer->changed; buffer; buffer = buffer->next)
+        while (buffer->sharing.goes && has_copies(buffer))
+            tsr_sharing_leave(tracer, LIST_FIRST(&buffer->sharing.copies)->copy);
+}
+
+/* The flush has let go of the caller's values that were replaced, so more may go now than before it. */
+tsr_status tsr_sharing_settle(tsr_tracer *tracer)
+{
+    if (tracer->alias_count == 0) return TSR_OK;
+    cut_off_what_goes(tracer);
+    for (tsr_array_buffer *buffer = tracer->changed; buffer; buffer = buffer->next) {
+        tsr_alias *link = buffer->sharing.alias;
+        buffer->value = -1;
+        if (link) link->is_settled = true;
+        if (link && buffer->holders == 0) tsr_trace_release_store(tracer, buffer);
+        if (buffer->holders > 0 || !has_copies(buffer)) continue;
+        if (buffer->sharing.checked_at == tracer->outside_changes) TSR_TRY(poll_ranks(tracer, buffer));
+    }
+    tsr_sharing_prepare(tracer);
+    cut_off_what_goes(tracer);
+    return TSR_OK;
+}
+
+bool tsr_sharing_recover(tsr_tracer *tracer, tsr_array_buffer *buffer)
+{
+    bool survives = true;
+    for (tsr_alias *link; (link = buffer->sharing.alias); buffer = link->source) {
+        tsr_trace_release_store(tracer, buffer);
+        link->is_lent = false;
+        survives &= link->is_settled;
+    }
+    buffer->sharing.checked_at = buffer->sharing.polled_at = 0;
+    return survives && buffer->store;
 }

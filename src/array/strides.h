@@ -10,7 +10,7 @@
 
 tsr_object tsr_strides_row_major(tsr_object result);
 tsr_object tsr_strides_column_major(tsr_object result);
-/* For an order that is not worked out. A reshape of the result then counts as a view wherever it could be one. */
+/* For an order that is not worked out. A reshape of the result then counts as a view that is unsure. */
 tsr_object tsr_strides_unknown(tsr_object result);
 /* As order='K' in a copy of `operand`, which may be any object. */
 tsr_object tsr_strides_like(tsr_object result, const tsr_object *operand);

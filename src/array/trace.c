@@ -11,7 +11,7 @@ void *tsr_trace_allocate(tsr_tracer *tracer, size_t bytes)
     return memory;
 }
 
-static void list_change(tsr_tracer *tracer, tsr_array_buffer *buffer)
+void tsr_trace_list_change(tsr_tracer *tracer, tsr_array_buffer *buffer)
 {
     if (buffer->listed) return;
     buffer->listed = true;
@@ -22,7 +22,7 @@ static void list_change(tsr_tracer *tracer, tsr_array_buffer *buffer)
 union tsr_record {
     union tsr_record *next_free;
     tsr_array_buffer buffer;
-    tsr_alias_set set;
+    tsr_alias alias;
 };
 
 void *tsr_trace_take_record(tsr_tracer *tracer)
@@ -46,15 +46,41 @@ static tsr_object new_tensor(tsr_tracer *tracer, tsr_dtype dtype, const tsr_shap
     const tsr_view *copy = tsr_arena_copy(&tracer->scratch, view, sizeof *view);
     tsr_array_buffer *buffer = tsr_trace_take_record(tracer);
     *buffer = (tsr_array_buffer){.dtype = dtype, .shape = *shape, .value = -1};
-    list_change(tracer, buffer);
+    tsr_trace_list_change(tracer, buffer);
     return (tsr_object){.kind = TSR_OBJECT_TENSOR, .dtype = dtype, .buffer = buffer, .view = copy};
+}
+
+void tsr_trace_release_store(tsr_tracer *tracer, tsr_array_buffer *buffer)
+{
+    if (buffer->store) tracer->runner.release(buffer->store);
+    buffer->store = NULL;
+    buffer->value = -1;
 }
 
 static void free_buffer(tsr_tracer *tracer, tsr_array_buffer *buffer)
 {
-    tsr_sharing_release_store(tracer, buffer);
+    tsr_trace_release_store(tracer, buffer);
     tsr_sharing_leave(tracer, buffer);
     tsr_trace_return_record(tracer, buffer);
+}
+
+/* A store that the graph reads passes to a buffer that nothing holds, and so lasts until the flush. */
+void tsr_trace_empty(tsr_tracer *tracer, tsr_array_buffer *buffer)
+{
+    if (buffer->store && buffer->value >= 0) {
+        tsr_array_buffer *heir = tsr_trace_take_record(tracer);
+        *heir = (tsr_array_buffer){.store = buffer->store, .value = buffer->value};
+        tsr_trace_list_change(tracer, heir);
+        buffer->store = NULL;
+    }
+    tsr_trace_release_store(tracer, buffer);
+}
+
+void tsr_trace_fill(tsr_tracer *tracer, tsr_array_buffer *buffer, const tsr_ref *whole)
+{
+    tracer->first_unowned = tracer->graph.values.count;
+    buffer->value = whole->value;
+    tsr_trace_list_change(tracer, buffer);
 }
 
 tsr_object tsr_trace_result(tsr_tracer *tracer, const tsr_ref *ref)
@@ -82,6 +108,7 @@ tsr_object tsr_trace_adopt(tsr_tracer *tracer, const tsr_stored *stored)
     tensor.buffer->store = stored->store;
     tensor.read_only = tsr_view_repeats(tensor.view);
     tensor.buffer->external = true;
+    tracer->tensors_overlap |= stored->overlaps;
     memcpy(tensor.buffer->stride, stored->stride, sizeof stored->stride);
     tensor.buffer->strides_unknown = stored->strides_unknown;
     return tensor;
@@ -89,16 +116,15 @@ tsr_object tsr_trace_adopt(tsr_tracer *tracer, const tsr_stored *stored)
 
 void tsr_trace_share(tsr_object *tensor, const tsr_object *other)
 {
-    if (other->kind == TSR_OBJECT_TENSOR && other->buffer->store == tensor->buffer->store)
-        tensor->buffer = other->buffer;
+    tsr_array_buffer *root = other->kind == TSR_OBJECT_TENSOR ? tsr_sharing_root(other->buffer) : NULL;
+    if (root && root->store == tensor->buffer->store) tensor->buffer = root;
 }
 
-tsr_fetched tsr_trace_expose(tsr_tracer *tracer, const tsr_object *tensor)
+tsr_stored tsr_trace_expose(tsr_tracer *tracer, const tsr_object *tensor)
 {
-    tsr_trace_flush(tracer);
-    tsr_fetched fetched = {.tensor = tsr_trace_stored(tensor)};
-    fetched.is_snapshot = tsr_sharing_expose(tracer, tensor->buffer, &fetched.original);
-    return fetched;
+    tsr_trace_compute(tracer, tensor);
+    tsr_sharing_expose(tensor->buffer);
+    return tsr_trace_stored(tensor);
 }
 
 tsr_stored tsr_trace_stored(const tsr_object *tensor)
@@ -136,7 +162,7 @@ static tsr_ref *reference(tsr_tracer *tracer, const tsr_object *tensor)
     tsr_ref *ref = is_new ? tsr_graph_input(graph, buffer->store, buffer->dtype, &buffer->shape)
                           : TSR_NEW(&graph->arena, tsr_ref, 1);
     if (is_new) buffer->value = ref->value;
-    list_change(tracer, buffer);
+    tsr_trace_list_change(tracer, buffer);
     if (tracer->loops.depth > 0) pass_on_motion(tracer, tensor);
     ref->value = buffer->value;
     ref->dtype = buffer->dtype;
@@ -146,17 +172,29 @@ static tsr_ref *reference(tsr_tracer *tracer, const tsr_object *tensor)
 
 tsr_ref *tsr_trace_read(tsr_tracer *tracer, const tsr_object *tensor)
 {
-    tsr_sharing_check_read(tracer, tensor->buffer);
+    tsr_sharing_refresh(tracer, tensor->buffer);
+    return reference(tracer, tensor);
+}
+
+static void check_writable(tsr_tracer *tracer, const tsr_object *tensor)
+{
+    if (tensor->read_only)
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "the destination is read-only, as a broadcast is; write to a copy() of it");
+}
+
+tsr_ref *tsr_trace_target(tsr_tracer *tracer, const tsr_object *tensor)
+{
+    check_writable(tracer, tensor);
+    if (tensor->buffer->sharing.alias) tsr_sharing_refresh(tracer, tensor->buffer);
     return reference(tracer, tensor);
 }
 
 void tsr_trace_write(tsr_tracer *tracer, const tsr_object *tensor, const tsr_ref *value)
 {
-    if (tensor->read_only)
-        tsr_refuse(tracer, TSR_ERR_PROGRAM, "the destination is read-only, as a broadcast is; write to a copy() of it");
+    check_writable(tracer, tensor);
     if (tsr_shape_count(&tensor->view->shape) == 0) return;
-    tsr_sharing_write(tracer, tensor);
-    tsr_graph_map(&tracer->graph, TSR_OP_CAST, reference(tracer, tensor), value, NULL, NULL);
+    tsr_graph_map(&tracer->graph, TSR_OP_CAST, tsr_trace_target(tracer, tensor), value, NULL, NULL);
+    tsr_sharing_pass_on(tracer, tensor);
 }
 
 void tsr_trace_check(tsr_tracer *tracer, const tsr_ref *fault, const char *message)
@@ -170,7 +208,7 @@ void tsr_trace_check(tsr_tracer *tracer, const tsr_ref *fault, const char *messa
 void tsr_trace_hold(tsr_tracer *tracer, const tsr_object *object, int change)
 {
     if (object->kind == TSR_OBJECT_TENSOR && (object->buffer->holders += change) == 0)
-        list_change(tracer, object->buffer);
+        tsr_trace_list_change(tracer, object->buffer);
     if (tsr_is_mutable(object)) tsr_mutable_hold(tracer, object->mutable, change);
     for (int i = 0; tsr_has_items(object) && i < object->count; i++) tsr_trace_hold(tracer, &object->items[i], change);
 }
@@ -197,7 +235,8 @@ void tsr_trace_discard(tsr_tracer *tracer)
         tracer->changed = buffer->next;
         buffer->listed = false;
         buffer->value = -1;
-        if (buffer->holders == 0) free_buffer(tracer, buffer);
+        buffer->sharing.goes = buffer->sharing.is_needed = false;
+        if (buffer->holders == 0 && LIST_EMPTY(&buffer->sharing.copies)) free_buffer(tracer, buffer);
     }
     tracer->checks = NULL;
     tracer->first_unowned = 0;
@@ -207,11 +246,12 @@ void tsr_trace_discard(tsr_tracer *tracer)
 void tsr_trace_mark_kept(tsr_tracer *tracer)
 {
     tsr_mutables_let_go(tracer);
+    tsr_sharing_prepare(tracer);
     for (tsr_array_buffer *buffer = tracer->changed; buffer; buffer = buffer->next) {
         if (buffer->value >= 0) {
-            tracer->graph.values.at[buffer->value].kept = buffer->holders > 0 || buffer->external;
-        } else if (buffer->holders == 0 && buffer->store) {
-            tsr_sharing_release_store(tracer, buffer);
+            tracer->graph.values.at[buffer->value].kept = buffer->holders > 0 || buffer->external || buffer->sharing.is_needed;
+        } else if (buffer->holders == 0 && LIST_EMPTY(&buffer->sharing.copies)) {
+            tsr_trace_release_store(tracer, buffer);
         }
     }
     for (const tsr_deferred_check *check = tracer->checks; check; check = check->next)
@@ -276,7 +316,10 @@ void tsr_trace_finish(tsr_tracer *tracer)
     const tsr_node *culprit = status == TSR_OK ? NULL : tsr_graph_failed_node(&tracer->graph);
     if (culprit) failed.position = culprit->position;
     if (status == TSR_OK) status = read_checks(tracer, &failed);
-    if (status == TSR_OK && !failed.message) tsr_variables_commit(tracer);
+    if (status == TSR_OK && !failed.message) {
+        tsr_variables_commit(tracer);
+        status = tsr_sharing_settle(tracer);
+    }
     tsr_trace_discard(tracer);
     hold_stack(tracer, -1);
     if (culprit) tsr_trace_blame(tracer, failed.position, status);
@@ -294,7 +337,7 @@ void tsr_trace_flush(tsr_tracer *tracer)
 
 tsr_store *tsr_trace_compute(tsr_tracer *tracer, const tsr_object *tensor)
 {
-    tsr_sharing_check_read(tracer, tensor->buffer);
+    tsr_sharing_refresh(tracer, tensor->buffer);
     tsr_trace_flush(tracer);
     return tensor->buffer->store;
 }

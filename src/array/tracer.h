@@ -8,39 +8,22 @@
 
 #include "src/array/loops.h"
 #include "src/array/mutable.h"
+#include "src/array/sharing.h"
 #include "src/array/strides.h"
 #include "src/graph/compose/basic.h"
-
-/* Buffers that NumPy might have made one, such as a tensor and its reshape. A write to one makes the others stale. */
-typedef struct tsr_alias_set {
-    int members;
-    uint64_t writes;
-    tsr_array_buffer *source; /* The other members are copies of this one. It is NULL once it is gone. */
-    bool has_outside;         /* Some rank's caller may reach the source, so the set is in `outside_sets`. */
-    struct tsr_alias_set *next;
-
-    /* These differ between ranks, and so decide nothing until the ranks have combined them. */
-    tsr_store *store; /* The set owns the store of a source that is gone while the caller can reach it, or has NULL. */
-    uint64_t store_writes; /* The source's store had this many writes when the last call ended. */
-    uint64_t changed_in;   /* This call was the last to find that the caller had changed the source, or it is 0. */
-} tsr_alias_set;
 
 /* The elements that a tensor and its views share. */
 struct tsr_array_buffer {
     tsr_dtype dtype;
     tsr_shape shape;
-    tsr_store *store;             /* The buffer owns it. It is NULL until a flush has computed it. */
+    tsr_store *store;             /* The buffer owns it. It is NULL until a flush has computed it, and in an empty copy. */
     int value;                    /* It is the buffer's number in the graph, or -1. */
     int holders;                  /* This many variables that may still be read hold the buffer. */
     bool external;                /* The caller may hold the store, so it is never dead. */
     bool listed;                  /* The buffer is in the tracer's `changed` list. */
     int64_t stride[TSR_MAX_NDIM]; /* NumPy's array would have these strides; see strides.h. */
     bool strides_unknown;         /* All that is sure of the strides is which of them are 0. */
-    tsr_alias_set *aliases;       /* It is NULL if the buffer is in no set. */
-    uint64_t writes_seen;         /* It is stale if this is less than the set's `writes`. */
-    uint64_t checked_in;          /* In this call, the copy was last known to have the values of the caller's source. */
-    uint64_t compared_at;         /* The tracer's `listings` had this value when `overlaps_source` was set. */
-    bool overlaps_source;         /* On some rank it shares memory with the source of another set. */
+    tsr_sharing sharing;
     uint32_t moving_axes;         /* Subscripts have moved along these axes in the nest of loops numbered `moved_in`. */
     uint64_t moved_in;
     tsr_array_buffer *next;
@@ -99,9 +82,9 @@ struct tsr_tracer {
     tsr_mutable *unheld;     /* It lists those that have lost their last holder. */
     tsr_generator generator; /* NumPy's functions in `random` draw from this one. */
     uint64_t attempts;       /* It counts the calls of tsr_tracer_try(). */
-    tsr_alias_set *outside_sets;
-    uint64_t calls;    /* It counts the calls of tsr_sharing_begin_call(). */
-    uint64_t listings; /* It grows whenever `outside_sets` gains a source, and after a failure. */
+    int alias_count;
+    uint64_t outside_changes; /* A front end adds 1 whenever the caller may have written to its tensors. */
+    bool tensors_overlap;     /* Some of the caller's tensors may share memory, so a write to one counts as that too. */
     int records_owed;  /* The next flush adds this many spare records, so that a second run needs no more. */
     bool grew;         /* The tracer has called malloc, outside its arenas, since the ranks last agreed. */
     tsr_deferred_check *checks;
@@ -155,7 +138,7 @@ void tsr_tracer_free(tsr_tracer *tracer);
 
 /* As malloc, but it raises, and has the ranks agree at the next flush. */
 void *tsr_trace_allocate(tsr_tracer *tracer, size_t bytes);
-/* Memory for a buffer or an alias set, and its return, which does not raise. */
+/* Memory for a buffer or an alias, and its return, which does not raise. */
 void *tsr_trace_take_record(tsr_tracer *tracer);
 void tsr_trace_return_record(tsr_tracer *tracer, void *memory);
 /* A tensor for the result of an operation. It shares nothing, so a mere view is copied. */
@@ -164,20 +147,29 @@ tsr_object tsr_trace_result(tsr_tracer *tracer, const tsr_ref *ref);
 tsr_object tsr_trace_scalar_result(tsr_tracer *tracer, const tsr_ref *ref);
 /* A tensor for a store, which is retained. */
 tsr_object tsr_trace_adopt(tsr_tracer *tracer, const tsr_stored *stored);
-/* Have a tensor that was just adopted use the buffer of `other`, which may be any object, if that has the same store. A
- * write through one is then known to reach the other. */
+/* Have a tensor that was just adopted use the buffer of `other`, which may be any object, or the root of that, if it has
+ * the same store. A write through one is then known to reach the other. */
 void tsr_trace_share(tsr_object *tensor, const tsr_object *other);
 /* Flush, and prepare a tensor that is held to be handed to the caller. */
-tsr_fetched tsr_trace_expose(tsr_tracer *tracer, const tsr_object *tensor);
+tsr_stored tsr_trace_expose(tsr_tracer *tracer, const tsr_object *tensor);
 /* The store and view of a tensor that has been computed. It does not raise. */
 tsr_stored tsr_trace_stored(const tsr_object *tensor);
 /* Another tensor on the same elements, through a copy of `view`. */
 tsr_object tsr_trace_view(tsr_tracer *tracer, const tsr_object *tensor, const tsr_view *view);
 tsr_ref *tsr_trace_read(tsr_tracer *tracer, const tsr_object *tensor);
+/* The destination of a node that writes to a tensor in place. Once the node is recorded, call tsr_sharing_pass_on(). */
+tsr_ref *tsr_trace_target(tsr_tracer *tracer, const tsr_object *tensor);
 /* Cast `value`, which has the tensor's shape, into its elements. */
 void tsr_trace_write(tsr_tracer *tracer, const tsr_object *tensor, const tsr_ref *value);
 /* Have the next flush fail with `message` if the 0-d bool `fault` is true. */
 void tsr_trace_check(tsr_tracer *tracer, const tsr_ref *fault, const char *message);
+
+/* Have a buffer give up its elements, and take those of a new value of the graph. */
+void tsr_trace_empty(tsr_tracer *tracer, tsr_array_buffer *buffer);
+void tsr_trace_fill(tsr_tracer *tracer, tsr_array_buffer *buffer, const tsr_ref *whole);
+/* These two do not raise. The graph must not go on to use a store that is released. */
+void tsr_trace_release_store(tsr_tracer *tracer, tsr_array_buffer *buffer);
+void tsr_trace_list_change(tsr_tracer *tracer, tsr_array_buffer *buffer);
 
 /* Add `change` to the holders of every buffer in `object`. */
 void tsr_trace_hold(tsr_tracer *tracer, const tsr_object *object, int change);
@@ -201,28 +193,6 @@ void tsr_trace_discard(tsr_tracer *tracer);
 tsr_store *tsr_trace_compute(tsr_tracer *tracer, const tsr_object *tensor);
 /* Copy a view of a tensor's buffer to the host. The stack must hold the tensor. */
 void tsr_trace_fetch(tsr_tracer *tracer, const tsr_object *tensor, const tsr_view *view, void *elements);
-
-/* sharing.c */
-
-/* Note that NumPy may share the elements of `source` with `copy`, a new result. */
-void tsr_sharing_join(tsr_tracer *tracer, const tsr_object *source, tsr_object *copy);
-/* Refuse a buffer whose elements depend on whether NumPy would have shared them. */
-void tsr_sharing_check_read(tsr_tracer *tracer, tsr_array_buffer *buffer);
-/* As tsr_sharing_check_read(), for the tracer's own writes alone, which needs no other rank. */
-void tsr_sharing_check_output(tsr_tracer *tracer, const tsr_array_buffer *buffer);
-/* Note a write that is about to be recorded, or refuse it if NumPy would pass it on to the caller. */
-void tsr_sharing_write(tsr_tracer *tracer, const tsr_object *tensor);
-/* Note that the caller gets a computed buffer. Returns tsr_fetched's `is_snapshot`, and may set its `original`. */
-bool tsr_sharing_expose(tsr_tracer *tracer, tsr_array_buffer *buffer, tsr_store **original);
-/* The rest do not raise. These two bracket a run or a get, to tell the caller's writes from the tracer's. */
-void tsr_sharing_begin_call(tsr_tracer *tracer, bool is_run);
-void tsr_sharing_end_call(tsr_tracer *tracer);
-/* Take the store, if any, from a buffer that nothing holds. */
-void tsr_sharing_release_store(tsr_tracer *tracer, tsr_array_buffer *buffer);
-/* Forget all that the buffer may share. */
-void tsr_sharing_leave(tsr_tracer *tracer, tsr_array_buffer *buffer);
-/* Have each source in `object` leave its set if no copy is left, since some ranks may not have come to make one. */
-void tsr_sharing_dissolve(tsr_tracer *tracer, const tsr_object *object);
 
 /* replay.c */
 

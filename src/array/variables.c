@@ -130,7 +130,7 @@ static bool recover_object(tsr_tracer *tracer, const tsr_object *object)
     for (int i = 0; tsr_has_items(object) && i < object->count; i++)
         survives &= recover_object(tracer, &object->items[i]);
     if (object->kind == TSR_OBJECT_GENERATOR) tsr_generator_recover(tracer, &object->mutable->generator);
-    return survives && (object->kind != TSR_OBJECT_TENSOR || object->buffer->store);
+    return survives && (object->kind != TSR_OBJECT_TENSOR || tsr_sharing_recover(tracer, object->buffer));
 }
 
 void tsr_variables_recover(tsr_tracer *tracer)
@@ -149,11 +149,8 @@ void tsr_variables_recover(tsr_tracer *tracer)
 
 void tsr_variables_drop_assigned(tsr_tracer *tracer)
 {
-    for (int i = 0; i < tracer->variables.count; i++) {
-        tsr_variable *variable = &tracer->variables.at[i];
-        if (!variable->given) empty_slot(tracer, &variable->slot);
-        if (variable->slot.object.kind == TSR_OBJECT_TENSOR) tsr_sharing_leave(tracer, variable->slot.object.buffer);
-    }
+    for (int i = 0; i < tracer->variables.count; i++)
+        if (!tracer->variables.at[i].given) empty_slot(tracer, &tracer->variables.at[i].slot);
 }
 
 static void trim_slot(tsr_owned_object *slot)

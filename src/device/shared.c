@@ -30,8 +30,6 @@ struct tsr_shared {
     copy host;
     copy *slots; /* These hold the copies outside host memory. Emptied slots are used again. */
     int slot_count;
-    uint64_t writes;
-    bool is_read_only;
 };
 
 static bool means_host(const tsr_device *device)
@@ -129,8 +127,6 @@ enum { READS = 1, WRITES = 2 };
 static tsr_status reach(const char *call, tsr_shared *shared, tsr_device *device, int use, void **data)
 {
     if (!shared || !data) return tsr_fail(TSR_ERR_ARGUMENT, "%s: %s is NULL", call, shared ? "data" : "shared");
-    if (use & WRITES && shared->is_read_only)
-        return tsr_fail(TSR_ERR_STATE, "%s: the block is of a read-only tensor; write to a copy of that", call);
     if (shared->bytes == 0) {
         *data = NULL;
         return TSR_OK;
@@ -138,7 +134,6 @@ static tsr_status reach(const char *call, tsr_shared *shared, tsr_device *device
     copy *reached = NULL;
     TSR_TRY(use & READS ? provide_current_copy(shared, device, &reached) : provide_copy(shared, device, &reached));
     if (use & WRITES) {
-        shared->writes++;
         shared->host.is_current = false;
         for (int i = 0; i < shared->slot_count; i++) shared->slots[i].is_current = false;
         reached->is_current = true;
@@ -174,16 +169,6 @@ const void *tsr_shared_copy(const tsr_shared *shared, const tsr_device *device)
     return found ? found->data : NULL;
 }
 
-uint64_t tsr_shared_writes(const tsr_shared *shared)
-{
-    return shared->writes;
-}
-
-void tsr_shared_forbid_writes(tsr_shared *shared)
-{
-    shared->is_read_only = true;
-}
-
 tsr_status tsr_shared_dealloc(tsr_shared *shared, tsr_device *device)
 {
     if (!shared) return tsr_fail(TSR_ERR_ARGUMENT, "%s: shared is NULL", __func__);
@@ -208,7 +193,7 @@ void tsr_shared_recycle(tsr_shared *shared, tsr_dtype dtype, int ndim, const int
     }
     for (int i = 0; i < shared->slot_count; i++) drop(shared, &shared->slots[i]);
     if (shared->host.device || bytes != shared->bytes || bytes > SMALL_HOST_BYTES) drop(shared, &shared->host);
-    shared->host.is_current = shared->is_read_only = false;
+    shared->host.is_current = false;
     shared->dtype = dtype;
     shared->shape.ndim = ndim;
     shared->bytes = bytes;

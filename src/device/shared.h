@@ -10,9 +10,5 @@ void tsr_shared_recycle(tsr_shared *shared, tsr_dtype dtype, int ndim, const int
 tsr_status tsr_shared_reserve(tsr_shared *shared, tsr_device *device);
 /* The memory of the copy on `device`, current or not, or NULL if there is none. */
 const void *tsr_shared_copy(const tsr_shared *shared, const tsr_device *device);
-/* How often a copy has been reached for writing. */
-uint64_t tsr_shared_writes(const tsr_shared *shared);
-/* Refuse all writes with TSR_ERR_STATE, until the tensor is recycled. */
-void tsr_shared_forbid_writes(tsr_shared *shared);
 
 #endif

@@ -42,7 +42,6 @@ static tsr_status perform_together(request *job)
 {
     tsr_tracer *tracer = &job->program->tracer;
     tsr_status status = perform(job);
-    tsr_sharing_end_call(tracer);
     if (status == TSR_OK) return status;
     if (!tracer->runner_failed) {
         if (tracer->position >= 0) tsr_source_blame(&job->program->code.source, tracer->position);
@@ -222,29 +221,14 @@ static void analyze(tsr_program *program)
     program->analyzed = true;
 }
 
-static void check_outputs(tsr_program *program)
-{
-    const tsr_bytecode *code = &program->code;
-    for (int i = 0; i < code->names.count; i++) {
-        const tsr_object *value = &program->tracer.variables.at[i].slot.object;
-        if (value->kind != TSR_OBJECT_TENSOR || !code->names.at[i].kept) continue;
-        program->tracer.position = code->names.at[i].first_read;
-        program->tracer.function_name = code->names.at[i].text;
-        tsr_sharing_check_output(&program->tracer, value->buffer);
-    }
-    program->tracer.position = -1;
-    program->tracer.function_name = NULL;
-}
-
 static void run(void *argument)
 {
     tsr_program *program = ((request *)argument)->program;
     if (program->analyzed && tsr_replay_run(&program->tracer)) return;
-    tsr_sharing_begin_call(&program->tracer, true);
+    program->tracer.outside_changes++;
     if (!program->analyzed) analyze(program);
     program->tracer.replay.state = program->code.reads_last_run ? TSR_REPLAY_NONE : TSR_REPLAY_POSSIBLE;
     tsr_interpret(program);
-    check_outputs(program);
     tsr_trace_finish(&program->tracer);
 }
 
@@ -258,7 +242,7 @@ static void get(void *argument)
 {
     request *job = argument;
     tsr_program *program = job->program;
-    tsr_sharing_begin_call(&program->tracer, false);
+    program->tracer.outside_changes++;
     int name = 0;
     tsr_require(&program->tracer, find_variable(program, job->name, &name));
     tsr_object value = program->tracer.variables.at[name].slot.object;
@@ -280,7 +264,7 @@ static void get(void *argument)
         add_variables(program);
         tsr_variable_assign(&program->tracer, holder, &value);
     }
-    job->fetched = tsr_trace_expose(&program->tracer, &value);
+    job->fetched.tensor = tsr_trace_expose(&program->tracer, &value);
 }
 
 tsr_status tsr_program_get(tsr_program *program, const char *name, tsr_fetched *out)

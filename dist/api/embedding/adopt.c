@@ -133,7 +133,6 @@ tsr_status tsr_tensor_changed(tsr_tensor *tensor)
     tsr_store *store = tensor->store;
     if (!store || !tsr_store_is_adopted(store)) return TSR_OK;
     store->backing->mirror_is_current = false;
-    store->writes++;
     tsr_overlap_note_write(store);
     return TSR_OK;
 }

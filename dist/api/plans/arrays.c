@@ -132,7 +132,7 @@ static void attempt(request *job)
     job->front_end = (tsr_front_end){ctx, job->call, .work = job->call, .may_differ = true};
     tracer->runner = tsr_runner_of(&job->front_end);
     if (arrays->mismatches != ctx->mismatches && !tsr_trace_has_work(tracer)) recover(ctx);
-    if (!ctx->runtime->batch_is_open) tsr_sharing_begin_call(tracer, true);
+    tracer->outside_changes += !ctx->runtime->batch_is_open;
     ctx->owes_agreement = !ctx->trusts_ranks;
     tsr_tracing_begin(&job->front_end);
     const tsr_status status = tsr_tracer_try(tracer, NULL, record, job);
@@ -162,7 +162,6 @@ static tsr_status perform(request *job)
         arrays->batch++;
         runtime->batch_is_open = false;
     }
-    if (!runtime->batch_is_open) tsr_sharing_end_call(&arrays->tracer);
     return status == TSR_OK ? TSR_OK : tsr_fail(status, "%s", arrays->message);
 }
 
@@ -317,8 +316,8 @@ static tsr_object give_tensor(request *job, tsr_tracer *tracer)
     require_pointer(tracer, job->output, "out");
     tsr_object *array = tracer->stack;
     *array = tsr_to_tensor(tracer, array);
-    const tsr_fetched fetched = tsr_trace_expose(tracer, array);
-    tsr_require(tracer, tsr_tensor_of_fetched(&fetched, &job->made));
+    const tsr_stored stored = tsr_trace_expose(tracer, array);
+    tsr_require(tracer, tsr_tensor_of_stored(&stored, &job->made));
     /* This also tells if some rank had no memory for the handle. */
     tsr_claim claim = {job->call, tsr_tensor_key(job->made).low, tsr_describe_tensor, .subject = job->made};
     tsr_require_runner(tracer, tsr_agree(job->ctx, TSR_OK, &claim));

@@ -3,9 +3,7 @@
 #include "dist/api/transfer.h"
 #include "dist/planner/planner.h"
 #include "dist/runtime/backing.h"
-#include "dist/runtime/overlap.h"
 #include "dist/runtime/runtime.h"
-#include "dist/runtime/snapshot.h"
 
 void tsr_tracing_begin(tsr_front_end *front_end)
 {
@@ -59,30 +57,16 @@ static tsr_status agree(void *self, tsr_status status)
     return status;
 }
 
-static tsr_status combine_flags(void *self, unsigned *bits)
+static tsr_status is_reachable(void *self, const tsr_store *store, bool *out)
 {
     const tsr_front_end *caller = self;
     const bool still_owes = caller->may_differ && caller->ctx->owes_agreement;
-    tsr_claim claim = {TSR_WITHOUT_GRAPH, .flags = *bits * TSR_FLAG_FIRST_VOTE};
+    const bool is_reachable_here = store->references > 1 || tsr_store_is_adopted(store) || store->may_overlap_here;
+    tsr_claim claim = {TSR_WITHOUT_GRAPH, .flags = is_reachable_here ? TSR_FLAG_REACHABLE : 0};
     const tsr_status status = tsr_agree(caller->ctx, TSR_OK, &claim);
-    *bits = claim.flags / TSR_FLAG_FIRST_VOTE;
+    *out = claim.flags & TSR_FLAG_REACHABLE;
     caller->ctx->owes_agreement = still_owes;
     return status;
-}
-
-static tsr_store_state inspect(const tsr_store *store)
-{
-    const bool is_adopted = tsr_store_is_adopted(store);
-    return (tsr_store_state){
-        .is_watched = store->references > 1 || is_adopted || store->may_overlap_here || !LIST_EMPTY(&store->snapshots),
-        .hides_writes = is_adopted ? !store->backing->reports_changes : store->may_overlap_here,
-        .writes = tsr_store_writes(store),
-    };
-}
-
-static bool overlap(const tsr_store *a, const tsr_store *b)
-{
-    return a == b || tsr_stores_overlap(a, NULL, b, NULL);
 }
 
 tsr_runner tsr_runner_of(tsr_front_end *front_end)
@@ -93,11 +77,9 @@ tsr_runner tsr_runner_of(tsr_front_end *front_end)
         .run = run_graph,
         .read = read_store,
         .agree = agree,
-        .combine_flags = combine_flags,
+        .is_reachable = is_reachable,
         .retain = tsr_store_retain,
         .release = tsr_store_release,
-        .inspect = inspect,
-        .overlap = overlap,
         .output = ctx->rank == 0 ? stdout : NULL,
         .ranks = ctx->machine.ranks,
         .least_tiled = tsr_least_tiled_bytes(&ctx->machine),
@@ -113,7 +95,7 @@ tsr_stored tsr_tensor_stored(const tsr_tensor *tensor)
     tsr_store *store = tensor->store;
     const tsr_backing *backing = store->backing;
     tsr_stored stored = {store, tensor->dtype, store->shape, tensor->view,
-                         .strides_unknown = backing && !backing->has_global_strides};
+                         .strides_unknown = backing && !backing->has_global_strides, .overlaps = store->overlap != TSR_OVERLAP_NONE};
     if (backing)
         memcpy(stored.stride, backing->global_strides, sizeof stored.stride);
     else
@@ -121,10 +103,8 @@ tsr_stored tsr_tensor_stored(const tsr_tensor *tensor)
     return stored;
 }
 
-tsr_status tsr_tensor_of_fetched(const tsr_fetched *fetched, tsr_tensor **out)
+tsr_status tsr_tensor_of_stored(const tsr_stored *stored, tsr_tensor **out)
 {
-    tsr_store *store = fetched->tensor.store;
-    if (fetched->is_snapshot) tsr_snapshot_make(store, fetched->original);
-    TSR_TRY(tsr_store_expose(store));
-    return tsr_tensor_of_store(store, &fetched->tensor.view, out);
+    TSR_TRY(tsr_store_expose(stored->store));
+    return tsr_tensor_of_store(stored->store, &stored->view, out);
 }

@@ -26,6 +26,6 @@ tsr_runner tsr_runner_of(tsr_front_end *front_end);
 /* A tensor that has a store, as the array layer takes it. Local. */
 tsr_stored tsr_tensor_stored(const tsr_tensor *tensor);
 /* A new handle to a tensor that the array layer gives. All ranks call it, and then agree. */
-tsr_status tsr_tensor_of_fetched(const tsr_fetched *fetched, tsr_tensor **out);
+tsr_status tsr_tensor_of_stored(const tsr_stored *stored, tsr_tensor **out);
 
 #endif

@@ -79,7 +79,7 @@ tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor *
                                         tsr_number_cast(fetched.number, dtype), out);
     }
     tsr_tensor *handle = NULL;
-    const tsr_status status = tsr_agree_in(ctx, tsr_tensor_of_fetched(&fetched, &handle), "tsr_plan_get");
+    const tsr_status status = tsr_agree_in(ctx, tsr_tensor_of_stored(&fetched.tensor, &handle), "tsr_plan_get");
     return tsr_tensor_hand_over(status, handle, out);
 }
 
@@ -97,7 +97,7 @@ static uint64_t hash_given(const tsr_given *given)
         /* The strides decide which reshapes are copies, and so where the ranks agree later. */
         tsr_hash_bytes(&hash, tensor->stride, (size_t)tensor->shape.ndim * sizeof *tensor->stride);
         tsr_hash_word(&hash, tensor->strides_unknown);
-        if (tensor->store->overlap != TSR_OVERLAP_NONE || tensor->store->is_snapshot)
+        if (tensor->store->overlap != TSR_OVERLAP_NONE)
             tsr_hash_word(&hash, tensor->store->number);
     }
     tsr_hash_bytes(&hash, given->name, strlen(given->name));
