@@ -3,11 +3,13 @@
 #include <tessera/file.h>
 #include <tessera/ops.h>
 
+#include "dist/files/series.h"
 #include "dist/files/source.h"
 
 typedef struct loading {
     tsr_file_access access; /* Its header has the dtype of the values, and the source's has the stored one. */
     tsr_source source;
+    bool lacks_nan; /* An integer is missing. */
 } loading;
 
 /* Narrow the access to the box that `destination` takes. */
@@ -35,18 +37,20 @@ static tsr_status choose_box(tsr_file_access *access, const tsr_header *stored, 
     return TSR_OK;
 }
 
-/* Agree on the call, which is refused if `out` is NULL, and then on the header and the box. `destination` and `start`
- * may be NULL. The caller closes the source even after a failure. */
-static tsr_status begin(loading *load, tsr_context *ctx, const char *call, const char *path, const void *out,
-                        const tsr_tensor *destination, const int64_t *start)
+/* Agree on the call, which is refused if `out` is NULL. The caller closes the source even after a failure. */
+static tsr_status agree_on_call(loading *load, tsr_context *ctx, const char *call, const char *path, const void *out)
+{
+    load->source = (tsr_source){.descriptor = -1};
+    tsr_status status = tsr_file_access_begin(&load->access, ctx, call, "loading", path);
+    if (!out) status = tsr_fail(TSR_ERR_ARGUMENT, "%s: a pointer for the result is NULL", call);
+    return tsr_file_access_agree(&load->access, status);
+}
+
+/* Open the source, and agree on the header and the box. `destination` and `start` may be NULL. */
+static tsr_status open_source(loading *load, const tsr_tensor *destination, const int64_t *start)
 {
     tsr_file_access *access = &load->access;
-    load->source = (tsr_source){.descriptor = -1};
-    tsr_status status = tsr_file_access_begin(access, ctx, call, "loading", path);
-    if (!out) status = tsr_fail(TSR_ERR_ARGUMENT, "%s: a pointer for the result is NULL", call);
-    TSR_TRY(tsr_file_access_agree(access, status));
-
-    status = tsr_source_open(access, &load->source);
+    tsr_status status = tsr_source_open(access, &load->source);
     const tsr_header *stored = &load->source.header;
     access->tensor = destination;
     if (status == TSR_OK) {
@@ -59,39 +63,30 @@ static tsr_status begin(loading *load, tsr_context *ctx, const char *call, const
     return tsr_file_access_agree(access, status);
 }
 
-/* Fill this rank's block of a blank tensor that stands for the access's box, and leave it on the rank's device. */
-static tsr_status read_block(loading *load, const tsr_tensor *tensor, bool *lacks_nan)
+static tsr_status read_block(void *argument, const tsr_box *own, void *block)
 {
-    const tsr_context *ctx = load->access.ctx;
-    tsr_shared *local = tensor->store->local;
-    tsr_box box;
-    if (ctx->is_model || !tsr_layout_box(tensor->store->layout, ctx->rank, &box)) return TSR_OK;
+    loading *load = argument;
+    tsr_box box = *own;
     tsr_box_shift(&box, &load->access.box);
-    void *block;
-    TSR_TRY(tsr_shared_write(local, tsr_context_host(ctx), &block));
-    TSR_TRY(tsr_source_read(&load->source, &box, tensor->dtype, block, lacks_nan));
-
-    const void *on_device;
-    TSR_TRY(tsr_shared_read(local, ctx->device, &on_device));
-    return on_device == block ? TSR_OK : tsr_shared_dealloc(local, TSR_HOST);
+    return tsr_source_read(&load->source, &box, load->access.header.dtype, block, &load->lacks_nan);
 }
 
-/* Make a tensor of the access's box, with each element on the rank where any destination has it. `*lacks_nan` says
- * whether an integer is missing on any rank. The caller releases `*out` even after a failure. Collective. */
-static tsr_status read_tensor(loading *load, tsr_tensor **out, bool *lacks_nan)
+/* Make a tensor of the access's box, with each element on the rank where any destination has it. `lacks_nan` then holds
+ * for all ranks. The caller releases `*out` even after a failure. Collective. */
+static tsr_status read_tensor(loading *load, tsr_tensor **out)
 {
     const tsr_file_access *access = &load->access;
     const tsr_header *header = &access->header;
     const tsr_tensor *destination = access->tensor;
     tsr_layout *layout = destination ? tsr_layout_through(destination->store->layout, &destination->view, header->order)
                                      : tsr_layout_grid(access->ctx->machine.ranks, &header->shape, NULL, header->order);
-    *lacks_nan = false;
+    load->lacks_nan = false;
     tsr_status status = tsr_tensor_create_with(access->ctx, header->dtype, layout, out);
-    if (status == TSR_OK) status = read_block(load, *out, lacks_nan);
+    if (status == TSR_OK) status = tsr_source_fill_block(*out, read_block, load);
     TSR_TRY(tsr_file_access_agree(access, status));
-    int64_t on_any_rank = *lacks_nan;
+    int64_t on_any_rank = load->lacks_nan;
     TSR_TRY(tsr_comm_max(access->ctx, &on_any_rank, 1));
-    *lacks_nan = on_any_rank;
+    load->lacks_nan = on_any_rank;
     return tsr_file_access_agree(access, tsr_source_check_unchanged(&load->source));
 }
 
@@ -100,7 +95,8 @@ tsr_status tsr_file_inspect(tsr_context *ctx, const char *path, tsr_dtype *dtype
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
     loading load;
     const bool has_room = dtype && ndim && shape;
-    const tsr_status status = begin(&load, ctx, __func__, path, has_room ? shape : NULL, NULL, NULL);
+    tsr_status status = agree_on_call(&load, ctx, __func__, path, has_room ? shape : NULL);
+    if (status == TSR_OK) status = open_source(&load, NULL, NULL);
     tsr_source_close(&load.source);
     if (status != TSR_OK || !has_room) return status;
     *dtype = load.access.header.dtype;
@@ -109,20 +105,28 @@ tsr_status tsr_file_inspect(tsr_context *ctx, const char *path, tsr_dtype *dtype
     return TSR_OK;
 }
 
+/* The caller releases `*out` even after a failure. */
+static tsr_status load_whole(loading *load, tsr_tensor **out)
+{
+    bool is_series = false;
+    TSR_TRY(tsr_series_detect(&load->access, &is_series));
+    if (is_series) return tsr_series_load(&load->access, out);
+    TSR_TRY(open_source(load, NULL, NULL));
+    TSR_TRY(read_tensor(load, out));
+    if (!load->lacks_nan) return TSR_OK;
+    tsr_tensor_release(*out);
+    *out = NULL;
+    load->access.header.dtype = TSR_FLOAT64;
+    return read_tensor(load, out);
+}
+
 tsr_status tsr_tensor_load(tsr_context *ctx, const char *path, tsr_tensor **out)
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
     loading load;
     tsr_tensor *tensor = NULL;
-    tsr_status status = begin(&load, ctx, __func__, path, out, NULL, NULL);
-    bool lacks_nan = false;
-    if (status == TSR_OK) status = read_tensor(&load, &tensor, &lacks_nan);
-    if (status == TSR_OK && lacks_nan) {
-        tsr_tensor_release(tensor);
-        tensor = NULL;
-        load.access.header.dtype = TSR_FLOAT64;
-        status = read_tensor(&load, &tensor, &lacks_nan);
-    }
+    tsr_status status = agree_on_call(&load, ctx, __func__, path, out);
+    if (status == TSR_OK) status = load_whole(&load, &tensor);
     tsr_source_close(&load.source);
     return tsr_tensor_hand_over(status, tensor, out);
 }
@@ -131,9 +135,8 @@ tsr_status tsr_tensor_load(tsr_context *ctx, const char *path, tsr_tensor **out)
 static tsr_status read_into(loading *load, tsr_tensor *destination)
 {
     tsr_tensor *box = NULL;
-    bool lacks_nan;
-    tsr_status status = read_tensor(load, &box, &lacks_nan);
-    if (status == TSR_OK && lacks_nan)
+    tsr_status status = read_tensor(load, &box);
+    if (status == TSR_OK && load->lacks_nan)
         status = tsr_fail(TSR_ERR_DTYPE,
                           "loading '%.1000s': it has missing values, which %s cannot hold; load it into "
                           "float64, or add :raw to the path",
@@ -147,7 +150,8 @@ tsr_status tsr_tensor_load_into(tsr_tensor *destination, const char *path, const
 {
     if (!destination) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the destination is NULL", __func__);
     loading load;
-    tsr_status status = begin(&load, destination->ctx, __func__, path, destination, destination, start);
+    tsr_status status = agree_on_call(&load, destination->ctx, __func__, path, destination);
+    if (status == TSR_OK) status = open_source(&load, destination, start);
     if (status == TSR_OK) status = read_into(&load, destination);
     tsr_source_close(&load.source);
     return status;

@@ -8,7 +8,7 @@
 
 enum { MOST_ATTEMPTS = 8 };
 
-static tsr_status open_locally(const tsr_array_path *path, tsr_source *source)
+tsr_status tsr_source_open_here(const tsr_array_path *path, tsr_source *source)
 {
     *source = (tsr_source){.path = *path, .descriptor = -1};
     int64_t bytes;
@@ -16,6 +16,15 @@ static tsr_status open_locally(const tsr_array_path *path, tsr_source *source)
     if (fstat(source->descriptor, &source->about) != 0) return tsr_fail_errno("read it");
     TSR_TRY(tsr_file_format_choose(path, source->descriptor, &source->format));
     return tsr_file_format_leave(source->format, tsr_file_format_enter(source->format)->open(source));
+}
+
+int64_t tsr_source_version(const tsr_source *source)
+{
+    const struct stat *about = &source->about;
+    const int64_t facts[] = {about->st_size, about->st_mtim.tv_sec, about->st_mtim.tv_nsec};
+    tsr_hash hash = {0};
+    tsr_hash_bytes(&hash, facts, sizeof facts);
+    return (int64_t)(hash.low >> 1);
 }
 
 static tsr_status look_again(const char *name, const struct stat *earlier, bool *has_changed)
@@ -38,10 +47,7 @@ static tsr_status compare_versions(const tsr_context *ctx, const tsr_source *sou
     const tsr_status looked = about->st_mode ? look_again(source->path.file, about, &was_replaced) : TSR_OK;
     if (looked != TSR_OK) *status = looked;
 
-    tsr_hash hash = {0};
-    const int64_t facts[] = {about->st_size, about->st_mtim.tv_sec, about->st_mtim.tv_nsec};
-    tsr_hash_bytes(&hash, facts, sizeof facts);
-    const int64_t stamp = (int64_t)(hash.low >> 1);
+    const int64_t stamp = tsr_source_version(source);
     enum { FAILED, REPLACED, STAMP, NEGATED_STAMP, COUNT };
     int64_t most[COUNT] = {*status != TSR_OK, was_replaced, stamp, -stamp};
     TSR_TRY(tsr_comm_max(ctx, most, COUNT));
@@ -53,7 +59,7 @@ static tsr_status compare_versions(const tsr_context *ctx, const tsr_source *sou
 tsr_status tsr_source_open(const tsr_file_access *access, tsr_source *source)
 {
     for (int attempt = 1;; attempt++) {
-        tsr_status status = open_locally(&access->at, source);
+        tsr_status status = tsr_source_open_here(&access->at, source);
         bool any_failed, differ;
         TSR_TRY(compare_versions(access->ctx, source, &status, &any_failed, &differ));
         if (!differ || (any_failed && attempt == MOST_ATTEMPTS)) return status;
@@ -74,6 +80,21 @@ tsr_status tsr_source_read(tsr_source *source, const tsr_box *box, tsr_dtype dty
     if (dtype == TSR_BOOL) /* Other writers may store true as any byte but 0. */
         for (unsigned char *byte = block, *end = byte + count; byte < end; byte++) *byte = *byte != 0;
     return tsr_decode(&header->encoding, header->dtype, dtype, count, block, lacks_nan);
+}
+
+tsr_status tsr_source_fill_block(const tsr_tensor *blank, tsr_block_reader *read, void *argument)
+{
+    const tsr_context *ctx = blank->ctx;
+    tsr_shared *local = blank->store->local;
+    tsr_box box;
+    if (ctx->is_model || !tsr_layout_box(blank->store->layout, ctx->rank, &box)) return TSR_OK;
+    void *block;
+    TSR_TRY(tsr_shared_write(local, tsr_context_host(ctx), &block));
+    TSR_TRY(read(argument, &box, block));
+
+    const void *on_device;
+    TSR_TRY(tsr_shared_read(local, ctx->device, &on_device));
+    return on_device == block ? TSR_OK : tsr_shared_dealloc(local, TSR_HOST);
 }
 
 tsr_status tsr_source_check_unchanged(const tsr_source *source)
