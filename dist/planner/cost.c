@@ -17,6 +17,7 @@ static double cost_of_operation(const tsr_term *term)
     if (tsr_op_uses_library(term->op, operands)) return COST_OF_LIBRARY;
     switch (term->op) {
     case TSR_OP_POWER:
+    case TSR_OP_NORMAL:
     case TSR_OP_RANDOM: return COST_OF_LIBRARY;
     case TSR_OP_DIVIDE:
     case TSR_OP_SQRT: return is_complex ? COST_OF_LIBRARY : COST_OF_DIVISION;

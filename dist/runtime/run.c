@@ -149,7 +149,7 @@ tsr_status tsr_schedule_run_half(tsr_context *ctx, tsr_schedule *schedule, int h
 typedef struct input_check {
     bool is_needed;
     bool is_lasting; /* The key tells these inputs from all others that they could overlap. */
-    uint64_t key; /* It is the same on all ranks, and 0 if no check is needed. */
+    uint64_t key;    /* It is the same on all ranks, and 0 if no check is needed. */
 } input_check;
 
 static input_check choose_input_check(const tsr_graph *graph)

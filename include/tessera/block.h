@@ -41,8 +41,7 @@ tsr_status tsr_tensor_adopt(tsr_context *ctx, tsr_dtype dtype, int ndim, const i
                             const int64_t *extent, void *data, const tsr_adopt_options *options, tsr_tensor **out);
 
 /** Say that the caller wrote to an array that it adopted with `reports_changes`. Host memory under a CUDA or OpenCL
- *  context is then copied to the device again, and plans refuse the reshapes of it that they made before. For a tensor
- *  that is not adopted it does nothing. Local. */
+ *  context is then copied to the device again. For a tensor that is not adopted it does nothing. Local. */
 tsr_status tsr_tensor_changed(tsr_tensor *tensor);
 
 /** Make a tensor of zeros as tsr_tensor_create_in() does, with ghost layers around each block that has elements.

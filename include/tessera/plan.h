@@ -46,8 +46,8 @@ tsr_status tsr_plan_set(tsr_plan *plan, const char *name, tsr_number value);
  *  results that the program itself never reads. Others may be fused away. Logically collective. */
 tsr_status tsr_plan_keep(tsr_plan *plan, const char *name);
 /** Make a handle to what a name stands for now. A number becomes a 0-d tensor. A reshape, real or imag of a
- *  tensor that still exists is read-only, and is refused once that tensor changes, or at once if that is adopted
- *  without `reports_changes`. Collective. */
+ *  tensor that still exists gives a copy of its present values, which no later write links to that tensor. Collective.
+ */
 tsr_status tsr_plan_get(tsr_plan *plan, const char *name, tsr_tensor **out);
 
 /** Run the plan. Variables of program text keep their values from one run to the next.

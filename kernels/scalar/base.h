@@ -140,11 +140,53 @@ TSR_FUNCTION tsr_philox_words tsr_philox(tsr_philox_words counter, tsr_uint32 ke
 }
 
 #ifdef TSR_HAS_FLOAT64
-/* The top 53 bits of the first two words, as a fraction. */
-TSR_FUNCTION double tsr_philox_uniform(tsr_uint64 index, tsr_uint64 seed)
+/* The top 53 bits of two words, as a fraction. */
+TSR_FUNCTION double tsr_philox_fraction(tsr_uint32 high, tsr_uint32 low)
+{
+    return (double)(tsr_int64)((((tsr_uint64)high << 32) | low) >> 11) * (1.0 / 9007199254740992.0);
+}
+
+TSR_FUNCTION tsr_philox_words tsr_philox_at(tsr_uint64 index, tsr_uint64 seed)
 {
     const tsr_philox_words counter = {(tsr_uint32)index, (tsr_uint32)(index >> 32), 0, 0};
-    const tsr_philox_words words = tsr_philox(counter, (tsr_uint32)seed, (tsr_uint32)(seed >> 32));
-    return (double)(tsr_int64)((((tsr_uint64)words.y << 32) | words.x) >> 11) * (1.0 / 9007199254740992.0);
+    return tsr_philox(counter, (tsr_uint32)seed, (tsr_uint32)(seed >> 32));
+}
+
+TSR_FUNCTION double tsr_philox_uniform(tsr_uint64 index, tsr_uint64 seed)
+{
+    const tsr_philox_words words = tsr_philox_at(index, seed);
+    return tsr_philox_fraction(words.y, words.x);
+}
+
+/* The next two are series in the operations that IEEE 754 rounds exactly, so that all devices give the same bits. */
+
+/* -log(x) for x from 2^-53 to 1. Powers of two bring x between sqrt(1/2) and sqrt(2), where log x = 2 atanh s. */
+TSR_FUNCTION double tsr_series_minus_log(double x)
+{
+    double doublings = 0, sum = 0;
+    for (int step = 0; step < 6; step++) {
+        const double scaled = x * (double)((tsr_int64)1 << (32 >> step));
+        doublings += scaled < 1.4142135623730951 ? (double)(32 >> step) : 0.0;
+        x = scaled < 1.4142135623730951 ? scaled : x;
+    }
+    const double s = (x - 1) / (x + 1);
+    for (int k = 10; k >= 0; k--) sum = sum * (s * s) + 1.0 / (2 * k + 1);
+    return doublings * 0.6931471805599453 - 2 * s * sum;
+}
+
+/* sin(x) for x from -pi/2 to pi/2. */
+TSR_FUNCTION double tsr_series_sine(double x)
+{
+    double sum = 1;
+    for (int k = 10; k > 0; k--) sum = 1 - sum * (x * x) * (1.0 / (2 * k * (2 * k + 1)));
+    return x * sum;
+}
+
+/* The transform of Box and Muller. */
+TSR_FUNCTION double tsr_philox_normal(tsr_uint64 index, tsr_uint64 seed)
+{
+    const tsr_philox_words words = tsr_philox_at(index, seed);
+    const double radius = sqrt(2 * tsr_series_minus_log(1 - tsr_philox_fraction(words.y, words.x)));
+    return radius * tsr_series_sine((tsr_philox_fraction(words.w, words.z) - 0.5) * 3.141592653589793);
 }
 #endif

@@ -166,7 +166,7 @@ static tsr_object call_random(tsr_tracer *tracer, const tsr_arguments *arguments
                    tsr_integer_text(seed).text);
     const tsr_dtype dtype = tsr_to_dtype(tracer, arguments->at[2], TSR_FLOAT64);
     if (dtype != TSR_FLOAT64) tsr_refuse(tracer, TSR_ERR_DTYPE, "the dtype is always float64; convert with astype");
-    return tsr_trace_result(tracer, tsr_compose_random(&tracer->graph, &shape, (uint64_t)seed));
+    return tsr_trace_result(tracer, tsr_compose_random(&tracer->graph, TSR_OP_RANDOM, &shape, (uint64_t)seed));
 }
 
 const tsr_function tsr_creation_functions[] = {

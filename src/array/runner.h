@@ -21,7 +21,8 @@ typedef struct tsr_runner {
     tsr_status (*read)(void *self, tsr_store *store, const tsr_view *view, void *elements);
     /* Make one outcome of all ranks' recording. A rank that met an error calls it in place of its next run(). */
     tsr_status (*agree)(void *self, tsr_status status);
-    /* As agree() after no error. It says whether any rank's caller can reach the elements of a store of the tracer's. */
+    /* As agree() after no error. It says whether any rank's caller can reach the elements of a store of the tracer's.
+     */
     tsr_status (*is_reachable)(void *self, const tsr_store *store, bool *out);
     void (*retain)(tsr_store *store);
     void (*release)(tsr_store *store);

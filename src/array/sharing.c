@@ -4,7 +4,8 @@
 /* A copy may lie this far from its root. The walks of a tree recurse. */
 enum { MOST_LINKS = 1000 };
 
-#define TSR_EACH_COPY(link, buffer) for (tsr_alias *link = LIST_FIRST(&(buffer)->sharing.copies); (link); (link) = LIST_NEXT(link, siblings))
+#define TSR_EACH_COPY(link, buffer)                                                                                    \
+    for (tsr_alias *link = LIST_FIRST(&(buffer)->sharing.copies); (link); (link) = LIST_NEXT(link, siblings))
 
 tsr_array_buffer *tsr_sharing_root(tsr_array_buffer *buffer)
 {
@@ -59,8 +60,10 @@ static void check_links(tsr_tracer *tracer, const tsr_array_buffer *buffer)
 {
     for (int links = 1; buffer->sharing.alias; buffer = buffer->sharing.alias->source)
         if (++links > MOST_LINKS)
-            tsr_refuse(tracer, TSR_ERR_PROGRAM, "reshapes of slices of reshapes are nested deeper than the limit of %d; "
-                       "copy() one of them", MOST_LINKS);
+            tsr_refuse(tracer, TSR_ERR_PROGRAM,
+                       "reshapes of slices of reshapes are nested deeper than the limit of %d; "
+                       "copy() one of them",
+                       MOST_LINKS);
 }
 
 void tsr_sharing_join(tsr_tracer *tracer, const tsr_object *source, tsr_op part, tsr_object *copy)
@@ -144,7 +147,8 @@ static const tsr_ref *reshape_back(tsr_tracer *tracer, const tsr_alias *link, co
 }
 
 /* The source's elements that `written` is a part of, with that part replaced. `target` becomes their view. */
-static const tsr_ref *put_part_back(tsr_tracer *tracer, const tsr_alias *link, const tsr_view *written, tsr_view *target)
+static const tsr_ref *put_part_back(tsr_tracer *tracer, const tsr_alias *link, const tsr_view *written,
+                                    tsr_view *target)
 {
     tsr_graph *graph = &tracer->graph;
     *target = tsr_view_compose(written, &link->view);
@@ -161,8 +165,8 @@ static const tsr_ref *put_part_back(tsr_tracer *tracer, const tsr_alias *link, c
 static void empty_others(tsr_tracer *tracer, const tsr_object *written, const tsr_alias *spared)
 {
     TSR_EACH_COPY (link, written->buffer) {
-        const bool is_other_part = spared && spared->part != TSR_OP_CAST && link->part != TSR_OP_CAST &&
-                                   link->part != spared->part;
+        const bool is_other_part =
+            spared && spared->part != TSR_OP_CAST && link->part != TSR_OP_CAST && link->part != spared->part;
         if (link == spared || is_other_part) continue;
         if (tracer->loops.depth == 0 && !tsr_view_may_overlap(written->view, &link->view)) continue;
         link->copy->sharing.is_in_doubt |= link->is_unsure;
@@ -213,7 +217,8 @@ static bool copies_are_apart(const tsr_array_buffer *buffer)
 {
     const tsr_alias *first = LIST_FIRST(&buffer->sharing.copies), *second = LIST_NEXT(first, siblings);
     if (!second) return true;
-    const bool are_both_parts = first->part != TSR_OP_CAST && second->part != TSR_OP_CAST && first->part != second->part;
+    const bool are_both_parts =
+        first->part != TSR_OP_CAST && second->part != TSR_OP_CAST && first->part != second->part;
     return !LIST_NEXT(second, siblings) && (are_both_parts || !tsr_view_may_overlap(&first->view, &second->view));
 }
 
@@ -226,7 +231,8 @@ static bool may_go(const tsr_array_buffer *buffer)
     return true;
 }
 
-/* If the flush fails, a copy that all ranks have is made again from its root, which the run must then not have used up. */
+/* If the flush fails, a copy that all ranks have is made again from its root, which the run must then not have used up.
+ */
 static void decide(tsr_tracer *tracer, tsr_array_buffer *root)
 {
     tsr_sharing *sharing = &root->sharing;

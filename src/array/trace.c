@@ -249,7 +249,8 @@ void tsr_trace_mark_kept(tsr_tracer *tracer)
     tsr_sharing_prepare(tracer);
     for (tsr_array_buffer *buffer = tracer->changed; buffer; buffer = buffer->next) {
         if (buffer->value >= 0) {
-            tracer->graph.values.at[buffer->value].kept = buffer->holders > 0 || buffer->external || buffer->sharing.is_needed;
+            tracer->graph.values.at[buffer->value].kept =
+                buffer->holders > 0 || buffer->external || buffer->sharing.is_needed;
         } else if (buffer->holders == 0 && LIST_EMPTY(&buffer->sharing.copies)) {
             tsr_trace_release_store(tracer, buffer);
         }

@@ -16,15 +16,15 @@
 struct tsr_array_buffer {
     tsr_dtype dtype;
     tsr_shape shape;
-    tsr_store *store;             /* The buffer owns it. It is NULL until a flush has computed it, and in an empty copy. */
-    int value;                    /* It is the buffer's number in the graph, or -1. */
-    int holders;                  /* This many variables that may still be read hold the buffer. */
-    bool external;                /* The caller may hold the store, so it is never dead. */
-    bool listed;                  /* The buffer is in the tracer's `changed` list. */
+    tsr_store *store; /* The buffer owns it. It is NULL until a flush has computed it, and in an empty copy. */
+    int value;        /* It is the buffer's number in the graph, or -1. */
+    int holders;      /* This many variables that may still be read hold the buffer. */
+    bool external;    /* The caller may hold the store, so it is never dead. */
+    bool listed;      /* The buffer is in the tracer's `changed` list. */
     int64_t stride[TSR_MAX_NDIM]; /* NumPy's array would have these strides; see strides.h. */
     bool strides_unknown;         /* All that is sure of the strides is which of them are 0. */
     tsr_sharing sharing;
-    uint32_t moving_axes;         /* Subscripts have moved along these axes in the nest of loops numbered `moved_in`. */
+    uint32_t moving_axes; /* Subscripts have moved along these axes in the nest of loops numbered `moved_in`. */
     uint64_t moved_in;
     tsr_array_buffer *next;
     int replayed_value; /* A result of tsr_replay has this number in the replayed graph. */
@@ -85,8 +85,8 @@ struct tsr_tracer {
     int alias_count;
     uint64_t outside_changes; /* A front end adds 1 whenever the caller may have written to its tensors. */
     bool tensors_overlap;     /* Some of the caller's tensors may share memory, so a write to one counts as that too. */
-    int records_owed;  /* The next flush adds this many spare records, so that a second run needs no more. */
-    bool grew;         /* The tracer has called malloc, outside its arenas, since the ranks last agreed. */
+    int records_owed;         /* The next flush adds this many spare records, so that a second run needs no more. */
+    bool grew;                /* The tracer has called malloc, outside its arenas, since the ranks last agreed. */
     tsr_deferred_check *checks;
     int first_unowned; /* No buffer stands for the graph's values from this one on. */
     tsr_replay replay;
@@ -147,8 +147,8 @@ tsr_object tsr_trace_result(tsr_tracer *tracer, const tsr_ref *ref);
 tsr_object tsr_trace_scalar_result(tsr_tracer *tracer, const tsr_ref *ref);
 /* A tensor for a store, which is retained. */
 tsr_object tsr_trace_adopt(tsr_tracer *tracer, const tsr_stored *stored);
-/* Have a tensor that was just adopted use the buffer of `other`, which may be any object, or the root of that, if it has
- * the same store. A write through one is then known to reach the other. */
+/* Have a tensor that was just adopted use the buffer of `other`, which may be any object, or the root of that, if it
+ * has the same store. A write through one is then known to reach the other. */
 void tsr_trace_share(tsr_object *tensor, const tsr_object *other);
 /* Flush, and prepare a tensor that is held to be handed to the caller. */
 tsr_stored tsr_trace_expose(tsr_tracer *tracer, const tsr_object *tensor);

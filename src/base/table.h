@@ -11,8 +11,8 @@
  * The result is: SAME as the operands, BOOL, their REAL part's dtype, FLOAT64, or ANY that the caller names.
  *
  * The expressions mean the same in C, CUDA and OpenCL C; scalar/base.h has their vocabulary. The operands are `a` and
- * `b`, after the condition `c` of `where`. Those of `random` are an index and a seed. An integer result wraps to its
- * dtype. A bool is an integer that wraps to "not 0", and float16 is computed in float32 and rounded. */
+ * `b`, after the condition `c` of `where`. Those of `random` and `normal` are an index and a seed. An integer result
+ * wraps to its dtype. A bool is an integer that wraps to "not 0", and float16 is computed in float32 and rounded. */
 /* clang-format off */
 #define TSR_OPERATIONS(X) \
     X(CAST,          astype,        1, TSR_KINDS_ALL,     ANY,  a, a, a) \
@@ -111,6 +111,8 @@
     X(NOT_EQUAL,     not_equal,     2, TSR_KINDS_ALL,     BOOL, a != b, a != b, a.re != b.re || a.im != b.im) \
     X(RANDOM,        random,        2, TSR_KIND_UNSIGNED, FLOAT64, \
       tsr_philox_uniform((tsr_uint64)a, (tsr_uint64)b), NONE, NONE) \
+    X(NORMAL,        normal,        2, TSR_KIND_UNSIGNED, FLOAT64, \
+      tsr_philox_normal((tsr_uint64)a, (tsr_uint64)b), NONE, NONE) \
     X(WHERE,         where,         3, TSR_KINDS_ALL,     SAME, c ? a : b, c ? a : b, c ? a : b)
 /* clang-format on */
 

@@ -158,6 +158,8 @@ static void parse_member(tsr_parser *parser)
                  : tsr_function_find(suggestion.name, TSR_FORM_METHOD | TSR_FORM_ATTRIBUTE, &suggestion);
     if (!function) function = tsr_ufunc_method_find(suggestion.name);
     if (!function)
+        function = tsr_function_find(tsr_label_of("Generator.%.40s", suggestion.name).text, TSR_FORM_METHOD, NULL);
+    if (!function)
         tsr_parser_fail(parser, token, "tensors have no attribute or method '%.100s'%s", suggestion.name,
                         tsr_suggestion_text(&suggestion, ""));
     tsr_parser_emit_constant(parser, token, (tsr_object){.kind = TSR_OBJECT_FUNCTION, .function = function});

@@ -53,7 +53,7 @@ static const tsr_ref *values_of(tsr_call *call, const formula *f, tsr_dtype dtyp
     case EYE:
         require_ndim(call, shape, 2);
         return tsr_compose_eye(call->graph, dtype, shape->extent[0], shape->extent[1], f->offset);
-    default: return tsr_compose_random(call->graph, shape, f->seed);
+    default: return tsr_compose_random(call->graph, TSR_OP_RANDOM, shape, f->seed);
     }
 }
 

@@ -39,7 +39,8 @@ static tsr_status run(const char *name, void (*record)(tsr_call *call), map_argu
     {                                                                                                                  \
         return run(__func__, record_map, (map_arguments){id, out, {condition, a, b}});                                 \
     }
-/* The one row with a FLOAT64 result is `random`, whose call takes a seed and is in create.c. */
+/* The rows with a FLOAT64 result draw random numbers. Their operands are positions and a seed, so they get no call
+ * here. */
 #define DEFINE_FLOAT64(definition)
 #define DEFINE_SAME(definition) definition
 #define DEFINE_BOOL(definition) definition

@@ -97,8 +97,7 @@ static uint64_t hash_given(const tsr_given *given)
         /* The strides decide which reshapes are copies, and so where the ranks agree later. */
         tsr_hash_bytes(&hash, tensor->stride, (size_t)tensor->shape.ndim * sizeof *tensor->stride);
         tsr_hash_word(&hash, tensor->strides_unknown);
-        if (tensor->store->overlap != TSR_OVERLAP_NONE)
-            tsr_hash_word(&hash, tensor->store->number);
+        if (tensor->store->overlap != TSR_OVERLAP_NONE) tsr_hash_word(&hash, tensor->store->number);
     }
     tsr_hash_bytes(&hash, given->name, strlen(given->name));
     if (given->alias) tsr_hash_bytes(&hash, given->alias, strlen(given->alias));

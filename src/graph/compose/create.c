@@ -138,9 +138,9 @@ const tsr_ref *tsr_compose_eye(tsr_graph *graph, tsr_dtype dtype, int64_t rows, 
                                tsr_compose_with_number(graph, TSR_OP_EQUAL, distance, tsr_number_int(offset)));
 }
 
-const tsr_ref *tsr_compose_random(tsr_graph *graph, const tsr_shape *shape, uint64_t seed)
+const tsr_ref *tsr_compose_random(tsr_graph *graph, tsr_op op, const tsr_shape *shape, uint64_t seed)
 {
     const tsr_shape checked = checked_shape(graph, shape->ndim, shape->extent);
     const tsr_ref *counter = tsr_graph_cast(graph, TSR_UINT64, tsr_graph_index(graph, &checked));
-    return tsr_compose_with_number(graph, TSR_OP_RANDOM, counter, tsr_number_uint(seed));
+    return tsr_compose_with_number(graph, op, counter, tsr_number_uint(seed));
 }

@@ -20,7 +20,7 @@ const tsr_ref *tsr_compose_linspace(tsr_graph *graph, tsr_dtype dtype, tsr_dtype
 const tsr_ref *tsr_compose_integer_linspace(tsr_graph *graph, tsr_dtype dtype, int64_t count, tsr_number start,
                                             tsr_number stop, bool endpoint);
 const tsr_ref *tsr_compose_eye(tsr_graph *graph, tsr_dtype dtype, int64_t rows, int64_t columns, int64_t offset);
-/* Float64. The seed is a run-time scalar. */
-const tsr_ref *tsr_compose_random(tsr_graph *graph, const tsr_shape *shape, uint64_t seed);
+/* Float64, from TSR_OP_RANDOM or TSR_OP_NORMAL. The seed is a run-time scalar. */
+const tsr_ref *tsr_compose_random(tsr_graph *graph, tsr_op op, const tsr_shape *shape, uint64_t seed);
 
 #endif
