@@ -8,7 +8,7 @@
 /* Whether no caller can tell a store's layout. The answer is the same on all ranks. */
 static inline bool tsr_store_may_move(const tsr_store *store)
 {
-    return !store->exposed && !store->temporary && !store->backing && !store->is_snapshot;
+    return !store->exposed && !store->temporary && !store->backing;
 }
 
 /* Add what placement learns from anchors to a graph's key. It adds nothing for a graph that has none. */

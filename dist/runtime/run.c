@@ -144,8 +144,8 @@ tsr_status tsr_schedule_run_half(tsr_context *ctx, tsr_schedule *schedule, int h
     return tsr_steps_run(half == 0 ? schedule->steps : schedule->second_half, &run);
 }
 
-/* Inputs that overlap may be unfit for a schedule that others of the same layouts ran. Ranks must
- * agree on that once for each set of them. */
+/* Inputs that overlap may be unfit for a schedule that others of the same layouts ran. Ranks must agree on that once
+ * for each set of them. */
 typedef struct input_check {
     bool is_needed;
     bool is_lasting; /* The key tells these inputs from all others that they could overlap. */
@@ -173,6 +173,8 @@ static bool has_accepted(const tsr_schedule *schedule, const input_check *check)
         if (schedule->accepted[i] == check->key) return true;
     return !check->is_needed;
 }
+
+static tsr_status run_once(tsr_context *ctx, const tsr_task *task);
 
 static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, const tsr_approach *approach,
                                      tsr_schedule *known, const input_check *check)

@@ -176,25 +176,29 @@ tsr_ref *tsr_trace_read(tsr_tracer *tracer, const tsr_object *tensor)
     return reference(tracer, tensor);
 }
 
-static void check_writable(tsr_tracer *tracer, const tsr_object *tensor)
-{
-    if (tensor->read_only)
-        tsr_refuse(tracer, TSR_ERR_PROGRAM, "the destination is read-only, as a broadcast is; write to a copy() of it");
-}
-
 tsr_ref *tsr_trace_target(tsr_tracer *tracer, const tsr_object *tensor)
 {
-    check_writable(tracer, tensor);
     if (tensor->buffer->sharing.alias) tsr_sharing_refresh(tracer, tensor->buffer);
     return reference(tracer, tensor);
 }
 
+void tsr_trace_change(tsr_tracer *tracer, const tsr_object *tensor, tsr_change *change, const void *argument)
+{
+    if (tensor->read_only)
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "the destination is read-only, as a broadcast is; write to a copy() of it");
+    change(&tracer->graph, tsr_trace_target(tracer, tensor), argument);
+    if (tsr_shape_count(&tensor->view->shape) > 0) tsr_sharing_pass_on(tracer, tensor);
+}
+
+static void cast_into(tsr_graph *graph, const tsr_ref *target, const void *value)
+{
+    tsr_graph_map(graph, TSR_OP_CAST, target, value, NULL, NULL);
+}
+
 void tsr_trace_write(tsr_tracer *tracer, const tsr_object *tensor, const tsr_ref *value)
 {
-    check_writable(tracer, tensor);
-    if (tsr_shape_count(&tensor->view->shape) == 0) return;
-    tsr_graph_map(&tracer->graph, TSR_OP_CAST, tsr_trace_target(tracer, tensor), value, NULL, NULL);
-    tsr_sharing_pass_on(tracer, tensor);
+    if (tensor->read_only || tsr_shape_count(&tensor->view->shape) > 0)
+        tsr_trace_change(tracer, tensor, cast_into, value);
 }
 
 void tsr_trace_check(tsr_tracer *tracer, const tsr_ref *fault, const char *message)

@@ -157,13 +157,16 @@ tsr_stored tsr_trace_stored(const tsr_object *tensor);
 /* Another tensor on the same elements, through a copy of `view`. */
 tsr_object tsr_trace_view(tsr_tracer *tracer, const tsr_object *tensor, const tsr_view *view);
 tsr_ref *tsr_trace_read(tsr_tracer *tracer, const tsr_object *tensor);
-/* The destination of a node that writes to a tensor in place. Once the node is recorded, call tsr_sharing_pass_on(). */
-tsr_ref *tsr_trace_target(tsr_tracer *tracer, const tsr_object *tensor);
+/* Have `change` record nodes that write to a tensor's elements. Every write goes this way. */
+typedef void tsr_change(tsr_graph *graph, const tsr_ref *target, const void *argument);
+void tsr_trace_change(tsr_tracer *tracer, const tsr_object *tensor, tsr_change *change, const void *argument);
 /* Cast `value`, which has the tensor's shape, into its elements. */
 void tsr_trace_write(tsr_tracer *tracer, const tsr_object *tensor, const tsr_ref *value);
 /* Have the next flush fail with `message` if the 0-d bool `fault` is true. */
 void tsr_trace_check(tsr_tracer *tracer, const tsr_ref *fault, const char *message);
 
+/* These serve sharing.c. The first gives a destination whose write is not passed on. */
+tsr_ref *tsr_trace_target(tsr_tracer *tracer, const tsr_object *tensor);
 /* Have a buffer give up its elements, and take those of a new value of the graph. */
 void tsr_trace_empty(tsr_tracer *tracer, tsr_array_buffer *buffer);
 void tsr_trace_fill(tsr_tracer *tracer, tsr_array_buffer *buffer, const tsr_ref *whole);

@@ -49,11 +49,14 @@ static bool are_equal(tsr_tracer *tracer, const tsr_object *a, const tsr_object 
 
 static bool contains(tsr_tracer *tracer, const tsr_object *sequence, const tsr_object *item)
 {
-    if (!tsr_is_sequence(sequence))
-        tsr_refuse(tracer, TSR_ERR_PROGRAM, "'in' takes a tuple or a list, not %s; for a tensor, write (a == x).any()",
+    tsr_object items = *sequence;
+    tsr_expand_ranges(tracer, &items);
+    if (!tsr_is_sequence(&items))
+        tsr_refuse(tracer, TSR_ERR_PROGRAM,
+                   "'in' takes a tuple, a list or a range, not %s; for a tensor, write (a == x).any()",
                    tsr_object_describe(sequence).text);
-    for (int i = 0; i < sequence->count; i++)
-        if (are_equal(tracer, item, &sequence->items[i])) return true;
+    for (int i = 0; i < items.count; i++)
+        if (are_equal(tracer, item, &items.items[i])) return true;
     return false;
 }
 

@@ -85,11 +85,8 @@ static tsr_object call(tsr_program *program, const tsr_stack_instruction *instru
     const tsr_call_site *site = &program->code.calls.at[instruction->operand].site;
     const int count = instruction->count;
     tsr_object *callee = tsr_stack_peek(tracer, count);
-    for (tsr_object *argument = callee + 1; argument <= callee + count; argument++) {
-        if (!tsr_is_range(argument)) continue;
-        const bool takes_ranges = callee->kind == TSR_OBJECT_FUNCTION && callee->function->forms & TSR_FORM_PYTHON;
-        if (!takes_ranges) *argument = tsr_iterable_collect(tracer, argument, TSR_OBJECT_LIST);
-    }
+    const bool takes_ranges = callee->kind == TSR_OBJECT_FUNCTION && callee->function->forms & TSR_FORM_PYTHON;
+    for (int i = 1; !takes_ranges && i <= count; i++) tsr_expand_ranges(tracer, &callee[i]);
     if (tsr_is_bare(callee)) return tsr_bare_call(program, callee, site, count, callee + 1);
     return tsr_function_call(tracer, callee, site, count, callee + 1);
 }
@@ -130,6 +127,9 @@ static tsr_motion observe(tsr_program *program, const tsr_stack_instruction *ins
     tsr_tracer *tracer = &program->tracer;
     tracer->guessed = false;
     if (program->code.appends) tsr_lists_prepare(tracer, instruction);
+    const tsr_opcode opcode = instruction->opcode;
+    if (opcode == TSR_DO_INDEX || opcode == TSR_DO_PEEK_INDEX || opcode == TSR_DO_STORE_INDEX)
+        tsr_expand_ranges(tracer, tsr_stack_peek(tracer, 0));
     *origin = tsr_origin_follow(program, instruction);
     return tracer->loops.depth > 0 ? tsr_motion_before(tracer, instruction) : (tsr_motion){0};
 }

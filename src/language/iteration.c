@@ -102,6 +102,27 @@ tsr_object tsr_iterable_collect(tsr_tracer *tracer, const tsr_object *iterable, 
     return tsr_sequence_make(tracer, kind, (int)length, items);
 }
 
+void tsr_expand_ranges(tsr_tracer *tracer, tsr_object *object)
+{
+    if (tsr_is_range(object)) {
+        const uint8_t loop_depth = object->loop_depth, origin = object->origin;
+        *object = tsr_iterable_collect(tracer, object, TSR_OBJECT_LIST);
+        object->loop_depth = loop_depth;
+        object->origin = origin;
+        return;
+    }
+    bool has_range = false;
+    for (int i = 0; object->kind == TSR_OBJECT_TUPLE && i < object->count; i++)
+        has_range |= tsr_is_range(&object->items[i]);
+    if (!has_range) return;
+    tsr_object *items = tsr_arena_copy(&tracer->scratch, object->items, (size_t)object->count * sizeof *items);
+    for (int i = 0; i < object->count; i++) {
+        tsr_expand_ranges(tracer, &items[i]);
+        tsr_check_weight(tracer, object->weight += tsr_has_items(&items[i]) ? items[i].weight : 0);
+    }
+    object->items = items;
+}
+
 #define ITERATOR(tracer, kind, ...)                                                                                    \
     tsr_sequence_make(tracer, TSR_OBJECT_ITERATOR, TSR_OBJECTS(tsr_object_int(kind), __VA_ARGS__))
 

@@ -121,6 +121,7 @@ void tsr_lists_prepare(tsr_tracer *tracer, const tsr_stack_instruction *instruct
     if (!indexes && !operates && !stores && opcode != TSR_DO_CALL) return;
     const int count = stores ? 3 : tsr_operand_count(instruction);
     tsr_object *operands = tsr_stack_peek(tracer, count - 1);
+    if (operates && instruction->operand == TSR_IS) return;
     if (opcode == TSR_DO_CALL && takes_shared_lists(operands)) return;
     const bool joins = operates && passes_items_on(instruction, &operands[0], &operands[1]);
     for (int i = 0; i < count; i++) {

@@ -81,6 +81,8 @@ tsr_integer tsr_iterable_length(tsr_tracer *tracer, const tsr_object *iterable);
 tsr_object tsr_iterable_item(tsr_tracer *tracer, const tsr_object *iterable, const tsr_object *position);
 /* A tuple or list of all its items. */
 tsr_object tsr_iterable_collect(tsr_tracer *tracer, const tsr_object *iterable, tsr_object_kind kind);
+/* Put lists in place of a range, or of those that are items of a tuple, since the array layer knows none. */
+void tsr_expand_ranges(tsr_tracer *tracer, tsr_object *object);
 bool tsr_is_range(const tsr_object *object);
 /* Refuse to keep what enumerate, zip or reversed gave, since Python would go through it only once. */
 void tsr_refuse_iterator(tsr_tracer *tracer, const tsr_object *object);

@@ -43,7 +43,11 @@ def make(random, kind, dtype, shape, symmetry=None):
     values = spectrum(kind, dtype, count)
     if symmetry == "hermitian":
         values = values * random.choice([-1, 1], count)
-    a = np.broadcast_to(np.eye(m, n), shape) if kind == "identity" else (left * values) @ adjoint(left if symmetry else right)
+    a = (
+        np.broadcast_to(np.eye(m, n), shape)
+        if kind == "identity"
+        else (left * values) @ adjoint(left if symmetry else right)
+    )
     return (a / 2 + adjoint(a) / 2 if symmetry else a).astype(dtype)
 
 

@@ -122,7 +122,9 @@ class Values(ProgramTest):
     @unittest.skipUnless(IS_NATIVE, "the array layer is the same on every device")
     def test_dtypes_and_refusals_are_numpys(self):
         inputs = {f"x_{dtype}": (abs(INPUTS["a"]) * 4).astype(dtype) for dtype in DTYPES}
-        programs = [f"r = np.fft.fft({x}, axis=0); r1 = np.fft.irfft({x}, 8); r2 = np.fft.irfft2({x}, (8, 8))" for x in inputs]
+        programs = [
+            f"r = np.fft.fft({x}, axis=0); r1 = np.fft.irfft({x}, 8); r2 = np.fft.irfft2({x}, (8, 8))" for x in inputs
+        ]
         self.assert_transforms(programs, inputs, 2)
         self.assert_refused_as_by_numpy(REFUSED, INPUTS, 2)
 
@@ -179,7 +181,9 @@ class Costs(ProgramTest):
                 there, back = f"np.fft.{real}fftn", f"np.fft.i{real}fftn"
                 block = np.dtype(dtype).itemsize * n**3 / ranks
                 np.lib.format.open_memmap(self.folder / "x.npy", "w+", dtype, (n, n, n))  # a sparse file
-                _, stats = self.explain(f"y = {back}({there}(x)); print(y[0, 0, 0] - x[0, 0, 0])", ranks, "-i", "x=x.npy")
+                _, stats = self.explain(
+                    f"y = {back}({there}(x)); print(y[0, 0, 0] - x[0, 0, 0])", ranks, "-i", "x=x.npy"
+                )
                 self.assertLess(stats["peak_bytes"], 3.15 * block, (n, ranks, dtype))
                 _, stats = self.explain(f"y = {there}(x); print(y[0, 0, 0] - x[0, 0, 0])", ranks, "-i", "x=x.npy")
                 self.assertLess(stats["peak_bytes"], 3.15 * block, (n, ranks, dtype))

@@ -33,6 +33,16 @@ class Hdf5(CommandTest):
         for ranks in (1, 4):
             self.assert_loads(expected, ranks)
 
+    def test_a_dataset_of_a_series_of_files_is_stacked(self):
+        layers = sample((11, 6, 7), "int16")
+        for i, layer in enumerate(layers):
+            with h5py.File(self.folder / f"run_{i}.h5", "w") as file:
+                file["u"] = file["gaps"] = layer
+                file["gaps"].attrs["_FillValue"] = layer[0, 0] if i == 9 else np.int16(-1)
+        gaps = layers.astype(float)
+        gaps[9][gaps[9] == gaps[9, 0, 0]] = np.nan
+        self.assert_loads({"run_*.h5:/u": layers, "run_*.h5:/gaps": gaps, "run_*.h5:/gaps:raw": layers}, ranks=3)
+
     def test_what_is_saved_h5py_reads(self):
         for name, array in ARRAYS.items():
             np.save(self.folder / f"{name}.npy", array.T)

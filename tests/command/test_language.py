@@ -55,7 +55,6 @@ class Messages(ProgramTest):
             "x = $zeros((1,) * 17)": "16",
             "x = ones(2, uint8) $+ 300": "300.*uint8",
             "x = arange(3) $** (1 - arange(3)); print(x)": "negative",
-            "x = ones(4); y = x.reshape(2, 2); y += 1; r = x $+ 1": "shares storage",
             "for i in range(3):\n    if $ones(2): break": r"any\(\)",
             "print('é', 1 + $* 2)": "syntax",
             "x = $(1 + 2": "never closed",

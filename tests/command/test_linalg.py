@@ -227,9 +227,13 @@ class LinearAlgebra(ProgramTest):
     def test_a_matrix_that_one_rank_must_take_is_refused_if_it_does_not_fit(self):
         options = ["--memory-limit", "4M", "-e"]
         without = {"TESSERA_WITHOUT": "scalapack"}
-        self.refused("does not fit.*libscalapack", "eval", *options, "print(linalg.inv(eye(500)))", ranks=2, environment=without)
+        self.refused(
+            "does not fit.*libscalapack", "eval", *options, "print(linalg.inv(eye(500)))", ranks=2, environment=without
+        )
         self.refused("does not fit.*one rank", "eval", *options, "print(linalg.eigvals(eye(600)))", ranks=2)
-        self.assertEqual(self.tessera("eval", *options, "print(linalg.det(eye(200)))", ranks=2, environment=without).stdout, "1.0\n")
+        self.assertEqual(
+            self.tessera("eval", *options, "print(linalg.det(eye(200)))", ranks=2, environment=without).stdout, "1.0\n"
+        )
 
     @unittest.skipUnless(IS_NATIVE, "these plans are the host's")
     def test_explain_shows_the_method(self):

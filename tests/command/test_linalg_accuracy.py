@@ -136,7 +136,9 @@ class Accuracy(ProgramTest):
         self.assert_method("ScaLAPACK on a grid of 2 x 2", "r = linalg.inv(eye(185))", 4, "--memory-limit", "4M")
         for turn, ranks in enumerate([2, 3, 4, 7] if IS_FULL else [2] if IS_SAMPLE else [2, 4]):
             cases = Cases()
-            for i, kind in enumerate(HARD[:1] if IS_SAMPLE else (*HARD, "clustered") if IS_FULL or turn == 0 else HARD[:2]):
+            for i, kind in enumerate(
+                HARD[:1] if IS_SAMPLE else (*HARD, "clustered") if IS_FULL or turn == 0 else HARD[:2]
+            ):
                 dtype = FLOATS[(i + turn + 1) % len(FLOATS)]
                 n = LARGE_ORDER[dtype]
                 cases.add_square(kind, dtype, (n, n))

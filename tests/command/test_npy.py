@@ -120,5 +120,32 @@ class Writing(CommandTest):
         self.assert_same(np.load(self.folder / "x.npy"), np.arange(3))
 
 
+class Series(CommandTest):
+    def test_files_are_stacked_in_natural_order(self):
+        layers = sample((13, 40, 3, 50), "float32")
+        for i, layer in enumerate(layers):
+            np.save(self.folder / f"snap[{i}].npy", [layer, np.asfortranarray(layer), layer.astype(">f4")][i % 3])
+            np.save(self.folder / f"t{i // 5}_{i % 5 * 30:0{i % 2 * 4}d}.npy", np.int8(i))
+            np.save(self.folder / f"empty{i}.npy", np.ones((0, 2)))
+        np.save(self.folder / "empty*1.npy", np.arange(3))
+        expected = {"snap[*].npy": layers, "t*_*.npy": np.arange(13, dtype="int8"), "*[7].npy": layers[7:8]}
+        expected |= {"empty1*.npy": np.ones((4, 0, 2)), "empty*1.npy": np.arange(3)}
+        for ranks in (1, 3, 4):
+            self.assert_loads(expected, ranks)
+
+    def test_a_series_that_is_not_one_is_refused(self):
+        for i in range(7):
+            np.save(self.folder / f"shape{i}.npy", np.ones(3 + (i > 3)))
+            np.save(self.folder / f"dtype{i}.npy", np.ones(3, "f4" if i == 6 else "f8"))
+            (self.folder / f"cut{i}.npy").write_bytes(saved(np.ones(9))[: -8 if i == 2 else None])
+        np.save(self.folder / "deep0.npy", np.ones((1,) * 16))
+        cases = {"none": "no file matches", "shape": r"'shape4.npy'.*\(4,\).*'shape0.npy'.*\(3,\)"}
+        for stem, words in (
+            cases | {"dtype": "'dtype6.npy'.*float32.*float64", "cut": "'cut2.npy'", "deep": "16"}
+        ).items():
+            self.refused(words, "eval", "-i", f"x={stem}*.npy", "-e", "", ranks=3)
+        self.refused("'dtype6.npy'", "explain", "--ranks", 64, "-i", "x=dtype*.npy", "-e", "")
+
+
 if __name__ == "__main__":
     unittest.main()

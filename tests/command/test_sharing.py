@@ -1,7 +1,10 @@
-"""Where NumPy shares storage, a write is seen on both sides or is refused. Where it copies, the write is allowed."""
+"""Where NumPy shares storage, a write is seen on both sides. Where it copies, the write is not."""
 
+import contextlib
+import json
 import math
 import random
+import re
 import unittest
 
 import numpy as np
@@ -71,42 +74,88 @@ def random_operand(rng, make_steps):
     return lines, x
 
 
+def random_history(rng):
+    """Views of one tensor are made, written to, read and dropped in any order."""
+    name = rng.choice(sorted(INPUTS))
+    lines, arrays = [f"x0 = {name} + 0" if rng.random() < 0.5 else f"x0 = {name}"], [INPUTS[name]]
+    for _ in range(rng.randint(4, 14)):
+        number, other = rng.randrange(len(arrays)), rng.randrange(len(arrays))
+        x, kind = arrays[number], rng.random()
+        if kind < 0.5:
+            view = rng.choice(
+                [f"x.reshape({random_shape(rng, x.size)})"] * 2 + ["x.real", "x.imag", random_view(rng, x)]
+            )
+            with contextlib.suppress(ValueError, IndexError):
+                y = eval(view, {**vars(np), "x": x})
+                if y.ndim and y.size > 1 and y.flags.writeable:
+                    lines.append(f"x{len(arrays)} = " + re.sub(r"\bx\b", f"x{number}", view))
+                    arrays.append(y)
+            continue
+        place = rng.choice(["...", "-1", "1:", "::2", f"{len(x) // 2}", f"..., t % {x.shape[-1]}"])
+        write = f"x{number}[{place}] {rng.choice(['=', '+='])} {rng.choice(['t + 3', '2', f'x{other}.real.max() % 7'])}"
+        loops = [f"for t in range(9): {write}", f"for t in range({len(x)}): x{number}[t] += 1"]
+        lines.append(rng.choice([f"t = 1; {write}"] * 2 + [*loops, f"print(x{number}.real.sum())"]))
+    shown = rng.sample(range(len(arrays)), min(len(arrays), rng.randint(1, 3)))
+    return "\n".join(lines + [f"r{i} = x{i}" for i in shown])
+
+
 class SharingTest(ProgramTest):
-    def assert_seen_or_refused(self, cases, ranks):
-        """Each case is a program, and whether NumPy shares the storage that it writes to, so that it may be refused."""
+    def assert_seen(self, cases, ranks):
+        """Each case is a program, and whether it may be refused because the order of NumPy's array is not known."""
         outcomes = self.run_programs([program for program, _ in cases], INPUTS, ranks)
         problems = {
             program: disagreement(got, by_numpy(program, INPUTS), [READ_ONLY])
-            for (program, shares), got in zip(cases, outcomes, strict=True)
-            if not (shares and "shares" in got.error)
+            for (program, is_unsure), got in zip(cases, outcomes, strict=True)
+            if not (is_unsure and "shares" in got.error)
         }
         self.assert_agreement(problems, ranks)
 
     def test_a_reshape_is_a_copy_exactly_where_numpy_makes_one(self):
         rng = random.Random(16)
-        cases = []
+        cases, shared = [], 0
         while len(cases) < 1500:
             lines, x = random_operand(rng, [random_view, random_view, random_result])
             shape = rng.choice([(-1,), (x.shape[0], -1), (-1, x.shape[-1]), random_shape(rng, x.size)])
             lines.append(f"m = x.reshape({shape})")
             lines.append(rng.choice(["m[0] = 99; r = x + 0", "m *= 0; r = x + 0", "x[-1] = 99; r = m + 0"]))
-            cases.append(("; ".join(lines), np.shares_memory(x, x.reshape(shape))))
-        self.assertGreater(sum(shares for _, shares in cases), 400)
-        self.assertGreater(sum(not shares for _, shares in cases), 400)
-        self.assert_seen_or_refused(cases[:1300], 1)
-        self.assert_seen_or_refused(cases[1300:], 3)
+            cases.append(("; ".join(lines), any("dot(" in line for line in lines)))
+            shared += np.shares_memory(x, x.reshape(shape))
+        self.assertTrue(400 < shared < 1100)
+        self.assert_seen(cases[:1300], 1)
+        self.assert_seen(cases[1300:], 3)
 
-    def test_a_write_at_either_end_of_a_chain_is_seen_or_refused(self):
+    def test_a_write_at_either_end_of_a_chain_is_seen(self):
         rng = random.Random(17)
         cases = []
         for _ in range(300):
-            lines, x = random_operand(rng, [random_view])
+            lines, _ = random_operand(rng, [random_view])
             name = lines[0][-1]
             lines.append(rng.choice([f"x[0] = 99; r = {name} + 0", f"{name}[...] = 99; r = x + 0"]))
-            cases.append(("; ".join(lines), np.shares_memory(x, INPUTS[name])))
-        self.assert_seen_or_refused(cases, 2)
+            cases.append(("; ".join(lines), False))
+        self.assert_seen(cases, 2)
 
-    def test_orders_that_are_not_worked_out_count_as_shared(self):
+    def test_writes_among_many_views_are_seen_across_flushes_and_loops(self):
+        rng = random.Random(18)
+        self.assert_as_numpy([random_history(rng) for _ in range(300)], INPUTS, ranks=1)
+        self.assert_as_numpy([random_history(rng) for _ in range(60)], INPUTS, ranks=3)
+
+    def test_parts_are_assigned_exactly(self):
+        programs = [
+            "r = z; r.imag[0] = inf; r.real[1] = nan; r.real[2] = -0.0; r1 = 1 / r.real; r2 = r.imag",
+            "r = complex64(w); r.real = 2; r.imag += r.real; r.T.ravel()[0] = 5",
+            "x = z + 0; r, r1 = x.real, x.imag; print(r[0, 0, 0]); r += r1; r1 -= r",
+            "r = ones((300, 200)); flat = r.ravel(); flat[777:40000:7] = 2; r[5] *= 3; r1 = flat[::3] + 0",
+        ]
+        self.assert_as_numpy(programs, INPUTS, ranks=3)
+
+    def test_an_operand_that_is_gone_is_not_stored(self):
+        np.lib.format.open_memmap(self.folder / "a.npy", "w+", "float64", (1024, 1024))
+        loop = "\nfor t in range(5): a[1:] *= 2\nb = a + 1; print(b[0]); r = (a * b).sum()"
+        for start in ("a = a.reshape(-1)", "a = (a + 1).reshape(4, -1)[::-1].reshape(8, -1).reshape(-1)"):
+            self.tessera("eval", "-i", "a=a.npy", "--stats", "s.json", "-e", start + loop)
+            self.assertLess(json.loads((self.folder / "s.json").read_text())["peak_bytes"], 3.1 * 2**23, start)
+
+    def test_orders_that_are_not_worked_out_give_numpys_values_or_are_refused(self):
         makers = [
             "einsum('ijk,lk->lji', c, c[0])",
             "einsum('ijk->ji', f)",
@@ -116,7 +165,7 @@ class SharingTest(ProgramTest):
             "zeros_like(f, shape=(3, 2, 2))",
             "ones((200, 200)).T * 2 + ones((200, 200))",
         ]
-        self.assert_seen_or_refused(
+        self.assert_seen(
             [
                 (f"x = {maker}; m = x{turn}.reshape(-1); m[1] = 99; r = x + 0", True)
                 for maker in makers
@@ -153,8 +202,10 @@ class SharingTest(ProgramTest):
         self.assert_same(np.load(self.folder / "m.npy"), BASE.reshape(6, 8) + 3)
         self.tessera(*both, "m = a.T.reshape(-1); m += 1; a *= 2", ranks=2)
         self.assert_same(np.load(self.folder / "m.npy"), 4 * BASE.T.reshape(math.prod(BASE.shape)) + 1)
-        self.refused("shares storage", *both, "m = a.reshape(-1); m += 1", ranks=2)
-        self.refused("shares storage", *both, "m = a.reshape(-1); a += 1", ranks=2)
+        for program in ("m = a.reshape(-1); m += 1", "m = a.reshape(-1); a += 1"):
+            self.tessera(*both, program, ranks=2)
+            self.assert_same(np.load(self.folder / "b.npy"), BASE + 3)
+            self.assert_same(np.load(self.folder / "m.npy"), BASE.ravel() + 3)
 
 
 if __name__ == "__main__":

@@ -87,7 +87,9 @@ def make_inputs():
 
 def forms(*texts):
     """A device that is slow to compile gets a sample."""
-    programs = [f"r = {form.strip()}" for text in texts for line in text.strip().split("\n") for form in line.split(";")]
+    programs = [
+        f"r = {form.strip()}" for text in texts for line in text.strip().split("\n") for form in line.split(";")
+    ]
     return programs if IS_THOROUGH else programs[::16]
 
 
@@ -126,7 +128,9 @@ class Sorts(ProgramTest):
 
     def assert_stable_to_the_bit(self, dtypes, environment=None):
         inputs = {f"x_{dtype}": awkward(dtype, 6000) for dtype in dtypes}
-        text = "r = sort({0})\nr1 = argsort({0})\nr2 = sort({0}.reshape(-1, 6))\nr3 = searchsorted(r, {0}[:99], 'right')"
+        text = (
+            "r = sort({0})\nr1 = argsort({0})\nr2 = sort({0}.reshape(-1, 6))\nr3 = searchsorted(r, {0}[:99], 'right')"
+        )
         outcomes = self.run_programs([text.format(name) for name in inputs], inputs, 3, environment)
         for (name, x), got in zip(inputs.items(), outcomes, strict=True):
             self.assertEqual(got.error, "")

@@ -1,5 +1,6 @@
 /* Any text is parsed, recorded and planned for a model of several ranks, or else refused with a message. */
 #include <stdlib.h>
+#include <string.h>
 #include <tessera/core.h>
 
 #include "tests/fuzz/harness.h"
@@ -9,21 +10,27 @@ static void require(int holds)
     if (!holds) abort();
 }
 
-/* A valid program may loop for years, so this is the only range that is let through: range(DIGIT). */
-static int may_loop_long(const char *text, size_t size)
+static int count_word(const char *text, size_t size, const char *word)
 {
-    static const char word[] = "range";
-    int loops = 0;
-    for (size_t at = 0, matched = 0; at < size; at++) {
-        matched = text[at] == word[matched] ? matched + 1 : text[at] == word[0];
-        if (word[matched]) continue;
-        matched = 0;
-        if (at >= 5 && text[at - 5] == 'a') continue; /* arange */
-        if (at + 3 >= size || text[at + 1] != '(' || text[at + 2] < '0' || text[at + 2] > '9' || text[at + 3] != ')')
-            return 1;
-        loops++;
-    }
-    return loops > 2;
+    int count = 0;
+    for (size_t at = 0; at + strlen(word) <= size; at++) count += memcmp(text + at, word, strlen(word)) == 0;
+    return count;
+}
+
+/* A valid program may loop for years. So only a few loops with these very heads are let through, and one function,
+ * which is named no more often than a call of itself and one from outside need. A model soon leaves the `while`. */
+static int may_run_long(const char *text, size_t size)
+{
+    static const char *const heads[] = {
+        " in range(3):", " in range(9):", " in (a, b):", " in enumerate(ones((3, 2))):", " in zip(range(9), a):"};
+    const int fors = count_word(text, size, "for"), whiles = count_word(text, size, "while");
+    int short_loops = count_word(text, size, "while ones(2).sum():");
+    for (size_t i = 0; i < sizeof heads / sizeof *heads; i++) short_loops += count_word(text, size, heads[i]);
+    const int functions = count_word(text, size, "def"), mentions = count_word(text, size, "step");
+    const int is_one_function = functions == 1 && count_word(text, size, "def step(") == 1;
+    const int may_recurse_widely = mentions > 3 || count_word(text, size, "step(") != mentions || fors + whiles > 0;
+    return fors + whiles > 2 || short_loops != fors + whiles ||
+           (functions > 0 && (!is_one_function || may_recurse_widely));
 }
 
 static void give_tensor(tsr_context *ctx, tsr_plan *plan, const char *name, tsr_dtype dtype, int ndim,
@@ -46,7 +53,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                     ranks[size % 4], TSR_OPTIONS(tsr_context_options, .reproducible = size % 4 == 3), ctx) == TSR_OK);
     tsr_plan *plan = NULL;
     tsr_status status = tsr_plan_parse(*ctx, (const char *)data, size, "fuzz", &plan);
-    if (status == TSR_OK && !may_loop_long((const char *)data, size)) {
+    if (status == TSR_OK && !may_run_long((const char *)data, size)) {
         give_tensor(*ctx, plan, "a", TSR_FLOAT64, TSR_SHAPE(6, 5));
         give_tensor(*ctx, plan, "b", TSR_INT16, TSR_SHAPE(5));
         give_tensor(*ctx, plan, "c", TSR_COMPLEX64, TSR_SHAPE(2, 5, 3));

@@ -115,14 +115,35 @@ static void writes_reach_the_tensor_and_no_call_overtakes_them(void **state)
     test_release_all();
 }
 
-static void a_reshape_that_is_a_copy_is_never_read_stale(void **state)
+static void a_reshape_and_its_operand_see_each_others_writes(void **state)
 {
     (void)state;
     tsr_tensor *tensor = counting_tensor();
     const tsr_array flat = kept(CALL("reshape", tsr_array_from_tensor(tensor), integer(-1)));
     check_true(item(CALL("getitem", flat, integer(7))) == 7 && item(CALL("max", flat)) == 14);
     check_ok(tsr_fill(tensor, tsr_number_int(2)));
-    check_error(tsr_array_item(CALL("max", flat), TSR_FLOAT64, &(double){0}), TSR_ERR_PROGRAM, "may have changed");
+    check_true(item(CALL("max", flat)) == 2);
+    (void)CALL("setitem", flat, integer(7), real(5));
+    check_true(item(CALL("getitem", tsr_array_from_tensor(tensor), CALL("tuple", integer(2), integer(1)))) == 5);
+    (void)CALL("setitem", tsr_array_from_tensor(tensor), integer(0), real(0));
+    check_true(item(CALL("sum", flat)) == 27);
+
+    /* A batch that fails leaves no trace in a reshape, and a call that fails none in a generator. */
+    const tsr_array rows = kept(CALL("add", tsr_array_from_tensor(tensor), real(0)));
+    const tsr_array line = kept(CALL("reshape", rows, integer(-1))),
+                    generator = kept(CALL("random.default_rng", integer(3)));
+    check_ok(tsr_array_evaluate(test_context()));
+    (void)CALL("setitem", line, integer(0), real(100));
+    (void)CALL("Generator.integers", generator, integer(0));
+    check_error(tsr_array_evaluate(test_context()), TSR_ERR_ARGUMENT, "no integer");
+    (void)CALL("Generator.normal", generator, real(0), real(-1));
+    check_error(tsr_array_evaluate(test_context()), TSR_ERR_ARGUMENT, "negative");
+    check_true(item(CALL("Generator.random", generator)) ==
+               item(CALL("Generator.random", CALL("random.default_rng", integer(3)))));
+    tsr_array_release(rows);
+    check_true(item(CALL("sum", line)) == 27);
+    tsr_array_release(line);
+    tsr_array_release(generator);
     tsr_array_release(flat);
     test_release_all();
 }
@@ -137,7 +158,7 @@ static void a_reshape_of_adopted_memory_is_never_read_stale(void **state)
     const tsr_array first = kept(CALL("getitem", flat, CALL("slice", integer(1))));
     check_true(item(first) == 1);
     own[0][0] = 5;
-    check_error(tsr_array_item(first, TSR_FLOAT64, &(double){0}), TSR_ERR_PROGRAM, "may have changed");
+    check_true(item(first) == 5);
     tsr_array_release(first);
     tsr_array_release(flat);
     test_release_all();
@@ -325,7 +346,7 @@ int main(void)
         cmocka_unit_test(functions_broadcast_and_promote),
         cmocka_unit_test(texts_are_copied),
         cmocka_unit_test(writes_reach_the_tensor_and_no_call_overtakes_them),
-        cmocka_unit_test(a_reshape_that_is_a_copy_is_never_read_stale),
+        cmocka_unit_test(a_reshape_and_its_operand_see_each_others_writes),
         cmocka_unit_test(a_reshape_of_adopted_memory_is_never_read_stale),
         cmocka_unit_test(a_batch_and_its_fold_are_one_kernel),
         cmocka_unit_test(a_loop_reuses_its_plan_and_its_memory),

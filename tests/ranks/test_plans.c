@@ -90,26 +90,6 @@ static void a_refused_swap_changes_nothing(void **state)
     }
 }
 
-static void a_write_that_would_miss_a_bound_tensor_is_refused(void **state)
-{
-    (void)state;
-    const char *const texts[] = {"v = a[:4].reshape(2, 2); v += 1; s = v.sum()",
-                                 "a = a[:4].reshape(2, 2); a += 1; s = 1", "a[1:].reshape(2, 2).T[0] = 1; s = 1"};
-    for (int i = 0; i < TEST_COUNT(texts); i++) {
-        tsr_tensor *a = test_tensor(FIVE(1, 2, 3, 4, 5));
-        tsr_plan *plan = NULL;
-        check_ok(tsr_plan_create(test_context(), texts[i], &plan));
-        check_ok(tsr_plan_bind(plan, "a", a));
-        check_ok(tsr_plan_keep(plan, "s"));
-        check_error(tsr_plan_run(plan), TSR_ERR_PROGRAM, "would not reach it");
-        test_expect(a, FIVE(1, 2, 3, 4, 5), 0, texts[i]);
-        /* With no handle left, nobody can tell. */
-        test_release_all();
-        check_ok(tsr_plan_run(plan));
-        tsr_plan_release(plan);
-    }
-}
-
 static void names_may_be_rebound_to_one_tensor_or_to_views(void **state)
 {
     (void)state;
@@ -201,7 +181,6 @@ int main(void)
                                        cmocka_unit_test(binding_again_costs_one_agreement),
                                        cmocka_unit_test(a_refused_swap_changes_nothing),
                                        cmocka_unit_test(names_may_be_rebound_to_one_tensor_or_to_views),
-                                       cmocka_unit_test(a_write_that_would_miss_a_bound_tensor_is_refused),
                                        cmocka_unit_test(a_wrong_binding_is_refused_and_changes_nothing),
                                        cmocka_unit_test(a_fetched_result_outlasts_later_runs_and_the_plan),
                                        cmocka_unit_test(float32_products_keep_all_their_bits_unless_asked)};

@@ -1,5 +1,4 @@
-/* Reshapes and parts of complex tensors, which are copies where NumPy has views, against what the caller does to either
- * side between runs. */
+/* Reshapes and parts of complex tensors, against what the caller does to their operands between runs. */
 #include "tests/support/trial.h"
 
 #define SIX(...) TEST_ARRAY(TSR_FLOAT64, TEST_SHAPE(6), __VA_ARGS__)
@@ -54,17 +53,24 @@ static tsr_tensor *adopt_six(void *array, tsr_dtype dtype, bool reports_changes)
     return tensor;
 }
 
-static void a_write_that_would_miss_adopted_memory_is_refused_without_a_handle(void **state)
+static void a_write_reaches_adopted_memory_that_has_no_handle(void **state)
 {
     (void)state;
-    const char *const texts[] = {"m = a.reshape(2, 3); m[0, 0] = 7", "a.real[0] = 7", "m = imag(a); m += 1",
-                                 "a = a.reshape(2, 3)\nfor i in range(2):\n    a += i"};
-    for (int i = 0; i < TEST_COUNT(texts); i++) {
+    const struct {
+        const char *text;
+        int place;
+        double after_two_runs;
+    } cases[] = {{"m = a.reshape(2, 3); m[1, 0] = 7", 6, 7},
+                 {"a.real[1] += 7", 2, 14},
+                 {"m = imag(a).reshape(3, 2).T; m += 1", 11, 2},
+                 {"a = a.reshape(2, 3)\nfor i in range(5):\n    a += i", 4, 20}};
+    for (int i = 0; i < TEST_COUNT(cases); i++) {
         double array[12] = {0};
         tsr_tensor *a = adopt_six(array, TSR_COMPLEX128, false);
-        tsr_plan *plan = plan_on(texts[i], a);
+        tsr_plan *plan = plan_on(cases[i].text, a);
         tsr_tensor_release(a);
-        check_error(tsr_plan_run(plan), TSR_ERR_PROGRAM, "would not reach it");
+        for (int run = 0; run < 2; run++) check_ok(tsr_plan_run(plan));
+        check_close(array[cases[i].place], test_is_last() ? cases[i].after_two_runs : 0, 0);
         finish(plan);
     }
 }
@@ -76,14 +82,15 @@ static void adopted_strides_decide_whether_a_reshape_is_a_copy(void **state)
     const struct {
         tsr_adopt_options options;
         const char *view, *copy;
+        double row_length; /* The view has this many elements of each row. */
     } cases[] = {
-        {{.order = TSR_ROW_MAJOR}, "a.reshape(-1)", "a.T.reshape(-1)"},
-        {{.order = TSR_COLUMN_MAJOR}, "a.T.reshape(-1)", "a.reshape(-1)"},
-        {{.strides = {8, 2}}, "a.reshape(-1)", "a[:, 1:].reshape(-1)"},
-        {{.strides = {6, 1}}, "a[:, ::3].reshape(-1)", "a.reshape(-1)"},
-        {{.strides = {4, -1}, .start = 3}, "a[:, ::-1].reshape(-1)", "a.reshape(-1)"},
-        {{.ghosts_before = {1, 0}}, "a.reshape(-1)", "a[::-1].reshape(-1)"},
-        {{.ghosts_after = {0, 1}}, "a.reshape(-1, 2, 2)", "a.reshape(-1)"},
+        {{.order = TSR_ROW_MAJOR}, "a.reshape(-1)", "a.T.reshape(-1)", 4},
+        {{.order = TSR_COLUMN_MAJOR}, "a.T.reshape(-1)", "a.reshape(-1)", 4},
+        {{.strides = {8, 2}}, "a.reshape(-1)", "a[:, 1:].reshape(-1)", 4},
+        {{.strides = {6, 1}}, "a[:, ::3].reshape(-1)", "a.reshape(-1)", 2},
+        {{.strides = {4, -1}, .start = 3}, "a[:, ::-1].reshape(-1)", "a.reshape(-1)", 4},
+        {{.ghosts_before = {1, 0}}, "a.reshape(-1)", "a[::-1].reshape(-1)", 4},
+        {{.ghosts_after = {0, 1}}, "a.reshape(-1, 2, 2)", "a.reshape(-1)", 4},
     };
     for (int i = 0; i < 2 * TEST_COUNT(cases); i++) {
         double array[16] = {0};
@@ -95,71 +102,61 @@ static void adopted_strides_decide_whether_a_reshape_is_a_copy(void **state)
         char text[80];
         snprintf(text, sizeof text, "m = %s; m += 1; s = sum(a)", i % 2 ? cases[i / 2].view : cases[i / 2].copy);
         tsr_plan *plan = plan_on(text, test_own(a));
-        if (i % 2)
-            check_error(tsr_plan_run(plan), TSR_ERR_PROGRAM, "would not reach it");
-        else
-            check_sum(plan, 0);
+        check_sum(plan, i % 2 ? cases[i / 2].row_length * (double)rows : 0);
         finish(plan);
     }
 }
 
-enum change { BY_CALL, BY_PLAN, BY_SCATTER, BY_LOAN, BY_SHARED, CHANGES };
+enum change { BY_CALL, BY_PLAN, BY_SCATTER, BY_LOAN, CHANGES };
 
-/* The last two are made on one rank alone. */
+/* Make the sum of 1 to 6 into 42. A loan writes with no call that the other ranks make. */
 static void change(tsr_tensor *a, enum change how)
 {
-    tsr_block_info block = {.size = sizeof block};
-    void *data = NULL;
     if (how == BY_CALL) check_ok(tsr_add(a, a, a));
-    if (how == BY_SCATTER) check_ok(tsr_tensor_scatter(a, 0, TSR_ROW_MAJOR, (double[6]){0}));
-    if (how == BY_LOAN) check_ok(test_rank() ? TSR_OK : tsr_tensor_borrow(a, TSR_ON_HOST, TSR_READ_WRITE, &block));
-    if (how == BY_SHARED) check_ok(test_rank() ? TSR_OK : tsr_shared_read_write(tsr_tensor_local(a), TSR_HOST, &data));
+    if (how == BY_SCATTER) check_ok(tsr_tensor_scatter(a, 0, TSR_ROW_MAJOR, (double[6]){42}));
+    if (how == BY_LOAN) {
+        tsr_block_info block = {.size = sizeof block};
+        check_ok(tsr_tensor_borrow(a, TSR_ON_HOST, TSR_READ_WRITE, &block));
+        for (int64_t i = 0; i < block.extent[0]; i++) ((double *)block.data)[i] *= 2;
+    }
     if (how != BY_PLAN) return;
-    tsr_plan *other = plan_on("a += 1", a);
+    tsr_plan *other = plan_on("a *= 2", a);
     check_ok(tsr_plan_run(other));
     tsr_plan_release(other);
 }
 
-static void a_carried_reshape_is_refused_once_its_operand_has_changed(void **state)
+static void a_carried_reshape_follows_its_operand(void **state)
 {
     (void)state;
     const char *const texts[] = {carries, "a = a.reshape(2, -1); s = sum(a)"};
     for (int i = 0; i < 2 * CHANGES; i++) {
-        tsr_tensor *a = NULL, *copy = NULL;
+        tsr_tensor *a = NULL;
         check_ok(tsr_tensor_from_array(test_context(), TSR_FLOAT64, 1, (int64_t[]){6}, TSR_ROW_MAJOR,
                                        (double[]){1, 2, 3, 4, 5, 6}, &a));
         tsr_plan *plan = start_carrying(texts[i % 2], a);
         for (int run = 0; run < 3; run++) check_sum(plan, 21);
         change(a, (enum change)(i / 2));
         tsr_tensor_release(a);
-        check_error(tsr_plan_run(plan), TSR_ERR_PROGRAM, "earlier run");
-        if (texts[i % 2] == carries) check_error(tsr_plan_get(plan, "m", &copy), TSR_ERR_PROGRAM, "earlier run");
+        for (int run = 0; run < 3; run++) check_sum(plan, 42);
         finish(plan);
     }
 }
 
-static void a_carried_reshape_of_adopted_memory_needs_changes_reported(void **state)
+static void a_carried_reshape_follows_adopted_memory(void **state)
 {
     (void)state;
     double array[] = {1, 2, 3, 4, 5, 6};
     tsr_plan *plan = start_carrying(carries, test_own(adopt_six(array, TSR_FLOAT64, false)));
-    check_error(tsr_plan_run(plan), TSR_ERR_PROGRAM, "earlier run");
-    finish(plan);
-
-    for (int through_twin = 0; through_twin < 2; through_twin++) {
-        tsr_tensor *a = test_own(adopt_six(array, TSR_FLOAT64, true));
-        tsr_tensor *twin = test_own(adopt_six(array, TSR_FLOAT64, true));
-        plan = start_carrying(carries, a);
-        check_sum(plan, 21);
-        check_ok(through_twin ? tsr_negative(twin, twin) : tsr_tensor_changed(test_is_last() ? a : twin));
-        check_error(tsr_plan_run(plan), TSR_ERR_PROGRAM, "earlier run");
-        check_ok(tsr_plan_set(plan, "first", tsr_number_int(1)));
-        check_sum(plan, through_twin ? -21 : 21);
-        finish(plan);
+    for (int run = 1; run < 6; run++) {
+        array[5]++;
+        check_ok(tsr_plan_run(plan));
+        array[5]++;
+        check_sum(plan, 21 + 2 * run);
     }
+    finish(plan);
 }
 
-static void a_write_to_the_same_memory_under_another_name_makes_a_reshape_stale(void **state)
+static void a_reshape_sees_a_write_to_the_same_memory_under_another_name(void **state)
 {
     (void)state;
     static const char text[] = "m = a.reshape(2, 3)\nfor i in range(1):\n    b += 1\ns = sum(m)";
@@ -168,7 +165,7 @@ static void a_write_to_the_same_memory_under_another_name_makes_a_reshape_stale(
     check_ok(tsr_plan_bind(plan, "b", test_own(adopt_six(apart, TSR_FLOAT64, false))));
     check_sum(plan, 21);
     check_ok(tsr_plan_bind(plan, "b", test_own(adopt_six(array, TSR_FLOAT64, false))));
-    check_error(tsr_plan_run(plan), TSR_ERR_PROGRAM, "shares storage");
+    check_sum(plan, 27);
     finish(plan);
 }
 
@@ -199,95 +196,34 @@ static void a_reshape_that_each_run_makes_is_current_and_costs_no_collective(voi
     finish(plans[0]);
 }
 
-static void a_handle_to_a_reshape_is_read_only_and_lasts_until_its_operand_changes(void **state)
-{
-    (void)state;
-    for (int how = 0; how < CHANGES; how++) {
-        tsr_tensor *a = test_tensor(SIX(1, 2, 3, 4, 5, 6));
-        tsr_plan *plan = plan_on("m = a.reshape(2, 3)", a);
-        check_ok(tsr_plan_run(plan));
-        tsr_tensor *m = get(plan, "m"), *like = NULL;
-        check_error(tsr_negative(m, m), TSR_ERR_STATE, "would not reach");
-        check_error(tsr_tensor_scatter(m, 0, TSR_ROW_MAJOR, (double[6]){0}), TSR_ERR_STATE, "would not reach");
-        check_error(tsr_tensor_borrow(m, TSR_ON_HOST, TSR_WRITE, &(tsr_block_info){.size = sizeof(tsr_block_info)}),
-                    TSR_ERR_STATE, "would not reach");
-        check_error(tsr_shared_write(tsr_tensor_local(m), TSR_HOST, &(void *){NULL}), TSR_ERR_STATE, "read-only");
-
-        check_ok(tsr_tensor_create_like(m, &like));
-        tsr_plan *writer = plan_on("a[...] += 1", test_own(like));
-        collectives_of_warm_run(writer);
-        check_ok(tsr_plan_bind(writer, "a", m));
-        check_error(tsr_plan_run(writer), TSR_ERR_STATE, "would not reach");
-        tsr_plan_release(writer);
-
-        test_expect(m, TEST_ARRAY(TSR_FLOAT64, TEST_SHAPE(2, 3), 1, 2, 3, 4, 5, 6), 0, "m");
-        change(a, (enum change)how);
-        check_error(tsr_tensor_get(m, TSR_ROW_MAJOR, (double[6]){0}), TSR_ERR_STATE, "changed since");
-        check_error(tsr_copy(like, m), TSR_ERR_STATE, "changed since");
-        check_true(test_rank() > 0 || !tsr_tensor_local(m));
-        check_ok(tsr_plan_run(plan));
-        check_ok(tsr_copy(like, get(plan, "m")));
-        finish(plan);
-    }
-}
-
-static void a_handle_to_a_reshape_of_adopted_memory_needs_changes_reported(void **state)
-{
-    (void)state;
-    for (int reports = 0; reports < 2; reports++) {
-        double array[] = {1, 2, 3, 4, 5, 6}, values[6];
-        tsr_tensor *a = test_own(adopt_six(array, TSR_FLOAT64, reports)), *m = NULL;
-        tsr_plan *plan = plan_on("m = a.reshape(2, 3); c = a.reshape(2, 3).copy()", a);
-        check_ok(tsr_plan_run(plan));
-        const tsr_tensor *c = get(plan, "c");
-        if (reports) {
-            m = get(plan, "m");
-            check_ok(tsr_tensor_get(m, TSR_ROW_MAJOR, values));
-            check_ok(tsr_tensor_changed(a));
-            check_error(tsr_tensor_get(m, TSR_ROW_MAJOR, values), TSR_ERR_STATE, "changed since");
-        } else {
-            check_error(tsr_plan_get(plan, "m", &m), TSR_ERR_PROGRAM, "reports_changes");
-        }
-        test_expect(c, TEST_ARRAY(TSR_FLOAT64, TEST_SHAPE(2, 3), 1, 2, 3, 4, 5, 6), 0, "c");
-        finish(plan);
-    }
-}
-
-static void a_handle_to_a_reshape_follows_writes_by_plans_and_through_other_reshapes(void **state)
+static void a_handle_to_a_reshape_is_a_copy_of_its_present_values(void **state)
 {
     (void)state;
     tsr_tensor *a = test_tensor(SIX(1, 2, 3, 4, 5, 6));
-    tsr_plan *first = plan_on("m = a.reshape(2, 3)", a), *writer = plan_on("a[...] += 1; s = sum(m)", a);
-    check_ok(tsr_plan_run(first));
-    const tsr_tensor *m = get(first, "m");
-    check_ok(tsr_plan_bind(writer, "m", m));
-    check_error(tsr_plan_run(writer), TSR_ERR_STATE, "also writes");
-    tsr_plan_release(writer);
-
-    tsr_plan *second = plan_on("k = a.reshape(3, 2)", m);
-    check_ok(tsr_plan_run(second));
-    const tsr_tensor *k = get(second, "k");
-    check_ok(tsr_fill(a, tsr_number_int(0)));
-    check_error(tsr_tensor_get(k, TSR_ROW_MAJOR, (double[6]){0}), TSR_ERR_STATE, "changed since");
-    tsr_plan_release(second);
-    finish(first);
+    tsr_plan *plan = start_carrying(carries, a);
+    tsr_tensor *before = get(plan, "m");
+    check_ok(tsr_negative(before, before));
+    check_sum(plan, 21);
+    change(a, BY_CALL);
+    test_expect(get(plan, "m"), TEST_ARRAY(TSR_FLOAT64, TEST_SHAPE(2, 3), 2, 4, 6, 8, 10, 12), 0, "after");
+    test_expect(before, TEST_ARRAY(TSR_FLOAT64, TEST_SHAPE(2, 3), -1, -2, -3, -4, -5, -6), 0, "before");
+    finish(plan);
 }
 
-static void a_handle_to_a_variable_is_watched_like_a_bound_tensor(void **state)
+static void a_handle_to_a_variable_is_linked_like_a_bound_tensor(void **state)
 {
     (void)state;
-    static const char text[] = "for i in range(first):\n    x = arange(6.0); m = x.reshape(2, 3)\n"
-                               "for i in range(a[0]):\n    m += 1\n"
-                               "s = sum(m) + 0 * sum(x)";
-    for (int writes_copy = 0; writes_copy < 2; writes_copy++) {
-        tsr_tensor *count = test_tensor(TEST_ARRAY(TSR_INT64, TEST_SHAPE(1), 0));
-        tsr_plan *plan = start_carrying(text, count);
-        tsr_tensor *x = get(plan, "x");
-        check_sum(plan, 15);
-        check_ok(tsr_fill(writes_copy ? count : x, tsr_number_int(1)));
-        check_error(tsr_plan_run(plan), TSR_ERR_PROGRAM, writes_copy ? "would not reach it" : "earlier run");
-        finish(plan);
-    }
+    static const char text[] =
+        "if first:\n    x = arange(6.0); m = x.reshape(2, 3)\nm += a[0]\ns = sum(m) + 0 * sum(x)";
+    tsr_tensor *step = test_tensor(TEST_ARRAY(TSR_INT64, TEST_SHAPE(1), 0));
+    tsr_plan *plan = start_carrying(text, step);
+    tsr_tensor *x = get(plan, "x");
+    check_sum(plan, 15);
+    check_ok(tsr_fill(x, tsr_number_int(2)));
+    check_ok(tsr_fill(step, tsr_number_int(1)));
+    check_sum(plan, 18);
+    test_expect(x, SIX(3, 3, 3, 3, 3, 3), 0, "x");
+    finish(plan);
 }
 
 static void a_handle_to_a_reshape_of_a_value_that_is_gone_is_an_ordinary_tensor(void **state)
@@ -304,16 +240,14 @@ static void a_handle_to_a_reshape_of_a_value_that_is_gone_is_an_ordinary_tensor(
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_write_that_would_miss_adopted_memory_is_refused_without_a_handle),
+        cmocka_unit_test(a_write_reaches_adopted_memory_that_has_no_handle),
         cmocka_unit_test(adopted_strides_decide_whether_a_reshape_is_a_copy),
-        cmocka_unit_test(a_carried_reshape_is_refused_once_its_operand_has_changed),
-        cmocka_unit_test(a_carried_reshape_of_adopted_memory_needs_changes_reported),
-        cmocka_unit_test(a_write_to_the_same_memory_under_another_name_makes_a_reshape_stale),
+        cmocka_unit_test(a_carried_reshape_follows_its_operand),
+        cmocka_unit_test(a_carried_reshape_follows_adopted_memory),
+        cmocka_unit_test(a_reshape_sees_a_write_to_the_same_memory_under_another_name),
         cmocka_unit_test(a_reshape_that_each_run_makes_is_current_and_costs_no_collective),
-        cmocka_unit_test(a_handle_to_a_reshape_is_read_only_and_lasts_until_its_operand_changes),
-        cmocka_unit_test(a_handle_to_a_reshape_of_adopted_memory_needs_changes_reported),
-        cmocka_unit_test(a_handle_to_a_reshape_follows_writes_by_plans_and_through_other_reshapes),
-        cmocka_unit_test(a_handle_to_a_variable_is_watched_like_a_bound_tensor),
+        cmocka_unit_test(a_handle_to_a_reshape_is_a_copy_of_its_present_values),
+        cmocka_unit_test(a_handle_to_a_variable_is_linked_like_a_bound_tensor),
         cmocka_unit_test(a_handle_to_a_reshape_of_a_value_that_is_gone_is_an_ordinary_tensor),
     };
     return test_ranks_main("sharing", tests, TEST_COUNT(tests));

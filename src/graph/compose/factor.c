@@ -191,7 +191,7 @@ tsr_svd_factors tsr_compose_truncated_svd(tsr_graph *graph, const tsr_ref *a, ts
         return transposed_svd(graph, tsr_compose_truncated_svd(graph, tsr_matrix_transpose(graph, a), sketch));
     check_sketch(graph, sketch, columns);
     const tsr_shape probes = {2, {columns, sketch.rank + tsr_min64(sketch.oversamples, columns - sketch.rank)}};
-    const tsr_ref *uniform = tsr_compose_random(graph, &probes, sketch.seed);
+    const tsr_ref *uniform = tsr_compose_random(graph, TSR_OP_RANDOM, &probes, sketch.seed);
     const tsr_ref *centred = tsr_compose_with_number(graph, TSR_OP_SUBTRACT, uniform, tsr_number_real(0.5));
     const tsr_ref *right = tsr_compose_convert(graph, a->dtype, centred), *left = NULL;
     for (int64_t pass = 0; pass <= sketch.iterations; pass++) {
