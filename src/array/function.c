@@ -57,17 +57,18 @@ static const struct {
 const tsr_function *tsr_function_find(const char *name, int forms, tsr_suggestion *suggestion)
 {
     for (const tsr_function_list *list = lists; list; list = list->next)
-        for (const tsr_function *function = list->rows; function->name; function++) {
-            if (!(function->forms & forms)) continue;
-            if (*function->name == *name && strcmp(function->name, name) == 0) return function;
-            if (suggestion) tsr_suggestion_consider_builtin(suggestion, function->name);
-        }
+        for (const tsr_function *function = list->rows; function->name; function++)
+            if (function->forms & forms && *function->name == *name && strcmp(function->name, name) == 0)
+                return function;
+    for (const tsr_function_list *list = lists; suggestion && list; list = list->next)
+        for (const tsr_function *function = list->rows; function->name; function++)
+            if (function->forms & forms) tsr_suggestion_consider_builtin(suggestion, function->name);
     return NULL;
 }
 
 static bool starts_with(const char *text, const char *start)
 {
-    return strncmp(text, start, strlen(start)) == 0;
+    return *text == *start && strncmp(text, start, strlen(start)) == 0;
 }
 
 static const char ufunc_prefix[] = "ufunc.", method_prefix[] = "ndarray.";

@@ -43,18 +43,25 @@ static tsr_object combined(tsr_tracer *tracer, const char *ufunc, tsr_object a, 
     return result;
 }
 
+/* The first or second of each pair of neighbours. Neighbours mostly lie on one rank. */
+static tsr_object every_other(tsr_tracer *tracer, tsr_object a, int axis, int start)
+{
+    tsr_view view = *a.view;
+    tsr_view_slice(&view, axis, tsr_extent_of(a, axis) > 1 ? start : 0, 2, tsr_extent_of(a, axis) / 2);
+    return tsr_trace_view(tracer, &a, &view);
+}
+
 /* These two leave the axis with extent 1. */
 
-static tsr_object reduce_by_halves(tsr_tracer *tracer, const char *ufunc, tsr_object a, int axis, tsr_object identity)
+static tsr_object reduce_by_pairs(tsr_tracer *tracer, const char *ufunc, tsr_object a, int axis, tsr_object identity)
 {
     tsr_shape shape = a.view->shape;
     shape.extent[axis] = 1;
     tsr_object left_over =
         TSR_CALL(tracer, "full", tsr_sequence_of_integers(tracer, shape.ndim, shape.extent), identity);
     for (int64_t count = tsr_extent_of(a, axis); count > 0; count /= 2) {
-        const int64_t half = count / 2;
         if (count % 2) left_over = combined(tracer, ufunc, left_over, tsr_sliced(tracer, a, axis, count - 1, count));
-        a = combined(tracer, ufunc, tsr_sliced(tracer, a, axis, 0, half), tsr_sliced(tracer, a, axis, half, 2 * half));
+        a = combined(tracer, ufunc, every_other(tracer, a, axis, 0), every_other(tracer, a, axis, 1));
     }
     return left_over;
 }
@@ -91,7 +98,7 @@ static tsr_object reduce_by_steps(tsr_tracer *tracer, const tsr_arguments *argum
             isfinite(known->identity) ? tsr_object_int((int)known->identity) : tsr_object_float(known->identity);
         const tsr_object identity = tsr_converted(tracer, tsr_to_strong(tracer, &number), a.dtype);
         if (where) a = TSR_CALL(tracer, "where", tsr_to_mask(tracer, where), a, identity);
-        for (int i = 0; i < axes.count; i++) a = reduce_by_halves(tracer, ufunc, a, axes.axis[i], identity);
+        for (int i = 0; i < axes.count; i++) a = reduce_by_pairs(tracer, ufunc, a, axes.axis[i], identity);
         a = initial ? combined(tracer, ufunc, tsr_converted(tracer, *initial, a.dtype), a)
                     : tsr_unary(tracer, TSR_OP_CAST, a);
     } else {
