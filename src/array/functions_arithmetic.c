@@ -126,7 +126,9 @@ static tsr_object call_modf(tsr_tracer *tracer, const tsr_arguments *arguments)
 /* The table takes the exponent as a float. One that this rounds is too large to matter. */
 static tsr_object call_ldexp(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const tsr_object x = require_real(tracer, strong_operand(tracer, arguments));
+    tsr_object x = require_real(tracer, tsr_ufunc_operand(tracer, arguments, 0));
+    /* NumPy takes a Python integer here for the smallest float. */
+    if (x.weak) x = tsr_converted(tracer, x, x.dtype == TSR_FLOAT64 ? TSR_FLOAT64 : TSR_FLOAT16);
     const tsr_object exponent = tsr_to_strong(tracer, arguments->at[1]);
     if (!tsr_is_kind(exponent.dtype, TSR_KINDS_BITS))
         tsr_refuse(tracer, TSR_ERR_DTYPE, "the exponent must be an integer, not %s", tsr_dtype_name(exponent.dtype));

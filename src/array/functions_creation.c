@@ -135,26 +135,53 @@ static tsr_object call_arange(tsr_tracer *tracer, const tsr_arguments *arguments
     return tsr_trace_result(tracer, tsr_compose_progression(&tracer->graph, dtype, &shape, first, second));
 }
 
+/* The points between each pair of elements of two tensors, along a new first axis. */
+static tsr_object points_between(tsr_tracer *tracer, const tsr_object *ends, int64_t count, bool endpoint,
+                                 tsr_object step)
+{
+    const tsr_object positions = tsr_padded_with_axes(tracer, tsr_counting(tracer, count), 0, tsr_ndim_of(step));
+    const tsr_object rise = tsr_binary(tracer, TSR_OP_MULTIPLY, tsr_converted(tracer, positions, step.dtype), step);
+    const tsr_object points = tsr_binary(tracer, TSR_OP_ADD, rise, ends[0]);
+    if (!endpoint || count < 2) return points;
+    return tsr_either(tracer, tsr_binary(tracer, TSR_OP_EQUAL, positions, tsr_object_int(count - 1)), ends[1], points);
+}
+
+static tsr_object linspace_step(tsr_tracer *tracer, const tsr_object *ends, tsr_dtype working, int64_t intervals)
+{
+    const tsr_object span = tsr_binary(tracer, TSR_OP_SUBTRACT, tsr_converted(tracer, ends[1], working), ends[0]);
+    return tsr_binary(tracer, TSR_OP_DIVIDE, span, tsr_object_int(tsr_max64(intervals, 1)));
+}
+
 static tsr_object call_linspace(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    tsr_object ends[3] = {tsr_to_number(tracer, arguments->at[0], "start")};
-    ends[1] = tsr_to_number(tracer, arguments->at[1], "stop");
-    ends[2] = tsr_object_float(0);
     const int64_t count = arguments->at[2] ? tsr_to_int64(tracer, arguments->at[2], "num") : 50;
     const bool endpoint = !arguments->at[3] || tsr_to_truth(tracer, arguments->at[3]);
     const bool gives_step = tsr_flag_or(tracer, arguments->at[4], false);
+    tsr_object ends[3] = {[2] = tsr_object_float(0)};
+    for (int i = 0; i < 2; i++) {
+        ends[i] = tsr_trace_keep(tracer, tsr_to_operand(tracer, arguments->at[i]));
+        if (tsr_ndim_of(ends[i]) == 0) ends[i] = tsr_to_single(tracer, &ends[i]);
+    }
     const tsr_dtype working = tsr_result_type(3, ends);
     const tsr_dtype dtype = tsr_to_dtype(tracer, arguments->at[5], working);
-    if (tsr_is_kind(working, TSR_KIND_COMPLEX) && tsr_is_kind(dtype, TSR_KINDS_INTEGER))
+    const bool rounds_down = tsr_is_kind(dtype, TSR_KINDS_INTEGER);
+    if (tsr_is_kind(working, TSR_KIND_COMPLEX) && rounds_down)
         tsr_refuse(tracer, TSR_ERR_DTYPE, "complex bounds cannot give the dtype %s; take their real parts",
                    tsr_dtype_name(dtype));
-    const tsr_object points = tsr_trace_result(tracer, tsr_compose_linspace(&tracer->graph, dtype, working, count,
-                                                                            tsr_object_number(&ends[0]),
-                                                                            tsr_object_number(&ends[1]), endpoint));
+    const int64_t intervals = count - endpoint;
+    tsr_object points;
+    if (ends[0].kind == TSR_OBJECT_NUMBER && ends[1].kind == TSR_OBJECT_NUMBER) {
+        points = tsr_trace_result(tracer, tsr_compose_linspace(&tracer->graph, dtype, working, count,
+                                                               tsr_object_number(&ends[0]), tsr_object_number(&ends[1]),
+                                                               endpoint));
+    } else {
+        points = points_between(tracer, ends, count, endpoint, linspace_step(tracer, ends, working, intervals));
+        points = tsr_converted(tracer, rounds_down ? tsr_unary(tracer, TSR_OP_FLOOR, points) : points, dtype);
+    }
+    if (arguments->at[6]) points = TSR_CALL(tracer, "moveaxis", points, tsr_object_int(0), *arguments->at[6]);
     if (!gives_step) return points;
-    if (count - endpoint < 1) return TSR_TUPLE(tracer, points, tsr_object_float(NAN));
-    const tsr_object span = tsr_binary(tracer, TSR_OP_SUBTRACT, tsr_converted(tracer, ends[1], working), ends[0]);
-    return TSR_TUPLE(tracer, points, tsr_binary(tracer, TSR_OP_DIVIDE, span, tsr_object_int(count - endpoint)));
+    return TSR_TUPLE(tracer, points,
+                     intervals < 1 ? tsr_object_float(NAN) : linspace_step(tracer, ends, working, intervals));
 }
 
 static tsr_object call_random(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -204,7 +231,7 @@ const tsr_function tsr_creation_functions[] = {
      call_linspace,
      0,
      2,
-     {"start", "stop", "num", "endpoint", "retstep", "dtype"}},
+     {"start", "stop", "num", "endpoint", "retstep", "dtype", "axis"}},
     {"random", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_random, 0, 2, {"shape", "seed", "dtype"}},
     {0},
 };

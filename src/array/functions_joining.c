@@ -131,8 +131,10 @@ static tsr_object call_delete(tsr_tracer *tracer, const tsr_arguments *arguments
             tracer, axis,
             TSR_OBJECTS(tsr_sliced(tracer, a, axis, 0, gap), tsr_sliced(tracer, a, axis, gap + 1, extent)));
     }
+    tsr_object index = *unwanted;
+    if (index.kind == TSR_OBJECT_TUPLE) index.kind = TSR_OBJECT_LIST;
     const tsr_object stays = TSR_CALL(tracer, "ones", tsr_object_int(extent), TSR_DTYPE(TSR_BOOL));
-    TSR_CALL(tracer, "setitem", stays, *unwanted, tsr_object_bool(false));
+    TSR_CALL(tracer, "setitem", stays, index, tsr_object_bool(false));
     return TSR_CALL(tracer, "compress", stays, a, tsr_object_int(axis));
 }
 

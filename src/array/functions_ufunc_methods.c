@@ -99,8 +99,7 @@ static tsr_object reduce_by_steps(tsr_tracer *tracer, const tsr_arguments *argum
         const tsr_object identity = tsr_converted(tracer, tsr_to_strong(tracer, &number), a.dtype);
         if (where) a = TSR_CALL(tracer, "where", tsr_to_mask(tracer, where), a, identity);
         for (int i = 0; i < axes.count; i++) a = reduce_by_pairs(tracer, ufunc, a, axes.axis[i], identity);
-        a = initial ? combined(tracer, ufunc, tsr_converted(tracer, *initial, a.dtype), a)
-                    : tsr_unary(tracer, TSR_OP_CAST, a);
+        a = combined(tracer, ufunc, initial ? tsr_converted(tracer, *initial, a.dtype) : identity, a);
     } else {
         a = reduce_in_order(tracer, ufunc, a, axes.axis[0], initial);
     }

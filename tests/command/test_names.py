@@ -105,6 +105,8 @@ frexp(p * 1e-310); ldexp(w, n); gcd(n, 6); lcm(n, n.T); np.pow(p, a); add(k, k, 
 sqrt(k, dtype=float64); abs(z, dtype=float64); add(a, 1, dtype=int8, casting='unsafe')
 """
 OTHERS = """
+linspace(w, 3, 4); linspace(n[0], [[1], [9]], 3, False, axis=-1); linspace(0, k, 5, dtype=int16); linspace(v, 2, 1)
+linspace(v, z[:, :1], 3, retstep=True)[1]; logspace(w, 1, 3); ldexp(3, n); hypot.reduce(w, ())
 reshape(t, (5, -1), order='F'); b.reshape(4, 9, order='A'); reshape(a, -1, copy=True); a.reshape((1, 36), copy=False)
 a[slice(1, None, 2), slice(3)]; t[s_[1:, ::2]]; hanning(7); hamming(4); blackman(6) + 1; bartlett(5); hanning(1)
 hamming(0)
