@@ -243,5 +243,6 @@ const tsr_backend tsr_backend_cuda = {
     .release_launch = tsr_queue_release_launch,
     .routines =
         (const tsr_routine *const[]){&tsr_cuda_contraction, &tsr_queue_scan, &tsr_queue_nest, &tsr_queue_exact_sum,
-                                     &tsr_cuda_transform, &tsr_queue_sort, &tsr_queue_bisect, NULL},
+                                     &tsr_cuda_transform, &tsr_queue_sort, &tsr_queue_bisect, &tsr_queue_gather,
+                                     &tsr_queue_scatter, &tsr_queue_survey, &tsr_queue_compress, NULL},
 };

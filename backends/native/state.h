@@ -44,6 +44,7 @@ static inline size_t tsr_native_whole_lines(size_t bytes)
 /* Make it at least this large, and aligned to a cache line. Failure leaves it as it was. */
 tsr_status tsr_native_reserve(tsr_native_scratch *scratch, size_t bytes);
 
+extern const tsr_routine tsr_native_gather, tsr_native_scatter, tsr_native_survey, tsr_native_compress;
 extern const tsr_routine tsr_native_chain, tsr_native_contraction, tsr_native_scan, tsr_native_search;
 extern const tsr_routine tsr_native_transform;
 extern const tsr_routine tsr_native_sort, tsr_native_bisect;

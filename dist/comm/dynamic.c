@@ -4,18 +4,25 @@
 
 enum { TAG = 2, PEERS_AT_ONCE = 16, HOST_CHUNK_BYTES = 1 << 30, DEVICE_CHUNK_BYTES = 2 << 20 };
 
-tsr_status tsr_dynamic_agree(const tsr_dynamic_step *self, tsr_run *run, tsr_status fault)
+tsr_status tsr_dynamic_vote(const tsr_dynamic_step *self, tsr_run *run, tsr_status fault, bool *vote)
 {
     tsr_context *ctx = self->ctx;
     const bool has_fault = fault != TSR_OK && run->status == TSR_OK;
     tsr_claim claim = {"a step of a run", .flags = has_fault ? TSR_FLAG_FAULT_IN_DATA : 0};
+    if (*vote) claim.flags |= TSR_FLAG_VOTE;
     const tsr_status own = run->status == TSR_OK ? fault : tsr_fail(run->status, "%s", run->message);
     const tsr_status status = tsr_agree(ctx, own, &claim);
     run->status = TSR_OK; /* The step returns the outcome, which then replaces this rank's own failure. */
     run->is_abandoned = status != TSR_OK;
     ctx->unsettled = !ctx->machine.all_host; /* A device may yet fail in the steps that follow. */
     if (status != TSR_OK && claim.flags & TSR_FLAG_FAULT_IN_DATA) run->failed_node = self->node + 1;
+    *vote = (claim.flags & TSR_FLAG_VOTE) != 0;
     return status;
+}
+
+tsr_status tsr_dynamic_agree(const tsr_dynamic_step *self, tsr_run *run, tsr_status fault)
+{
+    return tsr_dynamic_vote(self, run, fault, &(bool){false});
 }
 
 /* The pool reuses buffers of equal size, so sizes are rounded up, by at most a sixteenth. */
@@ -42,8 +49,23 @@ bool tsr_lease_take(tsr_lease *lease, tsr_run *run, int64_t count, size_t unit)
 
 void tsr_lease_release(tsr_lease *lease)
 {
-    if (lease->bytes > 0) tsr_buffer_release(lease->device, lease->memory.base, lease->bytes);
+    if (lease->bytes == 0) return;
+    tsr_buffer_unpark(lease->device, &lease->memory.base);
+    tsr_buffer_release(lease->device, lease->memory.base, lease->bytes);
     *lease = (tsr_lease){0};
+}
+
+void tsr_lease_park(tsr_lease *lease)
+{
+    if (lease->bytes > 0) tsr_buffer_park(lease->device, &lease->memory.base, lease->bytes);
+}
+
+bool tsr_lease_resume(tsr_lease *lease)
+{
+    if (lease->bytes == 0) return true;
+    tsr_buffer_unpark(lease->device, &lease->memory.base);
+    if (!lease->memory.base) *lease = (tsr_lease){0};
+    return lease->bytes > 0;
 }
 
 size_t tsr_alltoall_staging_bytes(const tsr_machine *machine)

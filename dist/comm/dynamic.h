@@ -22,6 +22,8 @@ typedef struct tsr_dynamic_step {
  * number unless it is such a fault. After a failure no further step runs on any rank, and the step must return it at
  * once. With one rank it sends nothing. Collective. */
 tsr_status tsr_dynamic_agree(const tsr_dynamic_step *self, tsr_run *run, tsr_status fault);
+/* The same, and `*vote` becomes true on all ranks if it is on any. */
+tsr_status tsr_dynamic_vote(const tsr_dynamic_step *self, tsr_run *run, tsr_status fault, bool *vote);
 
 /* Memory of the device that a step takes as it runs. It counts toward the limit. All zeros is none. */
 typedef struct tsr_lease {
@@ -34,6 +36,10 @@ typedef struct tsr_lease {
  * after any failure nothing is taken. Returns whether the run is still sound. Local. */
 bool tsr_lease_take(tsr_lease *lease, tsr_run *run, int64_t count, size_t unit);
 void tsr_lease_release(tsr_lease *lease);
+/* Keep a lease from one run to the next, but let the pool take its memory back. It must not move meanwhile. */
+void tsr_lease_park(tsr_lease *lease);
+/* Use a parked lease again, and say whether it still has its contents. If not, it has no memory. */
+bool tsr_lease_resume(tsr_lease *lease);
 /* A local lease that is released at the end of its scope. */
 #define TSR_LEASED __attribute__((cleanup(tsr_lease_release)))
 

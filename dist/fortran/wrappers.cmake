@@ -43,6 +43,14 @@ tessera_rule("reversed (${word})" DECLARE "type(tsr_tensor), intent(in) :: NAME"
              BEFORE "call reverse(NAME, NAME_view, found)" PASS NAME_view AFTER "call tsr_tensor_release(NAME_view)")
 
 set(from0 "type(c_axes) :: from0")
+set(from1 "type(c_index_options) :: options")
+set(count_from1 "options = c_index_options(c_sizeof(options), 1)")
+tessera_rule("int (axis), const tsr_tensor *indices, const tsr_index_options *options" DUMMIES "axis, indices"
+             DECLARE "integer, intent(in) :: axis" "type(tsr_tensor), intent(in) :: indices" ${from0} ${from1}
+             BEFORE "call read_axes([axis], tsr_tensor_ndim(a), from0, found)" ${count_from1}
+             PASS "from0%axis(1), indices, options")
+tessera_rule("tsr_scatter_operation (operation), const tsr_index_options *options"
+             DECLARE "integer, intent(in) :: NAME" ${from1} BEFORE ${count_from1} PASS "NAME, options")
 tessera_rule("int (axis), int64_t index" DUMMIES "axis, index"
              DECLARE "integer, intent(in) :: axis" "integer(KIND), intent(in) :: index" ${from0}
              BEFORE "call read_axes([axis], tsr_tensor_ndim(a), from0, found)"

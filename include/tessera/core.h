@@ -23,6 +23,7 @@
 #include <tessera/sort.h>
 #include <tessera/status.h>
 #include <tessera/survey.h>
+#include <tessera/take.h>
 #include <tessera/tensor.h>
 #include <tessera/view.h>
 

@@ -71,6 +71,8 @@ static tsr_object call_part(tsr_tracer *tracer, const tsr_arguments *arguments)
 /* Unlike arithmetic, where wraps a Python integer that the dtype cannot hold. */
 static tsr_object call_where(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
+    if (!arguments->at[1] && !arguments->at[2]) return TSR_CALL(tracer, "nonzero", *arguments->at[0]);
+    if (!arguments->at[1] || !arguments->at[2]) tsr_refuse(tracer, TSR_ERR_PROGRAM, "give both x and y, or neither");
     tsr_object operands[3];
     for (int i = 0; i < 3; i++) operands[i] = tsr_to_operand(tracer, arguments->at[i]);
     const tsr_dtype dtype = tsr_result_type(2, operands + 1);
@@ -188,7 +190,7 @@ const tsr_function tsr_elementwise_functions[] = {
     {"conjugate", TSR_FORM_METHOD, TSR_SENDS_UNALIGNED, call_conj, 0, 1, {"x"}},
     {"real", TSR_FORM_FUNCTION | TSR_FORM_ATTRIBUTE, TSR_SENDS_UNALIGNED, call_part, TSR_OP_REAL, 1, {"val"}},
     {"imag", TSR_FORM_FUNCTION | TSR_FORM_ATTRIBUTE, TSR_SENDS_UNALIGNED, call_part, TSR_OP_IMAG, 1, {"val"}},
-    {"where", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_where, 0, 3, {"condition", "x", "y"}},
+    {"where", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_where, 0, 1, {"condition", "x", "y"}},
     {"clip", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_clip, 0, 1, {"a", "a_min", "a_max", "out", "min", "max"}},
     {"astype", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_astype, 0, 2, {"x", "dtype", "order", "casting", "copy"}},
     {"copy", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_copy, 0, 1, {"a", "order"}},

@@ -1,4 +1,4 @@
-/* The functions that make coordinates and windows, and convert between kinds of indices. */
+/* The functions that make coordinates and windows. */
 #include <math.h>
 
 #include "src/array/building.h"
@@ -201,75 +201,6 @@ static tsr_object call_window(tsr_tracer *tracer, const tsr_arguments *arguments
     return window;
 }
 
-/* Positions, as int64. One that is not from 0 to below `limit` is an error, which comes with the next flush. */
-static tsr_object checked_positions(tsr_tracer *tracer, const tsr_object *given, int64_t limit)
-{
-    static const char message[] = "an index is out of range for the shape";
-    const tsr_object positions = tsr_to_strong(tracer, given);
-    if (!tsr_is_kind(positions.dtype, TSR_KINDS_BITS))
-        tsr_refuse(tracer, TSR_ERR_DTYPE, "indices must be integers, not %s", tsr_dtype_name(positions.dtype));
-    const tsr_object is_outside =
-        tsr_binary(tracer, TSR_OP_GREATER_EQUAL, tsr_converted(tracer, positions, TSR_UINT64), tsr_object_int(limit));
-    if (is_outside.kind == TSR_OBJECT_TENSOR) {
-        const tsr_object fault = TSR_CALL(tracer, "any", is_outside);
-        tsr_trace_check(tracer, tsr_trace_read(tracer, &fault), message);
-    } else if (is_outside.integer) {
-        tsr_refuse(tracer, TSR_ERR_SHAPE, message);
-    }
-    return tsr_converted(tracer, positions, TSR_INT64);
-}
-
-static void read_strides(tsr_tracer *tracer, const tsr_shape *shape, const tsr_object *order, int64_t *stride)
-{
-    const bool is_fortran = tsr_word_among(tracer, order, "order", TSR_WORDS("C", "F"));
-    tsr_shape_strides(shape, is_fortran ? TSR_COLUMN_MAJOR : TSR_ROW_MAJOR, stride);
-}
-
-static tsr_object call_unravel_index(tsr_tracer *tracer, const tsr_arguments *arguments)
-{
-    const tsr_shape shape = tsr_to_shape(tracer, arguments->at[1]);
-    int64_t stride[TSR_MAX_NDIM];
-    read_strides(tracer, &shape, arguments->at[2], stride);
-    const tsr_object positions = checked_positions(tracer, arguments->at[0], tsr_shape_count(&shape));
-    tsr_object coordinates[TSR_MAX_NDIM];
-    for (int axis = 0; axis < shape.ndim; axis++) {
-        const tsr_object steps = tsr_binary(tracer, TSR_OP_FLOOR_DIVIDE, positions, tsr_object_int(stride[axis]));
-        coordinates[axis] = tsr_binary(tracer, TSR_OP_REMAINDER, steps, tsr_object_int(shape.extent[axis]));
-    }
-    return tsr_sequence_make(tracer, TSR_OBJECT_TUPLE, shape.ndim, coordinates);
-}
-
-static tsr_object call_ravel_multi_index(tsr_tracer *tracer, const tsr_arguments *arguments)
-{
-    enum { RAISE, WRAP, CLIP };
-    const tsr_shape shape = tsr_to_shape(tracer, arguments->at[1]);
-    const int mode = tsr_word_among(tracer, arguments->at[2], "mode", TSR_WORDS("raise", "wrap", "clip"));
-    int64_t stride[TSR_MAX_NDIM];
-    read_strides(tracer, &shape, arguments->at[3], stride);
-    const tsr_object coordinates = tsr_sequence_of(tracer, arguments->at[0]);
-    if (coordinates.count != shape.ndim)
-        tsr_refuse(tracer, TSR_ERR_SHAPE, "%d indices do not match the shape %s", coordinates.count,
-                   tsr_shape_text(&shape).text);
-    tsr_object positions = tsr_object_int(0);
-    for (int axis = 0; axis < shape.ndim; axis++) {
-        const int64_t extent = shape.extent[axis];
-        tsr_object coordinate = coordinates.items[axis];
-        if (mode == WRAP)
-            coordinate = tsr_binary(tracer, TSR_OP_REMAINDER, coordinate,
-                                    tsr_converted(tracer, tsr_object_int(extent), TSR_INT64));
-        if (mode == CLIP)
-            coordinate = TSR_CALL(tracer, "clip", coordinate, tsr_object_int(0), tsr_object_int(extent - 1));
-        const bool is_inside = mode != RAISE && extent > 0 && tsr_is_kind(coordinate.dtype, TSR_KINDS_BITS);
-        coordinate =
-            is_inside ? tsr_converted(tracer, coordinate, TSR_INT64) : checked_positions(tracer, &coordinate, extent);
-        positions = tsr_binary(tracer, TSR_OP_ADD, positions,
-                               tsr_binary(tracer, TSR_OP_MULTIPLY, coordinate, tsr_object_int(stride[axis])));
-    }
-    return positions;
-}
-
-#define SENDS_CHECK "One bool, which says whether all indices are in range."
-
 static const tsr_function grid_functions[] = {
     {"meshgrid", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_meshgrid, 0, 0, {"*", "copy", "sparse", "indexing"}},
     {"indices", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_indices, 0, 1, {"dimensions", "dtype", "sparse"}},
@@ -295,14 +226,6 @@ static const tsr_function grid_functions[] = {
     {"hamming", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_window, HAMMING, 1, {"M"}},
     {"blackman", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_window, BLACKMAN, 1, {"M"}},
     {"bartlett", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_window, BARTLETT, 1, {"M"}},
-    {"unravel_index", TSR_FORM_FUNCTION, SENDS_CHECK, call_unravel_index, 0, 2, {"indices", "shape", "order"}},
-    {"ravel_multi_index",
-     TSR_FORM_FUNCTION,
-     SENDS_CHECK,
-     call_ravel_multi_index,
-     0,
-     2,
-     {"multi_index", "dims", "mode", "order"}},
     {0},
 };
 TSR_REGISTER_FUNCTIONS(grid_functions);

@@ -93,6 +93,11 @@ bool tsr_is_field(const char *name);
 tsr_slice tsr_to_slice(tsr_tracer *tracer, const tsr_object *slice);
 tsr_object tsr_index_get(tsr_tracer *tracer, const tsr_object *object, const tsr_object *index);
 void tsr_index_set(tsr_tracer *tracer, const tsr_object *object, const tsr_object *index, const tsr_object *value);
+/* Whether the object is a tensor and its subscript has a mask. Reading `object[index]` would then flush. */
+bool tsr_index_has_mask(const tsr_object *object, const tsr_object *index);
+/* Do `object[index] op= value` to a tensor. With a mask and a scalar, it selects nothing, and fuses as where() does. */
+void tsr_index_update(tsr_tracer *tracer, int op, const tsr_object *object, const tsr_object *index,
+                      const tsr_object *value);
 
 /* Apply NumPy's function for an operation of the table. `b` is NULL if it has one operand. */
 tsr_object tsr_ufunc(tsr_tracer *tracer, tsr_op op, const tsr_object *a, const tsr_object *b);

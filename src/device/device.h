@@ -44,6 +44,11 @@ tsr_status tsr_buffer_acquire(tsr_device *device, size_t bytes, void **base);
 tsr_status tsr_buffer_check(const tsr_device *device, size_t bytes);
 /* Give a buffer back, for the next request of its size. */
 void tsr_buffer_release(tsr_device *device, void *base, size_t bytes);
+/* Keep a buffer whose contents are only worth time. The pool releases it, and sets `*base` to NULL, if another would
+ * not fit, or if many more are parked. */
+void tsr_buffer_park(tsr_device *device, void **base, size_t bytes);
+/* Stop the pool from doing so. It is allowed for any buffer. */
+void tsr_buffer_unpark(tsr_device *device, void *const *base);
 /* Free the buffers that the pool holds idle. */
 void tsr_buffer_trim(tsr_device *device);
 

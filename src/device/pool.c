@@ -9,12 +9,17 @@
 #include "src/device/device.h"
 #include "src/device/host_memory.h"
 
-enum { MOST_IDLE = 4096, FIRST_ALLOWANCE = 32 << 20, REMEMBERED_SIZES = 32 };
+enum { MOST_IDLE = 4096, MOST_PARKED = 96, FIRST_ALLOWANCE = 32 << 20, REMEMBERED_SIZES = 32 };
 
 typedef struct buffer {
     void *base;
     size_t bytes;
 } buffer;
+
+typedef struct parked_buffer {
+    void **base;
+    size_t bytes;
+} parked_buffer;
 
 typedef struct tsr_pool {
     uint64_t limit;
@@ -24,6 +29,8 @@ typedef struct tsr_pool {
     uint64_t most_in_use, allowance, idle_bytes;
     size_t evicted[REMEMBERED_SIZES];
     int next_evicted;
+    int parked_count;
+    parked_buffer parked[MOST_PARKED]; /* The oldest comes first. */
     int idle_count;
     buffer idle[MOST_IDLE]; /* The oldest comes first. */
 } tsr_pool;
@@ -136,6 +143,37 @@ static bool fits(const tsr_device *device, size_t bytes)
     return bytes <= device->pool->limit && bytes_taken(device) <= device->pool->limit - bytes;
 }
 
+void tsr_buffer_unpark(tsr_device *device, void *const *base)
+{
+    tsr_pool *pool = device->pool;
+    int kept = 0;
+    for (int i = 0; i < pool->parked_count; i++)
+        if (pool->parked[i].base != base) pool->parked[kept++] = pool->parked[i];
+    pool->parked_count = kept;
+}
+
+static void release_oldest_parked(tsr_device *device)
+{
+    const parked_buffer oldest = device->pool->parked[0];
+    tsr_buffer_unpark(device, oldest.base);
+    tsr_buffer_release(device, *oldest.base, oldest.bytes);
+    *oldest.base = NULL;
+}
+
+void tsr_buffer_park(tsr_device *device, void **base, size_t bytes)
+{
+    tsr_pool *pool = device->pool;
+    if (pool->parked_count == MOST_PARKED) release_oldest_parked(device);
+    pool->parked[pool->parked_count++] = (parked_buffer){base, bytes};
+}
+
+/* Say whether so many more bytes fit, after releasing parked buffers if they do not. */
+static bool can_fit(tsr_device *device, size_t bytes)
+{
+    while (!fits(device, bytes) && device->pool->parked_count > 0) release_oldest_parked(device);
+    return fits(device, bytes);
+}
+
 static tsr_status refuse(const tsr_device *device, size_t bytes)
 {
     return tsr_fail(TSR_ERR_MEMORY,
@@ -155,7 +193,7 @@ tsr_status tsr_device_count_scratch(tsr_device *device, size_t bytes)
 {
     tsr_pool *pool = device->pool;
     if (bytes <= pool->scratch_bytes) return TSR_OK;
-    if (!fits(device, bytes - pool->scratch_bytes)) return refuse(device, bytes - pool->scratch_bytes);
+    if (!can_fit(device, bytes - pool->scratch_bytes)) return refuse(device, bytes - pool->scratch_bytes);
     pool->scratch_bytes = bytes;
     while (pool->idle_count > 0 && !fits(device, pool->idle_bytes)) evict_oldest(device);
     return TSR_OK;
@@ -167,7 +205,7 @@ tsr_status tsr_buffer_acquire(tsr_device *device, size_t bytes, void **base)
     if (bytes == 0) return TSR_OK;
     tsr_pool *pool = device->pool;
     uint64_t *in_use = &device->counters[TSR_COUNTER_BYTES_IN_USE];
-    if (!fits(device, bytes)) return refuse(device, bytes);
+    if (!can_fit(device, bytes)) return refuse(device, bytes);
     int index = pool->idle_count - 1;
     while (index >= 0 && pool->idle[index].bytes != bytes) index--;
     if (index >= 0)

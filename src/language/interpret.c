@@ -91,8 +91,23 @@ static tsr_object call(tsr_program *program, const tsr_stack_instruction *instru
     return tsr_function_call(tracer, callee, site, count, callee + 1);
 }
 
+/* In `x[mask] += y`, the items are left unread, so that the update can fuse. Their place on the stack is then unset.
+ * That is not done if `y` may call one of the program's own functions, which could change them. */
+static tsr_object peek_items(tsr_program *program, const tsr_stack_instruction *instruction, const tsr_object *operands)
+{
+    bool can_wait = tsr_index_has_mask(&operands[0], &operands[1]);
+    for (; can_wait && program->code.definitions.count > 0 && instruction->opcode != TSR_DO_UPDATE; instruction++)
+        can_wait = instruction->opcode != TSR_DO_CALL;
+    return can_wait ? (tsr_object){.kind = TSR_OBJECT_UNSET}
+                    : tsr_index_get(&program->tracer, &operands[0], &operands[1]);
+}
+
 static tsr_object update(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b)
 {
+    if (a->kind == TSR_OBJECT_UNSET) {
+        tsr_index_update(tracer, op, a - 2, a - 1, b);
+        return *a;
+    }
     return (a->kind == TSR_OBJECT_STRING ? tsr_python_binary : tsr_operator_update)(tracer, op, a, b);
 }
 
@@ -115,6 +130,7 @@ static tsr_object evaluate(tsr_program *program, const tsr_stack_instruction *in
     case TSR_DO_UNARY: return tsr_operator_unary(tracer, (tsr_op)op, end - 1);
     case TSR_DO_BINARY: return tsr_python_binary(tracer, op, end - 2, end - 1);
     case TSR_DO_UPDATE: return update(tracer, op, end - 2, end - 1);
+    case TSR_DO_PEEK_INDEX: return peek_items(program, instruction, end - 2);
     case TSR_DO_NOT: return tsr_object_bool(!tsr_python_truth(tracer, end - 1));
     case TSR_DO_CALL: return call(program, instruction);
     default: return tsr_index_get(tracer, end - 2, end - 1);
@@ -161,7 +177,8 @@ static int consume(tsr_program *program, tsr_stack_instruction *instruction, int
         tracer->height--;
         return next;
     case TSR_DO_STORE_INDEX: tsr_index_set(tracer, end - 2, end - 1, end - 3); break;
-    default: tsr_index_set(tracer, end - 3, end - 2, end - 1);
+    default:
+        if (end[-1].kind != TSR_OBJECT_UNSET) tsr_index_set(tracer, end - 3, end - 2, end - 1);
     }
     tracer->height -= 3;
     return next;

@@ -227,7 +227,7 @@ class Functions(ProgramTest):
             "pad(a, 1, 'around')": "mode must be 'constant', ",
             "pad(a, 1, 'edge', constant_values=1)": "does not take the argument 'constant_values'",
             "asarray([1], copy=False)": "cannot be avoided",
-            "unravel_index(k, (2, 2))": "out of range",
+            "unravel_index(k, (2, 2))": "out of bounds",
             "reshape(a.T, -1, copy=False)": "cannot be avoided",
             "v.item()": "is not one element",
             "v.item(11)": "out of range",
