@@ -8,9 +8,8 @@
 #define TSR_KERNELS_EXACT_DEVICE_KERNEL_H
 
 enum {
-    TSR_EXACT_LOADS = 8,       /* A thread loads this many terms before it adds any. */
-    TSR_WINDOW_EXPONENTS = 64, /* The terms of a window have one of this many exponents. */
-    TSR_WINDOW_HEADROOM = 8,   /* This many of them lie above that of the term for which the window was moved. */
+    TSR_BATCH_BYTES = 64,    /* A thread loads this much before it adds any. */
+    TSR_WINDOW_HEADROOM = 4, /* A window has this many exponents above that of the term for which it was moved. */
     TSR_WINDOW_TERMS = 1024,
     TSR_HAS_POSITIVE_INFINITY = 1,
     TSR_HAS_NEGATIVE_INFINITY = 2
@@ -19,7 +18,7 @@ enum {
 typedef struct tsr_thread_sum {
     tsr_digits digits;
     int infinities;
-    int exponent; /* This is the lowest of the window's exponents. */
+    int exponent; /* The window takes as many exponents as a term has bits, from this one up. */
     tsr_uint64 low, high;
 } tsr_thread_sum;
 
@@ -56,34 +55,40 @@ TSR_FUNCTION void tsr_thread_clear(tsr_thread_sum *sum)
     sum->digits.low = TSR_ACCUMULATOR_DIGITS;
     sum->digits.top = -1;
     sum->infinities = 0;
-    sum->exponent = -TSR_WINDOW_EXPONENTS;
+    sum->exponent = 1;
     sum->low = sum->high = 0;
 }
 
-/* A window never has the exponent of zero and the subnormals, or that of the infinities and NaN. */
+TSR_FUNCTION int tsr_exponent_of(tsr_uint64 bits, tsr_float_format f)
+{
+    return (int)(bits >> f.fraction_bits) & ((1 << (f.bits - 1 - f.fraction_bits)) - 1);
+}
+
+/* Add a term of any kind to the digits. */
 TSR_FUNCTION void tsr_thread_add_term(tsr_thread_sum *sum, tsr_uint64 bits, tsr_float_format f)
 {
-    const int not_finite = (1 << (f.bits - 1 - f.fraction_bits)) - 1;
-    const int exponent = (int)(bits >> f.fraction_bits) & not_finite;
+    const int exponent = tsr_exponent_of(bits, f);
     const tsr_int64 one = (tsr_int64)1 << f.fraction_bits, fraction = (tsr_int64)bits & (one - 1);
+    const tsr_int64 whole = exponent ? fraction | one : fraction;
     const bool is_negative = bits >> (f.bits - 1);
-    if ((unsigned)(exponent - sum->exponent) >= TSR_WINDOW_EXPONENTS) {
-        if (exponent == not_finite) {
-            if (fraction || !is_negative) sum->infinities |= TSR_HAS_POSITIVE_INFINITY;
-            if (fraction || is_negative) sum->infinities |= TSR_HAS_NEGATIVE_INFINITY;
-            return;
-        }
-        if (exponent == 0 || exponent < sum->exponent) {
-            const tsr_int64 whole = exponent ? fraction | one : fraction;
-            if (whole) tsr_thread_add(sum, is_negative ? -whole : whole, f.origin + exponent - (exponent > 0));
-            return;
-        }
-        tsr_thread_empty_window(sum, f);
-        const int end = min(exponent + 1 + (int)TSR_WINDOW_HEADROOM, not_finite);
-        sum->exponent = max(end - (int)TSR_WINDOW_EXPONENTS, 1);
+    if (exponent == tsr_exponent_of(~(tsr_uint64)0, f)) {
+        if (fraction || !is_negative) sum->infinities |= TSR_HAS_POSITIVE_INFINITY;
+        if (fraction || is_negative) sum->infinities |= TSR_HAS_NEGATIVE_INFINITY;
+    } else if (whole && !sum->infinities) {
+        tsr_thread_add(sum, is_negative ? -whole : whole, f.origin + exponent - (exponent > 0));
     }
-    const int shift = exponent - sum->exponent;
-    const tsr_int64 value = is_negative ? -(fraction | one) : fraction | one;
+}
+
+/* A window never has the exponent of zero and the subnormals, or that of the infinities and NaN. */
+TSR_FUNCTION void tsr_thread_raise_window(tsr_thread_sum *sum, int exponent, tsr_float_format f)
+{
+    if (exponent < sum->exponent + f.bits) return;
+    tsr_thread_empty_window(sum, f);
+    sum->exponent = min(exponent + 1 + (int)TSR_WINDOW_HEADROOM, tsr_exponent_of(~(tsr_uint64)0, f)) - f.bits;
+}
+
+TSR_FUNCTION void tsr_thread_add_to_window(tsr_thread_sum *sum, tsr_int64 value, int shift)
+{
     const tsr_uint64 low = (tsr_uint64)value << shift;
     sum->low += low;
     sum->high += (tsr_uint64)(value >> 1 >> (63 - shift)) + (sum->low < low);
@@ -145,6 +150,44 @@ TSR_FUNCTION void tsr_team_take(TSR_IN_SHARED tsr_team_sum *team, tsr_thread_sum
 
 #endif
 
+#define TSR_BATCH_TERMS (TSR_BATCH_BYTES / (int)sizeof(TSR_EXACT_WORD))
+
+/* The terms that fit the window take no branch. Those of a batch of float32 fit in 64 bits together. */
+TSR_FUNCTION void TSR_JOIN(TSR_ENTRY, _add_batch)(tsr_thread_sum *sum, const TSR_EXACT_WORD *terms)
+{
+    const tsr_float_format f = TSR_EXACT_FORMAT;
+    const TSR_EXACT_WORD one = (TSR_EXACT_WORD)1 << f.fraction_bits;
+    int largest = 0;
+#pragma unroll
+    for (int i = 0; i < TSR_BATCH_TERMS; i++) largest = max(largest, tsr_exponent_of(terms[i], f));
+    tsr_thread_raise_window(sum, largest, f);
+
+    TSR_EXACT_WORD left_out = 0;
+    tsr_int64 narrow_sum = 0;
+#pragma unroll
+    for (int i = 0; i < TSR_BATCH_TERMS; i++) {
+        const unsigned shift = tsr_exponent_of(terms[i], f) - sum->exponent;
+        const TSR_EXACT_WORD whole = shift < f.bits ? (terms[i] & (one - 1)) | one : 0;
+        const TSR_EXACT_WORD value = terms[i] >> (f.bits - 1) ? -whole : whole;
+        if (shift >= f.bits) left_out |= terms[i];
+        if (f.bits == 32)
+            narrow_sum += (tsr_int64)((tsr_uint64)(tsr_int32)value << shift % 32);
+        else
+            tsr_thread_add_to_window(sum, (tsr_int64)value, shift % 64);
+    }
+    tsr_thread_add_to_window(sum, narrow_sum, 0);
+    if (left_out << 1 == 0) return;
+
+    /* Unrolling this rare loop would take registers from the others. It reads a copy, so that the terms stay in them.
+     */
+    TSR_EXACT_WORD copy[TSR_BATCH_TERMS];
+#pragma unroll
+    for (int i = 0; i < TSR_BATCH_TERMS; i++) copy[i] = terms[i];
+#pragma unroll 1
+    for (int i = 0; i < TSR_BATCH_TERMS; i++)
+        if ((unsigned)(tsr_exponent_of(copy[i], f) - sum->exponent) >= f.bits) tsr_thread_add_term(sum, copy[i], f);
+}
+
 struct TSR_ENTRY {
     tsr_int64 from, to, sums, count, part_bits, lane_bits, split_bits, groups, joins, divisor;
 };
@@ -179,12 +222,11 @@ TSR_KERNEL(TSR_EXACT_THREADS) TSR_ENTRY(TSR_GLOBAL char *b0, TSR_GLOBAL char *b1
             TSR_GLOBAL const TSR_EXACT_WORD *term = (TSR_GLOBAL const TSR_EXACT_WORD *)(b0 + given.from) +
                                                     ((output * given.count + start) << given.part_bits) + part;
             for (int done = 0; done < count;) {
-                TSR_EXACT_WORD loaded[TSR_EXACT_LOADS];
+                TSR_EXACT_WORD loaded[TSR_BATCH_TERMS];
 #pragma unroll
-                for (int i = 0; i < TSR_EXACT_LOADS; i++, term += step) loaded[i] = i < count - done ? *term : 0;
-#pragma unroll
-                for (int i = 0; i < TSR_EXACT_LOADS; i++) tsr_thread_add_term(&sum, loaded[i], f);
-                done += TSR_EXACT_LOADS;
+                for (int i = 0; i < TSR_BATCH_TERMS; i++, term += step) loaded[i] = i < count - done ? *term : 0;
+                TSR_JOIN(TSR_ENTRY, _add_batch)(&sum, loaded);
+                done += TSR_BATCH_TERMS;
                 if (done % TSR_WINDOW_TERMS == 0 || done >= count) tsr_thread_empty_window(&sum, f);
             }
         }
@@ -206,6 +248,7 @@ TSR_KERNEL(TSR_EXACT_THREADS) TSR_ENTRY(TSR_GLOBAL char *b0, TSR_GLOBAL char *b1
     }
 }
 
+#undef TSR_BATCH_TERMS
 #undef TSR_EXACT_THREADS
 #undef TSR_EXACT_TEAMS
 #undef TSR_EXACT_FORMAT

@@ -308,16 +308,21 @@ static void add_rows(writer *w)
     tsr_text_add(w->text, "}\n");
 }
 
+/* The teams meet in a loop that is not unrolled, since barriers take long to compile. It reads a copy of the running
+ * results, so that those can stay in registers. */
 static void add_group_result(const writer *w, int number)
 {
-    const tsr_label total = tsr_label_of("total%s", suffix_of(w, number).text);
-    const int slot = w->kernel->code[number].slot;
-    if (is_wide(w, number)) open_points(w);
-    add_meeting(w, number, total.text, ((unsigned)w->tiling->threads - 1) & ~w->lane_mask);
-    if (is_wide(w, number))
-        tsr_text_add(w->text, "if (team == 0 && has_place) first%d[place] = %s;\n}\n", slot, total.text);
-    else
-        tsr_text_add(w->text, "if (thread == 0) *first%d = %s;\n", slot, total.text);
+    const tsr_nest_tiling *t = w->tiling;
+    const int count = is_wide(w, number) ? t->points : 1;
+    tsr_text_add(w->text, "{\ntsr_%s results[%d];\n", type_of(w, number), count);
+    tsr_text_add(w->text, "#pragma unroll\nfor (int point = 0; point < %d; point++) results[point] = total%s;\n", count,
+                 suffix_of(w, number).text);
+    tsr_text_add(w->text, "#pragma unroll 1\nfor (int point = 0; point < %d; point++) {\n", count);
+    tsr_text_add(w->text, "tsr_%s result = results[point];\n", type_of(w, number));
+    add_meeting(w, number, "result", ((unsigned)t->threads - 1) & ~w->lane_mask);
+    tsr_text_add(w->text, "const int place = point * %d + lane;\n", t->lanes);
+    tsr_text_add(w->text, "if (team == 0 && place < %" PRId64 ") first%d[place] = result;\n}\n}\n",
+                 is_wide(w, number) ? t->width : 1, w->kernel->code[number].slot);
 }
 
 void tsr_device_nest(tsr_text *text, const tsr_nest *nest, const tsr_nest_tiling *tiling)
@@ -328,7 +333,7 @@ void tsr_device_nest(tsr_text *text, const tsr_nest *nest, const tsr_nest_tiling
                 .kernel = &nest->kernel,
                 .cell = &nest->cell,
                 .tiling = tiling,
-                .counter = tsr_max64(tiling->rows, tiling->width) < INT32_MAX / 2 ? "int" : "tsr_int64",
+                .counter = tsr_max64(tiling->rows, tiling->width) < INT32_MAX / 4 ? "int" : "tsr_int64",
                 .teams = teams,
                 .lane_mask = (unsigned)((tiling->lanes - 1) * lane_step)};
     tsr_slot_lines(w.kernel, w.slot_lines);

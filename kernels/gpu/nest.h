@@ -26,7 +26,8 @@ typedef struct tsr_nest_tiling {
 } tsr_nest_tiling;
 
 void tsr_nest_tiling_choose(const tsr_tuning *tuning, const tsr_nest *nest, tsr_nest_tiling *out);
-/* Mark the wide lines whose values a pass uses, with or without those that it uses only to compute ones it `has`. */
+/* Mark the wide lines whose values a pass uses. It need not compute those that it `has`. Both have TSR_MAX_CODE
+ * entries. */
 void tsr_nest_pass_lines(const tsr_nest *nest, const tsr_nest_tiling *tiling, int pass, const bool *has, bool *uses);
 
 /* The kernel takes the buffers that tsr_device_tiled() does. But a fold across the rows writes one result for each

@@ -1,11 +1,13 @@
 /* Sharing a nest's rows among threads. Few lanes are best, since each repeats the work that is done once a row, and
  * since they must meet after each pass. So a lane takes as many positions as its registers hold. */
+#include <string.h>
+
 #include "kernels/gpu/nest.h"
 
 enum {
     LOADED_BYTES = 128,  /* A lane loads up to this much of a row that it holds. */
     HELD_BYTES = 320,    /* It holds up to this much, or twice that if the row would otherwise be read again. */
-    STREAMED_BYTES = 64, /* It loads this much at a time of a longer row. */
+    STREAMED_BYTES = 32, /* It loads this much at a time of a longer row. */
     MOST_UNROLLED_LINES = 512,
     GROUPS_PER_UNIT = 12,    /* With folds across the rows, this many run in whole waves, however many fit at once. */
     GROUP_BYTES = 192 << 10, /* All the threads of a group can hold this much, and have registers left to compute. */
@@ -51,7 +53,7 @@ static void classify_lines(const tsr_nest *nest, tsr_nest_tiling *tiling)
 
 void tsr_nest_pass_lines(const tsr_nest *nest, const tsr_nest_tiling *tiling, int pass, const bool *has, bool *uses)
 {
-    for (int i = 0; i < nest->kernel.code_count; i++) uses[i] = false;
+    memset(uses, 0, TSR_MAX_CODE * sizeof *uses);
     for (int i = nest->kernel.code_count - 1; i >= 0; i--) {
         if (!tsr_nest_ends_pass(nest, tiling, i, pass) && (!uses[i] || has[i])) continue;
         for (int a = 0; a < tsr_nest_arity(nest, i); a++) {

@@ -5,6 +5,9 @@ typedef union tsr_float_bits {
     tsr_uint32 bits;
 } tsr_float_bits;
 
+/* NVIDIA's devices round any NaN to 0x7fff. Reproducible sums need the one that the CPU gives. */
+#define TSR_USUAL_HALF(bits) ((bits) == 0x7fffU ? 0x7e00U : (bits))
+
 #if defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
 TSR_FUNCTION float F(widen)(T x)
 {
@@ -15,7 +18,7 @@ TSR_FUNCTION T F(narrow)(float x)
 {
     T bits;
     vstore_half_rte(x, 0, (__private half *)&bits);
-    return bits;
+    return TSR_USUAL_HALF(bits);
 }
 #elif defined(__CUDACC__)
 TSR_FUNCTION float F(widen)(T x)
@@ -29,7 +32,7 @@ TSR_FUNCTION T F(narrow)(float x)
 {
     T bits;
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
-    return bits;
+    return TSR_USUAL_HALF(bits);
 }
 #else
 /* Both select among cases that are all computed, so that loops of them vectorise. A subnormal counts units of 2^-24,

@@ -31,7 +31,7 @@ MORE_NESTED = [
     ("int8", (40001, 17), f"r = x * max(x, {KEEP}) + any(x > 1, {KEEP})"),
     ("complex128", (1301, 530), f"r0 = x * sum(x * w, {KEEP}); r1 = r0.sum(0)"),
     ("complex64", (4100, 200), f"r = x - sum(x, {KEEP})"),
-    ("float64", (260, 8100), "r = (x @ w) @ x"),
+    ("float64", (260, 2040), "r = (x @ w) @ x"),
     ("float64", (1301, 530), ALONG_AND_ACROSS),
     ("float64", (4100, 256), f"r = (x - mean(x, {KEEP})) / sqrt(var(x, {KEEP}) + 1) * w + s[:, None]"),
     ("float64", (4100, 256), "r = x - argmax(x * w, axis=1)[:, None] * arange(256) + arange(4100)[:, None]"),
@@ -113,9 +113,9 @@ class Nests(ProgramTest):
         self.check(NESTED + MORE_NESTED * IS_FULL, 1)
 
     def test_on_several_ranks(self):
-        cases = [("int64", (60013, 33), ALONG_AND_ACROSS), ("float64", (16301, 100), NESTED[1][2])]
-        for ranks in (2, 3, 7) if IS_FULL else (3,):
-            self.check(cases if IS_FULL else cases[:1], ranks)
+        cases = [("int64", (60013, 33), ALONG_AND_ACROSS), ("float64", (20011, 100), NESTED[1][2])]
+        for ranks in (2, 3, 7) if IS_FULL else (2,):
+            self.check(cases if IS_FULL else cases[1:], ranks)
 
     def test_what_needs_other_threads_waits_for_them(self):
         self.check([("float64", (1301, 530), text) for text in NOT_WHOLLY_NESTED[: None if IS_FULL else 2]], 1)

@@ -37,6 +37,8 @@ def cases():
     for dtype in ("float32", "float64", "complex128"):
         yield exact_on_gpu(dtype, spanning(0), dtype)
     yield exact_on_gpu("float64-over-1000-bits", spanning(1000), target=None)
-    yield exact_on_gpu("dot", spanning(0), text="y = x @ x")
-    for axis in (0, 1):
-        yield exact_on_gpu(f"axis{axis}", "random((n // 128, 128), 1)", text=f"y = sum(x, {axis})")
+    for dtype in ("float32", "float64"):
+        yield exact_on_gpu(f"dot-{dtype}", spanning(0), dtype, "y = x @ x")
+        for axis in (0, 1):
+            yield exact_on_gpu(f"axis{axis}-{dtype}", "random((n // 8192, 8192), 1)", dtype, f"y = sum(x, {axis})")
+    yield exact_on_gpu("short-rows-float32", "random((n // 128, 128), 1)", "float32", "y = sum(x, 1)")

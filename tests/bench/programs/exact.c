@@ -41,10 +41,13 @@ static contestant prepare(const bench_work *work, int reproducible)
 /* Infinities and NaN end an exact sum early. */
 static void require_finite_result(const contestant *self)
 {
-    tsr_tensor *y = NULL;
+    tsr_tensor *y = NULL, *total = NULL;
     double parts[2] = {0};
     bench_ok(tsr_plan_get(self->plan, "y", &y));
-    bench_ok(tsr_tensor_item(y, TSR_COMPLEX128, parts));
+    bench_ok(tsr_tensor_create(self->ctx, tsr_tensor_dtype(y), 0, NULL, &total));
+    bench_ok(tsr_sum(total, y, NULL));
+    bench_ok(tsr_tensor_item(total, TSR_COMPLEX128, parts));
+    tsr_tensor_release(total);
     tsr_tensor_release(y);
     if (!isfinite(parts[0]) || !isfinite(parts[1])) bench_fail("the sum is not finite, so its time means nothing");
 }
