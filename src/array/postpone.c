@@ -19,7 +19,8 @@ static bool is_stencil(const tsr_tracer *tracer)
 {
     const tsr_graph *graph = &tracer->graph;
     bool has_shifts = false;
-    for (const tsr_node *node = graph->nodes.at; node < graph->nodes.at + graph->nodes.count; node++) {
+    for (int number = 0; number < graph->nodes.count; number++) {
+        const tsr_node *node = &graph->nodes.at[number];
         tsr_primitive primitive = {0};
         if (!node->operation->express || (tsr_node_is_primitive(node, &primitive) && primitive.folded)) return false;
         for (int i = 0; i < node->operand_count && !has_shifts; i++)

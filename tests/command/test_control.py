@@ -95,7 +95,7 @@ PROGRAMS = """
     for x in (): r = 0
     steps = range(2, 9, 3); p, q = zip((1, 2), (3, 4))
     print(len(steps), list(steps), list(enumerate(reversed(steps))), tuple([1]), p, q, np.array(steps), sum(steps))
-    print(5 in steps, 6 in steps, np.stack((steps, range(3))))
+    print(5 in steps, 6 in steps, np.stack((steps, range(3))), a[range(3), range(1, 4)])
     ---
     c = []; d = c; nested = [c, []]
     def note(log, x): log.append(x)

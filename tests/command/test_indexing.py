@@ -105,7 +105,12 @@ def make_inputs():
         return random.integers(-9, 10, shape) / 8
 
     return {
-        **{"a": eighths(11, 6), "v": eighths(6), "t": eighths(3, 11, 6), "k": random.integers(-9, 10, (11, 6), np.int32)},
+        **{
+            "a": eighths(11, 6),
+            "v": eighths(6),
+            "t": eighths(3, 11, 6),
+            "k": random.integers(-9, 10, (11, 6), np.int32),
+        },
         **{"i": random.integers(-11, 11, 9), "j": random.integers(-6, 6, 9), "n": random.integers(-12000, 12000, 9000)},
         **{"x": eighths(12000), "g": eighths(120, 90), "f": eighths(90, 120).T, "c": eighths(20, 20, 20)},
         **{"p": random.integers(-120, 120, 200), "q": random.integers(-90, 90, 200)},
@@ -195,13 +200,17 @@ class Indexing(ProgramTest):
         given = make_inputs()
         dtypes = DTYPES if IS_NATIVE or IS_FULL else ["complex64"]
         inputs = {f"x_{dtype}": (given["x"][:5000] * 8).astype(np.int64).astype(dtype) for dtype in dtypes}
-        text = "r = X[n]\nr1 = X[n > 0]\nr2 = X.copy()\nadd.at(r2, n // 2, X)\nr3 = X[:9].copy()\nmaximum.at(r3, n % 9, X)"
+        text = (
+            "r = X[n]\nr1 = X[n > 0]\nr2 = X.copy()\nadd.at(r2, n // 2, X)\nr3 = X[:9].copy()\nmaximum.at(r3, n % 9, X)"
+        )
         programs = [text.replace("X", name) for name in inputs]
         self.assert_as_numpy(programs, {**inputs, "n": given["n"][:5000] // 3}, 3)
 
     def test_errors_are_numpys_on_any_ranks(self):
         for ranks in (1, 3) if IS_NATIVE else (3,):
-            self.assert_refused_as_by_numpy(dict(list(REFUSED.items())[: None if IS_NATIVE else 4]), make_inputs(), ranks)
+            self.assert_refused_as_by_numpy(
+                dict(list(REFUSED.items())[: None if IS_NATIVE else 4]), make_inputs(), ranks
+            )
 
     def test_long_runs_of_one_index_repeat_their_bits(self):
         random = np.random.default_rng(2)

@@ -148,6 +148,20 @@ static tsr_status looping_text(stage *on)
     return add_w_to_result(on, on->plans[0]);
 }
 
+/* A function draws numbers, and writes through a reshape of the caller's tensor. */
+static tsr_status calling_text(stage *on)
+{
+    static const char text[] = "def note(x, t):\n c.append(x * len([f'{t}']))\n x[t] += g.random()\n"
+                               "g = random.default_rng(1); c = []; flat = u.reshape(-1)\n"
+                               "for t in (0, 1):\n note(flat, t); u[1] += 1\n"
+                               "w = (stack(c) + 0).reshape(-1)";
+    TSR_TRY(set_stage(on, 1));
+    if (!on->plans[0]) TSR_TRY(tsr_plan_create(on->ctx, text, &on->plans[0]));
+    tsr_plan_bind(on->plans[0], "u", on->tensors[0]);
+    TSR_TRY(tsr_plan_run(on->plans[0]));
+    return add_w_to_result(on, on->plans[0]);
+}
+
 /* Only the calls that end a batch are checked. */
 static tsr_status arrays(stage *on)
 {
@@ -353,6 +367,7 @@ int main(void)
         STORY("text plans", (story){.tell = text_plans}),
         STORY("a text plan that is replayed", (story){.tell = replayed_text}),
         STORY("loops in text", (story){.tell = looping_text}),
+        STORY("calling text", (story){.tell = calling_text}),
         STORY("arrays", (story){.tell = arrays}),
         STORY("adopted memory, halos and gathering", (story){.tell = guest_calls}),
         STORY(".npy files", (story){.tell = npy_files}),
