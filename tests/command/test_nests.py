@@ -117,6 +117,11 @@ class Nests(ProgramTest):
         for ranks in (2, 3, 7) if IS_FULL else (2,):
             self.check(cases if IS_FULL else cases[1:], ranks)
 
+    def test_in_loops(self):
+        steps = f"for i in range(7):\n    x = (x - max(x * w, {KEEP})) % 5\nr = x"
+        moving = f"for i in range(1, 5):\n    x[i] += x[i - 1] - max(x[i - 1] * w, {KEEP})\nr = x"
+        self.check([("int32", (5, 4100, 70), moving), *[("int32", (4100, 70), steps)] * IS_FULL], 1)
+
     def test_what_needs_other_threads_waits_for_them(self):
         self.check([("float64", (1301, 530), text) for text in NOT_WHOLLY_NESTED[: None if IS_FULL else 2]], 1)
 
