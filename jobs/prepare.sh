@@ -25,6 +25,8 @@ has_package() {
     libopenblas-dev) pkg-config openblas ;;
     libcmocka-dev) pkg-config cmocka ;;
     libhdf5-dev) pkg-config hdf5 || command -v h5cc || command -v h5pcc ;;
+    libfftw3-dev) pkg-config fftw3 fftw3f ;;
+    libfftw3-mpi-dev) ls /usr/include/fftw3-mpi.h ;;
     libnetcdf-dev) pkg-config netcdf ;;
     hdf5-plugin-lzf) ls /usr/lib/*/hdf5/*/plugins/liblzf_filter.so ;;
     liblzf1) ls /usr/lib/*/liblzf.so.1 ;;
@@ -67,7 +69,7 @@ install_packages() {
 provide() {
     local required optional missing
     read -ra required <<<"build-essential cmake pkg-config openmpi-bin libopenmpi-dev libhwloc-dev libopenblas-dev $1"
-    read -ra optional <<<"libsleef-dev libhwy-dev libhdf5-dev libnetcdf-dev ocl-icd-opencl-dev $2"
+    read -ra optional <<<"libsleef-dev libhwy-dev libhdf5-dev libnetcdf-dev libfftw3-dev ocl-icd-opencl-dev $2"
     mapfile -t missing < <(missing_packages "${required[@]}" "${optional[@]}")
     ((${#missing[@]})) || return 0
     install_packages "${missing[@]}" || true

@@ -24,4 +24,9 @@ endif()
 set(CPACK_DEBIAN_TESSERA_CUDA_PACKAGE_NAME tessera-cuda)
 set(CPACK_DEBIAN_TESSERA_CUDA_DESCRIPTION "The CUDA backend.")
 set(CPACK_DEBIAN_TESSERA_CUDA_PACKAGE_DEPENDS "tessera (= ${PROJECT_VERSION})")
+
+# The FFTW module holds code under the GPL, so it is a package of its own.
+set(CPACK_DEBIAN_TESSERA_FFTW_PACKAGE_NAME tessera-fftw)
+set(CPACK_DEBIAN_TESSERA_FFTW_DESCRIPTION "Fourier transforms on the CPU. It holds FFTW, which is under the GPL.")
+set(CPACK_DEBIAN_TESSERA_FFTW_PACKAGE_DEPENDS "tessera (= ${PROJECT_VERSION})")
 include(CPack)

@@ -9,6 +9,8 @@ import unittest
 import numpy as np
 from support import BIN, JOBS, CommandTest, repeated, require_device
 
+BUILDS_QUICKLY = os.environ["TESSERA_DEVICE"] != "opencl" or bool(os.environ.get("TESSERA_TEST_FULL"))
+
 
 class Jobs(CommandTest):
     def run_job(self, name, result, *arguments):
@@ -50,6 +52,34 @@ class Jobs(CommandTest):
         self.assertAlmostEqual(
             self.run_job("mp2.tsr", "energy", *repeated("-i", inputs)), -0.12885091716053, delta=1e-12
         )
+
+    @unittest.skipUnless(BUILDS_QUICKLY, "it builds many kernels")
+    def test_ccsd_gives_the_energy_that_pyscf_does(self):
+        inputs = {path.stem: path for path in (JOBS / "water").glob("*.npy")}
+        energy = self.run_job("ccsd.tsr", "energy", "--set", "tolerance=1e-9", *repeated("-i", inputs))
+        self.assertAlmostEqual(energy, -0.13537949961, delta=1e-9)
+
+    @unittest.skipUnless(BUILDS_QUICKLY and os.environ["TESSERA_TEST_FFTW"], "it needs FFTW, and builds many kernels")
+    def test_taylor_green_loses_energy_as_its_series_in_time_says(self):
+        reynolds, t = 100, 0.2
+        settings = {"n": 16, "reynolds": reynolds, "dt": t / 10, "steps": 10}
+        energy = self.run_job("taylor_green.tsr", "energy", *repeated("--set", settings))
+        # The dissipation is 3 / (4 * reynolds) times this. Vortex stretching, the 5 / 48, takes 2e-6 of the energy.
+        series = np.polynomial.Polynomial([1, -6, 5 / 48 * reynolds**2 + 18, -5 / 3 * reynolds**2 - 36])
+        self.assertAlmostEqual(energy, 1 / 8 - 3 / 4 * series.integ()(t / reynolds), delta=1e-8)
+
+    def test_pod_finds_the_patterns_that_made_the_snapshots(self):
+        random = np.random.default_rng(1)
+        patterns = np.linalg.qr(random.normal(size=(30 * 41, 3)))[0].T.reshape(3, 30, 41)
+        phases = 2 * np.pi * np.arange(12) / 12
+        weights = np.stack([9 * np.cos(phases), 0.5 * np.sin(phases), 1e-6 * np.cos(2 * phases)], axis=1)
+        for t, snapshot in enumerate(random.normal(size=(30, 41)) + np.tensordot(weights, patterns, 1)):
+            np.save(self.folder / f"snap_{t}.npy", snapshot)
+        options = ("-i", "snapshots=snap_*.npy", "--set", "count=3", "-o", "amplitudes=amplitudes.npy")
+        modes = self.run_job("pod.tsr", "modes", *options)
+        signs = np.sign(np.sum(modes * patterns, axis=(1, 2)))
+        np.testing.assert_allclose(modes * signs[:, None, None], patterns, rtol=0, atol=1e-8)
+        np.testing.assert_allclose(np.load(self.folder / "amplitudes.npy") * signs, weights, rtol=0, atol=1e-12)
 
     def test_poisson_cg_solves_the_dense_system(self):
         n = 19

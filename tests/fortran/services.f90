@@ -139,7 +139,7 @@ contains
         type(tsr_array) :: a, sums
         type(tsr_tensor) :: t
         integer(int64), allocatable :: extents(:)
-        integer :: dtype
+        integer :: dtype, has_fftw
         real(real32) :: largest
         t = tensor_of(x)
         call tsr_array_keep(a, tsr_array_from_tensor(t))
@@ -152,6 +152,13 @@ contains
         sums = tsr_array_call(ctx, "astype", [a, tsr_array_text(ctx, "float32 ")])
         call ok(tsr_array_item(tsr_array_call(ctx, "max", [sums]), largest))
         call expect("an item", abs(largest - real(maxval(x), real32)) <= 0)
+        call get_environment_variable("TESSERA_TEST_FFTW", length=has_fftw)
+        if (has_fftw > 0) then
+            sums = tsr_array_call(ctx, "fft.rfft", [a, tsr_array_keyword("axis", tsr_array_number(ctx, 0))])
+            sums = tsr_array_call(ctx, "getitem", [sums, tsr_array_number(ctx, 0)])
+            call ok(tsr_array_to_tensor(tsr_array_call(ctx, "real", [sums]), t))
+            call expect_elements("the wave of frequency 0 is the sum", t, sum(x, dim=1))
+        end if
         call tsr_array_keep(a, tsr_array_number(ctx, "one"))
         call refused(tsr_array_evaluate(ctx), TSR_ERR_ARGUMENT, "no number")
         call tsr_array_release(a)

@@ -132,7 +132,7 @@ class Debian(PackageTest):
         needs = self.work("dpkg-deb", "--field", package, "Depends")
         self.assertRegex(needs, "libhwloc.*lib(openmpi|mpich)")
         self.assertNotRegex(needs, "cuda|nvrtc|nvidia")
-        self.assertNotIn("tessera_cuda", self.work("dpkg-deb", "--contents", package))
+        self.assertNotRegex(self.work("dpkg-deb", "--contents", package), "tessera_(cuda|fftw)")
         packages = list(self.folder.glob("*.deb"))
         self.work("dpkg", "--simulate", "--force-not-root", "--log=dpkg.log", "--install", *packages)
         for each in packages:
@@ -149,7 +149,7 @@ class Mpich(PackageTest):
 
     def test_a_build_with_no_optional_library(self):
         """The Fortran module needs none, so it stays. To save time, the C suites run on at most three ranks."""
-        off = [f"-DTESSERA_WITH_{name}=OFF" for name in ("CUDA", "OPENCL", "HDF5", "NETCDF", "SLEEF")]
+        off = [f"-DTESSERA_WITH_{name}=OFF" for name in ("CUDA", "OPENCL", "HDF5", "NETCDF", "SLEEF", "FFTW")]
         log = self.build(ROOT, "mpich", f"-DMPI_C_COMPILER={shutil.which('mpicc.mpich')}", "-DTESSERA_WERROR=ON", *off)
         self.assertEqual(re.findall(r"(\w+): on \(", log), ["Fortran"] * bool(MPIFORT))
         libraries = self.work("ldd", "mpich/lib/libtessera.so")
