@@ -4,6 +4,7 @@ import json
 import os
 import re
 import unittest
+from random import Random
 
 import numpy as np
 from programs import ProgramTest, by_numpy, disagreement, require_numpy
@@ -96,14 +97,49 @@ INPUTS = {
 }
 
 
+def random_program(random):
+    """Transforms of random views, among the kinds of work that follow a spectrum, in a loop or not."""
+    shape = tuple(random.choice([1, 2, 3, 5, 8, 12, 17]) for _ in range(random.randint(1, 4)))
+    axes = tuple(random.sample(range(len(shape)), random.randint(1, len(shape))))
+    axis = random.randrange(len(shape))
+    lengths = tuple(shape[each] for each in axes)
+    before = ":, " * axis
+    lines = [
+        f"r1 = np.fft.fftn(r1 * r3, axes={axes}, norm='ortho')",
+        f"r2 = np.fft.ifftn(r1[{before}::-1] + r2, axes={axes})",
+        f"r3 = np.fft.irfftn(np.fft.rfftn(r3, axes={axes}) * 1j, {lengths}, {axes}) + r3",
+        f"r4[1] = np.fft.fft(r2, axis={axis}, norm='ortho')",
+        f"r2 = np.fft.ifft(r4, {shape[axis] + 2}, {axis + 1})[0][{before}2:]",
+        f"r1 = r1 + roll(r2, 1, {axis}) * k",
+        f"r2[{before}1:] += r1[{before}:-1] / 2",
+        f"r1 += np.fft.fftshift(r4[1]) - r2.mean({axis}, keepdims=True)",
+        "r4 = r4 * cos(r3) + stack([r1, r2]) / 4",
+        "r3[...] = sin(r2.real)",
+        "r2 = np.fft.fftn(r1.T, norm='ortho').T",
+        f"r5 = concatenate([r1, r2], {axis}).sum(0)",
+        "print(abs(r1).max() >= 0)",
+    ]
+    indent = random.choice(["", "  "])
+    return "\n".join(
+        [
+            f"r3 = cos(arange({np.prod(shape)})).reshape({shape}); r1 = r3 * 1j; r2 = r1 + 1; r5 = 0",
+            f"r4 = ones({(2, *shape)}, complex128); k = sin(arange({shape[-1]}))",
+            "for i in range(4):" if indent else "",
+            *(indent + line for line in random.choices(lines, k=6)),
+        ]
+    )
+
+
 class Values(ProgramTest):
-    def assert_transforms(self, programs, inputs, ranks, environment=None):
-        """A transform's error is relative to its largest element."""
+    def assert_transforms(self, programs, inputs, ranks, environment=None, roundings=16):
+        """A transform's error is relative to its largest element, or to the inputs' size of 1."""
         problems = {}
         for program, got in zip(programs, self.run_programs(programs, inputs, ranks, environment), strict=True):
             want = by_numpy(program, inputs)
             floats = {name: value for name, value in want.values.items() if value.dtype.kind in "fc"}
-            floors = {name: 16 * np.finfo(x.dtype).eps * float(abs(x).max(initial=0)) for name, x in floats.items()}
+            floors = {
+                name: roundings * np.finfo(x.dtype).eps * float(abs(x).max(initial=1)) for name, x in floats.items()
+            }
             problems[program] = disagreement(got, want, floors=floors)
         self.assert_agreement(problems, ranks)
 
@@ -118,6 +154,13 @@ class Values(ProgramTest):
         inputs = {"big": noise(8, 61, 70, 66), "line": noise(9, 140000)}
         for ranks in (2, 7) if IS_FULL else (4,):
             self.assert_transforms(programs_of(LARGE), inputs, ranks)
+
+    @unittest.skipUnless(IS_NATIVE, "layouts are the same on every device")
+    def test_random_programs(self):
+        for ranks in (2, 4, 5, 6, 8) if IS_FULL else (6,):
+            random = Random(ranks)
+            programs = [random_program(random) for _ in range(120 if IS_FULL else 30)]
+            self.assert_transforms(programs, {}, ranks, {"TESSERA_JIT": "0"}, roundings=1000)
 
     @unittest.skipUnless(IS_NATIVE, "the array layer is the same on every device")
     def test_dtypes_and_refusals_are_numpys(self):

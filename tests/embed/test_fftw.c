@@ -43,12 +43,13 @@ static void evolve(void)
         field[i] = CMPLX(real, next_uniform(&state));
     }
     tsr_tensor *u = NULL, *v = NULL;
-    check_ok(tsr_tensor_from_array(test_context(), TSR_COMPLEX128, 3, (const int64_t[]){SIDE, SIDE, SIDE}, field, &u));
+    check_ok(tsr_tensor_from_array(test_context(), TSR_COMPLEX128, 3, (const int64_t[]){SIDE, SIDE, SIDE},
+                                   TSR_ROW_MAJOR, field, &u));
     const tsr_array k2 = CALL("add", CALL("add", squared_waves(0), squared_waves(1)), squared_waves(2));
     const tsr_array decay = CALL("exp", CALL("multiply", k2, number(tsr_number_real(-4e-6 * M_PI * M_PI * 6))));
     check_ok(tsr_array_to_tensor(CALL("fft.ifftn", CALL("multiply", CALL("fft.fftn", tsr_array_from_tensor(u)), decay)),
                                  &v));
-    check_ok(tsr_tensor_get(v, result));
+    check_ok(tsr_tensor_get(v, TSR_ROW_MAJOR, result));
     tsr_tensor_release(u);
     tsr_tensor_release(v);
 }
