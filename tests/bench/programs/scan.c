@@ -13,12 +13,12 @@ static void run(void *state)
 {
     const vectors *self = state;
     const double *terms = self->terms.data;
-    double *sums = self->sums.data, own = 0, total = 0;
+    double *sums = self->sums.data, own = 0, before = 0;
     const int64_t count = bench_count(&self->terms), totalled = self->work->rank + 1 < self->work->ranks ? count : 0;
 #pragma omp simd reduction(+ : own)
     for (int64_t i = 0; i < totalled; i++) own += terms[i];
-    MPI_Exscan(&own, &total, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-    if (self->work->rank == 0) total = 0;
+    MPI_Exscan(&own, &before, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    double total = self->work->rank > 0 ? before : 0;
     for (int64_t i = 0; i < count; i++) sums[i] = total += terms[i];
 }
 
