@@ -42,6 +42,10 @@ typedef void strip_scanner(const tsr_scan *scan, int64_t planes, int64_t width, 
     TSR_ALL_DTYPES(X, TSR_OP_MULTIPLY, multiply) \
     TSR_ALL_DTYPES(X, TSR_OP_MAXIMUM, maximum) \
     TSR_ALL_DTYPES(X, TSR_OP_MINIMUM, minimum) \
+    TSR_ALL_DTYPES(X, TSR_OP_FMAX, fmax) \
+    TSR_ALL_DTYPES(X, TSR_OP_FMIN, fmin) \
+    X(TSR_FLOAT32, tsr_float32, , TSR_OP_LOGADDEXP, logaddexp) \
+    X(TSR_FLOAT64, tsr_float64, , TSR_OP_LOGADDEXP, logaddexp) \
     BIT_DTYPES(X, TSR_OP_BITWISE_AND, bitwise_and) \
     BIT_DTYPES(X, TSR_OP_BITWISE_OR, bitwise_or) \
     BIT_DTYPES(X, TSR_OP_BITWISE_XOR, bitwise_xor)

@@ -1,7 +1,7 @@
 /* Medians and quantiles. The folded axes become one, which is last and is sorted. Every value on the way keeps a last
  * axis, with one place for each quantile. The methods are those of Hyndman and Fan, "Sample quantiles in statistical
  * packages" (1996), and NumPy's four others. */
-#include "src/array/sorting.h"
+#include "src/array/building.h"
 #include "src/graph/compose/rearrange.h"
 #include "src/graph/compose/sort.h"
 
@@ -48,20 +48,25 @@ typedef struct sample {
     tsr_shape result_shape; /* One quantile has this shape. */
 } sample;
 
-static tsr_object apply(const sample *rows, const char *name, tsr_object a, tsr_object b)
+static int last_axis(tsr_object a)
 {
-    return TSR_CALL(rows->tracer, name, a, b);
+    return tsr_ndim_of(a) - 1;
+}
+
+static tsr_object apply(const sample *rows, tsr_op op, tsr_object a, tsr_object b)
+{
+    return tsr_binary(rows->tracer, op, a, b);
 }
 
 static tsr_object plus(const sample *rows, tsr_object a, double number)
 {
-    return apply(rows, "add", a, tsr_object_float(number));
+    return apply(rows, TSR_OP_ADD, a, tsr_object_float(number));
 }
 
 static sample sort_sample(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     tsr_graph *graph = &tracer->graph;
-    const bool keepdims = tsr_option_is_set(tracer, arguments, "keepdims");
+    const bool keepdims = tsr_flag_or(tracer, tsr_argument(arguments, "keepdims"), false);
     const tsr_object *axis = tsr_argument(arguments, "axis");
     const tsr_axes axes = axis ? tsr_to_axes(tracer, axis) : (tsr_axes){0};
     const tsr_object a = tsr_to_tensor(tracer, arguments->at[0]);
@@ -92,26 +97,26 @@ static sample sort_sample(tsr_tracer *tracer, const tsr_arguments *arguments)
     rows.sorted = tsr_trace_keep(tracer, tsr_trace_result(tracer, sorted));
     rows.count = tsr_object_int(rows.length);
     if (rows.skips_nan)
-        rows.count = TSR_CALL(tracer, "sum", apply(&rows, "equal", rows.sorted, rows.sorted), tsr_object_int(-1),
+        rows.count = TSR_CALL(tracer, "sum", apply(&rows, TSR_OP_EQUAL, rows.sorted, rows.sorted), tsr_object_int(-1),
                               TSR_KEYWORD("keepdims"), tsr_object_bool(true));
     return rows;
 }
 
 static tsr_object columns(const sample *rows, int64_t first, int64_t count)
 {
-    return tsr_along_last(rows->tracer, &rows->sorted, first, 1, count);
+    return tsr_sliced(rows->tracer, rows->sorted, last_axis(rows->sorted), first, first + count);
 }
 
 /* The elements at some whole-numbered places, which are first brought within the rows. */
 static tsr_object pick(const sample *rows, tsr_object places)
 {
     tsr_tracer *tracer = rows->tracer;
-    const tsr_object last = apply(rows, "subtract", rows->count, tsr_object_int(1));
-    places = apply(rows, "maximum", apply(rows, "minimum", tsr_object_astype(tracer, &places, TSR_INT64), last),
+    const tsr_object last = apply(rows, TSR_OP_SUBTRACT, rows->count, tsr_object_int(1));
+    places = apply(rows, TSR_OP_MAXIMUM, apply(rows, TSR_OP_MINIMUM, tsr_converted(tracer, places, TSR_INT64), last),
                    tsr_object_int(0));
     if (places.kind == TSR_OBJECT_NUMBER) return columns(rows, (int64_t)places.integer, 1);
     if (rows->skips_nan) return TSR_CALL(tracer, "take_along_axis", rows->sorted, places, tsr_object_int(-1));
-    return TSR_CALL(tracer, "take", rows->sorted, tsr_flattened(tracer, &places), tsr_object_int(-1));
+    return TSR_CALL(tracer, "take", rows->sorted, tsr_flat(tracer, places), tsr_object_int(-1));
 }
 
 /* Give a row that has a NaN that NaN, and put the axes of the quantiles first. */
@@ -120,7 +125,7 @@ static tsr_object finish(const sample *rows, tsr_object values, const tsr_shape 
     tsr_tracer *tracer = rows->tracer;
     if (!rows->skips_nan && rows->length > 0 && tsr_is_kind(rows->sorted.dtype, TSR_KINDS_INEXACT)) {
         const tsr_object last = columns(rows, rows->length - 1, 1);
-        values = TSR_CALL(tracer, "where", TSR_CALL(tracer, "isnan", last), last, values);
+        values = TSR_CALL(tracer, "where", tsr_unary(tracer, TSR_OP_ISNAN, last), last, values);
     }
     tsr_axes order = {.count = values.view->shape.ndim};
     for (int i = 0; i < order.count; i++) order.axis[i] = i - 1;
@@ -146,12 +151,13 @@ static tsr_object call_median(tsr_tracer *tracer, const tsr_arguments *arguments
     if (!rows.skips_nan)
         return finish(&rows, mean_of_rows(tracer, columns(&rows, (rows.length - 1) / 2, 2 - rows.length % 2)),
                       &no_axes);
-    const tsr_object high = apply(&rows, "floor_divide", rows.count, tsr_object_int(2));
-    const tsr_object low = apply(&rows, "subtract", apply(&rows, "subtract", rows.count, high), tsr_object_int(1));
-    const tsr_object middle =
-        pick(&rows, apply(&rows, "concatenate", TSR_TUPLE(tracer, low, high), tsr_object_int(-1)));
-    const tsr_object median = TSR_CALL(tracer, "where", apply(&rows, "equal", low, high),
-                                       tsr_along_last(tracer, &middle, 0, 1, 1), mean_of_rows(tracer, middle));
+    const tsr_object high = apply(&rows, TSR_OP_FLOOR_DIVIDE, rows.count, tsr_object_int(2));
+    const tsr_object low =
+        apply(&rows, TSR_OP_SUBTRACT, apply(&rows, TSR_OP_SUBTRACT, rows.count, high), tsr_object_int(1));
+    const tsr_object middle = pick(&rows, tsr_joined(tracer, last_axis(rows.sorted), TSR_OBJECTS(low, high)));
+    const tsr_object median =
+        TSR_CALL(tracer, "where", apply(&rows, TSR_OP_EQUAL, low, high),
+                 tsr_sliced(tracer, middle, last_axis(middle), 0, 1), mean_of_rows(tracer, middle));
     return finish(&rows, median, &no_axes);
 }
 
@@ -164,46 +170,47 @@ static tsr_object find_places(const sample *rows, method chosen, tsr_object q)
                                         [MEDIAN_UNBIASED] = {1.0 / 3, 1.0 / 3},
                                         [NORMAL_UNBIASED] = {0.375, 0.375}};
     tsr_tracer *tracer = rows->tracer;
-    const tsr_object count = tsr_trace_keep(tracer, tsr_object_astype(tracer, &rows->count, q.dtype));
-    const tsr_object linear = apply(rows, "multiply", plus(rows, count, -1), q),
-                     scaled = apply(rows, "multiply", count, q);
+    const tsr_object count = tsr_converted(tracer, rows->count, q.dtype);
+    const tsr_object linear = apply(rows, TSR_OP_MULTIPLY, plus(rows, count, -1), q),
+                     scaled = apply(rows, TSR_OP_MULTIPLY, count, q);
     switch (chosen) {
     case LINEAR: return linear;
-    case LOWER: return TSR_CALL(tracer, "floor", linear);
-    case HIGHER: return TSR_CALL(tracer, "ceil", linear);
-    case NEAREST: return TSR_CALL(tracer, "rint", linear);
+    case LOWER: return tsr_unary(tracer, TSR_OP_FLOOR, linear);
+    case HIGHER: return tsr_unary(tracer, TSR_OP_CEIL, linear);
+    case NEAREST: return tsr_unary(tracer, TSR_OP_RINT, linear);
     case MIDPOINT:
-        return apply(rows, "divide",
-                     apply(rows, "add", TSR_CALL(tracer, "floor", linear), TSR_CALL(tracer, "ceil", linear)),
-                     tsr_object_int(2));
+        return apply(
+            rows, TSR_OP_DIVIDE,
+            apply(rows, TSR_OP_ADD, tsr_unary(tracer, TSR_OP_FLOOR, linear), tsr_unary(tracer, TSR_OP_CEIL, linear)),
+            tsr_object_int(2));
     case AVERAGED_INVERTED_CDF: return plus(rows, scaled, -1);
-    case INVERTED_CDF: return TSR_CALL(tracer, "ceil", plus(rows, scaled, -1));
-    case CLOSEST_OBSERVATION: return plus(rows, TSR_CALL(tracer, "rint", scaled), -1);
+    case INVERTED_CDF: return tsr_unary(tracer, TSR_OP_CEIL, plus(rows, scaled, -1));
+    case CLOSEST_OBSERVATION: return plus(rows, tsr_unary(tracer, TSR_OP_RINT, scaled), -1);
     default: break;
     }
     const double alpha = offsets[chosen][0], beta = offsets[chosen][1];
-    const tsr_object offset = plus(rows, apply(rows, "multiply", q, tsr_object_float(1 - alpha - beta)), alpha);
-    return plus(rows, apply(rows, "add", scaled, offset), -1);
+    const tsr_object offset = plus(rows, apply(rows, TSR_OP_MULTIPLY, q, tsr_object_float(1 - alpha - beta)), alpha);
+    return plus(rows, apply(rows, TSR_OP_ADD, scaled, offset), -1);
 }
 
 /* Each half of an interval is measured from its own end, so that the ends are met exactly. */
 static tsr_object interpolate(const sample *rows, method chosen, tsr_object places, tsr_dtype dtype)
 {
     tsr_tracer *tracer = rows->tracer;
-    const tsr_object whole = TSR_CALL(tracer, "floor", places);
-    tsr_object fraction = apply(rows, "subtract", places, whole);
+    const tsr_object whole = tsr_unary(tracer, TSR_OP_FLOOR, places);
+    tsr_object fraction = apply(rows, TSR_OP_SUBTRACT, places, whole);
     if (chosen == AVERAGED_INVERTED_CDF)
-        fraction = TSR_CALL(tracer, "where", apply(rows, "equal", fraction, tsr_object_int(0)), tsr_object_float(0.5),
-                            tsr_object_float(1));
+        fraction = TSR_CALL(tracer, "where", apply(rows, TSR_OP_EQUAL, fraction, tsr_object_int(0)),
+                            tsr_object_float(0.5), tsr_object_float(1));
     const tsr_dtype ends = tsr_is_kind(rows->sorted.dtype, TSR_KIND_FLOAT) ? rows->sorted.dtype : dtype;
-    const tsr_object low = apply(rows, "astype", pick(rows, whole), TSR_DTYPE(ends));
-    const tsr_object high = apply(rows, "astype", pick(rows, plus(rows, whole, 1)), TSR_DTYPE(ends));
-    const tsr_object width = apply(rows, "subtract", high, low), rest = plus(rows, fraction, -1);
+    const tsr_object low = tsr_converted(tracer, pick(rows, whole), ends);
+    const tsr_object high = tsr_converted(tracer, pick(rows, plus(rows, whole, 1)), ends);
+    const tsr_object width = apply(rows, TSR_OP_SUBTRACT, high, low), rest = plus(rows, fraction, -1);
     const tsr_object from_low =
-        apply(rows, "add", low, apply(rows, "multiply", width, tsr_object_astype(tracer, &fraction, dtype)));
+        apply(rows, TSR_OP_ADD, low, apply(rows, TSR_OP_MULTIPLY, width, tsr_converted(tracer, fraction, dtype)));
     const tsr_object from_high =
-        apply(rows, "add", high, apply(rows, "multiply", width, tsr_object_astype(tracer, &rest, dtype)));
-    return TSR_CALL(tracer, "where", apply(rows, "less", fraction, tsr_object_float(0.5)), from_low, from_high);
+        apply(rows, TSR_OP_ADD, high, apply(rows, TSR_OP_MULTIPLY, width, tsr_converted(tracer, rest, dtype)));
+    return TSR_CALL(tracer, "where", apply(rows, TSR_OP_LESS, fraction, tsr_object_float(0.5)), from_low, from_high);
 }
 
 /* The quantiles as floats from 0 to 1: one number, or a vector. */
@@ -211,23 +218,23 @@ static tsr_object read_quantiles(const sample *rows, const tsr_object *given, bo
 {
     tsr_tracer *tracer = rows->tracer;
     const char *fault = in_percent ? "percentiles must lie between 0 and 100" : "quantiles must lie between 0 and 1";
-    tsr_object q = given->kind == TSR_OBJECT_NUMBER ? *given : tsr_flattened(tracer, given);
-    if (in_percent) q = apply(rows, "divide", q, tsr_object_int(100));
-    q = tsr_object_astype(tracer, &q,
-                          tsr_is_kind(q.dtype, TSR_KIND_FLOAT) ? tsr_promote(q.dtype, TSR_FLOAT32) : TSR_FLOAT64);
+    tsr_object q = given->kind == TSR_OBJECT_NUMBER ? *given : tsr_flat(tracer, *given);
+    if (in_percent) q = apply(rows, TSR_OP_DIVIDE, q, tsr_object_int(100));
+    q = tsr_converted(tracer, q,
+                      tsr_is_kind(q.dtype, TSR_KIND_FLOAT) ? tsr_promote(q.dtype, TSR_FLOAT32) : TSR_FLOAT64);
     if (q.kind == TSR_OBJECT_NUMBER) {
         if (!(tsr_object_real(&q) >= 0 && tsr_object_real(&q) <= 1)) tsr_refuse(tracer, TSR_ERR_ARGUMENT, "%s", fault);
         return q;
     }
     const tsr_object within = TSR_CALL(tracer, "clip", q, tsr_object_int(0), tsr_object_int(1));
-    const tsr_object strays = TSR_CALL(tracer, "any", apply(rows, "not_equal", q, within));
+    const tsr_object strays = TSR_CALL(tracer, "any", apply(rows, TSR_OP_NOT_EQUAL, q, within));
     tsr_trace_check(tracer, tsr_to_ref(tracer, &strays, TSR_BOOL, NULL), fault);
     return q;
 }
 
 static tsr_object call_quantile(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    method chosen = (method)tsr_to_word(tracer, arguments, "method", method_names);
+    method chosen = (method)tsr_word_among(tracer, tsr_argument(arguments, "method"), "method", method_names);
     const bool in_percent = arguments->variant & IN_PERCENT;
     const tsr_object given = tsr_trace_keep(tracer, tsr_to_operand(tracer, arguments->at[1]));
     const sample rows = sort_sample(tracer, arguments);

@@ -1,5 +1,5 @@
 /* The scans. */
-#include "src/array/function.h"
+#include "src/array/building.h"
 #include "src/graph/compose/rearrange.h"
 #include "src/graph/compose/scan.h"
 
@@ -8,6 +8,7 @@
 /* As in NumPy, sums and products of narrow integers are widened. */
 static tsr_dtype default_dtype(tsr_op op, tsr_dtype dtype)
 {
+    if (op == TSR_OP_LOGADDEXP) return tsr_promote(dtype, TSR_FLOAT16);
     if (!tsr_is_kind(dtype, TSR_KINDS_BITS) || (op != TSR_OP_ADD && op != TSR_OP_MULTIPLY)) return dtype;
     return tsr_is_kind(dtype, TSR_KIND_UNSIGNED) ? TSR_UINT64 : TSR_INT64;
 }
@@ -26,10 +27,9 @@ static tsr_object scan(tsr_tracer *tracer, const tsr_arguments *arguments, const
 {
     tsr_graph *graph = &tracer->graph;
     const tsr_op op = (tsr_op)arguments->variant;
-    const tsr_object *given_axis = tsr_argument(arguments, "axis"),
-                     *initial = tsr_argument(arguments, "include_initial");
+    const tsr_object *given_axis = tsr_argument(arguments, "axis");
     const int axis = given_axis ? tsr_to_axis(tracer, given_axis) : 0;
-    const bool includes_initial = initial && tsr_to_truth(tracer, initial);
+    const bool includes_initial = tsr_flag_or(tracer, tsr_argument(arguments, "include_initial"), false);
     const tsr_object a = tsr_to_tensor(tracer, operand);
     const tsr_dtype dtype = tsr_to_dtype(tracer, tsr_argument(arguments, "dtype"), default_dtype(op, a.dtype));
     const bool flattens = !given_axis || a.view->shape.ndim == 0;
@@ -48,7 +48,7 @@ static tsr_object call_scan(tsr_tracer *tracer, const tsr_arguments *arguments)
 
 static tsr_object call_cumulative(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const tsr_object a = tsr_trace_keep(tracer, tsr_to_tensor(tracer, arguments->at[0]));
+    const tsr_object a = tsr_as_array(tracer, arguments->at[0]);
     if (a.view->shape.ndim > 1 && !tsr_argument(arguments, "axis"))
         tsr_refuse(tracer, TSR_ERR_SHAPE, "an axis is needed for the shape %s", tsr_shape_text(&a.view->shape).text);
     return scan(tracer, arguments, &a);
@@ -56,10 +56,10 @@ static tsr_object call_cumulative(tsr_tracer *tracer, const tsr_arguments *argum
 
 static tsr_object call_nan_scan(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    tsr_object a = tsr_trace_keep(tracer, tsr_to_tensor(tracer, arguments->at[0]));
+    tsr_object a = tsr_as_array(tracer, arguments->at[0]);
     if (tsr_is_kind(a.dtype, TSR_KINDS_INEXACT))
-        a = TSR_CALL(tracer, "where", TSR_CALL(tracer, "isnan", a), tsr_object_int(arguments->variant != TSR_OP_ADD),
-                     a);
+        a = TSR_CALL(tracer, "where", tsr_unary(tracer, TSR_OP_ISNAN, a),
+                     tsr_object_int(arguments->variant != TSR_OP_ADD), a);
     return scan(tracer, arguments, &a);
 }
 
@@ -68,10 +68,10 @@ static tsr_object call_accumulate(tsr_tracer *tracer, const tsr_arguments *argum
     bool is_logical = false;
     const tsr_op op = tsr_to_binary_op(tracer, arguments->at[0], &is_logical);
     if (!tsr_op_scans(op))
-        tsr_refuse(
-            tracer, TSR_ERR_UNSUPPORTED,
-            "%s cannot be accumulated; add, multiply, maximum, minimum and the logical and bitwise functions can",
-            arguments->at[0]->function->name);
+        tsr_refuse(tracer, TSR_ERR_UNSUPPORTED,
+                   "%s cannot be accumulated; add, multiply, maximum, minimum, fmax, fmin, logaddexp and the "
+                   "logical and bitwise functions can",
+                   arguments->at[0]->function->name);
     const tsr_object *given_axis = tsr_argument(arguments, "axis"), *out = tsr_argument(arguments, "out");
     const int axis = given_axis ? tsr_to_axis(tracer, given_axis) : 0;
     const tsr_object a = tsr_to_tensor(tracer, arguments->at[1]);

@@ -1,5 +1,5 @@
 /* Unique elements and sets. Each sorts, compares neighbours, and selects by a mask. */
-#include "src/array/sorting.h"
+#include "src/array/building.h"
 #include "src/graph/compose/scan.h"
 #include "src/graph/compose/sort.h"
 
@@ -25,8 +25,7 @@ static int64_t length_of(const tsr_object *a)
 /* All but the first along the last axis if `first` is 1, and all but the last if it is 0. */
 static tsr_object all_but_one(tsr_tracer *tracer, const tsr_object *a, int first)
 {
-    const int64_t length = length_of(a);
-    return tsr_along_last(tracer, a, length > 0 ? first : 0, 1, tsr_max64(length - 1, 0));
+    return tsr_sliced(tracer, *a, tsr_ndim_of(*a) - 1, first, first ? TSR_OPEN : -1);
 }
 
 static tsr_object one_truth_unless_empty(tsr_tracer *tracer, const tsr_object *a)
@@ -39,8 +38,9 @@ static tsr_object one_truth_unless_empty(tsr_tracer *tracer, const tsr_object *a
 static tsr_object mark_firsts(tsr_tracer *tracer, const tsr_object *sorted, bool equal_nan)
 {
     const tsr_object earlier = all_but_one(tracer, sorted, 0);
-    tsr_object differs = TSR_CALL(tracer, "not_equal", all_but_one(tracer, sorted, 1), earlier);
-    if (equal_nan) differs = TSR_CALL(tracer, "minimum", differs, TSR_CALL(tracer, "equal", earlier, earlier));
+    tsr_object differs = tsr_binary(tracer, TSR_OP_NOT_EQUAL, all_but_one(tracer, sorted, 1), earlier);
+    if (equal_nan)
+        differs = tsr_binary(tracer, TSR_OP_MINIMUM, differs, tsr_binary(tracer, TSR_OP_EQUAL, earlier, earlier));
     if (sorted->view->shape.ndim > 1) differs = TSR_CALL(tracer, "any", differs, tsr_object_int(0));
     return join(tracer, one_truth_unless_empty(tracer, sorted), differs);
 }
@@ -68,8 +68,8 @@ static sorted_items sort_slices(tsr_tracer *tracer, const tsr_object *a, int axi
     const tsr_object words =
         TSR_CALL(tracer, "reshape", moved, TSR_TUPLE(tracer, tsr_object_int(letters), tsr_object_int(length)));
     sorted_items result = {0};
-    result.positions = letters > 0 ? TSR_CALL(tracer, "lexsort", TSR_CALL(tracer, "flip", words, tsr_object_int(0)))
-                                   : TSR_CALL(tracer, "arange", tsr_object_int(length));
+    result.positions =
+        letters > 0 ? TSR_CALL(tracer, "lexsort", tsr_flipped(tracer, words, 0)) : tsr_counting(tracer, length);
     result.items = TSR_CALL(tracer, "take", words, result.positions, tsr_object_int(1));
     result.is_first = mark_firsts(tracer, &result.items, false);
     return result;
@@ -90,19 +90,18 @@ static tsr_object count_repeats(tsr_tracer *tracer, const sorted_items *sorted)
     const tsr_object starts = TSR_CALL(tracer, "flatnonzero", sorted->is_first);
     const tsr_object length =
         TSR_CALL(tracer, "full", tsr_object_int(length_of(&starts) > 0), tsr_object_int(length_of(&sorted->is_first)));
-    return TSR_CALL(tracer, "subtract", join(tracer, all_but_one(tracer, &starts, 1), length), starts);
+    return tsr_binary(tracer, TSR_OP_SUBTRACT, join(tracer, all_but_one(tracer, &starts, 1), length), starts);
 }
 
 /* The result is a tuple unless only the values are `wanted`. `axis` may be NULL. */
 static tsr_object unique(tsr_tracer *tracer, const tsr_object *operand, const tsr_object *axis, int wanted,
                          bool equal_nan)
 {
-    int along = axis ? tsr_to_axis(tracer, axis) : 0;
-    const tsr_object a = tsr_to_kept_tensor(tracer, operand);
+    const tsr_object a = tsr_as_array(tracer, operand);
     const tsr_shape *shape = &a.view->shape;
-    if (axis) tsr_require(tracer, tsr_compose_axis(along, shape->ndim, &along));
+    const int along = axis ? tsr_axis_or(tracer, axis, shape->ndim, 0) : 0;
     const bool has_slices = axis && shape->ndim > 1;
-    const tsr_object vector = has_slices ? a : tsr_flattened(tracer, &a);
+    const tsr_object vector = has_slices ? a : tsr_flat(tracer, a);
     const sorted_items sorted = has_slices
                                     ? sort_slices(tracer, &a, along)
                                     : sort_vector(tracer, &vector, wanted & (WITH_INDEX | WITH_INVERSE), equal_nan);
@@ -124,10 +123,10 @@ static tsr_object unique(tsr_tracer *tracer, const tsr_object *operand, const ts
 
 static tsr_object call_unique(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    int wanted = tsr_option_is_set(tracer, arguments, "return_index") ? WITH_INDEX : 0;
-    if (tsr_option_is_set(tracer, arguments, "return_inverse")) wanted |= WITH_INVERSE;
-    if (tsr_option_is_set(tracer, arguments, "return_counts")) wanted |= WITH_COUNTS;
-    const bool equal_nan = !tsr_argument(arguments, "equal_nan") || tsr_option_is_set(tracer, arguments, "equal_nan");
+    int wanted = tsr_flag_or(tracer, tsr_argument(arguments, "return_index"), false) ? WITH_INDEX : 0;
+    if (tsr_flag_or(tracer, tsr_argument(arguments, "return_inverse"), false)) wanted |= WITH_INVERSE;
+    if (tsr_flag_or(tracer, tsr_argument(arguments, "return_counts"), false)) wanted |= WITH_COUNTS;
+    const bool equal_nan = tsr_flag_or(tracer, tsr_argument(arguments, "equal_nan"), true);
     return unique(tracer, arguments->at[0], tsr_argument(arguments, "axis"), wanted, equal_nan);
 }
 
@@ -145,45 +144,44 @@ static tsr_object is_among(tsr_tracer *tracer, const tsr_object *elements, const
     if (length_of(tests) <= MOST_COMPARED) {
         tsr_object found = TSR_CALL(tracer, "zeros_like", *elements, TSR_KEYWORD("dtype"), TSR_DTYPE(TSR_BOOL));
         for (int i = 0; i < length_of(tests); i++)
-            found = TSR_CALL(tracer, "maximum", found,
-                             TSR_CALL(tracer, "equal", *elements, select_items(tracer, *tests, tsr_object_int(i))));
+            found = tsr_binary(
+                tracer, TSR_OP_MAXIMUM, found,
+                tsr_binary(tracer, TSR_OP_EQUAL, *elements, select_items(tracer, *tests, tsr_object_int(i))));
         return found;
     }
     const tsr_object sorted = TSR_CALL(tracer, "sort", *tests);
     const tsr_object places = TSR_CALL(tracer, "searchsorted", sorted, *elements);
-    const tsr_object within = TSR_CALL(tracer, "minimum", places, tsr_object_int(length_of(tests) - 1));
-    return TSR_CALL(tracer, "equal", TSR_CALL(tracer, "take", sorted, within), *elements);
+    const tsr_object within = tsr_binary(tracer, TSR_OP_MINIMUM, places, tsr_object_int(length_of(tests) - 1));
+    return tsr_binary(tracer, TSR_OP_EQUAL, TSR_CALL(tracer, "take", sorted, within), *elements);
 }
 
 static tsr_object call_isin(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    tsr_to_word(tracer, arguments, "kind", (const char *const[]){"sort", "table", NULL});
-    const bool inverts = tsr_option_is_set(tracer, arguments, "invert");
-    const tsr_object elements = tsr_to_kept_tensor(tracer, arguments->at[0]),
-                     tests = tsr_flattened(tracer, arguments->at[1]);
-    tsr_object found = TSR_CALL(tracer, "not_equal", is_among(tracer, &elements, &tests), tsr_object_bool(inverts));
-    found = tsr_to_tensor(tracer, &found);
-    found.scalar = false;
-    return found;
+    tsr_word_among(tracer, tsr_argument(arguments, "kind"), "kind", TSR_WORDS("sort", "table"));
+    const bool inverts = tsr_flag_or(tracer, tsr_argument(arguments, "invert"), false);
+    const tsr_object elements = tsr_as_array(tracer, arguments->at[0]), tests = tsr_flat(tracer, *arguments->at[1]);
+    const tsr_object found =
+        tsr_binary(tracer, TSR_OP_NOT_EQUAL, is_among(tracer, &elements, &tests), tsr_object_bool(inverts));
+    return tsr_as_array(tracer, &found);
 }
 
 /* Operand `which` of a set function, as a vector without repeats. */
 static tsr_object set_of(tsr_tracer *tracer, const tsr_arguments *arguments, int which)
 {
-    if (tsr_option_is_set(tracer, arguments, "assume_unique")) return tsr_flattened(tracer, arguments->at[which]);
+    if (tsr_flag_or(tracer, tsr_argument(arguments, "assume_unique"), false))
+        return tsr_flat(tracer, *arguments->at[which]);
     return unique(tracer, arguments->at[which], NULL, 0, true);
 }
 
 static tsr_object call_union(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const tsr_object both =
-        join(tracer, tsr_flattened(tracer, arguments->at[0]), tsr_flattened(tracer, arguments->at[1]));
+    const tsr_object both = join(tracer, tsr_flat(tracer, *arguments->at[0]), tsr_flat(tracer, *arguments->at[1]));
     return unique(tracer, &both, NULL, 0, true);
 }
 
 static tsr_object call_intersection(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const bool gives_indices = tsr_option_is_set(tracer, arguments, "return_indices");
+    const bool gives_indices = tsr_flag_or(tracer, tsr_argument(arguments, "return_indices"), false);
     tsr_object sets[2], origins[2] = {TSR_NONE, TSR_NONE};
     for (int i = 0; i < 2; i++) {
         sets[i] =
@@ -194,7 +192,7 @@ static tsr_object call_intersection(tsr_tracer *tracer, const tsr_arguments *arg
     }
     const tsr_object both = join(tracer, sets[0], sets[1]);
     const sorted_items sorted = sort_vector(tracer, &both, gives_indices, false);
-    const tsr_object is_shared = TSR_CALL(tracer, "invert", all_but_one(tracer, &sorted.is_first, 1));
+    const tsr_object is_shared = tsr_unary(tracer, TSR_OP_INVERT, all_but_one(tracer, &sorted.is_first, 1));
     tsr_object results[3] = {select_items(tracer, all_but_one(tracer, &sorted.items, 0), is_shared)};
     if (!gives_indices) return results[0];
     const tsr_object all_origins = join(tracer, origins[0], origins[1]);
@@ -210,13 +208,13 @@ static tsr_object call_symmetric_difference(tsr_tracer *tracer, const tsr_argume
     const sorted_items sorted = sort_vector(tracer, &both, false, false);
     const tsr_object is_last =
         join(tracer, all_but_one(tracer, &sorted.is_first, 1), one_truth_unless_empty(tracer, &both));
-    return select_items(tracer, sorted.items, TSR_CALL(tracer, "minimum", sorted.is_first, is_last));
+    return select_items(tracer, sorted.items, tsr_binary(tracer, TSR_OP_MINIMUM, sorted.is_first, is_last));
 }
 
 static tsr_object call_difference(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const tsr_object set = set_of(tracer, arguments, 0), removed = tsr_flattened(tracer, arguments->at[1]);
-    return select_items(tracer, set, TSR_CALL(tracer, "invert", is_among(tracer, &set, &removed)));
+    const tsr_object set = set_of(tracer, arguments, 0), removed = tsr_flat(tracer, *arguments->at[1]);
+    return select_items(tracer, set, tsr_unary(tracer, TSR_OP_INVERT, is_among(tracer, &set, &removed)));
 }
 
 /* clang-format off */

@@ -1,36 +1,12 @@
 /* Sorts, and searches among sorted elements. Every sort is stable, and a partition is a sort. */
-#include "src/array/sorting.h"
-#include "src/graph/compose/rearrange.h"
+#include "src/array/building.h"
 #include "src/graph/compose/sort.h"
 
+#define SENDS_SEARCHED "The smaller operand, to all ranks. If both are large, they are sorted together instead."
+
 enum { GIVES_ELEMENTS, GIVES_POSITIONS, IN_PLACE };
-
-tsr_object tsr_flattened(tsr_tracer *tracer, const tsr_object *object)
-{
-    const tsr_object a = tsr_to_kept_tensor(tracer, object);
-    if (a.view->shape.ndim == 1) return a;
-    const tsr_ref *flat = tsr_compose_reshape(&tracer->graph, tsr_trace_read(tracer, &a), 1, (const int64_t[]){-1});
-    return tsr_trace_keep(tracer, tsr_trace_result(tracer, flat));
-}
-
-tsr_object tsr_along_last(tsr_tracer *tracer, const tsr_object *tensor, int64_t start, int64_t step, int64_t count)
-{
-    tsr_view view = *tensor->view;
-    tsr_view_slice(&view, view.shape.ndim - 1, start, step, count);
-    return tsr_trace_keep(tracer, tsr_trace_view(tracer, tensor, &view));
-}
-
-int tsr_to_word(tsr_tracer *tracer, const tsr_arguments *arguments, const char *name, const char *const *words)
-{
-    const tsr_object *given = tsr_argument(arguments, name);
-    if (!given) return 0;
-    tsr_label list = {""};
-    for (int i = 0; words[i]; i++) {
-        if (given->kind == TSR_OBJECT_STRING && strcmp(given->text, words[i]) == 0) return i;
-        list = tsr_label_of("%s%s'%s'", list.text, i > 0 ? ", " : "", words[i]);
-    }
-    tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s must be one of %s", name, list.text);
-}
+/* Each key takes a sort and a gather of its own. */
+enum { MOST_KEYS = 1 << 16 };
 
 static void check_places(tsr_tracer *tracer, const tsr_object *kth, int64_t length)
 {
@@ -49,14 +25,14 @@ static tsr_object sort_along(tsr_tracer *tracer, const tsr_arguments *arguments,
 {
     const int variant = arguments->variant;
     if (tsr_argument(arguments, "order")) tsr_refuse(tracer, TSR_ERR_PROGRAM, "order= is for dtypes with fields");
-    const tsr_sorting sorting = {tsr_option_is_set(tracer, arguments, "descending"), variant != GIVES_POSITIONS,
-                                 variant == GIVES_POSITIONS};
+    const tsr_sorting sorting = {tsr_flag_or(tracer, tsr_argument(arguments, "descending"), false),
+                                 variant != GIVES_POSITIONS, variant == GIVES_POSITIONS};
     const tsr_object *given_axis = arguments->at[kth ? 2 : 1];
     bool flattens = given_axis && !tsr_is_given(given_axis) && variant != IN_PLACE;
     int axis = given_axis && !flattens ? tsr_to_axis(tracer, given_axis) : -1;
-    tsr_object a = tsr_to_kept_tensor(tracer, arguments->at[0]);
+    tsr_object a = tsr_as_array(tracer, arguments->at[0]);
     flattens |= variant == GIVES_POSITIONS && a.view->shape.ndim == 0;
-    if (flattens) a = tsr_flattened(tracer, &a);
+    if (flattens) a = tsr_flat(tracer, a);
     tsr_require(tracer, tsr_compose_axis(axis, a.view->shape.ndim, &axis));
     if (kth && tsr_shape_count(&a.view->shape) > 0) check_places(tracer, kth, a.view->shape.extent[axis]);
 
@@ -70,7 +46,8 @@ static tsr_object sort_along(tsr_tracer *tracer, const tsr_arguments *arguments,
 
 static tsr_object call_sort(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    tsr_to_word(tracer, arguments, "kind", (const char *const[]){"stable", "quicksort", "mergesort", "heapsort", NULL});
+    tsr_word_among(tracer, tsr_argument(arguments, "kind"), "kind",
+                   TSR_WORDS("stable", "quicksort", "mergesort", "heapsort"));
     if (tsr_argument(arguments, "kind") && tsr_argument(arguments, "stable"))
         tsr_refuse(tracer, TSR_ERR_PROGRAM, "give kind= or stable=, but not both");
     return sort_along(tracer, arguments, NULL);
@@ -78,7 +55,7 @@ static tsr_object call_sort(tsr_tracer *tracer, const tsr_arguments *arguments)
 
 static tsr_object call_partition(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    tsr_to_word(tracer, arguments, "kind", (const char *const[]){"introselect", NULL});
+    tsr_word_among(tracer, tsr_argument(arguments, "kind"), "kind", TSR_WORDS("introselect"));
     return sort_along(tracer, arguments, arguments->at[1]);
 }
 
@@ -96,13 +73,17 @@ static tsr_object call_lexsort(tsr_tracer *tracer, const tsr_arguments *argument
     const int axis = arguments->at[1] ? tsr_to_axis(tracer, arguments->at[1]) : -1;
     const tsr_object given = tsr_sequence_of(tracer, arguments->at[0]);
     if (given.count == 0) tsr_refuse(tracer, TSR_ERR_PROGRAM, "at least one key is needed");
-    tsr_check_parts(tracer, &given);
-    const tsr_ref **keys = TSR_NEW(&tracer->scratch, const tsr_ref *, given.count);
+    if (given.count > MOST_KEYS)
+        tsr_refuse(tracer, TSR_ERR_SHAPE, "a sort by %d keys is over the limit of %d", given.count, MOST_KEYS);
+    const tsr_held *held = tracer->held;
+    tsr_object positions = TSR_NONE;
     for (int i = 0; i < given.count; i++) {
-        const tsr_object key = tsr_to_tensor(tracer, &given.items[i]);
-        keys[i] = tsr_trace_read(tracer, &key);
+        const tsr_object key = tsr_as_array(tracer, &given.items[i]);
+        const tsr_ref *earlier = i > 0 ? tsr_trace_read(tracer, &positions) : NULL;
+        const tsr_ref *further = tsr_compose_sort_further(&tracer->graph, tsr_trace_read(tracer, &key), earlier, axis);
+        positions = tsr_carried(tracer, held, tsr_trace_result(tracer, further));
     }
-    return tsr_trace_result(tracer, tsr_compose_lexsort(&tracer->graph, given.count, keys, axis));
+    return positions;
 }
 
 static tsr_object search(tsr_tracer *tracer, const tsr_object *sorted, const tsr_object *sought, bool counts_equal)
@@ -117,8 +98,9 @@ static tsr_object search(tsr_tracer *tracer, const tsr_object *sorted, const tsr
 
 static tsr_object call_searchsorted(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const bool counts_equal = tsr_to_word(tracer, arguments, "side", (const char *const[]){"left", "right", NULL});
-    tsr_object a = tsr_to_kept_tensor(tracer, arguments->at[0]);
+    const bool counts_equal =
+        tsr_word_among(tracer, tsr_argument(arguments, "side"), "side", TSR_WORDS("left", "right"));
+    tsr_object a = tsr_as_array(tracer, arguments->at[0]);
     if (tsr_argument(arguments, "sorter")) {
         const tsr_object sorter = tsr_to_tensor(tracer, tsr_argument(arguments, "sorter"));
         if (!tsr_is_kind(sorter.dtype, TSR_KINDS_INTEGER) || !tsr_shape_equal(&sorter.view->shape, &a.view->shape))
@@ -132,27 +114,21 @@ static tsr_object call_searchsorted(tsr_tracer *tracer, const tsr_arguments *arg
 /* The bins' direction is found where they lie, so nothing waits for it. As in a sort, NaN counts as the greatest. */
 static tsr_object call_digitize(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const bool counts_equal = !tsr_option_is_set(tracer, arguments, "right");
-    const tsr_object x = tsr_to_kept_tensor(tracer, arguments->at[0]),
-                     bins = tsr_to_kept_tensor(tracer, arguments->at[1]);
+    const bool counts_equal = !tsr_flag_or(tracer, tsr_argument(arguments, "right"), false);
+    const tsr_object x = tsr_as_array(tracer, arguments->at[0]), bins = tsr_as_array(tracer, arguments->at[1]);
     if (tsr_is_kind(tsr_promote(x.dtype, bins.dtype), TSR_KIND_COMPLEX))
         tsr_refuse(tracer, TSR_ERR_DTYPE, "complex numbers cannot be put in bins");
     if (bins.view->shape.ndim != 1 || bins.view->shape.extent[0] < 2) return search(tracer, &bins, &x, counts_equal);
     const int64_t count = bins.view->shape.extent[0];
-    const tsr_object lower = tsr_along_last(tracer, &bins, 0, 1, count - 1),
-                     upper = tsr_along_last(tracer, &bins, 1, 1, count - 1);
-    const tsr_object falls = TSR_CALL(tracer, "any", TSR_CALL(tracer, "less", upper, lower));
-    const tsr_object rises = TSR_CALL(tracer, "any", TSR_CALL(tracer, "greater", upper, lower));
-    const tsr_object turns = TSR_CALL(tracer, "minimum", falls, rises);
+    const tsr_object lower = tsr_sliced(tracer, bins, 0, 0, -1), upper = tsr_sliced(tracer, bins, 0, 1, TSR_OPEN);
+    const tsr_object falls = TSR_CALL(tracer, "any", tsr_binary(tracer, TSR_OP_LESS, upper, lower));
+    const tsr_object rises = TSR_CALL(tracer, "any", tsr_binary(tracer, TSR_OP_GREATER, upper, lower));
+    const tsr_object turns = tsr_binary(tracer, TSR_OP_MINIMUM, falls, rises);
     tsr_trace_check(tracer, tsr_to_ref(tracer, &turns, TSR_BOOL, NULL),
                     "digitize: the bins must rise or fall throughout");
-    const tsr_object rising =
-        TSR_CALL(tracer, "where", falls, tsr_along_last(tracer, &bins, count - 1, -1, count), bins);
+    const tsr_object rising = TSR_CALL(tracer, "where", falls, tsr_flipped(tracer, bins, 0), bins);
     const tsr_object places = search(tracer, &rising, &x, counts_equal);
-    tsr_object result =
-        TSR_CALL(tracer, "where", falls, TSR_CALL(tracer, "subtract", tsr_object_int(count), places), places);
-    result.scalar = places.scalar;
-    return result;
+    return tsr_either(tracer, falls, tsr_binary(tracer, TSR_OP_SUBTRACT, tsr_object_int(count), places), places);
 }
 
 /* clang-format off */
@@ -170,8 +146,8 @@ static const tsr_function sort_functions[] = {
     PARTITION("argpartition", TSR_FORM_BOTH, GIVES_POSITIONS),
     {"sort_complex", TSR_FORM_FUNCTION, TSR_SENDS_SORTED, call_sort_complex, 0, 1, {"a"}},
     {"lexsort", TSR_FORM_FUNCTION, "What a sort and a gather do, for each key.", call_lexsort, 0, 1, {"keys", "axis"}},
-    {"searchsorted", TSR_FORM_BOTH, TSR_SENDS_SEARCHED, call_searchsorted, 0, 2, {"a|x1", "v|x2", "side", "sorter"}},
-    {"digitize", TSR_FORM_FUNCTION, TSR_SENDS_SEARCHED, call_digitize, 0, 2, {"x", "bins", "right"}},
+    {"searchsorted", TSR_FORM_BOTH, SENDS_SEARCHED, call_searchsorted, 0, 2, {"a|x1", "v|x2", "side", "sorter"}},
+    {"digitize", TSR_FORM_FUNCTION, SENDS_SEARCHED, call_digitize, 0, 2, {"x", "bins", "right"}},
     {0},
 };
 /* clang-format on */

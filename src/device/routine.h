@@ -15,7 +15,7 @@ typedef struct tsr_scan {
     tsr_dtype dtype;              /* It is not float16. */
     int64_t outer, length, inner; /* These are the extents, and none is 0. */
     int from, to;                 /* These buffers of the run's table start with the arrays. They may be the same. */
-    tsr_op op;                    /* It is a fold's operation, or a bitwise and, or or xor. */
+    tsr_op op;                    /* It is a fold's, fmax, fmin, logaddexp, or a bitwise and, or or xor. */
 } tsr_scan;
 
 /* The problem of the routine "chain", which runs some launches on one tile after another. No tile uses what another

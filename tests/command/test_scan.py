@@ -26,7 +26,8 @@ OTHERS = """
     cumulative_prod(a, axis=0, include_initial=True); cumulative_sum(3); add.accumulate(a > 0); np.minimum.accumulate(t, 1)
     multiply.accumulate(a, -1, float32); logical_and.accumulate(v); logical_or.accumulate(v > 1); logical_xor.accumulate(a)
     bitwise_xor.accumulate(arange(5000)); bitwise_or.accumulate(arange(40, dtype=uint8)); bitwise_and.accumulate(~arange(40))
-    maximum.accumulate(v + 1j * v[::-1]); minimum.accumulate(a.astype(float16))
+    maximum.accumulate(v + 1j * v[::-1]); minimum.accumulate(a.astype(float16)); logaddexp.accumulate(v + 3)
+    fmax.accumulate(where(v > 0, nan, v)); fmin.accumulate(where(a > 0, nan, a)); logaddexp.accumulate(arange(9))
 """
 REFUSED = {
     "r = cumulative_sum(a)": "an axis is needed",

@@ -58,9 +58,9 @@ QUANTILES = """
 """
 REFUSED = {
     **dict.fromkeys(["r = sort(a, 2)", "r = sort(v[0])", "r = median(a, -3)", "r = unique(a, axis=2)"], "out of range"),
-    **dict.fromkeys(["r = sort(a, kind='x')", "r = searchsorted(v, 1, 'up')"], "must be one of"),
+    **dict.fromkeys(["r = sort(a, kind='x')", "r = searchsorted(v, 1, 'up')"], "must be '"),
     **dict.fromkeys(["r = quantile(a, 1.5)", "r = quantile(a, [0.5, nan])", "r = percentile(a, [-1])"], "must lie"),
-    "r = quantile(a, 0.5, method='x')": "must be one of",
+    "r = quantile(a, 0.5, method='x')": "must be '",
     "r = quantile(a * 1j, 0.5)": "complex",
     "r = quantile(v[:0], 0.5)": "empty",
     "r = sort(a, kind='stable', stable=True)": "not both",
@@ -158,7 +158,7 @@ class Sorts(ProgramTest):
 
     def test_no_rank_holds_more_than_four_shares(self):
         ranks, count = 12, 12 << 20
-        for shape in ((count,), (3, count // 3), (count // 64, 64)):
+        for shape in ((count,), (3, count // 3), (count // 96, 96)):
             for axis in range(len(shape)):
                 program = f"x = random({shape}, 1)\nr = sort(x, {axis})"
                 outputs = ["-o", "x=x.npy", "-o", "r=r.npy"]

@@ -5,7 +5,8 @@
 bool tsr_op_scans(tsr_op op)
 {
     return op == TSR_OP_ADD || op == TSR_OP_MULTIPLY || op == TSR_OP_MAXIMUM || op == TSR_OP_MINIMUM ||
-           op == TSR_OP_BITWISE_AND || op == TSR_OP_BITWISE_OR || op == TSR_OP_BITWISE_XOR;
+           op == TSR_OP_BITWISE_AND || op == TSR_OP_BITWISE_OR || op == TSR_OP_BITWISE_XOR || op == TSR_OP_FMAX ||
+           op == TSR_OP_FMIN || op == TSR_OP_LOGADDEXP;
 }
 
 const tsr_ref *tsr_compose_scan(tsr_graph *graph, tsr_op op, const tsr_ref *a, int axis)

@@ -10,7 +10,7 @@ typedef struct tsr_scanning {
     int axis;
 } tsr_scanning;
 
-/* Whether an operation can be scanned: it is a fold's, or a bitwise and, or or xor. */
+/* Whether an operation is among the associative ones that can be scanned. */
 bool tsr_op_scans(tsr_op op);
 /* The result has a's dtype and shape. Float16 is combined in float32, and each result is rounded once. */
 const tsr_ref *tsr_compose_scan(tsr_graph *graph, tsr_op op, const tsr_ref *a, int axis);

@@ -1,5 +1,6 @@
 #include "src/graph/compose/sort.h"
 
+#include "src/graph/compose/index.h"
 #include "src/graph/compose/rearrange.h"
 #include "src/graph/compose/scan.h"
 #include "src/graph/operation.h"
@@ -32,15 +33,22 @@ static tsr_sorted sort_rows(tsr_graph *graph, const tsr_ref *a, const tsr_ref *c
                         sorting.gives_positions ? &results[sorting.gives_elements] : NULL};
 }
 
-static const tsr_ref *take_along_rows(tsr_graph *graph, const tsr_ref *a, const tsr_ref *positions)
-{
-    (void)a, (void)positions;
-    tsr_raise(&graph->arena, TSR_ERR_UNSUPPORTED, "a sort by several keys needs index arrays");
-}
-
 static const tsr_ref *map(tsr_graph *graph, tsr_op op, const tsr_ref *a, const tsr_ref *b)
 {
     return tsr_graph_map(graph, op, NULL, a, b, NULL);
+}
+
+static const tsr_ref *take_along_rows(tsr_graph *graph, const tsr_ref *a, const tsr_ref *positions)
+{
+    const tsr_shape *shape = &a->view.shape;
+    tsr_shape rows = *shape;
+    rows.extent[rows.ndim - 1] = 1;
+    const tsr_number length = tsr_number_int(shape->extent[shape->ndim - 1]);
+    const tsr_ref *starts = tsr_compose_with_number(graph, TSR_OP_MULTIPLY, tsr_graph_index(graph, &rows), length);
+    const tsr_ref *numbers = map(graph, TSR_OP_ADD, positions, tsr_compose_broadcast(graph, starts, shape));
+    const tsr_keys keys =
+        tsr_compose_keys(graph, shape, 0, 1, &(tsr_subscript){numbers, shape->ndim, TSR_KEYS_ARE_GOOD});
+    return tsr_compose_gather(graph, a, &keys);
 }
 
 /* The positions that sort rows by a key, and its ties as the positions `earlier` do, which may be NULL. Complex numbers
@@ -73,17 +81,15 @@ tsr_sorted tsr_compose_sort(tsr_graph *graph, const tsr_ref *a, int axis, tsr_so
     return (tsr_sorted){swap_with_last(graph, sorted.elements, axis), swap_with_last(graph, sorted.positions, axis)};
 }
 
-const tsr_ref *tsr_compose_lexsort(tsr_graph *graph, int count, const tsr_ref *const *keys, int axis)
+const tsr_ref *tsr_compose_sort_further(tsr_graph *graph, const tsr_ref *key, const tsr_ref *earlier, int axis)
 {
-    const tsr_shape *shape = &keys[0]->view.shape;
+    const tsr_shape *shape = &key->view.shape;
     tsr_compose_require(graph, tsr_compose_axis(axis, shape->ndim, &axis));
-    const tsr_ref *positions = NULL;
-    for (int i = 0; i < count; i++) {
-        if (!tsr_shape_equal(&keys[i]->view.shape, shape))
-            tsr_raise(&graph->arena, TSR_ERR_SHAPE, "the keys have different shapes, %s and %s",
-                      tsr_shape_text(shape).text, tsr_shape_text(&keys[i]->view.shape).text);
-        positions = sort_further(graph, swap_with_last(graph, keys[i], axis), positions, false);
-    }
+    if (earlier && !tsr_shape_equal(&earlier->view.shape, shape))
+        tsr_raise(&graph->arena, TSR_ERR_SHAPE, "the keys have different shapes, %s and %s",
+                  tsr_shape_text(&earlier->view.shape).text, tsr_shape_text(shape).text);
+    const tsr_ref *positions =
+        sort_further(graph, swap_with_last(graph, key, axis), swap_with_last(graph, earlier, axis), false);
     return swap_with_last(graph, positions, axis);
 }
 

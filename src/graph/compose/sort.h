@@ -21,8 +21,8 @@ typedef struct tsr_sorted {
 } tsr_sorted;
 
 tsr_sorted tsr_compose_sort(tsr_graph *graph, const tsr_ref *a, int axis, tsr_sorting sorting);
-/* The positions that sort by the last of some keys of one shape, with ties broken by the key before, and so on. */
-const tsr_ref *tsr_compose_lexsort(tsr_graph *graph, int count, const tsr_ref *const *keys, int axis);
+/* The positions that sort by `key`, with its ties in the order of the positions `earlier`, which may be NULL. */
+const tsr_ref *tsr_compose_sort_further(tsr_graph *graph, const tsr_ref *key, const tsr_ref *earlier, int axis);
 /* Move each element of the int64 vector `a` to the place that the permutation `positions` names for it. */
 const tsr_ref *tsr_compose_unsort(tsr_graph *graph, const tsr_ref *positions, const tsr_ref *a);
 /* For each sought element, how many of an ascending vector of the same dtype are less, or with `counts_equal` not
