@@ -111,7 +111,7 @@ static tsr_object call_searchsorted(tsr_tracer *tracer, const tsr_arguments *arg
     return search(tracer, &a, arguments->at[1], counts_equal);
 }
 
-/* The bins' direction is found where they lie, so nothing waits for it. As in a sort, NaN counts as the greatest. */
+/* The bins' direction is found where they lie, so nothing waits for it. */
 static tsr_object call_digitize(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const bool counts_equal = !tsr_flag_or(tracer, tsr_argument(arguments, "right"), false);

@@ -21,11 +21,15 @@ FORMS = """
 """
 OTHERS = """
     cumprod(sign(a) + 2, 0); nancumsum(where(a > 0, nan, a), 0); maximum.accumulate(where(v > 1, nan, v))
+    cumprod(arange(1000.0)); cumprod(array([0, 2, inf, 1, 0]))
     a.cumprod(); cumprod(v > 0, dtype=int8); nancumprod(where(v > 0, nan, -2)); nancumsum(v > 0); cumprod(v[:9] + 1j)
     cumulative_sum(v); cumulative_sum(a, axis=-1, include_initial=True); cumulative_prod(v[:0], include_initial=True)
-    cumulative_prod(a, axis=0, include_initial=True); cumulative_sum(3); add.accumulate(a > 0); np.minimum.accumulate(t, 1)
-    multiply.accumulate(a, -1, float32); logical_and.accumulate(v); logical_or.accumulate(v > 1); logical_xor.accumulate(a)
-    bitwise_xor.accumulate(arange(5000)); bitwise_or.accumulate(arange(40, dtype=uint8)); bitwise_and.accumulate(~arange(40))
+    cumulative_prod(a, axis=0, include_initial=True); cumulative_sum(3); add.accumulate(a > 0)
+    np.minimum.accumulate(t, 1)
+    multiply.accumulate(a, -1, float32); logical_and.accumulate(v); logical_or.accumulate(v > 1)
+    logical_xor.accumulate(a)
+    bitwise_xor.accumulate(arange(5000)); bitwise_or.accumulate(arange(40, dtype=uint8))
+    bitwise_and.accumulate(~arange(40))
     maximum.accumulate(v + 1j * v[::-1]); minimum.accumulate(a.astype(float16)); logaddexp.accumulate(v + 3)
     fmax.accumulate(where(v > 0, nan, v)); fmin.accumulate(where(a > 0, nan, a)); logaddexp.accumulate(arange(9))
 """
@@ -54,7 +58,7 @@ def eighths(seed, *shape):
 class Scans(ProgramTest):
     def test_forms_views_and_writes(self):
         inputs = {"a": eighths(1, 11, 6), "f": eighths(2, 5, 13).T, "v": eighths(3, 50), "t": eighths(4, 4, 9, 5)}
-        lines = FORMS.strip().split("\n") + OTHERS.strip().split("\n")[: None if IS_NATIVE else 1]
+        lines = FORMS.strip().split("\n") + OTHERS.strip().split("\n")[: None if IS_NATIVE else 2]
         programs = [f"r = {form.strip()}" for line in lines for form in line.split(";")]
         for ranks in (1, 4, 7) if IS_NATIVE else (3,):
             self.assert_as_numpy(programs + WRITES, inputs, ranks)

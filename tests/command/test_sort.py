@@ -13,7 +13,7 @@ IS_NATIVE = os.environ["TESSERA_DEVICE"] == "native"
 IS_THOROUGH = IS_NATIVE or "TESSERA_TEST_FULL" in os.environ
 RANKS = (1, 3, 7) if IS_NATIVE else (3,)
 METHODS = """linear midpoint averaged_inverted_cdf interpolated_inverted_cdf hazen weibull median_unbiased
-    normal_unbiased lower higher nearest inverted_cdf closest_observation""".split()
+    normal_unbiased lower higher nearest inverted_cdf closest_observation"""
 
 SORTS = """
     sort(a); sort(a, 0); sort(a, None); sort(g, 0); sort(t, 1, 'heapsort'); sort(f, -2); sort(a[::-1, 1::2].T)
@@ -25,7 +25,8 @@ SORTS = """
     lexsort((long, long > 0))
 """
 SEARCHES = """
-    searchsorted(sort(v), a); searchsorted(sort(g.ravel()), g.T, 'right'); sort(v).searchsorted(0.5); searchsorted(v[:0], a)
+    searchsorted(sort(v), a); searchsorted(sort(g.ravel()), g.T, 'right'); sort(v).searchsorted(0.5)
+    searchsorted(v[:0], a)
     searchsorted([1, 2], v[:0]); searchsorted(sort(k[0]), 1e300); searchsorted(v, a, sorter=argsort(v))
     searchsorted(arange(4), broadcast_to(v, (9, 50))); searchsorted(arange(70000) // 3, k * 999, 'right')
     searchsorted(arange(70000) // 3, arange(80000)[::-1] % 9); searchsorted(arange(70000) // 3, arange(80000), 'right')
@@ -49,11 +50,13 @@ TUPLES = [
     "r = v.copy()\nfor i in range(4): r = sort(-r * arange(50))",
 ]
 QUANTILES = """
-    median(a); median(a, 0); median(g, 1); median(t, (0, 2), keepdims=True); median(k, 1); median(a[:0], 0); median(long)
+    median(a); median(a, 0); median(g, 1); median(t, (0, 2), keepdims=True); median(k, 1); median(a[:0], 0)
+    median(long)
     median(v[3]); median(a, ()); nanmedian(g); nanmedian(g, 0); nanmedian(g[:, :1], 1); nanmedian(k, 0); median(k > 0)
     quantile(a, 0.3); quantile(g, [0, 0.3, 1], 1); quantile(t, [[0.1], [0.7]], (2, 0), keepdims=True); quantile(k, 1)
     quantile(k, 0.4, 0); percentile(k, 100); percentile(long, [5, 95]); nanquantile(g, 0.3, 0); quantile(v, v[:0])
-    nanpercentile(g, [10, 50], 1); nanquantile(g[:, :1], [0.5], 1); nanquantile(a[:0], 0.5, 0); quantile(v, abs(v[0]) / 9)
+    nanpercentile(g, [10, 50], 1); nanquantile(g[:, :1], [0.5], 1); nanquantile(a[:0], 0.5, 0)
+    quantile(v, abs(v[0]) / 9)
     quantile(a.astype(float32), 0.25); quantile(a.astype(float32), [0.25]); quantile(k, float32(0.5))
 """
 REFUSED = {
@@ -117,7 +120,7 @@ class Sorts(ProgramTest):
 
     def test_quantiles(self):
         calls = ("quantile(a, 0.3, 0", "quantile(k[:10], arange(21) / 20, 0", "nanquantile(g, [0, 0.25, 0.5, 1], 1")
-        methods = "\n".join(f"{call}, method='{method}')" for method in METHODS for call in calls)
+        methods = "\n".join(f"{call}, method='{method}')" for method in METHODS.split() for call in calls)
         for ranks in RANKS[-1:]:
             self.assert_as_numpy(forms(QUANTILES, methods), make_inputs(), ranks)
 
