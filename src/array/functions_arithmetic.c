@@ -24,14 +24,13 @@ static tsr_object require_real(tsr_tracer *tracer, tsr_object x)
     return x;
 }
 
-/* Convert a ufunc's real operands to the smallest float that stands for all, and give its dtype. */
-static tsr_dtype float_operands(tsr_tracer *tracer, const tsr_arguments *arguments, tsr_object *operands)
+/* Real operand `i` of a ufunc, in the smallest float that stands for all its operands. */
+static tsr_object float_operand(tsr_tracer *tracer, const tsr_arguments *arguments, int i)
 {
-    const int count = arguments->function->required;
-    for (int i = 0; i < count; i++) operands[i] = require_real(tracer, tsr_ufunc_operand(tracer, arguments, i));
-    const tsr_dtype dtype = tsr_inexact_type(count, operands);
-    for (int i = 0; i < count; i++) operands[i] = tsr_converted(tracer, operands[i], dtype);
-    return dtype;
+    const bool has_two = arguments->function->required == 2;
+    tsr_object operands[2] = {tsr_ufunc_operand(tracer, arguments, 0)};
+    operands[1] = has_two ? tsr_ufunc_operand(tracer, arguments, 1) : operands[0];
+    return tsr_converted(tracer, require_real(tracer, operands[i]), tsr_inexact_type(2, operands));
 }
 
 static tsr_object widened(tsr_tracer *tracer, tsr_object x)
@@ -47,8 +46,7 @@ static tsr_object call_positive(tsr_tracer *tracer, const tsr_arguments *argumen
 
 static tsr_object call_fabs(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    tsr_object x;
-    float_operands(tracer, arguments, &x);
+    const tsr_object x = float_operand(tracer, arguments, 0);
     return UNARY(ABS, x);
 }
 
@@ -70,30 +68,29 @@ enum { TO_RADIANS, TO_DEGREES };
 
 static tsr_object call_angle_unit(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    tsr_object x;
-    const tsr_dtype dtype = float_operands(tracer, arguments, &x);
+    const tsr_object x = float_operand(tracer, arguments, 0);
+    const tsr_dtype dtype = x.dtype;
     const tsr_object factor = tsr_object_float(arguments->variant == TO_RADIANS ? M_PI / 180 : 180 / M_PI);
     return tsr_converted(tracer, BINARY(MULTIPLY, widened(tracer, x), factor), dtype);
 }
 
 static tsr_object call_logaddexp2(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    tsr_object x[2];
-    const tsr_dtype dtype = float_operands(tracer, arguments, x);
-    const tsr_object a = widened(tracer, x[0]);
-    const tsr_object b = widened(tracer, x[1]);
+    const tsr_object first = float_operand(tracer, arguments, 0);
+    const tsr_object a = widened(tracer, first);
+    const tsr_object b = widened(tracer, float_operand(tracer, arguments, 1));
     const tsr_object gap = UNARY(NEGATIVE, UNARY(ABS, BINARY(SUBTRACT, a, b)));
     const tsr_object gain = BINARY(MULTIPLY, UNARY(LOG1P, UNARY(EXP2, gap)), tsr_object_float(M_LOG2E));
     const tsr_object finite_gain = tsr_either(tracer, BINARY(EQUAL, a, b), tsr_object_int(1), gain);
-    return tsr_converted(tracer, BINARY(ADD, BINARY(MAXIMUM, a, b), finite_gain), dtype);
+    return tsr_converted(tracer, BINARY(ADD, BINARY(MAXIMUM, a, b), finite_gain), first.dtype);
 }
 
 static tsr_object call_heaviside(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    tsr_object x[2];
-    float_operands(tracer, arguments, x);
-    const tsr_object step = UNARY(RELU, UNARY(SIGN, x[0]));
-    return tsr_either(tracer, BINARY(EQUAL, x[0], tsr_object_int(0)), x[1], step);
+    const tsr_object x = float_operand(tracer, arguments, 0);
+    const tsr_object at_zero = float_operand(tracer, arguments, 1);
+    const tsr_object step = UNARY(RELU, UNARY(SIGN, x));
+    return tsr_either(tracer, BINARY(EQUAL, x, tsr_object_int(0)), at_zero, step);
 }
 
 static tsr_object call_lcm(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -115,8 +112,7 @@ static tsr_object call_divmod(tsr_tracer *tracer, const tsr_arguments *arguments
 
 static tsr_object call_modf(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    tsr_object x;
-    float_operands(tracer, arguments, &x);
+    const tsr_object x = float_operand(tracer, arguments, 0);
     const tsr_object whole = UNARY(TRUNC, x);
     const tsr_object difference = BINARY(SUBTRACT, x, whole);
     const tsr_object fraction = tsr_either(tracer, UNARY(ISINF, x), tsr_object_int(0), difference);
@@ -127,8 +123,9 @@ static tsr_object call_modf(tsr_tracer *tracer, const tsr_arguments *arguments)
 static tsr_object call_ldexp(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     tsr_object x = require_real(tracer, tsr_ufunc_operand(tracer, arguments, 0));
-    /* NumPy takes a Python integer here for the smallest float. */
-    if (x.weak) x = tsr_converted(tracer, x, x.dtype == TSR_FLOAT64 ? TSR_FLOAT64 : TSR_FLOAT16);
+    /* Beside an exponent of its own, NumPy takes a Python integer for the smallest float. */
+    if (x.weak)
+        x = tsr_converted(tracer, x, x.dtype == TSR_FLOAT64 || arguments->at[1]->weak ? TSR_FLOAT64 : TSR_FLOAT16);
     const tsr_object exponent = tsr_to_strong(tracer, arguments->at[1]);
     if (!tsr_is_kind(exponent.dtype, TSR_KINDS_BITS))
         tsr_refuse(tracer, TSR_ERR_DTYPE, "the exponent must be an integer, not %s", tsr_dtype_name(exponent.dtype));
@@ -138,8 +135,7 @@ static tsr_object call_ldexp(tsr_tracer *tracer, const tsr_arguments *arguments)
 /* A logarithm guesses the exponent, and the size of the mantissa that follows from it corrects the guess. */
 static tsr_object call_frexp(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    tsr_object x;
-    float_operands(tracer, arguments, &x);
+    const tsr_object x = float_operand(tracer, arguments, 0);
     const tsr_object logarithm = UNARY(RINT, UNARY(LOG2, UNARY(ABS, x)));
     const tsr_object is_regular = UNARY(ISFINITE, logarithm);
     const tsr_object is_above =
@@ -152,8 +148,8 @@ static tsr_object call_frexp(tsr_tracer *tracer, const tsr_arguments *arguments)
 /* NumPy steps away from 0, except in float16, where it steps up. */
 static tsr_object call_spacing(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    tsr_object x;
-    const tsr_dtype dtype = float_operands(tracer, arguments, &x);
+    const tsr_object x = float_operand(tracer, arguments, 0);
+    const tsr_dtype dtype = x.dtype;
     const tsr_object infinity = tsr_converted(tracer, tsr_object_float(INFINITY), dtype);
     const tsr_object outward =
         dtype == TSR_FLOAT16 ? infinity : BINARY(COPYSIGN, infinity, BINARY(ADD, x, tsr_object_int(0)));

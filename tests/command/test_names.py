@@ -105,8 +105,13 @@ frexp(p * 1e-310); ldexp(w, n); gcd(n, 6); lcm(n, n.T); np.pow(p, a); add(k, k, 
 sqrt(k, dtype=float64); abs(z, dtype=float64); add(a, 1, dtype=int8, casting='unsafe')
 """
 OTHERS = """
-linspace(w, 3, 4); linspace(n[0], [[1], [9]], 3, False, axis=-1); linspace(0, k, 5, dtype=int16); linspace(v, 2, 1)
-linspace(v, z[:, :1], 3, retstep=True)[1]; logspace(w, 1, 3); ldexp(3, n); hypot.reduce(w, ())
+interp(a, x - 4, v); interp(x, x, v); interp(a, x - 4, v, -9, 9); interp(2.5, [1, 2, 3], [3, 2, 0])
+interp(g, x[:6] - 2, z[0]); interp(v, [1], [5], right=7); interp(n, x, v, period=-3)
+interp([0.5, 1.5, 2.5], arange(4), [inf, inf, 1, -inf]); interp(e, x, v); triu_indices(4, 1); tril_indices(3, -1, 5)
+delete(a, [0, -1], 1); delete(v, slice(0, 9, 2)); delete(w, m[0]); delete(w, (0, 1)); repeat(v, [2])
+repeat(a, arange(6), 1); pad(v, 2, 'median', stat_length=3); linspace(w, 3, 4)
+linspace(n[0], [[1], [9]], 3, False, axis=-1); linspace(0, k, 5, dtype=int16); linspace(v, 2, 1)
+linspace(v, z[:, :1], 3, retstep=True)[1]; logspace(w, 1, 3); ldexp(3, n); ldexp(3, 2); hypot.reduce(w, ())
 reshape(t, (5, -1), order='F'); b.reshape(4, 9, order='A'); reshape(a, -1, copy=True); a.reshape((1, 36), copy=False)
 a[slice(1, None, 2), slice(3)]; t[s_[1:, ::2]]; hanning(7); hamming(4); blackman(6) + 1; bartlett(5); hanning(1)
 hamming(0)
@@ -230,7 +235,7 @@ class Functions(ProgramTest):
             "unravel_index(k, (2, 2))": "out of bounds",
             "reshape(a.T, -1, copy=False)": "cannot be avoided",
             "v.item()": "is not one element",
-            "v.item(11)": "out of range",
+            "v.item(11)": "index 11 is out of",
             "finfo(int8)": "use iinfo",
             "iinfo(int8).eps": "has no attribute 'eps'",
             "gradient(v[:1])": "needs at least 2",
