@@ -23,6 +23,7 @@ ORDER = (
     "backends/native",
     "backends/common",
     "backends/cuda",
+    "backends/cuda/solver",
     "backends/opencl",
     "backends/fftw",
     "dist/layout",

@@ -1,6 +1,6 @@
 # Generated programs start with the very text that the library's own loops are compiled from.
 set(embedded ../src/base/table.h scalar/base.h scalar/integer.h scalar/float.h scalar/half.h scalar/complex.h scalar/end.h
-             exact/rounding.h exact/device_kernel.h)
+             exact/rounding.h exact/device_kernel.h scalar/tiny.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${embedded} scalar/rows.h)
 file(READ scalar/rows.h rows)
 set(arrays "")

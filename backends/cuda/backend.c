@@ -154,6 +154,9 @@ static void close_device(void *state)
     tsr_cuda_state *cuda = state;
     tsr_queue_free(&cuda->queue, &cuda->packing);
     tsr_queue_clear(&cuda->queue);
+#ifdef TSR_HAS_CUSOLVER
+    tsr_cuda_close_solver(cuda);
+#endif
     tsr_cuda_close_blas(cuda);
     if (cuda->stream && enter_idle(cuda)) {
         if (!cuda->borrows_stream) tsr_cuda.cuStreamDestroy(cuda->stream);
@@ -244,5 +247,10 @@ const tsr_backend tsr_backend_cuda = {
     .routines =
         (const tsr_routine *const[]){&tsr_cuda_contraction, &tsr_queue_scan, &tsr_queue_nest, &tsr_queue_exact_sum,
                                      &tsr_cuda_transform, &tsr_queue_sort, &tsr_queue_bisect, &tsr_queue_gather,
-                                     &tsr_queue_scatter, &tsr_queue_survey, &tsr_queue_compress, NULL},
+                                     &tsr_queue_scatter, &tsr_queue_survey, &tsr_queue_compress,
+                                     &tsr_queue_tiny_matrices, &tsr_queue_tridiagonal,
+#ifdef TSR_HAS_CUSOLVER
+                                     &tsr_cuda_matrices, &tsr_cuda_tall_qr,
+#endif
+                                     NULL},
 };

@@ -46,9 +46,10 @@ static tsr_status check(cublasStatus_t status, const char *action)
                     "cuBLAS could not %s (status %d)", action, (int)status);
 }
 
-static tsr_status open_blas(tsr_cuda_state *cuda)
+tsr_status tsr_cuda_open_blas(tsr_cuda_state *cuda)
 {
     if (cuda->blas) return TSR_OK;
+    if (!has_blas()) return tsr_fail(TSR_ERR_UNSUPPORTED, "cuBLAS does not load");
     TSR_TRY(tsr_cuda_enter(cuda));
     cublasHandle_t handle = NULL;
     tsr_status status = check(blas.cublasCreate_v2(&handle), "start");
@@ -110,7 +111,7 @@ static tsr_status prepare(void *state, const void *problem, void **prepared)
     tsr_status status = try_packing(state, contraction, &made->packed);
     if (status == TSR_OK && !made->packed)
         status = prefers_blas(state, contraction, &made->gemm) && has_blas()
-                     ? open_blas(state)
+                     ? tsr_cuda_open_blas(state)
                      : tsr_queue_contraction.prepare(state, contraction, &made->generated);
     if (status == TSR_OK)
         *prepared = made;

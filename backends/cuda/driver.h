@@ -13,7 +13,7 @@
     X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent) \
     X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamGetCtx) X(cuCtxGetDevice) \
     X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) \
-    X(cuMemcpyDtoDAsync) \
+    X(cuMemcpyDtoDAsync) X(cuMemsetD8Async) \
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernel) \
     X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphAddKernelNode) X(cuGraphInstantiateWithFlags) \
     X(cuGraphExecKernelNodeSetParams) X(cuGraphExecDestroy) X(cuGraphLaunch)
@@ -33,9 +33,10 @@ typedef struct tsr_cuda_state {
     CUdevice device;
     CUcontext context; /* This is the device's primary context, which the CUDA runtime uses too. */
     CUstream stream;
-    bool borrows_stream; /* The stream is the caller's. */
-    int architecture;    /* Compute capability 9.0 is 90. */
-    void *blas;          /* This is a cuBLAS handle, or NULL until a product wants one. */
+    bool borrows_stream;            /* The stream is the caller's. */
+    int architecture;               /* Compute capability 9.0 is 90. */
+    void *blas;                     /* This is a cuBLAS handle, or NULL until a product wants one. */
+    struct tsr_cuda_solver *solver; /* These are cuSOLVER's handles, or NULL likewise. */
     bool allows_tf32, has_memory_limit;
     tsr_queue_scratch packing; /* It holds permuted pieces of contractions. */
     struct tsr_cuda_series *held;
@@ -73,7 +74,12 @@ bool tsr_cuda_load_library(const char *name, int version, const tsr_cuda_call *c
 
 extern const tsr_routine tsr_cuda_contraction;
 extern const tsr_routine tsr_cuda_transform;
-/* Free the state's cuBLAS handle, if it has one. */
+/* Give the state a cuBLAS handle, unless it has one, and free that. */
+tsr_status tsr_cuda_open_blas(tsr_cuda_state *cuda);
 void tsr_cuda_close_blas(tsr_cuda_state *cuda);
+
+/* These exist only in a build with cuSOLVER. */
+extern const tsr_routine tsr_cuda_matrices, tsr_cuda_tall_qr;
+void tsr_cuda_close_solver(tsr_cuda_state *cuda);
 
 #endif

@@ -57,7 +57,7 @@ static void find_lengths(const tsr_matrices *problem, int64_t length[ARRAYS])
     const int64_t square = problem->options.width > 0 ? n * n : 0;
     const bool is_complex = tsr_dtype_kind(problem->dtype) == TSR_KIND_COMPLEX;
     length[COPY] = problem->rows * (task == TSR_MATRIX_QR ? widest : n);
-    if (task == TSR_MATRIX_CHOLESKY || task == TSR_MATRIX_SUBSTITUTE) length[COPY] = 0;
+    if (task == TSR_MATRIX_SUBSTITUTE) length[COPY] = 0;
     if (task == TSR_MATRIX_EIGH && square > 0) length[COPY] = 0;
     length[WORK] = task < TSR_MATRIX_QR ? 0 : (2 * BLOCK + 8) * widest + REFLECTOR_BLOCK;
     length[REALS] = 8 * n + 8;
@@ -174,20 +174,28 @@ static int find_pivots(const call *c)
     return 0;
 }
 
+/* OpenBLAS is faster on the lower triangle, by more than the transposes cost. It lets a NaN pivot pass. */
 static int cholesky(const call *c)
 {
-    char *factor = c->matrix->results[0];
+    enum { STRIP = 32 };
+    char *copy = c->array[COPY], *factor = c->matrix->results[0];
     const size_t row_bytes = (size_t)c->n * c->size;
-    for (size_t i = 0; i < (size_t)c->n; i++) {
-        const size_t kept = (i + 1) * c->size;
-        memcpy(factor + i * row_bytes, (const char *)c->matrix->a + i * row_bytes, kept);
-        memset(factor + i * row_bytes + kept, 0, row_bytes - kept);
+    for (int64_t top = 0; top < c->n; top += STRIP) {
+        const int64_t end = tsr_min64(top + STRIP, c->n);
+        const char *strip = (const char *)c->matrix->a + (size_t)top * row_bytes;
+        tsr_transpose(c->size, end - top, end, copy + (size_t)top * c->size, c->n, strip, c->n);
     }
     int info = 0;
-    c->lapack->potrf("U", &c->n, factor, &c->n, &info, 1);
-    /* OpenBLAS lets a NaN pivot pass. */
+    c->lapack->potrf("L", &c->n, copy, &c->n, &info, 1);
     for (int i = 0; i < (info > 0 ? info - 1 : c->n); i++)
-        if (isnan(diagonal_part(c, factor, i, 0))) return i + 1;
+        if (isnan(diagonal_part(c, copy, i, 0))) return i + 1;
+    for (int64_t top = 0; top < c->n; top += STRIP) {
+        const int64_t end = tsr_min64(top + STRIP, c->n);
+        tsr_transpose(c->size, end, end - top, factor + (size_t)top * row_bytes, c->n, copy + (size_t)top * c->size,
+                      c->n);
+        for (size_t i = (size_t)top; i < (size_t)end; i++)
+            memset(factor + i * row_bytes + (i + 1) * c->size, 0, row_bytes - (i + 1) * c->size);
+    }
     return info;
 }
 

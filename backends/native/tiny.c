@@ -38,6 +38,18 @@ struct strip {
 #include "backends/native/tiny_typed.h"
 #define T tsr_complex128
 #include "backends/native/tiny_typed.h"
+#undef TINY_COMPLEX
+#undef TINY
+#undef TINY_ORDER
+#undef TINY_UNROLL
+#define TINY(name) TSR_JOIN(T, _unrolled_##name)
+#define TINY_ORDER 4
+#define TINY_UNROLL _Pragma("GCC unroll 4")
+#define TINY_CONSTANT_ORDERS
+#define T tsr_float32
+#include "backends/native/tiny_typed.h"
+#define T tsr_float64
+#include "backends/native/tiny_typed.h"
 /* NOLINTEND(readability-duplicate-include) */
 
 #define BY_DTYPE(name)                                                                                                 \
@@ -46,13 +58,23 @@ struct strip {
         [TSR_COMPLEX64] = tsr_complex64_tiny_##name, [TSR_COMPLEX128] = tsr_complex128_tiny_##name                     \
     }
 
+typedef void matrix_loop(const tsr_native_matrices *job, int64_t from, int64_t to);
+
+static matrix_loop *loop_for(const tsr_matrices *problem)
+{
+    static matrix_loop *const general[] = BY_DTYPE(matrices);
+    const tsr_matrix_task task = problem->options.task;
+    const bool is_common = (task == TSR_MATRIX_SOLVE || task == TSR_MATRIX_PIVOTS || task == TSR_MATRIX_CHOLESKY) &&
+                           problem->rows > 1 && problem->rows <= TINY_ORDER;
+    if (is_common && problem->dtype == TSR_FLOAT32) return tsr_float32_unrolled_matrices;
+    return is_common && problem->dtype == TSR_FLOAT64 ? tsr_float64_unrolled_matrices : general[problem->dtype];
+}
+
 static void share_matrices(void *argument, int thread, int threads)
 {
-    static void (*const loops[])(const tsr_native_matrices *, int64_t, int64_t) = BY_DTYPE(matrices);
     const tsr_native_matrices *job = argument;
     const int64_t batch = job->problem->batch;
-    loops[job->problem->dtype](job, tsr_native_share(batch, thread, threads),
-                               tsr_native_share(batch, thread + 1, threads));
+    loop_for(job->problem)(job, tsr_native_share(batch, thread, threads), tsr_native_share(batch, thread + 1, threads));
 }
 
 static tsr_status run_matrices(void *state, const void *problem, void *prepared, const tsr_memory *buffers,

@@ -1,33 +1,29 @@
-/* The loops over tiny matrices and tridiagonal systems of the dtype T. tiny.c reads this once for each dtype. */
+/* The loops over tiny matrices and tridiagonal systems of the dtype T. tiny.c reads this once for each dtype,
+ * and again with TINY_CONSTANT_ORDERS for the commonest real problems, whose loops are then unrolled. */
 #include "kernels/scalar/tiny.h"
 
 TINY_FUNCTION void TINY(loop)(const tsr_native_matrices *job, tsr_matrix_task task, int rows, int64_t from, int64_t to)
 {
     const tsr_matrix_options options = job->problem->options;
     const int columns = (int)job->problem->columns;
+    const tsr_native_matrices own = *job; /* No store can change this copy. */
     for (int64_t i = from; i < to; i++) {
-        const tsr_native_matrix one = tsr_native_matrix_at(job, i);
+        const tsr_native_matrix one = tsr_native_matrix_at(&own, i);
         *one.fault =
             TINY(task)((int)task, rows, columns, (int)options.width, options.is_upper, options.has_unit_diagonal, one.a,
                        one.b, one.results[0], one.results[1], one.results[2]);
     }
 }
 
-/* The commonest real problems get loops in which the order is a constant. */
+#ifdef TINY_CONSTANT_ORDERS
 TINY_FUNCTION void TINY(by_order)(const tsr_native_matrices *job, tsr_matrix_task task, int64_t from, int64_t to)
 {
-    const int rows = (int)job->problem->rows;
-    if (rows > TINY_ORDER) __builtin_unreachable();
-#ifndef TINY_COMPLEX
-    if (rows == 2)
+    if (job->problem->rows == 2)
         TINY(loop)(job, task, 2, from, to);
-    else if (rows == 3)
+    else if (job->problem->rows == 3)
         TINY(loop)(job, task, 3, from, to);
-    else if (rows == 4)
-        TINY(loop)(job, task, 4, from, to);
     else
-#endif
-        TINY(loop)(job, task, rows, from, to);
+        TINY(loop)(job, task, 4, from, to);
 }
 
 static void TINY(matrices)(const tsr_native_matrices *job, int64_t from, int64_t to)
@@ -37,16 +33,13 @@ static void TINY(matrices)(const tsr_native_matrices *job, int64_t from, int64_t
         TINY(by_order)(job, TSR_MATRIX_SOLVE, from, to);
     else if (task == TSR_MATRIX_PIVOTS)
         TINY(by_order)(job, TSR_MATRIX_PIVOTS, from, to);
-    else if (task == TSR_MATRIX_CHOLESKY)
-        TINY(by_order)(job, TSR_MATRIX_CHOLESKY, from, to);
-    else if (task == TSR_MATRIX_SUBSTITUTE)
-        TINY(loop)(job, TSR_MATRIX_SUBSTITUTE, (int)job->problem->rows, from, to);
-    else if (task == TSR_MATRIX_QR)
-        TINY(loop)(job, TSR_MATRIX_QR, (int)job->problem->rows, from, to);
-    else if (task == TSR_MATRIX_EIGH)
-        TINY(loop)(job, TSR_MATRIX_EIGH, (int)job->problem->rows, from, to);
     else
-        TINY(loop)(job, TSR_MATRIX_SVD, (int)job->problem->rows, from, to);
+        TINY(by_order)(job, TSR_MATRIX_CHOLESKY, from, to);
+}
+#else
+static void TINY(matrices)(const tsr_native_matrices *job, int64_t from, int64_t to)
+{
+    TINY(loop)(job, job->problem->options.task, (int)job->problem->rows, from, to);
 }
 
 static void TINY(strip)(const struct systems *job, const struct strip *strip, void *work)
@@ -65,5 +58,6 @@ static void TINY(strip)(const struct systems *job, const struct strip *strip, vo
     (problem->length, strip->lanes, arrays[0], arrays[1], arrays[2], arrays[3], arrays[4], near, far,
      job->faults + strip->line);
 }
+#endif
 
 #undef T

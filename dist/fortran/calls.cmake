@@ -26,7 +26,7 @@ set(wrapped_calls ${local_calls}
     fill arange linspace eye random reshape concatenate stack pad
     sum prod max min mean var std any all fold dot_general matmul vdot einsum
     plan_parse plan_temporary plan_bind plan_swap plan_keep plan_get plan_step
-    accumulate sort searchsorted gather scatter
+    accumulate sort searchsorted gather scatter ${calls_in_linalg}
     shared_create shared_reshape shared_is_current
     tensor_load tensor_save tensor_broadcast_to tensor_item)
 

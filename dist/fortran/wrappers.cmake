@@ -35,6 +35,7 @@ tessera_rule("tsr_dtype (${word})" DECLARE "integer, intent(in) :: NAME" PASS NA
 tessera_rule("tsr_dtype *(${word})" DECLARE "integer, intent(inout) :: NAME" PASS NAME)
 tessera_rule("int (index)" DECLARE "integer, intent(in) :: NAME" PASS NAME)
 tessera_rule("tsr_accumulation (${word})" DECLARE "integer, intent(in) :: NAME" PASS NAME)
+tessera_rule("tsr_norm (${word})" DECLARE "integer, intent(in) :: NAME" PASS NAME)
 tessera_rule("tsr_fold_operation (${word})" DECLARE "integer, intent(in) :: NAME" PASS NAME)
 
 # Fortran counts from 1, and flattens in another order. calls.cmake gives parameters the types `ordinal` and `reversed`.
@@ -67,6 +68,8 @@ tessera_rule("int (axis)1, int axis2" DUMMIES "axis1, axis2" DECLARE "integer, i
 tessera_rule("tsr_axes (axes), tsr_tensor **out" DUMMIES "out, axes"
              DECLARE "type(tsr_tensor), intent(inout) :: out" "integer, intent(in), optional :: axes(:)" ${from0}
              BEFORE "call read_axes(axes, tsr_tensor_ndim(a), from0, found)" PASS "from0, out")
+tessera_rule("tsr_axes (axes)" DECLARE "integer, intent(in), optional :: axes(:)" ${from0}
+             BEFORE "call read_axes(axes, tsr_tensor_ndim(a), from0, found)" PASS from0)
 set(optional_batch ", optional")
 foreach(role contracted batch)
   tessera_rule("tsr_axes (a|b)_${role}" DUMMIES NAME_${role}
@@ -124,6 +127,14 @@ tessera_rule("const tsr_fold_options *(options)" DUMMIES "axes, keepdims, dtype,
 tessera_rule("const tsr_sort_options *(options)" DUMMIES descending
              DECLARE "logical, intent(in), optional :: descending" "type(c_sort_options) :: options"
              BEFORE "options = c_sort_options(c_sizeof(options), flag(descending))" PASS options)
+tessera_rule("const tsr_linalg_options *(options)" DUMMIES "upper, unit_diagonal, adjoint, rtol, oversamples, iterations, seed"
+             DECLARE "logical, intent(in), optional :: upper, unit_diagonal, adjoint" "type(c_linalg_options) :: options"
+                     "class(*), intent(in), optional :: rtol, oversamples, iterations, seed"
+             BEFORE "options%size = c_sizeof(options)" "options%upper = flag(upper)" "options%adjoint = flag(adjoint)"
+                    "options%unit_diagonal = flag(unit_diagonal)" "call read_number(rtol, options%rtol, found)"
+                    "call read_number(oversamples, options%oversamples, found)"
+                    "call read_number(iterations, options%iterations, found)" "call read_number(seed, options%seed, found)"
+             PASS options)
 tessera_rule("const tsr_contract_options *(options)" DUMMIES "alpha, beta, conjugate_a, conjugate_b, dtype"
              DECLARE "class(*), intent(in), optional :: alpha, beta" "integer, intent(in), optional :: dtype"
                      "logical, intent(in), optional :: conjugate_a, conjugate_b" "type(c_contract_options) :: options"

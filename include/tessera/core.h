@@ -15,6 +15,7 @@
 #include <tessera/halo.h>
 #include <tessera/index.h>
 #include <tessera/layout.h>
+#include <tessera/linalg.h>
 #include <tessera/ops.h>
 #include <tessera/plan.h>
 #include <tessera/rearrange.h>

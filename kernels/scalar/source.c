@@ -33,6 +33,11 @@ void tsr_source_prelude(tsr_text *text, unsigned dtypes)
     tsr_text_add(text, "%s", text_end);
 }
 
+const char *tsr_source_tiny(void)
+{
+    return text_tiny;
+}
+
 tsr_label tsr_source_function(tsr_op op, tsr_dtype operands)
 {
     return tsr_label_of("tsr_%s_%s", tsr_dtype_name(operands), tsr_op_name(op));

@@ -15,6 +15,9 @@ unsigned tsr_source_dtypes(const tsr_kernel *kernel);
  * compiler's time. It suits an OpenCL device without float64, unless float64 or complex128 is asked for. */
 void tsr_source_prelude(tsr_text *text, unsigned dtypes);
 
+/* The text of tiny.h. */
+const char *tsr_source_tiny(void);
+
 /* Writes the expression for a load, an index or a scalar. */
 typedef void tsr_source_input(tsr_text *text, const tsr_code *line, const void *context);
 

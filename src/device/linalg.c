@@ -44,7 +44,7 @@ size_t tsr_matrix_result_bytes(const tsr_matrices *problem, int result)
 
 int64_t tsr_tall_qr_chunks(const tsr_tall_qr *problem, int64_t rows)
 {
-    enum { CHUNK_BYTES = 768 << 10, LEAST_ASPECT = 8 };
+    enum { CHUNK_BYTES = 2 << 20, LEAST_ASPECT = 8 };
     const int64_t row_bytes = problem->columns * (int64_t)tsr_dtype_size(problem->dtype);
     const int64_t most_rows = tsr_max64(CHUNK_BYTES / row_bytes, LEAST_ASPECT * problem->columns);
     return (rows + most_rows - 1) / most_rows;

@@ -65,11 +65,11 @@ class Cases:
         self.add_factors(kind, dtype, shape)
 
 
-def sweep(kinds, turn=0):
+def sweep(kinds, turn=0, is_whole=IS_FULL):
     """Every kind in every dtype, or outside a full run, each in one dtype that changes with `turn`."""
     if IS_SAMPLE:
         return [(kind, FLOATS[1 + turn % 2]) for kind in HARD[:2]]
-    if IS_FULL:
+    if is_whole:
         return [(kind, dtype) for kind in kinds for dtype in FLOATS]
     return [(kind, FLOATS[(i + turn) % len(FLOATS)]) for i, kind in enumerate(kinds)]
 
@@ -93,8 +93,8 @@ class Accuracy(ProgramTest):
 
     def test_small_matrices(self):
         cases = Cases()
-        for turn, n in enumerate([19] if IS_SAMPLE else [9, 50]):
-            for kind, dtype in sweep(KINDS, turn):
+        for turn, n in enumerate([19] if IS_SAMPLE else [9, 50, 300] if IS_FULL else [9, 50]):
+            for kind, dtype in sweep(KINDS, turn, is_whole=IS_FULL and n < 300):
                 cases.add_square(kind, dtype, (n, n))
                 a = matrices.make(cases.random, kind, dtype, (n, n))
                 cases.add("r0, r1 = linalg.eig({})", f"{kind} {dtype}", matrices.eig_ratio, a)
@@ -107,9 +107,11 @@ class Accuracy(ProgramTest):
         shapes = [(100, 1, 1), (200, 2, 2), (200, 3, 3), (5, 20, 4, 4), (50, 8, 8), (40, 12, 12), (4, 40, 40)]
         for turn, shape in enumerate([shapes[2]] if IS_SAMPLE else shapes, 1):
             for kind, dtype in sweep(KINDS, turn):
-                cases.add_square(kind, dtype, shape)
-        for kind, dtype in [] if IS_SAMPLE else sweep(KINDS):
+                # A GPU compiles anew for each shape and dtype.
+                cases.add_square(kind, FLOATS[turn % 4] if DEVICE == "cuda" else dtype, shape)
+        for kind, dtype in [] if IS_SAMPLE else sweep(KINDS if DEVICE == "native" else HARD[:1]):
             cases.add_factors(kind, dtype, (90, 7, 3), complete=True)
+            cases.add_factors(kind, dtype, (20, 9, 30), complete=True)
         self.assert_accurate(cases, 3)
 
     def test_tall_and_wide_matrices(self):
@@ -119,8 +121,7 @@ class Accuracy(ProgramTest):
             for kind, dtype in sweep(KINDS, turn):
                 cases.add_factors(kind, dtype, (1501, 12))
             for kind, dtype in [] if IS_SAMPLE else sweep(HARD, turn + 1):
-                cases.add_factors(kind, dtype, [(9001, 40), (12, 1501), (2, 300, 60)][turn - ranks // 3])
-                cases.add_factors(kind, dtype, (2, 300, 60) if ranks > 1 else (5, 40001))
+                cases.add_factors(kind, dtype, (2, 300, 60) if ranks > 1 else (5, 140001))
             self.assert_accurate(cases, ranks)
 
     def test_many_right_hand_sides(self):

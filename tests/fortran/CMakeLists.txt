@@ -3,7 +3,7 @@ if(NOT TARGET tessera_fortran)
   return()
 endif()
 
-add_executable(test_fortran checks.f90 arrays.f90 operations.f90 services.f90 main.f90)
+add_executable(test_fortran checks.f90 arrays.f90 operations.f90 linalg.f90 services.f90 main.f90)
 target_link_libraries(test_fortran PRIVATE Tessera::fortran)
 target_compile_options(test_fortran PRIVATE $<$<Fortran_COMPILER_ID:GNU>:-std=f2008 -fcheck=bounds -O1>)
 function(tessera_add_fortran_tests device)

@@ -1,6 +1,7 @@
 ! The Fortran suites, on the device of TESSERA_DEVICE. The argument is a folder for files.
 program main
     use arrays
+    use linalg
     use operations
     use services
     implicit none
@@ -22,6 +23,7 @@ program main
     call ok(status)
 
     call test_operations()
+    call test_linalg()
     call test_arrays()
     call test_services(trim(folder))
 

@@ -5,6 +5,8 @@
 #include "backends/common/queue.h"
 #include "kernels/gpu/contraction.h"
 #include "kernels/gpu/hermitian.h"
+#include "kernels/gpu/matrix_chores.h"
+#include "src/device/linalg.h"
 #include "src/device/ordering.h"
 #include "src/device/registry.h"
 #include "tests/support/launches.h"
@@ -224,6 +226,33 @@ static void the_symmetry_of_spectra_compiles(void **state)
     compile_and_finish(&f, 2);
 }
 
+static void linear_algebra_compiles(void **state)
+{
+    (void)state;
+    static const tsr_dtype dtypes[] = {TSR_FLOAT32, TSR_COMPLEX128};
+    fixture f;
+    start(&f);
+    void *prepared[TSR_MATRIX_EIG + 1] = {0};
+    for (tsr_matrix_task task = 0; task < TSR_MATRIX_EIG; task++) {
+        const tsr_matrices problem = {{task, .width = 3}, dtypes[task % 2], 100, 3, .columns = 3};
+        check_ok(tsr_queue_tiny_matrices.prepare(&f.queue, &problem, &prepared[task]));
+    }
+    check_ok(
+        tsr_queue_tridiagonal.prepare(&f.queue, &(tsr_tridiagonal){.dtype = TSR_COMPLEX64}, &prepared[TSR_MATRIX_EIG]));
+    tsr_queue_kernel *chores[2] = {0};
+    for (int i = 0; i < 2; i++) {
+        tsr_text source = {0};
+        tsr_chore_source(&source, dtypes[i]);
+        check_ok(tsr_queue_request(&f.queue, &source, 1U << dtypes[i], &chores[i]));
+        tsr_text_free(&source);
+    }
+    check_ok(tsr_queue_build(&f.queue));
+    for (int i = 0; i < TSR_MATRIX_EIG; i++) tsr_queue_tiny_matrices.release(&f.queue, prepared[i]);
+    tsr_queue_tridiagonal.release(&f.queue, prepared[TSR_MATRIX_EIG]);
+    for (int i = 0; i < 2; i++) tsr_queue_release(&f.queue, chores[i]);
+    compile_and_finish(&f, TSR_MATRIX_EIG + 3);
+}
+
 static void exact_sums_compile(void **state)
 {
     (void)state;
@@ -308,6 +337,7 @@ int main(void)
         cmocka_unit_test(sorts_compile_in_every_size),
         cmocka_unit_test(the_symmetry_of_spectra_compiles),
         cmocka_unit_test(exact_sums_compile),
+        cmocka_unit_test(linear_algebra_compiles),
         cmocka_unit_test(nests_compile_for_short_and_long_rows),
         cmocka_unit_test(kernels_for_large_cells_compile),
     };

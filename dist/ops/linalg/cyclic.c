@@ -1,5 +1,5 @@
 /* Large matrices by ScaLAPACK, one after another: copy to the block-cyclic layout, call the module on the host, and
- * copy back. A row-major matrix is copied as its transpose where the task allows, since that keeps its rows unbroken.
+ * copy back. The tasks that iterate are given the transpose, whose vectors come out as the rows that they owe.
  */
 #include "dist/planner/cyclic.h"
 
@@ -21,11 +21,11 @@ static const struct role {
     bool is_transposed, gives_vector;
     int block;
 } roles[] = {
-    [TSR_MATRIX_SOLVE] = {{0, 1, NONE}, {NONE, 0, NONE}, false, false, 128},
-    [TSR_MATRIX_SUBSTITUTE] = {{0, 1, NONE}, {NONE, 0, NONE}, false, false, 128},
-    [TSR_MATRIX_PIVOTS] = {{0, NONE, NONE}, {NONE, NONE, NONE}, false, true, 128},
-    [TSR_MATRIX_CHOLESKY] = {{0, NONE, NONE}, {0, NONE, NONE}, true, false, 128},
-    [TSR_MATRIX_QR] = {{0, NONE, NONE}, {1, 0, NONE}, false, false, 64},
+    [TSR_MATRIX_SOLVE] = {{0, 1, NONE}, {NONE, 0, NONE}, false, false, 64},
+    [TSR_MATRIX_SUBSTITUTE] = {{0, 1, NONE}, {NONE, 0, NONE}, false, false, 64},
+    [TSR_MATRIX_PIVOTS] = {{0, NONE, NONE}, {NONE, NONE, NONE}, false, true, 64},
+    [TSR_MATRIX_CHOLESKY] = {{0, NONE, NONE}, {0, NONE, NONE}, false, false, 64},
+    [TSR_MATRIX_QR] = {{0, NONE, NONE}, {1, 0, NONE}, false, false, 32},
     [TSR_MATRIX_EIGH] = {{0, NONE, NONE}, {NONE, 1, NONE}, true, true, 32},
     [TSR_MATRIX_SVD] = {{0, NONE, NONE}, {NONE, 1, 2}, true, true, 32},
 };

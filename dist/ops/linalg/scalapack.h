@@ -15,7 +15,7 @@ enum { TSR_CYCLIC_ARRAYS = 3 };
  *     SOLVE        a                      b, then x
  *     SUBSTITUTE   a                      b, then x
  *     PIVOTS       a                                               the pivots
- *     CHOLESKY     a^T, then L^T
+ *     CHOLESKY     a, then L
  *     QR           a, then Q              R
  *     EIGH         a^T                    conj(V)                  the eigenvalues
  *     SVD          a^T                    U^T           conj(V)    the singular values */

@@ -55,6 +55,7 @@ static const tsr_ref *column_squares(tsr_graph *graph, const tsr_ref *a)
 tsr_least_squares tsr_compose_lstsq(tsr_graph *graph, const tsr_ref *a, const tsr_ref *b, const tsr_ref *relative)
 {
     tsr_matrix_check(graph, a);
+    tsr_matrix_check_dtypes(graph, a, b);
     const bool is_vector = b->view.shape.ndim == 1;
     if (a->view.shape.ndim != 2 || (!is_vector && b->view.shape.ndim != 2) ||
         b->view.shape.extent[0] != tsr_matrix_rows(a))

@@ -24,6 +24,13 @@ void tsr_matrix_check_square(tsr_graph *graph, const tsr_ref *a)
                   tsr_shape_text(&a->view.shape).text);
 }
 
+void tsr_matrix_check_dtypes(tsr_graph *graph, const tsr_ref *a, const tsr_ref *b)
+{
+    if (a->dtype != b->dtype)
+        tsr_raise(&graph->arena, TSR_ERR_DTYPE, "the operands are %s and %s; convert one with astype",
+                  tsr_dtype_name(a->dtype), tsr_dtype_name(b->dtype));
+}
+
 double tsr_matrix_epsilon(tsr_dtype dtype)
 {
     return tsr_dtype_real(dtype) == TSR_FLOAT32 ? FLT_EPSILON : DBL_EPSILON;

@@ -19,6 +19,8 @@ static inline int64_t tsr_matrix_columns(const tsr_ref *a)
 /* Raise unless `a` is a batch of matrices, or of square ones, with a dtype that LAPACK has. */
 void tsr_matrix_check(tsr_graph *graph, const tsr_ref *a);
 void tsr_matrix_check_square(tsr_graph *graph, const tsr_ref *a);
+/* Raise unless both have one dtype. */
+void tsr_matrix_check_dtypes(tsr_graph *graph, const tsr_ref *a, const tsr_ref *b);
 /* The distance from 1 to the next number, in the parts of a dtype that LAPACK has. */
 double tsr_matrix_epsilon(tsr_dtype dtype);
 

@@ -9,13 +9,6 @@
 #include "src/graph/compose/rearrange.h"
 #include "src/graph/operation.h"
 
-static void check_same_dtype(tsr_graph *graph, const tsr_ref *a, const tsr_ref *b)
-{
-    if (a->dtype != b->dtype)
-        tsr_raise(&graph->arena, TSR_ERR_DTYPE, "the operands are %s and %s; convert one with astype",
-                  tsr_dtype_name(a->dtype), tsr_dtype_name(b->dtype));
-}
-
 static tsr_shape batch_of(const tsr_ref *a)
 {
     tsr_shape batch = a->view.shape;
@@ -46,7 +39,7 @@ static const tsr_ref *solve_for_batch(tsr_graph *graph, tsr_matrix_options how, 
 const tsr_ref *tsr_compose_solve(tsr_graph *graph, tsr_matrix_options how, const tsr_ref *a, const tsr_ref *b)
 {
     tsr_matrix_check_square(graph, a);
-    check_same_dtype(graph, a, b);
+    tsr_matrix_check_dtypes(graph, a, b);
     const bool is_vector = b->view.shape.ndim == 1;
     const tsr_ref *sides = is_vector ? tsr_matrix_new_axis(graph, b, -1) : b;
     if (b->view.shape.ndim == 0 || tsr_matrix_rows(sides) != tsr_matrix_rows(a))
@@ -100,7 +93,7 @@ const tsr_ref *tsr_compose_tridiagonal(tsr_graph *graph, const tsr_ref *const ba
     axis -= shape.ndim;
     const tsr_ref *operands[1 + TSR_BANDS];
     for (int i = 0; i < TSR_BANDS; i++) {
-        check_same_dtype(graph, bands[i], b);
+        tsr_matrix_check_dtypes(graph, bands[i], b);
         const tsr_ref *band = operands[1 + i] = complete_band(graph, bands[i], i, axis, line.extent[0]);
         if (band->view.shape.ndim > 1)
             tsr_compose_require(graph, tsr_compose_common_shape(&shape, &band->view.shape, &shape));

@@ -70,15 +70,15 @@ static const char *diagonal_entry(const call *c, int64_t i)
     return owns(c, 0, i) && owns(c, 1, i) ? own_column(c, 0, i) + (size_t)own_below(c, 0, i) * c->size : NULL;
 }
 
-/* Set an array to the upper triangle of the first, with zeros below. */
-static void take_triangle(const call *c, int array)
+/* Set the second array to the upper triangle of the first, with zeros below. */
+static void take_upper_triangle(const call *c)
 {
-    const size_t column_bytes = (size_t)c->task->arrays[array].own[0] * c->size;
+    const size_t column_bytes = (size_t)c->task->arrays[1].own[0] * c->size;
     for (int64_t j = 0; j < c->n; j++) {
         if (!owns(c, 1, j)) continue;
         const size_t kept = (size_t)own_below(c, 0, j + 1) * c->size;
-        if (array != 0) memcpy(own_column(c, array, j), own_column(c, 0, j), kept);
-        memset(own_column(c, array, j) + kept, 0, column_bytes - kept);
+        memcpy(own_column(c, 1, j), own_column(c, 0, j), kept);
+        memset(own_column(c, 1, j) + kept, 0, column_bytes - kept);
     }
 }
 
@@ -132,8 +132,9 @@ static int find_pivots(const call *c)
 static int cholesky(const call *c)
 {
     int info = 0;
-    PICK(pspotrf_, pdpotrf_, pcpotrf_, pzpotrf_)("U", &c->n, ARRAY(0), &info, 1);
-    take_triangle(c, 0);
+    PICK(pspotrf_, pdpotrf_, pcpotrf_, pzpotrf_)("L", &c->n, ARRAY(0), &info, 1);
+    for (int64_t j = 0; j < c->n; j++)
+        if (owns(c, 1, j)) memset(own_column(c, 0, j), 0, (size_t)own_below(c, 0, j) * c->size);
     /* OpenBLAS lets a NaN pivot pass. */
     for (int i = 0; i < c->n && info == 0; i++)
         if (diagonal_entry(c, i) && isnan(tsr_number_from(c->task->dtype, diagonal_entry(c, i)).real)) info = i + 1;
@@ -144,7 +145,7 @@ static int qr(const call *c)
 {
     int info = 0;
     PICK(psgeqrf_, pdgeqrf_, pcgeqrf_, pzgeqrf_)(&c->m, &c->n, ARRAY(0), c->work[REALS], SPACE(WORK), &info);
-    take_triangle(c, 1);
+    take_upper_triangle(c);
     if (info != 0 || c->width == 0) return info;
     tsr_porgqr *orgqr = PICK(psorgqr_, pdorgqr_, pcungqr_, pzungqr_);
     orgqr(&c->m, &c->width, &c->n, ARRAY(0), c->work[REALS], SPACE(WORK), &info);

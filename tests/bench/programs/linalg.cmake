@@ -1,0 +1,5 @@
+set(libraries PkgConfig::OPENBLAS)
+if(TARGET tessera_scalapack)
+  list(APPEND libraries ${TESSERA_SCALAPACK_LIBRARY})
+  set_source_files_properties(${source} PROPERTIES COMPILE_DEFINITIONS HAS_SCALAPACK)
+endif()
