@@ -70,6 +70,7 @@ provide() {
     local required optional missing
     read -ra required <<<"build-essential cmake pkg-config openmpi-bin libopenmpi-dev libhwloc-dev libopenblas-dev $1"
     read -ra optional <<<"libsleef-dev libhwy-dev libhdf5-dev libnetcdf-dev libfftw3-dev ocl-icd-opencl-dev $2"
+    optional+=(libscalapack-openmpi-dev)
     mapfile -t missing < <(missing_packages "${required[@]}" "${optional[@]}")
     ((${#missing[@]})) || return 0
     install_packages "${missing[@]}" || true

@@ -150,6 +150,7 @@ class Mpich(PackageTest):
     def test_a_build_with_no_optional_library(self):
         """The Fortran module needs none, so it stays. To save time, the C suites run on at most three ranks."""
         off = [f"-DTESSERA_WITH_{name}=OFF" for name in ("CUDA", "OPENCL", "HDF5", "NETCDF", "SLEEF", "FFTW")]
+        off.append("-DTESSERA_WITH_SCALAPACK=OFF")
         log = self.build(ROOT, "mpich", f"-DMPI_C_COMPILER={shutil.which('mpicc.mpich')}", "-DTESSERA_WERROR=ON", *off)
         self.assertEqual(re.findall(r"(\w+): on \(", log), ["Fortran"] * bool(MPIFORT))
         libraries = self.work("ldd", "mpich/lib/libtessera.so")
