@@ -227,7 +227,8 @@ static tsr_status save_and_load(stage *on, const char *kept, const char *path)
 static tsr_status npy_files(stage *on)
 {
     static const char path[] = "a.npy";
-    return save_and_load(on, path, path);
+    TSR_TRY(save_and_load(on, path, path));
+    return on->tensors[3] ? TSR_OK : tsr_tensor_load(on->ctx, "a*.npy", &on->tensors[3]);
 }
 
 static tsr_status hdf5_files(stage *on)
