@@ -116,24 +116,13 @@ void tsr_sharing_refresh(tsr_tracer *tracer, tsr_array_buffer *buffer)
     if (is_empty(buffer->sharing.alias)) make_again(tracer, buffer->sharing.alias);
 }
 
-static int64_t common_multiple(int64_t a, int64_t b)
-{
-    int64_t divisor = a;
-    for (int64_t rest = b; rest != 0;) {
-        const int64_t next = divisor % rest;
-        divisor = rest;
-        rest = next;
-    }
-    return a / divisor * b;
-}
-
 /* The rows of a reshape that cover `written`, in the shape of the rows of the source that they are, which `target`
  * becomes. */
 static const tsr_ref *reshape_back(tsr_tracer *tracer, const tsr_alias *link, const tsr_view *written, tsr_view *target)
 {
     const int64_t count = tsr_shape_count(&link->copy->shape);
     const int64_t copy_row = count / link->copy->shape.extent[0], source_row = count / link->view.shape.extent[0];
-    const int64_t unit = common_multiple(copy_row, source_row);
+    const int64_t unit = copy_row / tsr_common_divisor(copy_row, source_row) * source_row;
     int64_t first_row, end_row;
     tsr_view_stored_range(written, 0, &first_row, &end_row);
     const int64_t first = first_row * copy_row / unit * unit;

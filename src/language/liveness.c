@@ -58,9 +58,10 @@ static void find_blocks(analysis *pass)
         pass->block_at[at + 1] = 1;
         for (int i = 0; i < ways; i++) pass->block_at[next[i]] = 1;
     }
-    for (int at = 0; at < count; at++) {
-        if (pass->block_at[at]) pass->block_at[at] = TSR_PUSH(pass->scratch, pass->blocks, (block){.first = at}) + 1;
-        pass->blocks.at[pass->blocks.count - 1].end = at + 1;
+    for (int first = 0, end = 1; end <= count; end++) {
+        if (!pass->block_at[end]) continue;
+        pass->block_at[first] = TSR_PUSH(pass->scratch, pass->blocks, (block){.first = first, .end = end}) + 1;
+        first = end;
     }
 }
 
@@ -72,7 +73,8 @@ static bool is_wanted(const tsr_name *name)
 static void give_bit(analysis *pass, int variable)
 {
     if (pass->bit_of[variable] != WITHIN_BLOCKS) return;
-    const bool has_room = pass->variables.count < tsr_max64(MOST_BITS / pass->blocks.count, WORD_BITS);
+    const int64_t given = pass->variables.count;
+    const bool has_room = given < WORD_BITS || given * pass->blocks.count < MOST_BITS;
     pass->bit_of[variable] = has_room ? TSR_PUSH(pass->scratch, pass->variables, variable) : ALWAYS_LIVE;
 }
 

@@ -178,7 +178,8 @@ class Control(ProgramTest):
         conditions += ["t != 41 and t < 60", "(3 * t) % 25 < 4", "(70 - t) // 12 == 3 or t == 5"]
         actions = ["r += 1", "print(t, r.sum())", "r1[t // 10] += r[0]", "continue", "r = r * 0 + t", "break"]
         programs = [
-            f"r = v + 0; r1 = zeros(80)\nfor t in range(1, 80):\n  if {condition}: {action}\n  r = r + 1; r1[t % 30] += 1"
+            f"r = v + 0; r1 = zeros(80)\nfor t in range(1, 80):\n"
+            f"  if {condition}: {action}\n  r = r + 1; r1[t % 30] += 1"
             for condition, action in itertools.product(conditions, actions)
         ]
         self.assert_as_numpy(programs, INPUTS, ranks=2)

@@ -143,7 +143,8 @@ class SharingTest(ProgramTest):
         programs = [
             "r = z; r.imag[0] = inf; r.real[1] = nan; r.real[2] = -0.0; r1 = 1 / r.real; r2 = r.imag",
             "r = complex64(w); r.real = 2; r.imag += r.real; r.T.ravel()[0] = 5",
-            "r = c; m = r.reshape(-1); m[[3, 40]] = -1; np.add.at(m, [1, 1], 5); m[m > 44] = 0; np.sqrt(m[5:9], out=m[5:9])",
+            "r = c; m = r.reshape(-1); m[[3, 40]] = -1; np.add.at(m, [1, 1], 5); m[m > 44] = 0",
+            "r = c; m = r.ravel(); np.sqrt(m[5:9], out=m[5:9])",
             "r = z; r.imag[c > 20] = 1; r.real.sort(axis=0); r1 = r.ravel(); r[[0, 2], 1] = 7",
             "x = z + 0; r, r1 = x.real, x.imag; print(r[0, 0, 0]); r += r1; r1 -= r",
             "r = ones((300, 200)); flat = r.ravel(); flat[777:40000:7] = 2; r[5] *= 3; r1 = flat[::3] + 0",
