@@ -3,13 +3,12 @@
 #include "dist/planner/phases.h"
 
 enum {
-    LEAST_POSITIONS = 1 << 18,   /* Kernels of up to this size share code that is compiled once for all shapes. */
-    LEAST_GROUPS = 128,          /* A group of threads takes whole rows, and this many groups keep a device busy. */
-    FEW_POSITIONS = 8192,        /* A group that has no more than this is soon done, however idle the others are. */
-    ROWS_SIDE_BY_SIDE = 32,      /* A group takes this many rows at once if memory is dense across them. */
-    MOST_ACROSS_BYTES = 16384,   /* Folds across the rows keep this much in a group's registers. */
-    MOST_ACROSS_LINES = 1 << 18, /* They unroll the whole row, so this bounds its length times that of the code. */
-    MOST_MOVED = 8,              /* This many small statements may be moved from within a nest to before it. */
+    LEAST_POSITIONS = 1 << 18, /* Kernels of up to this size share code that is compiled once for all shapes. */
+    LEAST_GROUPS = 128,        /* A group of threads takes whole rows, and this many groups keep a device busy. */
+    FEW_POSITIONS = 8192,      /* A group that has no more than this is soon done, however idle the others are. */
+    ROWS_SIDE_BY_SIDE = 32,    /* A group takes this many rows at once if memory is dense across them. */
+    MOST_ACROSS_BYTES = 4096,  /* Larger results of folds across the rows leave registers for too few threads. */
+    MOST_MOVED = 8,            /* This many small statements may be moved from within a nest to before it. */
     SMALL_POSITIONS = 4096
 };
 
@@ -135,21 +134,18 @@ static bool suits_a_device(const struct candidate *candidate)
     const tsr_nest_code *nest = candidate->nest;
     const tsr_shape *block = &candidate->first->placement->largest;
     uint32_t dense_axes = 0;
-    int64_t across = 0, across_bytes = 0;
+    int64_t across_bytes = 0;
     for (const tsr_nest_use *use = nest->uses.at; use < nest->uses.at + nest->uses.count; use++) {
         const uint32_t moving = tsr_moving_axes(&use->view);
         if (moving & nest->row_axes && moving & nest->inner_axes) dense_axes |= densest_axis(candidate->planner, use);
         if (!use->is_unfinished || !moving) continue;
-        across += positions_along(block, moving);
         across_bytes += positions_along(block, moving) * (int64_t)tsr_dtype_size(use->effect->term->dtype);
     }
     const int64_t rows_of_group = dense_axes & nest->row_axes ? ROWS_SIDE_BY_SIDE : 1;
     const bool fills_device = positions_along(block, nest->row_axes) >= LEAST_GROUPS * rows_of_group ||
                               positions_along(block, nest->inner_axes) * rows_of_group <= FEW_POSITIONS;
     const bool has_one_order = !(dense_axes & nest->row_axes) || !(dense_axes & nest->inner_axes);
-    const bool holds_results = across_bytes * rows_of_group <= MOST_ACROSS_BYTES &&
-                               across * rows_of_group * nest->lines.count <= MOST_ACROSS_LINES;
-    return fills_device && has_one_order && holds_results;
+    return fills_device && has_one_order && across_bytes * rows_of_group <= MOST_ACROSS_BYTES;
 }
 
 /* Start anew at statement `first`, and take the statements before `end` while they fit. Returns the end of the longest

@@ -12,8 +12,8 @@ CHAIN = Work("c[...] = relu(a + b) + b", {"a": (COUNT,), "b": (COUNT,)}, {"c": (
 STENCIL = stencil(7, 512)
 SOFTMAX = "e = exp(a - max(a, 1, keepdims=True)); b[...] = e / sum(e, 1, keepdims=True)"
 LAYER_NORM = "b[...] = (a - mean(a, 1, keepdims=True)) / sqrt(var(a, 1, keepdims=True) + 1e-5) * g"
-ROWS = {f"softmax{width}": (SOFTMAX, (COUNT // width, width)) for width in (50, 1024, 32000, 131072)}
-ROWS["layer_norm768"] = (LAYER_NORM, (COUNT // 768, 768))
+ROWS = {f"softmax{width}": (SOFTMAX, (COUNT // width, width), {}) for width in (50, 1024, 32000, 131072)}
+ROWS["layer_norm768"] = (LAYER_NORM, (COUNT // 768, 768), {"g": (768,)})
 
 
 def copy_of(work):
@@ -55,8 +55,8 @@ def cases():
         yield race(f"sum_axis{axis}", work, 0.9)
     yield race("stencil7", STENCIL, 0.8, f"v.at{INSIDE}.set({STENCIL.text.partition(' = ')[2]})")
     yield race("transpose", Work("b[...] = a.T", {"a": (SIDE, SIDE)}, {"b": (SIDE, SIDE)}, "float32"), 0.8)
-    for name, (text, shape) in ROWS.items():
-        work = Work(text, {"a": shape, "g": shape[-1:]}, {"b": shape}, "float32")
+    for name, (text, shape, others) in ROWS.items():
+        work = Work(text, {"a": shape} | others, {"b": shape}, "float32")
         yield Case(f"gpu/rows/{name}", [tessera(work, device="cuda"), copy_of(work)], "copy", 0.8)
     yield tiny_kernels()
     for name, work in (("chain", CHAIN), ("stencil7", STENCIL)):
