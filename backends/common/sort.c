@@ -68,6 +68,9 @@ static tsr_status prepare_sort(void *state, const void *problem, void **prepared
         return refuse_size(queue);
     if (sort->length <= tsr_sort_network_tile(&sorter->form))
         return request(queue, TSR_SORT_NETWORK, &sorter->form, &sorter->network);
+    if (queue->tuning.threads == 1)
+        return tsr_fail(TSR_ERR_UNSUPPORTED, "%s has groups of one thread, which cannot sort long rows",
+                        queue->info.name);
     tsr_scan scan = scan_of_counts(sort, &sorter->form);
     scan.outer = tsr_sort_spare_rows(sort);
     TSR_TRY(tsr_queue_scan.prepare(queue, &scan, &sorter->scan));
@@ -104,7 +107,7 @@ static tsr_status sort_by_digits(tsr_queue *queue, const struct sorter *sorter, 
     const tsr_memory elements[] = {has_positions ? arrays[TSR_SORT_POSITIONS] : sorted, after(spare, 2 * places_bytes)};
     const tsr_memory places[] = {spare, after(spare, places_bytes)};
     const tsr_scan scan = scan_of_counts(sort, &sorter->form);
-    const int digit_bits = bits_for(sorter->form.threads);
+    const int digit_bits = __builtin_ctz((unsigned)sorter->form.threads);
     const int digits = (int)tsr_divide_up(sort->bits ? sort->bits : 8 * sorter->form.size, digit_bits);
     /* If the first pass would write over what it reads, the highest digit is sorted twice. */
     const int passes = digits + is_same(elements[(digits - 1) % 2], arrays[TSR_SORT_FROM]);

@@ -7,10 +7,9 @@ import unittest
 
 import numpy as np
 from programs import ProgramTest, require_numpy
-from support import BIN, DTYPES, require_device
+from support import BIN, DTYPES, require_device, skip_all
 
 IS_NATIVE = os.environ["TESSERA_DEVICE"] == "native"
-IS_THOROUGH = IS_NATIVE or "TESSERA_TEST_FULL" in os.environ
 RANKS = (1, 3, 7) if IS_NATIVE else (3,)
 METHODS = """linear midpoint averaged_inverted_cdf interpolated_inverted_cdf hazen weibull median_unbiased
     normal_unbiased lower higher nearest inverted_cdf closest_observation"""
@@ -89,11 +88,7 @@ def make_inputs():
 
 
 def forms(*texts):
-    """A device that is slow to compile gets a sample."""
-    programs = [
-        f"r = {form.strip()}" for text in texts for line in text.strip().split("\n") for form in line.split(";")
-    ]
-    return programs if IS_THOROUGH else programs[::16]
+    return [f"r = {form.strip()}" for text in texts for line in text.strip().split("\n") for form in line.split(";")]
 
 
 def awkward(dtype, count):
@@ -116,7 +111,7 @@ class Sorts(ProgramTest):
 
     def test_sets(self):
         for ranks in RANKS:
-            self.assert_as_numpy(forms(SETS) + (TUPLES if IS_THOROUGH else []), make_inputs(), ranks)
+            self.assert_as_numpy(forms(SETS) + TUPLES, make_inputs(), ranks)
 
     def test_quantiles(self):
         calls = ("quantile(a, 0.3, 0", "quantile(k[:10], arange(21) / 20, 0", "nanquantile(g, [0, 0.25, 0.5, 1], 1")
@@ -125,8 +120,6 @@ class Sorts(ProgramTest):
             self.assert_as_numpy(forms(QUANTILES, methods), make_inputs(), ranks)
 
     def test_bad_arguments(self):
-        if not IS_THOROUGH:
-            self.skipTest("the native run checks the refusals")
         self.assert_refused_as_by_numpy(REFUSED, make_inputs())
 
     def assert_stable_to_the_bit(self, dtypes, environment=None):
@@ -145,7 +138,7 @@ class Sorts(ProgramTest):
             self.assert_same(got.values["r3"], np.searchsorted(x[order], x[:99], "right"), name)
 
     def test_every_dtype_is_stable_to_the_bit(self):
-        self.assert_stable_to_the_bit(DTYPES if IS_THOROUGH else ["float64"])
+        self.assert_stable_to_the_bit(DTYPES)
 
     def test_the_library_sorts_without_its_modules(self):
         if not IS_NATIVE:
@@ -172,5 +165,7 @@ class Sorts(ProgramTest):
 
 if __name__ == "__main__":
     require_numpy()
+    if not IS_NATIVE and "TESSERA_TEST_FULL" not in os.environ:
+        skip_all("this compiles hundreds of kernels, so a device gets it only in a full run")
     require_device()
     unittest.main()

@@ -159,7 +159,7 @@ contains
 
     subroutine folds_match_intrinsics()
         real(real64) :: value, flat(35)
-        type(tsr_tensor) :: places
+        type(tsr_tensor) :: places, picked
         integer :: last
         flat = [x]
         c = zeros([7])
@@ -182,12 +182,14 @@ contains
         call ok(tsr_arange(c, 0, -1))
         places = zeros([35], TSR_INT64)
         call ok(tsr_argsort(places, c, 1))
+        picked = zeros([35])
+        call ok(tsr_gather(picked, c, 1, places))
+        call ok(tsr_scatter(c, -1, places, picked, TSR_SCATTER_ADD))
         call expect_elements("argsort", places, [(real(last, real64), last=35, 1, -1)])
-        call ok(tsr_gather(c, c, 1, places))
-        call expect_elements("gather", c, [(real(last, real64), last=-34, 0)])
-        call ok(tsr_scatter(c, -1, places, c, TSR_SCATTER_ADD))
-        call expect_elements("scatter", c, [(-34d0, last=1, 35)])
-        call ok(tsr_sort(c, c, 1))
+        call expect_elements("gather", picked, [(real(last, real64), last=-34, 0)])
+        call expect_elements("scatter", c, [(-2d0 * last, last=0, 34)])
+        c = zeros([35])
+        call ok(tsr_arange(c, 0, 1))
         places = zeros([35], TSR_INT64)
         call ok(tsr_searchsorted(places, c, c, right=.true.))
         call expect_elements("searchsorted", places, [(real(last, real64), last=1, 35)])

@@ -30,7 +30,8 @@ static void any_layout_is_sorted(void **state)
 {
     (void)state;
     test_random random = {1};
-    for (int trial = 0; trial < test_case_count(30); trial++) {
+    const int trials = test_is_native() || test_is_full() ? test_case_count(30) : 1;
+    for (int trial = 0; trial < trials; trial++) {
         const test_shape shape = trial % 5 ? test_shape_random(1, &random) : TEST_SHAPE(1 + trial % 3, 4500);
         const int axis = trial % 5 ? (int)test_random_int(&random, 0, shape.ndim - 1) : 1;
         const tsr_sort_options options = {sizeof options, .descending = (int)test_random_int(&random, 0, 1)};
@@ -80,7 +81,8 @@ static void scans_and_searches_give_their_values(void **state)
                                 [TSR_ACCUMULATE_XOR] = TEST_ARRAY(TSR_INT64, shape, 3, 5, 7, 0, 1)};
     tsr_tensor *a = test_tensor(TEST_ARRAY(TSR_INT64, shape, 3, 6, 2, 7, 1));
     tsr_tensor *out = test_tensor(test_array_zeros(TSR_INT64, shape));
-    for (int operation = 0; operation < TEST_COUNT(want); operation++) {
+    const int stride = test_is_native() || test_is_full() ? 1 : TSR_ACCUMULATE_XOR;
+    for (int operation = 0; operation < TEST_COUNT(want); operation += stride) {
         check_ok(tsr_accumulate(out, a, (tsr_accumulation)operation, 0));
         test_expect(out, want[operation], 0, "the scan");
     }

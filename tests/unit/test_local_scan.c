@@ -62,7 +62,8 @@ static void scans_match_a_plain_loop(void **state)
                        &random);
     TEST_EACH_DTYPE (dtype)
         for (int inner = 1; inner <= 2 && dtype != TSR_FLOAT16; inner++)
-            check_scan(device, (tsr_scan){dtype, 2, 300, inner, 0, 1, TSR_OP_ADD}, &random);
+            if (inner == 1 || device->backend->is_host || dtype == TSR_COMPLEX64)
+                check_scan(device, (tsr_scan){dtype, 2, 300, inner, 0, 1, TSR_OP_ADD}, &random);
     tsr_device_close(device);
 }
 

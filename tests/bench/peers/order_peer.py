@@ -15,10 +15,23 @@ def draw(dtype, shape):
 
 def measure_tessera(function, x, device, ranks):
     require_device(device)
-    options = ("--device", device, "--threads", 1, "--repeat", 4 if device == "native" else 20)
+    options = ("--device", device, "--threads", 1, "--repeat", 7 if device == "native" else 20)
     stats, results = evaluate(f"r = {function}(x, -1)", *options, inputs={"x": x}, outputs=["r"], ranks=ranks)
     shares = stats["peak_bytes"] / math.ceil(max(x.nbytes, results["r"].nbytes) / ranks)
     report("tessera", min(stats["seconds"]), checksum(results["r"]), note=f"a rank holds {shares:.2f} shares")
+
+
+def measure_numpy(function, x):
+    """Like Tessera's warm runs, the sort does not wait for new pages."""
+    result = x.copy()
+
+    def sort():
+        result[...] = x
+        result.sort()
+        return result
+
+    run = {"sort": sort, "argsort": x.argsort}[function]
+    report("numpy", best_seconds(run), checksum(run()))
 
 
 def measure_torch(function, x):
@@ -39,8 +52,7 @@ def measure(work):
     side, function, dtype, shape, ranks = work.words
     x = draw(dtype, tuple(map(int, shape.split(","))))
     if side == "numpy":
-        run = getattr(np, function)
-        report(side, best_seconds(lambda: run(x, -1)), checksum(run(x, -1)))
+        measure_numpy(function, x)
     elif side == "torch":
         measure_torch(function, x)
     else:
