@@ -96,7 +96,7 @@ function(tessera_add_layer name)
 endfunction()
 
 foreach(folder src kernels backends/vqsort backends/native backends/common backends/cuda backends/opencl backends/fftw
-               dist dist/fortran jobs)
+               dist dist/fortran dist/python/extension jobs)
   add_subdirectory(${folder})
 endforeach()
 if(TESSERA_INSTALL)

@@ -47,6 +47,7 @@ ORDER = (
     "dist/files/netcdf",
     "dist/files/hdf5",
     "dist/fortran",
+    "dist/python/extension",
 )
 WITHOUT_MPI = ("src/", "kernels/", "backends/", "dist/layout", "dist/planner")
 # Kernels and backends know nothing of graphs.

@@ -181,6 +181,7 @@ static void fill_in(agreement *data, const tsr_context *ctx, tsr_status status, 
     data->maxima[TRUSTED] = ctx->trusted;
     data->maxima[TRUSTED_COMPLEMENT] = ~ctx->trusted;
     data->flags |= claim->flags | (ctx->deferred != TSR_OK ? TSR_FLAG_FAILURE_DEFERRED : 0);
+    if (!claim->is_of_graph) data->flags |= TSR_FLAG_NO_GRAPH;
 }
 
 static tsr_status share_outcome(tsr_context *ctx, tsr_status status, const tsr_claim *claim, const agreement *data,
@@ -190,6 +191,7 @@ static tsr_status share_outcome(tsr_context *ctx, tsr_status status, const tsr_c
     const bool is_mismatch = maxima[HASH] != ~maxima[HASH_COMPLEMENT];
     const bool is_local_mismatch = maxima[TRUSTED] != ~maxima[TRUSTED_COMPLEMENT];
     ctx->mismatches += is_mismatch || is_local_mismatch;
+    ctx->graphs_differed = is_mismatch && !(data->flags & TSR_FLAG_NO_GRAPH);
     ctx->replicas_may_differ |=
         (data->flags & TSR_FLAG_FAILURE_DEFERRED) || (is_mismatch && data->flags & TSR_FLAG_MERGED);
     const bool names_rank = !(data->flags & TSR_FLAG_FAULT_IN_DATA);

@@ -15,6 +15,7 @@ enum {
     TSR_FLAG_FAILURE_DEFERRED = 8, /* The rank failed in a run that the others went on with. */
     TSR_FLAG_MERGED = 16,          /* The agreement is the first allreduce of a run that has already begun. */
     TSR_FLAG_FAULT_IN_DATA = 32,   /* The failure lies in a tensor's elements, so its message names no rank. */
+    TSR_FLAG_NO_GRAPH = 64,        /* The rank is not about to run a graph. */
     TSR_FLAG_REACHABLE = 256,      /* The caller can reach the tensor that the array layer asks about. */
     TSR_FLAG_VOTE = 64,            /* It is the vote of a dynamic step. */
     TSR_FLAG_FIRST_SIZE = 1 << 16  /* This and the higher flags tell the size of a new schedule. */
@@ -28,6 +29,7 @@ typedef struct tsr_claim {
     void (*describe)(const void *subject, FILE *text);
     const void *subject;
     unsigned flags; /* The agreement replaces them by the union of all ranks'. */
+    bool is_of_graph;
 } tsr_claim;
 
 enum { TSR_AGREEMENT_SLOTS = 8 };

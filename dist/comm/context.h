@@ -38,6 +38,7 @@ struct tsr_context {
     bool replicas_may_differ; /* A run once failed on some ranks only, or ranks gave a plan different inputs. */
     bool follows_plan;        /* The ranks have not agreed since a plan's run ended. */
     bool owes_agreement;      /* A plan's run has begun, and must agree before it communicates in any other way. */
+    bool graphs_differed;     /* At the last agreement all ranks were about to run a graph, but not the same one. */
     uint64_t mismatches;      /* The number of agreements so far at which the ranks differed. */
     uint64_t plans, halos;    /* The numbers of plans and halos made so far. */
 

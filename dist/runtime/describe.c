@@ -114,5 +114,5 @@ tsr_claim tsr_task_claim(const tsr_task *task, tsr_hash key)
 {
     const tsr_graph *graph = task->graph;
     tsr_hash_bytes(&key, graph->scalars.at, (size_t)graph->scalars.count * sizeof(tsr_element));
-    return (tsr_claim){task->name, key.low, describe, .subject = task};
+    return (tsr_claim){task->name, key.low, describe, .subject = task, .is_of_graph = true};
 }

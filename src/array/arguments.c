@@ -96,10 +96,22 @@ tsr_axes tsr_to_axes(tsr_tracer *tracer, const tsr_object *object)
     return axes;
 }
 
+/* A dtype by its name, by NumPy's letter for it, or by its kind and size as in "<f8". It is unset for other text. */
+static tsr_object dtype_of_text(const char *text)
+{
+    static const char letters[] = "?bhilBHILefdFD";
+    static const char *const codes[] = {"b1", "i1", "i2", "i4", "i8", "u1", "u2",
+                                        "u4", "u8", "f2", "f4", "f8", "c8", "c16"};
+    const char *code = text + (*text == '<' || *text == '=' || *text == '|');
+    for (tsr_dtype dtype = TSR_BOOL; dtype <= TSR_COMPLEX128; dtype++)
+        if (strcmp(code, codes[dtype]) == 0 || (code[0] == letters[dtype] && !code[1])) return TSR_DTYPE(dtype);
+    return tsr_builtin_find(text);
+}
+
 tsr_dtype tsr_to_dtype(tsr_tracer *tracer, const tsr_object *object, tsr_dtype otherwise)
 {
     if (!tsr_is_given(object)) return otherwise;
-    const tsr_object type = object->kind == TSR_OBJECT_STRING ? tsr_builtin_find(object->text) : *object;
+    const tsr_object type = object->kind == TSR_OBJECT_STRING ? dtype_of_text(object->text) : *object;
     if (type.kind == TSR_OBJECT_DTYPE) return type.dtype;
     if (object->kind == TSR_OBJECT_STRING)
         tsr_refuse(tracer, TSR_ERR_DTYPE, "'%.100s' is not a dtype; write one like float64", object->text);

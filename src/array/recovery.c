@@ -3,7 +3,7 @@
 
 #include "src/array/tracer.h"
 
-tsr_status tsr_tracer_try(tsr_tracer *tracer, tsr_arena *own, void (*work)(void *), void *argument)
+tsr_status tsr_tracer_attempt(tsr_tracer *tracer, tsr_arena *own, void (*work)(void *), void *argument)
 {
     tracer->position = -1;
     tracer->graph.position = &tracer->position;
@@ -18,10 +18,16 @@ tsr_status tsr_tracer_try(tsr_tracer *tracer, tsr_arena *own, void (*work)(void 
     if (status != TSR_OK) tsr_variables_recover(tracer);
     tsr_mutables_free_unheld(tracer);
     if (status == TSR_OK) return status;
-    tsr_trace_discard(tracer);
     const char *name = tracer->runner_failed ? NULL : tracer->function_name;
     if (name && strncmp(tsr_error_message(), name, strlen(name)) != 0)
         tsr_error_set("%s: %s", name, tsr_error_message());
+    return status;
+}
+
+tsr_status tsr_tracer_try(tsr_tracer *tracer, tsr_arena *own, void (*work)(void *), void *argument)
+{
+    const tsr_status status = tsr_tracer_attempt(tracer, own, work, argument);
+    if (status != TSR_OK) tsr_trace_discard(tracer);
     return status;
 }
 

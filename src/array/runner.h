@@ -17,6 +17,8 @@ typedef struct tsr_runner {
      * A graph that was run before is not planned again, whatever its scalars and its stores of the same layouts.
      * If it `agrees`, the run starts as agree() does. */
     tsr_status (*run)(void *self, tsr_graph *graph, bool agrees);
+    /* Unless it is NULL, it is called before a flush finds which values to keep, and may let go of buffers. */
+    tsr_status (*before_run)(void *self);
     /* Copy a view of a store to a row-major array, with the same bits on every rank. It does not touch the graph. */
     tsr_status (*read)(void *self, tsr_store *store, const tsr_view *view, void *elements);
     /* Make one outcome of all ranks' recording. A rank that met an error calls it in place of its next run(). */

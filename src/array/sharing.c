@@ -214,7 +214,9 @@ static bool copies_are_apart(const tsr_array_buffer *buffer)
 /* Whether the copies of a buffer, taken as a root, would do as well without it. */
 static bool may_go(const tsr_array_buffer *buffer)
 {
-    if (buffer->holders > 0 || buffer->external || !has_copies(buffer) || !copies_are_apart(buffer)) return false;
+    if (buffer->holders > 0 || buffer->external || buffer->is_pinned || !has_copies(buffer) ||
+        !copies_are_apart(buffer))
+        return false;
     TSR_EACH_COPY (link, buffer)
         if (is_empty(link) && !may_go(link->copy)) return false;
     return true;

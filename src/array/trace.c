@@ -179,6 +179,7 @@ tsr_ref *tsr_trace_read(tsr_tracer *tracer, const tsr_object *tensor)
 tsr_ref *tsr_trace_target(tsr_tracer *tracer, const tsr_object *tensor)
 {
     if (tensor->buffer->sharing.alias) tsr_sharing_refresh(tracer, tensor->buffer);
+    tensor->buffer->is_written = true;
     return reference(tracer, tensor);
 }
 
@@ -203,6 +204,7 @@ void tsr_trace_write(tsr_tracer *tracer, const tsr_object *tensor, const tsr_ref
 
 void tsr_trace_check(tsr_tracer *tracer, const tsr_ref *fault, const char *message)
 {
+    tsr_graph_note_fallible(&tracer->graph);
     tsr_deferred_check *check = TSR_NEW(&tracer->graph.arena, tsr_deferred_check, 1);
     *check = (tsr_deferred_check){tsr_trace_result(tracer, fault).buffer, message, tracer->position, tracer->checks};
     tracer->checks = check;
@@ -237,7 +239,7 @@ void tsr_trace_discard(tsr_tracer *tracer)
     while (tracer->changed) {
         tsr_array_buffer *buffer = tracer->changed;
         tracer->changed = buffer->next;
-        buffer->listed = false;
+        buffer->listed = buffer->is_written = false;
         buffer->value = -1;
         buffer->sharing.goes = buffer->sharing.is_needed = false;
         if (buffer->holders == 0 && LIST_EMPTY(&buffer->sharing.copies)) free_buffer(tracer, buffer);
@@ -254,7 +256,7 @@ void tsr_trace_mark_kept(tsr_tracer *tracer)
     for (tsr_array_buffer *buffer = tracer->changed; buffer; buffer = buffer->next) {
         if (buffer->value >= 0) {
             tracer->graph.values.at[buffer->value].kept =
-                buffer->holders > 0 || buffer->external || buffer->sharing.is_needed;
+                buffer->holders > 0 || buffer->external || buffer->is_pinned || buffer->sharing.is_needed;
         } else if (buffer->holders == 0 && LIST_EMPTY(&buffer->sharing.copies)) {
             tsr_trace_release_store(tracer, buffer);
         }
@@ -312,6 +314,8 @@ void tsr_trace_blame(tsr_tracer *tracer, int position, tsr_status status)
 
 void tsr_trace_finish(tsr_tracer *tracer)
 {
+    if (tracer->runner.before_run && tsr_trace_has_work(tracer))
+        tsr_require_runner(tracer, tracer->runner.before_run(tracer->runner.self));
     const bool agrees = tsr_trace_must_agree(tracer);
     if (!agrees && !tracer->changed && !tracer->first_displaced && tracer->graph.scalars.count == 0) return;
     hold_stack(tracer, 1);

@@ -20,6 +20,9 @@ struct tsr_array_buffer {
     int value;        /* It is the buffer's number in the graph, or -1. */
     int holders;      /* This many variables that may still be read hold the buffer. */
     bool external;    /* The caller may hold the store, so it is never dead. */
+    bool is_pinned;   /* Plans treat it as held, so that they do not depend on when a garbage collector found it. */
+    bool is_watched;  /* The front end holds it until all ranks have let go of it. */
+    bool is_written;  /* The graph writes to it. */
     bool listed;      /* The buffer is in the tracer's `changed` list. */
     int64_t stride[TSR_MAX_NDIM]; /* NumPy's array would have these strides; see strides.h. */
     bool strides_unknown;         /* All that is sure of the strides is which of them are 0. */
@@ -121,6 +124,9 @@ static inline void tsr_require_runner(tsr_tracer *tracer, tsr_status status)
  * front end's `own`, which may be NULL, all that was recorded is dropped. The caller then has the ranks agree, unless
  * `runner_failed`, and calls tsr_tracer_recover(). */
 tsr_status tsr_tracer_try(tsr_tracer *tracer, tsr_arena *own, void (*work)(void *), void *argument);
+/* The same for a front end with no variables, except that a failure drops nothing. The results of the failed work are
+ * not held, and so are never computed. */
+tsr_status tsr_tracer_attempt(tsr_tracer *tracer, tsr_arena *own, void (*work)(void *), void *argument);
 /* Whether memory was needed since the ranks last agreed, which some of them alone may have failed to get. */
 bool tsr_tracer_has_grown(const tsr_tracer *tracer);
 

@@ -45,6 +45,12 @@ void tsr_graph_hash_structure(const tsr_graph *graph, tsr_hash *hash)
     hash_graph(graph, false, hash);
 }
 
+void tsr_graph_note_fallible(tsr_graph *graph)
+{
+    graph->may_fail = true;
+    if (graph->is_guarded) tsr_raise(&graph->arena, TSR_ERR_STATE, "earlier work must run first");
+}
+
 bool tsr_graph_writes(const tsr_graph *graph, int value)
 {
     for (int i = 0; i < graph->nodes.count; i++)
@@ -144,6 +150,7 @@ const tsr_ref *tsr_graph_apply(tsr_graph *graph, const tsr_node *node, size_t pa
     tsr_operation_check(arena, operation);
     tsr_value inferred[TSR_MAX_RESULTS];
     const int count = operation->infer(graph, node, inferred);
+    if (operation->may_fail) tsr_graph_note_fallible(graph);
     if (node->results && (!operation->writes_views || node->result_count != count))
         tsr_raise(arena, TSR_ERR_ARGUMENT, "%s does not take these destinations", operation->name);
     const size_t bytes = (size_t)count * sizeof(tsr_ref);

@@ -104,6 +104,8 @@ typedef struct tsr_graph {
     TSR_LIST(tsr_element) scalars; /* They are run-time arguments, and no part of the key. */
     const char *remark;            /* It is NULL, or names for messages an option that the nodes do not show. */
     tsr_loop_step loop;
+    bool may_fail;       /* The elements of a tensor can make its run fail, and then none of its results is made. */
+    bool is_guarded;     /* Its results must not be put at that risk, so recording such work raises TSR_ERR_STATE. */
     const int *position; /* Unless it is NULL, new nodes take their position from it. Clearing keeps it. */
     int failed_node;     /* A run sets it to 0, or to 1 more than the number of a node whose operands were at fault. */
 } tsr_graph;
@@ -121,6 +123,9 @@ static inline const tsr_node *tsr_graph_failed_node(const tsr_graph *graph)
 {
     return graph->failed_node > 0 ? &graph->nodes.at[graph->failed_node - 1] : NULL;
 }
+
+/* Set `may_fail`, and raise if the graph is guarded. */
+void tsr_graph_note_fallible(tsr_graph *graph);
 
 /* Whether some node has a view of this value among its results. */
 bool tsr_graph_writes(const tsr_graph *graph, int value);

@@ -51,10 +51,10 @@ class CommandTest(unittest.TestCase):
         self.addCleanup(scratch.cleanup)
         self.folder = Path(scratch.name)
 
-    def launch(self, command, status=0, environment=None, **options):
+    def launch(self, command, status=0, environment=None, seconds=200, **options):
         options = {"stdout": subprocess.PIPE, "input": "", **options}
         result = subprocess.run(
-            ["timeout", "200", *map(str, command)],  # on SIGTERM, mpirun ends its ranks
+            ["timeout", str(seconds), *map(str, command)],  # on SIGTERM, mpirun ends its ranks
             cwd=self.folder,
             env={**os.environ, **(environment or {})},
             stderr=subprocess.PIPE,

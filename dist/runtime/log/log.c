@@ -69,16 +69,10 @@ static tsr_status create(const tsr_context *ctx, int wants, const char *name, lo
     return ctx->rank == 0 && wants & WANTS_TIMELINE ? open_timeline(ctx, name, &self->file) : TSR_OK;
 }
 
-tsr_status tsr_log_start(tsr_context *ctx)
+static tsr_status start(tsr_context *ctx, int wants, const char *name)
 {
-    const char *name = secure_getenv("TESSERA_TRACE");
-    const char *profile = getenv("TESSERA_PROFILE");
-    int wants = (name && name[0] ? WANTS_TIMELINE : 0) |
-                (profile && profile[0] && strcmp(profile, "0") != 0 ? WANTS_PROFILE : 0);
-    TSR_TRY(tsr_comm_broadcast(ctx, &wants, sizeof wants, 0));
-    if (!wants || ctx->is_model) return TSR_OK;
     logger *self = NULL;
-    const tsr_status status = tsr_agree_in(ctx, create(ctx, wants, name, &self), "tsr_context_create");
+    const tsr_status status = tsr_agree_in(ctx, create(ctx, wants, name, &self), "the start of a profile");
     if (status != TSR_OK || !self) {
         release(self);
         return status;
@@ -87,6 +81,21 @@ tsr_status tsr_log_start(tsr_context *ctx)
     self->origin = tsr_observer_now(&self->observer);
     ctx->device->observer = &self->observer;
     return TSR_OK;
+}
+
+tsr_status tsr_log_start(tsr_context *ctx)
+{
+    const char *name = secure_getenv("TESSERA_TRACE");
+    const char *profile = getenv("TESSERA_PROFILE");
+    int wants = (name && name[0] ? WANTS_TIMELINE : 0) |
+                (profile && profile[0] && strcmp(profile, "0") != 0 ? WANTS_PROFILE : 0);
+    TSR_TRY(tsr_comm_broadcast(ctx, &wants, sizeof wants, 0));
+    return !wants || ctx->is_model ? TSR_OK : start(ctx, wants, name);
+}
+
+tsr_status tsr_log_start_profile(tsr_context *ctx)
+{
+    return start(ctx, WANTS_PROFILE, NULL);
 }
 
 static void report(const tsr_context *ctx, logger *self)

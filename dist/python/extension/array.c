@@ -1,0 +1,180 @@
+#include "dist/python/extension/array.h"
+
+#include <structmember.h>
+
+#include "dist/python/extension/operators.h"
+#include "dist/python/extension/package.h"
+#include "dist/python/extension/runner.h"
+
+PyTypeObject *py_array_type;
+
+static void take_tensor(py_array *array, const tsr_object *tensor)
+{
+    array->value = *tensor;
+    array->view = *tensor->view;
+    array->value.view = &array->view;
+    tsr_trace_hold(&array->context->tracer, tensor, 1);
+    LIST_INSERT_HEAD(&array->context->arrays, array, listed);
+}
+
+PyObject *py_array_wrap(py_context *context, const tsr_object *value)
+{
+    const bool is_tensor = value->kind == TSR_OBJECT_TENSOR;
+    if (is_tensor && value->buffer->sharing.alias && !py_runner_watch(context, value->buffer)) return PyErr_NoMemory();
+    py_array *array = PyObject_Malloc(is_tensor ? sizeof *array : offsetof(py_array, view));
+    if (!array) return PyErr_NoMemory();
+    PyObject_Init((PyObject *)array, py_array_type);
+    array->context = (py_context *)Py_NewRef(context);
+    array->weak_references = NULL;
+    array->was_collected = false;
+    if (is_tensor)
+        take_tensor(array, value);
+    else
+        array->value = *value;
+    return (PyObject *)array;
+}
+
+void py_array_drop_buffer(py_array *array)
+{
+    array->value.buffer->is_pinned |= array->was_collected;
+    tsr_trace_hold(&array->context->tracer, &array->value, -1);
+    array->value.buffer = NULL;
+    LIST_REMOVE(array, listed);
+}
+
+static bool holds_buffer(const py_array *array)
+{
+    return array->value.kind == TSR_OBJECT_TENSOR && array->value.buffer;
+}
+
+/* The memory of an array that no waiting work reads is given back at once. */
+static void free_array(py_array *array)
+{
+    py_context *context = array->context;
+    if (holds_buffer(array)) {
+        py_array_drop_buffer(array);
+        if (context->tracer.changed && !tsr_trace_has_work(&context->tracer)) tsr_trace_discard(&context->tracer);
+    }
+    PyObject_Free(array);
+    Py_DECREF(context);
+    Py_DECREF(py_array_type);
+}
+
+static void array_dealloc(py_array *array)
+{
+    if (array->weak_references) PyObject_ClearWeakRefs((PyObject *)array);
+    array->was_collected = py_package.is_collecting;
+    if (!holds_buffer(array) || !array->context->user) {
+        free_array(array);
+        return;
+    }
+    LIST_REMOVE(array, listed);
+    LIST_INSERT_HEAD(&array->context->dying, array, listed);
+}
+
+void py_arrays_bury(py_context *context)
+{
+    py_array *next = LIST_FIRST(&context->dying);
+    while (next) {
+        py_array *array = next;
+        next = LIST_NEXT(array, listed);
+        free_array(array);
+    }
+}
+
+void py_arrays_abandon(py_context *context)
+{
+    while (!LIST_EMPTY(&context->arrays)) py_array_drop_buffer(LIST_FIRST(&context->arrays));
+    while (!LIST_EMPTY(&context->dying)) py_array_drop_buffer(LIST_FIRST(&context->dying));
+}
+
+static PyObject *get_shape(py_array *array, void *unused)
+{
+    (void)unused;
+    const tsr_shape *shape = tsr_object_shape(&array->value);
+    PyObject *extents = PyTuple_New(shape->ndim);
+    for (int axis = 0; extents && axis < shape->ndim; axis++) {
+        PyObject *extent = PyLong_FromLongLong(shape->extent[axis]);
+        PyTuple_SET_ITEM(extents, axis, extent);
+        if (!extent) Py_CLEAR(extents);
+    }
+    return extents;
+}
+
+/* `x.shape = shape` puts x's reshape in its place. */
+static int set_shape(py_array *array, PyObject *shape, void *unused)
+{
+    (void)unused;
+    if (!shape || array->value.scalar) {
+        PyErr_SetString(PyExc_AttributeError, "a shape cannot be deleted, nor can a scalar's be set");
+        return -1;
+    }
+    py_array *reshaped = (py_array *)PyObject_CallMethod((PyObject *)array, "_reshaped_view", "(O)", shape);
+    const bool is_set = reshaped && py_context_enter(array->context);
+    if (is_set && reshaped != array) {
+        py_array_drop_buffer(array);
+        take_tensor(array, &reshaped->value);
+    }
+    if (is_set) py_context_leave(array->context);
+    Py_XDECREF(reshaped);
+    return is_set ? 0 : -1;
+}
+
+static PyObject *get_ndim(py_array *array, void *unused)
+{
+    (void)unused;
+    return PyLong_FromLong(tsr_object_shape(&array->value)->ndim);
+}
+
+static PyObject *get_size(py_array *array, void *unused)
+{
+    (void)unused;
+    return PyLong_FromLongLong(tsr_shape_count(tsr_object_shape(&array->value)));
+}
+
+static PyObject *get_dtype(py_array *array, void *unused)
+{
+    (void)unused;
+    return Py_NewRef(PyTuple_GET_ITEM(py_package.dtypes, array->value.dtype));
+}
+
+static PyObject *get_is_scalar(py_array *array, void *unused)
+{
+    (void)unused;
+    return PyBool_FromLong(array->value.scalar);
+}
+
+static Py_ssize_t array_length(py_array *array)
+{
+    const tsr_shape *shape = tsr_object_shape(&array->value);
+    if (shape->ndim > 0) return (Py_ssize_t)shape->extent[0];
+    PyErr_SetString(PyExc_TypeError, "len() of unsized object");
+    return -1;
+}
+
+bool py_arrays_add_to(PyObject *module)
+{
+    static PyGetSetDef attributes[] = {
+        {"shape", (getter)get_shape, (setter)set_shape, "The extents of the whole array.", NULL},
+        {"ndim", (getter)get_ndim, NULL, "The number of axes.", NULL},
+        {"size", (getter)get_size, NULL, "The number of elements, on all ranks together.", NULL},
+        {"dtype", (getter)get_dtype, NULL, "NumPy's dtype of the elements.", NULL},
+        {"_is_scalar", (getter)get_is_scalar, NULL, "Whether NumPy would have a scalar in its place.", NULL},
+        {0}};
+    static PyMemberDef members[] = {
+        {"device", T_OBJECT_EX, offsetof(py_array, context), READONLY, "The context that holds the array."},
+        {"__weaklistoffset__", T_PYSSIZET, offsetof(py_array, weak_references), READONLY, NULL},
+        {0}};
+    PyType_Slot slots[PY_OPERATOR_SLOTS + 6] = {
+        {Py_tp_dealloc, array_dealloc},
+        {Py_tp_getset, attributes},
+        {Py_tp_members, members},
+        {Py_mp_length, array_length},
+        {Py_tp_doc,
+         "An array whose blocks lie on the ranks of a context. Operations on it run when a value is needed."}};
+    memcpy(&slots[5], py_operator_slots, sizeof py_operator_slots);
+    PyType_Spec spec = {"tessera.ndarray", offsetof(py_array, view), 0,
+                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    py_array_type = (PyTypeObject *)PyType_FromSpec(&spec);
+    return py_array_type && PyModule_AddType(module, py_array_type) == 0;
+}

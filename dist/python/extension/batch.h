@@ -1,0 +1,21 @@
+/* Where the calls of a Python program are cut into graphs. Tessera does not see the program's loops, but cuts each long
+ * stretch at a statement that recurs. A loop's graphs then hold whole steps and are all alike, so one plan serves them.
+ * Every choice rests on the graph alone, and so is the same on all ranks. */
+#ifndef TSR_DIST_PYTHON_EXTENSION_BATCH_H
+#define TSR_DIST_PYTHON_EXTENSION_BATCH_H
+
+#include "src/graph/graph.h"
+
+/* All zeros is an empty batch. */
+typedef struct py_batch {
+    int calls;       /* This many calls have recorded nodes. A node's position is the number of its call. */
+    uint64_t anchor; /* The batch ends after a call whose nodes have this signature. It is 0 until it is chosen. */
+    bool is_full;    /* It is to run before the next call. */
+} py_batch;
+
+/* Note a call that has added nodes. */
+void py_batch_extend(py_batch *batch, const tsr_graph *graph);
+/* Give a graph that is about to run the hints that a loop of program text would, and begin the next batch. */
+void py_batch_describe(py_batch *batch, tsr_graph *graph);
+
+#endif

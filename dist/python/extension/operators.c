@@ -1,0 +1,182 @@
+#include "dist/python/extension/operators.h"
+
+#include "dist/python/extension/array.h"
+#include "dist/python/extension/calls.h"
+#include "dist/python/extension/elements.h"
+#include "dist/python/extension/objects.h"
+#include "dist/python/extension/package.h"
+
+static tsr_object apply_unary(const py_call *call, const tsr_object *operand)
+{
+    tsr_tracer *tracer = &call->context->tracer;
+    const tsr_op op = (tsr_op)call->variant;
+    return op == TSR_OP_ABS ? tsr_ufunc(tracer, op, operand, NULL) : tsr_operator_unary(tracer, op, operand);
+}
+
+static tsr_object apply_binary(const py_call *call, const tsr_object *operands)
+{
+    return tsr_operator_binary(&call->context->tracer, call->variant, &operands[0], &operands[1]);
+}
+
+static tsr_object apply_update(const py_call *call, const tsr_object *operands)
+{
+    return tsr_operator_update(&call->context->tracer, call->variant, &operands[0], &operands[1]);
+}
+
+/* An operand of another library's type, such as xarray's, gets its turn at the operator. */
+static bool is_operand(PyObject *object)
+{
+    if (py_is_array(object) || PyFloat_Check(object) || PyLong_Check(object)) return true;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(py_package.foreign_types); i++)
+        if (PyObject_TypeCheck(object, (PyTypeObject *)PyTuple_GET_ITEM(py_package.foreign_types, i))) return true;
+    return false;
+}
+
+static PyObject *operate(int op, bool updates, PyObject *a, PyObject *b)
+{
+    PyObject *result = NULL;
+    if (py_scalars_operate(op, a, b, &result)) return result;
+    if (!is_operand(a) || !is_operand(b)) Py_RETURN_NOTIMPLEMENTED;
+    return py_perform(
+        &(py_call){"operator", updates ? apply_update : apply_binary, 2, (PyObject *[]){a, b}, .variant = op});
+}
+
+#define UNARY(X) X(negative, TSR_OP_NEGATIVE) X(positive, TSR_OP_CAST) X(absolute, TSR_OP_ABS) X(invert, TSR_OP_INVERT)
+#define BINARY(X)                                                                                                      \
+    X(add, TSR_OP_ADD)                                                                                                 \
+    X(subtract, TSR_OP_SUBTRACT)                                                                                       \
+    X(multiply, TSR_OP_MULTIPLY) X(true_divide, TSR_OP_DIVIDE) X(floor_divide, TSR_OP_FLOOR_DIVIDE)                    \
+        X(remainder, TSR_OP_REMAINDER) X(matrix_multiply, TSR_MATMUL) X(and, TSR_OP_BITWISE_AND)                       \
+            X(or, TSR_OP_BITWISE_OR) X(xor, TSR_OP_BITWISE_XOR) X(lshift, TSR_OP_LEFT_SHIFT)                           \
+                X(rshift, TSR_OP_RIGHT_SHIFT)
+
+#define DEFINE_UNARY(name, op)                                                                                         \
+    static PyObject *array_##name(PyObject *a)                                                                         \
+    {                                                                                                                  \
+        return py_perform(&(py_call){"operator", apply_unary, 1, &a, .variant = (op)});                                \
+    }
+#define DEFINE_BINARY(name, op)                                                                                        \
+    static PyObject *array_##name(PyObject *a, PyObject *b)                                                            \
+    {                                                                                                                  \
+        return operate(op, false, a, b);                                                                               \
+    }                                                                                                                  \
+    static PyObject *array_inplace_##name(PyObject *a, PyObject *b)                                                    \
+    {                                                                                                                  \
+        return operate(op, true, a, b);                                                                                \
+    }
+UNARY(DEFINE_UNARY)
+BINARY(DEFINE_BINARY)
+
+static PyObject *array_power(PyObject *a, PyObject *b, PyObject *modulus)
+{
+    if (modulus != Py_None) Py_RETURN_NOTIMPLEMENTED;
+    return operate(TSR_OP_POWER, false, a, b);
+}
+
+static PyObject *array_inplace_power(PyObject *a, PyObject *b, PyObject *modulus)
+{
+    (void)modulus;
+    return operate(TSR_OP_POWER, true, a, b);
+}
+
+static PyObject *array_compare(PyObject *a, PyObject *b, int comparison)
+{
+    static const tsr_op ops[] = {
+        [Py_LT] = TSR_OP_LESS,      [Py_LE] = TSR_OP_LESS_EQUAL, [Py_EQ] = TSR_OP_EQUAL,
+        [Py_NE] = TSR_OP_NOT_EQUAL, [Py_GT] = TSR_OP_GREATER,    [Py_GE] = TSR_OP_GREATER_EQUAL};
+    return operate((int)ops[comparison], false, a, b);
+}
+
+static tsr_object get_item(const py_call *call, const tsr_object *arguments)
+{
+    return tsr_index_get(&call->context->tracer, &arguments[0], &arguments[1]);
+}
+
+static tsr_object set_item(const py_call *call, const tsr_object *arguments)
+{
+    tsr_index_set(&call->context->tracer, &arguments[0], &arguments[1], &arguments[2]);
+    return TSR_NONE;
+}
+
+static PyObject *array_subscript(PyObject *array, PyObject *index)
+{
+    tsr_object element;
+    if (py_element_get((py_array *)array, index, &element))
+        return py_array_wrap(((py_array *)array)->context, &element);
+    return py_perform(&(py_call){"getitem", get_item, 2, .arguments = (PyObject *[]){array, index}});
+}
+
+static int array_assign(PyObject *array, PyObject *index, PyObject *value)
+{
+    if (!value) {
+        PyErr_SetString(PyExc_ValueError, "cannot delete array elements");
+        return -1;
+    }
+    if (py_element_set((py_array *)array, index, value)) return 0;
+    PyObject *none = py_perform(&(py_call){"setitem", set_item, 3, .arguments = (PyObject *[]){array, index, value}});
+    Py_XDECREF(none);
+    return none ? 0 : -1;
+}
+
+static tsr_object read_number(const py_call *call, const tsr_object *array)
+{
+    tsr_tracer *tracer = &call->context->tracer;
+    tsr_object number = call->variant ? tsr_object_bool(tsr_to_truth(tracer, array))
+                                      : tsr_to_number(tracer, array, "an array that is converted to a number");
+    number.weak = true;
+    return number;
+}
+
+/* The array as one of Python's own numbers. */
+static PyObject *number_of(PyObject *array, bool is_truth)
+{
+    tsr_object number;
+    if (py_to_number(array, &number)) return py_from_number(&number);
+    return py_perform(&(py_call){is_truth ? "bool" : "number", read_number, 1, &array, .variant = is_truth});
+}
+
+static PyObject *convert(PyObject *array, PyObject *(*conversion)(PyObject *))
+{
+    PyObject *number = number_of(array, false);
+    PyObject *result = number ? conversion(number) : NULL;
+    Py_XDECREF(number);
+    return result;
+}
+
+static int array_bool(PyObject *array)
+{
+    PyObject *number = number_of(array, true);
+    const int truth = number ? PyObject_IsTrue(number) : -1;
+    Py_XDECREF(number);
+    return truth;
+}
+
+static PyObject *array_int(PyObject *array)
+{
+    return convert(array, PyNumber_Long);
+}
+
+static PyObject *array_float(PyObject *array)
+{
+    return convert(array, PyNumber_Float);
+}
+
+static PyObject *array_index(PyObject *array)
+{
+    const tsr_object *value = &((py_array *)array)->value;
+    if (tsr_is_kind(value->dtype, TSR_KINDS_INTEGER) && tsr_object_shape(value)->ndim == 0)
+        return number_of(array, false);
+    return PyErr_Format(PyExc_TypeError, "only integer scalar arrays can be converted to a scalar index");
+}
+
+#define UNARY_SLOT(name, op) {Py_nb_##name, array_##name},
+#define BINARY_SLOTS(name, op) {Py_nb_##name, array_##name}, {Py_nb_inplace_##name, array_inplace_##name},
+const PyType_Slot py_operator_slots[PY_OPERATOR_SLOTS] = {{Py_tp_richcompare, array_compare},
+                                                          {Py_mp_subscript, array_subscript},
+                                                          {Py_mp_ass_subscript, array_assign},
+                                                          {Py_nb_bool, array_bool},
+                                                          {Py_nb_int, array_int},
+                                                          {Py_nb_float, array_float},
+                                                          {Py_nb_index, array_index},
+                                                          UNARY(UNARY_SLOT) BINARY(BINARY_SLOTS)
+                                                              BINARY_SLOTS(power, TSR_OP_POWER)};

@@ -1,0 +1,67 @@
+"""The dtypes, which are NumPy's own objects, and the names such as float32 that stand for them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy
+
+from . import _core
+
+# They are in the order of the library's tsr_dtype.
+NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128".split()  # noqa: SIM905
+DTYPES = tuple(numpy.dtype(name) for name in NAMES)
+
+
+class ScalarType(type):
+    """A name such as float32. It converts an array where that lies, while NumPy's own type would gather it."""
+
+    dtype: numpy.dtype[Any]
+
+    def __call__(cls, *arguments: Any) -> Any:
+        if len(arguments) == 1 and isinstance(arguments[0], _core.ndarray):
+            converted = arguments[0].astype(cls.dtype, copy=False)
+            return converted if converted.ndim else converted[()]
+        made = cls.dtype.type(*arguments)
+        return _core.from_host(_core.current(), made, cls.dtype) if made.ndim else made
+
+    def __eq__(cls, other: object) -> bool:
+        other = other.dtype if isinstance(other, ScalarType) else other
+        return other is cls.dtype.type or (isinstance(other, numpy.dtype) and other == cls.dtype)
+
+    def __hash__(cls) -> int:
+        return hash(cls.dtype)
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        if isinstance(instance, _core.ndarray):
+            return bool(instance._is_scalar and instance.dtype == cls.dtype)
+        return isinstance(instance, cls.dtype.type)
+
+
+SCALAR_TYPES = {
+    name: ScalarType(name, (), {"dtype": dtype, "__module__": "tessera"})
+    for name, dtype in zip(NAMES, DTYPES, strict=True)
+}
+
+ALIASES = {
+    "bool_": "bool", "byte": "int8", "short": "int16", "intc": "int32", "int_": "int64", "intp": "int64",
+    "long": "int64", "longlong": "int64", "ubyte": "uint8", "ushort": "uint16", "uintc": "uint32", "uint": "uint64",
+    "uintp": "uint64", "ulong": "uint64", "ulonglong": "uint64", "half": "float16", "single": "float32",
+    "double": "float64", "csingle": "complex64", "cdouble": "complex128",
+}  # fmt: skip
+
+
+def numbers() -> dict[Any, int]:
+    """The library's number of each type that stands for a dtype."""
+    others: tuple[Any, ...] = (bool, int, float, complex, numpy.longlong, numpy.ulonglong)
+    return {
+        kind: DTYPES.index(numpy.dtype(kind)) for kind in (*(d.type for d in DTYPES), *SCALAR_TYPES.values(), *others)
+    }
+
+
+def supported(dtype: Any) -> numpy.dtype[Any]:
+    """The one of DTYPES that holds the same values."""
+    native = numpy.dtype(dtype).newbyteorder("=")
+    if native not in DTYPES:
+        raise TypeError(f"Tessera has no dtype {numpy.dtype(dtype)}; it has {', '.join(NAMES)}")
+    return DTYPES[DTYPES.index(native)]

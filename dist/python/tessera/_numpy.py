@@ -1,0 +1,127 @@
+"""Passing values to and from NumPy, and taking over the NumPy calls that are given Tessera's arrays."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections import namedtuple
+from collections.abc import Callable, Collection
+from functools import cache, reduce
+from typing import Any
+
+import numpy
+from numpy.typing import NDArray
+
+from . import _core, _dtypes
+
+# A longer list of numbers is converted by NumPy, which is quicker and has no limit.
+LONGEST_LIST = 1024
+
+
+def from_numpy(source: Any, context: _core.Context, dtype: Any = None) -> _core.ndarray:
+    """A copy of what numpy.asarray() makes of `source`, which all ranks hold."""
+    array = numpy.asarray(source, dtype)
+    dtype = _dtypes.supported(array.dtype)
+    order = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+    return _core.from_host(context, numpy.require(array, dtype, [order, "A"]), dtype)  # type: ignore[list-item]
+
+
+def to_numpy(array: _core.ndarray, is_counted: bool = True) -> NDArray[Any]:
+    result = numpy.empty(array.shape, array.dtype)
+    _core.to_host(array, result, is_counted)
+    return result
+
+
+def holds_array(value: Any) -> bool:
+    return isinstance(value, _core.ndarray) or (isinstance(value, (list, tuple)) and any(map(holds_array, value)))
+
+
+def is_long_list(value: Any) -> bool:
+    count, first = 1, value
+    while isinstance(first, (list, tuple)) and first and count <= LONGEST_LIST:
+        count, first = count * len(first), first[0]
+    return count > LONGEST_LIST and not holds_array(value)
+
+
+def make_plain(value: Any, context: _core.Context) -> Any:
+    """What stands for an argument among the types that the extension takes."""
+    if value is None or value is ... or isinstance(value, (_core.ndarray, _core.function, str, bool)):
+        return value
+    if isinstance(value, slice):
+        return slice(*(make_plain(part, context) for part in (value.start, value.stop, value.step)))
+    if isinstance(value, (list, tuple)) and not is_long_list(value):
+        items = [make_plain(item, context) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    if isinstance(value, (numpy.dtype, type)):
+        return _dtypes.supported(value)
+    if isinstance(value, numpy.generic):
+        return _dtypes.supported(value.dtype).type(value)
+    if isinstance(value, int):
+        return int(value) if abs(value) < 2**127 else float(value)
+    if isinstance(value, (float, complex)):
+        return float(value) if isinstance(value, float) else complex(value)
+    if hasattr(value, "__index__") and not hasattr(value, "__array__"):
+        return operator.index(value)
+    return from_numpy(value, context)
+
+
+@cache
+def named_tuple(names: tuple[str, ...]) -> Any:
+    return namedtuple("Result", names)
+
+
+def make_named(names: tuple[str, ...], items: tuple[Any, ...]) -> Any:
+    return named_tuple(names)(*items)
+
+
+def counterpart(module: str | None, name: str) -> Callable[..., Any]:
+    """Tessera's function of the same name as one of NumPy's."""
+    package, *path = (module or "numpy").split(".")
+    if package == "scipy" and name in ("erf", "erfc"):
+        package, path = "numpy", []
+    path = [part for part in path if not part.startswith("_")]
+    found = reduce(lambda owner, part: getattr(owner, part, None), [*path, name], sys.modules["tessera"])  # type: ignore[arg-type, return-value]
+    if package != "numpy" or not callable(found):
+        raise TypeError(
+            f"Tessera has no {'.'.join([package, *path, name])}; numpy.asarray(x) gathers an array for NumPy's own"
+        )
+    return found
+
+
+def is_known(kind: type) -> bool:
+    """Another library's array gets its own turn at a call."""
+    return issubclass(kind, (_core.ndarray, numpy.ndarray, numpy.generic)) or not hasattr(kind, "__array_ufunc__")
+
+
+def array_ufunc(self: _core.ndarray, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+    outputs = keywords.pop("out", ())
+    if not all(is_known(type(each)) for each in (*inputs, *outputs)):
+        return NotImplemented
+    function = counterpart(getattr(ufunc, "__module__", None), ufunc.__name__)
+    written = inputs[:1] if method == "at" else outputs
+    if any(isinstance(each, numpy.ndarray) and each.ndim > 0 for each in written) and self.ndim > 0:
+        raise TypeError(
+            f"{ufunc.__name__} would gather a Tessera array into a NumPy array; make the destination with Tessera, "
+            "or gather the operand with numpy.asarray()"
+        )
+    if any(isinstance(each, numpy.ndarray) for each in written):
+        on_host = [to_numpy(each) if isinstance(each, _core.ndarray) else each for each in inputs]
+        return getattr(ufunc, method)(*on_host, **keywords, **({"out": outputs} if outputs else {}))
+    if outputs:
+        keywords["out"] = outputs[0] if len(outputs) == 1 else outputs
+    return (function if method == "__call__" else getattr(function, method))(*inputs, **keywords)
+
+
+def array_function(
+    self: _core.ndarray, function: Any, types: Collection[type], arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
+    if not all(issubclass(kind, (_core.ndarray, numpy.ndarray)) for kind in types):
+        return NotImplemented
+    return counterpart(function.__module__, function.__name__)(*arguments, **keywords)
+
+
+def as_numpy(self: _core.ndarray, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+    """Gather the whole array on every rank. Collective."""
+    if copy is False:
+        raise ValueError("a Tessera array reaches NumPy only as a copy")
+    return numpy.asarray(to_numpy(self), dtype)

@@ -1,0 +1,71 @@
+"""Whole Python jobs: how they start, and how they end."""
+
+import importlib.util
+import signal
+import subprocess
+import sys
+import unittest
+
+from support import LAUNCHER, CommandTest
+
+needs_mpi4py = unittest.skipUnless(importlib.util.find_spec("mpi4py"), "there is no mpi4py")
+
+
+class Jobs(CommandTest):
+    def python(self, script, ranks=3, status=0):
+        return self.launch([*LAUNCHER, ranks, sys.executable, "-B", "-c", script], status)
+
+    def test_print_shows_once(self):
+        result = self.python("import tessera as np\nnp.print('sum', np.arange(50000).sum(), end='!')")
+        self.assertEqual((result.stdout, result.stderr), ("sum 1249975000!", ""))
+
+    def test_a_lone_collective_ends_in_a_message(self):
+        start = "import tessera as np\nx = np.arange(9.0)\n"
+        for rest in ["", "float(x.sum())", "np.sync()"]:
+            for before in ["", "np.sync()\n"]:
+                result = self.python(f"{start}{before}if np.context().rank == 0: print(x)\n{rest}", 2, 1)
+                self.assertRegex(result.stderr, "RanksDifferError: .*tessera.print")
+
+    def test_an_exception_on_one_rank_ends_the_job(self):
+        script = "import tessera as np, time\nif np.context().rank == 1: 1 / 0\ntime.sleep(1000)"
+        self.assertIn("ZeroDivisionError", self.python(script, status=1).stderr)
+
+    def test_an_interrupt_ends_a_loop(self):
+        script = "import tessera as np\nu = np.ones(10**6)\nnp.print(u[0], flush=True)\nwhile True: u = np.sin(u)"
+        with subprocess.Popen([sys.executable, "-Bc", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as job:
+            job.stdout.readline()
+            job.send_signal(signal.SIGINT)
+            self.assertIn(b"KeyboardInterrupt", job.communicate(timeout=100)[1])
+
+    def test_explain_and_the_profile(self):
+        script = "import tessera as np\nwith np.profile(): x = np.exp(np.arange(1e5))\nnp.print(np.explain())"
+        result = self.python(script)
+        self.assertRegex(result.stdout, "3 ranks(.|\n)*exp")
+        self.assertRegex(result.stderr, "profile of 3 ranks(.|\n)*exp")
+
+    @needs_mpi4py
+    def test_either_may_start_or_end_mpi(self):
+        use, other = "import tessera as np\nx = np.ones(50000)\n", "from mpi4py import MPI\n"
+        check = "assert MPI.COMM_WORLD.allreduce(float(x.sum())) == 150000\n"
+        for script in [use + other + check, other + use + check, other + use + check + "MPI.Finalize()"]:
+            self.assertEqual(self.python(script).stderr, "")
+
+    @needs_mpi4py
+    def test_contexts_on_parts_of_a_job(self):
+        self.python("""
+import tessera as np, numpy
+from mpi4py import MPI
+rank = MPI.COMM_WORLD.rank
+with np.Context(MPI.COMM_WORLD.Split(rank == 0)) as part:
+    whole = np.adopt(numpy.full(5, rank))
+assert (part.ranks, int(whole.sum())) == ((2, 15) if rank else (1, 0))
+try:
+    whole + np.ones(whole.shape)
+    raise AssertionError
+except ValueError as error:
+    assert "different contexts" in str(error)
+""")
+
+
+if __name__ == "__main__":
+    unittest.main()
