@@ -1,12 +1,13 @@
 """Whole Python jobs: how they start, and how they end."""
 
 import importlib.util
+import re
 import signal
 import subprocess
 import sys
 import unittest
 
-from support import LAUNCHER, CommandTest
+from support import JOBS, LAUNCHER, CommandTest
 
 needs_mpi4py = unittest.skipUnless(importlib.util.find_spec("mpi4py"), "there is no mpi4py")
 
@@ -42,6 +43,27 @@ class Jobs(CommandTest):
         result = self.python(script)
         self.assertRegex(result.stdout, "3 ranks(.|\n)*exp")
         self.assertRegex(result.stderr, "profile of 3 ranks(.|\n)*exp")
+
+    @unittest.skipUnless(importlib.util.find_spec("matplotlib"), "there is no Matplotlib")
+    def test_shallow_water_is_numpys_and_draws_its_field(self):
+        from matplotlib import image
+
+        script, arguments = JOBS / "shallow_water.py", ["--side", 150, "--steps", 120]
+        ours = self.launch([*LAUNCHER, 3, sys.executable, "-B", script, *arguments]).stdout
+        with_numpy = script.read_text().replace("import tessera as np", "import numpy as np")
+        with_numpy = with_numpy.replace("np.print", "print").replace("np.context().rank", "0")
+        theirs = self.launch([sys.executable, "-c", with_numpy, *arguments, "--picture", "theirs.png"]).stdout
+        self.assertEqual(ours.split(",")[0], theirs.split(",")[0])
+        self.assertLess(abs(float(ours.split()[-1])), 1e-13)
+        drawn, wanted = (image.imread(self.folder / name) for name in ("surface.png", "theirs.png"))
+        self.assertLess(abs(drawn - wanted).max(), 0.01)
+        self.assertGreater(drawn.std(), 0.1)
+
+    @needs_mpi4py
+    def test_the_solver_that_hands_over_a_routine(self):
+        for ranks in (1, 5):
+            said = self.launch([*LAUNCHER, ranks, sys.executable, "-B", JOBS / "embed/diffusion.py"]).stdout
+            self.assertLess(float(re.fullmatch(r"the wave fell to 0.683\d+, .* (\S+)\n", said)[1]), 1e-13)
 
     @needs_mpi4py
     def test_either_may_start_or_end_mpi(self):

@@ -17,6 +17,7 @@ from ._core import ndarray  # noqa: F401
 from ._embedding import Halo, adopt, blocks, from_dlpack, local_block, redistribute, with_ghosts  # noqa: F401
 from ._errors import RanksDifferError  # noqa: F401
 from ._files import load, load_checkpoint, save, save_checkpoint  # noqa: F401
+from ._python_only import __array_namespace_info__, fromfunction, isscalar  # noqa: F401
 
 __version__ = _core.version
 __array_api_version__ = _methods.API_VERSIONS[-1]

@@ -53,10 +53,9 @@ ALIASES = {
 
 def numbers() -> dict[Any, int]:
     """The library's number of each type that stands for a dtype."""
-    others: tuple[Any, ...] = (bool, int, float, complex, numpy.longlong, numpy.ulonglong)
-    return {
-        kind: DTYPES.index(numpy.dtype(kind)) for kind in (*(d.type for d in DTYPES), *SCALAR_TYPES.values(), *others)
-    }
+    kinds: list[Any] = [bool, int, float, complex, numpy.longlong, numpy.ulonglong]
+    kinds += [*(dtype.type for dtype in DTYPES), *SCALAR_TYPES.values()]
+    return {kind: DTYPES.index(numpy.dtype(kind)) for kind in kinds}
 
 
 def supported(dtype: Any) -> numpy.dtype[Any]:
