@@ -15,7 +15,8 @@ foreach(name comparisons reports traffic kernel_cache command info npy hdf5 netc
   tessera_add_test(command.${name} native COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
 endforeach()
 foreach(device native ${accelerators})
-  foreach(name jobs linalg linalg_accuracy large_programs whole_programs time_tiling maths fft scan sort draws reshape indexing loops)
+  foreach(name jobs linalg linalg_accuracy large_programs whole_programs time_tiling maths
+               names fft scan sort draws reshape indexing loops)
     tessera_add_test(command.${name}.${device} ${device} COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
   endforeach()
 endforeach()
