@@ -19,22 +19,25 @@ FORMS = """
     irfftn(c, (9, 10, 13), (0, 1, 2)); fft(v); rfft(v); irfft(v); fftn(t[:, ::-1]); rfft(a, 7, 0); fft(v, n=61)
     fftn(c, axes=(0, 2)); irfft(z, 5, 0); rfftn(t, axes=(2, 1)); fft(c, axis=1); irfft2(c, axes=(2, 0)); hfft(z)
     fftn(c[:1, :, :1]); rfft(a[:, :1]); irfft(z, 1); irfft(z, 2); fftn(w); irfftn(w); rfftn(w.real); irfft(z * 1j, 64)
-    fftn(c.astype(complex64)); rfft2(t.astype(float32)); irfftn(c.astype(complex64)); irfftn(c, (8, 8, 16)); irfft2(z, (32, 4096))
+    fftn(c.astype(complex64)); rfft2(t.astype(float32)); irfftn(c.astype(complex64)); irfftn(c, (8, 8, 16))
+    irfft2(z, (32, 4096))
 """
 HOST_FORMS = """
     ihfft(a, norm='forward'); hfft(z, 9, 0, 'ortho'); ihfft(v, 8); fft(f); rfftn(f, axes=(1, 0)); irfftn(f); fftn(c.T)
-    ifft2(c, s=(4, 20)); fftn(c, s=(5, -1), axes=(2, 0)); fftn(z, axes=(0, 0)); rfftn(t, axes=(1, 2, 1)); fftn(z, axes=())
-    irfftn(c, axes=(2, 0, 2)); fft2(t, axes=None); fft(a[:0]); fft(a[:, :0], 4); rfftn(t[:0], axes=(1, 2))
-    fft([1, 2, 4]); fft(ones(12)); fftn(broadcast_to(v, (9, 50))); fft(t.sum(0), axis=0); fft(t.sum(1)); fftn(t[2:4, 3:])
-    fft(roll(v, 7)); fft(v[::-3]); fftn(2.5); fft(v[:1]); ifft(z, None, -2, None); fft(z, out=zeros(z.shape, complex128))
-    fftfreq(9); fftfreq(8, 0.3); fftfreq(1); rfftfreq(9, d=2); rfftfreq(10); fftfreq(4, v[0]); fftshift(v[:7])
-    fftshift(t); ifftshift(t, 1); ifftshift(c, axes=(0, -1)); fftshift(np.fft.fftn(c)); fftshift(a[:0]); fftshift([1, 2, 3])
+    ifft2(c, s=(4, 20)); fftn(c, s=(5, -1), axes=(2, 0)); fftn(z, axes=(0, 0)); rfftn(t, axes=(1, 2, 1))
+    fftn(z, axes=()); irfftn(c, axes=(2, 0, 2)); fft2(t, axes=None); fft(a[:0]); fft(a[:, :0], 4)
+    rfftn(t[:0], axes=(1, 2)); fft([1, 2, 4]); fft(ones(12)); fftn(broadcast_to(v, (9, 50))); fft(t.sum(0), axis=0)
+    fft(t.sum(1)); fftn(t[2:4, 3:]); fft(roll(v, 7)); fft(v[::-3]); fftn(2.5); fft(v[:1]); ifft(z, None, -2, None)
+    fft(z, out=zeros(z.shape, complex128)); fftfreq(9); fftfreq(8, 0.3); fftfreq(1); rfftfreq(9, d=2); rfftfreq(10)
+    fftfreq(4, v[0]); fftshift(v[:7]); fftshift(t); ifftshift(t, 1); ifftshift(c, axes=(0, -1))
+    fftshift(np.fft.fftn(c)); fftshift(a[:0]); fftshift([1, 2, 3])
 """
 # These have several slices, or lines that are spread over the ranks: with two factors, and with none.
 LARGE = """
-    fftn(big); ifftn(big); rfftn(big.real); irfftn(big); fft(big, axis=0); irfft(big.T); irfftn(np.fft.rfftn(big.real)); rfftn(big.real.T)
-    fft(line[:90000]); ifft(line[:65537]); rfft(line.real[:70000]); irfft(line[:40000]); irfft(line[:40000], 77777)
-    fftn(line[:140000].reshape(70000, 2)); rfft(line.real[:65539].astype(float32), norm='ortho')
+    fftn(big); ifftn(big); rfftn(big.real); irfftn(big); fft(big, axis=0); irfft(big.T); irfftn(np.fft.rfftn(big.real))
+    rfftn(big.real.T); fft(line[:90000]); ifft(line[:65537]); rfft(line.real[:70000]); irfft(line[:40000])
+    irfft(line[:40000], 77777); fftn(line[:140000].reshape(70000, 2))
+    rfft(line.real[:65539].astype(float32), norm='ortho')
 """
 TOGETHER = [
     "r1 = np.fft.fftn(c); r2 = np.fft.fftn(c[::-1] * 2); r3 = np.fft.fftn(c[:, ::-1]); r4 = np.fft.fftn(c)",
@@ -45,8 +48,10 @@ TOGETHER = [
     "r = c.copy()\nr[...] = np.fft.fftn(r)",
     "g = t * 2; h = g[1:]; r = t.copy()\nfor i in range(6):\n  r = np.fft.ifftn(np.fft.fftn(r) * g).real / 9\n"
     "  g[0] += 0.125\nr1 = h; r2 = g",
-    "r = zeros((3, 9, 10, 7), complex128)\nk = arange(10.0)\nfor i in range(3):\n  r[i] = np.fft.fftn(c + i) * k[:, None]\n  r *= c\n"
-    "r1 = np.fft.ifftn(r, axes=(1, 2, 3)); r2 = stack([np.fft.fftn(c), c], 1); r3 = concatenate([np.fft.fftn(c), c], 1)",
+    "r = zeros((3, 9, 10, 7), complex128)\nk = arange(10.0)\nfor i in range(3):\n"
+    "  r[i] = np.fft.fftn(c + i) * k[:, None]\n  r *= c\n"
+    "r1 = np.fft.ifftn(r, axes=(1, 2, 3)); r2 = stack([np.fft.fftn(c), c], 1)\n"
+    "r3 = concatenate([np.fft.fftn(c), c], 1)",
 ]
 REFUSED = {
     "r = np.fft.fft(v, 0)": "at least 1",
@@ -73,7 +78,8 @@ k2 = kx**2 + ky**2 + kz**2
 """
 LOOPS = {
     "for i in range(steps):\n  u = np.fft.irfftn(exp(-k2) * np.fft.rfftn(u))": 2,
-    "h = zeros(k2.shape, complex128)\nfor i in range(steps):\n  h += k2 * np.fft.rfftn(u * np.fft.irfftn(1j * ky * h))": 2,
+    "h = zeros(k2.shape, complex128)\nfor i in range(steps):\n"
+    "  h += k2 * np.fft.rfftn(u * np.fft.irfftn(1j * ky * h))": 2,
     "h = np.fft.rfftn(u)\nfor i in range(steps):\n  h = h / (1 + k2) * kx\nu = np.fft.irfftn(h)": 0,
     "h = zeros((3,) + k2.shape, complex128)\nfor i in range(steps):\n  h[1] = np.fft.rfftn(u)\n  h = h * k2\n"
     "  u = np.fft.irfftn(h[0] + h[1])": 2,

@@ -62,7 +62,7 @@ static cuts spread(cuts grid, const tsr_shape *shape, uint32_t whole, int ranks)
     int64_t fewest_peers = INT64_MAX;
     for (int parts = 1; parts <= most_parts; parts++) {
         const cuts candidate = pencils(grid, shape, first, second, ranks, parts);
-        const int64_t peers = (int64_t)candidate.parts[first] + candidate.parts[second];
+        const int64_t peers = tsr_max64(candidate.parts[first], candidate.parts[second]);
         if (candidate.share > allowed || peers > fewest_peers) continue;
         best = candidate;
         fewest_peers = peers;
