@@ -40,7 +40,7 @@ static void evolve(void)
     uint64_t state = 314159265;
     for (int i = 0; i < COUNT; i++) {
         const double real = next_uniform(&state);
-        field[i] = CMPLX(real, next_uniform(&state));
+        field[i] = real + next_uniform(&state) * I;
     }
     tsr_tensor *u = NULL, *v = NULL;
     check_ok(tsr_tensor_from_array(test_context(), TSR_COMPLEX128, 3, (const int64_t[]){SIDE, SIDE, SIDE},
@@ -60,7 +60,7 @@ static void nas_ft_class_s_gives_its_checksum(void **state)
     evolve();
     double complex sum = 0;
     for (int j = 1; j <= 1024; j++) sum += result[(5 * j % SIDE * SIDE + 3 * j % SIDE) * SIDE + j % SIDE];
-    const double complex published = CMPLX(554.2683411902, 493.2597244941);
+    const double complex published = 554.2683411902 + 493.2597244941 * I;
     check_true(cabs(sum - published) <= 1e-12 * cabs(published));
 }
 

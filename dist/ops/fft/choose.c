@@ -209,15 +209,15 @@ static bool can_start(const struct progress *progress, const tsr_layout *start)
            share_of(start) <= 2 * share_of(next_layout(progress));
 }
 
-const tsr_fft_route *tsr_fft_choose(tsr_planner *planner, const tsr_fft *fft, const tsr_shape *shape, tsr_dtype dtype,
-                                    const tsr_layout *start)
+const tsr_fft_method *tsr_fft_choose(tsr_planner *planner, const tsr_fft *fft, const tsr_shape *shape, tsr_dtype dtype,
+                                     const tsr_layout *start)
 {
-    tsr_fft_route *route = TSR_NEW(planner->script.arena, tsr_fft_route, 1);
-    route->start = start;
+    tsr_fft_method *method = TSR_NEW(planner->script.arena, tsr_fft_method, 1);
+    method->start = start;
     struct progress progress = {planner, fft, *shape, fft->axes};
     const int last = shape->ndim - 1;
     while (progress.left) {
-        const bool stays = route->stage_count == 0 && can_start(&progress, start);
+        const bool stays = method->stage_count == 0 && can_start(&progress, start);
         const tsr_layout *layout = stays ? start : next_layout(&progress);
         const uint32_t axes = ready_axes(&progress, layout);
         if (axes >> last & 1 && fft->kind == TSR_TRANSFORM_TO_REAL)
@@ -225,14 +225,15 @@ const tsr_fft_route *tsr_fft_choose(tsr_planner *planner, const tsr_fft *fft, co
         else if (axes >> last & 1)
             progress.shape = tsr_transform_spectrum(fft->kind, progress.shape);
         progress.left &= ~axes;
-        tsr_fft_stage *stage = &route->stages[route->stage_count++];
+        tsr_fft_stage *stage = &method->stages[method->stage_count++];
         *stage = (tsr_fft_stage){
             axes, {layout, with_last_extent(planner, layout, progress.shape.extent[last])}, 1, &stage->whole};
     }
     /* Real results cannot be computed in place, so of two stages it is better to stream the one that gives them. */
-    const bool starts_in_place = route->stages[0].whole.before == start;
-    route->first_streamed = starts_in_place && route->stage_count == 2 && fft->kind == TSR_TRANSFORM_TO_REAL;
-    if (starts_in_place && route->stage_count == 1) return route;
-    for (int i = route->first_streamed; i < route->stage_count; i += 2) slice_stage(planner, dtype, &route->stages[i]);
-    return route;
+    const bool starts_in_place = method->stages[0].whole.before == start;
+    method->first_streamed = starts_in_place && method->stage_count == 2 && fft->kind == TSR_TRANSFORM_TO_REAL;
+    if (starts_in_place && method->stage_count == 1) return method;
+    for (int i = method->first_streamed; i < method->stage_count; i += 2)
+        slice_stage(planner, dtype, &method->stages[i]);
+    return method;
 }

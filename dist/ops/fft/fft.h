@@ -36,17 +36,18 @@ typedef struct tsr_fft_stage {
     const tsr_fft_sides *slices;
 } tsr_fft_stage;
 
-typedef struct tsr_fft_route {
+typedef struct tsr_fft_method {
     const tsr_layout *start; /* The operand lies so, or with NULL in a way that is of no use. */
     int stage_count;
     int first_streamed; /* It is 0 or 1. */
     tsr_fft_stage stages[TSR_MAX_NDIM];
-} tsr_fft_route;
+} tsr_fft_method;
 
-const tsr_fft_route *tsr_fft_choose(tsr_planner *planner, const tsr_fft *fft, const tsr_shape *shape, tsr_dtype dtype,
-                                    const tsr_layout *start);
+const tsr_fft_method *tsr_fft_choose(tsr_planner *planner, const tsr_fft *fft, const tsr_shape *shape, tsr_dtype dtype,
+                                     const tsr_layout *start);
 
-/* A statement has up to this many fields, each of which is an operand and its result. Its choice lists their routes. */
+/* A statement has up to this many fields, each of which is an operand and its result. Its choice lists their methods.
+ */
 enum { TSR_FFT_MOST_FIELDS = 8 };
 void tsr_fft_lower(tsr_planner *planner, const tsr_statement *statement);
 

@@ -118,10 +118,9 @@ static const tsr_ref *bluestein(const struct line *line, tsr_transform_kind dire
         tsr_raise(&graph->arena, TSR_ERR_UNSUPPORTED,
                   "a length of %lld is over 2**31 and has no two large factors; pad it to one that has",
                   (long long)length);
-    int64_t padded = 1;
-    while (padded < 2 * length) padded *= 2;
-    const int64_t step = padded / 16;
-    padded = (2 * length + step - 1) / step * step;
+    int64_t step = 1; /* The padded length is a power of two, times a factor up to 16. */
+    while (16 * step < 2 * length) step *= 2;
+    const int64_t padded = (2 * length + step - 1) / step * step;
 
     const double angle = sign_of(direction) * M_PI / (double)length;
     int64_t before[TSR_MAX_NDIM] = {0}, after[TSR_MAX_NDIM] = {0};
@@ -159,6 +158,6 @@ const tsr_ref *tsr_fft_record_long(tsr_graph *graph, int ranks, const tsr_fft *f
     if (fft->kind == TSR_TRANSFORM_TO_REAL) return apply(&line, TSR_OP_REAL, a, NULL);
     if (fft->kind != TSR_TRANSFORM_FROM_REAL) return a;
     /* A concatenation is laid out evenly, where a slice would stay on the lower half of the ranks. */
-    const tsr_ref *quarters[] = {slice_of(&line, a, 0, 1, 1), slice_of(&line, a, 1, 1, given / 2)};
-    return tsr_compose_concatenate(graph, 2, quarters, line.axis);
+    const tsr_ref *parts[] = {slice_of(&line, a, 0, 1, 1), slice_of(&line, a, 1, 1, given / 2)};
+    return tsr_compose_concatenate(graph, 2, parts, line.axis);
 }

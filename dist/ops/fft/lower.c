@@ -1,4 +1,4 @@
-/* One rank's steps for the stages of a transform. The fields of one route go through each exchange together. */
+/* One rank's steps for the stages of a transform. The fields of one method go through each exchange together. */
 #include "dist/ops/fft/fft.h"
 #include "dist/planner/library.h"
 #include "dist/planner/phases.h"
@@ -7,7 +7,7 @@ struct group {
     tsr_planner *planner;
     const tsr_statement *statement;
     const tsr_fft *fft;
-    const tsr_fft_route *route;
+    const tsr_fft_method *method;
     tsr_dtype spectrum_dtype, result_dtype;
     int count;
     tsr_term *loads[TSR_FFT_MOST_FIELDS]; /* They read each field as the stages so far have left it. */
@@ -16,7 +16,7 @@ struct group {
 
 static bool is_last(const struct group *group, const tsr_fft_stage *stage)
 {
-    return stage == &group->route->stages[group->route->stage_count - 1];
+    return stage == &group->method->stages[group->method->stage_count - 1];
 }
 
 static bool has_real_axis(const struct group *group, const tsr_fft_stage *stage)
@@ -148,7 +148,7 @@ static void transform_slice(const struct group *group, const tsr_fft_stage *stag
 static void stream(const struct group *group, const tsr_fft_stage *stage, const int *destinations)
 {
     tsr_planner *planner = group->planner;
-    const bool is_in_place = stage == group->route->stages && stage->whole.before == group->route->start;
+    const bool is_in_place = stage == group->method->stages && stage->whole.before == group->method->start;
     struct lines lines = {.fetch = is_in_place ? -1 : note_exchange(planner, stage->whole.before)};
     lines.transform = note_transform(group, stage);
     if (!is_last(group, stage)) note_exchange(planner, stage[1].whole.before);
@@ -174,7 +174,7 @@ static void stream(const struct group *group, const tsr_fft_stage *stage, const 
 
 static void start_in_place(struct group *group)
 {
-    const tsr_fft_stage *stage = group->route->stages;
+    const tsr_fft_stage *stage = group->method->stages;
     int blocks[TSR_FFT_MOST_FIELDS] = {0};
     for (int field = 0; field < group->count; field++) blocks[field] = workplace(group, field, stage->whole.before);
     transform_slice(group, stage, &stage->whole, &(struct lines){-1, note_transform(group, stage)}, blocks);
@@ -184,9 +184,9 @@ static void start_in_place(struct group *group)
 static void lower_group(struct group *group)
 {
     tsr_planner *planner = group->planner;
-    if (group->route->first_streamed > 0) start_in_place(group);
-    for (int number = group->route->first_streamed; number < group->route->stage_count; number += 2) {
-        const tsr_fft_stage *streamed = &group->route->stages[number], *next = streamed + 1;
+    if (group->method->first_streamed > 0) start_in_place(group);
+    for (int number = group->method->first_streamed; number < group->method->stage_count; number += 2) {
+        const tsr_fft_stage *streamed = &group->method->stages[number], *next = streamed + 1;
         if (is_last(group, streamed)) {
             stream(group, streamed, group->results);
             return;
@@ -208,16 +208,16 @@ static void lower_group(struct group *group)
 
 void tsr_fft_lower(tsr_planner *planner, const tsr_statement *statement)
 {
-    const tsr_fft_route *const *routes = statement->choice;
+    const tsr_fft_method *const *methods = statement->choice;
     const tsr_fft *fft = statement->node->parameters;
     const tsr_dtype result_dtype = planner->script.values.at[statement->effects.at[0].value].dtype;
     const tsr_dtype spectrum_dtype = fft->kind == TSR_TRANSFORM_TO_REAL ? statement->terms.at[0]->dtype : result_dtype;
     uint32_t done = 0;
     for (int first = 0; first < statement->effects.count; first++) {
         if (done >> first & 1) continue;
-        struct group group = {planner, statement, fft, routes[first], spectrum_dtype, .result_dtype = result_dtype};
+        struct group group = {planner, statement, fft, methods[first], spectrum_dtype, .result_dtype = result_dtype};
         for (int field = first; field < statement->effects.count; field++) {
-            if (routes[field] != group.route) continue;
+            if (methods[field] != group.method) continue;
             done |= 1U << field;
             group.loads[group.count] = statement->terms.at[field];
             group.results[group.count++] = statement->effects.at[field].value;

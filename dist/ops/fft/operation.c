@@ -80,23 +80,23 @@ static const tsr_layout *start_of(tsr_planner *planner, const tsr_piece *operand
 
 static void place(tsr_planner *planner, tsr_statement *statement)
 {
-    const tsr_fft_route **routes = TSR_NEW(planner->script.arena, const tsr_fft_route *, statement->effects.count);
+    const tsr_fft_method **methods = TSR_NEW(planner->script.arena, const tsr_fft_method *, statement->effects.count);
     for (int field = 0; field < statement->effects.count; field++) {
         const tsr_term *term = statement->terms.at[field];
         const tsr_piece *operand = term->pieces;
         const tsr_layout *start = start_of(planner, operand);
         int earlier = 0;
-        while (earlier < field && routes[earlier]->start != start) earlier++;
-        const tsr_fft_route *route = routes[field] =
+        while (earlier < field && methods[earlier]->start != start) earlier++;
+        const tsr_fft_method *method = methods[field] =
             earlier < field
-                ? routes[earlier]
+                ? methods[earlier]
                 : tsr_fft_choose(planner, statement->node->parameters, &operand->view.shape, term->dtype, start);
         planner->placed.at[statement->effects.at[field].value].layout =
-            route->stages[route->stage_count - 1].whole.after;
+            method->stages[method->stage_count - 1].whole.after;
         if (tsr_view_is_whole(&operand->view, &planner->script.values.at[operand->value].shape))
-            planner->placed.at[operand->value].preferred = route->stages[0].whole.before;
+            planner->placed.at[operand->value].preferred = method->stages[0].whole.before;
     }
-    statement->choice = routes;
+    statement->choice = methods;
 }
 
 static tsr_operation transform = {"fft",
