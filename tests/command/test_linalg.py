@@ -9,6 +9,8 @@ from programs import ProgramTest, by_numpy, difference, require_numpy
 from support import require_device
 
 IS_NATIVE = os.environ["TESSERA_DEVICE"] == "native"
+# PoCL takes seconds to build each program's kernels.
+IS_BRIEF = os.environ["TESSERA_DEVICE"] == "opencl" and not os.environ.get("TESSERA_TEST_FULL")
 HAS_SCALAPACK = bool(os.environ.get("TESSERA_TEST_SCALAPACK"))
 LIMIT = {"TESSERA_TEST_MEMORY_LIMIT": str(4 << 20)}
 
@@ -125,13 +127,14 @@ class LinearAlgebra(ProgramTest):
 
     def test_forms_are_numpys(self):
         inputs, expected = make_inputs(), {}
-        for program in calls(FORMS) + SIGNED if IS_NATIVE else calls(SAMPLE):
+        for program in calls(FORMS) + SIGNED if IS_NATIVE else calls(SAMPLE)[: 2 if IS_BRIEF else None]:
             want = by_numpy(program, inputs)
             self.assertEqual(want.error, "", program)
             expected[program] = want.values.values()
         for ranks in (1, 3) if IS_NATIVE else (3,):
             self.assert_values(expected, inputs, ranks)
 
+    @unittest.skipIf(IS_BRIEF, "it builds many kernels")
     def test_errors_reach_all_ranks_and_say_where(self):
         own = {f"r = linalg.{call}": words for call, words in OWN_ERRORS.items()}
         refused = {f"r = linalg.{call}": words for call, words in REFUSED.items()}
@@ -139,6 +142,7 @@ class LinearAlgebra(ProgramTest):
         self.assert_errors(own if IS_NATIVE else dict(list(own.items())[:3]), make_inputs(), 3)
         self.refused("line 2.*\n?.*singular", "eval", "-e", "a = ones((2, 2))\nprint(linalg.inv(a))", ranks=2)
 
+    @unittest.skipIf(IS_BRIEF, "it builds many kernels")
     def test_triangular_solves_read_one_triangle(self):
         inputs, expected = make_inputs(), {}
         for name, b in [("z", "v"), ("u", "u")][0 if IS_NATIVE else 1 :]:
@@ -153,7 +157,7 @@ class LinearAlgebra(ProgramTest):
     def test_tridiagonal_systems_along_each_axis(self):
         random, inputs, ratios = np.random.default_rng(3), {}, {}
         cases = [((21, 7, 35), 0), ((21, 7, 35), 1), ((21, 7, 35), -1), ((90,), 0), ((1, 5), 0), ((40, 2), 1)]
-        for i, (shape, axis) in enumerate(cases if IS_NATIVE else cases[1:3]):
+        for i, (shape, axis) in enumerate(cases if IS_NATIVE else cases[1 : 2 if IS_BRIEF else 3]):
             dtype, n = matrices.FLOATS[i % 4], shape[axis]
             # No diagonal is dominant, so rows must be exchanged. Every other case shares its outer bands.
             low, middle, high, b = matrices.gaussian(random, dtype, 4, *shape).astype(dtype)
@@ -171,6 +175,7 @@ class LinearAlgebra(ProgramTest):
                 self.assertEqual(x.dtype, b.dtype)
                 self.assertLess(matrices.solve_ratio(a, b[..., None], x[..., None]), matrices.THRESHOLD)
 
+    @unittest.skipIf(IS_BRIEF, "it builds many kernels")
     def test_truncated_svd_finds_the_leading_triplets(self):
         random = np.random.default_rng(4)
         left, right = (np.linalg.qr(matrices.gaussian(random, complex, side, 60))[0] for side in (700, 60))

@@ -8,11 +8,11 @@ import matrices
 import numpy as np
 from matrices import EIGH_THRESHOLD, FLOATS, KINDS, REGULAR, SVD_THRESHOLD, THRESHOLD
 from programs import ProgramTest, require_numpy
-from support import require_device
+from support import require_device, skip_all
 
 DEVICE = os.environ["TESSERA_DEVICE"]
 IS_FULL = bool(os.environ.get("TESSERA_TEST_FULL"))
-# PoCL takes most of a second to build each program's kernels.
+# PoCL takes seconds to build each program's kernels, so it gets a sample, and only in a full run.
 IS_SAMPLE = DEVICE == "opencl"
 HARD = ("worst_condition", "deficient", "huge", "faint")
 # Under this limit, a matrix of more than 256 KiB is large.
@@ -153,4 +153,6 @@ class Accuracy(ProgramTest):
 if __name__ == "__main__":
     require_numpy()
     require_device()
+    if IS_SAMPLE and not IS_FULL:
+        skip_all("on OpenCL, only a full run has time to build these kernels")
     unittest.main()

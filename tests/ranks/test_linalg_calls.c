@@ -17,9 +17,16 @@ static tsr_tensor *room(tsr_dtype dtype, test_shape shape)
     return test_tensor_anywhere(test_array_zeros(dtype, shape), &seeded);
 }
 
+/* Each call has kernels of its own, which take a device seconds to build. */
+static void skip_if_slow(void)
+{
+    if (!test_is_native() && !test_is_full()) skip();
+}
+
 static void systems_have_their_solutions(void **state)
 {
     (void)state;
+    skip_if_slow();
     tsr_tensor *a = TENSOR(SQUARE, 1, 2, 3, 4), *b = TENSOR(PAIR, 5, 11), *x = room(TSR_FLOAT64, PAIR);
     check_ok(tsr_solve(x, a, b));
     EXPECT(x, PAIR, 1, 2);
@@ -47,6 +54,7 @@ static void systems_have_their_solutions(void **state)
 static void factors_follow_the_rule_of_signs(void **state)
 {
     (void)state;
+    skip_if_slow();
     tsr_tensor *first = room(TSR_FLOAT64, SQUARE), *second = room(TSR_FLOAT64, SQUARE),
                *values = room(TSR_FLOAT64, PAIR);
     check_ok(tsr_cholesky(first, TENSOR(SQUARE, 4, 2, 77, 10), TSR_OPTIONS(tsr_linalg_options, .upper = 1)));
@@ -70,7 +78,7 @@ static void factors_follow_the_rule_of_signs(void **state)
 static void values_ranks_and_norms_are_found(void **state)
 {
     (void)state;
-    if (!test_is_native()) skip(); /* Each call here has kernels of its own to build. */
+    skip_if_slow();
     tsr_tensor *a = TENSOR(SQUARE, 34, 12, 12, 41), *values = room(TSR_FLOAT64, PAIR),
                *one = room(TSR_FLOAT64, TEST_SCALAR);
     check_ok(tsr_eigvalsh(values, a, NULL));
