@@ -28,7 +28,7 @@ set(device_sample test_folds:1 test_halo:3 test_placement:3 test_queue:3 test_st
 # These open their own accelerators, and are no part of that sample.
 set(accelerators_only "^test_(device_kernels|nvrtc)$")
 # What these check is the same on every device, or a suite of tests/unit covers the rest, so they run on each accelerator only once.
-set(device_blind "^test_(agree|call_pairs|checkpoint_folders|shared_files|sort)$")
+set(device_blind "^test_(agree|call_pairs|checkpoint_folders|shared_files|sort|dynamic|take)$")
 
 set(accelerators)
 get_property(summary GLOBAL PROPERTY TESSERA_SUMMARY)

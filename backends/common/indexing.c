@@ -13,7 +13,6 @@ typedef struct prepared_kernel {
     tsr_queue_kernel *function;
     tsr_queue_scratch words; /* It holds the flags, or a compression's counts. */
     bool flags_are_set;      /* They must be cleared before they can tell anything. */
-    const tsr_routine *sorter;
     tsr_sort_rows sort;
     void *prepared_sort;
 } prepared_kernel;
@@ -21,7 +20,7 @@ typedef struct prepared_kernel {
 static void release(void *state, void *prepared)
 {
     prepared_kernel *kernel = prepared;
-    if (kernel->prepared_sort) kernel->sorter->release(state, kernel->prepared_sort);
+    if (kernel->prepared_sort) tsr_queue_sort.release(state, kernel->prepared_sort);
     tsr_queue_release(state, kernel->function);
     tsr_queue_free(state, &kernel->words);
     free(kernel);
@@ -86,14 +85,13 @@ static tsr_status prepare_scatter(void *state, const void *given, void **prepare
     if (problem->is_distinct) return TSR_OK;
     prepared_kernel *kernel = *prepared;
     kernel->sort = sort;
-    kernel->sorter = tsr_backend_routine(queue->backend, TSR_ROUTINE_SORT);
-    return kernel->sorter->prepare(queue, &kernel->sort, &kernel->prepared_sort);
+    return tsr_queue_sort.prepare(queue, &kernel->sort, &kernel->prepared_sort);
 }
 
 static size_t scratch_of_scatter(const void *prepared)
 {
     const prepared_kernel *kernel = prepared;
-    return kernel->sorter && kernel->sorter->scratch_bytes ? kernel->sorter->scratch_bytes(kernel->prepared_sort) : 0;
+    return kernel->prepared_sort ? tsr_queue_sort.scratch_bytes(kernel->prepared_sort) : 0;
 }
 
 /* One run of a routine. */
@@ -151,7 +149,7 @@ static tsr_status sort_cells(const job *work)
         parts[i] = (tsr_memory){spare.base, spare.offset + (size_t)i * tsr_scatter_key_bytes(work->problem)};
     tsr_sort_rows sort = kernel->sort;
     sort.length = work->problem->count;
-    return kernel->sorter->run(work->queue, &sort, kernel->prepared_sort, parts, NULL);
+    return tsr_queue_sort.run(work->queue, &sort, kernel->prepared_sort, parts, NULL);
 }
 
 static tsr_status launch_phases(const job *work)
@@ -190,7 +188,7 @@ static tsr_status run_indexing(void *state, const void *problem, void *prepared,
 {
     (void)scalars;
     const job work = {state, problem, prepared, buffers};
-    return perform(&work, work.kernel->sorter ? launch_phases : launch_keys);
+    return perform(&work, work.kernel->prepared_sort ? launch_phases : launch_keys);
 }
 
 static tsr_status prepare_compress(void *state, const void *given, void **prepared)

@@ -9,6 +9,8 @@
 
 /* Threads that share out a scatter's cells each read all the keys, which pays only for long items. */
 enum { ELEMENTS_PER_THREAD = 1 << 15, LONG_ITEM = 32, LOOK_AHEAD = 48 };
+/* Fetching cells ahead pays from these sizes of a table on. */
+enum { LARGE_GATHER_BYTES = 16 << 20, LARGE_SCATTER_BYTES = 1 << 20 };
 
 /* Some elements of a table and of a list, evenly spaced in each. */
 typedef struct line {
@@ -17,6 +19,7 @@ typedef struct line {
     const int64_t *keys; /* If it is NULL, element i of the list goes with element i of the table. */
     int64_t cells;
     tsr_op op;
+    int64_t fetching_end; /* The elements before this one ask for the cell of a later one. */
 } line;
 
 /* Returns false at a bad key. */
@@ -28,28 +31,44 @@ static inline uint64_t cell_of(int64_t key, int64_t cells)
 }
 
 /* The key may be bad, so the address is computed as an integer. */
-static inline void prefetch_cell(const void *table, int64_t key, int64_t stride_bytes)
+static inline void fetch_ahead(const line *at, int64_t i, size_t size)
 {
-    const uintptr_t address = (uintptr_t)table + (uint64_t)key * (uint64_t)stride_bytes;
-    __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
+    const uintptr_t offset = (uint64_t)at->keys[i + LOOK_AHEAD] * (uint64_t)at->table_stride * size;
+    __builtin_prefetch((const void *)((uintptr_t)at->table + offset)); // NOLINT(performance-no-int-to-ptr)
 }
 
+/* The processor overlaps more cache misses the fewer instructions lie between them. So the loops are unrolled, have a
+ * copy for strides of 1, and leave negative keys to a branch. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define DEFINE_MOVER(name, type, action)                                                                               \
+    static inline bool name##_one_##type(const line *at, int64_t i, uint64_t number)                                   \
+    {                                                                                                                  \
+        if (__builtin_expect(number >= (uint64_t)at->cells, 0)) number += (uint64_t)at->cells;                         \
+        if (number >= (uint64_t)at->cells) return false;                                                               \
+        type *cell = (type *)at->table + (int64_t)number * at->table_stride;                                           \
+        type *item = (type *)at->list + i * at->list_stride;                                                           \
+        action;                                                                                                        \
+        return true;                                                                                                   \
+    }                                                                                                                  \
     static bool name##_##type(line at)                                                                                 \
     {                                                                                                                  \
-        type *table = (type *)at.table, *list = (type *)at.list;                                                       \
-        for (int64_t i = 0; !at.keys && i < at.count; i++) {                                                           \
-            type *cell = &table[i * at.table_stride], *item = &list[i * at.list_stride];                               \
-            action;                                                                                                    \
+        int64_t i = 0;                                                                                                 \
+        if (!at.keys) {                                                                                                \
+            for (at.cells = at.count; i < at.count; i++) name##_one_##type(&at, i, (uint64_t)i);                       \
+        } else if (at.table_stride == 1 && at.list_stride == 1) {                                                      \
+            _Pragma("GCC unroll 4") for (; i < at.fetching_end; i++)                                                   \
+            {                                                                                                          \
+                fetch_ahead(&at, i, sizeof(type));                                                                     \
+                if (!name##_one_##type(&at, i, (uint64_t)at.keys[i])) return false;                                    \
+            }                                                                                                          \
+            _Pragma("GCC unroll 4") for (; i < at.count; i++)                                                          \
+            {                                                                                                          \
+                if (!name##_one_##type(&at, i, (uint64_t)at.keys[i])) return false;                                    \
+            }                                                                                                          \
         }                                                                                                              \
-        for (int64_t i = 0; at.keys && i < at.count; i++) {                                                            \
-            if (i + LOOK_AHEAD < at.count)                                                                             \
-                prefetch_cell(table, at.keys[i + LOOK_AHEAD], at.table_stride *(int64_t)sizeof(type));                 \
-            const uint64_t number = cell_of(at.keys[i], at.cells);                                                     \
-            if (number >= (uint64_t)at.cells) return false;                                                            \
-            type *cell = &table[(int64_t)number * at.table_stride], *item = &list[i * at.list_stride];                 \
-            action;                                                                                                    \
+        for (; i < at.count; i++) {                                                                                    \
+            if (i < at.fetching_end) fetch_ahead(&at, i, sizeof(type));                                                \
+            if (!name##_one_##type(&at, i, (uint64_t)at.keys[i])) return false;                                        \
         }                                                                                                              \
         return true;                                                                                                   \
     }
@@ -59,7 +78,7 @@ static inline void prefetch_cell(const void *table, int64_t key, int64_t stride_
     DEFINE_MOVER(add, type, *cell = type##_add(*cell, *item))                                                          \
     DEFINE_MOVER(maximum, type, *cell = type##_maximum(*cell, *item))                                                  \
     DEFINE_MOVER(minimum, type, *cell = type##_minimum(*cell, *item))                                                  \
-    DEFINE_MOVER(apply, type, tsr_host_apply(at.op, id, 1, cell, cell, item))
+    DEFINE_MOVER(apply, type, tsr_host_apply(at->op, id, 1, cell, cell, item))
 /* NOLINTEND(bugprone-macro-parentheses) */
 TSR_ALL_DTYPES(DEFINE_MOVERS, )
 
@@ -84,6 +103,7 @@ typedef struct job {
     const tsr_indexing *problem;
     const tsr_memory *buffers;
     mover *move;
+    int64_t large_bytes;
     enum { BY_OUTER, BY_KEYS, BY_CELLS } shared; /* The threads divide these among themselves. */
     atomic_bool has_bad_key, keys_differ;
 } job;
@@ -149,6 +169,7 @@ static void move_share(void *argument, int thread, int threads)
     const range keys = share_of(problem->count, work->shared == BY_KEYS, thread, threads);
     const range cells = share_of(problem->cells, work->shared == BY_CELLS, thread, threads);
     const bool is_one_line = problem->cell_loops == 1 && problem->inner_loops == 0;
+    const bool is_large = problem->cells >= work->large_bytes / size;
     const line first = {address_of(work, TSR_INDEXING_TABLE) + problem->table_offset * size,
                         address_of(work, TSR_INDEXING_LIST) + keys.start * problem->item_stride * size,
                         keys.end - keys.start,
@@ -156,7 +177,8 @@ static void move_share(void *argument, int thread, int threads)
                         problem->item_stride,
                         (const int64_t *)address_of(work, TSR_INDEXING_KEYS) + keys.start,
                         problem->cells,
-                        problem->op};
+                        problem->op,
+                        is_large ? keys.end - keys.start - LOOK_AHEAD : 0};
     bool is_good = true;
     for (int64_t position = outer.start; is_good && position < outer.end; position++) {
         line items = first;
@@ -180,7 +202,8 @@ static tsr_status run_gather(void *state, const void *given, void *prepared, con
     (void)prepared, (void)scalars;
     const tsr_indexing *problem = given;
     const bool has_many_outer = tsr_index_positions(problem->loops, problem->outer_loops) > problem->count;
-    job work = {problem, buffers, movers[problem->dtype].gather, .shared = has_many_outer ? BY_OUTER : BY_KEYS};
+    job work = {problem, buffers, movers[problem->dtype].gather, LARGE_GATHER_BYTES,
+                .shared = has_many_outer ? BY_OUTER : BY_KEYS};
     return perform(state, &work, move_share, problem->count * tsr_item_elements(problem));
 }
 
@@ -191,7 +214,7 @@ static tsr_status run_scatter(void *state, const void *given, void *prepared, co
     const tsr_indexing *problem = given;
     const int64_t outer = tsr_index_positions(problem->loops, problem->outer_loops);
     const int64_t inner = tsr_index_positions(tsr_inner_loops(problem), problem->inner_loops);
-    job work = {problem, buffers, scatter_mover(problem->op, problem->dtype), .shared = BY_OUTER};
+    job work = {problem, buffers, scatter_mover(problem->op, problem->dtype), LARGE_SCATTER_BYTES, .shared = BY_OUTER};
     if (inner >= LONG_ITEM && problem->cells > outer) work.shared = BY_CELLS;
     if (problem->is_distinct && problem->count > outer) work.shared = BY_KEYS;
     const bool is_serial = work.shared == BY_OUTER && outer == 1;

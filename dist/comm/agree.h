@@ -16,8 +16,8 @@ enum {
     TSR_FLAG_MERGED = 16,          /* The agreement is the first allreduce of a run that has already begun. */
     TSR_FLAG_FAULT_IN_DATA = 32,   /* The failure lies in a tensor's elements, so its message names no rank. */
     TSR_FLAG_NO_GRAPH = 64,        /* The rank is not about to run a graph. */
+    TSR_FLAG_VOTE = 128,           /* It is the vote of a dynamic step. */
     TSR_FLAG_REACHABLE = 256,      /* The caller can reach the tensor that the array layer asks about. */
-    TSR_FLAG_VOTE = 64,            /* It is the vote of a dynamic step. */
     TSR_FLAG_FIRST_SIZE = 1 << 16  /* This and the higher flags tell the size of a new schedule. */
 };
 

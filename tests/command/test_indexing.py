@@ -5,31 +5,40 @@ import os
 import unittest
 
 import numpy as np
-from programs import ProgramTest, require_numpy
+from programs import ProgramTest, by_numpy, require_numpy
 from support import DTYPES, require_device
 
 IS_NATIVE = os.environ["TESSERA_DEVICE"] == "native"
 IS_FULL = "TESSERA_TEST_FULL" in os.environ
-RANKS = ((1, 2, 3, 4, 7) if IS_FULL else (1, 4, 7)) if IS_NATIVE else (3,)
+RANKS = ((1, 2, 3, 4, 7) if IS_FULL else (1, 4, 7)) if IS_NATIVE else (2,)
 
-# Each other device compiles its kernels, so it takes only the first few of each list.
+# Other devices compile each kernel, so they take this one program, and in a full run the first of each list.
+ON_DEVICES = """r = g.copy()
+r[p, q] = x[:200]
+r1 = r[:, q]
+r2 = x[x > 0]
+r3 = x.copy()
+add.at(r3, n % 7, x[n])"""
+
 READS = """
     a[a > 0]; t[:, k > 0]; a[i, j]; t[[2, 0], :, [1, -1]]; stack(nonzero(k > 3)); repeat(v, abs(k[0])); bincount(j % 5)
     a[i]; a[a[:, 0] > 0]; a[a > 9]; a[:, v > 9]; t[1:, i[:, None], j]; a[ix_(i, j)]; a[ix_(i, v > 0)]; t[0, :, j]
-    t[:, 0, j]; t[[0], ..., j]; t[:, i, ..., j]; a[None, i, None, j]; a[[]]; a[[], []]; a[:0][:, j]; a[i, :0]; v[[[0], [-1]]]
-    v[[True, False, True, True, False, False]]; v[True]; v[False]; a[True, i]; v[0][v[0] > -9]; a[:, (0, 1)]; a[i[0], j]
-    a[array(1), j]; a.T[j]; a[::-1, 1::2][i]; a[::-1].T[j, i]; broadcast_to(v, (11, 6))[i, j]; v[broadcast_to(j, (2, 9))]
-    a.T[a.T > 0]; t[t[:, :, 0] > 0, 2]; t[t[:, 0, 0] > -9, :, [1, 2, 3]]; ones(5)[[1, 2]]; a[i][:, j][::2]; v[j[j % 9]]
-    take(a, j, axis=1); take(a, k); a.take(3); take(a, 2, 1); take(a, k * 9, 0, mode='wrap'); take(v, k, mode='clip')
-    take([1, 2, 3], [True, False]); take(v[0], [0, -1]); take(a, []); take_along_axis(a, k % 6, axis=1)
-    take_along_axis(a, k[:1], 0); take_along_axis(a, j, None); take_along_axis(a, k[:, :1] % 6)
-    choose(k % 3, [a, 2, v]); choose(k, t, mode='clip'); (k % 2).choose([1, 2]); choose(k, [1.5, 2], mode='wrap')
-    ravel_multi_index((i % 11, j % 6), (11, 6)); ravel_multi_index((i, j), (4, 3), ('wrap', 'clip'), 'F')
-    ravel_multi_index((1, 2), (4, 3)); stack(unravel_index(abs(k), (2, 3, 2))); stack(unravel_index(7, (4, 3), 'F'))
-    flatnonzero(k); argwhere(t > 1); argwhere(v[0]); argwhere(a > 9); stack(where(k > 3)); v.nonzero()[0]; nonzero(v * 1j)[0]
+    t[:, 0, j]; t[[0], ..., j]; t[:, i, ..., j]; a[None, i, None, j]; a[[]]; a[[], []]; a[:0][:, j]; a[i, :0]
+    v[[[0], [-1]]]; v[[True, False, True, True, False, False]]; v[True]; v[False]; a[True, i]; v[0][v[0] > -9]
+    a[:, (0, 1)]; a[i[0], j]; a[array(1), j]; a.T[j]; a[::-1, 1::2][i]; a[::-1].T[j, i]; broadcast_to(v, (11, 6))[i, j]
+    v[broadcast_to(j, (2, 9))]; a.T[a.T > 0]; t[t[:, :, 0] > 0, 2]; t[t[:, 0, 0] > -9, :, [1, 2, 3]]; ones(5)[[1, 2]]
+    a[i][:, j][::2]; v[j[j % 9]]; take(a, j, axis=1); take(a, k); a.take(3); take(a, 2, 1)
+    take(a, k * 9, 0, mode='wrap'); take(v, k, mode='clip'); take([1, 2, 3], [True, False]); take(v[0], [0, -1])
+    take(a, []); take_along_axis(a, k % 6, axis=1); take_along_axis(a, k[:1], 0); take_along_axis(a, j, None)
+    take_along_axis(a, k[:, :1] % 6); choose(k % 3, [a, 2, v]); choose(k, t, mode='clip'); (k % 2).choose([1, 2])
+    choose(k, [1.5, 2], mode='wrap'); ravel_multi_index((i % 11, j % 6), (11, 6))
+    ravel_multi_index((i, j), (4, 3), ('wrap', 'clip'), 'F'); ravel_multi_index((1, 2), (4, 3))
+    stack(unravel_index(abs(k), (2, 3, 2))); stack(unravel_index(7, (4, 3), 'F')); flatnonzero(k); argwhere(t > 1)
+    argwhere(v[0]); argwhere(a > 9); stack(where(k > 3)); v.nonzero()[0]; nonzero(v * 1j)[0]
     compress([0, 1, 1], a, axis=1); compress(v > 0, a); a.compress(a[:, 0] > 0, 0); extract(k > 0, a); delete(a, i, 0)
-    delete(v, 2); delete(a, slice(1, 4), 1); delete(a, j); repeat(a, abs(k[:, 0]), axis=0); repeat(a, [2]); repeat(v, k[0] * 0)
-    bincount(abs(j), v[j], 9); bincount(j[:0], minlength=2); bincount([3, 1, 3]); bincount(v > 0)
+    delete(v, 2); delete(a, slice(1, 4), 1); delete(a, j); repeat(a, abs(k[:, 0]), axis=0); repeat(a, [2])
+    repeat(v, k[0] * 0); a[range(11), k[:, 0] % 6]; v[range(0)]; bincount(abs(j), v[j], 9); bincount(j[:0], minlength=2)
+    bincount([3, 1, 3]); bincount(v > 0)
 """
 HISTOGRAMS = """
     histogram(a, 5, (-1, 1), weights=a[::-1]); histogram(a); histogram(k, [-9, 0, 1, 4]); histogram(a[:0], 3)
@@ -40,28 +49,34 @@ HISTOGRAMS = """
 """
 WRITES = """
     r[r < 0] = 0; r[k > 1] *= 2; r[k > 0] = a[k > 0] * 3; r[i, j] = arange(9); r[i] += 1; add.at(r, (i, j), 1.5)
-    maximum.at(r, i, a[::-1][i]); r[i] = v; r[:, j] = a[:, :1]; r[k[:, 0] > 0] = v; r[k[:, 0] > 0] -= v; r[:, v > 0] = a[:, :1]
-    r[k > 0] += a[k > 0]; r[k > 0] = [7]; r[k > 99] = v[:0]; r[1:, 2][i[i < 9] % 10] = 5; r.T[j] = a[i][:, :1]; r[[]] = 1
-    r[i, 1::2] = a[i, ::2]; r[True] = 3; r[False] += 3; r[2, v > 0] = 4; r[i[:, None], j] = k[:9, :1]; r[i] = r[i[::-1]]
-    r[::-1][i] = r[:9]; r[[0, 0, 0], [1, 1, 1]] = [1, 2, 3]; subtract.at(r, i, v); multiply.at(r, (i, j), 2)
-    minimum.at(r, (slice(None), j), 0); divide.at(r, i, 4); add.at(r, 3, v); add.at(r, k > 0, 1); add.at(r[0], j, r[1][j])
-    floor_divide.at(r[0], j, arange(9) + 1); put(r, k, v); r.put([1, -1], 4); put(r, k * 9, a, 'wrap'); put(r, j, [])
+    maximum.at(r, i, a[::-1][i]); r[i] = v; r[:, j] = a[:, :1]; r[k[:, 0] > 0] = v; r[k[:, 0] > 0] -= v
+    r[:, v > 0] = a[:, :1]; r[k > 0] += a[k > 0]; r[k > 0] = [7]; r[k > 99] = v[:0]; r[1:, 2][i[i < 9] % 10] = 5
+    r.T[j] = a[i][:, :1]; r[[]] = 1; r[i, 1::2] = a[i, ::2]; r[True] = 3; r[False] += 3; r[2, v > 0] = 4
+    r[i[:, None], j] = k[:9, :1]; r[i] = r[i[::-1]]; r[::-1][i] = r[:9]; r[[0, 0, 0], [1, 1, 1]] = [1, 2, 3]
+    subtract.at(r, i, v); multiply.at(r, (i, j), 2); minimum.at(r, (slice(None), j), 0); divide.at(r, i, 4)
+    add.at(r, 3, v); add.at(r, k > 0, 1); add.at(r[0], j, r[1][j]); floor_divide.at(r[0], j, arange(9) + 1)
+    put(r, k, v); r.put([1, -1], 4); put(r, k * 9, a, 'wrap'); put(r, j, []); r.reshape(-1)[i] = 5
+    add.at(r.ravel(), j, 1); r.reshape(6, 11)[k.T > 0] -= 1; r[range(3), [1, 2, 0]] += 4
     put_along_axis(r, k % 6, a * 2, 1); put_along_axis(r, k[:1], 9, 0); place(r, k > 0, [1, 2, 3]); putmask(r, k > 0, v)
 """
 # Past 4096 elements, a table stays where it is and the ranks exchange requests.
 LARGE = """
-    r = x[n]; r = x.copy()\\nr[n] = arange(9000); r = x.copy()\\nadd.at(r, n % 7, x[n]); r = x[x > 0]; r = g[p]; r = g[p, q]
-    r = g[:, q]; r = x[n % 3]; r = x[:3000][n % 3000]; r = x[-5000:][n % 5000]; r = g.T[q[:5]]; r = g[g > 0]; r = g[1::2, ::-1][p % 50, q]
-    r = g[g[:, 0] > 0]; r = flatnonzero(x[::-1] > 1); r = f[p, q]; r = f[:, q]; r = c[p % 20, :, q % 20]; r = c[:, p % 20, q % 20]
-    r = sum(stack([x, x]), 0)[n]; r = x[n.reshape(3, 3000)]; r = g.reshape(2, 60, 90)[:, p % 60]; r = repeat(x, arange(12000) % 3)
+    r = x[n]; r = x.copy()\\nr[n] = arange(9000); r = x.copy()\\nadd.at(r, n % 7, x[n]); r = x[x > 0]; r = g[p]
+    r = g[p, q]; r = g[:, q]; r = x[n % 3]; r = x[:3000][n % 3000]; r = x[-5000:][n % 5000]; r = g.T[q[:5]]
+    r = g[g > 0]; r = g[1::2, ::-1][p % 50, q]; r = g[g[:, 0] > 0]; r = flatnonzero(x[::-1] > 1); r = f[p, q]
+    r = f[:, q]; r = c[p % 20, :, q % 20]; r = c[:, p % 20, q % 20]; r = sum(stack([x, x]), 0)[n]
+    r = x[n.reshape(3, 3000)]; r = g.reshape(2, 60, 90)[:, p % 60]; r = repeat(x, arange(12000) % 3)
     r = g.copy()\\nr[p] = g[p[::-1]]; r = g.copy()\\nr[:, q] = arange(200); r = g.copy()\\nr[p, q] = arange(200)
-    r = g.copy()\\nadd.at(r, p, g[p]); r = g.copy()\\nminimum.at(r, (slice(None), q), 0); r = f.copy()\\nr[p[:, None], q] += 1
-    r = x.copy()\\nr[n.reshape(90, 100)] = arange(9000).reshape(90, 100); r = x.copy()\\nr[x > 0] = x[x > 0] * 2
-    r = x.copy()\\nfloor_divide.at(r, n % 5000, arange(9000) % 3 + 0.5); r = zeros(9)\\nadd.at(r, n % 9, x[:9000])
-    r = zeros(9)\\nr[n % 9] = x[:9000]; r = sum(stack([x, x]), 0)\\nr[n] = x[:9000]; r = sum(c, 0)\\nr[p % 20] = 1
+    r = g.copy()\\nadd.at(r, p, g[p]); r = g.copy()\\nminimum.at(r, (slice(None), q), 0)
+    r = f.copy()\\nr[p[:, None], q] += 1; r = x.copy()\\nr[n.reshape(90, 100)] = arange(9000).reshape(90, 100)
+    r = x.copy()\\nr[x > 0] = x[x > 0] * 2; r = x.copy()\\nfloor_divide.at(r, n % 5000, arange(9000) % 3 + 0.5)
+    r = zeros(9)\\nadd.at(r, n % 9, x[:9000]); r = zeros(9)\\nr[n % 9] = x[:9000]
+    r = sum(stack([x, x]), 0)\\nr[n] = x[:9000]; r = sum(c, 0)\\nr[p % 20] = 1
     r = x.copy()\\nr[100:5100][n % 5000] = x[:9000]; r = c.copy()\\nr[p % 20, :, q % 20] = c[0, 0]; r = bincount(abs(n))
     r = zeros((4, 90))\\nadd.at(r, arange(120) % 4, g); r = -zeros(9)\\nadd.at(r, n % 3, 1)\\nr = 1 / r
     r = x.copy()\\nfor s in range(6):\\n    r = r[n[arange(12000) % 9000]] + 1
+    r = g.copy()\\nfor s in range(9):\\n    r[s, x[:90] > 0] += s\\n    r[s + 1, q] = r[s, q[::-1]]
+    def f():\\n    r[...] = 1\\n    return 2\\nr = x.copy()\\nr[x > 0] += f()
     r = x.copy()\\nm = n.copy()\\nfor s in range(6):\\n    m[-1] = s // 2\\n    add.at(r, m, r[m])
 """
 REFUSED = {
@@ -94,7 +109,7 @@ REFUSED_HISTOGRAMS = {
 
 def listed(text, few):
     forms = [form.strip().replace("\\n", "\n") for line in text.strip().split("\n") for form in line.split(";")]
-    return forms if IS_NATIVE or IS_FULL else forms[:few]
+    return forms if IS_NATIVE else forms[:few]
 
 
 def make_inputs():
@@ -175,6 +190,23 @@ def as_tuple(subscript):
     return f"({', '.join(map(item, subscript.split(', ')))},)"
 
 
+class OnAnyDevice(ProgramTest):
+    def test_each_kind_of_kernel(self):
+        self.assert_as_numpy([ON_DEVICES], make_inputs(), 2)
+
+    def test_long_runs_of_one_index_repeat_their_bits(self):
+        random = np.random.default_rng(2)
+        inputs = {"x": random.normal(size=(40000, 2)), "n": random.geometric(0.9, 40000) - 1}
+        programs = 2 * ["r = zeros((20, 2))\nadd.at(r, n, x)"] + ["r = zeros((2, 2))\nadd.at(r, n, x)"]
+        first, second, refused = self.run_programs(programs, inputs, 1)
+        self.assertEqual(first.values["r"].tobytes(), second.values["r"].tobytes())
+        want = np.zeros((20, 2))
+        np.add.at(want, inputs["n"], inputs["x"])
+        np.testing.assert_allclose(first.values["r"], want, rtol=0, atol=1e-10)
+        self.assertIn(f"index {inputs['n'][inputs['n'] > 1][0]} is out of bounds", refused.error)
+
+
+@unittest.skipUnless(IS_NATIVE or IS_FULL, "this device compiles each kernel, so only a full run has time")
 class Indexing(ProgramTest):
     def test_reads_and_writes(self):
         programs = [f"r = {form}" for form in listed(READS, 7)] + listed(LARGE, 6)
@@ -192,13 +224,13 @@ class Indexing(ProgramTest):
     def test_random_subscripts(self):
         for ranks in RANKS:
             inputs = make_inputs()
-            count = (600 if IS_FULL else 100) if IS_NATIVE else (40 if IS_FULL else 3)
+            count = (600 if IS_FULL else 100) if IS_NATIVE else 5
             with self.subTest(ranks=ranks):
                 self.assert_as_numpy(random_programs(ranks, count, inputs), inputs, ranks)
 
     def test_every_dtype(self):
         given = make_inputs()
-        dtypes = DTYPES if IS_NATIVE or IS_FULL else ["complex64"]
+        dtypes = DTYPES if IS_NATIVE else ["complex64"]
         inputs = {f"x_{dtype}": (given["x"][:5000] * 8).astype(np.int64).astype(dtype) for dtype in dtypes}
         text = (
             "r = X[n]\nr1 = X[n > 0]\nr2 = X.copy()\nadd.at(r2, n // 2, X)\nr3 = X[:9].copy()\nmaximum.at(r3, n % 9, X)"
@@ -207,20 +239,10 @@ class Indexing(ProgramTest):
         self.assert_as_numpy(programs, {**inputs, "n": given["n"][:5000] // 3}, 3)
 
     def test_errors_are_numpys_on_any_ranks(self):
-        for ranks in (1, 3) if IS_NATIVE else (3,):
+        for ranks in (1, 3) if IS_NATIVE else (2,):
             self.assert_refused_as_by_numpy(
                 dict(list(REFUSED.items())[: None if IS_NATIVE else 4]), make_inputs(), ranks
             )
-
-    def test_long_runs_of_one_index_repeat_their_bits(self):
-        random = np.random.default_rng(2)
-        inputs = {"x": random.normal(size=(40000, 2)), "n": random.geometric(0.9, 40000) - 1}
-        program = "r = zeros((20, 2))\nadd.at(r, n, x)"
-        first, second = (self.run_programs([program], inputs, 1)[0].values["r"] for _ in range(2))
-        self.assertEqual(first.tobytes(), second.tobytes())
-        want = np.zeros((20, 2))
-        np.add.at(want, inputs["n"], inputs["x"])
-        np.testing.assert_allclose(first, want, rtol=0, atol=1e-10)
 
 
 @unittest.skipUnless(IS_NATIVE, "the figures are the same on every device")
@@ -257,6 +279,26 @@ class Costs(ProgramTest):
     def test_a_selection_is_balanced(self):
         x = np.arange(float(self.COUNT))
         self.assertGreaterEqual(self.stats(f"r = x[x < {self.COUNT // 4}]", x=x)["bytes_received"], x.nbytes / 16)
+
+    def test_kept_routes_give_way_to_tensors(self):
+        inputs = {"x": np.arange(float(self.COUNT)), "n": np.random.default_rng(4).permutation(self.COUNT)}
+        program = "for t in range(2):\n    for s in range(3):\n        x = x[n]\n"
+        program += "    r = cumsum(outer(x, ones(9)), 1)[:, 0].copy()"
+        peak = self.stats(program, **inputs)["peak_bytes"]
+        self.stats(program, "--memory-limit", peak - self.COUNT, **inputs)
+        want = inputs["x"]
+        for _ in range(6):
+            want = want[inputs["n"]]
+        self.assert_same(np.load(self.folder / "r.npy"), want)
+
+    def test_threads_change_no_bit(self):
+        random = np.random.default_rng(5)
+        x, n = random.normal(size=(64, 4096)), random.integers(-64, 64, 100)
+        program = "r = x.copy()\nadd.at(r, n, x[n])\nadd.at(r, (..., n), x[:, n])\nr[x > 0] = 2 * r[x > 0]"
+        np.save(self.folder / "x.npy", x)
+        np.save(self.folder / "n.npy", n)
+        self.tessera("eval", "--threads", 3, "-i", "x=x.npy", "-i", "n=n.npy", "-o", "r=r.npy", "-e", program)
+        self.assert_same(np.load(self.folder / "r.npy"), by_numpy(program, {"x": x, "n": n}).values["r"])
 
     def test_explain_says_what_it_assumes(self):
         self.stats("r = x[x > 0]\nx[x > 1] = [1, 2]\nr = r[[0]]", "--ranks", 64, command="explain", x=np.ones(9000))

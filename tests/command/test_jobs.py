@@ -95,6 +95,24 @@ class Jobs(CommandTest):
         y = (np.arange(6)[:, None] + 0.5) / 6
         np.testing.assert_allclose(ux, np.broadcast_to(0.02 * 4 * y * (1 - y), (6, 5)), rtol=1e-6)
 
+    def test_two_streams_grow_at_the_rate_of_linear_theory(self):
+        """Two beams of half the density give 2 = 1 / (w - k)^2 + 1 / (w + k)^2 for the frequency w."""
+        energy = self.run_job("two_stream.tsr", "energy", "--set", "cells=64", "--set", "particles=8192")
+        k = np.sqrt(3 / 8)
+        want = np.roots([1, 0, -2 * k**2 - 1, 0, k**4 - k**2]).imag.max()
+        rate = np.polyfit(0.1 * np.arange(150, 250), np.log(energy[150:250]) / 2, 1)[0]
+        self.assertAlmostEqual(rate, want, delta=0.01 * want)
+
+    def test_k_means_finds_planted_clusters(self):
+        random = np.random.default_rng(1)
+        planted = random.integers(0, 4, 5000)
+        points = 6 * np.eye(4)[planted] + random.uniform(-1.5, 1.5, (5000, 4))
+        np.save(self.folder / "points.npy", points)
+        centres = self.run_job("k_means.tsr", "centres", "-i", "points=points.npy", "--set", "k=4")
+        want = [points[planted == cluster].mean(axis=0) for cluster in centres.argmax(axis=1)]
+        self.assertEqual(sorted(centres.argmax(axis=1)), [0, 1, 2, 3])
+        np.testing.assert_allclose(centres, want, rtol=0, atol=1e-12)
+
 
 if __name__ == "__main__":
     require_device()

@@ -51,7 +51,7 @@ static void any_layout_gathers_and_scatters(void **state)
 {
     (void)state;
     test_random random = {1};
-    for (int trial = 0; trial < (test_is_native() ? 60 : 1); trial++) {
+    for (int trial = 0; trial < (test_is_native() ? 60 : 3); trial++) {
         const lookup at = random_lookup(trial, &random);
         const test_array *table = test_array_random(TSR_FLOAT32, at.table, &random, -50, 50);
         const test_array *list = test_array_random(TSR_FLOAT32, at.list, &random, -50, 50);
@@ -73,7 +73,7 @@ static void adopted_arrays_are_changed_in_place(void **state)
 {
     (void)state;
     test_random random = {2};
-    for (int trial = 0; trial < (test_is_native() ? 60 : 0); trial++) {
+    for (int trial = 0; trial < (test_is_native() ? 60 : 1); trial++) {
         const lookup at = random_lookup(trial, &random);
         const test_block block = test_block_random(at.table, &random);
         const test_array *list = test_array_random(TSR_INT32, at.list, &random, -50, 50);
@@ -95,7 +95,7 @@ static void a_bad_index_writes_nothing(void **state)
     (void)state;
     test_random random = {3};
     static const int64_t sizes[][2] = {{5, 40}, {30, 4}, {5000, 9}};
-    for (size_t i = 0; i < (test_is_native() ? TEST_COUNT(sizes) : 1); i++) {
+    for (size_t i = 0; i < TEST_COUNT(sizes); i++) {
         const lookup at = lookup_in(TEST_SHAPE(sizes[i][0]), sizes[i][1], &random);
         at.indices->at[sizes[i][1] - 1] = 77777;
         const test_array *table = test_array_random(TSR_FLOAT32, at.table, &random, 1, 50);

@@ -6,6 +6,7 @@
 #include "kernels/gpu/contraction.h"
 #include "kernels/gpu/hermitian.h"
 #include "kernels/gpu/matrix_chores.h"
+#include "src/device/indexing.h"
 #include "src/device/linalg.h"
 #include "src/device/ordering.h"
 #include "src/device/registry.h"
@@ -319,6 +320,30 @@ static void sorts_compile_in_every_size(void **state)
     compile_and_finish(&f, 4 * TEST_COUNT(dtypes));
 }
 
+static void gathers_and_scatters_compile(void **state)
+{
+    (void)state;
+    const tsr_indexing rows = {TSR_COMPLEX128, TSR_OP_ADD, .count = 9, 9, .item_stride = 1, 1, 2, 1};
+    const tsr_indexing distinct = {TSR_FLOAT16, TSR_OP_MAXIMUM, true, 9, 9, .cell_loops = 1};
+    const tsr_indexing vast = {TSR_INT8, TSR_OP_CAST, .count = 9, INT64_C(1) << 40, .cell_loops = 1};
+    const tsr_compression elements = {TSR_COMPLEX64, .length = 9}, positions = {TSR_INT64, 9, .gives_positions = true};
+    struct {
+        const tsr_routine *routine;
+        const void *problem;
+        void *prepared;
+    } uses[] = {{&tsr_queue_survey, .problem = &vast},       {&tsr_queue_gather, .problem = &rows},
+                {&tsr_queue_scatter, .problem = &rows},      {&tsr_queue_scatter, .problem = &distinct},
+                {&tsr_queue_scatter, .problem = &vast},      {&tsr_queue_compress, .problem = &elements},
+                {&tsr_queue_compress, .problem = &positions}};
+    fixture f;
+    start(&f);
+    for (int i = 0; i < TEST_COUNT(uses); i++)
+        check_ok(uses[i].routine->prepare(&f.queue, uses[i].problem, &uses[i].prepared));
+    check_ok(tsr_queue_build(&f.queue));
+    for (int i = 0; i < TEST_COUNT(uses); i++) uses[i].routine->release(&f.queue, uses[i].prepared);
+    compile_and_finish(&f, TEST_COUNT(uses));
+}
+
 int main(void)
 {
     const tsr_backend *backend = NULL;
@@ -335,6 +360,7 @@ int main(void)
         cmocka_unit_test(contractions_compile_in_every_dtype),
         cmocka_unit_test(scans_compile_in_every_dtype),
         cmocka_unit_test(sorts_compile_in_every_size),
+        cmocka_unit_test(gathers_and_scatters_compile),
         cmocka_unit_test(the_symmetry_of_spectra_compiles),
         cmocka_unit_test(exact_sums_compile),
         cmocka_unit_test(linear_algebra_compiles),
