@@ -6,7 +6,8 @@
 
 enum { TSR_CHORE_THREADS = 256, TSR_CHORE_TILE = 32 };
 
-/* The first chore has a group for each tile, and the others a thread for each of `columns` in each matrix. */
+/* The first chore has a group for each tile, the last a group for each matrix, and the others a thread for each of
+ * `columns` in each matrix. */
 typedef enum tsr_chore_kind {
     TSR_CHORE_TRANSPOSE,  /* Set to[j][i] to from[i][j], for `rows` of i and `columns` of j. */
     TSR_CHORE_ADDRESSES,  /* Set `to` to the address of each matrix of `from`. */
@@ -16,7 +17,9 @@ typedef enum tsr_chore_kind {
     TSR_CHORE_FIND_ZERO,  /* Set the faults in `to` for the first 0 on the diagonals of `from`. */
     TSR_CHORE_FIND_NAN,   /* Lower the faults in `to` to the first NaN on the diagonals of `from`. */
     TSR_CHORE_FIND_DRIFT, /* Set the int32 `to` if an entry of `from` is over 1 / (2 rows) from the identity's. */
-    TSR_CHORE_FORM_Q /* Set the row-major `to` to Q, from `depth` reflectors in `from` and their taus in `extra`. */
+    /* Set `to` to `width` columns of Q, and `extra` to R. It destroys `from`, which has at most a row for each thread.
+     * All three are row-major. */
+    TSR_CHORE_QR
 } tsr_chore_kind;
 
 /* A transpose may conjugate, and may set all but one triangle of the row-major `to` to 0. Pivots are int32 or int64. */
@@ -27,7 +30,7 @@ typedef struct tsr_chore {
     int64_t kind, flags;
     void *to;
     const void *from, *extra;
-    int64_t batch, rows, columns, depth;
+    int64_t batch, rows, columns, width;
     int64_t to_row_step, to_matrix_step, from_row_step, from_matrix_step;
     int64_t padding;
 } tsr_chore;

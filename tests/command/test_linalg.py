@@ -244,6 +244,7 @@ class LinearAlgebra(ProgramTest):
     def test_explain_shows_the_method(self):
         methods = {
             "inv(ones((200, 200)))": "one whole matrix by LAPACK: every rank alike",
+            "eig(ones((2000, 2000)))": "one whole matrix by LAPACK: one rank",
             "inv(ones((100000, 4, 4)))": "a batch of 100000 by a kernel for tiny matrices: each rank its own",
             "svd(ones((100, 1000000)), False)": "TSQR of 64 blocks of rows, in 3 levels",
             **({"eigh(ones((4000, 4000)))": "ScaLAPACK on a grid of 8 x 8"} if HAS_SCALAPACK else {}),

@@ -121,9 +121,38 @@ static void pdgemm_multiplies_what_tessera_hands_it(void **state)
     test_free_all();
 }
 
+/* BLACS gives out its lowest free context, so one that Tessera had kept would change the number of the next. */
+static int next_context(void)
+{
+    int context = 0;
+    Cblacs_get(-1, 0, &context);
+    Cblacs_gridinit(&context, "Row", 1, test_ranks());
+    Cblacs_gridexit(context);
+    return context;
+}
+
+/* Under this limit, the matrix is large. */
+static void tesseras_own_contexts_are_freed_even_after_a_failure(void **state)
+{
+    (void)state;
+    const int before = next_context();
+    tsr_context *ctx = NULL;
+    tsr_tensor *a = NULL;
+    check_ok(tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .memory_limit = 4 << 20), &ctx));
+    check_ok(tsr_tensor_create(ctx, TSR_FLOAT64, TSR_SHAPE(190, 190), &a));
+    check_ok(tsr_eye(a, 0));
+    check_ok(tsr_inv(a, a));
+    check_ok(tsr_eye(a, 1));
+    check_error(tsr_inv(a, a), TSR_ERR_LINALG, "singular");
+    check_equal(next_context(), before);
+    tsr_tensor_release(a);
+    tsr_context_release(ctx);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(elements_lie_where_scalapack_puts_them),
-                                       cmocka_unit_test(pdgemm_multiplies_what_tessera_hands_it)};
+                                       cmocka_unit_test(pdgemm_multiplies_what_tessera_hands_it),
+                                       cmocka_unit_test(tesseras_own_contexts_are_freed_even_after_a_failure)};
     return test_ranks_main("scalapack", tests, TEST_COUNT(tests));
 }

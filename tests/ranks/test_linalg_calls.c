@@ -1,5 +1,6 @@
 /* The C calls of linear algebra, in any layout. tests/command/test_linalg*.py try the methods and the hard matrices. */
 #include <math.h>
+#include <string.h>
 
 #include "tests/support/field.h"
 
@@ -135,6 +136,30 @@ static void a_failure_reaches_all_ranks_and_changes_nothing(void **state)
     test_release_all();
 }
 
+static void every_rank_has_the_same_bits_of_a_small_result(void **state)
+{
+    (void)state;
+    skip_if_slow();
+    enum { ORDER = 60 };
+    double own[ORDER * ORDER], first[ORDER * ORDER];
+    tsr_plan *plan = NULL;
+    tsr_tensor *r = NULL;
+    const void *block = NULL;
+    check_ok(tsr_plan_create(test_context(), "r = linalg.inv(linalg.eigh(random((60, 60), 1))[1])", &plan));
+    check_ok(tsr_plan_run(plan));
+    check_ok(tsr_plan_get(plan, "r", &r));
+    check_equal(tsr_shared_count(tsr_tensor_local(r)), ORDER * ORDER);
+    check_ok(tsr_shared_read(tsr_tensor_local(r), TSR_HOST, &block));
+    memcpy(own, block, sizeof own);
+    memcpy(first, block, sizeof first);
+    MPI_Bcast(first, ORDER * ORDER, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+    int differences = 0;
+    for (int i = 0; i < ORDER * ORDER; i++) differences += own[i] != first[i];
+    check_equal(differences, 0);
+    tsr_tensor_release(r);
+    tsr_plan_release(plan);
+}
+
 static void bad_arguments_are_refused(void **state)
 {
     (void)state;
@@ -155,9 +180,11 @@ static void bad_arguments_are_refused(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(systems_have_their_solutions), cmocka_unit_test(factors_follow_the_rule_of_signs),
-        cmocka_unit_test(values_ranks_and_norms_are_found),
-        cmocka_unit_test(a_failure_reaches_all_ranks_and_changes_nothing), cmocka_unit_test(bad_arguments_are_refused)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(systems_have_their_solutions),
+                                       cmocka_unit_test(factors_follow_the_rule_of_signs),
+                                       cmocka_unit_test(values_ranks_and_norms_are_found),
+                                       cmocka_unit_test(a_failure_reaches_all_ranks_and_changes_nothing),
+                                       cmocka_unit_test(every_rank_has_the_same_bits_of_a_small_result),
+                                       cmocka_unit_test(bad_arguments_are_refused)};
     return test_ranks_main("linalg", tests, TEST_COUNT(tests));
 }

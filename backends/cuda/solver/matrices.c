@@ -1,7 +1,7 @@
 /* Batches of matrices by cuSOLVER, one after another, or all at once by the batched calls where they are small. */
 #include "backends/cuda/solver/session.h"
 
-enum { MOST_BATCHED_ORDER = 512, MOST_BATCHED_QR_ROWS = 256, MOST_BATCHED_SVD_ORDER = 32 };
+enum { MOST_BATCHED_ORDER = 512, MOST_BATCHED_SVD_ORDER = 32 };
 
 typedef struct job {
     tsr_session *session;
@@ -160,28 +160,20 @@ static void qr(const job *j)
 {
     tsr_session *s = j->session;
     const int m = j->m, n = j->n;
-    const int64_t step = m * tsr_max64(n, j->width), q_step = (int64_t)m * j->width;
-    char *a = tsr_session_take(s, (size_t)(j->batch * step) * s->size);
-    char *taus = tsr_session_take(s, (size_t)j->batch * (size_t)n * s->size);
-    transpose(j, a, step, j->a, m, n, 0);
-    if (!j->is_batched || m > MOST_BATCHED_QR_ROWS) {
-        for (size_t i = 0; i < (size_t)j->turns; i++)
-            tsr_session_householder(s, m, n, j->width, a + i * (size_t)step * s->size, taus, j->faults,
-                                    square_at(j, j->results[0], i), j->results[1] + i * (size_t)q_step * s->size);
+    const bool is_batched = j->batch > 1 && m <= TSR_CHORE_THREADS;
+    const int64_t step = m * (is_batched ? n : tsr_max64(n, j->width)), q_step = (int64_t)m * j->width;
+    const size_t bytes = (size_t)(j->batch * step) * s->size;
+    char *a = tsr_session_take(s, bytes), *taus = tsr_session_take(s, (size_t)n * s->size);
+    if (is_batched) {
+        tsr_session_copy(s, a, j->a, bytes);
+        tsr_session_chore(s, (tsr_chore){TSR_CHORE_QR, 0, j->results[1], a, j->results[0], j->batch, m, n, j->width,
+                                         .to_matrix_step = q_step, .from_matrix_step = step});
         return;
     }
-    void *matrices = addresses_of(j, a, step), *tau_list = addresses_of(j, taus, n);
-    int info = 0;
-    if (tsr_session_runs(s))
-        tsr_session_check(s, s->calls->geqrf_batched(s->blas, m, n, matrices, m, tau_list, &info, j->batch),
-                          "factor by reflections");
-    tsr_session_chore(s, (tsr_chore){TSR_CHORE_TRANSPOSE, TSR_CHORE_KEEPS_UPPER, j->results[0], a, NULL, j->batch, n, n,
-                                     .to_row_step = n, .to_matrix_step = (int64_t)n * n, .from_row_step = m,
-                                     .from_matrix_step = step});
-    if (j->width > 0)
-        tsr_session_chore(s, (tsr_chore){TSR_CHORE_FORM_Q, 0, j->results[1], a, taus, j->batch, m, j->width, n,
-                                         .to_row_step = j->width, .to_matrix_step = q_step, .from_row_step = m,
-                                         .from_matrix_step = step});
+    transpose(j, a, step, j->a, m, n, 0);
+    for (size_t i = 0; i < (size_t)j->turns; i++)
+        tsr_session_householder(s, m, n, j->width, a + i * (size_t)step * s->size, taus, j->faults,
+                                square_at(j, j->results[0], i), j->results[1] + i * (size_t)q_step * s->size);
 }
 
 static cusolverEigMode_t vector_mode(const job *j)

@@ -34,8 +34,7 @@
     X(gesvdj_batched, cusolverDn, gesvdjBatched, gesvdjBatched)
 #define TSR_TYPED_BLAS_CALLS(X) \
     X(gemm, cublas, gemm_v2, gemm_v2) X(trsm, cublas, trsm_v2, trsm_v2) X(trsm_batched, cublas, trsmBatched, trsmBatched) \
-    X(getrf_batched, cublas, getrfBatched, getrfBatched) X(getrs_batched, cublas, getrsBatched, getrsBatched) \
-    X(geqrf_batched, cublas, geqrfBatched, geqrfBatched)
+    X(getrf_batched, cublas, getrfBatched, getrfBatched) X(getrs_batched, cublas, getrsBatched, getrsBatched)
 /* clang-format on */
 
 #define TSR_SOLVER_MEMBER(name) __typeof__(&(name)) name;

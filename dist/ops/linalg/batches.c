@@ -38,7 +38,9 @@ const tsr_layout *tsr_batch_layout(tsr_planner *planner, const tsr_term *operand
     tsr_box box = tsr_box_whole(shape);
     tsr_box_project(&box, axes);
     const tsr_shape batch = tsr_box_shape(&box);
-    if (tsr_shape_count(&batch) == 1) return tsr_small_layout(planner, &batch);
+    const bool is_shareable = tsr_shape_count(shape) * (int64_t)tsr_dtype_size(operand->dtype) <= TSR_MOST_SHARED_BYTES;
+    if (tsr_shape_count(&batch) == 1)
+        return is_shareable ? tsr_small_layout(planner, &batch) : tsr_cut_layout(planner, &batch, 0, 1, 1);
     const bool is_small = tsr_shape_count(shape) <= TSR_MOST_REPLICATED;
     const tsr_layout *present = present_layout(planner, operand, axes);
     const int64_t could_work = tsr_min64(planner->machine->ranks, tsr_shape_count(&batch));

@@ -6,6 +6,9 @@
 #include "dist/planner/library.h"
 #include "src/device/linalg.h"
 
+/* A problem of more bytes than this is not repeated on every rank. */
+enum { TSR_MOST_SHARED_BYTES = 8 << 20 };
+
 /* The layout that cuts one axis among `parts` ranks that lie `rank_step` apart from rank 0 on. The others are idle. */
 const tsr_layout *tsr_cut_layout(tsr_planner *planner, const tsr_shape *shape, int axis, int parts, int rank_step);
 /* The layout for small results: on every rank if all would compute the same bits, and otherwise on the first. */

@@ -44,7 +44,7 @@ static void describe(const tsr_node *node, tsr_description *description)
 int64_t tsr_largest_small_matrix(const tsr_machine *machine)
 {
     enum { PART_OF_LIMIT = 16 };
-    const int64_t bytes = machine->all_host ? (int64_t)8 << 20 : (int64_t)2 << 30;
+    const int64_t bytes = machine->all_host ? TSR_MOST_SHARED_BYTES : (int64_t)2 << 30;
     return machine->memory_limit > 0 ? tsr_min64(bytes, (int64_t)(machine->memory_limit / PART_OF_LIMIT)) : bytes;
 }
 

@@ -19,10 +19,10 @@ static const tsr_layout *cut_rows(tsr_planner *planner, const tsr_shape *shape, 
     return tsr_cut_layout(planner, shape, shape->ndim - 2, parts, rank_step);
 }
 
-/* If the top is the only level above the lowest, every rank factors it, and the way back needs no messages. */
+/* If the ranks are few, every one factors the top level, and so has R and its own square with no further message. */
 static const tsr_layout *upper_layout(tsr_planner *planner, const tsr_shape *shape, int parts, int rank_step)
 {
-    const bool is_shared = parts == 1 && planner->machine->ranks <= WIDEST_FAN && rank_step >= planner->machine->ranks;
+    const bool is_shared = parts == 1 && planner->machine->ranks <= WIDEST_FAN;
     return is_shared ? tsr_small_layout(planner, shape) : cut_rows(planner, shape, parts, rank_step);
 }
 
