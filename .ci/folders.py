@@ -34,6 +34,7 @@ ORDER = (
     "dist/ops/contraction",
     "dist/ops/exact_sum",
     "dist/ops/fft",
+    "dist/ops/indexing",
     "dist/ops/sort",
     "dist/ops/linalg",
     "dist/ops/linalg/scalapack",

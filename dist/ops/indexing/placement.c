@@ -41,7 +41,6 @@ static tsr_lookup_plan *start_plan(tsr_planner *planner, tsr_statement *statemen
     tsr_lookup_plan *plan = TSR_NEW(planner->script.arena, tsr_lookup_plan, 1);
     *plan = (tsr_lookup_plan){statement->node->parameters, .identity = -1};
     statement->choice = plan;
-    if (statement->terms.count > TSR_LOOKUP_TABLE) use_table(planner, plan, statement->terms.at[TSR_LOOKUP_TABLE]);
     return plan;
 }
 
@@ -156,6 +155,7 @@ static bool is_affordable(const tsr_planner *planner, const tsr_shape *shape, co
 void tsr_place_gather(tsr_planner *planner, tsr_statement *statement)
 {
     tsr_lookup_plan *plan = start_plan(planner, statement);
+    use_table(planner, plan, statement->terms.at[TSR_LOOKUP_TABLE]);
     const tsr_term *keys = statement->terms.at[TSR_LOOKUP_KEYS];
     const tsr_shape *table = shape_of(plan->table), *list = &statement->shape;
     const bool is_small_table = is_affordable(planner, table, list);
@@ -225,6 +225,7 @@ static bool reads_one_element(const tsr_view *view)
 void tsr_place_scatter(tsr_planner *planner, tsr_statement *statement)
 {
     tsr_lookup_plan *plan = start_plan(planner, statement);
+    use_table(planner, plan, statement->terms.at[TSR_LOOKUP_TABLE]);
     const tsr_piece *list = statement->terms.at[TSR_LOOKUP_LIST]->pieces;
     choose_way(planner, plan, statement->terms.at[TSR_LOOKUP_KEYS], &list->view.shape);
     place_list(planner, statement, plan, &list->view.shape);

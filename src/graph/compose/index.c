@@ -123,7 +123,7 @@ tsr_keys tsr_compose_keys(tsr_graph *graph, const tsr_shape *table, int first, i
                           const tsr_subscript *subscripts)
 {
     tsr_keys keys =
-        count == 1 ? keys_of(graph, table, first, subscripts) : combine(graph, table, first, count, subscripts);
+        count > 1 ? combine(graph, table, first, count, subscripts) : keys_of(graph, table, first, subscripts);
     keys.list = tsr_list_shape(graph, &keys.lookup, table, &keys.keys->view.shape);
     return keys;
 }
