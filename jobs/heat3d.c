@@ -10,8 +10,9 @@
 
 #include "launch.h"
 
-#define RATE 0.125      /* diffusivity * dt / dx^2, which is stable up to 1/6 */
-#define TOLERANCE 1e-10 /* of the largest temperature */
+#define RATE 0.125              /* diffusivity * dt / dx^2, which is stable up to 1/6 */
+#define TOLERANCE 1e-10         /* of the largest temperature */
+#define STEPS_BETWEEN_PAUSES 40 /* in which the ranks look for a warning signal */
 
 static const char usage[] = "usage: heat3d [--device KIND] [--threads N] [--checkpoint FOLDER] [CELLS_A_SIDE [STEPS]]\n"
                             "With a checkpoint, it goes on from there, and saves there at the end or on SIGUSR1.\n";
@@ -26,7 +27,7 @@ static const char setup_text[] = "x = (arange(1, n + 1) / (n + 1) - 0.4) ** 2\n"
                                  "loss = 4 * rate * sin(pi / (2 * n + 2) * k) ** 2\n"
                                  "decay = (1 - loss[:, None, None] - loss[:, None] - loss) ** steps\n";
 
-/* One halo exchange and one fused kernel. */
+/* One fused kernel. Several steps of it share a halo exchange and a pass over memory. */
 static const char step_text[] =
     "c = u[1:-1, 1:-1, 1:-1]\n"
     "v[1:-1, 1:-1, 1:-1] = c + rate * (u[:-2, 1:-1, 1:-1] + u[2:, 1:-1, 1:-1] + u[1:-1, :-2, 1:-1] +\n"
@@ -154,10 +155,10 @@ static void resume(tsr_context *ctx, problem *heat)
     if (rank == 0) printf("resumed at step %ld from %s\n", heat->done, heat->checkpoint);
 }
 
-/* The signal reaches the ranks at different steps, so every tenth step they ask each other. */
+/* The signal reaches the ranks at different steps, so now and then they ask each other. */
 static bool must_stop(const problem *heat)
 {
-    if (!heat->checkpoint || heat->done % 10 != 0) return false;
+    if (!heat->checkpoint) return false;
     int anywhere = warned;
     MPI_Allreduce(MPI_IN_PLACE, &anywhere, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
     return anywhere;
@@ -169,9 +170,12 @@ static double simulate(problem *heat)
     const double start = MPI_Wtime();
     const long first = heat->done;
     while (heat->done < heat->steps && !must_stop(heat)) {
-        const long step = ++heat->done;
-        check(tsr_plan_run(heat->step));
-        if (step * 10 / heat->steps == (step - 1) * 10 / heat->steps) continue;
+        const long tenth = heat->done * 10 / heat->steps + 1, report = (tenth * heat->steps + 9) / 10;
+        const bool pauses = heat->checkpoint && report - heat->done > STEPS_BETWEEN_PAUSES;
+        const long step = pauses ? heat->done + STEPS_BETWEEN_PAUSES : report;
+        check(tsr_plan_run_steps(heat->step, step - heat->done));
+        heat->done = step;
+        if (pauses) continue;
         tsr_tensor *field = interior(heat);
         const double energy = fold(heat, TSR_FOLD_ADD, field) / pow(heat->n + 1, 3);
         tsr_tensor_release(field);

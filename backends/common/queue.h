@@ -76,6 +76,7 @@ tsr_status tsr_queue_prepare_launch(void *state, const tsr_launch *launch, void 
 tsr_status tsr_queue_run_launch(void *state, void *prepared, const tsr_memory *buffers, const tsr_element *scalars);
 void tsr_queue_release_launch(void *state, void *prepared);
 extern const tsr_routine tsr_queue_gather, tsr_queue_scatter, tsr_queue_survey, tsr_queue_compress;
+extern const tsr_routine tsr_queue_stencil;
 extern const tsr_routine tsr_queue_contraction, tsr_queue_scan;
 extern const tsr_routine tsr_queue_nest, tsr_queue_exact_sum;
 extern const tsr_routine tsr_queue_sort, tsr_queue_bisect;

@@ -23,7 +23,7 @@ typedef struct prepared_cell {
 } prepared_cell;
 
 typedef struct prepared_launch {
-    bool has_folds, folds_overwrite, is_tile;
+    bool has_folds, folds_overwrite, is_tile, is_padded;
     int threads, cell_count;
     double runs;    /* It is expected to run this often, which may be worth compiling for. */
     int64_t slices; /* A thread's share is cut into slices, and each slice visits every cell. */
@@ -78,7 +78,7 @@ static tsr_status prepare_cell(tsr_native_state *state, const tsr_kernel *kernel
     prepared_cell *out = &launch->cells[launch->cell_count++];
     tsr_tile_program *program = &out->program;
     if (!tsr_native_generate(state, kernel, cell, launch->runs * tsr_cells_positions(1, cell),
-                             launch->runs * all_positions, large, program))
+                             launch->runs * all_positions, large, launch->is_padded, program))
         TSR_TRY(tsr_tile_program_make(kernel, cell, large, NULL, program));
     launch->has_folds = program->fold_count > 0;
     out->threads = launch->is_tile ? 1 : threads_for(state, kernel, tsr_cells_positions(1, cell));
@@ -119,6 +119,7 @@ tsr_status tsr_native_prepare_launch(tsr_native_state *state, const tsr_launch *
     const double positions = tsr_cells_positions(launch->cell_count, launch->cells);
     result->folds_overwrite = launch->folds_overwrite;
     result->is_tile = is_tile;
+    result->is_padded = launch->is_padded;
     result->runs = launch->expected_runs > 1 ? launch->expected_runs : 1;
     result->threads = is_tile ? state->setup.threads : threads_for(state, &launch->kernel, positions);
     for (int i = 0; i < launch->cell_count; i++) {

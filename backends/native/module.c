@@ -226,15 +226,30 @@ static bool has_many_float16_operations(const tsr_kernel *kernel)
     return count > MOST_FLOAT16_OPERATIONS;
 }
 
+static void find_skews(const tsr_cell *cell, tsr_fused_code *fused)
+{
+    const tsr_code *store = &fused->code[fused->count - 1];
+    const size_t size = tsr_dtype_size(store->dtype);
+    if (!fused->stores_lines || size < sizeof(int32_t)) return;
+    for (int i = 0; i < fused->count; i++) {
+        const tsr_code *line = &fused->code[i];
+        if (line->kind != TSR_CODE_LOAD || !fused->operand[i].in_slot || tsr_dtype_size(line->dtype) != size) continue;
+        const int64_t distance = cell->access[line->slot].offset - cell->access[store->slot].offset;
+        fused->operand[i].skew = (int)(distance & (fused->lanes - 1));
+    }
+}
+
 bool tsr_native_generate(tsr_native_state *state, const tsr_kernel *kernel, const tsr_cell *cell, double positions,
-                         double all_positions, bool large, tsr_tile_program *out)
+                         double all_positions, bool large, bool is_padded, tsr_tile_program *out)
 {
     const bool always = setting_is("always");
     const double least = all_positions >= POSITIONS_TO_COMPILE ? POSITIONS_OF_A_FACE : POSITIONS_TO_LOAD;
     if ((positions < least && !always) || setting_is("0") || has_many_float16_operations(kernel)) return false;
     tsr_fused_code code;
-    if (tsr_tile_program_make(kernel, cell, large, &code, out) == TSR_OK)
+    if (tsr_tile_program_make(kernel, cell, large, &code, out) == TSR_OK) {
+        if (is_padded && tsr_fused_isa(&code, state->loops->isa) == TSR_ISA_AVX512) find_skews(cell, &code);
         out->fused = function_for(state, &code, all_positions, always);
+    }
     if (!out->fused) tsr_tile_program_free(out);
     return out->fused != NULL;
 }

@@ -14,7 +14,7 @@ typedef struct tsr_native_hold tsr_native_hold;
  * cannot be had yet: the interpreter then gives the same results. Either way the module goes on `*state->holds`, or is
  * kept until the state closes if that is NULL. */
 bool tsr_native_generate(tsr_native_state *state, const tsr_kernel *kernel, const tsr_cell *cell, double positions,
-                         double all_positions, bool large, tsr_tile_program *out);
+                         double all_positions, bool large, bool is_padded, tsr_tile_program *out);
 
 /* Ask, without waiting, after the modules that were still to come when they were listed. Say whether one is loaded. */
 bool tsr_native_code_has_come(tsr_native_state *state, const tsr_native_hold *holds);

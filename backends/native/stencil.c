@@ -78,8 +78,12 @@ static void describe_stage(prepared_stencil *self, const tsr_stage *stage, tsr_a
         out->extent[axis - 1] = tsr_max64(tsr_min64(most, tsr_region_extent(&stage->box, axis)), 2);
     }
     out->cell = (tsr_cell){2, out->extent, .access = accesses};
+    /* A thin stage is worth compiling if the whole stencil is, as the face of a block is. */
+    const double elsewhere = fmax(tsr_region_count(&problem->domain) - tsr_region_count(&stage->box), 0);
     const double calls = tsr_region_count(&stage->box) / tsr_cells_positions(1, &out->cell);
-    out->launch = (tsr_launch){stage->kernel, 1, &out->cell, .expected_runs = calls * fmax(problem->expected_runs, 1)};
+    out->launch = (tsr_launch){stage->kernel, 1, &out->cell, .expected_runs = calls * fmax(problem->expected_runs, 1),
+                               .is_padded = true};
+    out->launch.earlier_positions = elsewhere / calls;
 }
 
 static tsr_status prepare(void *state, const void *argument, void **prepared)

@@ -8,7 +8,7 @@ enum {
     LEAST_TILE_BYTES = 16 << 10,
     ROW_BYTES = 2048,
     BAND_BYTES = 16 << 10,
-    SPARE_BYTES = 256, /* A row that is widened to whole lines may read this far outside the rings. */
+    SPARE_BYTES = 320, /* A row that is widened to whole lines may read this far outside the rings. */
     LONGEST_LINE = 8192,
     LEAST_THREAD_POSITIONS = 1 << 14
 };

@@ -102,6 +102,7 @@ void tsr_translate_for_generation(translation *t, tsr_fused_code *fused)
 {
     fused->count = t->kernel->code_count;
     fused->call_count = 0;
+    fused->joins_lines = false;
     choose_folding(t, fused);
     const tsr_tile_program *program = t->program;
     const bool folds_each_row = fused->folding == TSR_FOLDS_IN_LANES && !program->tiling.across.folded;

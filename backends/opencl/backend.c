@@ -191,8 +191,8 @@ const tsr_backend tsr_backend_opencl = {
     .run_launch = tsr_queue_run_launch,
     .release_launch = tsr_queue_release_launch,
     .routines =
-        (const tsr_routine *const[]){&tsr_queue_contraction, &tsr_queue_scan, &tsr_queue_nest, &tsr_queue_exact_sum,
-                                     &tsr_queue_sort, &tsr_queue_bisect, &tsr_queue_gather, &tsr_queue_scatter,
-                                     &tsr_queue_survey, &tsr_queue_compress, &tsr_queue_tiny_matrices,
-                                     &tsr_queue_tridiagonal, NULL},
+        (const tsr_routine *const[]){&tsr_queue_contraction, &tsr_queue_scan, &tsr_queue_stencil, &tsr_queue_nest,
+                                     &tsr_queue_exact_sum, &tsr_queue_sort, &tsr_queue_bisect, &tsr_queue_gather,
+                                     &tsr_queue_scatter, &tsr_queue_survey, &tsr_queue_compress,
+                                     &tsr_queue_tiny_matrices, &tsr_queue_tridiagonal, NULL},
 };

@@ -25,7 +25,7 @@ set(wrapped_calls ${local_calls}
     file_inspect file_save_all file_check_writable file_check_all_writable file_is_same
     fill arange linspace eye random reshape concatenate stack pad
     sum prod max min mean var std any all fold dot_general matmul vdot einsum
-    plan_parse plan_temporary plan_bind plan_swap plan_keep plan_get plan_step
+    plan_parse plan_temporary plan_bind plan_swap plan_keep plan_get plan_step plan_run_steps
     accumulate sort searchsorted gather scatter ${calls_in_linalg}
     shared_create shared_reshape shared_is_current
     tensor_load tensor_save tensor_broadcast_to tensor_item)

@@ -56,6 +56,10 @@ tsr_status tsr_plan_get(tsr_plan *plan, const char *name, tsr_tensor **out);
  *  they start with a few small ones, and is left out with the context's `trusts_ranks`. A failure on one rank in such
  *  a run is reported on all by this call or the next that compares, and leaves the outputs undefined. Collective. */
 tsr_status tsr_plan_run(tsr_plan *plan);
+/** Run the plan `steps` times, with the results of as many calls of tsr_plan_run(). If it is a stencil, several steps
+ *  share one pass over memory and one exchange. Text may end with `u, v = v, u`, and a recording may hold two steps.
+ *  After a failure it is undefined how many steps have run. Errors: TSR_ERR_ARGUMENT if `steps` < 0. Collective. */
+tsr_status tsr_plan_run_steps(tsr_plan *plan, int64_t steps);
 
 typedef enum tsr_optimization {
     TSR_OPTIMIZE_ALL = 0,   /**< Fuse operations and reuse buffers. The default. */

@@ -13,6 +13,8 @@ enum { TSR_MAX_POINTERS = TSR_MAX_SLOTS + 1, TSR_MAX_WORDS = TSR_MAX_POINTERS + 
 /* The start of a program: tsr_source_prelude(), and the words in which the two languages differ.
  *
  *     TSR_KERNEL(threads)   opens a kernel's definition
+ *     TSR_CROWDED(t, n)     does so for t threads, with few enough registers for n groups on a multiprocessor
+ *     TSR_TABLE             declares an array of constants, at the top of a kernel
  *     TSR_GLOBAL            qualifies what a pointer into a buffer points to
  *     TSR_SHARED            declares an array that the group shares, at the top of a kernel
  *     TSR_IN_SHARED         qualifies what a pointer into such an array points to

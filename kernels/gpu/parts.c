@@ -5,30 +5,34 @@
 void tsr_device_prelude(tsr_text *text, unsigned dtypes)
 {
     tsr_source_prelude(text, dtypes);
-    tsr_text_add(text,
-                 "#ifdef __CUDACC__\n"
-                 "#define TSR_KERNEL(threads) extern \"C\" __global__ void __launch_bounds__(threads)\n"
-                 "#define TSR_GLOBAL\n"
-                 "#define TSR_SHARED __shared__\n"
-                 "#define TSR_IN_SHARED\n"
-                 "#define TSR_BARRIER() __syncthreads()\n"
-                 "#define TSR_THREAD threadIdx.x\n"
-                 "#define TSR_GROUP blockIdx.x\n"
-                 "#define TSR_ATOMIC(Cuda, opencl) atomic##Cuda\n"
-                 "template <class V> TSR_FUNCTION V tsr_from_thread(V value, unsigned thread)\n{\n"
-                 "union { V value; int words[(sizeof(V) + 3) / 4]; } both = {value};\n"
-                 "for (int &word : both.words) word = __shfl_sync(~0U, word, thread);\n"
-                 "return both.value;\n}\n"
-                 "#else\n"
-                 "#define TSR_KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void\n"
-                 "#define TSR_GLOBAL __global\n"
-                 "#define TSR_SHARED __local\n"
-                 "#define TSR_IN_SHARED __local\n"
-                 "#define TSR_BARRIER() barrier(CLK_LOCAL_MEM_FENCE)\n"
-                 "#define TSR_THREAD ((unsigned)get_local_id(0))\n"
-                 "#define TSR_GROUP ((unsigned)get_group_id(0))\n"
-                 "#define TSR_ATOMIC(Cuda, opencl) atomic_##opencl\n"
-                 "#endif\n");
+    tsr_text_add(
+        text, "#ifdef __CUDACC__\n"
+              "#define TSR_KERNEL(threads) extern \"C\" __global__ void __launch_bounds__(threads)\n"
+              "#define TSR_CROWDED(threads, groups) extern \"C\" __global__ void __launch_bounds__(threads, groups)\n"
+              "#define TSR_TABLE static __constant__ const\n"
+              "#define TSR_GLOBAL\n"
+              "#define TSR_SHARED __shared__\n"
+              "#define TSR_IN_SHARED\n"
+              "#define TSR_BARRIER() __syncthreads()\n"
+              "#define TSR_THREAD threadIdx.x\n"
+              "#define TSR_GROUP blockIdx.x\n"
+              "#define TSR_ATOMIC(Cuda, opencl) atomic##Cuda\n"
+              "template <class V> TSR_FUNCTION V tsr_from_thread(V value, unsigned thread)\n{\n"
+              "union { V value; int words[(sizeof(V) + 3) / 4]; } both = {value};\n"
+              "for (int &word : both.words) word = __shfl_sync(~0U, word, thread);\n"
+              "return both.value;\n}\n"
+              "#else\n"
+              "#define TSR_KERNEL(threads) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void\n"
+              "#define TSR_CROWDED(threads, groups) TSR_KERNEL(threads)\n"
+              "#define TSR_TABLE __constant\n"
+              "#define TSR_GLOBAL __global\n"
+              "#define TSR_SHARED __local\n"
+              "#define TSR_IN_SHARED __local\n"
+              "#define TSR_BARRIER() barrier(CLK_LOCAL_MEM_FENCE)\n"
+              "#define TSR_THREAD ((unsigned)get_local_id(0))\n"
+              "#define TSR_GROUP ((unsigned)get_group_id(0))\n"
+              "#define TSR_ATOMIC(Cuda, opencl) atomic_##opencl\n"
+              "#endif\n");
 }
 
 /* Scalars of two words come first, and start on an even word, since CUDA aligns them. */
@@ -72,12 +76,17 @@ static void declare_block(tsr_text *text, const tsr_kernel *kernel, int pointers
     tsr_text_add(text, "};\n");
 }
 
-void tsr_part_heading(tsr_text *text, const tsr_kernel *kernel, int pointers, int threads)
+void tsr_part_heading_as(tsr_text *text, const tsr_kernel *kernel, int pointers, const char *opening)
 {
     declare_block(text, kernel, pointers);
-    tsr_text_add(text, "TSR_KERNEL(%d) TSR_ENTRY(", threads);
+    tsr_text_add(text, "%s TSR_ENTRY(", opening);
     for (int i = 0; i < pointers; i++) tsr_text_add(text, "TSR_GLOBAL char *b%d, ", i);
     tsr_text_add(text, "const struct TSR_ENTRY given)\n{\nconst unsigned thread = TSR_THREAD;\n");
+}
+
+void tsr_part_heading(tsr_text *text, const tsr_kernel *kernel, int pointers, int threads)
+{
+    tsr_part_heading_as(text, kernel, pointers, tsr_label_of("TSR_KERNEL(%d)", threads).text);
 }
 
 void tsr_part_open(tsr_text *text, const tsr_kernel *kernel, int pointers, int threads)

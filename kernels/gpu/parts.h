@@ -12,6 +12,8 @@
 
 /* Everything up to the first statement. The buffers are b0, b1... */
 void tsr_part_heading(tsr_text *text, const tsr_kernel *kernel, int pointers, int threads);
+/* The same, with other words in the place of TSR_KERNEL(threads). */
+void tsr_part_heading_as(tsr_text *text, const tsr_kernel *kernel, int pointers, const char *opening);
 /* The heading, and for each fold slot N its running result totalN. */
 void tsr_part_open(tsr_text *text, const tsr_kernel *kernel, int pointers, int threads);
 /* The expression for a scalar. */

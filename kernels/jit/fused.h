@@ -23,7 +23,10 @@ typedef struct tsr_fused_operand {
     bool in_slot; /* Each row has its own elements. If not, it is scratch memory or a scalar that is read once. */
     int step;     /* This is the first slot whose rows are as far apart. Sharing its step saves a register. */
     bool leads;   /* No other load of its buffer lies further on, so this is the one that waits for memory. */
-    int leaf;     /* With TSR_FOLDS_INTO, this place takes the fold's finished runs. */
+    /* Unless it is 0, a load starts this many elements into a cache line where the store starts one. Code that stores
+     * lines then joins it from two whole lines, which is faster than loading across them. It needs AVX-512. */
+    int skew;
+    int leaf; /* With TSR_FOLDS_INTO, this place takes the fold's finished runs. */
 } tsr_fused_operand;
 
 /* What generated code does for a fold. */
@@ -58,7 +61,8 @@ typedef struct tsr_fused_code {
     /* There is one output, a store to a slot, and `lanes` of its elements fill a cache line. It is written line by
      * line. */
     bool stores_lines;
-    bool streams; /* With `stores_lines`, whole lines bypass the cache, as `stream` in tsr_loops does. */
+    bool joins_lines; /* The generator sets it while it writes the loop in which skews count. */
+    bool streams;     /* With `stores_lines`, whole lines bypass the cache, as `stream` in tsr_loops does. */
     tsr_fused_folding folding;
     int lanes; /* Code that folds or stores lines takes this many elements at a time. */
     int taken; /* With TSR_FOLDS_INTO, the number in this place counts the rows before the call's first. */

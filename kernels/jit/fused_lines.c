@@ -27,11 +27,31 @@ static void write_row_end(tsr_text *text, const tsr_fused_code *code)
     tsr_text_add(text, "if (i >= from && i < to) p%d[i] = line.at[j];\n}\n}\n", code->count - 1);
 }
 
+static void write_join(tsr_text *text, const tsr_fused_code *code, int at)
+{
+    const int skew = code->operand[at].skew, words = skew * (int)tsr_dtype_size(code->code[at].dtype) / 4;
+    tsr_text_add(text,
+                 "struct { _Alignas(%d) tsr_%s at[%d]; } joined%d;\n{\ntsr_piece next, both;\n"
+                 "__builtin_memcpy(&next, p%d + start + %d, PIECE);\n"
+                 "__asm__(\"valignd $%d, %%2, %%1, %%0\" : \"=v\"(both) : \"v\"(next), \"v\"(held%d));\n"
+                 "*(tsr_piece *)joined%d.at = both;\nheld%d = next;\n}\n",
+                 TSR_CACHE_LINE, tsr_dtype_name(code->code[at].dtype), code->lanes, at, at, code->lanes - skew, words,
+                 at, at, at);
+}
+
 static void write_whole_lines(tsr_text *text, const tsr_fused_code *code)
 {
+    tsr_fused_code joining = *code;
+    joining.joins_lines = true;
+    for (int i = 0; i < code->count; i++)
+        if (code->operand[i].skew)
+            tsr_text_add(text, "tsr_piece held%d;\n__builtin_memcpy(&held%d, p%d + first - %d, PIECE);\n", i, i, i,
+                         code->operand[i].skew);
     tsr_text_add(text, "#pragma GCC unroll 1\nfor (start = first; start < last; start += %d) {\n", code->lanes);
     tsr_fused_prefetches(text, code, true);
-    tsr_fused_loop(text, code, false);
+    for (int i = 0; i < code->count; i++)
+        if (code->operand[i].skew) write_join(text, code, i);
+    tsr_fused_loop(text, &joining, false);
     tsr_text_add(
         text,
         "for (int k = 0; k < %d / PIECE; k++) %s(((tsr_piece *)(p%d + start))[k], ((tsr_piece *)line.at)[k]);\n}\n",

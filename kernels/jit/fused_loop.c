@@ -13,6 +13,10 @@ static void write_values(tsr_text *text, const tsr_fused_code *code, int end)
         const tsr_code *line = &code->code[i];
         if (line->kind == TSR_CODE_STORE || line->kind == TSR_CODE_FOLD) continue;
         tsr_text_add(text, "const tsr_%s v%d = ", tsr_dtype_name(line->dtype), i);
+        if (code->joins_lines && code->operand[i].skew) {
+            tsr_text_add(text, "joined%d.at[j];\n", i);
+            continue;
+        }
         if (line->kind != TSR_CODE_APPLY) {
             tsr_text_add(text, line->kind == TSR_CODE_SCALAR ? "s%d;\n" : "p%d[i];\n", i);
             continue;

@@ -1,6 +1,7 @@
 /* Comparing one plain step of a loop with the one before, and so running further steps with no recording. */
 #include "src/array/tracer.h"
 #include "src/graph/operation.h"
+#include "src/graph/steps.h"
 
 /* What is best to record may depend on the extents, so while those change a step is recorded again after so many. */
 enum { MOST_STEPS_OF_CHANGING_LENGTH = 64 };
@@ -131,6 +132,20 @@ static void extrapolate(tsr_loops_state *loops, int64_t most, tsr_loop_step *out
     out->drifts = loops->drifts;
     out->carries = loops->carries;
     out->extents_drift = lengths_change;
+}
+
+/* A value of the caller's that a step replaces is held until the flush, and would be a third copy of the state.
+ * Steps go in pairs, after which a loop that swaps two arrays records the same graph again. */
+bool tsr_step_postpone(tsr_tracer *tracer)
+{
+    tsr_loops_state *loops = &tracer->loops;
+    const tsr_graph *graph = &tracer->graph;
+    const int steps = loops->postponed + 1, step_nodes = graph->nodes.count / steps;
+    if (loops->has_flushed || graph->loop.moves || tracer->first_displaced || steps == TSR_MOST_STEPS) return false;
+    if (graph->nodes.count + (steps % 2 ? 1 : 2) * step_nodes > TSR_MOST_STEP_NODES) return false;
+    if (!tsr_graph_is_stencil(graph, tracer->runner.least_tiled)) return false;
+    loops->postponed = steps;
+    return true;
 }
 
 int64_t tsr_step_end(tsr_tracer *tracer, int64_t most)

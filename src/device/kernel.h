@@ -78,6 +78,7 @@ typedef struct tsr_launch {
     bool folds_overwrite;     /* There is one cell, and its folds set their outputs without reading them. */
     double earlier_positions; /* Another launch did this many of the same work, which guides the choice of code. */
     double expected_runs;     /* If it is a step of a loop or a tile, this guides the choice too. Otherwise it is 0. */
+    bool is_padded; /* Its rows start on cache lines, but for the offsets, and a line on either side may be read. */
 } tsr_launch;
 
 /* The product of the extents of `loops`, a set of bits, or INT64_MAX if it is greater. */

@@ -9,10 +9,18 @@ static int larger(int a, int b)
     return a > b ? a : b;
 }
 
-static bool shifts_across(const tsr_field_access *access, int axis)
+bool tsr_shifts_across(const tsr_field_access *access, int axis)
 {
     for (int other = 0; other < TSR_GRID_NDIM; other++)
         if (other != axis && access->shift[other] != 0) return true;
+    return false;
+}
+
+bool tsr_shifts_own_field(const tsr_field_access *slots, int load_count, int slot_count)
+{
+    for (int load = 0; load < load_count; load++)
+        for (int store = load_count; store < slot_count; store++)
+            if (slots[load].field == slots[store].field && tsr_shifts_across(&slots[load], -1)) return true;
     return false;
 }
 
@@ -39,7 +47,7 @@ void tsr_sweep_plan(const tsr_stencil *stencil, const int *owner, int axis, bool
         int lag = 0;
         for (const tsr_field_access *load = stage->slots; load < stores; load++) {
             if (load->field < 0) continue;
-            const bool waits = turns_apart && is_fresh[owner[load->field]] && shifts_across(load, axis);
+            const bool waits = turns_apart && is_fresh[owner[load->field]] && tsr_shifts_across(load, axis);
             lag = larger(lag, written[owner[load->field]] + load->shift[axis] + waits);
         }
         for (const tsr_field_access *store = stores; store < end; store++)

@@ -13,6 +13,11 @@
 
 /* A grid of fewer axes starts with some of extent 1. Its last axis is the one that is dense in memory. */
 enum { TSR_GRID_NDIM = 3, TSR_MOST_FIELDS = 64, TSR_MOST_STAGES = 512 };
+/* Off the host, a tile's plane has a fixed size, margins included: a square in a grid of three axes, and else a row.
+ * Each stage counts one plane of shared memory for each plane of a field that it reads at a shift across the sweep. */
+enum { TSR_DEVICE_SIDE = 32, TSR_DEVICE_ROW = 256, TSR_DEVICE_SHARED_BYTES = 32768, TSR_DEVICE_MOST_BUFFERS = 24 };
+/* A thread keeps a window of each field in registers. With a light one, more threads fit on a multiprocessor. */
+enum { TSR_DEVICE_THREADS = 256, TSR_DEVICE_LIGHT_WINDOW = 144, TSR_DEVICE_WINDOW = 256 };
 
 /* The positions lo <= p < hi of a grid. As a margin, it is added to the two corners of a tile. */
 typedef struct tsr_region {
@@ -55,6 +60,7 @@ typedef struct tsr_stage {
 typedef struct tsr_stencil {
     tsr_region domain; /* The tiles cover it, and it holds all the outputs. */
     tsr_region margin; /* It holds the margins of all the fields and stages. */
+    int ndim;          /* The grid has this many axes of its own. */
     int field_count, stage_count, scalar_count;
     const tsr_field *fields;
     const tsr_stage *stages;
@@ -73,6 +79,11 @@ typedef struct tsr_sweep {
  * that wrote them, so that threads need to meet only once a turn. Field i uses the memory of field `owner[i]`, and
  * only the owners' entries are set. Fields that share memory are in use one after another. */
 void tsr_sweep_plan(const tsr_stencil *stencil, const int *owner, int axis, bool turns_apart, tsr_sweep *out);
+
+/* Whether an access is shifted along any axis but `axis`, which may be -1. */
+bool tsr_shifts_across(const tsr_field_access *access, int axis);
+/* Whether some of a stage's loads, which are its first slots, read at a shift a field that it stores. */
+bool tsr_shifts_own_field(const tsr_field_access *slots, int load_count, int slot_count);
 
 static inline int64_t tsr_region_extent(const tsr_region *region, int axis)
 {

@@ -1,4 +1,5 @@
 /* The calls of program.h: each sets up the machine, and cleans up after whatever was raised. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "src/language/machine.h"
@@ -12,6 +13,7 @@ typedef struct request {
     const tsr_stored *tensor;
     tsr_number number;
     tsr_fetched fetched;
+    int64_t *steps;
 } request;
 
 static tsr_status perform(request *job)
@@ -224,17 +226,30 @@ static void analyze(tsr_program *program)
 static void run(void *argument)
 {
     tsr_program *program = ((request *)argument)->program;
+    int64_t *steps = ((request *)argument)->steps;
+    --*steps;
     if (program->analyzed && tsr_replay_run(&program->tracer)) return;
     program->tracer.outside_changes++;
     if (!program->analyzed) analyze(program);
     program->tracer.replay.state = program->code.reads_last_run ? TSR_REPLAY_NONE : TSR_REPLAY_POSSIBLE;
+    tsr_step_begin(&program->tracer, false);
     tsr_interpret(program);
+    for (; *steps > 0 && tsr_step_postpone(&program->tracer); --*steps) {
+        tsr_replay_cancel(&program->tracer);
+        program->tracer.graph.loop.expected_runs = fmax(program->tracer.graph.loop.expected_runs, (double)*steps);
+        tsr_interpret(program);
+    }
     tsr_trace_finish(&program->tracer);
 }
 
-tsr_status tsr_program_run(tsr_program *program)
+void tsr_program_record_again(tsr_program *program)
 {
-    return perform_together(&(request){program, .work = run});
+    tsr_replay_cancel(&program->tracer);
+}
+
+tsr_status tsr_program_run(tsr_program *program, int64_t *steps)
+{
+    return perform_together(&(request){program, run, .steps = steps});
 }
 
 /* A NumPy scalar or a sequence is first stored as a tensor, which the program holds until the next such request. */

@@ -40,8 +40,11 @@ bool tsr_program_has_grown(const tsr_program *program);
  * one stopped before the others did, so only the caller's own values stay. A run or a get does this by itself.
  * If a rank `lost_a_value` that it was given, those go too. */
 void tsr_program_recover(tsr_program *program, tsr_status failure, bool lost_a_value);
+/* Have the next run interpret the text, where it might have repeated the one step of the last run's graph. */
+void tsr_program_record_again(tsr_program *program);
 
-tsr_status tsr_program_run(tsr_program *program);
+/* Run the text once, or if it is a stencil up to `*steps` times in one graph. The runs are taken off `*steps`. */
+tsr_status tsr_program_run(tsr_program *program, int64_t *steps);
 
 tsr_status tsr_program_get(tsr_program *program, const char *name, tsr_fetched *out);
 

@@ -37,7 +37,7 @@ static void make_stencil(trial *t, tsr_dtype dtype, int64_t rows, int64_t width)
 static void check_compiles(const engine *on, const trial *t, bool large)
 {
     tsr_tile_program program;
-    check_true(tsr_native_generate(on->state, &t->launch.kernel, &t->cell, 1, 1, large, &program));
+    check_true(tsr_native_generate(on->state, &t->launch.kernel, &t->cell, 1, 1, large, false, &program));
     tsr_tile_program_free(&program);
 }
 

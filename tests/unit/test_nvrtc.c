@@ -10,6 +10,7 @@
 #include "src/device/linalg.h"
 #include "src/device/ordering.h"
 #include "src/device/registry.h"
+#include "src/device/stencil.h"
 #include "tests/support/launches.h"
 
 enum { ARCHITECTURE = 90, OPERANDS = 3, RESULTS = TSR_MAX_SLOTS - OPERANDS };
@@ -297,6 +298,34 @@ static void nests_compile_for_short_and_long_rows(void **state)
     compile_and_finish(&f, COUNT);
 }
 
+static void stencils_compile_on_every_grid(void **state)
+{
+    (void)state;
+    static const tsr_dtype dtypes[] = {TSR_FLOAT16, TSR_COMPLEX128, TSR_INT8};
+    enum { COUNT = TEST_COUNT(dtypes) };
+    fixture f;
+    start(&f);
+    void *prepared[COUNT] = {0};
+    for (int i = 0; i < COUNT; i++) {
+        const tsr_code code[] = {{TSR_CODE_LOAD, .dtype = dtypes[i]},
+                                 {TSR_CODE_SCALAR, .dtype = dtypes[i]},
+                                 {TSR_CODE_APPLY, TSR_OP_ADD, dtypes[i], .argument = {0, 1}},
+                                 {TSR_CODE_STORE, .dtype = dtypes[i], .slot = 1, .argument = {2}}};
+        const tsr_region domain = {.hi = {i > 1 ? 50 : 1, i > 0 ? 60 : 1, 700}}, margin = {.hi = {0, 0, 1}};
+        const tsr_patch input = {tsr_region_widened(domain, &margin), 0, .stride = {42060, 701, 1}};
+        const tsr_patch output = {domain, 1, .stride = {42000, 700, 1}};
+        const tsr_field fields[] = {{dtypes[i], margin, 1, .inputs = &input},
+                                    {dtypes[i], .output_count = 1, .outputs = &output}};
+        const tsr_field_access slots[] = {{0, .shift = {0, 0, 1}}, {.field = 1}};
+        const tsr_stage stage = {{4, 2, 1, code}, .box = domain, .slots = slots};
+        const tsr_stencil stencil = {domain, margin, i + 1, 2, 1, 1, fields, .stages = &stage};
+        check_ok(tsr_queue_stencil.prepare(&f.queue, &stencil, &prepared[i]));
+    }
+    check_ok(tsr_queue_build(&f.queue));
+    for (int i = 0; i < COUNT; i++) tsr_queue_stencil.release(&f.queue, prepared[i]);
+    compile_and_finish(&f, COUNT);
+}
+
 static void sorts_compile_in_every_size(void **state)
 {
     (void)state;
@@ -365,6 +394,7 @@ int main(void)
         cmocka_unit_test(exact_sums_compile),
         cmocka_unit_test(linear_algebra_compiles),
         cmocka_unit_test(nests_compile_for_short_and_long_rows),
+        cmocka_unit_test(stencils_compile_on_every_grid),
         cmocka_unit_test(kernels_for_large_cells_compile),
     };
     return cmocka_run_group_tests_name("NVRTC", tests, NULL, NULL);

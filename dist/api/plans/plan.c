@@ -234,10 +234,9 @@ tsr_status tsr_plan_get(tsr_plan *plan, const char *name, tsr_tensor **out)
     return forget_spares_if_failed(plan, tsr_tensor_hand_over(tsr_agree_in(plan->ctx, status, __func__), handle, out));
 }
 
-tsr_status tsr_plan_run(tsr_plan *plan)
+/* Run one step, or as many as go well into one graph, and take them off `*steps`. */
+static tsr_status run_some(tsr_plan *plan, int64_t *steps)
 {
-    if (!plan) return null_argument(__func__, "the plan");
-    TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
     tsr_context *ctx = plan->ctx;
     tsr_backings_hold(ctx);
     compare_plan_later(plan);
@@ -245,10 +244,31 @@ tsr_status tsr_plan_run(tsr_plan *plan)
     recover_from_mismatch(plan);
     const bool agrees = !plan->is_warm;
     const tsr_status status =
-        tsr_agree_if_owed(ctx, plan->text.program ? tsr_text_plan_run(&plan->text, plan->level, agrees)
-                                                  : tsr_recording_run(&plan->recording, plan->level, agrees));
+        tsr_agree_if_owed(ctx, plan->text.program ? tsr_text_plan_run(&plan->text, plan->level, agrees, steps)
+                                                  : tsr_recording_run(&plan->recording, plan->level, agrees, steps));
     plan->is_warm = ctx->follows_plan = status == TSR_OK;
     return tsr_backings_settle(ctx, forget_spares_if_failed(plan, status));
+}
+
+tsr_status tsr_plan_run(tsr_plan *plan)
+{
+    if (!plan) return null_argument(__func__, "the plan");
+    TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
+    return run_some(plan, &(int64_t){1});
+}
+
+tsr_status tsr_plan_run_steps(tsr_plan *plan, int64_t steps)
+{
+    if (!plan) return null_argument(__func__, "the plan");
+    TSR_TRY(tsr_refuse_recording(plan->ctx, __func__));
+    tsr_status status = TSR_OK;
+    if (steps < 0)
+        status = tsr_fail(TSR_ERR_ARGUMENT, "%s: steps is %lld, but cannot be negative", __func__, (long long)steps);
+    compare_plan_later(plan);
+    status = tsr_agree_in(plan->ctx, status, tsr_label_of("%s of %lld", __func__, (long long)steps).text);
+    if (status == TSR_OK && steps > 1 && plan->text.program) tsr_program_record_again(plan->text.program);
+    while (status == TSR_OK && steps > 0) status = run_some(plan, &steps);
+    return status;
 }
 
 tsr_status tsr_plan_optimize(tsr_plan *plan, tsr_optimization level)

@@ -1,6 +1,8 @@
 #include "dist/api/plans/recording.h"
 
+#include "dist/planner/planner.h"
 #include "dist/runtime/describe.h"
+#include "src/graph/steps.h"
 
 /* A tensor or a constant that the recorded operations use. */
 typedef struct tsr_slot {
@@ -208,18 +210,16 @@ static void bind_ref(tsr_ref *ref, void *bindings)
 
 typedef struct rebinding {
     tsr_recording *recording;
-    int first_node, end_node;
+    int first_node, end_node, steps;
 } rebinding;
 
 /* The bound tensors may be views, and may share stores in other ways than the recorded ones did. */
-static void bind_graph(void *argument)
+static void bind_step(const rebinding *job)
 {
-    const rebinding *job = argument;
-    tsr_recording *recording = job->recording;
+    const tsr_recording *recording = job->recording;
     const tsr_graph *graph = &recording->graph;
-    tsr_graph *bound = &recording->bound;
-    tsr_ref *bindings = recording->bindings = TSR_NEW(&bound->arena, tsr_ref, graph->values.count);
-    recording->addresses = TSR_NEW(&bound->arena, tsr_memory, graph->values.count);
+    tsr_graph *bound = &job->recording->bound;
+    tsr_ref *bindings = recording->bindings;
     for (int value = 0; value < graph->values.count; value++) bindings[value].value = -1;
     for (int i = 0; i < recording->slots.count; i++) {
         const tsr_slot *slot = &recording->slots.at[i];
@@ -228,15 +228,26 @@ static void bind_graph(void *argument)
     for (int value = 0; value < graph->values.count; value++)
         if (bindings[value].value < 0)
             bindings[value] = *tsr_graph_value(bound, graph->values.at[value].dtype, &graph->values.at[value].shape);
-    bound->scalars = graph->scalars;
     for (int i = job->first_node; i < job->end_node; i++)
         tsr_graph_replay(bound, graph->nodes.at[i], bind_ref, bindings);
 }
 
-static tsr_status bind_nodes(tsr_recording *recording, int first_node, int end_node)
+static void bind_graph(void *argument)
+{
+    const rebinding *job = argument;
+    tsr_recording *recording = job->recording;
+    tsr_graph *bound = &recording->bound;
+    recording->bindings = TSR_NEW(&bound->arena, tsr_ref, recording->graph.values.count);
+    recording->addresses = TSR_NEW(&bound->arena, tsr_memory, job->steps * recording->graph.values.count);
+    bound->scalars = recording->graph.scalars;
+    for (int step = 0; step < job->steps; step++) bind_step(job);
+}
+
+static tsr_status bind_nodes(tsr_recording *recording, int first_node, int end_node, int steps)
 {
     tsr_graph_clear(&recording->bound);
-    return tsr_arena_try(&recording->bound.arena, bind_graph, &(rebinding){recording, first_node, end_node});
+    recording->bound_steps = steps;
+    return tsr_arena_try(&recording->bound.arena, bind_graph, &(rebinding){recording, first_node, end_node, steps});
 }
 
 static tsr_status check_runnable(const tsr_recording *recording)
@@ -272,16 +283,27 @@ static tsr_status run_bound(tsr_recording *recording, tsr_task *task)
     return status;
 }
 
-tsr_status tsr_recording_run(tsr_recording *recording, tsr_optimization level, bool agrees)
+static int steps_together(const tsr_recording *recording, int64_t most)
+{
+    const tsr_graph *graph = &recording->graph;
+    if (most == 1 || !tsr_graph_is_stencil(graph, tsr_least_tiled_bytes(&recording->ctx->machine))) return 1;
+    const int fitting = (int)tsr_max64(TSR_MOST_STEP_NODES / graph->nodes.count, 1);
+    return (int)tsr_min64(most, tsr_min64(fitting, TSR_MOST_STEPS));
+}
+
+tsr_status tsr_recording_run(tsr_recording *recording, tsr_optimization level, bool agrees, int64_t *steps)
 {
     TSR_TRY(check_runnable(recording));
     tsr_status status = TSR_OK;
     recording->next_operation = 0;
-    if (!recording->is_bound) {
+    const int together = steps_together(recording, *steps);
+    if (!recording->is_bound || recording->bound_steps != together) {
         empty_temporaries(recording);
-        status = bind_nodes(recording, 0, recording->graph.nodes.count);
+        status = bind_nodes(recording, 0, recording->graph.nodes.count, together);
         recording->is_bound = status == TSR_OK;
     }
+    recording->bound.loop.expected_runs = *steps > 1 ? (double)*steps : 0;
+    *steps -= together;
     return run_bound(recording, &(tsr_task){"a recorded plan", &recording->bound, level, agrees, .status = status});
 }
 
@@ -312,7 +334,7 @@ tsr_status tsr_recording_step(tsr_recording *recording, tsr_status status, bool 
     const int *ends = recording->operation_ends.at;
     const int count = recording->operation_ends.count;
     const int next = recording->next_operation;
-    if (status == TSR_OK) status = bind_nodes(recording, next ? ends[next - 1] : 0, count ? ends[next] : 0);
+    if (status == TSR_OK) status = bind_nodes(recording, next ? ends[next - 1] : 0, count ? ends[next] : 0, 1);
     TSR_TRY(run_bound(recording,
                       &(tsr_task){"a step of a recorded plan", &recording->bound, .agrees = true, .status = status}));
     *more = next + 1 < count;

@@ -19,6 +19,7 @@ typedef struct tsr_recording {
 
     tsr_graph bound;       /* The replay has the same scalars, but the slots' present tensors. */
     bool is_bound;         /* `bound` is up to date, and is of the whole plan. */
+    int bound_steps;       /* It holds the plan this many times. */
     tsr_ref *bindings;     /* They say what stands in `bound` for each recorded value. */
     tsr_memory *addresses; /* Each value of `bound` has one. */
     int next_operation;    /* tsr_plan_step() runs this one. */
@@ -44,8 +45,8 @@ tsr_status tsr_recording_swap(tsr_recording *recording, const char *first, const
 /* `*out` is not a handle, and holds no reference. */
 tsr_status tsr_recording_find(const tsr_recording *recording, const char *name, tsr_tensor *out);
 tsr_status tsr_recording_address(const tsr_recording *recording, const tsr_tensor *tensor, tsr_memory *out);
-/* Collective. */
-tsr_status tsr_recording_run(tsr_recording *recording, tsr_optimization level, bool agrees);
+/* Collective. A run does one step, or if it is a stencil up to `*steps`, and takes them off. */
+tsr_status tsr_recording_run(tsr_recording *recording, tsr_optimization level, bool agrees, int64_t *steps);
 tsr_status tsr_recording_step(tsr_recording *recording, tsr_status status, bool *more);
 
 #endif

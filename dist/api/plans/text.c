@@ -142,7 +142,7 @@ static tsr_claim claim_given(const tsr_text_plan *plan)
     return claim;
 }
 
-tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool agrees)
+tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool agrees, int64_t *steps)
 {
     plan->front_end.level = level;
     if (agrees || plan->front_end.ctx->checks_every_run || tsr_program_has_grown(plan->program)) {
@@ -150,7 +150,7 @@ tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool a
         TSR_TRY(agree_to_start(plan, &claim));
     }
     tsr_tracing_begin(&plan->front_end);
-    const tsr_status status = tsr_program_run(plan->program);
+    const tsr_status status = tsr_program_run(plan->program, steps);
     tsr_tracing_end(&plan->front_end);
     return status;
 }

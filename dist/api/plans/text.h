@@ -23,6 +23,6 @@ bool tsr_text_plan_steers_by(const tsr_text_plan *plan, const char *name, tsr_nu
 tsr_status tsr_text_plan_give(tsr_text_plan *plan, const char *name, const tsr_tensor *tensor, tsr_number number);
 /* As the calls of <tessera/plan.h>, whose arguments are not NULL here. */
 tsr_status tsr_text_plan_get(tsr_text_plan *plan, const char *name, tsr_tensor **out);
-tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool agrees);
+tsr_status tsr_text_plan_run(tsr_text_plan *plan, tsr_optimization level, bool agrees, int64_t *steps);
 
 #endif

@@ -5,22 +5,26 @@
 enum {
     NEAR_CACHE_BYTES = 1 << 20, /* A core or a multiprocessor keeps this much at no cost. */
     FAR_CACHE_BYTES = 24 << 20,
-    TILE_BYTES = 4 << 20, /* The planes that a sweep holds may take this much. */
+    TILE_BYTES = 4 << 20,     /* The planes that a sweep holds may take this much. */
+    MOST_DEVICE_LINES = 1200, /* A thread's code may have this many lines. */
     PLANES_OF_A_FIELD = 3,
     TILE_ROWS = 64,
     TILE_WIDTH = 512,
-    COST_OF_CALL = 3000,       /* A stage pays this on each plane of a tile. */
-    COST_OF_ROW = 150,         /* It pays this on each row. */
+    COST_OF_CALL = 3000, /* A stage pays this on each plane of a tile. */
+    COST_OF_ROW = 150,   /* It pays this on each row. */
+    COST_OF_TEST = 1,    /* A thread pays this to learn whether a stage has its position. */
+    CORES_OF_A_DEVICE = 100,
     COST_OF_EXCHANGE = 2000000 /* A slow network is assumed, since a deep halo costs little on a fast one. */
 };
 /* An input that the chain overwrites is copied first. That takes memory, and so has bounds. */
 enum { SMALL_COPY_BYTES = 1 << 20, LARGEST_COPY_BYTES = 1 << 30 };
 static const double cost_of_far_byte = 0.6, cost_of_memory_byte = 2.5, cost_of_copying = 1.6, cost_of_near_copy = 0.3;
+static const double cost_of_device_work = 0.5, cost_of_crowding = 1.6;
 
 int64_t tsr_least_tiled_bytes(const tsr_machine *machine)
 {
-    if (machine->mechanisms_off & TSR_TILING || !machine->all_host) return INT64_MAX;
-    return machine->ranks > 1 ? 0 : NEAR_CACHE_BYTES;
+    if (machine->mechanisms_off & TSR_TILING) return INT64_MAX;
+    return machine->ranks > 1 ? 0 : machine->all_host ? NEAR_CACHE_BYTES : FAR_CACHE_BYTES / 2;
 }
 
 static int count_images(const tsr_stencil_chain *chain, const tsr_region *box)
@@ -85,8 +89,9 @@ static double copied_bytes(const tsr_stencil_chain *chain)
     double bytes = 0;
     for (int i = 0; i < chain->arrays.count; i++) {
         const tsr_grid_array *array = &chain->arrays.at[i];
-        for (const tsr_region *input = array->inputs.at; input < array->inputs.at + array->inputs.count; input++)
-            if (tsr_regions_touch(&array->outputs, input)) bytes += share_of(chain, *input) * size_of(chain, i);
+        for (int input = 0; input < array->inputs.count; input++)
+            if (tsr_regions_touch(&array->outputs, &array->inputs.at[input]))
+                bytes += share_of(chain, array->inputs.at[input]) * size_of(chain, i);
     }
     return bytes;
 }
@@ -106,6 +111,62 @@ static bool has_room_for_copies(const tsr_stencil_chain *chain)
     return copied <= LARGEST_COPY_BYTES;
 }
 
+static int count_shared_bytes(const tsr_stencil_chain *chain, const tsr_chain_stage *stage, int axis)
+{
+    int bytes = 0;
+    for (const tsr_field_access *load = stage->slots; load < stage->slots + stage->load_count; load++) {
+        const tsr_field_access *first = stage->slots;
+        while (first < load && (first->field != load->field || first->shift[axis] != load->shift[axis] ||
+                                !tsr_shifts_across(first, axis)))
+            first++;
+        if (first == load && tsr_shifts_across(load, axis)) bytes += (int)size_of(chain, load->field);
+    }
+    /* The images of a stage that reads its own results each wait for the one before. */
+    const bool images_differ = tsr_shifts_own_field(stage->slots, stage->load_count, stage->slot_count);
+    return images_differ ? bytes * count_images(chain, &stage->box) : bytes;
+}
+
+/* About how many bytes a position keeps from one turn of a sweep to the next. A large stage keeps the planes of each
+ * field that it reads, less the newest. */
+static double estimate_window(const tsr_stencil_chain *chain)
+{
+    const int axis = chain->layout->shape.ndim == 2 ? 1 : 0;
+    double bytes = 0;
+    for (const tsr_chain_stage *stage = chain->stages.at; stage < chain->stages.at + chain->stages.count; stage++) {
+        if (4 * tsr_region_count(&stage->box) < tsr_region_count(&chain->grid)) continue;
+        for (int field = 0; field < chain->arrays.count; field++) {
+            int64_t least = INT32_MAX, most = INT32_MIN;
+            for (const tsr_field_access *load = stage->slots; load < stage->slots + stage->load_count; load++) {
+                if (load->field != field) continue;
+                least = tsr_min64(least, load->shift[axis]);
+                most = tsr_max64(most, load->shift[axis]);
+            }
+            if (most >= least) bytes += (double)tsr_max64(most - least, 1) * size_of(chain, field);
+        }
+    }
+    for (int i = 0; i < chain->arrays.count; i++) bytes += chain->arrays.at[i].inputs.count > 0 ? size_of(chain, i) : 0;
+    return bytes;
+}
+
+static bool fits_devices(const tsr_stencil_chain *chain)
+{
+    const int ndim = chain->layout->shape.ndim, axis = ndim == 2 ? 1 : 0;
+    const int side = ndim == 3 ? TSR_DEVICE_SIDE : TSR_DEVICE_ROW, positions = ndim == 3 ? side * side : side;
+    int shared_bytes = 0, lines = 0, buffers = 2; /* The messages have one, and the copies of inputs another. */
+    for (const tsr_chain_stage *stage = chain->stages.at; stage < chain->stages.at + chain->stages.count; stage++) {
+        shared_bytes += positions * count_shared_bytes(chain, stage, axis);
+        lines += count_images(chain, &stage->box) * (stage->kernel ? stage->kernel->terms.count : 1);
+        for (int slot = 0; slot < stage->load_count; slot++) buffers += stage->slots[slot].field < 0;
+    }
+    for (const tsr_grid_array *array = chain->arrays.at; array < chain->arrays.at + chain->arrays.count; array++)
+        buffers += array->inputs.count + array->outputs.count > 0;
+    for (int across = axis + 1; across < TSR_GRID_NDIM; across++)
+        if (2 * tsr_region_extent(&chain->margin, across) > side) return false;
+    if (estimate_window(chain) * positions > (double)TSR_DEVICE_WINDOW * TSR_DEVICE_THREADS) return false;
+    return shared_bytes <= TSR_DEVICE_SHARED_BYTES && buffers <= TSR_DEVICE_MOST_BUFFERS &&
+           lines * positions <= MOST_DEVICE_LINES * TSR_DEVICE_ROW;
+}
+
 bool tsr_stencil_close(tsr_stencil_chain *chain)
 {
     find_margins(chain);
@@ -114,6 +175,7 @@ bool tsr_stencil_close(tsr_stencil_chain *chain)
     int stages = 0, outputs = 0;
     for (int i = 0; i < chain->stages.count; i++) stages += count_images(chain, &chain->stages.at[i].box);
     for (int i = 0; i < chain->arrays.count; i++) outputs += chain->arrays.at[i].outputs.count;
+    if (!chain->planner->machine->all_host && !fits_devices(chain)) return false;
     return stages <= TSR_MOST_STAGES && outputs > 0 && has_room_for_copies(chain);
 }
 
@@ -170,34 +232,92 @@ static double traffic_of(const tsr_stencil_chain *chain, const tsr_statement *ke
     return bytes * (double)tsr_shape_count(&kernel->shape) * share;
 }
 
-double tsr_stencil_relative_cost(const tsr_stencil_chain *chain)
+/* The kernels of a chain that would each exchange a halo. */
+static int count_exchanges(const tsr_stencil_chain *chain)
 {
-    const tsr_shape tile = likely_tile(chain);
-    double moved = 0, moved_again = 0;
+    int exchanges = 0;
+    const tsr_statement *last = NULL;
+    for (const tsr_chain_stage *stage = chain->stages.at; stage < chain->stages.at + chain->stages.count; stage++) {
+        if (stage->kernel == last || !needs_exchange(chain, stage)) continue;
+        last = stage->kernel;
+        exchanges++;
+    }
+    return exchanges;
+}
+
+/* The bytes of a block that a tiled chain must move, and those that its tiles do. */
+struct traffic {
+    double least, tiled;
+};
+
+static struct traffic measure_traffic(const tsr_stencil_chain *chain, const tsr_shape *tile)
+{
+    struct traffic traffic = {.tiled = 2 * copied_bytes(chain)};
     for (int i = 0; i < chain->arrays.count; i++) {
         const tsr_grid_array *array = &chain->arrays.at[i];
-        const double inputs = bytes_of(chain, i, &array->inputs);
-        moved += array->is_constant ? 0 : inputs + bytes_of(chain, i, &array->outputs);
-        moved_again += inputs * (redundancy(chain, &tile, &chain->field_margins[i]) - !array->is_constant);
+        const double inputs = bytes_of(chain, i, &array->inputs), outputs = bytes_of(chain, i, &array->outputs);
+        traffic.least += array->is_constant ? 0 : inputs + outputs;
+        traffic.tiled += inputs * redundancy(chain, tile, &chain->field_margins[i]) + outputs;
     }
-    const double byte = moved <= NEAR_CACHE_BYTES  ? 0
-                        : moved <= FAR_CACHE_BYTES ? cost_of_far_byte
-                                                   : cost_of_memory_byte;
-    double tiled = (moved + moved_again + 2 * copied_bytes(chain)) * (byte * cost_of_copying + cost_of_near_copy);
-    double alone = 0;
-    int exchanges = 0;
-    const tsr_statement *last_exchanged = NULL;
+    return traffic;
+}
+
+static double cost_of_byte(double moved)
+{
+    return moved <= NEAR_CACHE_BYTES ? 0 : moved <= FAR_CACHE_BYTES ? cost_of_far_byte : cost_of_memory_byte;
+}
+
+struct costs {
+    double tiled, alone;
+};
+
+static struct costs costs_on_host(const tsr_stencil_chain *chain)
+{
+    const tsr_shape tile = likely_tile(chain);
+    const struct traffic traffic = measure_traffic(chain, &tile);
+    const double byte = cost_of_byte(traffic.least);
+    struct costs costs = {.tiled = traffic.tiled * (byte * cost_of_copying + cost_of_near_copy)};
     for (const tsr_chain_stage *stage = chain->stages.at; stage < chain->stages.at + chain->stages.count; stage++) {
         const double positions = share_of(chain, stage->box);
         const double rows = positions / (double)tsr_min64(tsr_region_extent(&stage->box, 2), tile.extent[2]);
         const double calls = rows / (double)tsr_min64(tsr_region_extent(&stage->box, 1), tile.extent[1]);
-        const double overhead = rows * COST_OF_ROW + calls * COST_OF_CALL;
-        tiled += (positions * stage->work + overhead) * redundancy(chain, &tile, &stage->margin);
-        alone += stage->kernel ? positions * stage->work + rows * COST_OF_ROW : 0;
-        if (stage->kernel == last_exchanged || !needs_exchange(chain, stage)) continue;
-        last_exchanged = stage->kernel;
-        exchanges++;
+        const double work = positions * stage->work + rows * COST_OF_ROW;
+        costs.tiled += (work + calls * COST_OF_CALL) * redundancy(chain, &tile, &stage->margin);
+        costs.alone += stage->kernel ? work : 0;
     }
-    for (int i = 0; i < chain->kernels.count; i++) alone += byte * traffic_of(chain, chain->kernels.at[i]);
-    return (tiled + (exchanges > 0) * (double)COST_OF_EXCHANGE) / (alone + exchanges * (double)COST_OF_EXCHANGE);
+    for (int i = 0; i < chain->kernels.count; i++) costs.alone += byte * traffic_of(chain, chain->kernels.at[i]);
+    return costs;
+}
+
+/* Every stage runs on all of a tile's plane. A kernel that runs alone computes while it waits for memory. */
+static struct costs costs_on_device(const tsr_stencil_chain *chain)
+{
+    const int ndim = chain->layout->shape.ndim;
+    tsr_shape tile = chain->block;
+    for (int axis = ndim == 3 ? 1 : 2; axis < TSR_GRID_NDIM; axis++)
+        tile.extent[axis] = (ndim == 3 ? TSR_DEVICE_SIDE : TSR_DEVICE_ROW) - tsr_region_extent(&chain->margin, axis);
+    const struct traffic traffic = measure_traffic(chain, &tile);
+    const double byte = cost_of_byte(traffic.least), block = (double)tsr_shape_count(&chain->block);
+    const bool is_crowded = ndim == 2 && estimate_window(chain) > TSR_DEVICE_LIGHT_WINDOW;
+    const double pace = cost_of_device_work * (is_crowded ? cost_of_crowding : 1);
+    struct costs costs = {.tiled = traffic.tiled * byte};
+    for (const tsr_chain_stage *stage = chain->stages.at; stage < chain->stages.at + chain->stages.count; stage++)
+        costs.tiled += (share_of(chain, stage->box) * stage->work * pace + block * COST_OF_TEST) *
+                       redundancy(chain, &tile, &chain->margin);
+    for (int i = 0; i < chain->kernels.count; i++) {
+        const tsr_statement *kernel = chain->kernels.at[i];
+        const double positions = (double)tsr_shape_count(&kernel->placement->largest);
+        costs.alone +=
+            fmax(byte * traffic_of(chain, kernel), positions * tsr_position_cost(kernel) * cost_of_device_work);
+    }
+    return costs;
+}
+
+double tsr_stencil_relative_cost(const tsr_stencil_chain *chain)
+{
+    const bool is_on_host = chain->planner->machine->all_host;
+    const struct costs costs = is_on_host ? costs_on_host(chain) : costs_on_device(chain);
+    const double exchange = is_on_host ? COST_OF_EXCHANGE : (double)COST_OF_EXCHANGE * CORES_OF_A_DEVICE;
+    const int exchanges = count_exchanges(chain);
+    return (costs.tiled + (exchanges > 0) * exchange) / (costs.alone + exchanges * exchange);
 }

@@ -76,10 +76,9 @@ static bool can_move_before(const tsr_stencil_chain *chain, const tsr_statement 
 
 static bool has_shifts(const tsr_stencil_chain *chain, int first_stage)
 {
-    for (const tsr_chain_stage *stage = chain->stages.at + first_stage; stage < chain->stages.at + chain->stages.count;
-         stage++)
-        for (const tsr_field_access *load = stage->slots; load < stage->slots + stage->load_count; load++)
-            if (load->shift[0] || load->shift[1] || load->shift[2]) return true;
+    for (int at = first_stage; at < chain->stages.count; at++)
+        for (int load = 0; load < chain->stages.at[at].load_count; load++)
+            if (tsr_shifts_across(&chain->stages.at[at].slots[load], -1)) return true;
     return false;
 }
 
@@ -147,7 +146,7 @@ static void adopt(struct finder *finder, int first, int end, int *count)
 void tsr_tile_time_steps(tsr_planner *planner)
 {
     tsr_script *script = &planner->script;
-    if (script->statements.count < 2 || tsr_least_tiled_bytes(planner->machine) == INT64_MAX) return;
+    if (script->statements.count < 2) return;
     struct finder finder = {planner, .last_use = find_last_uses(script)};
     int count = 0;
     for (int first = 0; first < script->statements.count;) {

@@ -6,7 +6,7 @@
 #include "dist/planner/stencil/chain.h"
 #include "src/device/routine.h"
 
-enum { MOST_IMAGES = 27 };
+enum { MOST_IMAGES = 27, ALIGNMENT = 256 };
 
 /* A copy of a region that lies `shift` further on, beyond the ends of periodic axes. */
 struct image {
@@ -22,6 +22,7 @@ struct stencil_lowering {
     tsr_stencil problem;
     tsr_field *fields;
     tsr_scalar scalars[TSR_MAX_SCALARS];
+    int aside; /* This buffer takes the inputs that the outputs would overwrite. */
     TSR_LIST(tsr_need) needs;
     TSR_LIST(int) needers; /* Each need is for an input of this array. */
 };
@@ -119,12 +120,15 @@ static tsr_patch patch_of(const tsr_region *box, const tsr_address *address, con
 }
 
 /* Copy a fragment to work memory, and say where it then lies. */
-static tsr_address set_aside(tsr_planner *planner, tsr_dtype dtype, const tsr_fragment *fragment)
+static tsr_address set_aside(const struct stencil_lowering *lowering, tsr_dtype dtype, const tsr_fragment *fragment)
 {
+    tsr_planner *planner = lowering->planner;
     const tsr_box *box = &fragment->box;
     const tsr_storage dense = tsr_storage_dense(box, TSR_ROW_MAJOR);
-    const size_t bytes = (size_t)tsr_box_count(box) * tsr_dtype_size(dtype);
-    tsr_address copy = {tsr_planner_buffer(planner, TSR_SPACE_WORK, bytes), .offset = dense.offset};
+    size_t *bytes = &planner->buffers.at[lowering->aside].bytes;
+    const size_t size = tsr_dtype_size(dtype), start = (*bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    *bytes = start + (size_t)tsr_box_count(box) * size;
+    tsr_address copy = {lowering->aside, .offset = dense.offset + (int64_t)(start / size)};
     memcpy(copy.stride, dense.stride, TSR_GRID_NDIM * sizeof *copy.stride);
     const tsr_kernel kernel = tsr_kernel_copy(planner->keep, dtype, false);
     const tsr_cell cell = tsr_cell_make(planner->keep, &kernel, box->ndim, box->lo, box->hi, 0,
@@ -156,14 +160,15 @@ static void list_inputs(struct stencil_lowering *lowering, int number)
         const tsr_need *need = &lowering->needs.at[i];
         if (lowering->needers.at[i] != number) continue;
         const bool is_at_risk = is_overwritten(array, need->load);
-        for (const tsr_fragment *part = need->fragments.at; part < need->fragments.at + need->fragments.count; part++) {
+        for (int f = 0; f < need->fragments.count; f++) {
+            const tsr_fragment *part = &need->fragments.at[f];
             tsr_region box;
             for (int axis = 0; axis < TSR_GRID_NDIM; axis++) {
                 box.lo[axis] = part->box.lo[axis] + chain->frame.lo[axis];
                 box.hi[axis] = part->box.hi[axis] + chain->frame.lo[axis];
             }
             const tsr_address address =
-                is_at_risk && !part->is_remote ? set_aside(planner, field->dtype, part) : part->address;
+                is_at_risk && !part->is_remote ? set_aside(lowering, field->dtype, part) : part->address;
             (void)TSR_PUSH(planner->keep, inputs, patch_of(&box, &address, chain->frame.lo));
         }
     }
@@ -288,9 +293,11 @@ static void lower(tsr_planner *planner, const tsr_statement *statement)
     struct stencil_lowering lowering = {planner, chain,
                                         .fields = TSR_NEW(planner->keep, tsr_field, chain->arrays.count)};
     lowering.problem = (tsr_stencil){.margin = chain->margin,
+                                     .ndim = chain->layout->shape.ndim,
                                      .field_count = chain->arrays.count,
                                      .fields = lowering.fields,
                                      .expected_runs = planner->expected_runs};
+    lowering.aside = tsr_planner_buffer(planner, TSR_SPACE_WORK, 0);
     note_chain(planner, chain);
     for (int i = 0; i < chain->arrays.count; i++) {
         const tsr_grid_array *array = &chain->arrays.at[i];

@@ -294,7 +294,7 @@ static bool take_over_field(struct staging *staging, int dying)
     if (kernel->terms.at[0]->piece_count != 1 || load->field != source->field || source == target) return false;
     if (memcmp(&source->box, box, sizeof *box) != 0 || 2 * tsr_region_count(box) < tsr_region_count(&target->box))
         return false;
-    if (load->shift[0] || load->shift[1] || load->shift[2]) return false;
+    if (tsr_shifts_across(load, -1)) return false;
     tsr_regions edges = {0};
     (void)TSR_PUSH(arena_of(chain), edges, target->box);
     tsr_regions_remove(arena_of(chain), &edges, box);

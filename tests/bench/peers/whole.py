@@ -1,4 +1,4 @@
-"""A file of whole/ is a header, a set-up, the line `# step`, and one step of a program.
+"""A file of whole/ or loops/ is a header, a set-up, the line `# step`, and one step of a program.
 
 The header gives `sizes`, which are n for a check, for a CPU and for a GPU; the `steps` of a timed run; and the `state`
 that is carried from step to step. Every side's checksum is that of the state after CHECKED_STEPS at the CPU's size.
@@ -21,7 +21,8 @@ def names_of(module):
 
 class Program:
     def __init__(self, name):
-        text = (HERE / "whole" / f"{name}.tsr").read_text()
+        (path,) = [*HERE.glob(f"whole/{name}.tsr"), *HERE.glob(f"loops/{name}.tsr")]
+        text = path.read_text()
         header = {key: value.split() for key, value in re.findall(r"^# (\w+): (.*)", text, re.MULTILINE)}
         self.name, self.steps, self.state = name, int(header["steps"][0]), header["state"]
         self.cpu_size, self.gpu_size = map(int, header["sizes"][1:])

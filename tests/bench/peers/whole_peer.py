@@ -1,4 +1,5 @@
-"""Measure a whole program. The words are `tessera NAME DEVICE RANKS THREADS`, `hand NAME` or `numpy NAME`."""
+"""Measure a whole program. The words are `tessera NAME DEVICE RANKS THREADS`, the same with `untiled` for Tessera
+without time tiling, `hand NAME` or `numpy NAME`."""
 
 import ctypes
 import textwrap
@@ -14,12 +15,13 @@ def loop(count, text):
     return f"for turn_ in range({count}):\n{textwrap.indent(text, '    ')}\n"
 
 
-def in_tessera(program, device, ranks, threads):
+def in_tessera(program, device, ranks, threads, side="tessera"):
     require_device(device)
+    environment = {"TESSERA_JIT": "wait"} | ({"TESSERA_WITHOUT": "tiling"} if side == "untiled" else {})
 
     def run(text, n, *options, **more):
         options = ("--device", device, "--threads", threads, "--set", f"n={n}", *options)
-        return evaluate(text, *options, ranks=int(ranks), environment={"TESSERA_JIT": "wait"}, **more)
+        return evaluate(text, *options, ranks=int(ranks), environment=environment, **more)
 
     state, constants = program.start(program.cpu_size)
     inputs = dict(zip(program.state, state, strict=True)) | constants
@@ -29,7 +31,7 @@ def in_tessera(program, device, ranks, threads):
     n = program.cpu_size if device == "native" else program.gpu_size
     stats, _ = run(text, n, "--set", "first_=1", "--repeat", 5)
     seconds = min(stats["seconds"][2:]) / program.steps
-    report("tessera", seconds, checksum(*results.values()), note=f"{stats['peak_bytes'] / 2**20:.0f} MiB")
+    report(side, seconds, checksum(*results.values()), note=f"{stats['peak_bytes'] / 2**20:.0f} MiB")
 
 
 def by_hand(program):
@@ -59,7 +61,8 @@ def in_numpy(program):
 
 def measure(work):
     side, name, *words = work.words
-    {"tessera": in_tessera, "hand": by_hand, "numpy": in_numpy}[side](Program(name), *words)
+    sides = {"tessera": in_tessera, "untiled": partial(in_tessera, side=side), "hand": by_hand, "numpy": in_numpy}
+    sides[side](Program(name), *words)
 
 
 serve(measure)
