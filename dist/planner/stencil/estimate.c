@@ -10,9 +10,11 @@ enum {
     PLANES_OF_A_FIELD = 3,
     TILE_ROWS = 64,
     TILE_WIDTH = 512,
-    COST_OF_CALL = 3000, /* A stage pays this on each plane of a tile. */
-    COST_OF_ROW = 150,   /* It pays this on each row. */
-    COST_OF_TEST = 1,    /* A thread pays this to learn whether a stage has its position. */
+    BAND_POSITIONS = 2048,
+    COST_OF_CALL = 2000, /* A stage pays this on each band of a tile's rows, and more for each slot. */
+    COST_OF_SLOT = 250,
+    COST_OF_ROW = 150,
+    COST_OF_TEST = 1, /* A thread pays this to learn whether a stage has its position. */
     CORES_OF_A_DEVICE = 100,
     COST_OF_EXCHANGE = 2000000 /* A slow network is assumed, since a deep halo costs little on a fast one. */
 };
@@ -276,13 +278,15 @@ static struct costs costs_on_host(const tsr_stencil_chain *chain)
     const tsr_shape tile = likely_tile(chain);
     const struct traffic traffic = measure_traffic(chain, &tile);
     const double byte = cost_of_byte(traffic.least);
+    const int64_t band = tsr_min64(tile.extent[1], tsr_max64(BAND_POSITIONS / tile.extent[2], 1));
     struct costs costs = {.tiled = traffic.tiled * (byte * cost_of_copying + cost_of_near_copy)};
     for (const tsr_chain_stage *stage = chain->stages.at; stage < chain->stages.at + chain->stages.count; stage++) {
         const double positions = share_of(chain, stage->box);
         const double rows = positions / (double)tsr_min64(tsr_region_extent(&stage->box, 2), tile.extent[2]);
-        const double calls = rows / (double)tsr_min64(tsr_region_extent(&stage->box, 1), tile.extent[1]);
+        const double calls = rows / (double)tsr_min64(tsr_region_extent(&stage->box, 1), band);
         const double work = positions * stage->work + rows * COST_OF_ROW;
-        costs.tiled += (work + calls * COST_OF_CALL) * redundancy(chain, &tile, &stage->margin);
+        costs.tiled += (work + calls * (COST_OF_CALL + COST_OF_SLOT * stage->slot_count)) *
+                       redundancy(chain, &tile, &stage->margin);
         costs.alone += stage->kernel ? work : 0;
     }
     for (int i = 0; i < chain->kernels.count; i++) costs.alone += byte * traffic_of(chain, chain->kernels.at[i]);
