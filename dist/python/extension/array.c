@@ -82,10 +82,18 @@ void py_arrays_bury(py_context *context)
     }
 }
 
+static void drop_buffers(py_array *first)
+{
+    for (py_array *array = first, *next = NULL; array; array = next) {
+        next = LIST_NEXT(array, listed);
+        py_array_drop_buffer(array);
+    }
+}
+
 void py_arrays_abandon(py_context *context)
 {
-    while (!LIST_EMPTY(&context->arrays)) py_array_drop_buffer(LIST_FIRST(&context->arrays));
-    while (!LIST_EMPTY(&context->dying)) py_array_drop_buffer(LIST_FIRST(&context->dying));
+    drop_buffers(LIST_FIRST(&context->arrays));
+    drop_buffers(LIST_FIRST(&context->dying));
 }
 
 static PyObject *get_shape(py_array *array, void *unused)

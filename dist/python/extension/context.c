@@ -123,8 +123,7 @@ static PyObject *context_open(py_context *self, PyObject *arguments)
     if (PyErr_Occurred()) return NULL;
     PyThreadState *state = PyEval_SaveThread();
     start_mpi();
-    const MPI_Comm comm =
-        handle == Py_None || !mpi_is_running() ? MPI_COMM_WORLD : MPI_Comm_f2c((MPI_Fint)fortran_handle);
+    MPI_Comm comm = handle == Py_None || !mpi_is_running() ? MPI_COMM_WORLD : MPI_Comm_f2c((MPI_Fint)fortran_handle);
     tsr_status status = tsr_context_create(comm, &options, &self->ctx);
     if (status == TSR_OK) status = tsr_comm_broadcast(self->ctx, &seed, sizeof seed, 0);
     PyEval_RestoreThread(state);

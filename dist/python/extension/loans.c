@@ -32,21 +32,22 @@ static bool is_needed(const py_loan *loan)
     return loan->is_wanted || (loan->memory && loan->tensor && loan->tensor->store->references > 1);
 }
 
+/* Python's code runs last, since it may come back to the list. */
 void py_loans_review(py_context *context)
 {
-    py_loan *loan = LIST_FIRST(&context->loans);
-    while (loan) {
-        if (is_needed(loan)) {
-            loan = LIST_NEXT(loan, listed);
-            continue;
-        }
-        PyObject *memory = loan->memory;
-        LIST_REMOVE(loan, listed);
+    LIST_HEAD(, py_loan) ended = LIST_HEAD_INITIALIZER(ended);
+    for (py_loan *loan = LIST_FIRST(&context->loans), *next = NULL; loan; loan = next) {
+        next = LIST_NEXT(loan, listed);
+        if (is_needed(loan)) continue;
         tsr_halo_release(loan->halo);
         tsr_tensor_release(loan->tensor);
+        LIST_REMOVE(loan, listed);
+        LIST_INSERT_HEAD(&ended, loan, listed);
+    }
+    for (py_loan *loan = LIST_FIRST(&ended), *next = NULL; loan; loan = next) {
+        next = LIST_NEXT(loan, listed);
+        Py_XDECREF(loan->memory);
         free(loan);
-        Py_XDECREF(memory);
-        loan = context->user ? NULL : LIST_FIRST(&context->loans);
     }
 }
 

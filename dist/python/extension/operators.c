@@ -45,10 +45,10 @@ static PyObject *operate(int op, bool updates, PyObject *a, PyObject *b)
 #define BINARY(X)                                                                                                      \
     X(add, TSR_OP_ADD)                                                                                                 \
     X(subtract, TSR_OP_SUBTRACT)                                                                                       \
-    X(multiply, TSR_OP_MULTIPLY) X(true_divide, TSR_OP_DIVIDE) X(floor_divide, TSR_OP_FLOOR_DIVIDE)                    \
-        X(remainder, TSR_OP_REMAINDER) X(matrix_multiply, TSR_MATMUL) X(and, TSR_OP_BITWISE_AND)                       \
-            X(or, TSR_OP_BITWISE_OR) X(xor, TSR_OP_BITWISE_XOR) X(lshift, TSR_OP_LEFT_SHIFT)                           \
-                X(rshift, TSR_OP_RIGHT_SHIFT)
+    X(multiply, TSR_OP_MULTIPLY)                                                                                       \
+    X(true_divide, TSR_OP_DIVIDE) X(floor_divide, TSR_OP_FLOOR_DIVIDE) X(remainder, TSR_OP_REMAINDER)                  \
+        X(matrix_multiply, TSR_MATMUL) X(and, TSR_OP_BITWISE_AND) X(or, TSR_OP_BITWISE_OR) X(xor, TSR_OP_BITWISE_XOR)  \
+            X(lshift, TSR_OP_LEFT_SHIFT) X(rshift, TSR_OP_RIGHT_SHIFT)
 
 #define DEFINE_UNARY(name, op)                                                                                         \
     static PyObject *array_##name(PyObject *a)                                                                         \
