@@ -81,14 +81,14 @@ tsr_object tsr_ufunc_operand(tsr_tracer *tracer, const tsr_arguments *arguments,
     {                                                                                                                  \
         name, TSR_FORM_FUNCTION | TSR_FORM_UFUNC, TSR_SENDS_UNALIGNED, call, variant, 1,                               \
         {                                                                                                              \
-            "x", "out", "where", "dtype", "casting"                                                                    \
+            "x", "out", "where", "dtype", "casting", "order"                                                           \
         }                                                                                                              \
     }
 #define TSR_BINARY_UFUNC(name, call, variant)                                                                          \
     {                                                                                                                  \
         name, TSR_FORM_FUNCTION | TSR_FORM_UFUNC, TSR_SENDS_UNALIGNED, call, variant, 2,                               \
         {                                                                                                              \
-            "x1", "x2", "out", "where", "dtype", "casting"                                                             \
+            "x1", "x2", "out", "where", "dtype", "casting", "order"                                                    \
         }                                                                                                              \
     }
 

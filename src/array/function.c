@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "src/array/building.h"
+
 /* The commonest rows come first, since a search goes through them in order. */
 static tsr_function_list lists[] = {{tsr_elementwise_functions, &lists[1]},
                                     {tsr_fold_functions, &lists[2]},
@@ -169,6 +171,16 @@ const tsr_object *tsr_argument(const tsr_arguments *arguments, const char *name)
     return NULL;
 }
 
+/* Some keywords can change nothing here. `device` and `like` can only ask for the context's own arrays, as None does,
+ * and `subok` is about subclasses, which tensors do not have. */
+static bool is_idle_keyword(const tsr_function *function, const char *keyword, const tsr_object *value)
+{
+    if (strcmp(keyword, "device") == 0 || strcmp(keyword, "like") == 0) return !tsr_is_given(value);
+    bool has_subok = starts_with(function->name, "broadcast_");
+    for (int i = 0; function->parameters[i]; i++) has_subok |= strcmp(function->parameters[i], "order") == 0;
+    return has_subok && strcmp(keyword, "subok") == 0;
+}
+
 static void match_keyword(tsr_tracer *tracer, const tsr_function *function, const char *keyword,
                           const tsr_object *value, tsr_arguments *arguments)
 {
@@ -179,8 +191,7 @@ static void match_keyword(tsr_tracer *tracer, const tsr_function *function, cons
         arguments->at[i] = value;
         return;
     }
-    /* The Array API's `device` can only be the context's own, which is what None asks for. */
-    if (strcmp(keyword, "device") == 0 && !tsr_is_given(value)) return;
+    if (is_idle_keyword(function, keyword, value)) return;
     tsr_suggestion suggestion = {.name = keyword};
     for (int i = 0; function->parameters[i]; i++) tsr_suggestion_consider(&suggestion, function->parameters[i]);
     tsr_refuse(tracer, TSR_ERR_PROGRAM, "the keyword argument '%.100s' is not supported%s", keyword,
@@ -227,6 +238,9 @@ tsr_object tsr_function_call(tsr_tracer *tracer, const tsr_object *callee, const
     tsr_arguments arguments = match_arguments(tracer, function, site, count, given);
     if (function == &conversion) arguments.at[1] = callee;
     tsr_object result = function->call(tracer, &arguments);
+    const tsr_object *order = function->forms & TSR_FORM_UFUNC ? tsr_argument(&arguments, "order") : NULL;
+    if (order && tsr_word_among(tracer, order, "order", TSR_WORDS("K", "C", "F")) > 0)
+        result = tsr_with_order(tracer, result, order, NULL);
     if (tsr_argument(&arguments, "out")) result = tsr_output_store(tracer, &arguments, &result);
     tracer->held = held.next;
     if (!held.next) tracer->function_name = NULL;

@@ -261,6 +261,53 @@ static tsr_object call_polyval(tsr_tracer *tracer, const tsr_arguments *argument
     return y;
 }
 
+/* The columns of the Vandermonde matrix are scaled to length 1, which lowers its condition number. */
+static tsr_object call_polyfit(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const int64_t degree = tsr_to_int64(tracer, arguments->at[2], "the degree");
+    if (degree < 0)
+        tsr_refuse(tracer, TSR_ERR_ARGUMENT, "the degree cannot be negative, as %lld is", (long long)degree);
+    const tsr_object x = BINARY(ADD, tsr_as_array_of(tracer, arguments->at[0], 1, 1), tsr_object_float(0));
+    tsr_object y = BINARY(ADD, tsr_as_array_of(tracer, arguments->at[1], 1, 2), tsr_object_float(0));
+    const tsr_object *weights = tsr_argument(arguments, "w"), *rcond = tsr_argument(arguments, "rcond");
+    if (tsr_flag_or(tracer, tsr_argument(arguments, "full"), false))
+        tsr_refuse(tracer, TSR_ERR_UNSUPPORTED, "full=True is not supported; use linalg.lstsq");
+    tsr_object powers = TSR_CALL(tracer, "vander", x, tsr_object_int((tsr_integer)degree + 1));
+    powers = tsr_converted(tracer, powers, tsr_promote(powers.dtype, TSR_FLOAT64));
+    if (weights) {
+        const tsr_object w = tsr_as_array_of(tracer, weights, 1, 1);
+        powers = BINARY(MULTIPLY, powers, tsr_padded_with_axes(tracer, w, 0, 1));
+        y = BINARY(MULTIPLY, y, tsr_padded_with_axes(tracer, w, 0, tsr_ndim_of(y) - 1));
+    }
+    const tsr_object lengths = TSR_CALL(tracer, "linalg.vector_norm", powers, tsr_object_int(0));
+    const double epsilon = tsr_dtype_real(x.dtype) == TSR_FLOAT64 ? 0x1p-52 : 0x1p-23;
+    const tsr_object cutoff = rcond ? *rcond : tsr_object_float((double)tsr_extent_of(x, 0) * epsilon);
+    const tsr_object fit = TSR_CALL(tracer, "linalg.lstsq", BINARY(DIVIDE, powers, lengths), y, cutoff);
+    return BINARY(DIVIDE, fit.items[0], tsr_padded_with_axes(tracer, lengths, 0, tsr_ndim_of(y) - 1));
+}
+
+/* Each jump of at least `discont` is brought within half a period, and keeps its sign if it is exactly that. */
+static tsr_object call_unwrap(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object given = tsr_as_array_of(tracer, arguments->at[0], 1, TSR_MAX_NDIM);
+    const int axis = tsr_axis_or(tracer, arguments->at[2], tsr_ndim_of(given), -1);
+    const tsr_object period = tsr_is_given(arguments->at[3]) ? *arguments->at[3] : tsr_object_float(2 * M_PI);
+    const tsr_object p = tsr_converted(tracer, given, tsr_result_type(TSR_OBJECTS(given, period)));
+    if (!tsr_is_kind(p.dtype, TSR_KIND_FLOAT))
+        tsr_refuse(tracer, TSR_ERR_DTYPE, "the phases or the period must be real floats; convert with astype");
+    const tsr_object half = tsr_operator_binary(tracer, TSR_OP_DIVIDE, &period, (tsr_object[]){tsr_object_int(2)});
+    const tsr_object jumps = differences(tracer, p, axis), zero = tsr_object_int(0);
+    const tsr_object phase = BINARY(REMAINDER, BINARY(ADD, jumps, half), period);
+    const tsr_object is_tie = BINARY(BITWISE_AND, BINARY(EQUAL, phase, zero), BINARY(GREATER, jumps, zero));
+    const tsr_object wrapped = tsr_either(tracer, is_tie, half, BINARY(SUBTRACT, phase, half));
+    const tsr_object is_small =
+        BINARY(LESS, UNARY(ABS, jumps), tsr_is_given(arguments->at[1]) ? *arguments->at[1] : half);
+    const tsr_object corrections = tsr_either(tracer, is_small, zero, BINARY(SUBTRACT, wrapped, jumps));
+    return BINARY(ADD, p,
+                  TSR_CALL(tracer, "cumulative_sum", corrections, tsr_object_int(axis), TSR_KEYWORD("include_initial"),
+                           tsr_object_bool(true)));
+}
+
 /* Element i is the sum over j of a[i + j] * taps[j]. Terms count only where `counts`, if given, holds for a[i + j]. */
 static tsr_object sliding_sums(tsr_tracer *tracer, tsr_object a, tsr_object taps, const tsr_object *counts)
 {
@@ -347,6 +394,20 @@ static const tsr_function calculus_functions[] = {
      3,
      {"x", "xp", "fp", "left", "right", "period"}},
     {"polyval", TSR_FORM_FUNCTION, "The coefficients.", call_polyval, 0, 2, {"p", "x"}},
+    {"polyfit",
+     TSR_FORM_FUNCTION,
+     "What `linalg.lstsq` does.",
+     call_polyfit,
+     0,
+     3,
+     {"x", "y", "deg", "rcond", "full", "w"}},
+    {"unwrap",
+     TSR_FORM_FUNCTION,
+     "What `diff` and `cumsum` do.",
+     call_unwrap,
+     0,
+     1,
+     {"p", "discont", "axis", "period"}},
     {"convolve", TSR_FORM_FUNCTION, SENDS_TAPS, call_convolve, CONVOLVE, 2, {"a", "v", "mode"}},
     {"correlate", TSR_FORM_FUNCTION, SENDS_TAPS, call_convolve, CORRELATE, 2, {"a", "v", "mode"}},
     {0},

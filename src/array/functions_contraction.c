@@ -138,6 +138,6 @@ const tsr_function tsr_contraction_functions[] = {
     {"vdot", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_vdot, 0, 2, {"a", "b"}},
     {"tensordot", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_tensordot, 0, 2, {"a", "b", "axes"}},
     {"dot_general", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_dot_general, 0, 3, {"a", "b", "axes"}},
-    {"einsum", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_einsum, 0, 1, {"subscripts", "*", "dtype", "optimize"}},
+    {"einsum", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_einsum, 0, 1, {"subscripts", "*", "dtype", "optimize", "out"}},
     {0},
 };

@@ -80,7 +80,8 @@ static tsr_object call_eye(tsr_tracer *tracer, const tsr_arguments *arguments)
     const tsr_integer k = arguments->at[2] ? tsr_to_integer(tracer, arguments->at[2], "k") : 0;
     const int64_t offset = tsr_integer_fits(k, TSR_INT64) ? (int64_t)k : INT64_MAX; /* No matrix reaches that far. */
     const tsr_dtype dtype = tsr_to_dtype(tracer, arguments->at[3], TSR_FLOAT64);
-    return tsr_trace_result(tracer, tsr_compose_eye(&tracer->graph, dtype, rows, columns, offset));
+    const tsr_object eye = tsr_trace_result(tracer, tsr_compose_eye(&tracer->graph, dtype, rows, columns, offset));
+    return tsr_with_order(tracer, eye, arguments->at[4], NULL);
 }
 
 /* `a op b` on the host. NumPy's arange uses the operators of its arguments, so it wraps and rounds as they do. */
@@ -223,7 +224,7 @@ const tsr_function tsr_creation_functions[] = {
     {"asanyarray", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_array, ASARRAY, 1, {"a", "dtype", "order", "copy"}},
     {"ascontiguousarray", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_array, CONTIGUOUS, 1, {"a", "dtype"}},
     {"asfortranarray", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_array, FORTRAN, 1, {"a", "dtype"}},
-    {"eye", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_eye, 0, 1, {"N", "M", "k", "dtype"}},
+    {"eye", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_eye, 0, 1, {"N", "M", "k", "dtype", "order"}},
     {"arange", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_arange, 0, 0, {"start", "stop", "step", "dtype"}},
     {"linspace",
      TSR_FORM_FUNCTION,

@@ -100,9 +100,7 @@ static tsr_object call_clip(tsr_tracer *tracer, const tsr_arguments *arguments)
     int places[2] = {0, 0};
     int count = 1;
     for (int side = 0; side < 2; side++) {
-        if (arguments->at[1 + side] && arguments->at[4 + side])
-            tsr_refuse(tracer, TSR_ERR_PROGRAM, "a bound is given twice");
-        const tsr_object *bound = arguments->at[1 + side] ? arguments->at[1 + side] : arguments->at[4 + side];
+        const tsr_object *bound = arguments->at[1 + side];
         if (!tsr_is_given(bound) || is_idle_bound(bound, operands[0].dtype, side)) continue;
         places[side] = count;
         operands[count++] = tsr_to_operand(tracer, bound);
@@ -191,7 +189,7 @@ const tsr_function tsr_elementwise_functions[] = {
     {"real", TSR_FORM_FUNCTION | TSR_FORM_ATTRIBUTE, TSR_SENDS_UNALIGNED, call_part, TSR_OP_REAL, 1, {"val"}},
     {"imag", TSR_FORM_FUNCTION | TSR_FORM_ATTRIBUTE, TSR_SENDS_UNALIGNED, call_part, TSR_OP_IMAG, 1, {"val"}},
     {"where", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_where, 0, 1, {"condition", "x", "y"}},
-    {"clip", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_clip, 0, 1, {"a", "a_min", "a_max", "out", "min", "max"}},
+    {"clip", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_clip, 0, 1, {"a", "min|a_min", "max|a_max", "out"}},
     {"astype", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_astype, 0, 2, {"x", "dtype", "order", "casting", "copy"}},
     {"copy", TSR_FORM_BOTH, TSR_SENDS_UNALIGNED, call_copy, 0, 1, {"a", "order"}},
     {0},

@@ -52,6 +52,22 @@ static tsr_object call_diag_indices(tsr_tracer *tracer, const tsr_arguments *arg
     return tsr_sequence_arithmetic(tracer, TSR_OP_MULTIPLY, &one, &ndim);
 }
 
+/* The variant is that of call_triangle_indices(), or TSR_OP_EQUAL for the diagonal. */
+static tsr_object call_indices_from(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const bool is_diagonal = arguments->variant == TSR_OP_EQUAL;
+    const tsr_object a = tsr_as_array_of(tracer, arguments->at[0], 2, is_diagonal ? TSR_MAX_NDIM : 2);
+    const tsr_object rows = tsr_object_int(tsr_extent_of(a, 0));
+    if (!is_diagonal)
+        return TSR_CALL(tracer, arguments->variant == TSR_OP_LESS_EQUAL ? "tril_indices" : "triu_indices", rows,
+                        tsr_optional(arguments->at[1]), tsr_object_int(tsr_extent_of(a, 1)));
+    for (int axis = 1; axis < tsr_ndim_of(a); axis++)
+        if (tsr_extent_of(a, axis) != rows.integer)
+            tsr_refuse(tracer, TSR_ERR_SHAPE, "the extents of %s must all be equal",
+                       tsr_shape_text(&a.view->shape).text);
+    return TSR_CALL(tracer, "diag_indices", rows, tsr_object_int(tsr_ndim_of(a)));
+}
+
 static tsr_object call_identity(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     return TSR_CALL(tracer, "eye", *arguments->at[0], TSR_KEYWORD("dtype"), tsr_optional(arguments->at[1]));
@@ -210,6 +226,29 @@ static tsr_object call_cross(tsr_tracer *tracer, const tsr_arguments *arguments)
     return tsr_is_given(axis) ? TSR_CALL(tracer, "moveaxis", product, tsr_object_int(-1), *axis) : product;
 }
 
+/* It is an einsum, which finds a cheap order for the products. Only the first and the last operand may be vectors. */
+static tsr_object call_multi_dot(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyz";
+    enum { MOST = sizeof letters - 2 };
+    const tsr_object given = tsr_sequence_of(tracer, arguments->at[0]);
+    if (given.count < 2 || given.count > MOST)
+        tsr_refuse(tracer, TSR_ERR_ARGUMENT, "there must be from 2 to %d tensors, not %d", MOST, given.count);
+    if (given.count == 2) return TSR_CALL(tracer, "dot", given.items[0], given.items[1]);
+    char *subscripts = TSR_NEW(&tracer->scratch, char, 3 * given.count), *end = subscripts;
+    tsr_object operands[MOST + 1] = {TSR_STRING(subscripts)};
+    for (int i = 0; i < given.count; i++) {
+        const bool is_last = i == given.count - 1;
+        const tsr_object a = operands[i + 1] = tsr_as_array_of(tracer, &given.items[i], i == 0 || is_last ? 1 : 2, 2);
+        if (i > 0 && tsr_extent_of(a, 0) != tsr_extent_of(operands[i], tsr_ndim_of(operands[i]) - 1))
+            tsr_refuse(tracer, TSR_ERR_SHAPE, "cannot contract the shapes %s and %s",
+                       tsr_shape_text(&operands[i].view->shape).text, tsr_shape_text(&a.view->shape).text);
+        end = mempcpy(end, letters + i + (i == 0 && tsr_ndim_of(a) == 1), (size_t)tsr_ndim_of(a));
+        *end++ = is_last ? '\0' : ',';
+    }
+    return tsr_call(tracer, "einsum", given.count + 1, operands);
+}
+
 static const tsr_function matrix_functions[] = {
     {"tri", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_tri, 0, 1, {"N", "M", "k", "dtype"}},
     {"tril", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_triangle, TSR_OP_LESS_EQUAL, 1, {"m", "k"}},
@@ -223,6 +262,9 @@ static const tsr_function matrix_functions[] = {
      1,
      {"n", "k", "m"}},
     {"diag_indices", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_diag_indices, 0, 1, {"n", "ndim"}},
+    {"tril_indices_from", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_indices_from, TSR_OP_LESS_EQUAL, 1, {"arr", "k"}},
+    {"triu_indices_from", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_indices_from, TSR_OP_GREATER_EQUAL, 1, {"arr", "k"}},
+    {"diag_indices_from", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_indices_from, TSR_OP_EQUAL, 1, {"arr"}},
     {"identity", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_identity, 0, 1, {"n", "dtype"}},
     {"diag", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_diag, DIAG, 1, {"v", "k"}},
     {"diagflat", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_diag, DIAGFLAT, 1, {"v", "k"}},
@@ -234,6 +276,7 @@ static const tsr_function matrix_functions[] = {
     {"vecdot", TSR_FORM_FUNCTION, TSR_SENDS_PARTIALS, call_vecdot, 0, 2, {"x1", "x2", "out", "axis", "dtype"}},
     {"matvec", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_matrix_vector, 0, 2, {"x1", "x2", "out"}},
     {"vecmat", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_matrix_vector, 1, 2, {"x1", "x2", "out"}},
+    {"linalg.multi_dot", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_multi_dot, 0, 1, {"arrays", "out"}},
     {"kron", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_kron, 0, 2, {"a", "b"}},
     {"cross", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_cross, 0, 2, {"a", "b", "axisa", "axisb", "axisc", "axis"}},
     {0},

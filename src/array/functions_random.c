@@ -182,22 +182,39 @@ static void refuse_if_any(tsr_tracer *tracer, tsr_object faults, const char *mes
     tsr_trace_check(tracer, tsr_trace_read(tracer, &fault), message);
 }
 
-enum distribution { UNIFORM, NORMAL, EXPONENTIAL };
+enum distribution { UNIFORM, NORMAL, EXPONENTIAL, LAPLACE, LOGNORMAL };
+
+/* Values with no offset and a scale of 1. The log-normal ones are their logarithms. */
+static tsr_object draw_standard(const draw *job, enum distribution kind)
+{
+    if (kind != EXPONENTIAL && kind != LAPLACE)
+        return draw_values(job, kind == UNIFORM ? TSR_OP_RANDOM : TSR_OP_NORMAL);
+    const tsr_object values = draw_exponential(job);
+    return kind == LAPLACE ? apply(job, TSR_OP_SUBTRACT, values, draw_exponential(job)) : values;
+}
 
 static tsr_object call_distribution(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const bool is_uniform = arguments->variant == UNIFORM;
-    const tsr_object parameters[] = {real_parameter(tracer, arguments, is_uniform ? "low" : "loc", 0),
-                                     real_parameter(tracer, arguments, is_uniform ? "high" : "scale", 1)};
+    const enum distribution kind = (enum distribution)arguments->variant;
+    const bool is_uniform = kind == UNIFORM, is_log = kind == LOGNORMAL;
+    const tsr_object parameters[] = {real_parameter(tracer, arguments,
+                                                    is_uniform ? "low"
+                                                    : is_log   ? "mean"
+                                                               : "loc",
+                                                    0),
+                                     real_parameter(tracer, arguments,
+                                                    is_uniform ? "high"
+                                                    : is_log   ? "sigma"
+                                                               : "scale",
+                                                    1)};
     const draw job = begin_draw(tracer, arguments, 2, parameters);
     const tsr_object offset = parameters[0];
     const tsr_object scale = is_uniform ? apply(&job, TSR_OP_SUBTRACT, parameters[1], offset) : parameters[1];
     if (!is_uniform)
         refuse_if_any(tracer, apply(&job, TSR_OP_LESS, scale, tsr_object_int(0)), "the scale cannot be negative");
-    const tsr_object values = arguments->variant == EXPONENTIAL
-                                  ? draw_exponential(&job)
-                                  : draw_values(&job, is_uniform ? TSR_OP_RANDOM : TSR_OP_NORMAL);
-    return finish(&job, apply(&job, TSR_OP_ADD, apply(&job, TSR_OP_MULTIPLY, values, scale), offset), true);
+    const tsr_object values =
+        apply(&job, TSR_OP_ADD, apply(&job, TSR_OP_MULTIPLY, draw_standard(&job, kind), scale), offset);
+    return finish(&job, is_log ? TSR_CALL(tracer, "exp", values) : values, true);
 }
 
 static bool holds_value(tsr_dtype dtype, tsr_integer value)
@@ -371,6 +388,9 @@ static const tsr_function random_functions[] = {
     BOTH("uniform", TSR_SENDS_UNALIGNED, call_distribution, UNIFORM, 0, "low", "high", "size"),
     BOTH("normal", TSR_SENDS_UNALIGNED, call_distribution, NORMAL, 0, "loc", "scale", "size"),
     BOTH("exponential", TSR_SENDS_UNALIGNED, call_distribution, EXPONENTIAL, 0, "scale", "size"),
+    BOTH("standard_exponential", TSR_SENDS_NOTHING, call_distribution, EXPONENTIAL, 0, "size"),
+    BOTH("laplace", TSR_SENDS_UNALIGNED, call_distribution, LAPLACE, 0, "loc", "scale", "size"),
+    BOTH("lognormal", TSR_SENDS_UNALIGNED, call_distribution, LOGNORMAL, 0, "mean", "sigma", "size"),
     BOTH("permutation", SENDS_SORTED, call_permutation, 0, 1, "x", "axis"),
     BOTH("shuffle", SENDS_SORTED, call_shuffle, 0, 1, "x", "axis"),
     BOTH("choice", SENDS_CHOSEN, call_choice, 0, 1, "a", "size", "replace", "p", "axis"),

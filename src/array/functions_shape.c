@@ -121,9 +121,7 @@ static tsr_object call_join(tsr_tracer *tracer, const tsr_arguments *arguments)
     const tsr_dtype dtype = tsr_to_dtype(tracer, arguments->at[3], tsr_result_type(given.count, operands));
     const tsr_ref **parts = TSR_NEW(&tracer->scratch, const tsr_ref *, given.count);
     for (int i = 0; i < given.count; i++) {
-        if (!operands[i].weak && !tsr_casts_in_kind(operands[i].dtype, dtype))
-            tsr_refuse(tracer, TSR_ERR_DTYPE, "cannot cast the dtype %s to %s; convert with astype first",
-                       tsr_dtype_name(operands[i].dtype), tsr_dtype_name(dtype));
+        if (!operands[i].weak) tsr_check_cast(tracer, operands[i].dtype, dtype, arguments->at[4]);
         parts[i] = tsr_to_ref(tracer, &operands[i], dtype, NULL);
         if (flattens) parts[i] = tsr_compose_reshape(graph, parts[i], TSR_SHAPE(-1));
     }
@@ -148,10 +146,22 @@ const tsr_function tsr_shape_functions[] = {
      {"a", "shape", "order", "copy"}},
     {"transpose", TSR_FORM_BOTH | TSR_FORM_GATHERS, TSR_SENDS_NOTHING, call_transpose, 0, 1, {"a", "axes"}},
     {"permute_dims", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_transpose, 0, 1, {"a", "axes"}},
-    {"concat", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_join, CONCATENATE, 1, {"arrays", "axis", "out", "dtype"}},
+    {"concat",
+     TSR_FORM_FUNCTION,
+     TSR_SENDS_MOVED,
+     call_join,
+     CONCATENATE,
+     1,
+     {"arrays", "axis", "out", "dtype", "casting"}},
     {"broadcast_to", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_broadcast_to, 0, 2, {"array", "shape"}},
     {"roll", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_roll, 0, 2, {"a", "shift", "axis"}},
-    {"concatenate", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_join, CONCATENATE, 1, {"arrays", "axis", "out", "dtype"}},
-    {"stack", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_join, STACK, 1, {"arrays", "axis", "out", "dtype"}},
+    {"concatenate",
+     TSR_FORM_FUNCTION,
+     TSR_SENDS_MOVED,
+     call_join,
+     CONCATENATE,
+     1,
+     {"arrays", "axis", "out", "dtype", "casting"}},
+    {"stack", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_join, STACK, 1, {"arrays", "axis", "out", "dtype", "casting"}},
     {0},
 };

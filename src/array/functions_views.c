@@ -1,5 +1,8 @@
 /* The functions that give other views of a tensor's elements. */
+#include <stdlib.h>
+
 #include "src/array/building.h"
+#include "src/graph/compose/rearrange.h"
 
 static tsr_object permuted(tsr_tracer *tracer, tsr_object a, const tsr_axes *order)
 {
@@ -49,6 +52,77 @@ static tsr_object call_moveaxis(tsr_tracer *tracer, const tsr_arguments *argumen
         order.axis[place++] = axis;
     }
     return permuted(tracer, a, &order);
+}
+
+static tsr_object call_rollaxis(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object a = tsr_as_array(tracer, arguments->at[0]);
+    const int ndim = tsr_ndim_of(a), axis = tsr_axis_or(tracer, arguments->at[1], ndim, 0);
+    const bool goes_last = tsr_int64_or(tracer, arguments->at[2], "start", 0) == ndim;
+    const int start = goes_last ? ndim : tsr_axis_or(tracer, arguments->at[2], ndim, 0);
+    return TSR_CALL(tracer, "moveaxis", a, tsr_object_int(axis), tsr_object_int(start - (axis < start)));
+}
+
+static tsr_object call_view(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object *a = arguments->at[0];
+    const tsr_dtype dtype = tsr_to_dtype(tracer, arguments->at[1], a->dtype);
+    if (dtype != a->dtype)
+        tsr_refuse(tracer, TSR_ERR_UNSUPPORTED, "the bytes of %s cannot be viewed as %s; convert with astype",
+                   tsr_dtype_name(a->dtype), tsr_dtype_name(dtype));
+    return a->scalar ? *a : tsr_trace_view(tracer, a, a->view);
+}
+
+/* Whether two views of one buffer reach a common element, where no axis of either is a diagonal. */
+static bool views_meet(const tsr_view *a, const tsr_view *b)
+{
+    if (!tsr_view_may_overlap(a, b)) return false;
+    for (int j = 0; j < a->stored_ndim; j++) {
+        int64_t a_lo, a_hi, b_lo, b_hi;
+        tsr_view_stored_range(a, j, &a_lo, &a_hi);
+        tsr_view_stored_range(b, j, &b_lo, &b_hi);
+        const int64_t a_step = tsr_max64(llabs(a->step[j]), 1), b_step = tsr_max64(llabs(b->step[j]), 1);
+        const int64_t end = tsr_min64(a_hi, b_hi);
+        int64_t index = a_lo + (tsr_max64(b_lo - a_lo, 0) + a_step - 1) / a_step * a_step;
+        while (index < end && (index - b_lo) % b_step != 0) index += a_step;
+        if (index >= end) return false;
+    }
+    return true;
+}
+
+static bool has_diagonal(const tsr_view *view)
+{
+    for (int j = 0; j < view->stored_ndim; j++)
+        for (int k = 0; k < j; k++)
+            if (view->axis[j] >= 0 && view->axis[j] == view->axis[k]) return true;
+    return false;
+}
+
+/* Whether a tensor reaches every byte of the buffer from which it comes. */
+static bool covers_root(const tsr_object *a)
+{
+    if (!tsr_view_covers(a->view, &a->buffer->shape)) return false;
+    for (const tsr_alias *link = a->buffer->sharing.alias; link; link = link->source->sharing.alias)
+        if (link->copy->dtype != link->source->dtype || !tsr_view_covers(&link->view, &link->source->shape))
+            return false;
+    return true;
+}
+
+/* The variant says whether the answer must be exact. Otherwise a doubt counts as yes. */
+static tsr_object call_shares_memory(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object *a = arguments->at[0], *b = arguments->at[1];
+    for (int i = 0; i < 2; i++) {
+        const tsr_object *x = arguments->at[i];
+        if (x->kind != TSR_OBJECT_TENSOR || x->scalar || tsr_shape_count(&x->view->shape) == 0)
+            return tsr_object_bool(false);
+    }
+    if (tsr_sharing_root(a->buffer) != tsr_sharing_root(b->buffer)) return tsr_object_bool(false);
+    if (!arguments->variant || covers_root(a) || covers_root(b)) return tsr_object_bool(true);
+    if (a->buffer != b->buffer || has_diagonal(a->view) || has_diagonal(b->view))
+        tsr_refuse(tracer, TSR_ERR_UNSUPPORTED,
+                   "there is no exact answer for diagonals, or for parts of different reshapes; use may_share_memory");
+    return tsr_object_bool(views_meet(a->view, b->view));
 }
 
 static tsr_object call_expand_dims(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -162,6 +236,29 @@ static tsr_object call_diagonal(tsr_tracer *tracer, const tsr_arguments *argumen
     return diagonal;
 }
 
+/* An axis may be named more than once. */
+static tsr_object call_windows(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_shape lengths = tsr_to_integers(tracer, arguments->at[1], "a window's length");
+    tsr_object a = tsr_as_array(tracer, arguments->at[0]);
+    const int ndim = tsr_ndim_of(a);
+    const tsr_axes axes =
+        tsr_is_given(arguments->at[2]) ? tsr_to_axes(tracer, arguments->at[2]) : tsr_axes_or_all(tracer, NULL, ndim);
+    if (axes.count != lengths.ndim)
+        tsr_refuse(tracer, TSR_ERR_SHAPE, "%d lengths do not match %d axes", lengths.ndim, axes.count);
+    for (int i = 0; i < axes.count; i++) {
+        int axis = 0;
+        tsr_require(tracer, tsr_compose_axis(axes.axis[i], ndim, &axis));
+        const int64_t length = lengths.extent[i], most = tsr_min64(tsr_extent_of(a, axis), TSR_MAX_PARTS);
+        if (length < 1 || length > most)
+            tsr_refuse(tracer, TSR_ERR_SHAPE, "a window's length must be from 1 to %lld, not %lld", (long long)most,
+                       (long long)length);
+        a = length == 1 ? tsr_padded_with_axes(tracer, a, 0, 1) : tsr_sharing_windows(tracer, &a, axis, length);
+    }
+    a.read_only = true;
+    return a;
+}
+
 static tsr_object call_unstack(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const tsr_object a = tsr_as_array_of(tracer, arguments->at[0], 1, TSR_MAX_NDIM);
@@ -213,6 +310,8 @@ static const tsr_function view_functions[] = {
     VIEW("matrix_transpose", TSR_FORM_FUNCTION, call_matrix_transpose, 0, 1, "x"),
     VIEW("mT", TSR_FORM_ATTRIBUTE, call_matrix_transpose, 0, 1, "x"),
     VIEW("moveaxis", TSR_FORM_FUNCTION, call_moveaxis, 0, 3, "a", "source", "destination"),
+    VIEW("rollaxis", TSR_FORM_FUNCTION, call_rollaxis, 0, 2, "a", "axis", "start"),
+    VIEW("view", TSR_FORM_METHOD, call_view, 0, 1, "a", "dtype"),
     VIEW("expand_dims", TSR_FORM_FUNCTION, call_expand_dims, 0, 2, "a", "axis"),
     VIEW("squeeze", TSR_FORM_BOTH, call_squeeze, 0, 1, "a", "axis"),
     VIEW("flip", TSR_FORM_FUNCTION, call_flip, 0, 1, "m", "axis"),
@@ -230,6 +329,10 @@ static const tsr_function view_functions[] = {
     VIEW("vsplit", TSR_FORM_FUNCTION, call_split, ROWS, 2, "ary", "indices_or_sections"),
     VIEW("hsplit", TSR_FORM_FUNCTION, call_split, COLUMNS, 2, "ary", "indices_or_sections"),
     VIEW("dsplit", TSR_FORM_FUNCTION, call_split, DEPTHS, 2, "ary", "indices_or_sections"),
+    {"lib.stride_tricks.sliding_window_view", TSR_FORM_FUNCTION, "A halo, if the axis is split.", call_windows, 0, 2,
+     {"x", "window_shape", "axis"}},
+    {"shares_memory", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_shares_memory, true, 2, {"a", "b"}},
+    {"may_share_memory", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_shares_memory, false, 2, {"a", "b"}},
     {"broadcast_shapes", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_broadcast_shapes, 0, 0, {"*"}},
     {0},
 };

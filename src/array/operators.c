@@ -53,8 +53,20 @@ static bool is_sequence_arithmetic(int op, const tsr_object *sequence, const tsr
     return tsr_is_sequence(sequence) && (!is_numpy(other) || (op == TSR_OP_MULTIPLY && other->scalar));
 }
 
+/* No element equals None. */
+static tsr_object compare_with_none(tsr_tracer *tracer, const tsr_object *a, bool outcome)
+{
+    const tsr_shape *shape = tsr_object_shape(a);
+    const tsr_object value = tsr_to_strong(tracer, (tsr_object[]){tsr_object_bool(outcome)});
+    if (shape->ndim == 0) return value;
+    return tsr_strides_like(tsr_trace_result(tracer, tsr_to_ref(tracer, &value, TSR_BOOL, shape)), a);
+}
+
 tsr_object tsr_operator_binary(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b)
 {
+    const tsr_object *other = a->kind == TSR_OBJECT_NONE ? b : b->kind == TSR_OBJECT_NONE ? a : NULL;
+    if (other && is_numpy(other) && (op == TSR_OP_EQUAL || op == TSR_OP_NOT_EQUAL))
+        return compare_with_none(tracer, other, op == TSR_OP_NOT_EQUAL);
     if (is_sequence_arithmetic(op, a, b) || is_sequence_arithmetic(op, b, a))
         return tsr_sequence_arithmetic(tracer, op, a, b);
     const bool gives_python = has_python_result(op, a, b);

@@ -18,6 +18,12 @@ static bool has_copies(const tsr_array_buffer *buffer)
     return !LIST_EMPTY(&buffer->sharing.copies);
 }
 
+/* Whether one is a real part and the other an imaginary one, so that they have no byte in common. */
+static bool are_opposite_parts(const tsr_alias *a, const tsr_alias *b)
+{
+    return (a->part == TSR_OP_REAL && b->part == TSR_OP_IMAG) || (a->part == TSR_OP_IMAG && b->part == TSR_OP_REAL);
+}
+
 static bool is_empty(const tsr_alias *link)
 {
     return link->is_lent || (!link->copy->store && link->copy->value < 0);
@@ -88,17 +94,43 @@ void tsr_sharing_join(tsr_tracer *tracer, const tsr_object *source, tsr_op part,
     tracer->alias_count++;
 }
 
+static const tsr_ref *stack_windows(tsr_graph *graph, const tsr_ref *elements, int axis, int64_t length)
+{
+    const tsr_ref **parts = TSR_NEW(&graph->arena, const tsr_ref *, length);
+    for (int64_t i = 0; i < length; i++) {
+        tsr_ref *part = tsr_graph_ref(graph, elements);
+        tsr_view_slice(&part->view, axis, i, 1, elements->view.shape.extent[axis] - length + 1);
+        parts[i] = part;
+    }
+    return tsr_compose_stack(graph, (int)length, parts, -1);
+}
+
+tsr_object tsr_sharing_windows(tsr_tracer *tracer, const tsr_object *source, int axis, int64_t length)
+{
+    tsr_object windows =
+        tsr_trace_result(tracer, stack_windows(&tracer->graph, tsr_trace_read(tracer, source), axis, length));
+    tsr_sharing_join(tracer, source, TSR_WINDOWS, &windows);
+    windows.read_only = true;
+    return tsr_strides_windows(windows, source, axis);
+}
+
+static const tsr_ref *copy_of(tsr_graph *graph, const tsr_alias *link, const tsr_ref *elements)
+{
+    const tsr_shape *shape = &link->copy->shape;
+    if (link->part == TSR_OP_CAST) return tsr_graph_reshape(graph, elements, shape);
+    if (link->part != TSR_WINDOWS) return tsr_graph_map(graph, link->part, NULL, elements, NULL, NULL);
+    int axis = 0;
+    while (shape->extent[axis] == link->view.shape.extent[axis]) axis++;
+    return stack_windows(graph, elements, axis, shape->extent[shape->ndim - 1]);
+}
+
 static void make_again(tsr_tracer *tracer, tsr_alias *link)
 {
-    tsr_graph *graph = &tracer->graph;
     tsr_replay_cancel(tracer);
     tsr_trace_empty(tracer, link->copy);
     link->is_lent = false;
     const tsr_object source = tensor_of(link->source, &link->view);
-    const tsr_ref *elements = tsr_trace_read(tracer, &source);
-    tsr_trace_fill(tracer, link->copy,
-                   link->part == TSR_OP_CAST ? tsr_graph_reshape(graph, elements, &link->copy->shape)
-                                             : tsr_graph_map(graph, link->part, NULL, elements, NULL, NULL));
+    tsr_trace_fill(tracer, link->copy, copy_of(&tracer->graph, link, tsr_trace_read(tracer, &source)));
 }
 
 void tsr_sharing_refresh(tsr_tracer *tracer, tsr_array_buffer *buffer)
@@ -154,9 +186,7 @@ static const tsr_ref *put_part_back(tsr_tracer *tracer, const tsr_alias *link, c
 static void empty_others(tsr_tracer *tracer, const tsr_object *written, const tsr_alias *spared)
 {
     TSR_EACH_COPY (link, written->buffer) {
-        const bool is_other_part =
-            spared && spared->part != TSR_OP_CAST && link->part != TSR_OP_CAST && link->part != spared->part;
-        if (link == spared || is_other_part) continue;
+        if (link == spared || (spared && are_opposite_parts(link, spared))) continue;
         if (tracer->loops.depth == 0 && !tsr_view_may_overlap(written->view, &link->view)) continue;
         link->copy->sharing.is_in_doubt |= link->is_unsure;
         empty_tree(tracer, link);
@@ -206,9 +236,8 @@ static bool copies_are_apart(const tsr_array_buffer *buffer)
 {
     const tsr_alias *first = LIST_FIRST(&buffer->sharing.copies), *second = LIST_NEXT(first, siblings);
     if (!second) return true;
-    const bool are_both_parts =
-        first->part != TSR_OP_CAST && second->part != TSR_OP_CAST && first->part != second->part;
-    return !LIST_NEXT(second, siblings) && (are_both_parts || !tsr_view_may_overlap(&first->view, &second->view));
+    return !LIST_NEXT(second, siblings) &&
+           (are_opposite_parts(first, second) || !tsr_view_may_overlap(&first->view, &second->view));
 }
 
 /* Whether the copies of a buffer, taken as a root, would do as well without it. */

@@ -1,5 +1,6 @@
-/* Shared storage that no view can express. Where NumPy's reshape, real or imag is a view, the result here is a copy,
- * linked to its source by an alias. The copies of a buffer form a tree, whose root always has the true elements.
+/* Shared storage that no view can express. Where NumPy's reshape, real, imag or sliding windows are a view, the result
+ * here is a copy, linked to its source by an alias. The copies of a buffer form a tree, whose root always has the true
+ * elements.
  *
  * A write to a copy is passed on to its source at once. A write to a source empties its other copies, and an empty copy
  * is made again when it is next used. So a copy may be emptied at any time, as after a failure. A root that only its
@@ -11,10 +12,13 @@
 
 #include "src/array/object.h"
 
+/* This part is a read-only copy whose last axis runs over the windows of the one axis that it has shortened. */
+#define TSR_WINDOWS TSR_OP_ADD
+
 typedef struct tsr_alias {
     tsr_array_buffer *copy, *source;
     tsr_view view;   /* The copy has these elements of the source. */
-    tsr_op part;     /* It is TSR_OP_REAL or TSR_OP_IMAG, or TSR_OP_CAST for a reshape. */
+    tsr_op part;     /* It is TSR_OP_REAL, TSR_OP_IMAG, TSR_WINDOWS, or TSR_OP_CAST for a reshape. */
     bool is_unsure;  /* The order of NumPy's array is not known, so NumPy might have made a true copy. */
     bool is_settled; /* It has outlasted a flush, so all ranks have it. */
     bool is_lent;    /* The caller has got the copy's store, so the copy counts as empty. */
@@ -32,6 +36,8 @@ typedef struct tsr_sharing {
 
 /* Link `copy`, a new result, to the tensor of which it is a reshape or `part`. */
 void tsr_sharing_join(tsr_tracer *tracer, const tsr_object *source, tsr_op part, tsr_object *copy);
+/* The windows of `length` elements along an axis, which is at least 2 and at most the extent, linked to `source`. */
+tsr_object tsr_sharing_windows(tsr_tracer *tracer, const tsr_object *source, int axis, int64_t length);
 /* Before a buffer is used: make it again if it is an empty copy. */
 void tsr_sharing_refresh(tsr_tracer *tracer, tsr_array_buffer *buffer);
 /* After a write has been recorded: have the rest of the tree see it. */

@@ -244,6 +244,17 @@ tsr_object tsr_strides_folded(tsr_object result, const tsr_object *operand, cons
     return make_dense(result, &order);
 }
 
+tsr_object tsr_strides_windows(tsr_object result, const tsr_object *operand, int axis)
+{
+    const int ndim = operand->view->shape.ndim;
+    strided own;
+    read_strides(operand, ndim, -1, &own);
+    own.stride[ndim] = own.stride[axis];
+    write_strides(&result, own.stride);
+    result.buffer->strides_unknown = operand->buffer->strides_unknown;
+    return result;
+}
+
 tsr_object tsr_strides_part(tsr_object result, const tsr_object *operand)
 {
     const int ndim = operand->view->shape.ndim;

@@ -25,6 +25,8 @@ tsr_object tsr_strides_folded(tsr_object result, const tsr_object *operand, cons
 tsr_object tsr_strides_joined(tsr_object result, int count, const tsr_object *operands, int new_axis);
 /* For the real or imaginary part of a complex tensor. */
 tsr_object tsr_strides_part(tsr_object result, const tsr_object *operand);
+/* For the sliding windows along an axis. */
+tsr_object tsr_strides_windows(tsr_object result, const tsr_object *operand, int axis);
 
 /* Whether NumPy may hold the elements of a tensor with no gaps, in this order. */
 bool tsr_strides_are_dense(const tsr_object *tensor, tsr_order order);

@@ -24,6 +24,7 @@ CALLS = """
     g.integers(0, 2**64, 3, uint64); g.integers(-128, 127, 9, int8, endpoint=True); g.normal(1, 2, 3); g.uniform()
     g.exponential([1, 2]); g.permutation(ones((2, 3)), axis=1); g.permutation(0); g.choice(ones((5, 2)), 3, False)
     g.choice(4, p=[0, 0, 1, 0]); g.choice(6, (2, 3), replace=False); g.choice(ones((2, 3)), axis=1); g.choice(5, 0)
+    g.laplace(); np.random.laplace([1, 2], 3); g.lognormal(size=2); np.random.lognormal(); g.standard_exponential(3)
     g.choice(3, replace=False); np.random.default_rng([1, 2]).random(2); np.random.default_rng().normal(size=1)"""
 
 
@@ -59,10 +60,16 @@ class Draws(ProgramTest):
             f"r = g.normal(3, 2, {N}); r1 = np.random.uniform(-1, 3, {N}); r2 = g.exponential(2, {N})\n"
             f"r3 = g.integers(-2, 3, {N}); r4 = g.integers(2**50, size={N}); r5 = g.permutation({N})\n"
             f"r6 = g.choice(4, {N}, p=[0.1, 0, 0.6, 0.3]); r7 = g.random({N}, float32); r8 = np.random.randn(2, {N})\n"
-            "r9 = arange(40).reshape(20, 2); g.shuffle(r9); r10 = g.choice(50, 20, False, (arange(50) % 2) / 25)"
+            "r9 = arange(40).reshape(20, 2); g.shuffle(r9); r10 = g.choice(50, 20, False, (arange(50) % 2) / 25)\n"
+            f"r11 = g.laplace(1, 2, {N}); r12 = log(g.lognormal(3, 2, {N})); r13 = 2 * g.standard_exponential({N})"
         )
         normal = np.vectorize(lambda x: (1 + math.erf((x - 3) / 2 / math.sqrt(2))) / 2)
         laws = {"r": normal, "r1": lambda x: (x + 1) / 4, "r2": lambda x: 1 - np.exp(-x / 2)}
+        laws |= {
+            "r11": lambda x: (1 - np.sign(x - 1) * np.expm1(-abs(x - 1) / 2)) / 2,
+            "r12": normal,
+            "r13": laws["r2"],
+        }
         for name, law in (laws | {"r4": lambda x: x / 2**50, "r7": lambda x: x}).items():
             self.assertLess(distance(got[name], law), 1.95, name)
         np.testing.assert_allclose(np.bincount(got["r3"] + 2) / N, [0.2] * 5, atol=0.005)

@@ -39,6 +39,11 @@ broadcast_arrays(w, a)[0]; broadcast_shapes((3, 1), 4, (2, 1, 1)); diagonal(a); 
 unstack(t, axis=1)[2]; unstack(v)[3]; split(a, 3)[1]; split(t, [1, 4, 2], axis=2)[1]; split(v, array([3, 20]))[2]
 array_split(v, 4)[2]; array_split(v, 20)[15]; hsplit(a, 2)[1]; hsplit(w, 3)[1]; vsplit(a, [2])[1]; dsplit(t, 5)[4]
 shape([[1, 2]]); ndim(3); size(t, -1); size(t); t.nbytes
+rollaxis(t, 2); rollaxis(t, 0, 3); rollaxis(t, -1, -2); t.view(); w.view(w.dtype); shares_memory(a, a.reshape(-1)[3:])
+shares_memory(v[::4], v[1::3]); shares_memory(v[:4:3], v[1:6:2]); shares_memory(v[:7:3], v[5::-2][:1])
+shares_memory(v[:5:4], v[1:4:3]); shares_memory(v[0:9:4], v[1:4]); shares_memory(a[0], a.T[1]); shares_memory(a, 1)
+shares_memory(z.real, z); may_share_memory(a, a.copy()); may_share_memory(v[:5], v[3:]); a == None; None != s
+np.lib.stride_tricks.sliding_window_view(t, (2, 1, 3)); np.lib.stride_tricks.sliding_window_view(v, (3, 2), (0, -1))
 """
 JOINS = """
 concat((a, n), axis=1); vstack([w, a]); hstack([a, n]); hstack((v, 1, k)); dstack([a, b]); dstack([w, w])
@@ -67,6 +72,8 @@ diagflat(u[:2]); trace(a); t.trace(1, 1, 2); trace(n, dtype=float32); diag_indic
 vander(k[:3] % 4, 5, True); outer(a, w); outer(2, v); inner(a, w); inner(v, v); inner(t, t[0]); inner(2, w)
 vecdot(z, z[0]); vecdot(a, n, axis=0); vecdot(m, m); matvec(t, t[0, 0]); vecmat(z, z); kron(a, u); kron(w, t)
 kron(2, k); cross(u, u[::-1]); cross(u.T, u[0], axis=0); cross(u[0], [1, 2, 3]); cross(u, u.T, axisb=0, axisc=0)
+tril_indices_from(t[0], 1); triu_indices_from(a); diag_indices_from(a); np.linalg.multi_dot([w, a, b, u[:6]])
+np.linalg.multi_dot((u.T[:, :6], a, w)); np.linalg.multi_dot([w, a, w]); np.linalg.multi_dot([a, w])
 """
 STATISTICS = """
 sum(a, where=m); prod(a, 0, where=m[0]); a.max(1, where=m, initial=-9); min(n, where=m, initial=99); mean(a, 0, where=m)
@@ -92,7 +99,8 @@ trapezoid(v[:1]); polyval(v[:4], a); polyval([1, 2, 3], 2); polyval(k[:3], w); p
 convolve(w[:4], v, 'same'); convolve(v, w[:3], 'same'); convolve(v, w, 'valid'); convolve(k, k); convolve(v, 2)
 convolve(m[0], m[1]); convolve(v, [inf, 1, nan]); convolve(long, long[:190], 'valid'); correlate(v, v)
 correlate(z[0], z[1, :4], 'full'); correlate(z[0, :4], z[1], 'same'); correlate(z[0, :3], z[1], 'full')
-correlate(v, w, 'same'); correlate(w, v)
+correlate(v, w, 'same'); correlate(w, v); unwrap(3 * v); unwrap(n, axis=0, period=4.0); unwrap(4 * w, 5); unwrap(v[:1])
+polyfit(x, v, 2); polyfit(arange(6), a, 1, w=p[0]); polyfit(x[:6], z[0], 0)
 """
 ELEMENTWISE = """
 round(a * 1.37, 1); around(n * 17, -1); (z / 3).round(2); round(array([complex128(inf), 1.26]), 1); round(w / 7, 2)
@@ -136,6 +144,9 @@ r = zeros(6); sum(n, 0, out=r); r0 = zeros(6, int64); argmax(a, 1, r0); r1 = zer
 r = zeros((6, 6)); matmul(a, b, out=r); dot(a, b, r); clip(r, -1, 1, out=r)
 |r0 = zeros(12); concatenate([w, w], out=r0)
 r0 = zeros(11); r1 = zeros(11); np.divmod(v, 2, out=(r0, r1))
+r0 = a.copy(); r1 = np.lib.stride_tricks.sliding_window_view(r0.T[1:], 3, 1); r2 = r1.reshape(-1); r3 = r1.sum(-1)
+|r0[2] = 9; r2[0] = 1
+r0 = z.copy(); r1 = np.lib.stride_tricks.sliding_window_view(r0, 2, 0); r0.real[1] = 5
 r = v.copy(); subtract(r[1:], r[:-1], out=r[1:])
 r = zeros((6, 6))
 |for i in range(6): add(a[i], r[i - 1], out=r[i])
@@ -243,6 +254,12 @@ class Functions(ProgramTest):
             "convolve(v, v[:0])": "cannot be empty",
             "cross(a, a)": "3 components",
             "vecdot(v, w)": "cannot contract",
+            "polyfit(x, v, -1)": "cannot be negative",
+            "np.lib.stride_tricks.sliding_window_view(v, 12)": "from 1 to 11",
+            "np.lib.stride_tricks.sliding_window_view(v, 1)[0] = 1": "read-only",
+            "rollaxis(t, 0, 4)": "axis 4",
+            "diag_indices_from(t)": "must all be equal",
+            "np.linalg.multi_dot([a, u, a])": "cannot contract",
             "geomspace(0, 1)": "cannot include 0",
         }
         self.assert_refused_as_by_numpy(words, INPUTS)
