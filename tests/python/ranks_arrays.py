@@ -34,7 +34,8 @@ FAILURES = [
     "np.linalg.inv(np.zeros((2, 2)))", "np.linalg.cholesky(-np.eye(2))", "np.linalg.det(a)", "np.zeros(-1)",
     "np.broadcast_to(a, (2, 3, 4)).__setitem__(0, 1)", "np.arange(3).__iadd__(0.5)", "np.concatenate([a, a.T])",
     "np.zeros(3, dtype='no')", "range(a[0, 0])", "np.load('/no/such/file.npy')", "a.transpose(0, 5)",
-    "a.T.__setattr__('shape', 12)", "np.sum()",
+    "a.T.__setattr__('shape', 12)", "np.sum()", "np.unravel_index(99, (2, 2))", "np.array([np.nan], dtype=int)",
+    "np.arange(0, 1, 0)", "a[[0, 1], [0, 1, 2]]", "np.linalg.qr(a[0])", "np.zeros(2.5)", "np.sin(None)", "a.flat[12]",
 ]  # fmt: skip
 
 
@@ -44,6 +45,9 @@ class Arrays(RankTest):
             self.assert_as_numpy(script)
 
     def test_a_failure_has_numpys_type_and_costs_no_waiting_work(self):
+        rows, find_row = set(), np._errors.find_row
+        self.addCleanup(setattr, np._errors, "find_row", find_row)
+        np._errors.find_row = lambda *failure: rows.add(find_row(*failure)) or find_row(*failure)
         for text in FAILURES:
             with self.assertRaises(Exception) as wanted:
                 eval(text, {"np": numpy, "numpy": numpy, "a": numpy.arange(12.0).reshape(3, 4)})
@@ -54,6 +58,7 @@ class Arrays(RankTest):
             with self.assertRaises(kind, msg=text):
                 eval(text, {"np": np, "numpy": numpy, "a": a})
             self.assertEqual(float(waiting.sum()), 68, text)
+        self.assertEqual(rows - {None}, set(range(len(np._errors.BY_WORDS))))
 
     def test_scalars_give_numpys_dtypes_and_bits(self):
         names = ["bool", "int8", "uint8", "int64", "uint64", "float16", "float32", "float64", "complex64"]

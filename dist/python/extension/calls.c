@@ -15,11 +15,11 @@ typedef struct attempt {
 /* NumPy returns the very argument from `a += b`, `out=` and asarray(). */
 static PyObject *wrap_result(const py_call *call, const tsr_object *result)
 {
-    for (Py_ssize_t i = 0; result->kind == TSR_OBJECT_TENSOR && i < call->count; i++) {
+    for (Py_ssize_t i = 0; result->kind == TSR_OBJECT_TENSOR && !result->scalar && i < call->count; i++) {
         const py_array *array = (py_array *)call->arguments[i];
         if (!py_is_array(call->arguments[i]) || array->value.kind != TSR_OBJECT_TENSOR) continue;
         const tsr_object *own = &array->value;
-        if (own->view == result->view && own->buffer == result->buffer && own->scalar == result->scalar &&
+        if (own->view == result->view && own->buffer == result->buffer && !own->scalar &&
             own->read_only == result->read_only)
             return Py_NewRef(call->arguments[i]);
     }

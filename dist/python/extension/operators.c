@@ -32,23 +32,30 @@ static bool is_operand(PyObject *object)
     return false;
 }
 
+/* Python repeats a list or tuple itself, whatever its items are. */
+static bool repeats(PyObject *count, PyObject *sequence)
+{
+    return (PyList_Check(sequence) || PyTuple_Check(sequence)) && ((py_array *)count)->value.scalar;
+}
+
 static PyObject *operate(int op, bool updates, PyObject *a, PyObject *b)
 {
     PyObject *result = NULL;
     if (py_scalars_operate(op, a, b, &result)) return result;
-    if (!is_operand(a) || !is_operand(b)) Py_RETURN_NOTIMPLEMENTED;
+    if (!is_operand(a) || !is_operand(b) || (op == TSR_OP_MULTIPLY && (repeats(a, b) || repeats(b, a))))
+        Py_RETURN_NOTIMPLEMENTED;
     return py_perform(
         &(py_call){"operator", updates ? apply_update : apply_binary, 2, (PyObject *[]){a, b}, .variant = op});
 }
 
 #define UNARY(X) X(negative, TSR_OP_NEGATIVE) X(positive, TSR_OP_CAST) X(absolute, TSR_OP_ABS) X(invert, TSR_OP_INVERT)
-#define BINARY(X)                                                                                                      \
-    X(add, TSR_OP_ADD)                                                                                                 \
-    X(subtract, TSR_OP_SUBTRACT)                                                                                       \
-    X(multiply, TSR_OP_MULTIPLY)                                                                                       \
-    X(true_divide, TSR_OP_DIVIDE) X(floor_divide, TSR_OP_FLOOR_DIVIDE) X(remainder, TSR_OP_REMAINDER)                  \
-        X(matrix_multiply, TSR_MATMUL) X(and, TSR_OP_BITWISE_AND) X(or, TSR_OP_BITWISE_OR) X(xor, TSR_OP_BITWISE_XOR)  \
-            X(lshift, TSR_OP_LEFT_SHIFT) X(rshift, TSR_OP_RIGHT_SHIFT)
+/* clang-format off */
+#define BINARY(X) \
+    X(add, TSR_OP_ADD) X(subtract, TSR_OP_SUBTRACT) X(multiply, TSR_OP_MULTIPLY) X(true_divide, TSR_OP_DIVIDE) \
+    X(floor_divide, TSR_OP_FLOOR_DIVIDE) X(remainder, TSR_OP_REMAINDER) X(matrix_multiply, TSR_MATMUL) \
+    X(and, TSR_OP_BITWISE_AND) X(or, TSR_OP_BITWISE_OR) X(xor, TSR_OP_BITWISE_XOR) X(lshift, TSR_OP_LEFT_SHIFT) \
+    X(rshift, TSR_OP_RIGHT_SHIFT)
+/* clang-format on */
 
 #define DEFINE_UNARY(name, op)                                                                                         \
     static PyObject *array_##name(PyObject *a)                                                                         \
@@ -92,9 +99,17 @@ static tsr_object get_item(const py_call *call, const tsr_object *arguments)
     return tsr_index_get(&call->context->tracer, &arguments[0], &arguments[1]);
 }
 
+/* The Array API has 0-d arrays where NumPy has scalars, and its users assign to them. The scalar gets a new number. */
 static tsr_object set_item(const py_call *call, const tsr_object *arguments)
 {
-    tsr_index_set(&call->context->tracer, &arguments[0], &arguments[1], &arguments[2]);
+    tsr_tracer *tracer = &call->context->tracer;
+    const tsr_object target = arguments[0].scalar ? TSR_CALL(tracer, "array", arguments[0]) : arguments[0];
+    tsr_index_set(tracer, &target, &arguments[1], &arguments[2]);
+    if (!arguments[0].scalar) return TSR_NONE;
+    const tsr_object number = tsr_to_single(tracer, &target);
+    py_array *scalar = (py_array *)call->arguments[0];
+    if (scalar->value.kind == TSR_OBJECT_TENSOR) py_array_drop_buffer(scalar);
+    scalar->value = number;
     return TSR_NONE;
 }
 

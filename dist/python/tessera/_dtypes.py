@@ -37,10 +37,30 @@ class ScalarType(type):
             return bool(instance._is_scalar and instance.dtype == cls.dtype)
         return isinstance(instance, cls.dtype.type)
 
+    def __subclasscheck__(cls, other: type) -> bool:
+        return other is cls or issubclass(other, cls.dtype.type)
+
+
+class AbstractType(type):
+    """A name such as floating. It is NumPy's class, which also counts Tessera's scalars and their types as its own."""
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        if isinstance(instance, _core.ndarray):
+            return instance._is_scalar and issubclass(instance.dtype.type, cls)
+        return issubclass(type(instance), cls)
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        return issubclass(other.dtype.type if isinstance(other, ScalarType) else other, cls.__bases__[0])
+
 
 SCALAR_TYPES = {
     name: ScalarType(name, (), {"dtype": dtype, "__module__": "tessera"})
     for name, dtype in zip(NAMES, DTYPES, strict=True)
+}
+
+ABSTRACT_TYPES = {
+    name: AbstractType(name, (getattr(numpy, name),), {"__module__": "tessera"})
+    for name in "generic number integer signedinteger unsignedinteger inexact floating complexfloating".split()  # noqa: SIM905
 }
 
 ALIASES = {

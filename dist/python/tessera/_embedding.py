@@ -138,16 +138,19 @@ class Halo:
         self.end()
 
 
-def to_dlpack(self: ndarray, /, **options: Any) -> Any:
+def to_dlpack(
+    self: ndarray, /, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+) -> Any:
     """Lend an array that every rank holds whole, or else gather a copy of it. Collective."""
+    options = {"stream": stream, "max_version": max_version, "dl_device": dl_device}
     whole = tuple(slice(0, extent) for extent in self.shape)
     if self.size == 0 or all(block == whole for block in blocks(self)):
-        return local_block(self).__dlpack__(**options)
-    if options.get("copy") is False:
+        return local_block(self).__dlpack__(**options, copy=copy)
+    if copy is False:
         raise BufferError("the array is spread over the ranks; lend each one's part with tessera.local_block(x)")
     gathered = numpy.asarray(self)
     library = importlib.import_module("cupy") if self.device.kind == "cuda" else numpy
-    return library.asarray(gathered).__dlpack__(**options | {"copy": None})
+    return library.asarray(gathered).__dlpack__(**options)
 
 
 def dlpack_device(self: ndarray) -> tuple[int, int]:
@@ -161,7 +164,7 @@ def dlpack_device(self: ndarray) -> tuple[int, int]:
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> ndarray:
     """An array of another library's, which all ranks hold. With copy=False, its memory is adopted."""
     if isinstance(x, ndarray):
-        return x.to_device(device or x.device).copy() if copy else x.to_device(device or x.device)  # type: ignore[no-any-return]
+        return x.to_device(device or x.device).copy() if copy else x.to_device(device or x.device)
     is_on_host = x.__dlpack_device__()[0] == 1
     local = (numpy if is_on_host else importlib.import_module("cupy")).from_dlpack(x)
     with device or context():

@@ -32,24 +32,33 @@ BY_STATUS: dict[int, type[Exception]] = {
     Status.LINALG: LinAlgError,
 }
 
-# NumPy tells more causes apart than the statuses do. Each row has patterns for the function and for the message.
+# NumPy tells more causes apart than the statuses do. Each row has patterns for the function and for the message,
+# and the first that fits decides. A test reaches every row, so a message that is reworded cannot slip past its own.
 BY_WORDS: list[tuple[str, str, type[Exception]]] = [
     ("", r"No such file", FileNotFoundError),
     ("", r"\baxis -?\d+ is out of (range|bounds)", AxisError),
+    ("unravel_index", r"is out of bounds", ValueError),
+    ("", r"float nan is out of bounds", ValueError),
+    ("arange", r"cannot be zero", ZeroDivisionError),
     ("", r"\bindex -?\d+ is out|too many indices|ellipsis", IndexError),
     ("", r"out of (range|bounds) for (the dtype )?u?int|does not fit", OverflowError),
     ("", r"arguments are too many|the argument '.*' is (missing|given twice)|keyword argument", TypeError),
+    ("", r"expected a (tensor|sequence)|out must be a tensor|cannot be called", TypeError),
+    ("(?![gs]etitem)", r"must be (an integer|a number), not", TypeError),
     ("[gs]etitem", r"slice's bound", TypeError),
-    ("[gs]etitem", r"\b(an index|mask|indices|indexing)\b", IndexError),
-    ("setitem", r"cannot assign to an item", TypeError),
-    ("number", r"", TypeError),
-    ("linalg", r"square|two axes", LinAlgError),
+    ("[gs]etitem", r"\b(an index|index arrays|mask|indices|indexing)\b", IndexError),
+    ("linalg", r"square|two axes|expected a matrix", LinAlgError),
 ]
 
 IN_STEP = (
     ". Every rank must run every statement that uses an array, print(x) included: "
     "write tessera.print(x) or `text = str(x)` outside any `if rank == 0:`"
 )
+
+
+def find_row(function: str, message: str) -> int | None:
+    rows = enumerate(BY_WORDS)
+    return next((i for i, (name, words, _) in rows if re.match(name, function) and re.search(words, message)), None)
 
 
 def make_error(status: int, function: str, message: str) -> Exception:
@@ -62,6 +71,6 @@ def make_error(status: int, function: str, message: str) -> Exception:
         return RanksDifferError(message.replace("tsr_context_release", "come to its end") + IN_STEP)
     kind = BY_STATUS.get(status, RuntimeError)
     if kind in (ValueError, TypeError, OSError):
-        matches = (found for name, words, found in BY_WORDS if re.match(name, function) and re.search(words, message))
-        kind = next(matches, kind)
+        row = find_row(function, message)
+        kind = kind if row is None else BY_WORDS[row][2]
     return kind(message)

@@ -9,6 +9,7 @@ from typing import Any
 
 from . import _core, _embedding, _numpy, _printing
 from ._core import ndarray
+from ._flat import flatiter
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
@@ -109,6 +110,15 @@ class Methods:
         if device is not self.device or stream is not None:
             raise ValueError("an array cannot move to another context; gather it with numpy.asarray()")
         return self
+
+    @property
+    def flat(self: Any) -> flatiter:
+        """The elements in row-major order."""
+        return flatiter(self)
+
+    @flat.setter
+    def flat(self: Any, values: Any) -> None:
+        flatiter(self)[:] = values
 
     @property
     def itemsize(self: Any) -> int:

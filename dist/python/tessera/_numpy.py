@@ -13,6 +13,8 @@ import numpy
 from numpy.typing import NDArray
 
 from . import _core, _dtypes
+from ._blockwise import apply_ufunc
+from ._flat import flatiter
 
 # A longer list of numbers is converted by NumPy, which is quicker and has no limit.
 LONGEST_LIST = 1024
@@ -47,6 +49,8 @@ def make_plain(value: Any, context: _core.Context) -> Any:
     """What stands for an argument among the types that the extension takes."""
     if value is None or value is ... or isinstance(value, (_core.ndarray, _core.function, str, bool)):
         return value
+    if isinstance(value, flatiter):
+        return value.copy()
     if isinstance(value, slice):
         return slice(*(make_plain(part, context) for part in (value.start, value.stop, value.step)))
     if isinstance(value, (list, tuple)) and not is_long_list(value):
@@ -77,8 +81,6 @@ def make_named(names: tuple[str, ...], items: tuple[Any, ...]) -> Any:
 def counterpart(module: str | None, name: str) -> Callable[..., Any]:
     """Tessera's function of the same name as one of NumPy's."""
     package, *path = (module or "numpy").split(".")
-    if package == "scipy" and name in ("erf", "erfc"):
-        package, path = "numpy", []
     path = [part for part in path if not part.startswith("_")]
     found = reduce(lambda owner, part: getattr(owner, part, None), [*path, name], sys.modules["tessera"])  # type: ignore[arg-type, return-value]
     if package != "numpy" or not callable(found):
@@ -97,11 +99,17 @@ def array_ufunc(self: _core.ndarray, ufunc: Any, method: str, *inputs: Any, **ke
     outputs = keywords.pop("out", ())
     if not all(is_known(type(each)) for each in (*inputs, *outputs)):
         return NotImplemented
-    function = counterpart(getattr(ufunc, "__module__", None), ufunc.__name__)
+    name = ufunc.__name__
+    if getattr(numpy, name, None) is not ufunc and name not in ("erf", "erfc"):
+        if method != "__call__" or ufunc.signature or outputs or keywords:
+            raise TypeError(f"{name} is another library's ufunc, which takes Tessera's arrays only in a plain call")
+        return apply_ufunc(ufunc, *inputs)
+    function = counterpart("numpy", name)
     written = inputs[:1] if method == "at" else outputs
-    if any(isinstance(each, numpy.ndarray) and each.ndim > 0 for each in written) and self.ndim > 0:
+    reads_array = any(isinstance(each, _core.ndarray) and each.ndim > 0 for each in inputs)
+    if reads_array and any(isinstance(each, numpy.ndarray) for each in written):
         raise TypeError(
-            f"{ufunc.__name__} would gather a Tessera array into a NumPy array; make the destination with Tessera, "
+            f"{name} would gather a Tessera array into a NumPy array; make the destination with Tessera, "
             "or gather the operand with numpy.asarray()"
         )
     if any(isinstance(each, numpy.ndarray) for each in written):

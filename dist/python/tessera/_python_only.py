@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy
 
-from . import _core, _dtypes
+from . import _core, _dtypes, _numpy
 from ._context import Context, context
 
 KINDS = {"bool": "b", "signed integer": "i", "unsigned integer": "u", "integral": "iu", "real floating": "f"}
@@ -21,6 +21,46 @@ def fromfunction(function: Callable[..., Any], shape: Sequence[int], *, dtype: A
     package = sys.modules["tessera"]
     axes = package.indices(shape, dtype=dtype, sparse=True)
     return function(*(package.broadcast_to(axis, shape).copy() for axis in axes), **keywords)
+
+
+def fromiter(iter: Iterable[Any], dtype: Any, count: int = -1) -> _core.ndarray:
+    """A vector of the numbers that an iterable gives, which must be the same on all ranks."""
+    return _numpy.from_numpy(numpy.fromiter(iter, dtype, count), context())
+
+
+def frombuffer(buffer: Any, dtype: Any = float, count: int = -1, offset: int = 0) -> _core.ndarray:
+    """A read-only copy of bytes that all ranks hold, as a vector."""
+    vector = _numpy.from_numpy(numpy.frombuffer(buffer, dtype, count, offset), context())
+    read_only: _core.ndarray = sys.modules["tessera"].broadcast_to(vector, vector.shape)
+    return read_only
+
+
+def loadtxt(fname: Any, *arguments: Any, **keywords: Any) -> _core.ndarray:
+    """As numpy.loadtxt. Every rank reads the whole file, so load() is the call for large arrays."""
+    return _numpy.from_numpy(numpy.loadtxt(fname, *arguments, **keywords), context())
+
+
+def ndenumerate(arr: Any) -> Iterator[tuple[tuple[int, ...], _core.ndarray]]:
+    """Each index of an array with its element, in row-major order."""
+    array = sys.modules["tessera"].asarray(arr)
+    return ((index, array[index]) for index in numpy.ndindex(array.shape))
+
+
+def apply_along_axis(func1d: Callable[..., Any], axis: int, arr: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Call a function on each line along an axis, on all ranks together. Its results take that axis's place."""
+    package = sys.modules["tessera"]
+    lines = package.moveaxis(arr, axis, -1)
+    outer = lines.shape[:-1]
+    if 0 in outer:
+        raise ValueError(f"an array of shape {package.shape(arr)} has no lines along axis {axis}")
+    results = None
+    for index in numpy.ndindex(outer):
+        result = package.asarray(func1d(lines[index], *arguments, **keywords), device=lines.device)
+        if results is None:
+            results = package.empty(outer + result.shape, result.dtype, device=lines.device)
+        results[index] = result
+    inner = range(result.ndim)
+    return package.moveaxis(results, [len(outer) + k for k in inner], [axis % lines.ndim + k for k in inner])
 
 
 def isscalar(element: Any) -> bool:

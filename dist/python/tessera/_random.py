@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import wraps
+import sys
 from typing import Any
 
 from . import _core
@@ -16,12 +16,41 @@ class Generator:
     def __init__(self, state: object) -> None:
         self._state = state
 
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"Tessera has no {type(self).__name__}.{name}")
+
+
+class RandomState(Generator):
+    """A generator with the methods of numpy.random.RandomState, which are the module's functions."""
+
+    __module__ = "tessera.random"
+
+    def __init__(self, seed: Any = None) -> None:
+        self.seed(seed)
+
+    def seed(self, seed: Any = None) -> None:
+        self._state = sys.modules["tessera.random"].default_rng(seed)._state
+
+    def rand(self, *shape: int) -> Any:
+        return self.random(shape or None)
+
+    def randn(self, *shape: int) -> Any:
+        return self.standard_normal(shape or None)
+
+    def random_sample(self, size: Any = None) -> Any:
+        return self.random(size)
+
+    def randint(self, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
+        drawn = self.integers(low, high, size, dtype)
+        return int(drawn) if size is None and dtype is int else drawn
+
 
 def add_method(name: str, row: _core.function) -> None:
-    @wraps(row, updated=())
     def method(self: Generator, *arguments: Any, **keywords: Any) -> Any:
         return row(self._state, *arguments, **keywords)
 
+    method.__name__, method.__qualname__, method.__wrapped__ = name, f"Generator.{name}", row  # type: ignore[attr-defined]
+    method.__doc__ = f"As numpy.random.Generator.{name}. What it communicates: {row._communicates}"
     setattr(Generator, name, method)
 
 
@@ -30,6 +59,10 @@ def install(module: Any) -> None:
 
     def default_rng(seed: Any = None) -> Generator:
         """A generator. With no seed it differs from run to run, and is still the same on all ranks."""
-        return seed if isinstance(seed, Generator) else Generator(make_state(seed))
+        return (
+            seed
+            if isinstance(seed, Generator)
+            else Generator(make_state(seed.tolist() if hasattr(seed, "tolist") else seed))
+        )
 
-    module.default_rng, module.Generator = default_rng, Generator
+    module.default_rng, module.Generator, module.RandomState = default_rng, Generator, RandomState

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import inspect
-import keyword
 import sys
-from functools import partial
+from functools import partial, reduce
 from types import ModuleType
 from typing import Any
 
-from . import _core, _random
+import numpy
+
+from . import _core, _docstrings, _random
 from ._context import Context
 
 # The extension has these itself, since they need no call.
 OWN_ATTRIBUTES = ("shape", "ndim", "size", "dtype")
+# Program text's random(shape, seed) gives way to the module, and Python has its own slice.
+TEXT_ONLY = ("random", "slice")
+TWO_RESULTS = ("divmod", "frexp", "modf")
 
 
 class Subscripted:
@@ -21,10 +24,20 @@ class Subscripted:
 
     def __init__(self, function: _core.function) -> None:
         self._function = function
-        self.__doc__ = function.__doc__
 
     def __getitem__(self, index: Any) -> Any:
         return self._function(index)
+
+
+class UfuncType(type):
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return isinstance(instance, (_core.function, numpy.ufunc)) and hasattr(instance, "nin")
+
+
+class ufunc(metaclass=UfuncType):
+    """What isinstance() finds Tessera's elementwise functions to be, and NumPy's too."""
+
+    __module__ = "tessera"
 
 
 def on_device(function: _core.function, *arguments: Any, device: Any, **keywords: Any) -> Any:
@@ -39,26 +52,9 @@ def on_device(function: _core.function, *arguments: Any, device: Any, **keywords
         return function(*arguments, **keywords)
 
 
-def signature_of(parameters: tuple[str, ...], required: int) -> inspect.Signature:
-    """Of a parameter's several names, the others follow as keywords."""
-    kind: Any = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    listed, others = [], []
-    for position, words in enumerate(parameters):
-        name, *synonyms = words.split("|")
-        others += synonyms
-        if name == "*":
-            listed.append(inspect.Parameter("arguments", inspect.Parameter.VAR_POSITIONAL))
-            kind = inspect.Parameter.KEYWORD_ONLY
-        else:
-            default = inspect.Parameter.empty if position < required else None
-            listed.append(inspect.Parameter(name + "_" * keyword.iskeyword(name), kind, default=default))
-    listed += [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in others]
-    return inspect.Signature(listed)
-
-
 def lacks(module: str, name: str) -> AttributeError:
     """The error for a name that a module does not have."""
-    counterpart = sys.modules.get(module.replace("tessera", "numpy", 1))
+    counterpart = reduce(getattr, module.split(".")[1:], numpy)
     if name.startswith("_") or name not in dir(counterpart):
         return AttributeError(f"module {module!r} has no attribute {name!r}")
     return AttributeError(f"Tessera has no {module}.{name}; numpy.asarray(x) gathers an array for NumPy's own")
@@ -72,8 +68,9 @@ def submodule(package: ModuleType, name: str) -> ModuleType:
             raise lacks(full_name, missing)
 
         sys.modules[full_name] = ModuleType(full_name, f"The counterpart of numpy.{name}.")
-        vars(sys.modules[full_name])["__getattr__"] = refuse
-        setattr(package, name, sys.modules[full_name])
+        vars(sys.modules[full_name]).update(__getattr__=refuse, __path__=[])
+        parent, _, last = name.rpartition(".")
+        setattr(submodule(package, parent) if parent else package, last, sys.modules[full_name])
     return sys.modules[full_name]
 
 
@@ -82,6 +79,8 @@ def install(package: ModuleType) -> None:
         "_on_device": on_device,
         "__repr__": lambda function: f"<tessera function {function.__qualname__}>",
         "__reduce__": lambda function: function.__qualname__,
+        "__signature__": property(_docstrings.signature),
+        "__doc__": property(_docstrings.docstring),
     }
     for name, member in vars_of_type.items():
         setattr(_core.function, name, member)
@@ -89,22 +88,22 @@ def install(package: ModuleType) -> None:
     for dotted, use, function, parameters, required, communicates in _core.functions():
         owner, _, name = dotted.rpartition(".")
         function.__name__, function.__qualname__, function.__module__ = name, dotted, package.__name__
-        function.__signature__ = signature_of(parameters, required)
-        function.__doc__ = f"{dotted}{function.__signature__}\n\nAs in NumPy. What it communicates: {communicates}"
+        function._parameters, function._required, function._communicates = parameters, required, communicates
         if owner == "ufunc":
             ufunc_methods[name] = function
         elif owner == "Generator":
             _random.add_method(name, function)
         elif use in ("method", "attribute"):
             if not owner and name not in OWN_ATTRIBUTES and name not in vars(_core.ndarray):
-                setattr(_core.ndarray, name, function if use == "method" else property(function))
-        elif dotted != "random":  # Program text's random(shape, seed) gives way to the module.
+                setattr(_core.ndarray, name, function if use == "method" else property(function, doc="As in NumPy."))
+        elif dotted not in TEXT_ONLY:
             namespace = vars(submodule(package, owner) if owner else package)
             namespace.setdefault(name, Subscripted(function) if use == "subscript" else function)
         if use == "ufunc":
-            function.nin = required
+            function.nin, function.nout = required, 1 + (name in TWO_RESULTS)
             ufuncs.append(function)
     _random.install(submodule(package, "random"))
-    for ufunc in ufuncs:
+    vars(submodule(package, "linalg"))["LinAlgError"] = numpy.linalg.LinAlgError
+    for function in ufuncs:
         for name, method in ufunc_methods.items():
-            setattr(ufunc, name, partial(method, ufunc))
+            setattr(function, name, partial(method, function))
