@@ -1,6 +1,6 @@
 """The ufuncs of scipy.special, which SciPy calls in place of its own when it is given Tessera's arrays.
 
-`erf`, `erfc` and `sinc` are Tessera's, and fuse. Each rank computes the others for its own block, with SciPy on the host.
+`erf`, `erfc` and `sinc` are Tessera's, and fuse. Each rank has SciPy compute the others for its own block.
 """
 
 from __future__ import annotations
