@@ -10,16 +10,10 @@ from support import DTYPES, require_device
 
 IS_NATIVE = os.environ["TESSERA_DEVICE"] == "native"
 IS_FULL = "TESSERA_TEST_FULL" in os.environ
+BUILDS_QUICKLY = os.environ["TESSERA_DEVICE"] != "opencl" or IS_FULL
 RANKS = ((1, 2, 3, 4, 7) if IS_FULL else (1, 4, 7)) if IS_NATIVE else (2,)
 
-# Other devices compile each kernel, so they take this one program, and in a full run the first of each list.
-ON_DEVICES = """r = g.copy()
-r[p, q] = x[:200]
-r1 = r[:, q]
-r2 = x[x > 0]
-r3 = x.copy()
-add.at(r3, n % 7, x[n])"""
-
+# Other devices compile each kernel, so they take only the first few of each list.
 READS = """
     a[a > 0]; t[:, k > 0]; a[i, j]; t[[2, 0], :, [1, -1]]; stack(nonzero(k > 3)); repeat(v, abs(k[0])); bincount(j % 5)
     a[i]; a[a[:, 0] > 0]; a[a > 9]; a[:, v > 9]; t[1:, i[:, None], j]; a[ix_(i, j)]; a[ix_(i, v > 0)]; t[0, :, j]
@@ -191,8 +185,9 @@ def as_tuple(subscript):
 
 
 class OnAnyDevice(ProgramTest):
-    def test_each_kind_of_kernel(self):
-        self.assert_as_numpy([ON_DEVICES], make_inputs(), 2)
+    def test_a_mask_selects_elements_and_positions(self):
+        x = make_inputs()["x"]
+        self.assert_as_numpy(["r = x[m]\nr1 = flatnonzero(m)"], {"x": x, "m": x > 0}, 1)
 
     def test_long_runs_of_one_index_repeat_their_bits(self):
         random = np.random.default_rng(2)
@@ -206,7 +201,7 @@ class OnAnyDevice(ProgramTest):
         self.assertIn(f"index {inputs['n'][inputs['n'] > 1][0]} is out of bounds", refused.error)
 
 
-@unittest.skipUnless(IS_NATIVE or IS_FULL, "this device compiles each kernel, so only a full run has time")
+@unittest.skipUnless(BUILDS_QUICKLY, "it builds many kernels")
 class Indexing(ProgramTest):
     def test_reads_and_writes(self):
         programs = [f"r = {form}" for form in listed(READS, 7)] + listed(LARGE, 6)

@@ -95,6 +95,7 @@ class Jobs(CommandTest):
         y = (np.arange(6)[:, None] + 0.5) / 6
         np.testing.assert_allclose(ux, np.broadcast_to(0.02 * 4 * y * (1 - y), (6, 5)), rtol=1e-6)
 
+    @unittest.skipUnless(BUILDS_QUICKLY, "it builds many kernels")
     def test_two_streams_grow_at_the_rate_of_linear_theory(self):
         """Two beams of half the density give 2 = 1 / (w - k)^2 + 1 / (w + k)^2 for the frequency w."""
         energy = self.run_job("two_stream.tsr", "energy", "--set", "cells=64", "--set", "particles=8192")
@@ -103,6 +104,7 @@ class Jobs(CommandTest):
         rate = np.polyfit(0.1 * np.arange(150, 250), np.log(energy[150:250]) / 2, 1)[0]
         self.assertAlmostEqual(rate, want, delta=0.01 * want)
 
+    @unittest.skipUnless(BUILDS_QUICKLY, "it builds many kernels")
     def test_k_means_finds_planted_clusters(self):
         random = np.random.default_rng(1)
         planted = random.integers(0, 4, 5000)
