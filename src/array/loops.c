@@ -6,6 +6,9 @@
 /* What is best to record may depend on the extents, so while those change a step is recorded again after so many. */
 enum { MOST_STEPS_OF_CHANGING_LENGTH = 64 };
 
+/* A longer step is not tiled on a device, which would then only wait while the steps are recorded. */
+enum { MOST_NODES_ON_DEVICE = 20 };
+
 static tsr_step_sample *present_sample(tsr_loops_state *loops)
 {
     return &loops->samples[loops->present];
@@ -143,6 +146,8 @@ bool tsr_step_postpone(tsr_tracer *tracer)
     const int steps = loops->postponed + 1, step_nodes = graph->nodes.count / steps;
     if (loops->has_flushed || graph->loop.moves || tracer->first_displaced || steps == TSR_MOST_STEPS) return false;
     if (graph->nodes.count + (steps % 2 ? 1 : 2) * step_nodes > TSR_MOST_STEP_NODES) return false;
+    const bool is_lone_device = !tracer->runner.is_on_host && tracer->runner.ranks == 1;
+    if (is_lone_device && step_nodes > MOST_NODES_ON_DEVICE) return false;
     if (!tsr_graph_is_stencil(graph, tracer->runner.least_tiled)) return false;
     loops->postponed = steps;
     return true;

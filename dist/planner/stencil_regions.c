@@ -1,5 +1,5 @@
 /* Sets of a grid's positions, and the elements of arrays that lie at them. */
-#include "dist/planner/stencil/chain.h"
+#include "dist/planner/stencil.h"
 
 tsr_region tsr_region_moved(tsr_region region, int axis, int64_t distance)
 {

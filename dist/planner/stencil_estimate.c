@@ -1,6 +1,6 @@
 /* The margins of a stencil chain, and what tiling it would gain. Costs are in the units of dist/planner/cost.h. */
 #include "dist/planner/cost.h"
-#include "dist/planner/stencil/chain.h"
+#include "dist/planner/stencil.h"
 
 enum {
     NEAR_CACHE_BYTES = 1 << 20, /* A core or a multiprocessor keeps this much at no cost. */
@@ -20,6 +20,8 @@ enum {
 };
 /* An input that the chain overwrites is copied first. That takes memory, and so has bounds. */
 enum { SMALL_COPY_BYTES = 1 << 20, LARGEST_COPY_BYTES = 1 << 30 };
+enum { LARGE_BLOCK_BYTES = 60 << 20 };
+static const double most_widening = 1.095;
 static const double cost_of_far_byte = 0.6, cost_of_memory_byte = 2.5, cost_of_copying = 1.6, cost_of_near_copy = 0.3;
 static const double cost_of_device_work = 0.5, cost_of_crowding = 1.6;
 
@@ -113,6 +115,22 @@ static bool has_room_for_copies(const tsr_stencil_chain *chain)
     return copied <= LARGEST_COPY_BYTES;
 }
 
+static bool is_split(const tsr_stencil_chain *chain, int axis)
+{
+    return chain->block.extent[axis] < chain->grid.hi[axis];
+}
+
+/* The halos that a large block sends and receives stay under a tenth of its two copies. */
+static bool has_room_for_halos(const tsr_stencil_chain *chain)
+{
+    const double block = (double)tsr_shape_count(&chain->block);
+    double widened = 1;
+    for (int axis = 0; axis < TSR_GRID_NDIM; axis++)
+        widened *=
+            (double)(chain->block.extent[axis] + is_split(chain, axis) * tsr_region_extent(&chain->margin, axis));
+    return block * size_of(chain, 0) < LARGE_BLOCK_BYTES || widened <= block * most_widening;
+}
+
 static int count_shared_bytes(const tsr_stencil_chain *chain, const tsr_chain_stage *stage, int axis)
 {
     int bytes = 0;
@@ -178,12 +196,7 @@ bool tsr_stencil_close(tsr_stencil_chain *chain)
     for (int i = 0; i < chain->stages.count; i++) stages += count_images(chain, &chain->stages.at[i].box);
     for (int i = 0; i < chain->arrays.count; i++) outputs += chain->arrays.at[i].outputs.count;
     if (!chain->planner->machine->all_host && !fits_devices(chain)) return false;
-    return stages <= TSR_MOST_STAGES && outputs > 0 && has_room_for_copies(chain);
-}
-
-static bool is_split(const tsr_stencil_chain *chain, int axis)
-{
-    return chain->block.extent[axis] < chain->grid.hi[axis];
+    return stages <= TSR_MOST_STAGES && outputs > 0 && has_room_for_copies(chain) && has_room_for_halos(chain);
 }
 
 /* The extents that a backend is likely to give a tile. */

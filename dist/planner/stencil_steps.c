@@ -1,7 +1,7 @@
 /* A script may hold several steps of a time loop, and nothing marks where they end. The state between two steps is
  * known by its arithmetic, which is that of a later statement whose result outlasts the run. */
 #include "dist/planner/phases.h"
-#include "dist/planner/stencil/chain.h"
+#include "dist/planner/stencil.h"
 
 enum {
     MOST_STATES = 32,

@@ -1,8 +1,8 @@
 /* Time tiling. A stencil chain is some consecutive kernels that use their arrays at short shifts on one grid. It takes
  * their place in the script, as one statement that has one exchange and makes one pass over memory.
  * src/device/stencil.h says how it runs. */
-#ifndef TSR_DIST_PLANNER_STENCIL_CHAIN_H
-#define TSR_DIST_PLANNER_STENCIL_CHAIN_H
+#ifndef TSR_DIST_PLANNER_STENCIL_H
+#define TSR_DIST_PLANNER_STENCIL_H
 
 #include "dist/planner/planner.h"
 #include "src/device/stencil.h"
@@ -54,7 +54,7 @@ typedef struct tsr_stencil_chain {
     const tsr_layout *halos;
 } tsr_stencil_chain;
 
-/* regions.c */
+/* stencil_regions.c */
 
 tsr_region tsr_region_moved(tsr_region region, int axis, int64_t distance);
 /* Take `removed` out of a list. */
@@ -66,7 +66,7 @@ tsr_region tsr_array_region_of_view(const tsr_grid_array *array, const tsr_view 
 /* The view of an array over a region, whose positions count from that region's corner. */
 tsr_view tsr_array_view(const tsr_grid_array *array, const tsr_region *region);
 
-/* stages.c */
+/* stencil_stages.c */
 
 /* Start a chain on the grid of a kernel, and say whether it has one. */
 bool tsr_stencil_start(tsr_stencil_chain *chain, tsr_planner *planner, const tsr_statement *kernel);
@@ -74,19 +74,19 @@ bool tsr_stencil_start(tsr_stencil_chain *chain, tsr_planner *planner, const tsr
  */
 bool tsr_stencil_append(tsr_stencil_chain *chain, const tsr_statement *kernel, int dying);
 
-/* estimate.c */
+/* stencil_estimate.c */
 
 /* Find the margins of a chain whose outputs are known, and say whether all ranks' devices can run it. */
 bool tsr_stencil_close(tsr_stencil_chain *chain);
 /* The cost of a closed chain, over that of its kernels one by one. */
 double tsr_stencil_relative_cost(const tsr_stencil_chain *chain);
 
-/* lower.c */
+/* stencil_lower.c */
 
 /* The statement that does the work of a closed chain, which it keeps. */
 tsr_statement *tsr_stencil_statement(tsr_stencil_chain *chain);
 
-/* steps.c */
+/* stencil_steps.c */
 
 /* Kernels that do the same arithmetic have the same signature, whatever they read and write. */
 uint64_t tsr_kernel_signature(const tsr_statement *kernel);

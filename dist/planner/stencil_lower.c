@@ -3,7 +3,7 @@
 
 #include "dist/planner/exchange.h"
 #include "dist/planner/phases.h"
-#include "dist/planner/stencil/chain.h"
+#include "dist/planner/stencil.h"
 #include "src/device/routine.h"
 
 enum { MOST_IMAGES = 27, ALIGNMENT = 256 };

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "dist/planner/cost.h"
-#include "dist/planner/stencil/chain.h"
+#include "dist/planner/stencil.h"
 #include "src/fusion/terms.h"
 
 enum {
@@ -72,7 +72,7 @@ static bool lies_on_grid(const tsr_stencil_chain *chain, int value)
     const tsr_layout *layout = chain->planner->placed.at[value].layout, *grid = chain->layout;
     if (layout->shape.ndim != grid->shape.ndim || (layout->order != grid->order && grid->shape.ndim > 1)) return false;
     tsr_box first = {0}, grid_first = {0};
-    const bool are_held = tsr_layout_box(layout, 0, &first) & tsr_layout_box(grid, 0, &grid_first);
+    const bool are_held = tsr_layout_box(layout, 0, &first) && tsr_layout_box(grid, 0, &grid_first);
     for (int j = 0; j < grid->shape.ndim; j++) {
         const int64_t most = 2 * LONGEST_SHIFT;
         if (llabs(layout->shape.extent[j] - grid->shape.extent[j]) > most) return false;
