@@ -42,6 +42,7 @@ has_package() {
     slurm-client) command -v sbatch ;;
     iproute2) PATH=$PATH:/usr/sbin command -v ip ;;
     python3-venv) python3 -c 'import ensurepip' ;;
+    python3-dev) ls "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ;;
     python3-netcdf4) python_has netCDF4 ;;
     python3-*) python_has "${1#python3-}" ;;
     *) command -v "$1" ;;

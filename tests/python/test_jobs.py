@@ -20,6 +20,12 @@ class Jobs(CommandTest):
         result = self.python("import tessera as np\nnp.print('sum', np.arange(50000).sum(), end='!')")
         self.assertEqual((result.stdout, result.stderr), ("sum 1249975000!", ""))
 
+    def test_the_example_in_the_readme(self):
+        script = re.search(r"(?s)```python\n(.*?)```", (JOBS.parent / "README.md").read_text())[1]
+        mean, largest = map(float, self.python(script).stdout.split())
+        self.assertAlmostEqual(mean, 0.5, delta=0.01)
+        self.assertAlmostEqual(largest / (512 * mean) ** 2, 1, delta=0.01)
+
     def test_a_lone_collective_ends_in_a_message(self):
         start = "import tessera as np\nx = np.arange(9.0)\n"
         for rest in ["", "float(x.sum())", "np.sync()"]:
