@@ -1,5 +1,6 @@
-"""LAPACK's kinds of test matrix, and its test ratios (LAPACK Working Note 41, section 7). A ratio is an error in units of
-what a stable method may leave. Each is computed in double precision, from a matrix that is first scaled to size 1."""
+"""LAPACK's kinds of test matrix, and its test ratios. A ratio is an error in units of what a stable method may leave.
+Each is computed in double precision, from a matrix that is first scaled to size 1. The unit is half of epsilon
+throughout, so the ratios of eigenproblems and the SVD are twice LAPACK's own."""
 
 import numpy as np
 

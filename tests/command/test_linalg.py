@@ -22,24 +22,27 @@ FORMS = """
     det(a); det(z); det(u); det(k); det(f); det(a[::-1]); det(a[:0, :0]); det(u[:0]); det(a * 0); det(ones((2, 2)))
     det(eye(12) * array([1e200] * 6 + [1e-200] * 6)); slogdet(a[::-1])[0]; slogdet(z).sign; slogdet(u).logabsdet
     slogdet(a * 0)[0]; slogdet(a * 0)[1]; slogdet(a[:0, :0])[1]; det(a * nan); solve(a * nan, v); solve(u * nan, u)
-    cholesky(s); cholesky(h); cholesky(h, upper=True); cholesky(a); cholesky(u); cholesky(u, upper=True); cholesky(a[:0, :0])
-    eigvalsh(a); eigvalsh(a, 'U'); eigvalsh(z); eigvalsh(u); eigvalsh(k); eigh(a[:0, :0])[1]; eigh(u[:0]).eigenvectors
-    eigvalsh(where(eye(11, k=1) > 0, nan, a)); svd(y, compute_uv=False); svd(y.T).S; svdvals(z); svdvals(u); svdvals(k)
-    svd(a, hermitian=True)[1]; svd(y[:, :0])[0]; svd(y[:0])[2]; svd(y[:0], False)[0]; svd(u[:0])[2]; svdvals(y[:, :0])
-    qr(y[:, :0], 'complete').Q; qr(y[:0])[1]; qr(y[:, :0], 'complete').R; qr(u[:0])[0]; pinv(y); pinv(y.T); pinv(z); pinv(u)
-    pinv(f); pinv(y, 0.7); pinv(u, rtol=full(29, 0.8)); pinv(a, hermitian=True); pinv(y[:0]); pinv(ones((4, 6)), rtol=None)
-    matrix_rank(y); matrix_rank(ones((5, 9))); matrix_rank(u); matrix_rank(v); matrix_rank(y, 6.0); matrix_rank(y, rtol=0.7)
-    lstsq(y, w)[0]; lstsq(y, w)[1]; lstsq(y, w)[2]; lstsq(y, w)[3]; lstsq(y.T, v)[0]; lstsq(y.T, v)[1]; lstsq(y, y * y, -1)[0]
-    lstsq(y, y * y)[1]; lstsq(y[:14], y[:14] ** 2)[1]; lstsq(y[:, :1] * v, w)[0]; lstsq(y[:, :1] * v, w)[1]; lstsq(z, v)[0]
-    lstsq(y, w, 0.7)[0]; lstsq(y[:0], w[:0])[0]; lstsq(y[:, :0], w)[0]; lstsq(y * 1j + 1, w)[1]; cond(a); cond(u, -2); cond(z, 1)
-    matrix_power(u, 0); matrix_power(a, 1); matrix_power(k, 5); matrix_power(z, -3); matrix_power(k, -1); matrix_power(k > 2, 2)
-    norm(v); norm(y); norm(u); norm(z); norm(k); norm(v, 0); norm(v, 1); norm(v, -inf); norm(v, 3); norm(v, -1.5); norm(v[:0], inf)
-    norm(y, 1); norm(y, -1); norm(y, inf); norm(y, -inf); norm(y, 2); norm(y, -2); norm(y, 'nuc'); norm(z, 'fro'); norm(3)
-    norm(u, 1, (2, 0)); norm(u, 2, (0, 1), True); norm(u, axis=1); norm(u, inf, -1, keepdims=True); norm(u, keepdims=True)
-    norm(v.astype(float16)); vector_norm(u); vector_norm(u, axis=(0, 2), ord=1, keepdims=True); vector_norm(z, axis=0, ord=inf)
-    matrix_norm(u); matrix_norm(u, ord='nuc', keepdims=True); matrix_norm(f, ord=-1); matrix_norm(y[:0], ord=2)
-    cross(u, u[::-1]); cross(u, u[0].T, axis=-2); outer(v, w); diagonal(u); diagonal(u, offset=1); trace(u); matmul(y, v)
-    trace(k, offset=-1, dtype=float32); matrix_transpose(u); tensordot(u, u[0]); tensordot(y, a, axes=1); vecdot(z, z, axis=0)
+    cholesky(s); cholesky(h); cholesky(h, upper=True); cholesky(a); cholesky(u); cholesky(u, upper=True)
+    cholesky(a[:0, :0]); eigvalsh(a); eigvalsh(a, 'U'); eigvalsh(z); eigvalsh(u); eigvalsh(k); eigh(a[:0, :0])[1]
+    eigh(u[:0]).eigenvectors; eigvalsh(where(eye(11, k=1) > 0, nan, a)); svd(y, compute_uv=False); svd(y.T).S
+    svdvals(z); svdvals(u); svdvals(k); svd(a, hermitian=True)[1]; svd(y[:, :0])[0]; svd(y[:0])[2]; svd(y[:0], False)[0]
+    svd(u[:0])[2]; svdvals(y[:, :0]); qr(y[:, :0], 'complete').Q; qr(y[:0])[1]; qr(y[:, :0], 'complete').R; qr(u[:0])[0]
+    pinv(y); pinv(y.T); pinv(z); pinv(u); pinv(f); pinv(y, 0.7); pinv(u, rtol=full(29, 0.8)); pinv(a, hermitian=True)
+    pinv(y[:0]); pinv(ones((4, 6)), rtol=None); matrix_rank(y); matrix_rank(ones((5, 9))); matrix_rank(u)
+    matrix_rank(v); matrix_rank(y, 6.0); matrix_rank(y, rtol=0.7); lstsq(y, w)[0]; lstsq(y, w)[1]; lstsq(y, w)[2]
+    lstsq(y, w)[3]; lstsq(y.T, v)[0]; lstsq(y.T, v)[1]; lstsq(y, y * y, -1)[0]; lstsq(y, y * y)[1]
+    lstsq(y[:14], y[:14] ** 2)[1]; lstsq(y[:, :1] * v, w)[0]; lstsq(y[:, :1] * v, w)[1]; lstsq(z, v)[0]
+    lstsq(y, w, 0.7)[0]; lstsq(y[:0], w[:0])[0]; lstsq(y[:, :0], w)[0]; lstsq(y * 1j + 1, w)[1]; cond(a); cond(u, -2)
+    cond(z, 1); matrix_power(u, 0); matrix_power(a, 1); matrix_power(k, 5); matrix_power(z, -3); matrix_power(k, -1)
+    matrix_power(k > 2, 2); norm(v); norm(y); norm(u); norm(z); norm(k); norm(v, 0); norm(v, 1); norm(v, -inf)
+    norm(v, 3); norm(v, -1.5); norm(v[:0], inf); norm(y, 1); norm(y, -1); norm(y, inf); norm(y, -inf); norm(y, 2)
+    norm(y, -2); norm(y, 'nuc'); norm(z, 'fro'); norm(3); norm(u, 1, (2, 0)); norm(u, 2, (0, 1), True); norm(u, axis=1)
+    norm(u, inf, -1, keepdims=True); norm(u, keepdims=True); norm(v.astype(float16)); vector_norm(u)
+    vector_norm(u, axis=(0, 2), ord=1, keepdims=True); vector_norm(z, axis=0, ord=inf); matrix_norm(u)
+    matrix_norm(u, ord='nuc', keepdims=True); matrix_norm(f, ord=-1); matrix_norm(y[:0], ord=2); cross(u, u[::-1])
+    cross(u, u[0].T, axis=-2); outer(v, w); diagonal(u); diagonal(u, offset=1); trace(u); matmul(y, v)
+    trace(k, offset=-1, dtype=float32); matrix_transpose(u); tensordot(u, u[0]); tensordot(y, a, axes=1)
+    vecdot(z, z, axis=0)
 """
 SAMPLE = "solve(a, v); solve(u, u[0]); det(u); cholesky(h); eigvalsh(u); pinv(y); norm(y, 2); lstsq(y, w)[1]"
 # These are unique once the signs follow the rule.

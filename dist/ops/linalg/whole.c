@@ -50,10 +50,9 @@ static void note_method(tsr_planner *planner, const tsr_matrix_choice *choice)
     const char *ranks = choice->batch->copies > 1 ? "every rank alike" : "one rank";
     if (choice->batch->blocks > 1) ranks = "each rank its own";
     if (divides_sides(planner->machine, whole)) ranks = "each rank its own right-hand sides";
-    const char *means = tsr_planner_has_routine(planner, TSR_ROUTINE_MATRICES) && !planner->backend->is_host &&
-                                whole->options.task != TSR_MATRIX_EIG
-                            ? "the device's library"
-                            : "LAPACK";
+    const bool is_on_device =
+        !planner->backend->is_host && tsr_planner_has_routine(planner, tsr_matrices_routine(whole));
+    const char *means = is_on_device ? "the device's solver library" : "LAPACK";
     if (tsr_matrices_are_tiny(whole)) means = "a kernel for tiny matrices";
     if (whole->batch == 1)
         tsr_planner_note(planner, "one whole matrix by %s: %s", means, ranks);
