@@ -164,6 +164,7 @@ static tsr_status run(void *state, const void *problem, void *prepared, const ts
     (void)prepared, (void)scalars;
     const tsr_tall_qr *tall = problem;
     const size_t matrix_bytes = (size_t)(tall->rows * tall->columns) * tsr_dtype_size(tall->dtype);
+    const tsr_memory tree = buffers[tall->tree];
     tsr_blas_enter(1);
     for (size_t i = 0; i < (size_t)tall->batch; i++) {
         const level lowest = {state,
@@ -172,7 +173,7 @@ static tsr_status run(void *state, const void *problem, void *prepared, const ts
                               tsr_tall_qr_chunks(tall, tall->rows),
                               address_at(buffers, tall->a, i * matrix_bytes),
                               address_at(buffers, tall->q, i * matrix_bytes),
-                              address_at(buffers, tall->tree, i * tsr_tall_qr_tree_bytes(tall))};
+                              (char *)tree.base + tree.offset + i * tsr_tall_qr_tree_bytes(tall)};
         if (tall->is_second_half)
             expand(lowest, address_at(buffers, tall->factor, i * square_bytes(tall)));
         else

@@ -80,6 +80,27 @@ static void add_householder(tsr_text *text)
               "return;\n}\n");
 }
 
+/* An insertion sort, since all but a few are in order already. Every thread takes the same path. */
+static void add_sort(tsr_text *text)
+{
+    tsr_text_add(text,
+                 "if (c.kind == %d) {\n"
+                 "REAL *values = (REAL *)c.extra + TSR_GROUP * c.rows;\n"
+                 "T *rows = c.to + TSR_GROUP * c.rows * c.width;\n"
+                 "for (int i = 1; i < c.rows; i++)\n"
+                 "for (int k = i; k > 0 && values[k] < values[k - 1]; k--) {\n"
+                 "const REAL less = values[k], more = values[k - 1];\n"
+                 "TSR_BARRIER();\n"
+                 "if (TSR_THREAD == 0) values[k - 1] = less, values[k] = more;\n"
+                 "for (int j = TSR_THREAD; j < c.width; j += %d) {\n"
+                 "const T moved = rows[k * c.width + j];\n"
+                 "rows[k * c.width + j] = rows[(k - 1) * c.width + j];\n"
+                 "rows[(k - 1) * c.width + j] = moved;\n}\n"
+                 "TSR_BARRIER();\n}\n"
+                 "return;\n}\n",
+                 TSR_CHORE_SORT, TSR_CHORE_THREADS);
+}
+
 void tsr_chore_source(tsr_text *text, tsr_dtype dtype)
 {
     const char *real = tsr_dtype_name(tsr_dtype_real(dtype));
@@ -95,6 +116,7 @@ void tsr_chore_source(tsr_text *text, tsr_dtype dtype)
         tsr_dtype_name(dtype), real, real, TSR_CHORE_THREADS);
     add_transpose(text);
     add_householder(text);
+    add_sort(text);
     tsr_text_add(
         text,
         "const tsr_int64 place = (tsr_int64)TSR_GROUP * %d + TSR_THREAD;\n"
@@ -118,7 +140,7 @@ void tsr_chore_source(tsr_text *text, tsr_dtype dtype)
 
 int64_t tsr_chore_groups(const tsr_chore *chore)
 {
-    if (chore->kind == TSR_CHORE_QR) return chore->batch;
+    if (chore->kind == TSR_CHORE_QR || chore->kind == TSR_CHORE_SORT) return chore->batch;
     if (chore->kind != TSR_CHORE_TRANSPOSE)
         return (chore->batch * chore->columns + TSR_CHORE_THREADS - 1) / TSR_CHORE_THREADS;
     const int64_t down = (chore->rows + TSR_CHORE_TILE - 1) / TSR_CHORE_TILE;

@@ -6,7 +6,7 @@
 
 enum { TSR_CHORE_THREADS = 256, TSR_CHORE_TILE = 32 };
 
-/* The first chore has a group for each tile, the last a group for each matrix, and the others a thread for each of
+/* The first chore has a group for each tile, the last two a group for each matrix, and the others a thread for each of
  * `columns` in each matrix. */
 typedef enum tsr_chore_kind {
     TSR_CHORE_TRANSPOSE,  /* Set to[j][i] to from[i][j], for `rows` of i and `columns` of j. */
@@ -19,7 +19,8 @@ typedef enum tsr_chore_kind {
     TSR_CHORE_FIND_DRIFT, /* Set the int32 `to` if an entry of `from` is over 1 / (2 rows) from the identity's. */
     /* Set `to` to `width` columns of Q, and `extra` to R. It destroys `from`, which has at most a row for each thread.
      * All three are row-major. */
-    TSR_CHORE_QR
+    TSR_CHORE_QR,
+    TSR_CHORE_SORT /* Sort the `rows` real values in `extra`, and with them the rows of `width` in `to`. */
 } tsr_chore_kind;
 
 /* A transpose may conjugate, and may set all but one triangle of the row-major `to` to 0. Pivots are int32 or int64. */

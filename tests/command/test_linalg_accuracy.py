@@ -112,6 +112,8 @@ class Accuracy(ProgramTest):
         for kind, dtype in [] if IS_SAMPLE else sweep(KINDS if DEVICE == "native" else HARD[:1]):
             cases.add_factors(kind, dtype, (90, 7, 3), complete=True)
             cases.add_factors(kind, dtype, (20, 9, 30), complete=True)
+        for kind in [] if IS_SAMPLE else ["clustered", "faint"]:
+            cases.add_square(kind, "complex64", (6, 33, 33))
         self.assert_accurate(cases, 3)
 
     def test_tall_and_wide_matrices(self):

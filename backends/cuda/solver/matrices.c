@@ -216,6 +216,10 @@ static void eigh(const job *j)
                                        n, s->real_type, values_at(j, i), s->type, TSR_SESSION_WORK(s), j->faults + i);
     tsr_session_check(s, status, "find eigenvalues");
     tsr_session_need(s, device, host);
+    /* The batched call may leave a cluster out of order. */
+    const tsr_chore sort = {TSR_CHORE_SORT,    .to = a,   .extra = j->results[0],
+                            .batch = j->batch, .rows = n, .width = j->width};
+    if (turns == 0) tsr_session_chore(s, sort);
 }
 
 /* Jacobi's method, as the QR iteration is slower and the polar method fails LAPACK's tests on singular matrices.
@@ -251,6 +255,8 @@ static void work(tsr_session *session, const void *problem)
 {
     static void (*const tasks[])(const job *) = {solve, substitute, find_pivots, cholesky, qr, eigh, svd};
     const tsr_matrices *matrices = problem;
+    /* The complex forms of cuBLAS's batched solves take a pivot whose square underflows for 0. */
+    const bool is_unsafe = matrices->options.task <= TSR_MATRIX_PIVOTS && session->type != session->real_type;
     job made = {session,
                 &matrices->options,
                 (int)matrices->batch,
@@ -258,7 +264,7 @@ static void work(tsr_session *session, const void *problem)
                 (int)matrices->columns,
                 (int)matrices->options.width,
                 .turns = session->buffers ? (int)matrices->batch : 1,
-                .is_batched = matrices->batch > 1 && matrices->rows <= MOST_BATCHED_ORDER,
+                .is_batched = matrices->batch > 1 && matrices->rows <= MOST_BATCHED_ORDER && !is_unsafe,
                 .square_bytes = (size_t)(matrices->columns * matrices->columns) * session->size,
                 .a = tsr_session_buffer(session, matrices->a),
                 .b = tsr_session_buffer(session, matrices->b),

@@ -48,7 +48,7 @@ static tsr_cyclic_member choose_grid(const tsr_matrices *whole, int ranks)
     const int64_t rows = is_tall ? usable / fewer : fewer, columns = tsr_min64(across, usable / rows);
     const int64_t fitting = tsr_min64(whole->rows / (2 * rows), whole->columns / (2 * columns));
     const int64_t block = tsr_max64(1, tsr_min64(roles[whole->options.task].block, fitting));
-    return (tsr_cyclic_member){.grid = {{rows, columns}, {block, block}}};
+    return (tsr_cyclic_member){.grid = {.ranks = {rows, columns}, .block = {block, block}}};
 }
 
 static void place(tsr_planner *planner, tsr_statement *statement, tsr_matrix_choice *choice)

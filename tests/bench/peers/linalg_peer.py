@@ -15,11 +15,8 @@ def measure(work):
         place, finish = {"device": "cuda"}, library.cuda.synchronize
     i, j = library.arange(batch * m, **place)[:, None], library.arange(n, **place)
     residues = ((i + 1) * (j + 1) * 7919 + (i + j) * (i + j) * 104729) % 1000003
-    a = (
-        library.asarray(residues, dtype=library.float64) / 1000003
-        - 0.5
-        + (i % m == j) * (n if task == "cholesky" else 0)
-    )
+    a = library.asarray(residues * residues % 999983, dtype=library.float64) / 999983 - 0.5
+    a = a + (i % m == j) * (n if task == "cholesky" else 0)
     a = a.reshape((m, n) if batch == 1 else (batch, m, n))
     b, linalg = library.ones_like(a[..., :1]), library.linalg
     run = {

@@ -36,7 +36,8 @@ static struct {
 /* peers/linalg_peer.py has the same formula. The rows of a batch are numbered on. */
 static double entry(int64_t i, int64_t j)
 {
-    const double noise = (double)(((i + 1) * (j + 1) * 7919 + (i + j) * (i + j) * 104729) % 1000003) / 1000003 - 0.5;
+    const int64_t residue = ((i + 1) * (j + 1) * 7919 + (i + j) * (i + j) * 104729) % 1000003;
+    const double noise = (double)(residue * residue % 999983) / 999983 - 0.5;
     return noise + (job.task == CHOLESKY && i % job.m == j ? job.n : 0);
 }
 
