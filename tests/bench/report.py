@@ -86,6 +86,30 @@ def plot(results, file):
     figure.savefig(file, dpi=100)
 
 
+def plot_scaling(results, file):
+    """The sides of these cases are named by their rank counts."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 3.6), layout="constrained")
+    panels = dict(zip(("strong", "weak"), figure.subplots(1, 2), strict=True))
+    counts = sorted({int(side) for result in results for side in result["sides"]})
+    for result in results:
+        _, kind, problem = result["name"].split("/")
+        found = {"1": 1} | ratios(result)
+        panels[kind].plot(list(map(int, found)), list(found.values()), "o-", markersize=4, label=problem)
+    for kind, axes in panels.items():
+        axes.plot(counts, counts if kind == "strong" else [1] * len(counts), ":", color="grey", label="ideal")
+        axes.set(title=f"{kind.capitalize()} scaling", xlabel="ranks", xscale="log")
+        axes.set_xticks(counts, counts)
+    panels["strong"].set(ylabel="speed over one rank's", yscale="log")
+    panels["strong"].set_yticks(counts, counts)
+    panels["strong"].legend(fontsize=8)
+    panels["weak"].set(ylabel="one rank's time over this time", ylim=(0, None))
+    for axes in panels.values():
+        axes.minorticks_off()
+    figure.savefig(file, dpi=100)
+
+
 def save(results, folder):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")
@@ -100,7 +124,7 @@ def write(results, folder):
         groups.setdefault(result["name"].split("/")[0], []).append(result)
     try:
         for group, members in groups.items():
-            plot(members, folder / f"{group}.png")
+            (plot_scaling if group == "scaling" else plot)(members, folder / f"{group}.png")
     except ImportError:
         print("There is no plot without matplotlib; --report draws it on another machine")
     print(f"Results are in {folder}")
