@@ -44,7 +44,7 @@ TSR_FUNCTION T F(length)(T a, T b)
     const T x = first * scale;
     const T y = second * scale;
     const T size = M(sqrt)(x * x + y * y) * scale_back;
-    const T beside_nan = (first == TSR_INFINITY) | (second == TSR_INFINITY) ? (T)TSR_INFINITY : (T)TSR_NAN;
+    const T beside_nan = ((first == TSR_INFINITY) | (second == TSR_INFINITY)) ? (T)TSR_INFINITY : (T)TSR_NAN;
     return size == size ? size : beside_nan;
 }
 
