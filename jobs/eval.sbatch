@@ -10,6 +10,8 @@
 launcher=${TESSERA_LAUNCHER:-pmix} # a type that `srun --mpi=list` shows, or mpirun
 # ------------------------------
 
+# Slurm's CPUs may be hardware threads, so they only cap the threads. A rank starts one for each core that it has.
+[[ -z $SLURM_CPUS_PER_TASK ]] || export OMP_THREAD_LIMIT=$SLURM_CPUS_PER_TASK
 launch=(srun --mpi="$launcher" --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" --kill-on-bad-exit)
 [[ $launcher != mpirun ]] || launch=(mpirun --bind-to none)
-exec "${launch[@]}" tessera eval ${SLURM_CPUS_PER_TASK:+--threads "$SLURM_CPUS_PER_TASK"} "$@"
+exec "${launch[@]}" tessera eval "$@"

@@ -31,6 +31,7 @@ has_package() {
     hdf5-plugin-lzf) ls /usr/lib/*/hdf5/*/plugins/liblzf_filter.so ;;
     liblzf1) ls /usr/lib/*/liblzf.so.1 ;;
     libscalapack-openmpi-dev) pkg-config scalapack-openmpi || pkg-config scalapack ;;
+    libomp-dev) echo '#include <omp.h>' | clang -fopenmp -E - ;;
     libhwy-dev) pkg-config libhwy-contrib ;;
     libsleef-dev) has_header sleef.h ;;
     ocl-icd-opencl-dev) has_header CL/cl.h && pkg-config OpenCL ;;

@@ -11,6 +11,8 @@ python=${TESSERA_PYTHON:-python3}  # of the environment that has the package
 launcher=${TESSERA_LAUNCHER:-pmix} # a type that `srun --mpi=list` shows, or mpirun
 # ------------------------------
 
+# Slurm's CPUs may be hardware threads, so they only cap the threads. A rank starts one for each core that it has.
+[[ -z $SLURM_CPUS_PER_TASK ]] || export OMP_THREAD_LIMIT=$SLURM_CPUS_PER_TASK
 launch=(srun --mpi="$launcher" --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" --kill-on-bad-exit)
 [[ $launcher != mpirun ]] || launch=(mpirun --bind-to none)
 exec "${launch[@]}" "$python" "$@"

@@ -16,13 +16,15 @@ if [[ " $* " == *" --checkpoint "* ]]; then
 fi
 
 tasks=${SLURM_NTASKS:-$SLURM_JOB_NUM_NODES}
-threads=${SLURM_CPUS_PER_TASK:-1}
+cpus=${SLURM_CPUS_PER_TASK:-1}
+# Slurm's CPUs may be hardware threads, so they only cap the threads. A rank starts one for each core that it has.
+export OMP_THREAD_LIMIT=$cpus
 echo "ranks  updates/s  speedup  efficiency"
 for ((ranks = 1; ; ranks = 2 * ranks < tasks ? 2 * ranks : tasks)); do
     nodes=$(((ranks * SLURM_JOB_NUM_NODES + tasks - 1) / tasks))
-    launch=(srun --mpi="$launcher" --cpus-per-task="$threads" --kill-on-bad-exit --nodes="$nodes")
+    launch=(srun --mpi="$launcher" --cpus-per-task="$cpus" --kill-on-bad-exit --nodes="$nodes")
     [[ $launcher != mpirun ]] || launch=(mpirun --bind-to none)
-    log=$("${launch[@]}" -n "$ranks" heat3d --threads "$threads" "$@") || { echo "$log" && exit 1; }
+    log=$("${launch[@]}" -n "$ranks" heat3d "$@") || { echo "$log" && exit 1; }
     rate=$(awk '/cell updates a second/ { print $1 }' <<<"$log")
     awk -v ranks="$ranks" -v rate="$rate" -v first="${first:=$rate}" \
         'BEGIN { printf "%5d %10.3g %8.2f %11.2f\n", ranks, rate, rate / first, rate / first / ranks }'

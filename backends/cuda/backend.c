@@ -13,7 +13,14 @@ static int attribute(CUdevice device, CUdevice_attribute which)
     return value;
 }
 
-static tsr_status describe(int index, CUdevice *device, tsr_device_info *info)
+static int architecture_of(CUdevice device)
+{
+    return 10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+           attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+}
+
+/* `*compiled_for` is the architecture whose instructions the device's kernels may use, or 0 if it has a problem. */
+static tsr_status describe(int index, CUdevice *device, tsr_device_info *info, int *compiled_for)
 {
     *info = (tsr_device_info){
         .kind = "cuda", .index = index, .blas = "cuBLAS and generated kernels", .is_gpu = 1, .has_float64 = 1};
@@ -25,6 +32,8 @@ static tsr_status describe(int index, CUdevice *device, tsr_device_info *info)
     TSR_TRY(tsr_cuda_check(tsr_cuda.cuDeviceTotalMem(&memory, *device), "measure the device's memory"));
     TSR_TRY(tsr_cuda_check(tsr_cuda.cuDriverGetVersion(&version), "give its version"));
     info->memory_bytes = memory;
+    *compiled_for =
+        tsr_cuda_choose_architecture(architecture_of(*device), version, info->problem, sizeof info->problem);
     snprintf(info->platform, sizeof info->platform, "CUDA driver %d.%d", version / 1000, version % 1000 / 10);
     tsr_info_set_pci(info, attribute(*device, CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID),
                      attribute(*device, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID),
@@ -38,7 +47,8 @@ static tsr_status list(tsr_device_info *infos, int capacity, int *count)
     TSR_TRY(tsr_cuda_start());
     TSR_TRY(tsr_cuda_check(tsr_cuda.cuDeviceGetCount(count), "count its devices"));
     CUdevice device = 0;
-    for (int i = 0; i < *count && i < capacity; i++) TSR_TRY(describe(i, &device, &infos[i]));
+    int compiled_for = 0;
+    for (int i = 0; i < *count && i < capacity; i++) TSR_TRY(describe(i, &device, &infos[i], &compiled_for));
     return TSR_OK;
 }
 
@@ -50,10 +60,16 @@ static tsr_status finish(void *state)
     return tsr_cuda_leave_after(tsr_cuda.cuStreamSynchronize(cuda->stream), "finish its work");
 }
 
-/* Enter the context to free something, once no queued work can use it. The error message is left alone. */
-static bool enter_idle(const tsr_cuda_state *cuda)
+/* It leaves the error message alone. */
+static bool enter(void *state)
 {
-    if (tsr_cuda.cuCtxPushCurrent(cuda->context) != CUDA_SUCCESS) return false;
+    return tsr_cuda.cuCtxPushCurrent(((tsr_cuda_state *)state)->context) == CUDA_SUCCESS;
+}
+
+/* Enter the context to free something, once no queued work can use it. */
+static bool enter_idle(tsr_cuda_state *cuda)
+{
+    if (!enter(cuda)) return false;
     tsr_cuda.cuStreamSynchronize(cuda->stream);
     return true;
 }
@@ -205,15 +221,16 @@ static tsr_status open_device(const tsr_backend_setup *setup, void **state)
     cuda->queue = (tsr_queue){.backend = &tsr_backend_cuda, .driver = &driver, .counters = setup->counters};
     cuda->allows_tf32 = setup->allows_tf32;
     cuda->has_memory_limit = setup->memory_limit > 0;
-    TSR_TRY(describe(setup->index, &cuda->device, &cuda->queue.info));
-    cuda->architecture = 10 * attribute(cuda->device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                         attribute(cuda->device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    int compiled_for = 0;
+    TSR_TRY(describe(setup->index, &cuda->device, &cuda->queue.info, &compiled_for));
+    if (compiled_for == 0) return tsr_fail(TSR_ERR_DEVICE, "%s", cuda->queue.info.problem);
+    cuda->architecture = architecture_of(cuda->device);
     cuda->queue.target = tsr_cuda_target(cuda->architecture);
     cuda->queue.tuning = tsr_tuning_default(attribute(cuda->device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
                                             attribute(cuda->device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK));
     cuda->queue.tuning.most_threads = attribute(cuda->device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
     cuda->queue.tuning.warp = attribute(cuda->device, CU_DEVICE_ATTRIBUTE_WARP_SIZE);
-    if (cuda->architecture >= 90)
+    if (compiled_for >= 90)
         cuda->queue.tuning.matrix_bytes =
             attribute(cuda->device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     TSR_TRY(tsr_cuda_check(tsr_cuda.cuDevicePrimaryCtxRetain(&cuda->context, cuda->device), "open the device"));
@@ -230,6 +247,8 @@ const tsr_backend tsr_backend_cuda = {
     .close = close_device,
     .locate_queue = locate_stream,
     .queue = stream_in_use,
+    .enter = enter,
+    .leave = tsr_cuda_leave,
     .allocate = allocate,
     .free = release,
     .allocate_staging = allocate_staging,

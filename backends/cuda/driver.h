@@ -59,7 +59,10 @@ void tsr_cuda_hold(void *state, void **memo);
 tsr_status tsr_cuda_submit(void *state);
 void tsr_cuda_forget(void *state, void *memo);
 
-/* Compile with NVRTC, which needs no driver. Free `*binary` with free(). */
+/* The newest architecture that NVRTC knows and a GPU of `architecture` can run. For any but its own, the driver
+ * compiles PTX. Where there is none that a driver of this version loads, it gives 0 and writes why in `problem`. */
+int tsr_cuda_choose_architecture(int architecture, int driver_version, char *problem, size_t size);
+/* Compile for a GPU of `architecture` with NVRTC, which needs no driver. Free `*binary` with free(). */
 tsr_status tsr_cuda_compile(const char *source, int architecture, void **binary, size_t *bytes);
 /* A hash of the compiler and its options. */
 tsr_hash tsr_cuda_target(int architecture);

@@ -3,6 +3,7 @@
 #include <cblas.h>
 #include <complex.h>
 #include <math.h>
+#include <omp.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -13,9 +14,16 @@ static pthread_mutex_t blas_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t blas_is_free = PTHREAD_COND_INITIALIZER;
 static int blas_users, blas_threads;
 static int host_blas_threads;
+/* OpenMP builds of OpenBLAS follow the calling thread's OpenMP count. From 0.3.24 they heed nothing else, and earlier
+ * ones overwrite it in openblas_set_num_threads(). */
+static _Thread_local int host_openmp_threads;
 
 void tsr_blas_enter(int threads)
 {
+    /* OpenBLAS's threads wait for each other, so it would hang in a team that OpenMP had cut short. */
+    if (threads > omp_get_thread_limit()) threads = omp_get_thread_limit();
+    host_openmp_threads = omp_get_max_threads();
+    omp_set_num_threads(threads);
     pthread_mutex_lock(&blas_lock);
     while (blas_users > 0 && blas_threads != threads) pthread_cond_wait(&blas_is_free, &blas_lock);
     if (blas_users++ == 0) {
@@ -34,6 +42,7 @@ void tsr_blas_leave(void)
         pthread_cond_broadcast(&blas_is_free);
     }
     pthread_mutex_unlock(&blas_lock);
+    omp_set_num_threads(host_openmp_threads);
 }
 
 /* The textbook product, as in BLAS: the operator calls a library function to recover infinities. */

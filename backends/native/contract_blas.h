@@ -14,7 +14,7 @@ void tsr_multiply_blas(const tsr_matrix_product *product);
 void tsr_multiply_symmetric(const tsr_matrix_product *product, bool is_symmetric, int part, int parts);
 
 /* Between these calls, OpenBLAS uses this many threads. Its setting is process-wide, so a caller waits for those that
- * asked for another number, and the last to leave restores what the host program had. */
+ * asked for another number, and the last to leave restores what the host program had. They do not nest. */
 void tsr_blas_enter(int threads);
 void tsr_blas_leave(void);
 

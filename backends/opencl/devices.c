@@ -6,7 +6,7 @@
 #include "backends/opencl/state.h"
 
 /* The queries of cl_khr_device_uuid and cl_khr_pci_bus_info, which older headers lack. */
-enum { QUERY_UUID = 0x106A, QUERY_PCI = 0x410F, MAX_PLATFORMS = 32, MAX_DEVICES = 256 };
+enum { QUERY_UUID = 0x106A, QUERY_PCI = 0x410F, MAX_PLATFORMS = 32, MAX_DEVICES = 256, PAGE_BYTES = 4096 };
 
 static cl_device_id devices[MAX_DEVICES];
 static int device_count;
@@ -79,12 +79,17 @@ static void describe(int index, tsr_device_info *info)
     cl_device_id device = devices[index];
     cl_platform_id platform = NULL;
     cl_device_type type = 0;
-    cl_ulong memory = 0;
+    cl_ulong memory = 0, largest = 0;
     QUERY(device, CL_DEVICE_PLATFORM, platform);
     QUERY(device, CL_DEVICE_TYPE, type);
     QUERY(device, CL_DEVICE_GLOBAL_MEM_SIZE, memory);
-    *info = (tsr_device_info){
-        .kind = "opencl", .index = index, .is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0, .memory_bytes = memory};
+    QUERY(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, largest);
+    largest -= largest % PAGE_BYTES; /* Banks of this size keep what lies in them aligned. */
+    *info = (tsr_device_info){.kind = "opencl",
+                              .index = index,
+                              .is_gpu = (type & CL_DEVICE_TYPE_GPU) != 0,
+                              .memory_bytes = memory,
+                              .largest_buffer_bytes = largest};
     clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof info->platform - 1, info->platform, NULL);
     snprintf(info->blas, sizeof info->blas, "generated kernels");
     snprintf(info->name, sizeof info->name, "%.127s", query_text(device, CL_DEVICE_NAME).text);

@@ -1,6 +1,7 @@
 /* Making and releasing contexts, and asking about them. */
 #include <tessera/communicator.h>
 
+#include "dist/comm/cuda_aware.h"
 #include "dist/runtime/log/log.h"
 #include "dist/runtime/runtime.h"
 #include "dist/topology/binding.h"
@@ -41,7 +42,7 @@ static tsr_status describe_machine(tsr_context *ctx, const tsr_context_options *
     const uint64_t memory_limit = options->memory_limit;
     const tsr_backend *backend = ctx->device->backend;
     ctx->mpi_takes_device = backend->is_host || (backend->has_cuda_addresses && ctx->comm != MPI_COMM_NULL &&
-                                                 tsr_mpi_is_cuda_aware() && !is_switched_on("TESSERA_STAGING"));
+                                                 tsr_mpi_takes_cuda_addresses());
 
     const uint64_t hash = hash_of_hardware(ctx);
     enum { HASH, COMPLEMENT, IS_HOST, LIMIT, TRUSTS_RUNS, MECHANISMS_OFF, COUNT };

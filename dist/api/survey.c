@@ -2,6 +2,7 @@
 #include <tessera/survey.h>
 #include <unistd.h>
 
+#include "dist/comm/cuda_aware.h"
 #include "dist/topology/binding.h"
 #include "src/base/arena.h"
 
@@ -120,6 +121,25 @@ int tsr_survey_mpi_is_cuda_aware(const tsr_survey *survey)
     return survey && survey->mpi_is_cuda_aware;
 }
 
+static void warn_of_gpus(const tsr_survey *survey, FILE *stream)
+{
+    const report *reports = survey->reports;
+    int sharing = 0, staging = 0;
+    for (const report *told = reports; told < reports + survey->ranks; told++) {
+        sharing += told->choice.idle_gpus > 0;
+        staging += strcmp(told->device.kind, "cuda") == 0 && !told->mpi_takes_device;
+    }
+    if (sharing > 0)
+        fprintf(stream,
+                "warning: %d of %d ranks share a GPU while others on their nodes are not used; let each rank see all "
+                "the job's GPUs (sbatch --gpus-per-node), and name no one device\n",
+                sharing, survey->ranks);
+    if (staging > 0 && survey->mpi_is_cuda_aware && survey->ranks > 1)
+        fputs("note: MPI says that it is CUDA-aware, but messages pass through host memory; if its transport takes "
+              "GPU addresses too, set TESSERA_STAGING=0\n",
+              stream);
+}
+
 static tsr_status print_ranks(const tsr_survey *survey, FILE *stream)
 {
     if (!stream) return tsr_fail(TSR_ERR_ARGUMENT, "tsr_context_print_ranks: stream is NULL");
@@ -137,6 +157,7 @@ static tsr_status print_ranks(const tsr_survey *survey, FILE *stream)
                 "warning: threads share a core on %d of %d ranks, which slows all ranks; use fewer ranks or threads, "
                 "or give each rank more cores (mpirun --bind-to none, or srun --cpus-per-task)\n",
                 crowded, survey->ranks);
+    warn_of_gpus(survey, stream);
     if (fflush(stream) != 0 || ferror(stream))
         return tsr_fail(TSR_ERR_FILE, "tsr_context_print_ranks: cannot write to the stream");
     return TSR_OK;

@@ -210,6 +210,7 @@ static tsr_status agree(tsr_context *ctx, tsr_status status, tsr_claim *claim, a
     ctx->deferred = TSR_OK;
     ctx->unsettled = ctx->follows_plan = ctx->owes_agreement = false;
     if (!tsr_context_has_peers(ctx)) return status;
+    TSR_WHILE_CURRENT(ctx->device); /* The messages of a halo exchange may be under way. */
     const int code = MPI_Allreduce(MPI_IN_PLACE, data, 1, ctx->agreement_type, ctx->agreement_op, ctx->comm);
     TSR_TRY(tsr_mpi_check(code, "MPI_Allreduce"));
     claim->flags = (unsigned)data->flags;

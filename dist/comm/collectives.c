@@ -1,7 +1,5 @@
 #include "dist/comm/collectives.h"
 
-#include <dlfcn.h>
-
 enum { MOST_BYTES = 1 << 30 };
 
 tsr_status tsr_mpi_check(int code, const char *call)
@@ -11,14 +9,6 @@ tsr_status tsr_mpi_check(int code, const char *call)
     int length = 0;
     MPI_Error_string(code, words, &length);
     return tsr_fail(TSR_ERR_MPI, "%s failed: %s", call, words);
-}
-
-bool tsr_mpi_is_cuda_aware(void)
-{
-    /* Open MPI and MPICH have this function only in some builds. */
-    int (*query)(void) = NULL;
-    *(void **)&query = dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support");
-    return query && query();
 }
 
 tsr_status tsr_comm_barrier(const tsr_context *ctx)

@@ -8,8 +8,6 @@
 
 /* TSR_OK for MPI_SUCCESS, or else TSR_ERR_MPI with MPI's own words. */
 tsr_status tsr_mpi_check(int code, const char *call);
-/* Whether the MPI library, which must be running, takes CUDA addresses. */
-bool tsr_mpi_is_cuda_aware(void);
 
 tsr_status tsr_comm_barrier(const tsr_context *ctx);
 tsr_status tsr_comm_broadcast(const tsr_context *ctx, void *data, size_t bytes, int root);

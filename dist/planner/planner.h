@@ -23,10 +23,14 @@ typedef enum tsr_space {
     TSR_SPACE_STAGING /* It lies in the context's host memory for messages. */
 } tsr_space;
 
+/* Work and staging memory each come in banks, of which a device with no limit on a buffer's size needs only one. */
+enum { TSR_MOST_BANKS = 64 };
+
 typedef struct tsr_buffer {
     tsr_space space;
     size_t bytes, offset;
     int first_step, last_step;
+    int bank; /* `offset` counts from the start of this one. */
 } tsr_buffer;
 
 /* One line of the explanation. All ranks write the same lines. */
@@ -76,11 +80,12 @@ typedef struct tsr_planner {
 
     /* Lowering. */
     int rank;
-    const tsr_backend *backend; /* It is this rank's, and says which routines the device has. */
-    bool stages_messages;       /* MPI cannot be given this rank's device memory */
-    bool writes_notes;          /* If it is false, notes are counted but have no text. */
-    tsr_arena *keep;            /* It holds the steps and all that they point to, which outlive the script's arena. */
-    struct tsr_context *ctx;    /* Steps communicate through it. It is NULL if none will run. */
+    const tsr_backend *backend;    /* It is this rank's, and says which routines the device has. */
+    const tsr_device_info *device; /* It is this rank's, or in a model the host's. */
+    bool stages_messages;          /* MPI cannot be given this rank's device memory */
+    bool writes_notes;             /* If it is false, notes are counted but have no text. */
+    tsr_arena *keep;         /* It holds the steps and all that they point to, which outlive the script's arena. */
+    struct tsr_context *ctx; /* Steps communicate through it. It is NULL if none will run. */
     tsr_step *first_step, *last_step;
     int step_count;
     size_t cell_count;    /* It counts the cells of all the launches. */

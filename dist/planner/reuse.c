@@ -144,6 +144,13 @@ static size_t end_of(const tsr_buffer *buffer)
     return buffer->offset + (buffer->bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
+/* The first offset, from `offset` on, at which a buffer lies within one bank. Offsets here run through all banks. */
+static size_t within_bank(size_t offset, size_t bytes, size_t bank_bytes)
+{
+    const size_t room = bank_bytes - offset % bank_bytes;
+    return bytes <= room ? offset : offset + room;
+}
+
 /* First fit, among the buffers still in use, which are kept in order of offset. Returns the bytes needed. */
 static uint64_t pack(tsr_planner *planner, tsr_space space, bool reuse)
 {
@@ -155,23 +162,30 @@ static uint64_t pack(tsr_planner *planner, tsr_space space, bool reuse)
         if (buffer->space == space && buffer->first_step >= 0 && buffer->bytes > 0) queue[count++] = buffer;
     }
     qsort(queue, (size_t)count, sizeof(tsr_buffer *), by_first_step_then_size);
+    const size_t bank_bytes = planner->device->largest_buffer_bytes ? planner->device->largest_buffer_bytes : SIZE_MAX;
     size_t total = 0;
     int living = 0;
     for (int i = 0; i < count; i++) {
         tsr_buffer *buffer = queue[i];
+        if (tsr_buffer_check_size(planner->device, buffer->bytes) != TSR_OK)
+            tsr_reraise(planner->script.arena, TSR_ERR_MEMORY);
         int kept = 0;
         for (int j = 0; j < living; j++)
             if (!reuse || live[j]->last_step >= buffer->first_step) live[kept++] = live[j];
         int at = 0;
         for (buffer->offset = 0; at < kept && end_of(buffer) > live[at]->offset; at++)
-            buffer->offset = end_of(live[at]);
+            buffer->offset = within_bank(end_of(live[at]), buffer->bytes, bank_bytes);
         for (int j = kept; j > at; j--) live[j] = live[j - 1];
         live[at] = buffer;
         living = kept + 1;
         if (end_of(buffer) > total) total = end_of(buffer);
-        if (total > SIZE_MAX / 4)
+        if (total > SIZE_MAX / 4 || total / TSR_MOST_BANKS >= bank_bytes)
             tsr_raise(planner->script.arena, TSR_ERR_MEMORY, "out of memory: the temporaries need over %s",
                       tsr_bytes_text((double)total).text);
+    }
+    for (int i = 0; i < count; i++) {
+        queue[i]->bank = (int)(queue[i]->offset / bank_bytes);
+        queue[i]->offset %= bank_bytes;
     }
     return total;
 }

@@ -75,7 +75,7 @@ static tsr_status reserve(tsr_context *ctx, const tsr_schedule *schedule, tsr_gr
     if (ctx->is_model) return tsr_model_run(runtime->model, schedule->figures);
     const tsr_status status = reserve_memory(ctx, schedule, graph);
     if (status != TSR_OK) *flags |= TSR_FLAG_WORKSPACE_SHRANK;
-    if (status != TSR_ERR_MEMORY || runtime->workspace.work_bytes <= schedule->figures->work_bytes) return status;
+    if (status != TSR_ERR_MEMORY || runtime->workspace.work.bytes <= schedule->figures->work_bytes) return status;
     tsr_workspace_drop_work(&runtime->workspace, ctx->device);
     return reserve_memory(ctx, schedule, graph);
 }
@@ -84,9 +84,9 @@ void tsr_schedule_locate(tsr_schedule *schedule, const tsr_workspace *space)
 {
     for (int i = 0; i < schedule->buffer_count; i++) {
         const tsr_buffer *buffer = &schedule->buffers[i];
-        void *base = buffer->space == TSR_SPACE_WORK ? space->work : space->staging;
+        const tsr_banks *banks = buffer->space == TSR_SPACE_WORK ? &space->work : &space->staging;
         const bool is_shared = buffer->space != TSR_SPACE_TENSOR && buffer->bytes > 0;
-        schedule->memory[i] = is_shared ? (tsr_memory){base, buffer->offset} : (tsr_memory){0};
+        schedule->memory[i] = is_shared ? (tsr_memory){banks->at[buffer->bank], buffer->offset} : (tsr_memory){0};
     }
 }
 

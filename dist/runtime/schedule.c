@@ -313,7 +313,7 @@ static size_t planning_allowance(const tsr_context *ctx)
 {
     const uint64_t limit = ctx->machine.memory_limit;
     if (limit == 0 || limit > SIZE_MAX / 2 || ctx->is_model) return SIZE_MAX;
-    const uint64_t held = ctx->device->counters[TSR_COUNTER_BYTES_IN_USE] - ctx->runtime->workspace.work_bytes;
+    const uint64_t held = ctx->device->counters[TSR_COUNTER_BYTES_IN_USE] - ctx->runtime->workspace.work.bytes;
     return PLANNING_BYTES - tsr_arena_bytes(&ctx->runtime->scratch) + (held < limit ? limit - held : 0);
 }
 
@@ -328,6 +328,7 @@ static tsr_status create(planning *job, tsr_device *device, tsr_schedule **out)
                                  .machine = &ctx->machine,
                                  .rank = ctx->rank,
                                  .backend = ctx->is_model ? ctx->modelled : device->backend,
+                                 .device = &device->info,
                                  .stages_messages = device == ctx->device && !ctx->mpi_takes_device,
                                  .writes_notes = true,
                                  .keep = &schedule->arena,

@@ -3,12 +3,17 @@
 #ifndef TSR_DIST_RUNTIME_WORKSPACE_H
 #define TSR_DIST_RUNTIME_WORKSPACE_H
 
-#include "src/device/device.h"
+#include "dist/planner/planner.h"
+
+/* All banks but the last are as large as the device's largest buffer. Those past the last are NULL. */
+typedef struct tsr_banks {
+    void *at[TSR_MOST_BANKS];
+    size_t bytes;
+} tsr_banks;
 
 /* All zeros is empty. */
 typedef struct tsr_workspace {
-    void *work, *staging;
-    size_t work_bytes, staging_bytes;
+    tsr_banks work, staging;
     uint64_t epoch; /* It changes on all ranks when the workspace of any has shrunk. */
 } tsr_workspace;
 

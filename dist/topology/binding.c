@@ -103,6 +103,7 @@ tsr_status tsr_binding_create(tsr_context *ctx, const tsr_context_options *optio
     tsr_request request = {0};
     tsr_status status = join_node(ctx, &here);
     if (status == TSR_OK) status = prepare(ctx, options, &request);
+    if (status == TSR_OK) request.most_threads = tsr_topology_most_threads(ctx->binding->topology, here.ranks);
     static const char call[] = "tsr_context_create";
     status = tsr_agree_in(ctx, status, call);
     if (status == TSR_OK) status = tsr_agree_in(ctx, choose_on_node(&here, &request, ctx->binding), call);

@@ -17,8 +17,9 @@ typedef struct tsr_candidate {
 } tsr_candidate;
 
 typedef struct tsr_request {
-    cpu_set_t mask; /* The CPUs that the rank may use. */
-    int threads;    /* 0 asks for one thread a core. */
+    cpu_set_t mask;   /* The CPUs that the rank may use. */
+    int threads;      /* 0 asks for one thread a core. */
+    int most_threads; /* Unless this is 0, it caps the number that `threads` leaves open. */
     int candidate_count;
     tsr_candidate candidates[TSR_MAX_CANDIDATES]; /* The rank would take any of these. There is at least one. */
 } tsr_request;
@@ -28,9 +29,11 @@ typedef struct tsr_assignment {
     cpu_set_t cpus;
     int threads;
     bool shares_cores; /* One of the rank's threads has no core to itself. */
+    int idle_gpus;     /* If the rank shares its device, the node has this many others that no rank took. */
 } tsr_assignment;
 
-/* Set each `candidate`. The load on devices is as even as can be, and within that, ranks are as near as can be. */
+/* Set each `candidate` and `idle_gpus`. The load on devices is as even as can be, and within that, ranks are as near as
+ * can be. */
 tsr_status tsr_choose_devices(tsr_topology *topology, int ranks, const tsr_request *requests, tsr_assignment *choices);
 
 /* Set the CPUs and threads, once the devices are chosen. Ranks get CPUs of their own while there are enough, and next

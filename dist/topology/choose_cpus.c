@@ -137,8 +137,10 @@ static void fill_choice(const allotment *d, const rank_state *p)
     for (int i = 0; i < p->held.count; i++) CPU_OR(&choice->cpus, &choice->cpus, &d->parts[p->held.at[i]].cpus);
     CPU_AND(&choice->cpus, &choice->cpus, p->mask);
     const int cores = tsr_topology_split(d->topology, &choice->cpus, TSR_UNIT_CORE, NULL);
-    choice->threads = d->requests[p->rank].threads;
-    if (choice->threads == 0) choice->threads = cores > 0 ? cores : 1;
+    const tsr_request *request = &d->requests[p->rank];
+    const int allowed = request->most_threads > 0 && request->most_threads < cores ? request->most_threads : cores;
+    choice->threads = request->threads;
+    if (choice->threads == 0) choice->threads = allowed > 0 ? allowed : 1;
     choice->shares_cores = choice->threads > cores;
 }
 

@@ -127,6 +127,23 @@ static void add_rank(matching *m, int new_rank)
     m->choices[new_rank].candidate = end->candidate;
 }
 
+/* A scheduler may hide GPUs from every rank, so those on the PCI bus count as well as those that some rank sees. */
+static void count_idle_gpus(matching *m)
+{
+    int taken = 0, seen = 0;
+    for (const node_device *device = m->devices.at; device < m->devices.at + m->devices.count; device++) {
+        if (!device->seen_as->pci[0]) continue;
+        seen++;
+        taken += device->load > 0;
+    }
+    for (int rank = 0; rank < m->ranks; rank++) {
+        const node_device *device = &m->devices.at[taken_by(m, rank)->device];
+        const bool shares_gpu = device->load > 1 && device->seen_as->pci[0];
+        const int on_bus = shares_gpu ? tsr_topology_count_alike(m->topology, device->seen_as->pci) : 0;
+        m->choices[rank].idle_gpus = shares_gpu ? (on_bus > seen ? on_bus : seen) - taken : 0;
+    }
+}
+
 static void match(void *argument)
 {
     matching *m = argument;
@@ -135,6 +152,7 @@ static void match(void *argument)
         m->options[rank] = options_of(m, rank);
         add_rank(m, rank);
     }
+    count_idle_gpus(m);
 }
 
 tsr_status tsr_choose_devices(tsr_topology *topology, int ranks, const tsr_request *requests, tsr_assignment *choices)

@@ -41,7 +41,8 @@ static void add_candidate(tsr_request *request, const tsr_device_info *info)
     memcpy(candidate->uuid, info->uuid, sizeof candidate->uuid);
 }
 
-/* Add the named device, or else the kind's GPUs, or else, unless `gpus_only`, its other devices. */
+/* Add the named device, or else the kind's usable GPUs, or else, unless `gpus_only`, its other devices. Opening one
+ * that is not usable says why. */
 static tsr_status add_candidates(tsr_request *request, tsr_device_name name, bool gpus_only)
 {
     tsr_device_info *infos = NULL;
@@ -51,7 +52,8 @@ static tsr_status add_candidates(tsr_request *request, tsr_device_name name, boo
         status = tsr_fail(TSR_ERR_DEVICE, "there is no %s device %d: this process sees %d, numbered from 0", name.kind,
                           name.index, count);
     for (int i = 0; status == TSR_OK && i < count; i++)
-        if (name.index < 0 ? infos[i].is_gpu : i == name.index) add_candidate(request, &infos[i]);
+        if (name.index < 0 ? infos[i].is_gpu && !infos[i].problem[0] : i == name.index)
+            add_candidate(request, &infos[i]);
     if (status == TSR_OK && request->candidate_count == 0 && !gpus_only)
         for (int i = 0; i < count; i++) add_candidate(request, &infos[i]);
     free(infos);

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "src/base/error.h"
+#include "src/device/host_limits.h"
 
 enum { PCI_CLASS_DISPLAY = 0x03, PCI_CLASS_ACCELERATOR = 0x12 };
 
@@ -69,6 +70,15 @@ tsr_status tsr_topology_mask(tsr_topology *topology, cpu_set_t *out)
     return TSR_OK;
 }
 
+int tsr_topology_most_threads(tsr_topology *topology, int ranks)
+{
+    const int limit = omp_get_thread_limit();
+    if (!hwloc_topology_is_thissystem(topology)) return limit;
+    const uint64_t share = tsr_host_cpu_quota() / (uint64_t)ranks;
+    if (share == 0) return 1;
+    return share < (uint64_t)limit ? (int)share : limit;
+}
+
 void tsr_topology_bind(tsr_topology *topology, const cpu_set_t *cpus)
 {
     hwloc_bitmap_t set = hwloc_bitmap_alloc();
@@ -102,6 +112,16 @@ int tsr_topology_distance(tsr_topology *topology, const char *pci, const cpu_set
         if (CPU_COUNT(nearest) > 0 || !around->parent) return distance;
         distance += around->parent->arity > 1;
     }
+}
+
+int tsr_topology_count_alike(tsr_topology *topology, const char *pci)
+{
+    hwloc_obj_t device = pci[0] ? hwloc_get_pcidev_by_busidstring(topology, pci) : NULL;
+    int count = 0;
+    for (hwloc_obj_t other = NULL; device && (other = hwloc_get_next_pcidev(topology, other));)
+        count += other->attr->pcidev.vendor_id == device->attr->pcidev.vendor_id &&
+                 other->attr->pcidev.device_id == device->attr->pcidev.device_id;
+    return count;
 }
 
 /* Linux keeps each device's class in a file, so this reads no registers. */

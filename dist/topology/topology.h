@@ -16,6 +16,8 @@ void tsr_topology_release(tsr_topology *topology);
 
 /* The CPUs that the calling thread may use. */
 tsr_status tsr_topology_mask(tsr_topology *topology, cpu_set_t *out);
+/* How many threads each of the node's `ranks` can keep running under OpenMP's limit and the CPU quota: at least 1. */
+int tsr_topology_most_threads(tsr_topology *topology, int ranks);
 /* Bind the calling thread. Binding only serves speed, so a system that refuses it leaves the thread as it was. */
 void tsr_topology_bind(tsr_topology *topology, const cpu_set_t *cpus);
 
@@ -27,6 +29,9 @@ int tsr_topology_split(tsr_topology *topology, const cpu_set_t *cpus, tsr_cpu_un
 /* Set `nearest` to the CPUs of `mask` that are nearest to a PCI address, and give their distance: 0 if they are next to
  * it, and 1 more for each wider part of the machine. An address that is empty or unknown is next to every CPU. */
 int tsr_topology_distance(tsr_topology *topology, const char *pci, const cpu_set_t *mask, cpu_set_t *nearest);
+
+/* The number of PCI devices of the same model as the one at this address, hidden or not. 0 if it is unknown. */
+int tsr_topology_count_alike(tsr_topology *topology, const char *pci);
 
 /* False if the node surely has no GPU. This starts no driver. */
 bool tsr_topology_may_have_gpu(tsr_topology *topology);

@@ -23,7 +23,9 @@ typedef struct tsr_device_info {
     char uuid[40];      /**< Or empty. */
     int is_gpu;
     int has_float64;
-    uint64_t memory_bytes; /**< 0 for the native device, whose memory is the host's. */
+    uint64_t memory_bytes;         /**< 0 for the native device, whose memory is the host's. */
+    uint64_t largest_buffer_bytes; /**< The most that one block or temporary can take, or 0 for no such limit. */
+    char problem[256]; /**< Empty, or why the device cannot be opened. A context then chooses it only by number. */
 } tsr_device_info;
 
 /** List the devices of one kind, or if `kind` is NULL, the native one and then all others, platform by platform.

@@ -33,11 +33,12 @@ void tsr_survey_release(tsr_survey *survey);
 const tsr_rank_info *tsr_survey_rank(const tsr_survey *survey, int rank);
 /** How this rank's MPI library names itself, or NULL for an engine. Borrowed from the survey. Local. */
 const char *tsr_survey_mpi_library(const tsr_survey *survey);
-/** Whether that library takes CUDA addresses. Local. */
+/** Whether that library says that it takes CUDA addresses. Local. */
 int tsr_survey_mpi_is_cuda_aware(const tsr_survey *survey);
 
 /** On rank 0, print a line for each rank with its host, CPUs, threads and device, and a warning if threads share a
- * core. Other ranks ignore `stream`. Errors: those of tsr_survey_create(), and TSR_ERR_FILE. Collective. */
+ * core, or ranks a GPU while others are idle. Other ranks ignore `stream`. Errors: those of tsr_survey_create(), and
+ * TSR_ERR_FILE. Collective. */
 tsr_status tsr_context_print_ranks(tsr_context *ctx, FILE *stream);
 
 #ifdef __cplusplus

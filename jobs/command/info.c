@@ -48,6 +48,8 @@ static void print_device_json(const char *before, const tsr_device_info *device)
     print_string(", \"uuid\": ", device->uuid);
     print_string(", \"platform\": ", device->platform);
     print_string(", \"blas\": ", device->blas);
+    print_string(", \"problem\": ", device->problem);
+    printf(", \"largest_buffer_bytes\": %" PRIu64, device->largest_buffer_bytes);
     printf(", \"index\": %d, \"is_gpu\": %s, \"has_float64\": %s, \"memory_bytes\": %" PRIu64 "}", device->index,
            json_bool(device->is_gpu), json_bool(device->has_float64), device->memory_bytes);
 }
@@ -101,6 +103,7 @@ static void print_device(const tsr_device_info *device)
     printf("  %s:%d %s: %s, %.1f GiB, %s float64, products by %s%s%s\n", device->kind, device->index, device->name,
            device->is_gpu ? "GPU" : "not a GPU", (double)device->memory_bytes / (1 << 30),
            device->has_float64 ? "with" : "no", device->blas, device->pci[0] ? ", at " : "", device->pci);
+    if (device->problem[0]) printf("    not usable: %s\n", device->problem);
 }
 
 static void explain_if_missing(const tsr_device_list *devices, const char *kind)

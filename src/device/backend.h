@@ -52,7 +52,8 @@ typedef struct tsr_routine {
 
 /* Work on a device runs in the order of the calls, and may still be running when a call returns. One thread at a time
  * uses a state, and several states may be open on one device. A failing slot sets the error message.
- * No slot changes the caller's current device, or anything else of the process that the caller could notice. */
+ * No slot but enter() changes the caller's current device, or anything else of the process that the caller could
+ * notice. */
 typedef struct tsr_backend {
     const char *kind;
     /* Whether allocate() gives host memory. Such a backend has finished when a call returns, and its runs never fail.
@@ -69,6 +70,11 @@ typedef struct tsr_backend {
      */
     tsr_status (*locate_queue)(void *queue, int *index);
     void *(*queue)(void *state);
+
+    /* Make the device current on this thread, and then the caller's again. Leave only if entering gave true. Both are
+     * NULL where a thread has no current device. */
+    bool (*enter)(void *state);
+    void (*leave)(void);
 
     /* `bytes` is never 0. Aligned to 64 bytes or more. Memory may be freed while queued work still uses it. */
     tsr_status (*allocate)(void *state, size_t bytes, void **base);

@@ -34,6 +34,21 @@ void tsr_device_limit_memory(tsr_device *device, uint64_t limit, int node_ranks)
 /* Count the backend's scratch, of which it keeps the largest, toward the limit. TSR_ERR_MEMORY if it does not fit. */
 tsr_status tsr_device_count_scratch(tsr_device *device, size_t bytes);
 
+/* Keep a device, which may be NULL, current to the end of the scope. UCX needs that in every MPI call that may move a
+ * message to or from the device's memory along (openucx/ucx#10837). */
+#define TSR_WHILE_CURRENT(device)                                                                                      \
+    __attribute__((cleanup(tsr_device_leave), unused)) const tsr_backend *const entered = tsr_device_enter(device)
+
+static inline const tsr_backend *tsr_device_enter(const tsr_device *device)
+{
+    return device && device->backend->enter && device->backend->enter(device->state) ? device->backend : NULL;
+}
+
+static inline void tsr_device_leave(const tsr_backend *const *entered)
+{
+    if (*entered) (*entered)->leave();
+}
+
 /* The backend's transfers, counted. */
 tsr_status tsr_device_put(tsr_device *device, tsr_memory to, const void *from, size_t bytes);
 tsr_status tsr_device_get(tsr_device *device, void *to, tsr_memory from, size_t bytes);
@@ -42,6 +57,8 @@ tsr_status tsr_device_get(tsr_device *device, void *to, tsr_memory from, size_t 
 tsr_status tsr_buffer_acquire(tsr_device *device, size_t bytes, void **base);
 /* Fail as tsr_buffer_acquire() does if the buffer could not be had even with nothing else in use. */
 tsr_status tsr_buffer_check(const tsr_device *device, size_t bytes);
+/* The part of that check which concerns the device's largest buffer. */
+tsr_status tsr_buffer_check_size(const tsr_device_info *info, size_t bytes);
 /* Give a buffer back, for the next request of its size. */
 void tsr_buffer_release(tsr_device *device, void *base, size_t bytes);
 /* Keep a buffer whose contents are only worth time. The pool releases it, and sets `*base` to NULL, if another would

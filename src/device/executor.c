@@ -42,6 +42,7 @@ static tsr_status run_observed(tsr_step *step, tsr_run *run)
 
 tsr_status tsr_steps_run(tsr_step *first, tsr_run *run)
 {
+    TSR_WHILE_CURRENT(run->device);
     for (tsr_step *step = first; step && !run->is_abandoned; step = step->next)
         if (run->status == TSR_OK || step->kind->communicates)
             tsr_run_fail(run, run->device->observer ? run_observed(step, run) : step->kind->run(step, run));

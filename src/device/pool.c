@@ -7,7 +7,7 @@
 #include "src/base/error.h"
 #include "src/base/shape.h"
 #include "src/device/device.h"
-#include "src/device/host_memory.h"
+#include "src/device/host_limits.h"
 
 enum { MOST_IDLE = 4096, MOST_PARKED = 96, FIRST_ALLOWANCE = 32 << 20, REMEMBERED_SIZES = 32 };
 
@@ -184,9 +184,19 @@ static tsr_status refuse(const tsr_device *device, size_t bytes)
                     tsr_bytes_text((double)device->pool->limit).text);
 }
 
+tsr_status tsr_buffer_check_size(const tsr_device_info *info, size_t bytes)
+{
+    if (info->largest_buffer_bytes == 0 || bytes <= info->largest_buffer_bytes) return TSR_OK;
+    return tsr_fail(TSR_ERR_MEMORY,
+                    "out of memory: %s is needed in one buffer, but the largest that the %s device allows is %s; "
+                    "use smaller tensors or more ranks, which may share a device",
+                    tsr_bytes_text((double)bytes).text, info->kind,
+                    tsr_bytes_text((double)info->largest_buffer_bytes).text);
+}
+
 tsr_status tsr_buffer_check(const tsr_device *device, size_t bytes)
 {
-    return bytes > device->pool->limit ? refuse(device, bytes) : TSR_OK;
+    return bytes > device->pool->limit ? refuse(device, bytes) : tsr_buffer_check_size(&device->info, bytes);
 }
 
 tsr_status tsr_device_count_scratch(tsr_device *device, size_t bytes)
@@ -206,6 +216,7 @@ tsr_status tsr_buffer_acquire(tsr_device *device, size_t bytes, void **base)
     tsr_pool *pool = device->pool;
     uint64_t *in_use = &device->counters[TSR_COUNTER_BYTES_IN_USE];
     if (!can_fit(device, bytes)) return refuse(device, bytes);
+    TSR_TRY(tsr_buffer_check_size(&device->info, bytes));
     int index = pool->idle_count - 1;
     while (index >= 0 && pool->idle[index].bytes != bytes) index--;
     if (index >= 0)

@@ -7,7 +7,7 @@
 #include "src/base/error.h"
 #include "src/base/shape.h"
 #include "src/device/device.h"
-#include "src/device/host_memory.h"
+#include "src/device/host_limits.h"
 
 enum {
     HOST_ALIGNMENT = 64,

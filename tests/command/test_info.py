@@ -28,6 +28,11 @@ class Info(CommandTest):
         text = self.tessera("info", "--threads", 3, ranks=3, environment=TWO_SOCKETS).stdout
         self.assertIn("warning: threads share a core on 1 of 3 ranks", text)
 
+    def test_the_limit_of_openmp_caps_only_the_default_threads(self):
+        for options, threads in (((), 3), (("--threads", 4), 4)):
+            text = self.tessera("info", *options, environment=TWO_SOCKETS | {"OMP_THREAD_LIMIT": "3"}).stdout
+            self.assertIn(f"cpus 0-7, {threads} threads", text)
+
     def test_with_no_platform_nothing_fails(self):
         nowhere = {"OCL_ICD_VENDORS": str(self.folder), "OCL_ICD_FILENAMES": ""}
         facts = json.loads(self.tessera("info", "--json", environment=nowhere).stdout)

@@ -9,6 +9,8 @@ if(NOT has_numpy EQUAL 0 OR CMAKE_C_FLAGS MATCHES "-fsanitize")
   return()
 endif()
 
+list(APPEND environment TESSERA_TEST_PYTHON=${interpreter})
+set(environment ${environment} PARENT_SCOPE) # for the test of python.sbatch
 list(APPEND environment PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/tests/command)
 file(GLOB suites CONFIGURE_DEPENDS ranks_*.py)
 foreach(suite IN LISTS suites)

@@ -1,5 +1,5 @@
 /* More than 2^31 elements on one rank: in kernels, an argmax, a message and each kind of file. */
-#include "src/device/host_memory.h"
+#include "src/device/host_limits.h"
 #include "tests/support/folder.h"
 
 static const int64_t count = ((int64_t)1 << 31) + 4099, peak = ((int64_t)1 << 31) + 17;

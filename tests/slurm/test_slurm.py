@@ -13,6 +13,11 @@ from support import BIN, IS_OPEN_MPI, JOBS, LAUNCHER, CommandTest
 
 LAUNCHERS = ("pmix" if IS_OPEN_MPI else "pmi2", "mpirun")
 FOREVER = 10**9
+TWO_GPUS = "--gpus-per-node=2 --ntasks-per-node=2"
+PYTHON = os.environ.get("TESSERA_TEST_PYTHON")
+SCRIPT = """import sys, tessera
+tessera.print(tessera.context().ranks, "ranks, sum", int(tessera.arange(int(sys.argv[1])).sum()))
+"""
 
 
 class SlurmTest(CommandTest):
@@ -77,12 +82,33 @@ class Scripts(SlurmTest):
             self.assertRegex(self.finish(job, "FAILED"), "(tessera|heat3d): |usage: heat3d")
 
     def test_heat3d_follows_nodes_tasks_and_cpus(self):
+        """Its tasks are not bound, so they see more cores than the job has."""
+        options = "--nodes=2 --ntasks=4 --cpus-per-task=2"
         for launcher in LAUNCHERS:
-            job = self.submit("--nodes=2 --ntasks=4 --cpus-per-task=2", "heat3d.sbatch", 9, 5, launcher=launcher)
+            job = self.submit(options, "heat3d.sbatch", 9, 5, launcher=launcher, HWLOC_SYNTHETIC="core:16 pu:1")
             log = self.finish(job)
             self.assertEqual(re.findall(r"rank \d on node(\d): .* 2 threads", log), list("1122"), log)
             self.assertIn("passed", log)
             shutil.rmtree(self.folder / "heat3d.checkpoint")
+
+    def test_hardware_threads_get_one_thread_a_core(self):
+        for launcher in LAUNCHERS:
+            options = "--nodes=1 --ntasks=1 --cpus-per-task=4"
+            job = self.submit(options, "heat3d.sbatch", 9, 5, launcher=launcher, HWLOC_SYNTHETIC="core:2 pu:2")
+            self.assertIn("cpus 0-3, 2 threads, ", self.finish(job))
+            shutil.rmtree(self.folder / "heat3d.checkpoint")
+
+    @unittest.skipUnless(PYTHON, "it needs the Python package, and NumPy 2")
+    def test_python_runs_a_script_on_all_tasks(self):
+        (self.folder / "a script.py").write_text(SCRIPT)
+        package = {"TESSERA_PYTHON": PYTHON, "PYTHONPATH": str(BIN.parent / "python")}
+        for launcher in LAUNCHERS:
+            job = self.submit(
+                "--nodes=2 --ntasks=3", "python.sbatch", "a script.py", 9000, launcher=launcher, **package
+            )
+            self.assertEqual(self.finish(job).count(f"3 ranks, sum {sum(range(9000))}\n"), 1)
+        job = self.submit("--ntasks=2", "python.sbatch", "a script.py", "many", **package)
+        self.assertIn("ValueError", self.finish(job, "FAILED"))
 
     def test_heat3d_saves_on_the_warning_and_resumes_to_the_same_field(self):
         for launcher in LAUNCHERS:
@@ -108,10 +134,16 @@ class Scripts(SlurmTest):
 
     def test_gpu_asks_for_a_gpu_a_rank_and_does_not_fall_back(self):
         """The GPUs are pretend, so this shows the request and the launch, and no work on a GPU."""
-        job = self.submit("--ntasks=3", "gpu.sbatch", "tessera", "info", TESSERA_DEVICE="native")
-        self.assertEqual(re.findall(r"rank \d on node(\d)", self.finish(job)), list("112"))  # two GPUs a node
-        job = self.submit("--ntasks=2", "gpu.sbatch", TESSERA_DEVICE="")
+        job = self.submit(f"{TWO_GPUS} --nodes=2", "gpu.sbatch", "tessera", "info", TESSERA_DEVICE="native")
+        self.assertEqual(re.findall(r"rank \d on node(\d)", self.finish(job)), list("1122"))
+        job = self.submit(TWO_GPUS, "gpu.sbatch", TESSERA_DEVICE="")
         self.assertRegex(self.finish(job, "FAILED"), "heat3d: .*no cuda device")
+
+    def test_gpu_lets_every_rank_see_all_its_nodes_gpus(self):
+        for launcher in LAUNCHERS:
+            show = ("sh", "-c", 'echo "$(hostname) has $SLURM_GPUS_ON_NODE GPUs"')
+            log = self.finish(self.submit(f"{TWO_GPUS} --nodes=2", "gpu.sbatch", *show, launcher=launcher))
+            self.assertEqual(sorted(re.findall(r"node(\d) has 2 GPUs", log)), list("1122"), log)
 
     def test_a_launcher_of_another_mpi_writes_nothing(self):
         """Under srun without PMIx, Open MPI stops by itself. MPICH would go on as separate jobs."""

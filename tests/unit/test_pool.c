@@ -1,7 +1,7 @@
 /* The buffer pool and the memory limit. */
 #include "src/base/error.h"
 #include "src/device/device.h"
-#include "src/device/host_memory.h"
+#include "src/device/host_limits.h"
 #include "tests/support/kinds.h"
 
 enum { MIB = 1 << 20 };

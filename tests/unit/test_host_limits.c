@@ -1,4 +1,4 @@
-/* The host's free memory, on this machine and on made-up ones with control groups. */
+/* The host's free memory and CPU quota, on this machine and on made-up ones with control groups. */
 #include <ftw.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "src/device/host_memory.h"
+#include "src/device/host_limits.h"
 #include "tests/support/check.h"
 
 static char root[64];
@@ -69,6 +69,23 @@ static void a_container_sees_its_version_1_group_at_the_top(void **state)
     check_equal(tsr_host_memory_under(root), 600000);
 }
 
+static void a_cpu_quota_counts_whole_cpus(void **state)
+{
+    (void)state;
+    put("proc/self/cgroup", "0::/job/task\n");
+    put("sys/fs/cgroup/job/task/cpu.max", "max 100000\n");
+    check_true(tsr_host_cpu_quota_under(root) == UINT64_MAX);
+    put("sys/fs/cgroup/job/cpu.max", "175000 50000\n");
+    check_equal(tsr_host_cpu_quota_under(root), 3);
+
+    put("proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/docker/1234\n0::/\n");
+    put("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+    put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+    check_true(tsr_host_cpu_quota_under(root) == UINT64_MAX);
+    put("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
+    check_equal(tsr_host_cpu_quota_under(root), 2);
+}
+
 static void this_machine_has_no_more_free_than_it_has(void **state)
 {
     (void)state;
@@ -80,7 +97,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(the_limit_of_a_job_holds_for_its_tasks, make_machine, remove_machine),
         cmocka_unit_test_setup_teardown(a_container_sees_its_version_1_group_at_the_top, make_machine, remove_machine),
+        cmocka_unit_test_setup_teardown(a_cpu_quota_counts_whole_cpus, make_machine, remove_machine),
         cmocka_unit_test(this_machine_has_no_more_free_than_it_has),
     };
-    return cmocka_run_group_tests_name("host memory", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("host limits", tests, NULL, NULL);
 }

@@ -1,0 +1,26 @@
+# What other sites' drivers and libraries do, by mocks that the tests preload from the folder lib/mocks.
+function(tessera_add_mock name source)
+  add_library(mock_${name} SHARED ${source})
+  set_target_properties(mock_${name} PROPERTIES OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY
+                                                                   ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/mocks)
+endfunction()
+
+if(CMAKE_C_FLAGS MATCHES "-fsanitize") # its library must be the first to load
+  return()
+endif()
+if(cuda IN_LIST accelerators)
+  tessera_add_mock(cuda mock_cuda.c)
+  target_include_directories(mock_cuda SYSTEM PRIVATE $<TARGET_PROPERTY:tessera_cuda,INCLUDE_DIRECTORIES>)
+  target_link_libraries(mock_cuda PRIVATE MPI::MPI_C)
+  set_target_properties(mock_cuda PROPERTIES SOVERSION 1)
+  tessera_add_mock(ucp mock_ucx.c)
+  tessera_add_mock(uct_cuda mock_ucx.c)
+  set_target_properties(mock_ucp mock_uct_cuda PROPERTIES SOVERSION 0)
+  tessera_add_test(sites.cuda native COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_sites.py Cuda)
+endif()
+if(opencl IN_LIST accelerators)
+  tessera_add_mock(small_buffers small_buffers.c)
+  target_include_directories(mock_small_buffers SYSTEM PRIVATE $<TARGET_PROPERTY:tessera_opencl,INCLUDE_DIRECTORIES>)
+  target_link_libraries(mock_small_buffers PRIVATE ${CMAKE_DL_LIBS})
+  tessera_add_test(sites.opencl opencl COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_sites.py SmallBuffers)
+endif()
