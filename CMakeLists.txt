@@ -33,6 +33,8 @@ if(standalone AND TESSERA_WITH_FORTRAN)
 endif()
 
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wstrict-prototypes;-Wvla>")
+# `omp simd` is a request, and Clang warns of each loop for which it has no vector instructions.
+add_compile_options($<$<COMPILE_LANG_AND_ID:C,Clang>:-Wno-pass-failed>)
 # gfortran takes each assignment to an unallocated array for a use of its bounds.
 add_compile_options("$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-Wall;-Wno-uninitialized;-Wno-maybe-uninitialized>")
 if(TESSERA_WERROR)

@@ -134,11 +134,12 @@ foreach(isa baseline avx2)
   tessera_add_test(test_local_contraction.${isa} native RANKS 1 COMMAND env TESSERA_ISA=${isa}
                    $<TARGET_FILE:test_local_contraction>)
 endforeach()
-set_target_properties(test_no_float64 PROPERTIES ENABLE_EXPORTS ON) # it replaces calls that a module makes
+set_target_properties(test_no_float64 test_openmp_blas PROPERTIES ENABLE_EXPORTS ON) # they replace other libraries' calls
 # This one counts calls inside the library, so it links its own copy of the layouts and the planner.
 target_sources(test_planning_scale PRIVATE "$<FILTER:$<TARGET_OBJECTS:tessera_dist>,INCLUDE,/(layout|planner)/[^/]*$>")
 target_link_options(test_planning_scale PRIVATE LINKER:--wrap=tsr_grid_box,--wrap=tsr_grid_replica,--wrap=tsr_table_box)
 target_link_libraries(test_engine PRIVATE PkgConfig::OPENBLAS)
+target_link_libraries(test_openmp_blas PRIVATE PkgConfig::OPENBLAS OpenMP::OpenMP_C)
 
 # For the tests that Python drives, which share command/support.py. The PATH's Python may lack NumPy, h5py or netCDF4.
 set(python)
@@ -175,8 +176,10 @@ add_subdirectory(api)
 add_subdirectory(command)
 add_subdirectory(embed)
 add_subdirectory(fortran)
+add_subdirectory(hosts)
 add_subdirectory(package)
 add_subdirectory(python)
+add_subdirectory(sites)
 add_subdirectory(slurm)
 add_subdirectory(fuzz)
 add_subdirectory(bench)

@@ -16,7 +16,7 @@ foreach(flag -march=native -mprefer-vector-width=512)
   endif()
 endforeach()
 
-add_custom_target(bench DEPENDS tessera_command)
+add_custom_target(bench DEPENDS tessera_command slow_links)
 file(GLOB programs CONFIGURE_DEPENDS programs/*.c)
 foreach(source IN LISTS programs)
   get_filename_component(name ${source} NAME_WE)

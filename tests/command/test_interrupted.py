@@ -1,4 +1,4 @@
-"""Saves that meet a killed rank or a full disk. Checkpoints are read with NumPy alone, as docs/files.md describes."""
+"""Saves that meet a killed rank or a full disk."""
 
 import importlib.util
 import os
@@ -8,7 +8,8 @@ import unittest
 from pathlib import Path
 
 import numpy as np
-from support import BIN, IS_OPEN_MPI, LAUNCHER, CommandTest
+from checkpoints import SaveTest
+from support import BIN, IS_OPEN_MPI, LAUNCHER
 
 AT_ONCE = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}
 KILLED = 137 if IS_OPEN_MPI else 9  # how the launcher reports SIGKILL
@@ -16,34 +17,7 @@ STRIDE = 1 if os.environ.get("TESSERA_TEST_FULL") == "1" else 9
 HAS_HDF5 = os.environ.get("TESSERA_TEST_HDF5") and importlib.util.find_spec("h5py")
 
 
-def checksum(data):
-    words = np.frombuffer(data + bytes(-len(data) % 4), "<u4")
-    spread = np.arange(1, len(words) + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    return f"{int((words * (spread ^ spread >> np.uint64(32) | np.uint64(1))).sum()):016x}"
-
-
-class Interrupted(CommandTest):
-    def read_checkpoint(self, folder):
-        text = (folder / "checkpoint.txt").read_bytes()
-        first, step, generation, *tensors, end = (line.split() for line in text.decode().splitlines())
-        self.assertEqual(first, ["tessera", "checkpoint", "1"])
-        self.assertEqual(end[1], checksum(text[: text.rindex(b"end ")]))
-        arrays = {}
-        for _, name, size, wanted in tensors:
-            file = folder / generation[1] / f"{name}.npy"
-            self.assertEqual((file.stat().st_size, checksum(file.read_bytes())), (int(size), wanted))
-            arrays[name] = np.load(file)
-        return int(step[1]), arrays
-
-    def whole_steps(self, folder):
-        """The steps that the checkpoint and the file hold, each of which must be all of one save."""
-        step, arrays = self.read_checkpoint(folder / "run")
-        self.assert_same(arrays["u"], np.full((300, 200), float(step)))
-        self.assert_same(arrays["v"], np.array([step % 100], np.int8))
-        u = np.load(folder / "u.npy")
-        self.assert_same(u, np.full((300, 200), u[0, 0]))
-        return step, int(u[0, 0])
-
+class Interrupted(SaveTest):
     def save(self, victim, call, step, *file, status=0):
         options = {"ranks": 2, "program": "interrupted_save", "environment": AT_ONCE, "status": status}
         return self.tessera(victim, call, step, *file, **options)

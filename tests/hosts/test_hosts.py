@@ -1,0 +1,97 @@
+"""What crosses the links between three hosts, and what a broken link leaves. tests/hosts/sandbox runs this."""
+
+import json
+import os
+import re
+import subprocess
+import time
+import unittest
+
+import numpy as np
+from checkpoints import SaveTest
+from support import BIN, JOBS, LAUNCHER, CommandTest
+
+SLOWLY = [*LAUNCHER, "3", "env", f"LD_PRELOAD={BIN.parent / 'lib' / 'libslow_links.so'}"]
+
+
+def counts(result):
+    """The messages to other hosts and the collectives of one rank."""
+    return np.array(re.search(r"slow links: (\d+) messages, (\d+) collectives", result.stderr).groups(), int)
+
+
+class Links(CommandTest):
+    def test_the_ranks_are_on_three_hosts(self):
+        ranks = json.loads(self.tessera("info", "--json", ranks=4).stdout)["ranks"]
+        self.assertEqual([rank["host"] for rank in ranks], ["host1", "host2", "host3", "host1"])
+
+    def test_a_stencil_loop_waits_far_less_often_than_once_a_step(self):
+        steps = 200
+        text = f"""u = random((384, 384), 1)
+for t in range({steps}):
+    u = 0.2 * (u + roll(u, 1, 0) + roll(u, -1, 0) + roll(u, 1, 1) + roll(u, -1, 1))"""
+        found = {}
+        for without in ("", "tiling"):
+            command = [BIN / "tessera", "eval", "-o", f"u=u{without}.npy", "-e", text]
+            found[without] = counts(self.launch([*SLOWLY, f"TESSERA_WITHOUT={without}", *command]))
+        self.assert_same(np.load(self.folder / "u.npy"), np.load(self.folder / "utiling.npy"))
+        self.assertEqual(found["tiling"][0], 2 * steps)
+        exchanges, further_collectives = found[""][0] / 2, found[""][1] - found["tiling"][1]
+        self.assertLessEqual(exchanges + further_collectives, steps / 4, found)
+
+    def test_conjugate_gradients_has_two_allreduces_an_iteration(self):
+        """So has the method by hand. The difference between two runs leaves out their start and end."""
+        runs = []
+        for tolerance in (1e-1, 1e-4):
+            settings = ("--set", "n=72", "--set", f"tolerance={tolerance}")
+            result = self.launch([*SLOWLY, BIN / "tessera", "eval", *settings, JOBS / "poisson_cg.tsr"])
+            runs.append([int(re.search(r"iterations: (\d+)", result.stdout)[1]), *counts(result)])
+        iterations, _, collectives = np.diff(runs, axis=0)[0]
+        self.assertGreater(iterations, 20)
+        self.assertEqual(collectives, 2 * iterations)
+
+
+class CutOff(SaveTest):
+    def save_and_cut_off(self, step, collective):
+        """The third host loses its link before that collective. The ranks go on as far as they can, and are killed."""
+        paused = self.folder / "paused"
+        apart = ["unshare", "--pid", "--mount-proc", "--fork", "--kill-child"]  # killing this ends all of the job
+        command = [*apart, *SLOWLY, f"SLOW_LINKS_PAUSE={collective}", BIN / "interrupted_save", "0", "-1", str(step)]
+        with subprocess.Popen(command, cwd=self.folder, stdin=subprocess.DEVNULL) as job:
+            try:
+                deadline = time.monotonic() + 60
+                while not paused.exists():
+                    self.assertTrue(job.poll() is None and time.monotonic() < deadline)
+                    time.sleep(0.02)
+                self.launch(["ip", "link", "set", "port3", "down"])
+                paused.rmdir()
+                time.sleep(0.3)
+                self.assertIsNone(job.poll())
+            finally:
+                job.kill()
+                job.wait()
+                self.launch(["ip", "link", "set", "port3", "up"])
+
+    def test_a_host_cut_off_in_a_save_leaves_the_earlier_checkpoint_whole(self):
+        def save(step):
+            return counts(self.launch([*SLOWLY, BIN / "interrupted_save", 0, -1, step]))[1]
+
+        save(0)
+        broke_a_save = False
+        stride = 1 if os.environ.get("TESSERA_TEST_FULL") == "1" else 3
+        for step, collective in enumerate(range(save(0) - 1, 0, -stride), 1):
+            before, folders = self.whole_steps(self.folder), set(self.folder.glob("run/save-*"))
+            self.save_and_cut_off(step, collective)
+            after = self.whole_steps(self.folder)
+            for old, new in zip(before, after, strict=True):
+                self.assertIn(new, (old, step))
+            had_begun = bool(set(self.folder.glob("run/save-*")) - folders)
+            if not had_begun:
+                break
+            broke_a_save |= after[0] != step
+        self.assertTrue(broke_a_save)
+        save(99)
+        self.assertEqual(self.whole_steps(self.folder), (99, 99))
+
+
+if __name__ == "__main__":
+    unittest.main()
