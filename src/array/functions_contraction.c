@@ -23,14 +23,26 @@ static const tsr_ref **promote_first_two(tsr_tracer *tracer, const tsr_arguments
     return promote_all(tracer, 2, (tsr_object[]){*arguments->at[0], *arguments->at[1]}, NULL);
 }
 
+/* A stack of matrices, with `core_ndim` axes of extent 1 in place of its last two. Anything else has no order. */
+static tsr_object batch_of(tsr_tracer *tracer, const tsr_object *operand, int core_ndim)
+{
+    const int batch_ndim = tsr_object_shape(operand)->ndim - 2;
+    if (batch_ndim < 1) return TSR_NONE;
+    tsr_view view = *operand->view;
+    for (int i = 0; i < 2; i++) tsr_view_select(&view, batch_ndim, 0);
+    for (int i = 0; i < core_ndim; i++) tsr_view_insert(&view, batch_ndim, 1);
+    return tsr_trace_view(tracer, operand, &view);
+}
+
 /* NumPy orders the axes before the last two as they lie in the operands. */
 tsr_object tsr_matrix_product(tsr_tracer *tracer, const tsr_object *a, const tsr_object *b, const tsr_object *dtype)
 {
     const tsr_ref **both = promote_all(tracer, 2, (tsr_object[]){*a, *b}, dtype);
-    const bool has_batch = both[0]->view.shape.ndim > 2 || both[1]->view.shape.ndim > 2;
     const tsr_object product =
         tsr_trace_scalar_result(tracer, tsr_compose_matmul(&tracer->graph, both[0], both[1], NULL));
-    return has_batch ? tsr_strides_row_major_if(product, 2, (tsr_object[]){*a, *b}) : product;
+    const int core_ndim = (both[0]->view.shape.ndim > 1) + (both[1]->view.shape.ndim > 1);
+    const tsr_object batches[] = {batch_of(tracer, a, core_ndim), batch_of(tracer, b, core_ndim)};
+    return tsr_strides_walked(product, product.view->shape.ndim, 2, batches);
 }
 
 static tsr_object call_matmul(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -106,30 +118,40 @@ static tsr_object call_dot_general(tsr_tracer *tracer, const tsr_arguments *argu
     return contract_pair(tracer, promote_first_two(tracer, arguments), &axes);
 }
 
-/* As in NumPy, an einsum of one operand that sums over nothing is a view, whatever dtype it asks for. */
-static bool select_view(tsr_tracer *tracer, const char *subscripts, const tsr_object *operand, tsr_object *out)
+/* Spread tensors over all the indices of an einsum, and return what tsr_compose_einsum_spread() does. */
+static int spread_operands(tsr_tracer *tracer, const char *subscripts, int count, tsr_object *operands)
 {
-    const tsr_object a = tsr_to_tensor(tracer, operand);
-    tsr_ref selected = {.view = *a.view};
-    if (!tsr_compose_einsum_view(&tracer->graph, subscripts, &selected)) return false;
-    *out = tsr_trace_view(tracer, &a, &selected.view);
-    if (selected.view.shape.ndim == 0) *out = tsr_trace_scalar_result(tracer, tsr_trace_read(tracer, out));
-    return true;
+    tsr_view *views = TSR_NEW(&tracer->scratch, tsr_view, count);
+    const tsr_ref **shapes = TSR_NEW(&tracer->scratch, const tsr_ref *, count);
+    for (int i = 0; i < count; i++) {
+        views[i] = *operands[i].view;
+        operands[i].view = &views[i];
+        shapes[i] = tsr_arena_copy(&tracer->scratch, &(tsr_ref){.view = views[i]}, sizeof(tsr_ref));
+    }
+    return tsr_compose_einsum_spread(&tracer->graph, subscripts, count, shapes, views);
 }
 
-/* `optimize` is taken and ignored: the order of pairs is always chosen by cost. */
+/* `optimize` changes only what is known of NumPy's strides: the order of pairs is always chosen by cost. */
 static tsr_object call_einsum(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const tsr_object *subscripts = arguments->at[0];
-    const tsr_object *operands = arguments->at[1];
-    if (subscripts->kind != TSR_OBJECT_STRING || operands->count == 0)
+    const tsr_object *subscripts = arguments->at[0], *optimize = tsr_argument(arguments, "optimize");
+    const int count = arguments->at[1]->count;
+    if (subscripts->kind != TSR_OBJECT_STRING || count == 0)
         tsr_refuse(tracer, TSR_ERR_PROGRAM, "expected a string of subscripts, such as 'ij,jk->ik', and then operands");
     tsr_to_dtype(tracer, arguments->at[2], TSR_FLOAT64); /* The call only checks the argument. */
-    tsr_object view;
-    if (operands->count == 1 && select_view(tracer, subscripts->text, operands->items, &view)) return view;
-    const tsr_ref **refs = promote_all(tracer, operands->count, operands->items, arguments->at[2]);
-    const tsr_ref *result = tsr_compose_einsum(&tracer->graph, subscripts->text, operands->count, refs, NULL);
-    return tsr_strides_unknown(tsr_trace_scalar_result(tracer, result));
+    tsr_object *operands = TSR_NEW(&tracer->scratch, tsr_object, count);
+    for (int i = 0; i < count; i++) operands[i] = tsr_to_tensor(tracer, &arguments->at[1]->items[i]);
+    tsr_object *spread = tsr_arena_copy(&tracer->scratch, operands, (size_t)count * sizeof *operands);
+    const int summed = spread_operands(tracer, subscripts->text, count, spread);
+    /* As in NumPy, an einsum of one operand that sums over nothing is a view, whatever dtype it asks for. */
+    if (count == 1 && summed == 0)
+        return spread->view->shape.ndim > 0 ? *spread : tsr_trace_scalar_result(tracer, tsr_trace_read(tracer, spread));
+    const tsr_ref **refs = promote_all(tracer, count, operands, arguments->at[2]);
+    const tsr_object result =
+        tsr_trace_scalar_result(tracer, tsr_compose_einsum(&tracer->graph, subscripts->text, count, refs, NULL));
+    const bool is_optimized = optimize && (optimize->kind != TSR_OBJECT_NUMBER || tsr_to_truth(tracer, optimize));
+    if (summed < 0 || is_optimized) return tsr_strides_unknown(result);
+    return tsr_strides_walked(result, spread->view->shape.ndim, count, spread);
 }
 
 const tsr_function tsr_contraction_functions[] = {

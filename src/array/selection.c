@@ -98,6 +98,20 @@ static tsr_keys keys_of(tsr_tracer *tracer, const tsr_selection *selection, cons
     return tsr_compose_keys(&tracer->graph, &table->view->shape, first, selection->array_count, subscripts);
 }
 
+/* A mask's positions are a vector, and so have no say in the order. */
+static tsr_object with_numpys_strides(tsr_object list, const tsr_selection *selection, tsr_object table,
+                                      const tsr_lookup *lookup)
+{
+    tsr_object arrays[TSR_MAX_NDIM];
+    int count = 0;
+    for (int i = 0; i < selection->array_count; i++)
+        if (!is_mask(&selection->arrays[i])) arrays[count++] = selection->arrays[i].array;
+    tsr_view item = *table.view;
+    for (int i = 0; i < lookup->count; i++) tsr_view_select(&item, lookup->first, 0);
+    table.view = &item;
+    return tsr_strides_gathered(list, &table, lookup->first, count, arrays);
+}
+
 tsr_object tsr_selection_get(tsr_tracer *tracer, const tsr_selection *selection)
 {
     const tsr_index_array *index = selection->arrays;
@@ -107,11 +121,7 @@ tsr_object tsr_selection_get(tsr_tracer *tracer, const tsr_selection *selection)
     const tsr_object table = table_of(tracer, selection);
     const tsr_keys keys = keys_of(tracer, selection, &table, NULL);
     const tsr_ref *list = tsr_compose_gather(&tracer->graph, tsr_trace_read(tracer, &table), &keys);
-    tsr_object result = tsr_trace_scalar_result(tracer, list);
-    if (list->view.shape.ndim < 2) return result;
-    if (keys.lookup.first > 0) return tsr_strides_unknown(result);
-    for (int i = 0; i < selection->array_count; i++) result = tsr_strides_row_major_if(result, 1, &index[i].array);
-    return tsr_strides_row_major_if(result, 1, &table);
+    return with_numpys_strides(tsr_trace_scalar_result(tracer, list), selection, table, &keys.lookup);
 }
 
 bool tsr_selection_is_masked_fill(const tsr_selection *selection, const tsr_object *value)

@@ -160,11 +160,15 @@ tsr_object tsr_strides_row_major_if(tsr_object result, int count, const tsr_obje
     return all_row_major(count, operands) ? result : tsr_strides_unknown(result);
 }
 
+/* Axes of the operands beyond those of the result have a say in the order, and are then left out. */
 static tsr_object follow_operands(tsr_object result, const ordering *by)
 {
     for (int i = 0; i < by->count; i++)
         if (has_order(&by->operands[i]) && by->operands[i].buffer->strides_unknown) return tsr_strides_unknown(result);
-    const axis_order order = sort_axes(by);
+    const axis_order walked = sort_axes(by);
+    axis_order order = {0};
+    for (int i = 0; i < walked.ndim; i++)
+        if (walked.axis[i] < result.view->shape.ndim) order.axis[order.ndim++] = walked.axis[i];
     return make_dense(result, &order);
 }
 
@@ -253,6 +257,30 @@ tsr_object tsr_strides_windows(tsr_object result, const tsr_object *operand, int
     write_strides(&result, own.stride);
     result.buffer->strides_unknown = operand->buffer->strides_unknown;
     return result;
+}
+
+tsr_object tsr_strides_walked(tsr_object result, int ndim, int count, const tsr_object *operands)
+{
+    return has_order(&result) ? follow_operands(result, &(ordering){ndim, -1, false, count, operands}) : result;
+}
+
+/* The axes of the index arrays are the slowest, wherever they stand. They keep their order only for single elements. */
+tsr_object tsr_strides_gathered(tsr_object result, const tsr_object *item, int first, int count,
+                                const tsr_object *arrays)
+{
+    if (!has_order(&result)) return result;
+    if (tsr_shape_count(&item->view->shape) > 1) count = 0;
+    for (int i = 0; i <= count; i++) {
+        const tsr_object *operand = i < count ? &arrays[i] : item;
+        if (has_order(operand) && operand->buffer->strides_unknown) return tsr_strides_unknown(result);
+    }
+    const int item_ndim = item->view->shape.ndim, index_ndim = result.view->shape.ndim - item_ndim;
+    axis_order order = sort_axes(&(ordering){index_ndim, -1, false, count, arrays});
+    for (int i = 0; i < index_ndim; i++) order.axis[i] += first;
+    const axis_order within = sort_axes(&(ordering){item_ndim, -1, true, 1, item});
+    for (int i = 0; i < item_ndim; i++)
+        order.axis[order.ndim++] = within.axis[i] + (within.axis[i] < first ? 0 : index_ndim);
+    return make_dense(result, &order);
 }
 
 tsr_object tsr_strides_part(tsr_object result, const tsr_object *operand)

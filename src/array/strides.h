@@ -23,6 +23,11 @@ tsr_object tsr_strides_elementwise(tsr_object result, int count, const tsr_objec
 tsr_object tsr_strides_folded(tsr_object result, const tsr_object *operand, const tsr_axes *axes);
 /* For a concatenation, or with `new_axis` not -1 a stack. */
 tsr_object tsr_strides_joined(tsr_object result, int count, const tsr_object *operands, int new_axis);
+/* For a product, whose operands are broadcast to `ndim` axes: those of the result, and then any that are summed. */
+tsr_object tsr_strides_walked(tsr_object result, int ndim, int count, const tsr_object *operands);
+/* For what index arrays select. `item` is what one index does, and their axes stand before its axis `first`. */
+tsr_object tsr_strides_gathered(tsr_object result, const tsr_object *item, int first, int count,
+                                const tsr_object *arrays);
 /* For the real or imaginary part of a complex tensor. */
 tsr_object tsr_strides_part(tsr_object result, const tsr_object *operand);
 /* For the sliding windows along an axis. */

@@ -58,6 +58,27 @@ def random_result(rng, x):
     )
 
 
+def random_product(rng, x):
+    letters = rng.sample("ijklmnopq", x.ndim)
+    other, own = rng.choice([("x", letters), ("x.T.copy()", letters[::-1]), ("x[0]", letters[1:])])
+    output = "".join(rng.sample(letters, rng.randint(min(x.ndim, 2), x.ndim)))
+    return rng.choice(
+        [
+            f"einsum('{''.join(letters)},{''.join(own)}->{output}', x, {other})",
+            f"einsum('{''.join(letters)}->{output}', x)",
+            f"einsum('...z,zy->...y', x, ones({(x.shape[-1], 2)}))",
+            rng.choice([f"x @ ones({(x.shape[-1], 2)})", f"x @ ones({x.shape[-1]})", "x[..., None] @ x[..., None, :]"]),
+        ]
+    )
+
+
+def random_gather(rng, x):
+    arrays = ["[0, -1]", "array([[0, -1], [-1, 0]])", "array([[0, -1], [-1, 0]]).T", "array([[0], [-1]])"]
+    items = [rng.choice([":", ":", ":", "0", rng.choice(arrays), f"arange({extent}) < 2"]) for extent in x.shape]
+    items[rng.randrange(x.ndim)] = rng.choice(arrays)
+    return f"x[{', '.join(items)}]"
+
+
 def random_operand(rng, make_steps):
     """Statements that end with an `x` of at least one axis, and NumPy's `x`."""
     name = rng.choice(sorted(INPUTS))
@@ -113,16 +134,17 @@ class SharingTest(ProgramTest):
     def test_a_reshape_is_a_copy_exactly_where_numpy_makes_one(self):
         rng = random.Random(16)
         cases, shared = [], 0
-        while len(cases) < 1500:
-            lines, x = random_operand(rng, [random_view, random_view, random_result])
+        while len(cases) < 2000:
+            makers = [random_result] if len(cases) % 4 else [random_product, random_gather]
+            lines, x = random_operand(rng, [random_view, random_view, *makers])
             shape = rng.choice([(-1,), (x.shape[0], -1), (-1, x.shape[-1]), random_shape(rng, x.size)])
             lines.append(f"m = x.reshape({shape})")
             lines.append(rng.choice(["m[0] = 99; r = x + 0", "m *= 0; r = x + 0", "x[-1] = 99; r = m + 0"]))
             cases.append(("; ".join(lines), any("dot(" in line for line in lines)))
             shared += np.shares_memory(x, x.reshape(shape))
-        self.assertTrue(400 < shared < 1100)
-        self.assert_seen(cases[:1300], 1)
-        self.assert_seen(cases[1300:], 3)
+        self.assertTrue(500 < shared < 1500)
+        self.assert_seen(cases[:1800], 1)
+        self.assert_seen(cases[1800:], 3)
 
     def test_a_write_at_either_end_of_a_chain_is_seen(self):
         rng = random.Random(17)
@@ -160,10 +182,7 @@ class SharingTest(ProgramTest):
 
     def test_orders_that_are_not_worked_out_give_numpys_values_or_are_refused(self):
         makers = [
-            "einsum('ijk,lk->lji', c, c[0])",
-            "einsum('ijk->ji', f)",
-            "f.transpose(1, 0, 2) @ ones((6, 3))",
-            "stack((f, f)).transpose(1, 0, 2, 3) @ ones((6, 3))",
+            "einsum('ijk,lk->lji', c, c[0], optimize=True)",
             "dot(f, 2.0)",
             "zeros_like(f, shape=(3, 2, 2))",
             "ones((200, 200)).T * 2 + ones((200, 200))",

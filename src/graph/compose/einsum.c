@@ -157,7 +157,7 @@ static void read_output(reader *r)
     for (int axis = 0; axis < w.count + r->ellipsis_ndim; axis++) add_output(r, index_of(&w, r->ellipsis_ndim, axis));
 }
 
-static tsr_network read_network(tsr_graph *graph, const char *subscripts, int count, const tsr_ref *const *operands)
+static reader read_subscripts(tsr_graph *graph, const char *subscripts, int count, const tsr_ref *const *operands)
 {
     reader r = {
         .graph = graph, .subscripts = subscripts, .at = subscripts, .network = {.count = count, .operands = operands}};
@@ -165,28 +165,33 @@ static tsr_network read_network(tsr_graph *graph, const char *subscripts, int co
         REFUSE(&r, TSR_ERR_ARGUMENT, "there are %d operands; pass 1 to %d", count, TSR_MAX_EINSUM_OPERANDS);
     read_operands(&r);
     read_output(&r);
-    return r.network;
+    return r;
 }
 
 const tsr_ref *tsr_compose_einsum(tsr_graph *graph, const char *subscripts, int count, const tsr_ref *const *operands,
                                   const tsr_contract_setup *setup)
 {
-    const tsr_network network = read_network(graph, subscripts, count, operands);
-    return tsr_network_contract(graph, &network, setup);
+    const reader r = read_subscripts(graph, subscripts, count, operands);
+    return tsr_network_contract(graph, &r.network, setup);
 }
 
-bool tsr_compose_einsum_view(tsr_graph *graph, const char *subscripts, tsr_ref *a)
+int tsr_compose_einsum_spread(tsr_graph *graph, const char *subscripts, int count, const tsr_ref *const *operands,
+                              tsr_view *views)
 {
-    const tsr_ref *const operands[] = {a};
-    const tsr_network network = read_network(graph, subscripts, 1, operands);
-    tsr_shape shape = {.ndim = network.output.count};
-    for (int i = 0; i < shape.ndim; i++) shape.extent[i] = network.extent[network.output.at[i]];
-    int to[TSR_MAX_NDIM];
-    for (int axis = 0; axis < network.labels->count; axis++) {
-        to[axis] = 0;
-        while (to[axis] < shape.ndim && network.output.at[to[axis]] != network.labels->at[axis]) to[axis]++;
-        if (to[axis] == shape.ndim) return false;
+    const reader r = read_subscripts(graph, subscripts, count, operands);
+    const tsr_network *network = &r.network;
+    if (r.label_count > TSR_MAX_NDIM) return -1;
+    int axis_of[TSR_MAX_NDIM], summed = 0;
+    memset(axis_of, -1, sizeof axis_of);
+    for (int i = 0; i < network->output.count; i++) axis_of[network->output.at[i]] = i;
+    for (const struct index *index = r.index; index < r.index + INDEX_COUNT; index++)
+        if (index->uses > 0 && axis_of[index->label] < 0) axis_of[index->label] = network->output.count + summed++;
+    tsr_shape shape = {.ndim = r.label_count};
+    for (int label = 0; label < r.label_count; label++) shape.extent[axis_of[label]] = network->extent[label];
+    for (int i = 0; i < count; i++) {
+        int to[TSR_MAX_NDIM];
+        for (int axis = 0; axis < network->labels[i].count; axis++) to[axis] = axis_of[network->labels[i].at[axis]];
+        tsr_view_rearrange(&views[i], &shape, to);
     }
-    tsr_view_rearrange(&a->view, &shape, to);
-    return true;
+    return summed;
 }
