@@ -275,6 +275,13 @@ class Costs(ProgramTest):
         x = np.arange(float(self.COUNT))
         self.assertGreaterEqual(self.stats(f"r = x[x < {self.COUNT // 4}]", x=x)["bytes_received"], x.nbytes / 16)
 
+    def test_a_batch_of_rows_is_balanced_though_one_rank_has_its_indices(self):
+        x, n = np.arange(float(self.COUNT)).reshape(64, -1), np.random.default_rng(6).integers(0, 64, 8192)
+        peak = self.stats("r = x[n[:64]]", "--ranks", 32, command="explain", x=x, n=n)["peak_bytes"]
+        self.assertLess(peak, x.nbytes / 4)
+        self.stats("r = x[n[:64]]", x=x, n=n)
+        self.assert_same(np.load(self.folder / "r.npy"), x[n[:64]])
+
     def test_kept_routes_give_way_to_tensors(self):
         inputs = {"x": np.arange(float(self.COUNT)), "n": np.random.default_rng(4).permutation(self.COUNT)}
         program = "for t in range(2):\n    for s in range(3):\n        x = x[n]\n"

@@ -75,12 +75,21 @@ static const tsr_layout *in_ranges(tsr_planner *planner, const tsr_shape *shape)
     return tsr_planner_layout(planner, tsr_layout_ranges(planner->machine->ranks, shape, TSR_ROW_MAJOR));
 }
 
+/* Whether a rank would get much more than its share of a large list. A short slice of keys may lie on a single rank. */
+static bool is_lopsided(const tsr_layout *keys, const tsr_shape *list)
+{
+    const int64_t count = tsr_shape_count(&keys->shape), most = tsr_shape_count(&keys->largest);
+    const int64_t item = tsr_shape_count(list) / count;
+    return item > 1 && most * item > TSR_MOST_REPLICATED && most > 2 * (count / keys->ranks + 1);
+}
+
 /* A layout that gives each key to one rank, and that leaves the keys where they are if it can. */
-static const tsr_layout *spread_keys(tsr_planner *planner, const tsr_term *keys)
+static const tsr_layout *spread_keys(tsr_planner *planner, const tsr_term *keys, const tsr_shape *list)
 {
     const tsr_piece *piece = keys->pieces;
     const tsr_layout *holders = tsr_planner_holders(planner, piece->value, &piece->view);
-    return holders->copies == 1 && !tsr_view_repeats(&piece->view) ? holders : in_ranges(planner, shape_of(keys));
+    const bool may_stay = holders->copies == 1 && !tsr_view_repeats(&piece->view) && !is_lopsided(holders, list);
+    return may_stay ? holders : in_ranges(planner, shape_of(keys));
 }
 
 struct team_share {
@@ -100,10 +109,11 @@ static void team_share_box(const void *argument, int rank, tsr_box *box)
 }
 
 /* Share the keys out in each team. With `in_order`, each member's keys come after those of the lower ranks. */
-static const tsr_layout *share_keys(tsr_planner *planner, const tsr_layout *teams, const tsr_term *keys, bool in_order)
+static const tsr_layout *share_keys(tsr_planner *planner, const tsr_layout *teams, const tsr_term *keys,
+                                    const tsr_shape *list, bool in_order)
 {
     const tsr_shape *shape = shape_of(keys);
-    if (tsr_layout_is_replicated(teams)) return in_order ? in_ranges(planner, shape) : spread_keys(planner, keys);
+    if (tsr_layout_is_replicated(teams)) return in_order ? in_ranges(planner, shape) : spread_keys(planner, keys, list);
     struct team_share rule = {teams, shape, 0};
     for (int axis = 1; axis < shape->ndim; axis++)
         if (in_order ? shape->extent[rule.axis] == 1 : shape->extent[axis] > shape->extent[rule.axis]) rule.axis = axis;
@@ -167,7 +177,7 @@ void tsr_place_gather(tsr_planner *planner, tsr_statement *statement)
     const tsr_layout *key_holders = tsr_planner_holders(planner, keys->pieces->value, &keys->pieces->view);
     const bool stays_replicated = tsr_layout_is_replicated(plan->holders) && tsr_layout_is_replicated(key_holders) &&
                                   tsr_shape_count(list) <= TSR_MOST_REPLICATED;
-    plan->keys = stays_replicated ? key_holders : share_keys(planner, teams, keys, false);
+    plan->keys = stays_replicated ? key_holders : share_keys(planner, teams, keys, list, false);
     plan->teams = is_local ? NULL : teams;
     place_list(planner, statement, plan, list);
     planner->placed.at[statement->effects.at[0].value].layout = plan->list;
@@ -203,12 +213,12 @@ static void choose_way(tsr_planner *planner, tsr_lookup_plan *plan, const tsr_te
     } else if (merges && is_affordable(planner, table, list)) {
         plan->way = TSR_IN_PARTIALS;
         use_temporary(planner, plan, tsr_planner_replicated(planner, table));
-        plan->keys = spread_keys(planner, keys);
+        plan->keys = spread_keys(planner, keys, list);
     } else {
         if (plan->holders->copies > 1 || !forms_teams(planner, plan)) plan->way = TSR_IN_COPY;
         if (plan->way == TSR_IN_COPY) use_temporary(planner, plan, tsr_planner_grid(planner, table));
         plan->teams = teams_of(planner, plan);
-        plan->keys = share_keys(planner, plan->teams, keys, !merges && !plan->lookup->is_distinct);
+        plan->keys = share_keys(planner, plan->teams, keys, list, !merges && !plan->lookup->is_distinct);
         if (merges && !plan->lookup->is_distinct)
             plan->identity = tsr_planner_value(planner, plan->table->dtype,
                                                tsr_planner_replicated(planner, &(tsr_shape){.ndim = 0}));
