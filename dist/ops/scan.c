@@ -1,10 +1,8 @@
 /* Running folds along an axis. The parameters are a tsr_scanning. Each rank scans its own block. If the axis is split,
  * the blocks' totals are then scanned across the ranks, and each block takes in the total of those before it. */
-#include <stdlib.h>
-
+#include "src/graph/compose/scan.h"
 #include "dist/planner/library.h"
 #include "src/device/routine.h"
-#include "src/graph/compose/scan.h"
 
 /* The ranges into which a layout cuts the axis are its segments. */
 struct choice {
@@ -41,34 +39,23 @@ static bool may_overlap(const tsr_node *node, int operand)
     return true;
 }
 
-static int compare_indices(const void *left, const void *right)
+static int segment_of(const struct choice *choice, const tsr_box *block)
 {
-    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
-}
-
-static int64_t segment_of(const struct choice *choice, const tsr_box *block)
-{
-    const int64_t *start =
-        bsearch(&block->lo[choice->axis], choice->starts, (size_t)choice->segments, sizeof *start, compare_indices);
-    return start - choice->starts;
+    int first = 0;
+    for (int left = choice->segments; left > 1; left -= left / 2)
+        if (choice->starts[first + left / 2] <= block->lo[choice->axis]) first += left / 2;
+    return first;
 }
 
 /* Adopt a layout, and say whether each of its blocks spans just one segment, as those of a grid do. */
 static bool find_segments(tsr_planner *planner, struct choice *choice, const tsr_layout *layout)
 {
-    int64_t *starts = TSR_NEW(planner->script.arena, int64_t, layout->ranks + 1);
-    size_t count = 0;
+    choice->layout = layout;
+    choice->segments = tsr_block_starts(planner->script.arena, layout, choice->axis, &choice->starts);
     tsr_box block;
     for (int rank = 0; rank < layout->ranks; rank++)
-        if (tsr_layout_box(layout, rank, &block)) starts[count++] = block.lo[choice->axis];
-    qsort(starts, count, sizeof *starts, compare_indices);
-    *choice = (struct choice){layout, choice->op, choice->axis, .starts = starts};
-    for (size_t i = 0; i < count; i++)
-        if (i == 0 || starts[i] != starts[choice->segments - 1]) starts[choice->segments++] = starts[i];
-    starts[choice->segments] = layout->shape.extent[choice->axis];
-    for (int rank = 0; rank < layout->ranks; rank++)
-        if (tsr_layout_box(layout, rank, &block) && block.hi[choice->axis] != starts[segment_of(choice, &block) + 1])
+        if (tsr_layout_box(layout, rank, &block) &&
+            block.hi[choice->axis] != choice->starts[segment_of(choice, &block) + 1])
             return false;
     return true;
 }

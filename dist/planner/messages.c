@@ -54,3 +54,8 @@ void tsr_planner_estimate(tsr_planner *planner, uint64_t bytes_received, int col
     tsr_planner_receive(planner, bytes_received);
     planner->figures.collectives += (uint64_t)collectives;
 }
+
+void tsr_planner_estimate_leases(tsr_planner *planner, uint64_t bytes)
+{
+    if (bytes > planner->figures.leased_bytes) planner->figures.leased_bytes = bytes;
+}

@@ -16,6 +16,26 @@ const tsr_layout *tsr_planner_replicated(tsr_planner *planner, const tsr_shape *
     return tsr_planner_layout(planner, tsr_layout_replicated(planner->machine->ranks, shape, TSR_ROW_MAJOR));
 }
 
+static int compare_indices(const void *left, const void *right)
+{
+    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+int tsr_block_starts(tsr_arena *arena, const tsr_layout *layout, int axis, int64_t **starts)
+{
+    int64_t *found = *starts = TSR_NEW(arena, int64_t, layout->ranks + 1);
+    int count = 0, different = 0;
+    tsr_box block;
+    for (int rank = 0; rank < layout->ranks; rank++)
+        if (tsr_layout_box(layout, rank, &block)) found[count++] = block.lo[axis];
+    qsort(found, (size_t)count, sizeof *found, compare_indices);
+    for (int i = 0; i < count; i++)
+        if (i == 0 || found[i] != found[different - 1]) found[different++] = found[i];
+    found[different] = layout->shape.extent[axis];
+    return different;
+}
+
 static const tsr_layout *layout_of(tsr_planner *planner, int value)
 {
     if (!planner->placed.at[value].layout)

@@ -42,6 +42,7 @@ typedef struct tsr_note {
 /* What one run costs one rank. */
 typedef struct tsr_figures {
     uint64_t bytes_received, kernels, collectives, work_bytes, staging_bytes;
+    uint64_t leased_bytes; /* It is a guess of the most memory that one dynamic step takes as it runs. */
 } tsr_figures;
 
 /* Add a run to a rank's counters. */
@@ -114,6 +115,9 @@ const tsr_layout *tsr_planner_holders(tsr_planner *planner, int value, const tsr
 /* The default layout of a shape, and the one that gives all of it to every rank. */
 const tsr_layout *tsr_planner_grid(tsr_planner *planner, const tsr_shape *shape);
 const tsr_layout *tsr_planner_replicated(tsr_planner *planner, const tsr_shape *shape);
+/* Give the different indices at which a layout's blocks start along an axis, in order, and then the axis's extent.
+ * Returns how many starts there are. */
+int tsr_block_starts(tsr_arena *arena, const tsr_layout *layout, int axis, int64_t **starts);
 /* The layout for a new value that lies with a view. A slice of a column-major value passes that order on. */
 const tsr_layout *tsr_planner_follow(tsr_planner *planner, int value, const tsr_view *view);
 /* While a standalone operation is placed, make an operand the whole of a value that is dense in `layout`. It is copied
@@ -175,6 +179,8 @@ void tsr_planner_add_dynamic(tsr_planner *planner, const tsr_statement *statemen
                              const tsr_step_kind *kind, bool exchanges);
 /* Tell a model what such a step is likely to receive, and its collectives. A real run counts them as they happen. */
 void tsr_planner_estimate(tsr_planner *planner, uint64_t bytes_received, int collectives);
+/* The same for the memory that it leases. */
+void tsr_planner_estimate_leases(tsr_planner *planner, uint64_t bytes);
 
 /* Combine, by a fold's `op`, the blocks of all ranks that hold the same box of `value`, in place. All ranks call it.
  * It is put off, to share a collective with others, until a later statement uses the value or this next call. */

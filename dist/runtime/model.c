@@ -22,10 +22,15 @@ tsr_model *tsr_model_create(const tsr_machine *machine)
     return model;
 }
 
+static void raise_peak(rank_totals *own, uint64_t bytes)
+{
+    if (bytes > own->counters[TSR_COUNTER_PEAK_BYTES]) own->counters[TSR_COUNTER_PEAK_BYTES] = bytes;
+}
+
 static void update_memory(rank_totals *own)
 {
-    const uint64_t in_use = own->counters[TSR_COUNTER_BYTES_IN_USE] = own->tensor_bytes + own->work_bytes;
-    if (in_use > own->counters[TSR_COUNTER_PEAK_BYTES]) own->counters[TSR_COUNTER_PEAK_BYTES] = in_use;
+    own->counters[TSR_COUNTER_BYTES_IN_USE] = own->tensor_bytes + own->work_bytes;
+    raise_peak(own, own->counters[TSR_COUNTER_BYTES_IN_USE]);
 }
 
 void tsr_model_hold(tsr_model *model, const tsr_layout *layout, tsr_dtype dtype, int change)
@@ -38,6 +43,7 @@ void tsr_model_hold(tsr_model *model, const tsr_layout *layout, tsr_dtype dtype,
     }
 }
 
+/* Leases are only guessed, so they count toward the peak but cause no refusal. */
 tsr_status tsr_model_run(tsr_model *model, const tsr_figures *figures)
 {
     for (int rank = 0; rank < model->ranks; rank++) {
@@ -52,6 +58,7 @@ tsr_status tsr_model_run(tsr_model *model, const tsr_figures *figures)
         rank_totals *own = &model->rank[rank];
         if (figures[rank].work_bytes > own->work_bytes) own->work_bytes = figures[rank].work_bytes;
         update_memory(own);
+        raise_peak(own, own->counters[TSR_COUNTER_BYTES_IN_USE] + figures[rank].leased_bytes);
         tsr_figures_count(&figures[rank], own->counters);
     }
     return TSR_OK;

@@ -302,6 +302,12 @@ class Costs(ProgramTest):
         self.tessera("eval", "--threads", 3, "-i", "x=x.npy", "-i", "n=n.npy", "-o", "r=r.npy", "-e", program)
         self.assert_same(np.load(self.folder / "r.npy"), by_numpy(program, {"x": x, "n": n}).values["r"])
 
+    def test_explain_foresees_the_memory_of_messages_and_routes(self):
+        inputs = {"x": np.arange(float(self.COUNT)), "n": np.random.default_rng(7).permutation(self.COUNT)}
+        for program in ("r = x[n]", "r = x\nfor s in range(3):\n    add.at(r, n, 1)", "r = x[n >= 0]"):
+            model = self.stats(program, "--ranks", 4, command="explain", **inputs)["peak_bytes"]
+            self.assertAlmostEqual(model / self.stats(program, **inputs)["peak_bytes"], 1, delta=0.15, msg=program)
+
     def test_explain_says_what_it_assumes(self):
         self.stats("r = x[x > 0]\nx[x > 1] = [1, 2]\nr = r[[0]]", "--ranks", 64, command="explain", x=np.ones(9000))
         self.assertIn("this plan assumes 9000 of 9000", self.output)

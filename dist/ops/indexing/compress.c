@@ -141,6 +141,7 @@ static void lower(tsr_planner *planner, const tsr_statement *statement)
         self->receives = TSR_NEW(planner->keep, int64_t, ranks + 1);
     }
     tsr_planner_estimate(planner, 0, exchanges ? 2 : 0);
+    if (exchanges) tsr_planner_estimate_leases(planner, (uint64_t)(self->count / ranks) * tsr_dtype_size(dtype));
     tsr_planner_add_dynamic(planner, statement, &self->base, exchanges ? &together : &alone, exchanges);
     planner->figures.kernels += self->problem.length > 0;
 }

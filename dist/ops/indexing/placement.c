@@ -1,29 +1,8 @@
 #include "dist/ops/indexing/placement.h"
 
-#include <stdlib.h>
-
 #include "src/device/indexing.h"
 
 enum { MOST_PATCHES_PER_RANK = 16 };
-
-static int compare_indices(const void *left, const void *right)
-{
-    const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    return (a > b) - (a < b);
-}
-
-int tsr_block_starts(tsr_arena *arena, const tsr_layout *layout, int axis, int64_t **starts)
-{
-    int64_t *found = *starts = TSR_NEW(arena, int64_t, layout->ranks);
-    int count = 0, different = 0;
-    tsr_box block;
-    for (int rank = 0; rank < layout->ranks; rank++)
-        if (tsr_layout_box(layout, rank, &block)) found[count++] = block.lo[axis];
-    qsort(found, (size_t)count, sizeof *found, compare_indices);
-    for (int i = 0; i < count; i++)
-        if (i == 0 || found[i] != found[different - 1]) found[different++] = found[i];
-    return different;
-}
 
 static const tsr_shape *shape_of(const tsr_term *load)
 {

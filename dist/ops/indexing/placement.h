@@ -30,7 +30,4 @@ void tsr_place_gather(tsr_planner *planner, tsr_statement *statement);
 void tsr_place_scatter(tsr_planner *planner, tsr_statement *statement);
 void tsr_place_check(tsr_planner *planner, tsr_statement *statement);
 
-/* The different first indices of a layout's blocks along an axis, in order. Returns how many there are. */
-int tsr_block_starts(tsr_arena *arena, const tsr_layout *layout, int axis, int64_t **starts);
-
 #endif

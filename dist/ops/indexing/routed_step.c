@@ -165,6 +165,9 @@ void tsr_add_routed_step(tsr_planner *planner, const tsr_statement *statement, c
     tsr_planner_note(planner, "exchange within teams of %d ranks; the bytes are a guess, for evenly scattered indices",
                      plan->teams->copies);
     tsr_planner_estimate(planner, with_requests - with_requests / members, 4);
+    /* Beside the two parcels, each key has a slot and a request, and a copy if the routes are kept. */
+    const uint64_t words = (uint64_t)share->count * (self->will_repeat ? 3 : 2);
+    tsr_planner_estimate_leases(planner, 2 * self->base.step.bytes + words * sizeof(int64_t));
     tsr_planner_use(planner, self->identity);
     tsr_planner_add_dynamic(planner, statement, &self->base, &kind, true);
 }
