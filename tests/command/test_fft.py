@@ -45,6 +45,8 @@ TOGETHER = [
     "x = c.copy(); r1 = np.fft.fftn(x); x[0] = 1; r2 = np.fft.fftn(x); r3 = np.fft.fftn(r2); r4 = x",
     "h = np.fft.rfftn(t); r1 = np.fft.irfftn(h); r2 = np.fft.irfftn(h); r3 = np.fft.irfft(h); r4 = np.fft.irfft(z * 2)",
     "h = np.fft.rfftn(t); g = h.reshape(54, 5); r1 = np.fft.irfftn(h); r2 = g + r1[0, 0, 0]",
+    "r1 = np.fft.rfft(broadcast_to(v[:4], (9, 4))); r2 = np.fft.rfft(broadcast_to(v[:5], (9, 5)))",
+    "r1 = np.fft.irfft(ones((9, 3)), 4, norm='forward'); r2 = np.fft.irfft(ones((9, 3)), 5, norm='forward')",
     "r = c.copy()\nr[...] = np.fft.fftn(r)",
     "g = t * 2; h = g[1:]; r = t.copy()\nfor i in range(6):\n  r = np.fft.ifftn(np.fft.fftn(r) * g).real / 9\n"
     "  g[0] += 0.125\nr1 = h; r2 = g",

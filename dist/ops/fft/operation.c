@@ -38,12 +38,14 @@ static void describe(const tsr_node *node, tsr_description *description)
     description->parameters = tsr_label_of("%s, scaled by %g", description->parameters.text, fft->scale);
 }
 
+/* Real lines of 2k and 2k + 1 points have spectra of one length, so both sides' shapes are compared. */
 static bool is_like(const tsr_statement *a, const tsr_statement *b)
 {
     if (tsr_statement_is_kernel(b) || b->node->operation != a->node->operation) return false;
     const tsr_fft *first = a->node->parameters, *second = b->node->parameters;
     return first->kind == second->kind && first->axes == second->axes && first->scale == second->scale &&
-           tsr_shape_equal(&a->shape, &b->shape) && a->terms.at[0]->dtype == b->terms.at[0]->dtype;
+           tsr_shape_equal(&a->shape, &b->shape) && a->terms.at[0]->dtype == b->terms.at[0]->dtype &&
+           tsr_shape_equal(&a->node->operands[0]->view.shape, &b->node->operands[0]->view.shape);
 }
 
 /* Hand a statement's fields to the next like transform, if nothing needs them sooner, so that they share messages. */
