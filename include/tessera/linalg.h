@@ -65,7 +65,8 @@ tsr_status tsr_svdvals(tsr_tensor *s, const tsr_tensor *a);
 tsr_status tsr_truncated_svd(tsr_tensor *u, tsr_tensor *s, tsr_tensor *vh, const tsr_tensor *a,
                              const tsr_linalg_options *options);
 
-/** The shortest `out` that brings `a @ out` nearest to `b`, for one matrix. These three take `rtol`. */
+/** The shortest `out` that brings `a @ out` nearest to `b`, for one matrix. These three take `rtol`. Without it, this
+ *  one works in double precision and takes that epsilon, as NumPy does. */
 tsr_status tsr_lstsq(tsr_tensor *out, const tsr_tensor *a, const tsr_tensor *b, const tsr_linalg_options *options);
 tsr_status tsr_pinv(tsr_tensor *out, const tsr_tensor *a, const tsr_linalg_options *options);
 /** The destination is int64. */

@@ -7,7 +7,7 @@ void tsr_linalg_operands(tsr_tracer *tracer, const tsr_arguments *arguments, int
     tsr_dtype dtype = TSR_FLOAT32;
     for (int i = 0; i < count; i++) {
         operands[i] = tsr_to_operand(tracer, arguments->at[i]);
-        tsr_dtype own = tsr_is_kind(operands[i].dtype, TSR_KINDS_BITS) ? TSR_FLOAT64 : operands[i].dtype;
+        tsr_dtype own = tsr_inexact_or_float64(operands[i].dtype);
         if (own == TSR_FLOAT16) tsr_refuse(tracer, TSR_ERR_DTYPE, "float16 is not supported; convert with astype");
         if (operands[i].weak) own = own == TSR_COMPLEX128 ? TSR_COMPLEX64 : TSR_FLOAT32;
         dtype = tsr_promote(dtype, own);
@@ -20,12 +20,6 @@ const tsr_ref *tsr_linalg_operand(tsr_tracer *tracer, const tsr_arguments *argum
     const tsr_ref *a = NULL;
     tsr_linalg_operands(tracer, arguments, 1, &a);
     return a;
-}
-
-bool tsr_linalg_flag(tsr_tracer *tracer, const tsr_arguments *arguments, const char *name, bool otherwise)
-{
-    const tsr_object *flag = tsr_argument(arguments, name);
-    return flag ? tsr_to_truth(tracer, flag) : otherwise;
 }
 
 tsr_object tsr_linalg_results(tsr_tracer *tracer, int count, const tsr_ref *const *refs)
@@ -46,17 +40,6 @@ static tsr_object named_results(tsr_tracer *tracer, tsr_fields fields, const tsr
                            fields);
 }
 
-/* The position of the argument `name` among some words, which end with NULL. It is 0 if the argument is left out. */
-static int choose_word(tsr_tracer *tracer, const tsr_arguments *arguments, const char *name, const char *const *words,
-                       const char *expected)
-{
-    const tsr_object *word = tsr_argument(arguments, name);
-    if (!word) return 0;
-    for (int i = 0; word->kind == TSR_OBJECT_STRING && words[i]; i++)
-        if (strcmp(words[i], word->text) == 0) return i;
-    tsr_refuse(tracer, TSR_ERR_ARGUMENT, "%s must be %s", name, expected);
-}
-
 static tsr_object call_solve(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const tsr_ref *both[2];
@@ -68,15 +51,15 @@ static tsr_object call_solve(tsr_tracer *tracer, const tsr_arguments *arguments)
 static tsr_object call_solve_triangular(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     enum { PLAIN, TRANSPOSED, ADJOINT };
-    static const char expected[] = "0, 1, 2, 'N', 'T' or 'C'";
     const tsr_object *trans = tsr_argument(arguments, "trans");
     const int64_t form = trans && tsr_is_numeric(trans)
                              ? tsr_to_int64(tracer, trans, "trans")
-                             : choose_word(tracer, arguments, "trans", (const char *[]){"N", "T", "C", NULL}, expected);
-    if (form < PLAIN || form > ADJOINT) tsr_refuse(tracer, TSR_ERR_ARGUMENT, "trans must be %s", expected);
-    const bool is_lower = tsr_linalg_flag(tracer, arguments, "lower", false);
+                             : tsr_word_among(tracer, trans, "trans", TSR_WORDS("N", "T", "C"));
+    if (form < PLAIN || form > ADJOINT) tsr_refuse(tracer, TSR_ERR_ARGUMENT, "trans must be 0, 1, 2, 'N', 'T' or 'C'");
+    const bool is_lower = tsr_flag_or(tracer, tsr_argument(arguments, "lower"), false);
     const tsr_matrix_options how = {TSR_MATRIX_SUBSTITUTE, .is_upper = is_lower == (form != PLAIN),
-                                    .has_unit_diagonal = tsr_linalg_flag(tracer, arguments, "unit_diagonal", false)};
+                                    .has_unit_diagonal =
+                                        tsr_flag_or(tracer, tsr_argument(arguments, "unit_diagonal"), false)};
     tsr_graph *graph = &tracer->graph;
     const tsr_ref *both[2];
     tsr_linalg_operands(tracer, arguments, 2, both);
@@ -122,7 +105,7 @@ static tsr_object call_slogdet(tsr_tracer *tracer, const tsr_arguments *argument
 
 static tsr_object call_cholesky(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const bool is_upper = tsr_linalg_flag(tracer, arguments, "upper", false);
+    const bool is_upper = tsr_flag_or(tracer, tsr_argument(arguments, "upper"), false);
     return tsr_trace_result(tracer,
                             tsr_compose_cholesky(&tracer->graph, tsr_linalg_operand(tracer, arguments), is_upper));
 }
@@ -130,8 +113,8 @@ static tsr_object call_cholesky(tsr_tracer *tracer, const tsr_arguments *argumen
 static tsr_object call_qr(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     static const tsr_vectors by_mode[] = {TSR_THIN_VECTORS, TSR_ALL_VECTORS, TSR_NO_VECTORS};
-    const int mode = choose_word(tracer, arguments, "mode", (const char *[]){"reduced", "complete", "r", NULL},
-                                 "'reduced', 'complete' or 'r'");
+    const int mode =
+        tsr_word_among(tracer, tsr_argument(arguments, "mode"), "mode", TSR_WORDS("reduced", "complete", "r"));
     const tsr_qr_factors factors = tsr_compose_qr(&tracer->graph, tsr_linalg_operand(tracer, arguments), by_mode[mode]);
     if (!factors.q) return tsr_trace_result(tracer, factors.r);
     return named_results(tracer, TSR_FIELDS_QR, factors.q, factors.r, NULL);
@@ -145,7 +128,7 @@ static tsr_object eigen_results(tsr_tracer *tracer, tsr_eigenpairs pairs)
 
 static tsr_object call_eigh(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const int word = choose_word(tracer, arguments, "UPLO", (const char *[]){"L", "U", "l", "u", NULL}, "'L' or 'U'");
+    const int word = tsr_word_among(tracer, tsr_argument(arguments, "UPLO"), "UPLO", TSR_WORDS("L", "U", "l", "u"));
     const tsr_ref *a = tsr_linalg_operand(tracer, arguments);
     return eigen_results(tracer, tsr_compose_eigh(&tracer->graph, a, word % 2 == 1, arguments->variant));
 }
@@ -159,20 +142,14 @@ static tsr_object call_eig(tsr_tracer *tracer, const tsr_arguments *arguments)
 static tsr_object call_svd(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     tsr_vectors vectors =
-        tsr_linalg_flag(tracer, arguments, "full_matrices", true) ? TSR_ALL_VECTORS : TSR_THIN_VECTORS;
-    if (!tsr_linalg_flag(tracer, arguments, "compute_uv", arguments->variant)) vectors = TSR_NO_VECTORS;
-    const bool is_hermitian = tsr_linalg_flag(tracer, arguments, "hermitian", false);
+        tsr_flag_or(tracer, tsr_argument(arguments, "full_matrices"), true) ? TSR_ALL_VECTORS : TSR_THIN_VECTORS;
+    if (!tsr_flag_or(tracer, tsr_argument(arguments, "compute_uv"), arguments->variant)) vectors = TSR_NO_VECTORS;
+    const bool is_hermitian = tsr_flag_or(tracer, tsr_argument(arguments, "hermitian"), false);
     const tsr_ref *a = tsr_linalg_operand(tracer, arguments);
     if (is_hermitian) a = tsr_compose_hermitian(&tracer->graph, a);
     const tsr_svd_factors factors = tsr_compose_svd(&tracer->graph, a, vectors);
     if (!factors.u) return tsr_trace_result(tracer, factors.s);
     return named_results(tracer, TSR_FIELDS_SVD, factors.u, factors.s, factors.vh);
-}
-
-static int64_t integer_or(tsr_tracer *tracer, const tsr_arguments *arguments, const char *name, int64_t otherwise)
-{
-    const tsr_object *given = tsr_argument(arguments, name);
-    return given ? tsr_to_int64(tracer, given, name) : otherwise;
 }
 
 static tsr_object sketch_once(tsr_tracer *tracer, const tsr_object *a, tsr_sketch sketch)
@@ -220,10 +197,11 @@ static tsr_object call_truncated_svd(tsr_tracer *tracer, const tsr_arguments *ar
 {
     const tsr_object *rtol = tsr_argument(arguments, "rtol");
     if (!rtol && !tsr_argument(arguments, "rank")) tsr_refuse(tracer, TSR_ERR_ARGUMENT, "give a rank, an rtol or both");
-    tsr_sketch sketch = {integer_or(tracer, arguments, "rank", INT64_MAX),
-                         integer_or(tracer, arguments, "oversamples", TSR_SKETCH_OVERSAMPLES),
-                         integer_or(tracer, arguments, "iterations", TSR_SKETCH_ITERATIONS),
-                         (uint64_t)integer_or(tracer, arguments, "seed", 0)};
+    tsr_sketch sketch = {
+        tsr_int64_or(tracer, tsr_argument(arguments, "rank"), "rank", INT64_MAX),
+        tsr_int64_or(tracer, tsr_argument(arguments, "oversamples"), "oversamples", TSR_SKETCH_OVERSAMPLES),
+        tsr_int64_or(tracer, tsr_argument(arguments, "iterations"), "iterations", TSR_SKETCH_ITERATIONS),
+        (uint64_t)tsr_int64_or(tracer, tsr_argument(arguments, "seed"), "seed", 0)};
     if (!rtol) return sketch_once(tracer, arguments->at[0], sketch);
     const tsr_object tolerance = tsr_to_number(tracer, rtol, "rtol");
     if (!(tsr_object_real(&tolerance) >= 0)) tsr_refuse(tracer, TSR_ERR_ARGUMENT, "rtol must not be negative");

@@ -21,21 +21,26 @@ static void refuse_both(tsr_tracer *tracer, const tsr_arguments *arguments, cons
 
 static const tsr_ref *matrix_as_declared(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const bool is_hermitian = tsr_linalg_flag(tracer, arguments, "hermitian", false);
+    const bool is_hermitian = tsr_flag_or(tracer, tsr_argument(arguments, "hermitian"), false);
     const tsr_ref *a = tsr_linalg_operand(tracer, arguments);
     return is_hermitian ? tsr_compose_hermitian(&tracer->graph, a) : a;
 }
 
-/* As in NumPy, the tolerance is 1e-15 if neither is named, and the Array API's default takes rtol=None. */
+/* As in NumPy, the tolerance is 1e-15 if neither is named, and the Array API's default takes rtol=None. Rounding in
+ * single precision would pass 1e-15, so the work is then done in double. */
 static tsr_object call_pinv(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     enum { RTOL = 3 };
+    tsr_graph *graph = &tracer->graph;
     refuse_both(tracer, arguments, "rcond", "rtol");
     const tsr_ref *a = matrix_as_declared(tracer, arguments);
     const tsr_ref *relative = tolerance(tracer, arguments, tsr_argument(arguments, "rcond") ? "rcond" : "rtol", a);
-    if (!relative && !arguments->at[RTOL])
-        relative = tsr_compose_number(&tracer->graph, tsr_dtype_real(a->dtype), tsr_number_real(1e-15), NULL);
-    return tsr_trace_result(tracer, tsr_compose_pinv(&tracer->graph, a, relative));
+    const tsr_dtype dtype = a->dtype;
+    if (!relative && !arguments->at[RTOL]) {
+        a = tsr_matrix_in_double(graph, a);
+        relative = tsr_compose_number(graph, TSR_FLOAT64, tsr_number_real(1e-15), NULL);
+    }
+    return tsr_trace_result(tracer, tsr_compose_convert(graph, dtype, tsr_compose_pinv(graph, a, relative)));
 }
 
 static tsr_object call_matrix_rank(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -125,9 +130,9 @@ static tsr_object call_norm(tsr_tracer *tracer, const tsr_arguments *arguments)
     if (!is_of_vectors && axes.count != 2)
         tsr_refuse(tracer, TSR_ERR_SHAPE, "a norm takes one axis or two, but not %d", axes.count);
     const double order = is_of_vectors ? vector_order(tracer, given_order) : matrix_order(tracer, given_order);
-    const bool keeps_axes = tsr_linalg_flag(tracer, arguments, "keepdims", false);
+    const bool keeps_axes = tsr_flag_or(tracer, tsr_argument(arguments, "keepdims"), false);
 
-    const tsr_ref *a = tsr_to_ref(tracer, &x, tsr_is_kind(x.dtype, TSR_KINDS_BITS) ? TSR_FLOAT64 : x.dtype, NULL);
+    const tsr_ref *a = tsr_to_ref(tracer, &x, tsr_inexact_or_float64(x.dtype), NULL);
     tsr_ref *norm =
         tsr_graph_ref(graph, is_of_vectors ? tsr_compose_vector_norm(graph, a, bits, order)
                                            : tsr_compose_matrix_norm(graph, move_to_end(graph, a, &axes, bits), order));
@@ -137,7 +142,19 @@ static tsr_object call_norm(tsr_tracer *tracer, const tsr_arguments *arguments)
     return tsr_trace_scalar_result(tracer, norm);
 }
 
-/* The ratio for a matrix of zeros is infinite, as in NumPy. */
+/* The identity stands in for a singular matrix, so that the others of its batch still have their inverses. */
+static const tsr_ref *condition_by_inverse(tsr_graph *graph, const tsr_ref *a, double order)
+{
+    const tsr_ref *sign = tsr_compose_slogdet(graph, a).sign;
+    const tsr_ref *is_regular = tsr_compose_with_number(graph, TSR_OP_NOT_EQUAL, sign, tsr_number_int(0));
+    const tsr_ref *is_kept = tsr_matrix_new_axis(graph, tsr_matrix_new_axis(graph, is_regular, -1), -1);
+    const tsr_ref *regular = tsr_matrix_choose(graph, is_kept, a, tsr_matrix_identity_like(graph, a));
+    const tsr_ref *of_inverse = tsr_compose_matrix_norm(graph, tsr_compose_inverse(graph, regular), order);
+    const tsr_ref *own = tsr_compose_matrix_norm(graph, a, order);
+    return tsr_matrix_where(graph, is_regular, tsr_matrix_binary(graph, TSR_OP_MULTIPLY, own, of_inverse), INFINITY);
+}
+
+/* A matrix of zeros has an infinite condition in every order, as in NumPy. */
 static tsr_object call_cond(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     tsr_graph *graph = &tracer->graph;
@@ -146,11 +163,7 @@ static tsr_object call_cond(tsr_tracer *tracer, const tsr_arguments *arguments)
     const tsr_ref *a = tsr_linalg_operand(tracer, arguments);
     if (tsr_shape_count(&a->view.shape) == 0)
         tsr_refuse(tracer, TSR_ERR_SHAPE, "an empty matrix has no condition number");
-    if (fabs(order) != 2) {
-        const tsr_ref *of_inverse = tsr_compose_matrix_norm(graph, tsr_compose_inverse(graph, a), order);
-        const tsr_ref *own = tsr_compose_matrix_norm(graph, a, order);
-        return tsr_trace_scalar_result(tracer, tsr_matrix_binary(graph, TSR_OP_MULTIPLY, own, of_inverse));
-    }
+    if (fabs(order) != 2) return tsr_trace_scalar_result(tracer, condition_by_inverse(graph, a, order));
     const tsr_ref *s = tsr_compose_svd(graph, a, TSR_NO_VECTORS).s;
     const tsr_ref *ends[] = {tsr_matrix_fold(graph, TSR_OP_MINIMUM, s), tsr_matrix_fold(graph, TSR_OP_MAXIMUM, s)};
     const tsr_ref *ratio = tsr_matrix_binary(graph, TSR_OP_DIVIDE, ends[order > 0], ends[order < 0]);

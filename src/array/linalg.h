@@ -2,7 +2,7 @@
 #ifndef TSR_SRC_ARRAY_LINALG_H
 #define TSR_SRC_ARRAY_LINALG_H
 
-#include "src/array/function.h"
+#include "src/array/building.h"
 #include "src/graph/compose/linalg.h"
 
 #define TSR_SENDS_MATRICES                                                                                             \
@@ -12,8 +12,6 @@
 /* Set `refs` to the first `count` arguments in the dtype that NumPy's linalg would give their results. */
 void tsr_linalg_operands(tsr_tracer *tracer, const tsr_arguments *arguments, int count, const tsr_ref **refs);
 const tsr_ref *tsr_linalg_operand(tsr_tracer *tracer, const tsr_arguments *arguments);
-/* The truth of the argument `name`. It may flush. */
-bool tsr_linalg_flag(tsr_tracer *tracer, const tsr_arguments *arguments, const char *name, bool otherwise);
 /* A tuple of results, which are views of different new values. */
 tsr_object tsr_linalg_results(tsr_tracer *tracer, int count, const tsr_ref *const *refs);
 

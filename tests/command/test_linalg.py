@@ -137,6 +137,19 @@ class LinearAlgebra(ProgramTest):
         for ranks in (1, 3) if IS_NATIVE else (3,):
             self.assert_values(expected, inputs, ranks)
 
+    @unittest.skipUnless(IS_NATIVE, "these rules are the same code on every device")
+    def test_singular_and_nearly_singular_matrices_are_measured_as_by_numpy(self):
+        """Single precision's epsilon times the 100,000 rows would drop the fit's last singular value."""
+        fit = "t = linspace(0, 1, 100000); x = (t[:, None] ** arange(5)).astype(float32); "
+        programs = [fit + "r0, r1, r2, r3 = linalg.lstsq(x, exp(5 * t).astype(float32))"]
+        programs += calls("""
+            pinv(ones((4, 6), float32)); pinv(full((3, 2), 1j, complex64)); lstsq(f + 1j, f[0])[0]
+            cond(ones((3, 3)), 1); cond(stack([z, 0 * z]), 'fro'); cond(u * (arange(29) != 3)[:, None, None], -inf)
+            cond(a * nan, 1); svd(z, hermitian=True).S; pinv(z, hermitian=True)
+        """)
+        inputs = make_inputs()
+        self.assert_values({program: by_numpy(program, inputs).values.values() for program in programs}, inputs, 3)
+
     @unittest.skipIf(IS_BRIEF, "it builds many kernels")
     def test_errors_reach_all_ranks_and_say_where(self):
         own = {f"r = linalg.{call}": words for call, words in OWN_ERRORS.items()}
@@ -217,7 +230,9 @@ class LinearAlgebra(ProgramTest):
             "r = linalg.solve(a * (arange(190) != 150), a)": "singular: the pivot in column 150 is 0",
             "r = linalg.solve_triangular(a * (arange(190) != 99), a)": "singular: the pivot in column 99 is 0",
             "r = linalg.cholesky(diag(170.0 - arange(190)))": "not positive definite: the pivot in column 170",
-            "r = linalg.cholesky(n + 9 * eye(190))": "not positive definite",
+            "r = linalg.cholesky(n + 9 * eye(190))": "not positive definite: the pivot in column 151",
+            "r = linalg.cholesky(diag(where(arange(190) == 70, nan, 170.0 - arange(190))))": "the pivot in column 70",
+            "r = linalg.solve_triangular(a * (arange(190) % 50 != 49), a)": "the pivot in column 49",
             "r = linalg.inv(stack([a, 0 * a]))": "the matrix at (1,) is singular",
             "r = linalg.eigh(n)": "has a NaN",
             "r = linalg.svdvals(n)": "has a NaN",

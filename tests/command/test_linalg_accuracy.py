@@ -56,7 +56,9 @@ class Cases:
         self.add("r = linalg.svdvals({})", label, of_values, a, threshold=SVD_THRESHOLD)
         if len(shape) == 2:
             b = matrices.gaussian(self.random, dtype, shape[0], 2).astype(dtype)
-            self.add("r = linalg.lstsq({}, {})[0]", label, matrices.least_squares_ratio, a, b)
+            # A tolerance keeps the work in the operands' precision.
+            text = f"r = linalg.lstsq({{}}, {{}}, {max(shape) * float(np.finfo(dtype).eps)})[0]"
+            self.add(text, label, matrices.least_squares_ratio, a, b)
 
     def add_square(self, kind, dtype, shape):
         if kind in REGULAR:

@@ -125,8 +125,11 @@ static tsr_status compute(const struct cyclic_step *self, const tsr_cyclic_sessi
     }
     if (vector) tsr_run_fail(run, tsr_comm_or(ctx, vector, self->vector_bytes));
     if (code < 0) tsr_run_fail(run, tsr_fail(TSR_ERR_UNSUPPORTED, "ScaLAPACK refused its argument %d", -code));
-    return code > 0 ? tsr_fault_report(tsr_task_fault(self->task.options.task), &self->batch, self->index, code)
-                    : TSR_OK;
+    /* A rank may know only of its own bad pivots, and the first of all is the cause. */
+    int64_t first = code > 0 ? code : INT64_MAX;
+    tsr_run_fail(run, tsr_comm_min(ctx, &first, 1));
+    if (first == INT64_MAX) return TSR_OK;
+    return tsr_fault_report(tsr_task_fault(self->task.options.task), &self->batch, self->index, (int)first);
 }
 
 /* No rank enters ScaLAPACK until all are known to be sound and to have their memory. */
@@ -219,7 +222,7 @@ static void lower_matrix(tsr_planner *planner, const tsr_statement *statement, c
         copy_matrix(planner, choice, step, i, operand->value, operand->view, false);
     }
     tsr_planner_add_on_host(planner, &step->base.step, TSR_CYCLIC_ARRAYS + 1, uses);
-    tsr_planner_estimate(planner, 0, 2);
+    tsr_planner_estimate(planner, 0, 3);
     planner->figures.kernels++;
     for (int i = 0; i < TSR_CYCLIC_ARRAYS; i++) {
         if (!uses[i].writes) continue;

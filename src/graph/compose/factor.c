@@ -20,8 +20,10 @@ const tsr_ref *tsr_compose_hermitian(tsr_graph *graph, const tsr_ref *lower)
     tsr_matrix_check_square(graph, lower);
     const tsr_ref *is_kept = tsr_matrix_compare_indices(graph, TSR_OP_GREATER_EQUAL, lower);
     const tsr_ref *mirrored = tsr_matrix_conjugate(graph, tsr_matrix_transpose(graph, lower));
-    return tsr_graph_map(graph, TSR_OP_WHERE, NULL, tsr_compose_broadcast(graph, is_kept, &lower->view.shape), lower,
-                         mirrored);
+    const tsr_ref *whole = tsr_matrix_choose(graph, is_kept, lower, mirrored);
+    if (tsr_dtype_kind(lower->dtype) != TSR_KIND_COMPLEX) return whole;
+    const tsr_ref *real = tsr_compose_convert(graph, lower->dtype, tsr_matrix_unary(graph, TSR_OP_REAL, lower));
+    return tsr_matrix_choose(graph, tsr_matrix_compare_indices(graph, TSR_OP_EQUAL, lower), real, whole);
 }
 
 /* Multiply the first rows or columns of a new value in place, one by each factor. */

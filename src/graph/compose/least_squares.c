@@ -51,6 +51,16 @@ static const tsr_ref *column_squares(tsr_graph *graph, const tsr_ref *a)
                           tsr_matrix_unary(graph, TSR_OP_SQUARE, tsr_matrix_unary(graph, TSR_OP_ABS, a)), 1);
 }
 
+/* The default tolerance grows with the rows, and in single precision would pass 1 at 2^23 of them. */
+static tsr_least_squares fit_in_double(tsr_graph *graph, const tsr_ref *a, const tsr_ref *b)
+{
+    const tsr_least_squares fit =
+        tsr_compose_lstsq(graph, tsr_matrix_in_double(graph, a), tsr_matrix_in_double(graph, b), NULL);
+    return (tsr_least_squares){tsr_graph_cast(graph, a->dtype, fit.x),
+                               tsr_graph_cast(graph, TSR_FLOAT32, fit.residuals), fit.rank,
+                               tsr_graph_cast(graph, TSR_FLOAT32, fit.s)};
+}
+
 /* A tall problem first shrinks to the R of both its sides together, which needs no Q. */
 tsr_least_squares tsr_compose_lstsq(tsr_graph *graph, const tsr_ref *a, const tsr_ref *b, const tsr_ref *relative)
 {
@@ -62,6 +72,7 @@ tsr_least_squares tsr_compose_lstsq(tsr_graph *graph, const tsr_ref *a, const ts
         tsr_raise(&graph->arena, TSR_ERR_SHAPE,
                   "expected one matrix, and a vector or a matrix with as many rows, but the shapes are %s and %s",
                   tsr_shape_text(&a->view.shape).text, tsr_shape_text(&b->view.shape).text);
+    if (!relative && tsr_dtype_real(a->dtype) == TSR_FLOAT32) return fit_in_double(graph, a, b);
     const tsr_ref *matrix = a, *sides = is_vector ? tsr_matrix_new_axis(graph, b, -1) : b, *misfit = NULL;
     const int64_t n = tsr_matrix_columns(a), width = tsr_matrix_columns(sides);
     if (width <= n && tsr_matrix_rows(a) >= 2 * (n + width)) {

@@ -72,7 +72,7 @@ const tsr_ref *tsr_compose_matrix_rank(tsr_graph *graph, const tsr_ref *a, const
 typedef struct tsr_least_squares {
     const tsr_ref *x, *residuals, *rank, *s; /* The residuals are sums of squares, and hold only at full rank. */
 } tsr_least_squares;
-/* There is no batch, and `b` is a vector or a matrix. */
+/* There is no batch, and `b` is a vector or a matrix. With no tolerance, the work and the epsilon are double's. */
 tsr_least_squares tsr_compose_lstsq(tsr_graph *graph, const tsr_ref *a, const tsr_ref *b, const tsr_ref *relative);
 
 /* norm.c. These take any float or complex dtype, and give that of its parts, with the folded axes left out. */

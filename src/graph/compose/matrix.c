@@ -36,6 +36,17 @@ double tsr_matrix_epsilon(tsr_dtype dtype)
     return tsr_dtype_real(dtype) == TSR_FLOAT32 ? FLT_EPSILON : DBL_EPSILON;
 }
 
+const tsr_ref *tsr_matrix_in_double(tsr_graph *graph, const tsr_ref *a)
+{
+    return tsr_compose_convert(graph, tsr_dtype_kind(a->dtype) == TSR_KIND_COMPLEX ? TSR_COMPLEX128 : TSR_FLOAT64, a);
+}
+
+const tsr_ref *tsr_matrix_identity_like(tsr_graph *graph, const tsr_ref *a)
+{
+    const int64_t n = tsr_matrix_rows(a);
+    return tsr_compose_broadcast(graph, tsr_compose_eye(graph, a->dtype, n, n, 0), &a->view.shape);
+}
+
 const tsr_ref *tsr_matrix_transpose(tsr_graph *graph, const tsr_ref *a)
 {
     tsr_axes axes = {.count = a->view.shape.ndim};
@@ -75,10 +86,15 @@ const tsr_ref *tsr_matrix_binary(tsr_graph *graph, tsr_op op, const tsr_ref *a, 
     return tsr_graph_map(graph, op, NULL, a, b, NULL);
 }
 
+const tsr_ref *tsr_matrix_choose(tsr_graph *graph, const tsr_ref *condition, const tsr_ref *a, const tsr_ref *b)
+{
+    return tsr_graph_map(graph, TSR_OP_WHERE, NULL, tsr_compose_broadcast(graph, condition, &a->view.shape), a, b);
+}
+
 const tsr_ref *tsr_matrix_where(tsr_graph *graph, const tsr_ref *condition, const tsr_ref *a, double otherwise)
 {
     const tsr_ref *number = tsr_compose_number(graph, a->dtype, tsr_number_real(otherwise), &a->view.shape);
-    return tsr_graph_map(graph, TSR_OP_WHERE, NULL, tsr_compose_broadcast(graph, condition, &a->view.shape), a, number);
+    return tsr_matrix_choose(graph, condition, a, number);
 }
 
 const tsr_ref *tsr_matrix_fold(tsr_graph *graph, tsr_op op, const tsr_ref *a)

@@ -23,6 +23,10 @@ void tsr_matrix_check_square(tsr_graph *graph, const tsr_ref *a);
 void tsr_matrix_check_dtypes(tsr_graph *graph, const tsr_ref *a, const tsr_ref *b);
 /* The distance from 1 to the next number, in the parts of a dtype that LAPACK has. */
 double tsr_matrix_epsilon(tsr_dtype dtype);
+/* `a` as float64 or complex128. */
+const tsr_ref *tsr_matrix_in_double(tsr_graph *graph, const tsr_ref *a);
+/* The identity, broadcast to the shape of square matrices. */
+const tsr_ref *tsr_matrix_identity_like(tsr_graph *graph, const tsr_ref *a);
 
 /* These three give views. */
 const tsr_ref *tsr_matrix_transpose(tsr_graph *graph, const tsr_ref *a);
@@ -36,6 +40,8 @@ const tsr_ref *tsr_matrix_unary(tsr_graph *graph, tsr_op op, const tsr_ref *a);
 const tsr_ref *tsr_matrix_binary(tsr_graph *graph, tsr_op op, const tsr_ref *a, const tsr_ref *b);
 /* `a` where the condition holds, which is broadcast, and elsewhere a number. */
 const tsr_ref *tsr_matrix_where(tsr_graph *graph, const tsr_ref *condition, const tsr_ref *a, double otherwise);
+/* The same, with a tensor of a's shape and dtype for the number. */
+const tsr_ref *tsr_matrix_choose(tsr_graph *graph, const tsr_ref *condition, const tsr_ref *a, const tsr_ref *b);
 /* A fold over the last axis. */
 const tsr_ref *tsr_matrix_fold(tsr_graph *graph, tsr_op op, const tsr_ref *a);
 /* A bool matrix of a's rows and columns: whether `op` holds of the row's index and the column's. */

@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "src/graph/compose/contract.h"
-#include "src/graph/compose/create.h"
 #include "src/graph/compose/linalg.h"
 #include "src/graph/compose/rearrange.h"
 #include "src/graph/operation.h"
@@ -60,16 +59,11 @@ const tsr_ref *tsr_compose_solve(tsr_graph *graph, tsr_matrix_options how, const
     return result;
 }
 
-static const tsr_ref *identity_like(tsr_graph *graph, const tsr_ref *a)
-{
-    const int64_t n = tsr_matrix_rows(a);
-    return tsr_compose_broadcast(graph, tsr_compose_eye(graph, a->dtype, n, n, 0), &a->view.shape);
-}
-
 const tsr_ref *tsr_compose_inverse(tsr_graph *graph, const tsr_ref *a)
 {
     tsr_matrix_check_square(graph, a);
-    return tsr_compose_solve(graph, (tsr_matrix_options){.task = TSR_MATRIX_SOLVE}, a, identity_like(graph, a));
+    return tsr_compose_solve(graph, (tsr_matrix_options){.task = TSR_MATRIX_SOLVE}, a,
+                             tsr_matrix_identity_like(graph, a));
 }
 
 /* Give an outer band that is one entry short a 0 where it leaves the matrix. `axis` counts from the end. */
@@ -113,7 +107,8 @@ const tsr_ref *tsr_compose_tridiagonal(tsr_graph *graph, const tsr_ref *const ba
 const tsr_ref *tsr_compose_matrix_power(tsr_graph *graph, const tsr_ref *a, int64_t power)
 {
     tsr_matrix_check_square(graph, &(tsr_ref){.dtype = TSR_FLOAT64, .view = a->view});
-    if (power == 0 || power == 1) return tsr_graph_cast(graph, a->dtype, power == 0 ? identity_like(graph, a) : a);
+    if (power == 0 || power == 1)
+        return tsr_graph_cast(graph, a->dtype, power == 0 ? tsr_matrix_identity_like(graph, a) : a);
     const tsr_ref *square = power < 0 ? tsr_compose_inverse(graph, a) : a, *product = NULL;
     for (uint64_t bits = power < 0 ? 0 - (uint64_t)power : (uint64_t)power;; bits /= 2) {
         if (bits & 1) product = product ? tsr_compose_matmul(graph, product, square, NULL) : square;

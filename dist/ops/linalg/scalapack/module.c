@@ -136,8 +136,8 @@ static int cholesky(const call *c)
     for (int64_t j = 0; j < c->n; j++)
         if (owns(c, 1, j)) memset(own_column(c, 0, j), 0, (size_t)own_below(c, 0, j) * c->size);
     /* OpenBLAS lets a NaN pivot pass. */
-    for (int i = 0; i < c->n && info == 0; i++)
-        if (diagonal_entry(c, i) && isnan(tsr_number_from(c->task->dtype, diagonal_entry(c, i)).real)) info = i + 1;
+    for (int i = 0; i < (info == 0 ? c->n : info - 1); i++)
+        if (diagonal_entry(c, i) && isnan(tsr_number_from(c->task->dtype, diagonal_entry(c, i)).real)) return i + 1;
     return info;
 }
 
