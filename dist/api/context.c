@@ -5,6 +5,7 @@
 #include "dist/runtime/log/log.h"
 #include "dist/runtime/runtime.h"
 #include "dist/topology/binding.h"
+#include "dist/topology/find_nodes.h"
 #include "dist/topology/request.h"
 #include "src/device/registry.h"
 
@@ -91,6 +92,7 @@ static void release_members(tsr_context *ctx)
     tsr_runtime_release(ctx);
     tsr_device_close(ctx->device);
     tsr_binding_release(ctx->binding);
+    free(ctx->machine.nodes);
     if (!can_communicate(ctx)) return;
     tsr_agreement_release(ctx);
     MPI_Comm_free(&ctx->comm);
@@ -116,6 +118,7 @@ static tsr_status create(tsr_context *bare, const tsr_context_options *given, ts
     *ctx = *bare;
     status = ctx->is_model ? equip_model(ctx, &options) : tsr_binding_create(ctx, &options);
     if (status == TSR_OK) status = describe_machine(ctx, &options);
+    if (status == TSR_OK) status = tsr_find_nodes(ctx, options.ranks_per_node);
     if (status == TSR_OK) status = tsr_agree_in(ctx, tsr_runtime_create(ctx), "tsr_context_create");
     if (status == TSR_OK) status = tsr_log_start(ctx);
     if (status != TSR_OK) {

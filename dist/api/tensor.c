@@ -130,7 +130,7 @@ tsr_status tsr_tensor_create(tsr_context *ctx, tsr_dtype dtype, int ndim, const 
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: ctx is NULL", __func__);
     tsr_shape checked;
     const tsr_status status = tsr_shape_read(ndim, shape, &checked);
-    tsr_layout *layout = status == TSR_OK ? tsr_layout_grid(ctx->machine.ranks, &checked, NULL, TSR_ROW_MAJOR) : NULL;
+    tsr_layout *layout = status == TSR_OK ? tsr_layout_on_nodes(&ctx->machine, &checked, NULL, TSR_ROW_MAJOR) : NULL;
     return tsr_tensor_create_filled(ctx, __func__, status, dtype, layout, (tsr_element){0}, out);
 }
 
@@ -146,7 +146,7 @@ tsr_layout *tsr_tensor_holders(const tsr_tensor *tensor, tsr_order order)
 {
     const tsr_layout *stored = tensor->store ? tensor->store->layout : NULL;
     if (!stored || tsr_view_repeats(&tensor->view))
-        return tsr_layout_grid(tensor->ctx->machine.ranks, &tensor->view.shape, NULL, order);
+        return tsr_layout_on_nodes(&tensor->ctx->machine, &tensor->view.shape, NULL, order);
     if (stored->order == order && tsr_view_is_whole(&tensor->view, &stored->shape)) return tsr_layout_retain(stored);
     return tsr_layout_through(stored, &tensor->view, order);
 }
@@ -166,7 +166,7 @@ tsr_status tsr_tensor_from_array(tsr_context *ctx, tsr_dtype dtype, int ndim, co
     tsr_shape checked;
     tsr_status status = tsr_shape_read(ndim, shape, &checked);
     if (status == TSR_OK) status = tsr_order_check(order);
-    tsr_layout *layout = status == TSR_OK ? tsr_layout_grid(ctx->machine.ranks, &checked, NULL, order) : NULL;
+    tsr_layout *layout = status == TSR_OK ? tsr_layout_on_nodes(&ctx->machine, &checked, NULL, order) : NULL;
     tsr_tensor *tensor = NULL;
     status = begin(ctx, status, dtype, layout, out, &tensor);
     return tsr_tensor_hand_over(tsr_transfer_in(ctx, __func__, status, tensor, values), tensor, out);

@@ -1,6 +1,7 @@
 #include "dist/comm/dynamic.h"
 
 #include "dist/comm/agree.h"
+#include "dist/layout/nodes.h"
 
 enum { TAG = 2, PEERS_AT_ONCE = 16, HOST_CHUNK_BYTES = 1 << 30, DEVICE_CHUNK_BYTES = 2 << 20 };
 
@@ -130,11 +131,14 @@ static bool move_chunks(const exchange *job, int first_distance, int count, size
         const int code = MPI_Irecv(in.address, (int)in.bytes, MPI_BYTE, peer, TAG, ctx->comm, &requests[started++]);
         tsr_run_fail(run, tsr_mpi_check(code, "MPI_Irecv"));
         if (peer != ctx->rank) run->device->counters[TSR_COUNTER_BYTES_RECEIVED] += in.bytes;
+        if (tsr_nodes_differ(ctx->machine.nodes, ctx->rank, peer))
+            run->device->counters[TSR_COUNTER_BYTES_BETWEEN_NODES] += in.bytes;
     }
     for (int i = 0; i < count; i++) {
         const int peer = (ctx->rank + first_distance + i) % ranks;
         const chunk out = find_chunk(job, &job->sends, peer, done, 2 * i + 1);
         if (out.bytes == 0) continue;
+        if (peer != ctx->rank) run->device->counters[TSR_COUNTER_BYTES_SENT] += out.bytes;
         if (out.is_staged && run->status == TSR_OK)
             tsr_run_fail(run, tsr_device_get(run->device, out.address, out.memory, out.bytes));
         const int code = MPI_Isend(out.address, (int)out.bytes, MPI_BYTE, peer, TAG, ctx->comm, &requests[started++]);

@@ -4,7 +4,9 @@
 
 #include "dist/comm/collectives.h"
 
-enum { TAG = 1 };
+/* Messages that are passed on start only at the wait, so they have a tag of their own. They go in small chunks, so that
+ * all the levels of a tree work at once. */
+enum { TAG = 1, TAG_PASSED_ON = 3, TREE_CHUNK_BYTES = 1 << 20 };
 
 struct direction {
     TSR_LIST(tsr_message) chunks;
@@ -17,6 +19,7 @@ struct traffic {
     tsr_messages steps;
     tsr_context *ctx;
     struct direction sends, receives;
+    struct direction onward; /* It sends from the memory of the receives, and in their order. */
 };
 
 static void free_requests(struct direction *direction)
@@ -39,9 +42,10 @@ static tsr_status bind_requests(struct traffic *self, struct direction *directio
         char *data = address + chunk->offset;
         const int bytes = (int)chunk->bytes;
         MPI_Request *request = &direction->requests[i];
-        const int code = direction == &self->sends
-                             ? MPI_Send_init(data, bytes, MPI_BYTE, chunk->peer, TAG, self->ctx->comm, request)
-                             : MPI_Recv_init(data, bytes, MPI_BYTE, chunk->peer, TAG, self->ctx->comm, request);
+        const int tag = chunk->relay.is_passed_on ? TAG_PASSED_ON : TAG;
+        const int code = direction == &self->receives
+                             ? MPI_Recv_init(data, bytes, MPI_BYTE, chunk->peer, tag, self->ctx->comm, request)
+                             : MPI_Send_init(data, bytes, MPI_BYTE, chunk->peer, tag, self->ctx->comm, request);
         TSR_TRY(tsr_mpi_check(code, "making a persistent request"));
     }
     direction->bound = address;
@@ -61,14 +65,18 @@ static tsr_status start(tsr_step *step, tsr_run *run)
     struct direction *sends = &self->sends;
     TSR_TRY(bind_requests(self, &self->receives, run));
     TSR_TRY(bind_requests(self, sends, run));
+    TSR_TRY(bind_requests(self, &self->onward, run));
     /* MPI knows nothing of the device's queue, which may still be packing, or using the memory that is to be filled. */
     if (sends->staging < 0 && self->receives.staging < 0)
         tsr_run_fail(run, run->device->backend->finish(run->device->state));
     for (int i = 0; i < self->receives.chunks.count; i++)
         TSR_TRY(tsr_mpi_check(MPI_Start(&self->receives.requests[i]), "MPI_Start"));
+    size_t staged = 0;
     for (int i = 0; i < sends->chunks.count; i++) {
         const tsr_message *chunk = &sends->chunks.at[i];
-        if (sends->staging >= 0 && run->status == TSR_OK)
+        const bool is_new = chunk->offset >= staged;
+        if (is_new) staged = chunk->offset + chunk->bytes;
+        if (sends->staging >= 0 && is_new && run->status == TSR_OK)
             tsr_run_fail(run, tsr_device_get(run->device, sends->bound + chunk->offset, on_device(sends, chunk, run),
                                              chunk->bytes));
         TSR_TRY(tsr_mpi_check(MPI_Start(&sends->requests[i]), "MPI_Start"));
@@ -76,19 +84,27 @@ static tsr_status start(tsr_step *step, tsr_run *run)
     return TSR_OK;
 }
 
+static tsr_status wait_for_all(struct direction *direction)
+{
+    if (direction->chunks.count == 0) return TSR_OK;
+    return tsr_mpi_check(MPI_Waitall(direction->chunks.count, direction->requests, MPI_STATUSES_IGNORE), "MPI_Waitall");
+}
+
 static tsr_status wait(tsr_step *step, tsr_run *run)
 {
     struct traffic *self = (struct traffic *)((char *)step - offsetof(tsr_messages, wait));
     struct direction *receives = &self->receives;
-    for (int i = 0; i < receives->chunks.count; i++) {
+    for (int i = 0, onward = 0; i < receives->chunks.count; i++) {
         const tsr_message *chunk = &receives->chunks.at[i];
         tsr_run_fail(run, tsr_mpi_check(MPI_Wait(&receives->requests[i], MPI_STATUS_IGNORE), "MPI_Wait"));
+        for (int child = 0; child < chunk->relay.child_count; child++)
+            tsr_run_fail(run, tsr_mpi_check(MPI_Start(&self->onward.requests[onward++]), "MPI_Start"));
         if (receives->staging >= 0 && run->status == TSR_OK)
             tsr_run_fail(run, tsr_device_put(run->device, on_device(receives, chunk, run),
                                              receives->bound + chunk->offset, chunk->bytes));
     }
-    return tsr_mpi_check(MPI_Waitall(self->sends.chunks.count, self->sends.requests, MPI_STATUSES_IGNORE),
-                         "MPI_Waitall");
+    tsr_run_fail(run, wait_for_all(&self->onward));
+    return wait_for_all(&self->sends);
 }
 
 static void release(tsr_step *step, tsr_device *device)
@@ -97,21 +113,44 @@ static void release(tsr_step *step, tsr_device *device)
     struct traffic *self = (struct traffic *)step;
     free_requests(&self->sends);
     free_requests(&self->receives);
+    free_requests(&self->onward);
 }
 
-static struct direction direction_of(tsr_arena *arena, const tsr_post *post, int staging, size_t most)
+static void add_requests(tsr_arena *arena, struct direction *direction)
+{
+    direction->requests = TSR_NEW(arena, MPI_Request, direction->chunks.count);
+    for (int i = 0; i < direction->chunks.count; i++) direction->requests[i] = MPI_REQUEST_NULL;
+}
+
+static struct direction direction_of(tsr_arena *arena, const tsr_post *post, int staging, size_t chunk_bytes)
 {
     struct direction direction = {.buffer = post->buffer, .staging = staging};
     for (int i = 0; i < post->messages.count; i++) {
         const tsr_message *message = &post->messages.at[i];
+        const size_t most = message->relay.is_in_tree ? TREE_CHUNK_BYTES : chunk_bytes;
         for (size_t done = 0; done < message->bytes; done += most) {
             const size_t bytes = message->bytes - done < most ? message->bytes - done : most;
-            (void)TSR_PUSH(arena, direction.chunks, (tsr_message){message->peer, message->offset + done, bytes});
+            (void)TSR_PUSH(arena, direction.chunks,
+                           (tsr_message){message->peer, message->offset + done, bytes, message->relay});
         }
     }
-    direction.requests = TSR_NEW(arena, MPI_Request, direction.chunks.count);
-    for (int i = 0; i < direction.chunks.count; i++) direction.requests[i] = MPI_REQUEST_NULL;
+    add_requests(arena, &direction);
     return direction;
+}
+
+static struct direction onward_from(tsr_arena *arena, const struct direction *receives)
+{
+    struct direction onward = {.buffer = receives->buffer, .staging = receives->staging};
+    for (int i = 0; i < receives->chunks.count; i++) {
+        const tsr_message *chunk = &receives->chunks.at[i];
+        for (int child = 0; child < chunk->relay.child_count; child++) {
+            const tsr_message copy = {
+                chunk->relay.children[child], chunk->offset, chunk->bytes, {.is_passed_on = true}};
+            (void)TSR_PUSH(arena, onward.chunks, copy);
+        }
+    }
+    add_requests(arena, &onward);
+    return onward;
 }
 
 tsr_messages *tsr_messages_create(tsr_arena *arena, tsr_context *ctx, const tsr_post *sends, const tsr_post *receives,
@@ -127,5 +166,6 @@ tsr_messages *tsr_messages_create(tsr_arena *arena, tsr_context *ctx, const tsr_
     self->ctx = ctx;
     self->sends = direction_of(arena, sends, staging[0], chunk_bytes);
     self->receives = direction_of(arena, receives, staging[1], chunk_bytes);
+    self->onward = onward_from(arena, &self->receives);
     return &self->steps;
 }

@@ -6,12 +6,22 @@
 
 #include "src/device/executor.h"
 
+/* A message's part in a tree, down which the same bytes reach many ranks. */
+typedef struct tsr_relay {
+    bool is_in_tree;
+    bool is_passed_on; /* Its sender received it too. */
+    int child_count;   /* Its receiver passes it on to these ranks. */
+    int children[2];
+} tsr_relay;
+
 typedef struct tsr_message {
     int peer;
     size_t offset, bytes;
+    tsr_relay relay;
 } tsr_message;
 
-/* One direction of an exchange: messages side by side in a work buffer. */
+/* One direction of an exchange: messages side by side in a work buffer. A send may repeat the bytes of an earlier one.
+ */
 typedef struct tsr_post {
     TSR_LIST(tsr_message) messages;
     int buffer;

@@ -79,7 +79,7 @@ static tsr_status read_tensor(loading *load, tsr_tensor **out)
     const tsr_header *header = &access->header;
     const tsr_tensor *destination = access->tensor;
     tsr_layout *layout = destination ? tsr_layout_through(destination->store->layout, &destination->view, header->order)
-                                     : tsr_layout_grid(access->ctx->machine.ranks, &header->shape, NULL, header->order);
+                                     : tsr_layout_on_nodes(&access->ctx->machine, &header->shape, NULL, header->order);
     load->lacks_nan = false;
     tsr_status status = tsr_tensor_create_with(access->ctx, header->dtype, layout, out);
     if (status == TSR_OK) status = tsr_source_fill_block(*out, read_block, load);

@@ -1,8 +1,9 @@
 /* Hashes of layouts that do not depend on how the layouts were made.
  *
  * Each is a polynomial fingerprint, as in Rabin and Karp's string search: the sum of value(rank) * x^rank over the
- * ranks with elements, modulo a prime. A table adds the terms one by one. In a grid a rank's value is a sum with one
- * term for each cut, and along a cut it rises regularly, so repeated squaring gives the same total in few steps. */
+ * ranks with elements, modulo a prime. A table or a mapped grid adds the terms one by one. In another grid a rank's
+ * value is a sum with one term for each cut, and along a cut it rises regularly, so repeated squaring gives the same
+ * total in few steps. */
 #include "dist/layout/layout.h"
 
 __extension__ typedef unsigned __int128 wide;
@@ -106,8 +107,11 @@ static series along_cut(const tsr_layout *layout, rank_value *value, const tsr_c
 static residue fingerprint(const tsr_layout *layout, rank_value *value)
 {
     residue total = {0};
-    for (int rank = layout->ranks - 1; layout->table && rank >= 0; rank--)
-        total = multiply_add(total, RANK_BASE, value(layout, rank));
+    if (layout->table || layout->mapping.nodes) {
+        for (int rank = layout->ranks - 1; rank >= 0; rank--)
+            total = multiply_add(total, RANK_BASE, value(layout, rank));
+        return total;
+    }
     for (const tsr_grid *grid = layout->grids; grid < layout->grids + layout->grid_count; grid++) {
         const residue first = value(layout, grid->first_rank);
         residue ones = first_ranks(grid->first_rank).power;

@@ -159,6 +159,17 @@ bool tsr_grid_replica(const tsr_grid *grid, int rank, tsr_replica *replica)
     return true;
 }
 
+int tsr_grid_replica_offset(const tsr_grid *grid, int index)
+{
+    int offset = 0;
+    for (int i = grid->cut_count - 1; i >= 0; i--) {
+        if (grid->cuts[i].axis != TSR_NO_AXIS) continue;
+        offset += index % grid->cuts[i].parts * grid->cuts[i].rank_step;
+        index /= grid->cuts[i].parts;
+    }
+    return offset;
+}
+
 int tsr_grid_ranks_below(const tsr_grid *grid, int rank)
 {
     int rest = rank > grid->first_rank ? rank - grid->first_rank : 0;

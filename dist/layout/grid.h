@@ -45,6 +45,8 @@ void tsr_grid_project(tsr_grid *grid, uint32_t axes);
 /* These say whether the rank is in the grid, and set their result only if it is. */
 bool tsr_grid_box(const tsr_grid *grid, int rank, tsr_box *box);
 bool tsr_grid_replica(const tsr_grid *grid, int rank, tsr_replica *replica);
+/* How many ranks a block's replica number `index` lies after its first. */
+int tsr_grid_replica_offset(const tsr_grid *grid, int index);
 /* How many of the grid's ranks are lower than `rank`. */
 int tsr_grid_ranks_below(const tsr_grid *grid, int rank);
 /* Visit the ranks whose blocks meet `box`, which has elements and lies within the grid's. */

@@ -117,8 +117,9 @@ void tsr_layout_release(tsr_layout *layout)
 bool tsr_layout_box(const tsr_layout *layout, int rank, tsr_box *box)
 {
     if (layout->table && tsr_table_box(layout->table, rank, box)) return true;
+    const int slot = tsr_mapping_slot(&layout->mapping, rank);
     for (int i = 0; i < layout->grid_count; i++)
-        if (tsr_grid_box(&layout->grids[i], rank, box)) return true;
+        if (tsr_grid_box(&layout->grids[i], slot, box)) return true;
     *box = (tsr_box){.ndim = layout->shape.ndim};
     return false;
 }
@@ -146,6 +147,18 @@ bool tsr_layout_box_through(const tsr_layout *stored, const tsr_view *view, int 
     return tsr_layout_preimage(stored, view, rank, box);
 }
 
+struct slot_visitor {
+    const tsr_mapping *mapping;
+    tsr_rank_visitor *visit;
+    void *argument;
+};
+
+static void visit_slot(void *argument, int slot)
+{
+    const struct slot_visitor *visitor = argument;
+    visitor->visit(visitor->argument, tsr_mapping_rank(visitor->mapping, slot));
+}
+
 void tsr_layout_visit(const tsr_layout *layout, const tsr_box *box, tsr_rank_visitor *visit, void *argument)
 {
     /* A ghost lies with the nearest element of the shape. */
@@ -159,17 +172,29 @@ void tsr_layout_visit(const tsr_layout *layout, const tsr_box *box, tsr_rank_vis
     for (int i = 0; i < layout->grid_count; i++) {
         tsr_box shared = inside;
         if (tsr_box_intersect(&shared, &layout->grids[i].box))
-            tsr_grid_visit(&layout->grids[i], &shared, visit, argument);
+            tsr_grid_visit(&layout->grids[i], &shared, visit_slot,
+                           &(struct slot_visitor){&layout->mapping, visit, argument});
     }
 }
 
 tsr_replica tsr_layout_replica(const tsr_layout *layout, int rank)
 {
     if (layout->table) return tsr_table_replica(layout->table, rank);
+    if (layout->mapping.nodes) return (tsr_replica){rank, 0, 1};
     tsr_replica replica;
     for (int i = 0; i < layout->grid_count; i++)
         if (tsr_grid_replica(&layout->grids[i], rank, &replica)) return replica;
     return (tsr_replica){layout->first_idle, idle_below(layout, rank), layout->ranks - layout->holders};
+}
+
+int tsr_layout_replica_at(const tsr_layout *layout, int rank, int index)
+{
+    if (layout->table) return tsr_table_replica_at(layout->table, rank, index);
+    tsr_replica replica;
+    for (int i = 0; layout->copies > 1 && i < layout->grid_count; i++)
+        if (tsr_grid_replica(&layout->grids[i], rank, &replica))
+            return replica.first + tsr_grid_replica_offset(&layout->grids[i], index);
+    return rank;
 }
 
 int64_t tsr_layout_count(const tsr_layout *layout, int rank)

@@ -1,13 +1,15 @@
 /* Layouts from the inside. Each rank has one box, its block. Any two blocks are disjoint or identical, and together
  * they cover the shape. Nothing here calls MPI, and a layout never changes once it is made.
  *
- * A regular layout is a few process grids, and nothing about it costs time or memory in proportion to the ranks. Any
- * other layout is a table of all ranks. */
+ * A regular layout is a few process grids, and nothing about it costs time or memory in proportion to the ranks. Grids
+ * that are mapped to nodes take such time once, for their hash. Any other layout is a table of all ranks. */
 #ifndef TSR_DIST_LAYOUT_LAYOUT_H
 #define TSR_DIST_LAYOUT_LAYOUT_H
 
 #include <tessera/layout.h>
 
+#include "dist/layout/machine.h"
+#include "dist/layout/nodes.h"
 #include "dist/layout/table.h"
 
 /* Finding a rank's block takes one test for each grid, so beyond this number a table is better. */
@@ -29,6 +31,7 @@ struct tsr_layout {
     int64_t uncovered; /* It is the shape's size less that of the different blocks, and not 0 if they overlap. */
     /* A layout has either a table or grids, which share no rank and no element. */
     tsr_box_table *table;
+    tsr_mapping mapping; /* Grids number slots, not ranks. They are mapped only if each rank has a block of its own. */
     int grid_count;
     tsr_grid grids[];
 };
@@ -47,8 +50,11 @@ tsr_layout *tsr_layout_tabulate(int ranks, const tsr_shape *shape, tsr_order ord
 /* The boxes of the grids, at most TSR_MAX_GRIDS, tile the shape. A rank that is in none of them is idle. */
 tsr_layout *tsr_layout_from_grids(int ranks, const tsr_shape *shape, tsr_order order, int count, const tsr_grid *grids);
 /* The grid that tsr_layout_create() describes. The product of the given `parts` is at most `ranks`, and NULL `parts`
- * give the default layout. */
+ * split every axis. */
 tsr_layout *tsr_layout_grid(int ranks, const tsr_shape *shape, const int *parts, tsr_order order);
+/* The blocks of tsr_layout_grid(), dealt so that neighbours share a node. With NULL `parts` it is the default layout.
+ */
+tsr_layout *tsr_layout_on_nodes(const tsr_machine *machine, const tsr_shape *shape, const int *parts, tsr_order order);
 tsr_layout *tsr_layout_replicated(int ranks, const tsr_shape *shape, tsr_order order);
 /* Each block is one unbroken range of the elements in `order`, and the ranges ascend with the ranks. */
 tsr_layout *tsr_layout_ranges(int ranks, const tsr_shape *shape, tsr_order order);
@@ -57,6 +63,8 @@ tsr_layout *tsr_layout_through(const tsr_layout *stored, const tsr_view *view, t
 /* The row-major layout of a fold over the axes whose bits are set. Each rank holds the outputs that its block adds to,
  * and a result that is not split is on every rank. The blocks may overlap in part, which `uncovered` shows. */
 tsr_layout *tsr_layout_project(const tsr_layout *layout, uint32_t axes);
+/* The same, except that idle ranks always stay idle. */
+tsr_layout *tsr_layout_drop_axes(const tsr_layout *layout, uint32_t axes);
 
 tsr_layout *tsr_layout_retain(const tsr_layout *layout);
 
@@ -73,6 +81,8 @@ bool tsr_layout_box_through(const tsr_layout *stored, const tsr_view *view, int 
 void tsr_layout_visit(const tsr_layout *layout, const tsr_box *box, tsr_rank_visitor *visit, void *argument);
 /* The idle ranks count as replicas of each other. */
 tsr_replica tsr_layout_replica(const tsr_layout *layout, int rank);
+/* Of the ranks that hold the block of `rank`, which has elements, the one that has `index` lower ones. */
+int tsr_layout_replica_at(const tsr_layout *layout, int rank, int index);
 int64_t tsr_layout_count(const tsr_layout *layout, int rank);
 /* Where the elements lie, by global index, in the dense block of `rank`. */
 tsr_storage tsr_layout_storage(const tsr_layout *layout, int rank);

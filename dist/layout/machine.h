@@ -25,6 +25,7 @@ typedef struct tsr_machine {
     bool reproducible;     /* Float sums are exact. */
     uint64_t memory_limit; /* It is the least limit that any rank was given, or 0 for none. */
     unsigned mechanisms_off;
+    struct tsr_nodes *nodes; /* It is NULL if all ranks share one node. The context owns it. */
 } tsr_machine;
 
 #endif

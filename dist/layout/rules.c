@@ -40,9 +40,8 @@ static void repeated_box(const void *argument, int rank, tsr_box *box)
     if (!tsr_grid_box(&repeated->grid, rank % repeated->ranks, box)) box->ndim = -1;
 }
 
-tsr_layout *tsr_layout_grid(int ranks, const tsr_shape *shape, const int *parts, tsr_order order)
+static void choose_parts(int ranks, const tsr_shape *shape, const int *parts, tsr_order order, int *chosen)
 {
-    int chosen[TSR_MAX_NDIM] = {0};
     int left = ranks;
     for (int axis = 0; axis < shape->ndim; axis++) {
         chosen[axis] = parts && parts[axis] != TSR_SPLIT ? parts[axis] : 1;
@@ -55,6 +54,12 @@ tsr_layout *tsr_layout_grid(int ranks, const tsr_shape *shape, const int *parts,
         chosen[axis] *= factor;
         left /= factor;
     }
+}
+
+tsr_layout *tsr_layout_grid(int ranks, const tsr_shape *shape, const int *parts, tsr_order order)
+{
+    int chosen[TSR_MAX_NDIM] = {0};
+    choose_parts(ranks, shape, parts, order, chosen);
     struct repeated_grid one = {.grid.box = tsr_box_whole(shape), .ranks = 1};
     for (int axis = shape->ndim - 1; axis >= 0; axis--) {
         tsr_grid_cut(&one.grid, axis, chosen[axis], one.ranks);
@@ -64,6 +69,47 @@ tsr_layout *tsr_layout_grid(int ranks, const tsr_shape *shape, const int *parts,
     if (ranks % one.ranks != 0) return tsr_layout_tabulate(ranks, shape, order, repeated_box, &one);
     tsr_grid_cut(&one.grid, TSR_NO_AXIS, ranks / one.ranks, one.ranks);
     return tsr_layout_from_grids(ranks, shape, order, 1, &one.grid);
+}
+
+struct mapped {
+    const tsr_layout *by_slot;
+    const tsr_mapping *mapping;
+};
+
+static void mapped_box(const void *argument, int rank, tsr_box *box)
+{
+    const struct mapped *mapped = argument;
+    if (!tsr_layout_box(mapped->by_slot, tsr_mapping_slot(mapped->mapping, rank), box)) box->ndim = -1;
+}
+
+static bool gives_each_rank_its_own(const tsr_layout *layout)
+{
+    return layout->blocks == layout->ranks;
+}
+
+/* Take over a new layout of grids, which may be NULL, and give each rank the block of its slot. */
+static tsr_layout *map_to_ranks(tsr_layout *layout, const tsr_mapping *mapping)
+{
+    if (!layout || !mapping->nodes || tsr_layout_is_replicated(layout)) return layout;
+    if (gives_each_rank_its_own(layout)) {
+        layout->mapping = *mapping;
+        layout->hash = tsr_layout_hash_boxes(layout);
+        return layout;
+    }
+    tsr_layout *table = tsr_layout_tabulate(layout->ranks, &layout->shape, layout->order, mapped_box,
+                                            &(struct mapped){layout, mapping});
+    tsr_layout_release(layout);
+    return table;
+}
+
+tsr_layout *tsr_layout_on_nodes(const tsr_machine *machine, const tsr_shape *shape, const int *parts, tsr_order order)
+{
+    tsr_layout *layout = tsr_layout_grid(machine->ranks, shape, parts, order);
+    if (!layout || !machine->nodes || !gives_each_rank_its_own(layout)) return layout;
+    int chosen[TSR_MAX_NDIM] = {0};
+    choose_parts(machine->ranks, shape, parts, order, chosen);
+    const tsr_mapping mapping = tsr_mapping_choose(machine->nodes, shape, chosen);
+    return map_to_ranks(layout, &mapping);
 }
 
 tsr_layout *tsr_layout_replicated(int ranks, const tsr_shape *shape, tsr_order order)
@@ -158,7 +204,8 @@ tsr_layout *tsr_layout_through(const tsr_layout *stored, const tsr_view *view, t
         if (tsr_view_preimage(view, &held, &positions))
             is_regular = tsr_grid_through(&stored->grids[i], view, &positions, &grids[count++]);
     }
-    if (is_regular) return tsr_layout_from_grids(stored->ranks, &view->shape, order, count, grids);
+    if (is_regular)
+        return map_to_ranks(tsr_layout_from_grids(stored->ranks, &view->shape, order, count, grids), &stored->mapping);
     return tsr_layout_tabulate(stored->ranks, &view->shape, order, through_box, &(struct through){stored, view});
 }
 
@@ -176,14 +223,16 @@ static void projected_box(const void *argument, int rank, tsr_box *box)
         box->ndim = -1;
 }
 
-tsr_layout *tsr_layout_project(const tsr_layout *layout, uint32_t axes)
+static tsr_shape projected_shape(const tsr_shape *shape, uint32_t axes)
 {
-    tsr_box whole = tsr_box_whole(&layout->shape);
-    tsr_box least = tsr_box_whole(&layout->least);
-    tsr_box_project(&whole, axes);
-    tsr_box_project(&least, axes);
-    const tsr_shape shape = tsr_box_shape(&whole);
-    if (tsr_box_equal(&least, &whole)) return tsr_layout_replicated(layout->ranks, &shape, TSR_ROW_MAJOR);
+    tsr_box box = tsr_box_whole(shape);
+    tsr_box_project(&box, axes);
+    return tsr_box_shape(&box);
+}
+
+tsr_layout *tsr_layout_drop_axes(const tsr_layout *layout, uint32_t axes)
+{
+    const tsr_shape shape = projected_shape(&layout->shape, axes);
     tsr_grid grids[TSR_MAX_GRIDS];
     int64_t uncovered = tsr_shape_count(&shape);
     for (int i = 0; i < layout->grid_count; i++) {
@@ -191,6 +240,15 @@ tsr_layout *tsr_layout_project(const tsr_layout *layout, uint32_t axes)
         tsr_grid_project(&grids[i], axes);
         uncovered -= tsr_box_count(&grids[i].box);
     }
-    if (uncovered == 0) return tsr_layout_from_grids(layout->ranks, &shape, TSR_ROW_MAJOR, layout->grid_count, grids);
+    if (uncovered == 0)
+        return map_to_ranks(tsr_layout_from_grids(layout->ranks, &shape, TSR_ROW_MAJOR, layout->grid_count, grids),
+                            &layout->mapping);
     return tsr_layout_tabulate(layout->ranks, &shape, TSR_ROW_MAJOR, projected_box, &(struct projection){layout, axes});
+}
+
+tsr_layout *tsr_layout_project(const tsr_layout *layout, uint32_t axes)
+{
+    const tsr_shape shape = projected_shape(&layout->shape, axes), least = projected_shape(&layout->least, axes);
+    if (tsr_shape_equal(&least, &shape)) return tsr_layout_replicated(layout->ranks, &shape, TSR_ROW_MAJOR);
+    return tsr_layout_drop_axes(layout, axes);
 }

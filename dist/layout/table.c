@@ -1,4 +1,5 @@
-/* The ranks are halved again and again into a binary tree. Each node has the bounding box of its ranks' blocks. */
+/* The ranks are sorted by their blocks' corners, which gives each a place and puts replicas side by side. The places
+ * are halved again and again into a binary tree, in which each node has the bounding box of its blocks. */
 #include "dist/layout/table.h"
 
 #include <stdlib.h>
@@ -7,10 +8,11 @@ struct tsr_box_table {
     int ranks, ndim;
     size_t width; /* A node has this many words: 1 if it has elements, then its lower and upper corners. */
     tsr_replica *replicas;
+    int *place_of, *rank_at;
     int64_t nodes[];
 };
 
-/* The node of the ranks from `first` to `end` - 1. Leaves have the even places, and each other node lies between its
+/* The node of the places from `first` to `end` - 1. Leaves have the even numbers, and each other node lies between its
  * two halves. */
 static size_t node_of(const tsr_box_table *table, int first, int end)
 {
@@ -29,52 +31,72 @@ static bool read_node(const tsr_box_table *table, int first, int end, tsr_box *b
     return node[0] != 0;
 }
 
-/* Fill in a node and those below it. Say whether it has elements, and if so set `box` to its bounds. */
-static bool fill_node(tsr_box_table *table, int first, int end, tsr_box_function *boxes, const void *argument,
-                      tsr_box *box)
+static void write_node(int64_t *node, const tsr_box *box)
 {
-    if (end - first == 1) {
-        *box = (tsr_box){.ndim = table->ndim};
-        boxes(argument, first, box);
-        if (box->ndim < 0 || tsr_box_count(box) == 0) return false;
-    } else {
-        const int middle = first + (end - first) / 2;
-        tsr_box upper;
-        const bool has_lower = fill_node(table, first, middle, boxes, argument, box);
-        const bool has_upper = fill_node(table, middle, end, boxes, argument, has_lower ? &upper : box);
-        if (!has_lower && !has_upper) return false;
-        for (int axis = 0; has_lower && has_upper && axis < table->ndim; axis++) {
-            box->lo[axis] = tsr_min64(box->lo[axis], upper.lo[axis]);
-            box->hi[axis] = tsr_max64(box->hi[axis], upper.hi[axis]);
-        }
-    }
-    int64_t *node = table->nodes + node_of(table, first, end);
     node[0] = 1;
-    memcpy(node + 1, box->lo, (size_t)table->ndim * sizeof *node);
-    memcpy(node + 1 + table->ndim, box->hi, (size_t)table->ndim * sizeof *node);
-    return true;
+    memcpy(node + 1, box->lo, (size_t)box->ndim * sizeof *node);
+    memcpy(node + 1 + box->ndim, box->hi, (size_t)box->ndim * sizeof *node);
 }
 
-/* Find the ranks with identical blocks, through a hash table with open addressing. */
-static bool find_replicas(tsr_box_table *table)
+/* Fill in the nodes above the leaves. */
+static void find_bounds(tsr_box_table *table, int first, int end)
 {
-    const size_t places = 2 * (size_t)table->ranks;
-    const size_t bytes = table->width * sizeof(int64_t);
-    int *seen = calloc(places, sizeof *seen); /* Each place holds a rank plus 1, or 0 if it is free. */
-    if (!seen) return false;
-    for (int rank = 0; rank < table->ranks; rank++) {
-        const int64_t *leaf = table->nodes + node_of(table, rank, rank + 1);
-        tsr_hash hash = {0};
-        tsr_hash_bytes(&hash, leaf, bytes);
-        size_t at = hash.low % places;
-        while (seen[at] && memcmp(table->nodes + node_of(table, seen[at] - 1, seen[at]), leaf, bytes) != 0)
-            at = (at + 1) % places;
-        if (!seen[at]) seen[at] = rank + 1;
-        const int first = seen[at] - 1;
-        table->replicas[rank].first = first;
-        table->replicas[rank].index = table->replicas[first].count++;
+    if (end - first == 1) return;
+    const int middle = first + (end - first) / 2;
+    find_bounds(table, first, middle);
+    find_bounds(table, middle, end);
+    tsr_box lower, upper;
+    if (!read_node(table, middle, end, &upper)) return; /* The idle ranks come first. */
+    const bool has_lower = read_node(table, first, middle, &lower);
+    for (int axis = 0; has_lower && axis < table->ndim; axis++) {
+        upper.lo[axis] = tsr_min64(upper.lo[axis], lower.lo[axis]);
+        upper.hi[axis] = tsr_max64(upper.hi[axis], lower.hi[axis]);
     }
-    free(seen);
+    write_node(table->nodes + node_of(table, first, end), &upper);
+}
+
+/* A rank's leaf, while the ranks are being sorted. */
+struct entry {
+    int rank, width;
+    int64_t leaf[];
+};
+
+static int compare_entries(const void *a, const void *b)
+{
+    const struct entry *first = a, *second = b;
+    for (int i = 0; i < first->width; i++)
+        if (first->leaf[i] != second->leaf[i]) return first->leaf[i] < second->leaf[i] ? -1 : 1;
+    return first->rank - second->rank;
+}
+
+static void add_leaf(tsr_box_table *table, int place, const struct entry *entry)
+{
+    const size_t bytes = table->width * sizeof(int64_t);
+    memcpy(table->nodes + node_of(table, place, place + 1), entry->leaf, bytes);
+    table->place_of[entry->rank] = place;
+    table->rank_at[place] = entry->rank;
+    const bool repeats = place > 0 && memcmp(table->nodes + node_of(table, place - 1, place), entry->leaf, bytes) == 0;
+    const int first = repeats ? table->replicas[table->rank_at[place - 1]].first : entry->rank;
+    table->replicas[entry->rank].first = first;
+    table->replicas[entry->rank].index = table->replicas[first].count++;
+}
+
+static bool add_leaves(tsr_box_table *table, tsr_box_function *boxes, const void *argument)
+{
+    const size_t size = sizeof(struct entry) + table->width * sizeof(int64_t);
+    char *entries = calloc((size_t)table->ranks, size);
+    if (!entries) return false;
+    for (int rank = 0; rank < table->ranks; rank++) {
+        struct entry *entry = (struct entry *)(entries + (size_t)rank * size);
+        *entry = (struct entry){.rank = rank, .width = (int)table->width};
+        tsr_box box = {.ndim = table->ndim};
+        boxes(argument, rank, &box);
+        if (box.ndim >= 0 && tsr_box_count(&box) > 0) write_node(entry->leaf, &box);
+    }
+    qsort(entries, (size_t)table->ranks, size, compare_entries);
+    for (int place = 0; place < table->ranks; place++)
+        add_leaf(table, place, (const struct entry *)(entries + (size_t)place * size));
+    free(entries);
     return true;
 }
 
@@ -82,19 +104,28 @@ tsr_box_table *tsr_table_create(int ranks, int ndim, tsr_box_function *boxes, co
 {
     const size_t width = 1 + 2 * (size_t)ndim;
     const size_t words = 2 * (size_t)ranks * width;
-    tsr_box_table *table = calloc(1, sizeof *table + words * sizeof(int64_t) + (size_t)ranks * sizeof(tsr_replica));
+    const size_t lists_bytes = (size_t)ranks * (sizeof(tsr_replica) + 2 * sizeof(int));
+    tsr_box_table *table = calloc(1, sizeof *table + words * sizeof(int64_t) + lists_bytes);
     if (!table) return NULL;
-    *table = (tsr_box_table){ranks, ndim, width, (tsr_replica *)(table->nodes + words)};
-    tsr_box bounds;
-    fill_node(table, 0, ranks, boxes, argument, &bounds);
-    if (find_replicas(table)) return table;
-    free(table);
-    return NULL;
+    tsr_replica *replicas = (tsr_replica *)(table->nodes + words);
+    int *place_of = (int *)(replicas + ranks);
+    *table = (tsr_box_table){ranks, ndim, width, replicas, place_of, .rank_at = place_of + ranks};
+    if (!add_leaves(table, boxes, argument)) {
+        free(table);
+        return NULL;
+    }
+    find_bounds(table, 0, ranks);
+    return table;
 }
 
 bool tsr_table_box(const tsr_box_table *table, int rank, tsr_box *box)
 {
-    return read_node(table, rank, rank + 1, box);
+    return read_node(table, table->place_of[rank], table->place_of[rank] + 1, box);
+}
+
+int tsr_table_replica_at(const tsr_box_table *table, int rank, int index)
+{
+    return table->rank_at[table->place_of[table->replicas[rank].first] + index];
 }
 
 tsr_replica tsr_table_replica(const tsr_box_table *table, int rank)
@@ -110,7 +141,7 @@ static void visit_node(const tsr_box_table *table, int first, int end, const tsr
     tsr_box bounds;
     if (!read_node(table, first, end, &bounds) || !tsr_box_intersect(&bounds, box)) return;
     if (end - first == 1) {
-        visit(argument, first);
+        visit(argument, table->rank_at[first]);
         return;
     }
     const int middle = first + (end - first) / 2;

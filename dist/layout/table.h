@@ -15,7 +15,8 @@ tsr_box_table *tsr_table_create(int ranks, int ndim, tsr_box_function *boxes, co
 /* Say whether the block of `rank` has elements, and if so set `box` to it. */
 bool tsr_table_box(const tsr_box_table *table, int rank, tsr_box *box);
 tsr_replica tsr_table_replica(const tsr_box_table *table, int rank);
-/* Visit the ranks whose blocks meet `box`. The search is short where near ranks hold near blocks. */
+int tsr_table_replica_at(const tsr_box_table *table, int rank, int index);
+/* Visit the ranks whose blocks meet `box`. */
 void tsr_table_visit(const tsr_box_table *table, const tsr_box *box, tsr_rank_visitor *visit, void *argument);
 
 #endif

@@ -46,7 +46,8 @@ static void add_allreduce(tsr_planner *planner, tsr_allreduce *self, const tsr_l
         self->is_record ? 1 : (bytes + TSR_ALLREDUCE_CHUNK_BYTES - 1) / TSR_ALLREDUCE_CHUNK_BYTES;
     /* Reducing and then spreading an array in pieces brings each rank twice what it does not own of it. */
     const uint64_t sharing = (uint64_t)tsr_layout_replica(layout, planner->rank).count;
-    if (sharing > 1) tsr_planner_receive(planner, self->is_record ? bytes : 2 * (bytes - bytes / sharing));
+    const uint64_t moved = self->is_record ? bytes : 2 * (bytes - bytes / sharing);
+    if (sharing > 1) tsr_planner_count_bytes(planner, moved, moved);
 }
 
 void tsr_lower_finish_allreduces(tsr_planner *planner)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "dist/planner/phases.h"
+#include "dist/planner/tree.h"
 
 enum { MESSAGE_ALIGNMENT = 64 };
 /* A new section may merge with this many of the latest ones, which bounds the cost of a message with very many. */
@@ -30,20 +31,39 @@ struct request {
     tsr_need *need;
     const tsr_piece *piece;
     const tsr_layout *stored;
+    const tsr_layout *teams; /* It is NULL, unless the elements go down trees. */
 };
 
 /* A rank that this one may send to or receive from. Each rank takes its peers in turn, going round from itself, so that
- * the first messages do not all go to rank 0. */
+ * the first messages do not all go to rank 0. In trees they go by rank, so that a team's members have one order. */
 struct peer {
     int rank;
     bool is_receiver;
     int64_t turn;
 };
 
+/* The launch that packs all the sections of one dtype. */
+struct packing {
+    tsr_kernel kernel;
+    TSR_LIST(tsr_cell) cells;
+};
+
+/* A message that is packed already, and a hash of its sections. */
+struct packed {
+    tsr_hash key;
+    size_t offset, bytes;
+};
+
 struct exchange {
     tsr_planner *planner;
-    TSR_LIST(struct request) requests;
+    tsr_post sends, receives;
+    struct packing packings[TSR_DTYPE_COUNT];
+    TSR_LIST(struct request) direct, in_trees;
+    /* The requests that now share messages: all the direct ones, or one of the others. */
+    const struct request *requests;
+    int request_count;
     TSR_LIST(struct peer) peers;       /* A peer is listed once for each request that involves it. */
+    struct packed *packed;             /* It is a hash table with two places for each of the peers. */
     TSR_LIST(struct section) sections; /* These and their uses belong to the message that is being listed. */
     TSR_LIST(struct section_use) uses;
 };
@@ -121,20 +141,26 @@ static bool served_box(const struct request *request, int sender, int receiver, 
            tsr_layout_preimage(request->stored, &request->piece->view, sender, box);
 }
 
-/* List one message's sections, and add the message to `post`. Its sender and its receiver make the same list. */
-static void list_message(struct exchange *exchange, int sender, int receiver, tsr_post *post)
+/* List one message's sections, and say whether there are any. Its sender and its receiver make the same list. */
+static bool list_sections(struct exchange *exchange, int sender, int receiver)
 {
     tsr_planner *planner = exchange->planner;
     exchange->sections.count = exchange->uses.count = 0;
-    for (int i = 0; i < exchange->requests.count; i++) {
-        const struct request *request = &exchange->requests.at[i];
+    for (int i = 0; i < exchange->request_count; i++) {
+        const struct request *request = &exchange->requests[i];
         tsr_box box;
         if (!served_box(request, sender, receiver, &box)) continue;
         const struct section section = section_of(request->piece, &box);
         const struct section_use use = {request->need, request->piece, box, add_section(exchange, &section)};
         (void)TSR_PUSH(planner->script.arena, exchange->uses, use);
     }
-    if (exchange->sections.count == 0) return;
+    return exchange->sections.count > 0;
+}
+
+/* Give the listed sections their places at the end of a post's buffer, and return where they start. */
+static size_t place_sections(struct exchange *exchange, tsr_post *post)
+{
+    tsr_planner *planner = exchange->planner;
     if (post->buffer < 0) post->buffer = tsr_planner_buffer(planner, TSR_SPACE_WORK, 0);
     const size_t start = (post->bytes + MESSAGE_ALIGNMENT - 1) / MESSAGE_ALIGNMENT * MESSAGE_ALIGNMENT;
     post->bytes = start;
@@ -145,8 +171,7 @@ static void list_message(struct exchange *exchange, int sender, int receiver, ts
         post->bytes = section->offset + (size_t)tsr_shape_count(&section->view.shape) * size;
     }
     planner->buffers.at[post->buffer].bytes = post->bytes;
-    const tsr_message message = {sender == planner->rank ? receiver : sender, start, post->bytes - start};
-    (void)TSR_PUSH(planner->keep, post->messages, message);
+    return start;
 }
 
 /* Where a section's own positions lie in the buffer of the messages. */
@@ -177,10 +202,16 @@ static tsr_fragment fragment_of(const tsr_planner *planner, const struct section
     return fragment;
 }
 
-static void plan_receive(struct exchange *exchange, int peer, tsr_post *receives)
+static void plan_receive(struct exchange *exchange, int peer)
 {
     tsr_planner *planner = exchange->planner;
-    list_message(exchange, peer, planner->rank, receives);
+    tsr_post *receives = &exchange->receives;
+    if (!list_sections(exchange, peer, planner->rank)) return;
+    tsr_message message = {peer, .offset = place_sections(exchange, receives)};
+    message.bytes = receives->bytes - message.offset;
+    if (exchange->requests->teams)
+        message.relay = tsr_tree_relay(exchange->requests->teams, peer, planner->rank, &message.peer);
+    (void)TSR_PUSH(planner->keep, receives->messages, message);
     for (int i = 0; i < exchange->uses.count; i++) {
         const struct section_use *use = &exchange->uses.at[i];
         const tsr_fragment fragment = fragment_of(planner, use, &exchange->sections.at[use->section], receives->buffer);
@@ -188,26 +219,19 @@ static void plan_receive(struct exchange *exchange, int peer, tsr_post *receives
     }
 }
 
-/* The launch that packs all the sections of one dtype. */
-struct packing {
-    tsr_kernel kernel;
-    TSR_LIST(tsr_cell) cells;
-};
-
-static void plan_send(struct exchange *exchange, int peer, tsr_post *sends, struct packing *packings)
+static void pack_sections(struct exchange *exchange)
 {
     tsr_planner *planner = exchange->planner;
-    list_message(exchange, planner->rank, peer, sends);
     for (int i = 0; i < exchange->sections.count; i++) {
         const struct section *section = &exchange->sections.at[i];
         const tsr_dtype dtype = planner->script.values.at[section->value].dtype;
-        struct packing *packing = &packings[dtype];
+        struct packing *packing = &exchange->packings[dtype];
         if (!packing->kernel.code) {
             const tsr_code copy[] = {{TSR_CODE_LOAD, .dtype = dtype}, {TSR_CODE_STORE, .dtype = dtype, .slot = 1}};
             packing->kernel = (tsr_kernel){2, 2, 0, tsr_arena_copy(planner->keep, copy, sizeof copy)};
         }
         const tsr_address from = tsr_planner_address(planner, section->value, &section->view);
-        const tsr_address to = packed_address(planner, section, sends->buffer);
+        const tsr_address to = packed_address(planner, section, exchange->sends.buffer);
         const tsr_box box = tsr_box_whole(&section->view.shape);
         const tsr_cell cell = tsr_cell_make(planner->keep, &packing->kernel, box.ndim, box.lo, box.hi, 0,
                                             (const tsr_address *[]){&from, &to});
@@ -215,12 +239,49 @@ static void plan_send(struct exchange *exchange, int peer, tsr_post *sends, stru
     }
 }
 
+/* The table's entry for the listed sections. It has no bytes if they are not packed yet. */
+static struct packed *find_packed(const struct exchange *exchange)
+{
+    tsr_hash key = {0};
+    for (int i = 0; i < exchange->sections.count; i++) {
+        const tsr_view *view = &exchange->sections.at[i].view;
+        tsr_hash_word(&key, (uint64_t)exchange->sections.at[i].value);
+        for (int j = 0; j < view->stored_ndim; j++) {
+            const int64_t walk[] = {view->axis[j], view->offset[j], view->step[j], view->shape.extent[j]};
+            tsr_hash_bytes(&key, walk, sizeof walk);
+        }
+    }
+    const size_t places = 2 * (size_t)exchange->peers.count;
+    size_t at = key.low % places;
+    while (exchange->packed[at].bytes > 0 && !tsr_hash_equal(exchange->packed[at].key, key)) at = (at + 1) % places;
+    exchange->packed[at].key = key;
+    return &exchange->packed[at];
+}
+
+/* Receivers of the same elements share one packed copy. */
+static void plan_send(struct exchange *exchange, int peer)
+{
+    tsr_planner *planner = exchange->planner;
+    const tsr_layout *teams = exchange->requests->teams;
+    int parent = planner->rank;
+    if (teams) tsr_tree_relay(teams, planner->rank, peer, &parent);
+    if (parent != planner->rank || !list_sections(exchange, planner->rank, peer)) return;
+    struct packed *packed = find_packed(exchange);
+    if (packed->bytes == 0) {
+        packed->offset = place_sections(exchange, &exchange->sends);
+        packed->bytes = exchange->sends.bytes - packed->offset;
+        pack_sections(exchange);
+    }
+    const tsr_message message = {peer, packed->offset, packed->bytes, {.is_in_tree = teams != NULL}};
+    (void)TSR_PUSH(planner->keep, exchange->sends.messages, message);
+}
+
 static void add_peer(struct exchange *exchange, int rank, bool is_receiver)
 {
     const tsr_planner *planner = exchange->planner;
     const int ahead = is_receiver ? rank - planner->rank : planner->rank - rank;
     const int64_t distance = ahead < 0 ? ahead + planner->machine->ranks : ahead;
-    const struct peer peer = {rank, is_receiver, 2 * distance + is_receiver};
+    const struct peer peer = {rank, is_receiver, 2 * (exchange->requests->teams ? rank : distance) + is_receiver};
     if (distance > 0) (void)TSR_PUSH(planner->script.arena, exchange->peers, peer);
 }
 
@@ -296,42 +357,53 @@ static bool is_local_everywhere(tsr_planner *planner, const struct request *requ
 static void add_request(struct exchange *exchange, tsr_need *need, const tsr_piece *piece)
 {
     tsr_planner *planner = exchange->planner;
-    const struct request request = {need, piece, planner->placed.at[piece->value].layout};
+    struct request request = {need, piece, .stored = planner->placed.at[piece->value].layout};
     tsr_fragment local = {.is_remote = false};
     const bool is_in_place_already = planner->placed.at[piece->value].scattered_by != NULL;
     if (!is_in_place_already && served_box(&request, planner->rank, planner->rank, &local.box)) {
         local.address = tsr_planner_address(planner, piece->value, &piece->view);
         (void)TSR_PUSH(planner->script.arena, need->fragments, local);
     }
-    if (!is_local_everywhere(planner, &request)) (void)TSR_PUSH(planner->script.arena, exchange->requests, request);
+    if (is_local_everywhere(planner, &request)) return;
+    request.teams = tsr_tree_teams(planner, need);
+    if (request.teams)
+        (void)TSR_PUSH(planner->script.arena, exchange->in_trees, request);
+    else
+        (void)TSR_PUSH(planner->script.arena, exchange->direct, request);
+}
+
+static void plan_messages(struct exchange *exchange, int count, const struct request *requests)
+{
+    exchange->requests = requests;
+    exchange->request_count = count;
+    exchange->peers.count = 0;
+    for (int i = 0; i < count; i++) find_peers(exchange, &requests[i]);
+    if (exchange->peers.count == 0) return;
+    exchange->planner->ranks_seen += (size_t)exchange->peers.count;
+    qsort(exchange->peers.at, (size_t)exchange->peers.count, sizeof(struct peer), compare_turns);
+    exchange->packed = TSR_NEW(exchange->planner->script.arena, struct packed, 2 * (size_t)exchange->peers.count);
+    for (int i = 0; i < exchange->peers.count; i++) {
+        const struct peer *peer = &exchange->peers.at[i];
+        if (i > 0 && peer->turn == peer[-1].turn) continue;
+        if (peer->is_receiver)
+            plan_send(exchange, peer->rank);
+        else
+            plan_receive(exchange, peer->rank);
+    }
 }
 
 tsr_messages *tsr_exchange_begin(tsr_planner *planner, int count, tsr_need *needs)
 {
-    struct exchange exchange = {.planner = planner};
+    struct exchange exchange = {.planner = planner, .sends.buffer = -1, .receives.buffer = -1};
     for (int i = 0; i < count; i++)
         for (int p = 0; p < needs[i].load->piece_count; p++)
             add_request(&exchange, &needs[i], &needs[i].load->pieces[p]);
-    if (exchange.requests.count == 0) return NULL;
-
-    for (int i = 0; i < exchange.requests.count; i++) find_peers(&exchange, &exchange.requests.at[i]);
-    if (exchange.peers.count > 0)
-        qsort(exchange.peers.at, (size_t)exchange.peers.count, sizeof(struct peer), compare_turns);
-    tsr_post sends = {.buffer = -1};
-    tsr_post receives = {.buffer = -1};
-    struct packing packings[TSR_DTYPE_COUNT] = {0};
-    for (int i = 0; i < exchange.peers.count; i++) {
-        const struct peer *peer = &exchange.peers.at[i];
-        if (i > 0 && peer->turn == peer[-1].turn) continue;
-        if (peer->is_receiver)
-            plan_send(&exchange, peer->rank, &sends, packings);
-        else
-            plan_receive(&exchange, peer->rank, &receives);
-    }
+    plan_messages(&exchange, exchange.direct.count, exchange.direct.at);
+    for (int i = 0; i < exchange.in_trees.count; i++) plan_messages(&exchange, 1, &exchange.in_trees.at[i]);
     for (int dtype = 0; dtype < TSR_DTYPE_COUNT; dtype++) {
-        const struct packing *packing = &packings[dtype];
+        const struct packing *packing = &exchange.packings[dtype];
         tsr_planner_launch(planner, &(tsr_launch){packing->kernel, packing->cells.count, .cells = packing->cells.at},
                            NULL);
     }
-    return tsr_messages_start(planner, &sends, &receives);
+    return tsr_messages_start(planner, &exchange.sends, &exchange.receives);
 }

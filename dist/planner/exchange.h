@@ -19,8 +19,8 @@ typedef struct tsr_need {
     TSR_LIST(tsr_fragment) fragments;
 } tsr_need;
 
-/* Find the fragments, and add the steps that pack and start this rank's messages: one to and from each peer.
- * It returns what tsr_messages_wait() takes before a remote fragment is read. */
+/* Find the fragments, and add the steps that pack and start this rank's messages: one to and from each peer,
+ * and those of any trees. It returns what tsr_messages_wait() takes before a remote fragment is read. */
 struct tsr_messages *tsr_exchange_begin(tsr_planner *planner, int count, tsr_need *needs);
 
 #endif

@@ -16,6 +16,22 @@ static void add_step(tsr_planner *planner, const tsr_messages *messages, tsr_ste
     tsr_planner_add(planner, step);
 }
 
+/* Add the messages to the figures, and give the bytes received. */
+static uint64_t count_bytes(tsr_planner *planner, const tsr_post *sends, const tsr_post *receives)
+{
+    uint64_t received = 0, sent = 0;
+    for (int i = 0; i < sends->messages.count; i++) sent += sends->messages.at[i].bytes;
+    for (int i = 0; i < receives->messages.count; i++) {
+        const tsr_message *message = &receives->messages.at[i];
+        received += message->bytes;
+        sent += message->bytes * (size_t)message->relay.child_count;
+        if (tsr_nodes_differ(planner->machine->nodes, planner->rank, message->peer))
+            planner->figures.bytes_between_nodes += message->bytes;
+    }
+    tsr_planner_count_bytes(planner, received, sent);
+    return received;
+}
+
 tsr_messages *tsr_messages_start(tsr_planner *planner, const tsr_post *sends, const tsr_post *receives)
 {
     if (sends->messages.count == 0 && receives->messages.count == 0) return NULL;
@@ -24,8 +40,7 @@ tsr_messages *tsr_messages_start(tsr_planner *planner, const tsr_post *sends, co
     staging[1] = staging_for(planner, receives);
     const size_t chunk_bytes = planner->machine->all_host ? HOST_CHUNK_BYTES : DEVICE_CHUNK_BYTES;
     tsr_messages *messages = tsr_messages_create(planner->keep, planner->ctx, sends, receives, staging, chunk_bytes);
-    for (int i = 0; i < receives->messages.count; i++) messages->wait.bytes += receives->messages.at[i].bytes;
-    tsr_planner_receive(planner, messages->wait.bytes);
+    messages->wait.bytes = count_bytes(planner, sends, receives);
     add_step(planner, messages, &messages->start);
     return messages;
 }
@@ -51,7 +66,9 @@ void tsr_planner_add_dynamic(tsr_planner *planner, const tsr_statement *statemen
 void tsr_planner_estimate(tsr_planner *planner, uint64_t bytes_received, int collectives)
 {
     if (planner->ctx || planner->machine->ranks == 1) return;
-    tsr_planner_receive(planner, bytes_received);
+    tsr_planner_count_bytes(planner, bytes_received, bytes_received);
+    const tsr_nodes *nodes = planner->machine->nodes;
+    if (nodes) planner->figures.bytes_between_nodes += bytes_received - bytes_received / (uint64_t)nodes->count;
     planner->figures.collectives += (uint64_t)collectives;
 }
 

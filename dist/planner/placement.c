@@ -8,7 +8,7 @@ typedef const tsr_effect *sink;
 
 const tsr_layout *tsr_planner_grid(tsr_planner *planner, const tsr_shape *shape)
 {
-    return tsr_planner_layout(planner, tsr_layout_grid(planner->machine->ranks, shape, NULL, TSR_ROW_MAJOR));
+    return tsr_planner_layout(planner, tsr_layout_on_nodes(planner->machine, shape, NULL, TSR_ROW_MAJOR));
 }
 
 const tsr_layout *tsr_planner_replicated(tsr_planner *planner, const tsr_shape *shape)

@@ -7,6 +7,7 @@ const tsr_layout *tsr_planner_layout(tsr_planner *planner, tsr_layout *layout)
 {
     tsr_arena *arena = planner->script.arena;
     if (!layout) tsr_reraise(arena, TSR_ERR_MEMORY);
+    if (layout->table || layout->mapping.nodes) planner->ranks_seen += (size_t)layout->ranks;
     for (int i = planner->layouts.count - 1; i >= 0; i--) {
         tsr_layout *known = planner->layouts.at[i];
         if (tsr_layout_same_boxes(known, layout) && known->order == layout->order) {
@@ -108,10 +109,13 @@ void tsr_planner_note(tsr_planner *planner, const char *format, ...)
     (void)TSR_PUSH(planner->keep, planner->notes, note);
 }
 
-void tsr_planner_receive(tsr_planner *planner, uint64_t bytes)
+void tsr_planner_count_bytes(tsr_planner *planner, uint64_t received, uint64_t sent)
 {
-    planner->figures.bytes_received += bytes;
-    if (planner->notes.count > 0) planner->notes.at[planner->notes.count - 1].bytes_received += bytes;
+    planner->figures.bytes_received += received;
+    planner->figures.bytes_sent += sent;
+    if (planner->notes.count == 0) return;
+    planner->notes.at[planner->notes.count - 1].bytes_received += received;
+    planner->notes.at[planner->notes.count - 1].bytes_sent += sent;
 }
 
 static void count_user(int *users, int *last_user, int value, int number)

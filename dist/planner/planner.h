@@ -1,7 +1,7 @@
 /* The planner: a pure function from a graph, its inputs' layouts, a machine and a rank, to that rank's steps.
  *
  * It works in two phases. Analysis fuses statements and places them, and is the same on all ranks. Lowering then turns
- * each statement into one rank's steps. A model analyses once and lowers for every rank, so what costs O(ranks), such
+ * each statement into one rank's steps. A model analyses once and lowers for many ranks, so what costs O(ranks), such
  * as making a layout, belongs in analysis where it can. Everything here raises its errors on `script.arena`. */
 #ifndef TSR_DIST_PLANNER_PLANNER_H
 #define TSR_DIST_PLANNER_PLANNER_H
@@ -36,12 +36,12 @@ typedef struct tsr_buffer {
 /* One line of the explanation. All ranks write the same lines. */
 typedef struct tsr_note {
     const char *text;
-    uint64_t bytes_received;
+    uint64_t bytes_received, bytes_sent;
 } tsr_note;
 
 /* What one run costs one rank. */
 typedef struct tsr_figures {
-    uint64_t bytes_received, kernels, collectives, work_bytes, staging_bytes;
+    uint64_t bytes_received, kernels, collectives, work_bytes, staging_bytes, bytes_sent, bytes_between_nodes;
     uint64_t leased_bytes; /* It is a guess of the most memory that one dynamic step takes as it runs. */
 } tsr_figures;
 
@@ -49,6 +49,8 @@ typedef struct tsr_figures {
 static inline void tsr_figures_count(const tsr_figures *figures, uint64_t *counters)
 {
     counters[TSR_COUNTER_BYTES_RECEIVED] += figures->bytes_received;
+    counters[TSR_COUNTER_BYTES_SENT] += figures->bytes_sent;
+    counters[TSR_COUNTER_BYTES_BETWEEN_NODES] += figures->bytes_between_nodes;
     counters[TSR_COUNTER_KERNELS] += figures->kernels;
     counters[TSR_COUNTER_COLLECTIVES] += figures->collectives;
 }
@@ -90,6 +92,7 @@ typedef struct tsr_planner {
     tsr_step *first_step, *last_step;
     int step_count;
     size_t cell_count;    /* It counts the cells of all the launches. */
+    size_t ranks_seen;    /* It counts the peers that exchanges have looked at, and the ranks of new tables. */
     double expected_runs; /* It is 0 outside a loop. */
     TSR_LIST(tsr_buffer) buffers;
     TSR_LIST(tsr_note) notes;
@@ -145,15 +148,15 @@ void tsr_planner_use(tsr_planner *planner, int buffer);
 void tsr_planner_add(tsr_planner *planner, tsr_step *step);
 /* Add a launch, whose arrays are in `keep`, and note the buffers that it uses. With no cells it adds nothing. */
 void tsr_planner_launch(tsr_planner *planner, const tsr_launch *launch, const tsr_scalar *scalars);
-/* Start a line of the explanation, on every rank alike. Bytes received until the next are counted with it. */
+/* Start a line of the explanation, on every rank alike. Bytes moved until the next are counted with it. */
 void tsr_planner_note(tsr_planner *planner, const char *format, ...) TSR_PRINTF(2);
-void tsr_planner_receive(tsr_planner *planner, uint64_t bytes);
+void tsr_planner_count_bytes(tsr_planner *planner, uint64_t received, uint64_t sent);
 
 /* Lower a kernel statement that has a placement, or if it has none and one store, where that store's elements lie.
  * Begin packs and starts its messages, and computes where none are needed. End waits for them and computes the rest.
- * Steps other than collectives may be added between the two. All ranks begin the same statements in the same order.
- * Neither writes a note or counts a kernel. tsr_statement_store() of a tsr_term_load() is a copy between any two views
- * and layouts. */
+ * Steps other than collectives may be added between the two. All ranks begin the same statements in the same order,
+ * and end them in that order. Neither writes a note or counts a kernel. tsr_statement_store() of a tsr_term_load() is a
+ * copy between any two views and layouts. */
 typedef struct tsr_lowering tsr_lowering;
 tsr_lowering *tsr_lower_begin(tsr_planner *planner, const tsr_statement *statement);
 void tsr_lower_end(tsr_planner *planner, tsr_lowering *lowering);

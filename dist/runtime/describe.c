@@ -35,7 +35,7 @@ static bool is_default(const tsr_layout *layout)
 void tsr_print_layout(FILE *text, const tsr_layout *layout)
 {
     fputs(tsr_layout_text(layout).text, text);
-    if (tsr_layout_is_replicated(layout) || is_default(layout)) return;
+    if (tsr_layout_is_replicated(layout) || layout->mapping.nodes || is_default(layout)) return;
     for (int rank = 0; rank < layout->ranks; rank++) {
         tsr_box box;
         if (tsr_layout_box(layout, rank, &box))

@@ -22,6 +22,9 @@ static void print_schedule(const tsr_context *ctx, const tsr_schedule *schedule,
 {
     fprintf(stream, "\nplan %" PRIu64 ": run %" PRIu64 " time%s, with %s of work memory\n", schedule->number,
             schedule->runs, schedule->runs == 1 ? "" : "s", size_text(most_work(ctx, schedule)).text);
+    if (schedule->sampled_ranks > 0)
+        fprintf(stream, "  the figures are from %d of the ranks, among them those that hold and need most\n",
+                schedule->sampled_ranks);
     for (const tsr_port *port = schedule->ports.at; port < schedule->ports.at + schedule->ports.count; port++) {
         fprintf(stream, "  v%d, %s: %s %s", port->value,
                 port->is_spare    ? "spare"
@@ -36,6 +39,8 @@ static void print_schedule(const tsr_context *ctx, const tsr_schedule *schedule,
         const tsr_note *note = &schedule->notes.at[i];
         fprintf(stream, "  %d. %s", i + 1, note->text);
         if (note->bytes_received) fprintf(stream, "; receives %s", size_text(note->bytes_received).text);
+        if (note->bytes_sent >= 2 * note->bytes_received && note->bytes_sent > 0)
+            fprintf(stream, "; sends %s", size_text(note->bytes_sent).text);
         fputc('\n', stream);
     }
 }
@@ -66,6 +71,10 @@ tsr_status tsr_context_explain(const tsr_context *ctx, FILE *stream)
             tsr_runtime_counter(ctx, TSR_COUNTER_KERNELS), tsr_runtime_counter(ctx, TSR_COUNTER_COLLECTIVES),
             size_text(tsr_runtime_counter(ctx, TSR_COUNTER_BYTES_RECEIVED)).text,
             size_text(tsr_runtime_counter(ctx, TSR_COUNTER_PEAK_BYTES)).text);
+    fprintf(stream, "bytes sent: %s\n", size_text(tsr_runtime_counter(ctx, TSR_COUNTER_BYTES_SENT)).text);
+    if (ctx->machine.nodes)
+        fprintf(stream, "bytes from other nodes, %s: %s\n", ctx->is_model ? "on the busiest node" : "on this rank",
+                size_text(tsr_runtime_counter(ctx, TSR_COUNTER_BYTES_BETWEEN_NODES)).text);
     if (fflush(stream) != 0 || ferror(stream))
         return tsr_fail(TSR_ERR_FILE, "cannot write the explanation: %s", strerror(errno));
     return TSR_OK;

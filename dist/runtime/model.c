@@ -10,6 +10,7 @@ typedef struct rank_totals {
 struct tsr_model {
     int ranks;
     uint64_t limit;
+    const tsr_nodes *nodes;
     rank_totals rank[];
 };
 
@@ -18,6 +19,7 @@ tsr_model *tsr_model_create(const tsr_machine *machine)
     tsr_model *model = calloc(1, sizeof *model + (size_t)machine->ranks * sizeof(rank_totals));
     if (!model) return NULL;
     model->ranks = machine->ranks;
+    model->nodes = machine->nodes;
     model->limit = machine->memory_limit ? machine->memory_limit : UINT64_MAX;
     return model;
 }
@@ -75,6 +77,13 @@ void tsr_model_drop_work(tsr_model *model)
 uint64_t tsr_model_counter(const tsr_model *model, tsr_counter counter)
 {
     uint64_t largest = 0;
+    const tsr_nodes *nodes = counter == TSR_COUNTER_BYTES_BETWEEN_NODES ? model->nodes : NULL;
+    for (int node = 0; nodes && node < nodes->count; node++) {
+        uint64_t total = 0;
+        for (int place = nodes->first_place[node]; place < nodes->first_place[node + 1]; place++)
+            total += model->rank[nodes->rank_at[place]].counters[counter];
+        if (total > largest) largest = total;
+    }
     for (int rank = 0; rank < model->ranks; rank++)
         if (model->rank[rank].counters[counter] > largest) largest = model->rank[rank].counters[counter];
     return largest;

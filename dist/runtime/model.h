@@ -14,7 +14,7 @@ void tsr_model_hold(tsr_model *model, const tsr_layout *layout, tsr_dtype dtype,
 tsr_status tsr_model_run(tsr_model *model, const tsr_figures *figures);
 void tsr_model_drop_work(tsr_model *model);
 
-/* A counter's value on the rank where it is largest. */
+/* A counter's value as tsr_context_counter() gives it. */
 uint64_t tsr_model_counter(const tsr_model *model, tsr_counter counter);
 void tsr_model_reset_counters(tsr_model *model);
 

@@ -69,6 +69,17 @@ static tsr_status agree_on_counter(tsr_context *ctx, tsr_counter counter)
     return status;
 }
 
+static tsr_status count_busiest_node(const tsr_context *ctx, uint64_t *largest)
+{
+    tsr_nodes *nodes = ctx->machine.nodes;
+    memset(nodes->totals, 0, (size_t)nodes->count * sizeof *nodes->totals);
+    nodes->totals[nodes->node_of[ctx->rank]] = (int64_t)ctx->device->counters[TSR_COUNTER_BYTES_BETWEEN_NODES];
+    TSR_TRY(tsr_comm_sum(ctx, nodes->totals, nodes->count));
+    for (int node = 0; node < nodes->count; node++)
+        *largest = (uint64_t)tsr_max64((int64_t)*largest, nodes->totals[node]);
+    return TSR_OK;
+}
+
 tsr_status tsr_context_counter(tsr_context *ctx, tsr_counter counter, uint64_t *largest)
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: ctx is NULL", __func__);
@@ -80,7 +91,8 @@ tsr_status tsr_context_counter(tsr_context *ctx, tsr_counter counter, uint64_t *
     if (maxima[INVALID] || !largest)
         return tsr_fail(TSR_ERR_ARGUMENT, "%s: largest is NULL, or the counter is no tsr_counter", __func__);
     *largest = (uint64_t)maxima[VALUE];
-    return TSR_OK;
+    const bool is_by_node = counter == TSR_COUNTER_BYTES_BETWEEN_NODES && ctx->machine.nodes && !ctx->is_model;
+    return is_by_node ? count_busiest_node(ctx, largest) : TSR_OK;
 }
 
 void tsr_context_reset_counters(tsr_context *ctx)

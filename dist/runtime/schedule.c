@@ -5,6 +5,7 @@
 #include "dist/planner/phases.h"
 #include "dist/runtime/backing.h"
 #include "dist/runtime/moves.h"
+#include "dist/runtime/sample.h"
 #include "dist/runtime/short_path.h"
 #include "src/fusion/passes.h"
 
@@ -150,12 +151,6 @@ static void list_ports(planning *job)
     }
 }
 
-static void lower(planning *job)
-{
-    tsr_lower_statements(&job->planner);
-    tsr_assign_offsets(&job->planner, job->level != TSR_OPTIMIZE_NONE);
-}
-
 static void keep_steps(tsr_schedule *schedule, const tsr_planner *planner)
 {
     tsr_arena *arena = &schedule->arena;
@@ -172,49 +167,14 @@ static void lower_own_rank(planning *job)
 {
     tsr_planner *planner = &job->planner;
     tsr_schedule *schedule = job->schedule;
-    lower(job);
+    tsr_lower_statements(planner);
+    tsr_assign_offsets(planner, job->level != TSR_OPTIMIZE_NONE);
     keep_steps(schedule, planner);
     schedule->buffer_of = TSR_NEW(&schedule->arena, int, job->graph->values.count);
     for (int value = 0; value < job->graph->values.count; value++)
         schedule->buffer_of[value] = planner->placed.at[planner->placed.at[value].home].buffer - 1;
     for (int i = 0; i < schedule->ports.count; i++)
         schedule->ports.at[i].buffer = schedule->buffer_of[schedule->ports.at[i].value];
-}
-
-/* The text is rank 0's, and the bytes are the most that any rank receives. */
-static void merge_notes(tsr_schedule *schedule, const tsr_planner *planner)
-{
-    for (int i = 0; i < planner->notes.count; i++) {
-        const tsr_note *note = &planner->notes.at[i];
-        if (planner->rank == 0) {
-            const tsr_note copy = {.text = tsr_arena_format(&schedule->arena, "%s", note->text)};
-            (void)TSR_PUSH(&schedule->arena, schedule->notes, copy);
-        }
-        if (i < schedule->notes.count && note->bytes_received > schedule->notes.at[i].bytes_received)
-            schedule->notes.at[i].bytes_received = note->bytes_received;
-    }
-}
-
-static void lower_every_rank(planning *job)
-{
-    tsr_planner *planner = &job->planner;
-    tsr_arena *scratch = planner->script.arena;
-    const tsr_planner analysed = *planner;
-    const tsr_arena mark = *scratch;
-    job->schedule->figures = TSR_NEW(&job->schedule->arena, tsr_figures, planner->machine->ranks);
-    for (int rank = 0; rank < analysed.machine->ranks; rank++) {
-        tsr_planner_release_layouts(planner, analysed.layouts.count);
-        tsr_arena_rewind(scratch, &mark);
-        tsr_arena_reset(&job->trial);
-        *planner = analysed;
-        for (int value = 0; value < planner->placed.count; value++) planner->placed.at[value].buffer = 0;
-        planner->keep = &job->trial;
-        planner->rank = rank;
-        planner->writes_notes = rank == 0;
-        lower(job);
-        job->schedule->figures[rank] = planner->figures;
-        merge_notes(job->schedule, planner);
-    }
 }
 
 static tsr_status check_block(const tsr_context *ctx, const tsr_layout *layout, tsr_dtype dtype)
@@ -283,7 +243,7 @@ static void plan_graph(void *argument)
     check_new_blocks(job);
     list_ports(job);
     if (job->ctx->is_model)
-        lower_every_rank(job);
+        tsr_lower_model(&job->planner, &job->trial, job->level != TSR_OPTIMIZE_NONE, job->schedule);
     else
         lower_own_rank(job);
     attach_windows(job);

@@ -43,6 +43,7 @@ typedef struct tsr_schedule {
     int *buffer_of;     /* The buffer of each of the graph's values, or -1. */
     TSR_LIST(tsr_note) notes;
     tsr_figures *figures; /* This rank's figures, or in a model those of every rank. */
+    int sampled_ranks;    /* It is 0, unless a model has lowered only so many of its ranks. */
 
     bool is_short; /* It takes the short path. */
     size_t bytes;  /* It holds about this much of the host's memory, with what its steps prepare. */

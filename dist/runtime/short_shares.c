@@ -75,6 +75,8 @@ void tsr_short_count_fetches(const tsr_context *ctx, const tsr_graph *graph, tsr
             if (tsr_short_is_at_hand(graph, ref, tsr_short_owners(&shares, i))) continue;
             const tsr_view fetched = tsr_short_fetched_view(&ref->view);
             figures->collectives++;
-            figures->bytes_received += (size_t)tsr_shape_count(&fetched.shape) * tsr_dtype_size(ref->dtype);
+            const size_t bytes = (size_t)tsr_shape_count(&fetched.shape) * tsr_dtype_size(ref->dtype);
+            figures->bytes_received += bytes;
+            figures->bytes_sent += bytes;
         }
 }

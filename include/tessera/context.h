@@ -35,6 +35,9 @@ typedef struct tsr_context_options {
     /** Let warm plans, tsr_tensor_item() after them, and halo exchanges skip the small allreduce in which ranks compare
      *  their calls. Ranks that then differ can hang. The same on all ranks. TESSERA_CHECK=1 overrules it. */
     int trusts_ranks;
+    /** In a model, so many consecutive ranks share a node. Elsewhere it divides each host's ranks into nodes of this
+     *  size, such as sockets. The default is the environment's TESSERA_RANKS_PER_NODE, or else all of them. */
+    int64_t ranks_per_node;
 } tsr_context_options;
 
 /** Make an engine: a context of this process alone, which never calls MPI. Local. */
@@ -60,7 +63,8 @@ void *tsr_context_queue(const tsr_context *ctx);
 /** Wait for this rank's device, and report the first failure inside a plan's run on any rank. Collective. */
 tsr_status tsr_sync(tsr_context *ctx);
 
-/** A counter's value on the rank where it is largest. The call itself is not counted. Collective. */
+/** A counter's value on the rank where it is largest. TSR_COUNTER_BYTES_BETWEEN_NODES is first summed over each node.
+ *  The call itself is not counted. Collective. */
 tsr_status tsr_context_counter(tsr_context *ctx, tsr_counter counter, uint64_t *largest);
 /** As tsr_device_reset_counters(), for this rank or for all the ranks of a model. Local. */
 void tsr_context_reset_counters(tsr_context *ctx);

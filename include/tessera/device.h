@@ -55,14 +55,16 @@ tsr_status tsr_device_download(tsr_device *device, void *host_data, const void *
 typedef enum tsr_counter {
     TSR_COUNTER_BYTES_TO_DEVICE = 0,
     TSR_COUNTER_BYTES_TO_HOST = 1,
-    TSR_COUNTER_ALLOCATIONS = 2,    /**< Buffers that the pool could not supply from those it held. */
-    TSR_COUNTER_BYTES_IN_USE = 3,   /**< Tensor and work memory now. */
-    TSR_COUNTER_PEAK_BYTES = 4,     /**< The most tensor and work memory at one time. */
-    TSR_COUNTER_KERNELS = 5,        /**< Fused kernels and contractions run, each once however its block is cut. */
-    TSR_COUNTER_COMPILATIONS = 6,   /**< Kernels compiled, not those found in a cache. */
-    TSR_COUNTER_BYTES_RECEIVED = 7, /**< Tensor data from other ranks. */
-    TSR_COUNTER_COLLECTIVES = 8,    /**< MPI collective operations. */
-    TSR_COUNTER_PLANS = 9           /**< Graphs planned, not those found in the cache. */
+    TSR_COUNTER_ALLOCATIONS = 2,         /**< Buffers that the pool could not supply from those it held. */
+    TSR_COUNTER_BYTES_IN_USE = 3,        /**< Tensor and work memory now. */
+    TSR_COUNTER_PEAK_BYTES = 4,          /**< The most tensor and work memory at one time. */
+    TSR_COUNTER_KERNELS = 5,             /**< Fused kernels and contractions run, each once however its block is cut. */
+    TSR_COUNTER_COMPILATIONS = 6,        /**< Kernels compiled, not those found in a cache. */
+    TSR_COUNTER_BYTES_RECEIVED = 7,      /**< Tensor data from other ranks. */
+    TSR_COUNTER_COLLECTIVES = 8,         /**< MPI collective operations. */
+    TSR_COUNTER_PLANS = 9,               /**< Graphs planned, not those found in the cache. */
+    TSR_COUNTER_BYTES_SENT = 10,         /**< Tensor data for other ranks. */
+    TSR_COUNTER_BYTES_BETWEEN_NODES = 11 /**< Tensor data from other nodes, outside MPI's collectives. */
 } tsr_counter;
 
 /** The count since the device was opened or its counters were reset; 0 if `counter` is none. Local. */

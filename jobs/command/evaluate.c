@@ -60,7 +60,7 @@ static tsr_status run_measured(tsr_context *ctx, tsr_plan *plan, int repeat, sta
         if (status == TSR_OK) status = tsr_sync(ctx);
         if (figures->seconds) figures->seconds[run] = MPI_Wtime() - start;
     }
-    return status;
+    return status == TSR_OK ? stats_count_nodes(ctx, figures) : status;
 }
 
 static tsr_status run_plain(tsr_context *ctx, tsr_plan *plan, int repeat)

@@ -29,6 +29,7 @@ const char usage[] =
     "  --repeat N            run the program N times, as in a loop around it\n"
     "  --memory-limit SIZE   the most tensor and work memory for one rank, such as 512M\n"
     "  --reproducible        sums and means that are the same bits for any ranks, threads and device\n"
+    "  --ranks-per-node N    for explain, the size of a node; for eval, treat each N ranks of a host as one\n"
     "  --stats FILE          write times, bytes and counts as JSON\n"
     "  -h, --help            show this text\n"
     "  --version             show the version\n"
@@ -38,7 +39,7 @@ const char usage[] =
     "\n"
     "Exit status: 0 on success, 1 for a failed run, 2 for wrong usage.\n";
 
-enum { SET = 256, DEVICE, THREADS, REPEAT, MEMORY_LIMIT, REPRODUCIBLE, STATS, RANKS, JSON, VERSION };
+enum { SET = 256, DEVICE, THREADS, REPEAT, MEMORY_LIMIT, REPRODUCIBLE, STATS, RANKS, RANKS_PER_NODE, JSON, VERSION };
 
 static const struct option long_options[] = {
     {"set", required_argument, NULL, SET},
@@ -49,6 +50,7 @@ static const struct option long_options[] = {
     {"reproducible", no_argument, NULL, REPRODUCIBLE},
     {"stats", required_argument, NULL, STATS},
     {"ranks", required_argument, NULL, RANKS},
+    {"ranks-per-node", required_argument, NULL, RANKS_PER_NODE},
     {"json", no_argument, NULL, JSON},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, VERSION},
@@ -127,6 +129,7 @@ static void take_option(options *all, int code, const char *argument, const char
     case THREADS: set_count(all, "--threads", argument, &all->context.threads); break;
     case REPEAT: set_count(all, "--repeat", argument, &all->repeat); break;
     case RANKS: set_count(all, "--ranks", argument, &all->ranks); break;
+    case RANKS_PER_NODE: set_count(all, "--ranks-per-node", argument, &all->ranks_per_node); break;
     case MEMORY_LIMIT:
         if (!parse_size(argument, &all->context.memory_limit))
             refuse(all, "--memory-limit takes a size such as 512M or 1.5G, not '%s'", argument);
@@ -186,6 +189,7 @@ void options_parse(int argc, char **argv, options *out)
         take_option(out, code, optarg, word);
     }
     for (int i = optind; i < argc; i++) set_program(out, &out->program_file, argv[i]); /* after "--" */
+    out->context.ranks_per_node = out->ranks_per_node;
     check_combination(out);
 }
 

@@ -21,7 +21,7 @@ typedef struct options {
     binding *bindings;
     int binding_count;
     int repeat;
-    int ranks; /* 0 unless it was given */
+    int ranks, ranks_per_node; /* 0 unless they were given */
     bool json;
     tsr_context_options context;
     char problem[1024]; /* empty unless the usage is wrong */

@@ -17,7 +17,9 @@ static const struct {
 } counters[STATS_COUNTERS] = {{"bytes_received", TSR_COUNTER_BYTES_RECEIVED},
                               {"peak_bytes", TSR_COUNTER_PEAK_BYTES},
                               {"kernels", TSR_COUNTER_KERNELS},
-                              {"collectives", TSR_COUNTER_COLLECTIVES}};
+                              {"collectives", TSR_COUNTER_COLLECTIVES},
+                              {"bytes_sent", TSR_COUNTER_BYTES_SENT},
+                              {"bytes_between_nodes", TSR_COUNTER_BYTES_BETWEEN_NODES}};
 
 /* These two give errno's value, or 0. */
 static int check_writable(const char *file)
@@ -70,6 +72,11 @@ tsr_status stats_count(tsr_context *ctx, stats *figures)
         else
             status = tsr_context_counter(ctx, counters[i].counter, &figures->counters[i]);
     return status;
+}
+
+tsr_status stats_count_nodes(tsr_context *ctx, stats *figures)
+{
+    return tsr_context_counter(ctx, counters[STATS_COUNTERS - 1].counter, &figures->counters[STATS_COUNTERS - 1]);
 }
 
 bool stats_write(MPI_Comm comm, const char *file, const tsr_context *ctx, stats *figures)

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <tessera/core.h>
 
-enum { STATS_COUNTERS = 4 };
+enum { STATS_COUNTERS = 6 };
 
 typedef struct stats {
     int runs;
@@ -18,6 +18,8 @@ typedef struct stats {
 bool stats_prepare(MPI_Comm comm, const char *file, int runs, stats *out);
 /* Take this rank's counters, which needs no other rank, or else those of a model's ranks. */
 tsr_status stats_count(tsr_context *ctx, stats *figures);
+/* Put the busiest node's bytes from other nodes in the place of this rank's. Collective. */
+tsr_status stats_count_nodes(tsr_context *ctx, stats *figures);
 /* Write each figure as it is on the rank where it is largest. Collective. */
 bool stats_write(MPI_Comm comm, const char *file, const tsr_context *ctx, stats *figures);
 

@@ -7,7 +7,7 @@
 #include "src/device/contraction.h"
 #include "src/device/kernel.h"
 
-enum { TSR_COUNTER_COUNT = TSR_COUNTER_PLANS + 1 };
+enum { TSR_COUNTER_COUNT = TSR_COUNTER_BYTES_BETWEEN_NODES + 1 };
 
 /* A place in a device's memory: what allocate() gave, and a byte offset in it. That is a multiple of 16, or
  * on the host of the size of an element. */

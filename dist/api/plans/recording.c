@@ -314,7 +314,7 @@ static tsr_status store_temporaries(tsr_recording *recording)
     for (int i = 0; i < recording->slots.count; i++) {
         tsr_store *store = temporary_of(&recording->slots.at[i]);
         if (!store || store->layout) continue;
-        tsr_layout *layout = tsr_layout_grid(ctx->machine.ranks, &store->shape, NULL, TSR_ROW_MAJOR);
+        tsr_layout *layout = tsr_layout_on_nodes(&ctx->machine, &store->shape, NULL, TSR_ROW_MAJOR);
         tsr_store_lay_out(store, layout);
         const tsr_status status =
             tsr_store_fill(ctx, "tsr_plan_temporary", layout ? TSR_OK : TSR_ERR_MEMORY, store, (tsr_element){0});

@@ -19,6 +19,7 @@ typedef struct tsr_choice {
     const tsr_statement *(*fetch)[2];
     const tsr_layout *outputs; /* Each rank adds to its block of the result in this layout. */
     tsr_operand sums; /* Ranks add into this target or temporary. In a scattered merge, axis 0 numbers the sums. */
+    const tsr_statement *fold;  /* NULL, or what first adds up the sums of a large team */
     const tsr_statement *store; /* NULL, or what makes the target from the temporary */
     const char *note;
 } tsr_choice;

@@ -9,6 +9,7 @@
 /* Costs are in bytes received. Arithmetic is rated low: it only has to keep ranks from idling. */
 static const double MULTIPLY_ADD = 0.02;
 static const double BYTE_TOUCHED = 0.05;
+static const double BYTE_BETWEEN_NODES = 3; /* This comes on top, since the ranks of a node share its network. */
 static const double ROUND_OF_MESSAGES = 4096;
 static const double UNFIT = 1e60;
 /* A partial result is packed, sent and received; so is the narrowest useful panel of an operand, two at a time. */
@@ -19,8 +20,9 @@ static const double REDUNDANT_WORK = 1 << 22;
 
 /* Up to this size, a result goes through an allreduce, which it can share with folds. */
 enum { SMALL_RESULT_BYTES = 32 << 10 };
-/* A scattered merge is one kernel, with a load for each partial sum. */
-enum { MOST_SCATTERED = 32, SHORTLIST = 4 };
+/* So it does if a large team would scatter it in smaller messages than this. */
+enum { LEAST_SCATTERED_BYTES = 256 };
+enum { SHORTLIST = 4 };
 
 typedef struct grid {
     int parts[TSR_GROUPS];
@@ -72,13 +74,18 @@ static double spread(const tsr_index_space *space, int group, int count, int *pa
     return size;
 }
 
+static bool is_worth_scattering(double block_bytes, int depth)
+{
+    return depth <= TSR_MOST_SUMS_LOADED || block_bytes >= (double)depth * LEAST_SCATTERED_BYTES;
+}
+
 /* For a rank that holds nothing that it needs. */
 static double rate_blocks(const tsr_index_space *space, const double *size, int depth)
 {
     const double bytes = size[TSR_BATCH] * space->element_bytes;
     const double operands = bytes * size[TSR_INNER] * (size[TSR_ROWS] + size[TSR_COLUMNS]);
     const double result = bytes * size[TSR_ROWS] * size[TSR_COLUMNS];
-    const double merged = result * (depth - 1) / depth * (depth > MOST_SCATTERED ? 2 : 1);
+    const double merged = result * (depth - 1) / depth * (is_worth_scattering(result, depth) ? 1 : 2);
     const double work = size[TSR_BATCH] * size[TSR_ROWS] * size[TSR_COLUMNS] * size[TSR_INNER];
     const double cost = operands + merged + work * MULTIPLY_ADD + (operands + result) * BYTE_TOUCHED;
     return with_limit(space, cost, result * (depth > 1 ? PARTIAL_COPIES : 1) + operands * PANEL_SHARE);
@@ -122,15 +129,27 @@ static void shortlist_grids(const chooser *self, grid *list)
         }
 }
 
+/* Whether the owners of the target can fetch its partial sums. A fold adds those of a large team in an order that
+ * depends on the owner, so there must be no replicas, and no owner may get far more than its share. */
+static bool can_scatter(const tsr_index_space *space, const tsr_layout *outputs)
+{
+    const tsr_layout *target = space->tensor[TSR_C].holders;
+    const int depth = outputs->copies;
+    const double block = (double)tsr_shape_count(&outputs->largest);
+    if (depth != outputs->fewest_copies || outputs->shape.ndim == TSR_MAX_NDIM) return false;
+    if (!is_worth_scattering(block * space->element_bytes, depth)) return false;
+    if (!target) return true;
+    if (depth <= TSR_MOST_SUMS_LOADED) return !tsr_layout_same_boxes(target, outputs);
+    return target->copies == 1 && (double)tsr_shape_count(&target->largest) * depth <= 2 * block;
+}
+
 /* Settle how partial sums meet. False if the ranks' blocks of the result overlap without being the same. */
 static bool choose_merge(const tsr_index_space *space, const tsr_layout *outputs, tsr_split *split)
 {
     const int64_t whole = tsr_shape_count(&outputs->shape);
     split->depth = outputs->copies;
-    const tsr_layout *target = space->tensor[TSR_C].holders;
     const bool small = (double)whole * space->element_bytes <= SMALL_RESULT_BYTES;
-    const bool scatters = !small && split->depth == outputs->fewest_copies && split->depth <= MOST_SCATTERED &&
-                          outputs->shape.ndim < TSR_MAX_NDIM && !(target && tsr_layout_same_boxes(target, outputs));
+    const bool scatters = !small && can_scatter(space, outputs);
     if (split->depth > 1) split->merge = scatters ? TSR_MERGE_SCATTER : TSR_MERGE_ALLREDUCE;
     split->everywhere = split->depth > 1 && small && tsr_shape_count(&outputs->largest) == whole;
     return outputs->uncovered == 0;
@@ -195,8 +214,9 @@ static double rate_ranks(const tsr_index_space *space, const tsr_layout *outputs
     const tsr_layout *target = space->tensor[TSR_C].holders;
     const bool moves_result = target && !split->everywhere && !tsr_layout_same_boxes(target, outputs);
     const int rounds = (total > 0) + (split->merge != TSR_MERGE_NONE || moves_result);
-    const double cost = split->bytes_received + most.work * MULTIPLY_ADD +
-                        most.touched * space->element_bytes * BYTE_TOUCHED + rounds * ROUND_OF_MESSAGES;
+    const double cost = split->bytes_received + tsr_split_remote_bytes(space, split, outputs) * BYTE_BETWEEN_NODES +
+                        most.work * MULTIPLY_ADD + most.touched * space->element_bytes * BYTE_TOUCHED +
+                        rounds * ROUND_OF_MESSAGES;
     return with_limit(space, cost, split->result_bytes + most.panels * space->element_bytes);
 }
 

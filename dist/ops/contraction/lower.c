@@ -87,6 +87,7 @@ static void merge(tsr_planner *planner, const tsr_choice *choice)
     if (choice->split.merge == TSR_MERGE_ALLREDUCE) tsr_lower_allreduce(planner, choice->sums.value, TSR_OP_ADD);
     if (!choice->store) return;
     if (choice->split.merge == TSR_MERGE_ALLREDUCE) tsr_lower_finish_allreduces(planner);
+    if (choice->fold) tsr_lower_end(planner, tsr_lower_begin(planner, choice->fold));
     tsr_lower_end(planner, tsr_lower_begin(planner, choice->store));
 }
 

@@ -40,8 +40,15 @@ static void scatter_box(tsr_box *box, int depth, int part)
     int cut = 0;
     for (int axis = 1; axis < box->ndim && box->hi[cut] - box->lo[cut] < 8 * depth; axis++)
         if (box->hi[axis] - box->lo[axis] > box->hi[cut] - box->lo[cut]) cut = axis;
-    const int64_t lo = box->lo[cut];
-    tsr_split_range(box->hi[cut] - lo, depth, part, &box->lo[cut], &box->hi[cut]);
+    const int64_t lo = box->lo[cut], length = box->hi[cut] - lo;
+    if (length > 1 && length < depth) { /* Each index goes to a team, which cuts another axis. */
+        const int team = (int)(depth / length);
+        box->lo[cut] = lo + tsr_min64(part / team, length);
+        box->hi[cut] = lo + tsr_min64(part / team + 1, length);
+        scatter_box(box, team, part % team);
+        return;
+    }
+    tsr_split_range(length, depth, part, &box->lo[cut], &box->hi[cut]);
     box->lo[cut] += lo;
     box->hi[cut] += lo;
 }
@@ -80,7 +87,8 @@ static void choose_split(tsr_planner *planner, tsr_choice *choice)
     const tsr_factor *result = &choice->space.tensor[TSR_C];
     for (int tensor = 0; tensor < TSR_ROLES; tensor++) find_holders(planner, choice, tensor);
     if (!result->holders && (stored.ndim == 0 || !tsr_view_covers(&target->view, &stored)))
-        set_target_layout(planner, choice, tsr_layout_grid(ranks, &stored, NULL, TSR_ROW_MAJOR));
+        set_target_layout(planner, choice, tsr_layout_on_nodes(planner->machine, &stored, NULL, TSR_ROW_MAJOR));
+    choice->space.nodes = planner->machine->nodes;
     choice->space.spare_bytes = spare_bytes(planner, choice);
     choice->split = tsr_split_choose(planner->script.arena, &choice->space, planner->machine->uniform);
     choice->panels = tsr_panels_choose(&choice->space, &choice->split);
@@ -161,6 +169,36 @@ static tsr_term *total(tsr_script *script, const tsr_operand *sums, int first, i
     return tsr_term_load(script, sums->value, &view);
 }
 
+/* Plan the fold by which each owner of the target adds up the stacked sums of its block, and give its result. */
+static tsr_term *fold_sums(tsr_planner *planner, tsr_choice *choice)
+{
+    tsr_script *script = &planner->script;
+    const tsr_layout *owners = choice->space.tensor[TSR_C].holders;
+    const tsr_view whole = tsr_view_whole(&owners->shape);
+    tsr_view stacked = whole;
+    tsr_view_insert(&stacked, 0, choice->split.depth);
+    tsr_term *sums = tsr_term_load(script, choice->sums.value, &choice->sums.view);
+    const tsr_effect effect = {sums, tsr_planner_value(planner, sums->dtype, owners), .view = whole, .folds = true,
+                               .op = TSR_OP_ADD};
+    tsr_statement *fold = TSR_NEW(script->arena, tsr_statement, 1);
+    *fold =
+        (tsr_statement){.shape = stacked.shape,
+                        .folded = 1,
+                        .placement = tsr_planner_layout(planner, tsr_layout_through(owners, &stacked, TSR_ROW_MAJOR))};
+    (void)TSR_PUSH(script->arena, fold->effects, effect);
+    tsr_statement_refresh(script, fold);
+    choice->fold = fold;
+    return tsr_term_load(script, effect.value, &whole);
+}
+
+static tsr_term *merged_sums(tsr_planner *planner, tsr_choice *choice)
+{
+    if (choice->split.merge != TSR_MERGE_SCATTER)
+        return tsr_term_load(&planner->script, choice->sums.value, &choice->sums.view);
+    if (choice->split.depth > TSR_MOST_SUMS_LOADED) return fold_sums(planner, choice);
+    return total(&planner->script, &choice->sums, 0, choice->split.depth);
+}
+
 /* Whether the ranks can add straight into the target. An allreduce takes whole blocks, and would repeat beta's term. */
 static bool sums_in_target(const tsr_planner *planner, const tsr_choice *choice, const tsr_statement *statement)
 {
@@ -181,9 +219,7 @@ static void plan_sums(tsr_planner *planner, tsr_choice *choice, const tsr_statem
     const tsr_dtype dtype = script->values.at[target->value].dtype;
     const tsr_layout *layout = layout_of_sums(planner, choice);
     choice->sums = (tsr_operand){tsr_planner_value(planner, dtype, layout), tsr_view_whole(&layout->shape)};
-    tsr_term *term = choice->split.merge == TSR_MERGE_SCATTER
-                         ? total(script, &choice->sums, 0, choice->split.depth)
-                         : tsr_term_load(script, choice->sums.value, &choice->sums.view);
+    tsr_term *term = merged_sums(planner, choice);
     if (tsr_product_of(statement)->accumulates) {
         tsr_term *beta = statement->terms.at[TSR_PRODUCT_BETA];
         tsr_term *old = tsr_term_load(script, target->value, &target->view);

@@ -131,6 +131,46 @@ tsr_layout *tsr_split_outputs(const tsr_index_space *space, const tsr_split *spl
     return tsr_layout_from_grids(space->ranks, &result->shape, TSR_ROW_MAJOR, 1, &grid);
 }
 
+/* The elements that a rank needs, and that the `size` ranks of its node neither hold nor add up. */
+static double remote_elements(const tsr_index_space *space, const tsr_split *split, const tsr_layout *outputs, int rank,
+                              const int *node, int size)
+{
+    tsr_share share;
+    if (!tsr_split_share(space, split, rank, &share)) return 0;
+    double remote = 0;
+    for (int tensor = TSR_A; tensor <= TSR_B; tensor++) {
+        const tsr_box box = tsr_share_box(space, &share, tensor);
+        int64_t missing = tsr_box_count(&box);
+        for (int i = 0; i < size && missing > 0; i++)
+            missing -= tsr_held_count(space->tensor[tensor].holders, node[i], &box);
+        remote += fmax((double)missing, 0);
+    }
+    if (split->merge == TSR_MERGE_NONE) return remote;
+    const tsr_replica team = tsr_layout_replica(outputs, rank);
+    int elsewhere = team.count;
+    for (int i = 0; i < size; i++) elsewhere -= tsr_layout_replica(outputs, node[i]).first == team.first;
+    return remote + (double)tsr_layout_count(outputs, rank) * elsewhere / team.count;
+}
+
+double tsr_split_remote_bytes(const tsr_index_space *space, const tsr_split *split, const tsr_layout *outputs)
+{
+    enum { MOST_NODES = 5, MOST_RANKS = 16 };
+    const tsr_nodes *nodes = space->nodes;
+    const int node_count = nodes ? (int)tsr_min64(nodes->count, MOST_NODES) : 0;
+    double most = 0;
+    for (int i = 0; i < node_count; i++) {
+        const int *first = &nodes->first_place[(int64_t)i * nodes->count / node_count];
+        const int *node = &nodes->rank_at[first[0]];
+        const int size = first[1] - first[0], rank_count = (int)tsr_min64(size, MOST_RANKS);
+        double total = 0;
+        for (int j = 0; j < rank_count; j++)
+            total += remote_elements(space, split, outputs,
+                                     node[(int64_t)j * (size - 1) / tsr_max64(rank_count - 1, 1)], node, size);
+        most = fmax(most, total / rank_count);
+    }
+    return most * space->element_bytes;
+}
+
 /* The elements that a box of `volume` multiplications touches, at the least. By the Loomis-Whitney inequality the best
  * box is a cube, or as near to one as the sides allow. */
 static double least_surface(const double *limit, double volume)

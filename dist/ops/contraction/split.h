@@ -7,6 +7,8 @@
 #include "src/graph/graph.h"
 
 enum { TSR_MAX_INDICES = 2 * TSR_MAX_NDIM + 1 };
+/* A scattered merge has a load for each of up to so many partial sums. More are added by a fold. */
+enum { TSR_MOST_SUMS_LOADED = 32 };
 
 /* One tensor of a contraction. A 0-d one is given an axis of extent 1, so that a rank can hold none of it. */
 typedef struct tsr_factor {
@@ -23,7 +25,8 @@ typedef struct tsr_index_space {
     tsr_factor tensor[TSR_ROLES];
     int ranks;
     double element_bytes;
-    double spare_bytes; /* A rank may use this much beyond the tensors that have holders. It may be infinite. */
+    double spare_bytes;     /* A rank may use this much beyond the tensors that have holders. It may be infinite. */
+    const tsr_nodes *nodes; /* It is NULL for one node. */
 } tsr_index_space;
 
 /* A box of the index space: the multiplications that one rank does. */
@@ -70,6 +73,9 @@ tsr_box tsr_share_box(const tsr_index_space *space, const tsr_share *share, int 
 int64_t tsr_held_count(const tsr_layout *holders, int rank, const tsr_box *box);
 /* The block of the result that each rank adds to, or NULL if memory is short. */
 tsr_layout *tsr_split_outputs(const tsr_index_space *space, const tsr_split *split);
+
+/* About how many of the bytes that a rank receives come from other nodes, on the busiest of a few nodes. */
+double tsr_split_remote_bytes(const tsr_index_space *space, const tsr_split *split, const tsr_layout *outputs);
 
 /* The split that moves the fewest bytes for a fair share of the work, among those that fit the spare memory. If none
  * does, the one that needs least. Needing every rank is no aim, so a prime number of them costs little. */

@@ -197,7 +197,8 @@ static PyObject *context_counters(py_context *self, PyObject *unused)
         [TSR_COUNTER_ALLOCATIONS] = "allocations",         [TSR_COUNTER_BYTES_IN_USE] = "bytes_in_use",
         [TSR_COUNTER_PEAK_BYTES] = "peak_bytes",           [TSR_COUNTER_KERNELS] = "kernels",
         [TSR_COUNTER_COMPILATIONS] = "compilations",       [TSR_COUNTER_BYTES_RECEIVED] = "bytes_received",
-        [TSR_COUNTER_COLLECTIVES] = "collectives",         [TSR_COUNTER_PLANS] = "plans"};
+        [TSR_COUNTER_COLLECTIVES] = "collectives",         [TSR_COUNTER_PLANS] = "plans",
+        [TSR_COUNTER_BYTES_SENT] = "bytes_sent",           [TSR_COUNTER_BYTES_BETWEEN_NODES] = "bytes_between_nodes"};
     if (!py_context_enter(self)) return NULL;
     PyObject *counters = Py_BuildValue("{sK}", "bytes_gathered", (unsigned long long)self->bytes_gathered);
     for (size_t i = 0; counters && i < sizeof names / sizeof *names; i++) {
