@@ -3,20 +3,6 @@
 
 #include "dist/comm/context.h"
 
-static tsr_status check_parts(int ranks, int ndim, const int *parts)
-{
-    int64_t blocks = 1;
-    for (int axis = 0; parts && axis < ndim; axis++) {
-        if (parts[axis] < 0)
-            return tsr_fail(TSR_ERR_ARGUMENT, "axis %d has %d parts; pass a count, TSR_SPLIT or TSR_WHOLE", axis,
-                            parts[axis]);
-        blocks *= tsr_max64(parts[axis], 1);
-        if (blocks > ranks)
-            return tsr_fail(TSR_ERR_ARGUMENT, "the parts make more blocks than the %d ranks can hold", ranks);
-    }
-    return TSR_OK;
-}
-
 tsr_status tsr_layout_create(tsr_context *ctx, int ndim, const int64_t *shape, const int *parts, tsr_order order,
                              tsr_layout **out)
 {
@@ -24,7 +10,7 @@ tsr_status tsr_layout_create(tsr_context *ctx, int ndim, const int64_t *shape, c
     tsr_shape checked;
     tsr_status status = tsr_shape_read(ndim, shape, &checked);
     if (status == TSR_OK) status = tsr_order_check(order);
-    if (status == TSR_OK) status = check_parts(ctx->machine.ranks, ndim, parts);
+    if (status == TSR_OK) status = tsr_layout_check_parts(ctx->machine.ranks, ndim, parts);
     TSR_TRY(tsr_error_name(status, __func__));
     tsr_layout *layout = tsr_layout_grid(ctx->machine.ranks, &checked, parts, order);
     if (!layout) return TSR_ERR_MEMORY;

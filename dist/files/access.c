@@ -25,3 +25,15 @@ tsr_status tsr_file_access_agree(const tsr_file_access *access, tsr_status statu
     tsr_claim claim = access->tensor ? tsr_tensor_claim(words, access->tensor) : (tsr_claim){.call = words};
     return tsr_agree(access->ctx, status, &claim);
 }
+
+tsr_status tsr_file_access_create(const tsr_file_access *access, tsr_dtype dtype, const tsr_shape *shape,
+                                  tsr_order order, tsr_tensor **out)
+{
+    const tsr_machine *machine = &access->ctx->machine;
+    if (access->parts && access->part_count != shape->ndim)
+        return tsr_fail(TSR_ERR_SHAPE, "it has shape %s, but the layout has parts for %d axes",
+                        tsr_shape_text(shape).text, access->part_count);
+    tsr_layout *layout = access->parts ? tsr_layout_grid(machine->ranks, shape, access->parts, order)
+                                       : tsr_layout_on_nodes(machine, shape, NULL, order);
+    return tsr_tensor_create_with(access->ctx, dtype, layout, out);
+}

@@ -14,6 +14,8 @@ typedef struct tsr_file_access {
     tsr_header header;
     tsr_box box;              /* This part of the array is used. */
     const tsr_tensor *tensor; /* It is NULL unless the caller gave one. */
+    const int *parts;         /* It is NULL, or names the layout of a new tensor in `part_count` entries. */
+    int part_count;
 } tsr_file_access;
 
 /* Fill in `at`, and clear the header and the box. Refused while a plan is being recorded. Local. */
@@ -21,5 +23,8 @@ tsr_status tsr_file_access_begin(tsr_file_access *access, tsr_context *ctx, cons
                                  const char *path);
 /* Name the file in the message if `status` is a failure, and agree on that, the path, the header and the box. */
 tsr_status tsr_file_access_agree(const tsr_file_access *access, tsr_status status);
+/* Make the tensor that a whole array is loaded into. The caller releases `*out` even after a failure. Local. */
+tsr_status tsr_file_access_create(const tsr_file_access *access, tsr_dtype dtype, const tsr_shape *shape,
+                                  tsr_order order, tsr_tensor **out);
 
 #endif

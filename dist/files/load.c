@@ -78,10 +78,13 @@ static tsr_status read_tensor(loading *load, tsr_tensor **out)
     const tsr_file_access *access = &load->access;
     const tsr_header *header = &access->header;
     const tsr_tensor *destination = access->tensor;
-    tsr_layout *layout = destination ? tsr_layout_through(destination->store->layout, &destination->view, header->order)
-                                     : tsr_layout_on_nodes(&access->ctx->machine, &header->shape, NULL, header->order);
     load->lacks_nan = false;
-    tsr_status status = tsr_tensor_create_with(access->ctx, header->dtype, layout, out);
+    tsr_status status =
+        destination
+            ? tsr_tensor_create_with(access->ctx, header->dtype,
+                                     tsr_layout_through(destination->store->layout, &destination->view, header->order),
+                                     out)
+            : tsr_file_access_create(access, header->dtype, &header->shape, header->order, out);
     if (status == TSR_OK) status = tsr_source_fill_block(*out, read_block, load);
     TSR_TRY(tsr_file_access_agree(access, status));
     int64_t on_any_rank = load->lacks_nan;
@@ -120,15 +123,35 @@ static tsr_status load_whole(loading *load, tsr_tensor **out)
     return read_tensor(load, out);
 }
 
-tsr_status tsr_tensor_load(tsr_context *ctx, const char *path, tsr_tensor **out)
+static tsr_status load_new(tsr_context *ctx, const char *call, const char *path, int ndim, const int *parts,
+                           tsr_tensor **out)
 {
-    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
     loading load;
     tsr_tensor *tensor = NULL;
-    tsr_status status = agree_on_call(&load, ctx, __func__, path, out);
+    tsr_status status = agree_on_call(&load, ctx, call, path, out);
+    load.access.parts = parts;
+    load.access.part_count = ndim;
     if (status == TSR_OK) status = load_whole(&load, &tensor);
     tsr_source_close(&load.source);
     return tsr_tensor_hand_over(status, tensor, out);
+}
+
+tsr_status tsr_tensor_load(tsr_context *ctx, const char *path, tsr_tensor **out)
+{
+    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
+    return load_new(ctx, __func__, path, 0, NULL, out);
+}
+
+tsr_status tsr_tensor_load_split(tsr_context *ctx, const char *path, int ndim, const int *parts, tsr_tensor **out)
+{
+    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
+    const bool is_list = parts && ndim >= 0 && ndim <= TSR_MAX_NDIM;
+    const tsr_status status =
+        is_list ? tsr_layout_check_parts(ctx->machine.ranks, ndim, parts)
+                : tsr_fail(TSR_ERR_ARGUMENT, "parts is NULL, or ndim is not from 0 to %d", TSR_MAX_NDIM);
+    if (is_list) tsr_trust(ctx, parts, (size_t)ndim * sizeof *parts);
+    TSR_TRY(tsr_agree_in(ctx, tsr_error_name(status, __func__), __func__));
+    return load_new(ctx, __func__, path, ndim, parts, out);
 }
 
 /* The destination changes only once all ranks have read their elements. */

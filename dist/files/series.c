@@ -216,9 +216,7 @@ static tsr_status read_tensor(series *files, tsr_tensor **out)
     memcpy(extent + 1, member->extent, (size_t)member->ndim * sizeof *extent);
     tsr_shape shape;
     tsr_status status = tsr_shape_read(member->ndim + 1, extent, &shape);
-    if (status == TSR_OK)
-        status = tsr_tensor_create_with(ctx, files->dtype,
-                                        tsr_layout_on_nodes(&ctx->machine, &shape, NULL, TSR_ROW_MAJOR), out);
+    if (status == TSR_OK) status = tsr_file_access_create(files->access, files->dtype, &shape, TSR_ROW_MAJOR, out);
     if (status == TSR_OK) status = tsr_source_fill_block(*out, read_members, files);
     TSR_TRY(tsr_file_access_agree(files->access, status));
     int64_t lacks_nan = files->lacks_nan;

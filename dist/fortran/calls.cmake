@@ -12,7 +12,7 @@ set(direct_calls ${pure_calls} ${calls_in_ops}
     plan_begin plan_end plan_run plan_optimize plan_address
     shared_dtype shared_ndim shared_count shared_read shared_write shared_read_write shared_dealloc
     tensor_create_in tensor_create_like tensor_layout tensor_local
-    tensor_changed tensor_with_ghosts tensor_redistribute)
+    tensor_changed tensor_with_ghosts tensor_allow_ghost_writes tensor_redistribute)
 list(REMOVE_ITEM direct_calls clip)
 
 # The rules of wrappers.cmake convert the arguments of these. A local call refuses them without the other ranks.

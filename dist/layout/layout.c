@@ -222,6 +222,20 @@ tsr_status tsr_layout_check(const tsr_layout *layout, int ranks)
     return tsr_fail(TSR_ERR_ARGUMENT, "the layout is for %d ranks, but the context has %d", layout->ranks, ranks);
 }
 
+tsr_status tsr_layout_check_parts(int ranks, int ndim, const int *parts)
+{
+    int64_t blocks = 1;
+    for (int axis = 0; parts && axis < ndim; axis++) {
+        if (parts[axis] < 0)
+            return tsr_fail(TSR_ERR_ARGUMENT, "axis %d has %d parts; pass a count, TSR_SPLIT or TSR_WHOLE", axis,
+                            parts[axis]);
+        blocks *= tsr_max64(parts[axis], 1);
+        if (blocks > ranks)
+            return tsr_fail(TSR_ERR_ARGUMENT, "the parts make more blocks than the %d ranks can hold", ranks);
+    }
+    return TSR_OK;
+}
+
 tsr_storage tsr_storage_dense(const tsr_box *box, tsr_order order)
 {
     tsr_storage dense = {0};

@@ -55,6 +55,8 @@ tsr_layout *tsr_layout_grid(int ranks, const tsr_shape *shape, const int *parts,
 /* The blocks of tsr_layout_grid(), dealt so that neighbours share a node. With NULL `parts` it is the default layout.
  */
 tsr_layout *tsr_layout_on_nodes(const tsr_machine *machine, const tsr_shape *shape, const int *parts, tsr_order order);
+/* The row-major grid of so many parts on each axis, where 0 counts as 1. Ranks that are left over are idle. */
+tsr_layout *tsr_layout_of_parts(int ranks, const tsr_shape *shape, const int *parts);
 tsr_layout *tsr_layout_replicated(int ranks, const tsr_shape *shape, tsr_order order);
 /* Each block is one unbroken range of the elements in `order`, and the ranges ascend with the ranks. */
 tsr_layout *tsr_layout_ranges(int ranks, const tsr_shape *shape, tsr_order order);
@@ -100,6 +102,9 @@ tsr_hash tsr_layout_hash_replicas(const tsr_layout *layout);
 
 /* Fail with TSR_ERR_ARGUMENT for a caller's layout that is NULL, or is for another number of ranks. */
 tsr_status tsr_layout_check(const tsr_layout *layout, int ranks);
+
+/* Fail with TSR_ERR_ARGUMENT for a caller's `parts` that tsr_layout_grid() cannot take. */
+tsr_status tsr_layout_check_parts(int ranks, int ndim, const int *parts);
 
 /* The storage of an array that holds just the elements of `box`. */
 tsr_storage tsr_storage_dense(const tsr_box *box, tsr_order order);

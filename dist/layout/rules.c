@@ -71,6 +71,17 @@ tsr_layout *tsr_layout_grid(int ranks, const tsr_shape *shape, const int *parts,
     return tsr_layout_from_grids(ranks, shape, order, 1, &one.grid);
 }
 
+tsr_layout *tsr_layout_of_parts(int ranks, const tsr_shape *shape, const int *parts)
+{
+    tsr_grid grid = {.box = tsr_box_whole(shape)};
+    for (int axis = shape->ndim - 1, rank_step = 1; axis >= 0; axis--) {
+        if (parts[axis] < 2) continue;
+        tsr_grid_cut(&grid, axis, parts[axis], rank_step);
+        rank_step *= parts[axis];
+    }
+    return tsr_layout_from_grids(ranks, shape, TSR_ROW_MAJOR, 1, &grid);
+}
+
 struct mapped {
     const tsr_layout *by_slot;
     const tsr_mapping *mapping;

@@ -127,6 +127,24 @@ static const tsr_layout *keep_owners(tsr_planner *planner, const tsr_layout *ope
                               tsr_layout_tabulate(operand->ranks, shape, TSR_ROW_MAJOR, same_owners_box, &rule));
 }
 
+/* A layout of the operand in which no element would change owner, and the result would be cut about as by default. Each
+ * axis of the result hands its parts to the operand's axes that it spans, from the slowest on. NULL if that fails. */
+static const tsr_layout *layout_that_stays(tsr_planner *planner, const tsr_shape *from, const tsr_shape *to)
+{
+    const tsr_shape block = tsr_planner_grid(planner, to)->largest;
+    int parts[TSR_MAX_NDIM];
+    int64_t through_from = 1, before_to = 1, left = 1;
+    for (int axis = 0, next = 0; axis < from->ndim; axis++) {
+        through_from *= from->extent[axis];
+        for (; next < to->ndim && before_to < through_from; before_to *= to->extent[next++])
+            left *= (to->extent[next] - 1) / block.extent[next] + 1;
+        parts[axis] = (int)tsr_min64(left, from->extent[axis]);
+        left /= parts[axis];
+    }
+    const tsr_layout *layout = tsr_planner_layout(planner, tsr_layout_of_parts(planner->machine->ranks, from, parts));
+    return keep_owners(planner, layout, to) ? layout : NULL;
+}
+
 /* Each rank's block of the result is made of its boxes of the operand in these layouts. */
 struct choice {
     bool keeps_owners; /* There is then one part, and otherwise the block is a row-major range. */
@@ -168,10 +186,15 @@ static void place(tsr_planner *planner, tsr_statement *statement)
         *choice = (struct choice){true, 1, {tsr_planner_holders(planner, source->value, &source->view)}};
         result->layout = keep_owners(planner, choice->parts[0], &statement->shape);
     }
-    if (result->layout)
-        result->may_borrow = reads_in_order(&planner->placed.at[source->value], &source->view);
-    else
-        result->layout = place_in_ranges(planner, source, &statement->shape, choice);
+    tsr_placed *operand = &planner->placed.at[source->value];
+    if (result->layout) {
+        result->may_borrow = reads_in_order(operand, &source->view);
+        return;
+    }
+    result->layout = place_in_ranges(planner, source, &statement->shape, choice);
+    if (tsr_view_is_whole(&source->view, &operand->layout->shape) &&
+        tsr_shape_count(&statement->shape) > TSR_MOST_REPLICATED)
+        operand->preferred = layout_that_stays(planner, &operand->layout->shape, &statement->shape);
 }
 
 /* Where the operand's positions lie in this rank's block of the result. */

@@ -1,6 +1,7 @@
 /* Following anchors. An anchored value stays where an operation such as a transform left it. Going backwards through a
  * placed script, each value that meets an anchored one in a kernel gets a wish for the layout that would spare that
- * kernel its messages, and passes the wish on to what it is computed from. */
+ * kernel its messages, and passes the wish on to what it is computed from. A value that is only a formula
+ * also gets the layout that an operation on it prefers. */
 #include "dist/planner/phases.h"
 
 /* What it costs to have a value in another layout. */
@@ -28,12 +29,13 @@ static bool repeats(const tsr_piece *piece)
     return tsr_view_repeats(&read);
 }
 
-static const enum freedom *find_freedom(const tsr_planner *planner)
+static const enum freedom *find_freedom(const tsr_planner *planner, bool moves_inputs)
 {
     const tsr_script *script = &planner->script;
     enum freedom *freedom = TSR_NEW(script->arena, enum freedom, script->values.count);
     for (int value = 0; value < script->values.count; value++)
-        if (script->values.at[value].store) freedom[value] = planner->placed.at[value].may_move ? MOVABLE : FIXED;
+        if (script->values.at[value].store)
+            freedom[value] = moves_inputs && planner->placed.at[value].may_move ? MOVABLE : FIXED;
     for (int i = 0; i < script->statements.count; i++) {
         const tsr_statement *statement = script->statements.at[i];
         enum freedom least = tsr_statement_is_kernel(statement) && !statement->folded ? FREE : FIXED;
@@ -178,11 +180,17 @@ static void follow_kernel(struct follower *follower, const tsr_statement *kernel
 bool tsr_find_wishes(tsr_planner *planner, tsr_wishes *wishes)
 {
     const tsr_script *script = &planner->script;
-    bool has_anchor = false;
-    for (int value = 0; value < script->values.count; value++) has_anchor |= planner->placed.at[value].is_anchored;
-    if (!has_anchor) return false;
-    if (!wishes->layouts) wishes->layouts = TSR_NEW(script->arena, const tsr_layout *, wishes->count);
-    struct follower follower = {planner, wishes, .freedom = find_freedom(planner)};
+    bool has_anchor = false, has_preference = false;
+    for (int value = 0; value < script->values.count; value++) {
+        has_anchor |= planner->placed.at[value].is_anchored;
+        has_preference |= planner->placed.at[value].preferred != NULL;
+    }
+    if (!has_anchor && !has_preference) return false;
+    if (!wishes->layouts) {
+        wishes->layouts = TSR_NEW(script->arena, const tsr_layout *, wishes->count);
+        wishes->moves_inputs = has_anchor;
+    }
+    struct follower follower = {planner, wishes, .freedom = find_freedom(planner, wishes->moves_inputs)};
     for (int i = script->statements.count - 1; i >= 0; i--) {
         const tsr_statement *statement = script->statements.at[i];
         if (tsr_statement_is_kernel(statement)) {

@@ -12,6 +12,7 @@ void tsr_place_statements(tsr_planner *planner);
 typedef struct tsr_wishes {
     int count;
     const tsr_layout **layouts;
+    bool moves_inputs; /* The graph has anchors of its own, so its key tells which inputs may move. */
 } tsr_wishes;
 /* Add the wishes that a placed script shows, and say whether placing it again with them would move some value. */
 bool tsr_find_wishes(tsr_planner *planner, tsr_wishes *wishes);

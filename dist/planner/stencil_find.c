@@ -82,13 +82,24 @@ static bool has_shifts(const tsr_stencil_chain *chain, int first_stage)
     return false;
 }
 
+static bool writes_ghosts(const tsr_script *script, const tsr_statement *kernel)
+{
+    for (const tsr_effect *store = kernel->effects.at; store < kernel->effects.at + kernel->effects.count; store++)
+        for (int j = 0; j < store->view.stored_ndim; j++) {
+            int64_t lo, hi;
+            tsr_view_stored_range(&store->view, j, &lo, &hi);
+            if (lo < 0 || hi > script->values.at[store->value].shape.extent[j]) return true;
+        }
+    return false;
+}
+
 static bool add_statement(struct finder *finder, int at)
 {
     const tsr_script *script = &finder->planner->script;
     tsr_stencil_chain *chain = &finder->chain;
     tsr_statement *statement = script->statements.at[at];
     const int number = chain->kernels.count, first_stage = chain->stages.count;
-    if (!tsr_statement_is_kernel(statement) || number == MOST_KERNELS) return false;
+    if (!tsr_statement_is_kernel(statement) || number == MOST_KERNELS || writes_ghosts(script, statement)) return false;
     if (script->values.at[statement->effects.at[0].value].shape.ndim == 0) {
         (void)TSR_PUSH(script->arena, finder->moved, statement);
         return can_move_before(chain, statement);

@@ -3,6 +3,7 @@
 #include "dist/runtime/backing.h"
 #include "dist/runtime/moves.h"
 #include "dist/runtime/short_path.h"
+#include "dist/runtime/sweeps.h"
 
 /* Inputs that may share memory are checked once for each schedule, at the offsets that it was planned for. */
 static bool inputs_are_apart(const tsr_graph *graph)
@@ -14,7 +15,7 @@ static bool inputs_are_apart(const tsr_graph *graph)
     return true;
 }
 
-static tsr_hash planned_key(const tsr_graph *graph, const tsr_approach *approach)
+static tsr_hash planned_key(const tsr_context *ctx, const tsr_graph *graph, const tsr_approach *approach)
 {
     tsr_hash key = {0};
     tsr_hash_word(&key, approach->level);
@@ -30,6 +31,7 @@ static tsr_hash planned_key(const tsr_graph *graph, const tsr_approach *approach
         tsr_hash_word(&key, layout->hash.high + layout->order);
     }
     tsr_anchors_hash(graph, &key);
+    tsr_sweep_hash(&ctx->machine, graph, &key);
     return key;
 }
 
@@ -48,5 +50,5 @@ void tsr_approach_choose(const tsr_context *ctx, const tsr_graph *graph, tsr_opt
     }
     if (out->is_short) out->windows.count = 0;
     out->expected_runs = out->windows.are_enough && !graph->loop.changes_arguments ? graph->loop.expected_runs : 0;
-    out->key = out->is_short ? tsr_short_path_key(graph) : planned_key(graph, out);
+    out->key = out->is_short ? tsr_short_path_key(graph) : planned_key(ctx, graph, out);
 }

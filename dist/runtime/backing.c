@@ -31,7 +31,19 @@ static tsr_use keeping_ghosts(const tsr_backing *backing, tsr_use use)
     return use;
 }
 
-/* Copy one slab, which is an unbroken range of the mirror. Only owned elements come back. */
+tsr_box tsr_store_writable_box(const tsr_store *store)
+{
+    const tsr_backing *backing = store->backing;
+    tsr_box box;
+    if (!tsr_layout_box(store->layout, store->ctx->rank, &box) || !backing || !backing->writes_ghosts) return box;
+    for (int axis = 0; axis < box.ndim; axis++) {
+        if (box.lo[axis] == 0) box.lo[axis] -= backing->edge_ghosts[TSR_BEFORE][axis];
+        if (box.hi[axis] == store->shape.extent[axis]) box.hi[axis] += backing->edge_ghosts[TSR_AFTER][axis];
+    }
+    return box;
+}
+
+/* Copy one slab, which is an unbroken range of the mirror. Only what operations may write comes back. */
 static tsr_status copy_slab(const tsr_backing *backing, void *mirror, tsr_box slab, bool uploads)
 {
     tsr_device *device = backing->ctx->device;
@@ -44,7 +56,8 @@ static tsr_status copy_slab(const tsr_backing *backing, void *mirror, tsr_box sl
         tsr_strided_copy(&slab, backing->order, size, backing->bounce, &packed, backing->array, array);
         return tsr_device_put(device, there, backing->bounce, bytes);
     }
-    if (!tsr_box_intersect(&slab, &backing->owned)) return TSR_OK;
+    const tsr_box writable = backing->writes_ghosts ? tsr_store_writable_box(backing->store) : backing->owned;
+    if (!tsr_box_intersect(&slab, &writable)) return TSR_OK;
     TSR_TRY(tsr_device_get(device, backing->bounce, there, bytes));
     tsr_strided_copy(&slab, backing->order, size, backing->array, array, backing->bounce, &packed);
     return TSR_OK;
@@ -164,14 +177,14 @@ tsr_status tsr_store_check_view(const tsr_store *store, const tsr_view *view, bo
         const int64_t beyond[] = {-lo, hi - store->shape.extent[j]};
         for (int side = TSR_BEFORE; side <= TSR_AFTER; side++) {
             if (beyond[side] <= 0) continue;
-            if (writes)
+            if (writes && !(store->backing && store->backing->writes_ghosts))
                 return tsr_fail(TSR_ERR_ARGUMENT,
                                 "the destination includes ghosts beyond the edge of axis %d, which are read-only; "
-                                "slice them off",
+                                "slice them off, or call tsr_tensor_allow_ghost_writes()",
                                 j);
             if (!store->backing || beyond[side] > store->backing->edge_ghosts[side][j])
                 return tsr_fail(TSR_ERR_ARGUMENT,
-                                "the plan reads ghosts beyond the edge of axis %d, but the tensor that is bound now "
+                                "the plan uses ghosts beyond the edge of axis %d, but the tensor that is bound now "
                                 "lacks them",
                                 j);
             if (store->backing->periodic_fills[j] > 0)

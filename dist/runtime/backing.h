@@ -32,8 +32,9 @@ typedef struct tsr_backing {
     tsr_store *store; /* The store that it backs, or NULL. */
 
     /* What the ranks of a tensor agreed on. */
-    tsr_hash key;  /* A hash of every rank's ghosts and storage on its device. */
-    bool is_plain; /* On every device, the block is addressed as if there were no backing. */
+    tsr_hash key;       /* A hash of every rank's ghosts and storage on its device. */
+    bool is_plain;      /* On every device, the block is addressed as if there were no backing. */
+    bool writes_ghosts; /* Operations may write the ghosts beyond the tensor's edges. */
     /* The fewest layers, by side, of the blocks at the tensor's edge and of the others, or -1 with no such block. */
     int64_t edge_ghosts[2][TSR_MAX_NDIM], inner_ghosts[2][TSR_MAX_NDIM];
     /* The strides of an array, if any, that would hold the whole tensor as the ranks' arrays hold their blocks. */
@@ -64,6 +65,9 @@ static inline bool tsr_store_is_adopted(const tsr_store *store)
     return store->backing && store->backing->kind != TSR_BACKING_OWNED;
 }
 
+/* The part of a store's block that operations may write. It has no elements if the block has none. */
+tsr_box tsr_store_writable_box(const tsr_store *store);
+
 /* Whether an array could have these strides, with no two elements in one place. */
 bool tsr_strides_are_valid(const tsr_box *box, const int64_t *strides);
 tsr_status tsr_location_check(tsr_location location);
@@ -91,8 +95,8 @@ tsr_status tsr_backing_settle(tsr_backing *backing);
 void tsr_backings_hold(tsr_context *ctx);
 tsr_status tsr_backings_settle(tsr_context *ctx, tsr_status status);
 
-/* TSR_ERR_ARGUMENT if the view of a store writes to ghosts, or reads ghosts that the store lacks, and TSR_ERR_STATE if
- * it reads ghosts that a halo is filling. */
+/* TSR_ERR_ARGUMENT if the view of a store writes ghosts unasked, or uses ghosts that the store lacks, and
+ * TSR_ERR_STATE if it uses ghosts that a halo is filling. */
 tsr_status tsr_store_check_view(const tsr_store *store, const tsr_view *view, bool writes);
 /* Apply tsr_store_check_view() to every view in a graph. */
 tsr_status tsr_graph_check_ghosts(const tsr_graph *graph);

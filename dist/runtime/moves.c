@@ -1,6 +1,6 @@
 #include "dist/runtime/moves.h"
 
-#include "src/graph/operation.h"
+#include "dist/planner/phases.h"
 
 void tsr_anchors_hash(const tsr_graph *graph, tsr_hash *key)
 {
@@ -12,6 +12,13 @@ void tsr_anchors_hash(const tsr_graph *graph, tsr_hash *key)
         const tsr_store *store = graph->values.at[graph->inputs.at[i]].store;
         tsr_hash_word(key, 2 * (uint64_t)store->is_anchored + tsr_store_may_move(store));
     }
+}
+
+void tsr_moves_add(tsr_planner *planner, tsr_schedule *schedule, int value, const tsr_layout *layout, bool anchors)
+{
+    const int at = TSR_PUSH(&schedule->arena, schedule->moves, (tsr_move){.value = value, .anchors = anchors});
+    schedule->moves.at[at].layout = tsr_layout_retain(layout);
+    tsr_planner_note(planner, "move the input v%d, once, to %s", value, tsr_layout_text(layout).text);
 }
 
 struct move {
@@ -28,12 +35,12 @@ static void record_copy(void *argument)
 }
 
 /* The store keeps its identity, and trades its layout and its block for those of a copy. */
-static tsr_status move_store(tsr_context *ctx, const char *name, tsr_store *store, const tsr_layout *layout)
+static tsr_status move_store(tsr_context *ctx, const char *name, tsr_store *store, const tsr_move *wanted)
 {
     struct move move = {.from = store};
     tsr_status status = tsr_store_create(ctx, store->dtype, &store->shape, &move.to);
     if (status == TSR_OK) {
-        tsr_store_lay_out(move.to, layout);
+        tsr_store_lay_out(move.to, wanted->layout);
         status = tsr_arena_try(&move.graph.arena, record_copy, &move);
     }
     status = tsr_runtime_run(ctx, &(tsr_task){name, &move.graph, .agrees = true, .status = status});
@@ -42,7 +49,7 @@ static tsr_status move_store(tsr_context *ctx, const char *name, tsr_store *stor
         const tsr_store old = *store;
         store->layout = move.to->layout;
         store->local = move.to->local;
-        store->is_anchored = true;
+        store->is_anchored = wanted->anchors;
         move.to->layout = old.layout;
         move.to->local = old.local;
     }
@@ -57,12 +64,14 @@ tsr_status tsr_move_inputs(tsr_context *ctx, const tsr_task *task, const tsr_sch
     enum { AT_ONCE = 16 };
     tsr_move moves[AT_ONCE];
     const int count = (int)tsr_min64(schedule->moves.count, AT_ONCE);
-    for (int i = 0; i < count; i++)
-        moves[i] = (tsr_move){schedule->moves.at[i].value, tsr_layout_retain(schedule->moves.at[i].layout)};
+    for (int i = 0; i < count; i++) {
+        moves[i] = schedule->moves.at[i];
+        tsr_layout_retain(moves[i].layout);
+    }
     tsr_status status = TSR_OK;
     for (int i = 0; i < count; i++) {
         if (status == TSR_OK)
-            status = move_store(ctx, task->name, task->graph->values.at[moves[i].value].store, moves[i].layout);
+            status = move_store(ctx, task->name, task->graph->values.at[moves[i].value].store, &moves[i]);
         tsr_layout_release(moves[i].layout);
     }
     return status;

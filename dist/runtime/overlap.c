@@ -126,10 +126,8 @@ static bool write_reaches(const tsr_store *written, const tsr_graph *graph, int 
 {
     const tsr_store *used = graph->values.at[input].store;
     if (written == used || !written->may_overlap_here || !used->may_overlap_here) return false;
-    tsr_box owned;
-    tsr_layout_box(written->layout, written->ctx->rank, &owned);
-    const tsr_box in_use = box_in_use(graph, input);
-    return tsr_stores_overlap(written, &owned, used, &in_use);
+    const tsr_box writable = tsr_store_writable_box(written), in_use = box_in_use(graph, input);
+    return tsr_stores_overlap(written, &writable, used, &in_use);
 }
 
 void tsr_overlap_settle_mirrors(tsr_context *ctx, const tsr_graph *graph)

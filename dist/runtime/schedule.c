@@ -7,6 +7,7 @@
 #include "dist/runtime/moves.h"
 #include "dist/runtime/sample.h"
 #include "dist/runtime/short_path.h"
+#include "dist/runtime/sweeps.h"
 #include "src/fusion/passes.h"
 
 /* A backend keeps about this much for each cell of a launch. */
@@ -81,10 +82,8 @@ static void place_by_wishes(planning *job)
         tsr_placed *placed = &planner->placed.at[value];
         if (!placed->may_move) continue;
         const tsr_layout *stored = job->graph->values.at[value].store->layout;
-        if (tsr_layout_same_boxes(placed->layout, stored)) continue;
-        const int at = TSR_PUSH(&schedule->arena, schedule->moves, (tsr_move){.value = value});
-        schedule->moves.at[at].layout = tsr_layout_retain(placed->layout);
-        tsr_planner_note(planner, "move the input v%d, once, to %s", value, tsr_layout_text(placed->layout).text);
+        if (!tsr_layout_same_boxes(placed->layout, stored))
+            tsr_moves_add(planner, schedule, value, placed->layout, true);
     }
 }
 
@@ -228,11 +227,12 @@ static void plan_graph(void *argument)
         return;
     }
     job->planner.expected_runs = job->approach->expected_runs;
+    tsr_sweep_list_moves(&job->planner, job->graph, job->schedule);
     if (windows->count > 0) {
         tsr_windows_apply(job->graph, windows, &job->windowed);
         job->graph = &job->windowed;
     }
-    place_by_wishes(job);
+    if (job->schedule->moves.count == 0) place_by_wishes(job);
     if (job->schedule->moves.count > 0) {
         keep_steps(job->schedule, &job->planner);
         if (job->ctx->is_model)

@@ -26,6 +26,7 @@ typedef struct tsr_port {
 typedef struct tsr_move {
     int value;
     tsr_layout *layout;
+    bool anchors; /* The store is anchored from then on. */
 } tsr_move;
 
 enum { TSR_ACCEPTED_INPUTS = 8 };

@@ -34,7 +34,7 @@ typedef struct tsr_adopt_options {
  *  With `shape` NULL, the tensor ends where the blocks do.
  *
  *  The array is never freed or moved, and must last until the last call that uses the tensor, a view of it, or a plan
- *  that holds one. Operations write only owned elements. Tensors may share memory, but an operation or plan that
+ *  that holds one. Operations write no ghost unasked. Tensors may share memory, but an operation or plan that
  *  writes to one and also uses the other is refused with TSR_ERR_ARGUMENT.
  *  Errors: TSR_ERR_SHAPE names a gap, an overlap, or a block outside the shape. Collective. */
 tsr_status tsr_tensor_adopt(tsr_context *ctx, tsr_dtype dtype, int ndim, const int64_t *shape, const int64_t *offset,
@@ -51,8 +51,13 @@ tsr_status tsr_tensor_create_ghosted(tsr_context *ctx, tsr_dtype dtype, const ts
 
 /** Make a view of a whole tensor that also has the ghosts beyond its edges, so that a stencil can read boundary values.
  *  An axis grows by the layers that all blocks at that edge have. Between blocks the view reads the owners, never the
- *  ghosts. An operation that would write a ghost is refused. Release `*out` with tsr_tensor_release(). Local. */
+ *  ghosts. An operation that would write a ghost is refused, unless the next call allows it. Release `*out` with
+ *  tsr_tensor_release(). Local. */
 tsr_status tsr_tensor_with_ghosts(const tsr_tensor *tensor, tsr_tensor **out);
+
+/** From now on, let operations and plans write the ghosts beyond a tensor's edges through such views, as a Neumann
+ *  condition does. Ghosts between blocks are still never written. Collective. */
+tsr_status tsr_tensor_allow_ghost_writes(tsr_tensor *tensor);
 
 /** What the caller will do with a borrowed block. */
 typedef enum tsr_intent {

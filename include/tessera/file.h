@@ -23,6 +23,10 @@ tsr_status tsr_file_inspect(tsr_context *ctx, const char *path, tsr_dtype *dtype
  *  row-major tensor. Release `*out` with tsr_tensor_release(). Collective. */
 tsr_status tsr_tensor_load(tsr_context *ctx, const char *path, tsr_tensor **out);
 
+/** As tsr_tensor_load(), in the layout that tsr_layout_create() makes of `parts`, which has one entry for each of the
+ *  tensor's `ndim` axes. Collective. */
+tsr_status tsr_tensor_load_split(tsr_context *ctx, const char *path, int ndim, const int *parts, tsr_tensor **out);
+
 /** Fill a tensor or view from the box of `path` that has its shape and starts at `start`, one entry an axis. If `start`
  *  is NULL the box is the whole array. Integers that can be missing also load into float64. Errors: TSR_ERR_DTYPE if
  * the dtypes differ otherwise, TSR_ERR_SHAPE if the box does not fit. Failure leaves the destination untouched.

@@ -23,8 +23,9 @@ static bool parse_program(MPI_Comm comm, tsr_context *ctx, const options *all, t
 static bool bind_input(MPI_Comm comm, tsr_context *ctx, tsr_plan *plan, const binding *input)
 {
     tsr_tensor *tensor = NULL;
-    const bool ok = call_ok(comm, tsr_tensor_load(ctx, input->text, &tensor)) &&
-                    call_ok(comm, tsr_plan_bind(plan, input->name, tensor));
+    const tsr_status loaded = input->ndim ? tsr_tensor_load_split(ctx, input->text, input->ndim, input->parts, &tensor)
+                                          : tsr_tensor_load(ctx, input->text, &tensor);
+    const bool ok = call_ok(comm, loaded) && call_ok(comm, tsr_plan_bind(plan, input->name, tensor));
     tsr_tensor_release(tensor); /* the plan alone holds it now, and frees it once the program has no use for it */
     return ok;
 }

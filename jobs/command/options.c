@@ -22,6 +22,7 @@ const char usage[] =
     "  -e 'PROGRAM'          the program's text, in place of a file\n"
     "  -i NAME=PATH          load an input from FILE.npy, or FILE:/name in HDF5, netCDF or MATLAB 7.3;\n"
     "                        a * in FILE stacks all the files that match\n"
+    "  --layout NAME=PARTS   cut an input's axes into so many parts, such as 1,0,1; 0 is as many as suit\n"
     "  -o NAME=PATH          save a variable when the program ends\n"
     "  --set NAME=NUMBER     give the program a parameter, as a Python number\n"
     "  --device KIND         auto (the default), native, cuda or opencl; KIND:INDEX names one device\n"
@@ -39,10 +40,24 @@ const char usage[] =
     "\n"
     "Exit status: 0 on success, 1 for a failed run, 2 for wrong usage.\n";
 
-enum { SET = 256, DEVICE, THREADS, REPEAT, MEMORY_LIMIT, REPRODUCIBLE, STATS, RANKS, RANKS_PER_NODE, JSON, VERSION };
+enum {
+    SET = 256,
+    LAYOUT,
+    DEVICE,
+    THREADS,
+    REPEAT,
+    MEMORY_LIMIT,
+    REPRODUCIBLE,
+    STATS,
+    RANKS,
+    RANKS_PER_NODE,
+    JSON,
+    VERSION
+};
 
 static const struct option long_options[] = {
     {"set", required_argument, NULL, SET},
+    {"layout", required_argument, NULL, LAYOUT},
     {"device", required_argument, NULL, DEVICE},
     {"threads", required_argument, NULL, THREADS},
     {"repeat", required_argument, NULL, REPEAT},
@@ -66,11 +81,28 @@ __attribute__((format(printf, 2, 3))) static void refuse(options *all, const cha
     va_end(arguments);
 }
 
+static bool gives_value(const binding *each)
+{
+    return each->kind == BINDING_INPUT || each->kind == BINDING_NUMBER;
+}
+
 static void check_for_clash(options *all, const binding *added)
 {
-    for (const binding *earlier = all->bindings; earlier < added && added->kind != BINDING_OUTPUT; earlier++)
-        if (earlier->kind != BINDING_OUTPUT && strcmp(earlier->name, added->name) == 0)
+    for (const binding *earlier = all->bindings; earlier < added && gives_value(added); earlier++)
+        if (gives_value(earlier) && strcmp(earlier->name, added->name) == 0)
             refuse(all, "'%s' is given a value twice", added->name);
+}
+
+static void give_layout(options *all, const binding *layout)
+{
+    for (binding *input = all->bindings; input < all->bindings + all->binding_count; input++) {
+        if (input->kind != BINDING_INPUT || strcmp(input->name, layout->name) != 0) continue;
+        if (input->ndim > 0) refuse(all, "'%s' is given a layout twice", layout->name);
+        if (!parse_parts(layout->text, &input->ndim, input->parts))
+            refuse(all, "--layout %s=%s: expected a count for each axis, such as 1,0,1", layout->name, layout->text);
+        return;
+    }
+    refuse(all, "--layout names '%s', which is no input of -i", layout->name);
 }
 
 static void add_binding(options *all, int kind, const char *form, const char *argument)
@@ -125,6 +157,7 @@ static void take_option(options *all, int code, const char *argument, const char
     case 'i': add_binding(all, BINDING_INPUT, "-i NAME=PATH", argument); break;
     case 'o': add_binding(all, BINDING_OUTPUT, "-o NAME=PATH", argument); break;
     case SET: add_binding(all, BINDING_NUMBER, "--set NAME=NUMBER", argument); break;
+    case LAYOUT: add_binding(all, BINDING_LAYOUT, "--layout NAME=PARTS", argument); break;
     case DEVICE: set_device(all, argument); break;
     case THREADS: set_count(all, "--threads", argument, &all->context.threads); break;
     case REPEAT: set_count(all, "--repeat", argument, &all->repeat); break;
@@ -189,6 +222,8 @@ void options_parse(int argc, char **argv, options *out)
         take_option(out, code, optarg, word);
     }
     for (int i = optind; i < argc; i++) set_program(out, &out->program_file, argv[i]); /* after "--" */
+    for (int i = 0; i < out->binding_count; i++)
+        if (out->bindings[i].kind == BINDING_LAYOUT) give_layout(out, &out->bindings[i]);
     out->context.ranks_per_node = out->ranks_per_node;
     check_combination(out);
 }

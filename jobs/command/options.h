@@ -7,12 +7,13 @@
 
 typedef enum action { ACTION_HELP, ACTION_VERSION, ACTION_INFO, ACTION_EVAL, ACTION_EXPLAIN } action;
 
-/* One of -i, -o and --set. */
+/* One of -i, -o, --set and --layout. */
 typedef struct binding {
-    enum { BINDING_INPUT, BINDING_OUTPUT, BINDING_NUMBER } kind;
+    enum { BINDING_INPUT, BINDING_OUTPUT, BINDING_NUMBER, BINDING_LAYOUT } kind;
     char *name;
     const char *text; /* the path, or the number as it was typed */
     tsr_number number;
+    int ndim, parts[TSR_MAX_NDIM]; /* an input's layout; `ndim` is 0 unless one was given */
 } binding;
 
 typedef struct options {

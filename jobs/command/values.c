@@ -17,6 +17,19 @@ bool parse_count(const char *text, int *out)
     return true;
 }
 
+bool parse_parts(const char *text, int *count, int *parts)
+{
+    for (*count = 0; *count < TSR_MAX_NDIM; text++) {
+        const size_t digits = strspn(text, DIGITS);
+        const long long value = strtoll(text, NULL, 10);
+        if (digits == 0 || value > INT_MAX) return false;
+        parts[(*count)++] = (int)value;
+        text += digits;
+        if (*text != ',') return !*text;
+    }
+    return false;
+}
+
 bool parse_size(const char *text, uint64_t *out)
 {
     static const char units[] = "KMGTP";

@@ -11,5 +11,7 @@ bool parse_count(const char *text, int *out);
 bool parse_size(const char *text, uint64_t *out);
 /* As Python writes one: 3, -0x1f, 1_000, 2.5e-3, 1+2j, True, and also inf and nan. Integers must fit 64 bits. */
 bool parse_number(const char *text, tsr_number *out);
+/* 1 to TSR_MAX_NDIM whole numbers from 0, parted by commas. */
+bool parse_parts(const char *text, int *count, int *parts);
 
 #endif

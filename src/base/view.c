@@ -130,8 +130,10 @@ bool tsr_view_equal(const tsr_view *a, const tsr_view *b)
 bool tsr_view_is_whole(const tsr_view *view, const tsr_shape *stored)
 {
     if (view->stored_ndim != stored->ndim || !tsr_shape_equal(&view->shape, stored)) return false;
-    for (int j = 0; j < stored->ndim; j++)
-        if (stored->extent[j] > 1 && (view->axis[j] != j || view->step[j] != 1 || view->offset[j] != 0)) return false;
+    for (int j = 0; j < stored->ndim; j++) {
+        if (stored->extent[j] > 0 && view->offset[j] != 0) return false;
+        if (stored->extent[j] > 1 && (view->axis[j] != j || view->step[j] != 1)) return false;
+    }
     return true;
 }
 
@@ -162,7 +164,13 @@ bool tsr_view_repeats(const tsr_view *view)
 
 bool tsr_view_covers(const tsr_view *view, const tsr_shape *stored)
 {
-    return tsr_shape_count(&view->shape) == tsr_shape_count(stored) && !tsr_view_repeats(view);
+    if (tsr_shape_count(&view->shape) != tsr_shape_count(stored) || tsr_view_repeats(view)) return false;
+    for (int j = 0; j < view->stored_ndim && tsr_shape_count(stored) > 0; j++) {
+        int64_t lo, hi;
+        tsr_view_stored_range(view, j, &lo, &hi);
+        if (lo < 0 || hi > stored->extent[j]) return false; /* It has ghosts in the place of some elements. */
+    }
+    return true;
 }
 
 void tsr_view_stored_range(const tsr_view *view, int j, int64_t *lo, int64_t *hi)

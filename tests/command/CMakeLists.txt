@@ -11,7 +11,7 @@ if(TARGET tessera_scalapack)
   list(APPEND environment TESSERA_TEST_SCALAPACK=1)
 endif()
 foreach(name comparisons reports traffic kernel_cache command info npy hdf5 netcdf outputs interrupted language numpy builtins
-             random_programs memory search scale)
+             random_programs memory search scale layouts)
   tessera_add_test(command.${name} native COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
 endforeach()
 foreach(device native ${accelerators})

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from support import BIN, LAUNCHER, CommandTest, repeated
 
-COUNTERS = {"bytes_received", "peak_bytes", "kernels", "collectives"}
+COUNTERS = {"bytes_received", "bytes_sent", "bytes_between_nodes", "peak_bytes", "kernels", "collectives"}
 
 
 class Usage(CommandTest):

@@ -187,7 +187,37 @@ static void a_plan_reads_boundary_ghosts_and_the_owners_between_blocks(void **st
     }
 }
 
-static void ghosts_are_never_a_destination(void **state)
+static int64_t nearest_inside(int64_t index, int64_t extent)
+{
+    return index < 0 ? 0 : index < extent ? index : extent - 1;
+}
+
+static void a_neumann_condition_writes_boundary_ghosts_once_that_is_allowed(void **state)
+{
+    (void)state;
+    test_random random = {5};
+    for (int trial = 0; trial < test_case_count(12); trial++) {
+        const test_shape shape = TEST_SHAPE(test_random_int(&random, 1, 7), test_random_int(&random, 1, 7));
+        const int64_t rows = shape.extent[0], columns = shape.extent[1];
+        test_field *u = random_field(shape, 1, trial, &random);
+        tsr_tensor *padded = with_one_layer(u);
+        check_ok(tsr_tensor_allow_ghost_writes(u->tensor));
+        run_text("a[0] = a[1]; a[-1] = a[-2]; a[:, 0] = a[:, 1]; a[:, -1] = a[:, -2]; b = 0", padded, padded);
+        TEST_WALK (walk, &u->block, u->options.ghosts_before, u->options.ghosts_after) {
+            const int64_t i = nearest_inside(walk.index[0], rows), j = nearest_inside(walk.index[1], columns);
+            const bool is_near = llabs(walk.index[0] - i) <= 1 && llabs(walk.index[1] - j) <= 1;
+            const bool is_own = i >= u->block.offset[0] && i < u->block.offset[0] + u->block.extent[0] &&
+                                j >= u->block.offset[1] && j < u->block.offset[1] + u->block.extent[1];
+            if (is_near && is_own) *test_field_at(u, walk.index) = value_with_boundary(&shape, i, j);
+        }
+        check_that(test_field_matches(u), "trial %d", trial);
+        tsr_tensor_release(padded);
+        test_field_release(u);
+        test_free_all();
+    }
+}
+
+static void ghosts_are_no_destination_unasked(void **state)
 {
     (void)state;
     test_random random = {4};
@@ -400,7 +430,8 @@ int main(void)
         cmocka_unit_test(operations_write_owned_elements_and_nothing_else),
         cmocka_unit_test(programs_give_what_they_give_on_ordinary_tensors),
         cmocka_unit_test(a_plan_reads_boundary_ghosts_and_the_owners_between_blocks),
-        cmocka_unit_test(ghosts_are_never_a_destination),
+        cmocka_unit_test(a_neumann_condition_writes_boundary_ghosts_once_that_is_allowed),
+        cmocka_unit_test(ghosts_are_no_destination_unasked),
         TEST_IN_FOLDER(files_and_callbacks_see_adopted_tensors),
         cmocka_unit_test(memory_on_the_contexts_device_is_not_copied),
         cmocka_unit_test(host_memory_crosses_to_a_device_once_a_call_or_when_reported),

@@ -236,3 +236,18 @@ tsr_status tsr_tensor_with_ghosts(const tsr_tensor *tensor, tsr_tensor **out)
     for (int axis = 0; axis < shape.ndim; axis++) view.offset[axis] = -before[axis];
     return tsr_error_name(tsr_tensor_with_view(tensor, &view, out), __func__);
 }
+
+tsr_status tsr_tensor_allow_ghost_writes(tsr_tensor *tensor)
+{
+    if (!tensor) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor is NULL", __func__);
+    tsr_backing *backing = tensor->store ? tensor->store->backing : NULL;
+    const tsr_status status =
+        backing ? TSR_OK : tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor is neither adopted nor ghosted", __func__);
+    if (backing) tsr_trust(tensor->ctx, &tensor->store->number, sizeof tensor->store->number);
+    if (backing) tsr_trust(tensor->ctx, &backing->key, sizeof backing->key);
+    TSR_TRY(tsr_agree_in(tensor->ctx, status, __func__));
+    if (!backing || backing->writes_ghosts) return TSR_OK;
+    backing->writes_ghosts = true;
+    tsr_hash_word(&backing->key, true); /* Its plans must not serve a tensor whose ghosts are read-only. */
+    return TSR_OK;
+}

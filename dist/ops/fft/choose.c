@@ -90,13 +90,7 @@ static const tsr_layout *layout_of_cuts(tsr_planner *planner, const tsr_shape *s
     const tsr_layout *usual = tsr_planner_grid(planner, shape);
     if (usual->copies == 1 && !(whole & ~whole_axes(usual)) && share_of(usual) <= SLACK_FOR_GRID * chosen->share)
         return usual;
-    tsr_grid grid = {.box = tsr_box_whole(shape)};
-    for (int axis = shape->ndim - 1, rank_step = 1; axis >= 0; axis--) {
-        if (chosen->parts[axis] < 2) continue;
-        tsr_grid_cut(&grid, axis, chosen->parts[axis], rank_step);
-        rank_step *= chosen->parts[axis];
-    }
-    return tsr_planner_layout(planner, tsr_layout_from_grids(planner->machine->ranks, shape, TSR_ROW_MAJOR, 1, &grid));
+    return tsr_planner_layout(planner, tsr_layout_of_parts(planner->machine->ranks, shape, chosen->parts));
 }
 
 /* The same blocks, with another extent for the last axis, which is whole in them. */

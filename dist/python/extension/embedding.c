@@ -72,6 +72,13 @@ static tsr_object with_ghosts(const py_call *call, const tsr_object *array)
     return tsr_trace_view(&context->tracer, array, &view);
 }
 
+static tsr_object with_writable_ghosts(const py_call *call, const tsr_object *array)
+{
+    py_context *context = call->context;
+    tsr_require(&context->tracer, tsr_tensor_allow_ghost_writes(*py_tensors_of(context, 1, array)));
+    return with_ghosts(call, array);
+}
+
 /* A write through the block of a reshape would not reach the array that it was made from, so that is read-only. */
 static tsr_object lend_block(const py_call *call, const tsr_object *array)
 {
@@ -212,8 +219,11 @@ static tsr_object list_blocks(const py_call *call, const tsr_object *array)
 
 bool py_embedding_add_to(PyObject *module)
 {
-    static const py_entry entries[] = {
-        {"with_ghosts", with_ghosts, "a"}, {"redistribute", redistribute, "at"}, {"blocks", list_blocks, "a"}, {0}};
+    static const py_entry entries[] = {{"with_ghosts", with_ghosts, "a"},
+                                       {"with_writable_ghosts", with_writable_ghosts, "a"},
+                                       {"redistribute", redistribute, "at"},
+                                       {"blocks", list_blocks, "a"},
+                                       {0}};
     static PyMethodDef functions[] = {{"adopt", (PyCFunction)(void (*)(void))adopt, METH_FASTCALL, NULL},
                                       {"borrow", borrow, METH_O, NULL},
                                       {"create_halo", (PyCFunction)(void (*)(void))create_halo, METH_FASTCALL, NULL},

@@ -60,9 +60,12 @@ def adopt(
     )
 
 
-def with_ghosts(array: ndarray) -> ndarray:
-    """A view of an adopted array that also has the ghosts beyond its edges, such as a stencil's boundary values."""
-    return _core.with_ghosts(array)
+def with_ghosts(array: ndarray, *, writable: bool = False) -> ndarray:
+    """A view of an adopted array that also has the ghosts beyond its edges, such as a stencil's boundary values.
+
+    With `writable`, which is collective, operations may write those ghosts from then on.
+    """
+    return _core.with_writable_ghosts(array) if writable else _core.with_ghosts(array)
 
 
 class Loan:
