@@ -9,7 +9,7 @@ set(direct_calls ${pure_calls} ${calls_in_ops}
     context_device context_queue context_counter context_reset_counters sync survey_create dtype_size
     device_upload device_download device_counter device_reset_counters
     halo_exchange halo_begin halo_end
-    plan_begin plan_end plan_run plan_optimize plan_address
+    plan_begin plan_end plan_run plan_rehearse plan_optimize plan_address
     shared_dtype shared_ndim shared_count shared_read shared_write shared_read_write shared_dealloc
     tensor_create_in tensor_create_like tensor_layout tensor_local
     tensor_changed tensor_with_ghosts tensor_allow_ghost_writes tensor_redistribute)

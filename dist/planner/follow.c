@@ -34,7 +34,7 @@ static const enum freedom *find_freedom(const tsr_planner *planner, bool moves_i
     const tsr_script *script = &planner->script;
     enum freedom *freedom = TSR_NEW(script->arena, enum freedom, script->values.count);
     for (int value = 0; value < script->values.count; value++)
-        if (script->values.at[value].store)
+        if (script->values.at[value].store && !planner->placed.at[value].is_unborn)
             freedom[value] = moves_inputs && planner->placed.at[value].may_move ? MOVABLE : FIXED;
     for (int i = 0; i < script->statements.count; i++) {
         const tsr_statement *statement = script->statements.at[i];

@@ -68,6 +68,7 @@ typedef struct tsr_placed {
     const tsr_statement *scattered_by; /* It is NULL, or the copy whose destination the value's writer stores to. */
     bool is_anchored;                  /* Values that meet it in a kernel take its layout; see follow.c. */
     bool may_move;                     /* It is an input whose store could be given another layout. */
+    bool is_unborn;                    /* It is an input of a rehearsal, which has yet to be made in any layout. */
     const tsr_layout *preferred;       /* It is NULL, or the layout in which an operation would rather find it. */
 } tsr_placed;
 

@@ -6,10 +6,11 @@
 
 #include "dist/runtime/runtime.h"
 
-/* Whether no caller can tell a store's layout. The answer is the same on all ranks. */
+/* Whether no caller can tell a store's layout, or the caller has asked for a better one. The answer is the same on all
+ * ranks. */
 static inline bool tsr_store_may_move(const tsr_store *store)
 {
-    return !store->exposed && !store->temporary && !store->backing;
+    return (!store->exposed || store->ctx->runtime->rehearses) && !store->temporary && !store->backing;
 }
 
 /* Add what placement learns from anchors to a graph's key. It adds nothing for a graph that has none. */

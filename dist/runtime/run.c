@@ -256,6 +256,9 @@ static bool is_warm(const tsr_context *ctx, const tsr_task *task, const tsr_sche
 static tsr_status run_once(tsr_context *ctx, const tsr_task *task)
 {
     if (task->status != TSR_OK) return tsr_agree_in(ctx, task->status, TSR_WITHOUT_GRAPH);
+    enum { MOST_REHEARSED_RUNS = 32 };
+    if (ctx->runtime->rehearses && ++ctx->runtime->rehearsed_runs > MOST_REHEARSED_RUNS)
+        return tsr_fail(TSR_ERR_STATE, "the model's rehearsal is over");
     tsr_graph *graph = task->graph;
     /* A known schedule's ghosts were checked when it was planned, but a halo may be filling them now. */
     const tsr_status ghosts = ctx->runtime->exchanges_under_way > 0 ? tsr_graph_check_ghosts(graph) : TSR_OK;

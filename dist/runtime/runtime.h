@@ -12,6 +12,8 @@ typedef struct tsr_runtime {
     char *short_path_memory; /* It is NULL until the short path is first taken. */
     tsr_graph direct;        /* The graph of the direct call in progress. */
     struct tsr_model *model; /* It is NULL unless the context is a model. */
+    bool rehearses;          /* The model only places its first few graphs, and may move the caller's tensors. */
+    int rehearsed_runs;
     struct tsr_recording *recording;
     struct tsr_handles *arrays; /* They stand behind the arrays of <tessera/array.h>. */
     bool batch_is_open;         /* A batch of calls on arrays has recorded work or has failed, and has not ended. */

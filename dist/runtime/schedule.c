@@ -39,7 +39,8 @@ static tsr_placed place_whole(tsr_planner *planner, int value)
     return (tsr_placed){.layout = layout,
                         .storage = tsr_store_special_storage(store),
                         .is_anchored = store && store->is_anchored,
-                        .may_move = store && tsr_store_may_move(store)};
+                        .may_move = store && tsr_store_may_move(store),
+                        .is_unborn = store && store->exposed && tsr_store_may_move(store)};
 }
 
 static void place(tsr_planner *planner, const tsr_graph *graph, const tsr_windows *windows, tsr_optimization level,
@@ -242,7 +243,9 @@ static void plan_graph(void *argument)
     optimize(&job->planner, job->graph, job->level);
     check_new_blocks(job);
     list_ports(job);
-    if (job->ctx->is_model)
+    if (job->ctx->runtime->rehearses)
+        job->schedule->figures = TSR_NEW(&job->schedule->arena, tsr_figures, job->ctx->machine.ranks);
+    else if (job->ctx->is_model)
         tsr_lower_model(&job->planner, &job->trial, job->level != TSR_OPTIMIZE_NONE, job->schedule);
     else
         lower_own_rank(job);

@@ -61,6 +61,11 @@ tsr_status tsr_plan_run(tsr_plan *plan);
  *  After a failure it is undefined how many steps have run. Errors: TSR_ERR_ARGUMENT if `steps` < 0. Collective. */
 tsr_status tsr_plan_run_steps(tsr_plan *plan, int64_t steps);
 
+/** On a model, go through the start of a plan, and move the tensors that are bound to it to the layouts that suit it.
+ *  Read those with tsr_tensor_layout(), to load or make the real tensors there. A fault in the program only ends the
+ *  rehearsal. The model then serves for nothing else. Local. */
+tsr_status tsr_plan_rehearse(tsr_plan *plan);
+
 typedef enum tsr_optimization {
     TSR_OPTIMIZE_ALL = 0,   /**< Fuse operations and reuse buffers. The default. */
     TSR_OPTIMIZE_REUSE = 1, /**< One kernel an operation, with buffers reused. */

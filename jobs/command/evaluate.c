@@ -3,19 +3,28 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "inputs.h"
 #include "outcome.h"
 #include "outputs.h"
 #include "source.h"
 #include "stats.h"
 
+static bool study_text(MPI_Comm comm, tsr_context *ctx, const options *all, const char *text, size_t length,
+                       tsr_plan **plan)
+{
+    if (!call_ok(comm, tsr_plan_parse(ctx, text, length, all->program_text ? "-e" : all->program_file, plan)))
+        return false;
+    inputs_choose_layouts(comm, tsr_context_ranks(ctx), all, text, length);
+    return true;
+}
+
 static bool parse_program(MPI_Comm comm, tsr_context *ctx, const options *all, tsr_plan **plan)
 {
-    if (all->program_text)
-        return call_ok(comm, tsr_plan_parse(ctx, all->program_text, strlen(all->program_text), "-e", plan));
+    if (all->program_text) return study_text(comm, ctx, all, all->program_text, strlen(all->program_text), plan);
     char *text;
     size_t length;
-    const bool ok = source_read(comm, all->program_file, &text, &length) &&
-                    call_ok(comm, tsr_plan_parse(ctx, text, length, all->program_file, plan));
+    const bool ok =
+        source_read(comm, all->program_file, &text, &length) && study_text(comm, ctx, all, text, length, plan);
     free(text);
     return ok;
 }
@@ -23,9 +32,8 @@ static bool parse_program(MPI_Comm comm, tsr_context *ctx, const options *all, t
 static bool bind_input(MPI_Comm comm, tsr_context *ctx, tsr_plan *plan, const binding *input)
 {
     tsr_tensor *tensor = NULL;
-    const tsr_status loaded = input->ndim ? tsr_tensor_load_split(ctx, input->text, input->ndim, input->parts, &tensor)
-                                          : tsr_tensor_load(ctx, input->text, &tensor);
-    const bool ok = call_ok(comm, loaded) && call_ok(comm, tsr_plan_bind(plan, input->name, tensor));
+    const bool ok =
+        call_ok(comm, inputs_load(ctx, input, &tensor)) && call_ok(comm, tsr_plan_bind(plan, input->name, tensor));
     tsr_tensor_release(tensor); /* the plan alone holds it now, and frees it once the program has no use for it */
     return ok;
 }

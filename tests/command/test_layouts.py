@@ -36,6 +36,33 @@ class FollowingUse(ScaleTest):
         self.assert_as_numpy(programs, {"c": integers(200, 70, 64)}, 4)
 
 
+class Inputs(ScaleTest):
+    def blank(self, *shape):
+        """The option for an input whose file is only a header and a hole."""
+        np.lib.format.open_memmap(self.folder / "a.npy", "w+", float, shape)
+        return "-i", "a=a.npy"
+
+    def test_snapshots_are_loaded_where_their_gram_matrix_needs_them(self):
+        program = "print(a.max()); x = (a - 1).reshape(200, -1); g = x @ x.T"
+        self.assertLess(self.explain(program, 64, *self.blank(200, 64, 64, 64))["bytes_received"], 0.7 * MIB)
+
+    def test_a_cube_is_loaded_where_its_transform_starts(self):
+        loaded = self.explain("f = fft.fftn(a)", 8, *self.blank(128, 128, 128))
+        made = self.explain("f = fft.fftn(random((128, 128, 128), 1))", 8)
+        self.assertEqual(loaded["bytes_received"], made["bytes_received"])
+
+    def test_a_swept_input_is_loaded_with_that_axis_whole(self):
+        c = integers(256, 64, 64)
+        np.save(self.folder / "c.npy", c)
+        program = "print('once')\nfor i in range(1, 256):\n    a[i] += a[i - 1]"
+        run = self.figures("eval", program, "-i", "a=c.npy", "-o", "a=a.npy", ranks=4)
+        self.assertEqual((run["bytes_received"], run["text"]), (0, "once\n"))
+        self.assert_same(np.load(self.folder / "a.npy"), c.cumsum(axis=0))
+
+    def test_a_fault_is_reported_once(self):
+        self.refused("not defined", "eval", *self.blank(1024, 1024), "-e", "print(a.sum()); b = missing", ranks=2)
+
+
 class Naming(ScaleTest):
     def test_text_names_a_layout(self):
         plan = self.explain("a = redistribute(random((64, 64, 64), 1), (1, None, 1)); b = a.sum(axis=0)", 8)

@@ -271,6 +271,15 @@ tsr_status tsr_plan_run_steps(tsr_plan *plan, int64_t steps)
     return status;
 }
 
+tsr_status tsr_plan_rehearse(tsr_plan *plan)
+{
+    if (!plan) return null_argument(__func__, "the plan");
+    if (!plan->ctx->is_model) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the plan's context is not a model", __func__);
+    plan->ctx->runtime->rehearses = true;
+    (void)tsr_plan_run(plan);
+    return TSR_OK;
+}
+
 tsr_status tsr_plan_optimize(tsr_plan *plan, tsr_optimization level)
 {
     if (!plan) return null_argument(__func__, "the plan");
