@@ -1,5 +1,6 @@
 """Scripts for which only the import changes."""
 
+import collections
 import copy
 import pickle
 import threading
@@ -101,7 +102,9 @@ class Arrays(RankTest):
         self.assertRaisesRegex(AttributeError, "tessera.i0", getattr, np, "i0")
         self.assertRaisesRegex(TypeError, "gather", numpy.ones(50000).__iadd__, a)
         self.assertRaisesRegex(TypeError, "gather", pickle.dumps, a)
+        self.assertRaisesRegex(TypeError, "deque holds a Tessera array", np.sum, collections.deque([a]))
         self.assertIsInstance(np.float32(a), np.ndarray)
+        self.assertIsInstance(np.float32([a, a]), np.ndarray)
         self.assertEqual(self.count("bytes_gathered"), before)
         numpy.asarray(a)
         self.assertEqual(self.count("bytes_gathered"), before + a.nbytes)

@@ -13,6 +13,7 @@ r = a.flat[5] + a.T.flat[-2] + a.flat[2:9:3] + big.T.flat[[7, 23000, -1]] + len(
 r = big.T; r.flat[::161] = 5; r.flat[7] = -1; r.flat[[1, 2, 3]] = [8, 9]
 r = a; r.flat = [1, 2, 3]; r[0] += np.array(a.flat)[:4] + a.flat[:4]
 r = big; r[1].fill(3); v = r.view(); v.shape = -1; v[::7] = 0; r.view(float)[0] = 2
+r = np.float64(numpy.arange(24.0)[::2]) + (a.flat == 3) + (a.flat != 5) + a[0, 1].is_integer()
 r = np.stack([a == None, None != a]) & (a.sum() != None)
 r = np.add(a, 1, order='F', casting='safe', subok=True); r.reshape(-1)[0] = 99; r.T.reshape(-1)[1] = 98
 r = np.array(a, subok=False, like=None) + np.eye(3, 4, order='F') + np.broadcast_to(1, 4, subok=True)

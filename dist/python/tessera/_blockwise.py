@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
 from collections.abc import Callable, Sequence
 from functools import update_wrapper
@@ -29,14 +30,10 @@ def apply_to_blocks(function: Callable[..., Any], operands: Sequence[Any], dtype
             for each in operands
         ]
         results = [spread(package.empty(shape, _dtypes.supported(dtype))) for dtype in dtypes]
-        is_on_cuda = package.context().kind == "cuda"
+        library = importlib.import_module("cupy") if package.context().kind == "cuda" else numpy
     parts = function(*(each.get() if hasattr(each, "get") else each for each in given))
     for result, part in zip(results, parts if len(results) > 1 else [parts], strict=True):
-        block = local_block(result)
-        if is_on_cuda:
-            block.set(numpy.asarray(part, result.dtype, order="C"))
-        else:
-            block[...] = part
+        local_block(result)[...] = library.asarray(part)
     # Work on the copies can wait and fuse, as that on lent memory cannot.
     copies = tuple(result.copy() if shape else result[()] for result in results)
     return copies if len(copies) > 1 else copies[0]

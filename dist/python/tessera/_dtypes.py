@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy
@@ -13,6 +14,10 @@ NAMES = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 
 DTYPES = tuple(numpy.dtype(name) for name in NAMES)
 
 
+def is_sequence(value: Any) -> bool:
+    return isinstance(value, (list, tuple, range)) or getattr(value, "ndim", 0) > 0
+
+
 class ScalarType(type):
     """A name such as float32. It converts an array where that lies, while NumPy's own type would gather it."""
 
@@ -22,8 +27,9 @@ class ScalarType(type):
         if len(arguments) == 1 and isinstance(arguments[0], _core.ndarray):
             converted = arguments[0].astype(cls.dtype, copy=False)
             return converted if converted.ndim else converted[()]
-        made = cls.dtype.type(*arguments)
-        return _core.from_host(_core.current(), made, cls.dtype) if made.ndim else made
+        if len(arguments) == 1 and is_sequence(arguments[0]):
+            return sys.modules["tessera"].asarray(arguments[0], cls.dtype)
+        return cls.dtype.type(*arguments)
 
     def __eq__(cls, other: object) -> bool:
         other = other.dtype if isinstance(other, ScalarType) else other

@@ -46,6 +46,12 @@ class flatiter:
         else:
             self.base.put(sys.modules["tessera"].arange(len(self), device=self.base.device)[index], values)
 
+    def __eq__(self, other: object) -> Any:
+        return self.copy() == other
+
+    def __ne__(self, other: object) -> Any:
+        return self.copy() != other
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return self.copy().__array__(dtype, copy)
 

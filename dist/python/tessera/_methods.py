@@ -97,6 +97,10 @@ class Methods:
             self.reshape(shape)  # A shape of the wrong size stays a ValueError.
             raise AttributeError("this shape needs a copy; use reshape()") from None
 
+    def is_integer(self: Any) -> bool:
+        """Whether a scalar is a whole number."""
+        return float(self).is_integer()
+
     def tolist(self: Any) -> Any:
         """Gather the whole array on every rank, as nested lists. Collective."""
         return _numpy.to_numpy(self).tolist()

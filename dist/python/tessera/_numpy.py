@@ -6,6 +6,7 @@ import operator
 import sys
 from collections import namedtuple
 from collections.abc import Callable, Collection
+from contextvars import ContextVar
 from functools import cache, reduce
 from typing import Any
 
@@ -18,11 +19,17 @@ from ._flat import flatiter
 
 # A longer list of numbers is converted by NumPy, which is quicker and has no limit.
 LONGEST_LIST = 1024
+# This is the object that NumPy is converting for a call of Tessera's. Any arrays inside it must not be gathered.
+converting: ContextVar[Any] = ContextVar("converting", default=None)
 
 
 def from_numpy(source: Any, context: _core.Context, dtype: Any = None) -> _core.ndarray:
     """A copy of what numpy.asarray() makes of `source`, which all ranks hold."""
-    array = numpy.asarray(source, dtype)
+    outer = converting.set(source)
+    try:
+        array = numpy.asarray(source, dtype)
+    finally:
+        converting.reset(outer)
     dtype = _dtypes.supported(array.dtype)
     order = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
     return _core.from_host(context, numpy.require(array, dtype, [order, "A"]), dtype)  # type: ignore[list-item]
@@ -132,4 +139,9 @@ def as_numpy(self: _core.ndarray, dtype: Any = None, copy: bool | None = None) -
     """Gather the whole array on every rank. Collective."""
     if copy is False:
         raise ValueError("a Tessera array reaches NumPy only as a copy")
+    if self.ndim and converting.get() is not None:
+        raise TypeError(
+            f"this {type(converting.get()).__name__} holds a Tessera array, which converting it would gather; "
+            "pass that array, or call the object's own method or NumPy's function"
+        )
     return numpy.asarray(to_numpy(self), dtype)
