@@ -98,10 +98,13 @@ static void add_new_axis(walk *at)
     at->new_count++;
 }
 
-static void check_mask(tsr_tracer *tracer, const walk *at, const tsr_shape *mask)
+/* As in NumPy, an empty axis of a mask fits any axis, of which it selects nothing. */
+static void fit_mask(tsr_tracer *tracer, walk *at, const tsr_shape *mask)
 {
     for (int i = 0; i < mask->ndim; i++)
-        if (mask->extent[i] != at->view->shape.extent[at->axis + i])
+        if (mask->extent[i] == 0)
+            tsr_view_slice(at->view, at->axis + i, 0, 1, 0);
+        else if (mask->extent[i] != at->view->shape.extent[at->axis + i])
             tsr_refuse(tracer, TSR_ERR_SHAPE, "a mask of shape %s does not match axis %d, which has size %lld",
                        tsr_shape_text(mask).text, at->named_axis + i, (long long)at->view->shape.extent[at->axis + i]);
 }
@@ -113,7 +116,7 @@ static void add_array(tsr_tracer *tracer, walk *at, const tsr_object *array)
     if (!at->arrays) at->found.arrays = at->arrays = TSR_NEW(&tracer->scratch, tsr_index_array, TSR_MAX_NDIM);
     tsr_index_array *index = &at->arrays[at->found.array_count++];
     *index = (tsr_index_array){*array, at->axis + at->new_count, axes_indexed_by(array), at->named_axis};
-    if (is_mask(array)) check_mask(tracer, at, &array->view->shape);
+    if (is_mask(array)) fit_mask(tracer, at, &array->view->shape);
     at->axis += index->axes;
     if (index->axes > 0) return;
     /* A single bool selects all or nothing of a new axis. */

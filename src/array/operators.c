@@ -64,9 +64,9 @@ static tsr_object compare_with_none(tsr_tracer *tracer, const tsr_object *a, boo
 
 tsr_object tsr_operator_binary(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b)
 {
-    const tsr_object *other = a->kind == TSR_OBJECT_NONE ? b : b->kind == TSR_OBJECT_NONE ? a : NULL;
-    if (other && is_numpy(other) && (op == TSR_OP_EQUAL || op == TSR_OP_NOT_EQUAL))
-        return compare_with_none(tracer, other, op == TSR_OP_NOT_EQUAL);
+    const bool has_none = a->kind == TSR_OBJECT_NONE || b->kind == TSR_OBJECT_NONE;
+    if (has_none && (is_numpy(a) || is_numpy(b)) && (op == TSR_OP_EQUAL || op == TSR_OP_NOT_EQUAL))
+        return compare_with_none(tracer, is_numpy(a) ? a : b, op == TSR_OP_NOT_EQUAL);
     if (is_sequence_arithmetic(op, a, b) || is_sequence_arithmetic(op, b, a))
         return tsr_sequence_arithmetic(tracer, op, a, b);
     const bool gives_python = has_python_result(op, a, b);

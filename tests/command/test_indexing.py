@@ -32,7 +32,7 @@ READS = """
     compress([0, 1, 1], a, axis=1); compress(v > 0, a); a.compress(a[:, 0] > 0, 0); extract(k > 0, a); delete(a, i, 0)
     delete(v, 2); delete(a, slice(1, 4), 1); delete(a, j); repeat(a, abs(k[:, 0]), axis=0); repeat(a, [2])
     repeat(v, k[0] * 0); a[range(11), k[:, 0] % 6]; v[range(0)]; bincount(abs(j), v[j], 9); bincount(j[:0], minlength=2)
-    bincount([3, 1, 3]); bincount(v > 0)
+    bincount([3, 1, 3]); bincount(v > 0); a[zeros((0, 0), bool)]; a[zeros((11, 0), bool)]; t[1:, zeros(0, bool)]
 """
 HISTOGRAMS = """
     histogram(a, 5, (-1, 1), weights=a[::-1]); histogram(a); histogram(k, [-9, 0, 1, 4]); histogram(a[:0], 3)
@@ -47,6 +47,7 @@ WRITES = """
     r[:, v > 0] = a[:, :1]; r[k > 0] += a[k > 0]; r[k > 0] = [7]; r[k > 99] = v[:0]; r[1:, 2][i[i < 9] % 10] = 5
     r.T[j] = a[i][:, :1]; r[[]] = 1; r[i, 1::2] = a[i, ::2]; r[True] = 3; r[False] += 3; r[2, v > 0] = 4
     r[i[:, None], j] = k[:9, :1]; r[i] = r[i[::-1]]; r[::-1][i] = r[:9]; r[[0, 0, 0], [1, 1, 1]] = [1, 2, 3]
+    r[zeros((0, 6), bool)] = 1; r[zeros(0, bool)] += v; r[zeros((11, 0), bool)] *= 2
     subtract.at(r, i, v); multiply.at(r, (i, j), 2); minimum.at(r, (slice(None), j), 0); divide.at(r, i, 4)
     add.at(r, 3, v); add.at(r, k > 0, 1); add.at(r[0], j, r[1][j]); floor_divide.at(r[0], j, arange(9) + 1)
     put(r, k, v); r.put([1, -1], 4); put(r, k * 9, a, 'wrap'); put(r, j, []); r.reshape(-1)[i] = 5
