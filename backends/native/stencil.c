@@ -77,6 +77,8 @@ static void describe_stage(prepared_stencil *self, const tsr_stage *stage, tsr_a
             tiles->extent[axis] + tsr_region_extent(&stage->margin, axis) + (axis == 2 ? 2 * (tiles->line - 1) : 0);
         out->extent[axis - 1] = tsr_max64(tsr_min64(most, tsr_region_extent(&stage->box, axis)), 2);
     }
+    /* Rows as long as the pitch would be taken for one dense run, which the shorter rows of a call are not. */
+    out->extent[1] += out->extent[1] == tiles->pitch;
     out->cell = (tsr_cell){2, out->extent, .access = accesses};
     /* A thin stage is worth compiling if the whole stencil is, as the face of a block is. */
     const double elsewhere = fmax(tsr_region_count(&problem->domain) - tsr_region_count(&stage->box), 0);
