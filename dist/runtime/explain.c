@@ -1,9 +1,13 @@
 /* The schedules of a context, in words. */
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 
 #include "dist/planner/phases.h"
 #include "dist/runtime/runtime.h"
+
+/* A run of notes is shown once if it comes this often in a row, as the steps of a loop do. */
+enum { FEWEST_ROUNDS = 3, LONGEST_ROUND = 64 };
 
 static tsr_label size_text(uint64_t bytes)
 {
@@ -16,6 +20,66 @@ static uint64_t most_work(const tsr_context *ctx, const tsr_schedule *schedule)
     for (int i = 0; i < (ctx->is_model ? ctx->machine.ranks : 1); i++)
         if (schedule->figures[i].work_bytes > most) most = schedule->figures[i].work_bytes;
     return most;
+}
+
+/* The text after its first character, or after the name of a value if it starts with one. */
+static const char *skip_symbol(const char *text)
+{
+    const bool is_value = *text++ == 'v';
+    while (is_value && isdigit((unsigned char)*text)) text++;
+    return text;
+}
+
+/* Whether two notes differ only in the values that they name. Longer names cut a long text short sooner. */
+static bool are_alike(const tsr_note *first, const tsr_note *second)
+{
+    if (first->bytes_received != second->bytes_received || first->bytes_sent != second->bytes_sent) return false;
+    for (const char *a = first->text, *b = second->text; *a || *b; a = skip_symbol(a), b = skip_symbol(b)) {
+        if (strcmp(a, "...") == 0 || strcmp(b, "...") == 0) return true;
+        if (*a != *b) return false;
+    }
+    return true;
+}
+
+/* So many rounds of `length` notes each. */
+struct repetition {
+    int length, rounds;
+};
+
+/* The repetition that covers most notes from the first on, or else that note alone. */
+static struct repetition find_repetition(const tsr_note *notes, int count)
+{
+    struct repetition best = {1, 1};
+    for (int length = 1; length <= LONGEST_ROUND && length * FEWEST_ROUNDS <= count; length++) {
+        int end = length;
+        while (end < count && are_alike(&notes[end % length], &notes[end])) end++;
+        const int rounds = end / length;
+        if (rounds >= FEWEST_ROUNDS && length * rounds > best.length * best.rounds)
+            best = (struct repetition){length, rounds};
+    }
+    return best;
+}
+
+static void print_note(const tsr_note *note, int number, FILE *stream)
+{
+    fprintf(stream, "  %d. %s", number, note->text);
+    if (note->bytes_received) fprintf(stream, "; receives %s", size_text(note->bytes_received).text);
+    if (note->bytes_sent >= 2 * note->bytes_received && note->bytes_sent > 0)
+        fprintf(stream, "; sends %s", size_text(note->bytes_sent).text);
+    fputc('\n', stream);
+}
+
+static void print_notes(const tsr_note *notes, int count, FILE *stream)
+{
+    for (int first = 0; first < count;) {
+        const struct repetition found = find_repetition(notes + first, count - first);
+        const int shown = first + found.length, end = first + found.length * found.rounds;
+        for (int i = first; i < shown; i++) print_note(&notes[i], i + 1, stream);
+        if (end > shown)
+            fprintf(stream, "  %d to %d. like the last %d, %d more times\n", shown + 1, end, found.length,
+                    found.rounds - 1);
+        first = end;
+    }
 }
 
 static void print_schedule(const tsr_context *ctx, const tsr_schedule *schedule, FILE *stream)
@@ -35,14 +99,7 @@ static void print_schedule(const tsr_context *ctx, const tsr_schedule *schedule,
         if (port->home != port->value) fprintf(stream, ", in the place of v%d", port->home);
         fputc('\n', stream);
     }
-    for (int i = 0; i < schedule->notes.count; i++) {
-        const tsr_note *note = &schedule->notes.at[i];
-        fprintf(stream, "  %d. %s", i + 1, note->text);
-        if (note->bytes_received) fprintf(stream, "; receives %s", size_text(note->bytes_received).text);
-        if (note->bytes_sent >= 2 * note->bytes_received && note->bytes_sent > 0)
-            fprintf(stream, "; sends %s", size_text(note->bytes_sent).text);
-        fputc('\n', stream);
-    }
+    print_notes(schedule->notes.at, schedule->notes.count, stream);
 }
 
 /* The schedule that was made next after number `after`, or NULL. */
