@@ -6,6 +6,8 @@
 #ifndef TSR_DIST_PLANNER_PLANNER_H
 #define TSR_DIST_PLANNER_PLANNER_H
 
+#include <tessera/plan.h>
+
 #include "dist/comm/messages.h"
 #include "dist/layout/layout.h"
 #include "dist/layout/machine.h"
@@ -104,7 +106,7 @@ typedef struct tsr_planner {
 /* The mechanisms that TESSERA_WITHOUT names, for a machine's `mechanisms_off`. */
 unsigned tsr_mechanisms_switched_off(void);
 /* A stencil on a tensor of fewer bytes is never tiled. */
-int64_t tsr_least_tiled_bytes(const tsr_machine *machine);
+int64_t tsr_least_tiled_bytes(const tsr_machine *machine, tsr_optimization level);
 
 /* Take over a layout from one of the makers in dist/layout/layout.h, and raise if it is NULL. Equal ones become one
  * pointer.

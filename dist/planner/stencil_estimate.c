@@ -25,9 +25,9 @@ static const double most_widening = 1.095;
 static const double cost_of_far_byte = 0.6, cost_of_memory_byte = 2.5, cost_of_copying = 1.6, cost_of_near_copy = 0.3;
 static const double cost_of_device_work = 0.5, cost_of_crowding = 1.6;
 
-int64_t tsr_least_tiled_bytes(const tsr_machine *machine)
+int64_t tsr_least_tiled_bytes(const tsr_machine *machine, tsr_optimization level)
 {
-    if (machine->mechanisms_off & TSR_TILING) return INT64_MAX;
+    if (level != TSR_OPTIMIZE_ALL || machine->mechanisms_off & TSR_TILING) return INT64_MAX;
     return machine->ranks > 1 ? 0 : machine->all_host ? NEAR_CACHE_BYTES : FAR_CACHE_BYTES / 2;
 }
 

@@ -148,7 +148,7 @@ bool tsr_step_postpone(tsr_tracer *tracer)
     if (graph->nodes.count + (steps % 2 ? 1 : 2) * step_nodes > TSR_MOST_STEP_NODES) return false;
     const bool is_lone_device = !tracer->runner.is_on_host && tracer->runner.ranks == 1;
     if (is_lone_device && step_nodes > MOST_NODES_ON_DEVICE) return false;
-    if (!tsr_graph_is_stencil(graph, tracer->runner.least_tiled)) return false;
+    if (!tsr_graph_is_stencil(graph, tracer->runner.least_tiled(tracer->runner.self))) return false;
     loops->postponed = steps;
     return true;
 }

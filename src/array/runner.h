@@ -26,11 +26,12 @@ typedef struct tsr_runner {
     /* As agree() after no error. It says whether any rank's caller can reach the elements of a store of the tracer's.
      */
     tsr_status (*is_reachable)(void *self, const tsr_store *store, bool *out);
+    /* The steps of a stencil on fewer bytes than this gain nothing from being recorded together. */
+    int64_t (*least_tiled)(void *self);
     void (*retain)(tsr_store *store);
     void (*release)(tsr_store *store);
     FILE *output; /* Printing goes here. It is NULL on the ranks that stay quiet. */
     int ranks;
-    int64_t least_tiled; /* The steps of a stencil on fewer bytes gain nothing from being recorded together. */
     bool has_data;       /* It is false in a model, where read() gives zeros. */
     bool sums_exactly;   /* The context is in reproducible mode. */
     bool is_on_host;     /* Every rank computes in host memory. */

@@ -106,6 +106,24 @@ static void other_plans_run_as_often_as_they_are_asked(void **state)
     compare_with_single_runs(plan_of_text, "v[0] += 1\nfor i in range(2):\n    u[1:] += v[:-1]", false);
 }
 
+/* With no reuse of buffers, each step of one graph would have temporaries of its own. */
+static void plans_that_are_not_optimized_run_one_step_at_a_time(void **state)
+{
+    (void)state;
+    for (int is_text = 0; is_text < 2; is_text++) {
+        tsr_plan *plan = (is_text ? plan_of_text : plan_of_calls)("u[1:] = 2 * u[:-1]", new_field(1), new_field(2));
+        uint64_t before = 0, after = 0;
+        check_ok(tsr_plan_optimize(plan, TSR_OPTIMIZE_NONE));
+        check_ok(tsr_plan_run(plan));
+        check_ok(tsr_context_counter(test_context(), TSR_COUNTER_PLANS, &before));
+        check_ok(tsr_plan_run_steps(plan, STEPS));
+        check_ok(tsr_context_counter(test_context(), TSR_COUNTER_PLANS, &after));
+        check_true(after == before);
+        tsr_plan_release(plan);
+        test_release_all();
+    }
+}
+
 static void bad_counts_are_refused_on_all_ranks(void **state)
 {
     (void)state;
@@ -123,6 +141,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(stencils_give_the_same_bits_in_fewer_passes),
                                        cmocka_unit_test(other_plans_run_as_often_as_they_are_asked),
+                                       cmocka_unit_test(plans_that_are_not_optimized_run_one_step_at_a_time),
                                        cmocka_unit_test(bad_counts_are_refused_on_all_ranks)};
     return test_ranks_main("many_steps", tests, TEST_COUNT(tests));
 }

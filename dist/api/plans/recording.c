@@ -283,10 +283,10 @@ static tsr_status run_bound(tsr_recording *recording, tsr_task *task)
     return status;
 }
 
-static int steps_together(const tsr_recording *recording, int64_t most)
+static int steps_together(const tsr_recording *recording, tsr_optimization level, int64_t most)
 {
     const tsr_graph *graph = &recording->graph;
-    if (most == 1 || !tsr_graph_is_stencil(graph, tsr_least_tiled_bytes(&recording->ctx->machine))) return 1;
+    if (most == 1 || !tsr_graph_is_stencil(graph, tsr_least_tiled_bytes(&recording->ctx->machine, level))) return 1;
     const int fitting = (int)tsr_max64(TSR_MOST_STEP_NODES / graph->nodes.count, 1);
     return (int)tsr_min64(most, tsr_min64(fitting, TSR_MOST_STEPS));
 }
@@ -296,7 +296,7 @@ tsr_status tsr_recording_run(tsr_recording *recording, tsr_optimization level, b
     TSR_TRY(check_runnable(recording));
     tsr_status status = TSR_OK;
     recording->next_operation = 0;
-    const int together = steps_together(recording, *steps);
+    const int together = steps_together(recording, level, *steps);
     if (!recording->is_bound || recording->bound_steps != together) {
         empty_temporaries(recording);
         status = bind_nodes(recording, 0, recording->graph.nodes.count, together);

@@ -69,6 +69,12 @@ static tsr_status is_reachable(void *self, const tsr_store *store, bool *out)
     return status;
 }
 
+static int64_t least_tiled(void *self)
+{
+    const tsr_front_end *caller = self;
+    return tsr_least_tiled_bytes(&caller->ctx->machine, caller->level);
+}
+
 tsr_runner tsr_runner_of(tsr_front_end *front_end)
 {
     const tsr_context *ctx = front_end->ctx;
@@ -78,11 +84,11 @@ tsr_runner tsr_runner_of(tsr_front_end *front_end)
         .read = read_store,
         .agree = agree,
         .is_reachable = is_reachable,
+        .least_tiled = least_tiled,
         .retain = tsr_store_retain,
         .release = tsr_store_release,
         .output = ctx->rank == 0 ? stdout : NULL,
         .ranks = ctx->machine.ranks,
-        .least_tiled = tsr_least_tiled_bytes(&ctx->machine),
         .has_data = !ctx->is_model,
         .sums_exactly = ctx->machine.reproducible,
         .is_on_host = ctx->machine.all_host,
