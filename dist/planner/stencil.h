@@ -86,9 +86,4 @@ double tsr_stencil_relative_cost(const tsr_stencil_chain *chain);
 /* The statement that does the work of a closed chain, which it keeps. */
 tsr_statement *tsr_stencil_statement(tsr_stencil_chain *chain);
 
-/* stencil_steps.c */
-
-/* Kernels that do the same arithmetic have the same signature, whatever they read and write. */
-uint64_t tsr_kernel_signature(const tsr_statement *kernel);
-
 #endif

@@ -1,6 +1,7 @@
 /* Finding the stencil chains of a script. From each kernel on, the length that costs least is taken. */
 #include "dist/planner/phases.h"
 #include "dist/planner/stencil.h"
+#include "src/fusion/terms.h"
 
 enum {
     MOST_KERNELS = 96,

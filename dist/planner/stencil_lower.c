@@ -5,6 +5,7 @@
 #include "dist/planner/phases.h"
 #include "dist/planner/stencil.h"
 #include "src/device/routine.h"
+#include "src/fusion/terms.h"
 
 enum { MOST_IMAGES = 27, ALIGNMENT = 256 };
 

@@ -1,26 +1,33 @@
 /* A script may hold several steps of a time loop, and nothing marks where they end. The state between two steps is
  * known by its arithmetic, which is that of a later statement whose result outlasts the run. */
 #include "dist/planner/phases.h"
-#include "dist/planner/stencil.h"
+#include "src/fusion/terms.h"
 
 enum {
     MOST_STATES = 32,
     LEAST_SHARED_BYTES = 1 << 20 /* A smaller state may as well lie in work memory. */
 };
 
-uint64_t tsr_kernel_signature(const tsr_statement *kernel)
+/* An accumulator is read, position by position, by a kernel like the one that wrote it. */
+static void mark_accumulators(tsr_planner *planner)
 {
-    tsr_hash hash = {0};
-    tsr_hash_word(&hash, (uint64_t)tsr_shape_count(&kernel->shape));
-    for (int i = 0; i < kernel->terms.count; i++) {
-        const tsr_term *term = kernel->terms.at[i];
-        tsr_hash_word(&hash, (uint64_t)term->piece_count << 24 | term->kind << 16 | term->op << 8 | term->dtype);
+    const tsr_script *script = &planner->script;
+    uint64_t *written_by = TSR_NEW(script->arena, uint64_t, script->values.count);
+    for (int at = 0; at < script->statements.count; at++) {
+        const tsr_statement *statement = script->statements.at[at];
+        if (!tsr_statement_is_kernel(statement) || statement->folded) continue;
+        const uint64_t signature = tsr_kernel_signature(statement);
+        TSR_EACH_PIECE (piece, statement)
+            if (written_by[piece->value] == signature &&
+                tsr_view_is_whole(&piece->view, &script->values.at[piece->value].shape))
+                planner->placed.at[piece->value].is_state = true;
+        written_by[statement->effects.at[0].value] = signature;
     }
-    return hash.low;
 }
 
 bool tsr_mark_states(tsr_planner *planner)
 {
+    mark_accumulators(planner);
     const tsr_script *script = &planner->script;
     uint64_t lasting[MOST_STATES];
     int count = 0;

@@ -1,6 +1,7 @@
 /* Inlining: a reader takes over the expression of a temporary, seen through the view by which it read it.
  * A temporary whose readers have all done so is then pruned. */
 #include "src/fusion/passes.h"
+#include "src/fusion/terms.h"
 
 /* Past this many pieces, storing a copy is cheaper than cutting every reader into cells. */
 enum { MOST_PIECES = 64 };
@@ -9,6 +10,9 @@ struct usage {
     int reads, writes;
     int last_write;            /* It is the number, plus 1, of the latest statement so far that writes the value. */
     tsr_statement *definition; /* It is the only writer of this temporary, once that has been passed. */
+    int passes;                /* It comes after this many passes over memory that cannot be one kernel. */
+    uint64_t signature;        /* It is that of the latest writer, if this is a new value with several uses. */
+    int superseded_at;         /* It is like `last_write`, for the writers of later states of a time loop. */
 };
 
 struct inliner {
@@ -19,6 +23,20 @@ struct inliner {
     TSR_LIST(tsr_term *) cutters; /* These are the loads of several pieces that the reader has taken in. */
 };
 
+/* Whether putting off statement `number` would hold the state of an earlier time step. Inlined, `s = s + u[0]` would
+ * hold the `u` of every step until the last. A whole copy takes as much memory as the state that it would free. */
+static bool holds_old_state(const struct inliner *inliner, const tsr_statement *kernel, int number)
+{
+    const bool is_copy = kernel->effects.at[0].term->piece_count == 1;
+    TSR_EACH_PIECE (piece, kernel) {
+        const int64_t held = tsr_shape_count(&inliner->script->values.at[piece->value].shape);
+        if (inliner->usage[piece->value].superseded_at > number &&
+            !(is_copy && tsr_shape_count(&kernel->shape) >= held))
+            return true;
+    }
+    return false;
+}
+
 /* The expression of a temporary, if it would still give the same values now. */
 static tsr_term *expression_of(const struct inliner *inliner, int value)
 {
@@ -28,7 +46,7 @@ static tsr_term *expression_of(const struct inliner *inliner, int value)
     if (!tsr_view_is_whole(&definition->effects.at[0].view, &inliner->script->values.at[value].shape)) return NULL;
     TSR_EACH_PIECE (piece, definition)
         if (inliner->usage[piece->value].last_write > usage->last_write) return NULL;
-    return definition->effects.at[0].term;
+    return holds_old_state(inliner, definition, usage->last_write) ? NULL : definition->effects.at[0].term;
 }
 
 /* Add the parts of `load`, which defines the value that `outer` reads, to `pieces`. Returns how many there are. */
@@ -210,13 +228,38 @@ static struct usage *count_uses(tsr_script *script)
     return usage;
 }
 
+static int count_passes(const struct inliner *inliner, const tsr_statement *statement)
+{
+    int most = 0;
+    TSR_EACH_PIECE (piece, statement) {
+        const bool is_whole = tsr_view_is_whole(&piece->view, &inliner->script->values.at[piece->value].shape);
+        const int passes = inliner->usage[piece->value].passes + (!is_whole || !tsr_statement_is_kernel(statement));
+        if (passes > most) most = passes;
+    }
+    return most;
+}
+
+/* Nothing marks the steps of a time loop. A state is superseded when its arithmetic recurs in a later pass. */
+static void note_state(struct inliner *inliner, int value, uint64_t signature)
+{
+    struct usage *usage = inliner->usage;
+    for (int other = 0; other < inliner->script->values.count; other++)
+        if (usage[other].signature == signature && usage[other].passes < usage[value].passes)
+            usage[other].superseded_at = usage[value].last_write;
+    usage[value].signature = signature;
+}
+
 static void record_writes(struct inliner *inliner, tsr_statement *statement, int number)
 {
+    const int passes = count_passes(inliner, statement);
     for (int e = 0; e < statement->effects.count; e++) {
         const int written = statement->effects.at[e].value;
         const tsr_value *value = &inliner->script->values.at[written];
         struct usage *usage = &inliner->usage[written];
         usage->last_write = number;
+        if (passes > usage->passes) usage->passes = passes;
+        if (usage->reads + value->kept > 1 && !value->store && tsr_statement_is_kernel(statement))
+            note_state(inliner, written, tsr_kernel_signature(statement));
         if (usage->writes == 1 && !value->store && !value->kept && !tsr_statement_reads(statement, written))
             usage->definition = statement;
     }

@@ -21,6 +21,17 @@ tsr_kernel_size tsr_kernel_measure(const tsr_statement *kernel)
     return size;
 }
 
+uint64_t tsr_kernel_signature(const tsr_statement *kernel)
+{
+    tsr_hash hash = {0};
+    tsr_hash_word(&hash, (uint64_t)tsr_shape_count(&kernel->shape));
+    for (int i = 0; i < kernel->terms.count; i++) {
+        const tsr_term *term = kernel->terms.at[i];
+        tsr_hash_word(&hash, (uint64_t)term->piece_count << 24 | term->kind << 16 | term->op << 8 | term->dtype);
+    }
+    return hash.low;
+}
+
 bool tsr_kernel_fits(tsr_script *script, const tsr_statement *kernel)
 {
     const tsr_kernel_size size = tsr_kernel_measure(kernel);

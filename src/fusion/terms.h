@@ -17,7 +17,9 @@ typedef struct tsr_kernel_size {
 } tsr_kernel_size;
 
 tsr_kernel_size tsr_kernel_measure(const tsr_statement *kernel);
-/* Whether a kernel is within those limits, and has few enough cells. */
+/* Kernels that do the same arithmetic have the same signature, whatever they read and write. */
+uint64_t tsr_kernel_signature(const tsr_statement *kernel);
+/* Whether a kernel is within the limits of src/device/kernel.h, and has few enough cells. */
 bool tsr_kernel_fits(tsr_script *script, const tsr_statement *kernel);
 
 /* The table's term that equals `term`, whose arguments are already the table's. It is a copy if it is new. */

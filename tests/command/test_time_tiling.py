@@ -124,6 +124,28 @@ class SameBits(ProgramTest):
             programs = [Writer(f"large {ranks} {i}", LARGE_SHAPES, ["float64"], 9).program() for i in range(count)]
             self.assert_bits_of_numpy(programs, inputs, ranks, {"TESSERA_JIT": "0"})
 
+    @unittest.skipUnless(IS_NATIVE, "only the CPU's tiles have padded rows")
+    def test_rows_of_every_length_within_their_padding(self):
+        text = "r = a[:, :{}].copy()\nfor t in range(7):\n    r = roll(r, 1, 0) - roll(r, 1, 1) + roll(r, -1, 1)"
+        inputs = {"a": np.random.default_rng(0).random((420, 420))}
+        programs = [text.format(width) for width in range(380, 420, 4)]
+        self.assert_bits_of_numpy(programs, inputs, 1, {"TESSERA_JIT": "0"})
+
+    def test_loops_as_people_write_them(self):
+        inner = "u[1:-1, 1:-1] = 0.25 * (u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:])"
+        rolled = "u = 0.5 * (roll(u, 1, 0) + roll(u, -1, 1))"
+        steps = [
+            f"{rolled}; v = v + u[2, 1]",
+            f"{rolled}; v = 0.5 * v + roll(u, 1, 0)",
+            f"{rolled}; v = concatenate([v[1:], u[:1]])",
+            f"{rolled}\n    if t == 90: v = u\n    if t == 150: break",
+            f"{inner}; u[0] = u[-2]; u[:, -1] = t; v = maximum(v, u.astype(float32))",
+            f"{inner}; u.reshape(-1)[3] = t",
+        ]
+        programs = [f"u = a.copy(); v = -a\nfor t in range(200):\n    {step}\nr = u; r1 = v" for step in steps]
+        inputs = {"a": np.random.default_rng(0).random((23, 31))}
+        self.assert_bits_of_numpy(programs if IS_NATIVE else programs[:1], inputs, 3, {"TESSERA_JIT": "0"})
+
     def test_a_long_loop_is_not_interpreted_to_its_end(self):
         text = "u = a.copy(); v = -a\nfor t in range(401):\n    v[1:-1] = u[2:] - u[:-2]; u, v = v, u\nr = u; r1 = v"
         programs = [text, "r = a\nfor t in range(777):\n    r = roll(r, 1) - 3 * roll(r, -1) + r"]
@@ -169,6 +191,25 @@ class Choices(ProgramTest):
                 tiled, plain = (self.explain(step, side, 64, ranks, without) for without in ("", "tiling"))
                 self.assertLess(int(re.search(r"kernels: (\d+)", tiled)[1]), 64 / 3, tiled)
                 self.assertGreater(int(re.search(r"kernels: (\d+)", plain)[1]), 64)
+
+    def test_steps_that_repeat_are_shown_once(self):
+        for step in (self.PERIODIC, f"u = sin(exp(cos({self.PERIODIC[4:]})))"):
+            for plan in self.explain(step, 8192, 200, 2).split("\nplan "):
+                self.assertLessEqual(plan.count("kernel over"), 4, plan)
+        self.assertRegex(self.explain(self.PERIODIC, 8192, 200, 2), r"\d+ to \d+\. like the last \d, \d+ more times")
+
+    def test_an_accumulator_does_not_hold_the_state_of_every_step(self):
+        for start, step in [
+            ("u[0, 0] * 1", "s += u[2, 1]"),
+            ("u[0] * 1", "s = s + u[2]"),
+            ("u[0] * 1", "s = concatenate([s[1:], u[2, :1]])"),
+            ("u * 1", "s = 0.5 * s + roll(u, 1, 0)"),
+        ]:
+            body = f"{self.PERIODIC}; {step}\n"
+            for steps in (f"for t in range(70): {body}", 30 * body):
+                text = f"u = random((4096, 4096), 1); s = {start}\n{steps}r = s"
+                shown = self.tessera("explain", "--device", DEVICE, "-e", text).stdout
+                self.assertLessEqual(float(re.search(r"peak memory: ([\d.]+) MiB", shown)[1]), 5.1 * 128, step)
 
     def test_the_state_is_held_twice(self):
         for step in [*self.STEPS, f"u = sin({self.PERIODIC[4:]})"]:

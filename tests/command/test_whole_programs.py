@@ -213,7 +213,7 @@ class Choices(ProgramTest):
 
     def test_a_cheap_flux_is_not_stored(self):
         step = "f = x * roll(x, 1, 0); x = x + f - roll(f, -1, 0)"
-        self.assert_saves_memory("recomputing", "x = random((2000, 2000), 1)", step)
+        self.assert_saves_memory("recomputing,tiling", "x = random((2000, 2000), 1)", step)
 
     def test_what_is_stacked_is_not_stored(self):
         step = "g = x * exp(sum(x, axis=0)); x = stack([roll(g[0], 1, 0), roll(g[1], -1, 1), g[2]])"
