@@ -6,6 +6,7 @@ import re
 import subprocess
 import time
 import unittest
+from pathlib import Path
 
 import numpy as np
 from checkpoints import SaveTest
@@ -19,10 +20,33 @@ def counts(result):
     return np.array(re.search(r"slow links: (\d+) messages, (\d+) collectives", result.stderr).groups(), int)
 
 
+def bytes_to_hosts():
+    """What the bridge has sent down each host's link."""
+    rows = re.findall(r"port\d:(.*)", Path("/proc/net/dev").read_text())
+    return np.array([int(row.split()[8]) for row in rows])
+
+
 class Links(CommandTest):
     def test_the_ranks_are_on_three_hosts(self):
         ranks = json.loads(self.tessera("info", "--json", ranks=4).stdout)["ranks"]
         self.assertEqual([rank["host"] for rank in ranks], ["host1", "host2", "host3", "host1"])
+
+    def carried(self, *arguments):
+        before = bytes_to_hosts()
+        self.tessera("eval", *arguments, ranks=6)
+        return bytes_to_hosts() - before
+
+    def test_the_links_carry_the_bytes_between_nodes(self):
+        """Each host has two ranks, which are not numbered together. TCP and MPI add their headers."""
+        neighbours = " + ".join(f"roll(u, {shift}, {axis})" for axis in range(3) for shift in (2, -2))
+        stencil = f"u = random((192, 192, 192), 1); v = {neighbours}"
+        product = "c = random((900, 900), 1) @ random((900, 900), 2)"
+        start = self.carried("-e", "")
+        for program in (stencil, product):
+            carried = max(self.carried("--stats", "stats.json", "-e", program) - start)
+            stats = json.loads((self.folder / "stats.json").read_text())
+            self.assertLess(stats["bytes_between_nodes"], 2 * stats["bytes_received"], program)
+            self.assertAlmostEqual(carried / stats["bytes_between_nodes"], 1.02, delta=0.04, msg=program)
 
     def test_a_stencil_loop_waits_far_less_often_than_once_a_step(self):
         steps = 200
