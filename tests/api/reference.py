@@ -9,8 +9,8 @@ HEADERS = sorted((ROOT / "include/tessera").glob("*.h"))
 PAGE = ROOT / "docs/reference.md"
 COMMENT = r"/\*(?s:.*?)\*/"
 # For reading from the top. Any other header follows these.
-ORDER = """status dtype index context communicator layout tensor view block halo redistribute ops create rearrange fold sort
-contract linalg array plan file checkpoint device survey shared""".split()  # noqa: SIM905
+ORDER = """status dtype index context communicator layout tensor view block halo redistribute ops create rearrange
+fold sort contract linalg array plan file checkpoint device survey shared""".split()  # noqa: SIM905
 INTRODUCTION = """# Reference
 
 Every public call, type and constant of the C API. `<tessera/tessera.h>` includes all the headers below, and
