@@ -43,7 +43,20 @@ static void lower(tsr_planner *planner, const tsr_statement *statement)
     tsr_planner_add(planner, &self->step);
 }
 
-static tsr_operation literals = {
-    "literal",      infer,         hash, tsr_describe_no_parameters, .may_overlap = tsr_overlap_never,
-    .place = place, .lower = lower};
+static void evaluate(const tsr_node *node, const tsr_element *scalars, char *const *operands, char *result)
+{
+    (void)operands;
+    const tsr_literal *literal = node->parameters;
+    memcpy(result, &scalars[literal->first_scalar],
+           (size_t)tsr_shape_count(&literal->shape) * tsr_dtype_size(literal->dtype));
+}
+
+static tsr_operation literals = {"literal",
+                                 infer,
+                                 hash,
+                                 tsr_describe_no_parameters,
+                                 .may_overlap = tsr_overlap_never,
+                                 .place = place,
+                                 .lower = lower,
+                                 .evaluate = evaluate};
 TSR_REGISTER_OPERATION(literals);

@@ -228,7 +228,18 @@ static void lower(tsr_planner *planner, const tsr_statement *statement)
     planner->figures.kernels += tsr_layout_count(planner->placed.at[value].layout, planner->rank) > 0;
 }
 
-static tsr_operation reshape = {
-    "reshape",      infer,         tsr_hash_no_parameters, tsr_describe_no_parameters, .may_overlap = tsr_overlap_never,
-    .place = place, .lower = lower};
+static void evaluate(const tsr_node *node, const tsr_element *scalars, char *const *operands, char *result)
+{
+    (void)scalars;
+    memcpy(result, operands[0], (size_t)tsr_shape_count(node->parameters) * tsr_dtype_size(node->results->dtype));
+}
+
+static tsr_operation reshape = {"reshape",
+                                infer,
+                                tsr_hash_no_parameters,
+                                tsr_describe_no_parameters,
+                                .may_overlap = tsr_overlap_never,
+                                .place = place,
+                                .lower = lower,
+                                .evaluate = evaluate};
 TSR_REGISTER_OPERATION(reshape);

@@ -54,7 +54,7 @@ typedef struct tsr_schedule {
     tsr_workspace workspace;
 
     /* The rest is for the cache, which holds the schedules of graphs. */
-    struct tsr_schedule *older;
+    struct tsr_schedule *older, *newer, *next_in_bucket;
     tsr_hash key;
     size_t weight;    /* No rank's `bytes` are more. */
     bool is_transfer; /* It copies a slab to or from the host. The cache keeps few of those. */

@@ -5,9 +5,14 @@
 
 #include "dist/runtime/schedule.h"
 
+enum { TSR_SCHEDULE_BUCKETS = 256 };
+
 /* All zeros is empty. */
 typedef struct tsr_schedules {
-    tsr_schedule *newest;
+    tsr_schedule *newest, *oldest;
+    tsr_schedule *buckets[TSR_SCHEDULE_BUCKETS];
+    int count, transfers;
+    size_t weight;
     uint64_t added;
 } tsr_schedules;
 

@@ -1,6 +1,7 @@
 #include "dist/runtime/short_evaluation.h"
 
 #include "dist/runtime/runtime.h"
+#include "dist/runtime/short_places.h"
 #include "dist/runtime/short_shares.h"
 #include "kernels/cpu/dense.h"
 
@@ -262,13 +263,30 @@ static void evaluate_fold(evaluation *work, const tsr_node *node, tsr_primitive 
                    work->values[node->results->value].data, dense, scratch);
 }
 
+static void evaluate_whole(evaluation *work, const tsr_node *node)
+{
+    char *operands[TSR_SHORT_MOST_OPERANDS];
+    for (int i = 0; i < node->operand_count; i++) {
+        const tsr_ref *ref = node->operands[i];
+        tsr_strided array;
+        if (spread_of(work, ref)) fetch(work, ref, &ref->view, &array);
+        if (work->run->status != TSR_OK) continue;
+        if (!spread_of(work, ref)) locate(work, ref, &ref->view, &array);
+        operands[i] = make_dense(work, ref->dtype, &ref->view.shape, &array, false);
+    }
+    if (work->run->status == TSR_OK)
+        node->operation->evaluate(node, work->run->scalars, operands, work->values[node->results->value].data);
+}
+
 /* A result for a device is made in the scratch memory, like a temporary. */
 static void locate_values(evaluation *work, const tsr_schedule *schedule, const tsr_storage *storages)
 {
     const tsr_graph *graph = work->graph;
     const bool is_host = work->run->device->backend->is_host;
     work->values = (void *)work->free;
-    work->free += tsr_short_table_bytes(graph);
+    char *const made = work->free + tsr_short_table_bytes(graph);
+    size_t offsets[TSR_SHORT_MOST_VALUES];
+    work->free = made + tsr_short_place_values(graph, offsets);
     for (int i = 0; i < graph->values.count; i++) {
         const tsr_value *value = &graph->values.at[i];
         const int number = schedule->buffer_of[i];
@@ -281,7 +299,7 @@ static void locate_values(evaluation *work, const tsr_schedule *schedule, const 
             place->storage = &storages[number];
             continue;
         }
-        place->data = take(work, value->dtype, &value->shape);
+        place->data = made + offsets[i];
         place->spread = NULL;
         place->storage = &place->dense;
         place->dense.offset = 0;
@@ -313,8 +331,10 @@ tsr_status tsr_short_evaluate(tsr_context *ctx, const tsr_schedule *schedule, co
         const tsr_node *node = &graph->nodes.at[i];
         const tsr_ref *owners = tsr_short_owners(&shares, i);
         tsr_primitive primitive;
-        if (tsr_shape_count(&node->results->view.shape) == 0 || !tsr_node_is_primitive(node, &primitive)) continue;
-        if (primitive.folded)
+        if (tsr_shape_count(&node->results->view.shape) == 0) continue;
+        if (!tsr_node_is_primitive(node, &primitive))
+            evaluate_whole(&work, node);
+        else if (primitive.folded)
             evaluate_fold(&work, node, primitive);
         else if (owners)
             map_share(&work, node, primitive.op, owners);

@@ -4,6 +4,8 @@
 
 #include "dist/runtime/schedule.h"
 
+enum { TSR_SHORT_MOST_OPERANDS = 64 };
+
 /* The scratch memory starts with a table of this size. */
 size_t tsr_short_table_bytes(const tsr_graph *graph);
 /* Each of the schedule's ports has a storage. It is collective if an input is spread. */

@@ -4,9 +4,8 @@
 
 #include "dist/runtime/runtime.h"
 #include "dist/runtime/short_evaluation.h"
+#include "dist/runtime/short_places.h"
 #include "dist/runtime/short_shares.h"
-
-enum { MOST_POSITIONS_FOR_BEST = 2048 };
 
 typedef struct short_step {
     tsr_step step;
@@ -17,8 +16,11 @@ typedef struct short_step {
 } short_step;
 
 /* Whether the host's loops give what this node would give in a plan, up to the order of a fold. */
-static bool suits_host(const tsr_machine *machine, const tsr_node *node, tsr_primitive primitive)
+static bool suits_host(const tsr_machine *machine, const tsr_node *node)
 {
+    tsr_primitive primitive;
+    if (!tsr_node_is_primitive(node, &primitive))
+        return node->operation->evaluate && machine->all_host && node->operand_count <= TSR_SHORT_MOST_OPERANDS;
     const tsr_dtype dtype = node->operands[node->operand_count - 1]->dtype;
     if (primitive.folded && machine->reproducible && tsr_dtype_kind(dtype) & TSR_KINDS_INEXACT) return false;
     return (machine->all_host && machine->uniform) || !tsr_op_is_approximate(primitive.op, dtype);
@@ -39,13 +41,19 @@ static size_t span_of(const tsr_graph *graph, const tsr_ref *ref)
     return (size_t)tsr_min64(elements, TSR_SHORT_PATH_BYTES) * tsr_dtype_size(ref->dtype);
 }
 
+/* A fold has a position for each term. */
+static const tsr_shape *shape_of(const tsr_node *node, const tsr_ref *ref)
+{
+    return node->operation->evaluate ? &ref->view.shape : &node->operands[0]->view.shape;
+}
+
 /* A node may need a copy of each reference, all of one that it fetches, and on a device all that lies within one. */
 static size_t bytes_for_node(const tsr_machine *machine, const tsr_graph *graph, const tsr_node *node)
 {
     size_t copies = 0, span = 0;
     for (int i = 0; i < tsr_node_ref_count(node); i++) {
         const tsr_ref *ref = tsr_node_ref(node, i);
-        copies += tsr_short_bytes(ref->dtype, &node->operands[0]->view.shape);
+        copies += tsr_short_bytes(ref->dtype, shape_of(node, ref));
         const bool is_input = ref->value >= 0 && graph->values.at[ref->value].store;
         if (machine->all_host ? tsr_short_is_spread(graph, ref) : is_input) copies += tsr_short_fetched_bytes(ref);
         if (!machine->all_host && span_of(graph, ref) > span) span = span_of(graph, ref);
@@ -56,25 +64,26 @@ static size_t bytes_for_node(const tsr_machine *machine, const tsr_graph *graph,
 /* The scratch memory holds the table of values and the values that the graph makes, and then one node's needs. */
 tsr_short_fit tsr_short_path_fit(const tsr_context *ctx, const tsr_graph *graph)
 {
-    size_t lasting = tsr_short_table_bytes(graph), passing = 0;
+    if (graph->values.count > TSR_SHORT_MOST_VALUES) return TSR_SHORT_UNFIT;
+    size_t passing = 0;
     bool is_best = ctx->machine.all_host;
-    for (int i = 0; i < graph->values.count && lasting <= TSR_SHORT_PATH_BYTES; i++) {
+    for (int i = 0; i < graph->values.count; i++) {
         const tsr_value *value = &graph->values.at[i];
-        if (!value->store) lasting += tsr_short_bytes(value->dtype, &value->shape);
+        if (!value->store && tsr_shape_count(&value->shape) > TSR_SHORT_PATH_BYTES) return TSR_SHORT_UNFIT;
         if (value->store && value->store->backing) return TSR_SHORT_UNFIT;
         if (value->store) is_best &= tsr_layout_is_replicated(value->store->layout);
     }
     for (int i = 0; i < graph->nodes.count; i++) {
         const tsr_node *node = &graph->nodes.at[i];
-        tsr_primitive primitive;
-        if (!tsr_node_is_primitive(node, &primitive) || !suits_host(&ctx->machine, node, primitive))
-            return TSR_SHORT_UNFIT;
-        const int64_t positions = tsr_shape_count(&node->operands[0]->view.shape);
+        if (!suits_host(&ctx->machine, node)) return TSR_SHORT_UNFIT;
+        const int64_t positions = tsr_shape_count(shape_of(node, node->results));
         if (positions > TSR_SHORT_PATH_BYTES) return TSR_SHORT_UNFIT;
         const size_t bytes = bytes_for_node(&ctx->machine, graph, node);
         if (bytes > passing) passing = bytes;
-        is_best &= positions <= MOST_POSITIONS_FOR_BEST;
+        is_best &= positions <= TSR_SHORT_BEST_POSITIONS;
     }
+    size_t offsets[TSR_SHORT_MOST_VALUES];
+    const size_t lasting = tsr_short_table_bytes(graph) + tsr_short_place_values(graph, offsets);
     if (lasting + passing > TSR_SHORT_PATH_BYTES) return TSR_SHORT_UNFIT;
     return is_best ? TSR_SHORT_BEST : TSR_SHORT_POSSIBLE;
 }

@@ -10,6 +10,8 @@
 
 /* The context takes this much memory for the temporaries when it first needs them. */
 enum { TSR_SHORT_PATH_BYTES = 2 << 20 };
+/* A graph is best run here only if no node has more positions. */
+enum { TSR_SHORT_BEST_POSITIONS = 2048 };
 
 typedef enum tsr_short_fit {
     TSR_SHORT_UNFIT,

@@ -6,22 +6,27 @@
 #include "src/base/dtype.h"
 #include "src/base/error.h"
 
+static tsr_status refuse_extent(int ndim, const int64_t *extent, int wrong)
+{
+    tsr_shape shape = {.ndim = ndim};
+    for (int axis = 0; axis < ndim; axis++) shape.extent[axis] = extent[axis];
+    if (extent[wrong] < 0)
+        return tsr_fail(TSR_ERR_SHAPE, "shape %s has a negative extent", tsr_shape_text(&shape).text);
+    return tsr_fail(TSR_ERR_SHAPE, "shape %s is too large: its size must stay below 2^59 elements",
+                    tsr_shape_text(&shape).text);
+}
+
 tsr_status tsr_shape_read(int ndim, const int64_t *extent, tsr_shape *out)
 {
     if (ndim < 0 || ndim > TSR_MAX_NDIM)
         return tsr_fail(TSR_ERR_SHAPE, "a shape has %d axes; tensors have 0 to %d", ndim, TSR_MAX_NDIM);
     if (ndim > 0 && !extent) return tsr_fail(TSR_ERR_ARGUMENT, "the shape is NULL, but has %d axes", ndim);
-    tsr_shape shape = {.ndim = ndim};
-    for (int axis = 0; axis < ndim; axis++) shape.extent[axis] = extent[axis];
     int64_t bytes = TSR_MAX_ELEMENT_BYTES;
-    for (int axis = 0; axis < ndim; axis++) {
-        if (extent[axis] < 0)
-            return tsr_fail(TSR_ERR_SHAPE, "shape %s has a negative extent", tsr_shape_text(&shape).text);
-        if (__builtin_mul_overflow(bytes, tsr_max64(extent[axis], 1), &bytes))
-            return tsr_fail(TSR_ERR_SHAPE, "shape %s is too large: its size must stay below 2^59 elements",
-                            tsr_shape_text(&shape).text);
-    }
-    *out = shape;
+    for (int axis = 0; axis < ndim; axis++)
+        if (extent[axis] < 0 || __builtin_mul_overflow(bytes, tsr_max64(extent[axis], 1), &bytes))
+            return refuse_extent(ndim, extent, axis);
+    out->ndim = ndim;
+    for (int axis = 0; axis < TSR_MAX_NDIM; axis++) out->extent[axis] = axis < ndim ? extent[axis] : 0;
     return TSR_OK;
 }
 

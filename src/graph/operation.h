@@ -71,6 +71,10 @@ struct tsr_operation {
      * sort of operation may leave this NULL. */
     bool (*as_primitive)(const tsr_node *node, tsr_primitive *out);
 
+    /* An operation that is no primitive, has one whole result and cannot fail may have this, and then also runs with no
+     * planning when it is small. It computes the result on the host. All arrays are row-major and have elements. */
+    void (*evaluate)(const tsr_node *node, const tsr_element *scalars, char *const *operands, char *result);
+
     /* Registration sets the rest. */
     uint64_t key;      /* This hash of the name is the same in every process. */
     const char *fault; /* It says why the operation cannot be used, or is NULL. */

@@ -16,8 +16,19 @@ static void express_index(tsr_script *script, const tsr_node *node, tsr_statemen
     kernel->effects.at[0].term = tsr_term_index(script, 0, stride);
 }
 
-static tsr_operation numbering = {"index", infer_index, tsr_hash_no_parameters, tsr_describe_no_parameters,
-                                  .express = express_index};
+static void evaluate_index(const tsr_node *node, const tsr_element *scalars, char *const *operands, char *result)
+{
+    (void)scalars, (void)operands;
+    const int64_t count = tsr_shape_count(node->parameters);
+    for (int64_t i = 0; i < count; i++) memcpy(result + (size_t)i * sizeof i, &i, sizeof i);
+}
+
+static tsr_operation numbering = {"index",
+                                  infer_index,
+                                  tsr_hash_no_parameters,
+                                  tsr_describe_no_parameters,
+                                  .express = express_index,
+                                  .evaluate = evaluate_index};
 TSR_REGISTER_OPERATION(numbering);
 
 const tsr_ref *tsr_graph_index(tsr_graph *graph, const tsr_shape *shape)
@@ -59,8 +70,41 @@ static void express_pieces(tsr_script *script, const tsr_node *node, tsr_stateme
     kernel->effects.at[0].term = tsr_term_pieces(script, node->operand_count, pieces);
 }
 
-static tsr_operation joining = {"pieces", infer_pieces, hash_pieces, tsr_describe_no_parameters,
-                                .express = express_pieces};
+/* Copy a box's elements from `axis` on, and give the end of those that were read. The strides count bytes. */
+static const char *fill_box(const tsr_box *box, const int64_t *stride, int axis, char *to, const char *from)
+{
+    if (axis == box->ndim - 1) {
+        const size_t bytes = (size_t)((box->hi[axis] - box->lo[axis]) * stride[axis]);
+        memcpy(to + box->lo[axis] * stride[axis], from, bytes);
+        return from + bytes;
+    }
+    for (int64_t i = box->lo[axis]; i < box->hi[axis]; i++)
+        from = fill_box(box, stride, axis + 1, to + i * stride[axis], from);
+    return from;
+}
+
+static void evaluate_pieces(const tsr_node *node, const tsr_element *scalars, char *const *operands, char *result)
+{
+    (void)scalars;
+    const struct tiling *tiling = node->parameters;
+    const tsr_shape *shape = &tiling->result.shape;
+    const size_t size = tsr_dtype_size(tiling->result.dtype);
+    if (shape->ndim == 0) {
+        memcpy(result, operands[0], size);
+        return;
+    }
+    int64_t stride[TSR_MAX_NDIM];
+    tsr_shape_strides(shape, TSR_ROW_MAJOR, stride);
+    for (int axis = 0; axis < shape->ndim; axis++) stride[axis] *= (int64_t)size;
+    for (int i = 0; i < node->operand_count; i++) fill_box(&tiling->boxes[i], stride, 0, result, operands[i]);
+}
+
+static tsr_operation joining = {"pieces",
+                                infer_pieces,
+                                hash_pieces,
+                                tsr_describe_no_parameters,
+                                .express = express_pieces,
+                                .evaluate = evaluate_pieces};
 TSR_REGISTER_OPERATION(joining);
 
 const tsr_ref *tsr_graph_pieces(tsr_graph *graph, const tsr_shape *shape, int count, const tsr_ref *const *parts,

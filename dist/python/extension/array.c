@@ -17,21 +17,55 @@ static void take_tensor(py_array *array, const tsr_object *tensor)
     LIST_INSERT_HEAD(&array->context->arrays, array, listed);
 }
 
-PyObject *py_array_wrap(py_context *context, const tsr_object *value)
+static py_array *allocate(py_context *context, size_t bytes)
 {
-    const bool is_tensor = value->kind == TSR_OBJECT_TENSOR;
-    if (is_tensor && value->buffer->sharing.alias && !py_runner_watch(context, value->buffer)) return PyErr_NoMemory();
-    py_array *array = PyObject_Malloc(is_tensor ? sizeof *array : offsetof(py_array, view));
-    if (!array) return PyErr_NoMemory();
+    py_array *array = PyObject_Malloc(bytes);
+    if (!array) return (py_array *)PyErr_NoMemory();
     PyObject_Init((PyObject *)array, py_array_type);
     array->context = (py_context *)Py_NewRef(context);
     array->weak_references = NULL;
     array->was_collected = false;
+    array->elements = NULL;
+    return array;
+}
+
+py_array *py_array_make_number(py_context *context)
+{
+    return allocate(context, offsetof(py_array, view));
+}
+
+PyObject *py_array_wrap(py_context *context, const tsr_object *value)
+{
+    const bool is_tensor = value->kind == TSR_OBJECT_TENSOR;
+    if (is_tensor && value->buffer->sharing.alias && !py_runner_watch(context, value->buffer)) return PyErr_NoMemory();
+    py_array *array = is_tensor ? allocate(context, sizeof *array) : py_array_make_number(context);
+    if (!array) return NULL;
     if (is_tensor)
         take_tensor(array, value);
     else
         array->value = *value;
     return (PyObject *)array;
+}
+
+py_array *py_array_make_vector(py_context *context, tsr_dtype dtype, int64_t count)
+{
+    py_array *array = allocate(context, sizeof *array + (size_t)count * tsr_dtype_size(dtype));
+    if (!array) return NULL;
+    array->elements = (char *)(array + 1);
+    array->value = (tsr_object){TSR_OBJECT_TENSOR, dtype, .view = &array->view};
+    array->view.shape.ndim = 1;
+    array->view.shape.extent[0] = count;
+    tsr_view_set_whole(&array->view, &array->view.shape);
+    return array;
+}
+
+void py_array_record_vector(py_array *array)
+{
+    tsr_tracer *tracer = &array->context->tracer;
+    const tsr_object tensor = tsr_trace_result(
+        tracer, tsr_graph_literal(&tracer->graph, array->value.dtype, &array->view.shape, array->elements));
+    take_tensor(array, &tensor);
+    array->elements = NULL;
 }
 
 void py_array_drop_buffer(py_array *array)

@@ -11,7 +11,8 @@ typedef struct py_array {
     PyObject *weak_references;
     LIST_ENTRY(py_array) listed;
     bool was_collected;
-    tsr_view view; /* An array that is made as a number has no room for this. */
+    char *elements; /* Unless it is NULL, this is a vector that was computed at once, and it has no buffer yet. */
+    tsr_view view;  /* An array that is made as a number has no room for this. */
 } py_array;
 
 extern PyTypeObject *py_array_type;
@@ -30,6 +31,12 @@ static inline bool py_array_is_lost(const py_array *array)
 
 /* A new array of a tensor or a number, or NULL with an exception. */
 PyObject *py_array_wrap(py_context *context, const tsr_object *value);
+/* A new scalar whose `value` the caller sets to a number, or NULL with an exception. */
+py_array *py_array_make_number(py_context *context);
+/* A new vector whose `elements` the caller fills, or NULL with an exception. */
+py_array *py_array_make_vector(py_context *context, tsr_dtype dtype, int64_t count);
+/* Record the `elements` of a vector as a literal, whose buffer takes their place. It runs under the tracer. */
+void py_array_record_vector(py_array *array);
 /* Let go of a tensor's buffer, in a call or while the context is in none. */
 void py_array_drop_buffer(py_array *array);
 /* Free the context's dying arrays. */

@@ -1,5 +1,8 @@
 #include "dist/python/extension/batch.h"
 
+#include <math.h>
+
+#include "dist/runtime/short_path.h"
 #include "src/array/tracer.h"
 #include "src/graph/operation.h"
 
@@ -7,83 +10,195 @@ enum {
     LEAST_NODES = TSR_FLUSH_NODES / 2,
     MOST_VALUES = 4 * TSR_FLUSH_NODES, /* Failed calls leave values and scalars behind, but no nodes. */
     MOST_SCALARS = 1 << 16,
-    SIGNATURE_NODES = 3,
+    MOST_VECTOR_NODES = 32,
+    SIGNATURE_NODES = 6,
     LIKELY_RUNS = 100, /* A batch that fills up is taken for part of a loop that is this many batches long. */
-    MOST_FIXED_VIEWS =
-        40, /* A batch with more different subscripts than this is taken to index by a loop's variable. */
+    MOST_SHORT_BYTES = 256 << 10, /* A larger node is worth a plan, even if that runs only once. */
+    EDGE = 8,                     /* Halos and boundaries lie within this distance of an array's ends. */
+    NODES_PER_MOVING_VIEW = 32
 };
+
+/* A rank does about this many operations in a few seconds. Ctrl-C waits for them. */
+static const double most_work = 0x1p34;
 
 static uint64_t signature_of(const tsr_graph *graph, int last)
 {
     tsr_hash hash = {0};
-    for (const tsr_node *node = &graph->nodes.at[last + 1 - SIGNATURE_NODES]; node <= &graph->nodes.at[last]; node++) {
-        tsr_hash_word(&hash, node->operation->key + node->results->dtype);
-        tsr_primitive primitive;
-        if (tsr_node_is_primitive(node, &primitive)) tsr_hash_word(&hash, primitive.op);
-        for (int i = 0; i < node->operand_count; i++) tsr_hash_word(&hash, node->operands[i]->value < 0);
+    for (int number = last < SIGNATURE_NODES ? 0 : last + 1 - SIGNATURE_NODES; number <= last; number++) {
+        const tsr_node *node = &graph->nodes.at[number];
+        tsr_primitive primitive = {0};
+        tsr_node_is_primitive(node, &primitive);
+        uint64_t traits = primitive.op << 16 | node->results->dtype << 8 | (unsigned)node->results->view.shape.ndim;
+        for (int i = 0; i < node->operand_count; i++) traits = 2 * traits + (node->operands[i]->value < 0);
+        tsr_hash_word(&hash, node->operation->key + traits);
     }
     return hash.low | 1;
 }
 
-/* A write ends a statement. Otherwise the result that is read most often is most likely a loop's state. */
-static uint64_t choose_anchor(const tsr_graph *graph)
+/* Set `crossing[i]` to the bytes that a cut after node i would have to store, as far as later nodes tell. */
+static void measure_cuts(const tsr_graph *graph, double *crossing)
 {
-    int weight[MOST_VALUES] = {0};
-    bool is_made[MOST_VALUES] = {false}, is_write[TSR_FLUSH_NODES];
-    for (int i = 0; i < graph->nodes.count; i++) {
-        const tsr_node *node = &graph->nodes.at[i];
-        const int result = node->results->value;
-        is_write[i] = is_made[result] || graph->values.at[result].store;
-        is_made[result] = true;
-        for (int j = 0; j < node->operand_count; j++)
-            if (node->operands[j]->value >= 0) weight[node->operands[j]->value]++;
+    bool is_needed[MOST_VALUES] = {false};
+    int first_use[MOST_VALUES];
+    for (int i = graph->nodes.count - 1; i >= 0; i--)
+        for (int j = 0; j < tsr_node_ref_count(&graph->nodes.at[i]); j++) {
+            const int number = tsr_node_ref(&graph->nodes.at[i], j)->value;
+            if (number >= 0) first_use[number] = graph->values.at[number].store ? -1 : i;
+        }
+    double bytes = 0;
+    for (int i = graph->nodes.count - 1; i >= 0; i--) {
+        crossing[i] = bytes;
+        for (int j = 0; j < tsr_node_ref_count(&graph->nodes.at[i]); j++) {
+            const int number = tsr_node_ref(&graph->nodes.at[i], j)->value;
+            if (number < 0 || is_needed[number] == (first_use[number] < i)) continue;
+            const tsr_value *value = &graph->values.at[number];
+            const double size = (double)tsr_shape_count(&value->shape) * (double)tsr_dtype_size(value->dtype);
+            is_needed[number] = !is_needed[number];
+            bytes += is_needed[number] ? size : -size;
+        }
     }
-    uint64_t anchor = 1;
-    int most = -1;
-    for (int i = graph->nodes.count / 2; i + 1 < graph->nodes.count; i++) {
-        const tsr_node *node = &graph->nodes.at[i];
-        const int score = is_write[i] ? INT32_MAX : weight[node->results->value];
-        if (node->position == node[1].position || score < most) continue;
-        const uint64_t signature = signature_of(graph, i);
-        if (score > most || signature < anchor) anchor = signature;
-        most = score;
-    }
-    return anchor;
 }
 
-void py_batch_extend(py_batch *batch, const tsr_graph *graph)
+/* A step most likely ends where the least is handed on. Among such places, the next step begins at the one after which
+ * that grows most. Only the earlier nodes are considered, since the uses of the others' results are still to come. */
+static int choose_cut(const tsr_graph *graph)
+{
+    double crossing[TSR_FLUSH_NODES], least = INFINITY, most_growth = -INFINITY;
+    measure_cuts(graph, crossing);
+    const tsr_node *nodes = graph->nodes.at;
+    const int first = graph->nodes.count / 8, end = graph->nodes.count * 5 / 8;
+    for (int i = first; i < end; i++)
+        if (nodes[i].position != nodes[i + 1].position) least = fmin(least, crossing[i]);
+    int cut = first;
+    for (int i = first; i < end; i++) {
+        if (nodes[i].position == nodes[i + 1].position || crossing[i] > least * (1 + 0x1p-6)) continue;
+        const double growth = crossing[i + 1] - crossing[i];
+        if (growth > most_growth || (growth == most_growth && signature_of(graph, i) <= signature_of(graph, cut)))
+            cut = i, most_growth = growth;
+    }
+    return cut;
+}
+
+/* A cut within a step could store what fusion never would. So heavy work ends only once two steps have been seen. */
+static bool ends_heavy_step(const tsr_graph *graph)
+{
+    const int last = graph->nodes.count - 1;
+    if (last < 2 * SIGNATURE_NODES) return false;
+    const uint64_t signature = signature_of(graph, last);
+    if (signature != signature_of(graph, choose_cut(graph))) return false;
+    for (int i = last / 2; i < last; i++)
+        if (signature_of(graph, i) == signature) return true;
+    return false;
+}
+
+static int64_t positions_of(const tsr_node *node)
+{
+    const int64_t results = node->result_count > 0 ? tsr_shape_count(&node->results->view.shape) : 0;
+    return node->operand_count > 0 ? tsr_max64(results, tsr_shape_count(&node->operands[0]->view.shape)) : results;
+}
+
+/* An operation that is not fused makes several passes, or with two operands may be a product of matrices. */
+static double work_of(const tsr_node *node, int64_t positions)
+{
+    enum { PASSES = 16, PRODUCTS_AT_A_TIME = 4 };
+    if (node->operation->express) return (double)positions;
+    double volume = node->operand_count >= 2 && node->result_count > 0;
+    for (int i = 0; volume > 0 && i < 3; i++) volume *= (double)tsr_shape_count(&tsr_node_ref(node, i)->view.shape);
+    return fmax(PASSES * (double)positions, sqrt(volume) / PRODUCTS_AT_A_TIME);
+}
+
+static bool suits_vectors(const tsr_machine *machine, const tsr_graph *graph, const tsr_node *node, int64_t positions)
+{
+    if (!machine->all_host || positions > PY_LONGEST_VECTOR) return false;
+    for (int i = 0; i < tsr_node_ref_count(node); i++) {
+        const tsr_ref *ref = tsr_node_ref(node, i);
+        if (ref->view.shape.ndim > 1) return false;
+        if (machine->ranks == 1 || ref->value < 0) continue;
+        const tsr_value *value = &graph->values.at[ref->value];
+        if (value->store ? !tsr_layout_is_replicated(value->store->layout)
+                         : tsr_shape_count(&value->shape) > TSR_MOST_REPLICATED)
+            return false;
+    }
+    return true;
+}
+
+static bool is_complete(py_batch *batch, const tsr_machine *machine, const tsr_graph *graph)
 {
     const int nodes = graph->nodes.count;
-    batch->calls++;
-    batch->is_full =
-        nodes >= TSR_FLUSH_NODES || graph->values.count >= MOST_VALUES || graph->scalars.count >= MOST_SCALARS;
-    if (batch->is_full || nodes < LEAST_NODES) return;
-    if (!batch->anchor) batch->anchor = choose_anchor(graph);
-    batch->is_full = signature_of(graph, nodes - 1) == batch->anchor;
+    if (nodes >= TSR_FLUSH_NODES || graph->values.count >= MOST_VALUES || graph->scalars.count >= MOST_SCALARS)
+        return true;
+    if (batch->vector_nodes >= MOST_VECTOR_NODES && batch->largest <= PY_LONGEST_VECTOR) return true;
+    if (batch->work >= most_work * machine->ranks) {
+        const tsr_node *last = &graph->nodes.at[nodes - 1];
+        const bool is_stored_anyway =
+            !last->operation->express && 16 * work_of(last, positions_of(last)) >= batch->work;
+        if (is_stored_anyway || ends_heavy_step(graph)) return true;
+    }
+    if (nodes < LEAST_NODES) return false;
+    if (!batch->anchor) batch->anchor = signature_of(graph, choose_cut(graph));
+    return signature_of(graph, nodes - 1) == batch->anchor;
 }
 
+void py_batch_extend(py_batch *batch, const tsr_machine *machine, const tsr_graph *graph)
+{
+    for (; batch->nodes < graph->nodes.count; batch->nodes++) {
+        const tsr_node *node = &graph->nodes.at[batch->nodes];
+        const int64_t positions = positions_of(node);
+        batch->largest = tsr_max64(batch->largest, positions);
+        batch->work += work_of(node, positions);
+        batch->vector_nodes = suits_vectors(machine, graph, node, positions) ? batch->vector_nodes + 1 : 0;
+    }
+    batch->calls++;
+    batch->is_full = is_complete(batch, machine, graph);
+}
+
+/* The hash of where a view starts or ends far from its value's edges, or 0 if it does so nowhere. */
+static uint64_t inner_bounds_of(const tsr_view *view, const tsr_shape *stored)
+{
+    tsr_hash hash = {0};
+    for (int j = 0; j < view->stored_ndim; j++) {
+        const int64_t steps = view->axis[j] < 0 ? 0 : view->shape.extent[view->axis[j]] - 1;
+        const int64_t ends[] = {view->offset[j], view->offset[j] + steps * view->step[j]};
+        for (int side = 0; side < 2; side++)
+            if (ends[side] >= EDGE && ends[side] < stored->extent[j] - EDGE) tsr_hash_word(&hash, (uint64_t)ends[side]);
+    }
+    return hash.low;
+}
+
+/* Many different subscripts in the midst of arrays are taken to come from a loop's variable. */
 static bool has_moving_views(const tsr_graph *graph)
 {
     uint64_t seen[4] = {0};
     int different = 0;
-    for (int i = 0; i < graph->nodes.count && different <= MOST_FIXED_VIEWS; i++)
+    for (int i = 0; i < graph->nodes.count; i++)
         for (int j = 0; j < tsr_node_ref_count(&graph->nodes.at[i]); j++) {
-            const tsr_view *view = &tsr_node_ref(&graph->nodes.at[i], j)->view;
-            tsr_hash hash = {0};
-            tsr_hash_numbers(&hash, view->stored_ndim, view->offset);
-            tsr_hash_numbers(&hash, view->shape.ndim, view->shape.extent);
-            uint64_t *word = &seen[hash.low >> 62];
-            const uint64_t bit = UINT64_C(1) << (hash.low & 63);
-            different += !(*word & bit);
-            *word |= bit;
+            const tsr_ref *ref = tsr_node_ref(&graph->nodes.at[i], j);
+            const uint64_t hash = ref->value < 0 ? 0 : inner_bounds_of(&ref->view, &graph->values.at[ref->value].shape);
+            const uint64_t bit = UINT64_C(1) << (hash & 63);
+            if (!hash || seen[hash >> 62] & bit) continue;
+            seen[hash >> 62] |= bit;
+            if (++different * NODES_PER_MOVING_VIEW >= graph->nodes.count) return true;
         }
-    return different > MOST_FIXED_VIEWS;
+    return false;
 }
 
+/* A graph that moves may take the short path, but is never tiled. Kernels are compiled only if their extents recur. */
 void py_batch_describe(py_batch *batch, tsr_graph *graph)
 {
-    graph->loop.moves = true;
-    graph->loop.changes_extents = has_moving_views(graph);
-    graph->loop.expected_runs = batch->is_full ? LIKELY_RUNS : 0;
+    int64_t largest = 0;
+    int as_large = 0;
+    bool is_short = true;
+    for (const tsr_node *node = graph->nodes.at; node < graph->nodes.at + graph->nodes.count; node++) {
+        const int64_t positions = positions_of(node);
+        const size_t size = node->result_count > 0 ? tsr_dtype_size(node->results->dtype) : 1;
+        is_short &= positions * (int64_t)size <= MOST_SHORT_BYTES;
+        as_large = positions > largest ? 1 : as_large + (positions == largest);
+        largest = tsr_max64(largest, positions);
+    }
+    const bool is_moving = has_moving_views(graph);
+    const bool extents_recur = !is_moving || as_large * NODES_PER_MOVING_VIEW >= graph->nodes.count;
+    graph->loop.moves = largest <= TSR_SHORT_BEST_POSITIONS || (is_moving && is_short);
+    graph->loop.changes_extents = is_moving;
+    graph->loop.expected_runs = batch->is_full && extents_recur ? LIKELY_RUNS : 0;
     *batch = (py_batch){0};
 }

@@ -45,22 +45,22 @@ static void record(void *argument)
     tsr_tracer *tracer = &context->tracer;
     tsr_graph *graph = &tracer->graph;
     if (job->flushes_first || context->batch.is_full) tsr_trace_flush(tracer);
+    if (graph->nodes.count == 0) context->batch = (py_batch){0};
+    tracer->position = context->batch.calls;
     tracer->stack = TSR_NEW(&tracer->scratch, tsr_object, call->count + 2);
     for (; tracer->height < call->count; tracer->height++)
         if (!py_to_object(context, call->arguments[tracer->height], &tracer->stack[tracer->height])) return;
-    const int earlier_nodes = graph->nodes.count;
     const bool is_prompt = context->shares_memory && context->deferrals == 0;
     graph->is_guarded = tsr_trace_has_work(tracer);
     graph->loop.changes_extents = true; /* Small products are then recorded as folds, which need no plan. */
-    tracer->position = context->batch.calls;
     tracer->outside_changes += is_prompt;
     const tsr_object result = call->work(call, tracer->stack);
     job->fields = result.kind == TSR_OBJECT_TUPLE ? result.fields : 0;
     job->result = wrap_result(call, &result);
     if (graph->may_fail || (is_prompt && reads_shared_memory(graph)))
         tsr_trace_flush(tracer);
-    else if (graph->nodes.count > 0 && graph->nodes.count != earlier_nodes)
-        py_batch_extend(&context->batch, graph);
+    else if (graph->nodes.count > context->batch.nodes)
+        py_batch_extend(&context->batch, &context->ctx->machine, graph);
 }
 
 static tsr_status try_recording(attempt *job)
@@ -107,12 +107,26 @@ static PyObject *perform_plain(const py_call *call)
     return job.result && job.fields ? name_fields(job.result, job.fields) : job.result;
 }
 
+static tsr_object do_nothing(const py_call *call, const tsr_object *arguments)
+{
+    (void)call, (void)arguments;
+    return TSR_NONE;
+}
+
 PyObject *py_perform(py_call *call)
 {
+    PyObject *result = NULL;
+    if (call->at_once && call->at_once(call, &result)) return result;
     if (!call->context) call->context = py_find_context(call->count, call->arguments);
     if (!call->context) call->context = py_context_current();
     if (!call->context) return NULL;
-    PyObject *result = perform_plain(call);
+    if (call->at_once && call->context->batch.is_full) {
+        result = perform_plain(&(py_call){call->name, do_nothing, .context = call->context});
+        if (!result) return NULL;
+        Py_DECREF(result);
+        if (call->at_once(call, &result)) return result;
+    }
+    result = perform_plain(call);
     if (result || PyErr_Occurred()) return result;
 
     PyObject *plain = PyTuple_New(call->count);

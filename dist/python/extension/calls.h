@@ -14,6 +14,8 @@ typedef struct py_call {
     const void *subject; /* `work` may use these two as it likes. */
     int variant;
     bool keeps_loans; /* It makes a loan that has no token yet. */
+    /* Unless it is NULL, it is tried first, and declines or answers as the calls of vectors.h do. */
+    bool (*at_once)(const struct py_call *call, PyObject **result);
 } py_call;
 
 /* The result, or NULL with an exception. Arguments that are not plain are made so first: see objects.h. */

@@ -6,128 +6,134 @@
 static bool is_at_hand(const py_array *array, bool writes)
 {
     const py_context *context = array->context;
-    if (array->value.kind != TSR_OBJECT_TENSOR || !context->ctx || context->user) return false;
-    const tsr_array_buffer *buffer = array->value.buffer;
     const tsr_context *ctx = context->ctx;
+    if (array->value.kind != TSR_OBJECT_TENSOR || !ctx || context->user) return false;
+    if (writes && (array->value.scalar || array->value.read_only)) return false;
+    if (array->elements) return true;
+    const tsr_array_buffer *buffer = array->value.buffer;
     if (!buffer->store || buffer->store->backing || buffer->sharing.alias || buffer->sharing.is_in_doubt) return false;
     if (writes && !LIST_EMPTY(&buffer->sharing.copies)) return false;
     if (!context->library.has_host_maths || ctx->replicas_may_differ || ctx->unsettled) return false;
     if (buffer->value >= 0 && (writes || buffer->is_written)) return false;
-    return tsr_layout_is_replicated(buffer->store->layout);
+    return ctx->machine.ranks == 1 || tsr_layout_is_replicated(buffer->store->layout);
 }
 
-/* The number in its block of the element at `position`. */
-static int64_t address_of(const py_array *array, const int64_t *position)
+char *py_elements_locate(const py_array *array, const tsr_view *view, const int64_t *position, bool writes,
+                         int64_t *stride)
 {
-    const tsr_view *view = &array->view;
-    const tsr_store *store = array->value.buffer->store;
-    const bool is_row_major = store->layout->order == TSR_ROW_MAJOR;
-    int64_t address = 0;
+    if (!is_at_hand(array, writes)) return NULL;
+    tsr_store *store = array->elements ? NULL : array->value.buffer->store;
+    void *block = array->elements;
+    if (store && tsr_store_reach(store, (tsr_use){TSR_ON_DEVICE, true, writes}, &block) != TSR_OK) return NULL;
+    const bool is_row_major = !store || store->layout->order == TSR_ROW_MAJOR;
+    int64_t offset = 0, along = 0, bytes = (int64_t)tsr_dtype_size(array->value.dtype);
     for (int k = 0; k < view->stored_ndim; k++) {
-        const int j = is_row_major ? k : view->stored_ndim - 1 - k;
-        const int64_t index = view->offset[j] + (view->axis[j] < 0 ? 0 : view->step[j] * position[view->axis[j]]);
-        address = address * store->shape.extent[j] + index;
+        const int j = is_row_major ? view->stored_ndim - 1 - k : k;
+        offset += view->offset[j] * bytes;
+        if (position && view->axis[j] >= 0) offset += view->step[j] * position[view->axis[j]] * bytes;
+        if (view->axis[j] == 0) along += view->step[j] * bytes;
+        if (store) bytes *= store->shape.extent[j];
     }
-    return address;
+    if (stride) *stride = along;
+    return block ? (char *)block + offset : NULL;
 }
 
-static char *reach(const py_array *array, int64_t address, bool writes)
+void py_elements_note_write(const py_array *array, const tsr_view *view, const void *values, size_t bytes)
 {
-    void *block = NULL;
-    if (tsr_store_reach(array->value.buffer->store, (tsr_use){TSR_ON_DEVICE, true, writes}, &block) != TSR_OK)
-        return NULL;
-    return (char *)block + address * (int64_t)tsr_dtype_size(array->value.dtype);
+    tsr_context *ctx = array->context->ctx;
+    if (!tsr_context_has_peers(ctx)) return;
+    tsr_trust(ctx, view->offset, (size_t)view->stored_ndim * sizeof *view->offset);
+    tsr_trust(ctx, values, bytes);
 }
 
-/* The address of the element that integers within bounds select, or -1 for any other index. */
-static int64_t find_element(const py_array *array, PyObject *index)
+/* The commonest dtypes need no call. */
+void py_element_to_number(tsr_dtype dtype, const void *element, tsr_object *out)
+{
+    *out = (tsr_object){TSR_OBJECT_NUMBER, dtype, .scalar = true};
+    switch (dtype) {
+    case TSR_FLOAT64: out->real = *(const double *)element; break;
+    case TSR_FLOAT32: out->real = *(const float *)element; break;
+    case TSR_INT64: out->integer = *(const int64_t *)element; break;
+    case TSR_INT32: out->integer = *(const int32_t *)element; break;
+    case TSR_UINT8: out->integer = *(const uint8_t *)element; break;
+    case TSR_BOOL: out->integer = *(const uint8_t *)element != 0; break;
+    default: *out = tsr_object_scalar(dtype, element);
+    }
+}
+
+PyObject *py_element_wrap(py_context *context, tsr_dtype dtype, const void *element)
+{
+    py_array *scalar = py_array_make_number(context);
+    if (scalar) py_element_to_number(dtype, element, &scalar->value);
+    return (PyObject *)scalar;
+}
+
+bool py_number_to_element(const tsr_object *number, tsr_dtype dtype, tsr_element *out)
+{
+    if (dtype == TSR_FLOAT64 && number->dtype == dtype) {
+        memcpy(out, &number->real, sizeof number->real);
+        return true;
+    }
+    const int given = tsr_dtype_kind(number->dtype);
+    if (tsr_is_kind(dtype, TSR_KINDS_INTEGER)) {
+        const bool is_own = number->dtype == dtype && !number->weak;
+        if (!is_own && !(given & TSR_KINDS_INTEGER && tsr_integer_fits(number->integer, dtype))) return false;
+        const uint64_t bits = (uint64_t)number->integer;
+        tsr_host_cast(dtype, TSR_UINT64, 1, out, &bits);
+        return true;
+    }
+    if (number->dtype != dtype && (dtype == TSR_BOOL || given == TSR_KIND_COMPLEX)) return false;
+    *out = tsr_number_cast(tsr_object_number(number), dtype);
+    return true;
+}
+
+/* The element that integers within bounds select. */
+static char *find_element(const py_array *array, PyObject *index, bool writes, int64_t *position)
 {
     const tsr_shape *shape = &array->view.shape;
     const bool is_tuple = PyTuple_CheckExact(index);
-    if ((is_tuple ? PyTuple_GET_SIZE(index) : 1) != shape->ndim) return -1;
-    int64_t position[TSR_MAX_NDIM];
+    if (array->value.kind != TSR_OBJECT_TENSOR || array->value.scalar ||
+        (is_tuple ? PyTuple_GET_SIZE(index) : 1) != shape->ndim)
+        return NULL;
     for (int axis = 0; axis < shape->ndim; axis++) {
-        PyObject *item = is_tuple ? PyTuple_GET_ITEM(index, axis) : index;
-        tsr_object number;
-        if (PySlice_Check(item) || !py_to_number(item, &number) || !tsr_is_kind(number.dtype, TSR_KINDS_INTEGER))
-            return -1;
-        if (number.integer < -shape->extent[axis] || number.integer >= shape->extent[axis]) return -1;
-        position[axis] = (int64_t)number.integer + (number.integer < 0 ? shape->extent[axis] : 0);
+        int64_t given = 0;
+        if (!py_to_index(is_tuple ? PyTuple_GET_ITEM(index, axis) : index, &given)) return NULL;
+        if (given < -shape->extent[axis] || given >= shape->extent[axis]) return NULL;
+        position[axis] = given < 0 ? given + shape->extent[axis] : given;
     }
-    return address_of(array, position);
+    return py_elements_locate(array, &array->view, position, writes, NULL);
 }
 
-static bool load(const py_array *array, int64_t address, tsr_object *out)
+bool py_element_get(py_array *array, PyObject *index, PyObject **out)
 {
-    const char *element = address < 0 ? NULL : reach(array, address, false);
-    if (element) *out = tsr_object_scalar(array->value.dtype, element);
+    int64_t position[TSR_MAX_NDIM];
+    const char *element = find_element(array, index, false, position);
+    if (element) *out = py_element_wrap(array->context, array->value.dtype, element);
     return element != NULL;
-}
-
-bool py_element_get(py_array *array, PyObject *index, tsr_object *out)
-{
-    return !array->value.scalar && is_at_hand(array, false) && load(array, find_element(array, index), out);
 }
 
 void py_scalar_settle(py_array *scalar)
 {
+    const char *element = py_elements_locate(scalar, &scalar->view, NULL, false, NULL);
+    if (!element) return;
     tsr_object number;
-    if (!is_at_hand(scalar, false) || !load(scalar, address_of(scalar, NULL), &number)) return;
+    py_element_to_number(scalar->value.dtype, element, &number);
     py_array_drop_buffer(scalar);
     scalar->value = number;
 }
 
-/* Say whether a number converts to `dtype` with no question of range or kind, and give its element. */
-static bool to_element(const tsr_object *number, tsr_dtype dtype, tsr_element *out)
-{
-    const bool is_integer = tsr_is_kind(number->dtype, TSR_KINDS_INTEGER);
-    const bool fits = tsr_is_kind(dtype, TSR_KINDS_INTEGER) ? is_integer && tsr_integer_fits(number->integer, dtype)
-                      : dtype == TSR_BOOL                   ? number->dtype == TSR_BOOL
-                                          : !tsr_is_kind(number->dtype, TSR_KIND_COMPLEX) || number->dtype == dtype;
-    if (fits) *out = tsr_number_cast(tsr_object_number(number), dtype);
-    return fits;
-}
-
-/* Ranks that write different values here learn of that at their next agreement. */
 bool py_element_set(py_array *array, PyObject *index, PyObject *value)
 {
     tsr_object number;
     tsr_element element;
-    if (array->value.scalar || array->value.read_only || !is_at_hand(array, true)) return false;
-    const int64_t address = find_element(array, index);
-    if (address < 0 || !py_to_number(value, &number) || !to_element(&number, array->value.dtype, &element))
+    int64_t position[TSR_MAX_NDIM];
+    char *place = find_element(array, index, true, position);
+    if (!place || !py_to_number(value, &number) || !py_number_to_element(&number, array->value.dtype, &element))
         return false;
-    char *place = reach(array, address, true);
-    if (!place) return false;
     const size_t size = tsr_dtype_size(array->value.dtype);
     memcpy(place, &element, size);
+    py_elements_note_write(array, &array->view, place, size);
     tsr_context *ctx = array->context->ctx;
-    if (!tsr_context_has_peers(ctx)) return true;
-    tsr_trust(ctx, &address, sizeof address);
-    tsr_trust(ctx, place, size);
-    return true;
-}
-
-static bool is_simple(int op, tsr_dtype dtype)
-{
-    if (!tsr_is_kind(dtype, TSR_KINDS_INTEGER | TSR_KIND_FLOAT)) return false;
-    return op == TSR_OP_ADD || op == TSR_OP_SUBTRACT || op == TSR_OP_MULTIPLY || tsr_is_comparison(op) ||
-           (op == TSR_OP_DIVIDE && tsr_is_kind(dtype, TSR_KIND_FLOAT));
-}
-
-bool py_scalars_operate(int op, PyObject *a, PyObject *b, PyObject **out)
-{
-    const py_array *array = (py_array *)(py_is_array(a) ? a : b);
-    tsr_object operands[2];
-    if (!array->value.scalar || !py_to_number(a, &operands[0]) || !py_to_number(b, &operands[1])) return false;
-    const tsr_dtype dtype = array->value.dtype;
-    tsr_element elements[2], result;
-    for (int i = 0; i < 2; i++)
-        if ((!operands[i].weak && operands[i].dtype != dtype) || !to_element(&operands[i], dtype, &elements[i]))
-            return false;
-    if (!is_simple(op, dtype)) return false;
-    tsr_host_apply((tsr_op)op, dtype, 1, &result, &elements[0], &elements[1]);
-    const tsr_object number = tsr_object_scalar(tsr_op_result((tsr_op)op, dtype), &result);
-    *out = py_array_wrap(array->context, &number);
+    if (tsr_context_has_peers(ctx)) tsr_trust(ctx, position, (size_t)array->view.shape.ndim * sizeof *position);
     return true;
 }

@@ -3,6 +3,7 @@
 #include <structmember.h>
 
 #include "dist/python/extension/calls.h"
+#include "dist/python/extension/vectors.h"
 
 enum { MOST_KEYWORDS = TSR_MAX_PARAMETERS + 1 };
 
@@ -18,6 +19,16 @@ static tsr_object apply(const py_call *call, const tsr_object *arguments)
     const application *job = call->subject;
     const tsr_object callee = {.kind = TSR_OBJECT_FUNCTION, .function = job->function->row};
     return tsr_function_call(&call->context->tracer, &callee, &job->site, (int)call->count, arguments);
+}
+
+static bool apply_at_once(const py_call *call, PyObject **result)
+{
+    const py_function *function = ((const application *)call->subject)->function;
+    if (function->fills) {
+        py_context *context = py_context_current();
+        return !context || py_vectors_fill(context, call->arguments[0], function->row->variant, result);
+    }
+    return py_vectors_apply(function->op, call->arguments[0], call->count == 2 ? call->arguments[1] : NULL, result);
 }
 
 /* The Array API's `device` is a context, which the array layer never sees. */
@@ -42,13 +53,25 @@ static PyObject *function_call(PyObject *self, PyObject *const *arguments, size_
         if (strcmp(words[i], "device") == 0) return call_on_device(self, arguments, positional, keywords);
     }
     const application job = {function, {{words, (int)named, MOST_KEYWORDS}, function->is_member}};
-    return py_perform(&(py_call){name, apply, positional + named, arguments, .subject = &job});
+    const bool is_simple =
+        (function->op >= 0 || function->fills) && named == 0 && positional == function->row->required;
+    return py_perform(&(py_call){name, apply, positional + named, arguments, .subject = &job,
+                                 .at_once = is_simple ? apply_at_once : NULL});
 }
 
 static PyObject *function_bind(PyObject *self, PyObject *object, PyObject *type)
 {
     (void)type;
     return object && ((py_function *)self)->is_member ? PyMethod_New(self, object) : Py_NewRef(self);
+}
+
+static int op_of(const tsr_function *row, bool is_member)
+{
+    if (strcmp(row->name, "dot") == 0 || strcmp(row->name, "matmul") == 0) return TSR_MATMUL;
+    if (is_member || !(row->forms & TSR_FORM_UFUNC) || !tsr_function_is_in(tsr_elementwise_functions, row)) return -1;
+    const tsr_op op = (tsr_op)row->variant;
+    return op < TSR_OP_COUNT && strcmp(row->name, tsr_op_name(op)) == 0 && tsr_op_arity(op) == row->required ? (int)op
+                                                                                                             : -1;
 }
 
 static PyObject *wrap_row(const tsr_function *row, bool is_member)
@@ -58,6 +81,9 @@ static PyObject *wrap_row(const tsr_function *row, bool is_member)
     function->call = function_call;
     function->row = row;
     function->is_member = is_member;
+    function->op = op_of(row, is_member);
+    function->fills =
+        strcmp(row->name, "zeros") == 0 || strcmp(row->name, "ones") == 0 || strcmp(row->name, "empty") == 0;
     return (PyObject *)function;
 }
 

@@ -10,6 +10,8 @@ typedef struct py_function {
     PyObject *dict;
     const tsr_function *row;
     bool is_member; /* It is a method or an attribute, and takes its object first. */
+    int op;         /* On vectors of one dtype it is just this operation of vectors.h. Otherwise this is -1. */
+    bool fills;     /* It makes an array whose elements are all the row's variant. */
 } py_function;
 
 extern PyTypeObject *py_function_type;

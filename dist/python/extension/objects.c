@@ -55,7 +55,7 @@ static bool to_integer(PyObject *object, tsr_object *out)
 {
     int overflow = 0;
     const long long small = PyLong_AsLongLongAndOverflow(object, &overflow);
-    *out = tsr_object_int(small);
+    *out = (tsr_object){TSR_PYTHON_NUMBER(TSR_INT64), .integer = small};
     if (!overflow) return true;
     PyObject *width = PyLong_FromLong(64);
     PyObject *high = width ? PyLong_Type.tp_as_number->nb_rshift(object, width) : NULL;
@@ -83,7 +83,7 @@ static bool to_scalar(PyObject *object, tsr_object *out)
         PyErr_Clear();
         return false;
     }
-    *out = tsr_object_scalar((tsr_dtype)dtype, memory.buf);
+    py_element_to_number((tsr_dtype)dtype, memory.buf, out);
     PyBuffer_Release(&memory);
     return true;
 }
@@ -98,7 +98,7 @@ bool py_to_number(PyObject *object, tsr_object *out)
     }
     if (PyLong_CheckExact(object)) return to_integer(object, out);
     if (PyFloat_CheckExact(object))
-        *out = tsr_object_float(PyFloat_AS_DOUBLE(object));
+        *out = (tsr_object){TSR_PYTHON_NUMBER(TSR_FLOAT64), .real = PyFloat_AS_DOUBLE(object)};
     else if (PyBool_Check(object))
         *out = tsr_object_bool(object == Py_True);
     else if (PyComplex_CheckExact(object))
@@ -108,12 +108,28 @@ bool py_to_number(PyObject *object, tsr_object *out)
     return true;
 }
 
-static void check_usable(py_context *context, const py_array *array)
+bool py_to_index(PyObject *object, int64_t *out)
+{
+    if (PyLong_CheckExact(object)) {
+        int overflow = 0;
+        *out = PyLong_AsLongLongAndOverflow(object, &overflow);
+        return !overflow && *out != INT64_MIN;
+    }
+    tsr_object number;
+    if (PySlice_Check(object) || !py_to_number(object, &number) || !tsr_is_kind(number.dtype, TSR_KINDS_INTEGER))
+        return false;
+    *out = (int64_t)number.integer;
+    return *out == number.integer && *out != INT64_MIN;
+}
+
+static const tsr_object *tensor_of(py_context *context, py_array *array)
 {
     tsr_tracer *tracer = &context->tracer;
     if (array->context != context) tsr_refuse(tracer, TSR_ERR_ARGUMENT, "the arrays belong to different contexts");
+    if (array->elements) py_array_record_vector(array);
     if (py_array_is_lost(array))
         tsr_refuse(tracer, TSR_ERR_STATE, "an array has no values, since the work that was to make them failed");
+    return &array->value;
 }
 
 static bool convert(py_context *context, PyObject *object, int depth, tsr_object *out);
@@ -150,7 +166,7 @@ static bool convert(py_context *context, PyObject *object, int depth, tsr_object
 {
     if (py_to_number(object, out)) return true;
     if (py_is_array(object)) {
-        check_usable(context, (py_array *)object);
+        *out = *tensor_of(context, (py_array *)object);
     } else if (object == Py_None || object == Py_Ellipsis) {
         *out = (tsr_object){.kind = object == Py_None ? TSR_OBJECT_NONE : TSR_OBJECT_ELLIPSIS};
     } else if (PySlice_Check(object)) {

@@ -11,6 +11,8 @@
 py_context *py_find_context(Py_ssize_t count, PyObject *const *objects);
 /* Say whether an object is a number that the host knows, and convert it if so. It needs no tracer. */
 bool py_to_number(PyObject *object, tsr_object *out);
+/* The same for an integer whose magnitude an int64 holds. */
+bool py_to_index(PyObject *object, int64_t *out);
 /* Say whether an object is plain, and convert it if so. The result borrows from it. It raises on the tracer. */
 bool py_to_object(py_context *context, PyObject *object, tsr_object *out);
 /* A new reference, or NULL with an exception. A tuple's fields are left out. */

@@ -2,9 +2,10 @@
 
 #include "dist/python/extension/array.h"
 #include "dist/python/extension/calls.h"
-#include "dist/python/extension/elements.h"
 #include "dist/python/extension/objects.h"
 #include "dist/python/extension/package.h"
+#include "dist/python/extension/subscripts.h"
+#include "dist/python/extension/vectors.h"
 
 static tsr_object apply_unary(const py_call *call, const tsr_object *operand)
 {
@@ -21,6 +22,16 @@ static tsr_object apply_binary(const py_call *call, const tsr_object *operands)
 static tsr_object apply_update(const py_call *call, const tsr_object *operands)
 {
     return tsr_operator_update(&call->context->tracer, call->variant, &operands[0], &operands[1]);
+}
+
+static bool apply_at_once(const py_call *call, PyObject **result)
+{
+    return py_vectors_apply(call->variant, call->arguments[0], call->count == 2 ? call->arguments[1] : NULL, result);
+}
+
+static bool update_at_once(const py_call *call, PyObject **result)
+{
+    return py_vectors_update(call->variant, call->arguments[0], call->arguments[1], result);
 }
 
 /* An operand of another library's type, such as xarray's, gets its turn at the operator. */
@@ -40,12 +51,10 @@ static bool repeats(PyObject *count, PyObject *sequence)
 
 static PyObject *operate(int op, bool updates, PyObject *a, PyObject *b)
 {
-    PyObject *result = NULL;
-    if (py_scalars_operate(op, a, b, &result)) return result;
     if (!is_operand(a) || !is_operand(b) || (op == TSR_OP_MULTIPLY && (repeats(a, b) || repeats(b, a))))
         Py_RETURN_NOTIMPLEMENTED;
-    return py_perform(
-        &(py_call){"operator", updates ? apply_update : apply_binary, 2, (PyObject *[]){a, b}, .variant = op});
+    return py_perform(&(py_call){"operator", updates ? apply_update : apply_binary, 2, (PyObject *[]){a, b},
+                                 .variant = op, .at_once = updates ? update_at_once : apply_at_once});
 }
 
 #define UNARY(X) X(negative, TSR_OP_NEGATIVE) X(positive, TSR_OP_CAST) X(absolute, TSR_OP_ABS) X(invert, TSR_OP_INVERT)
@@ -60,7 +69,7 @@ static PyObject *operate(int op, bool updates, PyObject *a, PyObject *b)
 #define DEFINE_UNARY(name, op)                                                                                         \
     static PyObject *array_##name(PyObject *a)                                                                         \
     {                                                                                                                  \
-        return py_perform(&(py_call){"operator", apply_unary, 1, &a, .variant = (op)});                                \
+        return py_perform(&(py_call){"operator", apply_unary, 1, &a, .variant = (op), .at_once = apply_at_once});      \
     }
 #define DEFINE_BINARY(name, op)                                                                                        \
     static PyObject *array_##name(PyObject *a, PyObject *b)                                                            \
@@ -113,12 +122,21 @@ static tsr_object set_item(const py_call *call, const tsr_object *arguments)
     return TSR_NONE;
 }
 
+static bool get_at_once(const py_call *call, PyObject **result)
+{
+    return py_subscript_get((py_array *)call->arguments[0], call->arguments[1], result);
+}
+
+static bool set_at_once(const py_call *call, PyObject **result)
+{
+    if (!py_subscript_set((py_array *)call->arguments[0], call->arguments[1], call->arguments[2])) return false;
+    *result = Py_NewRef(Py_None);
+    return true;
+}
+
 static PyObject *array_subscript(PyObject *array, PyObject *index)
 {
-    tsr_object element;
-    if (py_element_get((py_array *)array, index, &element))
-        return py_array_wrap(((py_array *)array)->context, &element);
-    return py_perform(&(py_call){"getitem", get_item, 2, .arguments = (PyObject *[]){array, index}});
+    return py_perform(&(py_call){"getitem", get_item, 2, (PyObject *[]){array, index}, .at_once = get_at_once});
 }
 
 static int array_assign(PyObject *array, PyObject *index, PyObject *value)
@@ -127,8 +145,8 @@ static int array_assign(PyObject *array, PyObject *index, PyObject *value)
         PyErr_SetString(PyExc_ValueError, "cannot delete array elements");
         return -1;
     }
-    if (py_element_set((py_array *)array, index, value)) return 0;
-    PyObject *none = py_perform(&(py_call){"setitem", set_item, 3, .arguments = (PyObject *[]){array, index, value}});
+    PyObject *none = py_perform(
+        &(py_call){"setitem", set_item, 3, .arguments = (PyObject *[]){array, index, value}, .at_once = set_at_once});
     Py_XDECREF(none);
     return none ? 0 : -1;
 }

@@ -21,6 +21,7 @@ from ._flat import flatiter
 LONGEST_LIST = 1024
 # This is the object that NumPy is converting for a call of Tessera's. Any arrays inside it must not be gathered.
 converting: ContextVar[Any] = ContextVar("converting", default=None)
+SCALAR_TYPES = frozenset(dtype.type for dtype in _dtypes.DTYPES)
 
 
 def from_numpy(source: Any, context: _core.Context, dtype: Any = None) -> _core.ndarray:
@@ -97,21 +98,32 @@ def counterpart(module: str | None, name: str) -> Callable[..., Any]:
     return found
 
 
+@cache
+def counterpart_of_ufunc(ufunc: Any) -> Callable[..., Any] | None:
+    """It is None for another library's ufunc that Tessera lacks."""
+    name = ufunc.__name__
+    return counterpart("numpy", name) if getattr(numpy, name, None) is ufunc or name in ("erf", "erfc") else None
+
+
 def is_known(kind: type) -> bool:
     """Another library's array gets its own turn at a call."""
     return issubclass(kind, (_core.ndarray, numpy.ndarray, numpy.generic)) or not hasattr(kind, "__array_ufunc__")
 
 
 def array_ufunc(self: _core.ndarray, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+    # A NumPy scalar on the left of an operator comes this way, perhaps in an inner loop.
+    is_simple = method == "__call__" and not keywords and len(inputs) == 2 and type(inputs[0]) in SCALAR_TYPES
+    if is_simple and (function := counterpart_of_ufunc(ufunc)):
+        return function(*inputs)
     outputs = keywords.pop("out", ())
     if not all(is_known(type(each)) for each in (*inputs, *outputs)):
         return NotImplemented
     name = ufunc.__name__
-    if getattr(numpy, name, None) is not ufunc and name not in ("erf", "erfc"):
+    function = counterpart_of_ufunc(ufunc)
+    if function is None:
         if method != "__call__" or ufunc.signature or outputs or keywords:
             raise TypeError(f"{name} is another library's ufunc, which takes Tessera's arrays only in a plain call")
         return apply_ufunc(ufunc, *inputs)
-    function = counterpart("numpy", name)
     written = inputs[:1] if method == "at" else outputs
     reads_array = any(isinstance(each, _core.ndarray) and each.ndim > 0 for each in inputs)
     if reads_array and any(isinstance(each, numpy.ndarray) for each in written):

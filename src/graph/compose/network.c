@@ -95,6 +95,8 @@ static void sum_all_but(const lowering *l, term *t, uint64_t kept)
 
 /* In a loop that changes its extents, a product with a vector up to this size is not worth a new plan at each step. */
 enum { MOST_BYTES_UNPLANNED = 384 << 10 };
+/* Nor is any product whose operands' sizes multiply to at most this, as those of two 8 x 8 matrices do. */
+enum { MOST_PAIRS_UNPLANNED = 4096 };
 
 static bool is_small(const term *t)
 {
@@ -107,7 +109,10 @@ static bool is_matrix_product(const lowering *l, const term *a, const term *b, u
     const uint64_t in_a = set_of(&a->labels);
     const uint64_t in_b = set_of(&b->labels);
     const bool has_vector = !(in_a & ~in_b) || !(in_b & ~in_a);
-    if (l->graph->loop.changes_extents && has_vector && is_small(a) && is_small(b)) return false;
+    if (l->graph->loop.changes_extents && is_small(a) && is_small(b)) {
+        const int64_t pairs = tsr_shape_count(&a->ref->view.shape) * tsr_shape_count(&b->ref->view.shape);
+        if (has_vector || pairs <= MOST_PAIRS_UNPLANNED) return false;
+    }
     return (in_a & in_b & ~kept) && in_a != in_b;
 }
 

@@ -19,14 +19,22 @@ def names_of(module):
     return {name: getattr(module, name) for name in dir(module) if not name.startswith("_")}
 
 
+def loop(count, text):
+    return f"for turn_ in range({count}):\n{textwrap.indent(text, '    ')}\n"
+
+
 class Program:
     def __init__(self, name):
         (path,) = [*HERE.glob(f"whole/{name}.tsr"), *HERE.glob(f"loops/{name}.tsr")]
         text = path.read_text()
         header = {key: value.split() for key, value in re.findall(r"^# (\w+): (.*)", text, re.MULTILINE)}
         self.name, self.steps, self.state = name, int(header["steps"][0]), header["state"]
-        self.cpu_size, self.gpu_size = map(int, header["sizes"][1:])
+        self.check_size, self.cpu_size, self.gpu_size = map(int, header["sizes"])
         self.setup, self.step = text.split("# step\n")
+
+    def timed_text(self):
+        """Variables last from run to run, so only the first run, in which `first_` is 1, sets up."""
+        return f"{loop('first_', self.setup)}first_ = 0\n{loop(self.steps, self.step)}"
 
     def start(self, n):
         """The state as a list, and the constants by name."""

@@ -2,17 +2,12 @@
 without time tiling, `hand NAME` or `numpy NAME`."""
 
 import ctypes
-import textwrap
 from functools import partial
 
 from command import evaluate, require_device
 from harness import BUILD
 from peer import checksum, np, report, serve
-from whole import CHECKED_STEPS, Program, names_of, stepper
-
-
-def loop(count, text):
-    return f"for turn_ in range({count}):\n{textwrap.indent(text, '    ')}\n"
+from whole import CHECKED_STEPS, Program, loop, names_of, stepper
 
 
 def in_tessera(program, device, ranks, threads, side="tessera"):
@@ -26,10 +21,8 @@ def in_tessera(program, device, ranks, threads, side="tessera"):
     state, constants = program.start(program.cpu_size)
     inputs = dict(zip(program.state, state, strict=True)) | constants
     _, results = run(loop(CHECKED_STEPS, program.step), program.cpu_size, inputs=inputs, outputs=program.state)
-    # Variables last from run to run, so only the first run sets up.
-    text = f"{loop('first_', program.setup)}first_ = 0\n{loop(program.steps, program.step)}"
     n = program.cpu_size if device == "native" else program.gpu_size
-    stats, _ = run(text, n, "--set", "first_=1", "--repeat", 5)
+    stats, _ = run(program.timed_text(), n, "--set", "first_=1", "--repeat", 5)
     seconds = min(stats["seconds"][2:]) / program.steps
     report(side, seconds, checksum(*results.values()), note=f"{stats['peak_bytes'] / 2**20:.0f} MiB")
 
