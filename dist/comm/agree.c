@@ -213,7 +213,7 @@ static tsr_status agree(tsr_context *ctx, tsr_status status, tsr_claim *claim, a
     TSR_WHILE_CURRENT(ctx->device); /* The messages of a halo exchange may be under way. */
     const int code = MPI_Allreduce(MPI_IN_PLACE, data, 1, ctx->agreement_type, ctx->agreement_op, ctx->comm);
     TSR_TRY(tsr_mpi_check(code, "MPI_Allreduce"));
-    claim->flags = (unsigned)data->flags;
+    claim->flags = (unsigned)data->flags & ~(unsigned)TSR_FLAG_NO_GRAPH;
     return share_outcome(ctx, status, claim, data, refusals);
 }
 
