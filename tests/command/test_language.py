@@ -51,7 +51,7 @@ class Messages(ProgramTest):
             "x = ones((2, 3)) $@ ones((4, 5))": r"\(2, 3\).*\(4, 5\)",
             "x = ones(3); x$[:2] = x": r"\(3,\).*\(2,\)",
             "x = ones(3)$[5]": "5",
-            "x = ones(3); x = x$[x > 0]": "where",
+            "x = ones(3); x = x$[x[1:] > 0]": "does not match axis 0",
             "x = $zeros((1,) * 17)": "16",
             "x = ones(2, uint8) $+ 300": "300.*uint8",
             "x = arange(3) $** (1 - arange(3)); print(x)": "negative",

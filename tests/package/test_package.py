@@ -66,7 +66,7 @@ class Installed(PackageTest):
 
     def test_the_moved_tree_is_whole_and_never_names_the_checkout(self):
         self.check_commands(self.prefix)
-        self.assertEqual(len(list(self.prefix.glob("share/tessera/*.sbatch"))), 4)
+        self.assertEqual(len(list(self.prefix.glob("share/tessera/*.sbatch"))), 5)
         (library,) = self.prefix.rglob("libtessera.so")
         self.assertIn("[libtessera.so.0]", self.work("readelf", "-d", library))
         backends = [library.parent / "tessera" / built.name for built in BUILD.glob("lib/tessera/*.so")]

@@ -49,9 +49,15 @@ static void any_layout_is_sorted(void **state)
     }
 }
 
+/* A named layout has its blocks in the order of the ranks, as a sort's pieces are, on any nodes. */
 static uint64_t bytes_received_in_sort(const test_array *given)
 {
-    tsr_tensor *a = test_tensor(given);
+    tsr_layout *layout = NULL;
+    tsr_tensor *a = NULL;
+    check_ok(tsr_layout_create(test_context(), 1, given->shape.extent, NULL, TSR_ROW_MAJOR, &layout));
+    check_ok(tsr_tensor_redistribute(test_tensor(given), layout, &a));
+    tsr_layout_release(layout);
+    test_own(a);
     const tsr_device *device = tsr_context_device(test_context());
     const uint64_t before = tsr_device_counter(device, TSR_COUNTER_BYTES_RECEIVED);
     check_ok(tsr_sort(a, a, 0, NULL));
