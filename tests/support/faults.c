@@ -334,12 +334,13 @@ void test_faults_watch_device(tsr_context *ctx)
     faulty = *real;
     DEVICE_CALLS(USE_DEVICE_CALL)
     static tsr_routine contraction;
-    static const tsr_routine *routines[] = {&contraction, NULL, NULL, NULL};
+    enum { MOST_ROUTINES = 64 };
+    static const tsr_routine *routines[MOST_ROUTINES + 1];
     real_contraction = tsr_backend_routine(real, TSR_ROUTINE_CONTRACTION);
     contraction = (tsr_routine){TSR_ROUTINE_CONTRACTION, prepare_contraction, run_contraction,
                                 real_contraction->release, real_contraction->scratch_bytes};
-    routines[1] = tsr_backend_routine(real, TSR_ROUTINE_SCAN);
-    routines[2] = tsr_backend_routine(real, TSR_ROUTINE_SEARCH);
+    for (int i = 0; i < MOST_ROUTINES && real->routines[i]; i++)
+        routines[i] = real->routines[i] == real_contraction ? &contraction : real->routines[i];
     faulty.routines = routines;
     faulty.allocate = device_allocate;
     faulty.free = device_free;
