@@ -26,7 +26,7 @@ set(usual_start "jobs|info|pocl_cache|signals|guest|package|slurm")
 # Most of a test's time on an accelerator goes to compiling kernels, so the quick tier runs only these SUITE:RANKS there.
 set(device_sample test_folds:1 test_halo:3 test_placement:3 test_queue:3 test_stream:3 command.pocl_cache:)
 # These compile hundreds of kernels on an accelerator, so only a full run has them there.
-set(slow_on_devices "^command\\.(jobs|large_programs|whole_programs|scan)\\.(cuda|opencl)$")
+set(slow_on_devices "^command\\.(jobs|large_programs|whole_programs|maths|scan)\\.(cuda|opencl)$")
 # These open their own accelerators, and are no part of that sample.
 set(accelerators_only "^test_(device_kernels|nvrtc)$")
 # What these check is the same on every device, or a suite of tests/unit covers the rest, so they run on each accelerator only once.
@@ -45,15 +45,14 @@ endforeach()
 # Three ranks give uneven blocks and a context that compares them. Four give a grid, and a context that trusts them.
 function(tessera_test_tier suite device ranks)
   set(tier repeat)
-  if(suite MATCHES "^test_full_" OR suite MATCHES "${slow_on_devices}"
-     OR (NOT device STREQUAL native AND ranks MATCHES "^[24]$"))
+  if("${suite}:${ranks}" IN_LIST device_sample AND NOT device STREQUAL native)
+    set(tier quick)
+  elseif(suite MATCHES "^test_full_|${slow_on_devices}" OR (NOT device STREQUAL native AND ranks MATCHES "^[124]$"))
     set(tier full)
   elseif(device STREQUAL native AND NOT suite MATCHES "${accelerators_only}")
     if(NOT ranks OR ranks MATCHES "^[34]$")
       set(tier quick)
     endif()
-  elseif("${suite}:${ranks}" IN_LIST device_sample)
-    set(tier quick)
   endif()
   set(tier ${tier} PARENT_SCOPE)
 endfunction()
