@@ -174,6 +174,15 @@ static bool has_accepted(const tsr_schedule *schedule, const input_check *check)
     return !check->is_needed;
 }
 
+/* The key of a short path or of windows leaves out offsets, extents or operations, in which ranks must agree too. */
+static tsr_claim claim_of(const tsr_context *ctx, const tsr_task *task, const tsr_approach *approach)
+{
+    tsr_hash key = approach->key;
+    const bool serves_many_graphs = approach->is_short || approach->windows.count > 0;
+    if (serves_many_graphs && tsr_context_has_peers(ctx)) tsr_graph_hash(task->graph, &key);
+    return tsr_task_claim(task, key);
+}
+
 static tsr_status run_once(tsr_context *ctx, const tsr_task *task);
 
 static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, const tsr_approach *approach,
@@ -186,7 +195,7 @@ static tsr_status run_with_agreement(tsr_context *ctx, const tsr_task *task, con
     if (!known) tsr_observe(ctx->device->observer, TSR_ACTIVITY_PLANNING, "fusing, placing and lowering", 0, start);
     tsr_schedule *schedule = known ? known : made;
     ctx->device->counters[TSR_COUNTER_PLANS] += !known;
-    tsr_claim claim = tsr_task_claim(task, approach->key);
+    tsr_claim claim = claim_of(ctx, task, approach);
     claim.hash += check->key;
     if (made) claim.flags |= tsr_schedules_size_flags(made);
     if (made && made->is_short) tsr_short_path_aim(made, task->graph);
@@ -224,7 +233,7 @@ static tsr_status run_warm(tsr_context *ctx, const tsr_task *task, const tsr_app
 {
     tsr_claim claim;
     if (ctx->owes_agreement) {
-        claim = tsr_task_claim(task, schedule->key);
+        claim = claim_of(ctx, task, approach);
         ctx->pending_claim = &claim;
     }
     create_results(ctx, schedule, task->graph);
