@@ -179,7 +179,7 @@ tsr_ref *tsr_trace_read(tsr_tracer *tracer, const tsr_object *tensor)
 tsr_ref *tsr_trace_target(tsr_tracer *tracer, const tsr_object *tensor)
 {
     if (tensor->buffer->sharing.alias) tsr_sharing_refresh(tracer, tensor->buffer);
-    tensor->buffer->is_written = true;
+    tensor->buffer->is_written = tensor->buffer->was_written = true;
     return reference(tracer, tensor);
 }
 

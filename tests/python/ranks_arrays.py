@@ -15,6 +15,8 @@ SCRIPTS = [
     "r = np.zeros((200, 200)); v = r[1:, ::2]; v += 2; r.reshape(-1)[5:90] = 7; w = r.T; w *= 3",
     "a = np.arange(40000.0); r = a.reshape(200, 200); r.sum(); a[3] = -1; del a; r[0, 0] = 5",
     "r = np.zeros(40000, complex); r.real[1::2] = 1; part = r.imag; part += 2",
+    "r = np.zeros(9, complex); r.real = range(9); r.imag += r.real; r.imag *= 2; x = np.ones(9); x.real = 3; r += x",
+    "r = np.arange(4.0); np.add(r.flat, 1, out=r); r += numpy.ma.masked_array([1, 2, 3, 4])",
     "r = np.arange(6); r.shape = 2, 3; r[1] = np.ndarray((3,), dtype=int).size",
     "r = np.ones((7, 7))\nfor i in range(1, 7):\n    for j in range(1, 7): r[i, j] = r[i - 1, j] / 3 + r[i, j - 1] * j",
     "r = np.zeros(900, np.int16)\nfor i in range(1, 900): r[i] = r[i - 1] + 100 if r[i - 1] < 30000 else -5",
@@ -37,6 +39,7 @@ FAILURES = [
     "np.zeros(3, dtype='no')", "range(a[0, 0])", "np.load('/no/such/file.npy')", "a.transpose(0, 5)",
     "a.T.__setattr__('shape', 12)", "np.sum()", "np.unravel_index(99, (2, 2))", "np.array([np.nan], dtype=int)",
     "np.arange(0, 1, 0)", "a[[0, 1], [0, 1, 2]]", "np.linalg.qr(a[0])", "np.zeros(2.5)", "np.sin(None)", "a.flat[12]",
+    "setattr(a, 'imag', 1)", "np.copyto(numpy.broadcast_to(1.0, 4), a[0])",
 ]  # fmt: skip
 
 
@@ -86,6 +89,15 @@ class Arrays(RankTest):
         copy.deepcopy(a)[0] = 9
         self.assertEqual(a.tolist(), [3, 3, 3])
 
+    def test_a_numpy_array_that_is_a_destination_is_written(self):
+        writes = ["np.sin(n, n)", "assert np.sum(a, 0, out=n[1]).base is n", "np.divmod(a, 5, out=(a, n))"]
+        writes += ["numpy.copyto(n, a)", "np.fill_diagonal(n, 7)", "np.add.at(n, [0, 0], a[1])", "np.put(n.T, 1, 9)"]
+        for write in writes:
+            self.assert_as_numpy(f"a = np.arange(12.0).reshape(3, 4); n = numpy.ones((3, 4)); {write}; r = a * n + n")
+        cards = numpy.arange(50)
+        np.random.default_rng(1).shuffle(cards)
+        self.assertEqual(cards.tolist(), np.random.default_rng(1).permutation(numpy.arange(50)).tolist())
+
     def test_text_is_numpys_and_gathers_nothing_large(self):
         before = self.count("bytes_gathered")
         for shape in [(), (0, 3), (4, 3), (2000,), (300, 2, 400)]:
@@ -103,6 +115,7 @@ class Arrays(RankTest):
         self.assertRaisesRegex(TypeError, "gather", numpy.ones(50000).__iadd__, a)
         self.assertRaisesRegex(TypeError, "gather", pickle.dumps, a)
         self.assertRaisesRegex(TypeError, "deque holds a Tessera array", np.sum, collections.deque([a]))
+        self.assertRaisesRegex(TypeError, "masked", np.sum, numpy.ma.masked_less([1, 2], 2))
         self.assertIsInstance(np.float32(a), np.ndarray)
         self.assertIsInstance(np.float32([a, a]), np.ndarray)
         self.assertEqual(self.count("bytes_gathered"), before)
@@ -128,6 +141,13 @@ class Arrays(RankTest):
         # NumPy's array is compared between the ranks as it comes back.
         unseeded = np.asarray(numpy.asarray(np.random.default_rng().random(5) + np.random.rand(5) + waiting[0]))
         self.assertEqual(len(set(unseeded.tolist())), 5)
+        draws = set()
+        for _ in range(2):
+            np.random.seed(5)
+            draws.add(np.random.default_rng().random())
+            np.random.seed()
+            draws.add(np.random.rand())
+        self.assertEqual(len(draws), 4)
 
     def test_dropped_temporaries_are_not_stored(self):
         with np.Context() as context:

@@ -91,6 +91,8 @@ class Embedding(RankTest):
             numpy.testing.assert_array_equal(numpy.from_dlpack(np.asarray(WHOLE).T), WHOLE.T)
         if np.context().ranks > 1:
             self.assertRaisesRegex(BufferError, "local_block", np.ones(10**5).__dlpack__, copy=False)
+        if np.context().ranks > 1 and np.context().kind != "cuda":
+            self.assertFalse(numpy.from_dlpack(np.ones(10**5)).flags.writeable)
         source = WHOLE.copy()
         copied, shared = np.from_dlpack(source), np.from_dlpack(source, copy=False)
         source += 1

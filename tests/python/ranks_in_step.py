@@ -48,16 +48,30 @@ class InStep(RankTest):
             square[0] = 0
             self.assertEqual(float(square[:, 0].sum()), 200 * 199 * 100 + 199 * step)
 
-    def test_values_that_differ_are_refused(self):
+    def test_a_failed_call_leaves_nothing_that_only_some_ranks_clear(self):
+        a, extra = np.broadcast_to(np.ones(40000), 40000), [np.zeros(40000)]
+        np.sync()
+        self.assertRaises(ValueError, a.__setitem__, 0, 3.5)
+        if np.context().rank == 0:
+            extra.clear()
+        self.assertEqual(float((a + 1).sum()), 80000)
+
+    def test_values_and_small_work_that_differ_are_refused(self):
         def assign(rank):
             a = np.zeros(3)
             np.sync()
             a[0] = rank
             return a
 
+        def cut(rank):
+            a = np.arange(30000)
+            np.sync()
+            return a[9990 : 10000 + rank]
+
         if np.context().ranks == 1:
             self.skipTest("one rank cannot differ")
-        for make in [lambda rank: np.ones(9) * rank, lambda rank: np.ones(2) + numpy.full(2, rank), assign]:
+        values = [lambda rank: np.ones(9) * rank, lambda rank: np.ones(2) + numpy.full(2, rank), assign]
+        for make in [*values, cut, lambda rank: (np.add if rank else np.multiply)(np.eye(3), 2)]:
             with np.Context() as context:
                 self.assertRaises(np.RanksDifferError, lambda: float(make(context.rank).sum()))  # noqa: B023
                 self.assertEqual(float(np.ones(40000).sum()), 40000)

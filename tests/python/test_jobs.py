@@ -44,6 +44,27 @@ class Jobs(CommandTest):
             job.send_signal(signal.SIGINT)
             self.assertIn(b"KeyboardInterrupt", job.communicate(timeout=100)[1])
 
+    def test_threads_may_be_the_first_and_the_last_to_call(self):
+        result = self.python(
+            """
+import tessera as np, threading
+has_begun = threading.Semaphore(0)
+def work():
+    u = np.ones((300, 300))
+    try:
+        while (u @ u).any():
+            has_begun.release()
+    except RuntimeError as error:
+        assert "closed" in str(error)
+for _ in range(2):
+    threading.Thread(target=work, daemon=True).start()
+has_begun.acquire()
+print(np.ones(50000).sum())
+""",
+            1,
+        )
+        self.assertEqual((result.stdout, result.stderr), ("50000.0\n", ""))
+
     def test_explain_and_the_profile(self):
         script = "import tessera as np\nwith np.profile(): x = np.exp(np.arange(1e5))\nnp.print(np.explain())"
         result = self.python(script)

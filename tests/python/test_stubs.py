@@ -20,7 +20,7 @@ from ._core import ndarray
 """
 # Any other function gives an array.
 RESULTS = {
-    "None": "at copyto fill fill_diagonal place put put_along_axis putmask seed shuffle a.partition a.sort",
+    "None": "at copyto fill fill_diagonal place put put_along_axis putmask shuffle a.partition a.sort",
     "builtins.bool": """allclose array_equal array_equiv can_cast iscomplexobj isdtype isrealobj may_share_memory
         shares_memory""",
     "int": "ndim size",
@@ -105,6 +105,7 @@ def stubs():
     made_in_python = [
         "from ._random import RandomState as RandomState",
         "def default_rng(seed: Any = ...) -> Generator: ...",
+        "def seed(seed: Any = ...) -> None: ...",
     ]
     files = {
         "_names": names_stub(),

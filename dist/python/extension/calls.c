@@ -72,7 +72,8 @@ static tsr_status try_recording(attempt *job)
     job->flushes_first = graph->may_fail && graph->is_guarded;
     const bool has_only_failed_work = graph->may_fail && !graph->is_guarded;
     graph->may_fail = false;
-    if (has_only_failed_work || (tracer->changed && !tsr_trace_has_work(tracer))) tsr_trace_discard(tracer);
+    /* Scalars that a call left behind go now, and not when an array next dies, which differs from rank to rank. */
+    if (has_only_failed_work || !tsr_trace_has_work(tracer)) tsr_trace_discard(tracer);
     if (status == TSR_OK) return status;
     Py_CLEAR(job->result);
     tsr_mutable *generator = call->count > 0 ? py_generator_of(call->arguments[0]) : NULL;
@@ -113,6 +114,19 @@ static tsr_object do_nothing(const py_call *call, const tsr_object *arguments)
     return TSR_NONE;
 }
 
+/* If the call wrote to its copy of a NumPy array, as `out=` does, that array gets the elements. It is false, with an
+ * exception, if that fails. */
+static bool write_back(PyObject *given, PyObject *plain, PyObject **result)
+{
+    const bool are_tuples = PyTuple_Check(given) && PyTuple_Check(plain);
+    for (Py_ssize_t i = 0; are_tuples && i < PyTuple_GET_SIZE(given); i++)
+        if (!write_back(PyTuple_GET_ITEM(given, i), PyTuple_GET_ITEM(plain, i), result)) return false;
+    const tsr_object *copy = given != plain && py_is_array(plain) ? &((py_array *)plain)->value : NULL;
+    if (!copy || copy->kind != TSR_OBJECT_TENSOR || !copy->buffer || !copy->buffer->was_written) return true;
+    if (*result == plain) Py_SETREF(*result, Py_NewRef(given));
+    return PyObject_SetItem(given, Py_Ellipsis, plain) == 0;
+}
+
 PyObject *py_perform(py_call *call)
 {
     PyObject *result = NULL;
@@ -131,7 +145,10 @@ PyObject *py_perform(py_call *call)
 
     PyObject *plain = PyTuple_New(call->count);
     for (Py_ssize_t i = 0; plain && i < call->count; i++) {
-        PyObject *made = PyObject_CallFunctionObjArgs(py_package.make_plain, call->arguments[i], call->context, NULL);
+        PyObject *given = call->arguments[i];
+        PyObject *made = py_generator_of(given)
+                             ? Py_NewRef(given)
+                             : PyObject_CallFunctionObjArgs(py_package.make_plain, given, call->context, NULL);
         PyTuple_SET_ITEM(plain, i, made);
         if (!made) Py_CLEAR(plain);
     }
@@ -139,6 +156,8 @@ PyObject *py_perform(py_call *call)
     py_call again = *call;
     again.arguments = PySequence_Fast_ITEMS(plain);
     result = perform_plain(&again);
+    for (Py_ssize_t i = 0; result && i < call->count; i++)
+        if (!write_back(call->arguments[i], again.arguments[i], &result)) Py_CLEAR(result);
     Py_DECREF(plain);
     if (result || PyErr_Occurred()) return result;
     return PyErr_Format(PyExc_TypeError, "%s: an argument is of a type or size that Tessera does not take", call->name);

@@ -31,12 +31,14 @@ py_context *py_context_current(void)
 bool py_context_enter(py_context *context)
 {
     const unsigned long thread = PyThread_get_thread_ident();
-    while (context->user && context->user != thread) {
+    const bool is_nested = context->user == thread;
+    const unsigned turn = is_nested ? context->turns_ended : context->turns_given++;
+    while (context->ctx && context->turns_ended != turn) {
         PyThreadState *state = PyEval_SaveThread();
         usleep(WAIT_MICROSECONDS);
         PyEval_RestoreThread(state);
     }
-    if (context->user || !context->ctx) {
+    if (is_nested || !context->ctx) {
         PyErr_SetString(PyExc_RuntimeError,
                         context->ctx ? "Tessera was called from within one of its own calls" : "the context is closed");
         return false;
@@ -48,6 +50,7 @@ bool py_context_enter(py_context *context)
 void py_context_leave(py_context *context)
 {
     context->user = 0;
+    context->turns_ended++;
     if (!LIST_EMPTY(&context->dying)) py_arrays_bury(context);
 }
 
@@ -71,12 +74,18 @@ static void shut(py_context *context)
     context->ctx = NULL;
 }
 
+/* The newest context that is open, or NULL. */
+static py_context *newest(void)
+{
+    py_context *context = TAILQ_LAST(&open_contexts, context_list);
+    while (context && !context->ctx) context = TAILQ_PREV(context, context_list, open);
+    return context;
+}
+
 static int shut_all(MPI_Comm comm, int key, void *value, void *extra)
 {
     (void)comm, (void)key, (void)value, (void)extra;
-    for (py_context *context = TAILQ_LAST(&open_contexts, context_list); context;
-         context = TAILQ_PREV(context, context_list, open))
-        shut(context);
+    while (newest()) shut(newest());
     return MPI_SUCCESS;
 }
 
@@ -109,6 +118,7 @@ static void start_mpi(void)
     is_watching = true;
 }
 
+/* It gives the first rank's seed. */
 static PyObject *context_open(py_context *self, PyObject *arguments)
 {
     PyObject *handle = NULL;
@@ -121,8 +131,8 @@ static PyObject *context_open(py_context *self, PyObject *arguments)
     options.memory_limit = memory_limit;
     const long fortran_handle = handle == Py_None ? 0 : PyLong_AsLong(handle);
     if (PyErr_Occurred()) return NULL;
+    start_mpi(); /* The interpreter's lock keeps two threads from both doing it. */
     PyThreadState *state = PyEval_SaveThread();
-    start_mpi();
     MPI_Comm comm = handle == Py_None || !mpi_is_running() ? MPI_COMM_WORLD : MPI_Comm_f2c((MPI_Fint)fortran_handle);
     tsr_status status = tsr_context_create(comm, &options, &self->ctx);
     if (status == TSR_OK) status = tsr_comm_broadcast(self->ctx, &seed, sizeof seed, 0);
@@ -132,7 +142,7 @@ static PyObject *context_open(py_context *self, PyObject *arguments)
     self->tracer.generator.now.seed = seed;
     Py_INCREF(self);
     TAILQ_INSERT_TAIL(&open_contexts, self, open);
-    Py_RETURN_NONE;
+    return PyLong_FromUnsignedLongLong(seed);
 }
 
 static PyObject *context_close(py_context *self, PyObject *unused)
@@ -249,10 +259,15 @@ static PyObject *get_current(PyObject *module, PyObject *unused)
     return Py_XNewRef((PyObject *)py_context_current());
 }
 
+/* A daemon thread may be in a call, which must end first. */
 static PyObject *close_all(PyObject *module, PyObject *unused)
 {
     (void)module, (void)unused;
-    shut_all(MPI_COMM_NULL, 0, NULL, NULL);
+    while (newest()) {
+        PyObject *none = context_close(newest(), NULL);
+        if (!none) return NULL;
+        Py_DECREF(none);
+    }
     Py_RETURN_NONE;
 }
 

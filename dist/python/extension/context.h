@@ -23,6 +23,7 @@ typedef struct py_context {
     int deferrals;                        /* This many blocks of `with deferred():` are open. */
     PyObject *await_device; /* Unless it is NULL, it waits for the kernels that Python has started on shared memory. */
     unsigned long user;     /* This thread is in a call on the context. It is 0 if none is. */
+    unsigned turns_given, turns_ended; /* Threads begin their calls in the order in which they asked. */
     uint64_t bytes_gathered;
     TAILQ_ENTRY(py_context) open;
 } py_context;

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import builtins
+import random
 import secrets
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import TracebackType
@@ -36,7 +38,8 @@ class Context(_core.Context):
         if memory_limit < 0:
             raise ValueError(f"memory_limit is {memory_limit}; give a number of bytes, or 0 for no limit")
         handle = None if comm is None else comm.py2f()
-        self._open(handle, device, threads, memory_limit, reproducible, allow_tf32, secrets.randbits(64))
+        seed = self._open(handle, device, threads, memory_limit, reproducible, allow_tf32, secrets.randbits(64))
+        self._entropy = random.Random(seed)  # It is the same on all ranks, and random.seed() leaves it alone.
         self.rank, self.ranks, self.threads, self.kind = self._describe()
         self._outer: list[_core.Context | None] = []
 
@@ -57,6 +60,7 @@ class Context(_core.Context):
 
 
 _default: Context | None = None
+_making_default = threading.Lock()
 
 
 def init(comm: Any = None, **options: Any) -> Context:
@@ -70,7 +74,8 @@ def init(comm: Any = None, **options: Any) -> Context:
 
 
 def default_context() -> Context:
-    context = _default or init()
+    with _making_default:
+        context = _default or init()
     _core.make_current(context)
     return context
 

@@ -153,6 +153,8 @@ def to_dlpack(
         raise BufferError("the array is spread over the ranks; lend each one's part with tessera.local_block(x)")
     gathered = numpy.asarray(self)
     library = importlib.import_module("cupy") if self.device.kind == "cuda" else numpy
+    # A write would not reach the array, as it does on one rank. Older consumers cannot be told that.
+    gathered.flags.writeable = bool(copy) or max_version is None or max_version < (1, 0)
     return library.asarray(gathered).__dlpack__(**options)
 
 

@@ -26,6 +26,8 @@ SCALAR_TYPES = frozenset(dtype.type for dtype in _dtypes.DTYPES)
 
 def from_numpy(source: Any, context: _core.Context, dtype: Any = None) -> _core.ndarray:
     """A copy of what numpy.asarray() makes of `source`, which all ranks hold."""
+    if hasattr(source, "_mask") and numpy.ma.is_masked(source):
+        raise TypeError("Tessera has no masked arrays, and this one hides elements; pass its filled() or its data")
     outer = converting.set(source)
     try:
         array = numpy.asarray(source, dtype)

@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from . import _core
+from ._context import context
 
 
 class Generator:
@@ -54,15 +55,22 @@ def add_method(name: str, row: _core.function) -> None:
     setattr(Generator, name, method)
 
 
+def plain_seed(seed: Any) -> Any:
+    """With no seed, the library would draw one from the module's stream, which the script may have seeded."""
+    if seed is None:
+        return context()._entropy.getrandbits(64)
+    return seed.tolist() if hasattr(seed, "tolist") else seed
+
+
 def install(module: Any) -> None:
-    make_state = module.default_rng
+    make_state, set_seed = module.default_rng, module.seed
 
     def default_rng(seed: Any = None) -> Generator:
         """A generator. With no seed it differs from run to run, and is still the same on all ranks."""
-        return (
-            seed
-            if isinstance(seed, Generator)
-            else Generator(make_state(seed.tolist() if hasattr(seed, "tolist") else seed))
-        )
+        return seed if isinstance(seed, Generator) else Generator(make_state(plain_seed(seed)))
 
-    module.default_rng, module.Generator, module.RandomState = default_rng, Generator, RandomState
+    def seed(seed: Any = None) -> None:
+        """Start the module's stream again. With no seed it differs from run to run, as in default_rng()."""
+        set_seed(plain_seed(seed))
+
+    vars(module).update(default_rng=default_rng, seed=seed, Generator=Generator, RandomState=RandomState)

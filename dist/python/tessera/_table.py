@@ -52,6 +52,15 @@ def on_device(function: _core.function, *arguments: Any, device: Any, **keywords
         return function(*arguments, **keywords)
 
 
+def attribute(function: _core.function) -> property:
+    def assign(array: _core.ndarray, values: Any) -> None:
+        if function.__name__ == "imag" and array.dtype.kind != "c":
+            raise TypeError("array does not have imaginary part to set")
+        function(array)[...] = values
+
+    return property(function, assign if function.__name__ in ("real", "imag") else None, doc="As in NumPy.")
+
+
 def lacks(module: str, name: str) -> AttributeError:
     """The error for a name that a module does not have."""
     counterpart = reduce(getattr, module.split(".")[1:], numpy)
@@ -95,7 +104,7 @@ def install(package: ModuleType) -> None:
             _random.add_method(name, function)
         elif use in ("method", "attribute"):
             if not owner and name not in OWN_ATTRIBUTES and name not in vars(_core.ndarray):
-                setattr(_core.ndarray, name, function if use == "method" else property(function, doc="As in NumPy."))
+                setattr(_core.ndarray, name, function if use == "method" else attribute(function))
         elif dotted not in TEXT_ONLY:
             namespace = vars(submodule(package, owner) if owner else package)
             namespace.setdefault(name, Subscripted(function) if use == "subscript" else function)
