@@ -148,14 +148,14 @@ class Mpich(PackageTest):
     needs = ("mpicc.mpich", "mpiexec.mpich")
 
     def test_a_build_with_no_optional_library(self):
-        """The Fortran module needs none, so it stays. To save time, the C suites run on at most three ranks."""
-        off = [f"-DTESSERA_WITH_{name}=OFF" for name in ("CUDA", "OPENCL", "HDF5", "NETCDF", "SLEEF", "FFTW")]
-        off.append("-DTESSERA_WITH_SCALAPACK=OFF")
+        """Fortran and Python need none, so they stay. To save time, the C suites run on at most three ranks."""
+        libraries = ("CUDA", "OPENCL", "HDF5", "NETCDF", "SLEEF", "FFTW", "SCALAPACK", "HIGHWAY")
+        off = [f"-DTESSERA_WITH_{name}=OFF" for name in libraries]
         log = self.build(ROOT, "mpich", f"-DMPI_C_COMPILER={shutil.which('mpicc.mpich')}", "-DTESSERA_WERROR=ON", *off)
-        self.assertEqual(re.findall(r"(\w+): on \(", log), ["Fortran"] * bool(MPIFORT))
-        libraries = self.work("ldd", "mpich/lib/libtessera.so")
-        self.assertIn("libmpich", libraries)
-        self.assertNotRegex(libraries, r"libmpi\.so|hdf5|netcdf|sleef")
+        self.assertEqual(re.findall(r"(\w+): on \(", log.replace("Python: on", "")), ["Fortran"] * bool(MPIFORT))
+        linked = self.work("ldd", "mpich/lib/libtessera.so")
+        self.assertIn("libmpich", linked)
+        self.assertNotRegex(linked, r"libmpi\.so|hdf5|netcdf|sleef")
         with mock.patch.dict(os.environ, LD_PRELOAD=str(self.folder / "mpich/lib/libtessera_test_yield.so")):
             os.environ.pop("TESSERA_TEST_FULL", None)  # The long sweeps run once, on the main build.
             self.assertGreater(self.pass_tests("mpich", "-LE", "full", "-E", r"\.native\.[4-9]$", "-j2"), 40)

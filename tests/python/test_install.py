@@ -16,12 +16,12 @@ class Install(CommandTest):
         self.launch([python, "-m", "pip", "install", *self.folder.glob("tessera-*.whl")], environment=clean)
         script = """
 import tessera as np
-x = np.fft.fft(np.sort(np.arange(3e5)[::-1]))[0].real + sum((np.ones(2**22) * k + 1).sum() for k in range(3))
+x = np.fft.fft(np.sort(np.arange(3e5)[::-1]))[0].real + ((np.arange(2.0**23) * 2 + 1) / 4 + 1).sum()
 np.print(int(round(x)), np.counters()["compilations"] > 0, "site-packages" in np.__file__)"""
         result = self.launch(
             [*LAUNCHER, 2, python, "-c", script], environment=clean | {"XDG_CACHE_HOME": str(self.folder)}
         )
-        self.assertEqual(result.stdout, f"{299999 * 150000 + 6 * 2**22} True True\n")
+        self.assertEqual(result.stdout, f"{299999 * 150000 + 2**44 + 2**23} True True\n")
 
 
 if __name__ == "__main__":
