@@ -1,13 +1,22 @@
 /* Compression on the host. The mask is cut into parts, which threads count and then copy. */
+#include <string.h>
+
 #include "backends/native/state.h"
 #include "kernels/scalar/base.h"
 #include "kernels/scalar/dtypes.h"
 #include "src/device/indexing.h"
 
-enum { PARTS = 256, ELEMENTS_PER_THREAD = 1 << 17, BYTE_RUN = 240 };
+enum { PARTS = 256, ELEMENTS_PER_THREAD = 1 << 17, BYTE_RUN = 240, GROUP = sizeof(uint64_t) };
 
-/* Copy the first `wanted` true elements from position `at` on. A false one is overwritten by the next, so that no
- * branch depends on the mask. */
+static bool group_is_false(const tsr_bool *mask)
+{
+    uint64_t group = 0;
+    memcpy(&group, mask, sizeof group);
+    return group == 0;
+}
+
+/* Copy the first `wanted` true elements from position `at` on. A group with none is skipped. In the others a false one
+ * is overwritten by the next, so that no branch depends on it. */
 typedef void copier(const tsr_bool *mask, const void *source, int64_t at, void *destination, int64_t wanted);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
@@ -16,7 +25,16 @@ typedef void copier(const tsr_bool *mask, const void *source, int64_t at, void *
     {                                                                                                                  \
         const type *from = source;                                                                                     \
         type *to = destination;                                                                                        \
-        for (int64_t done = 0; done < wanted; at++) {                                                                  \
+        int64_t done = 0;                                                                                              \
+        while (done + GROUP <= wanted) {                                                                               \
+            while (group_is_false(mask + at)) at += GROUP;                                                             \
+            _Pragma("GCC unroll 8") for (int i = 0; i < GROUP; i++, at++)                                              \
+            {                                                                                                          \
+                to[done] = element;                                                                                    \
+                done += mask[at] != 0;                                                                                 \
+            }                                                                                                          \
+        }                                                                                                              \
+        for (; done < wanted; at++) {                                                                                  \
             to[done] = element;                                                                                        \
             done += mask[at] != 0;                                                                                     \
         }                                                                                                              \

@@ -54,8 +54,8 @@ static int64_t NAMED(set_aside)(tsr_key_rule rule, unsigned found, int64_t count
 }
 
 /* Several searches advance together, so that their cache misses overlap. */
-static void NAMED(bisect)(tsr_key_rule rule, int64_t length, const void *sorted, bool counts_equal, int64_t count,
-                          uint64_t *keys)
+VECTORISED static void NAMED(bisect)(tsr_key_rule rule, int64_t length, const void *sorted, bool counts_equal,
+                                     int64_t count, uint64_t *keys)
 {
     const WORD *elements = sorted;
     for (int64_t first = 0; first < count; first += SEARCHES_AT_ONCE) {

@@ -188,7 +188,10 @@ def as_tuple(subscript):
 class OnAnyDevice(ProgramTest):
     def test_a_mask_selects_elements_and_positions(self):
         x = make_inputs()["x"]
-        self.assert_as_numpy(["r = x[m]\nr1 = flatnonzero(m)"], {"x": x, "m": x > 0}, 1)
+        at = np.arange(x.size)
+        masks = [x > 0, x > 1, x > -2, at % 501 == 3, at >= x.size - 8, (at < 9) | (at == x.size - 1)]
+        programs = [f"r = x[m{i}]\nr1 = flatnonzero(m{i})" for i in range(len(masks))]
+        self.assert_as_numpy(programs, {"x": x} | {f"m{i}": mask for i, mask in enumerate(masks)}, 1)
 
     def test_long_runs_of_one_index_repeat_their_bits(self):
         random = np.random.default_rng(2)
