@@ -71,6 +71,7 @@ class InStep(RankTest):
         if np.context().ranks == 1:
             self.skipTest("one rank cannot differ")
         values = [lambda rank: np.ones(9) * rank, lambda rank: np.ones(2) + numpy.full(2, rank), assign]
+        values.append(lambda rank: np.array([0.5, rank / 2]))
         for make in [*values, cut, lambda rank: (np.add if rank else np.multiply)(np.eye(3), 2)]:
             with np.Context() as context:
                 self.assertRaises(np.RanksDifferError, lambda: float(make(context.rank).sum()))  # noqa: B023

@@ -24,9 +24,11 @@ static tsr_object apply(const py_call *call, const tsr_object *arguments)
 static bool apply_at_once(const py_call *call, PyObject **result)
 {
     const py_function *function = ((const application *)call->subject)->function;
-    if (function->fills) {
+    if (function->fills || function->collects) {
         py_context *context = py_context_current();
-        return !context || py_vectors_fill(context, call->arguments[0], function->row->variant, result);
+        if (!context) return true;
+        return function->fills ? py_vectors_fill(context, call->arguments[0], function->row->variant, result)
+                               : py_vectors_collect(context, call->arguments[0], result);
     }
     return py_vectors_apply(function->op, call->arguments[0], call->count == 2 ? call->arguments[1] : NULL, result);
 }
@@ -53,8 +55,8 @@ static PyObject *function_call(PyObject *self, PyObject *const *arguments, size_
         if (strcmp(words[i], "device") == 0) return call_on_device(self, arguments, positional, keywords);
     }
     const application job = {function, {{words, (int)named, MOST_KEYWORDS}, function->is_member}};
-    const bool is_simple =
-        (function->op >= 0 || function->fills) && named == 0 && positional == function->row->required;
+    const bool is_simple = (function->op >= 0 || function->fills || function->collects) && named == 0 &&
+                           positional == function->row->required;
     return py_perform(&(py_call){name, apply, positional + named, arguments, .subject = &job,
                                  .at_once = is_simple ? apply_at_once : NULL});
 }
@@ -84,6 +86,7 @@ static PyObject *wrap_row(const tsr_function *row, bool is_member)
     function->op = op_of(row, is_member);
     function->fills =
         strcmp(row->name, "zeros") == 0 || strcmp(row->name, "ones") == 0 || strcmp(row->name, "empty") == 0;
+    function->collects = strcmp(row->name, "array") == 0 || strcmp(row->name, "asarray") == 0;
     return (PyObject *)function;
 }
 

@@ -12,6 +12,7 @@ typedef struct py_function {
     bool is_member; /* It is a method or an attribute, and takes its object first. */
     int op;         /* On vectors of one dtype it is just this operation of vectors.h. Otherwise this is -1. */
     bool fills;     /* It makes an array whose elements are all the row's variant. */
+    bool collects;  /* It makes an array of a list's items. */
 } py_function;
 
 extern PyTypeObject *py_function_type;

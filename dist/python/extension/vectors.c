@@ -195,13 +195,37 @@ bool py_vectors_gather(py_array *table, PyObject *keys, PyObject **out)
     return true;
 }
 
+/* A longer one is better left to be fused. */
+enum { LONGEST_MADE = 64 };
+
+static bool can_make(const py_context *context, int64_t count)
+{
+    return is_idle(context) && context->library.has_host_maths && count >= 0 && count <= LONGEST_MADE;
+}
+
+bool py_vectors_collect(py_context *context, PyObject *items, PyObject **out)
+{
+    if (!PyList_CheckExact(items) && !PyTuple_CheckExact(items)) return false;
+    const Py_ssize_t count = PySequence_Fast_GET_SIZE(items);
+    if (!can_make(context, count)) return false;
+    double values[LONGEST_MADE];
+    for (Py_ssize_t i = 0; i < count; i++) {
+        PyObject *item = PySequence_Fast_GET_ITEM(items, i);
+        const bool is_own = py_is_array(item) ? ((py_array *)item)->context == context : PyFloat_CheckExact(item);
+        tsr_object number;
+        if (!is_own || !py_to_number(item, &number) || number.dtype != TSR_FLOAT64) return false;
+        values[i] = number.real;
+    }
+    py_array *result = py_array_make_vector(context, TSR_FLOAT64, count);
+    if (result) memcpy(result->elements, values, (size_t)count * sizeof *values);
+    *out = (PyObject *)result;
+    return true;
+}
+
 bool py_vectors_fill(py_context *context, PyObject *length, double value, PyObject **out)
 {
-    enum { LONGEST = 64 }; /* A longer one is better left to be fused. */
     int64_t count = 0;
-    if (!is_idle(context) || !context->library.has_host_maths || !PyLong_CheckExact(length) ||
-        !py_to_index(length, &count) || count < 0 || count > LONGEST)
-        return false;
+    if (!PyLong_CheckExact(length) || !py_to_index(length, &count) || !can_make(context, count)) return false;
     py_array *result = py_array_make_vector(context, TSR_FLOAT64, count);
     for (int64_t i = 0; result && i < count; i++)
         memcpy(result->elements + (size_t)i * sizeof value, &value, sizeof value);

@@ -15,6 +15,8 @@ bool py_vectors_update(int op, PyObject *a, PyObject *b, PyObject **out);
 bool py_vectors_gather(py_array *table, PyObject *keys, PyObject **out);
 /* A tiny vector of float64, each of whose `length` elements is `value`. */
 bool py_vectors_fill(py_context *context, PyObject *length, double value, PyObject **out);
+/* The same of a list or tuple of float64 numbers. */
+bool py_vectors_collect(py_context *context, PyObject *items, PyObject **out);
 /* Write a vector or a number to a view of the array's buffer. */
 bool py_vectors_assign(py_array *array, const tsr_view *view, PyObject *value);
 
