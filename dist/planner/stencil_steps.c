@@ -1,5 +1,5 @@
 /* A script may hold several steps of a time loop, and nothing marks where they end. The state between two steps is
- * known by its arithmetic, which is that of a later statement whose result outlasts the run. */
+ * known by its arithmetic, which is that of a later statement whose result outlasts the run, itself or in a copy. */
 #include "dist/planner/phases.h"
 #include "src/fusion/terms.h"
 
@@ -30,19 +30,25 @@ bool tsr_mark_states(tsr_planner *planner)
     mark_accumulators(planner);
     const tsr_script *script = &planner->script;
     uint64_t lasting[MOST_STATES];
-    int count = 0;
+    int count = 0, last_states[MOST_STATES];
     bool has_states = false;
+    bool *is_copied_out = TSR_NEW(script->arena, bool, script->values.count);
     for (int at = script->statements.count - 1; at >= 0; at--) {
         const tsr_statement *statement = script->statements.at[at];
         if (!tsr_statement_is_kernel(statement) || statement->folded) continue;
         const int value = statement->effects.at[0].value;
         const uint64_t signature = tsr_kernel_signature(statement);
+        const bool is_kept = script->values.at[value].kept;
+        const tsr_term *stored = statement->effects.at[0].term;
+        for (int p = 0; is_kept && p < stored->piece_count; p++) is_copied_out[stored->pieces[p].value] = true;
         int known = 0;
         while (known < count && lasting[known] != signature) known++;
-        if (known == count && count < MOST_STATES && script->values.at[value].kept)
+        if (known == count && count < MOST_STATES && (is_kept || is_copied_out[value])) {
+            last_states[count] = value;
             lasting[count++] = signature;
-        else if (known < count)
-            has_states = planner->placed.at[value].is_state = true;
+        } else if (known < count && (is_kept || !is_copied_out[value])) {
+            has_states = planner->placed.at[value].is_state = planner->placed.at[last_states[known]].is_state = true;
+        }
     }
     return has_states;
 }

@@ -116,8 +116,8 @@ static int axis_to_unroll(const struct unroller *unroller, const tsr_statement *
             continue;
         const int axis = __builtin_ctz(repeated);
         const int count = unrolled_count(unroller, kernel, repeated);
-        const bool spans_axis = piece->box.hi[axis] - piece->box.lo[axis] == count;
-        if (spans_axis && (!kernel->folded || count <= TSR_MAX_FOLDS)) return axis;
+        const bool is_whole = count > 0 && tsr_box_count(&piece->box) == tsr_shape_count(&kernel->shape);
+        if (is_whole && (!kernel->folded || count <= TSR_MAX_FOLDS)) return axis;
     }
     return -1;
 }

@@ -13,6 +13,8 @@ SCRIPTS = [
     "r = v; r[1:] += r[:-1]; r[::-1] = r; r[:-3] = r[3:]; r *= r; r[::2] -= r[1::2]; r[5:5] = 1",
     "r = v * 2; r[3] = r[-1]; r += r; r[::-1] = r; r[2:9] = 4; r[0] = r @ v; w = r[1:]; w += 1; r[1] = 7",
     "r = np.zeros(5); r += np.ones(5) * 3; r[1] = len(np.empty(0)) + np.ones(64).sum(); r[3:] = r[:2]",
+    "r = np.array([v[1] * 2, 0.5, -a[2, 3]]) + np.asarray((v[0], 1.0, v[2])); r[:0] = np.array([]); r[0] = v[4]",
+    "r = np.concatenate([np.array([k[0], 1.5]), np.array([np.float32(0.1), 2.0]), np.array([1.0, v.sum()])])",
     "r = v + 1; s = r; r.shape = 5, 8; s[0, 0] = 3",
     "r = np.concatenate([v[k], a[:, 3][k.astype(np.int8)], (v - 1)[k[:0]], k[k[:2] % 3] * 2])",
     "r = np.array([v[:0] @ v[:0], np.dot(v, a[3]), k @ k, (v > 0) @ (v > 0), v @ np.arange(40), v[:1] @ v[1:2]])",
@@ -66,6 +68,18 @@ class Loops(RankTest):
             kind = next(each for each in type(wanted.exception).__mro__ if "_exceptions" not in each.__module__)
             with self.assertRaises(kind, msg=text):
                 eval(text, operands(np))
+
+    def test_later_steps_fuse_as_well_as_the_first(self):
+        def kernels(steps):
+            u, s = np.ones((2, 4096, 3, 3)), np.ones((4096, 3))
+            before = self.count("kernels")
+            for _ in range(steps):
+                s = np.einsum("xab,xb->xa", u[0], np.roll(s, 1, 0)) + np.einsum("xab,xb->xa", u[1], np.roll(s, -1, 0))
+            count = self.count("kernels") - before
+            self.assertEqual(float(s.max()), 6**steps)
+            return count
+
+        self.assertLessEqual(kernels(3), 3 * kernels(1))
 
 
 class LoopsOnTheHost(RankTest):
@@ -124,6 +138,21 @@ class LoopsOnTheHost(RankTest):
                 x = step(x)
             context.sync()
             self.assertLess(context.counters()["peak_bytes"], 700 * 700 * 8 // 4)
+        context.close()
+
+    def test_a_cut_waits_for_the_copies_that_end_a_step(self):
+        def step(f):
+            rho = f.sum(axis=0)
+            flux = (f[0] - f[1]) / rho
+            g = f + (rho * (1 + flux * flux) / 4 - f) / 2
+            return np.stack([np.roll(g[i], i - 1, 0) for i in range(4)])
+
+        with np.Context() as context:
+            f = np.ones((4, 1024, 128))
+            for _ in range(40):
+                f = step(f)
+            self.assertEqual(float(f.sum()), f.size)
+            self.assertLess(context.counters()["peak_bytes"], 3.4 * f.nbytes / context.ranks)
         context.close()
 
 

@@ -59,22 +59,29 @@ static void measure_cuts(const tsr_graph *graph, double *crossing)
     }
 }
 
-/* A step most likely ends where the least is handed on. Among such places, the next step begins at the one after which
- * that grows most. Only the earlier nodes are considered, since the uses of the others' results are still to come. */
+static bool ends_call(const tsr_graph *graph, int node)
+{
+    return graph->nodes.at[node].position != graph->nodes.at[node + 1].position;
+}
+
+/* A step most likely ends where the least is handed on. Of such places it takes the one before the most temporaries,
+ * since just after them Python may still have names for them, and they would be stored. Only the earlier nodes are
+ * considered, since the uses of the others' results are still to come. */
 static int choose_cut(const tsr_graph *graph)
 {
-    double crossing[TSR_FLUSH_NODES], least = INFINITY, most_growth = -INFINITY;
+    double crossing[TSR_FLUSH_NODES], least = INFINITY;
     measure_cuts(graph, crossing);
-    const tsr_node *nodes = graph->nodes.at;
     const int first = graph->nodes.count / 8, end = graph->nodes.count * 5 / 8;
     for (int i = first; i < end; i++)
-        if (nodes[i].position != nodes[i + 1].position) least = fmin(least, crossing[i]);
+        if (ends_call(graph, i)) least = fmin(least, crossing[i]);
     int cut = first;
-    for (int i = first; i < end; i++) {
-        if (nodes[i].position == nodes[i + 1].position || crossing[i] > least * (1 + 0x1p-6)) continue;
-        const double growth = crossing[i + 1] - crossing[i];
-        if (growth > most_growth || (growth == most_growth && signature_of(graph, i) <= signature_of(graph, cut)))
-            cut = i, most_growth = growth;
+    double ahead = 0, most_ahead = -INFINITY;
+    for (int i = graph->nodes.count - 2; i >= first; i--) {
+        ahead += crossing[i + 1];
+        if (!ends_call(graph, i) || crossing[i] > least * (1 + 0x1p-6)) continue;
+        const bool wins_tie = ahead == most_ahead && signature_of(graph, i) < signature_of(graph, cut);
+        if (i < end && (ahead > most_ahead || wins_tie)) cut = i, most_ahead = ahead;
+        ahead = 0;
     }
     return cut;
 }
