@@ -24,6 +24,7 @@ struct tsr_array_buffer {
     bool is_watched;  /* The front end holds it until all ranks have let go of it. */
     bool is_written;  /* The graph writes to it. */
     bool was_written; /* This graph or an earlier one does. */
+    bool is_stale;    /* The front end has found that a write to it was in a run that failed. */
     bool listed;      /* The buffer is in the tracer's `changed` list. */
     int64_t stride[TSR_MAX_NDIM]; /* NumPy's array would have these strides; see strides.h. */
     bool strides_unknown;         /* All that is sure of the strides is which of them are 0. */

@@ -17,6 +17,7 @@ SCRIPTS = [
     "r = np.zeros(40000, complex); r.real[1::2] = 1; part = r.imag; part += 2",
     "r = np.zeros(9, complex); r.real = range(9); r.imag += r.real; r.imag *= 2; x = np.ones(9); x.real = 3; r += x",
     "r = np.arange(4.0); np.add(r.flat, 1, out=r); r += numpy.ma.masked_array([1, 2, 3, 4])",
+    "history = [1.5] * 70000; history.append(np.ones(40000).sum()); r = np.array(history)",
     "r = np.arange(6); r.shape = 2, 3; r[1] = np.ndarray((3,), dtype=int).size",
     "r = np.ones((7, 7))\nfor i in range(1, 7):\n    for j in range(1, 7): r[i, j] = r[i - 1, j] / 3 + r[i, j - 1] * j",
     "r = np.zeros(900, np.int16)\nfor i in range(1, 900): r[i] = r[i - 1] + 100 if r[i - 1] < 30000 else -5",
@@ -63,6 +64,21 @@ class Arrays(RankTest):
                 eval(text, {"np": np, "numpy": numpy, "a": a})
             self.assertEqual(float(waiting.sum()), 68, text)
         self.assertEqual(rows - {None}, set(range(len(np._errors.BY_WORDS))))
+
+    def test_a_write_that_fails_late_is_not_dropped_in_silence(self):
+        with np.Context(memory_limit=2**24) as context:
+            large, small, flat, read = np.zeros(40000), np.zeros(3), np.zeros(40000), np.ones(40000)
+            context.sync()
+            self.assertRaises(MemoryError, read.__setitem__, np.broadcast_to(np.array(0), 10**9), 2)
+            large += read
+            small[0] = large[0]
+            flat.reshape(200, 200)[0] = 1
+            too_large = np.ones(10**9)
+            self.assertRaises(MemoryError, context.sync)
+            for lost in (too_large, large, small, flat):
+                self.assertRaisesRegex(RuntimeError, "no values", lost.__getitem__, 0)
+            self.assertEqual(float(read.sum()), 40000)
+        context.close()
 
     def test_scalars_give_numpys_dtypes_and_bits(self):
         names = ["bool", "int8", "uint8", "int64", "uint64", "float16", "float32", "float64", "complex64"]

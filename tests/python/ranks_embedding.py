@@ -60,6 +60,13 @@ class Embedding(RankTest):
         np.sync()
         self.assertIsNone(watch())
 
+    def test_a_loop_that_only_borrows_ends_its_loans(self):
+        local, other = WHOLE[own_rows()].copy(), np.ones(3)
+        watch, adopted = weakref.ref(local), np.adopt(local)
+        del local, adopted
+        np.local_block(other)
+        self.assertIsNone(watch())
+
     def test_halos_and_ghosts(self):
         rows = own_rows()
         for library, to_host in libraries():

@@ -26,7 +26,7 @@ static inline bool py_is_array(PyObject *object)
 static inline bool py_array_is_lost(const py_array *array)
 {
     const tsr_array_buffer *root = tsr_sharing_root(array->value.buffer);
-    return !root->store && root->value < 0;
+    return (!root->store && root->value < 0) || root->is_stale || array->value.buffer->is_stale;
 }
 
 /* A new array of a tensor or a number, or NULL with an exception. */

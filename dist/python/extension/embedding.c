@@ -115,7 +115,10 @@ static PyObject *with_token(py_call *call)
     call->subject = &deal;
     call->keeps_loans = true;
     PyObject *result = py_perform(call);
-    return result ? Py_BuildValue("NN", result, py_loan_token(deal.loan)) : NULL;
+    if (!result) return NULL;
+    PyObject *token = py_loan_token(deal.loan);
+    if (token) py_loans_review(call->context);
+    return Py_BuildValue("NN", result, token);
 }
 
 static PyObject *borrow(PyObject *module, PyObject *array)

@@ -4,6 +4,7 @@
 #include "dist/python/extension/elements.h"
 #include "dist/python/extension/function.h"
 #include "dist/python/extension/package.h"
+#include "src/graph/compose/rearrange.h"
 
 static const char generator_name[] = "tessera.generator";
 
@@ -145,7 +146,8 @@ static bool convert_items(py_context *context, tsr_object_kind kind, Py_ssize_t 
     for (Py_ssize_t i = 0; i < count; i++) {
         if (!convert(context, objects[i], depth + 1, &items[i])) return false;
         if (tsr_has_items(&items[i])) weight += items[i].weight;
-        if (weight > TSR_MAX_ITEMS) return false;
+        const bool is_unread_scalar = items[i].kind == TSR_OBJECT_TENSOR && items[i].scalar;
+        if (weight > TSR_MAX_ITEMS || (is_unread_scalar && count > TSR_MAX_PARTS)) return false;
     }
     *out = tsr_sequence_make(tracer, kind, (int)count, items);
     return true;

@@ -107,15 +107,24 @@ static tsr_status before_run(void *front_end)
     return status;
 }
 
+/* The calls that wrote to these arrays have returned, so the old elements must not pass for the new. */
+static void mark_stale(const tsr_tracer *tracer)
+{
+    for (tsr_array_buffer *buffer = tracer->changed; buffer; buffer = buffer->next)
+        buffer->is_stale |= buffer->is_written && tsr_graph_writes(&tracer->graph, buffer->value);
+}
+
 static tsr_status run(void *front_end, tsr_graph *graph, bool agrees)
 {
     py_context *context = context_of(front_end);
+    const bool has_earlier_calls = context->batch.calls > 0;
     py_batch_describe(&context->batch, graph);
     PyThreadState *state = PyEval_SaveThread();
     const tsr_status status = tsr_context_has_peers(context->ctx) ? run_together(context, graph)
                                                                   : context->library.run(front_end, graph, agrees);
     if (status == TSR_OK && context->await_device) tsr_defer(context->ctx, tsr_context_yield_device(context->ctx));
     PyEval_RestoreThread(state);
+    if (status != TSR_OK && has_earlier_calls) mark_stale(&context->tracer);
     return status;
 }
 

@@ -45,7 +45,9 @@ def to_numpy(array: _core.ndarray, is_counted: bool = True) -> NDArray[Any]:
 
 
 def holds_array(value: Any) -> bool:
-    return isinstance(value, _core.ndarray) or (isinstance(value, (list, tuple)) and any(map(holds_array, value)))
+    if isinstance(value, _core.ndarray):
+        return not value._is_scalar
+    return isinstance(value, (list, tuple)) and any(map(holds_array, value))
 
 
 def is_long_list(value: Any) -> bool:
