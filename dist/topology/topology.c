@@ -44,9 +44,11 @@ static cpu_set_t cpus_of(tsr_topology *topology, hwloc_const_cpuset_t set)
     return cpus;
 }
 
-/* Under OMP_PROC_BIND the caller was pinned to one place at start-up, and the places hold the mask that it had. */
+/* Under OMP_PROC_BIND the caller was pinned to one place at start-up, and the places hold the mask that it had.
+ * Without it, LLVM's runtime still has one place, whose mask the caller may since have narrowed. */
 static void add_openmp_places(cpu_set_t *mask)
 {
+    if (omp_get_proc_bind() == omp_proc_bind_false) return;
     for (int place = 0; place < omp_get_num_places(); place++) {
         int ids[CPU_SETSIZE];
         const int count = omp_get_place_num_procs(place);
