@@ -132,6 +132,7 @@ class Arrays(RankTest):
         self.assertRaisesRegex(TypeError, "gather", pickle.dumps, a)
         self.assertRaisesRegex(TypeError, "deque holds a Tessera array", np.sum, collections.deque([a]))
         self.assertRaisesRegex(TypeError, "masked", np.sum, numpy.ma.masked_less([1, 2], 2))
+        self.assertRaisesRegex(TypeError, "matrix", lambda: np.eye(2) * numpy.eye(2).view(numpy.matrix))
         self.assertIsInstance(np.float32(a), np.ndarray)
         self.assertIsInstance(np.float32([a, a]), np.ndarray)
         self.assertEqual(self.count("bytes_gathered"), before)

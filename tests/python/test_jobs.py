@@ -33,6 +33,18 @@ class Jobs(CommandTest):
                 result = self.python(f"{start}{before}if np.context().rank == 0: print(x)\n{rest}", 2, 1)
                 self.assertRegex(result.stderr, "RanksDifferError: .*tessera.print")
 
+    @needs_mpi4py
+    def test_a_first_array_on_one_rank_says_what_it_waits_for(self):
+        script = """
+import os, sys, time, tessera as np
+from mpi4py import MPI
+np._context.PATIENCE_SECONDS = 0.01
+if MPI.COMM_WORLD.rank == 0: sys.stderr = open("said", "w"); np.ones(3)
+while not (os.path.exists("said") and os.path.getsize("said")): time.sleep(0.01)
+np.print(np.ones(3).sum())"""
+        self.assertEqual(self.python(script, 2).stdout, "3.0\n")
+        self.assertIn("waiting for the others to make a context", (self.folder / "said").read_text())
+
     def test_an_exception_on_one_rank_ends_the_job(self):
         script = "import tessera as np, time\nif np.context().rank == 1: 1 / 0\ntime.sleep(1000)"
         self.assertIn("ZeroDivisionError", self.python(script, status=1).stderr)

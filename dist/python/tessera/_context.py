@@ -14,6 +14,25 @@ from typing import Any
 
 from . import _core
 
+PATIENCE_SECONDS = 30.0
+WAITING = (
+    "tessera: this rank is still waiting for the others to make a context. The first array makes one, so all ranks "
+    "must reach it; call tessera.init() on all of them before any work that only some do.\n"
+)
+
+
+@contextmanager
+def naming_a_long_wait() -> Iterator[None]:
+    """Ranks that share no context yet cannot be told apart from slow ones, so this can only say what it waits for."""
+    timer = threading.Timer(PATIENCE_SECONDS, lambda: builtins.print(WAITING, end="", file=sys.stderr, flush=True))
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
+
 
 class Context(_core.Context):
     """The ranks of an mpi4py communicator, or of the whole job, each with a device. Making one is collective.
@@ -38,7 +57,8 @@ class Context(_core.Context):
         if memory_limit < 0:
             raise ValueError(f"memory_limit is {memory_limit}; give a number of bytes, or 0 for no limit")
         handle = None if comm is None else comm.py2f()
-        seed = self._open(handle, device, threads, memory_limit, reproducible, allow_tf32, secrets.randbits(64))
+        with naming_a_long_wait():
+            seed = self._open(handle, device, threads, memory_limit, reproducible, allow_tf32, secrets.randbits(64))
         self._entropy = random.Random(seed)  # It is the same on all ranks, and random.seed() leaves it alone.
         self.rank, self.ranks, self.threads, self.kind = self._describe()
         self._outer: list[_core.Context | None] = []

@@ -28,6 +28,8 @@ def from_numpy(source: Any, context: _core.Context, dtype: Any = None) -> _core.
     """A copy of what numpy.asarray() makes of `source`, which all ranks hold."""
     if hasattr(source, "_mask") and numpy.ma.is_masked(source):
         raise TypeError("Tessera has no masked arrays, and this one hides elements; pass its filled() or its data")
+    if isinstance(source, numpy.matrix):
+        raise TypeError("Tessera has no numpy.matrix, whose * is a product of matrices; pass its .A, and write @")
     outer = converting.set(source)
     try:
         array = numpy.asarray(source, dtype)
