@@ -159,8 +159,7 @@ static const tsr_layout *place_in_ranges(tsr_planner *planner, const tsr_piece *
     const tsr_shape *from = &source->view.shape;
     const bool replicates = tsr_layout_is_replicated(planner->placed.at[source->value].layout) &&
                             (!tsr_view_repeats(&source->view) || tsr_shape_count(to) <= TSR_MOST_REPLICATED);
-    const tsr_layout *result = replicates ? tsr_planner_replicated(planner, to)
-                                          : tsr_planner_layout(planner, tsr_layout_ranges(ranks, to, TSR_ROW_MAJOR));
+    const tsr_layout *result = replicates ? tsr_planner_replicated(planner, to) : tsr_planner_ranges(planner, to);
     *choice = (struct choice){.part_count = from->ndim ? 2 * from->ndim - 1 : 1};
     for (int part = 0; part < choice->part_count; part++) {
         const struct range_part rule = {result, from, part};

@@ -16,6 +16,11 @@ const tsr_layout *tsr_planner_replicated(tsr_planner *planner, const tsr_shape *
     return tsr_planner_layout(planner, tsr_layout_replicated(planner->machine->ranks, shape, TSR_ROW_MAJOR));
 }
 
+const tsr_layout *tsr_planner_ranges(tsr_planner *planner, const tsr_shape *shape)
+{
+    return tsr_planner_layout(planner, tsr_layout_ranges(planner->machine->ranks, shape, TSR_ROW_MAJOR));
+}
+
 static int compare_indices(const void *left, const void *right)
 {
     const int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;

@@ -118,9 +118,12 @@ void tsr_planner_release_layouts(tsr_planner *planner, int kept);
 int tsr_planner_value(tsr_planner *planner, tsr_dtype dtype, const tsr_layout *layout);
 /* Who holds each position of a view of a placed value, as a row-major layout. */
 const tsr_layout *tsr_planner_holders(tsr_planner *planner, int value, const tsr_view *view);
-/* The default layout of a shape, and the one that gives all of it to every rank. */
+/* The default layout of a shape, whose blocks may go to the ranks in any order, and the one that gives all of it to
+ * every rank. */
 const tsr_layout *tsr_planner_grid(tsr_planner *planner, const tsr_shape *shape);
 const tsr_layout *tsr_planner_replicated(tsr_planner *planner, const tsr_shape *shape);
+/* Each rank has a row-major range of the elements, and the ranges ascend with the ranks. */
+const tsr_layout *tsr_planner_ranges(tsr_planner *planner, const tsr_shape *shape);
 /* Give the different indices at which a layout's blocks start along an axis, in order, and then the axis's extent.
  * Returns how many starts there are. */
 int tsr_block_starts(tsr_arena *arena, const tsr_layout *layout, int axis, int64_t **starts);

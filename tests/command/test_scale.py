@@ -9,6 +9,14 @@ from programs import ProgramTest, require_numpy
 
 MIB = 1 << 20
 FIGURES = ("bytes_received", "bytes_sent", "bytes_between_nodes")
+ON_DEALT_BLOCKS = [
+    "r = a[1:-1, 2:] + a[2:, :-2]; r1 = a[3] + a[:, ::-1]; r2 = roll(a, (1, 2), (0, 1))",
+    "r = a.sum(axis=0); r1 = a.max(axis=1); r2 = a.argmax(axis=0); r3 = a.argmin()",
+    "r = a @ a.T; r1 = a.T @ a; r2 = a.reshape(-1, 6); r3 = linalg.solve(a[:, :90] + 300 * eye(90), a[:, 0])",
+    "r = cumsum(a, axis=0); r1 = cumsum(a, axis=1); r2 = sort(a, axis=0); r3 = sort(a, axis=None)",
+    "r = a[a > 3]; r1 = a[[5, 80, 2]]; r2 = copy(a); r2[a < 0] = 1; r3 = nonzero(a)[1]",
+    "r = unique(a); r1 = a.ravel()[a.ravel() < 0] + 1; r2 = zeros(9000); add.at(r2, arange(150) * 60, a[0])",
+]
 
 
 def stencil(*shape):
@@ -110,15 +118,8 @@ class Nodes(ScaleTest):
     def test_dealt_blocks_give_what_numpy_computes(self):
         os.environ["TESSERA_RANKS_PER_NODE"] = "2"
         self.addCleanup(os.environ.pop, "TESSERA_RANKS_PER_NODE")
-        programs = [
-            "r = a[1:-1, 2:] + a[2:, :-2]; r1 = a[3] + a[:, ::-1]; r2 = roll(a, (1, 2), (0, 1))",
-            "r = a.sum(axis=0); r1 = a.max(axis=1); r2 = a.argmax(axis=0); r3 = a.argmin()",
-            "r = a @ a.T; r1 = a.T @ a; r2 = a.reshape(-1, 6); r3 = linalg.solve(a[:, :90] + 300 * eye(90), a[:, 0])",
-            "r = cumsum(a, axis=0); r1 = cumsum(a, axis=1); r2 = sort(a, axis=0); r3 = sort(a, axis=None)",
-            "r = a[a > 3]; r1 = a[[5, 80, 2]]; r2 = copy(a); r2[a < 0] = 1; r3 = nonzero(a)[1]",
-        ]
         for ranks in (4, 6):
-            self.assert_as_numpy(programs, {"a": integers(90, 150)}, ranks)
+            self.assert_as_numpy(ON_DEALT_BLOCKS, {"a": integers(90, 150)}, ranks)
 
 
 if __name__ == "__main__":

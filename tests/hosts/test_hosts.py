@@ -10,7 +10,9 @@ from pathlib import Path
 
 import numpy as np
 from checkpoints import SaveTest
-from support import BIN, JOBS, LAUNCHER, CommandTest
+from programs import ProgramTest
+from support import BIN, JOBS, LAUNCHER
+from test_scale import ON_DEALT_BLOCKS, integers
 
 SLOWLY = [*LAUNCHER, "3", "env", f"LD_PRELOAD={BIN.parent / 'lib' / 'libslow_links.so'}"]
 
@@ -26,10 +28,14 @@ def bytes_to_hosts():
     return np.array([int(row.split()[8]) for row in rows])
 
 
-class Links(CommandTest):
+class Links(ProgramTest):
     def test_the_ranks_are_on_three_hosts(self):
         ranks = json.loads(self.tessera("info", "--json", ranks=4).stdout)["ranks"]
         self.assertEqual([rank["host"] for rank in ranks], ["host1", "host2", "host3", "host1"])
+
+    def test_blocks_that_do_not_ascend_with_the_ranks_give_what_numpy_computes(self):
+        """The first host has ranks 0 and 3, so even a vector's blocks are dealt in another order."""
+        self.assert_as_numpy(ON_DEALT_BLOCKS, {"a": integers(90, 150)}, 4)
 
     def carried(self, *arguments):
         before = bytes_to_hosts()

@@ -20,12 +20,11 @@ static void place(tsr_planner *planner, tsr_statement *statement)
     bool is_replicated = tsr_shape_count(shape) <= TSR_MOST_REPLICATED;
     TSR_EACH_PIECE (piece, statement)
         is_replicated &= shape->ndim == 0 || tsr_layout_is_replicated(planner->placed.at[piece->value].layout);
-    const tsr_layout *ranges =
-        is_replicated ? tsr_planner_replicated(planner, shape)
-                      : tsr_planner_layout(planner, tsr_layout_ranges(planner->machine->ranks, shape, TSR_ROW_MAJOR));
+    const tsr_layout *ranges = (is_replicated ? tsr_planner_replicated : tsr_planner_ranges)(planner, shape);
     for (int i = 0; i < statement->terms.count; i++) tsr_planner_require(planner, statement, i, ranges);
+    /* The result's blocks must ascend with the ranks. On several nodes, those of the default layout may not. */
     planner->placed.at[statement->effects.at[0].value].layout =
-        (is_replicated ? tsr_planner_replicated : tsr_planner_grid)(planner, &statement->shape);
+        (is_replicated ? tsr_planner_replicated : tsr_planner_ranges)(planner, &statement->shape);
     statement->choice = ranges;
 }
 

@@ -49,11 +49,6 @@ static bool forms_teams(tsr_planner *planner, const tsr_lookup_plan *plan)
            patches <= (double)MOST_PATCHES_PER_RANK * teams->ranks;
 }
 
-static const tsr_layout *in_ranges(tsr_planner *planner, const tsr_shape *shape)
-{
-    return tsr_planner_layout(planner, tsr_layout_ranges(planner->machine->ranks, shape, TSR_ROW_MAJOR));
-}
-
 /* Whether a rank would get much more than its share of a large list. A short slice of keys may lie on a single rank. */
 static bool is_lopsided(const tsr_layout *keys, const tsr_shape *list)
 {
@@ -68,7 +63,7 @@ static const tsr_layout *spread_keys(tsr_planner *planner, const tsr_term *keys,
     const tsr_piece *piece = keys->pieces;
     const tsr_layout *holders = tsr_planner_holders(planner, piece->value, &piece->view);
     const bool may_stay = holders->copies == 1 && !tsr_view_repeats(&piece->view) && !is_lopsided(holders, list);
-    return may_stay ? holders : in_ranges(planner, shape_of(keys));
+    return may_stay ? holders : tsr_planner_ranges(planner, shape_of(keys));
 }
 
 struct team_share {
@@ -92,7 +87,8 @@ static const tsr_layout *share_keys(tsr_planner *planner, const tsr_layout *team
                                     const tsr_shape *list, bool in_order)
 {
     const tsr_shape *shape = shape_of(keys);
-    if (tsr_layout_is_replicated(teams)) return in_order ? in_ranges(planner, shape) : spread_keys(planner, keys, list);
+    if (tsr_layout_is_replicated(teams))
+        return in_order ? tsr_planner_ranges(planner, shape) : spread_keys(planner, keys, list);
     struct team_share rule = {teams, shape, 0};
     for (int axis = 1; axis < shape->ndim; axis++)
         if (in_order ? shape->extent[rule.axis] == 1 : shape->extent[axis] > shape->extent[rule.axis]) rule.axis = axis;
@@ -231,7 +227,7 @@ void tsr_place_check(tsr_planner *planner, tsr_statement *statement)
 {
     tsr_lookup_plan *plan = start_plan(planner, statement);
     const tsr_piece *keys = statement->terms.at[TSR_LOOKUP_KEYS]->pieces;
-    plan->keys = tsr_view_repeats(&keys->view) ? in_ranges(planner, &keys->view.shape)
+    plan->keys = tsr_view_repeats(&keys->view) ? tsr_planner_ranges(planner, &keys->view.shape)
                                                : tsr_planner_holders(planner, keys->value, &keys->view);
     tsr_planner_require(planner, statement, TSR_LOOKUP_KEYS, plan->keys);
     planner->placed.at[statement->effects.at[0].value].layout = tsr_planner_replicated(planner, &statement->shape);

@@ -46,7 +46,7 @@ const tsr_layout *tsr_batch_layout(tsr_planner *planner, const tsr_term *operand
     const int64_t could_work = tsr_min64(planner->machine->ranks, tsr_shape_count(&batch));
     if (present && (is_small || 2 * (int64_t)present->holders > could_work)) return present;
     if (is_small) return tsr_small_layout(planner, &batch);
-    return tsr_planner_layout(planner, tsr_layout_ranges(planner->machine->ranks, &batch, TSR_ROW_MAJOR));
+    return tsr_planner_ranges(planner, &batch);
 }
 
 const tsr_layout *tsr_batch_spread(tsr_planner *planner, const tsr_layout *batch, const tsr_shape *shape, uint32_t axes)
