@@ -92,7 +92,7 @@ static void release_members(tsr_context *ctx)
     tsr_runtime_release(ctx);
     tsr_device_close(ctx->device);
     tsr_binding_release(ctx->binding);
-    free(ctx->machine.nodes);
+    tsr_nodes_release(ctx->machine.nodes);
     if (!can_communicate(ctx)) return;
     tsr_agreement_release(ctx);
     MPI_Comm_free(&ctx->comm);

@@ -110,6 +110,7 @@ tsr_layout *tsr_layout_retain(const tsr_layout *layout)
 void tsr_layout_release(tsr_layout *layout)
 {
     if (!layout || --layout->references > 0) return;
+    tsr_nodes_release(layout->mapping.nodes);
     free(layout->table);
     free(layout);
 }

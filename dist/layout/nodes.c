@@ -10,6 +10,7 @@ tsr_nodes *tsr_nodes_create(int ranks, const int *leaders)
     tsr_nodes *nodes =
         calloc(1, sizeof *nodes + count * sizeof(int64_t) + (3 * (size_t)ranks + count + 1) * sizeof(int));
     if (!nodes) return NULL;
+    atomic_init(&nodes->references, 1);
     nodes->node_of = (int *)(nodes->totals + count);
     nodes->place_of = nodes->node_of + ranks;
     nodes->rank_at = nodes->place_of + ranks;
@@ -29,6 +30,11 @@ tsr_nodes *tsr_nodes_create(int ranks, const int *leaders)
         nodes->rank_at[nodes->place_of[rank]] = rank;
     }
     return nodes;
+}
+
+void tsr_nodes_release(tsr_nodes *nodes)
+{
+    if (nodes && --nodes->references == 0) free(nodes);
 }
 
 struct brick_search {
@@ -57,7 +63,7 @@ static void try_bricks(struct brick_search *search, int axis, int size, double s
     }
 }
 
-tsr_mapping tsr_mapping_choose(const tsr_nodes *nodes, const tsr_shape *shape, const int *parts)
+tsr_mapping tsr_mapping_choose(tsr_nodes *nodes, const tsr_shape *shape, const int *parts)
 {
     struct brick_search search = {shape, .trial = {nodes, .ndim = shape->ndim}, .least = INFINITY};
     for (int axis = 0; axis < shape->ndim; axis++) search.trial.parts[axis] = parts[axis];

@@ -104,6 +104,7 @@ static tsr_layout *map_to_ranks(tsr_layout *layout, const tsr_mapping *mapping)
     if (!layout || !mapping->nodes || tsr_layout_is_replicated(layout)) return layout;
     if (gives_each_rank_its_own(layout)) {
         layout->mapping = *mapping;
+        mapping->nodes->references++;
         layout->hash = tsr_layout_hash_boxes(layout);
         return layout;
     }

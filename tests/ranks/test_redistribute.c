@@ -243,6 +243,30 @@ static void many_transfers_leave_the_callers_plans_in_the_cache(void **state)
     tsr_tensor_release(a);
 }
 
+/* On four ranks, these nodes hold columns of the grid, so the default layout is mapped. */
+static void a_layout_outlives_the_context_that_chose_it(void **state)
+{
+    (void)state;
+    tsr_context *other = NULL;
+    tsr_tensor *model = NULL, *copy = NULL;
+    check_ok(tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .ranks_per_node = 2), &other));
+    check_ok(tsr_tensor_create(other, TSR_FLOAT64, TSR_SHAPE(30, 50), &model));
+    check_ok(tsr_tensor_create_in(test_context(), TSR_FLOAT64, tsr_tensor_layout(model), &copy));
+    int64_t before[4], after[4];
+    check_ok(tsr_layout_block(tsr_tensor_layout(copy), test_rank(), before, before + 2));
+    tsr_tensor_release(model);
+    tsr_context_release(other);
+    for (size_t bytes = 16; bytes < 512; bytes += 16) test_allocate(bytes); /* These take the memory that was freed. */
+    check_ok(tsr_layout_block(tsr_tensor_layout(copy), test_rank(), after, after + 2));
+    check_true(memcmp(before, after, sizeof before) == 0);
+    check_ok(tsr_fill(copy, tsr_number_int(3)));
+    double corner = 0;
+    check_ok(tsr_tensor_read_box(copy, (int64_t[]){29, 0}, (int64_t[]){1, 1}, TSR_ROW_MAJOR, &corner));
+    check_close(corner, 3, 0);
+    tsr_tensor_release(copy);
+    test_free_all();
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -251,6 +275,7 @@ int main(void)
         cmocka_unit_test(scatter_gather_and_boxes_reach_tensors_and_views),
         cmocka_unit_test(a_root_can_gather_more_than_its_memory_limit),
         cmocka_unit_test(block_cyclic_copies_follow_the_formula),
+        cmocka_unit_test(a_layout_outlives_the_context_that_chose_it),
         cmocka_unit_test(bad_requests_are_refused_on_all_ranks),
     };
     return test_ranks_main("redistribute", tests, TEST_COUNT(tests));

@@ -1,6 +1,4 @@
 /* The default layout on several nodes, however their ranks are numbered. */
-#include <stdlib.h>
-
 #include "dist/layout/layout.h"
 #include "tests/support/check.h"
 
@@ -66,7 +64,7 @@ static void each_node_gets_the_best_brick(void **state)
         check_true(!layout->table && tsr_layout_same_boxes(layout, listed));
         tsr_layout_release(listed);
         tsr_layout_release(layout);
-        free(machine.nodes);
+        tsr_nodes_release(machine.nodes);
     }
 }
 
