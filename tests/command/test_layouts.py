@@ -25,6 +25,11 @@ class FollowingUse(ScaleTest):
         plan = self.explain("a = zeros((512, 512, 512)); b = random(a.shape, 1)\n" + SWEEP.format(n=512), 64)
         self.assertRegex(plan["text"].split("\nplan ")[-1], r"\(1, 512, 512\) in 64 blocks")
 
+    def test_a_later_operand_joins_a_tensor_that_has_moved(self):
+        sweep = SWEEP.format(n=512)
+        plan = self.explain(f"a = zeros((512, 512, 512)); b = a + 1\n{sweep}\nb = random(a.shape, 2)\n{sweep}", 8)
+        self.assertEqual(plan["text"].count("move the input"), 3)
+
     def test_sweeps_give_what_numpy_computes(self):
         start = "a = copy(c); b = 2 * c\n"
         across = "\nfor j in range(1, 70):\n    a[:, j] += a[:, j - 1]"

@@ -1,7 +1,6 @@
 #include "dist/python/extension/embedding.h"
 
 #include <tessera/block.h>
-#include <tessera/redistribute.h>
 
 #include "dist/python/extension/calls.h"
 #include "dist/python/extension/loans.h"
@@ -171,44 +170,14 @@ static PyObject *exchange(PyObject *module, PyObject *arguments)
     return deal.loan ? py_perform(&(py_call){"Halo", step_halo, .context = (py_context *)context, &deal, mode}) : NULL;
 }
 
-static tsr_status copy_to_parts(const tsr_tensor *tensor, const int *parts, tsr_tensor **out)
-{
-    const tsr_shape *shape = &tensor->view.shape;
-    tsr_layout *layout = NULL;
-    tsr_status status = tsr_layout_create(tensor->ctx, shape->ndim, shape->extent, parts, TSR_ROW_MAJOR, &layout);
-    status = tsr_agree_in(tensor->ctx, status, "redistribute");
-    if (status == TSR_OK) status = tsr_tensor_redistribute(tensor, layout, out);
-    tsr_layout_release(layout);
-    return status;
-}
-
-/* The arguments are an array, and each axis's number of parts, or None for as many as suits the shape. */
-static tsr_object redistribute(const py_call *call, const tsr_object *arguments)
-{
-    py_context *context = call->context;
-    tsr_tracer *tracer = &context->tracer;
-    const tsr_object *given = &arguments[1];
-    const int ndim = tsr_object_shape(arguments)->ndim;
-    if (given->count != ndim) tsr_refuse(tracer, TSR_ERR_SHAPE, "%d parts are given for %d axes", given->count, ndim);
-    int parts[TSR_MAX_NDIM];
-    for (int axis = 0; axis < ndim; axis++) {
-        const bool is_named = tsr_is_given(&given->items[axis]);
-        const int64_t count = is_named ? tsr_to_int64(tracer, &given->items[axis], "a number of parts") : 1;
-        if (count < 1 || count > INT32_MAX) tsr_refuse(tracer, TSR_ERR_ARGUMENT, "an axis needs at least one part");
-        parts[axis] = is_named ? (int)count : TSR_SPLIT;
-    }
-    const tsr_tensor *tensor = *py_tensors_of(context, 1, arguments);
-    tsr_tensor *copy = NULL;
-    PY_COLLECTIVE(context, copy_to_parts(tensor, parts, &copy));
-    return py_tensor_take(context, copy);
-}
-
-/* Each rank's offsets and extents, in turn. */
+/* Each rank's offsets and extents, in turn. The array is anchored, so that no later plan moves it and makes them
+ * untrue. */
 static tsr_object list_blocks(const py_call *call, const tsr_object *array)
 {
     py_context *context = call->context;
     tsr_tracer *tracer = &context->tracer;
     const tsr_tensor *tensor = *py_tensors_of(context, 1, array);
+    tensor->store->is_anchored = true;
     const int ranks = context->ctx->machine.ranks, ndim = tensor->view.shape.ndim;
     tsr_object *blocks = TSR_NEW(&tracer->scratch, tsr_object, ranks);
     for (int rank = 0; rank < ranks; rank++) {
@@ -224,7 +193,6 @@ bool py_embedding_add_to(PyObject *module)
 {
     static const py_entry entries[] = {{"with_ghosts", with_ghosts, "a"},
                                        {"with_writable_ghosts", with_writable_ghosts, "a"},
-                                       {"redistribute", redistribute, "at"},
                                        {"blocks", list_blocks, "a"},
                                        {0}};
     static PyMethodDef functions[] = {{"adopt", (PyCFunction)(void (*)(void))adopt, METH_FASTCALL, NULL},

@@ -20,12 +20,20 @@ static const char **texts_of(tsr_tracer *tracer, const tsr_object *sequence)
     return texts;
 }
 
-static tsr_object load(const py_call *call, const tsr_object *path)
+/* The arguments are a path, and None or each axis's number of parts. */
+static tsr_object load(const py_call *call, const tsr_object *arguments)
 {
     py_context *context = call->context;
-    const char *text = text_of(&context->tracer, path);
+    const char *path = text_of(&context->tracer, &arguments[0]);
     tsr_tensor *tensor = NULL;
-    PY_COLLECTIVE(context, tsr_tensor_load(context->ctx, text, &tensor));
+    if (tsr_is_given(&arguments[1])) {
+        const tsr_shape counts = tsr_to_integers(&context->tracer, &arguments[1], "parts");
+        int parts[TSR_MAX_NDIM] = {TSR_SPLIT};
+        for (int axis = 0; axis < counts.ndim; axis++) parts[axis] = (int)tsr_min64(counts.extent[axis], INT32_MAX);
+        PY_COLLECTIVE(context, tsr_tensor_load_split(context->ctx, path, counts.ndim, parts, &tensor));
+    } else {
+        PY_COLLECTIVE(context, tsr_tensor_load(context->ctx, path, &tensor));
+    }
     return py_tensor_take(context, tensor);
 }
 
@@ -99,7 +107,7 @@ static tsr_object load_checkpoint(const py_call *call, const tsr_object *path)
 
 bool py_files_add_to(PyObject *module)
 {
-    static const py_entry entries[] = {{"load", load, "."},
+    static const py_entry entries[] = {{"load", load, ".."},
                                        {"save", save, "tt"},
                                        {"save_checkpoint", save_checkpoint, "..tt"},
                                        {"checkpoint_exists", checkpoint_exists, "."},

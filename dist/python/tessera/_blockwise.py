@@ -12,12 +12,12 @@ import numpy
 
 from . import _dtypes
 from ._core import ndarray
-from ._embedding import local_block, redistribute
+from ._embedding import local_block
 
 
-def spread(array: ndarray) -> ndarray:
+def spread(array: ndarray) -> Any:
     """A copy whose layout follows from its shape alone."""
-    return redistribute(array, [None] * array.ndim)
+    return sys.modules["tessera"].redistribute(array, [None] * array.ndim)
 
 
 def apply_to_blocks(function: Callable[..., Any], operands: Sequence[Any], dtypes: Sequence[Any]) -> Any:

@@ -14,6 +14,7 @@ SUMMARIES = {
     "dot_general": "Contract two arrays. `axes` is ((a_contracted, b_contracted), (a_batch, b_batch)).",
     "erf": "The error function of each element.",
     "erfc": "One minus the error function of each element, which stays accurate where that is near 1.",
+    "redistribute": "A copy whose axes are cut into so many parts each, where None is as many as suits the shape.",
     "relu": "The greater of each element and 0.",
     "linalg.solve_triangular": "Solve a @ x = b for a triangular matrix, as scipy.linalg.solve_triangular does.",
     "linalg.solve_tridiagonal": "Solve a tridiagonal system along an axis, for each line of `b`.",

@@ -111,14 +111,6 @@ def blocks(array: ndarray) -> list[tuple[slice, ...]]:
     return [tuple(map(slice, first, end)) for first, end in _core.blocks(array)]
 
 
-def redistribute(array: ndarray, parts: Sequence[int | None]) -> ndarray:
-    """A copy whose axes are cut into so many parts each, where None is as many as suits the shape. Collective.
-
-    Ranks that are left over hold replicas.
-    """
-    return _core.redistribute(array, tuple(parts))
-
-
 class Halo:
     """The exchange of adopted arrays' ghosts, for the caller's own code. Tessera's operations need none. Collective."""
 

@@ -3,20 +3,30 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from . import _core
 from ._core import ndarray
 
 Path = str | os.PathLike[str]
+SPLIT = 0  # the library's TSR_SPLIT
 
 
-def load(file: Path, mmap_mode: None = None, allow_pickle: bool = False) -> ndarray:
-    """Load "FILE.npy", or "FILE:/name" from an HDF5, netCDF or MATLAB 7.3 file. A * stacks a series of files."""
+def load(
+    file: Path, mmap_mode: None = None, allow_pickle: bool = False, *, parts: Sequence[int | None] | None = None
+) -> ndarray:
+    """Load "FILE.npy", or "FILE:/name" from an HDF5, netCDF or MATLAB 7.3 file. A * stacks a series of files.
+
+    `parts` names the layout that it is read into, as for redistribute().
+    """
     if mmap_mode not in (None, "r", "c"):
         raise ValueError("a file cannot be mapped for writing; load it, and save it again")
-    return _core.load(os.fsdecode(file))
+    if parts is None:
+        return _core.load(os.fsdecode(file), None)
+    if any(count is not None and count < 1 for count in parts):
+        raise ValueError("an axis needs at least one part, or None for as many as suits the shape")
+    return _core.load(os.fsdecode(file), tuple(SPLIT if count is None else count for count in parts))
 
 
 def save(file: Path, arr: Any, allow_pickle: bool = True) -> None:

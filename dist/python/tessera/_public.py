@@ -4,7 +4,7 @@ from . import special, testing
 from ._blockwise import vectorize
 from ._context import Context, context, counters, deferred, explain, init, print, profile, sync
 from ._core import ndarray
-from ._embedding import Halo, adopt, blocks, from_dlpack, local_block, redistribute, with_ghosts
+from ._embedding import Halo, adopt, blocks, from_dlpack, local_block, with_ghosts
 from ._errors import RanksDifferError
 from ._files import load, load_checkpoint, save, save_checkpoint
 from ._flat import flatiter
@@ -24,5 +24,5 @@ __all__ = [
     "Context", "Halo", "RanksDifferError", "__array_namespace_info__", "adopt", "apply_along_axis", "blocks", "context",
     "counters", "deferred", "explain", "flatiter", "from_dlpack", "frombuffer", "fromfunction", "fromiter", "init",
     "isscalar", "load", "load_checkpoint", "loadtxt", "local_block", "ndarray", "ndenumerate", "print", "profile",
-    "redistribute", "save", "save_checkpoint", "special", "sync", "testing", "ufunc", "vectorize", "with_ghosts",
+    "save", "save_checkpoint", "special", "sync", "testing", "ufunc", "vectorize", "with_ghosts",
 ]  # fmt: skip
