@@ -87,7 +87,7 @@ static void print_schedule(const tsr_context *ctx, const tsr_schedule *schedule,
     fprintf(stream, "\nplan %" PRIu64 ": run %" PRIu64 " time%s, with %s of work memory\n", schedule->number,
             schedule->runs, schedule->runs == 1 ? "" : "s", size_text(most_work(ctx, schedule)).text);
     if (schedule->sampled_ranks > 0)
-        fprintf(stream, "  the figures are from %d of the ranks, among them those that hold and need most\n",
+        fprintf(stream, "  the figures are from %d of the ranks, and another's may be larger\n",
                 schedule->sampled_ranks);
     for (const tsr_port *port = schedule->ports.at; port < schedule->ports.at + schedule->ports.count; port++) {
         fprintf(stream, "  v%d, %s: %s %s", port->value,
@@ -121,16 +121,21 @@ tsr_status tsr_context_explain(const tsr_context *ctx, FILE *stream)
     else
         fprintf(stream, "rank %d\n", ctx->rank);
     uint64_t shown = 0;
-    for (const tsr_schedule *each = next_schedule(cache, 0); each; each = next_schedule(cache, each->number), shown++)
+    bool is_sampled = false;
+    for (const tsr_schedule *each = next_schedule(cache, 0); each; each = next_schedule(cache, each->number), shown++) {
         print_schedule(ctx, each, stream);
+        is_sampled |= each->sampled_ranks > 0;
+    }
     if (shown < cache->added) fprintf(stream, "\n%" PRIu64 " earlier plans are no longer kept\n", cache->added - shown);
+    if (is_sampled) fputs("\nthese totals are estimates, from a sample of the ranks", stream);
     fprintf(stream, "\nkernels: %" PRIu64 "\ncollectives: %" PRIu64 "\nbytes received: %s\npeak memory: %s\n",
             tsr_runtime_counter(ctx, TSR_COUNTER_KERNELS), tsr_runtime_counter(ctx, TSR_COUNTER_COLLECTIVES),
             size_text(tsr_runtime_counter(ctx, TSR_COUNTER_BYTES_RECEIVED)).text,
             size_text(tsr_runtime_counter(ctx, TSR_COUNTER_PEAK_BYTES)).text);
     fprintf(stream, "bytes sent: %s\n", size_text(tsr_runtime_counter(ctx, TSR_COUNTER_BYTES_SENT)).text);
     if (ctx->machine.nodes)
-        fprintf(stream, "bytes from other nodes, %s: %s\n", ctx->is_model ? "on the busiest node" : "on this rank",
+        fprintf(stream, "bytes from other nodes outside collectives, %s: %s\n",
+                ctx->is_model ? "on the busiest node" : "on this rank",
                 size_text(tsr_runtime_counter(ctx, TSR_COUNTER_BYTES_BETWEEN_NODES)).text);
     if (fflush(stream) != 0 || ferror(stream))
         return tsr_fail(TSR_ERR_FILE, "cannot write the explanation: %s", strerror(errno));
