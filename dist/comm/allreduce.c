@@ -11,6 +11,7 @@ struct allreduce_step {
     tsr_allreduce plan;
     MPI_Datatype type;
     MPI_Op op;
+    int *counts; /* Each part has this many elements in the present chunk. */
 };
 
 /* The attribute by which the operation finds its step from the datatype. */
@@ -105,11 +106,36 @@ static tsr_status run_record(const struct allreduce_step *self, tsr_run *run, ch
     return TSR_OK;
 }
 
+static tsr_status run_in_parts(const struct allreduce_step *self, tsr_run *run, char *staging)
+{
+    const tsr_allreduce *plan = &self->plan;
+    const int64_t most = tsr_part_chunk(plan);
+    MPI_Comm comm = tsr_group_step_comm(&self->base);
+    int own = 0;
+    MPI_Comm_rank(comm, &own);
+    for (int64_t done = 0;; done += most) {
+        size_t filled = 0;
+        for (int part = 0; part < plan->part_count; part++) {
+            const int64_t first = plan->starts[part] + done;
+            self->counts[part] = (int)tsr_min64(tsr_max64(plan->starts[part + 1] - first, 0), most);
+            const size_t bytes = (size_t)self->counts[part] * plan->unit;
+            transfer(run, plan->segments.at, staging + filled, (size_t)first * plan->unit, bytes, false);
+            filled += bytes;
+        }
+        if (filled == 0) return TSR_OK;
+        TSR_TRY(tsr_mpi_check(MPI_Reduce_scatter(MPI_IN_PLACE, staging, self->counts, self->type, self->op, comm),
+                              "MPI_Reduce_scatter"));
+        transfer(run, plan->segments.at, staging, (size_t)(plan->starts[own] + done) * plan->unit,
+                 (size_t)self->counts[own] * plan->unit, true);
+    }
+}
+
 static tsr_status run_allreduce(tsr_step *step, tsr_run *run)
 {
     const struct allreduce_step *self = (struct allreduce_step *)step;
     char *staging = (char *)run->buffers[self->plan.staging].base + run->buffers[self->plan.staging].offset;
     if (self->plan.is_record) return run_record(self, run, staging);
+    if (self->plan.part_count > 0) return run_in_parts(self, run, staging);
     const tsr_segment *segment = &self->plan.segments.at[0];
     for (size_t done = 0; done < tsr_segment_bytes(segment); done += TSR_ALLREDUCE_CHUNK_BYTES) {
         const size_t bytes = (size_t)tsr_min64((int64_t)(tsr_segment_bytes(segment) - done), TSR_ALLREDUCE_CHUNK_BYTES);
@@ -137,6 +163,6 @@ tsr_step *tsr_step_allreduce(tsr_arena *arena, tsr_context *ctx, const tsr_layou
 {
     struct allreduce_step *self = TSR_NEW(arena, struct allreduce_step, 1);
     *self = (struct allreduce_step){tsr_group_step_make(&kind, ctx, layout, rank), *allreduce, MPI_DATATYPE_NULL,
-                                    MPI_OP_NULL};
+                                    MPI_OP_NULL, TSR_NEW(arena, int, allreduce->part_count)};
     return &self->base.step;
 }

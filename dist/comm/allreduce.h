@@ -1,7 +1,8 @@
 /* The step that ends a fold, by combining the partial results of the ranks that hold the same block.
  *
  * Small results with the same ranks travel as one record, whose first slot says whether any rank has failed.
- * A large one travels alone, as an array that MPI may cut up. The smallest records can share an agreement. */
+ * A large one travels alone, as an array that MPI may cut up, or of which each rank may get only a part.
+ * The smallest records can share an agreement. */
 #ifndef TSR_DIST_COMM_ALLREDUCE_H
 #define TSR_DIST_COMM_ALLREDUCE_H
 
@@ -23,7 +24,16 @@ typedef struct tsr_allreduce {
     bool is_record;
     size_t unit; /* The bytes of the record, or else of one element. */
     int staging; /* A host buffer for the record, or for one chunk of the array. */
+    /* Unless it is 0, so many ranks share the array, and each gets only the elements from its start to the next. */
+    int part_count;
+    const int64_t *starts;
 } tsr_allreduce;
+
+/* The elements of each part that one chunk of the array has. */
+static inline int64_t tsr_part_chunk(const tsr_allreduce *allreduce)
+{
+    return tsr_max64(TSR_ALLREDUCE_CHUNK_BYTES / (int64_t)allreduce->unit / allreduce->part_count, 1);
+}
 
 static inline size_t tsr_segment_bytes(const tsr_segment *segment)
 {

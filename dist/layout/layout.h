@@ -60,6 +60,8 @@ tsr_layout *tsr_layout_of_parts(int ranks, const tsr_shape *shape, const int *pa
 tsr_layout *tsr_layout_replicated(int ranks, const tsr_shape *shape, tsr_order order);
 /* Each block is one unbroken range of the elements in `order`, and the ranges ascend with the ranks. */
 tsr_layout *tsr_layout_ranges(int ranks, const tsr_shape *shape, tsr_order order);
+/* Set `box` to the block of `rank` in that layout of a shape that has axes and elements, and say whether it has any. */
+bool tsr_range_box(int ranks, const tsr_shape *shape, tsr_order order, int rank, tsr_box *box);
 /* Each position of `view` lies with the element that it reads. */
 tsr_layout *tsr_layout_through(const tsr_layout *stored, const tsr_view *view, tsr_order order);
 /* The row-major layout of a fold over the axes whose bits are set. Each rank holds the outputs that its block adds to,

@@ -173,11 +173,17 @@ static int range_grid(const struct ranges *ranges, int rank, tsr_grid *grid)
     return next;
 }
 
-static void range_box(const void *argument, int rank, tsr_box *box)
+bool tsr_range_box(int ranks, const tsr_shape *shape, tsr_order order, int rank, tsr_box *box)
 {
     tsr_grid grid;
-    range_grid(argument, rank, &grid);
-    if (!tsr_grid_box(&grid, rank, box)) box->ndim = -1;
+    range_grid(&(struct ranges){shape, order, ranks}, rank, &grid);
+    return tsr_grid_box(&grid, rank, box);
+}
+
+static void range_box(const void *argument, int rank, tsr_box *box)
+{
+    const struct ranges *ranges = argument;
+    if (!tsr_range_box(ranges->ranks, ranges->shape, ranges->order, rank, box)) box->ndim = -1;
 }
 
 tsr_layout *tsr_layout_ranges(int ranks, const tsr_shape *shape, tsr_order order)

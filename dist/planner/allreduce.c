@@ -1,5 +1,6 @@
 /* Planning the allreduces that end folds. Each is put off until its result is needed, so that several share a step. */
 #include "dist/comm/allreduce.h"
+#include "dist/planner/fold_parts.h"
 #include "dist/planner/phases.h"
 
 enum { SMALL_BYTES = 2048, MOST_PARTIALS = 64 };
@@ -50,11 +51,43 @@ static void add_allreduce(tsr_planner *planner, tsr_allreduce *self, const tsr_l
     if (sharing > 1) tsr_planner_count_bytes(planner, moved, moved);
 }
 
+static const int64_t *list_starts(tsr_planner *planner, const tsr_layout *layout, const tsr_layout *parts, int count)
+{
+    int64_t *starts = TSR_NEW(planner->keep, int64_t, count + 1);
+    for (int i = 0; i < count; i++)
+        starts[i + 1] = starts[i] + tsr_layout_count(parts, tsr_layout_replica_at(layout, planner->rank, i));
+    return starts;
+}
+
+static void add_reduce_scatter(tsr_planner *planner, tsr_allreduce *self, const tsr_layout *layout,
+                               const tsr_layout *parts)
+{
+    const tsr_segment *block = self->segments.at;
+    const size_t bytes = tsr_segment_bytes(block);
+    self->part_count = block->count > 0 ? tsr_layout_replica(layout, planner->rank).count : 0;
+    const int64_t chunk = block->count > 0 ? tsr_part_chunk(self) : 1;
+    self->staging = tsr_planner_buffer(planner, TSR_SPACE_STAGING,
+                                       (size_t)tsr_min64(block->count, chunk * self->part_count) * self->unit);
+    tsr_planner_use(planner, block->buffer);
+    tsr_planner_use(planner, self->staging);
+    tsr_planner_note(planner, "reduce-scatter among %d ranks", layout->copies);
+    /* A model runs no step, and would take long to list a large team for each rank. */
+    if (!planner->ctx) self->part_count = 0;
+    self->starts = list_starts(planner, layout, parts, self->part_count);
+    tsr_step *step = tsr_step_allreduce(planner->keep, planner->ctx, layout, planner->rank, self);
+    step->bytes = bytes;
+    tsr_planner_add(planner, step);
+    if (block->count > 0)
+        planner->figures.collectives += (uint64_t)((tsr_shape_count(&parts->largest) - 1) / chunk + 1);
+    const uint64_t moved = bytes - (size_t)tsr_layout_count(parts, planner->rank) * self->unit;
+    tsr_planner_count_bytes(planner, moved, moved);
+}
+
 void tsr_lower_finish_allreduces(tsr_planner *planner)
 {
     struct {
         tsr_allreduce allreduce;
-        const tsr_layout *layout;
+        const tsr_layout *layout, *parts;
         tsr_hash key;
     } steps[MOST_PARTIALS];
     int count = 0;
@@ -70,11 +103,16 @@ void tsr_lower_finish_allreduces(tsr_planner *planner)
             steps[count].allreduce =
                 (tsr_allreduce){.is_record = is_record, .unit = is_record ? sizeof(tsr_element) : size};
             steps[count].layout = layout;
+            steps[count].parts = tsr_parts_read(planner, partial->value);
             steps[count++].key = key;
         }
         add_segment(planner, &steps[at].allreduce, partial);
     }
-    for (int i = 0; i < count; i++) add_allreduce(planner, &steps[i].allreduce, steps[i].layout);
+    for (int i = 0; i < count; i++)
+        if (steps[i].parts)
+            add_reduce_scatter(planner, &steps[i].allreduce, steps[i].layout, steps[i].parts);
+        else
+            add_allreduce(planner, &steps[i].allreduce, steps[i].layout);
     planner->partials.count = 0;
 }
 

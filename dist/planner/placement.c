@@ -1,6 +1,7 @@
 /* Placement: the owner of a result computes it, and a new value lies where its operands or its destination do. */
 #include <stdlib.h>
 
+#include "dist/planner/fold_parts.h"
 #include "dist/planner/phases.h"
 
 /* The store into which a temporary flows, position by position, or NULL. */
@@ -234,6 +235,7 @@ void tsr_place_statements(tsr_planner *planner)
 {
     tsr_script *script = &planner->script;
     const sink *sinks = find_sinks(planner);
+    const bool *is_broadcast = tsr_find_broadcasts(script);
     /* The list is made anew, since tsr_planner_require() puts copies before the statement that is being placed. */
     const tsr_script before = *script;
     script->statements = (tsr_script){0}.statements;
@@ -248,6 +250,9 @@ void tsr_place_statements(tsr_planner *planner)
         else
             place_store(planner, statement, sinks);
         (void)TSR_PUSH(script->arena, script->statements, statement);
+        const bool may_divide = statement->folded && !is_broadcast[statement->effects.at[0].value];
+        tsr_statement *copy = may_divide ? tsr_divide_fold(planner, statement) : NULL;
+        if (copy) (void)TSR_PUSH(script->arena, script->statements, copy);
     }
     for (int value = 0; value < script->values.count; value++)
         if (script->values.at[value].kept) layout_of(planner, value);

@@ -72,6 +72,7 @@ typedef struct tsr_placed {
     bool may_move;                     /* It is an input whose store could be given another layout. */
     bool is_unborn;                    /* It is an input of a rehearsal, which has yet to be made in any layout. */
     const tsr_layout *preferred;       /* It is NULL, or the layout in which an operation would rather find it. */
+    const tsr_layout *parts;           /* It is NULL, or divides the blocks of a fold's temporary; see fold_parts.h. */
 } tsr_placed;
 
 typedef struct tsr_planner {

@@ -25,7 +25,7 @@ enum {
 #define TSR_SENDS_NOTHING "Nothing."
 #define TSR_SENDS_UNALIGNED "Elements that a result's owner lacks: none for equal layouts."
 #define TSR_SENDS_MOVED "The elements that change owner."
-#define TSR_SENDS_PARTIALS "Partial results, in an allreduce among the ranks that share a block of the result."
+#define TSR_SENDS_PARTIALS "Partial results, among the ranks that share a block of the result."
 #define TSR_SENDS_PANELS "[Panels of the operands, and partial sums](contractions.md)."
 #define TSR_SENDS_SORTED "If the axis is split, each element once or twice, so that every rank keeps an even share."
 #define TSR_SENDS_VALUE "One value, to all ranks."

@@ -5,7 +5,7 @@ import os
 import unittest
 
 import numpy as np
-from programs import ProgramTest, require_numpy
+from programs import ProgramTest, by_numpy, disagreement, require_numpy
 
 MIB = 1 << 20
 FIGURES = ("bytes_received", "bytes_sent", "bytes_between_nodes")
@@ -80,6 +80,25 @@ class LargeTeams(ScaleTest):
             self.assertIn("reduce-scatter", plan["text"])
             self.assertLess(plan["bytes_received"], 1.2 * 300 * 300 * 8)
 
+    def test_a_large_fold_is_scattered_unless_it_is_broadcast_again(self):
+        made = "s = redistribute(random((4000, 1000, 1000), 1), (None, 1, 1)); "
+        for ranks in (8, 2000):
+            plan = self.explain(made + "m = s.mean(axis=0)", ranks)
+            self.assertIn("reduce-scatter", plan["text"])
+            self.assertLessEqual(plan["bytes_received"], 8_000_000)
+        self.assertNotIn("reduce-scatter", self.explain(made + "d = s - s.mean(axis=0)", 8)["text"])
+
+    def test_scattered_folds_give_what_numpy_computes(self):
+        named = {
+            "(None, 1, 1)": "r = s.sum(axis=0); r1 = s.max(axis=0)[::-1] + 1; r1[0] = 0",  # several chunks
+            "(2, 1, 2)": "m = s.sum(axis=0); r = m[:, 1:] - m[:, :-1]; r1 = m.T * 2",  # teams of two sizes
+            "(3, 1, 1)": "r = s[2:].min(axis=0); r1 = s - s.mean(axis=0); r2 = s.var(axis=0)",  # replicas
+        }
+        inputs = {"a": integers(4, 3, 180001)}
+        programs = [f"s = redistribute(a, {parts}); {text}" for parts, text in named.items()]
+        for got, text in zip(self.run_programs(programs, inputs, 5), named.values(), strict=True):
+            self.assertEqual(disagreement(got, by_numpy(f"s = a; {text}", inputs)), "", text)
+
     @unittest.skipUnless(os.environ.get("TESSERA_TEST_FULL"), "it needs 35 ranks; set TESSERA_TEST_FULL")
     def test_a_large_team_adds_up_its_sums(self):
         programs = [
@@ -95,6 +114,8 @@ class Samples(ScaleTest):
     def test_a_sample_has_the_busiest_rank(self):
         plan = self.explain(stencil(100003, 100003), 250 * 250)
         self.assertIn("the figures are from", plan["text"])
+        self.assertIn("these totals are estimates", plan["text"])
+        self.assertNotIn("estimates", self.explain(stencil(100003, 100003), 1024)["text"])
         blocks = plan["text"].split("blocks of up to (")[1].split(")")[0]
         self.assertEqual(plan["bytes_received"], 2 * 8 * sum(map(int, blocks.split(","))))
 
