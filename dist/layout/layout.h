@@ -29,6 +29,7 @@ struct tsr_layout {
     tsr_shape largest; /* It is the shape of the first block with the most elements, or (0,) if there is none. */
     tsr_shape least;   /* Every block with elements has at least these extents. */
     int64_t uncovered; /* It is the shape's size less that of the different blocks, and not 0 if they overlap. */
+    tsr_hash replicas; /* It is all zeros until tsr_layout_hash_replicas() first computes it. */
     /* A layout has either a table or grids, which share no rank and no element. */
     tsr_box_table *table;
     tsr_mapping mapping; /* Grids number slots, not ranks. They are mapped only if each rank has a block of its own. */
