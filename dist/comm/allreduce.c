@@ -109,7 +109,7 @@ static tsr_status run_record(const struct allreduce_step *self, tsr_run *run, ch
 static tsr_status run_in_parts(const struct allreduce_step *self, tsr_run *run, char *staging)
 {
     const tsr_allreduce *plan = &self->plan;
-    const int64_t most = tsr_part_chunk(plan);
+    const int64_t most = tsr_part_chunk(plan->unit, plan->part_count);
     MPI_Comm comm = tsr_group_step_comm(&self->base);
     int own = 0;
     MPI_Comm_rank(comm, &own);

@@ -30,9 +30,9 @@ typedef struct tsr_allreduce {
 } tsr_allreduce;
 
 /* The elements of each part that one chunk of the array has. */
-static inline int64_t tsr_part_chunk(const tsr_allreduce *allreduce)
+static inline int64_t tsr_part_chunk(size_t unit, int part_count)
 {
-    return tsr_max64(TSR_ALLREDUCE_CHUNK_BYTES / (int64_t)allreduce->unit / allreduce->part_count, 1);
+    return tsr_max64(TSR_ALLREDUCE_CHUNK_BYTES / (int64_t)unit / part_count, 1);
 }
 
 static inline size_t tsr_segment_bytes(const tsr_segment *segment)

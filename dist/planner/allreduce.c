@@ -64,15 +64,15 @@ static void add_reduce_scatter(tsr_planner *planner, tsr_allreduce *self, const 
 {
     const tsr_segment *block = self->segments.at;
     const size_t bytes = tsr_segment_bytes(block);
-    self->part_count = block->count > 0 ? tsr_layout_replica(layout, planner->rank).count : 0;
-    const int64_t chunk = block->count > 0 ? tsr_part_chunk(self) : 1;
-    self->staging = tsr_planner_buffer(planner, TSR_SPACE_STAGING,
-                                       (size_t)tsr_min64(block->count, chunk * self->part_count) * self->unit);
+    const int team = tsr_layout_replica(layout, planner->rank).count;
+    const int64_t chunk = tsr_part_chunk(self->unit, team);
+    self->staging =
+        tsr_planner_buffer(planner, TSR_SPACE_STAGING, (size_t)tsr_min64(block->count, chunk * team) * self->unit);
     tsr_planner_use(planner, block->buffer);
     tsr_planner_use(planner, self->staging);
     tsr_planner_note(planner, "reduce-scatter among %d ranks", layout->copies);
     /* A model runs no step, and would take long to list a large team for each rank. */
-    if (!planner->ctx) self->part_count = 0;
+    self->part_count = planner->ctx && block->count > 0 ? team : 0;
     self->starts = list_starts(planner, layout, parts, self->part_count);
     tsr_step *step = tsr_step_allreduce(planner->keep, planner->ctx, layout, planner->rank, self);
     step->bytes = bytes;
