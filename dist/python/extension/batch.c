@@ -1,6 +1,7 @@
 #include "dist/python/extension/batch.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "dist/runtime/short_path.h"
 #include "src/array/tracer.h"
@@ -19,7 +20,7 @@ enum {
 };
 
 /* A rank does about this many operations in a few seconds. Ctrl-C waits for them. */
-static const double most_work = 0x1p34;
+static const double most_host_work = 0x1p34, most_device_work = 0x1p38;
 
 static uint64_t signature_of(const tsr_graph *graph, int last)
 {
@@ -104,14 +105,17 @@ static int64_t positions_of(const tsr_node *node)
     return node->operand_count > 0 ? tsr_max64(results, tsr_shape_count(&node->operands[0]->view.shape)) : results;
 }
 
-/* An operation that is not fused makes several passes, or with two operands may be a product of matrices. */
+/* An operation that is not fused makes several passes, but a product makes one or is bound by its arithmetic. */
 static double work_of(const tsr_node *node, int64_t positions)
 {
     enum { PASSES = 16, PRODUCTS_AT_A_TIME = 4 };
     if (node->operation->express) return (double)positions;
-    double volume = node->operand_count >= 2 && node->result_count > 0;
-    for (int i = 0; volume > 0 && i < 3; i++) volume *= (double)tsr_shape_count(&tsr_node_ref(node, i)->view.shape);
-    return fmax(PASSES * (double)positions, sqrt(volume) / PRODUCTS_AT_A_TIME);
+    if (strcmp(node->operation->name, "contraction") != 0) return PASSES * (double)positions;
+    const tsr_product *product = node->parameters;
+    const tsr_shape *right = &node->operands[TSR_PRODUCT_B]->view.shape;
+    double products = (double)tsr_shape_count(&node->operands[TSR_PRODUCT_A]->view.shape);
+    for (int axis = right->ndim - product->columns; axis < right->ndim; axis++) products *= (double)right->extent[axis];
+    return fmax((double)positions, products / PRODUCTS_AT_A_TIME);
 }
 
 static bool suits_vectors(const tsr_machine *machine, const tsr_graph *graph, const tsr_node *node, int64_t positions)
@@ -135,7 +139,7 @@ static bool is_complete(py_batch *batch, const tsr_machine *machine, const tsr_g
     if (nodes >= TSR_FLUSH_NODES || graph->values.count >= MOST_VALUES || graph->scalars.count >= MOST_SCALARS)
         return true;
     if (batch->vector_nodes >= MOST_VECTOR_NODES && batch->largest <= PY_LONGEST_VECTOR) return true;
-    if (batch->work >= most_work * machine->ranks) {
+    if (batch->work >= (machine->all_host ? most_host_work : most_device_work) * machine->ranks) {
         const tsr_node *last = &graph->nodes.at[nodes - 1];
         const bool is_stored_anyway =
             !last->operation->express && 16 * work_of(last, positions_of(last)) >= batch->work;
