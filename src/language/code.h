@@ -115,7 +115,7 @@ typedef struct tsr_bytecode {
     int stack_size;
     bool imports_numpy;
     bool appends;        /* Lists can change, so they are shared by reference. */
-    bool reads_last_run; /* A run may need a value that the run before assigned. */
+    bool reads_last_run; /* A run may read a value that the run before assigned. */
 } tsr_bytecode;
 
 /* These raise on the code's arena. */

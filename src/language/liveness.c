@@ -176,17 +176,18 @@ static void list_dead(analysis *pass, const block *present)
     first->dead_count = code->dead.count - first->first_dead;
 }
 
-static void note_start(const analysis *pass)
+static bool is_live_at_start(const analysis *pass, int variable)
 {
-    tsr_bytecode *code = pass->code;
-    code->reads_last_run = false;
-    for (int i = 0; i < code->names.count; i++) {
-        tsr_name *name = &code->names.at[i];
-        const int bit = pass->bit_of[i];
-        name->outlasts_runs =
-            name->owner == 0 && (bit >= 0 ? has_bit(pass->blocks.at[0].live, bit) : bit == ALWAYS_LIVE);
-        code->reads_last_run |= name->outlasts_runs && name->assigned;
-    }
+    const int bit = pass->bit_of[variable];
+    if (pass->code->names.at[variable].owner != 0) return false;
+    return bit >= 0 ? has_bit(pass->blocks.at[0].live, bit) : bit == ALWAYS_LIVE;
+}
+
+static bool starts_with_assigned_value(const analysis *pass)
+{
+    for (int i = 0; i < pass->code->names.count; i++)
+        if (pass->code->names.at[i].assigned && is_live_at_start(pass, i)) return true;
+    return false;
 }
 
 void tsr_bytecode_find_liveness(tsr_bytecode *code, tsr_arena *scratch)
@@ -197,17 +198,19 @@ void tsr_bytecode_find_liveness(tsr_bytecode *code, tsr_arena *scratch)
     give_bits(&pass);
     pass.captured = new_set(&pass);
     pass.wanted = new_set(&pass);
-    for (int bit = 0; bit < pass.variables.count; bit++) {
-        const tsr_name *name = &code->names.at[pass.variables.at[bit]];
-        set_bit(pass.captured, bit, name->captured);
-        set_bit(pass.wanted, bit, is_wanted(name));
-    }
+    for (int bit = 0; bit < pass.variables.count; bit++)
+        set_bit(pass.captured, bit, code->names.at[pass.variables.at[bit]].captured);
     for (int i = 0; i < pass.blocks.count; i++) {
         pass.blocks.at[i].live = new_set(&pass);
         pass.blocks.at[i].arriving = new_set(&pass);
     }
+    /* The caller's wishes come second, since a value that a run may only leave in place is not read by it. */
+    propagate(&pass);
+    code->reads_last_run = starts_with_assigned_value(&pass);
+    for (int bit = 0; bit < pass.variables.count; bit++)
+        set_bit(pass.wanted, bit, is_wanted(&code->names.at[pass.variables.at[bit]]));
     propagate(&pass);
     code->dead.count = 0;
     for (int i = 0; i < pass.blocks.count; i++) list_dead(&pass, &pass.blocks.at[i]);
-    note_start(&pass);
+    for (int i = 0; i < code->names.count; i++) code->names.at[i].outlasts_runs = is_live_at_start(&pass, i);
 }

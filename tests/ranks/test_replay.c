@@ -51,6 +51,10 @@ static void every_run_does_all_its_work(void **state)
                  {"a[...] += 1; s = sum(a[: int(a[0]) - 5])", 15},
                  {"a[...] += 1; s = sum(a.reshape(5, 1))", 45},
                  {"for i in range(2):\n    a[...] += i\ns = sum(a)", 45},
+                 {"for i in range(1):\n    a[...] += 1; s = sum(a)", 45},
+                 {"a[...] += 1\nif n > 0: s = sum(a)", 45},
+                 {"a[...] += 1\nif n > 0: a = a + 1\ns = sum(a)", 75},
+                 {"if n == 1: t = a * 2\nn = n + 1; a[...] += 1; s = sum(t)", 30},
                  {"s = a[0]; a[...] = roll(a, 1) + n", 6}};
     for (int i = 0; i < TEST_COUNT(cases); i++) {
         tsr_plan *plan = plan_of(cases[i].text, test_tensor(FIVE(1, 2, 3, 4, 5)));
