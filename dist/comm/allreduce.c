@@ -123,9 +123,11 @@ static tsr_status run_in_parts(const struct allreduce_step *self, tsr_run *run, 
             filled += bytes;
         }
         if (filled == 0) return TSR_OK;
-        TSR_TRY(tsr_mpi_check(MPI_Reduce_scatter(MPI_IN_PLACE, staging, self->counts, self->type, self->op, comm),
+        /* In place, MPICH 4.0 aborts on a part that is longer than all those before it. */
+        char *received = staging + filled;
+        TSR_TRY(tsr_mpi_check(MPI_Reduce_scatter(staging, received, self->counts, self->type, self->op, comm),
                               "MPI_Reduce_scatter"));
-        transfer(run, plan->segments.at, staging, (size_t)(plan->starts[own] + done) * plan->unit,
+        transfer(run, plan->segments.at, received, (size_t)(plan->starts[own] + done) * plan->unit,
                  (size_t)self->counts[own] * plan->unit, true);
     }
 }

@@ -66,8 +66,8 @@ static void add_reduce_scatter(tsr_planner *planner, tsr_allreduce *self, const 
     const size_t bytes = tsr_segment_bytes(block);
     const int team = tsr_layout_replica(layout, planner->rank).count;
     const int64_t chunk = tsr_part_chunk(self->unit, team);
-    self->staging =
-        tsr_planner_buffer(planner, TSR_SPACE_STAGING, (size_t)tsr_min64(block->count, chunk * team) * self->unit);
+    const int64_t sent = tsr_min64(block->count, chunk * team), received = tsr_min64(block->count, chunk);
+    self->staging = tsr_planner_buffer(planner, TSR_SPACE_STAGING, (size_t)(sent + received) * self->unit);
     tsr_planner_use(planner, block->buffer);
     tsr_planner_use(planner, self->staging);
     tsr_planner_note(planner, "reduce-scatter among %d ranks", layout->copies);
