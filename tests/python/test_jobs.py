@@ -1,6 +1,7 @@
 """Whole Python jobs: how they start, and how they end."""
 
 import importlib.util
+import os
 import re
 import signal
 import subprocess
@@ -99,6 +100,7 @@ print(np.ones(50000).sum())
         self.assertGreater(drawn.std(), 0.1)
 
     @needs_mpi4py
+    @unittest.skipUnless(os.environ["TESSERA_TEST_FFTW"], "this build has no FFTW")
     def test_the_solver_that_hands_over_a_routine(self):
         for ranks in (1, 5):
             said = self.launch([*LAUNCHER, ranks, sys.executable, "-B", JOBS / "embed/diffusion.py"]).stdout
@@ -110,6 +112,17 @@ print(np.ones(50000).sum())
         check = "assert MPI.COMM_WORLD.allreduce(float(x.sum())) == 150000\n"
         for script in [use + other + check, other + use + check, other + use + check + "MPI.Finalize()"]:
             self.assertEqual(self.python(script).stderr, "")
+
+    @needs_mpi4py
+    def test_an_mpi4py_for_another_mpi_is_refused(self):
+        script = """
+import tessera as np
+from mpi4py import MPI
+other = "MPICH" if MPI.get_vendor()[0] == "Open MPI" else "Open MPI"
+MPI.get_vendor = lambda: (other, (4, 0, 0))
+np.init(MPI.COMM_WORLD)
+"""
+        self.assertIn("but Tessera was built for", self.python(script, 1, 1).stderr)
 
     @needs_mpi4py
     def test_contexts_on_parts_of_a_job(self):

@@ -276,7 +276,9 @@ static PyObject *abort_job(PyObject *module, PyObject *unused)
     (void)module, (void)unused;
     int ranks = 1;
     if (mpi_is_running()) MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    if (ranks > 1) MPI_Abort(MPI_COMM_WORLD, 1);
+    if (ranks == 1) Py_RETURN_NONE;
+    usleep(200000); /* MPICH's launcher drops the output that it has not yet passed on, and so the error's message. */
+    MPI_Abort(MPI_COMM_WORLD, 1);
     Py_RETURN_NONE;
 }
 

@@ -1,5 +1,11 @@
 #include "dist/python/extension/package.h"
 
+#ifdef OPEN_MPI
+#define IS_FOR_OPEN_MPI Py_True
+#else
+#define IS_FOR_OPEN_MPI Py_False
+#endif
+
 struct py_package py_package;
 
 PyObject *py_raise(tsr_status status, const char *function)
@@ -38,5 +44,6 @@ bool py_package_add_to(PyObject *module)
         {"note_collection", (PyCFunction)(void (*)(void))note_collection, METH_FASTCALL, "For gc.callbacks."},
         {0}};
     return PyModule_AddFunctions(module, functions) == 0 &&
-           PyModule_AddStringConstant(module, "version", tsr_version()) == 0;
+           PyModule_AddStringConstant(module, "version", tsr_version()) == 0 &&
+           PyModule_AddObjectRef(module, "is_for_open_mpi", IS_FOR_OPEN_MPI) == 0;
 }

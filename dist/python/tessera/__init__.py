@@ -24,6 +24,7 @@ _FROM_NUMPY = """
     True_ False_ dtypes iterable typecodes binary_repr base_repr
 """
 
+_context.refuse_another_mpi()
 _core.connect(
     _dtypes.DTYPES,
     _dtypes.numbers(),

@@ -34,6 +34,14 @@ def naming_a_long_wait() -> Iterator[None]:
         timer.join()
 
 
+def refuse_another_mpi() -> None:
+    """Open MPI's handles differ from those of MPICH and its kin, so the first call would crash."""
+    theirs = sys.modules.get("mpi4py.MPI")
+    if theirs and (theirs.get_vendor()[0] == "Open MPI") != _core.is_for_open_mpi:
+        ours = "Open MPI" if _core.is_for_open_mpi else "another MPI"
+        raise RuntimeError(f"mpi4py uses {theirs.get_vendor()[0]}, but Tessera was built for {ours}; build both for one")
+
+
 class Context(_core.Context):
     """The ranks of an mpi4py communicator, or of the whole job, each with a device. Making one is collective.
 
@@ -56,6 +64,7 @@ class Context(_core.Context):
             raise TypeError(f"comm must be an mpi4py communicator, not {type(comm).__name__}")
         if memory_limit < 0:
             raise ValueError(f"memory_limit is {memory_limit}; give a number of bytes, or 0 for no limit")
+        refuse_another_mpi()
         handle = None if comm is None else comm.py2f()
         with naming_a_long_wait():
             seed = self._open(handle, device, threads, memory_limit, reproducible, allow_tf32, secrets.randbits(64))

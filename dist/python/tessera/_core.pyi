@@ -8,6 +8,7 @@ from . import _context
 from ._members import Members
 
 version: str
+is_for_open_mpi: bool
 
 class Context:
     _deferrals: int
