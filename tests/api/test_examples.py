@@ -5,6 +5,7 @@ with no import. One whose fence also says `fragment` is left out. A block marked
 before it prints on three ranks.
 """
 
+import os
 import re
 import unittest
 
@@ -27,6 +28,8 @@ def examples(text):
 
 class Examples(BuildingTest):
     def run_example(self, language, code, output):
+        if "fft." in code and not os.environ["TESSERA_TEST_FFTW"]:
+            self.skipTest("this build has no FFTW")
         command = (
             [self.build(language, code)] if language in ("c", "fortran") else [BIN / "tessera", "eval", "-e", code]
         )

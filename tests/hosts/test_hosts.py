@@ -15,6 +15,10 @@ from support import BIN, JOBS, LAUNCHER
 from test_scale import ON_DEALT_BLOCKS, integers
 
 SLOWLY = [*LAUNCHER, "3", "env", f"LD_PRELOAD={BIN.parent / 'lib' / 'libslow_links.so'}"]
+# Kept to TCP, MPICH 4.0 hangs in MPI_Finalize (pmodels/mpich pull request 6596).
+needs_links = unittest.skipIf(
+    b"HYDRA" in subprocess.check_output([LAUNCHER[0], "--version"]), "MPICH's UCX shares memory between these hosts"
+)
 
 
 def counts(result):
@@ -42,6 +46,7 @@ class Links(ProgramTest):
         self.tessera("eval", *arguments, ranks=6)
         return bytes_to_hosts() - before
 
+    @needs_links
     def test_the_links_carry_the_bytes_between_nodes(self):
         """Each host has two ranks, which are not numbered together. TCP and MPI add their headers."""
         neighbours = " + ".join(f"roll(u, {shift}, {axis})" for axis in range(3) for shift in (2, -2))
@@ -80,6 +85,7 @@ for t in range({steps}):
         self.assertEqual(collectives, 2 * iterations)
 
 
+@needs_links
 class CutOff(SaveTest):
     def save_and_cut_off(self, step, collective):
         """The third host loses its link before that collective. The ranks go on as far as they can, and are killed."""

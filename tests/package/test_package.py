@@ -156,7 +156,11 @@ class Mpich(PackageTest):
         linked = self.work("ldd", "mpich/lib/libtessera.so")
         self.assertIn("libmpich", linked)
         self.assertNotRegex(linked, r"libmpi\.so|hdf5|netcdf|sleef")
-        with mock.patch.dict(os.environ, LD_PRELOAD=str(self.folder / "mpich/lib/libtessera_test_yield.so")):
+        # mpi4py's wheel looks for MPICH under the name that its makers give it, which Debian changes.
+        (self.folder / "libmpi.so.12").symlink_to(re.search(r"=> (\S*libmpich\S*)", linked)[1])
+        for_mpi4py = {"MPI4PY_MPIABI": "mpich", "LD_LIBRARY_PATH": str(self.folder)}
+        shim = self.folder / "mpich/lib/libtessera_test_yield.so"
+        with mock.patch.dict(os.environ, for_mpi4py, LD_PRELOAD=str(shim)):
             os.environ.pop("TESSERA_TEST_FULL", None)  # The long sweeps run once, on the main build.
             self.assertGreater(self.pass_tests("mpich", "-LE", "full", "-E", r"\.native\.[4-9]$", "-j2"), 40)
 

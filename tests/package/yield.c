@@ -6,7 +6,8 @@
 unsigned ucp_worker_progress(void *worker)
 {
     static unsigned (*poll_once)(void *);
-    if (!poll_once) *(void **)&poll_once = dlsym(RTLD_NEXT, "ucp_worker_progress");
+    /* RTLD_NEXT would miss a UCX that Python has loaded for an extension alone. */
+    if (!poll_once) *(void **)&poll_once = dlsym(dlopen("libucp.so.0", RTLD_LAZY | RTLD_NOLOAD), "ucp_worker_progress");
     const unsigned events = poll_once(worker);
     if (events == 0) sched_yield();
     return events;

@@ -7,7 +7,7 @@ import threading
 
 import numpy
 import tessera as np
-from checks import RankTest, main
+from checks import RankTest, main, needs_transforms
 
 SCRIPTS = [
     "a = np.arange(12.0).reshape(3, 4); r = (a * 2 + numpy.ones(4)).T @ a - np.float32(1.5)",
@@ -24,7 +24,7 @@ SCRIPTS = [
     "r = np.sin(np.arange(22500.0)).reshape(150, 150)\nfor k in range(149): r[k + 1:, k] -= r[k, :k] @ r[:k, k] / 99",
     "a = np.arange(30000) % 97; r = a[a > 90]; r[np.array([1, 1, -1])] += 1; np.add.at(r, numpy.array([0, 0]), 2)",
     "r = np.stack([row * i for i, row in enumerate(np.eye(3))]); r[int(r.max())] = max(r[0, 0], 4)",
-    "a = np.linspace(0, 1, 9); r = numpy.concatenate([numpy.sin(a), numpy.add.accumulate(a), numpy.fft.fft(a).real])",
+    "a = np.linspace(0, 1, 9); r = numpy.concatenate([numpy.sin(a), numpy.add.accumulate(a)])",
     "r = np.array([[1.0, 2], [3, 4]], dtype='f4'); r = np.linalg.solve(r, r.astype('<f8')) + np.linalg.slogdet(r).sign",
     "r = np.array([[float(i + j) for i in range(1500)] for j in range(800)]).sum(axis=0, keepdims=True)",
     "r = np.asarray(numpy.arange(12, dtype='>i4').reshape(3, 4).T)[:, ::-1] + np.mgrid[0:4, 0:3][1]",
@@ -48,6 +48,10 @@ class Arrays(RankTest):
     def test_scripts(self):
         for script in SCRIPTS:
             self.assert_as_numpy(script)
+
+    @needs_transforms
+    def test_numpys_transform_takes_an_array(self):
+        self.assert_as_numpy("r = numpy.fft.fft(np.linspace(0, 1, 9)).real")
 
     def test_a_failure_has_numpys_type_and_costs_no_waiting_work(self):
         rows, find_row = set(), np._errors.find_row

@@ -6,7 +6,7 @@ import warnings
 
 import numpy
 import tessera
-from checks import RankTest, main
+from checks import RankTest, main, needs_transforms
 
 os.environ["SCIPY_ARRAY_API"] = "1"
 RANDOM = numpy.random.default_rng(0)
@@ -31,9 +31,11 @@ stats.quantile(a, 0.3), stats.rankdata(a), stats.mode(c), stats.tvar(a, (-1, 1))
 special.logsumexp(M, axis=0), special.softmax(M, axis=1), special.erf(a), special.sinc(p)
 special.gammaln(p), special.xlogy(2, p), special.betainc(W[:, 0] ** 2, 1.5, p[:9000].reshape(-1, 1)[:180])
 special.fresnel(M.T), special.jv(1, a)
+integrate.trapezoid(M, axis=0), integrate.cumulative_trapezoid(a), integrate.cumulative_simpson(a)
+"""
+SCIPY_TRANSFORMS = """
 fft.fft(a), fft.irfft(a), fft.rfft2(M), fft.ifftn(M, norm="ortho"), fft.fftshift(M)
 signal.fftconvolve(a, b[:9]), signal.oaconvolve(a, b[:9]), signal.hilbert(a), signal.resample(a, 10000)
-integrate.trapezoid(M, axis=0), integrate.cumulative_trapezoid(a), integrate.cumulative_simpson(a)
 """
 SKLEARN = """
 decomposition.PCA(3, svd_solver="full").fit_transform(X), decomposition.PCA(3).fit(X).score(X)
@@ -81,11 +83,18 @@ class Libraries(RankTest):
             for want, got in zip(*results, strict=True):
                 numpy.testing.assert_allclose(numpy.asarray(got), want, rtol=1e-9, atol=1e-9, err_msg=line)
 
-    def test_scipy(self):
+    def load_scipy(self):
         modules = self.load("scipy", *(f"scipy.{name}" for name in ["stats", "special", "fft", "signal", "integrate"]))
         if numpy.lib.NumpyVersion(modules["scipy"].__version__) < "1.17.0":
             self.skipTest("older SciPy has less of the Array API")
-        self.assert_lines(SCIPY, modules)
+        return modules
+
+    def test_scipy(self):
+        self.assert_lines(SCIPY, self.load_scipy())
+
+    @needs_transforms
+    def test_scipys_transforms(self):
+        self.assert_lines(SCIPY_TRANSFORMS, self.load_scipy())
 
     def test_scikit_learn(self):
         names = ["decomposition", "linear_model", "preprocessing", "discriminant_analysis", "naive_bayes", "mixture"]
