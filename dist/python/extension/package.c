@@ -1,5 +1,7 @@
 #include "dist/python/extension/package.h"
 
+#include <mpi.h>
+
 #ifdef OPEN_MPI
 #define IS_FOR_OPEN_MPI Py_True
 #else
