@@ -13,7 +13,7 @@ enum tsr_mechanism {
     TSR_FOLDED_PRODUCTS = 16,
     TSR_NESTS = 32,
     TSR_SHORT_PATH = 64,
-    TSR_WINDOWS = 128,
+    TSR_LOOP_WINDOWS = 128,
     TSR_SCALAPACK = 256,
     TSR_TILING = 512
 };

@@ -1,5 +1,7 @@
 /* redistribute(a, parts): a copy in the layout that tsr_layout_create() names by those parts. It is anchored, and an
  * operand that is only a formula is computed there to begin with. */
+#include "dist/ops/redistribute.h"
+
 #include "dist/planner/planner.h"
 #include "src/array/function.h"
 
@@ -49,15 +51,13 @@ static tsr_operation redistribution = {
     .place = place, .lower = lower, .anchors = true};
 TSR_REGISTER_OPERATION(redistribution);
 
-static tsr_object call_redistribute(tsr_tracer *tracer, const tsr_arguments *arguments)
+int tsr_to_parts(tsr_tracer *tracer, const tsr_object *given, int *parts)
 {
-    const tsr_object a = tsr_trace_keep(tracer, tsr_to_tensor(tracer, arguments->at[0]));
-    const tsr_object *given = arguments->at[1];
-    const int ndim = a.view->shape.ndim, ranks = tracer->runner.ranks;
-    if ((given->kind != TSR_OBJECT_TUPLE && given->kind != TSR_OBJECT_LIST) || given->count != ndim)
-        tsr_refuse(tracer, TSR_ERR_SHAPE, "parts must be a tuple with a count or None for each of the %d axes", ndim);
-    int parts[TSR_MAX_NDIM] = {TSR_SPLIT};
-    for (int axis = 0; axis < ndim; axis++) {
+    const int ranks = tracer->runner.ranks;
+    if ((given->kind != TSR_OBJECT_TUPLE && given->kind != TSR_OBJECT_LIST) || given->count > TSR_MAX_NDIM)
+        tsr_refuse(tracer, TSR_ERR_SHAPE, "parts must be a tuple with a count or None for each axis");
+    for (int axis = 0; axis < given->count; axis++) {
+        parts[axis] = TSR_SPLIT;
         if (!tsr_is_given(&given->items[axis])) continue;
         const int64_t count = tsr_to_int64(tracer, &given->items[axis], "a count of parts");
         if (count < 1 || count > ranks)
@@ -65,7 +65,17 @@ static tsr_object call_redistribute(tsr_tracer *tracer, const tsr_arguments *arg
                        ranks);
         parts[axis] = (int)count;
     }
-    tsr_require(tracer, tsr_layout_check_parts(ranks, ndim, parts));
+    tsr_require(tracer, tsr_layout_check_parts(ranks, given->count, parts));
+    return given->count;
+}
+
+static tsr_object call_redistribute(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object a = tsr_trace_keep(tracer, tsr_to_tensor(tracer, arguments->at[0]));
+    const int ndim = a.view->shape.ndim;
+    int parts[TSR_MAX_NDIM] = {0};
+    if (tsr_to_parts(tracer, arguments->at[1], parts) != ndim)
+        tsr_refuse(tracer, TSR_ERR_SHAPE, "parts must have a count or None for each of the %d axes", ndim);
     const tsr_ref *stored = tsr_graph_stored(&tracer->graph, tsr_trace_read(tracer, &a));
     const tsr_node node = {&redistribution, parts, 1, .operands = &stored};
     return tsr_trace_result(tracer, tsr_graph_apply(&tracer->graph, &node, sizeof parts));

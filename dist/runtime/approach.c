@@ -45,7 +45,7 @@ void tsr_approach_choose(const tsr_context *ctx, const tsr_graph *graph, tsr_opt
         const unsigned off = ctx->machine.mechanisms_off;
         const bool may_be_short = level == TSR_OPTIMIZE_ALL && !(off & TSR_SHORT_PATH);
         const tsr_short_fit fit = may_be_short ? tsr_short_path_fit(ctx, graph) : TSR_SHORT_UNFIT;
-        if (fit != TSR_SHORT_BEST && !(off & TSR_WINDOWS)) tsr_windows_find(graph, &out->windows);
+        if (fit != TSR_SHORT_BEST && !(off & TSR_LOOP_WINDOWS)) tsr_windows_find(graph, &out->windows);
         out->is_short = fit == TSR_SHORT_BEST || (fit == TSR_SHORT_POSSIBLE && !out->windows.are_enough);
     }
     if (out->is_short) out->windows.count = 0;

@@ -60,7 +60,8 @@ class Layouts(RankTest):
         self.assertEqual(self.count("bytes_received"), before)
         self.assertTrue(whole_axes(a)[0])
         self.assert_same(a, whole)
-        for parts, words in {(1,): "parts for 1 axes", (0, 1): "at least one", (2**40, 1): "more blocks"}.items():
+        refusals = {(1,): "parts for 1 axes", (0, 1): "use 1 to", (2**40, 1): "use 1 to", (1,) * 17: "each axis"}
+        for parts, words in refusals.items():
             self.assertRaisesRegex(ValueError, words, np.load, path, parts=parts)
         if np.context().rank == 0:
             path.unlink()

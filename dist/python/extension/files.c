@@ -3,6 +3,7 @@
 #include <tessera/checkpoint.h>
 #include <tessera/file.h>
 
+#include "dist/ops/redistribute.h"
 #include "dist/python/extension/calls.h"
 #include "dist/python/extension/tensors.h"
 
@@ -27,10 +28,9 @@ static tsr_object load(const py_call *call, const tsr_object *arguments)
     const char *path = text_of(&context->tracer, &arguments[0]);
     tsr_tensor *tensor = NULL;
     if (tsr_is_given(&arguments[1])) {
-        const tsr_shape counts = tsr_to_integers(&context->tracer, &arguments[1], "parts");
-        int parts[TSR_MAX_NDIM] = {TSR_SPLIT};
-        for (int axis = 0; axis < counts.ndim; axis++) parts[axis] = (int)tsr_min64(counts.extent[axis], INT32_MAX);
-        PY_COLLECTIVE(context, tsr_tensor_load_split(context->ctx, path, counts.ndim, parts, &tensor));
+        int parts[TSR_MAX_NDIM];
+        const int ndim = tsr_to_parts(&context->tracer, &arguments[1], parts);
+        PY_COLLECTIVE(context, tsr_tensor_load_split(context->ctx, path, ndim, parts, &tensor));
     } else {
         PY_COLLECTIVE(context, tsr_tensor_load(context->ctx, path, &tensor));
     }

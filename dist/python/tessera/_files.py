@@ -10,7 +10,6 @@ from . import _core
 from ._core import ndarray
 
 Path = str | os.PathLike[str]
-SPLIT = 0  # the library's TSR_SPLIT
 
 
 def load(
@@ -22,11 +21,7 @@ def load(
     """
     if mmap_mode not in (None, "r", "c"):
         raise ValueError("a file cannot be mapped for writing; load it, and save it again")
-    if parts is None:
-        return _core.load(os.fsdecode(file), None)
-    if any(count is not None and count < 1 for count in parts):
-        raise ValueError("an axis needs at least one part, or None for as many as suits the shape")
-    return _core.load(os.fsdecode(file), tuple(SPLIT if count is None else count for count in parts))
+    return _core.load(os.fsdecode(file), parts)
 
 
 def save(file: Path, arr: Any, allow_pickle: bool = True) -> None:
