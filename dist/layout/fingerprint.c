@@ -139,7 +139,7 @@ static residue corners(const tsr_layout *layout, int rank)
     return value;
 }
 
-tsr_hash tsr_layout_hash_boxes(const tsr_layout *layout)
+static tsr_hash hash_boxes(const tsr_layout *layout)
 {
     const residue boxes = fingerprint(layout, corners);
     tsr_hash hash = {boxes.a, boxes.b};
@@ -153,14 +153,22 @@ static residue first_replica_from_first_idle(const tsr_layout *layout, int rank)
     return residue_of(tsr_layout_replica(layout, rank).first - layout->first_idle);
 }
 
-/* The hash is kept, since that of a table takes a pass over the ranks, and a model asks once for each rank. */
-tsr_hash tsr_layout_hash_replicas(const tsr_layout *layout)
+static tsr_hash hash_replicas(const tsr_layout *layout)
 {
-    if (!tsr_hash_equal(layout->replicas, (tsr_hash){0})) return layout->replicas;
     const residue relative = fingerprint(layout, first_replica_from_first_idle);
     const residue firsts = multiply_add(first_ranks(layout->ranks).ones, residue_of(layout->first_idle), relative);
     tsr_hash hash = {firsts.a, firsts.b};
     tsr_hash_word(&hash, (uint64_t)layout->ranks);
-    ((tsr_layout *)layout)->replicas = hash;
     return hash;
+}
+
+void tsr_layout_set_hashes(tsr_layout *layout)
+{
+    layout->hash = hash_boxes(layout);
+    if (layout->table) layout->replicas = hash_replicas(layout);
+}
+
+tsr_hash tsr_layout_hash_replicas(const tsr_layout *layout)
+{
+    return layout->table ? layout->replicas : hash_replicas(layout);
 }

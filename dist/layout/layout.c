@@ -55,7 +55,7 @@ tsr_layout *tsr_layout_tabulate(int ranks, const tsr_shape *shape, tsr_order ord
             count_blocks(layout, &box, 1, replica.count, &block, &block);
         }
     }
-    layout->hash = tsr_layout_hash_boxes(layout);
+    tsr_layout_set_hashes(layout);
     return layout;
 }
 
@@ -96,7 +96,7 @@ tsr_layout *tsr_layout_from_grids(int ranks, const tsr_shape *shape, tsr_order o
         count_blocks(layout, &grid->box, blocks, replica.count, &least, &greatest);
     }
     layout->first_idle = find_first_idle(layout);
-    layout->hash = tsr_layout_hash_boxes(layout);
+    tsr_layout_set_hashes(layout);
     return layout;
 }
 

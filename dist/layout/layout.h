@@ -16,7 +16,7 @@
 enum { TSR_MAX_GRIDS = 16 };
 
 struct tsr_layout {
-    int references;
+    atomic_int references; /* Contexts in different threads may each have tensors in one layout. */
     int ranks;
     tsr_shape shape;
     tsr_order order;
@@ -29,7 +29,7 @@ struct tsr_layout {
     tsr_shape largest; /* It is the shape of the first block with the most elements, or (0,) if there is none. */
     tsr_shape least;   /* Every block with elements has at least these extents. */
     int64_t uncovered; /* It is the shape's size less that of the different blocks, and not 0 if they overlap. */
-    tsr_hash replicas; /* It is all zeros until tsr_layout_hash_replicas() first computes it. */
+    tsr_hash replicas; /* A table keeps what tsr_layout_hash_replicas() gives, which a model asks once a rank. */
     /* A layout has either a table or grids, which share no rank and no element. */
     tsr_box_table *table;
     tsr_mapping mapping; /* Grids number slots, not ranks. They are mapped only if each rank has a block of its own. */
@@ -98,8 +98,8 @@ static inline bool tsr_layout_same_boxes(const tsr_layout *a, const tsr_layout *
     return tsr_hash_equal(a->hash, b->hash);
 }
 
-/* Compute what a layout keeps as its `hash`. */
-tsr_hash tsr_layout_hash_boxes(const tsr_layout *layout);
+/* Set the hashes of a layout that is being made, once its blocks are known. */
+void tsr_layout_set_hashes(tsr_layout *layout);
 /* A hash of which ranks are replicas of each other, whatever they hold. */
 tsr_hash tsr_layout_hash_replicas(const tsr_layout *layout);
 

@@ -105,7 +105,7 @@ static tsr_layout *map_to_ranks(tsr_layout *layout, const tsr_mapping *mapping)
     if (gives_each_rank_its_own(layout)) {
         layout->mapping = *mapping;
         mapping->nodes->references++;
-        layout->hash = tsr_layout_hash_boxes(layout);
+        tsr_layout_set_hashes(layout);
         return layout;
     }
     tsr_layout *table = tsr_layout_tabulate(layout->ranks, &layout->shape, layout->order, mapped_box,

@@ -22,7 +22,8 @@ typedef struct tsr_layout tsr_layout;
 tsr_status tsr_layout_create(tsr_context *ctx, int ndim, const int64_t *shape, const int *parts, tsr_order order,
                              tsr_layout **out);
 
-/** Tensors that were made with the layout keep it alive. NULL is allowed. Local. */
+/** Tensors that were made with the layout keep it alive, also those of contexts in other threads. NULL is allowed.
+ * Local. */
 void tsr_layout_release(tsr_layout *layout);
 
 /** Set `offset` and `extent`, one entry an axis, to the block that `rank` holds. Local. */

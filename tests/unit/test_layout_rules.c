@@ -1,4 +1,6 @@
 /* Layouts that are rules, against plain lists of every rank's box. */
+#include <pthread.h>
+
 #include "dist/layout/layout.h"
 #include "tests/support/check.h"
 
@@ -286,9 +288,37 @@ static void regular_layouts_have_no_table_on_any_number_of_ranks(void **state)
     }
 }
 
+static void *use_layout(void *layout)
+{
+    bool is_steady = true;
+    const tsr_hash first = tsr_layout_hash_replicas(layout);
+    for (int i = 0; i < 2000000; i++) {
+        tsr_layout *held = tsr_layout_retain(layout);
+        is_steady &= tsr_hash_equal(tsr_layout_hash_replicas(held), first);
+        tsr_layout_release(held);
+    }
+    return is_steady ? layout : NULL;
+}
+
+/* Contexts in two threads may each have tensors in one layout. */
+static void threads_may_share_a_layout(void **state)
+{
+    (void)state;
+    tsr_layout *layout = tsr_layout_grid(7, &(tsr_shape){1, {100}}, (const int[]){2}, TSR_ROW_MAJOR);
+    pthread_t other;
+    void *from_other = NULL;
+    check_equal(pthread_create(&other, NULL, use_layout, layout), 0);
+    const void *from_own = use_layout(layout);
+    pthread_join(other, &from_other);
+    check_true(from_own && from_other);
+    check_equal(layout->references, 1);
+    tsr_layout_release(layout);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(rules_agree_with_lists),
+                                       cmocka_unit_test(threads_may_share_a_layout),
                                        cmocka_unit_test(ranges_of_many_uneven_teams_become_a_table),
                                        cmocka_unit_test(regular_layouts_have_no_table_on_any_number_of_ranks)};
     return cmocka_run_group_tests_name("layout_rules", tests, NULL, NULL);
