@@ -8,7 +8,7 @@
 #include "kernels/cpu/block.h"
 #include "src/base/heap.h"
 
-enum { LEAST_THREADED_ORDER = 256, WORK_PER_THREAD = 1 << 18, TILE = 64 };
+enum { WORK_PER_THREAD = 1 << 18, TILE = 64 };
 
 tsr_native_matrices tsr_native_matrices_locate(const tsr_native_state *state, const tsr_matrices *problem,
                                                const tsr_memory *buffers)
@@ -72,7 +72,7 @@ void tsr_take_triangle(size_t size, int64_t order, void *to, const void *from, i
 
 static bool threads_inside(const tsr_native_state *state, const tsr_matrices *problem)
 {
-    return problem->batch < state->setup.threads && problem->rows >= LEAST_THREADED_ORDER;
+    return problem->batch < state->setup.threads && problem->rows >= TSR_LEAST_THREADED_ORDER;
 }
 
 static tsr_status prepare(void *state, const void *problem, void **prepared)

@@ -27,7 +27,6 @@ static uint64_t hash_of_hardware(const tsr_context *ctx)
     const char *const texts[] = {info->kind, info->name, info->platform, info->blas};
     tsr_hash hash = {0};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) tsr_hash_bytes(&hash, texts[i], strlen(texts[i]));
-    tsr_hash_word(&hash, (uint64_t)ctx->threads);
     return hash.low;
 }
 
@@ -45,18 +44,23 @@ static tsr_status describe_machine(tsr_context *ctx, const tsr_context_options *
     ctx->mpi_takes_device = backend->is_host || (backend->has_cuda_addresses && ctx->comm != MPI_COMM_NULL &&
                                                  tsr_mpi_takes_cuda_addresses());
 
-    const uint64_t hash = hash_of_hardware(ctx);
-    enum { HASH, COMPLEMENT, IS_HOST, LIMIT, TRUSTS_RUNS, MECHANISMS_OFF, COUNT };
+    const uint64_t hardware = hash_of_hardware(ctx);
+    tsr_hash blas = {0};
+    tsr_hash_numbers(&blas, 2, (const int64_t[]){ctx->threads, (int64_t)memory_limit});
+    enum { HARDWARE, NOT_HARDWARE, BLAS, NOT_BLAS, IS_HOST, LIMIT, TRUSTS_RUNS, MECHANISMS_OFF, COUNT };
     int64_t least[COUNT] = {
-        [HASH] = (int64_t)hash,
-        [COMPLEMENT] = (int64_t)~hash,
+        [HARDWARE] = (int64_t)hardware,
+        [NOT_HARDWARE] = (int64_t)~hardware,
+        [BLAS] = (int64_t)blas.low,
+        [NOT_BLAS] = (int64_t)~blas.low,
         [IS_HOST] = backend->is_host,
         [LIMIT] = memory_limit > 0 && memory_limit < INT64_MAX ? (int64_t)memory_limit : INT64_MAX,
         [TRUSTS_RUNS] = !is_switched_on("TESSERA_CHECK"),
         [MECHANISMS_OFF] = tsr_mechanisms_switched_off(),
     };
     TSR_TRY(tsr_comm_min(ctx, least, COUNT));
-    ctx->machine.uniform = (uint64_t)least[HASH] == ~(uint64_t)least[COMPLEMENT];
+    ctx->machine.like_devices = least[HARDWARE] == ~least[NOT_HARDWARE];
+    ctx->machine.like_blas = ctx->machine.like_devices && least[BLAS] == ~least[NOT_BLAS];
     if (!ctx->is_model) ctx->machine.all_host = least[IS_HOST] != 0;
     ctx->machine.memory_limit = least[LIMIT] == INT64_MAX ? 0 : (uint64_t)least[LIMIT];
     ctx->machine.mechanisms_off = (unsigned)least[MECHANISMS_OFF];

@@ -121,7 +121,7 @@ static tsr_status read_replica(const char *name, const tsr_tensor *tensor, void 
     const tsr_box whole = tsr_box_whole(&tensor->view.shape);
     const tsr_storage array = tsr_storage_dense(&whole, TSR_ROW_MAJOR);
     tsr_strided_copy(&whole, TSR_ROW_MAJOR, tsr_dtype_size(tensor->dtype), values, &array, block, &viewed);
-    if (ctx->machine.uniform && !ctx->replicas_may_differ) return TSR_OK;
+    if (ctx->machine.like_devices && !ctx->replicas_may_differ) return TSR_OK;
     /* Unlike devices or a failed run may have left replicas unequal, and ranks that then branched apart would hang. */
     tsr_comm_count(ctx, 1);
     return tsr_comm_broadcast(ctx, values, bytes, 0);

@@ -20,7 +20,8 @@ enum tsr_mechanism {
 
 typedef struct tsr_machine {
     int ranks;
-    bool uniform;          /* All ranks have like devices and thread counts, so the same work gives the same bits. */
+    bool like_devices;     /* The same work gives the same bits on all ranks, except for that of the host's BLAS. */
+    bool like_blas;        /* That does too: the threads and memory limits, by which it is cut up, are also equal. */
     bool all_host;         /* Every rank computes in host memory. */
     bool reproducible;     /* Float sums are exact. */
     uint64_t memory_limit; /* It is the least limit that any rank was given, or 0 for none. */

@@ -66,7 +66,7 @@ static const tsr_layout *operand_layout(tsr_planner *planner, const tsr_term *op
 {
     if (operand->kind != TSR_CODE_LOAD || tsr_view_repeats(&operand->pieces->view)) return NULL;
     const tsr_layout *layout = tsr_planner_follow(planner, operand->pieces->value, &operand->pieces->view);
-    return layout->copies == 1 || planner->machine->uniform ? layout : NULL;
+    return layout->copies == 1 || planner->machine->like_devices ? layout : NULL;
 }
 
 static void totals_box(const void *rule, int rank, tsr_box *box)

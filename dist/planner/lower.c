@@ -202,7 +202,7 @@ bool tsr_fold_needs_allreduce(const tsr_planner *planner, const tsr_statement *s
 {
     if (result->copies == 1) return false;
     const tsr_layout *placement = statement->placement;
-    if (!planner->machine->uniform || result->holders > placement->holders) return true;
+    if (!planner->machine->like_devices || result->holders > placement->holders) return true;
     for (int axis = 0; axis < statement->shape.ndim; axis++)
         if (statement->folded >> axis & 1 && placement->least.extent[axis] < statement->shape.extent[axis]) return true;
     return false;

@@ -189,7 +189,7 @@ void tsr_nest_kernels(tsr_planner *planner)
 {
     const tsr_machine *machine = planner->machine;
     tsr_script *script = &planner->script;
-    if (machine->all_host || !machine->uniform || machine->mechanisms_off & TSR_NESTS) return;
+    if (machine->all_host || !machine->like_devices || machine->mechanisms_off & TSR_NESTS) return;
     const int *users = NULL;
     int count = 0;
     for (int at = 0; at < script->statements.count;) {

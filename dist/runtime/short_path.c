@@ -23,7 +23,7 @@ static bool suits_host(const tsr_machine *machine, const tsr_node *node)
         return node->operation->evaluate && machine->all_host && node->operand_count <= TSR_SHORT_MOST_OPERANDS;
     const tsr_dtype dtype = node->operands[node->operand_count - 1]->dtype;
     if (primitive.folded && machine->reproducible && tsr_dtype_kind(dtype) & TSR_KINDS_INEXACT) return false;
-    return (machine->all_host && machine->uniform) || !tsr_op_is_approximate(primitive.op, dtype);
+    return (machine->all_host && machine->like_devices) || !tsr_op_is_approximate(primitive.op, dtype);
 }
 
 /* At most this many bytes lie between the first and the last element of a view, in any rank's block. */

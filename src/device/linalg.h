@@ -47,6 +47,8 @@ typedef struct tsr_matrices {
 #define TSR_ROUTINE_EIG "eig"
 /* A tiny matrix has at most this many rows, and stays in one thread's registers. */
 enum { TSR_TINY_ORDER = 8 };
+/* A matrix with fewer rows gets one of the host's threads, so that their number changes no bit. */
+enum { TSR_LEAST_THREADED_ORDER = 256 };
 
 bool tsr_matrices_are_tiny(const tsr_matrices *problem);
 const char *tsr_matrices_routine(const tsr_matrices *problem);

@@ -104,14 +104,12 @@ class LoopsOnTheHost(RankTest):
                         self.assertEqual(numpy.asarray(function(x[2], *other)).tobytes(), recorded[2].tobytes())
 
     def test_a_loop_over_short_vectors_soon_needs_no_kernel(self):
-        """Only ranks with equal threads work at once, and a machine's cores may not divide evenly."""
-        with np.Context(threads=1):
-            a = np.ones((30, 30))
-            for i in range(600):
-                if i == 100:
-                    before = np.counters()["kernels"]
-                a[i % 30, 1:] += a[:-1, i % 30] / (a[0] @ a[1])
-            self.assertEqual(self.count("kernels"), before)
+        a = np.ones((30, 30))
+        for i in range(600):
+            if i == 100:
+                before = np.counters()["kernels"]
+            a[i % 30, 1:] += a[:-1, i % 30] / (a[0] @ a[1])
+        self.assertEqual(self.count("kernels"), before)
 
     def test_small_moving_work_needs_few_plans(self):
         r = np.zeros((500, 2, 3))

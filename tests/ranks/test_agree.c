@@ -114,7 +114,8 @@ static void ranks_agree_on_the_machine(void **state)
     check_ok(tsr_context_create(MPI_COMM_WORLD, &options, &ctx));
     unsetenv("TESSERA_CHECK");
     check_equal(tsr_context_threads(ctx), options.threads);
-    check_equal(ctx->machine.uniform, test_ranks() == 1);
+    check_equal(ctx->machine.like_devices, test_context()->machine.like_devices);
+    check_equal(ctx->machine.like_blas, test_ranks() == 1);
     check_equal(ctx->machine.memory_limit, 1 << 20);
     check_true(ctx->checks_every_run);
 

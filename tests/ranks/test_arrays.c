@@ -175,11 +175,8 @@ static void a_batch_and_its_fold_are_one_kernel(void **state)
         check_equal(counter(TSR_COUNTER_KERNELS), 1);
         check_equal(counter(TSR_COUNTER_PLANS), round == 0);
     }
-    /* Comparing takes one a call and two to read. Ranks whose threads differ read the first one's value. */
-    int threads[] = {tsr_context_threads(test_context()), -tsr_context_threads(test_context())};
-    MPI_Allreduce(MPI_IN_PLACE, threads, 2, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
-    const uint64_t most = (test_compares() ? 6U + 2 : 1) + (threads[0] != -threads[1]);
-    check_true(!test_is_native() || counter(TSR_COUNTER_COLLECTIVES) <= most);
+    check_true(!test_is_native() ||
+               counter(TSR_COUNTER_COLLECTIVES) <= (test_compares() ? 6 + 2 : 1)); /* one a call, and two to read */
     tsr_array_release(x);
     test_release_all();
 }

@@ -136,19 +136,16 @@ static void a_failure_reaches_all_ranks_and_changes_nothing(void **state)
     test_release_all();
 }
 
-/* Only ranks with equal threads repeat the work, and a machine's cores may not divide evenly. */
 static void every_rank_has_the_same_bits_of_a_small_result(void **state)
 {
     (void)state;
     skip_if_slow();
     enum { ORDER = 60 };
     double own[ORDER * ORDER], first[ORDER * ORDER];
-    tsr_context *ctx = NULL;
     tsr_plan *plan = NULL;
     tsr_tensor *r = NULL;
     const void *block = NULL;
-    check_ok(tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .threads = 1), &ctx));
-    check_ok(tsr_plan_create(ctx, "r = linalg.inv(linalg.eigh(random((60, 60), 1))[1])", &plan));
+    check_ok(tsr_plan_create(test_context(), "r = linalg.inv(linalg.eigh(random((60, 60), 1))[1])", &plan));
     check_ok(tsr_plan_run(plan));
     check_ok(tsr_plan_get(plan, "r", &r));
     check_equal(tsr_shared_count(tsr_tensor_local(r)), ORDER * ORDER);
@@ -161,7 +158,6 @@ static void every_rank_has_the_same_bits_of_a_small_result(void **state)
     check_equal(differences, 0);
     tsr_tensor_release(r);
     tsr_plan_release(plan);
-    tsr_context_release(ctx);
 }
 
 static void bad_arguments_are_refused(void **state)

@@ -7,8 +7,7 @@
 static tsr_context *trusting_context(void)
 {
     tsr_context *ctx = NULL;
-    check_ok(
-        tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .threads = 1, .trusts_ranks = 1), &ctx));
+    check_ok(tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .trusts_ranks = 1), &ctx));
     return ctx;
 }
 

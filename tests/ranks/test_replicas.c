@@ -89,6 +89,54 @@ static void replicas_hold_the_same_bits(void **state)
     test_free_all();
 }
 
+/* Check that all ranks that hold the whole of a result have the same bits, and say whether all do hold it. */
+static bool is_everywhere_alike(tsr_context *ctx, const char *text)
+{
+    tsr_plan *plan = NULL;
+    tsr_tensor *r = NULL;
+    const void *own = NULL;
+    check_ok(tsr_plan_create(ctx, text, &plan));
+    check_ok(tsr_plan_run(plan));
+    check_ok(tsr_plan_get(plan, "r", &r));
+    int64_t count = 1;
+    for (int axis = 0; axis < tsr_tensor_ndim(r); axis++) count *= tsr_tensor_shape(r)[axis];
+    const size_t bytes = (size_t)count * sizeof(double);
+    void *whole = test_allocate(bytes);
+    check_ok(tsr_tensor_get(r, TSR_ROW_MAJOR, whole));
+    MPI_Bcast(whole, (int)bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
+    check_ok(tsr_shared_read(tsr_tensor_local(r), TSR_HOST, &own));
+    int is_whole = tsr_shared_count(tsr_tensor_local(r)) == count;
+    check_that(!is_whole || memcmp(own, whole, bytes) == 0, "%s", text);
+    MPI_Allreduce(MPI_IN_PLACE, &is_whole, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+    tsr_tensor_release(r);
+    tsr_plan_release(plan);
+    return is_whole;
+}
+
+/* Work whose bits no threads change is repeated on every rank, with no message. The rest must not be. */
+static void ranks_with_unequal_threads_keep_replicas_alike(void **state)
+{
+    (void)state;
+    if (!test_is_native()) skip();
+    const struct {
+        const char *shape, *work;
+        bool is_repeated;
+    } cases[] = {{"600, 600", "a.sum(axis=0) + tanh(a).sum()", true},
+                 {"600, 600", "cumsum(a, axis=1)", true},
+                 {"120, 120", "linalg.inv(a)", true},
+                 {"300, 300", "linalg.inv(a)", false},
+                 {"8, 60000", "a @ (a + 1).T", false}};
+    tsr_context *ctx = NULL;
+    check_ok(tsr_context_create(MPI_COMM_WORLD, TSR_OPTIONS(tsr_context_options, .threads = 1 + test_is_last()), &ctx));
+    for (int i = 0; i < TEST_COUNT(cases); i++) {
+        char text[200];
+        snprintf(text, sizeof text, "a = redistribute(random((%s), 1), (1, 1)); r = %s", cases[i].shape, cases[i].work);
+        check_that(is_everywhere_alike(ctx, text) || !cases[i].is_repeated, "%s", text);
+    }
+    tsr_context_release(ctx);
+    test_free_all();
+}
+
 static tsr_context *open_reproducible(MPI_Comm comm)
 {
     tsr_context *ctx = NULL;
@@ -128,6 +176,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_operation_that_mpi_is_given_commutes),
                                        cmocka_unit_test(replicas_hold_the_same_bits),
+                                       cmocka_unit_test(ranks_with_unequal_threads_keep_replicas_alike),
                                        cmocka_unit_test(reproducible_extremes_do_not_depend_on_the_ranks)};
     return test_ranks_main("replicas", tests, TEST_COUNT(tests));
 }

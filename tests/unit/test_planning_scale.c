@@ -83,7 +83,7 @@ static void plan(void *argument)
 
 static int64_t count_blocks_seen(program *write, int ranks, int rank)
 {
-    const tsr_machine machine = {ranks, .uniform = true};
+    const tsr_machine machine = {ranks, .like_devices = true, .like_blas = true};
     job self = {write, .planner = {.machine = &machine, .rank = rank, .writes_notes = true}};
     self.planner.script.arena = self.planner.keep = &self.graph.arena;
     blocks_seen = 0;

@@ -92,7 +92,7 @@ tsr_runner tsr_runner_of(tsr_front_end *front_end)
         .has_data = !ctx->is_model,
         .sums_exactly = ctx->machine.reproducible,
         .is_on_host = ctx->machine.all_host,
-        .has_host_maths = ctx->is_model || (ctx->machine.all_host && ctx->machine.uniform),
+        .has_host_maths = ctx->is_model || (ctx->machine.all_host && ctx->machine.like_devices),
     };
 }
 

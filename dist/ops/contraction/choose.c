@@ -263,19 +263,19 @@ static void consider_grid(chooser *self, const grid *candidate)
 }
 
 /* Replicas of a result must hold the same bits, so only like ranks with like operands may each compute it. */
-static bool repeats_work(const tsr_index_space *space, bool uniform)
+static bool repeats_work(const tsr_index_space *space, bool rounds_alike)
 {
     if (space->ranks == 1) return true;
     double work = 1;
     for (int group = 0; group < TSR_GROUPS; group++) work *= tsr_group_size(space, group);
     for (int tensor = 0; tensor < TSR_ROLES; tensor++)
         if (space->tensor[tensor].holders && !tsr_layout_is_replicated(space->tensor[tensor].holders)) return false;
-    return uniform && work <= REDUNDANT_WORK;
+    return rounds_alike && work <= REDUNDANT_WORK;
 }
 
-tsr_split tsr_split_choose(tsr_arena *arena, const tsr_index_space *space, bool uniform)
+tsr_split tsr_split_choose(tsr_arena *arena, const tsr_index_space *space, bool rounds_alike)
 {
-    if (repeats_work(space, uniform)) return (tsr_split){.redundant = true, .everywhere = true, .depth = 1};
+    if (repeats_work(space, rounds_alike)) return (tsr_split){.redundant = true, .everywhere = true, .depth = 1};
     chooser self = {.arena = arena, .space = space, .least = INFINITY};
     if (space->tensor[TSR_C].holders) consider(&self, (tsr_split){.follows = TSR_C});
     grid list[SHORTLIST];

@@ -90,7 +90,9 @@ static void choose_split(tsr_planner *planner, tsr_choice *choice)
         set_target_layout(planner, choice, tsr_layout_on_nodes(planner->machine, &stored, NULL, TSR_ROW_MAJOR));
     choice->space.nodes = planner->machine->nodes;
     choice->space.spare_bytes = spare_bytes(planner, choice);
-    choice->split = tsr_split_choose(planner->script.arena, &choice->space, planner->machine->uniform);
+    const tsr_machine *machine = planner->machine;
+    const bool rounds_alike = machine->all_host ? machine->like_blas : machine->like_devices;
+    choice->split = tsr_split_choose(planner->script.arena, &choice->space, rounds_alike);
     choice->panels = tsr_panels_choose(&choice->space, &choice->split);
     choice->outputs = tsr_planner_layout(planner, tsr_split_outputs(&choice->space, &choice->split));
     if (!result->holders)

@@ -79,7 +79,7 @@ double tsr_split_remote_bytes(const tsr_index_space *space, const tsr_split *spl
 
 /* The split that moves the fewest bytes for a fair share of the work, among those that fit the spare memory. If none
  * does, the one that needs least. Needing every rank is no aim, so a prime number of them costs little. */
-tsr_split tsr_split_choose(tsr_arena *arena, const tsr_index_space *space, bool uniform);
+tsr_split tsr_split_choose(tsr_arena *arena, const tsr_index_space *space, bool rounds_alike);
 
 /* The fewest bytes that some rank must receive if the work is shared evenly, given how much the ranks hold. */
 double tsr_least_bytes_received(const tsr_index_space *space);

@@ -76,7 +76,7 @@ static const tsr_layout *start_of(tsr_planner *planner, const tsr_piece *operand
     if (tsr_view_repeats(&operand->view)) return NULL;
     const tsr_layout *holders = tsr_planner_holders(planner, operand->value, &operand->view);
     const bool is_small = tsr_shape_count(&holders->shape) <= TSR_MOST_REPLICATED;
-    const bool replicates = is_small && planner->machine->uniform && tsr_layout_is_replicated(holders);
+    const bool replicates = is_small && planner->machine->like_devices && tsr_layout_is_replicated(holders);
     return holders->copies == 1 || replicates ? holders : NULL;
 }
 

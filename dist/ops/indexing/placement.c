@@ -170,7 +170,8 @@ static bool all_apply_all(tsr_planner *planner, const tsr_lookup_plan *plan, con
                           const tsr_shape *list)
 {
     if (!holds_all_cells(plan) || !is_affordable(planner, keys, list)) return false;
-    if (tsr_shape_count(list) <= TSR_MOST_REPLICATED) return plan->holders->copies == 1 || planner->machine->uniform;
+    if (tsr_shape_count(list) <= TSR_MOST_REPLICATED)
+        return plan->holders->copies == 1 || planner->machine->like_devices;
     return plan->holders->copies == 1 && !is_affordable(planner, &plan->holders->shape, list) &&
            plan->holders->blocks > 1;
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "dist/comm/dynamic.h"
+#include "src/device/linalg.h"
 
 const tsr_layout *tsr_cut_layout(tsr_planner *planner, const tsr_shape *shape, int axis, int parts, int rank_step)
 {
@@ -14,7 +15,8 @@ const tsr_layout *tsr_cut_layout(tsr_planner *planner, const tsr_shape *shape, i
 
 const tsr_layout *tsr_small_layout(tsr_planner *planner, const tsr_shape *shape)
 {
-    return planner->machine->uniform ? tsr_planner_replicated(planner, shape) : tsr_cut_layout(planner, shape, 0, 1, 1);
+    return planner->machine->like_devices ? tsr_planner_replicated(planner, shape)
+                                          : tsr_cut_layout(planner, shape, 0, 1, 1);
 }
 
 /* The batch's layout if the holders of an operand can keep their problems, and otherwise NULL. */
@@ -32,20 +34,30 @@ static const tsr_layout *present_layout(tsr_planner *planner, const tsr_term *op
     return tsr_planner_holders(planner, operand->pieces->value, &view);
 }
 
+/* Whether ranks that each work on all of an operand's matrices get the same bits, if their devices are alike. */
+static bool threads_round_alike(const tsr_machine *machine, const tsr_shape *shape, uint32_t axes)
+{
+    for (int axis = 0; axis < shape->ndim; axis++)
+        if (axes >> axis & 1 && shape->extent[axis] >= TSR_LEAST_THREADED_ORDER) return machine->like_blas;
+    return true;
+}
+
 const tsr_layout *tsr_batch_layout(tsr_planner *planner, const tsr_term *operand, uint32_t axes)
 {
     const tsr_shape *shape = &operand->pieces->view.shape;
     tsr_box box = tsr_box_whole(shape);
     tsr_box_project(&box, axes);
     const tsr_shape batch = tsr_box_shape(&box);
-    const bool is_shareable = tsr_shape_count(shape) * (int64_t)tsr_dtype_size(operand->dtype) <= TSR_MOST_SHARED_BYTES;
+    const bool is_shareable =
+        tsr_shape_count(shape) * (int64_t)tsr_dtype_size(operand->dtype) <= TSR_MOST_SHARED_BYTES &&
+        threads_round_alike(planner->machine, shape, axes);
     if (tsr_shape_count(&batch) == 1)
         return is_shareable ? tsr_small_layout(planner, &batch) : tsr_cut_layout(planner, &batch, 0, 1, 1);
     const bool is_small = tsr_shape_count(shape) <= TSR_MOST_REPLICATED;
     const tsr_layout *present = present_layout(planner, operand, axes);
     const int64_t could_work = tsr_min64(planner->machine->ranks, tsr_shape_count(&batch));
     if (present && (is_small || 2 * (int64_t)present->holders > could_work)) return present;
-    if (is_small) return tsr_small_layout(planner, &batch);
+    if (is_small && is_shareable) return tsr_small_layout(planner, &batch);
     return tsr_planner_ranges(planner, &batch);
 }
 

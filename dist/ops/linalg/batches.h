@@ -11,7 +11,8 @@ enum { TSR_MOST_SHARED_BYTES = 8 << 20 };
 
 /* The layout that cuts one axis among `parts` ranks that lie `rank_step` apart from rank 0 on. The others are idle. */
 const tsr_layout *tsr_cut_layout(tsr_planner *planner, const tsr_shape *shape, int axis, int parts, int rank_step);
-/* The layout for small results: on every rank if all would compute the same bits, and otherwise on the first. */
+/* The layout for small results whose bits no threads change: on every rank if the devices are alike, or on the first.
+ */
 const tsr_layout *tsr_small_layout(tsr_planner *planner, const tsr_shape *shape);
 /* Which ranks take which problems. A problem is `operand` along the `axes` whose bits are set, and the layout has the
  * other axes. Problems stay where they are if they are whole and on one rank each. */
