@@ -28,14 +28,25 @@ static bool is_whole(const tsr_graph *graph, const tsr_ref *ref)
     return tsr_view_is_whole(&ref->view, &graph->values.at[ref->value].shape);
 }
 
+static bool has_spread_input(const tsr_graph *graph)
+{
+    for (int i = 0; i < graph->inputs.count; i++)
+        if (!tsr_layout_is_replicated(graph->values.at[graph->inputs.at[i]].store->layout)) return true;
+    return false;
+}
+
 /* The nodes are taken from the last, so that all the readers of a result come before it. */
 void tsr_short_shares_find(const tsr_context *ctx, const tsr_graph *graph, tsr_short_shares *out)
 {
     const bool is_small = graph->nodes.count <= TSR_MOST_SHARED_VALUES && graph->values.count <= TSR_MOST_SHARED_VALUES;
-    out->count = is_small && ctx->machine.ranks > 1 && ctx->machine.all_host ? graph->nodes.count : 0;
+    out->count = is_small && ctx->machine.all_host && has_spread_input(graph) ? graph->nodes.count : 0;
     if (out->count == 0) return;
-    const tsr_ref *readers[TSR_MOST_SHARED_VALUES] = {NULL};
-    bool is_read[TSR_MOST_SHARED_VALUES] = {false};
+    const tsr_ref *readers[TSR_MOST_SHARED_VALUES];
+    bool is_read[TSR_MOST_SHARED_VALUES];
+    for (int value = 0; value < graph->values.count; value++) {
+        readers[value] = NULL;
+        is_read[value] = false;
+    }
     for (int i = out->count - 1; i >= 0; i--) {
         const tsr_node *node = &graph->nodes.at[i];
         const tsr_ref *target = node->results, *owners = NULL;
@@ -57,11 +68,20 @@ void tsr_short_shares_find(const tsr_context *ctx, const tsr_graph *graph, tsr_s
     }
 }
 
+/* The two views may differ along the axes that are whole in every block, as those of a sweep do. */
 bool tsr_short_is_at_hand(const tsr_graph *graph, const tsr_ref *operand, const tsr_ref *owners)
 {
-    return owners && tsr_view_equal(&operand->view, &owners->view) &&
-           tsr_layout_same_boxes(graph->values.at[operand->value].store->layout,
-                                 graph->values.at[owners->value].store->layout);
+    if (!owners) return false;
+    const tsr_layout *layout = graph->values.at[operand->value].store->layout;
+    if (!tsr_layout_same_boxes(layout, graph->values.at[owners->value].store->layout)) return false;
+    const tsr_view *read = &operand->view, *written = &owners->view;
+    for (int j = 0; j < layout->shape.ndim; j++) {
+        const bool is_split = layout->least.extent[j] < layout->shape.extent[j];
+        const bool walks_alike = read->axis[j] == written->axis[j] && read->offset[j] == written->offset[j] &&
+                                 read->step[j] == written->step[j];
+        if (is_split && !walks_alike) return false;
+    }
+    return tsr_shape_equal(&read->shape, &written->shape);
 }
 
 void tsr_short_count_fetches(const tsr_context *ctx, const tsr_graph *graph, tsr_figures *figures)

@@ -4,7 +4,9 @@
 
 #include "dist/runtime/schedule.h"
 
-enum { TSR_SHORT_LINE = 64, TSR_MOST_SHARED_VALUES = 64 };
+enum { TSR_SHORT_LINE = 64 };
+/* This covers a batch of Python's, which holds many steps of a loop. */
+enum { TSR_MOST_SHARED_VALUES = 1024 };
 
 /* The bytes of a dense array, in whole cache lines. */
 static inline size_t tsr_short_bytes(tsr_dtype dtype, const tsr_shape *shape)
