@@ -30,7 +30,7 @@ set(slow_on_devices "^command\\.(jobs|large_programs|whole_programs|maths|scan)\
 # These open their own accelerators, and are no part of that sample.
 set(accelerators_only "^test_(device_kernels|nvrtc)$")
 # What these check is the same on every device, or a suite of tests/unit covers the rest, so they run on each accelerator only once.
-set(device_blind "^test_(agree|call_pairs|checkpoint_folders|shared_files|sort|dynamic|take)$")
+set(device_blind "^test_(agree|call_pairs|loaded_layouts|checkpoint_folders|shared_files|sort|dynamic|take)$")
 
 set(accelerators)
 get_property(summary GLOBAL PROPERTY TESSERA_SUMMARY)

@@ -154,7 +154,8 @@ tsr_layout *tsr_tensor_holders(const tsr_tensor *tensor, tsr_order order)
 tsr_status tsr_tensor_create_like(const tsr_tensor *like, tsr_tensor **out)
 {
     if (!like) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the tensor is NULL", __func__);
-    const tsr_layout *own = tsr_tensor_layout(like);
+    if (like->store) like->store->is_observed = true;
+    const tsr_layout *own = tsr_tensor_own_layout(like);
     return tsr_tensor_create_filled(like->ctx, __func__, TSR_OK, like->dtype,
                                     tsr_tensor_holders(like, own ? own->order : TSR_ROW_MAJOR), (tsr_element){0}, out);
 }
@@ -207,10 +208,17 @@ const int64_t *tsr_tensor_shape(const tsr_tensor *tensor)
     return tensor ? tensor->view.shape.extent : NULL;
 }
 
-const tsr_layout *tsr_tensor_layout(const tsr_tensor *tensor)
+const tsr_layout *tsr_tensor_own_layout(const tsr_tensor *tensor)
 {
     if (!tensor || !tensor->store || !tsr_view_is_whole(&tensor->view, &tensor->store->shape)) return NULL;
     return tensor->store->layout;
+}
+
+const tsr_layout *tsr_tensor_layout(const tsr_tensor *tensor)
+{
+    const tsr_layout *layout = tsr_tensor_own_layout(tensor);
+    if (layout) tensor->store->is_observed = true;
+    return layout;
 }
 
 tsr_shared *tsr_tensor_local(const tsr_tensor *tensor)

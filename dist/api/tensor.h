@@ -33,6 +33,8 @@ tsr_status tsr_tensor_create_filled(tsr_context *ctx, const char *name, tsr_stat
                                     tsr_layout *layout, tsr_element element, tsr_tensor **out);
 /* Set all of a store that has its layout to `element`, or report `status` if that is a failure. Collective. */
 tsr_status tsr_store_fill(tsr_context *ctx, const char *name, tsr_status status, tsr_store *store, tsr_element element);
+/* What tsr_tensor_layout() gives, but the store does not count as observed, so this may not outlast a run. */
+const tsr_layout *tsr_tensor_own_layout(const tsr_tensor *tensor);
 /* A new layout of the tensor's shape that puts each position with its element, or NULL if memory is short. */
 tsr_layout *tsr_tensor_holders(const tsr_tensor *tensor, tsr_order order);
 /* The tensor as an operand or a target in a graph, under whose arena it runs. */

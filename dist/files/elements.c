@@ -68,8 +68,8 @@ static tsr_status write_block(const destination *to, const tsr_tensor *tensor)
 
 static bool suits_the_file(const tsr_tensor *tensor)
 {
-    const tsr_layout *layout = tsr_tensor_layout(tensor);
-    if (!tsr_tensor_local(tensor) || layout->order != TSR_ROW_MAJOR) return false;
+    const tsr_layout *layout = tsr_tensor_own_layout(tensor);
+    if (!layout || tensor->store->backing || layout->order != TSR_ROW_MAJOR) return false;
     const int64_t long_run = LONG_RUN_BYTES / (int64_t)tsr_dtype_size(tensor->dtype);
     /* The worst block has the shortest runs and, on the axes before those that a run spans, the most of them. */
     const tsr_box least = tsr_box_whole(&layout->least);

@@ -5,6 +5,7 @@
 
 #include "dist/files/series.h"
 #include "dist/files/source.h"
+#include "dist/runtime/moves.h"
 
 typedef struct loading {
     tsr_file_access access; /* Its header has the dtype of the values, and the source's has the stored one. */
@@ -133,6 +134,10 @@ static tsr_status load_new(tsr_context *ctx, const char *call, const char *path,
     load.access.part_count = ndim;
     if (status == TSR_OK) status = load_whole(&load, &tensor);
     tsr_source_close(&load.source);
+    if (status == TSR_OK && tensor) {
+        tensor->store->is_anchored = parts && ctx->machine.ranks > 1;
+        if (!parts) tsr_store_loosen(tensor->store);
+    }
     return tsr_tensor_hand_over(status, tensor, out);
 }
 

@@ -1,12 +1,12 @@
 /* Following anchors. An anchored value stays where an operation such as a transform left it. Going backwards through a
  * placed script, each value that meets an anchored one in a kernel gets a wish for the layout that would spare that
- * kernel its messages, and passes the wish on to what it is computed from. A value that is only a formula
- * also gets the layout that an operation on it prefers. */
+ * kernel its messages, and passes the wish on to what it is computed from. A value that is only a formula,
+ * of its indices or of inputs that are free to move, also gets the layout that an operation on it prefers. */
 #include "dist/planner/phases.h"
 
 /* What it costs to have a value in another layout. */
 enum freedom {
-    FREE,    /* It is a formula of its indices and of small or broadcast operands. */
+    FREE,    /* It is a formula of its indices, of free inputs, and of small or broadcast operands. */
     MOVABLE, /* It comes from anchored values, and from inputs that can be moved once and for all. */
     FIXED
 };
@@ -34,7 +34,7 @@ static const enum freedom *find_freedom(const tsr_planner *planner, bool moves_i
     const tsr_script *script = &planner->script;
     enum freedom *freedom = TSR_NEW(script->arena, enum freedom, script->values.count);
     for (int value = 0; value < script->values.count; value++)
-        if (script->values.at[value].store && !planner->placed.at[value].is_unborn)
+        if (script->values.at[value].store && !planner->placed.at[value].is_free)
             freedom[value] = moves_inputs && planner->placed.at[value].may_move ? MOVABLE : FIXED;
     for (int i = 0; i < script->statements.count; i++) {
         const tsr_statement *statement = script->statements.at[i];

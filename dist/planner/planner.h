@@ -70,7 +70,7 @@ typedef struct tsr_placed {
     const tsr_statement *scattered_by; /* It is NULL, or the copy whose destination the value's writer stores to. */
     bool is_anchored;                  /* Values that meet it in a kernel take its layout; see follow.c. */
     bool may_move;                     /* It is an input whose store could be given another layout. */
-    bool is_unborn;                    /* It is an input of a rehearsal, which has yet to be made in any layout. */
+    bool is_free;                      /* It is such an input, and goes wherever a formula would be made. */
     const tsr_layout *preferred;       /* It is NULL, or the layout in which an operation would rather find it. */
     const tsr_layout *parts;           /* It is NULL, or divides the blocks of a fold's temporary; see fold_parts.h. */
 } tsr_placed;

@@ -40,7 +40,7 @@ static tsr_placed place_whole(tsr_planner *planner, int value)
                         .storage = tsr_store_special_storage(store),
                         .is_anchored = store && store->is_anchored,
                         .may_move = store && tsr_store_may_move(store),
-                        .is_unborn = store && store->exposed && tsr_store_may_move(store)};
+                        .is_free = store && tsr_store_is_free(store)};
 }
 
 static void place(tsr_planner *planner, const tsr_graph *graph, const tsr_windows *windows, tsr_optimization level,
@@ -74,18 +74,11 @@ static void place_by_wishes(planning *job)
 {
     enum { MOST_PLACEMENTS = 5 };
     tsr_planner *planner = &job->planner;
-    tsr_schedule *schedule = job->schedule;
     tsr_wishes wishes = {0};
     int placements = 0;
     do place(planner, job->graph, &job->approach->windows, job->level, &wishes);
     while (++placements < MOST_PLACEMENTS && tsr_find_wishes(planner, &wishes));
-    for (int value = 0; value < job->graph->values.count; value++) {
-        tsr_placed *placed = &planner->placed.at[value];
-        if (!placed->may_move) continue;
-        const tsr_layout *stored = job->graph->values.at[value].store->layout;
-        if (!tsr_layout_same_boxes(placed->layout, stored))
-            tsr_moves_add(planner, schedule, value, placed->layout, true);
-    }
+    tsr_moves_list_placed(planner, job->graph, job->schedule);
 }
 
 static void optimize(tsr_planner *planner, const tsr_graph *graph, tsr_optimization level)
@@ -228,7 +221,8 @@ static void plan_graph(void *argument)
         return;
     }
     job->planner.expected_runs = job->approach->expected_runs;
-    tsr_sweep_list_moves(&job->planner, job->graph, job->schedule);
+    tsr_moves_list_settling(&job->planner, job->graph, job->schedule);
+    if (job->schedule->moves.count == 0) tsr_sweep_list_moves(&job->planner, job->graph, job->schedule);
     if (windows->count > 0) {
         tsr_windows_apply(job->graph, windows, &job->windowed);
         job->graph = &job->windowed;

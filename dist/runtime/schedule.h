@@ -22,11 +22,13 @@ typedef struct tsr_port {
     int window; /* It is 0, or 1 more than the number of the window of the input that the port stands for. */
 } tsr_port;
 
+typedef enum tsr_move_reason { TSR_MOVE_TO_ANCHOR, TSR_MOVE_FOR_SWEEP, TSR_MOVE_TO_SETTLE } tsr_move_reason;
+
 /* An input of the graph, and the layout that it is to be given. */
 typedef struct tsr_move {
     int value;
     tsr_layout *layout;
-    bool anchors; /* The store is anchored from then on. */
+    tsr_move_reason reason;
 } tsr_move;
 
 enum { TSR_ACCEPTED_INPUTS = 8 };

@@ -104,6 +104,7 @@ void tsr_store_release(tsr_store *store)
     tsr_backing_release(store->backing);
     if (store->is_listed) LIST_REMOVE(store, listed);
     tsr_store_lay_out(store, NULL);
+    tsr_layout_release(store->loaded_in);
     store->ctx->runtime->sure_spares += store->is_result;
     add_spare(store->ctx->runtime, store);
 }

@@ -23,6 +23,8 @@ struct tsr_store {
     bool temporary;              /* It was made by tsr_plan_temporary(). */
     bool is_result;              /* It is a run's result and not yet exposed, so all ranks release it together. */
     bool is_anchored;            /* See moves.h. */
+    bool is_observed;            /* The caller has asked for its layout or its block, perhaps on this rank alone. */
+    tsr_layout *loaded_in;       /* It is NULL unless the store is loose, as in moves.h. */
     LIST_ENTRY(tsr_store) spare;
     uint64_t number; /* It tells adopted stores apart, alike on all ranks. Others have 0. */
 

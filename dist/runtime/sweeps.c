@@ -84,7 +84,7 @@ static bool graph_reads(const tsr_graph *graph, int value)
 
 /* A move holds a tensor twice for a moment, which a memory limit may not allow. Either all the large swept tensors move
  * or none does, since one that stayed behind would be sent slice by slice. */
-static bool needs_moves(const tsr_machine *machine, const tsr_graph *graph)
+bool tsr_sweep_needs_moves(const tsr_machine *machine, const tsr_graph *graph)
 {
     if (machine->ranks == 1 || machine->memory_limit > 0) return false;
     if (!graph->loop.moves && !writes_many_slices(graph)) return false;
@@ -104,13 +104,13 @@ static bool needs_moves(const tsr_machine *machine, const tsr_graph *graph)
 
 void tsr_sweep_hash(const tsr_machine *machine, const tsr_graph *graph, tsr_hash *key)
 {
-    if (!needs_moves(machine, graph)) return;
+    if (!tsr_sweep_needs_moves(machine, graph)) return;
     for (int i = 0; i < graph->inputs.count; i++) tsr_hash_word(key, axes_to_join(machine, graph, graph->inputs.at[i]));
 }
 
 void tsr_sweep_list_moves(tsr_planner *planner, const tsr_graph *graph, tsr_schedule *schedule)
 {
-    if (!needs_moves(planner->machine, graph)) return;
+    if (!tsr_sweep_needs_moves(planner->machine, graph)) return;
     for (int i = 0; i < graph->inputs.count; i++) {
         const int value = graph->inputs.at[i];
         const tsr_value *input = &graph->values.at[value];
@@ -120,6 +120,6 @@ void tsr_sweep_list_moves(tsr_planner *planner, const tsr_graph *graph, tsr_sche
         for (int axis = 0; axis < input->shape.ndim; axis++) parts[axis] = axes >> axis & 1 ? TSR_WHOLE : TSR_SPLIT;
         const tsr_layout *layout = tsr_planner_layout(
             planner, tsr_layout_on_nodes(planner->machine, &input->shape, parts, input->store->layout->order));
-        tsr_moves_add(planner, schedule, value, layout, false);
+        tsr_moves_add(planner, schedule, value, layout, TSR_MOVE_FOR_SWEEP);
     }
 }

@@ -5,6 +5,8 @@
 
 #include "dist/runtime/schedule.h"
 
+/* Whether some of a graph's inputs must move before it runs. */
+bool tsr_sweep_needs_moves(const tsr_machine *machine, const tsr_graph *graph);
 /* Add to a graph's key which inputs must move. It adds nothing if none must. */
 void tsr_sweep_hash(const tsr_machine *machine, const tsr_graph *graph, tsr_hash *key);
 /* Add those moves to a schedule. */

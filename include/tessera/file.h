@@ -18,13 +18,14 @@ extern "C" {
  *  it gives an integer dtype even if some are missing and would load as float64. Collective. */
 tsr_status tsr_file_inspect(tsr_context *ctx, const char *path, tsr_dtype *dtype, int *ndim, int64_t *shape);
 
-/** Make a tensor in the default layout, stored in the file's order. A file name with `*` in it that no
- *  file has stands for all that match: their arrays are stacked, in natural order, along a new first axis of a
- *  row-major tensor. Release `*out` with tsr_tensor_release(). Collective. */
+/** Make a tensor in the default layout, stored in the file's order. A large one may later move to a layout that suits
+ *  its use, until some rank asks for its layout or its block. A file name with `*` in it that no file has stands for
+ *  all that match: their arrays are stacked, in natural order, along a new first axis of a row-major tensor. Release
+ *  `*out` with tsr_tensor_release(). Collective. */
 tsr_status tsr_tensor_load(tsr_context *ctx, const char *path, tsr_tensor **out);
 
-/** As tsr_tensor_load(), in the layout that tsr_layout_create() makes of `parts`, which has one entry for each of the
- *  tensor's `ndim` axes. Collective. */
+/** As tsr_tensor_load(), in the layout that tsr_layout_create_on_nodes() makes of `parts`, which has one entry for
+ *  each of the tensor's `ndim` axes. The tensor stays there. Collective. */
 tsr_status tsr_tensor_load_split(tsr_context *ctx, const char *path, int ndim, const int *parts, tsr_tensor **out);
 
 /** Fill a tensor or view from the box of `path` that has its shape and starts at `start`, one entry an axis. If `start`

@@ -33,7 +33,8 @@ tsr_context *tsr_tensor_context(const tsr_tensor *tensor);
 tsr_dtype tsr_tensor_dtype(const tsr_tensor *tensor);
 int tsr_tensor_ndim(const tsr_tensor *tensor);
 const int64_t *tsr_tensor_shape(const tsr_tensor *tensor);
-/** Borrowed from the tensor. NULL for a view or a constant, which has no blocks of its own. */
+/** Borrowed from the tensor, which keeps this layout from now on. NULL for a view or a constant, which has no blocks of
+ *  its own. */
 const tsr_layout *tsr_tensor_layout(const tsr_tensor *tensor);
 /** This rank's block, in the layout's order, borrowed from the tensor. Ranks that hold replicas must write the same
  *  values to them. NULL for a view, a constant, or a tensor that is adopted or has ghosts; see tsr_tensor_borrow(). */

@@ -17,6 +17,20 @@ r = a[:, ::8, ::8]
 """
 
 
+def integers(*shape):
+    return numpy.random.default_rng(1).integers(0, 4, shape).astype(numpy.float32)
+
+
+def gram(snapshots):
+    x = snapshots.reshape(len(snapshots), -1)
+    return x @ x.T
+
+
+def sweep(a):
+    for i in range(1, len(a)):
+        a[i] += a[i - 1]
+
+
 def whole_axes(array):
     """Whether each axis is whole in every rank's block."""
     return [
@@ -25,6 +39,19 @@ def whole_axes(array):
 
 
 class Layouts(RankTest):
+    def saved(self, whole):
+        """The path of a file that holds an array."""
+        path = Path(tempfile.gettempdir()) / f"tessera-python-{int(np.random.default_rng().integers(2**60))}.npy"
+        np.save(path, whole)
+        if np.context().rank == 0:
+            self.addCleanup(path.unlink)
+        return path
+
+    def bytes_of(self, work, *arguments):
+        before = self.count("bytes_received")
+        result = work(*arguments)
+        return self.count("bytes_received") - before, result
+
     def test_snapshots_are_made_where_a_reshape_needs_them(self):
         before = self.count("bytes_received")
         x = np.random.default_rng(1).random((2, 30, 90, 30)).reshape(2, -1)
@@ -52,9 +79,8 @@ class Layouts(RankTest):
         self.assert_same(a[:, 199], numpy.arange(300.0))
 
     def test_a_file_is_read_into_the_layout_that_is_named(self):
-        path = Path(tempfile.gettempdir()) / f"tessera-python-{int(np.random.default_rng().integers(2**60))}.npy"
         whole = numpy.arange(60000.0).reshape(300, 200)
-        np.save(path, whole)
+        path = self.saved(whole)
         before = self.count("bytes_received")
         a = np.load(path, parts=(1, None))
         self.assertEqual(self.count("bytes_received"), before)
@@ -63,8 +89,40 @@ class Layouts(RankTest):
         refusals = {(1,): "parts for 1 axes", (0, 1): "use 1 to", (2**40, 1): "use 1 to", (1,) * 17: "each axis"}
         for parts, words in refusals.items():
             self.assertRaisesRegex(ValueError, words, np.load, path, parts=parts)
-        if np.context().rank == 0:
-            path.unlink()
+
+    def test_loaded_snapshots_move_once_to_where_their_gram_matrix_needs_them(self):
+        whole = integers(4, 32, 256, 32)
+        path = self.saved(whole)
+        loaded, shifted, named = np.load(path), np.load(path), np.load(path, parts=(1, None, 1, 1))
+        np.save(path, 0)
+        least = self.bytes_of(gram, named)[0]
+        for array, work in ((loaded, gram), (shifted, lambda a: gram(a - 1))):
+            self.assertEqual(float(array.max()), 3)
+            first, result = self.bytes_of(work, array)
+            self.assert_same(result, work(whole))
+            self.assertLessEqual(first, least + whole.nbytes / np.context().ranks)
+            self.assertEqual(self.bytes_of(work, array)[0], least)
+            self.assertEqual(np.blocks(array), np.blocks(named))
+
+    def test_a_loaded_array_is_swept_by_every_rank_unless_its_layout_was_named(self):
+        whole = integers(128, 96, 96)
+        path = self.saved(whole)
+        loaded, named = np.load(path), np.load(path, parts=(None, 1, 1))
+        for array in (loaded, named):
+            sweep(array)
+            self.assert_same(array[-1], whole.sum(axis=0))
+        self.assertEqual(self.bytes_of(sweep, loaded)[0], 0)
+        self.assertEqual((whole_axes(loaded)[0], whole_axes(named)[0]), (True, np.context().ranks == 1))
+
+    def test_a_loaded_array_whose_blocks_were_asked_for_stays(self):
+        whole = integers(4, 32, 256, 32)
+        path = self.saved(whole)
+        asked, lent = np.load(path), np.load(path)
+        blocks, block = np.blocks(asked), np.local_block(lent)
+        for array in (asked, lent):
+            self.assert_same(gram(array), gram(whole))
+            self.assertEqual(np.blocks(array), blocks)
+        del block
 
 
 if __name__ == "__main__":

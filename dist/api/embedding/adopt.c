@@ -223,7 +223,7 @@ tsr_status tsr_tensor_create_ghosted(tsr_context *ctx, tsr_dtype dtype, const ts
 tsr_status tsr_tensor_with_ghosts(const tsr_tensor *tensor, tsr_tensor **out)
 {
     if (!tensor || !out) return tsr_fail(TSR_ERR_ARGUMENT, "%s: %s is NULL", __func__, tensor ? "out" : "the tensor");
-    if (!tsr_tensor_layout(tensor))
+    if (!tsr_tensor_own_layout(tensor))
         return tsr_fail(TSR_ERR_ARGUMENT, "%s: a view or a constant has no ghosts; pass the whole tensor", __func__);
     const tsr_backing *backing = tensor->store->backing;
     tsr_shape shape = tensor->store->shape;

@@ -32,14 +32,14 @@ static void describe_box(const tsr_tensor *tensor, tsr_location location, const 
 {
     const tsr_storage stored = tsr_store_storage(tensor->store, location);
     const tsr_storage storage = tsr_storage_through(&stored, &tensor->view);
-    const tsr_backing *backing = tsr_tensor_layout(tensor) ? tensor->store->backing : NULL;
+    const tsr_backing *backing = tsr_tensor_own_layout(tensor) ? tensor->store->backing : NULL;
     block->start = tsr_storage_first(&storage, box);
     block->count = tsr_box_count(box);
     for (int axis = 0; axis < box->ndim; axis++) {
         block->offset[axis] = box->lo[axis];
         block->extent[axis] = box->hi[axis] - box->lo[axis];
         /* A view forgets the stride of an axis of extent 1, which a kernel needs to reach its ghosts. */
-        block->strides[axis] = (tsr_tensor_layout(tensor) ? stored : storage).stride[axis];
+        block->strides[axis] = (tsr_tensor_own_layout(tensor) ? stored : storage).stride[axis];
         block->ghosts_before[axis] = backing ? box->lo[axis] - backing->padded.lo[axis] : 0;
         block->ghosts_after[axis] = backing ? backing->padded.hi[axis] - box->hi[axis] : 0;
     }
@@ -49,6 +49,7 @@ static tsr_status lend(const tsr_tensor *tensor, tsr_location location, tsr_inte
 {
     tsr_context *ctx = tensor->ctx;
     tsr_store *store = tensor->store;
+    store->is_observed = true;
     tsr_box box;
     if (!tsr_layout_box_through(store->layout, &tensor->view, ctx->rank, &box)) return TSR_OK;
     const tsr_use use = {location, .reads = intent != TSR_WRITE || !tsr_view_covers(&tensor->view, &store->shape),

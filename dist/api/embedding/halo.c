@@ -53,7 +53,7 @@ static tsr_status add_tensor(tsr_halo *halo, const tsr_tensor *tensor)
 {
     if (!tensor) return tsr_fail(TSR_ERR_ARGUMENT, "it is NULL");
     if (tensor->ctx != halo->ctx) return tsr_fail(TSR_ERR_ARGUMENT, "it belongs to another context");
-    if (!tsr_tensor_layout(tensor) || !tensor->store->backing)
+    if (!tsr_tensor_own_layout(tensor) || !tensor->store->backing)
         return tsr_fail(TSR_ERR_ARGUMENT, "it has no ghosts; pass a whole tensor from tsr_tensor_adopt() or "
                                           "tsr_tensor_create_ghosted()");
     for (int i = 0; i < halo->count; i++)

@@ -98,8 +98,9 @@ tsr_status tsr_fold_with(void *value, const tsr_tensor *a, tsr_fold_function *fu
     tsr_hash_bytes(&hash, &fold.total, sizeof fold.total);
     status = tsr_agree(a->ctx, status, &(tsr_claim){__func__, hash.low, describe, .subject = &fold});
     if (status == TSR_OK && value && fold.partials) {
-        status = tsr_tensor_local(a) && lies_in_order(tsr_tensor_layout(a)) ? fold_blocks(&fold)
-                                                                            : tsr_slabs_visit(a, fold_piece, &fold);
+        const tsr_layout *layout = tsr_tensor_own_layout(a);
+        status = layout && !a->store->backing && lies_in_order(layout) ? fold_blocks(&fold)
+                                                                       : tsr_slabs_visit(a, fold_piece, &fold);
         if (status == TSR_OK) memcpy(value, fold.total.bytes, tsr_dtype_size(a->dtype));
     }
     free(fold.partials);

@@ -103,7 +103,7 @@ static void give_name(void *argument)
 {
     const naming *job = argument;
     tsr_arena *arena = &job->recording->graph.arena;
-    if (job->tensor->store && !tsr_tensor_layout(job->tensor))
+    if (job->tensor->store && !tsr_tensor_own_layout(job->tensor))
         tsr_raise(arena, TSR_ERR_ARGUMENT,
                   "'%.100s' would name a view or a temporary; name a whole tensor or a constant", job->name);
     const struct tsr_slot_name named = {tsr_arena_copy(arena, job->name, strlen(job->name) + 1),
@@ -348,6 +348,7 @@ tsr_status tsr_recording_address(const tsr_recording *recording, const tsr_tenso
     for (int i = 0; i < recording->slots.count; i++) {
         const tsr_slot *slot = &recording->slots.at[i];
         if (!is_value(slot) || slot->bound.store != tensor->store) continue;
+        if (tensor->store) tensor->store->is_observed = true;
         *out = recording->addresses[recording->bindings[slot->number].value];
         return TSR_OK;
     }
