@@ -33,7 +33,5 @@ tsr_status tsr_file_access_create(const tsr_file_access *access, tsr_dtype dtype
     if (access->parts && access->part_count != shape->ndim)
         return tsr_fail(TSR_ERR_SHAPE, "it has shape %s, but the layout has parts for %d axes",
                         tsr_shape_text(shape).text, access->part_count);
-    tsr_layout *layout = access->parts ? tsr_layout_grid(machine->ranks, shape, access->parts, order)
-                                       : tsr_layout_on_nodes(machine, shape, NULL, order);
-    return tsr_tensor_create_with(access->ctx, dtype, layout, out);
+    return tsr_tensor_create_with(access->ctx, dtype, tsr_layout_on_nodes(machine, shape, access->parts, order), out);
 }

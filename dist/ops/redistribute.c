@@ -1,5 +1,5 @@
-/* redistribute(a, parts): a copy in the layout that tsr_layout_create() names by those parts. It is anchored, and an
- * operand that is only a formula is computed there to begin with. */
+/* redistribute(a, parts): a copy in the layout that tsr_layout_create_on_nodes() names by those parts. It is anchored,
+ * and an operand that is only a formula is computed there to begin with. */
 #include "dist/ops/redistribute.h"
 
 #include "dist/planner/planner.h"
@@ -28,8 +28,8 @@ static void describe(const tsr_node *node, tsr_description *description)
 static void place(tsr_planner *planner, tsr_statement *statement)
 {
     const tsr_piece *source = statement->terms.at[0]->pieces;
-    const tsr_layout *layout = tsr_planner_layout(planner, tsr_layout_grid(planner->machine->ranks, &statement->shape,
-                                                                           statement->node->parameters, TSR_ROW_MAJOR));
+    const tsr_layout *layout = tsr_planner_layout(
+        planner, tsr_layout_on_nodes(planner->machine, &statement->shape, statement->node->parameters, TSR_ROW_MAJOR));
     tsr_placed *operand = &planner->placed.at[source->value],
                *result = &planner->placed.at[statement->effects.at[0].value];
     result->layout = layout;

@@ -4,6 +4,8 @@
 #include "dist/planner/phases.h"
 
 enum { SMALL_BYTES = 2048, MOST_PARTIALS = 64 };
+/* Finding this many ranks' teams takes about as long as planning an exchange with one peer. */
+enum { LOOKUPS_PER_PEER = 32 };
 
 struct tsr_partial {
     int value;
@@ -27,6 +29,30 @@ static void add_segment(tsr_planner *planner, tsr_allreduce *self, const struct 
     (void)TSR_PUSH(planner->keep, self->segments, segment);
 }
 
+/* How many ranks on this rank's node hold its block, itself included. */
+static int count_team_on_node(tsr_planner *planner, const tsr_layout *layout, const tsr_replica *team)
+{
+    const tsr_nodes *nodes = planner->machine->nodes;
+    const int node = nodes->node_of[planner->rank], first = nodes->first_place[node],
+              end = nodes->first_place[node + 1];
+    if (team->count == layout->ranks) return end - first;
+    int count = 0;
+    for (int place = first; place < end; place++)
+        count += tsr_layout_replica(layout, nodes->rank_at[place]).first == team->first;
+    planner->ranks_seen += (size_t)(end - first) / LOOKUPS_PER_PEER;
+    return count;
+}
+
+void tsr_planner_count_collective(tsr_planner *planner, const tsr_layout *layout, uint64_t bytes)
+{
+    const tsr_replica team = tsr_layout_replica(layout, planner->rank);
+    if (team.count == 1 || bytes == 0) return;
+    tsr_planner_count_bytes(planner, bytes, bytes);
+    if (!planner->machine->nodes) return;
+    const int elsewhere = team.count - count_team_on_node(planner, layout, &team);
+    planner->figures.bytes_between_nodes += (uint64_t)((double)bytes * elsewhere / (team.count - 1));
+}
+
 static void add_allreduce(tsr_planner *planner, tsr_allreduce *self, const tsr_layout *layout)
 {
     size_t bytes = 0;
@@ -48,7 +74,7 @@ static void add_allreduce(tsr_planner *planner, tsr_allreduce *self, const tsr_l
     /* Reducing and then spreading an array in pieces brings each rank twice what it does not own of it. */
     const uint64_t sharing = (uint64_t)tsr_layout_replica(layout, planner->rank).count;
     const uint64_t moved = self->is_record ? bytes : 2 * (bytes - bytes / sharing);
-    if (sharing > 1) tsr_planner_count_bytes(planner, moved, moved);
+    tsr_planner_count_collective(planner, layout, moved);
 }
 
 static const int64_t *list_starts(tsr_planner *planner, const tsr_layout *layout, const tsr_layout *parts, int count)
@@ -80,7 +106,7 @@ static void add_reduce_scatter(tsr_planner *planner, tsr_allreduce *self, const 
     if (block->count > 0)
         planner->figures.collectives += (uint64_t)((tsr_shape_count(&parts->largest) - 1) / chunk + 1);
     const uint64_t moved = bytes - (size_t)tsr_layout_count(parts, planner->rank) * self->unit;
-    tsr_planner_count_bytes(planner, moved, moved);
+    tsr_planner_count_collective(planner, layout, moved);
 }
 
 void tsr_lower_finish_allreduces(tsr_planner *planner)

@@ -158,6 +158,9 @@ void tsr_planner_launch(tsr_planner *planner, const tsr_launch *launch, const ts
 /* Start a line of the explanation, on every rank alike. Bytes moved until the next are counted with it. */
 void tsr_planner_note(tsr_planner *planner, const char *format, ...) TSR_PRINTF(2);
 void tsr_planner_count_bytes(tsr_planner *planner, uint64_t received, uint64_t sent);
+/* Count a collective among the holders of this rank's block, in which it receives and sends `bytes`. MPI does not say
+ * from whom, so they count as coming evenly from the others. */
+void tsr_planner_count_collective(tsr_planner *planner, const tsr_layout *layout, uint64_t bytes);
 
 /* Lower a kernel statement that has a placement, or if it has none and one store, where that store's elements lie.
  * Begin packs and starts its messages, and computes where none are needed. End waits for them and computes the rest.

@@ -64,7 +64,7 @@ typedef enum tsr_counter {
     TSR_COUNTER_COLLECTIVES = 8,         /**< MPI collective operations. */
     TSR_COUNTER_PLANS = 9,               /**< Graphs planned, not those found in the cache. */
     TSR_COUNTER_BYTES_SENT = 10,         /**< Tensor data for other ranks. */
-    TSR_COUNTER_BYTES_BETWEEN_NODES = 11 /**< Tensor data from other nodes, outside MPI's collectives. */
+    TSR_COUNTER_BYTES_BETWEEN_NODES = 11 /**< Tensor data from other nodes, estimated for collectives. */
 } tsr_counter;
 
 /** The count since the device was opened or its counters were reset; 0 if `counter` is none. Local. */

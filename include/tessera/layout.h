@@ -22,6 +22,11 @@ typedef struct tsr_layout tsr_layout;
 tsr_status tsr_layout_create(tsr_context *ctx, int ndim, const int64_t *shape, const int *parts, tsr_order order,
                              tsr_layout **out);
 
+/** The blocks of tsr_layout_create(), dealt to the ranks so that neighbours share a node. With NULL for `parts` it is
+ *  the default layout. Ask tsr_layout_block() which block a rank has. Logically collective. */
+tsr_status tsr_layout_create_on_nodes(tsr_context *ctx, int ndim, const int64_t *shape, const int *parts,
+                                      tsr_order order, tsr_layout **out);
+
 /** Tensors that were made with the layout keep it alive, also those of contexts in other threads. NULL is allowed.
  * Local. */
 void tsr_layout_release(tsr_layout *layout);

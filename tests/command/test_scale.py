@@ -127,6 +127,17 @@ class Nodes(ScaleTest):
             self.assertEqual(plan["bytes_between_nodes"], sum(2 * 8 * np.prod(brick) // side for side in brick))
             self.assertEqual(plan["bytes_received"], self.explain(stencil(*shape), 4096)["bytes_received"])
 
+    def test_a_named_layout_has_the_best_brick_too(self):
+        named = stencil(8, 65536, 65536).replace("; v", "; u = redistribute(u, (1, 64, 64)); v")
+        plan = self.explain(named, 4096, "--ranks-per-node", 128)
+        self.assertEqual(plan["bytes_between_nodes"], 2 * 8 * 8 * (8192 + 16384))
+
+    def test_a_collective_counts_the_share_of_its_team_on_other_nodes(self):
+        made = "s = redistribute(random((64, 400, 1000), 1), {}); m = s.sum(axis=0)"
+        for parts, share in {(16, 1, 1): 12 / 15, (8, 2, 1): 4 / 7, (4, 4, 1): 0}.items():
+            plan = self.explain(made.format(parts), 16, "--ranks-per-node", 4)
+            self.assertAlmostEqual(plan["bytes_between_nodes"], 4 * share * plan["bytes_received"], delta=4, msg=parts)
+
     def test_one_node_has_no_bytes_from_others(self):
         self.assertEqual(self.explain(stencil(64, 64), 16)["bytes_between_nodes"], 0)
 

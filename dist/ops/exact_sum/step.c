@@ -174,8 +174,7 @@ static void count_traffic(tsr_planner *planner, const struct exact_sum *self, co
                      layout->copies, layout->copies > 1 ? "s" : "");
     if (!self->base.has_peers) return;
     planner->figures.collectives += (uint64_t)(self->outputs + BATCH - 1) / BATCH;
-    if (tsr_layout_replica(layout, planner->rank).count > 1)
-        tsr_planner_count_bytes(planner, batch_bytes(self, self->outputs), batch_bytes(self, self->outputs));
+    tsr_planner_count_collective(planner, layout, batch_bytes(self, self->outputs));
 }
 
 void tsr_exact_step(tsr_planner *planner, const tsr_effect *fold, tsr_terms terms)
