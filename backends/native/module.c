@@ -22,6 +22,7 @@ enum {
 enum { MOST_COMPILATIONS = 16, MILLISECONDS_TO_ASK_AGAIN = 5, MILLISECONDS_TO_START_AGAIN = 500 };
 
 typedef enum stage {
+    ABSENT, /* It is not in the cache, and nothing has yet been worth compiling it for. */
     WANTED, /* The node or this state is busy with other compilations. */
     COMPILING,
     SETTLED /* The library is loaded, or is empty because compiling failed, which is not tried again. */
@@ -157,25 +158,20 @@ static module *take_known(tsr_native_state *state, tsr_hash hash)
     return NULL;
 }
 
-/* A new module from the cache or else the compiler, or NULL. It may take over the source. */
-static module *create(tsr_native_state *state, tsr_text *source, tsr_isa isa, bool may_compile)
+/* Look for an absent module in the cache. If it is not there and may be compiled, start its compiler. */
+static void obtain(tsr_native_state *state, module *self, const tsr_fused_code *code, bool may_compile)
 {
-    module *self = make_room(state) ? calloc(1, sizeof *self) : NULL;
-    if (!self) return NULL;
-    if (tsr_library_find(source, isa, TSR_FUSED_NAME, &self->library)) {
+    self->isa = tsr_fused_isa(code, state->loops->isa);
+    tsr_fused_write(&self->source, code);
+    if (!self->source.failed && tsr_library_find(&self->source, self->isa, TSR_FUSED_NAME, &self->library)) {
         settle(self);
-        return self;
+    } else if (self->source.failed || !may_compile) {
+        tsr_text_free(&self->source);
+    } else {
+        self->stage = WANTED;
+        start(state, self, setting_is("wait") || setting_is("always"));
+        if (self->stage != SETTLED || self->library.function) state->setup.counters[TSR_COUNTER_COMPILATIONS]++;
     }
-    if (!may_compile) {
-        free(self);
-        return NULL;
-    }
-    self->isa = isa;
-    self->source = *source;
-    *source = (tsr_text){0};
-    start(state, self, setting_is("wait") || setting_is("always"));
-    if (self->stage != SETTLED || self->library.function) state->setup.counters[TSR_COUNTER_COMPILATIONS]++;
-    return self;
 }
 
 static bool hold(const tsr_native_state *state, module *self)
@@ -190,17 +186,18 @@ static bool hold(const tsr_native_state *state, module *self)
     return true;
 }
 
-static tsr_fused *find_function(tsr_native_state *state, tsr_text *source, tsr_isa isa, bool may_compile)
+static tsr_fused *find_function(tsr_native_state *state, const tsr_fused_code *code, bool may_compile)
 {
     tsr_hash hash = {0};
-    tsr_hash_bytes(&hash, source->data, source->length);
-    module *found = take_known(state, hash);
-    if (!found) found = create(state, source, isa, may_compile);
+    if (!tsr_fused_hash(code, &hash)) return NULL;
+    module *known = take_known(state, hash);
+    module *found = known || !make_room(state) ? known : calloc(1, sizeof *found);
     if (!found) return NULL;
+    if (!known || (known->stage == ABSENT && may_compile)) obtain(state, found, code, may_compile);
     found->hash = hash;
     found->next = state->modules;
     state->modules = found;
-    return hold(state, found) ? (tsr_fused *)found->library.function : NULL;
+    return found->stage != ABSENT && hold(state, found) ? (tsr_fused *)found->library.function : NULL;
 }
 
 static tsr_fused *function_for(tsr_native_state *state, const tsr_fused_code *code, double positions, bool always)
@@ -209,12 +206,7 @@ static tsr_fused *function_for(tsr_native_state *state, const tsr_fused_code *co
     if (operations < (always ? 1 : 2)) return NULL;
     const bool may_compile =
         always || (positions >= POSITIONS_TO_COMPILE && positions * operations >= OPERATIONS_TO_COMPILE);
-    tsr_text source = {0};
-    tsr_fused_write(&source, code);
-    const tsr_isa isa = tsr_fused_isa(code, state->loops->isa);
-    tsr_fused *function = source.failed ? NULL : find_function(state, &source, isa, may_compile);
-    tsr_text_free(&source);
-    return function;
+    return find_function(state, code, may_compile);
 }
 
 /* Generated code converts float16 in software, which makes each operation slow both to compile and to run. */

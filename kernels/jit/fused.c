@@ -46,11 +46,8 @@ static void write_places(tsr_text *text, const tsr_fused_code *code)
     }
 }
 
-void tsr_fused_write(tsr_text *text, const tsr_fused_code *code)
+static void write_function(tsr_text *text, const tsr_fused_code *code)
 {
-    const tsr_kernel kernel = kernel_of(code);
-    tsr_source_prelude(text, tsr_source_dtypes(&kernel));
-    if (code->stores_lines) tsr_fused_line_macros(text);
     tsr_text_add(text, "typedef union tsr_fused_place { char *data; uint64_t number; } tsr_fused_place;\n"
                        "__attribute__((flatten)) void " TSR_FUSED_NAME
                        "(int64_t width, int64_t rows, const tsr_fused_place *place, const int64_t *row_bytes)\n{\n");
@@ -69,4 +66,24 @@ void tsr_fused_write(tsr_text *text, const tsr_fused_code *code)
     if (code->folding == TSR_FOLDS_INTO) tsr_fused_row_into(text, code);
     tsr_fused_loop(text, code, true);
     tsr_text_add(text, "}\n}\n");
+}
+
+void tsr_fused_write(tsr_text *text, const tsr_fused_code *code)
+{
+    const tsr_kernel kernel = kernel_of(code);
+    tsr_source_prelude(text, tsr_source_dtypes(&kernel));
+    if (code->stores_lines) tsr_fused_line_macros(text);
+    write_function(text, code);
+}
+
+bool tsr_fused_hash(const tsr_fused_code *code, tsr_hash *hash)
+{
+    const tsr_kernel kernel = kernel_of(code);
+    tsr_text text = {0};
+    write_function(&text, code);
+    const bool is_written = !text.failed;
+    tsr_hash_word(hash, tsr_source_dtypes(&kernel));
+    tsr_hash_bytes(hash, text.data, text.length);
+    tsr_text_free(&text);
+    return is_written;
 }

@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/loops.h"
 #include "kernels/scalar/text.h"
+#include "src/base/hash.h"
 #include "src/device/kernel.h"
 
 /* An address, or an index that moves like one. */
@@ -78,5 +79,7 @@ int tsr_fused_operations(const tsr_fused_code *code);
 /* The best instruction set, up to `limit`, for which the code is compiled right. */
 tsr_isa tsr_fused_isa(const tsr_fused_code *code, tsr_isa limit);
 void tsr_fused_write(tsr_text *text, const tsr_fused_code *code);
+/* Add to `hash` what tells that text from others, which is far less than all of it. False if memory ran out. */
+bool tsr_fused_hash(const tsr_fused_code *code, tsr_hash *hash);
 
 #endif

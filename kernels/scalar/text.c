@@ -3,6 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* A piece of up to this many bytes is formatted only once. */
+enum { USUAL_PIECE = 4096 };
+
 static bool reserve(tsr_text *text, size_t bytes)
 {
     if (text->capacity - text->length >= bytes) return true;
@@ -16,16 +19,20 @@ static bool reserve(tsr_text *text, size_t bytes)
 
 void tsr_text_add(tsr_text *text, const char *format, ...)
 {
-    if (text->failed) return;
-    va_list arguments;
-    va_start(arguments, format);
-    const int length = vsnprintf(NULL, 0, format, arguments);
-    va_end(arguments);
-    text->failed = length < 0 || !reserve(text, (size_t)length + 1);
-    if (text->failed) return;
-    va_start(arguments, format);
-    text->length += (size_t)vsnprintf(text->data + text->length, (size_t)length + 1, format, arguments);
-    va_end(arguments);
+    for (size_t needed = USUAL_PIECE; !text->failed;) {
+        text->failed = !reserve(text, needed);
+        if (text->failed) return;
+        const size_t room = text->capacity - text->length;
+        va_list arguments;
+        va_start(arguments, format);
+        const int length = vsnprintf(text->data + text->length, room, format, arguments);
+        va_end(arguments);
+        text->failed = length < 0;
+        needed = (size_t)length + 1;
+        if (text->failed || needed > room) continue;
+        text->length += (size_t)length;
+        return;
+    }
 }
 
 tsr_status tsr_text_status(const tsr_text *text)
