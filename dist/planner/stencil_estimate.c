@@ -20,8 +20,8 @@ enum {
 };
 /* An input that the chain overwrites is copied first. That takes memory, and so has bounds. */
 enum { SMALL_COPY_BYTES = 1 << 20, LARGEST_COPY_BYTES = 1 << 30 };
-enum { LARGE_BLOCK_BYTES = 60 << 20 };
-static const double most_widening = 1.095;
+enum { LARGE_BLOCK_BYTES = 32 << 20 };
+static const double most_widening = 0.095;
 static const double cost_of_far_byte = 0.6, cost_of_memory_byte = 2.5, cost_of_copying = 1.6, cost_of_near_copy = 0.3;
 static const double cost_of_device_work = 0.5, cost_of_crowding = 1.6;
 
@@ -120,7 +120,8 @@ static bool is_split(const tsr_stencil_chain *chain, int axis)
     return chain->block.extent[axis] < chain->grid.hi[axis];
 }
 
-/* The halos that a large block sends and receives stay under a tenth of its two copies. */
+/* The halos that a large block sends and receives stay under a tenth of its two copies. A smaller block may
+ * have as many bytes of them, since its messages cost more beside its work. */
 static bool has_room_for_halos(const tsr_stencil_chain *chain)
 {
     const double block = (double)tsr_shape_count(&chain->block);
@@ -128,7 +129,7 @@ static bool has_room_for_halos(const tsr_stencil_chain *chain)
     for (int axis = 0; axis < TSR_GRID_NDIM; axis++)
         widened *=
             (double)(chain->block.extent[axis] + is_split(chain, axis) * tsr_region_extent(&chain->margin, axis));
-    return block * size_of(chain, 0) < LARGE_BLOCK_BYTES || widened <= block * most_widening;
+    return widened - block <= most_widening * fmax(block, (double)LARGE_BLOCK_BYTES / size_of(chain, 0));
 }
 
 static int count_shared_bytes(const tsr_stencil_chain *chain, const tsr_chain_stage *stage, int axis)
