@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "dist/planner/phases.h"
+#include "dist/planner/scatter.h"
 #include "dist/planner/tree.h"
 
 enum { MESSAGE_ALIGNMENT = 64 };
@@ -219,23 +220,30 @@ static void plan_receive(struct exchange *exchange, int peer)
     }
 }
 
-static void pack_sections(struct exchange *exchange)
+static void pack_positions(struct exchange *exchange, const struct section *section, const tsr_box *box,
+                           tsr_address from)
 {
     tsr_planner *planner = exchange->planner;
-    for (int i = 0; i < exchange->sections.count; i++) {
-        const struct section *section = &exchange->sections.at[i];
-        const tsr_dtype dtype = planner->script.values.at[section->value].dtype;
-        struct packing *packing = &exchange->packings[dtype];
-        if (!packing->kernel.code) {
-            const tsr_code copy[] = {{TSR_CODE_LOAD, .dtype = dtype}, {TSR_CODE_STORE, .dtype = dtype, .slot = 1}};
-            packing->kernel = (tsr_kernel){2, 2, 0, tsr_arena_copy(planner->keep, copy, sizeof copy)};
-        }
-        const tsr_address from = tsr_planner_address(planner, section->value, &section->view);
-        const tsr_address to = packed_address(planner, section, exchange->sends.buffer);
-        const tsr_box box = tsr_box_whole(&section->view.shape);
-        const tsr_cell cell = tsr_cell_make(planner->keep, &packing->kernel, box.ndim, box.lo, box.hi, 0,
-                                            (const tsr_address *[]){&from, &to});
-        (void)TSR_PUSH(planner->keep, packing->cells, cell);
+    const tsr_dtype dtype = planner->script.values.at[section->value].dtype;
+    struct packing *packing = &exchange->packings[dtype];
+    if (!packing->kernel.code) packing->kernel = tsr_kernel_copy(planner->keep, dtype, false);
+    const tsr_address to = packed_address(planner, section, exchange->sends.buffer);
+    const tsr_cell cell = tsr_cell_make(planner->keep, &packing->kernel, box->ndim, box->lo, box->hi, 0,
+                                        (const tsr_address *[]){&from, &to});
+    (void)TSR_PUSH(planner->keep, packing->cells, cell);
+}
+
+static void pack_section(struct exchange *exchange, const struct section *section)
+{
+    tsr_planner *planner = exchange->planner;
+    const tsr_box whole = tsr_box_whole(&section->view.shape);
+    if (!planner->placed.at[section->value].scattered_by)
+        pack_positions(exchange, section, &whole, tsr_planner_address(planner, section->value, &section->view));
+    for (int i = 0; i < planner->spills.count; i++) {
+        const tsr_spill *spill = &planner->spills.at[i];
+        tsr_box part = whole;
+        if (spill->value == section->value && tsr_view_preimage(&section->view, &spill->elements, &part))
+            pack_positions(exchange, section, &part, tsr_spill_address(planner, spill, &section->view));
     }
 }
 
@@ -270,7 +278,7 @@ static void plan_send(struct exchange *exchange, int peer)
     if (packed->bytes == 0) {
         packed->offset = place_sections(exchange, &exchange->sends);
         packed->bytes = exchange->sends.bytes - packed->offset;
-        pack_sections(exchange);
+        for (int i = 0; i < exchange->sections.count; i++) pack_section(exchange, &exchange->sections.at[i]);
     }
     const tsr_message message = {peer, packed->offset, packed->bytes, {.is_in_tree = teams != NULL}};
     (void)TSR_PUSH(planner->keep, exchange->sends.messages, message);

@@ -75,6 +75,12 @@ typedef struct tsr_placed {
     const tsr_layout *parts;           /* It is NULL, or divides the blocks of a fold's temporary; see fold_parts.h. */
 } tsr_placed;
 
+/* Elements of a scattered value that this rank's part of the copy does not take. They alone are stored. */
+typedef struct tsr_spill {
+    int value, buffer;
+    tsr_box elements;
+} tsr_spill;
+
 typedef struct tsr_planner {
     tsr_script script;
     const tsr_machine *machine;
@@ -82,8 +88,9 @@ typedef struct tsr_planner {
     TSR_LIST(tsr_layout *) layouts;
     tsr_layout *unlisted;
     TSR_LIST(struct tsr_chain) chains; /* They are in the order of their statements. */
-    bool shares_buffers;               /* Values may use each other's memory. */
-    bool has_steps;                    /* Some value is a state. */
+    TSR_LIST(tsr_spill) spills;
+    bool shares_buffers; /* Values may use each other's memory. */
+    bool has_steps;      /* Some value is a state. */
 
     /* Lowering. */
     int rank;

@@ -19,10 +19,9 @@ static bool moves_each_once(const tsr_term *load, int value)
     return true;
 }
 
-/* The elements of its value that a piece which only shifts reads at some of its positions. */
-static tsr_box elements_read(const tsr_piece *piece, const tsr_box *positions)
+/* The elements of a view that only shifts. */
+static tsr_box elements_of(tsr_view view)
 {
-    const tsr_view view = tsr_piece_within(piece, positions);
     tsr_box elements = {.ndim = view.stored_ndim};
     for (int j = 0; j < view.stored_ndim; j++) tsr_view_stored_range(&view, j, &elements.lo[j], &elements.hi[j]);
     return elements;
@@ -40,7 +39,7 @@ static bool has_few_cells(const tsr_statement *kernel, const tsr_term *load, int
         for (const tsr_effect *store = kernel->effects.at; store < kernel->effects.at + kernel->effects.count; store++)
             for (const tsr_piece *piece = load->pieces; piece < load->pieces + load->piece_count; piece++) {
                 if (store->value != value || piece->value != value) continue;
-                const tsr_box elements = elements_read(piece, &piece->box);
+                const tsr_box elements = elements_of(tsr_piece_within(piece, &piece->box));
                 tsr_box box = tsr_box_whole(&kernel->shape);
                 if (!tsr_view_preimage(&store->view, &elements, &box)) continue;
                 int at = 0;
@@ -91,8 +90,9 @@ static bool writer_can_scatter(const tsr_planner *planner, int at, int value)
         if (!tsr_statement_is_kernel(statement) || uses_home(planner, statement, destination->home)) return false;
         if (!tsr_statement_writes(statement, value)) continue;
         for (int e = 0; e < statement->effects.count; e++) {
-            const int written = statement->effects.at[e].value;
-            if (planner->placed.at[written].scattered_by) return false; /* Its cells have not been counted. */
+            const tsr_effect *store = &statement->effects.at[e];
+            if (planner->placed.at[store->value].scattered_by) return false; /* Its cells have not been counted. */
+            if (store->value == value && !tsr_view_keeps_order(&store->view)) return false;
         }
         return is_plain_kernel(planner, i) && !tsr_statement_reads(statement, value) &&
                has_few_cells(statement, copy->term, value);
@@ -158,22 +158,42 @@ static void remove_box(tsr_arena *arena, tsr_need *stores, const tsr_box *remove
     }
 }
 
+tsr_address tsr_spill_address(const tsr_planner *planner, const tsr_spill *spill, const tsr_view *view)
+{
+    const tsr_storage stored = tsr_storage_dense(&spill->elements, planner->placed.at[spill->value].layout->order);
+    tsr_address address = {spill->buffer, .offset = stored.offset};
+    tsr_view_address(view, stored.stride, &address.offset, address.stride);
+    return address;
+}
+
+static tsr_address add_spill(tsr_planner *planner, const tsr_effect *effect, const tsr_box *positions)
+{
+    tsr_view stored = effect->view;
+    tsr_view_crop(&stored, positions);
+    const size_t bytes = (size_t)tsr_box_count(positions) * tsr_dtype_size(effect->term->dtype);
+    const tsr_spill spill = {effect->value, tsr_planner_buffer(planner, TSR_SPACE_WORK, bytes), elements_of(stored)};
+    (void)TSR_PUSH(planner->script.arena, planner->spills, spill);
+    return tsr_spill_address(planner, &spill, &effect->view);
+}
+
 void tsr_scatter_fragments(tsr_planner *planner, const tsr_effect *effect, const tsr_box *block, tsr_need *stores)
 {
     tsr_arena *arena = planner->script.arena;
     const tsr_statement *copy = planner->placed.at[effect->value].scattered_by;
     const tsr_term *load = copy->effects.at[0].term;
-    const tsr_fragment unmoved = {*block, .address = tsr_planner_address(planner, effect->value, &effect->view)};
+    const tsr_fragment unmoved = {*block, .address.buffer = -1};
     (void)TSR_PUSH(arena, stores->fragments, unmoved);
     for (const tsr_piece *piece = load->pieces; piece < load->pieces + load->piece_count; piece++) {
         tsr_box positions;
         if (piece->value != effect->value || !tsr_layout_box(copy->placement, planner->rank, &positions)) continue;
         if (!tsr_box_intersect(&positions, &piece->box)) continue;
-        const tsr_box elements = elements_read(piece, &positions);
+        const tsr_box elements = elements_of(tsr_piece_within(piece, &positions));
         tsr_fragment moved = {.box = *block};
         if (!tsr_view_preimage(&effect->view, &elements, &moved.box)) continue;
         moved.address = destination_of(planner, effect, piece, &positions);
         remove_box(arena, stores, &moved.box);
         (void)TSR_PUSH(arena, stores->fragments, moved);
     }
+    for (tsr_fragment *left = stores->fragments.at; left < stores->fragments.at + stores->fragments.count; left++)
+        if (left->address.buffer < 0) left->address = add_spill(planner, effect, &left->box);
 }

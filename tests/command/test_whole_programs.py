@@ -196,16 +196,16 @@ r2 = sum(x * p[:, None], axis=1)"""
 class Choices(ProgramTest):
     """What the mechanisms leave unstored, by the planner's own account."""
 
-    def work_mib(self, text, without=""):
-        device = ("--device", os.environ["TESSERA_DEVICE"])
+    def work_mib(self, text, without="", ranks=1):
+        device = ("--device", os.environ["TESSERA_DEVICE"], "--ranks", ranks)
         shown = self.tessera("explain", *device, "-e", text, environment={"TESSERA_WITHOUT": without}).stdout
         sizes = re.findall(r"with ([\d.]+) (\w+) of work memory", shown)
         return max(float(size) * {"bytes": 2**-20, "KiB": 2**-10, "MiB": 1}[unit] for size, unit in sizes)
 
-    def assert_saves_memory(self, mechanisms, setup, step):
+    def assert_saves_memory(self, mechanisms, setup, step, ranks=1):
         text = f"{setup}\nfor step in range(2):\n    {step}\nprint(x.sum())"
-        self.assertLess(self.work_mib(text), 1)
-        self.assertGreater(self.work_mib(text, mechanisms), 20)
+        self.assertLess(self.work_mib(text, ranks=ranks), 1)
+        self.assertGreater(self.work_mib(text, mechanisms, ranks), 20 / ranks)
 
     def test_pairs_are_not_stored(self):
         step = "d = x[None] - x[:, None]; x = x + sum(d / (1 + sum(d * d, axis=2))[:, :, None], axis=1)"
@@ -217,7 +217,8 @@ class Choices(ProgramTest):
 
     def test_what_is_stacked_is_not_stored(self):
         step = "g = x * exp(sum(x, axis=0)); x = stack([roll(g[0], 1, 0), roll(g[1], -1, 1), g[2]])"
-        self.assert_saves_memory("scattering", "x = random((3, 1500, 1500), 1)", step)
+        for ranks in (1, 2, 6):
+            self.assert_saves_memory("scattering", "x = random((3, 1500, 1500), 1)", step, ranks)
 
     def test_what_stays_within_rows_is_not_stored(self):
         step = "e = exp(x[:, None] * w); x = max(e / sum(e, axis=1, keepdims=True), axis=1)"
