@@ -6,7 +6,7 @@
 #include "src/device/routine.h"
 
 typedef struct ready_pass {
-    tsr_queue_kernel *function;
+    tsr_sized_kernel compiled;
     int64_t groups;
     int threads;
     size_t shared_bytes;
@@ -36,7 +36,8 @@ static tsr_status prepare_pass(tsr_queue *queue, const tsr_contraction_pass *pas
     ready->block.alpha = tsr_op_identity(TSR_OP_MULTIPLY, pass->dtype);
     tsr_text source = {0};
     tsr_contraction_source(&source, pass);
-    const tsr_status status = tsr_queue_request(queue, &source, 1U << pass->dtype, &ready->function);
+    const tsr_status status = tsr_queue_request_sized(
+        queue, &source, 1U << pass->dtype, TSR_ROLES * sizeof(void *) + ready->block_bytes, &ready->compiled);
     tsr_text_free(&source);
     return status;
 }
@@ -44,7 +45,7 @@ static tsr_status prepare_pass(tsr_queue *queue, const tsr_contraction_pass *pas
 static void release(void *state, void *prepared)
 {
     prepared_contraction *self = prepared;
-    for (int i = 0; i < self->count; i++) tsr_queue_release(state, self->passes[i].function);
+    for (int i = 0; i < self->count; i++) tsr_queue_release(state, self->passes[i].compiled.function);
     free(self);
 }
 
@@ -92,7 +93,7 @@ static tsr_status run_prepared(void *state, const void *problem, void *prepared,
         }
         const tsr_dispatch dispatch = {pass->groups, pass->threads,     TSR_ROLES,         pointers,
                                        &pass->block, pass->block_bytes, pass->shared_bytes};
-        TSR_TRY(tsr_queue_dispatch(queue, pass->function, &dispatch));
+        TSR_TRY(tsr_queue_dispatch_sized(queue, &pass->compiled, &dispatch));
     }
     return TSR_OK;
 }

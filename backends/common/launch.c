@@ -20,7 +20,7 @@ enum {
 };
 
 typedef struct pass {
-    tsr_queue_kernel *function;
+    tsr_sized_kernel compiled;
     const tsr_kernel *kernel;
     int64_t groups;
     int pointer_count;
@@ -78,7 +78,8 @@ static void add_pass(planner *p, const pass *added, const tsr_kernel *written)
 {
     const int at = TSR_PUSH(&p->arena, p->passes, *added);
     const tsr_status status =
-        tsr_queue_request(p->queue, &p->source, tsr_source_dtypes(written), &p->passes.at[at].function);
+        tsr_queue_request_sized(p->queue, &p->source, tsr_source_dtypes(written),
+                                tsr_device_argument_bytes(written, added->pointer_count), &p->passes.at[at].compiled);
     if (status != TSR_OK) tsr_reraise(&p->arena, status);
     tsr_text_free(&p->source);
 }
@@ -324,7 +325,7 @@ tsr_status tsr_queue_prepare_launch(void *state, const tsr_launch *launch, void 
     if (!p.prepared) return tsr_fail(TSR_ERR_MEMORY, "out of host memory for a device launch");
     tsr_status status = tsr_arena_try(&p.arena, plan_passes, &p);
     if (status == TSR_OK) status = install(&p);
-    for (int i = 0; i < p.passes.count; i++) tsr_queue_release(p.queue, p.passes.at[i].function);
+    for (int i = 0; i < p.passes.count; i++) tsr_queue_release(p.queue, p.passes.at[i].compiled.function);
     tsr_text_free(&p.source);
     tsr_arena_free(&p.arena);
     if (status == TSR_OK)
@@ -339,7 +340,7 @@ void tsr_queue_release_launch(void *state, void *prepared)
     tsr_queue *queue = state;
     prepared_launch *launch = prepared;
     if (!launch) return;
-    for (int i = 0; i < launch->pass_count; i++) tsr_queue_release(queue, launch->passes[i].function);
+    for (int i = 0; i < launch->pass_count; i++) tsr_queue_release(queue, launch->passes[i].compiled.function);
     if (launch->table) queue->backend->free(queue, launch->table, launch->table_bytes);
     free(launch->passes);
     free(launch);
@@ -364,7 +365,7 @@ tsr_status tsr_queue_run_launch(void *state, void *prepared, const tsr_memory *b
         const int count = tsr_device_pack_scalars(run->kernel, scalars, run->pointer_count, words);
         const tsr_dispatch dispatch = {
             run->groups, launch->threads, run->pointer_count, pointers, words, count * sizeof *words, 0};
-        TSR_TRY(tsr_queue_dispatch(queue, run->function, &dispatch));
+        TSR_TRY(tsr_queue_dispatch_sized(queue, &run->compiled, &dispatch));
     }
     return TSR_OK;
 }

@@ -22,7 +22,7 @@ typedef struct prepared_nest {
     tsr_queue *queue;
     const tsr_nest *nest;
     tsr_nest_tiling tiling;
-    tsr_queue_kernel *function;
+    tsr_sized_kernel compiled;
     size_t partial_bytes;
     int pointer_count;
     pointer pointers[TSR_MAX_SLOTS];
@@ -76,11 +76,23 @@ static void list_pointers(void *argument)
     }
 }
 
+static tsr_status request_kernel(prepared_nest *self)
+{
+    const tsr_kernel *kernel = &self->nest->kernel;
+    tsr_text source = {0};
+    tsr_device_nest(&source, self->nest, &self->tiling);
+    const tsr_status status =
+        tsr_queue_request_sized(self->queue, &source, tsr_source_dtypes(kernel),
+                                tsr_device_argument_bytes(kernel, self->pointer_count), &self->compiled);
+    tsr_text_free(&source);
+    return status;
+}
+
 static void release(void *state, void *prepared)
 {
     prepared_nest *self = prepared;
     for (int i = 0; i < self->pointer_count; i++) tsr_queue_release_launch(state, self->pointers[i].finishing);
-    tsr_queue_release(state, self->function);
+    tsr_queue_release(state, self->compiled.function);
     tsr_arena_free(&self->arena);
     free(self);
 }
@@ -93,11 +105,8 @@ static tsr_status prepare(void *state, const void *problem, void **prepared)
     self->queue = queue;
     self->nest = problem;
     tsr_nest_tiling_choose(&queue->tuning, self->nest, &self->tiling);
-    tsr_text source = {0};
-    tsr_device_nest(&source, self->nest, &self->tiling);
-    tsr_status status = tsr_queue_request(queue, &source, tsr_source_dtypes(&self->nest->kernel), &self->function);
-    tsr_text_free(&source);
-    if (status == TSR_OK) status = tsr_arena_try(&self->arena, list_pointers, self);
+    tsr_status status = tsr_arena_try(&self->arena, list_pointers, self);
+    if (status == TSR_OK) status = request_kernel(self);
     if (status == TSR_OK) status = tsr_queue_reserve(queue, &queue->partial, self->partial_bytes);
     if (status == TSR_OK)
         *prepared = self;
@@ -125,7 +134,7 @@ static tsr_status run(void *state, const void *problem, void *prepared, const ts
     const int count = tsr_device_pack_scalars(&self->nest->kernel, scalars, self->pointer_count, words);
     const tsr_dispatch dispatch = {
         self->tiling.groups, self->tiling.threads, self->pointer_count, bases, words, count * sizeof *words, 0};
-    TSR_TRY(tsr_queue_dispatch(queue, self->function, &dispatch));
+    TSR_TRY(tsr_queue_dispatch_sized(queue, &self->compiled, &dispatch));
     for (const pointer *fold = self->pointers; fold < self->pointers + self->pointer_count; fold++) {
         if (!fold->finishing) continue;
         const tsr_memory both[] = {

@@ -56,6 +56,7 @@ static void remove_function(tsr_queue *queue, tsr_queue_kernel **link)
 void tsr_queue_clear(tsr_queue *queue)
 {
     while (queue->functions) remove_function(queue, &queue->functions);
+    tsr_queue_forget_families(queue);
     tsr_queue_free(queue, &queue->scratch);
     tsr_queue_free(queue, &queue->partial);
 }

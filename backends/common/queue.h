@@ -51,6 +51,7 @@ struct tsr_queue {
 
     tsr_queue_kernel *functions; /* The kernel that was last asked for comes first. */
     int idle_count, unbuilt_count;
+    struct tsr_queue_family *families;
     tsr_hash prelude;          /* It hashes the text that programs start with. */
     tsr_queue_scratch scratch; /* Any run may overwrite it. */
     tsr_queue_scratch partial; /* A routine leaves results here for a launch, which may itself need the scratch. */
@@ -65,6 +66,22 @@ tsr_status tsr_queue_request(tsr_queue *queue, const tsr_text *source, unsigned 
 /* Accepts NULL. The kernel stays for a while, in case it is asked for again. */
 void tsr_queue_release(tsr_queue *queue, tsr_queue_kernel *function);
 tsr_status tsr_queue_dispatch(tsr_queue *queue, const tsr_queue_kernel *function, const tsr_dispatch *dispatch);
+
+enum { TSR_MOST_SIZES = 48 };
+
+/* A kernel that may serve other sizes too, and those that it then takes as arguments. */
+typedef struct tsr_sized_kernel {
+    tsr_queue_kernel *function;
+    int size_count;
+    int64_t sizes[TSR_MOST_SIZES];
+} tsr_sized_kernel;
+
+/* The same two calls for a source with the sizes of kernels/gpu/sizes.h, whose pointers and block take at most
+ * `argument_bytes`. */
+tsr_status tsr_queue_request_sized(tsr_queue *queue, const tsr_text *source, unsigned dtypes, size_t argument_bytes,
+                                   tsr_sized_kernel *out);
+tsr_status tsr_queue_dispatch_sized(tsr_queue *queue, const tsr_sized_kernel *kernel, const tsr_dispatch *dispatch);
+void tsr_queue_forget_families(tsr_queue *queue);
 
 /* Make `scratch` at least this large. It may move. */
 tsr_status tsr_queue_reserve(tsr_queue *queue, tsr_queue_scratch *scratch, size_t bytes);

@@ -5,7 +5,6 @@
  * element of a fragment, are in the PTX manual under cp.async and mma.m16n8k8. */
 #include "kernels/gpu/contraction_matrix.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 enum { WARP = 32, FRAGMENT_ROWS = 16, FRAGMENT_SIDE = 8, MOST_FRAGMENTS = 18, ELEMENT = 8, STAGES = 3 };
@@ -99,15 +98,14 @@ static void define_sizes(tsr_text *text, const tsr_contraction_pass *pass)
 {
     const int height = pass->tile[TSR_ROWS], width = pass->tile[TSR_COLUMNS], depth = pass->tile[TSR_INNER];
     const bool a_along = tsr_pass_reads_along_inner(pass, TSR_A), b_along = tsr_pass_reads_along_inner(pass, TSR_B);
-    tsr_text_add(text,
-                 "enum { HEIGHT = %d, WIDTH = %d, DEPTH = %d, THREADS = %d, SPLITS = %" PRId64 ", STAGES = %d };\n",
-                 height, width, depth, pass->threads, pass->splits, STAGES);
+    tsr_text_add(text, "enum { HEIGHT = %d, WIDTH = %d, DEPTH = %d, THREADS = %d, STAGES = %d };\n", height, width,
+                 depth, pass->threads, STAGES);
     tsr_text_add(text, "enum { ROW_WARPS = %d, ROW_PARTS = %d, COLUMN_PARTS = %d };\n", pass->warps[0],
                  height / pass->warps[0] / FRAGMENT_ROWS, width / pass->warps[1] / FRAGMENT_SIDE);
     tsr_text_add(text, "enum { a_outer = %d, a_inner = %d, a_start = 0, b_outer = %d, b_inner = %d, b_start = %d };\n",
                  a_along ? depth + 4 : 1, a_along ? 1 : height + 4, b_along ? depth + 4 : 1, b_along ? 1 : width + 4,
                  stage_elements(height, depth, a_along));
-    tsr_text_add(text, "enum { STAGE = b_start + %d };\nconst tsr_int64 STEPS = %" PRId64 ";\n",
+    tsr_text_add(text, "enum { STAGE = b_start + %d };\nconst tsr_int64 STEPS = " TSR_SIZE ";\n",
                  stage_elements(width, depth, b_along), tsr_pass_tiles(pass, TSR_INNER));
 }
 

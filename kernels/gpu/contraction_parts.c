@@ -1,6 +1,5 @@
 #include "kernels/gpu/contraction_parts.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 int64_t tsr_pass_tiles(const tsr_contraction_pass *pass, int group)
@@ -43,32 +42,32 @@ void tsr_pass_add_walk(tsr_text *text, const tsr_contraction_pass *pass, int gro
                                         : "0; i < (int)given.output_count");
         return;
     }
-    tsr_text_add(text, "bool inside = rest < %" PRId64 ";\n", walk->size);
+    tsr_text_add(text, "bool inside = rest < (%s)" TSR_SIZE ";\n", type, walk->size);
+    for (int i = 0; i + 1 < walk->count || (walk->padded && i < 3); i++)
+        tsr_text_add(text, "const %s extent%d = " TSR_SIZE ";\n", type, i, walk->at[i].extent);
     if (walk->padded)
-        tsr_text_add(text,
-                     "inside &= rest %% %" PRId64 " + rest / %" PRId64 " %% %" PRId64 " * %" PRId64 " < %" PRId64 ";\n",
-                     walk->at[0].extent, walk->at[0].extent * walk->at[1].extent, walk->at[2].extent,
-                     walk->at[0].extent, walk->padded);
-    for (const tsr_index *index = walk->at; index < walk->at + walk->count; index++) {
-        if (index + 1 < walk->at + walk->count)
-            tsr_text_add(text, "step = rest %% %" PRId64 "; rest /= %" PRId64 ";\n", index->extent, index->extent);
+        tsr_text_add(
+            text, "inside &= rest %% extent0 + rest / (extent0 * extent1) %% extent2 * extent0 < (%s)" TSR_SIZE ";\n",
+            type, walk->padded);
+    for (int i = 0; i < walk->count; i++) {
+        if (i + 1 < walk->count)
+            tsr_text_add(text, "step = rest %% extent%d; rest /= extent%d;\n", i, i);
         else
             tsr_text_add(text, "step = rest;\n");
-        tsr_text_add(text, "at_a += step * %" PRId64 "; at_b += step * %" PRId64 "; at_c += step * %" PRId64 ";\n",
-                     index->a, index->b, index->c);
+        tsr_text_add(text, "at_a += step * " TSR_SIZE "; at_b += step * " TSR_SIZE "; at_c += step * " TSR_SIZE ";\n",
+                     walk->at[i].a, walk->at[i].b, walk->at[i].c);
     }
 }
 
 void tsr_pass_add_tile_position(tsr_text *text, const tsr_contraction_pass *pass)
 {
-    const int64_t row_tiles = tsr_pass_tiles(pass, TSR_ROWS);
-    const int64_t column_tiles = tsr_pass_tiles(pass, TSR_COLUMNS);
     tsr_text_add(text,
-                 "const unsigned thread = TSR_THREAD;\n"
-                 "const tsr_int64 first_row = (tsr_int64)(TSR_GROUP %% %" PRId64 ") * HEIGHT;\n"
-                 "const tsr_int64 first_column = (tsr_int64)(TSR_GROUP / %" PRId64 " %% %" PRId64 ") * WIDTH;\n"
-                 "const unsigned layer = TSR_GROUP / %" PRId64 ", split = layer %% SPLITS;\n{\n",
-                 row_tiles, row_tiles, column_tiles, row_tiles * column_tiles);
+                 "const unsigned thread = TSR_THREAD, row_tiles = " TSR_SIZE ", column_tiles = " TSR_SIZE ";\n"
+                 "const int SPLITS = " TSR_SIZE ";\n"
+                 "const tsr_int64 first_row = (tsr_int64)(TSR_GROUP %% row_tiles) * HEIGHT;\n"
+                 "const tsr_int64 first_column = (tsr_int64)(TSR_GROUP / row_tiles %% column_tiles) * WIDTH;\n"
+                 "const unsigned layer = TSR_GROUP / (row_tiles * column_tiles), split = layer %% SPLITS;\n{\n",
+                 tsr_pass_tiles(pass, TSR_ROWS), tsr_pass_tiles(pass, TSR_COLUMNS), pass->splits);
     tsr_pass_add_walk(text, pass, TSR_BATCH, "layer / SPLITS");
     tsr_text_add(text, "a += at_a; b += at_b; c += at_c + split * given.outputs;\n}\n");
 }

@@ -1,6 +1,4 @@
 /* The text of a contraction's kernels. */
-#include <inttypes.h>
-
 #include "kernels/gpu/contraction_matrix.h"
 
 /* Contractions promise no particular rounding, so unlike other kernels they fuse their multiply-adds. */
@@ -28,7 +26,7 @@ static void open_kernel(tsr_text *text, const tsr_contraction_pass *pass)
                        "tsr_int64 splits, splits_fastest, outputs, terms, output_count, index_count, unused;\n");
     if (pass->is_small) tsr_text_add(text, "tsr_int64 index[%d][4];\n", TSR_SMALL_INDICES);
     tsr_text_add(text,
-                 "};\n"
+                 "TSR_SIZES\n};\n"
                  "TSR_KERNEL(%d) TSR_ENTRY(TSR_GLOBAL char *buffer_a, TSR_GLOBAL char *buffer_b, "
                  "TSR_GLOBAL char *buffer_c, const struct TSR_ENTRY given)\n{\n"
                  "TSR_GLOBAL const VALUE *a = (TSR_GLOBAL const VALUE *)(buffer_a + given.offset[0]);\n"
@@ -94,13 +92,13 @@ static void add_tile_load(tsr_text *text, const tsr_contraction_pass *pass, int 
 static void add_tiled(tsr_text *text, const tsr_contraction_pass *pass)
 {
     tsr_text_add(text,
-                 "enum { HEIGHT = %d, WIDTH = %d, DEPTH = %d, EACH = %d, THREADS = %d, SPLITS = %" PRId64 " };\n"
-                 "const tsr_int64 ROWS = %" PRId64 ", COLUMNS = %" PRId64 ", TERMS = %" PRId64 ";\n"
+                 "enum { HEIGHT = %d, WIDTH = %d, DEPTH = %d, EACH = %d, THREADS = %d };\n"
+                 "const tsr_int64 ROWS = " TSR_SIZE ", COLUMNS = " TSR_SIZE ", TERMS = " TSR_SIZE ";\n"
                  "TSR_SHARED VALUE tile_a[DEPTH][HEIGHT + 1], tile_b[DEPTH][WIDTH + 1];\n"
                  "TSR_SHARED tsr_int64 outer_a[HEIGHT], row_c[HEIGHT], outer_b[WIDTH], column_c[WIDTH];\n"
                  "TSR_SHARED tsr_int64 inner_a[DEPTH], inner_b[DEPTH];\n",
                  pass->tile[TSR_ROWS], pass->tile[TSR_COLUMNS], pass->tile[TSR_INNER], TSR_THREAD_TILE, pass->threads,
-                 pass->splits, pass->group[TSR_ROWS].size, pass->group[TSR_COLUMNS].size, pass->group[TSR_INNER].size);
+                 pass->group[TSR_ROWS].size, pass->group[TSR_COLUMNS].size, pass->group[TSR_INNER].size);
     tsr_pass_add_tile_position(text, pass);
     add_tables(text, pass);
     const char *each =

@@ -21,6 +21,7 @@ enum { TSR_MAX_POINTERS = TSR_MAX_SLOTS + 1, TSR_MAX_WORDS = TSR_MAX_POINTERS + 
  *     TSR_BARRIER()         waits for the group
  *     TSR_THREAD, TSR_GROUP the thread's number in its group, and the group's, both unsigned
  *     TSR_ATOMIC(Add, add)  an atomic function on an int, by its two names
+ *     TSR_SIZE(n), TSR_SIZES  see kernels/gpu/sizes.h
  *
  * If the tuning has a `warp`, tsr_from_thread(value, thread) gives the value that another thread of the warp passes.
  *
@@ -29,8 +30,10 @@ void tsr_device_prelude(tsr_text *text, unsigned dtypes);
 
 /* Write the kernel's scalars into `words`, after the offsets of `pointers` buffers. Returns the size of the block. */
 int tsr_device_pack_scalars(const tsr_kernel *kernel, const tsr_element *scalars, int pointers, int64_t *words);
+/* The most that such a kernel's pointers and block take. */
+size_t tsr_device_argument_bytes(const tsr_kernel *kernel, int pointers);
 
-/* A kernel for one cell, with its extents and strides as constants. It has one buffer for each slot that is its own
+/* A kernel for one cell, with its extents and strides as sizes. It has one buffer for each slot that is its own
  * tsr_slot_leader(), in order, whose offset is that of the slot. For an index, the offset is the slot's own.
  * It runs on kept_tiles * splits groups. Each split's results lie one element after those of the last. */
 void tsr_device_tiled(tsr_text *text, const tsr_kernel *kernel, const tsr_cell *cell, const tsr_device_tiling *tiling,

@@ -1,11 +1,10 @@
-/* The text of a nest's kernel, whose geometry is all constants.
+/* The text of a nest's kernel.
  *
  * Line N is the variable vN. A wide line is also the array wideN, which has a value for each of the lane's points. A
  * point lies at `place` in the row, and at indexL along each loop L. Threads with no row or no place compute on zeros,
  * so that all of a group reach its barriers. */
 #include "kernels/gpu/nest.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "kernels/gpu/parts.h"
@@ -45,21 +44,14 @@ static bool is_wide(const writer *w, int number)
 /* Declare the indices along a set of loops, from the position's number among them. */
 static void add_indices(const writer *w, uint32_t loops, const char *number)
 {
-    int64_t below = 1;
     for (int loop = w->cell->loop_count - 1; loop >= 0; loop--) {
         if (!(loops >> loop & 1)) continue;
-        tsr_text_add(w->text, "const %s index%d = %s / %" PRId64, w->counter, loop, number, below);
-        if (loops & ((1U << loop) - 1)) tsr_text_add(w->text, " %% %" PRId64, w->cell->extent[loop]);
+        tsr_text_add(w->text, "const %s index%d = %s / (1", w->counter, loop, number);
+        for (int inner = loop + 1; inner < w->cell->loop_count; inner++)
+            if (loops >> inner & 1) tsr_text_add(w->text, " * extent%d", inner);
+        tsr_text_add(w->text, ")");
+        if (loops & ((1U << loop) - 1)) tsr_text_add(w->text, " %% extent%d", loop);
         tsr_text_add(w->text, ";\n");
-        below *= w->cell->extent[loop];
-    }
-}
-
-static void add_steps(const writer *w, int slot, uint32_t loops)
-{
-    for (int loop = 0; loop < w->cell->loop_count; loop++) {
-        const int64_t stride = w->cell->access[slot].stride[loop];
-        if (stride != 0 && loops >> loop & 1) tsr_text_add(w->text, " + index%d * (tsr_int64)%" PRId64, loop, stride);
     }
 }
 
@@ -67,9 +59,9 @@ static void add_steps(const writer *w, int slot, uint32_t loops)
 static void add_element(const writer *w, int slot)
 {
     const int leader = tsr_slot_leader(w->slot_lines, w->cell, slot);
-    tsr_text_add(w->text, "%s(first%d + (%" PRId64, w->slot_lines[slot]->kind == TSR_CODE_INDEX ? "" : "*", leader,
-                 w->cell->access[slot].offset - w->cell->access[leader].offset);
-    add_steps(w, slot, w->cell->folded);
+    tsr_text_add(w->text, "%s(first%d + (distance%d", w->slot_lines[slot]->kind == TSR_CODE_INDEX ? "" : "*", leader,
+                 slot);
+    tsr_part_steps(w->text, w->cell, leader, "index", w->cell->folded);
     tsr_text_add(w->text, "))");
 }
 
@@ -96,8 +88,7 @@ static void open_points(const writer *w)
     const tsr_nest_tiling *t = w->tiling;
     tsr_text_add(w->text, "#pragma unroll\nfor (int point = 0; point < %d; point++) {\n", t->points);
     tsr_text_add(w->text, "const %s place = start + point * %d + lane;\n", w->counter, t->lanes);
-    const bool is_even = t->width % ((int64_t)t->lanes * t->points) == 0;
-    tsr_text_add(w->text, "const bool has_place = %d || place < %" PRId64 ";\n", is_even, t->width);
+    tsr_text_add(w->text, "const bool has_place = width %% %d == 0 || place < width;\n", t->lanes * t->points);
     add_indices(w, w->cell->folded, "place");
 }
 
@@ -249,8 +240,8 @@ static void add_pass(writer *w, int pass)
         if (w->nest->folds_row[i] && tsr_nest_ends_pass(w->nest, t, i, pass)) declare_total(w, i);
     if (!t->holds_rows) {
         memset(w->has, 0, sizeof w->has);
-        tsr_text_add(w->text, "#pragma unroll 1\nfor (%s start = 0; start < %" PRId64 "; start += %d) ", w->counter,
-                     t->width, t->lanes * t->points);
+        tsr_text_add(w->text, "#pragma unroll 1\nfor (%s start = 0; start < width; start += %d) ", w->counter,
+                     t->lanes * t->points);
     }
     tsr_text_add(w->text, "{\n");
     add_wide_values(w, pass);
@@ -279,9 +270,9 @@ static void add_addresses(const writer *w, bool of_folds)
                          "TSR_GLOBAL tsr_%s *const first%d = (TSR_GLOBAL tsr_%s *)(b%d + given.offset[%d]) + (0",
                          type_of(w, number), slot, type_of(w, number), pointer, pointer);
         if (of_folds)
-            tsr_text_add(w->text, " + TSR_GROUP * (tsr_int64)%" PRId64, is_wide(w, number) ? w->tiling->width : 1);
+            tsr_text_add(w->text, " + TSR_GROUP * (tsr_int64)%s", is_wide(w, number) ? "width" : "1");
         else
-            add_steps(w, slot, ~w->cell->folded);
+            tsr_part_steps(w->text, w->cell, slot, "index", ~w->cell->folded);
         tsr_text_add(w->text, ");\n");
     }
 }
@@ -293,10 +284,10 @@ static void add_rows(writer *w)
         tsr_text_add(w->text, "{\nconst %s tile = TSR_GROUP;\n", w->counter);
     else
         tsr_text_add(w->text,
-                     "#pragma unroll 1\nfor (%s tile = TSR_GROUP; tile < %" PRId64 "; tile += %" PRId64 ") {\n",
-                     w->counter, t->tiles, t->groups);
-    tsr_text_add(w->text, "const %s row = tile * %d + team;\nconst bool has_row = %d || row < %" PRId64 ";\n",
-                 w->counter, w->teams, t->rows % w->teams == 0, t->rows);
+                     "#pragma unroll 1\nfor (%s tile = TSR_GROUP; tile < (%s)" TSR_SIZE "; tile += " TSR_SIZE ") {\n",
+                     w->counter, w->counter, t->tiles, t->groups);
+    tsr_text_add(w->text, "const %s row = tile * %d + team;\nconst bool has_row = rows %% %d == 0 || row < rows;\n",
+                 w->counter, w->teams, w->teams);
     add_indices(w, ~w->cell->folded, "row");
     add_addresses(w, false);
     EACH_NUMBER (i, w)
@@ -321,8 +312,8 @@ static void add_group_result(const writer *w, int number)
     tsr_text_add(w->text, "tsr_%s result = results[point];\n", type_of(w, number));
     add_meeting(w, number, "result", ((unsigned)t->threads - 1) & ~w->lane_mask);
     tsr_text_add(w->text, "const int place = point * %d + lane;\n", t->lanes);
-    tsr_text_add(w->text, "if (team == 0 && place < %" PRId64 ") first%d[place] = result;\n}\n}\n",
-                 is_wide(w, number) ? t->width : 1, w->kernel->code[number].slot);
+    tsr_text_add(w->text, "if (team == 0 && place < %s) first%d[place] = result;\n}\n}\n",
+                 is_wide(w, number) ? "width" : "1", w->kernel->code[number].slot);
 }
 
 void tsr_device_nest(tsr_text *text, const tsr_nest *nest, const tsr_nest_tiling *tiling)
@@ -342,6 +333,8 @@ void tsr_device_nest(tsr_text *text, const tsr_nest *nest, const tsr_nest_tiling
         pointers += tsr_slot_leader(w.slot_lines, w.cell, slot) == slot;
 
     tsr_part_heading(text, w.kernel, pointers, tiling->threads);
+    tsr_part_geometry(text, w.kernel, w.cell, w.counter);
+    tsr_text_add(text, "const %s rows = " TSR_SIZE ", width = " TSR_SIZE ";\n", w.counter, tiling->rows, tiling->width);
     tsr_text_add(text, "TSR_SHARED union {\n");
     EACH_NUMBER (i, &w)
         if (nest->folds_row[i] || is_kind(&w, i, TSR_CODE_FOLD))

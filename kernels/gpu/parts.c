@@ -32,7 +32,9 @@ void tsr_device_prelude(tsr_text *text, unsigned dtypes)
               "#define TSR_THREAD ((unsigned)get_local_id(0))\n"
               "#define TSR_GROUP ((unsigned)get_group_id(0))\n"
               "#define TSR_ATOMIC(Cuda, opencl) atomic_##opencl\n"
-              "#endif\n");
+              "#endif\n"
+              "#define TSR_SIZE(size) (size)\n"
+              "#define TSR_SIZES\n");
 }
 
 /* Scalars of two words come first, and start on an even word, since CUDA aligns them. */
@@ -59,6 +61,13 @@ int tsr_device_pack_scalars(const tsr_kernel *kernel, const tsr_element *scalars
     return count;
 }
 
+size_t tsr_device_argument_bytes(const tsr_kernel *kernel, int pointers)
+{
+    size_t words = (size_t)pointers + (size_t)offset_words(pointers);
+    TSR_EACH_LINE(line, kernel, TSR_CODE_SCALAR) words += (size_t)scalar_words(line);
+    return words * sizeof(int64_t);
+}
+
 static bool is_compensated(const tsr_code *line)
 {
     return line->op == TSR_OP_ADD && (tsr_dtype_kind(line->dtype) & TSR_KINDS_INEXACT);
@@ -73,7 +82,7 @@ static void declare_block(tsr_text *text, const tsr_kernel *kernel, int pointers
             tsr_text_add(text, "union { tsr_int64 words[%d]; tsr_%s value; } scalar%d;\n", size,
                          tsr_dtype_name(line->dtype), (int)(line - kernel->code));
         }
-    tsr_text_add(text, "};\n");
+    tsr_text_add(text, "TSR_SIZES\n};\n");
 }
 
 void tsr_part_heading_as(tsr_text *text, const tsr_kernel *kernel, int pointers, const char *opening)
@@ -99,6 +108,30 @@ void tsr_part_open(tsr_text *text, const tsr_kernel *kernel, int pointers, int t
                      line->slot, tsr_source_identity(line->op, line->dtype).text);
         if (is_compensated(line)) tsr_text_add(text, "tsr_%s lost%d = total%d;\n", type, line->slot, line->slot);
     }
+}
+
+void tsr_part_geometry(tsr_text *text, const tsr_kernel *kernel, const tsr_cell *cell, const char *counter)
+{
+    const tsr_code *lines[TSR_MAX_SLOTS];
+    tsr_slot_lines(kernel, lines);
+    for (int loop = 0; loop < cell->loop_count; loop++)
+        tsr_text_add(text, "const %s extent%d = " TSR_SIZE ";\n", counter, loop, cell->extent[loop]);
+    for (int slot = 0; slot < kernel->slot_count; slot++) {
+        const tsr_access *access = &cell->access[slot];
+        const int leader = tsr_slot_leader(lines, cell, slot);
+        tsr_text_add(text, "const tsr_int64 distance%d = " TSR_SIZE ";\n", slot,
+                     access->offset - cell->access[leader].offset);
+        for (int loop = 0; loop < cell->loop_count && leader == slot; loop++)
+            if (access->stride[loop] != 0)
+                tsr_text_add(text, "const tsr_int64 stride%d_%d = " TSR_SIZE ";\n", slot, loop, access->stride[loop]);
+    }
+}
+
+void tsr_part_steps(tsr_text *text, const tsr_cell *cell, int leader, const char *name, uint32_t loops)
+{
+    for (int loop = 0; loop < cell->loop_count; loop++)
+        if (cell->access[leader].stride[loop] != 0 && loops >> loop & 1)
+            tsr_text_add(text, " + %s%d * stride%d_%d", name, loop, leader, loop);
 }
 
 void tsr_part_scalar(tsr_text *text, const tsr_kernel *kernel, const tsr_code *line)

@@ -3,6 +3,7 @@
 #define TSR_KERNELS_GPU_PARTS_H
 
 #include "kernels/gpu/generate.h"
+#include "kernels/gpu/sizes.h"
 #include "kernels/scalar/source.h"
 
 /* Loop over the lines of one kind. */
@@ -16,6 +17,11 @@ void tsr_part_heading(tsr_text *text, const tsr_kernel *kernel, int pointers, in
 void tsr_part_heading_as(tsr_text *text, const tsr_kernel *kernel, int pointers, const char *opening);
 /* The heading, and for each fold slot N its running result totalN. */
 void tsr_part_open(tsr_text *text, const tsr_kernel *kernel, int pointers, int threads);
+/* Declare a cell's sizes: extentL, of the type `counter`, for each loop L; distanceN, from its tsr_slot_leader(), for
+ * each slot N; and the strides of the leaders. */
+void tsr_part_geometry(tsr_text *text, const tsr_kernel *kernel, const tsr_cell *cell, const char *counter);
+/* Write ` + nameL * stride` for each loop of a set. */
+void tsr_part_steps(tsr_text *text, const tsr_cell *cell, int leader, const char *name, uint32_t loops);
 /* The expression for a scalar. */
 void tsr_part_scalar(tsr_text *text, const tsr_kernel *kernel, const tsr_code *line);
 /* Fold the expression `term` into the line's running result. */

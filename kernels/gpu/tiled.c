@@ -1,10 +1,8 @@
-/* Kernels for one large cell, whose geometry is all constants.
+/* Kernels for one large cell.
  *
  * Along loop L, originL is where the group's tile starts and laneL is the thread's place in it. The thread's point
  * number `point` lies stepL further on. A thread whose points are all inside the cell loads them all before it computes
  * or stores any: the loads then overlap, and the compiler merges those that a stencil repeats. */
-#include <inttypes.h>
-
 #include "kernels/gpu/parts.h"
 
 typedef struct writer {
@@ -44,19 +42,9 @@ static void lay_out_staging(writer *w)
     }
 }
 
-/* ` + nameL * stride` for each loop of the set. */
 static void add_terms(const writer *w, int slot, const char *name, uint32_t loops)
 {
-    for (int loop = 0; loop < w->cell->loop_count; loop++) {
-        const int64_t stride = w->cell->access[slot].stride[loop];
-        if (stride != 0 && (loops >> loop & 1))
-            tsr_text_add(w->text, " + %s%d * (tsr_int64)%" PRId64, name, loop, stride);
-    }
-}
-
-static int64_t distance_from_leader(const writer *w, int slot)
-{
-    return w->cell->access[slot].offset - w->cell->access[w->leader[slot]].offset;
+    tsr_part_steps(w->text, w->cell, w->leader[slot], name, loops);
 }
 
 /* What the slot addresses at the current point. */
@@ -70,8 +58,7 @@ static void add_element(const writer *w, int slot)
         return;
     }
     const bool is_index = w->lines[slot]->kind == TSR_CODE_INDEX;
-    tsr_text_add(w->text, "%s(first%d + (%" PRId64, is_index ? "" : "*", w->leader[slot],
-                 distance_from_leader(w, slot));
+    tsr_text_add(w->text, "%s(first%d + (distance%d", is_index ? "" : "*", w->leader[slot], slot);
     add_terms(w, slot, "step", UINT32_MAX);
     tsr_text_add(w->text, "))");
 }
@@ -93,11 +80,12 @@ static void add_inside(const writer *w, uint32_t loops, const char *name, bool w
     tsr_text_add(w->text, "(true");
     for (int loop = 0; loop < w->cell->loop_count; loop++) {
         const bool shifted = loop == w->cell->loop_count - 1 && w->tiling->shift > 0;
-        const int64_t extent = w->cell->extent[loop], reach = whole ? tile_size(w, loop) - w->tiling->threads[loop] : 0;
+        const int reach = whole ? tile_size(w, loop) - w->tiling->threads[loop] : 0;
         if (!(loops >> loop & 1)) continue;
         if (shifted) tsr_text_add(w->text, " && origin%d + %s%d >= 0", loop, name, loop);
-        if (shifted || extent % tile_size(w, loop) != 0)
-            tsr_text_add(w->text, " && origin%d + %s%d < %" PRId64, loop, name, loop, extent - reach);
+        if (!shifted && tile_size(w, loop) == 1) continue;
+        tsr_text_add(w->text, " && (%s || origin%d + %s%d < extent%d - %d)",
+                     shifted ? "false" : tsr_label_of("even%d", loop).text, loop, name, loop, loop, reach);
     }
     tsr_text_add(w->text, ")");
 }
@@ -199,7 +187,7 @@ static void add_staging(const writer *w)
         open_staging(w, slot);
         tsr_text_add(w->text, "held%d[point] = ", slot);
         add_inside(w, UINT32_MAX, "place", false);
-        tsr_text_add(w->text, " ? (tile%d + (%" PRId64, w->leader[slot], distance_from_leader(w, slot));
+        tsr_text_add(w->text, " ? (tile%d + (distance%d", w->leader[slot], slot);
         add_terms(w, slot, "near", UINT32_MAX);
         tsr_text_add(w->text, "))[0");
         add_terms(w, slot, "far", UINT32_MAX);
@@ -236,9 +224,6 @@ static void add_moved(const writer *w, int slot, const char *name, const char *f
 
 static void add_tile(writer *w)
 {
-    bool ragged = false;
-    for (int loop = 0; loop < w->cell->loop_count; loop++)
-        ragged |= w->tiling->unroll[loop] > 1 && w->cell->extent[loop] % tile_size(w, loop) != 0;
     for (int slot = 0; slot < w->kernel->slot_count; slot++) {
         if (w->leader[slot] != slot || w->lines[slot]->kind == TSR_CODE_FOLD) continue;
         add_moved(w, slot, "tile", "base", "origin");
@@ -249,22 +234,26 @@ static void add_tile(writer *w)
     add_inside(w, UINT32_MAX, "lane", true);
     tsr_text_add(w->text, " {\n");
     add_all_points(w);
-    if (ragged) {
-        tsr_text_add(w->text, "} else {\n");
+    if (w->tiling->points > 1) {
+        tsr_text_add(w->text, "} else if (false");
+        for (int loop = 0; loop < w->cell->loop_count; loop++)
+            if (w->tiling->unroll[loop] > 1) tsr_text_add(w->text, " || !even%d", loop);
+        tsr_text_add(w->text, ") {\n");
         add_points_inside(w);
     }
     tsr_text_add(w->text, "}\n");
 }
 
 /* Take the origins along a set of loops from the tile's number in the variable `name`, and leave there what is over. */
-static void add_origins(const writer *w, uint32_t loops, const char *name)
+static void add_origins(const writer *w, uint32_t loops, const char *type, const char *name)
 {
     for (int loop = w->cell->loop_count - 1; loop >= 0; loop--) {
-        const int64_t tiles = w->tiling->tiles[loop];
         if (!(loops >> loop & 1)) continue;
-        tsr_text_add(w->text, "const tsr_int64 origin%d = (tsr_int64)(%s %% %" PRId64 ") * %d - %d;\n", loop, name,
-                     tiles, tile_size(w, loop), loop == w->cell->loop_count - 1 ? w->tiling->shift : 0);
-        tsr_text_add(w->text, "%s /= %" PRId64 ";\n", name, tiles);
+        const int64_t shift = loop == w->cell->loop_count - 1 ? w->tiling->shift : 0;
+        tsr_text_add(w->text, "const %s tiles%d = " TSR_SIZE ";\n", type, loop, w->tiling->tiles[loop]);
+        tsr_text_add(w->text, "const tsr_int64 origin%d = (tsr_int64)(%s %% tiles%d) * %d - " TSR_SIZE ";\n", loop,
+                     name, loop, tile_size(w, loop), shift);
+        tsr_text_add(w->text, "%s /= tiles%d;\n", name, loop);
     }
 }
 
@@ -272,10 +261,11 @@ static void add_folding(writer *w, bool overwrite)
 {
     const tsr_device_tiling *tiling = w->tiling;
     const char *counter = tiling->folded_tiles <= INT32_MAX ? "unsigned" : "tsr_uint64";
-    tsr_text_add(w->text, "#pragma unroll 1\nfor (%s next = group; next < %" PRId64 "; next += %" PRId64 ") {\n",
-                 counter, tiling->folded_tiles, tiling->splits);
+    tsr_text_add(w->text,
+                 "#pragma unroll 1\nfor (%s next = group; next < (%s)" TSR_SIZE "; next += (%s)" TSR_SIZE ") {\n",
+                 counter, counter, tiling->folded_tiles, counter, tiling->splits);
     tsr_text_add(w->text, "%s number = next;\n", counter);
-    add_origins(w, w->cell->folded, "number");
+    add_origins(w, w->cell->folded, counter, "number");
     add_tile(w);
     tsr_text_add(w->text, "%s}\nconst bool inside = ", tiling->staged ? "TSR_BARRIER();\n" : "");
     add_inside(w, ~w->cell->folded, "lane", false);
@@ -319,11 +309,14 @@ void tsr_device_tiled(tsr_text *text, const tsr_kernel *kernel, const tsr_cell *
     lay_out_staging(&w);
 
     tsr_part_open(text, kernel, pointers, tiling->group_threads);
+    tsr_part_geometry(text, kernel, cell, "tsr_int64");
     add_bases(&w);
+    for (int loop = 0; loop < cell->loop_count; loop++)
+        tsr_text_add(text, "const bool even%d = extent%d %% %d == 0;\n", loop, loop, tile_size(&w, loop));
     for (int loop = cell->loop_count - 1, below = 1; loop >= 0; below *= tiling->threads[loop--])
         tsr_text_add(text, "const int lane%d = thread / %d %% %d;\n", loop, below, tiling->threads[loop]);
     tsr_text_add(text, "unsigned group = TSR_GROUP;\n");
-    add_origins(&w, ~cell->folded, "group");
+    add_origins(&w, ~cell->folded, "unsigned", "group");
     if (tsr_kernel_folds(kernel) > 0)
         add_folding(&w, overwrite);
     else

@@ -1,5 +1,10 @@
 /* What the steps of a loop cost: plans, compilations and memory. tests/command/test_loops.py checks their results. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
 #include "tests/support/faults.h"
+#include "tests/support/folder.h"
 #include "tests/support/trial.h"
 
 static tsr_context *open_context(void)
@@ -81,6 +86,48 @@ static void fetch_sums(tsr_plan *plan, double *sums)
     tsr_tensor_release(tensor);
 }
 
+/* Run the steps from `first` up to `end`, and count what they compile. The last leaves its result in `s`. */
+static uint64_t compile_steps(tsr_context *ctx, const char *body, int first, int end, double *s)
+{
+    char text[512];
+    snprintf(text, sizeof text, "a = random((%d, 700), 1)\nfor i in range(%d, n):\n %s", 1000 * test_ranks(), first,
+             body);
+    tsr_context_reset_counters(ctx);
+    tsr_plan *plan = run_steps(ctx, text, end);
+    fetch_sums(plan, s);
+    tsr_plan_release(plan);
+    return tsr_device_counter(tsr_context_device(ctx), TSR_COUNTER_COMPILATIONS);
+}
+
+/* A new context gives the last step kernels of its own, whose sizes are constants. Each rank has an empty cache. */
+static void large_changing_extents_share_their_kernels(void **state)
+{
+    (void)state;
+    static const char *const bodies[] = {
+        "x = a[i:, i:]; s = (x[1:] - x[:-1] * x[0]).sum(0).max()",
+        "x = a[i:]; e = exp(x - x.max(1, keepdims=True)); s = (e / e.sum(1, keepdims=True))[:, 3].sum()",
+        "s = (a[i:, :40] @ a[:40, i:]).sum()",
+        "s = (a * roll(a, i + 9, 1)).sum() + (a[a > 0.1 + i / 9999] ** 2).sum()",
+    };
+    if (test_ranks() > 3) skip();
+    char cache[4096];
+    check_true(getcwd(cache, sizeof cache - 16) != NULL);
+    snprintf(cache + strlen(cache), 16, "/%d", test_rank());
+    setenv("TESSERA_CACHE_DIR", cache, 1);
+    for (int i = 0; i < TEST_COUNT(bodies); i++) {
+        double shared = 0, own = 1;
+        tsr_context *ctx = open_context(), *other = open_context();
+        const uint64_t early = compile_steps(ctx, bodies[i], 1, 7, &shared);
+        const uint64_t late = compile_steps(ctx, bodies[i], 7, 27, &shared);
+        compile_steps(other, bodies[i], 25, 27, &own);
+        tsr_context_release(ctx);
+        tsr_context_release(other);
+        check_that(late < 10, "%d kernels and then %d for: %s", (int)early, (int)late, bodies[i]);
+        check_that(shared == own, "%a and then %a for: %s", shared, own, bodies[i]);
+    }
+    unsetenv("TESSERA_CACHE_DIR");
+}
+
 /* The second loop changes n and brings it back, so both runs start from the same values. */
 static void a_run_does_not_depend_on_the_loops_of_the_last(void **state)
 {
@@ -128,6 +175,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(plans_do_not_grow_with_the_steps),
                                        cmocka_unit_test(large_rows_share_their_plans),
+                                       TEST_IN_FOLDER(large_changing_extents_share_their_kernels),
                                        cmocka_unit_test(a_run_does_not_depend_on_the_loops_of_the_last),
                                        cmocka_unit_test_setup(a_warm_loop_takes_no_memory, watch),
                                        cmocka_unit_test_setup(large_plans_leave_the_cache, watch)};
