@@ -75,6 +75,10 @@ struct tsr_operation {
      * planning when it is small. It computes the result on the host. All arrays are row-major and have elements. */
     void (*evaluate)(const tsr_node *node, const tsr_element *scalars, char *const *operands, char *result);
 
+    /* Estimate a node's time, in operations on elements. If it is NULL, the node counts as a few passes over its data.
+     */
+    double (*work)(const tsr_node *node);
+
     /* Registration sets the rest. */
     uint64_t key;      /* This hash of the name is the same in every process. */
     const char *fault; /* It says why the operation cannot be used, or is NULL. */

@@ -1,4 +1,5 @@
 /* Contraction: target = alpha * sum(a * b) + beta * target. The parameters are a tsr_product. */
+#include <math.h>
 #include <stdio.h>
 
 #include "dist/ops/contraction/choice.h"
@@ -46,6 +47,19 @@ static bool may_overlap(const tsr_node *node, int operand)
     return operand == TSR_PRODUCT_OLD_TARGET;
 }
 
+/* A product makes one pass, or is bound by its arithmetic. */
+static double work(const tsr_node *node)
+{
+    enum { PRODUCTS_AT_A_TIME = 4 };
+    const tsr_product *product = node->parameters;
+    const tsr_shape *right = &node->operands[TSR_PRODUCT_B]->view.shape;
+    const int64_t left_count = tsr_shape_count(&node->operands[TSR_PRODUCT_A]->view.shape);
+    double products = (double)left_count;
+    for (int axis = right->ndim - product->columns; axis < right->ndim; axis++) products *= (double)right->extent[axis];
+    const int64_t pass = tsr_max64(left_count, tsr_shape_count(&node->results->view.shape));
+    return fmax((double)pass, products / PRODUCTS_AT_A_TIME);
+}
+
 static tsr_operation contraction = {"contraction",
                                     infer,
                                     hash,
@@ -54,5 +68,6 @@ static tsr_operation contraction = {"contraction",
                                     .may_overlap = may_overlap,
                                     .expand = tsr_contraction_expand,
                                     .place = tsr_contraction_place,
-                                    .lower = tsr_contraction_lower};
+                                    .lower = tsr_contraction_lower,
+                                    .work = work};
 TSR_REGISTER_OPERATION(contraction);

@@ -1,7 +1,6 @@
 #include "dist/python/extension/batch.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "dist/runtime/short_path.h"
 #include "src/array/tracer.h"
@@ -105,17 +104,11 @@ static int64_t positions_of(const tsr_node *node)
     return node->operand_count > 0 ? tsr_max64(results, tsr_shape_count(&node->operands[0]->view.shape)) : results;
 }
 
-/* An operation that is not fused makes several passes, but a product makes one or is bound by its arithmetic. */
 static double work_of(const tsr_node *node, int64_t positions)
 {
-    enum { PASSES = 16, PRODUCTS_AT_A_TIME = 4 };
-    if (node->operation->express) return (double)positions;
-    if (strcmp(node->operation->name, "contraction") != 0) return PASSES * (double)positions;
-    const tsr_product *product = node->parameters;
-    const tsr_shape *right = &node->operands[TSR_PRODUCT_B]->view.shape;
-    double products = (double)tsr_shape_count(&node->operands[TSR_PRODUCT_A]->view.shape);
-    for (int axis = right->ndim - product->columns; axis < right->ndim; axis++) products *= (double)right->extent[axis];
-    return fmax((double)positions, products / PRODUCTS_AT_A_TIME);
+    enum { UNFUSED_PASSES = 16 };
+    if (node->operation->work) return node->operation->work(node);
+    return (node->operation->express ? 1 : UNFUSED_PASSES) * (double)positions;
 }
 
 static bool suits_vectors(const tsr_machine *machine, const tsr_graph *graph, const tsr_node *node, int64_t positions)
