@@ -38,7 +38,7 @@ int64_t tsr_to_int64(tsr_tracer *tracer, const tsr_object *object, const char *w
     const tsr_integer value = tsr_to_integer(tracer, object, what);
     if (value <= INT64_MIN || value > INT64_MAX)
         tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s is too large: %s does not fit 64 bits", what,
-                   tsr_integer_text(value).text);
+                   object->is_vast ? "it" : tsr_integer_text(value).text);
     return (int64_t)value;
 }
 

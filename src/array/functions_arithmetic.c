@@ -237,7 +237,10 @@ static tsr_object call_isclose(tsr_tracer *tracer, const tsr_arguments *argument
     const tsr_object x = tsr_to_operand(tracer, arguments->at[0]);
     tsr_object y = tsr_to_operand(tracer, arguments->at[1]);
     if (!y.weak) y = tsr_converted(tracer, y, tsr_inexact_or_float64(y.dtype));
-    if (y.weak && tsr_is_kind(y.dtype, TSR_KINDS_BITS)) y = tsr_object_float(tsr_object_real(&y));
+    if (y.weak && tsr_is_kind(y.dtype, TSR_KINDS_BITS)) {
+        (void)tsr_to_element(tracer, &y, TSR_FLOAT64); /* It refuses an integer that no float holds. */
+        y = tsr_object_float(tsr_object_real(&y));
+    }
     const tsr_object bound = BINARY(ADD, absolute, BINARY(MULTIPLY, relative, UNARY(ABS, y)));
     const tsr_object is_near = BINARY(LESS_EQUAL, UNARY(ABS, BINARY(SUBTRACT, x, y)), bound);
     const tsr_object is_near_finite = BINARY(BITWISE_AND, is_near, UNARY(ISFINITE, y));

@@ -68,7 +68,7 @@ static tsr_object call_part(tsr_tracer *tracer, const tsr_arguments *arguments)
     return tsr_strides_part(part, &x);
 }
 
-/* Unlike arithmetic, where wraps a Python integer that the dtype cannot hold. */
+/* Unlike arithmetic, where wraps a Python integer that the dtype cannot hold, unless it is longer than 64 bits. */
 static tsr_object call_where(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     if (!arguments->at[1] && !arguments->at[2]) return TSR_CALL(tracer, "nonzero", *arguments->at[0]);
@@ -79,8 +79,11 @@ static tsr_object call_where(tsr_tracer *tracer, const tsr_arguments *arguments)
     const tsr_shape shape = tsr_common_shape(tracer, 3, operands);
     const tsr_ref *refs[3];
     for (int i = 0; i < 3; i++) {
-        const tsr_object operand = tsr_to_strong(tracer, &operands[i]);
-        refs[i] = tsr_to_ref(tracer, &operand, i == 0 ? TSR_BOOL : dtype, &shape);
+        const tsr_dtype wanted = i == 0 ? TSR_BOOL : dtype;
+        const bool is_long = operands[i].weak && operands[i].dtype == TSR_INT64 &&
+                             tsr_object_number(&operands[i]).kind == TSR_NUMBER_REAL;
+        const tsr_object operand = is_long ? operands[i] : tsr_to_strong(tracer, &operands[i]);
+        refs[i] = tsr_to_ref(tracer, &operand, wanted, &shape);
     }
     const tsr_ref *chosen = tsr_graph_map(&tracer->graph, TSR_OP_WHERE, NULL, refs[0], refs[1], refs[2]);
     return tsr_strides_elementwise(tsr_trace_result(tracer, chosen), 3, operands);

@@ -51,6 +51,7 @@ static uint64_t add_to_seed(tsr_tracer *tracer, uint64_t seed, const tsr_object 
         seed = add_to_seed(tracer, seed, &object->items[i]);
     if (tsr_is_sequence(object)) return seed;
     const tsr_integer value = tsr_to_integer(tracer, object, "the seed");
+    if (object->is_vast) tsr_refuse(tracer, TSR_ERR_ARGUMENT, "the seed is negative, or has a part of over 127 bits");
     if (value < 0)
         tsr_refuse(tracer, TSR_ERR_ARGUMENT, "the seed is %s; it cannot be negative", tsr_integer_text(value).text);
     return mix(mix(seed, (uint64_t)value), (uint64_t)(value >> 64));

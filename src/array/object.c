@@ -1,5 +1,8 @@
 #include "src/array/object.h"
 
+#include <math.h>
+#include <string.h>
+
 tsr_object tsr_object_bool(bool value)
 {
     return (tsr_object){TSR_PYTHON_NUMBER(TSR_BOOL), .integer = value};
@@ -8,6 +11,24 @@ tsr_object tsr_object_bool(bool value)
 tsr_object tsr_object_int(tsr_integer value)
 {
     return (tsr_object){TSR_PYTHON_NUMBER(TSR_INT64), .integer = value};
+}
+
+/* The float's bits are kept as the low half of the magnitude. */
+tsr_object tsr_object_vast(double nearest)
+{
+    const double size = fabs(nearest);
+    uint64_t bits = 0;
+    memcpy(&bits, &size, sizeof bits);
+    const tsr_integer magnitude = ((tsr_integer)INT64_MAX << 64) + bits;
+    return (tsr_object){TSR_PYTHON_NUMBER(TSR_INT64), .is_vast = true, .integer = nearest < 0 ? -magnitude : magnitude};
+}
+
+static double nearest_to_vast(tsr_integer integer)
+{
+    const uint64_t bits = (uint64_t)(integer < 0 ? -integer : integer);
+    double size = 0;
+    memcpy(&size, &bits, sizeof size);
+    return integer < 0 ? -size : size;
 }
 
 tsr_object tsr_object_float(double value)
@@ -49,11 +70,12 @@ tsr_number tsr_object_number(const tsr_object *number)
     }
     if (tsr_integer_fits(number->integer, TSR_INT64)) return tsr_number_int((int64_t)number->integer);
     if (tsr_integer_fits(number->integer, TSR_UINT64)) return tsr_number_uint((uint64_t)number->integer);
-    return tsr_number_real((double)number->integer);
+    return tsr_number_real(tsr_object_real(number));
 }
 
 double tsr_object_real(const tsr_object *number)
 {
+    if (number->is_vast) return nearest_to_vast(number->integer);
     return tsr_is_kind(number->dtype, TSR_KINDS_BITS) ? (double)number->integer : number->real;
 }
 

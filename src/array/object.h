@@ -50,7 +50,8 @@ typedef struct tsr_object {
     bool weak : 1;   /* It has a Python type, and so yields to the other operand's dtype. */
     bool scalar : 1; /* It is a number, or a tensor that stands for one. It never changes, so `+=` rebinds. */
     bool read_only : 1;
-    uint8_t origin; /* The front end may use this tag, which stays with a number or a sequence. */
+    bool is_vast : 1; /* It is a Python integer that tsr_integer cannot hold; see tsr_object_vast(). */
+    uint8_t origin;   /* The front end may use this tag, which stays with a number or a sequence. */
     /* A number, a tensor's shape or an item may change with the steps of loops up to this depth. The outermost is 1. */
     uint8_t loop_depth;
     uint8_t fields; /* It is the tsr_fields of a tuple whose items have names, or 0. */
@@ -114,6 +115,9 @@ static inline bool tsr_is_given(const tsr_object *object)
 #define TSR_PYTHON_NUMBER(type) .kind = TSR_OBJECT_NUMBER, .dtype = (type), .weak = true, .scalar = true
 tsr_object tsr_object_bool(bool value);
 tsr_object tsr_object_int(tsr_integer value);
+/* An integer beyond tsr_integer, from the nearest float, which may be infinite. Its `integer` only has the right sign,
+ * and fits no dtype. */
+tsr_object tsr_object_vast(double nearest);
 tsr_object tsr_object_float(double value);
 tsr_object tsr_object_complex(double real, double imag);
 tsr_object tsr_object_python(tsr_number number);

@@ -61,6 +61,9 @@ static void check_python_number(tsr_tracer *tracer, const tsr_object *number, ts
     if (number->dtype == TSR_COMPLEX128 && tsr_is_kind(dtype, TSR_KINDS_REAL))
         tsr_refuse(tracer, TSR_ERR_DTYPE, "a Python complex cannot be converted to %s; take its real part",
                    tsr_dtype_name(dtype));
+    if (number->is_vast && (category(dtype) == 1 || (dtype != TSR_BOOL && isinf(tsr_object_real(number)))))
+        tsr_refuse(tracer, TSR_ERR_DTYPE, "overflow: a Python integer of over 127 bits does not fit in %s",
+                   tsr_dtype_name(dtype));
     if (category(dtype) != 1) return;
     if (number->dtype == TSR_INT64 && !tsr_integer_fits(number->integer, dtype))
         tsr_refuse(tracer, TSR_ERR_DTYPE,

@@ -217,6 +217,8 @@ static tsr_object unary_arithmetic(tsr_tracer *tracer, int op, const tsr_object 
 
 tsr_object tsr_weak_arithmetic(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b)
 {
+    const bool is_exact = !b || (a->dtype <= TSR_INT64 && b->dtype <= TSR_INT64 && !tsr_is_comparison(op));
+    if (is_exact && (a->is_vast || (b && b->is_vast))) refuse_overflow(tracer);
     if (!b) return unary_arithmetic(tracer, op, a);
     if (op == TSR_MATMUL) refuse_operand(tracer, op, a);
     const tsr_dtype highest = a->dtype > b->dtype ? a->dtype : b->dtype;

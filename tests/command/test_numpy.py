@@ -380,6 +380,14 @@ class Exactness(ProgramTest):
         texts = [re.sub(r"\bN\b", f"({n})", form).replace("D", dtype) for form, n, dtype in cases]
         self.assert_exact(texts, [OUT_OF_BOUNDS])
 
+    def test_integers_beyond_64_bits(self):
+        forms = (
+            "A * N; N - A; A / N; A < N; A == N; where(A > 1, A, N); where(N, A, 0); full(2, N, D); array([N, 1], D)"
+        )
+        cases = itertools.product(forms.split("; "), ["2**64", "(-3**70)"], ["int8", "uint64", "float32", "complex128"])
+        texts = [form.replace("A", "arange(3).astype(D)").replace("N", n).replace("D", d) for form, n, d in cases]
+        self.assert_exact(texts, [OUT_OF_BOUNDS])
+
     def test_bounds_keep_their_own_arithmetic(self):
         texts = ["arange(float32(0.1), 2, 0.1)", "arange(float32(0), float32(0.3), float32(0.1))", "arange(0, 1, inf)"]
         texts += [

@@ -2,7 +2,9 @@
 
 import collections
 import copy
+import itertools
 import pickle
+import re
 import threading
 
 import numpy
@@ -48,6 +50,25 @@ class Arrays(RankTest):
     def test_scripts(self):
         for script in SCRIPTS:
             self.assert_as_numpy(script)
+
+    def test_integers_beyond_64_bits(self):
+        uses = """a * v; v - a; a / v; a // v; a & v; a < v; v != a; a[1] + v; a[1] >= v; np.maximum(a, v); a[v]; a[:v]
+            a.__setitem__(0, v) or a; a.__setitem__(a > 1, v) or a; np.asarray([1, v], a.dtype); np.clip(a, 0, v)
+            np.where(a > 1, a, v); np.where(v, a, 0); np.full(2, v, np.result_type(a, 1)); np.add(v, 1.5)"""
+        dtypes = ["bool", "int8", "uint64", "float32", "float64", "complex128"]
+        for use, dtype, v in itertools.product(re.split(r"[;\n]\s*", uses), dtypes, [2**64, -(3**130), 2**2000]):
+            script = f"a = np.arange(1, 4).astype('{dtype}'); a.tolist(); v = {v}; r = {use}"
+            try:
+                with numpy.errstate(over="ignore", invalid="ignore"):
+                    exec(script, {"np": numpy})
+            except (OverflowError, IndexError, TypeError) as error:
+                with self.assertRaises(type(error), msg=script):
+                    exec(script, {"np": np})
+            else:
+                with numpy.errstate(over="ignore", invalid="ignore"):
+                    self.assert_as_numpy(script)
+        self.assertRaises(OverflowError, np.asarray, 2**200)
+        self.assertNotEqual(*(float(np.random.default_rng(2**200 + i).random()) for i in range(2)))
 
     @needs_transforms
     def test_numpys_transform_takes_an_array(self):

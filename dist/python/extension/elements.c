@@ -75,6 +75,7 @@ bool py_number_to_element(const tsr_object *number, tsr_dtype dtype, tsr_element
         return true;
     }
     const int given = tsr_dtype_kind(number->dtype);
+    if (given == TSR_KIND_SIGNED && number->integer != (int64_t)number->integer) return false;
     if (tsr_is_kind(dtype, TSR_KINDS_INTEGER)) {
         const bool is_own = number->dtype == dtype && !number->weak;
         if (!is_own && !(given & TSR_KINDS_INTEGER && tsr_integer_fits(number->integer, dtype))) return false;

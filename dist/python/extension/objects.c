@@ -51,21 +51,21 @@ py_context *py_find_context(Py_ssize_t count, PyObject *const *objects)
     return find_within(count, objects, 0);
 }
 
-/* An integer that the array layer cannot hold is not plain. */
-static bool to_integer(PyObject *object, tsr_object *out)
+static void to_integer(PyObject *object, tsr_object *out)
 {
     int overflow = 0;
     const long long small = PyLong_AsLongLongAndOverflow(object, &overflow);
     *out = (tsr_object){TSR_PYTHON_NUMBER(TSR_INT64), .integer = small};
-    if (!overflow) return true;
+    if (!overflow) return;
     PyObject *width = PyLong_FromLong(64);
     PyObject *high = width ? PyLong_Type.tp_as_number->nb_rshift(object, width) : NULL;
     const long long upper = high ? PyLong_AsLongLongAndOverflow(high, &overflow) : 0;
     Py_XDECREF(width);
     Py_XDECREF(high);
-    PyErr_Clear();
     out->integer = upper * ((tsr_integer)1 << 64) + PyLong_AsUnsignedLongLongMask(object);
-    return !overflow;
+    const double nearest = overflow ? PyLong_AsDouble(object) : 0;
+    if (overflow) *out = tsr_object_vast(nearest == -1 ? overflow * HUGE_VAL : nearest);
+    PyErr_Clear();
 }
 
 /* The dtype that a key of the package's table stands for, or -1. */
@@ -97,8 +97,9 @@ bool py_to_number(PyObject *object, tsr_object *out)
         *out = array->value;
         return out->kind == TSR_OBJECT_NUMBER;
     }
-    if (PyLong_CheckExact(object)) return to_integer(object, out);
-    if (PyFloat_CheckExact(object))
+    if (PyLong_CheckExact(object))
+        to_integer(object, out);
+    else if (PyFloat_CheckExact(object))
         *out = (tsr_object){TSR_PYTHON_NUMBER(TSR_FLOAT64), .real = PyFloat_AS_DOUBLE(object)};
     else if (PyBool_Check(object))
         *out = tsr_object_bool(object == Py_True);

@@ -75,7 +75,7 @@ def make_plain(value: Any, context: _core.Context) -> Any:
     if isinstance(value, numpy.generic):
         return _dtypes.supported(value.dtype).type(value)
     if isinstance(value, int):
-        return int(value) if abs(value) < 2**127 else float(value)
+        return int(value)
     if isinstance(value, (float, complex)):
         return float(value) if isinstance(value, float) else complex(value)
     if hasattr(value, "__index__") and not hasattr(value, "__array__"):

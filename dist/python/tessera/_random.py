@@ -59,6 +59,8 @@ def plain_seed(seed: Any) -> Any:
     """With no seed, the library would draw one from the module's stream, which the script may have seeded."""
     if seed is None:
         return context()._entropy.getrandbits(64)
+    if isinstance(seed, int) and seed >= 2**127:
+        return [seed >> shift & (2**64 - 1) for shift in range(0, seed.bit_length(), 64)]
     return seed.tolist() if hasattr(seed, "tolist") else seed
 
 
