@@ -2,6 +2,7 @@
 
 #include "dist/comm/allreduce.h"
 
+enum { TAG = 4 };
 enum { EXCERPT_LENGTH = 900, EXCERPT_STRIDE = 600, EXCERPT_TAIL = 100, EXCERPT_SIZE = EXCERPT_LENGTH + sizeof "..." };
 
 /* A hash is the same on all ranks if its maximum equals its minimum, whose complement is the largest complement. */
@@ -29,6 +30,13 @@ static void combine_folds(tsr_small_folds *into, const tsr_small_folds *other)
     }
 }
 
+static void combine_claims(agreement *into, const agreement *other)
+{
+    for (int i = 0; i < MAXIMA; i++)
+        if (other->maxima[i] > into->maxima[i]) into->maxima[i] = other->maxima[i];
+    into->flags |= other->flags;
+}
+
 static void combine(void *others, void *own, int *count,
                     MPI_Datatype *type) // NOLINT(readability-non-const-parameter)
 {
@@ -36,9 +44,7 @@ static void combine(void *others, void *own, int *count,
     if (*count == 0) return;
     agreement *into = own;
     const agreement *other = others;
-    for (int i = 0; i < MAXIMA; i++)
-        if (other->maxima[i] > into->maxima[i]) into->maxima[i] = other->maxima[i];
-    into->flags |= other->flags;
+    combine_claims(into, other);
     combine_folds(&into->folds, &other->folds);
 }
 
@@ -200,6 +206,26 @@ static tsr_status share_outcome(tsr_context *ctx, tsr_status status, const tsr_c
     return is_local_mismatch ? share_local_mismatch(ctx, refusals) : TSR_OK;
 }
 
+/* A blocking allreduce cannot be watched, and MPI's nonblocking one takes twice as long. This one doubles its distance
+ * in each round. A rank's share may so arrive twice, which changes no maximum and no union. It carries no folds. */
+static int combine_under_watch(const tsr_context *ctx, agreement *data)
+{
+    const int ranks = ctx->machine.ranks;
+    int code = MPI_SUCCESS;
+    for (int distance = 1; distance < ranks && code == MPI_SUCCESS; distance *= 2) {
+        const int source = (ctx->rank + ranks - distance) % ranks, target = (ctx->rank + distance) % ranks;
+        const int bytes = offsetof(agreement, folds);
+        agreement other;
+        MPI_Request receipt = MPI_REQUEST_NULL, sending = MPI_REQUEST_NULL;
+        code = MPI_Isend(data, bytes, MPI_BYTE, target, TAG, ctx->comm, &sending);
+        if (code == MPI_SUCCESS) code = MPI_Irecv(&other, bytes, MPI_BYTE, source, TAG, ctx->comm, &receipt);
+        if (code == MPI_SUCCESS) code = ctx->watch->wait(ctx->watch, distance == 1, &receipt);
+        if (code == MPI_SUCCESS) code = ctx->watch->wait(ctx->watch, false, &sending);
+        if (code == MPI_SUCCESS) combine_claims(data, &other);
+    }
+    return code;
+}
+
 static tsr_status agree(tsr_context *ctx, tsr_status status, tsr_claim *claim, agreement *data)
 {
     if (ctx->deferred != TSR_OK) status = tsr_fail(ctx->deferred, "%s", ctx->deferred_message);
@@ -211,7 +237,9 @@ static tsr_status agree(tsr_context *ctx, tsr_status status, tsr_claim *claim, a
     ctx->unsettled = ctx->follows_plan = ctx->owes_agreement = false;
     if (!tsr_context_has_peers(ctx)) return status;
     TSR_WHILE_CURRENT(ctx->device); /* The messages of a halo exchange may be under way. */
-    const int code = MPI_Allreduce(MPI_IN_PLACE, data, 1, ctx->agreement_type, ctx->agreement_op, ctx->comm);
+    const int code = ctx->watch
+                         ? combine_under_watch(ctx, data)
+                         : MPI_Allreduce(MPI_IN_PLACE, data, 1, ctx->agreement_type, ctx->agreement_op, ctx->comm);
     TSR_TRY(tsr_mpi_check(code, "MPI_Allreduce"));
     claim->flags = (unsigned)data->flags & ~(unsigned)TSR_FLAG_NO_GRAPH;
     return share_outcome(ctx, status, claim, data, refusals);

@@ -11,10 +11,17 @@
 #include "src/base/heap.h"
 #include "src/device/device.h"
 
+/* A front end's way to wait for the other ranks, in which it can look for a deadlock. */
+typedef struct tsr_watch {
+    /* It is MPI_Wait(). An agreement waits several times, and `enters` marks the first. */
+    int (*wait)(struct tsr_watch *watch, bool enters, MPI_Request *request);
+} tsr_watch;
+
 struct tsr_context {
     MPI_Comm comm; /* A duplicate whose errors return, or MPI_COMM_NULL in an engine or a model. */
     MPI_Datatype agreement_type;
     MPI_Op agreement_op;
+    tsr_watch *watch; /* All ranks have one or none. With one, every run must agree before it begins. */
     int rank;
     tsr_machine machine;
     bool is_model;

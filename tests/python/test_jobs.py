@@ -11,6 +11,7 @@ import unittest
 from support import JOBS, LAUNCHER, CommandTest
 
 needs_mpi4py = unittest.skipUnless(importlib.util.find_spec("mpi4py"), "there is no mpi4py")
+BOTH = "import tessera as np\nfrom mpi4py import MPI\n"
 
 
 class Jobs(CommandTest):
@@ -35,16 +36,74 @@ class Jobs(CommandTest):
                 self.assertRegex(result.stderr, "RanksDifferError: .*tessera.print")
 
     @needs_mpi4py
-    def test_a_first_array_on_one_rank_says_what_it_waits_for(self):
+    def test_a_context_that_only_some_ranks_make_ends_in_a_message(self):
+        first_array = "if MPI.COMM_WORLD.rank == 0: print(np.ones(3))\n"
+        for script, ranks in [
+            (f"{BOTH}{first_array}", 2),
+            (f"{BOTH}{first_array}MPI.Finalize()", 3),
+            (f"{BOTH}np.init().close()\nif MPI.COMM_WORLD.rank != 1: np.Context()", 3),
+        ]:
+            self.assertRegex(self.python(script, ranks, 1).stderr, "for ever: .*is making a context.*tessera.init")
+
+    @needs_mpi4py
+    def test_a_lone_collective_across_contexts_ends_in_a_message(self):
+        two = "import tessera as np\na, b = np.Context(), np.Context()\n"
+        pairs = f"""{BOTH}rank = MPI.COMM_WORLD.rank
+comms = [MPI.COMM_WORLD.Split(rank == left_out) for left_out in range(3)]
+pairs = [np.Context(comm) for comm in comms]
+pairs[(rank + 1) % 3].sync()"""
+        for script, ranks, words in [
+            (f"{two}(b if a.rank else a).sync()", 2, "other than that one"),
+            (f"{two}if a.rank == 0: a.sync()", 3, "has come to its end"),
+            (pairs, 3, "other than that one"),
+        ]:
+            self.assertRegex(self.python(script, ranks, 1).stderr, f"for ever: .*{words}")
+
+    @needs_mpi4py
+    def test_slow_ranks_and_the_programs_own_messages_are_left_alone(self):
+        """Rank 2 is late for a context, then waits in another while the first waits for it, and is late to end."""
+        result = self.python(f"""{BOTH}import time
+world = MPI.COMM_WORLD
+def dawdle(rank):
+    if world.rank == rank: time.sleep(0.3)
+    assert not world.iprobe()
+part = world.Split(world.rank == 0)
+dawdle(2)
+whole, pair = np.Context(), np.Context(part)
+dawdle(1)
+pair.sync(), whole.sync()
+try: raise SystemExit(2)
+except SystemExit as error: assert error.code == 2
+dawdle(2)""")
+        self.assertEqual(result.stderr, "")
+
+    @needs_mpi4py
+    def test_threads_may_use_contexts_in_different_orders(self):
+        result = self.python(f"""{BOTH}import threading
+contexts = [np.Context(), np.Context()]
+late = threading.Timer(0.4, contexts[contexts[0].rank].sync)
+late.start()
+contexts[1 - contexts[0].rank].sync()
+late.join()""", 2)  # fmt: skip
+        self.assertEqual(result.stderr, "")
+
+    @needs_mpi4py
+    def test_only_some_ranks_may_import_it(self):
         script = """
-import os, sys, time, tessera as np
 from mpi4py import MPI
-np._context.PATIENCE_SECONDS = 0.01
-if MPI.COMM_WORLD.rank == 0: sys.stderr = open("said", "w"); np.ones(3)
-while not (os.path.exists("said") and os.path.getsize("said")): time.sleep(0.01)
-np.print(np.ones(3).sum())"""
-        self.assertEqual(self.python(script, 2).stdout, "3.0\n")
-        self.assertIn("waiting for the others to make a context", (self.folder / "said").read_text())
+rank = MPI.COMM_WORLD.rank
+part = MPI.COMM_WORLD.Split(rank == 0)
+if rank > 0:
+    import tessera as np
+    np.init(part)
+    np.print(np.ones(50000).sum())"""
+        result = self.python(script)
+        self.assertEqual((result.stdout, result.stderr), ("50000.0\n", ""))
+
+    @needs_mpi4py
+    def test_a_failing_exit_on_one_rank_ends_the_job(self):
+        script = f"{BOTH}import sys, time\nif np.context().rank == 1: sys.exit(7)\ntime.sleep(1000)"
+        self.assertIn("rank 1 has exited with status 7", self.python(script, 2, 7).stderr)
 
     def test_an_exception_on_one_rank_ends_the_job(self):
         script = "import tessera as np, time\nif np.context().rank == 1: 1 / 0\ntime.sleep(1000)"

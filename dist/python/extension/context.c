@@ -10,6 +10,7 @@
 #include "dist/python/extension/package.h"
 #include "dist/python/extension/runner.h"
 #include "dist/python/extension/tensors.h"
+#include "dist/python/extension/watch.h"
 #include "dist/runtime/log/log.h"
 
 enum { WAIT_MICROSECONDS = 100 };
@@ -70,7 +71,9 @@ static void shut(py_context *context)
     py_runner_release(context);
     tsr_tracer_free(&context->tracer);
     py_loans_end(context);
+    tsr_watch *watch = context->ctx->watch;
     tsr_context_release(context->ctx);
+    py_watch_release(watch);
     context->ctx = NULL;
 }
 
@@ -85,37 +88,28 @@ static py_context *newest(void)
 static int shut_all(MPI_Comm comm, int key, void *value, void *extra)
 {
     (void)comm, (void)key, (void)value, (void)extra;
+    py_watch_note_end();
     while (newest()) shut(newest());
+    py_watch_finish();
     return MPI_SUCCESS;
 }
 
-static bool mpi_is_running(void)
-{
-    int has_started = 0, has_ended = 0;
-    MPI_Initialized(&has_started);
-    MPI_Finalized(&has_ended);
-    return has_started && !has_ended;
-}
-
-static void finish_mpi(void)
-{
-    if (mpi_is_running()) MPI_Finalize();
-}
-
 /* Whoever ends MPI closes the contexts first, since MPI_Finalize() begins by deleting MPI_COMM_SELF's attributes. */
-static void start_mpi(void)
+static void hook_finalize(void)
 {
-    static bool is_watching;
-    int has_started = 0, level = 0, key = 0;
-    MPI_Initialized(&has_started);
-    if (!has_started) {
-        MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level);
-        Py_AtExit(finish_mpi);
-    }
-    if (is_watching || !mpi_is_running()) return;
+    static bool is_hooked;
+    if (is_hooked || !py_mpi_is_running()) return;
+    int key = 0;
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, shut_all, &key, NULL);
     MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
-    is_watching = true;
+    is_hooked = true;
+}
+
+static PyObject *notice_mpi(PyObject *module, PyObject *unused)
+{
+    (void)module, (void)unused;
+    hook_finalize();
+    Py_RETURN_NONE;
 }
 
 /* It gives the first rank's seed. */
@@ -131,13 +125,20 @@ static PyObject *context_open(py_context *self, PyObject *arguments)
     options.memory_limit = memory_limit;
     const long fortran_handle = handle == Py_None ? 0 : PyLong_AsLong(handle);
     if (PyErr_Occurred()) return NULL;
-    start_mpi(); /* The interpreter's lock keeps two threads from both doing it. */
+    py_mpi_start(); /* The interpreter's lock keeps two threads from both doing it. */
+    hook_finalize();
+    MPI_Comm comm = handle == Py_None || !py_mpi_is_running() ? MPI_COMM_WORLD : MPI_Comm_f2c((MPI_Fint)fortran_handle);
+    tsr_watch *watch = NULL;
+    tsr_status status = py_watch_create(comm, seed, &watch);
     PyThreadState *state = PyEval_SaveThread();
-    MPI_Comm comm = handle == Py_None || !mpi_is_running() ? MPI_COMM_WORLD : MPI_Comm_f2c((MPI_Fint)fortran_handle);
-    tsr_status status = tsr_context_create(comm, &options, &self->ctx);
+    if (status == TSR_OK) status = tsr_context_create(comm, &options, &self->ctx);
     if (status == TSR_OK) status = tsr_comm_broadcast(self->ctx, &seed, sizeof seed, 0);
     PyEval_RestoreThread(state);
-    if (status != TSR_OK) return py_raise(status, "Context");
+    if (status != TSR_OK) {
+        py_watch_release(watch);
+        return py_raise(status, "Context");
+    }
+    self->ctx->watch = watch;
     py_runner_install(self);
     self->tracer.generator.now.seed = seed;
     Py_INCREF(self);
@@ -263,22 +264,13 @@ static PyObject *get_current(PyObject *module, PyObject *unused)
 static PyObject *close_all(PyObject *module, PyObject *unused)
 {
     (void)module, (void)unused;
+    hook_finalize();
+    py_watch_note_end();
     while (newest()) {
         PyObject *none = context_close(newest(), NULL);
         if (!none) return NULL;
         Py_DECREF(none);
     }
-    Py_RETURN_NONE;
-}
-
-static PyObject *abort_job(PyObject *module, PyObject *unused)
-{
-    (void)module, (void)unused;
-    int ranks = 1;
-    if (mpi_is_running()) MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    if (ranks == 1) Py_RETURN_NONE;
-    usleep(200000); /* MPICH's launcher drops the output that it has not yet passed on, and so the error's message. */
-    MPI_Abort(MPI_COMM_WORLD, 1);
     Py_RETURN_NONE;
 }
 
@@ -299,7 +291,7 @@ bool py_contexts_add_to(PyObject *module)
         {"make_current", make_current, METH_O, "Set the context of calls that take no array, and give the last."},
         {"current", get_current, METH_NOARGS, "The context of calls that take no array."},
         {"close_all", close_all, METH_NOARGS, "Close all contexts, the newest first."},
-        {"abort_job", abort_job, METH_NOARGS, "End all ranks, if MPI is running and there are others."},
+        {"notice_mpi", notice_mpi, METH_NOARGS, "If MPI is running, have its end tell the other ranks."},
         {0}};
     static PyMemberDef members[] = {{"_deferrals", T_INT, offsetof(py_context, deferrals), 0, NULL},
                                     {"_await_device", T_OBJECT, offsetof(py_context, await_device), 0, NULL},

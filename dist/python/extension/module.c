@@ -4,6 +4,7 @@
 #include "dist/python/extension/files.h"
 #include "dist/python/extension/function.h"
 #include "dist/python/extension/host.h"
+#include "dist/python/extension/job.h"
 #include "dist/python/extension/package.h"
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): Python looks for this name */
@@ -13,7 +14,7 @@ PyMODINIT_FUNC PyInit__core(void)
     PyObject *module = PyModule_Create(&definition);
     if (module && !(py_package_add_to(module) && py_contexts_add_to(module) && py_arrays_add_to(module) &&
                     py_functions_add_to(module) && py_host_add_to(module) && py_files_add_to(module) &&
-                    py_embedding_add_to(module)))
+                    py_embedding_add_to(module) && py_job_add_to(module)))
         Py_CLEAR(module);
     return module;
 }

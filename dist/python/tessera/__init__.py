@@ -3,7 +3,6 @@
 Write `import tessera as np`, and run the script with `mpirun -np 64 python script.py`.
 """
 
-import atexit as _atexit
 import builtins as _builtins
 import gc as _gc
 import sys as _sys
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 import numpy as _np
 
-from . import _context, _core, _dtypes, _errors, _flat, _methods, _numpy, _table
+from . import _context, _core, _dtypes, _errors, _flat, _job, _methods, _numpy, _table
 from ._public import *  # noqa: F403
 
 __version__ = _core.version
@@ -40,9 +39,8 @@ globals().update(
 globals().update({alias: _dtypes.SCALAR_TYPES[name] for alias, name in _dtypes.ALIASES.items()})
 _methods.install()
 _table.install(_sys.modules[__name__])
-_context.end_job_on_uncaught_errors()
+_job.watch_the_end()
 _gc.callbacks.append(_core.note_collection)
-_atexit.register(_core.close_all)
 
 if _TYPE_CHECKING:
     from ._names import *  # noqa: F403

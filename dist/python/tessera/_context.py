@@ -9,29 +9,9 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import TracebackType
 from typing import Any
 
 from . import _core
-
-PATIENCE_SECONDS = 30.0
-WAITING = (
-    "tessera: this rank is still waiting for the others to make a context. The first array makes one, so all ranks "
-    "must reach it; call tessera.init() on all of them before any work that only some do.\n"
-)
-
-
-@contextmanager
-def naming_a_long_wait() -> Iterator[None]:
-    """Ranks that share no context yet cannot be told apart from slow ones, so this can only say what it waits for."""
-    timer = threading.Timer(PATIENCE_SECONDS, lambda: builtins.print(WAITING, end="", file=sys.stderr, flush=True))
-    timer.daemon = True
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
-        timer.join()
 
 
 def refuse_another_mpi() -> None:
@@ -39,7 +19,9 @@ def refuse_another_mpi() -> None:
     theirs = sys.modules.get("mpi4py.MPI")
     if theirs and (theirs.get_vendor()[0] == "Open MPI") != _core.is_for_open_mpi:
         ours = "Open MPI" if _core.is_for_open_mpi else "another MPI"
-        raise RuntimeError(f"mpi4py uses {theirs.get_vendor()[0]}, but Tessera was built for {ours}; build both for one")
+        raise RuntimeError(
+            f"mpi4py uses {theirs.get_vendor()[0]}, but Tessera was built for {ours}; build both for one"
+        )
 
 
 class Context(_core.Context):
@@ -66,8 +48,7 @@ class Context(_core.Context):
             raise ValueError(f"memory_limit is {memory_limit}; give a number of bytes, or 0 for no limit")
         refuse_another_mpi()
         handle = None if comm is None else comm.py2f()
-        with naming_a_long_wait():
-            seed = self._open(handle, device, threads, memory_limit, reproducible, allow_tf32, secrets.randbits(64))
+        seed = self._open(handle, device, threads, memory_limit, reproducible, allow_tf32, secrets.randbits(64))
         self._entropy = random.Random(seed)  # It is the same on all ranks, and random.seed() leaves it alone.
         self.rank, self.ranks, self.threads, self.kind = self._describe()
         self._outer: list[_core.Context | None] = []
@@ -160,18 +141,3 @@ def print(
     texts = [str(each) for each in objects]
     if context().rank == 0:
         builtins.print(*texts, sep=sep, end=end, file=file, flush=flush)
-
-
-def end_job_on_uncaught_errors() -> None:
-    """The other ranks would wait for one that has stopped."""
-    report = sys.excepthook
-
-    def report_and_abort(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
-        try:
-            report(kind, error, traceback)
-            sys.stdout.flush()
-            sys.stderr.flush()
-        finally:
-            _core.abort_job()
-
-    sys.excepthook = report_and_abort

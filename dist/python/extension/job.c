@@ -1,0 +1,141 @@
+#include "dist/python/extension/job.h"
+
+#include <mpi.h>
+#include <unistd.h>
+
+enum { NAME_SIZE = 300 };
+
+static int exit_status;
+
+bool py_mpi_is_running(void)
+{
+    int has_started = 0, has_ended = 0;
+    MPI_Initialized(&has_started);
+    MPI_Finalized(&has_ended);
+    return has_started && !has_ended;
+}
+
+static void finish_mpi(void)
+{
+    if (py_mpi_is_running()) MPI_Finalize();
+}
+
+void py_mpi_start(void)
+{
+    int has_started = 0, level = 0;
+    MPI_Initialized(&has_started);
+    if (has_started) return;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level);
+    Py_AtExit(finish_mpi);
+}
+
+int py_exit_status(void)
+{
+    return exit_status;
+}
+
+void py_job_abort(int status)
+{
+    static const char *const streams[] = {"stdout", "stderr"};
+    for (size_t i = 0; Py_IsInitialized() && i < sizeof streams / sizeof *streams; i++) {
+        PyObject *stream = PySys_GetObject(streams[i]);
+        if (stream) Py_XDECREF(PyObject_CallMethod(stream, "flush", NULL));
+        PyErr_Clear();
+    }
+    usleep(200000); /* MPICH's launcher drops the output that it has not yet passed on, and so the error's message. */
+    MPI_Abort(MPI_COMM_WORLD, status);
+}
+
+/* A name must not be seen by another job, so only two kinds of launcher are trusted: one with a PMIx namespace to put
+ * in the name, and MPICH's, which keeps each launch's names apart. Slurm's PMIx has no names, and Open MPI would
+ * complain. */
+static bool name_leaving(int rank, char *name)
+{
+    const char *job = getenv("PMIX_NAMESPACE");
+    const bool is_mpichs_first_job = getenv("MPI_LOCALNRANKS") && !getenv("PMI_SPAWNED");
+    if (job ? strncmp(job, "slurm", strlen("slurm")) == 0 : !is_mpichs_first_job) return false;
+    snprintf(name, NAME_SIZE, "tessera.left.%d.%s", rank, job ? job : "hydra");
+    return true;
+}
+
+/* A name that is not there is an error, which MPI 3 raises on MPI_COMM_WORLD and MPI 4 on MPI_COMM_SELF. */
+static bool ask_name_service(int rank, bool publishes)
+{
+    char name[NAME_SIZE], port[MPI_MAX_PORT_NAME] = "none";
+    if (!name_leaving(rank, name)) return false;
+    MPI_Comm comms[] = {MPI_COMM_WORLD, MPI_COMM_SELF};
+    MPI_Errhandler handlers[2];
+    for (int i = 0; i < 2; i++) {
+        MPI_Comm_get_errhandler(comms[i], &handlers[i]);
+        MPI_Comm_set_errhandler(comms[i], MPI_ERRORS_RETURN);
+    }
+    const int code =
+        publishes ? MPI_Publish_name(name, MPI_INFO_NULL, port) : MPI_Lookup_name(name, MPI_INFO_NULL, port);
+    for (int i = 0; i < 2; i++) {
+        MPI_Comm_set_errhandler(comms[i], handlers[i]);
+        MPI_Errhandler_free(&handlers[i]);
+    }
+    return code == MPI_SUCCESS;
+}
+
+void py_job_announce_leaving(int own_rank)
+{
+    (void)ask_name_service(own_rank, true);
+}
+
+bool py_job_has_left(int rank)
+{
+    return ask_name_service(rank, false);
+}
+
+static PyObject *abort_job(PyObject *module, PyObject *unused)
+{
+    (void)module, (void)unused;
+    int ranks = 1;
+    if (py_mpi_is_running()) MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    if (ranks > 1) py_job_abort(1);
+    Py_RETURN_NONE;
+}
+
+/* Only the interpreter reads a SystemExit's code while no frame is running, and it does so in order to exit. */
+static PyObject *get_exit_code(PyObject *error, void *unused)
+{
+    (void)unused;
+    PyObject *code = ((PySystemExitObject *)error)->code;
+    if (!code) Py_RETURN_NONE;
+    if (code != Py_None && !PyEval_GetFrame())
+        exit_status = PyLong_Check(code) ? (int)(PyLong_AsUnsignedLongMask(code) & 0xff) : 1;
+    return Py_NewRef(code);
+}
+
+static int set_exit_code(PyObject *error, PyObject *code, void *unused)
+{
+    (void)unused;
+    Py_XSETREF(((PySystemExitObject *)error)->code, Py_XNewRef(code));
+    return 0;
+}
+
+/* Python tells no exit handler the status, so the attribute SystemExit.code is replaced by one that notes it. */
+static bool note_exit_status(void)
+{
+    static PyGetSetDef definition = {"code", get_exit_code, set_exit_code, "exception code", NULL};
+    PyTypeObject *type = (PyTypeObject *)PyExc_SystemExit;
+#if PY_VERSION_HEX >= 0x030C0000
+    PyObject *attributes = PyType_GetDict(type);
+#else
+    PyObject *attributes = Py_NewRef(type->tp_dict);
+#endif
+    PyObject *attribute = PyDescr_NewGetSet(type, &definition);
+    const bool is_set = attribute && PyDict_SetItemString(attributes, "code", attribute) == 0;
+    PyType_Modified(type);
+    Py_XDECREF(attribute);
+    Py_DECREF(attributes);
+    return is_set;
+}
+
+bool py_job_add_to(PyObject *module)
+{
+    static PyMethodDef functions[] = {
+        {"abort_job", abort_job, METH_NOARGS, "End all ranks, if MPI is running and there are others."}, {0}};
+    return PyModule_AddFunctions(module, functions) == 0 && note_exit_status();
+}
