@@ -29,9 +29,15 @@ tsr_status tsr_file_access_agree(const tsr_file_access *access, tsr_status statu
 tsr_status tsr_file_access_create(const tsr_file_access *access, tsr_dtype dtype, const tsr_shape *shape,
                                   tsr_order order, tsr_tensor **out)
 {
-    const tsr_machine *machine = &access->ctx->machine;
-    if (access->parts && access->part_count != shape->ndim)
+    const tsr_named_layout *named = &access->named;
+    if (named->parts && named->count != shape->ndim)
         return tsr_fail(TSR_ERR_SHAPE, "it has shape %s, but the layout has parts for %d axes",
-                        tsr_shape_text(shape).text, access->part_count);
-    return tsr_tensor_create_with(access->ctx, dtype, tsr_layout_on_nodes(machine, shape, access->parts, order), out);
+                        tsr_shape_text(shape).text, named->count);
+    if (named->layout && !tsr_shape_equal(&named->layout->shape, shape))
+        return tsr_fail(TSR_ERR_SHAPE, "it has shape %s, but the layout has %s", tsr_shape_text(shape).text,
+                        tsr_shape_text(&named->layout->shape).text);
+    const tsr_view whole = tsr_view_whole(shape);
+    tsr_layout *layout = named->layout ? tsr_layout_through(named->layout, &whole, order)
+                                       : tsr_layout_on_nodes(&access->ctx->machine, shape, named->parts, order);
+    return tsr_tensor_create_with(access->ctx, dtype, layout, out);
 }

@@ -5,6 +5,13 @@
 #include "dist/api/tensor.h"
 #include "dist/files/format.h"
 
+/* The layout that the caller names for a new tensor, by `count` parts or as a whole. All zeros names none. */
+typedef struct tsr_named_layout {
+    int count;
+    const int *parts;
+    const tsr_layout *layout;
+} tsr_named_layout;
+
 typedef struct tsr_file_access {
     tsr_context *ctx;
     const char *call, *doing; /* Messages use these, such as "tsr_tensor_load" and "loading". */
@@ -14,8 +21,7 @@ typedef struct tsr_file_access {
     tsr_header header;
     tsr_box box;              /* This part of the array is used. */
     const tsr_tensor *tensor; /* It is NULL unless the caller gave one. */
-    const int *parts;         /* It is NULL, or names the layout of a new tensor in `part_count` entries. */
-    int part_count;
+    tsr_named_layout named;
 } tsr_file_access;
 
 /* Fill in `at`, and clear the header and the box. Refused while a plan is being recorded. Local. */

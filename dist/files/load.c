@@ -124,19 +124,19 @@ static tsr_status load_whole(loading *load, tsr_tensor **out)
     return read_tensor(load, out);
 }
 
-static tsr_status load_new(tsr_context *ctx, const char *call, const char *path, int ndim, const int *parts,
+static tsr_status load_new(tsr_context *ctx, const char *call, const char *path, tsr_named_layout named,
                            tsr_tensor **out)
 {
     loading load;
     tsr_tensor *tensor = NULL;
     tsr_status status = agree_on_call(&load, ctx, call, path, out);
-    load.access.parts = parts;
-    load.access.part_count = ndim;
+    load.access.named = named;
     if (status == TSR_OK) status = load_whole(&load, &tensor);
     tsr_source_close(&load.source);
     if (status == TSR_OK && tensor) {
-        tensor->store->is_anchored = parts && ctx->machine.ranks > 1;
-        if (!parts) tsr_store_loosen(tensor->store);
+        const bool is_named = named.parts || named.layout;
+        tensor->store->is_anchored = is_named && ctx->machine.ranks > 1;
+        if (!is_named) tsr_store_loosen(tensor->store);
     }
     return tsr_tensor_hand_over(status, tensor, out);
 }
@@ -144,7 +144,7 @@ static tsr_status load_new(tsr_context *ctx, const char *call, const char *path,
 tsr_status tsr_tensor_load(tsr_context *ctx, const char *path, tsr_tensor **out)
 {
     if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
-    return load_new(ctx, __func__, path, 0, NULL, out);
+    return load_new(ctx, __func__, path, (tsr_named_layout){0}, out);
 }
 
 tsr_status tsr_tensor_load_split(tsr_context *ctx, const char *path, int ndim, const int *parts, tsr_tensor **out)
@@ -156,7 +156,16 @@ tsr_status tsr_tensor_load_split(tsr_context *ctx, const char *path, int ndim, c
                 : tsr_fail(TSR_ERR_ARGUMENT, "parts is NULL, or ndim is not from 0 to %d", TSR_MAX_NDIM);
     if (is_list) tsr_trust(ctx, parts, (size_t)ndim * sizeof *parts);
     TSR_TRY(tsr_agree_in(ctx, tsr_error_name(status, __func__), __func__));
-    return load_new(ctx, __func__, path, ndim, parts, out);
+    return load_new(ctx, __func__, path, (tsr_named_layout){.count = ndim, .parts = parts}, out);
+}
+
+tsr_status tsr_tensor_load_in(tsr_context *ctx, const char *path, const tsr_layout *layout, tsr_tensor **out)
+{
+    if (!ctx) return tsr_fail(TSR_ERR_ARGUMENT, "%s: the context is NULL", __func__);
+    const tsr_status status = tsr_layout_check(layout, ctx->machine.ranks);
+    if (layout) tsr_trust(ctx, &layout->hash, sizeof layout->hash);
+    TSR_TRY(tsr_agree_in(ctx, tsr_error_name(status, __func__), __func__));
+    return load_new(ctx, __func__, path, (tsr_named_layout){.layout = layout}, out);
 }
 
 /* The destination changes only once all ranks have read their elements. */

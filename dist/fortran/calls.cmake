@@ -28,7 +28,7 @@ set(wrapped_calls ${local_calls}
     plan_parse plan_temporary plan_bind plan_swap plan_keep plan_get plan_step plan_run_steps
     accumulate sort searchsorted gather scatter ${calls_in_linalg}
     shared_create shared_reshape shared_is_current
-    tensor_load tensor_save tensor_broadcast_to tensor_item)
+    tensor_load tensor_load_in tensor_save tensor_broadcast_to tensor_item)
 
 # These dummy arguments have other names than C's parameters.
 list(TRANSFORM parameters_tensor_create_like REPLACE like tensor)

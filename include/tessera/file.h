@@ -28,6 +28,10 @@ tsr_status tsr_tensor_load(tsr_context *ctx, const char *path, tsr_tensor **out)
  *  each of the tensor's `ndim` axes. The tensor stays there. Collective. */
 tsr_status tsr_tensor_load_split(tsr_context *ctx, const char *path, int ndim, const int *parts, tsr_tensor **out);
 
+/** As tsr_tensor_load_split(), in the blocks of `layout`, which is borrowed. The storage order is still the file's.
+ *  Errors: TSR_ERR_SHAPE if the file has another shape. Collective. */
+tsr_status tsr_tensor_load_in(tsr_context *ctx, const char *path, const tsr_layout *layout, tsr_tensor **out);
+
 /** Fill a tensor or view from the box of `path` that has its shape and starts at `start`, one entry an axis. If `start`
  *  is NULL the box is the whole array. Integers that can be missing also load into float64. Errors: TSR_ERR_DTYPE if
  * the dtypes differ otherwise, TSR_ERR_SHAPE if the box does not fit. Failure leaves the destination untouched.

@@ -12,8 +12,20 @@ typedef struct candidate {
     int default_parts[TSR_MAX_NDIM];
 } candidate;
 
+/* Transforms and reshapes want their blocks in row-major order, whatever the nodes. */
+static tsr_status load_as_rehearsed(tsr_context *ctx, const binding *input, tsr_tensor **out)
+{
+    tsr_layout *layout = NULL;
+    (void)tsr_layout_create(ctx, input->ndim, input->shape, input->parts, TSR_ROW_MAJOR, &layout);
+    /* A rank that had no memory for the layout fails in the load, together with the others. */
+    const tsr_status status = tsr_tensor_load_in(ctx, input->text, layout, out);
+    tsr_layout_release(layout);
+    return status;
+}
+
 tsr_status inputs_load(tsr_context *ctx, const binding *input, tsr_tensor **out)
 {
+    if (input->is_rehearsed) return load_as_rehearsed(ctx, input, out);
     if (input->ndim == 0) return tsr_tensor_load(ctx, input->text, out);
     return tsr_tensor_load_split(ctx, input->text, input->ndim, input->parts, out);
 }
@@ -71,8 +83,11 @@ static void rehearse(tsr_context *model, tsr_plan *plan, const options *all, can
         const tsr_tensor *tensor = candidates[i].tensor;
         if (!tensor || !count_parts(tensor, tsr_context_ranks(model), parts)) continue;
         if (memcmp(parts, candidates[i].default_parts, sizeof parts) == 0) continue;
-        all->bindings[i].ndim = tsr_tensor_ndim(tensor);
-        memcpy(all->bindings[i].parts, parts, sizeof parts);
+        binding *input = &all->bindings[i];
+        input->is_rehearsed = 1;
+        input->ndim = tsr_tensor_ndim(tensor);
+        memcpy(input->parts, parts, sizeof parts);
+        memcpy(input->shape, tsr_tensor_shape(tensor), (size_t)input->ndim * sizeof *input->shape);
     }
 }
 
@@ -104,5 +119,7 @@ void inputs_choose_layouts(MPI_Comm comm, int ranks, const options *all, const c
         if (each->kind != BINDING_INPUT) continue;
         MPI_Bcast(&each->ndim, 1, MPI_INT, 0, comm);
         MPI_Bcast(each->parts, TSR_MAX_NDIM, MPI_INT, 0, comm);
+        MPI_Bcast(&each->is_rehearsed, 1, MPI_INT, 0, comm);
+        MPI_Bcast(each->shape, TSR_MAX_NDIM, MPI_INT64_T, 0, comm);
     }
 }

@@ -14,6 +14,8 @@ typedef struct binding {
     const char *text; /* the path, or the number as it was typed */
     tsr_number number;
     int ndim, parts[TSR_MAX_NDIM]; /* an input's layout; `ndim` is 0 unless one was given */
+    int is_rehearsed;              /* the parts were chosen for the program, and `shape` is then the input's */
+    int64_t shape[TSR_MAX_NDIM];
 } binding;
 
 typedef struct options {

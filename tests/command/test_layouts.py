@@ -52,9 +52,11 @@ class Inputs(ScaleTest):
         self.assertLess(self.explain(program, 64, *self.blank(200, 64, 64, 64))["bytes_received"], 0.7 * MIB)
 
     def test_a_cube_is_loaded_where_its_transform_starts(self):
-        loaded = self.explain("f = fft.fftn(a)", 8, *self.blank(128, 128, 128))
-        made = self.explain("f = fft.fftn(random((128, 128, 128), 1))", 8)
-        self.assertEqual(loaded["bytes_received"], made["bytes_received"])
+        for options in ((8,), (1024, "--ranks-per-node", 32)):
+            loaded = self.explain("f = fft.fftn(a)", *options, *self.blank(128, 128, 128))
+            made = self.explain("f = fft.fftn(random((128, 128, 128), 1))", *options)
+            for figure in ("bytes_received", "bytes_between_nodes"):
+                self.assertEqual(loaded[figure], made[figure], options)
 
     def test_a_swept_input_is_loaded_with_that_axis_whole(self):
         c = integers(256, 64, 64)

@@ -221,6 +221,28 @@ static void a_moved_tensor_keeps_the_order_of_its_file(void **state)
     tsr_tensor_release(loaded);
 }
 
+static void a_named_layout_stays(void **state)
+{
+    (void)state;
+    tsr_context *ctx = test_context();
+    tsr_tensor *made = save_input(ctx, &gram), *loaded = NULL;
+    tsr_layout *usual = NULL, *other = NULL;
+    check_ok(tsr_layout_create_on_nodes(ctx, gram.ndim, gram.shape, NULL, TSR_ROW_MAJOR, &usual));
+    check_ok(tsr_layout_create_on_nodes(ctx, sweep.ndim, sweep.shape, NULL, TSR_ROW_MAJOR, &other));
+    check_error(tsr_tensor_load_in(ctx, "a.npy", other, &loaded), TSR_ERR_SHAPE, "the layout has (128, 96, 96)");
+    check_error(tsr_tensor_load_in(ctx, "a.npy", test_is_last() ? NULL : usual, &loaded), TSR_ERR_ARGUMENT, "NULL");
+    if (test_ranks() > 1)
+        check_error(tsr_tensor_load_in(ctx, "a.npy", test_is_last() ? other : usual, &loaded), TSR_ERR_MISMATCH, "");
+    check_ok(tsr_tensor_load_in(ctx, "a.npy", usual, &loaded));
+    const outcome got = run(&gram, loaded), want = run(&gram, made);
+    check_same_results(&got, &want);
+    check_true(has_block(loaded, block_in(tsr_tensor_layout(made))));
+    tsr_layout_release(usual);
+    tsr_layout_release(other);
+    tsr_tensor_release(made);
+    tsr_tensor_release(loaded);
+}
+
 static void nothing_moves_under_a_memory_limit(void **state)
 {
     (void)state;
@@ -241,6 +263,7 @@ int main(void)
                                        TEST_IN_FOLDER(a_tensor_that_one_rank_has_observed_stays),
                                        TEST_IN_FOLDER(a_tensor_goes_back_for_good_to_one_that_cannot_follow),
                                        TEST_IN_FOLDER(a_moved_tensor_keeps_the_order_of_its_file),
+                                       TEST_IN_FOLDER(a_named_layout_stays),
                                        TEST_IN_FOLDER(nothing_moves_under_a_memory_limit)};
     return test_ranks_main("loaded_layouts", tests, TEST_COUNT(tests));
 }
