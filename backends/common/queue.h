@@ -96,7 +96,7 @@ extern const tsr_routine tsr_queue_gather, tsr_queue_scatter, tsr_queue_survey, 
 extern const tsr_routine tsr_queue_stencil;
 extern const tsr_routine tsr_queue_contraction, tsr_queue_scan;
 extern const tsr_routine tsr_queue_nest, tsr_queue_exact_sum;
-extern const tsr_routine tsr_queue_sort, tsr_queue_bisect;
+extern const tsr_routine tsr_queue_sort, tsr_queue_merge, tsr_queue_bisect;
 extern const tsr_routine tsr_queue_tiny_matrices, tsr_queue_tridiagonal;
 /* A scan uses this much of the start of the queue's scratch. */
 struct tsr_scan;

@@ -1,5 +1,6 @@
-/* Sorts and bisections on a queue. Short rows go through a network in shared memory. Long ones get a radix sort from
- * the lowest digit up, in which each pass counts the digits of every tile, scans the counts, and moves the elements. */
+/* Sorts, merges and bisections on a queue. Short rows go through a network in shared memory. Long ones get a radix sort
+ * from the lowest digit up, in which each pass counts the digits of every tile, scans the counts, and moves the
+ * elements. */
 #include "kernels/gpu/sort.h"
 
 #include <stdlib.h>
@@ -86,11 +87,6 @@ static tsr_memory buffer_or_none(const tsr_memory *buffers, int buffer)
     return buffer < 0 ? (tsr_memory){0} : buffers[buffer];
 }
 
-static tsr_memory after(tsr_memory memory, size_t bytes)
-{
-    return (tsr_memory){memory.base, memory.offset + bytes};
-}
-
 static bool is_same(tsr_memory a, tsr_memory b)
 {
     return a.base == b.base && a.offset == b.offset;
@@ -104,8 +100,9 @@ static tsr_status sort_by_digits(tsr_queue *queue, const struct sorter *sorter, 
     const bool has_positions = sort->positions >= 0;
     const size_t count = (size_t)(sort->rows * sort->length), places_bytes = has_positions ? count * 4 : 0;
     const tsr_memory sorted = arrays[TSR_SORT_TO];
-    const tsr_memory elements[] = {has_positions ? arrays[TSR_SORT_POSITIONS] : sorted, after(spare, 2 * places_bytes)};
-    const tsr_memory places[] = {spare, after(spare, places_bytes)};
+    const tsr_memory elements[] = {has_positions ? arrays[TSR_SORT_POSITIONS] : sorted,
+                                   tsr_memory_after(spare, 2 * places_bytes)};
+    const tsr_memory places[] = {spare, tsr_memory_after(spare, places_bytes)};
     const tsr_scan scan = scan_of_counts(sort, &sorter->form);
     const int digit_bits = __builtin_ctz((unsigned)sorter->form.threads);
     const int digits = (int)tsr_divide_up(sort->bits ? sort->bits : 8 * sorter->form.size, digit_bits);
@@ -133,10 +130,10 @@ static tsr_status sort_rows(tsr_queue *queue, const struct sorter *sorter, const
 {
     const size_t offset = start * (size_t)sorter->form.size, positions_offset = start * sizeof(int64_t);
     tsr_memory arrays[TSR_SORT_BUFFERS] = {
-        [TSR_SORT_FROM] = after(buffers[sort->elements], offset),
-        [TSR_SORT_TO] = after(buffer_or_none(buffers, sort->sorted), offset),
-        [TSR_SORT_POSITIONS] = after(buffer_or_none(buffers, sort->positions), positions_offset),
-        [TSR_SORT_CARRIED] = after(buffer_or_none(buffers, sort->carried), positions_offset)};
+        [TSR_SORT_FROM] = tsr_memory_after(buffers[sort->elements], offset),
+        [TSR_SORT_TO] = tsr_memory_after(buffer_or_none(buffers, sort->sorted), offset),
+        [TSR_SORT_POSITIONS] = tsr_memory_after(buffer_or_none(buffers, sort->positions), positions_offset),
+        [TSR_SORT_CARRIED] = tsr_memory_after(buffer_or_none(buffers, sort->carried), positions_offset)};
     tsr_sort_block block = {.rule = tsr_key_rule_of(sort->dtype, sort->descending),
                             .rows = sort->rows,
                             .length = sort->length,
@@ -179,17 +176,28 @@ static size_t scratch_bytes(const void *prepared)
 
 const tsr_routine tsr_queue_sort = {TSR_ROUTINE_SORT, prepare_sort, run_sort, release_sort, scratch_bytes};
 
-static tsr_status prepare_bisect(void *state, const void *problem, void **prepared)
+/* Prepare a kernel that has a thread for each of `count` searches. */
+static tsr_status prepare_searches(tsr_queue *queue, tsr_sort_kernel which, tsr_dtype dtype, int64_t count,
+                                   void **prepared)
 {
-    tsr_queue *queue = state;
-    const tsr_bisection *bisection = problem;
-    if (tsr_divide_up(bisection->count, queue->tuning.threads) > INT32_MAX) return refuse_size(queue);
-    const tsr_sort_form form = {(int)tsr_dtype_size(bisection->dtype), .threads = queue->tuning.threads};
+    if (tsr_divide_up(count, queue->tuning.threads) > INT32_MAX) return refuse_size(queue);
+    const tsr_sort_form form = {(int)tsr_dtype_size(dtype), .threads = queue->tuning.threads};
     tsr_queue_kernel *kernel = NULL;
-    const tsr_status status =
-        request(queue, bisection->seeks_keys ? TSR_SORT_BISECT_KEYS : TSR_SORT_BISECT, &form, &kernel);
+    const tsr_status status = request(queue, which, &form, &kernel);
     *prepared = kernel;
     return status;
+}
+
+static void release_searches(void *state, void *prepared)
+{
+    tsr_queue_release(state, prepared);
+}
+
+static tsr_status prepare_bisect(void *state, const void *problem, void **prepared)
+{
+    const tsr_bisection *bisection = problem;
+    return prepare_searches(state, bisection->seeks_keys ? TSR_SORT_BISECT_KEYS : TSR_SORT_BISECT, bisection->dtype,
+                            bisection->count, prepared);
 }
 
 static tsr_status run_bisect(void *state, const void *problem, void *prepared, const tsr_memory *buffers,
@@ -203,14 +211,33 @@ static tsr_status run_bisect(void *state, const void *problem, void *prepared, c
                                                  [TSR_SORT_POSITIONS] = buffers[bisection->counts]};
     const tsr_sort_block block = {.rule = tsr_key_rule_of(bisection->dtype, bisection->descending),
                                   .length = bisection->length,
+                                  .first = bisection->first,
                                   .sought = bisection->count,
                                   .counts_equal = bisection->counts_equal};
     return dispatch(queue, prepared, tsr_divide_up(bisection->count, queue->tuning.threads), arrays, block);
 }
 
-static void release_bisect(void *state, void *prepared)
+const tsr_routine tsr_queue_bisect = {TSR_ROUTINE_BISECT, prepare_bisect, run_bisect, .release = release_searches};
+
+static tsr_status prepare_merge(void *state, const void *problem, void **prepared)
 {
-    tsr_queue_release(state, prepared);
+    const tsr_merging *merging = problem;
+    return prepare_searches(state, TSR_SORT_MERGE, merging->dtype, merging->count, prepared);
 }
 
-const tsr_routine tsr_queue_bisect = {TSR_ROUTINE_BISECT, prepare_bisect, run_bisect, .release = release_bisect};
+static tsr_status run_merge(void *state, const void *problem, void *prepared, const tsr_memory *buffers,
+                            const tsr_element *scalars)
+{
+    (void)scalars;
+    tsr_queue *queue = state;
+    const tsr_merging *merging = problem;
+    tsr_memory arrays[TSR_SORT_BUFFERS] = {
+        [TSR_SORT_FROM] = buffers[TSR_MERGE_ELEMENTS], [TSR_SORT_CARRIED] = buffers[TSR_MERGE_CARRIED]};
+    arrays[merging->carries ? TSR_SORT_POSITIONS : TSR_SORT_TO] = buffers[TSR_MERGE_RESULT];
+    const tsr_sort_block block = {.rule = tsr_key_rule_of(merging->dtype, merging->descending),
+                                  .length = merging->middle,
+                                  .sought = merging->count};
+    return dispatch(queue, prepared, tsr_divide_up(merging->count, queue->tuning.threads), arrays, block);
+}
+
+const tsr_routine tsr_queue_merge = {TSR_ROUTINE_MERGE, prepare_merge, run_merge, .release = release_searches};

@@ -265,9 +265,9 @@ const tsr_backend tsr_backend_cuda = {
     .release_launch = tsr_queue_release_launch,
     .routines =
         (const tsr_routine *const[]){&tsr_cuda_contraction, &tsr_queue_scan, &tsr_queue_stencil, &tsr_queue_nest,
-                                     &tsr_queue_exact_sum, &tsr_cuda_transform, &tsr_queue_sort, &tsr_queue_bisect,
-                                     &tsr_queue_gather, &tsr_queue_scatter, &tsr_queue_survey, &tsr_queue_compress,
-                                     &tsr_queue_tiny_matrices, &tsr_queue_tridiagonal,
+                                     &tsr_queue_exact_sum, &tsr_cuda_transform, &tsr_queue_sort, &tsr_queue_merge,
+                                     &tsr_queue_bisect, &tsr_queue_gather, &tsr_queue_scatter, &tsr_queue_survey,
+                                     &tsr_queue_compress, &tsr_queue_tiny_matrices, &tsr_queue_tridiagonal,
 #ifdef TSR_HAS_CUSOLVER
                                      &tsr_cuda_matrices, &tsr_cuda_tall_qr,
 #endif

@@ -243,6 +243,36 @@ static tsr_status run_sort(void *state, const void *problem, void *prepared, con
 
 const tsr_routine tsr_native_sort = {TSR_ROUTINE_SORT, .run = run_sort};
 
+struct merges {
+    const tsr_word_loops *loops;
+    tsr_run_pair pair;
+    void *merged;
+};
+
+static void merge_range(void *argument, int part, int64_t from, int64_t to)
+{
+    (void)part;
+    const struct merges *job = argument;
+    job->loops->merge(&job->pair, from, to, job->merged);
+}
+
+static tsr_status run_merge(void *state, const void *problem, void *prepared, const tsr_memory *buffers,
+                            const tsr_element *scalars)
+{
+    (void)prepared, (void)scalars;
+    const tsr_merging *merging = problem;
+    const tsr_run_pair pair = {tsr_key_rule_of(merging->dtype, merging->descending),
+                               address(buffers, TSR_MERGE_ELEMENTS, 0), merging->middle, merging->count,
+                               merging->carries ? address(buffers, TSR_MERGE_CARRIED, 0) : NULL};
+    struct merges job = {tsr_word_loops_get(tsr_dtype_size(merging->dtype)), pair,
+                         address(buffers, TSR_MERGE_RESULT, 0)};
+    const tsr_sorters sorters = sorters_for(state, merging->count);
+    tsr_sorters_share(&sorters, merging->count, merge_range, &job);
+    return TSR_OK;
+}
+
+const tsr_routine tsr_native_merge = {TSR_ROUTINE_MERGE, .run = run_merge};
+
 struct searches {
     const tsr_bisection *bisection;
     const tsr_memory *buffers;
@@ -263,6 +293,7 @@ static void bisect_range(void *argument, int part, int64_t from, int64_t to)
         sought_loops->find_keys(bisection->seeks_keys ? (tsr_key_rule){0} : rule, count, keys, sought, 0);
         loops->bisect(rule, bisection->length, address(job->buffers, bisection->sorted, 0), bisection->counts_equal,
                       count, keys);
+        for (int64_t i = 0; i < count; i++) keys[i] += (uint64_t)bisection->first;
     }
 }
 

@@ -47,7 +47,7 @@ tsr_status tsr_native_reserve(tsr_native_scratch *scratch, size_t bytes);
 extern const tsr_routine tsr_native_gather, tsr_native_scatter, tsr_native_survey, tsr_native_compress;
 extern const tsr_routine tsr_native_chain, tsr_native_contraction, tsr_native_scan, tsr_native_search;
 extern const tsr_routine tsr_native_transform;
-extern const tsr_routine tsr_native_sort, tsr_native_bisect;
+extern const tsr_routine tsr_native_sort, tsr_native_merge, tsr_native_bisect;
 extern const tsr_routine tsr_native_stencil;
 
 /* The backend's slots for memory. */

@@ -195,14 +195,14 @@ VECTORISED static int NAMED(find_runs)(const void *memory, int64_t count, int mo
     return runs;
 }
 
-/* How many of the first `places` merged words come from the first run, which wins ties. */
+/* How many of the first `places` merged elements come from the first run. */
 static int64_t NAMED(count_from_first)(const tsr_run_pair *pair, int64_t places)
 {
-    const WORD *first = pair->first, *second = pair->second;
-    int64_t low = tsr_max64(0, places - pair->second_count), high = tsr_min64(places, pair->first_count);
+    const WORD *first = pair->elements, *second = first + pair->middle;
+    int64_t low = tsr_max64(0, places - (pair->count - pair->middle)), high = tsr_min64(places, pair->middle);
     while (low < high) {
         const int64_t middle = low + (high - low) / 2;
-        if (first[middle] <= second[places - middle - 1])
+        if (tsr_key(pair->rule, SIGN, first[middle]) <= tsr_key(pair->rule, SIGN, second[places - middle - 1]))
             low = middle + 1;
         else
             high = middle;
@@ -210,37 +210,74 @@ static int64_t NAMED(count_from_first)(const tsr_run_pair *pair, int64_t places)
     return low;
 }
 
-static inline WORD NAMED(take_least)(const WORD **first, const WORD **second)
+/* Write one place of the result, and move on in the run that it came from. Both runs have elements left. */
+INLINE void NAMED(take_least)(const tsr_run_pair *pair, bool carries, const WORD **first, const WORD **second,
+                              void *merged, int64_t at)
 {
     const WORD a = **first, b = **second;
-    const bool takes_second = b < a;
-    *first += !takes_second;
+    /* The choice is made by arithmetic, since a branch would be mispredicted half the time. */
+    const ptrdiff_t takes_second = tsr_key(pair->rule, SIGN, b) < tsr_key(pair->rule, SIGN, a);
+    if (carries)
+        ((int64_t *)merged)[at] =
+            pair->carried[*first - (const WORD *)pair->elements + ((*second - *first) & -takes_second)];
+    else
+        ((WORD *)merged)[at] = a ^ ((a ^ b) & (WORD)-takes_second);
+    *first += 1 - takes_second;
     *second += takes_second;
-    return a < b ? a : b;
 }
 
-/* Until the first run is used up both have words left, so the loop tests no bound. Several stretches of the result are
- * merged together, since each step must wait for the one before. */
-static void NAMED(merge)(const tsr_run_pair *pair, int64_t from, int64_t to, void *merged)
+/* Several stretches of the result are merged together, since each step must wait for the one before. */
+INLINE void NAMED(interleave)(tsr_run_pair pair, bool carries, int64_t from, int64_t to, void *merged)
 {
-    const WORD *first = pair->first, *second = pair->second;
-    uint64_t interleaved = first[pair->first_count - 1];
-    NAMED(bisect)((tsr_key_rule){0}, pair->second_count, second, false, 1, &interleaved);
-    const int64_t end = tsr_max64(from, tsr_min64(to, pair->first_count + (int64_t)interleaved));
-    WORD *out = merged;
-    if (end < to) memcpy(out + end, second + (end - pair->first_count), (size_t)(to - end) * sizeof *out);
-
-    const int64_t stretch = (end - from) / STRETCHES;
+    const int64_t stretch = (to - from) / STRETCHES;
     const WORD *a[STRETCHES], *b[STRETCHES];
     for (int s = 0; s < STRETCHES; s++) {
-        const int64_t start = from + s * stretch, taken = NAMED(count_from_first)(pair, start);
-        a[s] = first + taken;
-        b[s] = second + (start - taken);
+        const int64_t start = from + s * stretch, taken = NAMED(count_from_first)(&pair, start);
+        a[s] = (const WORD *)pair.elements + taken;
+        b[s] = (const WORD *)pair.elements + pair.middle + (start - taken);
     }
     for (int64_t at = from; at < from + stretch; at++)
-        for (int s = 0; s < STRETCHES; s++) out[at + s * stretch] = NAMED(take_least)(&a[s], &b[s]);
-    for (int64_t at = from + STRETCHES * stretch; at < end; at++)
-        out[at] = NAMED(take_least)(&a[STRETCHES - 1], &b[STRETCHES - 1]);
+#pragma GCC unroll 4
+        for (int s = 0; s < STRETCHES; s++) NAMED(take_least)(&pair, carries, &a[s], &b[s], merged, at + s * stretch);
+    for (int64_t at = from + STRETCHES * stretch; at < to; at++)
+        NAMED(take_least)(&pair, carries, &a[STRETCHES - 1], &b[STRETCHES - 1], merged, at);
+}
+
+/* The place at which one run has been used up. `*rest` is where the other run then goes on. */
+static int64_t NAMED(end_of_interleaving)(const tsr_run_pair *pair, int64_t *rest)
+{
+    const WORD *elements = pair->elements;
+    const int64_t second_count = pair->count - pair->middle;
+    *rest = 0;
+    if (pair->middle == 0 || second_count == 0) return 0;
+    uint64_t first_last = tsr_key(pair->rule, SIGN, elements[pair->middle - 1]);
+    uint64_t second_last = tsr_key(pair->rule, SIGN, elements[pair->count - 1]);
+    if (first_last <= second_last) {
+        NAMED(bisect)(pair->rule, second_count, elements + pair->middle, false, 1, &first_last);
+        return *rest = pair->middle + (int64_t)first_last;
+    }
+    NAMED(bisect)(pair->rule, pair->middle, elements, true, 1, &second_last);
+    *rest = (int64_t)second_last;
+    return second_count + *rest;
+}
+
+static void NAMED(merge)(const tsr_run_pair *pair, int64_t from, int64_t to, void *merged)
+{
+    int64_t rest = 0;
+    const int64_t interleaved = NAMED(end_of_interleaving)(pair, &rest);
+    const int64_t end = tsr_max64(from, tsr_min64(to, interleaved));
+    const int64_t size = pair->carried ? sizeof *pair->carried : sizeof(WORD);
+    const char *source = pair->carried ? pair->carried : pair->elements;
+    if (end < to)
+        memcpy((char *)merged + end * size, source + (rest + end - interleaved) * size, (size_t)((to - end) * size));
+    /* Each call becomes a loop of its own. The last is for integers, and lacks the work that floats need. */
+    const tsr_run_pair of_integers = {{.flip = pair->rule.flip}, pair->elements, pair->middle, .count = pair->count};
+    if (pair->carried)
+        NAMED(interleave)(*pair, true, from, end, merged);
+    else if (pair->rule.infinity)
+        NAMED(interleave)(*pair, false, from, end, merged);
+    else
+        NAMED(interleave)(of_integers, false, from, end, merged);
 }
 
 static const tsr_word_loops NAMED(loops) = {sizeof(WORD),     NAMED(encode),    NAMED(decode), NAMED(set_aside),

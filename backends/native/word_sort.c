@@ -1,5 +1,4 @@
-/* A row that is made of a few sorted runs, as one that came from several ranks is, is only merged. Otherwise each
- * thread first sorts a run of its own. */
+/* A row that is made of a few sorted runs is only merged. Otherwise each thread first sorts a run of its own. */
 #include "backends/native/word_sort.h"
 
 #include <string.h>
@@ -55,16 +54,7 @@ static void merge_pairs(void *argument, int part, int64_t from, int64_t to)
         const int64_t end = runs->starts[tsr_min64(run + 2, runs->count)];
         const int64_t low = tsr_max64(from, start), high = tsr_min64(to, end);
         if (low >= high) continue;
-        if (start == middle || middle == end) {
-            memcpy(runs->spare + low * size, runs->words + low * size, (size_t)((high - low) * size));
-            continue;
-        }
-        const char *left = runs->words + start * size, *right = runs->words + middle * size;
-        uint64_t left_last = 0, right_last = 0;
-        runs->loops->find_keys((tsr_key_rule){0}, 1, &left_last, right - size, 0);
-        runs->loops->find_keys((tsr_key_rule){0}, 1, &right_last, runs->words + (end - 1) * size, 0);
-        const tsr_run_pair pair = left_last <= right_last ? (tsr_run_pair){left, right, middle - start, end - middle}
-                                                          : (tsr_run_pair){right, left, end - middle, middle - start};
+        const tsr_run_pair pair = {.elements = runs->words + start * size, middle - start, .count = end - start};
         runs->loops->merge(&pair, low - start, high - start, runs->spare + start * size);
     }
 }

@@ -15,6 +15,8 @@ enum { BYTE_VALUES = 256, MOST_INSERTED = 32, LANES = 16, STRETCHES = 4, SEARCHE
 #define VECTORISED
 #endif
 
+#define INLINE static inline __attribute__((always_inline))
+
 /* It stays NULL without the module, and sorts then give the same results more slowly. */
 static const tsr_vector_sort *vector_sort;
 

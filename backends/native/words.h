@@ -1,5 +1,5 @@
 /* The loops that sorts are made of. They work on words: unsigned integers of 1, 2, 4 or 8 bytes. Equal words cannot be
- * told apart, so these loops need not be stable. */
+ * told apart, so their sorts need not be stable. */
 #ifndef TSR_NATIVE_WORDS_H
 #define TSR_NATIVE_WORDS_H
 
@@ -11,10 +11,12 @@ enum { TSR_SHORT_ROW = 256 };
 /* The floats whose codes are not in the order of a stable sort. */
 enum { TSR_HAS_NAN = 1, TSR_HAS_NEGATIVE_ZERO = 2 };
 
-/* Two sorted runs with elements. The first does not end with a greater word than the second. */
+/* Two sorted runs, either of which may be empty. The second starts at `middle`. */
 typedef struct tsr_run_pair {
-    const void *first, *second;
-    int64_t first_count, second_count;
+    tsr_key_rule rule;
+    const void *elements;
+    int64_t middle, count;
+    const int64_t *carried; /* Unless it is NULL, a merge gives these in place of the elements. */
 } tsr_run_pair;
 
 typedef struct tsr_word_loops {
@@ -37,7 +39,7 @@ typedef struct tsr_word_loops {
     void (*sort_short_rows)(void *words, int64_t rows, int length);
     /* Write where each ascending run starts, and then `count`. Return their number, or 0 if that is over `most`. */
     int (*find_runs)(const void *words, int64_t count, int most, int64_t *starts);
-    /* Write places `from` to `to` of the merged runs. */
+    /* Write places `from` to `to` of the merged runs. The first run wins ties. */
     void (*merge)(const tsr_run_pair *pair, int64_t from, int64_t to, void *merged);
 
     /* Replace each of `count` keys by the number of sorted elements whose keys are less, or with `counts_equal` not

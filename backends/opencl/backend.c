@@ -192,7 +192,7 @@ const tsr_backend tsr_backend_opencl = {
     .release_launch = tsr_queue_release_launch,
     .routines =
         (const tsr_routine *const[]){&tsr_queue_contraction, &tsr_queue_scan, &tsr_queue_stencil, &tsr_queue_nest,
-                                     &tsr_queue_exact_sum, &tsr_queue_sort, &tsr_queue_bisect, &tsr_queue_gather,
-                                     &tsr_queue_scatter, &tsr_queue_survey, &tsr_queue_compress,
+                                     &tsr_queue_exact_sum, &tsr_queue_sort, &tsr_queue_merge, &tsr_queue_bisect,
+                                     &tsr_queue_gather, &tsr_queue_scatter, &tsr_queue_survey, &tsr_queue_compress,
                                      &tsr_queue_tiny_matrices, &tsr_queue_tridiagonal, NULL},
 };

@@ -197,15 +197,27 @@ static const char move_elements[] =
     "}\n"
     "#endif\n";
 
-static const char bisect_one[] = "const tsr_int64 at = (tsr_int64)TSR_GROUP * THREADS + thread;\n"
-                                 "if (at >= given.sought) return;\n";
+static const char one_search[] = "const tsr_int64 at = (tsr_int64)TSR_GROUP * THREADS + thread;\n"
+                                 "if (at >= given.sought) return;\n"
+                                 "tsr_int64 start = 0, length = given.length;\n"
+                                 "bool counts_equal = given.counts_equal;\n";
 
 static const char bisect[] = "tsr_int64 before = 0;\n"
-                             "for (tsr_int64 answers = given.length + 1; answers > 1; answers -= answers >> 1) {\n"
-                             "const WIDE bits = ARRAY(WORD, 0)[before + (answers >> 1) - 1], key = KEY(bits);\n"
-                             "if (given.counts_equal ? key <= sought : key < sought) before += answers >> 1;\n"
-                             "}\n"
-                             "ARRAY(tsr_int64, 4)[at] = before;\n";
+                             "for (tsr_int64 answers = length + 1; answers > 1; answers -= answers >> 1) {\n"
+                             "const WIDE bits = ARRAY(WORD, 0)[start + before + (answers >> 1) - 1], key = KEY(bits);\n"
+                             "if (counts_equal ? key <= sought : key < sought) before += answers >> 1;\n"
+                             "}\n";
+
+static const char write_count[] = "ARRAY(tsr_int64, 4)[at] = given.first + before;\n";
+
+static const char seek_in_other_run[] = "const WIDE own = ARRAY(WORD, 0)[at], sought = KEY(own);\n"
+                                        "const bool is_second = at >= given.length;\n"
+                                        "counts_equal = is_second;\n"
+                                        "if (!is_second) start = given.length, length = given.sought - given.length;\n";
+
+static const char write_merged[] = "const tsr_int64 place = before + (is_second ? at - given.length : at);\n"
+                                   "if (HAS(4)) ARRAY(tsr_int64, 4)[place] = ARRAY(tsr_int64, 5)[at];\n"
+                                   "else ARRAY(WORD, 1)[place] = (WORD)own;\n";
 
 void tsr_sort_source(tsr_text *text, tsr_sort_kernel kernel, const tsr_sort_form *form)
 {
@@ -213,9 +225,11 @@ void tsr_sort_source(tsr_text *text, tsr_sort_kernel kernel, const tsr_sort_form
         [TSR_SORT_NETWORK] = {network},
         [TSR_SORT_COUNT] = {radix_tile, count_digits},
         [TSR_SORT_MOVE] = {radix_tile, rank_in_warps, place_digits, move_elements},
-        [TSR_SORT_BISECT] = {bisect_one, "const WIDE given_bits = ARRAY(WORD, 5)[at], sought = KEY(given_bits);\n",
-                             bisect},
-        [TSR_SORT_BISECT_KEYS] = {bisect_one, "const WIDE sought = (WIDE)ARRAY(tsr_uint64, 5)[at];\n", bisect}};
+        [TSR_SORT_BISECT] = {one_search, "const WIDE given_bits = ARRAY(WORD, 5)[at], sought = KEY(given_bits);\n",
+                             bisect, write_count},
+        [TSR_SORT_BISECT_KEYS] = {one_search, "const WIDE sought = (WIDE)ARRAY(tsr_uint64, 5)[at];\n", bisect,
+                                  write_count},
+        [TSR_SORT_MERGE] = {one_search, seek_in_other_run, bisect, write_merged}};
     tsr_text_add(text, "#define WORD tsr_uint%d\n#define WIDE tsr_uint%d\n", 8 * form->size,
                  form->size == sizeof(uint64_t) ? 64 : 32);
     tsr_text_add(text, "#define THREADS %d\n#define LANES %d\n#define ITEMS %d\n#define HAS_POSITIONS %d\n%s",

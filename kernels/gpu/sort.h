@@ -32,10 +32,13 @@ typedef enum tsr_sort_kernel {
     TSR_SORT_COUNT,
     /* Given the running sums of each row's counts, a group moves the elements of its tile to their places. */
     TSR_SORT_MOVE,
-    /* A thread counts the elements of FROM that come before one of the `sought` in CARRIED, and writes a position. The
-     * second form is given keys. */
+    /* A thread counts the elements of FROM that come before one of the `sought` in CARRIED, and adds `first` for a
+     * position. The second form is given keys. */
     TSR_SORT_BISECT,
-    TSR_SORT_BISECT_KEYS
+    TSR_SORT_BISECT_KEYS,
+    /* FROM has `sought` elements in two sorted runs, of which the first has `length`. A thread moves one element to its
+     * place in TO, or if there are POSITIONS, the one beside it in CARRIED to its place there. */
+    TSR_SORT_MERGE
 } tsr_sort_kernel;
 
 typedef struct tsr_sort_form {

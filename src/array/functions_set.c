@@ -151,6 +151,13 @@ static tsr_object is_among(tsr_tracer *tracer, const tsr_object *elements, const
     }
     const tsr_object sorted = TSR_CALL(tracer, "sort", *tests);
     const tsr_object places = TSR_CALL(tracer, "searchsorted", sorted, *elements);
+    /* A gather from a split table would hold more than a second search does. */
+    const bool is_split = tracer->runner.ranks > 1 && length_of(tests) > TSR_MOST_BISECTED_BY_ALL;
+    if (is_split && !tsr_is_kind(tsr_promote(sorted.dtype, elements->dtype), TSR_KIND_COMPLEX)) {
+        const tsr_object ends = TSR_CALL(tracer, "searchsorted", sorted, *elements, TSR_STRING("right"));
+        const tsr_object is_number = tsr_binary(tracer, TSR_OP_EQUAL, *elements, *elements);
+        return tsr_binary(tracer, TSR_OP_MINIMUM, is_number, tsr_binary(tracer, TSR_OP_LESS, places, ends));
+    }
     const tsr_object within = tsr_binary(tracer, TSR_OP_MINIMUM, places, tsr_object_int(length_of(tests) - 1));
     return tsr_binary(tracer, TSR_OP_EQUAL, TSR_CALL(tracer, "take", sorted, within), *elements);
 }
@@ -162,7 +169,7 @@ static tsr_object call_isin(tsr_tracer *tracer, const tsr_arguments *arguments)
     const tsr_object elements = tsr_as_array(tracer, arguments->at[0]), tests = tsr_flat(tracer, *arguments->at[1]);
     const tsr_object found =
         tsr_binary(tracer, TSR_OP_NOT_EQUAL, is_among(tracer, &elements, &tests), tsr_object_bool(inverts));
-    return tsr_as_array(tracer, &found);
+    return tsr_strides_row_major(tsr_as_array(tracer, &found));
 }
 
 /* Operand `which` of a set function, as a vector without repeats. */

@@ -2,7 +2,9 @@
 #include "src/array/building.h"
 #include "src/graph/compose/sort.h"
 
-#define SENDS_SEARCHED "The smaller operand, to all ranks. If both are large, they are sorted together instead."
+#define SENDS_SEARCHED                                                                                                 \
+    "The smaller operand, to all ranks. If both are large, each rank gets an even part of both, and returns the "      \
+    "counts."
 
 enum { GIVES_ELEMENTS, GIVES_POSITIONS, IN_PLACE };
 /* Each key takes a sort and a gather of its own. */
@@ -90,9 +92,8 @@ static tsr_object search(tsr_tracer *tracer, const tsr_object *sorted, const tsr
 {
     const tsr_object a = tsr_to_tensor(tracer, sorted), v = tsr_to_tensor(tracer, sought);
     const tsr_dtype dtype = tsr_promote(a.dtype, v.dtype);
-    const tsr_ref *places =
-        tsr_compose_searchsorted(&tracer->graph, tsr_to_ref(tracer, &a, dtype, NULL),
-                                 tsr_to_ref(tracer, &v, dtype, NULL), counts_equal, tracer->runner.ranks);
+    const tsr_ref *places = tsr_compose_searchsorted(&tracer->graph, tsr_to_ref(tracer, &a, dtype, NULL),
+                                                     tsr_to_ref(tracer, &v, dtype, NULL), counts_equal);
     return tsr_trace_scalar_result(tracer, places);
 }
 

@@ -39,6 +39,13 @@ static tsr_status run_step(tsr_step *step, tsr_run *run)
     return self->routine->run(run->device->state, self->problem, self->prepared, run->buffers, scalars);
 }
 
+void tsr_step_routine_run(const tsr_step *step, tsr_run *run, const void *problem, const tsr_memory *buffers)
+{
+    const struct routine_step *self = (const struct routine_step *)step;
+    if (run->status == TSR_OK)
+        tsr_run_fail(run, self->routine->run(run->device->state, problem, self->prepared, buffers, NULL));
+}
+
 static void release_step(tsr_step *step, tsr_device *device)
 {
     const struct routine_step *self = (struct routine_step *)step;

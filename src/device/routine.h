@@ -78,5 +78,8 @@ typedef struct tsr_search {
  * such routine, preparing the step gives TSR_ERR_UNSUPPORTED. */
 tsr_step *tsr_step_routine(tsr_arena *arena, const char *name, const void *problem, size_t problem_bytes,
                            int scalar_count, const tsr_scalar *scalars);
+/* Run such a step, which has no scalars, on a problem that its own has prepared for, and on a table of the caller's. It
+ * does nothing in a run that has failed, and keeps its failure in the run. */
+void tsr_step_routine_run(const tsr_step *step, tsr_run *run, const void *problem, const tsr_memory *buffers);
 
 #endif

@@ -11,6 +11,7 @@ from support import BIN, DTYPES, require_device, skip_all
 
 IS_NATIVE = os.environ["TESSERA_DEVICE"] == "native"
 RANKS = (1, 3, 7) if IS_NATIVE else (3,)
+MODEL_RANKS, MODEL_COUNT = 12, 12 << 20
 METHODS = """linear midpoint averaged_inverted_cdf interpolated_inverted_cdf hazen weibull median_unbiased
     normal_unbiased lower higher nearest inverted_cdf closest_observation"""
 
@@ -31,6 +32,14 @@ SEARCHES = """
     searchsorted(arange(70000) // 3, arange(80000)[::-1] % 9); searchsorted(arange(70000) // 3, arange(80000), 'right')
     digitize(g, [-1, 0, 0, 0.5]); digitize(g, [1, 0.25, 0], True); digitize(0.5, [0, 1]); digitize(a, [0])
     digitize(a, [1, 1], right=True); digitize(a, v[:0])
+"""
+LARGE_SEARCHES = """
+    searchsorted(arange(70000), full(80000, 5)); searchsorted(zeros(70000), zeros((2, 40000)), 'right')
+    searchsorted(arange(70000), arange(80000).reshape(400, 200).T - 75000)
+    searchsorted(arange(70000), arange(80000) + 1e6)
+    searchsorted(arange(70000), broadcast_to(arange(300) * 250, (300, 300)))
+    searchsorted(arange(700000)[-70000:], arange(700000)[:70000] * 11)
+    searchsorted(arange(700) * 1j, arange(800) * 1j, 'right')
 """
 SETS = """
     unique(g); unique(g, equal_nan=False); unique(k[:0]); unique(3); unique(long); unique(k // 5, axis=0)
@@ -109,6 +118,16 @@ class Sorts(ProgramTest):
         for ranks in RANKS:
             self.assert_as_numpy(forms(SORTS, SEARCHES), make_inputs(), ranks)
 
+    def test_searches_with_two_large_operands(self):
+        """Neither operand is small enough for every rank to get all of it."""
+        programs = forms(LARGE_SEARCHES)
+        for dtype in ("float64", "float16", "int32", "bool"):
+            programs += [f"r = searchsorted(sort(x_{dtype}), x_{dtype}[::-1], '{side}')" for side in ("left", "right")]
+            programs.append(f"r = isin(x_{dtype}[:70000], x_{dtype}[-70000:])")
+        inputs = {f"x_{dtype}": awkward(dtype, 90001) for dtype in ("float64", "float16", "int32", "bool")}
+        for ranks in RANKS[-2:]:
+            self.assert_as_numpy(programs, inputs, ranks)
+
     def test_sets(self):
         for ranks in RANKS:
             self.assert_as_numpy(forms(SETS) + TUPLES, make_inputs(), ranks)
@@ -152,15 +171,24 @@ class Sorts(ProgramTest):
         self.assert_same(got["r1"], np.argsort(-x, stable=True))
         self.assertTrue(got["r"].tobytes() == x[got["r1"]].tobytes())
 
+    def assert_holds(self, shares, program, kept):
+        outputs = [word for name in kept for word in ("-o", f"{name}={name}.npy")]
+        self.tessera("explain", "--ranks", MODEL_RANKS, "--stats", "stats.json", *outputs, "-e", program)
+        peak = json.loads((self.folder / "stats.json").read_text())["peak_bytes"]
+        self.assertLessEqual(peak, (shares + 0.01) * 8 * MODEL_COUNT / MODEL_RANKS, program)
+
     def test_no_rank_holds_more_than_four_shares(self):
-        ranks, count = 12, 12 << 20
+        count = MODEL_COUNT
         for shape in ((count,), (3, count // 3), (count // 96, 96)):
             for axis in range(len(shape)):
-                program = f"x = random({shape}, 1)\nr = sort(x, {axis})"
-                outputs = ["-o", "x=x.npy", "-o", "r=r.npy"]
-                self.tessera("explain", "--ranks", ranks, "--stats", "stats.json", *outputs, "-e", program)
-                peak = json.loads((self.folder / "stats.json").read_text())["peak_bytes"]
-                self.assertLessEqual(peak, 4.01 * 8 * count / ranks, program)
+                self.assert_holds(4, f"x = random({shape}, 1)\nr = sort(x, {axis})", "xr")
+        for x in (f"random({count}, 1)", f"redistribute(random((3, {count // 3}), 1), (3, 4))"):
+            self.assert_holds(4, f"x = {x}\nr = argsort(x)", "xr")
+
+    def test_a_search_holds_its_operands_its_result_and_their_like(self):
+        operands = f"x = random({MODEL_COUNT}, 1)\ns = linspace(0, 1, {MODEL_COUNT})\n"
+        self.assert_holds(6, operands + "r = searchsorted(s, x)", "xsr")
+        self.assert_holds(8.2, operands + "r = isin(x, s)", "xsr")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-/* Each backend's routines for sorts and bisections, against qsort() of the elements as numbers. */
+/* Each backend's routines for sorts, merges and bisections, against qsort() of the elements as numbers. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -88,6 +88,36 @@ static void check_bisection(tsr_device *device, const tsr_sort_rows *sort, const
                tsr_dtype_name(sort->dtype));
 }
 
+/* Sort the two parts of the first row apart, and merge them. That must give the row's elements and their old places. */
+static void check_merge(tsr_device *device, const tsr_sort_rows *sort, const tsr_memory *buffers, const item *want,
+                        const char *elements, int64_t middle)
+{
+    const size_t size = tsr_dtype_size(sort->dtype), length = (size_t)sort->length;
+    char *runs = calloc(length, size);
+    int64_t *places = calloc(length, sizeof *places), next[] = {0, middle};
+    for (size_t i = 0; i < length; i++) {
+        const int64_t index = want[i].index, at = next[index >= middle]++;
+        memcpy(runs + (size_t)at * size, elements + (size_t)index * size, size);
+        places[at] = index;
+    }
+    check_ok(tsr_device_put(device, buffers[ELEMENTS], runs, length * size));
+    check_ok(tsr_device_put(device, buffers[CARRIED], places, length * sizeof *places));
+    for (int carries = 0; carries < 2; carries++) {
+        const tsr_merging merging = {sort->dtype, sort->length, middle, sort->descending, carries};
+        run_routine(device, TSR_ROUTINE_MERGE, &merging, sizeof merging,
+                    (tsr_memory[]){buffers[ELEMENTS], buffers[CARRIED], buffers[carries ? POSITIONS : SORTED]});
+    }
+    check_ok(tsr_device_get(device, runs, buffers[SORTED], length * size));
+    check_ok(tsr_device_get(device, places, buffers[POSITIONS], length * sizeof *places));
+    int64_t wrong = 0;
+    for (size_t i = 0; i < length; i++)
+        wrong +=
+            places[i] != want[i].index || memcmp(runs + i * size, elements + (size_t)want[i].index * size, size) != 0;
+    check_that(wrong == 0, "%ld of %zu elements of %s that were merged at %ld are wrong", (long)wrong, length,
+               tsr_dtype_name(sort->dtype), (long)middle);
+    free(places), free(runs);
+}
+
 static void check_sort(tsr_device *device, tsr_sort_rows sort, pattern chosen, form way, test_random *random)
 {
     const int sources[FORMS] = {[IN_PLACE] = SORTED, [FROM_SPARE] = sort.rows == 1 ? SPARE : ELEMENTS};
@@ -123,6 +153,7 @@ static void check_sort(tsr_device *device, tsr_sort_rows sort, pattern chosen, f
     check_that(at == count, "element %zu of %ld rows of %ld in %s is wrong, with pattern %d in form %d", at,
                (long)sort.rows, (long)sort.length, tsr_dtype_name(sort.dtype), chosen, way);
     if (way == APART) check_bisection(device, &sort, buffers, want, positions);
+    if (way <= IN_PLACE) check_merge(device, &sort, buffers, want, elements, test_random_int(random, 0, sort.length));
     for (int i = 0; i < BUFFERS; i++) tsr_buffer_release(device, buffers[i].base, bytes[i] + OFFSET);
     free(want), free(positions), free(sorted), free(elements);
     test_free_all();

@@ -332,21 +332,23 @@ static void sorts_compile_in_every_size(void **state)
     static const tsr_dtype dtypes[] = {TSR_INT8, TSR_FLOAT16, TSR_INT32, TSR_FLOAT64};
     fixture f;
     start(&f);
-    void *sorts[TEST_COUNT(dtypes)][2], *bisections[TEST_COUNT(dtypes)];
+    void *sorts[TEST_COUNT(dtypes)][2], *bisections[TEST_COUNT(dtypes)], *merges[TEST_COUNT(dtypes)];
     for (int i = 0; i < TEST_COUNT(dtypes); i++) {
         check_ok(tsr_queue_sort.prepare(&f.queue, &(tsr_sort_rows){dtypes[i], 2, .length = 100}, &sorts[i][0]));
         check_ok(tsr_queue_sort.prepare(&f.queue, &(tsr_sort_rows){dtypes[i], 2, 9000, .positions = i % 2 - 1},
                                         &sorts[i][1]));
         check_ok(
             tsr_queue_bisect.prepare(&f.queue, &(tsr_bisection){dtypes[i], 9, 9, .seeks_keys = i % 2}, &bisections[i]));
+        check_ok(tsr_queue_merge.prepare(&f.queue, &(tsr_merging){dtypes[i], .count = 9}, &merges[i]));
     }
     check_ok(tsr_queue_build(&f.queue));
     for (int i = 0; i < TEST_COUNT(dtypes); i++) {
         tsr_queue_sort.release(&f.queue, sorts[i][0]);
         tsr_queue_sort.release(&f.queue, sorts[i][1]);
         tsr_queue_bisect.release(&f.queue, bisections[i]);
+        tsr_queue_merge.release(&f.queue, merges[i]);
     }
-    compile_and_finish(&f, 4 * TEST_COUNT(dtypes));
+    compile_and_finish(&f, 5 * TEST_COUNT(dtypes));
 }
 
 static void gathers_and_scatters_compile(void **state)

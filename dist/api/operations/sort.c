@@ -63,7 +63,7 @@ tsr_status tsr_argsort(tsr_tensor *out, const tsr_tensor *a, int axis, const tsr
 static const tsr_ref *places_of(tsr_call *call, const ordering *given, const tsr_ref *a)
 {
     const tsr_ref *sorted = tsr_call_ref(call, given->sorted, "the sorted vector");
-    return tsr_compose_searchsorted(call->graph, sorted, a, given->counts_equal, call->ctx->machine.ranks);
+    return tsr_compose_searchsorted(call->graph, sorted, a, given->counts_equal);
 }
 
 tsr_status tsr_searchsorted(tsr_tensor *out, const tsr_tensor *sorted, const tsr_tensor *a, int right)

@@ -1,8 +1,7 @@
 /* A stable sort along the last axis. The parameters are a tsr_sorting. If there are enough rows, each rank gets whole
- * ones. Otherwise each sorts a piece of a row, the ranks deal out their pieces, and each sorts what it has received. */
-#include "dist/ops/sort/deal.h"
-#include "dist/planner/library.h"
-#include "src/device/ordering.h"
+ * ones. Otherwise each sorts a piece of a row, the ranks deal out their pieces, and each merges what it has received.
+ */
+#include "dist/ops/sort/steps.h"
 #include "src/graph/compose/sort.h"
 
 struct choice {
@@ -89,42 +88,6 @@ static void place(tsr_planner *planner, tsr_statement *statement)
     statement->choice = choice;
 }
 
-/* With no spare buffer, the sort gets one of its own. */
-static void sort_block(tsr_planner *planner, tsr_sort_rows sort)
-{
-    if (sort.length == 0) return;
-    if (sort.spare < 0) sort.spare = tsr_planner_buffer(planner, TSR_SPACE_WORK, tsr_sort_spare_bytes(&sort));
-    const tsr_buffer_use uses[] = {{sort.elements, .reads = true},
-                                   {sort.carried, .reads = true},
-                                   {sort.sorted, .writes = true},
-                                   {sort.positions, .writes = true},
-                                   {.buffer = sort.spare}};
-    tsr_planner_routine(planner, TSR_ROUTINE_SORT, &sort, sizeof sort, sizeof uses / sizeof *uses, uses);
-}
-
-/* Without positions, the result and one more buffer serve as each other's spare. */
-static void sort_across_ranks(tsr_planner *planner, const tsr_statement *statement, tsr_sort_rows sort)
-{
-    const struct choice *choice = statement->choice;
-    const size_t bytes = (size_t)sort.length * tsr_dtype_size(sort.dtype);
-    const bool has_positions = sort.positions >= 0;
-    tsr_sort_rows before = sort, after = sort;
-    before.sorted = tsr_planner_buffer(planner, TSR_SPACE_WORK, bytes);
-    if (has_positions) {
-        after.elements = tsr_planner_buffer(planner, TSR_SPACE_WORK, bytes);
-        after.carried = tsr_planner_buffer(planner, TSR_SPACE_WORK, (size_t)sort.length * sizeof(int64_t));
-    } else {
-        before.spare = after.elements = sort.sorted;
-        after.spare = before.sorted;
-    }
-    sort_block(planner, before);
-    tsr_planner_note(planner, "deal the sorted pieces of %lld row%s evenly to the ranks, and merge them",
-                     (long long)choice->split.rows, choice->split.rows == 1 ? "" : "s");
-    tsr_deal_sorted(planner, statement, &choice->split, (tsr_sort_buffers){before.sorted, before.positions},
-                    (tsr_sort_buffers){after.elements, after.carried});
-    sort_block(planner, after);
-}
-
 static void lower(tsr_planner *planner, const tsr_statement *statement)
 {
     const struct choice *choice = statement->choice;
@@ -146,9 +109,9 @@ static void lower(tsr_planner *planner, const tsr_statement *statement)
         sort.rows = tsr_box_count(&block) / sort.length;
     }
     if (choice->splits_rows)
-        sort_across_ranks(planner, statement, sort);
+        tsr_lower_split_sort(planner, statement, &choice->split, sort);
     else
-        sort_block(planner, sort);
+        tsr_lower_local_sort(planner, sort);
 }
 
 static tsr_operation sort = {"sort", infer, hash, describe, .may_overlap = may_overlap, .place = place, .lower = lower};

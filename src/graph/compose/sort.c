@@ -98,8 +98,8 @@ const tsr_ref *tsr_compose_unsort(tsr_graph *graph, const tsr_ref *positions, co
     return sort_rows(graph, positions, a, (tsr_sorting){.gives_positions = true}).positions;
 }
 
-/* Sort both operands together, and count the sorted elements that then precede each sought one. No rank gets more than
- * its share, even if all that is sought lies in one rank's range. */
+/* Sort both operands together, and count the sorted elements that then precede each sought one. It serves complex
+ * numbers, which have no single key. */
 static const tsr_ref *search_by_sorting(tsr_graph *graph, const tsr_ref *sorted, const tsr_ref *sought,
                                         bool counts_equal)
 {
@@ -118,7 +118,7 @@ static const tsr_ref *search_by_sorting(tsr_graph *graph, const tsr_ref *sorted,
 }
 
 const tsr_ref *tsr_compose_searchsorted(tsr_graph *graph, const tsr_ref *sorted, const tsr_ref *sought,
-                                        bool counts_equal, int ranks)
+                                        bool counts_equal)
 {
     if (sorted->view.shape.ndim != 1)
         tsr_raise(&graph->arena, TSR_ERR_SHAPE, "the sorted elements must have one axis, not the shape %s",
@@ -130,9 +130,7 @@ const tsr_ref *tsr_compose_searchsorted(tsr_graph *graph, const tsr_ref *sorted,
     if (length == 0 || count == 0)
         return tsr_graph_cast(graph, TSR_INT64,
                               tsr_compose_number(graph, TSR_INT64, tsr_number_int(0), &sought->view.shape));
-    const int64_t share = (length + count) / ranks;
-    if (is_complex(sorted) || tsr_min64(length, count) > tsr_max64(share, TSR_MOST_BISECTED_BY_ALL))
-        return search_by_sorting(graph, sorted, sought, counts_equal);
+    if (is_complex(sorted)) return search_by_sorting(graph, sorted, sought, counts_equal);
     const tsr_ref *operands[] = {tsr_graph_stored(graph, sorted), tsr_graph_stored(graph, sought)};
     const tsr_node node = {tsr_operation_find(&graph->arena, "bisect"), &counts_equal, 2, .operands = operands};
     return tsr_graph_apply(graph, &node, sizeof counts_equal);

@@ -13,7 +13,7 @@ typedef struct tsr_sorting {
 } tsr_sorting;
 
 /* The operation "bisect" has a bool as its parameter, which is `counts_equal` below. It gives every rank all of the
- * sorted elements if they are at most this many, and otherwise all of the smaller operand. */
+ * sorted elements if they are at most this many, and otherwise at most a share of both operands. */
 enum { TSR_MOST_BISECTED_BY_ALL = 1 << 16 };
 
 typedef struct tsr_sorted {
@@ -26,8 +26,8 @@ const tsr_ref *tsr_compose_sort_further(tsr_graph *graph, const tsr_ref *key, co
 /* Move each element of the int64 vector `a` to the place that the permutation `positions` names for it. */
 const tsr_ref *tsr_compose_unsort(tsr_graph *graph, const tsr_ref *positions, const tsr_ref *a);
 /* For each sought element, how many of an ascending vector of the same dtype are less, or with `counts_equal` not
- * greater. The method depends on the number of ranks that will run the graph. */
+ * greater. */
 const tsr_ref *tsr_compose_searchsorted(tsr_graph *graph, const tsr_ref *sorted, const tsr_ref *sought,
-                                        bool counts_equal, int ranks);
+                                        bool counts_equal);
 
 #endif

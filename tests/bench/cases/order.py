@@ -22,8 +22,9 @@ def cases():
     yield race("order/argsort", "native", "numpy", None, "argsort", "float64", (COUNT // 8,))
     for length in (4, 32, 200, 1000):
         yield race(f"order/rows{length}", "native", "numpy", None, "sort", "float64", (COUNT // 8 // length, length))
-    for count in (2 * 10**6, 2 * 10**7):
-        yield race(f"order/memory/{count}", "native", "numpy", None, "sort", "float64", (count,), 2)
+    for count in (6 * 10**5, 6 * 10**6):
+        for function in ("sort", "argsort", "searchsorted", "isin", "unique"):
+            yield race(f"order/memory/{function}/{count}", "native", "numpy", None, function, "float64", (count,), 3)
 
     for function, dtypes in {"cumsum": "float64 float32", "sort": "float64 int32", "argsort": "float64 int32"}.items():
         for dtype in dtypes.split():

@@ -1,9 +1,12 @@
-"""Measure a sort or a scan along the last axis of random elements, in Tessera, NumPy or PyTorch on a GPU."""
+"""Measure a sort, a search or a scan of random elements, in Tessera, NumPy or PyTorch on a GPU."""
 
 import math
 
 from command import evaluate, require_device
 from peer import best_seconds, checksum, np, report, require, serve
+
+# A search's second operand, `s`, is as large as `x` and sorted. Other functions take `x` and its last axis.
+CALLS = {"searchsorted": "searchsorted(s, x)", "isin": "isin(x, s)", "unique": "unique(x)"}
 
 
 def draw(dtype, shape):
@@ -13,24 +16,35 @@ def draw(dtype, shape):
     return random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype)
 
 
+def operands_of(function, x):
+    return {"x": x, "s": np.sort(np.abs(x))} if function in ("searchsorted", "isin") else {"x": x}
+
+
 def measure_tessera(function, x, device, ranks):
     require_device(device)
     options = ("--device", device, "--threads", 1, "--repeat", 7 if device == "native" else 20)
-    stats, results = evaluate(f"r = {function}(x, -1)", *options, inputs={"x": x}, outputs=["r"], ranks=ranks)
+    call = CALLS.get(function, f"{function}(x, -1)")
+    stats, results = evaluate(f"r = {call}", *options, inputs=operands_of(function, x), outputs=["r"], ranks=ranks)
     shares = stats["peak_bytes"] / math.ceil(max(x.nbytes, results["r"].nbytes) / ranks)
     report("tessera", min(stats["seconds"]), checksum(results["r"]), note=f"a rank holds {shares:.2f} shares")
 
 
 def measure_numpy(function, x):
     """Like Tessera's warm runs, the sort does not wait for new pages."""
-    result = x.copy()
+    result, s = x.copy(), operands_of(function, x).get("s")
 
     def sort():
         result[...] = x
         result.sort()
         return result
 
-    run = {"sort": sort, "argsort": x.argsort}[function]
+    run = {
+        "sort": sort,
+        "argsort": x.argsort,
+        "searchsorted": lambda: np.searchsorted(s, x),
+        "isin": lambda: np.isin(x, s),
+        "unique": lambda: np.unique(x),
+    }[function]
     report("numpy", best_seconds(run), checksum(run()))
 
 
