@@ -37,8 +37,8 @@ typedef struct tsr_backing {
     bool writes_ghosts; /* Operations may write the ghosts beyond the tensor's edges. */
     /* The fewest layers, by side, of the blocks at the tensor's edge and of the others, or -1 with no such block. */
     int64_t edge_ghosts[2][TSR_MAX_NDIM], inner_ghosts[2][TSR_MAX_NDIM];
-    /* The strides of an array, if any, that would hold the whole tensor as the ranks' arrays hold their blocks. */
-    bool has_global_strides;
+    /* The strides of an array that would hold the whole tensor as the ranks' arrays hold their blocks. If no array
+     * would, they are dense in the layout's order. */
     int64_t global_strides[TSR_MAX_NDIM];
 
     /* The halo exchanges under way, by tsr_halo_mode, and the fills among them that wrap round each axis. These too are

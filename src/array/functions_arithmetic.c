@@ -171,7 +171,8 @@ static tsr_object call_round(tsr_tracer *tracer, const tsr_arguments *arguments)
     if (tsr_is_kind(x.dtype, TSR_KINDS_INTEGER))
         return decimals >= 0 ? UNARY(CAST, x) : tsr_converted(tracer, rounded_to(tracer, x, decimals), x.dtype);
     if (decimals == 0) return UNARY(RINT, x);
-    if (!is_complex(x)) return rounded_to(tracer, x, decimals);
+    const tsr_object order = TSR_STRING("A");
+    if (!is_complex(x)) return tsr_with_order(tracer, rounded_to(tracer, x, decimals), &order, &x);
     const tsr_object real = rounded_to(tracer, UNARY(REAL, x), decimals);
     return tsr_complex_of(tracer, real, rounded_to(tracer, UNARY(IMAG, x), decimals));
 }
@@ -226,7 +227,10 @@ static tsr_object call_is_infinity(tsr_tracer *tracer, const tsr_arguments *argu
 /* The variant compares the imaginary part with 0. */
 static tsr_object call_is_real(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    return tsr_binary(tracer, (tsr_op)arguments->variant, UNARY(IMAG, *arguments->at[0]), tsr_object_int(0));
+    const tsr_object x = tsr_trace_keep(tracer, tsr_to_operand(tracer, arguments->at[0]));
+    const tsr_object answer = tsr_binary(tracer, (tsr_op)arguments->variant, UNARY(IMAG, x), tsr_object_int(0));
+    const tsr_object order = TSR_STRING(arguments->variant == TSR_OP_EQUAL ? "A" : "C");
+    return is_complex(x) ? answer : tsr_with_order(tracer, answer, &order, &x);
 }
 
 static tsr_object call_isclose(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -300,7 +304,7 @@ static tsr_object call_select(tsr_tracer *tracer, const tsr_arguments *arguments
     tsr_object result = tsr_converted(tracer, choices[given.count], dtype);
     for (int i = given.count - 1; i >= 0; i--)
         result = TSR_CALL(tracer, "where", conditions.items[i], tsr_converted(tracer, choices[i], dtype), result);
-    return result;
+    return tsr_strides_row_major(result);
 }
 
 static tsr_object call_copyto(tsr_tracer *tracer, const tsr_arguments *arguments)

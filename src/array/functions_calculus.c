@@ -155,7 +155,7 @@ static tsr_object call_gradient(tsr_tracer *tracer, const tsr_arguments *argumen
         samples line = {tracer, values, axes.axis[i], tsr_object_float(1)};
         if (spacings->count > 0)
             line.spacing = spacing_of(tracer, &spacings->items[has_one_distance ? 0 : i], values, line.axis);
-        results[i] = derivative(&line, edge_order);
+        results[i] = tsr_strides_like(derivative(&line, edge_order), &given);
     }
     return axes.count == 1 ? results[0] : tsr_sequence_make(tracer, TSR_OBJECT_TUPLE, axes.count, results);
 }

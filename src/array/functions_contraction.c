@@ -100,8 +100,11 @@ static tsr_object call_dot(tsr_tracer *tracer, const tsr_arguments *arguments)
     }
     tsr_object result = contract_pair(tracer, both, &axes);
     result.scalar = result.view->shape.ndim == 0;
-    if (axes.a_contracted.count > 0) return result;
-    return tsr_strides_row_major_if(result, 2, (tsr_object[]){*arguments->at[0], *arguments->at[1]});
+    /* NumPy scales a matrix with BLAS if it can, into a row-major array. */
+    const bool suits_blas =
+        result.view->shape.ndim <= 2 && tsr_is_kind(result.dtype, TSR_KINDS_INEXACT) && result.dtype != TSR_FLOAT16;
+    if (axes.a_contracted.count > 0 || suits_blas) return result;
+    return tsr_strides_elementwise(result, 2, (tsr_object[]){*arguments->at[0], *arguments->at[1]});
 }
 
 static tsr_object call_dot_general(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -131,7 +134,48 @@ static int spread_operands(tsr_tracer *tracer, const char *subscripts, int count
     return tsr_compose_einsum_spread(&tracer->graph, subscripts, count, shapes, views);
 }
 
-/* `optimize` changes only what is known of NumPy's strides: the order of pairs is always chosen by cost. */
+/* The bits of the axes along which a view moves. */
+static uint32_t moving_axes(const tsr_view *view)
+{
+    uint32_t axes = 0;
+    for (int j = 0; j < view->stored_ndim; j++)
+        if (view->axis[j] >= 0) axes |= 1U << view->axis[j];
+    return axes;
+}
+
+/* Append the `wanted` axes that a view moves along, in the order of its stored axes. */
+static void append_axes(tsr_axes *axes, const tsr_view *view, uint32_t wanted)
+{
+    for (int j = 0; j < view->stored_ndim; j++) {
+        const uint32_t bit = view->axis[j] < 0 ? 0 : 1U << view->axis[j];
+        if (wanted & bit) axes->axis[axes->count++] = view->axis[j];
+        wanted &= ~bit;
+    }
+}
+
+/* With `optimize`, NumPy 2.4 contracts a pair by a matmul of the second operand with the first, and transposes that.
+ * Give the order of the result's `ndim` axes. It has none if no index is contracted. */
+static tsr_axes order_by_matmul(tsr_tracer *tracer, const char *subscripts, const tsr_ref **both, int ndim)
+{
+    tsr_view terms[] = {tsr_view_whole(&both[0]->view.shape), tsr_view_whole(&both[1]->view.shape)};
+    tsr_compose_einsum_spread(&tracer->graph, subscripts, 2, both, terms);
+    const uint32_t shared = moving_axes(&terms[0]) & moving_axes(&terms[1]), kept = (1U << ndim) - 1;
+    tsr_axes order = {0};
+    if (!(shared & ~kept)) return order;
+    append_axes(&order, &terms[1], kept & shared);
+    append_axes(&order, &terms[1], kept & ~shared);
+    append_axes(&order, &terms[0], kept & ~shared);
+    return order;
+}
+
+static tsr_object without_last_axes(tsr_tracer *tracer, const tsr_object *tensor, int count)
+{
+    tsr_view view = *tensor->view;
+    for (int i = 0; i < count; i++) tsr_view_select(&view, view.shape.ndim - 1, 0);
+    return tsr_trace_view(tracer, tensor, &view);
+}
+
+/* `optimize` changes only NumPy's strides: the order of pairs is always chosen by cost. */
 static tsr_object call_einsum(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const tsr_object *subscripts = arguments->at[0], *optimize = tsr_argument(arguments, "optimize");
@@ -150,7 +194,13 @@ static tsr_object call_einsum(tsr_tracer *tracer, const tsr_arguments *arguments
     const tsr_object result =
         tsr_trace_scalar_result(tracer, tsr_compose_einsum(&tracer->graph, subscripts->text, count, refs, NULL));
     const bool is_optimized = optimize && (optimize->kind != TSR_OBJECT_NUMBER || tsr_to_truth(tracer, optimize));
-    if (summed < 0 || is_optimized) return tsr_strides_unknown(result);
+    if (summed < 0) return result;
+    if (is_optimized && count == 2) {
+        const tsr_axes order = order_by_matmul(tracer, subscripts->text, refs, result.view->shape.ndim);
+        if (order.count > 1) return tsr_strides_ordered(result, &order);
+        /* Otherwise NumPy sums each operand by itself, and multiplies the two. */
+        for (int i = 0; i < count; i++) spread[i] = without_last_axes(tracer, &spread[i], summed);
+    }
     return tsr_strides_walked(result, spread->view->shape.ndim, count, spread);
 }
 

@@ -1,5 +1,5 @@
 /* The functions that join, repeat or flatten tensors. */
-#include "src/array/building.h"
+#include "src/array/indexing.h"
 #include "src/graph/compose/rearrange.h"
 
 static tsr_object concatenated(tsr_tracer *tracer, int axis, int count, const tsr_object *parts,
@@ -114,6 +114,24 @@ static tsr_object call_resize(tsr_tracer *tracer, const tsr_arguments *arguments
     return tsr_trace_result(tracer, tsr_graph_cast(&tracer->graph, a.dtype, resized));
 }
 
+/* The subscript that applies an index array or a mask to one axis. */
+static tsr_object along(tsr_tracer *tracer, int axis, tsr_object index)
+{
+    tsr_object items[TSR_MAX_NDIM];
+    for (int i = 0; i < axis; i++) items[i] = TSR_CALL(tracer, "slice", TSR_NONE);
+    items[axis] = index;
+    return tsr_trace_keep(tracer, tsr_sequence_make(tracer, TSR_OBJECT_TUPLE, axis + 1, items));
+}
+
+/* A mask that is false at the positions that a subscript names. */
+static tsr_object all_except(tsr_tracer *tracer, int64_t extent, tsr_object index)
+{
+    if (index.kind == TSR_OBJECT_TUPLE) index.kind = TSR_OBJECT_LIST;
+    const tsr_object mask = TSR_CALL(tracer, "ones", tsr_object_int(extent), TSR_DTYPE(TSR_BOOL));
+    TSR_CALL(tracer, "setitem", mask, index, tsr_object_bool(false));
+    return mask;
+}
+
 /* One position leaves two slices. Any other choice goes through a mask. */
 static tsr_object call_delete(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
@@ -127,15 +145,61 @@ static tsr_object call_delete(tsr_tracer *tracer, const tsr_arguments *arguments
         tsr_view checked = *a.view;
         tsr_require(tracer, tsr_compose_select(&checked, axis, position));
         const int64_t gap = position < 0 ? position + extent : position;
-        return tsr_joined(
-            tracer, axis,
-            TSR_OBJECTS(tsr_sliced(tracer, a, axis, 0, gap), tsr_sliced(tracer, a, axis, gap + 1, extent)));
+        const tsr_object rest =
+            tsr_joined(tracer, axis,
+                       TSR_OBJECTS(tsr_sliced(tracer, a, axis, 0, gap), tsr_sliced(tracer, a, axis, gap + 1, extent)));
+        return tsr_strides_fortran_if(rest, &a);
     }
-    tsr_object index = *unwanted;
-    if (index.kind == TSR_OBJECT_TUPLE) index.kind = TSR_OBJECT_LIST;
-    const tsr_object stays = TSR_CALL(tracer, "ones", tsr_object_int(extent), TSR_DTYPE(TSR_BOOL));
-    TSR_CALL(tracer, "setitem", stays, index, tsr_object_bool(false));
-    return TSR_CALL(tracer, "compress", stays, a, tsr_object_int(axis));
+    const tsr_object rest = TSR_CALL(tracer, "getitem", a, along(tracer, axis, all_except(tracer, extent, *unwanted)));
+    return unwanted->kind == TSR_OBJECT_SLICE ? tsr_strides_fortran_if(tsr_strides_row_major(rest), &a) : rest;
+}
+
+/* All the values go before one position. If that `is_scalar`, their first axis is the one along which they go. */
+static tsr_object insert_at_one(tsr_tracer *tracer, tsr_object a, int axis, int64_t position, bool is_scalar,
+                                tsr_object values)
+{
+    tsr_shape shape = a.view->shape;
+    if (position < -shape.extent[axis] || position > shape.extent[axis])
+        tsr_refuse(tracer, TSR_ERR_SHAPE, "index %lld is out of range for axis %d of the shape %s", (long long)position,
+                   axis, tsr_shape_text(&shape).text);
+    values = TSR_CALL(tracer, "array", values, TSR_DTYPE(a.dtype), TSR_KEYWORD("ndmin"), tsr_object_int(shape.ndim));
+    if (is_scalar) values = TSR_CALL(tracer, "moveaxis", values, tsr_object_int(0), tsr_object_int(axis));
+    shape.extent[axis] = tsr_extent_of(values, axis);
+    values = TSR_CALL(tracer, "broadcast_to", values, tsr_sequence_of_integers(tracer, shape.ndim, shape.extent));
+    return tsr_joined(
+        tracer, axis,
+        TSR_OBJECTS(tsr_sliced(tracer, a, axis, 0, position), values, tsr_sliced(tracer, a, axis, position, TSR_OPEN)));
+}
+
+/* Each value lands at its position plus the number of values that go before it. */
+static tsr_object insert_at_each(tsr_tracer *tracer, tsr_object a, int axis, tsr_object positions, tsr_object values)
+{
+    tsr_shape shape = a.view->shape;
+    const tsr_object from_end = tsr_binary(tracer, TSR_OP_ADD, positions, tsr_object_int(shape.extent[axis]));
+    const tsr_object is_from_end =
+        tsr_binary(tracer, TSR_OP_MINIMUM, tsr_binary(tracer, TSR_OP_LESS, positions, tsr_object_int(0)),
+                   tsr_binary(tracer, TSR_OP_GREATER_EQUAL, from_end, tsr_object_int(0)));
+    positions = tsr_either(tracer, is_from_end, from_end, positions);
+    tsr_compose_check_range(&tracer->graph, tsr_trace_read(tracer, &positions), shape.extent[axis] + 1, axis);
+    const tsr_object earlier = TSR_CALL(tracer, "argsort", TSR_CALL(tracer, "argsort", positions));
+    const tsr_object places = tsr_binary(tracer, TSR_OP_ADD, positions, earlier);
+    shape.extent[axis] += tsr_extent_of(places, 0);
+    const tsr_object result =
+        TSR_CALL(tracer, "zeros", tsr_sequence_of_integers(tracer, shape.ndim, shape.extent), TSR_DTYPE(a.dtype));
+    TSR_CALL(tracer, "setitem", result, along(tracer, axis, places), values);
+    TSR_CALL(tracer, "setitem", result, along(tracer, axis, all_except(tracer, shape.extent[axis], places)), a);
+    return result;
+}
+
+/* A vector of the positions that a slice, a mask or some indices name. */
+static tsr_object positions_named(tsr_tracer *tracer, const tsr_object *given, int64_t extent)
+{
+    if (given->kind == TSR_OBJECT_SLICE) return TSR_CALL(tracer, "getitem", tsr_counting(tracer, extent), *given);
+    const tsr_object indices = tsr_to_indices(tracer, given);
+    if (tsr_ndim_of(indices) != 1)
+        tsr_refuse(tracer, TSR_ERR_SHAPE, "the indices must have one axis, unlike %s",
+                   tsr_object_describe(&indices).text);
+    return indices.dtype == TSR_BOOL ? tsr_flat_nonzero(tracer, &indices) : tsr_converted(tracer, indices, TSR_INT64);
 }
 
 static tsr_object call_insert(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -143,19 +207,17 @@ static tsr_object call_insert(tsr_tracer *tracer, const tsr_arguments *arguments
     const tsr_object a =
         tsr_is_given(arguments->at[3]) ? tsr_as_array(tracer, arguments->at[0]) : tsr_flat(tracer, *arguments->at[0]);
     const int axis = tsr_axis_or(tracer, arguments->at[3], tsr_ndim_of(a), 0);
-    const int64_t position = tsr_to_int64(tracer, arguments->at[1], "the index");
-    tsr_shape shape = a.view->shape;
-    if (position < -shape.extent[axis] || position > shape.extent[axis])
-        tsr_refuse(tracer, TSR_ERR_SHAPE, "index %lld is out of range for axis %d of the shape %s", (long long)position,
-                   axis, tsr_shape_text(&shape).text);
-    tsr_object values = TSR_CALL(tracer, "array", *arguments->at[2], TSR_DTYPE(a.dtype), TSR_KEYWORD("ndmin"),
-                                 tsr_object_int(shape.ndim));
-    values = TSR_CALL(tracer, "moveaxis", values, tsr_object_int(0), tsr_object_int(axis));
-    shape.extent[axis] = tsr_extent_of(values, axis);
-    values = TSR_CALL(tracer, "broadcast_to", values, tsr_sequence_of_integers(tracer, shape.ndim, shape.extent));
-    return tsr_joined(
-        tracer, axis,
-        TSR_OBJECTS(tsr_sliced(tracer, a, axis, 0, position), values, tsr_sliced(tracer, a, axis, position, TSR_OPEN)));
+    tsr_object where = *arguments->at[1], result;
+    const bool is_scalar = tsr_is_numeric(&where) && tsr_ndim_of(where) == 0;
+    if (!is_scalar) where = positions_named(tracer, &where, tsr_extent_of(a, axis));
+    if (is_scalar || tsr_extent_of(where, 0) == 1) {
+        if (!is_scalar) where = TSR_CALL(tracer, "getitem", where, tsr_object_int(0));
+        result =
+            insert_at_one(tracer, a, axis, tsr_to_int64(tracer, &where, "the index"), is_scalar, *arguments->at[2]);
+    } else {
+        result = insert_at_each(tracer, a, axis, where, *arguments->at[2]);
+    }
+    return tsr_strides_fortran_if(result, &a);
 }
 
 enum flattening { RAVEL, FLATTEN };
@@ -164,12 +226,22 @@ enum flattening { RAVEL, FLATTEN };
 static tsr_object call_ravel(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     tsr_object a = tsr_as_array(tracer, arguments->at[0]);
-    if (tsr_reads_by_columns(tracer, &a, arguments->at[1])) a = TSR_CALL(tracer, "transpose", a);
+    enum { K = 3 };
+    if (tsr_word_among(tracer, arguments->at[1], "order", TSR_WORDS("C", "F", "A", "K")) == K) {
+        const tsr_axes order = tsr_strides_order_of(&a);
+        tsr_view view = *a.view;
+        tsr_require(tracer, tsr_compose_transpose(&view, &order));
+        a = tsr_trace_view(tracer, &a, &view);
+    } else if (tsr_reads_by_columns(tracer, &a, arguments->at[1])) {
+        a = TSR_CALL(tracer, "transpose", a);
+    }
     const int64_t count = tsr_shape_count(&a.view->shape);
     if (arguments->variant == RAVEL && tsr_strides_are_dense(&a, TSR_ROW_MAJOR))
         return TSR_CALL(tracer, "reshape", a, tsr_object_int(count));
     return tsr_trace_result(tracer, tsr_compose_reshape(&tracer->graph, tsr_trace_read(tracer, &a), 1, &count));
 }
+
+#define SENDS_SHIFTED "The elements that change owner. For several indices, what a mask and an index array do."
 
 static const tsr_function joining_functions[] = {
     {"vstack", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_stack_along, VERTICAL, 1, {"tup", "dtype"}},
@@ -181,8 +253,8 @@ static const tsr_function joining_functions[] = {
     {"tile", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_tile, 0, 2, {"A", "reps"}},
     {"repeat", TSR_FORM_BOTH, TSR_SENDS_MOVED, call_repeat, 0, 2, {"a", "repeats", "axis"}},
     {"resize", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_resize, 0, 2, {"a", "new_shape"}},
-    {"delete", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_delete, 0, 2, {"arr", "obj", "axis"}},
-    {"insert", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_insert, 0, 3, {"arr", "obj", "values", "axis"}},
+    {"delete", TSR_FORM_FUNCTION, SENDS_SHIFTED, call_delete, 0, 2, {"arr", "obj", "axis"}},
+    {"insert", TSR_FORM_FUNCTION, SENDS_SHIFTED, call_insert, 0, 3, {"arr", "obj", "values", "axis"}},
     {"ravel", TSR_FORM_BOTH, TSR_SENDS_MOVED, call_ravel, RAVEL, 1, {"a", "order"}},
     {"flatten", TSR_FORM_METHOD, TSR_SENDS_MOVED, call_ravel, FLATTEN, 1, {"a", "order"}},
     {0},

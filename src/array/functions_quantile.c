@@ -143,9 +143,9 @@ static tsr_object mean_of_rows(tsr_tracer *tracer, tsr_object rows)
     return TSR_CALL(tracer, "mean", rows, tsr_object_int(-1), TSR_KEYWORD("keepdims"), tsr_object_bool(true));
 }
 
-static tsr_object call_median(tsr_tracer *tracer, const tsr_arguments *arguments)
+static tsr_object median_of(sample rows)
 {
-    const sample rows = sort_sample(tracer, arguments);
+    tsr_tracer *tracer = rows.tracer;
     const tsr_shape no_axes = {0};
     if (rows.length == 0) return finish(&rows, mean_of_rows(tracer, rows.sorted), &no_axes);
     if (!rows.skips_nan)
@@ -159,6 +159,15 @@ static tsr_object call_median(tsr_tracer *tracer, const tsr_arguments *arguments
         TSR_CALL(tracer, "where", apply(&rows, TSR_OP_EQUAL, low, high),
                  tsr_sliced(tracer, middle, last_axis(middle), 0, 1), mean_of_rows(tracer, middle));
     return finish(&rows, median, &no_axes);
+}
+
+/* Along one axis, NumPy's median is a mean of slices, and so keeps the order of the other axes. */
+static tsr_object call_median(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object median = median_of(sort_sample(tracer, arguments));
+    const tsr_object *a = arguments->at[0], *axis = tsr_argument(arguments, "axis");
+    const tsr_axes axes = axis ? tsr_to_axes(tracer, axis) : (tsr_axes){0};
+    return axes.count == 1 ? tsr_strides_folded(median, a, &axes) : median;
 }
 
 /* Where the quantiles `q` lie among the sorted elements, counting from 0. It is rounded as NumPy's is. */

@@ -36,7 +36,7 @@ static tsr_object scan(tsr_tracer *tracer, const tsr_arguments *arguments, const
     const tsr_ref *terms = tsr_trace_read(tracer, &a);
     if (flattens) terms = tsr_compose_reshape(graph, terms, 1, (const int64_t[]){-1});
     const tsr_ref *totals = tsr_compose_scan(graph, op, tsr_compose_convert(graph, dtype, terms), axis);
-    if (includes_initial) return tsr_trace_result(tracer, prepend_identity(graph, op, totals, axis));
+    if (includes_initial) totals = prepend_identity(graph, op, totals, axis);
     const tsr_object result = tsr_trace_result(tracer, totals);
     return flattens ? result : tsr_strides_elementwise(result, 1, &a);
 }

@@ -22,7 +22,8 @@ static tsr_object call_argwhere(tsr_tracer *tracer, const tsr_arguments *argumen
 {
     const tsr_object tensor = tsr_to_tensor(tracer, arguments->at[0]);
     if (tensor.view->shape.ndim > 0)
-        return TSR_CALL(tracer, "stack", TSR_CALL(tracer, "nonzero", tensor), tsr_object_int(1));
+        return tsr_strides_column_major(
+            TSR_CALL(tracer, "stack", TSR_CALL(tracer, "nonzero", tensor), tsr_object_int(1)));
     const int64_t extent[] = {tsr_flat_nonzero(tracer, &tensor).view->shape.extent[0], 0};
     return TSR_CALL(tracer, "zeros", tsr_sequence_of_integers(tracer, 2, extent), TSR_DTYPE(TSR_INT64));
 }

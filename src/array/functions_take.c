@@ -208,7 +208,7 @@ tsr_object tsr_unravel(tsr_tracer *tracer, const tsr_object *flat, const tsr_sha
             index = tsr_compose_with_number(&tracer->graph, TSR_OP_FLOOR_DIVIDE, index, tsr_number_int(stride[axis]));
         if (stride[axis] * extent < tsr_shape_count(shape))
             index = tsr_compose_with_number(&tracer->graph, TSR_OP_REMAINDER, index, tsr_number_int(extent));
-        items[axis] = tsr_trace_scalar_result(tracer, index);
+        items[axis] = tsr_strides_elementwise(tsr_trace_scalar_result(tracer, index), 1, flat);
     }
     return tsr_sequence_make(tracer, TSR_OBJECT_TUPLE, shape->ndim, items);
 }

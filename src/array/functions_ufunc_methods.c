@@ -105,7 +105,7 @@ static tsr_object reduce_by_steps(tsr_tracer *tracer, const tsr_arguments *argum
     }
     if (!keeps_axes) a = TSR_CALL(tracer, "squeeze", a, *axis);
     a.scalar = tsr_ndim_of(a) == 0;
-    return a;
+    return tsr_strides_folded(a, arguments->at[1], &axes);
 }
 
 static tsr_object call_reduce(tsr_tracer *tracer, const tsr_arguments *arguments)

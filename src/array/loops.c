@@ -72,7 +72,6 @@ void tsr_step_carry(tsr_tracer *tracer, const tsr_object *variable)
     tsr_view_hash(variable->view, state);
     tsr_hash_numbers(state, buffer->shape.ndim, buffer->shape.extent);
     tsr_hash_numbers(state, buffer->shape.ndim, buffer->stride);
-    tsr_hash_word(state, buffer->strides_unknown);
     note_buffer(&tracer->loops, buffer);
 }
 

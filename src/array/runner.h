@@ -46,7 +46,6 @@ typedef struct tsr_stored {
     tsr_view view;
     /* Of the store as one array of NumPy's, in elements, and the same on all ranks. Only binding reads these. */
     int64_t stride[TSR_MAX_NDIM];
-    bool strides_unknown;
     bool overlaps; /* On some rank it shares memory with an earlier tensor. */
 } tsr_stored;
 

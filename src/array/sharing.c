@@ -81,8 +81,7 @@ void tsr_sharing_join(tsr_tracer *tracer, const tsr_object *source, tsr_op part,
     check_links(tracer, source->buffer);
     check_root(tracer, root);
     tsr_alias *link = tsr_trace_take_record(tracer);
-    *link = (tsr_alias){copy->buffer, source->buffer, *source->view, part,
-                        .is_unsure = part == TSR_OP_CAST && source->buffer->strides_unknown && !root->external};
+    *link = (tsr_alias){copy->buffer, source->buffer, *source->view, .part = part};
     /* A reshape of a whole reshape is one of that one's source. */
     const tsr_alias *above = source->buffer->sharing.alias;
     if (part == TSR_OP_CAST && above && above->part == part && tsr_view_is_whole(source->view, &above->copy->shape)) {
@@ -135,10 +134,6 @@ static void make_again(tsr_tracer *tracer, tsr_alias *link)
 
 void tsr_sharing_refresh(tsr_tracer *tracer, tsr_array_buffer *buffer)
 {
-    if (buffer->sharing.is_in_doubt)
-        tsr_refuse(tracer, TSR_ERR_PROGRAM,
-                   "this value depends on whether a reshape shares storage with its operand, whose order in NumPy's "
-                   "memory is not known, and one of the two was changed; reshape a copy() of the operand");
     if (!buffer->sharing.alias) return;
     tsr_array_buffer *root = tsr_sharing_root(buffer);
     if (root->external && root->sharing.checked_at != tracer->outside_changes) {
@@ -188,7 +183,6 @@ static void empty_others(tsr_tracer *tracer, const tsr_object *written, const ts
     TSR_EACH_COPY (link, written->buffer) {
         if (link == spared || (spared && are_opposite_parts(link, spared))) continue;
         if (tracer->loops.depth == 0 && !tsr_view_may_overlap(written->view, &link->view)) continue;
-        link->copy->sharing.is_in_doubt |= link->is_unsure;
         empty_tree(tracer, link);
     }
 }
@@ -197,7 +191,6 @@ void tsr_sharing_pass_on(tsr_tracer *tracer, const tsr_object *tensor)
 {
     tsr_object written = *tensor;
     empty_others(tracer, &written, NULL);
-    bool is_unsure = false;
     for (const tsr_alias *link; (link = written.buffer->sharing.alias);) {
         tsr_replay_cancel(tracer);
         tsr_view *target = TSR_NEW(&tracer->scratch, tsr_view, 1);
@@ -206,9 +199,7 @@ void tsr_sharing_pass_on(tsr_tracer *tracer, const tsr_object *tensor)
         written = tensor_of(link->source, target);
         tsr_graph_map(&tracer->graph, TSR_OP_CAST, tsr_trace_target(tracer, &written), elements, NULL, NULL);
         empty_others(tracer, &written, link);
-        is_unsure |= link->is_unsure;
     }
-    written.buffer->sharing.is_in_doubt |= is_unsure;
     tracer->outside_changes += written.buffer->external && tracer->tensors_overlap;
 }
 

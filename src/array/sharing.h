@@ -19,7 +19,6 @@ typedef struct tsr_alias {
     tsr_array_buffer *copy, *source;
     tsr_view view;   /* The copy has these elements of the source. */
     tsr_op part;     /* It is TSR_OP_REAL, TSR_OP_IMAG, TSR_WINDOWS, or TSR_OP_CAST for a reshape. */
-    bool is_unsure;  /* The order of NumPy's array is not known, so NumPy might have made a true copy. */
     bool is_settled; /* It has outlasted a flush, so all ranks have it. */
     bool is_lent;    /* The caller has got the copy's store, so the copy counts as empty. */
     LIST_ENTRY(tsr_alias) siblings;
@@ -30,7 +29,6 @@ typedef struct tsr_sharing {
     tsr_alias *alias; /* It is NULL in a root. */
     LIST_HEAD(, tsr_alias) copies;
     uint64_t checked_at, polled_at; /* These are the tracer's `outside_changes` when a root was last looked at. */
-    bool is_in_doubt;               /* Its elements depend on an alias that is unsure. */
     bool is_needed, goes;           /* The coming flush keeps it, or cuts it off, although nothing holds it. */
 } tsr_sharing;
 

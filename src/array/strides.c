@@ -4,19 +4,10 @@
 
 #include "src/array/tracer.h"
 
-/* From this size on, NumPy may compute an operator's result in an operand that nothing else holds. */
-enum { REUSED_BYTES = 256 * 1024 };
-
 /* An operand along the axes of a result. An axis that it lacks has extent 1, and such axes have a stride of 0. */
 typedef struct strided {
     int64_t extent[TSR_MAX_NDIM], stride[TSR_MAX_NDIM];
 } strided;
-
-/* Axes, from the slowest to the fastest. */
-typedef struct axis_order {
-    int ndim;
-    int axis[TSR_MAX_NDIM];
-} axis_order;
 
 /* What decides the order of a result. */
 typedef struct ordering {
@@ -56,11 +47,11 @@ static bool has_order(const tsr_object *object)
     return long_axes > 1;
 }
 
-static tsr_object make_dense(tsr_object result, const axis_order *order)
+tsr_object tsr_strides_ordered(tsr_object result, const tsr_axes *order)
 {
     int64_t stride[TSR_MAX_NDIM];
     int64_t next = 1;
-    for (int i = order->ndim - 1; i >= 0; i--) {
+    for (int i = order->count - 1; i >= 0; i--) {
         stride[order->axis[i]] = next;
         next *= result.view->shape.extent[order->axis[i]];
     }
@@ -78,19 +69,12 @@ static tsr_object make_dense_in(tsr_object result, tsr_order order)
 
 tsr_object tsr_strides_row_major(tsr_object result)
 {
-    result.buffer->strides_unknown = false;
     return make_dense_in(result, TSR_ROW_MAJOR);
 }
 
 tsr_object tsr_strides_column_major(tsr_object result)
 {
     return make_dense_in(result, TSR_COLUMN_MAJOR);
-}
-
-tsr_object tsr_strides_unknown(tsr_object result)
-{
-    if (has_order(&result)) result.buffer->strides_unknown = true;
-    return result;
 }
 
 /* Positive if the operands put the later axis outside the earlier one, and 0 if none says. Any one can forbid it. */
@@ -109,9 +93,10 @@ static int compare_axes(const ordering *by, int earlier, int later)
     return verdict;
 }
 
-/* A stable insertion sort that passes over undecided pairs. Those make the outcome depend on where it starts: NumPy's
- * iterator starts at the last axis, and its copies and concatenations at the first. */
-static axis_order sort_axes(const ordering *by)
+/* Give the axes from the slowest to the fastest, by a stable insertion sort that passes over undecided pairs. Those
+ * make the outcome depend on where it starts: NumPy's iterator starts at the last axis, and its copies and
+ * concatenations at the first. */
+static tsr_axes sort_axes(const ordering *by)
 {
     const bool from_first = by->ranks_broadcast;
     const int last = by->ndim - 1;
@@ -127,7 +112,7 @@ static axis_order sort_axes(const ordering *by)
         for (int k = i; k > place; k--) sorted[k] = sorted[k - 1];
         sorted[place] = axis;
     }
-    axis_order order = {.ndim = by->ndim};
+    tsr_axes order = {.count = by->ndim};
     for (int i = 0; i <= last; i++) order.axis[i] = sorted[from_first ? i : last - i];
     return order;
 }
@@ -145,7 +130,7 @@ static bool is_row_major(const tsr_object *operand)
         if (stride[axis] == 0 || llabs(stride[axis]) > limit) return false;
         limit = llabs(stride[axis]);
     }
-    return !operand->buffer->strides_unknown;
+    return true;
 }
 
 static bool all_row_major(int count, const tsr_object *operands)
@@ -155,21 +140,14 @@ static bool all_row_major(int count, const tsr_object *operands)
     return true;
 }
 
-tsr_object tsr_strides_row_major_if(tsr_object result, int count, const tsr_object *operands)
-{
-    return all_row_major(count, operands) ? result : tsr_strides_unknown(result);
-}
-
 /* Axes of the operands beyond those of the result have a say in the order, and are then left out. */
 static tsr_object follow_operands(tsr_object result, const ordering *by)
 {
-    for (int i = 0; i < by->count; i++)
-        if (has_order(&by->operands[i]) && by->operands[i].buffer->strides_unknown) return tsr_strides_unknown(result);
-    const axis_order walked = sort_axes(by);
-    axis_order order = {0};
-    for (int i = 0; i < walked.ndim; i++)
-        if (walked.axis[i] < result.view->shape.ndim) order.axis[order.ndim++] = walked.axis[i];
-    return make_dense(result, &order);
+    const tsr_axes walked = sort_axes(by);
+    tsr_axes order = {0};
+    for (int i = 0; i < walked.count; i++)
+        if (walked.axis[i] < result.view->shape.ndim) order.axis[order.count++] = walked.axis[i];
+    return tsr_strides_ordered(result, &order);
 }
 
 tsr_object tsr_strides_joined(tsr_object result, int count, const tsr_object *operands, int new_axis)
@@ -182,14 +160,16 @@ tsr_object tsr_strides_like(tsr_object result, const tsr_object *operand)
 {
     if (!has_order(&result) || operand->kind != TSR_OBJECT_TENSOR) return result;
     if (tsr_shape_equal(&result.view->shape, &operand->view->shape)) return tsr_strides_joined(result, 1, operand, -1);
-    return result.view->shape.ndim == operand->view->shape.ndim ? tsr_strides_unknown(result) : result;
+    if (result.view->shape.ndim != operand->view->shape.ndim || tsr_strides_are_dense(operand, TSR_ROW_MAJOR))
+        return result;
+    if (tsr_strides_are_dense(operand, TSR_COLUMN_MAJOR)) return tsr_strides_column_major(result);
+    return tsr_strides_joined(result, 1, operand, -1);
 }
 
 bool tsr_strides_are_dense(const tsr_object *tensor, tsr_order order)
 {
     const tsr_shape *shape = &tensor->view->shape;
     if (tsr_shape_count(shape) == 0) return true;
-    if (tensor->buffer->strides_unknown) return tsr_view_covers(tensor->view, &tensor->buffer->shape);
     strided own;
     int64_t dense[TSR_MAX_NDIM];
     read_strides(tensor, shape->ndim, -1, &own);
@@ -202,50 +182,35 @@ bool tsr_strides_are_dense(const tsr_object *tensor, tsr_order order)
 tsr_object tsr_strides_fortran_if(tsr_object result, const tsr_object *operand)
 {
     if (!has_order(operand) || tsr_shape_count(&operand->view->shape) == 0) return result;
-    if (operand->buffer->strides_unknown) return tsr_strides_unknown(result);
     return tsr_strides_are_dense(operand, TSR_COLUMN_MAJOR) ? tsr_strides_column_major(result) : result;
-}
-
-/* Whether NumPy could compute the result in this operand, and so give it another order than it has now. */
-static bool may_lend_order(const tsr_object *operand, const tsr_object *result)
-{
-    const tsr_shape *shape = &result->view->shape;
-    if (operand->kind != TSR_OBJECT_TENSOR || operand->buffer->holders > 0 ||
-        !tsr_shape_equal(&operand->view->shape, shape) ||
-        tsr_shape_count(shape) * (int64_t)tsr_dtype_size(operand->dtype) < REUSED_BYTES)
-        return false;
-    strided own, chosen;
-    read_strides(operand, shape->ndim, -1, &own);
-    read_strides(result, shape->ndim, -1, &chosen);
-    return memcmp(own.stride, chosen.stride, (size_t)shape->ndim * sizeof *own.stride) != 0 &&
-           tsr_view_is_whole(operand->view, &operand->buffer->shape);
 }
 
 tsr_object tsr_strides_elementwise(tsr_object result, int count, const tsr_object *operands)
 {
     if (!has_order(&result) || all_row_major(count, operands)) return result;
-    follow_operands(result, &(ordering){result.view->shape.ndim, -1, false, count, operands});
-    for (int i = 0; i < count; i++)
-        if (may_lend_order(&operands[i], &result)) return tsr_strides_unknown(result);
-    return result;
+    return follow_operands(result, &(ordering){result.view->shape.ndim, -1, false, count, operands});
+}
+
+tsr_axes tsr_strides_order_of(const tsr_object *tensor)
+{
+    return sort_axes(&(ordering){tensor->view->shape.ndim, -1, false, 1, tensor});
 }
 
 tsr_object tsr_strides_folded(tsr_object result, const tsr_object *operand, const tsr_axes *axes)
 {
     if (!has_order(&result) || is_row_major(operand)) return result;
-    if (operand->buffer->strides_unknown) return tsr_strides_unknown(result);
     const int ndim = operand->view->shape.ndim;
-    const axis_order walked = sort_axes(&(ordering){ndim, -1, false, 1, operand});
-    if (result.view->shape.ndim == ndim) return make_dense(result, &walked);
+    const tsr_axes walked = tsr_strides_order_of(operand);
+    if (result.view->shape.ndim == ndim) return tsr_strides_ordered(result, &walked);
 
     bool is_folded[TSR_MAX_NDIM] = {false};
     for (int i = 0; i < axes->count; i++) is_folded[(axes->axis[i] + ndim) % ndim] = true;
     int kept_as[TSR_MAX_NDIM];
     for (int axis = 0, kept = 0; axis < ndim; axis++) kept_as[axis] = is_folded[axis] ? -1 : kept++;
-    axis_order order = {0};
+    tsr_axes order = {0};
     for (int i = 0; i < ndim; i++)
-        if (!is_folded[walked.axis[i]]) order.axis[order.ndim++] = kept_as[walked.axis[i]];
-    return make_dense(result, &order);
+        if (!is_folded[walked.axis[i]]) order.axis[order.count++] = kept_as[walked.axis[i]];
+    return tsr_strides_ordered(result, &order);
 }
 
 tsr_object tsr_strides_windows(tsr_object result, const tsr_object *operand, int axis)
@@ -255,7 +220,6 @@ tsr_object tsr_strides_windows(tsr_object result, const tsr_object *operand, int
     read_strides(operand, ndim, -1, &own);
     own.stride[ndim] = own.stride[axis];
     write_strides(&result, own.stride);
-    result.buffer->strides_unknown = operand->buffer->strides_unknown;
     return result;
 }
 
@@ -270,17 +234,13 @@ tsr_object tsr_strides_gathered(tsr_object result, const tsr_object *item, int f
 {
     if (!has_order(&result)) return result;
     if (tsr_shape_count(&item->view->shape) > 1) count = 0;
-    for (int i = 0; i <= count; i++) {
-        const tsr_object *operand = i < count ? &arrays[i] : item;
-        if (has_order(operand) && operand->buffer->strides_unknown) return tsr_strides_unknown(result);
-    }
     const int item_ndim = item->view->shape.ndim, index_ndim = result.view->shape.ndim - item_ndim;
-    axis_order order = sort_axes(&(ordering){index_ndim, -1, false, count, arrays});
+    tsr_axes order = sort_axes(&(ordering){index_ndim, -1, false, count, arrays});
     for (int i = 0; i < index_ndim; i++) order.axis[i] += first;
-    const axis_order within = sort_axes(&(ordering){item_ndim, -1, true, 1, item});
+    const tsr_axes within = sort_axes(&(ordering){item_ndim, -1, true, 1, item});
     for (int i = 0; i < item_ndim; i++)
-        order.axis[order.ndim++] = within.axis[i] + (within.axis[i] < first ? 0 : index_ndim);
-    return make_dense(result, &order);
+        order.axis[order.count++] = within.axis[i] + (within.axis[i] < first ? 0 : index_ndim);
+    return tsr_strides_ordered(result, &order);
 }
 
 tsr_object tsr_strides_part(tsr_object result, const tsr_object *operand)
@@ -290,7 +250,6 @@ tsr_object tsr_strides_part(tsr_object result, const tsr_object *operand)
     read_strides(operand, ndim, -1, &whole);
     for (int axis = 0; axis < ndim; axis++) whole.stride[axis] *= 2;
     write_strides(&result, whole.stride);
-    result.buffer->strides_unknown = operand->buffer->strides_unknown;
     return result;
 }
 
@@ -299,7 +258,6 @@ bool tsr_strides_reshape(const tsr_object *result, const tsr_object *operand)
 {
     const tsr_shape *shape = &result->view->shape;
     if (tsr_shape_count(shape) == 0) return true;
-    const bool is_unknown = operand->buffer->strides_unknown;
     int old_axis = operand->view->shape.ndim;
     strided old = {0};
     read_strides(operand, old_axis, -1, &old);
@@ -310,10 +268,9 @@ bool tsr_strides_reshape(const tsr_object *result, const tsr_object *operand)
             old_axis--;
             if (old.extent[old_axis] == 1) continue;
             const int64_t next = old.stride[old_axis];
-            const bool may_continue = is_unknown ? (next == 0) == (run_stride == 0) : next == run_stride * run_extent;
             if (run_extent == 1)
                 run_stride = next;
-            else if (!may_continue)
+            else if (next != run_stride * run_extent)
                 return false;
             run_extent *= old.extent[old_axis];
         }
@@ -322,6 +279,5 @@ bool tsr_strides_reshape(const tsr_object *result, const tsr_object *operand)
         run_extent /= shape->extent[axis];
     }
     write_strides(result, stride);
-    result->buffer->strides_unknown = is_unknown;
     return true;
 }

@@ -10,14 +10,12 @@
 
 tsr_object tsr_strides_row_major(tsr_object result);
 tsr_object tsr_strides_column_major(tsr_object result);
-/* For an order that is not worked out. A reshape of the result then counts as a view that is unsure. */
-tsr_object tsr_strides_unknown(tsr_object result);
-/* As order='K' in a copy of `operand`, which may be any object. */
+/* `order` has the axes from the slowest to the fastest. It may leave out those of extent 1. */
+tsr_object tsr_strides_ordered(tsr_object result, const tsr_axes *order);
+/* As order='K' in a copy of `operand`, which may be any object, of any shape. */
 tsr_object tsr_strides_like(tsr_object result, const tsr_object *operand);
 /* Column-major if `operand` is contiguous in that order alone. */
 tsr_object tsr_strides_fortran_if(tsr_object result, const tsr_object *operand);
-/* Unknown, unless all the operands are in row-major order. */
-tsr_object tsr_strides_row_major_if(tsr_object result, int count, const tsr_object *operands);
 tsr_object tsr_strides_elementwise(tsr_object result, int count, const tsr_object *operands);
 /* NULL `axes` are all of them. */
 tsr_object tsr_strides_folded(tsr_object result, const tsr_object *operand, const tsr_axes *axes);
@@ -33,9 +31,11 @@ tsr_object tsr_strides_part(tsr_object result, const tsr_object *operand);
 /* For the sliding windows along an axis. */
 tsr_object tsr_strides_windows(tsr_object result, const tsr_object *operand, int axis);
 
-/* Whether NumPy may hold the elements of a tensor with no gaps, in this order. */
+/* The axes of a tensor from the slowest to the fastest, as order='K' reads them. */
+tsr_axes tsr_strides_order_of(const tsr_object *tensor);
+/* Whether NumPy holds the elements of a tensor with no gaps, in this order. */
 bool tsr_strides_are_dense(const tsr_object *tensor, tsr_order order);
-/* Whether NumPy may give the reshape of `operand` as a view. If so, `result` takes that view's strides. */
+/* Whether NumPy gives the reshape of `operand` as a view. If so, `result` takes that view's strides. */
 bool tsr_strides_reshape(const tsr_object *result, const tsr_object *operand);
 
 #endif

@@ -110,7 +110,6 @@ tsr_object tsr_trace_adopt(tsr_tracer *tracer, const tsr_stored *stored)
     tensor.buffer->external = true;
     tracer->tensors_overlap |= stored->overlaps;
     memcpy(tensor.buffer->stride, stored->stride, sizeof stored->stride);
-    tensor.buffer->strides_unknown = stored->strides_unknown;
     return tensor;
 }
 
@@ -130,8 +129,7 @@ tsr_stored tsr_trace_expose(tsr_tracer *tracer, const tsr_object *tensor)
 tsr_stored tsr_trace_stored(const tsr_object *tensor)
 {
     const tsr_array_buffer *buffer = tensor->buffer;
-    tsr_stored stored = {buffer->store, tensor->dtype, buffer->shape, *tensor->view,
-                         .strides_unknown = buffer->strides_unknown};
+    tsr_stored stored = {buffer->store, tensor->dtype, buffer->shape, .view = *tensor->view};
     memcpy(stored.stride, buffer->stride, sizeof stored.stride);
     return stored;
 }

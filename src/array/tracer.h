@@ -27,7 +27,6 @@ struct tsr_array_buffer {
     bool is_stale;    /* The front end has found that a write to it was in a run that failed. */
     bool listed;      /* The buffer is in the tracer's `changed` list. */
     int64_t stride[TSR_MAX_NDIM]; /* NumPy's array would have these strides; see strides.h. */
-    bool strides_unknown;         /* All that is sure of the strides is which of them are 0. */
     tsr_sharing sharing;
     uint32_t moving_axes; /* Subscripts have moved along these axes in the nest of loops numbered `moved_in`. */
     uint64_t moved_in;

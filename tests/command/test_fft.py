@@ -179,6 +179,18 @@ class Values(ProgramTest):
         self.assert_transforms(programs, inputs, 2)
         self.assert_refused_as_by_numpy(REFUSED, INPUTS, 2)
 
+    @unittest.skipUnless(IS_NATIVE, "the array layer is the same on every device")
+    def test_a_reshape_of_a_result_shares_storage_where_numpys_does(self):
+        operands = ("x.T", "x.transpose(1, 0, 2)", "x.transpose(2, 0, 1)[::2]", "broadcast_to(x[0], (2, 3, 4))")
+        calls = ("fft({})", "rfft({}, axis=0)", "irfft2({})", "ifftn({}, (3, 2), (0, 2))", "ihfft({})")
+        programs = [
+            f"r = np.fft.{call.format(operand)}; m = r{turn}.reshape(-1); m[1] = 99"
+            for operand in operands
+            for call in calls
+            for turn in ("", ".T", ".transpose(1, 0, 2)", ".transpose(1, 2, 0)")
+        ]
+        self.assert_transforms(programs, {"x": noise(3, 4, 3, 4).real.copy()}, 2)
+
     @unittest.skipUnless(IS_NATIVE, "only FFTW measures plans and uses threads")
     def test_threads_change_no_bit_and_measured_plans_are_right(self):
         program = "x = random((48, 50, 36), 1); r = np.fft.irfftn(np.fft.fftn(x))"

@@ -51,6 +51,9 @@ column_stack([w, a]); hstack([w, w], dtype=float64); block([[a, w[:, None]], [w,
 block([[[1]], [[2]]]); append(a, 1); append(a, n, 0); tile(a, 2); tile(v, (2, 3)); tile(t, (2, 1)); tile(a, (0, 2))
 tile(s, 3); tile(e, 2); tile(a, 1); tile(a.T[::-1], (3, 2)); repeat(a, 2); a.repeat(3, axis=0); repeat(t, 2, -1)
 repeat(s, 2); repeat(v, 0); repeat(2.5, 3); resize(v, (3, 9)); resize(a, 4); delete(a, -2, 1); delete(a, 7)
+insert(v, [3, -1, 3, 0], [1, 2, 3, 4]); insert(a, [1], w[:, None][:1], 1); insert(a, slice(1, 4), 7, 0)
+insert(v, v > 0, 0); insert(v, [], 1); insert(t, (2, 0), [[5], [6]], 1)
+t.transpose(1, 2, 0)[::-1].ravel('K'); a.T.flatten('K')
 insert(a, 2, 9, 1); insert(v, -1, [1, 2]); insert(a, 6, w, axis=0); insert(a, 1, w, 1); a.ravel(); ravel(t.T)
 b.flatten(); t.flatten('F'); ravel(b, 'A'); ravel(3); e.ravel(); r_[v, 1, 2:5]; r_[w, 0.5]; r_[0:1:5j]; c_[w, a]
 """

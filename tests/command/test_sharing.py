@@ -12,6 +12,15 @@ from programs import READ_ONLY, ProgramTest, by_numpy, disagreement, require_num
 
 BASE = np.arange(48.0).reshape(4, 2, 6)
 INPUTS = {"c": BASE, "f": np.asfortranarray(BASE), "z": BASE * (1 + 2j), "w": np.asfortranarray(BASE * (3 - 1j))}
+COMPOSED = """
+gradient(x, axis=0); delete(x, 1, 0); delete(x, [1, 2], 2); delete(x, slice(1, 3), 2); insert(x, [0, 1], 1, 1)
+median(x, 1); median(x, 0, keepdims=True); argwhere(x); select([x > 9], [x]); round(x, 2); isreal(x); iscomplex(x)
+cumulative_sum(x, axis=1, include_initial=True); isin(x, [1, 2]); bitwise_or.reduce(int8(x), 1)
+unravel_index(int64(x), (7, 7))[0]
+"""
+TURNS = ("", ".T", ".swapaxes(0, 1)", ".swapaxes(-1, -2)")
+# Earlier versions of NumPy give the result of an optimised einsum another order.
+OPTIMIZES = np.lib.NumpyVersion(np.__version__) >= "2.4.0"
 
 
 def random_shape(rng, count):
@@ -49,6 +58,9 @@ def random_result(rng, x):
             rng.choice([f"x + {other}", f"{other} * x", f"where({other} == 2, x, 1)"]),
             rng.choice(["copy(x)", "x.copy()", "array(x)", "array([x, x])", "x.astype(complex64)", "complex64(x)"]),
             rng.choice(["zeros_like(x)", "ones_like(x, dtype=float32)", f"full({x.shape}, x)"]),
+            rng.choice(
+                [f"zeros_like(x, shape={tuple(n + (n > 1) for n in x.shape)})", "dot(x, 2)", "dot(2, int8(x.real))"]
+            ),
             rng.choice([f"roll(x, 1, {axis})", "roll(x, 1)", "pad(x, 1)"]),
             f"concatenate((x, {rng.choice(['x', 'x.copy()', 'x.T.copy().T'])}), {axis})",
             f"stack((x, {rng.choice(['x', 'x.copy()', 'x.T.copy().T'])}), {rng.randint(-x.ndim - 1, x.ndim)})",
@@ -62,9 +74,12 @@ def random_product(rng, x):
     letters = rng.sample("ijklmnopq", x.ndim)
     other, own = rng.choice([("x", letters), ("x.T.copy()", letters[::-1]), ("x[0]", letters[1:])])
     output = "".join(rng.sample(letters, rng.randint(min(x.ndim, 2), x.ndim)))
+    mixed = "".join(rng.sample(output + "yz", len(output) + 2))
     return rng.choice(
         [
             f"einsum('{''.join(letters)},{''.join(own)}->{output}', x, {other})",
+            f"einsum('{''.join(letters)},{''.join(own)}->{output}', x, {other}, optimize={OPTIMIZES})",
+            f"einsum('{letters[0]}yz,{''.join(letters)}->{mixed}', ones({(len(x), 2, 3)}), x, optimize={OPTIMIZES})",
             f"einsum('{''.join(letters)}->{output}', x)",
             f"einsum('...z,zy->...y', x, ones({(x.shape[-1], 2)}))",
             rng.choice([f"x @ ones({(x.shape[-1], 2)})", f"x @ ones({x.shape[-1]})", "x[..., None] @ x[..., None, :]"]),
@@ -121,15 +136,8 @@ def random_history(rng):
 
 
 class SharingTest(ProgramTest):
-    def assert_seen(self, cases, ranks):
-        """Each case is a program, and whether it may be refused because the order of NumPy's array is not known."""
-        outcomes = self.run_programs([program for program, _ in cases], INPUTS, ranks)
-        problems = {
-            program: disagreement(got, by_numpy(program, INPUTS), [READ_ONLY])
-            for (program, is_unsure), got in zip(cases, outcomes, strict=True)
-            if not (is_unsure and "shares" in got.error)
-        }
-        self.assert_agreement(problems, ranks)
+    def assert_seen(self, programs, ranks):
+        self.assert_as_numpy(programs, INPUTS, ranks, [READ_ONLY])
 
     def test_a_reshape_is_a_copy_exactly_where_numpy_makes_one(self):
         rng = random.Random(16)
@@ -140,7 +148,7 @@ class SharingTest(ProgramTest):
             shape = rng.choice([(-1,), (x.shape[0], -1), (-1, x.shape[-1]), random_shape(rng, x.size)])
             lines.append(f"m = x.reshape({shape})")
             lines.append(rng.choice(["m[0] = 99; r = x + 0", "m *= 0; r = x + 0", "x[-1] = 99; r = m + 0"]))
-            cases.append(("; ".join(lines), any("dot(" in line for line in lines)))
+            cases.append("; ".join(lines))
             shared += np.shares_memory(x, x.reshape(shape))
         self.assertTrue(500 < shared < 1500)
         self.assert_seen(cases[:1800], 1)
@@ -153,7 +161,7 @@ class SharingTest(ProgramTest):
             lines, _ = random_operand(rng, [random_view])
             name = lines[0][-1]
             lines.append(rng.choice([f"x[0] = 99; r = {name} + 0", f"{name}[...] = 99; r = x + 0"]))
-            cases.append(("; ".join(lines), False))
+            cases.append("; ".join(lines))
         self.assert_seen(cases, 2)
 
     def test_writes_among_many_views_are_seen_across_flushes_and_loops(self):
@@ -180,21 +188,26 @@ class SharingTest(ProgramTest):
             self.tessera("eval", "-i", "a=a.npy", "--stats", "s.json", "-e", start + loop)
             self.assertLess(json.loads((self.folder / "s.json").read_text())["peak_bytes"], 3.1 * 2**23, start)
 
-    def test_orders_that_are_not_worked_out_give_numpys_values_or_are_refused(self):
-        makers = [
-            "einsum('ijk,lk->lji', c, c[0], optimize=True)",
-            "dot(f, 2.0)",
-            "zeros_like(f, shape=(3, 2, 2))",
-            "ones((200, 200)).T * 2 + ones((200, 200))",
-        ]
-        self.assert_seen(
-            [
-                (f"x = {maker}; m = x{turn}.reshape(-1); m[1] = 99; r = x + 0", True)
-                for maker in makers
-                for turn in ("", ".T")
-            ],
-            2,
+    def test_functions_over_others_give_their_results_numpys_order(self):
+        probes = "; ".join(
+            f"m = y{view}.reshape(-1); m[{i}] = m[{i}] == 0; r{i} = y.copy()" for i, view in enumerate(TURNS)
         )
+        calls = COMPOSED.strip().replace("\n", "; ").split("; ")
+        self.assert_seen(
+            [f"x = {x}; y = {call}; {probes}" for call in calls for x in ("c.T", "c.transpose(1, 2, 0)")], 1
+        )
+
+    def test_orders_that_are_accidents_in_numpy_are_those_of_the_manual(self):
+        of_three = "einsum('ijk,kl,lm->imj', f, c[:, 0].T, f[:, 0]{})"
+        alike = {
+            of_three.format(", optimize=True"): of_three.format(""),
+            "ones((200, 200)).T * 2 + ones((200, 200))": "add(ones((200, 200)).T * 2, ones((200, 200)))",
+        }
+        for turn in ("", ".T"):
+            text = f"x = {{}}; m = x{turn}.reshape(-1); m[1] = 99; r = x + 0; x *= 2; r1 = m"
+            outcomes = self.run_programs([text.format(maker) for maker in alike], INPUTS, 2)
+            for got, plain in zip(outcomes, alike.values(), strict=True):
+                self.assertEqual(disagreement(got, by_numpy(text.format(plain), INPUTS)), "", plain)
 
     def test_views_by_einsum_and_conversions_that_change_nothing_are_written_through(self):
         programs = [
@@ -204,6 +217,7 @@ class SharingTest(ProgramTest):
             "r = f; y = einsum('...k->k...', r); y[1] = -1",
             "r = einsum('ijk->kji', c, dtype=complex128)",
             "x = array(2.0); r = einsum('', x); x += 1",
+            "r = c.transpose(1, 2, 0); r.ravel('K')[7] = -1; r[::-1].ravel('K')[9] = -1",
             "r = c; y = float64(r); y += 1",
             "r = c; y = float32(r); y += 1",
             "r = broadcast_to(arange(3.0), (2, 3)).reshape(6); r += 1",

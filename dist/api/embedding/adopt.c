@@ -54,8 +54,6 @@ static void find_global_strides(const tsr_store *store, const summary *least)
         are_alike &= least->stride[axis] == -least->negated_stride[axis];
     const tsr_box whole = tsr_box_whole(&store->shape);
     const bool are_global = are_alike && tsr_strides_are_valid(&whole, least->stride);
-    /* Tessera's own ghosted blocks stand for no array of the caller's. */
-    backing->has_global_strides = tsr_store_is_adopted(store) ? are_global || least->is_dense : backing->is_plain;
     if (are_global)
         memcpy(backing->global_strides, least->stride, (size_t)store->shape.ndim * sizeof *least->stride);
     else

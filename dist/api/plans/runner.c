@@ -100,11 +100,7 @@ tsr_stored tsr_tensor_stored(const tsr_tensor *tensor)
 {
     tsr_store *store = tensor->store;
     const tsr_backing *backing = store->backing;
-    tsr_stored stored = {store,
-                         tensor->dtype,
-                         store->shape,
-                         tensor->view,
-                         .strides_unknown = backing && !backing->has_global_strides,
+    tsr_stored stored = {store, tensor->dtype, store->shape, tensor->view,
                          .overlaps = store->overlap != TSR_OVERLAP_NONE};
     if (backing)
         memcpy(stored.stride, backing->global_strides, sizeof stored.stride);

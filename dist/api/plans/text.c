@@ -96,7 +96,6 @@ static uint64_t hash_given(const tsr_given *given)
         hash = tsr_tensor_key(&(tsr_tensor){.store = tensor->store, .dtype = tensor->dtype, .view = tensor->view});
         /* The strides decide which reshapes are copies, and so where the ranks agree later. */
         tsr_hash_bytes(&hash, tensor->stride, (size_t)tensor->shape.ndim * sizeof *tensor->stride);
-        tsr_hash_word(&hash, tensor->strides_unknown);
         if (tensor->store->overlap != TSR_OVERLAP_NONE) tsr_hash_word(&hash, tensor->store->number);
     }
     tsr_hash_bytes(&hash, given->name, strlen(given->name));

@@ -11,7 +11,7 @@ static bool is_at_hand(const py_array *array, bool writes)
     if (writes && (array->value.scalar || array->value.read_only)) return false;
     if (array->elements) return true;
     const tsr_array_buffer *buffer = array->value.buffer;
-    if (!buffer->store || buffer->store->backing || buffer->sharing.alias || buffer->sharing.is_in_doubt) return false;
+    if (!buffer->store || buffer->store->backing || buffer->sharing.alias) return false;
     if (buffer->is_stale || (writes && !LIST_EMPTY(&buffer->sharing.copies))) return false;
     if (!context->library.has_host_maths || ctx->replicas_may_differ || ctx->unsettled) return false;
     if (buffer->value >= 0 && (writes || buffer->is_written)) return false;
