@@ -128,6 +128,10 @@ class Sorts(ProgramTest):
         for ranks in RANKS[-2:]:
             self.assert_as_numpy(programs, inputs, ranks)
 
+    def test_a_large_search_among_unsorted_elements_stays_in_range(self):
+        got = self.run_programs(["r = searchsorted(random(70000, 1), random(80000, 2))"])[0].values["r"]
+        self.assertTrue(got.min() >= 0 and got.max() <= 70000)
+
     def test_sets(self):
         for ranks in RANKS:
             self.assert_as_numpy(forms(SETS) + TUPLES, make_inputs(), ranks)
