@@ -47,7 +47,9 @@ void tsr_approach_choose(const tsr_context *ctx, const tsr_graph *graph, tsr_opt
         const tsr_short_fit fit = may_be_short ? tsr_short_path_fit(ctx, graph) : TSR_SHORT_UNFIT;
         if (fit != TSR_SHORT_BEST && !(off & TSR_LOOP_WINDOWS)) tsr_windows_find(graph, &out->windows);
         out->is_short = fit == TSR_SHORT_BEST || (fit == TSR_SHORT_POSSIBLE && !out->windows.are_enough);
-        if (out->is_short && tsr_sweep_needs_moves(&ctx->machine, graph)) out->is_short = false;
+        /* On a device the short path fetches whole slices in any layout, so no move would help it. */
+        if (out->is_short && ctx->machine.all_host && tsr_sweep_needs_moves(&ctx->machine, graph))
+            out->is_short = false;
     }
     if (out->is_short) out->windows.count = 0;
     out->expected_runs = out->windows.are_enough && !graph->loop.changes_arguments ? graph->loop.expected_runs : 0;

@@ -1,6 +1,8 @@
 """Layouts that follow use, and layouts that a script names."""
 
+import os
 import tempfile
+import unittest
 from pathlib import Path
 
 import numpy
@@ -15,6 +17,18 @@ for i in range(1, 64):
     a[i] = 0.5 * a[i - 1] + b[i]
 r = a[:, ::8, ::8]
 """
+
+STEPS = [
+    "a[i] = b[i - 1] - a[i - 1] % 5",
+    "a[i, :, 1:] += a[i, :, :-1] % 3",
+    "a[i, :, ::-1] = a[i] + b[i - 2]",
+    "b[i, 1:] = b[i - 1, :-1] + a[i, 1:] % 2",
+    "t = a[i - 1] % 7; b[i] = t + 1; a[i] = t * b[i] % 9",
+    "t = b[i] + 1; t[:, 0] = 2; t += a[i - 3]; a[i] = t % 11",
+    "b[i, :, :4] = a[i - 1, :, 2:6] - a[i - 2, :, 3, None]",
+    "a[i, :6, :6] = b[i, :6, :6].T + a[i - 1].max()",
+]
+on_the_cpu = unittest.skipUnless(os.environ["TESSERA_DEVICE"] == "native", "a device fetches small slices whole")
 
 
 def integers(*shape):
@@ -64,6 +78,19 @@ class Layouts(RankTest):
         self.assert_same(ours["r"], theirs["r"])
         self.assertTrue(whole_axes(ours["a"])[0] and whole_axes(ours["b"])[0])
 
+    @on_the_cpu
+    def test_small_slices_are_right_whichever_axes_are_whole(self):
+        draws = numpy.random.default_rng(5)
+        for parts in [(1, None, 1), (1, 1, None), (None, 1, 1), (1, None, None)] * 3:
+            loop = "for i in range(3, 60): " + "; ".join(draws.choice(STEPS, 3))
+            theirs = {"a": integers(60, 7, 9), "b": integers(60, 7, 9) + 1}
+            ours = {name: np.redistribute(np.asarray(value), parts) for name, value in theirs.items()}
+            np.sync()
+            exec(loop, ours)
+            exec(loop, theirs)
+            for name in "ab":
+                self.assert_same(ours[name], theirs[name], f"{parts}: {loop}")
+
     def test_blocks_that_were_asked_for_stay(self):
         a = np.ones((64, 33, 33, 32))
         blocks = np.blocks(a)
@@ -104,6 +131,7 @@ class Layouts(RankTest):
             self.assertEqual(self.bytes_of(work, array)[0], least)
             self.assertEqual(np.blocks(array), np.blocks(named))
 
+    @on_the_cpu
     def test_a_loaded_array_is_swept_by_every_rank_unless_its_layout_was_named(self):
         whole = integers(128, 96, 96)
         path = self.saved(whole)
