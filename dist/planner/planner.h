@@ -104,7 +104,8 @@ typedef struct tsr_planner {
     int step_count;
     size_t cell_count;    /* It counts the cells of all the launches. */
     size_t ranks_seen;    /* It counts the peers that exchanges have looked at, and the ranks of new tables. */
-    double expected_runs; /* It is 0 outside a loop. */
+    double expected_runs; /* The kernels' code may run this often, at any extents. It is 0 outside a loop. */
+    bool will_repeat;     /* Later steps of the loop are likely to use this very plan. */
     TSR_LIST(tsr_buffer) buffers;
     TSR_LIST(tsr_note) notes;
     TSR_LIST(struct tsr_partial) partials; /* These values await their allreduce. */

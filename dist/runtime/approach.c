@@ -52,6 +52,6 @@ void tsr_approach_choose(const tsr_context *ctx, const tsr_graph *graph, tsr_opt
             out->is_short = false;
     }
     if (out->is_short) out->windows.count = 0;
-    out->expected_runs = out->windows.are_enough && !graph->loop.changes_arguments ? graph->loop.expected_runs : 0;
+    out->expected_runs = graph->loop.changes_arguments ? 0 : graph->loop.expected_runs;
     out->key = out->is_short ? tsr_short_path_key(graph) : planned_key(ctx, graph, out);
 }

@@ -221,6 +221,7 @@ static void plan_graph(void *argument)
         return;
     }
     job->planner.expected_runs = job->approach->expected_runs;
+    job->planner.will_repeat = job->approach->expected_runs > 1 && windows->are_enough;
     tsr_moves_list_settling(&job->planner, job->graph, job->schedule);
     if (job->schedule->moves.count == 0) tsr_sweep_list_moves(&job->planner, job->graph, job->schedule);
     if (windows->count > 0) {

@@ -73,7 +73,7 @@ typedef struct tsr_approach {
     tsr_optimization level;
     bool is_short;
     tsr_windows windows;
-    double expected_runs; /* It is 0 unless later steps of a loop are likely to have the same key. */
+    double expected_runs; /* It is 0 unless later steps of a loop are likely to have the same kernels. */
     tsr_hash key;         /* It covers all that the schedule depends on. */
 } tsr_approach;
 

@@ -152,7 +152,7 @@ void tsr_add_routed_step(tsr_planner *planner, const tsr_statement *statement, c
     struct routed_step *self = TSR_NEW(planner->keep, struct routed_step, 1);
     self->lookup = *plan->lookup;
     self->scatters = share->scatters;
-    self->will_repeat = planner->expected_runs > 1;
+    self->will_repeat = planner->will_repeat;
     memcpy(self->buffers, share->buffers, sizeof self->buffers);
     self->identity = plan->identity < 0 ? -1 : tsr_planner_buffer_of(planner, plan->identity);
     if (planner->ctx) tsr_key_routes_plan(planner, plan, share->count, &self->routes);
