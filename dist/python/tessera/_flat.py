@@ -18,7 +18,7 @@ class flatiter:
 
     def __init__(self, base: ndarray) -> None:
         self.base = base
-        self._positions = numpy.ndindex(base.shape)
+        self._positions = iter(range(base.size))
 
     def __len__(self) -> int:
         return self.base.size
@@ -27,7 +27,7 @@ class flatiter:
         return self
 
     def __next__(self) -> ndarray:
-        return self.base[next(self._positions)]
+        return self[next(self._positions)]
 
     def _position(self, index: int | numpy.integer[Any]) -> tuple[Any, ...]:
         if not -len(self) <= index < len(self):
