@@ -162,7 +162,8 @@ endif()
 string(REGEX MATCH "hdf5: on" hdf5 "${summary}")
 string(REGEX MATCH "netcdf: on" netcdf "${summary}")
 string(REGEX MATCH "fftw: on" fftw "${summary}")
-list(APPEND environment TESSERA_TEST_FFTW=${fftw})
+string(REGEX MATCH "scalapack: on" scalapack "${summary}")
+list(APPEND environment TESSERA_TEST_FFTW=${fftw} TESSERA_TEST_SCALAPACK=${scalapack})
 list(APPEND environment TESSERA_TEST_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} TESSERA_TEST_MPIEXEC=${MPIEXEC_EXECUTABLE}
      TESSERA_TEST_HDF5=${hdf5} TESSERA_TEST_NETCDF=${netcdf} PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/command)
 

@@ -32,6 +32,16 @@ static pthread_mutex_t planner_lock = PTHREAD_MUTEX_INITIALIZER;
 DEFINE_CALLS(fftw)
 DEFINE_CALLS(fftwf)
 
+/* FFTW may copy the line, and for a large prime factor it makes convolutions of about twice that length. */
+static size_t inner_bytes(const tsr_line_problem *problem)
+{
+    int64_t largest_prime = problem->length;
+    for (int64_t factor = 2; factor * factor <= largest_prime; factor++)
+        while (largest_prime % factor == 0 && largest_prime > factor) largest_prime /= factor;
+    const size_t size = problem->dtype == TSR_COMPLEX128 ? sizeof(fftw_complex) : sizeof(fftwf_complex);
+    return (size_t)(problem->length + 5 * largest_prime) * size;
+}
+
 static void *plan_line(const tsr_line_problem *problem, void *from, void *to)
 {
     pthread_mutex_lock(&planner_lock);
@@ -55,4 +65,4 @@ static void destroy(const tsr_line_problem *problem, void *plan)
     pthread_mutex_unlock(&planner_lock);
 }
 
-const tsr_line_library tsr_fftw_lines = {plan_line, execute, destroy};
+const tsr_line_library tsr_fftw_lines = {inner_bytes, plan_line, execute, destroy};

@@ -351,6 +351,7 @@ static tsr_status prepare(void *state, const void *problem, void **prepared)
     const tsr_contraction *contraction = problem;
     tsr_native_state *native = state;
     const plan made = make_plan(contraction, &native->setup);
+    if (!made.tiling.plain_loops) TSR_TRY(tsr_blas_prepare(made.shares));
     for (int share = 0; share < made.shares; share++)
         TSR_TRY(tsr_native_reserve(&native->own[share], made.scratch_bytes));
     plan *p = malloc(sizeof *p);

@@ -5,10 +5,12 @@
 #include <math.h>
 #include <omp.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "backends/native/contract_thin.h"
 #include "kernels/cpu/block.h"
+#include "src/device/host_limits.h"
 
 static pthread_mutex_t blas_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t blas_is_free = PTHREAD_COND_INITIALIZER;
@@ -17,6 +19,22 @@ static int host_blas_threads;
 /* OpenMP builds of OpenBLAS follow the calling thread's OpenMP count. From 0.3.24 they heed nothing else, and earlier
  * ones overwrite it in openblas_set_num_threads(). */
 static _Thread_local int host_openmp_threads;
+
+/* OpenBLAS maps a buffer for each caller, keeps it, and tries for ever if it is refused one. A tiny call makes it take
+ * the first while there is room. */
+tsr_status tsr_blas_prepare(int callers)
+{
+    enum { BUFFER_BYTES = 128 << 20 };
+    static atomic_int most_callers;
+    const int known = most_callers;
+    if (callers <= known) return TSR_OK;
+    TSR_TRY(tsr_host_check_room((size_t)(callers - known) * BUFFER_BYTES, "OpenBLAS"));
+    tsr_blas_enter(1);
+    cblas_dsyrk(CblasColMajor, CblasLower, CblasNoTrans, 1, 1, 1, &(double){1}, 1, 0, &(double){0}, 1);
+    tsr_blas_leave();
+    most_callers = callers;
+    return TSR_OK;
+}
 
 void tsr_blas_enter(int threads)
 {

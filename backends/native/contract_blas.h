@@ -13,6 +13,8 @@ void tsr_multiply_blas(const tsr_matrix_product *product);
  * `is_symmetric`, or is not read, half of it is computed and the rest is copied. */
 void tsr_multiply_symmetric(const tsr_matrix_product *product, bool is_symmetric, int part, int parts);
 
+/* TSR_ERR_MEMORY unless there is room for OpenBLAS's buffers when this many threads call it at once. */
+tsr_status tsr_blas_prepare(int callers);
 /* Between these calls, OpenBLAS uses this many threads. Its setting is process-wide, so a caller waits for those that
  * asked for another number, and the last to leave restores what the host program had. They do not nest. */
 void tsr_blas_enter(int threads);

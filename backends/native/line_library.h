@@ -15,8 +15,10 @@ typedef struct tsr_line_problem {
     enum { TSR_PLAN_ESTIMATE, TSR_PLAN_MEASURE, TSR_PLAN_FORGET } planning;
 } tsr_line_problem;
 
-/* All three are thread-safe. The two lines never overlap. */
+/* The calls are thread-safe. The two lines never overlap. */
 typedef struct tsr_line_library {
+    /* The library aborts if it is refused memory. Executing allocates at most this, and planning three times it. */
+    size_t (*inner_bytes)(const tsr_line_problem *problem);
     /* It may overwrite both lines, and gives NULL if it fails. */
     void *(*plan)(const tsr_line_problem *problem, void *from, void *to);
     /* Only TSR_TRANSFORM_TO_REAL may overwrite `from`. */

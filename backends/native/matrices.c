@@ -88,7 +88,9 @@ static tsr_status prepare(void *state, const void *problem, void **prepared)
                         (double)(matrices->columns + matrices->options.width);
     int threads = (int)tsr_min64(matrices->batch, native->setup.threads);
     if (work < (double)threads * WORK_PER_THREAD) threads = 1 + (int)(work / WORK_PER_THREAD);
-    return tsr_native_workers_prepare(state, threads_inside(native, matrices) ? 1 : threads, bytes, prepared);
+    if (threads_inside(native, matrices)) threads = 1;
+    TSR_TRY(tsr_blas_prepare(threads));
+    return tsr_native_workers_prepare(state, threads, bytes, prepared);
 }
 
 static void share_batch(void *argument, int thread, int threads)

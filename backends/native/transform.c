@@ -6,6 +6,8 @@
 #include "backends/native/line_library.h"
 #include "backends/native/state.h"
 #include "src/base/error.h"
+#include "src/base/heap.h"
+#include "src/device/host_limits.h"
 #include "src/device/modules.h"
 
 enum { TILE_BYTES = 512 << 10, MOST_TILE_LINES = 32, ROWS_AHEAD = 8, ELEMENTS_PER_THREAD = 1 << 14 };
@@ -25,6 +27,9 @@ struct prepared {
     const tsr_line_library *library;
     int threads, pass_count;
     size_t tile_bytes;
+    /* A run on the host must not fail, so this untouched memory keeps a place for the library's own between runs. */
+    void *reserve;
+    size_t reserve_bytes;
     struct pass passes[TSR_MAX_NDIM];
 };
 
@@ -127,7 +132,8 @@ static tsr_status run(void *state, const void *problem, void *prepared, const ts
 {
     (void)scalars;
     const tsr_transform *transform = problem;
-    const struct prepared *self = prepared;
+    struct prepared *self = prepared;
+    free(self->reserve);
     const bool ends_real = transform->kind == TSR_TRANSFORM_TO_REAL;
     int from = transform->from;
     for (int i = 0; i < self->pass_count; i++) {
@@ -142,6 +148,7 @@ static tsr_status run(void *state, const void *problem, void *prepared, const ts
         tsr_native_parallel(state, self->threads, transform_share, &job);
         from = to;
     }
+    self->reserve = malloc(self->reserve_bytes);
     return TSR_OK;
 }
 
@@ -190,13 +197,19 @@ static tsr_status plan_passes(tsr_native_state *native, const tsr_transform *tra
     for (int thread = 0; thread < self->threads; thread++)
         TSR_TRY(tsr_native_reserve(&native->own[thread], self->tile_bytes));
     char *tile = native->own[0].data;
+    size_t most_inner_bytes = 0;
     for (struct pass *pass = self->passes; pass < self->passes + self->pass_count; pass++) {
         if (measures) pass->line.planning = transform->is_replica ? TSR_PLAN_FORGET : TSR_PLAN_MEASURE;
+        const size_t inner_bytes = self->library->inner_bytes(&pass->line);
+        if (inner_bytes > most_inner_bytes) most_inner_bytes = inner_bytes;
+        TSR_TRY(tsr_host_check_room(3 * inner_bytes, "FFTW"));
         pass->plan = self->library->plan(&pass->line, tile + pass->pitch, tile);
         if (!pass->plan)
             return tsr_fail(TSR_ERR_UNSUPPORTED, "FFTW has no plan for a length of %lld", (long long)pass->line.length);
     }
-    return TSR_OK;
+    self->reserve_bytes = (size_t)self->threads * most_inner_bytes;
+    self->reserve = tsr_allocate(self->reserve_bytes, "FFTW's buffers");
+    return self->reserve ? TSR_OK : TSR_ERR_MEMORY;
 }
 
 static void release(void *state, void *prepared)
@@ -205,6 +218,7 @@ static void release(void *state, void *prepared)
     struct prepared *self = prepared;
     for (const struct pass *pass = self->passes; pass < self->passes + self->pass_count; pass++)
         if (pass->plan) self->library->destroy(&pass->line, pass->plan);
+    free(self->reserve);
     free(self);
 }
 

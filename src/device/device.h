@@ -33,6 +33,9 @@ void tsr_device_limit_memory(tsr_device *device, uint64_t limit, int node_ranks)
 
 /* Count the backend's scratch, of which it keeps the largest, toward the limit. TSR_ERR_MEMORY if it does not fit. */
 tsr_status tsr_device_count_scratch(tsr_device *device, size_t bytes);
+/* Leave room on a native device for the `bytes` that a library is about to allocate by itself, of which `counted` count
+ * toward the limit. TSR_ERR_MEMORY if they would pass it, or if the system would refuse them. */
+tsr_status tsr_device_leave_room(tsr_device *device, size_t bytes, size_t counted, const char *library);
 
 /* Keep a device, which may be NULL, current to the end of the scope. UCX needs that in every MPI call that may move a
  * message to or from the device's memory along (openucx/ucx#10837). */

@@ -6,6 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+#include "src/base/shape.h"
 
 static uint64_t least(uint64_t a, uint64_t b)
 {
@@ -119,4 +122,19 @@ uint64_t tsr_host_cpu_quota_under(const char *root)
 uint64_t tsr_host_cpu_quota(void)
 {
     return tsr_host_cpu_quota_under("");
+}
+
+tsr_status tsr_host_check_room(size_t bytes, const char *library)
+{
+    enum { MARGIN = 4 << 20 };
+    bytes += MARGIN;
+    void *trial = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (trial == MAP_FAILED)
+        return tsr_fail(
+            TSR_ERR_MEMORY,
+            "out of memory: %s may need %s of its own, which the system refuses; use smaller tensors or more "
+            "ranks, or raise `ulimit -v`",
+            library, tsr_bytes_text((double)bytes).text);
+    munmap(trial, bytes);
+    return TSR_OK;
 }

@@ -209,6 +209,15 @@ tsr_status tsr_device_count_scratch(tsr_device *device, size_t bytes)
     return TSR_OK;
 }
 
+tsr_status tsr_device_leave_room(tsr_device *device, size_t bytes, size_t counted, const char *library)
+{
+    if (!can_fit(device, counted)) return refuse(device, counted);
+    while (device->pool->idle_count > 0 && !fits(device, device->pool->idle_bytes + counted)) evict_oldest(device);
+    if (tsr_host_check_room(bytes, library) == TSR_OK) return TSR_OK;
+    tsr_buffer_trim(device);
+    return tsr_host_check_room(bytes, library);
+}
+
 tsr_status tsr_buffer_acquire(tsr_device *device, size_t bytes, void **base)
 {
     *base = NULL;

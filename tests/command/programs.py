@@ -153,8 +153,9 @@ def disagreement(got, want, refusals=(), floors=None):
 
 
 class ProgramTest(CommandTest):
-    def run_programs(self, programs, inputs=None, ranks=3, environment=None):
-        """An Outcome for each. Every program gets fresh copies of the inputs that it names."""
+    def run_programs(self, programs, inputs=None, ranks=3, environment=None, wrapper=()):
+        """An Outcome for each. Every program gets fresh copies of the inputs that it names. Each rank starts through
+        the command `wrapper`."""
         inputs = inputs or {}
         for name, value in inputs.items():
             np.save(self.folder / f"{name}.npy", value)
@@ -162,7 +163,7 @@ class ProgramTest(CommandTest):
             for program in programs:
                 words = [f"<{name}" for name in sorted(set(re.findall(r"\w+", program)) & set(inputs))]
                 records.write(" ".join(words + [f">{name}" for name in results_of(program)]) + f"\n{program}\0")
-        command = ["timeout", "280", *LAUNCHER, str(ranks), BIN / "run_programs", "programs", "results"]
+        command = ["timeout", "280", *LAUNCHER, str(ranks), *wrapper, BIN / "run_programs", "programs", "results"]
         environment = {**os.environ, **(environment or {})}
         run = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, stdin=subprocess.DEVNULL)
         printed = run.stdout.decode().split("\f")

@@ -13,6 +13,10 @@ BIN = Path(os.environ["TESSERA_TEST_BIN"])
 LAUNCHER = [os.environ["TESSERA_TEST_MPIEXEC"], "-n"]
 IS_OPEN_MPI = "open-mpi" in subprocess.run([LAUNCHER[0], "--version"], capture_output=True, text=True).stdout
 JOBS = Path(__file__).resolve().parents[2] / "jobs"
+HAS_SCALAPACK = bool(os.environ.get("TESSERA_TEST_SCALAPACK"))
+HAS_TRANSFORMS = bool(os.environ.get("TESSERA_TEST_FFTW")) or os.environ.get("TESSERA_DEVICE") == "cuda"
+NO_TRANSFORMS = "this build has no FFTW"
+needs_transforms = unittest.skipUnless(HAS_TRANSFORMS, NO_TRANSFORMS)
 DTYPES = [
     *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
     *("float16", "float32", "float64", "complex64", "complex128"),

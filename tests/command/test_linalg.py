@@ -6,12 +6,11 @@ import unittest
 import matrices
 import numpy as np
 from programs import ProgramTest, by_numpy, difference, require_numpy
-from support import require_device
+from support import HAS_SCALAPACK, require_device
 
 IS_NATIVE = os.environ["TESSERA_DEVICE"] == "native"
 # PoCL takes seconds to build each program's kernels.
 IS_BRIEF = os.environ["TESSERA_DEVICE"] == "opencl" and not os.environ.get("TESSERA_TEST_FULL")
-HAS_SCALAPACK = bool(os.environ.get("TESSERA_TEST_SCALAPACK"))
 LIMIT = {"TESSERA_TEST_MEMORY_LIMIT": str(4 << 20)}
 
 FORMS = """

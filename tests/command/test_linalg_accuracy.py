@@ -8,7 +8,7 @@ import matrices
 import numpy as np
 from matrices import EIGH_THRESHOLD, FLOATS, KINDS, REGULAR, SVD_THRESHOLD, THRESHOLD
 from programs import ProgramTest, require_numpy
-from support import require_device, skip_all
+from support import HAS_SCALAPACK, require_device, skip_all
 
 DEVICE = os.environ["TESSERA_DEVICE"]
 IS_FULL = bool(os.environ.get("TESSERA_TEST_FULL"))
@@ -126,6 +126,10 @@ class Accuracy(ProgramTest):
                 cases.add_factors(kind, dtype, (1501, 12))
             for kind, dtype in [] if IS_SAMPLE else sweep(HARD, turn + 1):
                 cases.add_factors(kind, dtype, (2, 300, 60) if ranks > 1 else (5, 140001))
+            if ranks == 1:
+                # The host stacks the R of 11 chunks, and must cut that stack between two of them.
+                a = matrices.make(cases.random, "deficient", "complex128", (11001, 130))
+                cases.add("r0, r1 = linalg.qr({})", "three levels", matrices.qr_ratio, a)
             self.assert_accurate(cases, ranks)
 
     def test_many_right_hand_sides(self):
@@ -136,7 +140,7 @@ class Accuracy(ProgramTest):
         self.assert_accurate(cases, 3)
 
     def test_large_matrices(self):
-        if not os.environ.get("TESSERA_TEST_SCALAPACK"):
+        if not HAS_SCALAPACK:
             self.skipTest("this build has no ScaLAPACK")
         self.assert_method("ScaLAPACK on a grid of 2 x 2", "r = linalg.inv(eye(185))", 4, "--memory-limit", "4M")
         for turn, ranks in enumerate([2, 3, 4, 7] if IS_FULL else [2] if IS_SAMPLE else [2, 4]):

@@ -8,6 +8,17 @@ endfunction()
 if(CMAKE_C_FLAGS MATCHES "-fsanitize") # its library must be the first to load
   return()
 endif()
+tessera_add_mock(stalled_lapack stalled_lapack.c)
+target_link_libraries(mock_stalled_lapack PRIVATE tessera_internal)
+target_compile_options(mock_stalled_lapack PRIVATE -Wno-unused-parameter -Wno-missing-prototypes)
+tessera_add_test(sites.lapack native COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_sites.py StalledIterations)
+
+add_executable(test_address_space test_address_space.c)
+target_link_libraries(test_address_space PRIVATE tessera_test_support)
+target_compile_definitions(test_address_space PRIVATE HAS_SCALAPACK=$<TARGET_EXISTS:tessera_scalapack>
+                                                      HAS_FFTW=$<TARGET_EXISTS:tessera_fftw>)
+tessera_add_test(test_address_space native RANKS 3 COMMAND env TESSERA_JIT=off $<TARGET_FILE:test_address_space>)
+
 if(cuda IN_LIST accelerators)
   tessera_add_mock(cuda mock_cuda.c)
   target_include_directories(mock_cuda SYSTEM PRIVATE $<TARGET_PROPERTY:tessera_cuda,INCLUDE_DIRECTORIES>)

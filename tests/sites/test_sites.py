@@ -7,7 +7,8 @@ import unittest
 from pathlib import Path
 
 import numpy as np
-from support import BIN, LAUNCHER, CommandTest, require_device
+from programs import ProgramTest
+from support import BIN, HAS_SCALAPACK, LAUNCHER, CommandTest, require_device
 
 MOCKS = BIN.parent / "lib" / "mocks"
 FOUR_GPUS = Path(__file__).resolve().parents[1] / "data" / "two-socket-four-gpu.xml"
@@ -103,6 +104,34 @@ class SmallBuffers(MockTest):
         for program in ("a = ones(200000)", "a = cumsum(ones(200000))[-1] + 1"):
             errors = self.mocked(["small_buffers"], "eval", "-e", program, status=1).stderr
             self.assertRegex(errors, r"in one buffer, but the largest that the opencl device allows is 1(\.0*)? MiB")
+
+
+class StalledIterations(ProgramTest):
+    def assert_stalls(self, stalled_ranks, first_in_batch):
+        """On 3 ranks, of which those that match the shell pattern have the mock."""
+        places = {f"{name}(random((30, 30), 1))": "the matrix" for name in ("eigh", "eigvalsh", "svd", "eig")}
+        batch = f"the matrix at ({first_in_batch},)"
+        places |= {f"{name}(random((60, 30, 30), 1))": batch for name in ("eigh", "svdvals", "eigvals")}
+        places |= {f"{name}(random((4000, 10), 1))": "the matrix" for name in ("svdvals", "pinv")}
+        if HAS_SCALAPACK:
+            large = ("eigh", "eigvalsh", "svd", "svdvals")
+            places |= {f"{name}(random((190, 190), 1))": "the matrix" for name in large}
+            places["svd(random((2, 190, 190), 1))"] = "the matrix at (0,)"
+        preload = f"export LD_PRELOAD={MOCKS / 'libstalled_lapack.so'}"
+        script = f'case $OMPI_COMM_WORLD_RANK$PMI_RANK in {stalled_ranks}) {preload};; esac; exec "$@"'
+        programs = [f"x = 1\nr = linalg.{call}[0]" for call in places] + ["r = linalg.det(2 * eye(10))"]
+        limit = {"TESSERA_TEST_MEMORY_LIMIT": str(4 << 20), "OMP_NUM_THREADS": "1", "TESSERA_JIT": "off"}
+        *failures, last = self.run_programs(programs, environment=limit, wrapper=["sh", "-c", script, "sh"])
+        for (call, place), got in zip(places.items(), failures, strict=True):
+            with self.subTest(call):
+                self.assertRegex(got.error, f"(?s)line 2.*the iteration on {re.escape(place)} did not converge")
+        self.assertEqual(last.values, {"r": 1024})
+
+    def test_on_all_ranks(self):
+        self.assert_stalls("*", 0)
+
+    def test_on_one_rank(self):
+        self.assert_stalls("1", 20)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ static const struct role {
     [TSR_MATRIX_SOLVE] = {{0, 1, NONE}, {NONE, 0, NONE}, false, false, 64},
     [TSR_MATRIX_SUBSTITUTE] = {{0, 1, NONE}, {NONE, 0, NONE}, false, false, 64},
     [TSR_MATRIX_PIVOTS] = {{0, NONE, NONE}, {NONE, NONE, NONE}, false, true, 64},
-    [TSR_MATRIX_CHOLESKY] = {{0, NONE, NONE}, {0, NONE, NONE}, false, false, 64},
+    [TSR_MATRIX_CHOLESKY] = {{0, NONE, NONE}, {0, NONE, NONE}, false, false, 32},
     [TSR_MATRIX_QR] = {{0, NONE, NONE}, {1, 0, NONE}, false, false, 32},
     [TSR_MATRIX_EIGH] = {{0, NONE, NONE}, {NONE, 1, NONE}, true, true, 32},
     [TSR_MATRIX_SVD] = {{0, NONE, NONE}, {NONE, 1, 2}, true, true, 32},
@@ -102,7 +102,7 @@ static tsr_status prepare(tsr_step *step, tsr_device *device)
                         "TESSERA_WITHOUT=scalapack, a matrix that fits is taken whole",
                         tsr_error_message());
     ((struct cyclic_step *)step)->module = module;
-    return TSR_OK;
+    return tsr_blas_prepare(1);
 }
 
 static char *address_of(const tsr_run *run, int buffer)
@@ -132,14 +132,15 @@ static tsr_status compute(const struct cyclic_step *self, const tsr_cyclic_sessi
     return tsr_fault_report(tsr_task_fault(self->task.options.task), &self->batch, self->index, (int)first);
 }
 
-/* No rank enters ScaLAPACK until all are known to be sound and to have their memory. */
+/* No rank enters ScaLAPACK until all are known to be sound, to have their memory, and to have room for its own. */
 static tsr_status run_step(tsr_step *step, tsr_run *run)
 {
     const struct cyclic_step *self = (struct cyclic_step *)step;
     tsr_cyclic_session session;
     TSR_LEASED tsr_lease work = {0};
     tsr_run_fail(run, self->module->open(&self->task, self->base.ctx->comm, &session));
-    tsr_lease_take(&work, run, (int64_t)session.work_bytes, 1);
+    if (tsr_lease_take(&work, run, (int64_t)session.work_bytes, 1))
+        tsr_run_fail(run, tsr_device_leave_room(run->device, session.inner_bytes, session.copy_bytes, "ScaLAPACK"));
     tsr_status status = tsr_dynamic_agree(&self->base, run, TSR_OK);
     if (status == TSR_OK) status = tsr_dynamic_agree(&self->base, run, compute(self, &session, run, work.memory.base));
     self->module->close(&session);

@@ -32,8 +32,10 @@ typedef struct tsr_cyclic_task {
 /* A BLACS context, and the work memory that a task needs on it. */
 typedef struct tsr_cyclic_session {
     int system, context;
-    int64_t lengths[3];
+    int64_t lengths[4];
     size_t work_bytes;
+    size_t inner_bytes; /* The library allocates at most this much by itself, and aborts if it cannot. */
+    size_t copy_bytes;  /* So many of those are copies of the rank's share, and the rest are thin panels. */
 } tsr_cyclic_session;
 
 typedef struct tsr_scalapack {

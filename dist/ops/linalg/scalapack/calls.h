@@ -10,11 +10,17 @@ int Csys2blacs_handle(MPI_Comm comm);
 void Cfree_blacs_system_handle(int system);
 void Cblacs_gridinit(int *context, const char *order, int rows, int columns);
 void Cblacs_gridexit(int context);
+void Cblacs_freebuff(int context, int waits);
 
 /* A distributed matrix, the row and the column where the part in question starts, and its descriptor. */
 #define TSR_MATRIX(name) void *name, const int *name##_row, const int *name##_column, const int *name##_descriptor
 #define TSR_WORK(name) void *name, const int *name##_length
+#define TSR_VECTOR(name) TSR_MATRIX(name), const int *name##_step
 
+typedef void tsr_pgemv(const char *trans, const int *m, const int *n, const void *alpha, TSR_MATRIX(a), TSR_VECTOR(x),
+                       const void *beta, TSR_VECTOR(y));
+typedef void tsr_phemv(const char *uplo, const int *n, const void *alpha, TSR_MATRIX(a), TSR_VECTOR(x),
+                       const void *beta, TSR_VECTOR(y));
 typedef void tsr_pgetrf(const int *m, const int *n, TSR_MATRIX(a), int *pivots, int *info);
 typedef void tsr_pgetrs(const char *trans, const int *n, const int *sides, TSR_MATRIX(a), const int *pivots,
                         TSR_MATRIX(b), int *info, size_t);
@@ -38,6 +44,8 @@ typedef void tsr_complex_pgesvd(const char *left_job, const char *right_job, con
                                 void *values, TSR_MATRIX(u), TSR_MATRIX(vt), TSR_WORK(work), void *reals, int *info,
                                 size_t, size_t);
 
+tsr_pgemv psgemv_, pdgemv_, pcgemv_, pzgemv_;
+tsr_phemv pssymv_, pdsymv_, pchemv_, pzhemv_;
 tsr_pgetrf psgetrf_, pdgetrf_, pcgetrf_, pzgetrf_;
 tsr_pgetrs psgetrs_, pdgetrs_, pcgetrs_, pzgetrs_;
 tsr_ptrsm pstrsm_, pdtrsm_, pctrsm_, pztrsm_;

@@ -1,14 +1,16 @@
 /* The tasks by ScaLAPACK. PBLAS aborts the program at a bad argument, so every extent and descriptor here is valid by
  * construction, and the work memory is the caller's. */
+#include <float.h>
 #include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "dist/ops/linalg/scalapack.h"
 #include "dist/ops/linalg/scalapack/calls.h"
 #include "src/base/error.h"
 
-enum { WORK, REALS, INTEGERS, WORK_ARRAYS, DESCRIPTOR_LENGTH = 9, ALIGNMENT = 64 };
+enum { WORK, REALS, INTEGERS, PROBES, WORK_ARRAYS, DESCRIPTOR_LENGTH = 9, ALIGNMENT = 64 };
 static const int FIRST = 1;
 
 typedef struct call {
@@ -152,6 +154,76 @@ static int qr(const call *c)
     return info;
 }
 
+/* With vectors, ScaLAPACK's drivers overwrite the status of their iteration. So the factors must show that they do to a
+ * random x what the matrix did. These three vectors are laid out like the first column of the matrix. */
+enum { PROBE_X, PROBE_IMAGE, PROBE_HALFWAY, PROBE_VECTORS };
+
+static char *probe_entry(const call *c, int probe, int64_t row)
+{
+    return c->work[PROBES] + (size_t)(probe * own_below(c, 0, c->n) + own_below(c, 0, row)) * c->size;
+}
+
+#define PROBE(i) probe_entry(c, i, 0), &FIRST, &FIRST, c->descriptor[0], &FIRST
+
+static void set_probe(const call *c, int probe, int64_t row, tsr_number value)
+{
+    memcpy(probe_entry(c, probe, row), tsr_number_cast(value, c->task->dtype).bytes, c->size);
+}
+
+/* Add `sign` times the product of an array and one probe to another. */
+static void add_product(const call *c, int to, int sign, const char *trans, int array, int from)
+{
+    const tsr_element one = tsr_number_cast(tsr_number_int(1), c->task->dtype);
+    const tsr_element alpha = tsr_number_cast(tsr_number_int(sign), c->task->dtype);
+    tsr_pgemv *gemv = PICK(psgemv_, pdgemv_, pcgemv_, pzgemv_);
+    gemv(trans, &c->n, &c->n, &alpha, ARRAY(array), PROBE(from), &one, PROBE(to));
+}
+
+static void probe_matrix(const call *c)
+{
+    const tsr_element one = tsr_number_cast(tsr_number_int(1), c->task->dtype);
+    memset(c->work[PROBES], 0, (size_t)c->length[PROBES] * c->size);
+    unsigned short seed[3] = {1, 2, 3};
+    for (int i = 0; i < c->n; i++) {
+        const double entry = 2 * erand48(seed) - 1;
+        if (owns(c, 0, i)) set_probe(c, PROBE_X, i, tsr_number_real(entry));
+    }
+    tsr_phemv *hemv = PICK(pssymv_, pdsymv_, pchemv_, pzhemv_);
+    if (c->task->options.task == TSR_MATRIX_EIGH)
+        hemv("U", &c->n, &one, ARRAY(0), PROBE(PROBE_X), &one, PROBE(PROBE_IMAGE));
+    else
+        add_product(c, PROBE_IMAGE, 1, "N", 0, PROBE_X);
+}
+
+static double value_at(const call *c, int index)
+{
+    return c->is_single ? ((const float *)c->vector)[index] : ((const double *)c->vector)[index];
+}
+
+/* Whether this rank's entries of the image are those that the factors give. The tolerance is a little wider than that
+ * of LAPACK's tests. */
+static bool factors_hold(const call *c)
+{
+    const bool is_eigh = c->task->options.task == TSR_MATRIX_EIGH;
+    add_product(c, PROBE_HALFWAY, 1, is_eigh ? "C" : "N", 1, PROBE_X);
+    for (int i = 0; i < c->n; i++) {
+        if (!owns(c, 0, i)) continue;
+        tsr_number entry = tsr_number_from(c->task->dtype, probe_entry(c, PROBE_HALFWAY, i));
+        entry.real *= value_at(c, i);
+        entry.imag *= value_at(c, i);
+        set_probe(c, PROBE_HALFWAY, i, entry);
+    }
+    add_product(c, PROBE_IMAGE, -1, "N", is_eigh ? 1 : 2, PROBE_HALFWAY);
+    const double norm = fmax(fabs(value_at(c, 0)), fabs(value_at(c, c->n - 1)));
+    const double tolerance = 60 * (c->n + 100.0) * (c->is_single ? FLT_EPSILON : DBL_EPSILON) * norm;
+    for (int i = 0; i < c->n; i++) {
+        if (!owns(c, 0, i) || !owns(c, 1, 0)) continue;
+        const tsr_number error = tsr_number_from(c->task->dtype, probe_entry(c, PROBE_IMAGE, i));
+        if (!(hypot(error.real, error.imag) <= tolerance)) return false;
+    }
+    return true;
+}
+
 static int eigh(const call *c)
 {
     int info = 0;
@@ -194,6 +266,7 @@ static void find_lengths(const tsr_cyclic_task *task, int64_t length[WORK_ARRAYS
     length[WORK] = kind < TSR_MATRIX_QR ? 0 : panels;
     length[REALS] = kind < TSR_MATRIX_QR ? 0 : 32 * width + 8;
     length[INTEGERS] = 8 * (rows + n + task->grid[1]) + block;
+    length[PROBES] = kind < TSR_MATRIX_EIGH ? 0 : PROBE_VECTORS * rows;
     if (task->options.width == 0) return;
     if (kind == TSR_MATRIX_EIGH && is_complex) length[REALS] += 3 * rows * columns + panels;
     if (kind == TSR_MATRIX_EIGH && !is_complex) length[WORK] += 2 * rows * columns;
@@ -207,6 +280,32 @@ static size_t work_bytes(const tsr_cyclic_task *task, int array, int64_t length)
     return ((size_t)length * (array == INTEGERS ? sizeof(int) : size) / ALIGNMENT + 1) * ALIGNMENT;
 }
 
+static tsr_status refuse_count(void)
+{
+    return tsr_fail(TSR_ERR_UNSUPPORTED, "ScaLAPACK cannot count a rank's work memory; use more ranks");
+}
+
+/* A bound on what PBLAS and BLACS allocate. PBLAS holds a few panels of the rank's rows and columns. BLACS holds what
+ * has been sent and not yet received, which in a ring may be a panel for each rank. The vectors of eigh are sorted
+ * through such sends, and those of svd are also packed for them and unpacked. Both count the bytes of a buffer in an
+ * int. */
+static tsr_status bound_inner_bytes(const tsr_cyclic_task *task, tsr_cyclic_session *session)
+{
+    enum { PBLAS_BLOCK = 32, HELD_PANELS = 4 };
+    const int64_t size = (int64_t)tsr_dtype_size(task->dtype), block = tsr_max64(task->block, PBLAS_BLOCK);
+    const int64_t rows = task->rows / task->grid[0] + task->block;
+    const int64_t columns = tsr_max64(task->columns, task->options.width) / task->grid[1] + task->block;
+    const int64_t panels = (HELD_PANELS + task->grid[1]) * rows + (HELD_PANELS + task->grid[0]) * columns;
+    const int64_t share = (int64_t)task->arrays[0].own[0] * task->arrays[0].own[1];
+    const bool has_vectors = task->options.task >= TSR_MATRIX_EIGH && task->options.width > 0;
+    const bool packs_share = has_vectors && task->options.task == TSR_MATRIX_SVD;
+    const int copies = packs_share ? 3 : has_vectors;
+    session->copy_bytes = (size_t)(copies * share * size);
+    session->inner_bytes = session->copy_bytes + (size_t)(panels * block * size);
+    const int64_t longest = packs_share ? share : tsr_max64(rows, columns) * block;
+    return longest * size <= INT_MAX ? TSR_OK : refuse_count();
+}
+
 static tsr_status open_session(const tsr_cyclic_task *task, MPI_Comm comm, tsr_cyclic_session *session)
 {
     *session = (tsr_cyclic_session){.system = Csys2blacs_handle(comm)};
@@ -215,11 +314,10 @@ static tsr_status open_session(const tsr_cyclic_task *task, MPI_Comm comm, tsr_c
     if (task->position[0] < 0) return TSR_OK;
     find_lengths(task, session->lengths);
     for (int i = 0; i < WORK_ARRAYS; i++) {
-        if (session->lengths[i] > INT_MAX)
-            return tsr_fail(TSR_ERR_UNSUPPORTED, "ScaLAPACK cannot count a rank's work memory; use more ranks");
+        if (session->lengths[i] > INT_MAX) return refuse_count();
         session->work_bytes += work_bytes(task, i, session->lengths[i]);
     }
-    return TSR_OK;
+    return bound_inner_bytes(task, session);
 }
 
 static int run(const tsr_cyclic_task *task, const tsr_cyclic_session *session, void *const *arrays, void *vector,
@@ -235,7 +333,10 @@ static int run(const tsr_cyclic_task *task, const tsr_cyclic_session *session, v
         c.length[i] = (int)session->lengths[i];
         next += work_bytes(task, i, session->lengths[i]);
     }
-    const int info = tasks[task->options.task](&c);
+    const bool is_probed = task->options.task >= TSR_MATRIX_EIGH && c.width > 0;
+    if (is_probed) probe_matrix(&c);
+    int info = tasks[task->options.task](&c);
+    if (is_probed && !factors_hold(&c) && info == 0) info = 1;
     const bool is_first = task->position[0] == 0 && task->position[1] == 0;
     if (task->options.task >= TSR_MATRIX_EIGH && !is_first)
         memset(vector, 0, (size_t)c.n * tsr_dtype_size(tsr_dtype_real(task->dtype)));
@@ -244,7 +345,10 @@ static int run(const tsr_cyclic_task *task, const tsr_cyclic_session *session, v
 
 static void close_session(const tsr_cyclic_session *session)
 {
-    if (session->context >= 0) Cblacs_gridexit(session->context);
+    if (session->context >= 0) {
+        Cblacs_freebuff(session->context, false);
+        Cblacs_gridexit(session->context);
+    }
     Cfree_blacs_system_handle(session->system);
 }
 
