@@ -13,7 +13,8 @@
     tsr_potrf p##potrf_;                                                                                               \
     tsr_geqrf p##geqrf_;                                                                                               \
     tsr_orgqr p##orgqr##_;                                                                                             \
-    tsr_geqrt3 p##geqrt3_;                                                                                             \
+    tsr_geqrt2 p##geqrt2_;                                                                                             \
+    tsr_larfb p##larfb_;                                                                                               \
     tsr_triangular p##trsm_, p##trmm_;                                                                                 \
     tsr_gemm_routine p##gemm_
 DECLARE(s, orgqr);
@@ -21,16 +22,16 @@ DECLARE(d, orgqr);
 DECLARE(c, ungqr);
 DECLARE(z, ungqr);
 #define CALLS(p, orgqr)                                                                                                \
-    p##getrf_, p##getrs_, p##potrf_, p##geqrf_, p##orgqr##_, p##geqrt3_, p##trsm_, p##trmm_, p##gemm_
+    p##getrf_, p##getrs_, p##potrf_, p##geqrf_, p##orgqr##_, p##geqrt2_, p##larfb_, p##trsm_, p##trmm_, p##gemm_
 
 const tsr_lapack *tsr_lapack_for(tsr_dtype dtype)
 {
-    static const float singles[2][2] = {{1, 0}, {-1, 0}};
-    static const double doubles[2][2] = {{1, 0}, {-1, 0}};
-    static const tsr_lapack tables[] = {[TSR_FLOAT32] = {CALLS(s, orgqr), singles[0], singles[1]},
-                                        [TSR_FLOAT64] = {CALLS(d, orgqr), doubles[0], doubles[1]},
-                                        [TSR_COMPLEX64] = {CALLS(c, ungqr), singles[0], singles[1]},
-                                        [TSR_COMPLEX128] = {CALLS(z, ungqr), doubles[0], doubles[1]}};
+    static const float singles[3][2] = {{1, 0}, {-1, 0}, {0, 0}};
+    static const double doubles[3][2] = {{1, 0}, {-1, 0}, {0, 0}};
+    static const tsr_lapack tables[] = {[TSR_FLOAT32] = {CALLS(s, orgqr), singles[0], singles[1], singles[2]},
+                                        [TSR_FLOAT64] = {CALLS(d, orgqr), doubles[0], doubles[1], doubles[2]},
+                                        [TSR_COMPLEX64] = {CALLS(c, ungqr), singles[0], singles[1], singles[2]},
+                                        [TSR_COMPLEX128] = {CALLS(z, ungqr), doubles[0], doubles[1], doubles[2]}};
     return &tables[dtype];
 }
 

@@ -13,7 +13,10 @@ typedef void tsr_geqrf(const int *m, const int *n, void *a, const int *lda, void
                        int *info);
 typedef void tsr_orgqr(const int *m, const int *n, const int *k, void *a, const int *lda, const void *tau, void *work,
                        const int *lwork, int *info);
-typedef void tsr_geqrt3(const int *m, const int *n, void *a, const int *lda, void *t, const int *ldt, int *info);
+typedef void tsr_geqrt2(const int *m, const int *n, void *a, const int *lda, void *t, const int *ldt, int *info);
+typedef void tsr_larfb(const char *side, const char *trans, const char *direction, const char *storage, const int *m,
+                       const int *n, const int *k, const void *v, const int *ldv, const void *t, const int *ldt,
+                       void *c, const int *ldc, void *work, const int *ldwork, size_t, size_t, size_t, size_t);
 /* This is the form of trsm and of trmm. */
 typedef void tsr_triangular(const char *side, const char *uplo, const char *trans, const char *diagonal, const int *m,
                             const int *n, const void *alpha, const void *a, const int *lda, void *b, const int *ldb,
@@ -28,10 +31,11 @@ typedef struct tsr_lapack {
     tsr_potrf *potrf;
     tsr_geqrf *geqrf;
     tsr_orgqr *orgqr;
-    tsr_geqrt3 *geqrt3;
+    tsr_geqrt2 *geqrt2;
+    tsr_larfb *larfb;
     tsr_triangular *trsm, *trmm;
     tsr_gemm_routine *gemm;
-    const void *one, *minus_one;
+    const void *one, *minus_one, *zero;
 } tsr_lapack;
 
 const tsr_lapack *tsr_lapack_for(tsr_dtype dtype);

@@ -1,8 +1,11 @@
 /* TSQR within a rank (Demmel, Grigori, Hoemmen and Langou, "Communication-optimal parallel and sequential QR and LU
  * factorizations"). Chunks that fit a cache are factored by Householder's method, and so is the stack of their R.
  *
- * A factored chunk stays where its rows of Q will be, by columns: the reflectors V below the diagonal, and on and above
- * it the triangle T for which Q = I - V T V^H. The chunks do not depend on the threads, and so neither do the bits. */
+ * A factored chunk stays where its rows of Q will be: the reflectors V below the diagonal, and on and above it the
+ * triangle T for which Q = I - V T V^H. The chunks do not depend on the threads, and so neither do the bits.
+ *
+ * The Q of a stack of triangles is a stack of triangles, which halves the work of multiplying by it. So no chunk starts
+ * within a square of its matrix. */
 #include <string.h>
 
 #include "backends/native/contract_blas.h"
@@ -20,7 +23,7 @@ typedef struct level {
 
 typedef struct chunk {
     const tsr_lapack *lapack;
-    size_t size, offset, bytes;
+    size_t size, offset;
     int rows, n;
     char *square;             /* This is the chunk's part of the stack. */
     char *t, *w, *reflectors; /* These are the thread's scratch. */
@@ -31,18 +34,22 @@ static size_t square_bytes(const tsr_tall_qr *problem)
     return (size_t)(problem->columns * problem->columns) * tsr_dtype_size(problem->dtype);
 }
 
+static int64_t first_row(const level *job, int64_t index)
+{
+    const int64_t columns = job->problem->columns;
+    return index == job->chunks ? job->rows : tsr_native_share(job->rows / columns, index, job->chunks) * columns;
+}
+
 static chunk find_chunk(const level *job, int64_t index, int thread)
 {
     const tsr_tall_qr *problem = job->problem;
     const size_t size = tsr_dtype_size(problem->dtype), row_bytes = (size_t)problem->columns * size;
     const size_t spacing = tsr_native_whole_lines(square_bytes(problem));
-    const int64_t first = tsr_native_share(job->rows, index, job->chunks);
-    const int64_t rows = tsr_native_share(job->rows, index + 1, job->chunks) - first;
+    const int64_t first = first_row(job, index), rows = first_row(job, index + 1) - first;
     char *scratch = job->state->own[thread].data;
     return (chunk){tsr_lapack_for(problem->dtype),
                    size,
                    .offset = (size_t)first * row_bytes,
-                   .bytes = (size_t)rows * row_bytes,
                    .rows = (int)rows,
                    .n = (int)problem->columns,
                    .square = job->stack + (size_t)index * square_bytes(problem),
@@ -51,9 +58,49 @@ static chunk find_chunk(const level *job, int64_t index, int thread)
                    .reflectors = scratch + 2 * spacing};
 }
 
-static char *column_of(const chunk *c, char *matrix, int rows, int column)
+static char *entry_of(const chunk *c, char *matrix, int rows, int row, int column)
 {
-    return matrix + (size_t)column * (size_t)rows * c->size;
+    return matrix + ((size_t)column * (size_t)rows + (size_t)row) * c->size;
+}
+
+/* Write out the ones and the zeros that a square of reflectors implies. */
+static void complete_reflectors(const chunk *c, char *square, int order)
+{
+    for (int j = 0; j < order; j++) {
+        memset(entry_of(c, square, order, 0, j), 0, (size_t)j * c->size);
+        memcpy(entry_of(c, square, order, j, j), c->lapack->one, c->size);
+    }
+}
+
+/* Factor the chunk's columns from `first` to `end`, and find their part of T, by halves (Elmroth and Gustavson).
+ * LAPACK's geqrt3 does the same, but halves down to single columns and at odd places, where gemm is slow. */
+static void factor_columns(const chunk *c, int first, int end)
+{
+    enum { MOST_UNBLOCKED = 12, GRAIN = 4 };
+    const tsr_lapack *lapack = c->lapack;
+    const int *step = &c->rows, rows = c->rows - first, width = end - first;
+    char *left = entry_of(c, c->reflectors, c->rows, first, first), *left_t = entry_of(c, c->t, c->n, first, first);
+    if (width <= MOST_UNBLOCKED) {
+        lapack->geqrt2(&rows, &width, left, step, left_t, &c->n, &(int){0});
+        return;
+    }
+    const int n1 = (width / 2 + GRAIN - 1) / GRAIN * GRAIN, n2 = width - n1, middle = first + n1, rest = c->rows - end;
+    char *right = entry_of(c, left, c->rows, 0, n1);
+    factor_columns(c, first, middle);
+    lapack->larfb("L", "C", "F", "C", &rows, &n2, &n1, left, step, left_t, &c->n, right, step, c->w, &n2, 1, 1, 1, 1);
+    factor_columns(c, middle, end);
+
+    /* The corner of T is -T1 V1^H V2 T2. */
+    char *corner = entry_of(c, left_t, c->n, 0, n1), *right_t = entry_of(c, left_t, c->n, n1, n1);
+    for (int j = 0; j < n2; j++)
+        memcpy(entry_of(c, c->w, n2, 0, j), entry_of(c, right, c->rows, n1, j), (size_t)n2 * c->size);
+    complete_reflectors(c, c->w, n2);
+    lapack->gemm("C", "N", &n1, &n2, &n2, lapack->one, entry_of(c, left, c->rows, n1, 0), step, c->w, &n2, lapack->zero,
+                 corner, &c->n, 1, 1);
+    lapack->gemm("C", "N", &n1, &n2, &rest, lapack->one, entry_of(c, left, c->rows, width, 0), step,
+                 entry_of(c, right, c->rows, width, 0), step, lapack->one, corner, &c->n, 1, 1);
+    lapack->trmm("L", "U", "N", "N", &n1, &n2, lapack->minus_one, left_t, &c->n, corner, &c->n, 1, 1, 1, 1);
+    lapack->trmm("R", "U", "N", "N", &n1, &n2, lapack->one, right_t, &c->n, corner, &c->n, 1, 1, 1, 1);
 }
 
 static void factor_chunks(void *argument, int thread, int threads)
@@ -62,18 +109,17 @@ static void factor_chunks(void *argument, int thread, int threads)
     const int64_t end = tsr_native_share(job->chunks, thread + 1, threads);
     for (int64_t index = tsr_native_share(job->chunks, thread, threads); index < end; index++) {
         const chunk c = find_chunk(job, index, thread);
-        int info = 0;
         tsr_transpose(c.size, c.rows, c.n, c.reflectors, c.rows, job->a + c.offset, c.n);
-        c.lapack->geqrt3(&c.rows, &c.n, c.reflectors, &c.rows, c.t, &c.n, &info);
+        factor_columns(&c, 0, c.n);
         tsr_take_triangle(c.size, c.n, c.square, c.reflectors, c.rows);
         if (!job->q) continue;
         for (int j = 0; j < c.n; j++)
-            memcpy(column_of(&c, c.reflectors, c.rows, j), column_of(&c, c.t, c.n, j), (size_t)(j + 1) * c.size);
-        memcpy(job->q + c.offset, c.reflectors, c.bytes);
+            memcpy(entry_of(&c, c.reflectors, c.rows, 0, j), entry_of(&c, c.t, c.n, 0, j), (size_t)(j + 1) * c.size);
+        tsr_transpose(c.size, c.n, c.rows, job->q + c.offset, c.n, c.reflectors, c.rows);
     }
 }
 
-/* With C as the chunk's square, its rows become [C; 0] - V W, where W = T V^H [C; 0]. */
+/* With C as the chunk's square, its rows become [C; 0] - V W, where W = T V^H [C; 0]. Both C and W are triangles. */
 static void expand_chunks(void *argument, int thread, int threads)
 {
     const level *job = argument;
@@ -83,19 +129,15 @@ static void expand_chunks(void *argument, int thread, int threads)
         const tsr_lapack *lapack = c.lapack;
         const size_t top_bytes = square_bytes(job->problem);
         char *q = job->q + c.offset;
-        memcpy(c.reflectors, q, c.bytes);
+        tsr_transpose(c.size, c.n, c.n, c.t, c.n, q, c.n);
         tsr_transpose(c.size, c.n, c.n, c.w, c.n, c.square, c.n);
-        lapack->trmm("L", "L", "C", "U", &c.n, &c.n, lapack->one, c.reflectors, &c.rows, c.w, &c.n, 1, 1, 1, 1);
-        lapack->trmm("L", "U", "N", "N", &c.n, &c.n, lapack->one, c.reflectors, &c.rows, c.w, &c.n, 1, 1, 1, 1);
-        for (int j = 0; j < c.n; j++) {
-            char *column = column_of(&c, c.reflectors, c.rows, j);
-            memset(column, 0, (size_t)j * c.size);
-            memcpy(column + (size_t)j * c.size, lapack->one, c.size);
-        }
+        lapack->trmm("L", "L", "C", "U", &c.n, &c.n, lapack->one, c.t, &c.n, c.w, &c.n, 1, 1, 1, 1);
+        lapack->trmm("L", "U", "N", "N", &c.n, &c.n, lapack->one, c.t, &c.n, c.w, &c.n, 1, 1, 1, 1);
+        complete_reflectors(&c, c.t, c.n);
         memcpy(q, c.square, top_bytes);
-        memset(q + top_bytes, 0, c.bytes - top_bytes);
-        lapack->gemm("T", "T", &c.n, &c.rows, &c.n, lapack->minus_one, c.w, &c.n, c.reflectors, &c.rows, lapack->one, q,
-                     &c.n, 1, 1);
+        lapack->gemm("T", "T", &c.n, &c.n, &c.n, lapack->minus_one, c.w, &c.n, c.t, &c.n, lapack->one, q, &c.n, 1, 1);
+        const int rest = c.rows - c.n;
+        lapack->trmm("L", "U", "T", "N", &c.n, &rest, lapack->minus_one, c.w, &c.n, q + top_bytes, &c.n, 1, 1, 1, 1);
     }
 }
 
@@ -146,11 +188,13 @@ static tsr_status prepare(void *state, const void *problem, void **prepared)
     int64_t most_rows = 0;
     for (int64_t rows = tall->rows, count = 2; count > 1; rows = count * tall->columns) {
         count = tsr_tall_qr_chunks(tall, rows);
-        most_rows = tsr_max64(most_rows, (rows + count - 1) / count);
+        most_rows = tsr_max64(most_rows, rows / count + 2 * tall->columns);
     }
     const size_t chunk_bytes = (size_t)(most_rows * tall->columns) * tsr_dtype_size(tall->dtype);
     const size_t bytes = 2 * tsr_native_whole_lines(square_bytes(tall)) + chunk_bytes;
-    return tsr_native_workers_prepare(state, (int)tsr_min64(chunks, native->setup.threads), bytes, prepared);
+    const int threads = (int)tsr_min64(chunks, native->setup.threads);
+    TSR_TRY(tsr_blas_prepare(threads));
+    return tsr_native_workers_prepare(state, threads, bytes, prepared);
 }
 
 static char *address_at(const tsr_memory *buffers, int buffer, size_t offset)

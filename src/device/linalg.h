@@ -60,7 +60,7 @@ size_t tsr_matrix_result_bytes(const tsr_matrices *problem, int result);
 /* The problem of the routine "tall QR", for matrices with no fewer rows than columns. It comes in two halves, so that
  * the R of many ranks can be factored between them. The first gives `r`, with a real diagonal, and unless `q` is -1,
  * leaves Q in `q` and `tree` in a form of the backend's own. The second replaces that by the product of Q and the
- * square matrix `factor`, or by Q itself if that is -1. */
+ * square, upper triangular `factor`, or by Q itself if that is -1. */
 #define TSR_ROUTINE_TALL_QR "tall QR"
 typedef struct tsr_tall_qr {
     tsr_dtype dtype;
