@@ -5,13 +5,12 @@ with no import. One whose fence also says `fragment` is left out. A block marked
 before it prints on three ranks.
 """
 
-import os
 import re
 import unittest
 
 from building import BuildingTest
 from reference import ROOT
-from support import BIN, LAUNCHER
+from support import BIN, HAS_TRANSFORMS, LAUNCHER, NO_TRANSFORMS
 
 COMPLETE = {"c": r"\bint main\(", "fortran": r"\bend program\b", "tsr": "", "python": r"(?s)\A(?!.*\bimport )"}
 
@@ -28,8 +27,8 @@ def examples(text):
 
 class Examples(BuildingTest):
     def run_example(self, language, code, output):
-        if "fft." in code and not os.environ["TESSERA_TEST_FFTW"]:
-            self.skipTest("this build has no FFTW")
+        if "fft." in code and not HAS_TRANSFORMS:
+            self.skipTest(NO_TRANSFORMS)
         command = (
             [self.build(language, code)] if language in ("c", "fortran") else [BIN / "tessera", "eval", "-e", code]
         )

@@ -8,7 +8,7 @@ from random import Random
 
 import numpy as np
 from programs import ProgramTest, by_numpy, disagreement, require_numpy
-from support import DTYPES, require_device, skip_all
+from support import DTYPES, HAS_TRANSFORMS, NO_TRANSFORMS, require_device, skip_all
 
 IS_NATIVE = os.environ["TESSERA_DEVICE"] == "native"
 IS_FULL = bool(os.environ.get("TESSERA_TEST_FULL"))
@@ -264,6 +264,6 @@ class Costs(ProgramTest):
 if __name__ == "__main__":
     require_numpy()
     require_device()
-    if not os.environ.get("TESSERA_TEST_FFTW") and os.environ["TESSERA_DEVICE"] != "cuda":
-        skip_all("this build has no FFTW")
+    if not HAS_TRANSFORMS:
+        skip_all(NO_TRANSFORMS)
     unittest.main()

@@ -7,7 +7,7 @@ import subprocess
 import unittest
 
 import numpy as np
-from support import BIN, JOBS, CommandTest, repeated, require_device
+from support import BIN, JOBS, CommandTest, needs_transforms, repeated, require_device
 
 BUILDS_QUICKLY = os.environ["TESSERA_DEVICE"] != "opencl" or bool(os.environ.get("TESSERA_TEST_FULL"))
 
@@ -59,7 +59,8 @@ class Jobs(CommandTest):
         energy = self.run_job("ccsd.tsr", "energy", "--set", "tolerance=1e-9", *repeated("-i", inputs))
         self.assertAlmostEqual(energy, -0.13537949961, delta=1e-9)
 
-    @unittest.skipUnless(BUILDS_QUICKLY and os.environ["TESSERA_TEST_FFTW"], "it needs FFTW, and builds many kernels")
+    @needs_transforms
+    @unittest.skipUnless(BUILDS_QUICKLY, "it builds many kernels")
     def test_taylor_green_loses_energy_as_its_series_in_time_says(self):
         reynolds, t = 100, 0.2
         settings = {"n": 16, "reynolds": reynolds, "dt": t / 10, "steps": 10}

@@ -7,10 +7,6 @@ import unittest
 import numpy
 import tessera
 
-needs_transforms = unittest.skipUnless(
-    os.environ["TESSERA_TEST_FFTW"] or os.environ["TESSERA_DEVICE"] == "cuda", "this build has no FFTW"
-)
-
 
 class RankTest(unittest.TestCase):
     def assert_same(self, got, want, what=""):

@@ -9,7 +9,8 @@ import threading
 
 import numpy
 import tessera as np
-from checks import RankTest, main, needs_transforms
+from checks import RankTest, main
+from support import needs_transforms
 
 SCRIPTS = [
     "a = np.arange(12.0).reshape(3, 4); r = (a * 2 + numpy.ones(4)).T @ a - np.float32(1.5)",

@@ -6,7 +6,8 @@ import warnings
 
 import numpy
 import tessera
-from checks import RankTest, main, needs_transforms
+from checks import RankTest, main
+from support import needs_transforms
 
 os.environ["SCIPY_ARRAY_API"] = "1"
 RANDOM = numpy.random.default_rng(0)

@@ -1,14 +1,13 @@
 """Whole Python jobs: how they start, and how they end."""
 
 import importlib.util
-import os
 import re
 import signal
 import subprocess
 import sys
 import unittest
 
-from support import JOBS, LAUNCHER, CommandTest
+from support import JOBS, LAUNCHER, CommandTest, needs_transforms
 
 needs_mpi4py = unittest.skipUnless(importlib.util.find_spec("mpi4py"), "there is no mpi4py")
 BOTH = "import tessera as np\nfrom mpi4py import MPI\n"
@@ -159,7 +158,7 @@ print(np.ones(50000).sum())
         self.assertGreater(drawn.std(), 0.1)
 
     @needs_mpi4py
-    @unittest.skipUnless(os.environ["TESSERA_TEST_FFTW"], "this build has no FFTW")
+    @needs_transforms
     def test_the_solver_that_hands_over_a_routine(self):
         for ranks in (1, 5):
             said = self.launch([*LAUNCHER, ranks, sys.executable, "-B", JOBS / "embed/diffusion.py"]).stdout
