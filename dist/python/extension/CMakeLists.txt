@@ -14,10 +14,10 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 Python_add_library(tessera_python MODULE WITH_SOABI ${sources})
 target_link_libraries(tessera_python PRIVATE tessera tessera_internal)
 # Python's tables of slots hold functions as `void *`.
-target_compile_options(tessera_python PRIVATE -Wno-pedantic)
+target_compile_options(tessera_python PRIVATE -Wno-pedantic -fno-plt ${recording_options})
 set(package ${PROJECT_BINARY_DIR}/python/tessera)
 set_target_properties(tessera_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
-                                                C_VISIBILITY_PRESET hidden)
+                                                C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION ON)
 file(MAKE_DIRECTORY ${package})
 file(GLOB modules CONFIGURE_DEPENDS ../tessera/*.py ../tessera/*.pyi)
 foreach(module IN LISTS modules)

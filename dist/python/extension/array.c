@@ -8,6 +8,14 @@
 
 PyTypeObject *py_array_type;
 
+/* Loops make and free a few arrays in each step, so some freed ones of each common size are kept. */
+enum { NUMBER, TENSOR, SHORT_VECTOR, SIZE_CLASSES, MOST_SPARES = 32 };
+static const size_t class_bytes[] = {offsetof(py_array, view), sizeof(py_array), sizeof(py_array) + 1024};
+static struct {
+    int count;
+    py_array *at[MOST_SPARES];
+} spares[SIZE_CLASSES];
+
 static void take_tensor(py_array *array, const tsr_object *tensor)
 {
     array->value = *tensor;
@@ -19,12 +27,18 @@ static void take_tensor(py_array *array, const tsr_object *tensor)
 
 static py_array *allocate(py_context *context, size_t bytes)
 {
-    py_array *array = PyObject_Malloc(bytes);
+    int size_class = NUMBER;
+    while (size_class < SIZE_CLASSES && class_bytes[size_class] < bytes) size_class++;
+    const bool has_class = size_class < SIZE_CLASSES;
+    py_array *array = has_class && spares[size_class].count > 0
+                          ? spares[size_class].at[--spares[size_class].count]
+                          : PyObject_Malloc(has_class ? class_bytes[size_class] : bytes);
     if (!array) return (py_array *)PyErr_NoMemory();
     PyObject_Init((PyObject *)array, py_array_type);
     array->context = (py_context *)Py_NewRef(context);
     array->weak_references = NULL;
     array->was_collected = false;
+    array->size_class = (uint8_t)size_class;
     array->elements = NULL;
     return array;
 }
@@ -89,7 +103,10 @@ static void free_array(py_array *array)
         py_array_drop_buffer(array);
         if (context->tracer.changed && !tsr_trace_has_work(&context->tracer)) tsr_trace_discard(&context->tracer);
     }
-    PyObject_Free(array);
+    if (array->size_class < SIZE_CLASSES && spares[array->size_class].count < MOST_SPARES)
+        spares[array->size_class].at[spares[array->size_class].count++] = array;
+    else
+        PyObject_Free(array);
     Py_DECREF(context);
     Py_DECREF(py_array_type);
 }

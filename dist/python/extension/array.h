@@ -11,6 +11,7 @@ typedef struct py_array {
     PyObject *weak_references;
     LIST_ENTRY(py_array) listed;
     bool was_collected;
+    uint8_t size_class;
     char *elements; /* Unless it is NULL, this is a vector that was computed at once, and it has no buffer yet. */
     tsr_view view;  /* An array that is made as a number has no room for this. */
 } py_array;

@@ -68,21 +68,35 @@ PyObject *py_element_wrap(py_context *context, tsr_dtype dtype, const void *elem
     return (PyObject *)scalar;
 }
 
+static bool is_integer(tsr_dtype dtype)
+{
+    return dtype >= TSR_INT8 && dtype <= TSR_UINT64;
+}
+
+static void store_integer(tsr_dtype dtype, uint64_t bits, tsr_element *out)
+{
+    switch (dtype) {
+    case TSR_INT64: memcpy(out, &bits, sizeof bits); break;
+    case TSR_INT32: memcpy(out, &(uint32_t){(uint32_t)bits}, sizeof(uint32_t)); break;
+    case TSR_UINT8: out->bytes[0] = (uint8_t)bits; break;
+    default: tsr_host_cast(dtype, TSR_UINT64, 1, out, &bits);
+    }
+}
+
 bool py_number_to_element(const tsr_object *number, tsr_dtype dtype, tsr_element *out)
 {
     if (dtype == TSR_FLOAT64 && number->dtype == dtype) {
         memcpy(out, &number->real, sizeof number->real);
         return true;
     }
-    const int given = tsr_dtype_kind(number->dtype);
-    if (given == TSR_KIND_SIGNED && number->integer != (int64_t)number->integer) return false;
-    if (tsr_is_kind(dtype, TSR_KINDS_INTEGER)) {
+    if (is_integer(dtype)) {
         const bool is_own = number->dtype == dtype && !number->weak;
-        if (!is_own && !(given & TSR_KINDS_INTEGER && tsr_integer_fits(number->integer, dtype))) return false;
-        const uint64_t bits = (uint64_t)number->integer;
-        tsr_host_cast(dtype, TSR_UINT64, 1, out, &bits);
+        if (!is_own && !(is_integer(number->dtype) && tsr_integer_fits(number->integer, dtype))) return false;
+        store_integer(dtype, (uint64_t)number->integer, out);
         return true;
     }
+    const int given = tsr_dtype_kind(number->dtype);
+    if (given == TSR_KIND_SIGNED && number->integer != (int64_t)number->integer) return false;
     if (number->dtype != dtype && (dtype == TSR_BOOL || given == TSR_KIND_COMPLEX)) return false;
     *out = tsr_number_cast(tsr_object_number(number), dtype);
     return true;

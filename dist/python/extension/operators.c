@@ -178,6 +178,8 @@ static PyObject *convert(PyObject *array, PyObject *(*conversion)(PyObject *))
 
 static int array_bool(PyObject *array)
 {
+    const tsr_object *value = &((py_array *)array)->value;
+    if (value->kind == TSR_OBJECT_NUMBER && value->dtype <= TSR_UINT64) return value->integer != 0;
     PyObject *number = number_of(array, true);
     const int truth = number ? PyObject_IsTrue(number) : -1;
     Py_XDECREF(number);
