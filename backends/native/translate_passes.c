@@ -107,8 +107,10 @@ static bool translate_copy(translation *t)
 static void choose_prefetches(const translation *t)
 {
     tsr_tile_program *program = t->program;
-    const int passes = t->each_count - 1 - program->streams;
-    if (!t->large || passes < 2 || program->fold_count > 0 || program->tiling.across.span > 1) return;
+    /* Streamed stores break the processor's own prefetching, so then even a single pass needs it. */
+    const int passes = program->streams && t->each_count == 2 ? 1 : t->each_count - 1 - program->streams;
+    const int least_passes = program->streams ? 1 : 2;
+    if (!t->large || passes < least_passes || program->fold_count > 0 || program->tiling.across.span > 1) return;
     for (int i = 0; i < t->kernel->code_count; i++) {
         const tsr_code *line = &t->kernel->code[i];
         const bool is_read = line->kind == TSR_CODE_STORE || (line->kind == TSR_CODE_LOAD && tsr_is_leading(t, i));
