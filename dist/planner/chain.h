@@ -14,9 +14,11 @@ typedef struct tsr_chain_value {
     int64_t offset;
     int users, last_user; /* These count and number the chain's kernels. */
     bool is_written;
-    bool is_unfinished; /* It is a fold's result that is complete only after the last tile, or after an allreduce. */
-    bool is_private;    /* Nothing outside the chain uses it, so only one tile of it is ever stored. */
-    double bytes;       /* The chain moves through this much of it on the largest block. */
+    bool is_unfinished;  /* It is a fold's result that is complete only after the last tile, or after an allreduce. */
+    bool is_private;     /* Nothing outside the chain uses it, so only one tile of it is ever stored. */
+    double bytes;        /* The chain moves through this much of it on the largest block. */
+    double reused_bytes; /* Kernels use this much of it in slices that an earlier one has used. */
+    uint64_t slices, earlier_slices; /* All kernels, and those before the last user, use these sets of slices. */
 } tsr_chain_value;
 
 typedef struct tsr_chain {

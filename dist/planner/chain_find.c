@@ -49,6 +49,19 @@ static int stored_axis_of(const tsr_view *view, int axis)
     return found;
 }
 
+/* A set with one bit for the view's fixed indices, or with all bits if it has none. */
+static uint64_t slices_of(const tsr_view *view)
+{
+    uint64_t number = 0;
+    bool is_slice = false;
+    for (int j = 0; j < view->stored_ndim; j++) {
+        if (view->axis[j] >= 0) continue;
+        number = 7 * number + (uint64_t)view->offset[j];
+        is_slice = true;
+    }
+    return is_slice ? UINT64_C(1) << number % 64 : UINT64_MAX;
+}
+
 /* Note a use of a value by the next member, and say whether the tiles still depend on nothing but themselves. */
 static bool add_use(struct candidate *candidate, int value, const tsr_view *view, bool writes)
 {
@@ -63,6 +76,8 @@ static bool add_use(struct candidate *candidate, int value, const tsr_view *view
         *use = (tsr_chain_value){home_of(candidate->planner, value), stored, offset, .last_user = -1};
     }
     if (use->axis != stored || use->offset != offset) use->axis = -1;
+    if (use->last_user != chain->count) use->earlier_slices = use->slices;
+    use->slices |= slices_of(view);
     use->users += use->last_user != chain->count;
     use->last_user = chain->count;
     use->is_written |= writes;
@@ -72,6 +87,7 @@ static bool add_use(struct candidate *candidate, int value, const tsr_view *view
         const double block = (double)tsr_shape_count(&planner->placed.at[value].layout->largest);
         const double read = tsr_view_footprint(view, &candidate->members[chain->count]->placement->largest);
         use->bytes = fmin(use->bytes + read * size, block * size);
+        if (use->earlier_slices & slices_of(view)) use->reused_bytes += read * size;
     }
     return !use->is_unfinished && (!use->is_written || use->axis >= 0);
 }
@@ -165,7 +181,7 @@ static bool choose_tile(struct candidate *candidate)
     candidate->saved_bytes = 0;
     for (const tsr_chain_value *use = chain->values; use < chain->values + chain->value_count; use++) {
         bytes += use->bytes;
-        if (use->axis >= 0) candidate->saved_bytes += use->bytes * (use->users - 1);
+        if (use->axis >= 0) candidate->saved_bytes += fmin(use->bytes * (use->users - 1), use->reused_bytes);
     }
     const int64_t extent = candidate->members[0]->placement->largest.extent[chain->axis[0]];
     const double row_bytes = bytes / (double)extent;
