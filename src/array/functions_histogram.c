@@ -1,4 +1,5 @@
 /* Counting elements into bins, which is a scatter that adds. */
+#include <float.h>
 #include <math.h>
 
 #include "src/array/indexing.h"
@@ -89,27 +90,58 @@ static tsr_object given_edges(tsr_tracer *tracer, const tsr_object *bins)
     return edges;
 }
 
+typedef struct binning {
+    tsr_object edges;
+    double low, width; /* Unless the width is 0, edge i lies well within half a width of low + i * width. */
+} binning;
+
+static double even_width(double low, double high, int64_t count, tsr_dtype dtype)
+{
+    const double width = (high - low) / (double)count;
+    const double rounding = (dtype == TSR_FLOAT64 ? DBL_EPSILON : FLT_EPSILON) * fmax(fabs(low), fabs(high));
+    return dtype != TSR_FLOAT16 && width > 16 * rounding && width > FLT_MIN && high - low < FLT_MAX ? width : 0;
+}
+
 /* `bins` is NULL, a count or the edges. The elements have a say in the dtype only if they `are_alone`. */
-static tsr_object find_edges(tsr_tracer *tracer, const tsr_object *elements, const tsr_object *bins,
-                             const tsr_object *range, bool are_alone)
+static binning find_edges(tsr_tracer *tracer, const tsr_object *elements, const tsr_object *bins,
+                          const tsr_object *range, bool are_alone)
 {
     if (bins && bins->kind == TSR_OBJECT_STRING)
         tsr_refuse(tracer, TSR_ERR_ARGUMENT, "rules for the number of bins are not supported; give a count or edges");
-    if (bins && (tsr_is_sequence(bins) || tsr_object_shape(bins)->ndim > 0)) return given_edges(tracer, bins);
+    if (bins && (tsr_is_sequence(bins) || tsr_object_shape(bins)->ndim > 0))
+        return (binning){.edges = given_edges(tracer, bins)};
     const int64_t count = tsr_int64_or(tracer, bins, "the number of bins", 10);
     if (count < 1) tsr_refuse(tracer, TSR_ERR_ARGUMENT, "there must be at least one bin");
     tsr_object operands[] = {TSR_NONE, TSR_NONE, *elements};
     read_ends(tracer, elements, range, operands);
     const tsr_dtype dtype = tsr_inexact_or_float64(tsr_result_type(are_alone ? 3 : 2, operands));
-    return TSR_CALL(tracer, "linspace", operands[0], operands[1], tsr_object_int((tsr_integer)count + 1),
-                    TSR_KEYWORD("dtype"), TSR_DTYPE(dtype));
+    const tsr_object edges = TSR_CALL(tracer, "linspace", operands[0], operands[1],
+                                      tsr_object_int((tsr_integer)count + 1), TSR_KEYWORD("dtype"), TSR_DTYPE(dtype));
+    const double low = tsr_object_real(&operands[0]);
+    return (binning){edges, low, even_width(low, tsr_object_real(&operands[1]), count, dtype)};
+}
+
+/* Count the edges at or below each element. Of even edges only the nearest is in doubt, so they need no search. */
+static tsr_object count_edges(tsr_tracer *tracer, const tsr_object *elements, const binning *bins)
+{
+    if (bins->width == 0) return TSR_CALL(tracer, "searchsorted", bins->edges, *elements, TSR_STRING("right"));
+    const tsr_object last = tsr_object_int(tsr_extent_of(bins->edges, 0) - 1), zero = tsr_object_int(0);
+    const tsr_object distance =
+        tsr_binary(tracer, TSR_OP_SUBTRACT, tsr_converted(tracer, *elements, TSR_FLOAT64), tsr_object_float(bins->low));
+    const tsr_object widths = tsr_binary(tracer, TSR_OP_MULTIPLY, distance, tsr_object_float(1 / bins->width));
+    const tsr_object not_above = tsr_either(tracer, tsr_binary(tracer, TSR_OP_LESS, widths, last), widths, last);
+    const tsr_object within = tsr_binary(tracer, TSR_OP_MAXIMUM, not_above, zero);
+    const tsr_object nearest = tsr_converted(tracer, tsr_unary(tracer, TSR_OP_RINT, within), TSR_INT64);
+    const tsr_object edge = TSR_CALL(tracer, "take", bins->edges, nearest);
+    const tsr_object is_below = tsr_binary(tracer, TSR_OP_LESS, *elements, edge);
+    return tsr_binary(tracer, TSR_OP_ADD, nearest, tsr_unary(tracer, TSR_OP_INVERT, is_below));
 }
 
 /* Number the bins from 1. What lies below them gets 0, and what lies above or is NaN gets one more than the last. */
-static tsr_object find_bins(tsr_tracer *tracer, const tsr_object *elements, const tsr_object *edges)
+static tsr_object find_bins(tsr_tracer *tracer, const tsr_object *elements, const binning *bins)
 {
-    const tsr_object after = TSR_CALL(tracer, "searchsorted", *edges, *elements, TSR_STRING("right"));
-    const tsr_object last = TSR_CALL(tracer, "getitem", *edges, tsr_object_int(-1));
+    const tsr_object after = count_edges(tracer, elements, bins);
+    const tsr_object last = TSR_CALL(tracer, "getitem", bins->edges, tsr_object_int(-1));
     return TSR_CALL(tracer, "subtract", after, tsr_ufunc(tracer, TSR_OP_EQUAL, elements, &last));
 }
 
@@ -129,12 +161,13 @@ static tsr_object call_histogram(tsr_tracer *tracer, const tsr_arguments *argume
     const tsr_object elements = read_elements(tracer, arguments->at[0]);
     tsr_object held;
     const tsr_object *weights = read_weights(tracer, arguments, &elements, &held);
-    const tsr_object edges = find_edges(tracer, &elements, tsr_argument(arguments, "bins"), arguments->at[2], true);
+    const binning bins = find_edges(tracer, &elements, tsr_argument(arguments, "bins"), arguments->at[2], true);
+    const tsr_object edges = bins.edges;
     if (arguments->variant == EDGES_ALONE) return edges;
     const tsr_dtype dtype = weights ? weights->dtype : TSR_INT64;
     const tsr_dtype wide = tsr_is_kind(dtype, TSR_KINDS_INEXACT) ? tsr_promote(dtype, TSR_FLOAT64) : dtype;
     const tsr_object all = accumulate(tracer, tsr_object_int(edges.view->shape.extent[0] + 1),
-                                      find_bins(tracer, &elements, &edges), weights, wide);
+                                      find_bins(tracer, &elements, &bins), weights, wide);
     const tsr_object inner = tsr_sliced(tracer, all, 0, 1, -1);
     const tsr_object counts = tsr_trace_keep(tracer, tsr_object_astype(tracer, &inner, dtype));
     if (!tsr_flag_or(tracer, tsr_argument(arguments, "density"), false)) return TSR_TUPLE(tracer, counts, edges);
@@ -163,9 +196,10 @@ static tsr_object call_histogram2d(tsr_tracer *tracer, const tsr_arguments *argu
     int64_t extent[2];
     for (int axis = 0; axis < 2; axis++) {
         const tsr_object elements = tsr_converted(tracer, axis ? y : x, tsr_promote(x.dtype, y.dtype));
-        edges[axis] = find_edges(tracer, &elements, for_axis(tracer, tsr_argument(arguments, "bins"), axis),
-                                 for_axis(tracer, tsr_argument(arguments, "range"), axis), false);
-        bins[axis] = find_bins(tracer, &elements, &edges[axis]);
+        const binning found = find_edges(tracer, &elements, for_axis(tracer, tsr_argument(arguments, "bins"), axis),
+                                         for_axis(tracer, tsr_argument(arguments, "range"), axis), false);
+        edges[axis] = found.edges;
+        bins[axis] = find_bins(tracer, &elements, &found);
         extent[axis] = edges[axis].view->shape.extent[0] + 1;
     }
     const tsr_object all = accumulate(tracer, tsr_sequence_of_integers(tracer, 2, extent),

@@ -52,6 +52,14 @@ class Arrays(RankTest):
         for script in SCRIPTS:
             self.assert_as_numpy(script)
 
+    def test_histograms_of_elements_on_and_beside_the_edges(self):
+        for dtype, (low, high) in itertools.product(["f4", "f8"], [(-0.3, 0.9), (1000, 1000.5), (1e-42, 9e-42)]):
+            edges = numpy.asarray(np.histogram_bin_edges(np.zeros(1, dtype), 77, (low, high)))
+            beside = [numpy.nextafter(edges, -numpy.inf), numpy.nextafter(edges, numpy.inf)]
+            elements = numpy.concatenate([edges, *beside, [numpy.nan, numpy.inf, -numpy.inf]] * 200, dtype=dtype)
+            counts = np.histogram(elements, 77, (low, high))[0]
+            self.assert_same(counts, numpy.histogram(elements, edges)[0], f"{dtype} from {low}")
+
     def test_integers_beyond_64_bits(self):
         uses = """a * v; v - a; a / v; a // v; a & v; a < v; v != a; a[1] + v; a[1] >= v; np.maximum(a, v); a[v]; a[:v]
             a.__setitem__(0, v) or a; a.__setitem__(a > 1, v) or a; np.asarray([1, v], a.dtype); np.clip(a, 0, v)
