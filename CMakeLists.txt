@@ -77,10 +77,11 @@ add_library(tessera_internal INTERFACE)
 target_include_directories(tessera_internal INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(tessera_internal INTERFACE _GNU_SOURCE TSR_VERSION="${PROJECT_VERSION}")
 target_compile_options(tessera_internal INTERFACE -ffp-contract=off -fno-semantic-interposition)
-# Recording copies many views, for which GCC's own `rep movs` takes several times as long as memcpy().
+# Recording copies many views. GCC's generic tuning does that with `rep movs`, which takes several times as long as the
+# memcpy() that this tuning calls. The code still runs on any x86.
 include(CheckCCompilerFlag)
-check_c_compiler_flag(-mstringop-strategy=libcall TESSERA_HAS_STRINGOP_STRATEGY)
-set(recording_options $<$<BOOL:${TESSERA_HAS_STRINGOP_STRATEGY}>:-mstringop-strategy=libcall>)
+check_c_compiler_flag(-mtune=znver2 TESSERA_HAS_ZEN_TUNING)
+set(recording_options $<$<BOOL:${TESSERA_HAS_ZEN_TUNING}>:-mtune=znver2>)
 
 add_library(tessera SHARED)
 add_library(Tessera::tessera ALIAS tessera)

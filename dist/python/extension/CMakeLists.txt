@@ -14,10 +14,14 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 Python_add_library(tessera_python MODULE WITH_SOABI ${sources})
 target_link_libraries(tessera_python PRIVATE tessera tessera_internal)
 # Python's tables of slots hold functions as `void *`.
-target_compile_options(tessera_python PRIVATE -Wno-pedantic -fno-plt ${recording_options})
+target_compile_options(tessera_python PRIVATE -Wno-pedantic)
+# A call on one element passes through several files. Clang would need a linker's plugin to optimize across them.
+set(across_files $<$<C_COMPILER_ID:GNU>:-flto=auto>)
+target_compile_options(tessera_python PRIVATE -fno-plt ${recording_options} ${across_files})
+target_link_options(tessera_python PRIVATE ${across_files})
 set(package ${PROJECT_BINARY_DIR}/python/tessera)
 set_target_properties(tessera_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
-                                                C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION ON)
+                                                C_VISIBILITY_PRESET hidden)
 file(MAKE_DIRECTORY ${package})
 file(GLOB modules CONFIGURE_DEPENDS ../tessera/*.py ../tessera/*.pyi)
 foreach(module IN LISTS modules)

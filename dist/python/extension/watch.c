@@ -47,7 +47,7 @@ typedef struct channel {
     LIST_ENTRY(channel) link;
 } channel;
 
-/* The interpreter's lock guards the lists. */
+/* The interpreter's lock guards the lists. Channels ascend by key, so all ranks close them in one order. */
 static LIST_HEAD(, venue) venues;
 static LIST_HEAD(, channel) channels;
 static bool is_ending;
@@ -303,7 +303,13 @@ static tsr_status add_channel(MPI_Comm comm, uint64_t group_key, uint64_t key)
         return TSR_ERR_MEMORY;
     }
     *made = (channel){end, group_key, .comm = duplicate};
-    LIST_INSERT_HEAD(&channels, made, link);
+    channel *before = NULL;
+    for (channel *route = LIST_FIRST(&channels); route && route->end->key < key; route = LIST_NEXT(route, link))
+        before = route;
+    if (before)
+        LIST_INSERT_AFTER(before, made, link);
+    else
+        LIST_INSERT_HEAD(&channels, made, link);
     return TSR_OK;
 }
 
@@ -368,11 +374,12 @@ void py_watch_finish(void)
         if (ranks > most_reached) most_reached = ranks;
     }
     if (most_reached < world_size()) py_job_announce_leaving(world_rank());
-    while (!LIST_EMPTY(&channels)) {
-        channel *first = LIST_FIRST(&channels); /* All ranks close their channels in the order of the keys. */
-        for (channel *route = first; route; route = LIST_NEXT(route, link))
-            if (route->end->key < first->end->key) first = route;
-        close_channel(first);
+    for (channel *route = LIST_FIRST(&channels), *next = NULL; route; route = next) {
+        next = LIST_NEXT(route, link);
+        close_channel(route);
     }
-    while (!LIST_EMPTY(&venues)) py_watch_release(&LIST_FIRST(&venues)->watch);
+    for (venue *here = LIST_FIRST(&venues), *next = NULL; here; here = next) {
+        next = LIST_NEXT(here, link);
+        py_watch_release(&here->watch);
+    }
 }
