@@ -101,12 +101,15 @@ tsr_step *tsr_lower_routes(tsr_planner *planner, const tsr_routing *routing)
     for (int array = 0; array < routing->array_count; array++) tsr_planner_buffer(planner, TSR_SPACE_TENSOR, 0);
     tsr_routes routes = {.planner = planner};
     routing->add_routes(&routes, routing->argument);
+    tsr_planner_note(planner, "packing and sending the parts for other ranks");
     tsr_messages *messages = tsr_exchange_begin(planner, routes.needs.count, routes.needs.at);
     const delivery_list list = list_deliveries(&routes, routing->adds);
+    tsr_planner_note(planner, "copying the parts that stay on a rank");
     launch_phase(planner, &list, 0);
     tsr_step *first_half = planner->first_step;
 
     planner->first_step = planner->last_step = NULL;
+    tsr_planner_note(planner, "receiving and unpacking the parts from other ranks");
     tsr_messages_wait(planner, messages);
     for (int phase = 1; phase < list.phases; phase++) launch_phase(planner, &list, phase);
     tsr_step *second_half = planner->first_step;
