@@ -16,12 +16,14 @@ int tsr_fused_operations(const tsr_fused_code *code)
     return code->call_count > 0 && count <= 2 * code->call_count ? 0 : count;
 }
 
-/* Code with complex numbers avoids AVX-512, with which gcc would fuse the multiply-adds of their products. */
+/* Code that computes complex numbers avoids AVX-512, with which gcc would fuse the multiply-adds of their products. */
 tsr_isa tsr_fused_isa(const tsr_fused_code *code, tsr_isa limit)
 {
-    const tsr_kernel kernel = kernel_of(code);
-    const bool has_complex = tsr_source_dtypes(&kernel) & (1U << TSR_COMPLEX64 | 1U << TSR_COMPLEX128);
-    return has_complex && limit > TSR_ISA_AVX2 ? TSR_ISA_AVX2 : limit;
+    for (const tsr_code *line = code->code; line < code->code + code->count; line++) {
+        const bool computes = line->kind == TSR_CODE_APPLY || line->kind == TSR_CODE_FOLD;
+        if (computes && tsr_dtype_kind(line->dtype) == TSR_KIND_COMPLEX && limit > TSR_ISA_AVX2) return TSR_ISA_AVX2;
+    }
+    return limit;
 }
 
 static void write_scalars(tsr_text *text, const tsr_fused_code *code)
