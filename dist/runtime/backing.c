@@ -212,3 +212,20 @@ tsr_status tsr_graph_check_ghosts(const tsr_graph *graph)
     }
     return TSR_OK;
 }
+
+bool tsr_graph_views_may_move(const tsr_graph *graph, int input)
+{
+    const tsr_store *store = graph->values.at[input].store;
+    if (!store->backing) return true;
+    for (const tsr_node *node = graph->nodes.at; node < graph->nodes.at + graph->nodes.count; node++)
+        for (int i = 0; i < tsr_node_ref_count(node); i++) {
+            const tsr_ref *ref = tsr_node_ref(node, i);
+            if (ref->value != input || tsr_shape_count(&ref->view.shape) == 0) continue;
+            for (int j = 0; j < ref->view.stored_ndim; j++) {
+                int64_t lo = 0, hi = 0;
+                tsr_view_stored_range(&ref->view, j, &lo, &hi);
+                if (lo < 0 || hi > store->shape.extent[j]) return false;
+            }
+        }
+    return !store->backing->descends;
+}

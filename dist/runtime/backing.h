@@ -34,6 +34,7 @@ typedef struct tsr_backing {
     /* What the ranks of a tensor agreed on. */
     tsr_hash key;       /* A hash of every rank's ghosts and storage on its device. */
     bool is_plain;      /* On every device, the block is addressed as if there were no backing. */
+    bool descends;      /* Some rank's array has a negative stride. */
     bool writes_ghosts; /* Operations may write the ghosts beyond the tensor's edges. */
     /* The fewest layers, by side, of the blocks at the tensor's edge and of the others, or -1 with no such block. */
     int64_t edge_ghosts[2][TSR_MAX_NDIM], inner_ghosts[2][TSR_MAX_NDIM];
@@ -100,5 +101,8 @@ tsr_status tsr_backings_settle(tsr_context *ctx, tsr_status status);
 tsr_status tsr_store_check_view(const tsr_store *store, const tsr_view *view, bool writes);
 /* Apply tsr_store_check_view() to every view in a graph. */
 tsr_status tsr_graph_check_ghosts(const tsr_graph *graph);
+/* Whether one schedule can serve an input's views at other offsets too: they use no ghost beyond the tensor's edges,
+ * and no element lies before the start of a block's memory. It is the same on all ranks. */
+bool tsr_graph_views_may_move(const tsr_graph *graph, int input);
 
 #endif

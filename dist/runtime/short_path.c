@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "dist/runtime/backing.h"
 #include "dist/runtime/runtime.h"
 #include "dist/runtime/short_evaluation.h"
 #include "dist/runtime/short_places.h"
@@ -61,6 +62,16 @@ static size_t bytes_for_node(const tsr_machine *machine, const tsr_graph *graph,
     return copies + span;
 }
 
+/* Results here are replicated and row-major, but a caller expects arrays to be laid out like those that it gave. What
+ * is brought from a device is measured by the strides of a plain block. */
+static bool suits_backing(const tsr_machine *machine, const tsr_graph *graph, int input)
+{
+    for (const tsr_value *value = graph->values.at; value < graph->values.at + graph->values.count; value++)
+        if (value->kept && !value->store && tsr_shape_count(&value->shape) > 1) return false;
+    const bool is_plain = !tsr_store_special_storage(graph->values.at[input].store);
+    return (machine->all_host || is_plain) && tsr_graph_views_may_move(graph, input);
+}
+
 /* The scratch memory holds the table of values and the values that the graph makes, and then one node's needs. */
 tsr_short_fit tsr_short_path_fit(const tsr_context *ctx, const tsr_graph *graph)
 {
@@ -70,7 +81,7 @@ tsr_short_fit tsr_short_path_fit(const tsr_context *ctx, const tsr_graph *graph)
     for (int i = 0; i < graph->values.count; i++) {
         const tsr_value *value = &graph->values.at[i];
         if (!value->store && tsr_shape_count(&value->shape) > TSR_SHORT_PATH_BYTES) return TSR_SHORT_UNFIT;
-        if (value->store && value->store->backing) return TSR_SHORT_UNFIT;
+        if (value->store && value->store->backing && !suits_backing(&ctx->machine, graph, i)) return TSR_SHORT_UNFIT;
         if (value->store) is_best &= tsr_layout_is_replicated(value->store->layout);
     }
     for (int i = 0; i < graph->nodes.count; i++) {
@@ -101,6 +112,8 @@ tsr_hash tsr_short_path_key(const tsr_graph *graph)
         tsr_hash_numbers(&key, value->shape.ndim, value->shape.extent);
         if (layout) tsr_hash_word(&key, layout->hash.low);
         if (layout) tsr_hash_word(&key, layout->hash.high + layout->order);
+        if (tsr_store_special_storage(value->store))
+            tsr_hash_bytes(&key, &value->store->backing->key, sizeof(tsr_hash));
     }
     return key;
 }
@@ -135,7 +148,8 @@ static void add_port(const tsr_graph *graph, int number, short_step *self, tsr_s
     port->layout = store ? tsr_layout_retain(store->layout)
                          : tsr_layout_replicated(self->ctx->machine.ranks, &value->shape, TSR_ROW_MAJOR);
     if (!port->layout) tsr_reraise(&schedule->arena, TSR_ERR_MEMORY);
-    self->storages[added.buffer] = tsr_layout_storage(port->layout, self->ctx->rank);
+    self->storages[added.buffer] =
+        store ? tsr_store_storage(store, TSR_ON_DEVICE) : tsr_layout_storage(port->layout, self->ctx->rank);
     schedule->result_count += port->is_result;
 }
 

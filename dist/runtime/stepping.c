@@ -36,13 +36,21 @@ static bool results_match_inputs(const tsr_schedule *schedule, const tsr_graph *
     return true;
 }
 
+/* The views of such an input may drift into its ghosts. */
+static bool has_backed_input(const tsr_graph *graph)
+{
+    for (int i = 0; i < graph->inputs.count; i++)
+        if (graph->values.at[graph->inputs.at[i]].store->backing) return true;
+    return false;
+}
+
 /* A carried input was made by the step before, so nothing else refers to it. On the host it also has only one copy,
  * and so may be written although the run has reached it for reading. */
 bool tsr_step_can_stay(const tsr_context *ctx, const tsr_schedule *schedule, const tsr_graph *graph)
 {
     const tsr_loop_step *loop = &graph->loop;
     if (ctx->checks_every_run || schedule->result_count != loop->carry_count) return false;
-    if (loop->drift_count > 0 && (!schedule->is_short || loop->extents_drift)) return false;
+    if (loop->drift_count > 0 && (!schedule->is_short || loop->extents_drift || has_backed_input(graph))) return false;
     return loop->carry_count == 0 || (ctx->machine.all_host && results_match_inputs(schedule, graph));
 }
 

@@ -1,5 +1,7 @@
 #include "dist/runtime/windows.h"
 
+#include "dist/runtime/backing.h"
+
 /* A device's kernels may count on a buffer's being aligned to this many bytes. The host's do not. */
 enum { DEVICE_ALIGNMENT = 16 };
 
@@ -65,8 +67,8 @@ void tsr_windows_find(const tsr_graph *graph, tsr_windows *windows)
     for (int i = 0; i < graph->values.count; i++) {
         const tsr_value *value = &graph->values.at[i];
         if (!value->moving_axes) continue;
-        const bool is_plain_input = value->store && !value->store->backing;
-        if (!is_plain_input || !add_windows_of(graph, i, windows)) windows->are_enough = false;
+        const bool may_move = value->store && tsr_graph_views_may_move(graph, i);
+        if (!may_move || !add_windows_of(graph, i, windows)) windows->are_enough = false;
     }
 }
 
@@ -185,7 +187,7 @@ static int64_t shift_of(const tsr_store *store, const tsr_window *window)
 {
     tsr_box part;
     if (!tsr_layout_box(store->layout, store->ctx->rank, &part)) return 0;
-    const tsr_storage block = tsr_storage_dense(&part, store->layout->order);
+    const tsr_storage block = tsr_store_storage(store, TSR_ON_DEVICE);
     if (!tsr_box_intersect(&part, &window->box)) return 0;
     const int64_t first = tsr_storage_first(&block, &part);
     return first - first % alignment_of(store);
@@ -201,7 +203,7 @@ tsr_placed tsr_window_place(tsr_planner *planner, const tsr_window *window)
     const tsr_store *store = planner->script.values.at[window->value].store;
     tsr_view view = tsr_view_whole(&store->shape);
     tsr_view_crop(&view, &window->box);
-    tsr_storage storage = tsr_layout_storage(store->layout, store->ctx->rank);
+    tsr_storage storage = tsr_store_storage(store, TSR_ON_DEVICE);
     storage.offset = tsr_storage_first(&storage, &window->box) - shift_of(store, window);
     return (tsr_placed){.layout =
                             tsr_planner_layout(planner, tsr_layout_through(store->layout, &view, store->layout->order)),

@@ -60,6 +60,63 @@ static void large_rows_share_their_plans(void **state)
     check_true(plans_for(text, 40) <= plans_for(text, 20));
 }
 
+enum { OWN_ROWS = 40, COLUMNS = 5, STRIDE = 2 * (COLUMNS + 1), ELEMENTS = (OWN_ROWS + 2) * STRIDE };
+
+static tsr_tensor *adopt_rows(tsr_context *ctx, double *array, const tsr_adopt_options *options)
+{
+    const int64_t extent[] = {test_rank() == 1 ? 0 : OWN_ROWS, COLUMNS};
+    tsr_tensor *tensor = NULL;
+    check_ok(tsr_tensor_adopt(ctx, TSR_FLOAT64, 2, NULL, NULL, extent, array, options, &tensor));
+    return tensor;
+}
+
+/* Run a loop over the rows of `a`, which the text first fills, and count its plans. */
+static uint64_t sweep_rows(tsr_context *ctx, tsr_tensor *a, const char *body, double *result)
+{
+    char text[256];
+    snprintf(text, sizeof text, "a[...] = arange(a.size).reshape(a.shape) %% 7\nfor i in range(1, len(a)):\n %s", body);
+    tsr_plan *plan = NULL;
+    tsr_context_reset_counters(ctx);
+    check_ok(tsr_plan_create(ctx, text, &plan));
+    check_ok(tsr_plan_bind(plan, "a", a));
+    check_ok(tsr_plan_run(plan));
+    const uint64_t plans = tsr_device_counter(tsr_context_device(ctx), TSR_COUNTER_PLANS);
+    check_ok(tsr_tensor_get(a, TSR_ROW_MAJOR, result));
+    tsr_plan_release(plan);
+    return plans;
+}
+
+/* The arrays are dense, ghosted, strided and reversed. All share one context, whose plans must tell them apart. */
+static void loops_over_adopted_memory_share_their_plans(void **state)
+{
+    (void)state;
+    static const char *const bodies[] = {"a[i] = (a[i - 1, ::-1] + a[i]) % 11", "a[i] = cumsum(a[i - 1]) % 11",
+                                         "a[i, 1] = a[:i].sum() % 11"};
+    const tsr_adopt_options *const forms[] = {
+        NULL, TSR_OPTIONS(tsr_adopt_options, .ghosts_before = {1, 1}, .ghosts_after = {1, 0}),
+        TSR_OPTIONS(tsr_adopt_options, .strides = {STRIDE, 2}),
+        TSR_OPTIONS(tsr_adopt_options, .strides = {-STRIDE, 1}, .start = (int64_t)OWN_ROWS * STRIDE)};
+    const size_t bytes = (size_t)test_ranks() * OWN_ROWS * COLUMNS * sizeof(double);
+    double array[ELEMENTS], *got = test_calloc(1, bytes), *want = test_calloc(1, bytes);
+    tsr_context *ctx = open_context();
+    for (int i = 0; i < TEST_COUNT(bodies); i++)
+        for (int form = 0; form < TEST_COUNT(forms); form++) {
+            tsr_tensor *adopted = adopt_rows(ctx, array, forms[form]), *own = NULL;
+            check_ok(tsr_tensor_create_like(adopted, &own));
+            const uint64_t plans = sweep_rows(ctx, adopted, bodies[i], got);
+            sweep_rows(ctx, own, bodies[i], want);
+            check_true(memcmp(got, want, bytes) == 0);
+            const bool shares_plans = test_is_native() ? form < 3 : form == 0 || i < 2;
+            check_that(!shares_plans || plans < 8 + 6 * (uint64_t)test_ranks(), "%d plans for form %d of: %s",
+                       (int)plans, form, bodies[i]);
+            tsr_tensor_release(adopted);
+            tsr_tensor_release(own);
+        }
+    tsr_context_release(ctx);
+    test_free(got);
+    test_free(want);
+}
+
 static void a_warm_loop_takes_no_memory(void **state)
 {
     (void)state;
@@ -175,6 +232,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(plans_do_not_grow_with_the_steps),
                                        cmocka_unit_test(large_rows_share_their_plans),
+                                       cmocka_unit_test(loops_over_adopted_memory_share_their_plans),
                                        TEST_IN_FOLDER(large_changing_extents_share_their_kernels),
                                        cmocka_unit_test(a_run_does_not_depend_on_the_loops_of_the_last),
                                        cmocka_unit_test_setup(a_warm_loop_takes_no_memory, watch),

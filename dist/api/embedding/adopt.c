@@ -11,7 +11,7 @@
 /* What a rank says of its block. An allreduce replaces each word by its minimum over the ranks. */
 typedef struct summary {
     int64_t ghosts[2][2][TSR_MAX_NDIM]; /* The indices are: at the tensor's edge or not, the side, the axis. */
-    int64_t is_plain;
+    int64_t is_plain, ascends;
     /* The rest is about the caller's array, on which plans do not depend. */
     int64_t stride[TSR_MAX_NDIM], negated_stride[TSR_MAX_NDIM];
     int64_t is_dense; /* Its strides are those of the owned elements alone, in the layout's order. */
@@ -23,7 +23,7 @@ static summary summarise(tsr_store *store)
     const tsr_backing *backing = store->backing;
     const tsr_box *owned = &backing->owned, *padded = &backing->padded;
     const bool is_adopted = tsr_store_is_adopted(store);
-    summary own = {.is_plain = true, .is_dense = true};
+    summary own = {.is_plain = true, .ascends = true, .is_dense = true};
     if (is_adopted) own.negated_overlap = -(int64_t)tsr_overlap_find(store);
     for (int axis = 0; axis < TSR_MAX_NDIM; axis++) {
         own.stride[axis] = own.negated_stride[axis] = NO_BLOCK;
@@ -38,6 +38,7 @@ static summary summarise(tsr_store *store)
         const int64_t extent = store->shape.extent[axis];
         own.ghosts[owned->lo[axis] == 0][TSR_BEFORE][axis] = owned->lo[axis] - padded->lo[axis];
         own.ghosts[owned->hi[axis] == extent][TSR_AFTER][axis] = padded->hi[axis] - owned->hi[axis];
+        own.ascends &= backing->storage[TSR_ON_DEVICE].stride[axis] >= 0;
         if (!is_adopted) continue;
         own.stride[axis] = extent > 1 ? backing->storage[backing->location].stride[axis] : 0;
         own.negated_stride[axis] = -own.stride[axis];
@@ -73,6 +74,7 @@ static tsr_status agree_on_backing(tsr_store *store)
     TSR_TRY(tsr_comm_sum(ctx, (int64_t *)&backing->key, sizeof backing->key / sizeof(int64_t)));
     TSR_TRY(tsr_comm_min(ctx, (int64_t *)&least, sizeof least / sizeof(int64_t)));
     backing->is_plain = least.is_plain != 0;
+    backing->descends = !least.ascends;
     store->overlap = (tsr_overlap)-least.negated_overlap;
     store->number = ++ctx->runtime->numbered_stores;
     find_global_strides(store, &least);
