@@ -1,5 +1,6 @@
 /* Agreement: how the ranks of a context reach one outcome of a call, and check that they made the same call. Every
- * agreement is an allreduce of one datatype by one operation, so ranks that make different calls still meet in it. */
+ * agreement is an allreduce of one datatype by one operation, so ranks that make different calls still meet in it.
+ * A context with a watch makes that allreduce from single messages. */
 #ifndef TSR_DIST_COMM_AGREE_H
 #define TSR_DIST_COMM_AGREE_H
 

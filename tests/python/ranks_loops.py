@@ -140,6 +140,16 @@ class LoopsOnTheHost(RankTest):
             self.assertLess(context.counters()["peak_bytes"], 700 * 700 * 8 // 4)
         context.close()
 
+    def test_kernels_on_different_levels_are_not_chained(self):
+        with np.Context() as context:
+            d, c = np.ones((48, 192, 128)), np.full((48, 192, 128), 0.5)
+            context.sync()
+            for k in range(1, 48):
+                d[k] = (d[k] + c[k] * d[k - 1]) / (1 + c[k])
+            self.assertNotIn("chain of", context.explain())
+            self.assertEqual(float(d.sum()), d.size)
+        context.close()
+
     def test_a_cut_waits_for_the_copies_that_end_a_step(self):
         def step(f):
             rho = f.sum(axis=0)
