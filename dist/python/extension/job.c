@@ -43,6 +43,9 @@ void py_job_abort(int status)
         PyErr_Clear();
     }
     usleep(200000); /* MPICH's launcher drops the output that it has not yet passed on, and so the error's message. */
+    /* Open MPI 4.1's mpirun may crash or hang if a rank aborts while others finalize, but ends the job if one exits. */
+    (void)fflush(NULL);
+    if (getenv("OMPI_COMM_WORLD_SIZE")) _exit(status);
     MPI_Abort(MPI_COMM_WORLD, status);
 }
 
