@@ -62,12 +62,13 @@ static size_t bytes_for_node(const tsr_machine *machine, const tsr_graph *graph,
     return copies + span;
 }
 
-/* Results here are replicated and row-major, but a caller expects arrays to be laid out like those that it gave. What
+/* Results here are replicated, but a caller expects one with all the axes of its array to be laid out like that. What
  * is brought from a device is measured by the strides of a plain block. */
 static bool suits_backing(const tsr_machine *machine, const tsr_graph *graph, int input)
 {
+    const int ndim = graph->values.at[input].shape.ndim;
     for (const tsr_value *value = graph->values.at; value < graph->values.at + graph->values.count; value++)
-        if (value->kept && !value->store && tsr_shape_count(&value->shape) > 1) return false;
+        if (value->kept && !value->store && value->shape.ndim >= ndim) return false;
     const bool is_plain = !tsr_store_special_storage(graph->values.at[input].store);
     return (machine->all_host || is_plain) && tsr_graph_views_may_move(graph, input);
 }

@@ -17,7 +17,7 @@ add_executable(test_address_space test_address_space.c)
 target_link_libraries(test_address_space PRIVATE tessera_test_support)
 target_compile_definitions(test_address_space PRIVATE HAS_SCALAPACK=$<TARGET_EXISTS:tessera_scalapack>
                                                       HAS_FFTW=$<TARGET_EXISTS:tessera_fftw>)
-tessera_add_test(test_address_space native RANKS 3 COMMAND env TESSERA_JIT=off $<TARGET_FILE:test_address_space>)
+tessera_add_test(test_address_space native RANKS 3 COMMAND env TESSERA_JIT=0 $<TARGET_FILE:test_address_space>)
 
 if(cuda IN_LIST accelerators)
   tessera_add_mock(cuda mock_cuda.c)
