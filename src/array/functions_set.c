@@ -149,6 +149,14 @@ static tsr_object is_among(tsr_tracer *tracer, const tsr_object *elements, const
                 tsr_binary(tracer, TSR_OP_EQUAL, *elements, select_items(tracer, *tests, tsr_object_int(i))));
         return found;
     }
+    /* A search would compare uint64 and signed integers as float64, in which large neighbours are equal. */
+    const bool are_integers =
+        tsr_is_kind(elements->dtype, TSR_KINDS_INTEGER) && tsr_is_kind(tests->dtype, TSR_KINDS_INTEGER);
+    if (are_integers && tsr_promote(elements->dtype, tests->dtype) == TSR_FLOAT64) {
+        const tsr_object wrapped = tsr_converted(tracer, *elements, tests->dtype);
+        const tsr_object is_unchanged = tsr_binary(tracer, TSR_OP_EQUAL, wrapped, *elements);
+        return tsr_binary(tracer, TSR_OP_MINIMUM, is_unchanged, is_among(tracer, &wrapped, tests));
+    }
     const tsr_object sorted = TSR_CALL(tracer, "sort", *tests);
     const tsr_object places = TSR_CALL(tracer, "searchsorted", sorted, *elements);
     /* A gather from a split table would hold more than a second search does. */

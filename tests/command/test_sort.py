@@ -39,12 +39,15 @@ LARGE_SEARCHES = """
     searchsorted(arange(70000), arange(80000) + 1e6)
     searchsorted(arange(70000), broadcast_to(arange(300) * 250, (300, 300)))
     searchsorted(arange(700000)[-70000:], arange(700000)[:70000] * 11)
+    isin(2**62 + arange(70000), uint64(2**62 + 2 * arange(70000)))
     searchsorted(arange(700) * 1j, arange(800) * 1j, 'right')
 """
 SETS = """
     unique(g); unique(g, equal_nan=False); unique(k[:0]); unique(3); unique(long); unique(k // 5, axis=0)
     unique_counts(g).counts; unique_inverse(k).inverse_indices; unique_all(g).indices; sort(unique_values(k))
     isin(k, [1, -3]); isin(g, v); isin(g, g, invert=True); isin(k, k[:0]); isin(3, k); isin(long, long[::50] * 2)
+    isin(2**62 + arange(99), uint64(2**62 + 2 * arange(99))); isin(uint64(arange(-99, 99)), arange(-99, 99, 2))
+    isin(uint64(2**62 + arange(99)), 2**62 + 2 * arange(99)); isin(arange(-9, 9), uint64(arange(-99, 99)))
     union1d(k, g); intersect1d(k, v * 4); intersect1d(k, k[:0]); setxor1d(k, v * 8); setxor1d(v[:0], v[:0])
     setdiff1d(k, v * 4); setdiff1d([5, 1, 3], [1], True)
 """
