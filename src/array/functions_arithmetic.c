@@ -168,10 +168,12 @@ static tsr_object call_round(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const int64_t decimals = tsr_int64_or(tracer, arguments->at[1], "decimals", 0);
     const tsr_object x = tsr_to_strong(tracer, arguments->at[0]);
-    if (tsr_is_kind(x.dtype, TSR_KINDS_INTEGER))
-        return decimals >= 0 ? UNARY(CAST, x) : tsr_converted(tracer, rounded_to(tracer, x, decimals), x.dtype);
-    if (decimals == 0) return UNARY(RINT, x);
     const tsr_object order = TSR_STRING("A");
+    if (tsr_is_kind(x.dtype, TSR_KINDS_INTEGER)) {
+        if (decimals >= 0) return UNARY(CAST, x);
+        return tsr_with_order(tracer, tsr_converted(tracer, rounded_to(tracer, x, decimals), x.dtype), &order, &x);
+    }
+    if (decimals == 0) return UNARY(RINT, x);
     if (!is_complex(x)) return tsr_with_order(tracer, rounded_to(tracer, x, decimals), &order, &x);
     const tsr_object real = rounded_to(tracer, UNARY(REAL, x), decimals);
     return tsr_complex_of(tracer, real, rounded_to(tracer, UNARY(IMAG, x), decimals));

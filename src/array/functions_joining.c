@@ -126,7 +126,6 @@ static tsr_object along(tsr_tracer *tracer, int axis, tsr_object index)
 /* A mask that is false at the positions that a subscript names. */
 static tsr_object all_except(tsr_tracer *tracer, int64_t extent, tsr_object index)
 {
-    if (index.kind == TSR_OBJECT_TUPLE) index.kind = TSR_OBJECT_LIST;
     const tsr_object mask = TSR_CALL(tracer, "ones", tsr_object_int(extent), TSR_DTYPE(TSR_BOOL));
     TSR_CALL(tracer, "setitem", mask, index, tsr_object_bool(false));
     return mask;
@@ -150,8 +149,12 @@ static tsr_object call_delete(tsr_tracer *tracer, const tsr_arguments *arguments
                        TSR_OBJECTS(tsr_sliced(tracer, a, axis, 0, gap), tsr_sliced(tracer, a, axis, gap + 1, extent)));
         return tsr_strides_fortran_if(rest, &a);
     }
-    const tsr_object rest = TSR_CALL(tracer, "getitem", a, along(tracer, axis, all_except(tracer, extent, *unwanted)));
-    return unwanted->kind == TSR_OBJECT_SLICE ? tsr_strides_fortran_if(tsr_strides_row_major(rest), &a) : rest;
+    const bool is_slice = unwanted->kind == TSR_OBJECT_SLICE;
+    const tsr_object index = is_slice ? *unwanted : tsr_to_indices(tracer, unwanted);
+    const tsr_object rest = TSR_CALL(tracer, "getitem", a, along(tracer, axis, all_except(tracer, extent, index)));
+    /* NumPy copies slices for a slice or an array of one integer, so the result lacks the order of a selection. */
+    const bool copies_slices = is_slice || (index.dtype != TSR_BOOL && tsr_shape_count(&index.view->shape) == 1);
+    return copies_slices ? tsr_strides_fortran_if(tsr_strides_row_major(rest), &a) : rest;
 }
 
 /* All the values go before one position. If that `is_scalar`, their first axis is the one along which they go. */

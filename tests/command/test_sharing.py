@@ -16,7 +16,7 @@ COMPOSED = """
 gradient(x, axis=0); delete(x, 1, 0); delete(x, [1, 2], 2); delete(x, slice(1, 3), 2); insert(x, [0, 1], 1, 1)
 median(x, 1); median(x, 0, keepdims=True); argwhere(x); select([x > 9], [x]); round(x, 2); isreal(x); iscomplex(x)
 cumulative_sum(x, axis=1, include_initial=True); isin(x, [1, 2]); bitwise_or.reduce(int8(x), 1)
-unravel_index(int64(x), (7, 7))[0]
+unravel_index(int64(x), (7, 7))[0]; delete(x, [1], 0); delete(x, (1,), 1); round(int64(x), -1)
 """
 TURNS = ("", ".T", ".swapaxes(0, 1)", ".swapaxes(-1, -2)")
 # Earlier versions of NumPy give the result of an optimised einsum another order.
