@@ -19,6 +19,15 @@ const tsr_routine *tsr_backend_routine(const tsr_backend *backend, const char *n
     return *routine;
 }
 
+/* A routine's scratch and its library's memory come from outside the pool, whose idle buffers may be in their way. */
+static tsr_status prepare_routine(struct routine_step *self, tsr_device *device)
+{
+    const tsr_status status = self->routine->prepare(device->state, self->problem, &self->prepared);
+    if (status != TSR_ERR_MEMORY || self->prepared) return status;
+    tsr_buffer_trim(device);
+    return self->routine->prepare(device->state, self->problem, &self->prepared);
+}
+
 static tsr_status prepare_step(tsr_step *step, tsr_device *device)
 {
     struct routine_step *self = (struct routine_step *)step;
@@ -26,7 +35,7 @@ static tsr_status prepare_step(tsr_step *step, tsr_device *device)
     if (!self->routine)
         return tsr_fail(TSR_ERR_UNSUPPORTED, "the %s backend has no routine for %s; use another device",
                         device->backend->kind, self->name);
-    if (self->routine->prepare) TSR_TRY(self->routine->prepare(device->state, self->problem, &self->prepared));
+    if (self->routine->prepare) TSR_TRY(prepare_routine(self, device));
     return self->routine->scratch_bytes ? tsr_device_count_scratch(device, self->routine->scratch_bytes(self->prepared))
                                         : TSR_OK;
 }

@@ -100,12 +100,31 @@ static void fftw_does_not_abort(void **state)
     tsr_plan_release(plan);
 }
 
+/* The limit leaves room for the tensors, but for FFTW only once the released tensor's buffer has been freed. */
+static void idle_buffers_give_way_to_a_library(void **state)
+{
+    (void)state;
+    if (!HAS_FFTW) skip();
+    tsr_context *ctx = NULL;
+    tsr_tensor *large = NULL;
+    tsr_plan *plan = NULL;
+    check_ok(tsr_context_create(MPI_COMM_WORLD, NULL, &ctx));
+    check_ok(tsr_plan_create(ctx, "x = fft.fft(ones((3, 60013)))", &plan));
+    check_ok(tsr_plan_keep(plan, "x"));
+    check_ok(tsr_tensor_create(ctx, TSR_INT8, TSR_SHAPE(3, 40 * (int64_t)MIB), &large));
+    check_ok(tsr_fill(large, tsr_number_int(1)));
+    tsr_tensor_release(large);
+    check_ok(run_within(plan, mapped_bytes() + 12 * (size_t)MIB));
+    tsr_plan_release(plan);
+    tsr_context_release(ctx);
+}
+
 int main(void)
 {
     /* What is freed then goes back to the system, and cannot hide a refusal. */
     mallopt(M_MMAP_THRESHOLD, 32 * KIB);
-    const struct CMUnitTest tests[] = {cmocka_unit_test(openblas_does_not_wait_for_its_buffer),
-                                       cmocka_unit_test(scalapack_does_not_abort),
-                                       cmocka_unit_test(fftw_does_not_abort)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(openblas_does_not_wait_for_its_buffer), cmocka_unit_test(scalapack_does_not_abort),
+        cmocka_unit_test(fftw_does_not_abort), cmocka_unit_test(idle_buffers_give_way_to_a_library)};
     return test_ranks_main("address space", tests, TEST_COUNT(tests));
 }

@@ -94,7 +94,6 @@ struct cyclic_step {
 
 static tsr_status prepare(tsr_step *step, tsr_device *device)
 {
-    (void)device;
     const void *module = NULL;
     if (tsr_module_find("scalapack", "tsr_scalapack_module", &module) != TSR_OK)
         return tsr_fail(TSR_ERR_UNSUPPORTED,
@@ -102,6 +101,8 @@ static tsr_status prepare(tsr_step *step, tsr_device *device)
                         "TESSERA_WITHOUT=scalapack, a matrix that fits is taken whole",
                         tsr_error_message());
     ((struct cyclic_step *)step)->module = module;
+    if (tsr_blas_prepare(1) == TSR_OK) return TSR_OK;
+    tsr_buffer_trim(device);
     return tsr_blas_prepare(1);
 }
 
