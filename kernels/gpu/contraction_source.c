@@ -89,6 +89,8 @@ static void add_tile_load(tsr_text *text, const tsr_contraction_pass *pass, int 
         pass->tile[outer], name, name, name, name);
 }
 
+/* The loop over the terms is tested at its end. If it could be skipped, PoCL would let every thread load a tile as the
+ * first does, even those past the tile's end. A split with no terms adds only zeros. */
 static void add_tiled(tsr_text *text, const tsr_contraction_pass *pass)
 {
     tsr_text_add(text,
@@ -107,7 +109,7 @@ static void add_tiled(tsr_text *text, const tsr_contraction_pass *pass)
         "const unsigned column = thread / (HEIGHT / EACH) + j * (WIDTH / EACH);\n";
     tsr_text_add(text,
                  "VALUE sum[EACH][EACH];\n%ssum[j][i] = zero;\n}\n"
-                 "for (tsr_int64 first = (tsr_int64)split * DEPTH; first < TERMS; first += SPLITS * DEPTH) {\n"
+                 "tsr_int64 first = (tsr_int64)split * DEPTH;\ndo {\n"
                  "if (thread < DEPTH) {\n",
                  each);
     tsr_pass_add_walk(text, pass, TSR_INNER, "first + thread < TERMS ? first + thread : TERMS - 1");
@@ -118,7 +120,8 @@ static void add_tiled(tsr_text *text, const tsr_contraction_pass *pass)
                  "TSR_BARRIER();\n"
                  "for (int k = 0; k < DEPTH; k++) {\n%s"
                  "const VALUE x = tile_a[k][row], y = tile_b[k][column];\n"
-                 "ADD_PRODUCT(sum[j][i], x, y);\n}\n}\n}\n"
+                 "ADD_PRODUCT(sum[j][i], x, y);\n}\n}\n"
+                 "first += SPLITS * DEPTH;\n} while (first < TERMS);\n"
                  "%sif (first_row + row < ROWS && first_column + column < COLUMNS) {\n",
                  each, each);
     tsr_pass_add_store(text, "row_c[row] + column_c[column]", "sum[j][i]");

@@ -186,6 +186,11 @@ class Loops(ProgramTest):
         for ranks in (1, 3):
             self.assert_as_numpy(programs, ranks=ranks)
 
+    def test_a_product_whose_depth_keeps_changing(self):
+        """A device's third kernel takes the depth as an argument, and has more threads than a tile has elements."""
+        z = np.random.default_rng(0).integers(0, 9, (300, 300, 2)) @ [1, 1j]
+        self.assert_as_numpy([f"r = z[:197, :{k}] @ z[:{k}, :276]" for k in (88, 92, 96)], {"z": z}, ranks=1)
+
     def test_an_index_that_leaves_its_axis_is_refused_at_its_step(self):
         loops = {"range(90)": "index 40 is out", "range(0, -90, -1)": "index -41 is out"}
         words = {f"r = zeros(40)\nfor i in {steps}:\n    r[i] += 1": message for steps, message in loops.items()}
