@@ -23,13 +23,8 @@ static tsr_hash planned_key(const tsr_context *ctx, const tsr_graph *graph, cons
         tsr_windows_hash(graph, &approach->windows, &key);
     else
         tsr_graph_hash(graph, &key);
-    for (int i = 0; i < graph->inputs.count; i++) {
-        const tsr_store *store = graph->values.at[graph->inputs.at[i]].store;
-        const tsr_layout *layout = store->layout;
-        if (tsr_store_special_storage(store)) tsr_hash_bytes(&key, &store->backing->key, sizeof(tsr_hash));
-        tsr_hash_word(&key, layout->hash.low);
-        tsr_hash_word(&key, layout->hash.high + layout->order);
-    }
+    for (int i = 0; i < graph->inputs.count; i++)
+        tsr_store_hash_blocks(graph->values.at[graph->inputs.at[i]].store, &key);
     tsr_moves_hash(graph, &key);
     tsr_sweep_hash(&ctx->machine, graph, &key);
     return key;

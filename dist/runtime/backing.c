@@ -142,6 +142,13 @@ const tsr_storage *tsr_store_special_storage(const tsr_store *store)
     return store && store->backing && !store->backing->is_plain ? &store->backing->storage[TSR_ON_DEVICE] : NULL;
 }
 
+void tsr_store_hash_blocks(const tsr_store *store, tsr_hash *key)
+{
+    if (store->backing && !store->backing->is_plain) tsr_hash_bytes(key, &store->backing->key, sizeof(tsr_hash));
+    tsr_hash_word(key, store->layout->hash.low);
+    tsr_hash_word(key, store->layout->hash.high + store->layout->order);
+}
+
 tsr_status tsr_backing_settle(tsr_backing *backing)
 {
     if (!backing->is_in_use) return TSR_OK;

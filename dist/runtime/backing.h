@@ -88,6 +88,8 @@ tsr_status tsr_store_reach(tsr_store *store, tsr_use use, void **data);
 tsr_storage tsr_store_storage(const tsr_store *store, tsr_location location);
 /* What a planner must be told of a store's block on the device: NULL on all ranks if it is the plain one. */
 const tsr_storage *tsr_store_special_storage(const tsr_store *store);
+/* Add to a schedule's key which ranks hold which blocks, and how those lie in memory. */
+void tsr_store_hash_blocks(const tsr_store *store, tsr_hash *key);
 
 /* Make the caller's array current, and count it as changed from now on. */
 tsr_status tsr_backing_settle(tsr_backing *backing);

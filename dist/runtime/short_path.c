@@ -107,14 +107,10 @@ tsr_hash tsr_short_path_key(const tsr_graph *graph)
     for (int i = 0; i < graph->values.count; i++) {
         const tsr_value *value = &graph->values.at[i];
         if (!value->store && !value->kept) continue;
-        const tsr_layout *layout = value->store ? value->store->layout : NULL;
-        const int64_t traits[] = {i, value->dtype, value->shape.ndim, layout ? tsr_graph_writes(graph, i) : -1};
+        const int64_t traits[] = {i, value->dtype, value->shape.ndim, value->store ? tsr_graph_writes(graph, i) : -1};
         tsr_hash_numbers(&key, sizeof traits / sizeof *traits, traits);
         tsr_hash_numbers(&key, value->shape.ndim, value->shape.extent);
-        if (layout) tsr_hash_word(&key, layout->hash.low);
-        if (layout) tsr_hash_word(&key, layout->hash.high + layout->order);
-        if (tsr_store_special_storage(value->store))
-            tsr_hash_bytes(&key, &value->store->backing->key, sizeof(tsr_hash));
+        if (value->store) tsr_store_hash_blocks(value->store, &key);
     }
     return key;
 }
