@@ -1,6 +1,7 @@
 """Whole Python jobs: how they start, and how they end."""
 
 import importlib.util
+import os
 import re
 import signal
 import subprocess
@@ -11,6 +12,7 @@ from support import JOBS, LAUNCHER, CommandTest, needs_transforms
 
 needs_mpi4py = unittest.skipUnless(importlib.util.find_spec("mpi4py"), "there is no mpi4py")
 BOTH = "import tessera as np\nfrom mpi4py import MPI\n"
+IDLE = "import threading, time\nthreading.Thread(target=time.sleep, args=[1000], daemon=True).start()\n"
 
 
 class Jobs(CommandTest):
@@ -57,6 +59,25 @@ pairs[(rank + 1) % 3].sync()"""
             (pairs, 3, "other than that one"),
         ]:
             self.assertRegex(self.python(script, ranks, 1).stderr, f"for ever: .*{words}")
+
+    @needs_mpi4py
+    def test_an_idle_thread_does_not_hide_a_rank_that_has_ended(self):
+        two = "a, b = np.Context(), np.Context()\nif a.rank == {}: a.sync()"
+        for rest in ("if MPI.COMM_WORLD.rank == 0: print(np.ones(3))", two.format(0), two.format(2)):
+            self.assertRegex(self.python(f"{BOTH}{IDLE}{rest}", 3, 1).stderr, "for ever: .*has come to its end")
+
+    @needs_mpi4py
+    @unittest.skipUnless(os.environ.get("TESSERA_TEST_FULL"), "it takes a minute, so it needs TESSERA_TEST_FULL")
+    def test_other_threads_get_half_a_minute_or_for_their_own_contexts_any_time(self):
+        start = f"{BOTH}{IDLE}both = [np.Context(), np.Context()]\nown, other = both[:: 1 - 2 * both[0].rank]\n"
+        self.assertRegex(self.python(f"{start}own.sync()", 2, 1).stderr, "for ever: .*other than that one")
+        late = """from concurrent.futures import ThreadPoolExecutor
+pool = ThreadPoolExecutor(1)
+pool.submit(lambda: [context.sync() for context in both]).result()
+late = pool.submit(lambda: (time.sleep(34), other.sync()))
+own.sync()
+late.result()"""
+        self.assertEqual(self.python(start + late, 2).stderr, "")
 
     @needs_mpi4py
     def test_slow_ranks_and_the_programs_own_messages_are_left_alone(self):

@@ -110,6 +110,20 @@ class Scripts(SlurmTest):
         job = self.submit("--ntasks=2", "python.sbatch", "a script.py", "many", **package)
         self.assertIn("ValueError", self.finish(job, "FAILED"))
 
+    @unittest.skipUnless(PYTHON, "it needs the Python package, and NumPy 2")
+    def test_a_lone_first_array_ends_the_job_and_a_late_one_does_not(self):
+        package = {"TESSERA_PYTHON": PYTHON, "PYTHONPATH": str(BIN.parent / "python")}
+        start = "import os, subprocess, sys, time, tessera\nis_first = os.environ['SLURM_PROCID'] == '0'\n"
+        late = "subprocess.run([sys.executable, '-c', 'import tessera'])\ntime.sleep(2 * is_first)\ntessera.sync()"
+        self.finish(self.submit("--nodes=2 --ntasks=3", "python.sbatch", "-c", start + late, **package))
+        for starts_mpi in ("", "import mpi4py.MPI\n"):
+            with self.subTest(starts_mpi):
+                if subprocess.run([PYTHON, "-c", starts_mpi.replace(".MPI", "")], capture_output=True).returncode:
+                    self.skipTest("there is no mpi4py")
+                script = f"{start}{starts_mpi}if is_first: print(tessera.ones(3))"
+                job = self.submit("--nodes=2 --ntasks=3", "python.sbatch", "-c", script, **package)
+                self.assertRegex(self.finish(job, "FAILED"), "for ever: .*has come to its end")
+
     def test_heat3d_saves_on_the_warning_and_resumes_to_the_same_field(self):
         for launcher in LAUNCHERS:
             job = self.submit("--nodes=2 --ntasks=2 --cpus-per-task=1", "heat3d.sbatch", 96, FOREVER, launcher=launcher)

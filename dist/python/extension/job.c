@@ -3,9 +3,10 @@
 #include <mpi.h>
 #include <unistd.h>
 
-enum { NAME_SIZE = 300 };
+#include "dist/python/extension/leavers.h"
 
 static int exit_status;
+static unsigned long main_thread;
 
 bool py_mpi_is_running(void)
 {
@@ -22,11 +23,16 @@ static void finish_mpi(void)
 
 void py_mpi_start(void)
 {
-    int has_started = 0, level = 0;
+    int has_started = 0;
     MPI_Initialized(&has_started);
     if (has_started) return;
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level);
+    py_leavers_init_mpi();
     Py_AtExit(finish_mpi);
+}
+
+bool py_is_main_thread(void)
+{
+    return PyThread_get_thread_ident() == main_thread;
 }
 
 int py_exit_status(void)
@@ -47,48 +53,6 @@ void py_job_abort(int status)
     (void)fflush(NULL);
     if (getenv("OMPI_COMM_WORLD_SIZE")) _exit(status);
     MPI_Abort(MPI_COMM_WORLD, status);
-}
-
-/* A name must not be seen by another job, so only two kinds of launcher are trusted: one with a PMIx namespace to put
- * in the name, and MPICH's, which keeps each launch's names apart. Slurm's PMIx has no names, and Open MPI would
- * complain. */
-static bool name_leaving(int rank, char *name)
-{
-    const char *job = getenv("PMIX_NAMESPACE");
-    const bool is_mpichs_first_job = getenv("MPI_LOCALNRANKS") && !getenv("PMI_SPAWNED");
-    if (job ? strncmp(job, "slurm", strlen("slurm")) == 0 : !is_mpichs_first_job) return false;
-    snprintf(name, NAME_SIZE, "tessera.left.%d.%s", rank, job ? job : "hydra");
-    return true;
-}
-
-/* A name that is not there is an error, which MPI 3 raises on MPI_COMM_WORLD and MPI 4 on MPI_COMM_SELF. */
-static bool ask_name_service(int rank, bool publishes)
-{
-    char name[NAME_SIZE], port[MPI_MAX_PORT_NAME] = "none";
-    if (!name_leaving(rank, name)) return false;
-    MPI_Comm comms[] = {MPI_COMM_WORLD, MPI_COMM_SELF};
-    MPI_Errhandler handlers[2];
-    for (int i = 0; i < 2; i++) {
-        MPI_Comm_get_errhandler(comms[i], &handlers[i]);
-        MPI_Comm_set_errhandler(comms[i], MPI_ERRORS_RETURN);
-    }
-    const int code =
-        publishes ? MPI_Publish_name(name, MPI_INFO_NULL, port) : MPI_Lookup_name(name, MPI_INFO_NULL, port);
-    for (int i = 0; i < 2; i++) {
-        MPI_Comm_set_errhandler(comms[i], handlers[i]);
-        MPI_Errhandler_free(&handlers[i]);
-    }
-    return code == MPI_SUCCESS;
-}
-
-void py_job_announce_leaving(int own_rank)
-{
-    (void)ask_name_service(own_rank, true);
-}
-
-bool py_job_has_left(int rank)
-{
-    return ask_name_service(rank, false);
 }
 
 static PyObject *abort_job(PyObject *module, PyObject *unused)
@@ -136,9 +100,22 @@ static bool note_exit_status(void)
     return is_set;
 }
 
+static bool note_main_thread(void)
+{
+    PyObject *threading = PyImport_ImportModule("threading");
+    PyObject *thread = threading ? PyObject_CallMethod(threading, "main_thread", NULL) : NULL;
+    PyObject *number = thread ? PyObject_GetAttrString(thread, "ident") : NULL;
+    if (number) main_thread = PyLong_AsUnsignedLong(number);
+    Py_XDECREF(threading);
+    Py_XDECREF(thread);
+    Py_XDECREF(number);
+    return !PyErr_Occurred();
+}
+
 bool py_job_add_to(PyObject *module)
 {
     static PyMethodDef functions[] = {
         {"abort_job", abort_job, METH_NOARGS, "End all ranks, if MPI is running and there are others."}, {0}};
-    return PyModule_AddFunctions(module, functions) == 0 && note_exit_status();
+    Py_AtExit(py_leavers_announce_without_mpi);
+    return PyModule_AddFunctions(module, functions) == 0 && note_exit_status() && note_main_thread();
 }

@@ -1,11 +1,12 @@
 #include "dist/python/extension/watch.h"
 
 #include "dist/comm/collectives.h"
+#include "dist/python/extension/leavers.h"
 #include "src/base/hash.h"
 
 enum { MOST_UNREAD_PROBES = 4 };
 
-/* These are seconds. Only `grace` leads to the end of a job, and that job has failed already. */
+/* These are seconds. None ends a job by itself, except `grace`, and that job has failed already. */
 static const double first_look = 0.2, between_looks = 0.001, between_probes = 0.5, grace = 3, patience = 30;
 
 typedef enum activity { MAKING, CALLING, ENDING } activity;
@@ -18,6 +19,7 @@ typedef struct venue {
     int64_t meetings;
     double since, next_look, next_probe; /* These are times in the present meeting. */
     bool has_explained;
+    bool has_served_threads; /* A thread other than the main one has waited here. */
     LIST_ENTRY(venue) link;
 } venue;
 
@@ -26,10 +28,13 @@ typedef struct probe {
         uint64_t key;
         int64_t number;
         activity purpose;
+        bool is_on_main_thread;
     } first, last; /* The probe's origin waits in the one, and its last sender in the other. */
     int origin, hops;
     int absentee; /* This is the first rank on its way that had not entered the meeting, or -1. */
     activity absentee_does;
+    bool is_in_doubt; /* Another thread of an absent rank might still enter the meeting. */
+    bool has_leaver;  /* An absent rank has come to its end, and so never will. */
 } probe;
 
 typedef struct sending {
@@ -143,6 +148,11 @@ static void end_deadlock(const venue *here, int absentee, activity absentee_does
     py_job_abort(1);
 }
 
+static struct meeting meeting_at(const venue *here)
+{
+    return (struct meeting){here->key, here->meetings, here->purpose, py_is_main_thread()};
+}
+
 /* Send a probe to the next rank of the venue that a channel reaches. It gives the world rank of the very next one if
  * none reaches that, and otherwise -1. */
 static int pass_on(const venue *here, probe message)
@@ -150,7 +160,7 @@ static int pass_on(const venue *here, probe message)
     int own = 0, ranks = 0, unreached = -1;
     MPI_Group_rank(here->group, &own);
     MPI_Group_size(here->group, &ranks);
-    message.last = (struct meeting){here->key, here->meetings, here->purpose};
+    message.last = meeting_at(here);
     message.hops++;
     const int next = (own + 1) % ranks;
     int rank = next;
@@ -171,8 +181,18 @@ static bool has_entered(const struct meeting *meeting)
     return there ? there->meetings >= meeting->number : meeting->purpose != MAKING;
 }
 
+/* Whether another thread of this rank could enter a meeting while this one waits `here`. If the meeting is one of main
+ * threads, others are given some time to do so, unless they have used its venue before. */
+static bool may_yet_enter(const venue *here, const struct meeting *meeting, double now)
+{
+    if (is_ending || !PyThreadState_Next(PyInterpreterState_ThreadHead(PyInterpreterState_Get()))) return false;
+    const venue *there = find_venue(meeting->key);
+    if (!py_is_main_thread() || !meeting->is_on_main_thread || (there && there->has_served_threads)) return true;
+    return now - here->since < patience;
+}
+
 /* Only the probe of a cycle's highest rank goes all the way round, so a wait costs a few messages a rank. */
-static void consider(const venue *here, probe message)
+static void consider(const venue *here, probe message, double now)
 {
     const int rank = world_rank();
     const bool is_absent = !is_at(here, &message.last);
@@ -181,31 +201,28 @@ static void consider(const venue *here, probe message)
         message.absentee = rank;
         message.absentee_does = activity_at(here);
     }
+    message.is_in_doubt |= is_absent && may_yet_enter(here, &message.last, now);
+    message.has_leaver |= is_absent && is_ending;
+    const bool is_proof = message.absentee >= 0 && (message.has_leaver || !message.is_in_doubt);
     if (message.origin != rank && message.hops < world_size()) (void)pass_on(here, message);
-    if (message.origin == rank && is_at(here, &message.first) && message.absentee >= 0)
+    if (message.origin == rank && is_at(here, &message.first) && is_proof)
         end_deadlock(here, message.absentee, message.absentee_does);
 }
 
 static void start_probe(venue *here, double now)
 {
-    const probe message = {{here->key, here->meetings, here->purpose}, .origin = world_rank(), .absentee = -1};
+    const probe message = {meeting_at(here), .origin = world_rank(), .absentee = -1};
     const int unreached = pass_on(here, message);
     const double waited = now - here->since;
     here->next_probe = now + between_probes + waited / 16;
     if (unreached < 0) return;
-    if (py_job_has_left(unreached)) end_deadlock(here, unreached, ENDING);
+    if (py_leavers_include(unreached)) end_deadlock(here, unreached, ENDING);
     if (waited < patience || here->has_explained) return;
     here->has_explained = true;
     fprintf(stderr,
             "tessera: rank %d is still waiting for the others to make a context. The first array makes one, so all "
             "ranks must reach it; call tessera.init() on all of them before any work that only some do.\n",
             world_rank());
-}
-
-/* Another thread could still enter the meeting that the others wait in. */
-static bool has_other_threads(void)
-{
-    return !is_ending && PyThreadState_Next(PyInterpreterState_ThreadHead(PyInterpreterState_Get())) != NULL;
 }
 
 static void look_around(venue *here, double now)
@@ -215,13 +232,11 @@ static void look_around(venue *here, double now)
                 world_rank(), py_exit_status());
         py_job_abort(py_exit_status());
     }
-    const bool is_stuck = !has_other_threads();
-    here->next_look = now + (is_stuck ? between_looks : between_probes);
-    if (!is_stuck) return;
+    here->next_look = now + between_looks;
     if (now >= here->next_probe) start_probe(here, now);
     probe message;
     for (const channel *route = LIST_FIRST(&channels); route; route = LIST_NEXT(route, link))
-        while (receive(route, &message)) consider(here, message);
+        while (receive(route, &message)) consider(here, message, now);
 }
 
 static int wait_at(tsr_watch *watch, bool enters, MPI_Request *request)
@@ -229,6 +244,7 @@ static int wait_at(tsr_watch *watch, bool enters, MPI_Request *request)
     venue *here = (venue *)watch;
     if (enters) {
         here->meetings++;
+        here->has_served_threads |= !py_is_main_thread();
         here->since = MPI_Wtime();
         here->next_look = here->next_probe = here->since + first_look;
     }
@@ -373,7 +389,7 @@ void py_watch_finish(void)
         MPI_Comm_size(route->comm, &ranks);
         if (ranks > most_reached) most_reached = ranks;
     }
-    if (most_reached < world_size()) py_job_announce_leaving(world_rank());
+    if (most_reached < world_size()) py_leavers_announce(world_rank());
     for (channel *route = LIST_FIRST(&channels), *next = NULL; route; route = next) {
         next = LIST_NEXT(route, link);
         close_channel(route);

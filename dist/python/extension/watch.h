@@ -6,7 +6,7 @@
  * meeting that it was sent from, proves a deadlock. This is the edge chasing of Chandy, Misra and Haas.
  *
  * Probes travel on *channels*. Those are private communicators, one for each set of ranks that has had a context, and
- * last until MPI ends. Where there is none, a rank can still learn that another has left; see job.h. */
+ * last until MPI ends. Where there is none, a rank can still learn that another has left; see leavers.h. */
 #ifndef TSR_DIST_PYTHON_EXTENSION_WATCH_H
 #define TSR_DIST_PYTHON_EXTENSION_WATCH_H
 
