@@ -1,5 +1,7 @@
 #include "src/array/building.h"
 
+#include <ctype.h>
+
 #include "src/graph/compose/rearrange.h"
 
 bool tsr_flag_or(tsr_tracer *tracer, const tsr_object *argument, bool otherwise)
@@ -188,22 +190,26 @@ tsr_object tsr_flat(tsr_tracer *tracer, tsr_object a)
         tracer, tsr_trace_result(tracer, tsr_graph_reshape(&tracer->graph, tsr_trace_read(tracer, &a), &shape)));
 }
 
+char tsr_order_among(tsr_tracer *tracer, const tsr_object *order, const char *const *letters)
+{
+    const bool is_letter = order && order->kind == TSR_OBJECT_STRING && strlen(order->text) == 1;
+    const char upper[] = {(char)(is_letter ? toupper((unsigned char)*order->text) : 0), '\0'};
+    return *letters[tsr_word_among(tracer, is_letter ? &TSR_STRING(upper) : order, "order", letters)];
+}
+
 tsr_object tsr_with_order(tsr_tracer *tracer, tsr_object result, const tsr_object *order, const tsr_object *like)
 {
-    enum { C, F, A, K };
-    const int chosen =
-        tsr_word_among(tracer, order, "order", like ? TSR_WORDS("C", "F", "A", "K") : TSR_WORDS("C", "F"));
+    const char chosen = tsr_order_among(tracer, order, like ? TSR_WORDS("C", "F", "A", "K") : TSR_WORDS("C", "F"));
     if (!tsr_is_given(order) || result.kind != TSR_OBJECT_TENSOR) return result;
     tsr_strides_row_major(result);
-    if (chosen == F) return tsr_strides_column_major(result);
-    if (chosen == A) return tsr_strides_fortran_if(result, like);
-    return chosen == K ? tsr_strides_like(result, like) : result;
+    if (chosen == 'F') return tsr_strides_column_major(result);
+    if (chosen == 'A') return tsr_strides_fortran_if(result, like);
+    return chosen == 'K' ? tsr_strides_like(result, like) : result;
 }
 
 bool tsr_reads_by_columns(tsr_tracer *tracer, const tsr_object *a, const tsr_object *order)
 {
-    enum { C, F, A };
-    const int chosen = tsr_word_among(tracer, order, "order", TSR_WORDS("C", "F", "A"));
-    if (chosen != A) return chosen == F;
+    const char chosen = tsr_order_among(tracer, order, TSR_WORDS("C", "F", "A"));
+    if (chosen != 'A') return chosen == 'F';
     return !tsr_strides_are_dense(a, TSR_ROW_MAJOR) && tsr_strides_are_dense(a, TSR_COLUMN_MAJOR);
 }

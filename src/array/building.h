@@ -66,6 +66,8 @@ tsr_object tsr_counting(tsr_tracer *tracer, int64_t count);
 /* A new tensor with the elements of `a` in row-major order, or a view if it has one axis already. For reading only. */
 tsr_object tsr_flat(tsr_tracer *tracer, tsr_object a);
 
+/* The argument `order`, in either case, as one of the capital `letters`. It is the first if it is not given. */
+char tsr_order_among(tsr_tracer *tracer, const tsr_object *order, const char *const *letters);
 /* Give a new tensor the strides that the argument `order` asks for, if it is given. 'A' and 'K' follow `like`. */
 tsr_object tsr_with_order(tsr_tracer *tracer, tsr_object result, const tsr_object *order, const tsr_object *like);
 /* Whether the argument `order` of reshape or ravel asks for the elements of `a` in column-major order. */
@@ -76,6 +78,13 @@ void tsr_check_cast(tsr_tracer *tracer, tsr_dtype from, tsr_dtype to, const tsr_
 tsr_object tsr_to_mask(tsr_tracer *tracer, const tsr_object *where);
 /* Operand `i` of a ufunc, in the dtype that its argument `dtype` asks for. */
 tsr_object tsr_ufunc_operand(tsr_tracer *tracer, const tsr_arguments *arguments, int i);
+/* Give a ufunc's results NumPy's strides, which follow its arguments and not the steps that it is made of. */
+void tsr_ufunc_order(tsr_tracer *tracer, const tsr_arguments *arguments, const tsr_object *result);
+/* The methods `accumulate` and `at` of any ufunc, by calls of that ufunc. `b` is NULL if it has one operand. */
+tsr_object tsr_accumulate_by_steps(tsr_tracer *tracer, const tsr_object *ufunc, tsr_object a, int axis,
+                                   tsr_dtype dtype);
+void tsr_at_by_rounds(tsr_tracer *tracer, const tsr_object *ufunc, tsr_object a, tsr_object indices,
+                      const tsr_object *b);
 /* Rows of the table for ufuncs. */
 #define TSR_UNARY_UFUNC(name, call, variant)                                                                           \
     {                                                                                                                  \

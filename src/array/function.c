@@ -238,9 +238,8 @@ tsr_object tsr_function_call(tsr_tracer *tracer, const tsr_object *callee, const
     tsr_arguments arguments = match_arguments(tracer, function, site, count, given);
     if (function == &conversion) arguments.at[1] = callee;
     tsr_object result = function->call(tracer, &arguments);
-    const tsr_object *order = function->forms & TSR_FORM_UFUNC ? tsr_argument(&arguments, "order") : NULL;
-    if (order && tsr_word_among(tracer, order, "order", TSR_WORDS("K", "C", "F")) > 0)
-        result = tsr_with_order(tracer, result, order, NULL);
+    if (function->forms & TSR_FORM_WRAPS) result.is_temporary = false;
+    if (function->forms & TSR_FORM_UFUNC) tsr_ufunc_order(tracer, &arguments, &result);
     if (tsr_argument(&arguments, "out")) result = tsr_output_store(tracer, &arguments, &result);
     tracer->held = held.next;
     if (!held.next) tracer->function_name = NULL;

@@ -18,6 +18,7 @@ enum {
     TSR_FORM_UFUNC = 64,       /* It is elementwise, and the rows named "ufunc.METHOD" are its methods. */
     TSR_FORM_SUBSCRIPT = 128,  /* It is written f[index], and the index is its one argument. */
     TSR_FORM_ANY_OBJECT = 256, /* The object of this method or attribute need not be a tensor. */
+    TSR_FORM_WRAPS = 512,      /* NumPy gives a view of the new array, which is therefore no temporary. */
     TSR_FORM_BOTH = TSR_FORM_FUNCTION | TSR_FORM_METHOD
 };
 
@@ -112,9 +113,9 @@ static inline tsr_object tsr_optional(const tsr_object *argument)
     return argument ? *argument : (tsr_object){.kind = TSR_OBJECT_UNSET, .text = NULL};
 }
 
-/* The operation of the table that a ufunc applies to two operands. Any other object is refused. Logical functions give
- * the operation that does their work on bools, and set `*is_logical`. */
-tsr_op tsr_to_binary_op(tsr_tracer *tracer, const tsr_object *ufunc, bool *is_logical);
+/* Whether a ufunc applies one operation of the table to two operands. Logical functions give the operation that does
+ * their work on bools, and set `*is_logical`. */
+bool tsr_is_binary_op(const tsr_object *ufunc, tsr_op *op, bool *is_logical);
 /* Store a function's result in its argument "out", and give that. */
 tsr_object tsr_output_store(tsr_tracer *tracer, const tsr_arguments *arguments, const tsr_object *result);
 

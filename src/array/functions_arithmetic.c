@@ -211,10 +211,10 @@ static tsr_object call_nan_to_num(tsr_tracer *tracer, const tsr_arguments *argum
 {
     const bool copies = tsr_flag_or(tracer, arguments->at[1], true);
     const tsr_object x = tsr_to_strong(tracer, arguments->at[0]);
-    if (tsr_is_kind(x.dtype, TSR_KINDS_BITS)) return copies ? UNARY(CAST, x) : x;
+    if (tsr_is_kind(x.dtype, TSR_KINDS_BITS)) return copies ? tsr_strides_like(UNARY(CAST, x), &x) : x;
     tsr_object result = with_finite_values(tracer, is_complex(x) ? UNARY(REAL, x) : x, arguments);
     if (is_complex(x)) result = tsr_complex_of(tracer, result, with_finite_values(tracer, UNARY(IMAG, x), arguments));
-    if (copies || x.scalar) return result;
+    if (copies || x.scalar) return tsr_strides_like(result, &x);
     tsr_trace_write(tracer, &x, tsr_trace_read(tracer, &result));
     return x;
 }
@@ -363,8 +363,14 @@ static const tsr_function arithmetic_functions[] = {
     {"isposinf", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_is_infinity, 1, 1, {"x", "out"}},
     {"isneginf", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_is_infinity, -1, 1, {"x", "out"}},
     {"isreal", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_is_real, TSR_OP_EQUAL, 1, {"x"}},
-    {"iscomplex", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_is_real, TSR_OP_NOT_EQUAL, 1, {"x"}},
-    {"isclose", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_isclose, 0, 2, {"a", "b", "rtol", "atol", "equal_nan"}},
+    {"iscomplex", TSR_FORM_FUNCTION | TSR_FORM_WRAPS, TSR_SENDS_UNALIGNED, call_is_real, TSR_OP_NOT_EQUAL, 1, {"x"}},
+    {"isclose",
+     TSR_FORM_FUNCTION | TSR_FORM_WRAPS,
+     TSR_SENDS_UNALIGNED,
+     call_isclose,
+     0,
+     2,
+     {"a", "b", "rtol", "atol", "equal_nan"}},
     {"allclose", TSR_FORM_FUNCTION, SENDS_TRUTH, call_allclose, 0, 2, {"a", "b", "rtol", "atol", "equal_nan"}},
     {"array_equal", TSR_FORM_FUNCTION, SENDS_TRUTH, call_array_equal, SAME_SHAPE, 2, {"a1", "a2", "equal_nan"}},
     {"array_equiv", TSR_FORM_FUNCTION, SENDS_TRUTH, call_array_equal, BROADCAST, 2, {"a1", "a2"}},

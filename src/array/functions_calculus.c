@@ -303,9 +303,9 @@ static tsr_object call_unwrap(tsr_tracer *tracer, const tsr_arguments *arguments
     const tsr_object is_small =
         BINARY(LESS, UNARY(ABS, jumps), tsr_is_given(arguments->at[1]) ? *arguments->at[1] : half);
     const tsr_object corrections = tsr_either(tracer, is_small, zero, BINARY(SUBTRACT, wrapped, jumps));
-    return BINARY(ADD, p,
-                  TSR_CALL(tracer, "cumulative_sum", corrections, tsr_object_int(axis), TSR_KEYWORD("include_initial"),
-                           tsr_object_bool(true)));
+    const tsr_object shifts = TSR_CALL(tracer, "cumulative_sum", corrections, tsr_object_int(axis),
+                                       TSR_KEYWORD("include_initial"), tsr_object_bool(true));
+    return tsr_strides_like(tsr_strides_row_major(BINARY(ADD, p, shifts)), &given);
 }
 
 /* Element i is the sum over j of a[i + j] * taps[j]. Terms count only where `counts`, if given, holds for a[i + j]. */
@@ -395,7 +395,7 @@ static const tsr_function calculus_functions[] = {
      {"x", "xp", "fp", "left", "right", "period"}},
     {"polyval", TSR_FORM_FUNCTION, "The coefficients.", call_polyval, 0, 2, {"p", "x"}},
     {"polyfit",
-     TSR_FORM_FUNCTION,
+     TSR_FORM_FUNCTION | TSR_FORM_WRAPS,
      "What `linalg.lstsq` does.",
      call_polyfit,
      0,

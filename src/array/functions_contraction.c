@@ -1,6 +1,6 @@
 /* The contractions. */
+#include "src/array/einsum_order.h"
 #include "src/array/function.h"
-#include "src/graph/compose/contract.h"
 
 /* References in the operands' common dtype, or in `wanted` if that is given. Python numbers count as arrays here. */
 static const tsr_ref **promote_all(tsr_tracer *tracer, int count, const tsr_object *given, const tsr_object *wanted)
@@ -23,26 +23,12 @@ static const tsr_ref **promote_first_two(tsr_tracer *tracer, const tsr_arguments
     return promote_all(tracer, 2, (tsr_object[]){*arguments->at[0], *arguments->at[1]}, NULL);
 }
 
-/* A stack of matrices, with `core_ndim` axes of extent 1 in place of its last two. Anything else has no order. */
-static tsr_object batch_of(tsr_tracer *tracer, const tsr_object *operand, int core_ndim)
-{
-    const int batch_ndim = tsr_object_shape(operand)->ndim - 2;
-    if (batch_ndim < 1) return TSR_NONE;
-    tsr_view view = *operand->view;
-    for (int i = 0; i < 2; i++) tsr_view_select(&view, batch_ndim, 0);
-    for (int i = 0; i < core_ndim; i++) tsr_view_insert(&view, batch_ndim, 1);
-    return tsr_trace_view(tracer, operand, &view);
-}
-
-/* NumPy orders the axes before the last two as they lie in the operands. */
 tsr_object tsr_matrix_product(tsr_tracer *tracer, const tsr_object *a, const tsr_object *b, const tsr_object *dtype)
 {
     const tsr_ref **both = promote_all(tracer, 2, (tsr_object[]){*a, *b}, dtype);
     const tsr_object product =
         tsr_trace_scalar_result(tracer, tsr_compose_matmul(&tracer->graph, both[0], both[1], NULL));
-    const int core_ndim = (both[0]->view.shape.ndim > 1) + (both[1]->view.shape.ndim > 1);
-    const tsr_object batches[] = {batch_of(tracer, a, core_ndim), batch_of(tracer, b, core_ndim)};
-    return tsr_strides_walked(product, product.view->shape.ndim, 2, batches);
+    return tsr_strides_batched(product, 2, TSR_OBJECTS(*a, *b));
 }
 
 static tsr_object call_matmul(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -121,94 +107,50 @@ static tsr_object call_dot_general(tsr_tracer *tracer, const tsr_arguments *argu
     return contract_pair(tracer, promote_first_two(tracer, arguments), &axes);
 }
 
-/* Spread tensors over all the indices of an einsum, and return what tsr_compose_einsum_spread() does. */
-static int spread_operands(tsr_tracer *tracer, const char *subscripts, int count, tsr_object *operands)
+/* As in NumPy, an einsum of one operand that sums over nothing is a view, whatever dtype it asks for. */
+static tsr_object rearranged(tsr_tracer *tracer, const tsr_network *network, const tsr_object *operand)
 {
-    tsr_view *views = TSR_NEW(&tracer->scratch, tsr_view, count);
-    const tsr_ref **shapes = TSR_NEW(&tracer->scratch, const tsr_ref *, count);
-    for (int i = 0; i < count; i++) {
-        views[i] = *operands[i].view;
-        operands[i].view = &views[i];
-        shapes[i] = tsr_arena_copy(&tracer->scratch, &(tsr_ref){.view = views[i]}, sizeof(tsr_ref));
+    tsr_shape shape = {.ndim = network->output.count};
+    int axis_of[TSR_MAX_LABELS], to[TSR_MAX_NDIM];
+    for (int i = 0; i < shape.ndim; i++) {
+        axis_of[network->output.at[i]] = i;
+        shape.extent[i] = network->extent[network->output.at[i]];
     }
-    return tsr_compose_einsum_spread(&tracer->graph, subscripts, count, shapes, views);
-}
-
-/* The bits of the axes along which a view moves. */
-static uint32_t moving_axes(const tsr_view *view)
-{
-    uint32_t axes = 0;
-    for (int j = 0; j < view->stored_ndim; j++)
-        if (view->axis[j] >= 0) axes |= 1U << view->axis[j];
-    return axes;
-}
-
-/* Append the `wanted` axes that a view moves along, in the order of its stored axes. */
-static void append_axes(tsr_axes *axes, const tsr_view *view, uint32_t wanted)
-{
-    for (int j = 0; j < view->stored_ndim; j++) {
-        const uint32_t bit = view->axis[j] < 0 ? 0 : 1U << view->axis[j];
-        if (wanted & bit) axes->axis[axes->count++] = view->axis[j];
-        wanted &= ~bit;
-    }
-}
-
-/* With `optimize`, NumPy 2.4 contracts a pair by a matmul of the second operand with the first, and transposes that.
- * Give the order of the result's `ndim` axes. It has none if no index is contracted. */
-static tsr_axes order_by_matmul(tsr_tracer *tracer, const char *subscripts, const tsr_ref **both, int ndim)
-{
-    tsr_view terms[] = {tsr_view_whole(&both[0]->view.shape), tsr_view_whole(&both[1]->view.shape)};
-    tsr_compose_einsum_spread(&tracer->graph, subscripts, 2, both, terms);
-    const uint32_t shared = moving_axes(&terms[0]) & moving_axes(&terms[1]), kept = (1U << ndim) - 1;
-    tsr_axes order = {0};
-    if (!(shared & ~kept)) return order;
-    append_axes(&order, &terms[1], kept & shared);
-    append_axes(&order, &terms[1], kept & ~shared);
-    append_axes(&order, &terms[0], kept & ~shared);
-    return order;
-}
-
-static tsr_object without_last_axes(tsr_tracer *tracer, const tsr_object *tensor, int count)
-{
-    tsr_view view = *tensor->view;
-    for (int i = 0; i < count; i++) tsr_view_select(&view, view.shape.ndim - 1, 0);
-    return tsr_trace_view(tracer, tensor, &view);
+    for (int i = 0; i < network->labels->count; i++) to[i] = axis_of[network->labels->at[i]];
+    tsr_view view = *operand->view;
+    tsr_view_rearrange(&view, &shape, to);
+    const tsr_object result = tsr_trace_view(tracer, operand, &view);
+    return shape.ndim > 0 ? result : tsr_trace_scalar_result(tracer, tsr_trace_read(tracer, &result));
 }
 
 /* `optimize` changes only NumPy's strides: the order of pairs is always chosen by cost. */
 static tsr_object call_einsum(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const tsr_object *subscripts = arguments->at[0], *optimize = tsr_argument(arguments, "optimize");
+    const tsr_object *subscripts = arguments->at[0];
     const int count = arguments->at[1]->count;
     if (subscripts->kind != TSR_OBJECT_STRING || count == 0)
         tsr_refuse(tracer, TSR_ERR_PROGRAM, "expected a string of subscripts, such as 'ij,jk->ik', and then operands");
     tsr_to_dtype(tracer, arguments->at[2], TSR_FLOAT64); /* The call only checks the argument. */
+    tsr_einsum_path path = tsr_to_einsum_path(tracer, tsr_argument(arguments, "optimize"), count);
     tsr_object *operands = TSR_NEW(&tracer->scratch, tsr_object, count);
-    for (int i = 0; i < count; i++) operands[i] = tsr_to_tensor(tracer, &arguments->at[1]->items[i]);
-    tsr_object *spread = tsr_arena_copy(&tracer->scratch, operands, (size_t)count * sizeof *operands);
-    const int summed = spread_operands(tracer, subscripts->text, count, spread);
-    /* As in NumPy, an einsum of one operand that sums over nothing is a view, whatever dtype it asks for. */
-    if (count == 1 && summed == 0)
-        return spread->view->shape.ndim > 0 ? *spread : tsr_trace_scalar_result(tracer, tsr_trace_read(tracer, spread));
-    const tsr_ref **refs = promote_all(tracer, count, operands, arguments->at[2]);
-    const tsr_object result =
-        tsr_trace_scalar_result(tracer, tsr_compose_einsum(&tracer->graph, subscripts->text, count, refs, NULL));
-    const bool is_optimized = optimize && (optimize->kind != TSR_OBJECT_NUMBER || tsr_to_truth(tracer, optimize));
-    if (summed < 0) return result;
-    if (is_optimized && count == 2) {
-        const tsr_axes order = order_by_matmul(tracer, subscripts->text, refs, result.view->shape.ndim);
-        if (order.count > 1) return tsr_strides_ordered(result, &order);
-        /* Otherwise NumPy sums each operand by itself, and multiplies the two. */
-        for (int i = 0; i < count; i++) spread[i] = without_last_axes(tracer, &spread[i], summed);
+    const tsr_ref **shapes = TSR_NEW(&tracer->scratch, const tsr_ref *, count);
+    for (int i = 0; i < count; i++) {
+        operands[i] = tsr_to_tensor(tracer, &arguments->at[1]->items[i]);
+        shapes[i] = tsr_arena_copy(&tracer->scratch, &(tsr_ref){.view = *operands[i].view}, sizeof(tsr_ref));
     }
-    return tsr_strides_walked(result, spread->view->shape.ndim, count, spread);
+    tsr_einsum einsum = tsr_einsum_read(&tracer->graph, subscripts->text, count, shapes);
+    tsr_network *network = &einsum.network;
+    if (count == 1 && einsum.label_count == network->output.count) return rearranged(tracer, network, operands);
+    network->operands = promote_all(tracer, count, operands, arguments->at[2]);
+    const tsr_object result = tsr_trace_scalar_result(tracer, tsr_network_contract(&tracer->graph, network, NULL));
+    return tsr_strides_contracted(tracer, result, &einsum, operands, &path);
 }
 
 const tsr_function tsr_contraction_functions[] = {
     {"matmul", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_matmul, 0, 2, {"x1", "x2", "out", "dtype"}},
     {"dot", TSR_FORM_BOTH, TSR_SENDS_PANELS, call_dot, 0, 2, {"a", "b", "out"}},
     {"vdot", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_vdot, 0, 2, {"a", "b"}},
-    {"tensordot", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_tensordot, 0, 2, {"a", "b", "axes"}},
+    {"tensordot", TSR_FORM_FUNCTION | TSR_FORM_WRAPS, TSR_SENDS_PANELS, call_tensordot, 0, 2, {"a", "b", "axes"}},
     {"dot_general", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_dot_general, 0, 3, {"a", "b", "axes"}},
     {"einsum", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_einsum, 0, 1, {"subscripts", "*", "dtype", "optimize", "out"}},
     {0},

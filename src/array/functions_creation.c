@@ -40,11 +40,11 @@ static tsr_object call_full_like(tsr_tracer *tracer, const tsr_arguments *argume
     return tsr_with_order(tracer, result, tsr_argument(arguments, "order"), &like);
 }
 
-static bool has_order(const tsr_object *tensor, const tsr_object *order)
+static bool has_order(tsr_tracer *tracer, const tsr_object *tensor, const tsr_object *order)
 {
-    if (!order || order->kind != TSR_OBJECT_STRING) return !order;
-    if (strcmp(order->text, "C") == 0) return tsr_strides_are_dense(tensor, TSR_ROW_MAJOR);
-    return strcmp(order->text, "F") != 0 || tsr_strides_are_dense(tensor, TSR_COLUMN_MAJOR);
+    const char chosen = tsr_order_among(tracer, order, TSR_WORDS("K", "A", "C", "F"));
+    return chosen == 'K' || chosen == 'A' ||
+           tsr_strides_are_dense(tensor, chosen == 'C' ? TSR_ROW_MAJOR : TSR_COLUMN_MAJOR);
 }
 
 enum conversion { ARRAY, ASARRAY, CONTIGUOUS, FORTRAN };
@@ -61,7 +61,7 @@ static tsr_object call_array(tsr_tracer *tracer, const tsr_arguments *arguments)
     const bool must_copy = tsr_flag_or(tracer, copy, kind == ARRAY && !arguments->at[2]);
     const tsr_dtype dtype = tsr_to_dtype(tracer, arguments->at[1], given->dtype);
     const bool will_do =
-        given->kind == TSR_OBJECT_TENSOR && !given->scalar && dtype == given->dtype && has_order(given, order);
+        given->kind == TSR_OBJECT_TENSOR && !given->scalar && dtype == given->dtype && has_order(tracer, given, order);
     if (copy && !must_copy && !will_do) tsr_refuse(tracer, TSR_ERR_PROGRAM, "copy=False, but a copy cannot be avoided");
     tsr_object result = *given;
     if (must_copy || !will_do) {

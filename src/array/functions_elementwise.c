@@ -65,6 +65,7 @@ static tsr_object call_part(tsr_tracer *tracer, const tsr_arguments *arguments)
     part.read_only = !is_complex;
     if (!is_complex) return tsr_strides_fortran_if(tsr_strides_row_major(part), &x);
     tsr_sharing_join(tracer, &x, op, &part);
+    part.is_temporary = false;
     return tsr_strides_part(part, &x);
 }
 
@@ -146,13 +147,12 @@ static tsr_object call_copy(tsr_tracer *tracer, const tsr_arguments *arguments)
     return tsr_with_order(tracer, arguments->method ? copy : tsr_strides_like(copy, a), arguments->at[1], a);
 }
 
-tsr_op tsr_to_binary_op(tsr_tracer *tracer, const tsr_object *ufunc, bool *is_logical)
+bool tsr_is_binary_op(const tsr_object *ufunc, tsr_op *op, bool *is_logical)
 {
-    const tsr_function *function = ufunc->kind == TSR_OBJECT_FUNCTION ? ufunc->function : NULL;
-    *is_logical = function && function->call == call_logical;
-    if (!function || (function->call != call_ufunc && !*is_logical) || function->required != 2)
-        tsr_refuse(tracer, TSR_ERR_PROGRAM, "this method needs a simple ufunc of two operands, such as add or maximum");
-    return (tsr_op)function->variant;
+    const tsr_function *function = ufunc->function;
+    *op = (tsr_op)function->variant;
+    *is_logical = function->call == call_logical;
+    return (function->call == call_ufunc || *is_logical) && function->required == 2;
 }
 
 /* clang-format off */

@@ -140,24 +140,40 @@ static tsr_object call_joined_ranges(tsr_tracer *tracer, const tsr_arguments *ar
     return TSR_CALL(tracer, "concatenate", sequence, tsr_object_int(arguments->variant == AS_COLUMNS ? -1 : 0));
 }
 
-static tsr_object call_logspace(tsr_tracer *tracer, const tsr_arguments *arguments)
+/* The points lie along the first axis, until the argument `axis` moves it. */
+static tsr_object with_axis_moved(tsr_tracer *tracer, const tsr_arguments *arguments, tsr_object points,
+                                  tsr_dtype dtype)
 {
-    const tsr_object exponents = TSR_CALL(tracer, "linspace", *arguments->at[0], *arguments->at[1],
-                                          tsr_optional(arguments->at[2]), tsr_optional(arguments->at[3]));
-    const tsr_object powers =
-        tsr_binary(tracer, TSR_OP_POWER, arguments->at[4] ? *arguments->at[4] : tsr_object_int(10), exponents);
-    return tsr_converted(tracer, powers, tsr_to_dtype(tracer, arguments->at[5], powers.dtype));
+    const tsr_object *axis = tsr_argument(arguments, "axis");
+    points = tsr_converted(tracer, points, tsr_to_dtype(tracer, tsr_argument(arguments, "dtype"), dtype));
+    return axis ? TSR_CALL(tracer, "moveaxis", points, tsr_object_int(0), *axis) : points;
 }
 
-/* The two ends are exact, as in NumPy. */
+static tsr_object call_logspace(tsr_tracer *tracer, const tsr_arguments *arguments)
+{
+    const tsr_object base =
+        arguments->at[4] ? tsr_trace_keep(tracer, tsr_to_operand(tracer, arguments->at[4])) : tsr_object_int(10);
+    tsr_object start = tsr_trace_keep(tracer, tsr_to_operand(tracer, arguments->at[0]));
+    if (tsr_ndim_of(base) > tsr_ndim_of(start))
+        start = tsr_padded_with_axes(tracer, tsr_as_array(tracer, &start), tsr_ndim_of(base) - tsr_ndim_of(start), 0);
+    const tsr_object exponents = TSR_CALL(tracer, "linspace", start, *arguments->at[1], tsr_optional(arguments->at[2]),
+                                          tsr_optional(arguments->at[3]));
+    const tsr_object powers = tsr_binary(tracer, TSR_OP_POWER, base, exponents);
+    return with_axis_moved(tracer, arguments, powers, powers.dtype);
+}
+
 static tsr_object call_geomspace(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const int64_t count = tsr_int64_or(tracer, arguments->at[2], "num", 50);
     const bool has_endpoint = tsr_flag_or(tracer, arguments->at[3], true);
-    tsr_object ends[2] = {tsr_to_number(tracer, arguments->at[0], "start")};
-    ends[1] = tsr_to_number(tracer, arguments->at[1], "stop");
-    if (!tsr_to_truth(tracer, &ends[0]) || !tsr_to_truth(tracer, &ends[1]))
-        tsr_refuse(tracer, TSR_ERR_PROGRAM, "a geometric sequence cannot include 0");
+    tsr_object ends[2];
+    for (int i = 0; i < 2; i++) {
+        ends[i] = tsr_trace_keep(tracer, tsr_to_operand(tracer, arguments->at[i]));
+        if (tsr_ndim_of(ends[i]) == 0) ends[i] = tsr_to_number(tracer, &ends[i], "an end");
+        const tsr_object is_nonzero = tsr_ndim_of(ends[i]) > 0 ? TSR_CALL(tracer, "all", ends[i]) : ends[i];
+        if (!tsr_to_truth(tracer, &is_nonzero))
+            tsr_refuse(tracer, TSR_ERR_PROGRAM, "a geometric sequence cannot include 0");
+    }
     const tsr_dtype asked = tsr_to_dtype(tracer, arguments->at[4], TSR_FLOAT64);
     const tsr_dtype working = tsr_promote(tsr_promote(TSR_FLOAT64, asked), tsr_promote(ends[0].dtype, ends[1].dtype));
     const tsr_object sign = tsr_unary(tracer, TSR_OP_SIGN, tsr_converted(tracer, ends[0], working));
@@ -167,12 +183,12 @@ static tsr_object call_geomspace(tsr_tracer *tracer, const tsr_arguments *argume
     tsr_object points = TSR_CALL(tracer, "logspace", logarithms[0], logarithms[1], tsr_object_int(count),
                                  tsr_object_bool(has_endpoint));
     points = tsr_binary(tracer, TSR_OP_MULTIPLY, points, sign);
+    const tsr_object positions = tsr_padded_with_axes(tracer, tsr_counting(tracer, count), 0, tsr_ndim_of(points) - 1);
     for (int i = has_endpoint; i >= 0; i--) {
-        const tsr_object is_end =
-            tsr_binary(tracer, TSR_OP_EQUAL, tsr_counting(tracer, count), tsr_object_int(i ? count - 1 : 0));
+        const tsr_object is_end = tsr_binary(tracer, TSR_OP_EQUAL, positions, tsr_object_int(i ? count - 1 : 0));
         points = tsr_either(tracer, is_end, ends[i], points);
     }
-    return tsr_converted(tracer, points, tsr_to_dtype(tracer, arguments->at[4], working));
+    return with_axis_moved(tracer, arguments, points, working);
 }
 
 enum window { HANNING, HAMMING, BLACKMAN, BARTLETT };
@@ -214,14 +230,14 @@ static const tsr_function grid_functions[] = {
      call_logspace,
      0,
      2,
-     {"start", "stop", "num", "endpoint", "base", "dtype"}},
+     {"start", "stop", "num", "endpoint", "base", "dtype", "axis"}},
     {"geomspace",
      TSR_FORM_FUNCTION,
      TSR_SENDS_NOTHING,
      call_geomspace,
      0,
      2,
-     {"start", "stop", "num", "endpoint", "dtype"}},
+     {"start", "stop", "num", "endpoint", "dtype", "axis"}},
     {"hanning", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_window, HANNING, 1, {"M"}},
     {"hamming", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_window, HAMMING, 1, {"M"}},
     {"blackman", TSR_FORM_FUNCTION, TSR_SENDS_NOTHING, call_window, BLACKMAN, 1, {"M"}},

@@ -241,7 +241,7 @@ static const tsr_function functions[] = {
      1,
      {"a", "bins", "range", "weights"}},
     {"histogram2d",
-     TSR_FORM_FUNCTION,
+     TSR_FORM_FUNCTION | TSR_FORM_WRAPS,
      TSR_SENDS_BINS,
      call_histogram2d,
      0,

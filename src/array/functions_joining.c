@@ -35,6 +35,13 @@ static int most_axes(const tsr_object *blocks)
     return most;
 }
 
+static bool are_all_dense(const tsr_object *blocks, tsr_order order)
+{
+    for (int i = 0; tsr_is_sequence(blocks) && i < blocks->count; i++)
+        if (!are_all_dense(&blocks->items[i], order)) return false;
+    return blocks->kind != TSR_OBJECT_TENSOR || tsr_strides_are_dense(blocks, order);
+}
+
 /* Join lists that are nested `depth` deep. The innermost join along the last of `ndim` axes. */
 static tsr_object join_blocks(tsr_tracer *tracer, const tsr_object *blocks, int depth, int ndim)
 {
@@ -49,9 +56,14 @@ static tsr_object join_blocks(tsr_tracer *tracer, const tsr_object *blocks, int 
 static tsr_object call_block(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const tsr_object *blocks = arguments->at[0];
-    if (!tsr_is_sequence(blocks)) return TSR_CALL(tracer, "array", *blocks);
+    if (!tsr_is_sequence(blocks)) return tsr_strides_row_major(TSR_CALL(tracer, "array", *blocks));
     tsr_check_parts(tracer, blocks);
-    return join_blocks(tracer, blocks, blocks->depth, (int)tsr_max64(blocks->depth, most_axes(blocks)));
+    const tsr_object joined =
+        join_blocks(tracer, blocks, blocks->depth, (int)tsr_max64(blocks->depth, most_axes(blocks)));
+    /* NumPy concatenates only up to this size, and otherwise fills a new array. */
+    if (tsr_shape_count(&joined.view->shape) <= (1 << 19) / blocks->depth) return joined;
+    const bool is_fortran = are_all_dense(blocks, TSR_COLUMN_MAJOR) && !are_all_dense(blocks, TSR_ROW_MAJOR);
+    return is_fortran ? tsr_strides_column_major(joined) : tsr_strides_row_major(joined);
 }
 
 static tsr_object call_append(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -82,11 +94,13 @@ static tsr_object call_tile(tsr_tracer *tracer, const tsr_arguments *arguments)
     const tsr_shape times = tsr_to_integers(tracer, arguments->at[1], "a number of repeats");
     tsr_object a = tsr_as_array(tracer, arguments->at[0]);
     a = tsr_padded_with_axes(tracer, a, times.ndim - tsr_ndim_of(a), 0);
-    const tsr_ref *tiled = tsr_trace_read(tracer, &a);
+    const tsr_ref *once = tsr_trace_read(tracer, &a), *tiled = once;
     for (int i = times.ndim - 1; i >= 0; i--)
         if (times.extent[i] != 1)
             tiled = repeated(tracer, tiled, tsr_ndim_of(a) - times.ndim + i, times.extent[i], false);
-    return tsr_trace_result(tracer, tiled);
+    tsr_object result = tsr_trace_result(tracer, tiled);
+    result.is_temporary = tiled == once && tsr_ndim_of(a) == tsr_ndim_of(*arguments->at[0]);
+    return tiled == once ? tsr_strides_like(result, &a) : result;
 }
 
 static tsr_object call_repeat(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -229,8 +243,7 @@ enum flattening { RAVEL, FLATTEN };
 static tsr_object call_ravel(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     tsr_object a = tsr_as_array(tracer, arguments->at[0]);
-    enum { K = 3 };
-    if (tsr_word_among(tracer, arguments->at[1], "order", TSR_WORDS("C", "F", "A", "K")) == K) {
+    if (tsr_order_among(tracer, arguments->at[1], TSR_WORDS("C", "F", "A", "K")) == 'K') {
         const tsr_axes order = tsr_strides_order_of(&a);
         tsr_view view = *a.view;
         tsr_require(tracer, tsr_compose_transpose(&view, &order));
@@ -255,7 +268,7 @@ static const tsr_function joining_functions[] = {
     {"append", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_append, 0, 2, {"arr", "values", "axis"}},
     {"tile", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_tile, 0, 2, {"A", "reps"}},
     {"repeat", TSR_FORM_BOTH, TSR_SENDS_MOVED, call_repeat, 0, 2, {"a", "repeats", "axis"}},
-    {"resize", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_resize, 0, 2, {"a", "new_shape"}},
+    {"resize", TSR_FORM_FUNCTION | TSR_FORM_WRAPS, TSR_SENDS_MOVED, call_resize, 0, 2, {"a", "new_shape"}},
     {"delete", TSR_FORM_FUNCTION, SENDS_SHIFTED, call_delete, 0, 2, {"arr", "obj", "axis"}},
     {"insert", TSR_FORM_FUNCTION, SENDS_SHIFTED, call_insert, 0, 3, {"arr", "obj", "values", "axis"}},
     {"ravel", TSR_FORM_BOTH, TSR_SENDS_MOVED, call_ravel, RAVEL, 1, {"a", "order"}},

@@ -22,6 +22,11 @@ const tsr_ref *tsr_linalg_operand(tsr_tracer *tracer, const tsr_arguments *argum
     return a;
 }
 
+tsr_object tsr_linalg_ordered(const tsr_arguments *arguments, tsr_object result)
+{
+    return tsr_strides_batched(result, 2, 1, arguments->at[0]);
+}
+
 tsr_object tsr_linalg_results(tsr_tracer *tracer, int count, const tsr_ref *const *refs)
 {
     tsr_object *items = TSR_NEW(&tracer->scratch, tsr_object, count);
@@ -45,7 +50,8 @@ static tsr_object call_solve(tsr_tracer *tracer, const tsr_arguments *arguments)
     const tsr_ref *both[2];
     tsr_linalg_operands(tracer, arguments, 2, both);
     const tsr_matrix_options how = {.task = TSR_MATRIX_SOLVE};
-    return tsr_trace_result(tracer, tsr_compose_solve(&tracer->graph, how, both[0], both[1]));
+    const tsr_object x = tsr_trace_result(tracer, tsr_compose_solve(&tracer->graph, how, both[0], both[1]));
+    return tsr_strides_batched(x, 2, TSR_OBJECTS(*arguments->at[0], *arguments->at[1]));
 }
 
 static tsr_object call_solve_triangular(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -80,7 +86,8 @@ static tsr_object call_solve_tridiagonal(tsr_tracer *tracer, const tsr_arguments
 
 static tsr_object call_inv(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    return tsr_trace_result(tracer, tsr_compose_inverse(&tracer->graph, tsr_linalg_operand(tracer, arguments)));
+    const tsr_ref *inverse = tsr_compose_inverse(&tracer->graph, tsr_linalg_operand(tracer, arguments));
+    return tsr_linalg_ordered(arguments, tsr_trace_result(tracer, inverse));
 }
 
 static tsr_object call_matrix_power(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -89,54 +96,82 @@ static tsr_object call_matrix_power(tsr_tracer *tracer, const tsr_arguments *arg
     const tsr_object a = tsr_to_tensor(tracer, arguments->at[0]);
     const tsr_ref *base = power < 0 ? tsr_linalg_operand(tracer, arguments) : tsr_trace_read(tracer, &a);
     const tsr_ref *result = tsr_compose_matrix_power(&tracer->graph, base, power);
-    return power == 1 ? a : tsr_trace_result(tracer, result); /* NumPy gives the first power as it is. */
+    if (power == 1) return a; /* NumPy gives the first power as it is. */
+    const tsr_object tensor = tsr_trace_result(tracer, result);
+    return power == 0 ? tsr_strides_like(tensor, &a) : tsr_linalg_ordered(arguments, tensor);
 }
 
 static tsr_object call_det(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    return tsr_trace_scalar_result(tracer, tsr_compose_det(&tracer->graph, tsr_linalg_operand(tracer, arguments)));
+    const tsr_ref *det = tsr_compose_det(&tracer->graph, tsr_linalg_operand(tracer, arguments));
+    return tsr_linalg_ordered(arguments, tsr_trace_scalar_result(tracer, det));
 }
 
 static tsr_object call_slogdet(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const tsr_determinant parts = tsr_compose_slogdet(&tracer->graph, tsr_linalg_operand(tracer, arguments));
-    return named_results(tracer, TSR_FIELDS_SLOGDET, parts.sign, parts.logarithm, NULL);
+    return tsr_linalg_ordered(arguments, named_results(tracer, TSR_FIELDS_SLOGDET, parts.sign, parts.logarithm, NULL));
 }
 
 static tsr_object call_cholesky(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const bool is_upper = tsr_flag_or(tracer, tsr_argument(arguments, "upper"), false);
-    return tsr_trace_result(tracer,
-                            tsr_compose_cholesky(&tracer->graph, tsr_linalg_operand(tracer, arguments), is_upper));
+    const tsr_ref *factor = tsr_compose_cholesky(&tracer->graph, tsr_linalg_operand(tracer, arguments), is_upper);
+    return tsr_linalg_ordered(arguments, tsr_trace_result(tracer, factor));
 }
 
+/* NumPy factors a copy in place, and takes R from it with a row-major mask. */
 static tsr_object call_qr(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     static const tsr_vectors by_mode[] = {TSR_THIN_VECTORS, TSR_ALL_VECTORS, TSR_NO_VECTORS};
     const int mode =
         tsr_word_among(tracer, tsr_argument(arguments, "mode"), "mode", TSR_WORDS("reduced", "complete", "r"));
     const tsr_qr_factors factors = tsr_compose_qr(&tracer->graph, tsr_linalg_operand(tracer, arguments), by_mode[mode]);
-    if (!factors.q) return tsr_trace_result(tracer, factors.r);
-    return named_results(tracer, TSR_FIELDS_QR, factors.q, factors.r, NULL);
+    const tsr_object result = factors.q ? named_results(tracer, TSR_FIELDS_QR, factors.q, factors.r, NULL)
+                                        : tsr_trace_result(tracer, factors.r);
+    const tsr_object copy = tsr_strides_model_of_copy(tracer, arguments->at[0]);
+    const tsr_shape matrix = {2, {tsr_matrix_rows(factors.r), tsr_matrix_columns(factors.r)}};
+    if (factors.q) tsr_strides_batched(result.items[0], 2, 1, &copy);
+    tsr_strides_elementwise(factors.q ? result.items[1] : result,
+                            TSR_OBJECTS(tsr_strides_model(tracer, &matrix), copy));
+    return result;
 }
 
-static tsr_object eigen_results(tsr_tracer *tracer, tsr_eigenpairs pairs)
+static tsr_object eigen_results(tsr_tracer *tracer, const tsr_arguments *arguments, tsr_eigenpairs pairs)
 {
-    if (!pairs.vectors) return tsr_trace_result(tracer, pairs.values);
-    return named_results(tracer, TSR_FIELDS_EIG, pairs.values, pairs.vectors, NULL);
+    if (!pairs.vectors) return tsr_linalg_ordered(arguments, tsr_trace_result(tracer, pairs.values));
+    return tsr_linalg_ordered(arguments, named_results(tracer, TSR_FIELDS_EIG, pairs.values, pairs.vectors, NULL));
 }
 
 static tsr_object call_eigh(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const int word = tsr_word_among(tracer, tsr_argument(arguments, "UPLO"), "UPLO", TSR_WORDS("L", "U", "l", "u"));
     const tsr_ref *a = tsr_linalg_operand(tracer, arguments);
-    return eigen_results(tracer, tsr_compose_eigh(&tracer->graph, a, word % 2 == 1, arguments->variant));
+    return eigen_results(tracer, arguments, tsr_compose_eigh(&tracer->graph, a, word % 2 == 1, arguments->variant));
 }
 
 static tsr_object call_eig(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const tsr_ref *a = tsr_linalg_operand(tracer, arguments);
-    return eigen_results(tracer, tsr_compose_eig(&tracer->graph, a, arguments->variant));
+    return eigen_results(tracer, arguments, tsr_compose_eig(&tracer->graph, a, arguments->variant));
+}
+
+/* NumPy's Hermitian SVD sorts what eigh gives. Its Vh is a transpose, and values that come alone are a reversed view.
+ */
+static tsr_object order_as_from_eigh(tsr_tracer *tracer, const tsr_arguments *arguments, tsr_object result)
+{
+    if (tsr_is_sequence(&result)) {
+        const int ndim = tsr_ndim_of(result.items[2]);
+        tsr_strides_moved(result.items[2], ndim - 1, 1, ndim - 2);
+        return result;
+    }
+    const tsr_object ascending = tsr_linalg_ordered(arguments, tsr_strides_model(tracer, &result.view->shape));
+    tsr_view view = *ascending.view;
+    const int last = view.shape.ndim - 1;
+    tsr_view_slice(&view, last, view.shape.extent[last] - 1, -1, view.shape.extent[last]);
+    const tsr_object descending = tsr_trace_view(tracer, &ascending, &view);
+    tsr_strides_reshape(&result, &descending);
+    return result;
 }
 
 static tsr_object call_svd(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -148,8 +183,9 @@ static tsr_object call_svd(tsr_tracer *tracer, const tsr_arguments *arguments)
     const tsr_ref *a = tsr_linalg_operand(tracer, arguments);
     if (is_hermitian) a = tsr_compose_hermitian(&tracer->graph, a);
     const tsr_svd_factors factors = tsr_compose_svd(&tracer->graph, a, vectors);
-    if (!factors.u) return tsr_trace_result(tracer, factors.s);
-    return named_results(tracer, TSR_FIELDS_SVD, factors.u, factors.s, factors.vh);
+    const tsr_object result = factors.u ? named_results(tracer, TSR_FIELDS_SVD, factors.u, factors.s, factors.vh)
+                                        : tsr_trace_result(tracer, factors.s);
+    return is_hermitian ? order_as_from_eigh(tracer, arguments, result) : tsr_linalg_ordered(arguments, result);
 }
 
 static tsr_object sketch_once(tsr_tracer *tracer, const tsr_object *a, tsr_sketch sketch)

@@ -40,7 +40,10 @@ static tsr_object call_pinv(tsr_tracer *tracer, const tsr_arguments *arguments)
         a = tsr_matrix_in_double(graph, a);
         relative = tsr_compose_number(graph, TSR_FLOAT64, tsr_number_real(1e-15), NULL);
     }
-    return tsr_trace_result(tracer, tsr_compose_convert(graph, dtype, tsr_compose_pinv(graph, a, relative)));
+    const tsr_ref *inverse = tsr_compose_convert(graph, dtype, tsr_compose_pinv(graph, a, relative));
+    const tsr_object result = tsr_trace_result(tracer, inverse);
+    return tsr_flag_or(tracer, tsr_argument(arguments, "hermitian"), false) ? result
+                                                                            : tsr_linalg_ordered(arguments, result);
 }
 
 static tsr_object call_matrix_rank(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -51,7 +54,8 @@ static tsr_object call_matrix_rank(tsr_tracer *tracer, const tsr_arguments *argu
     const tsr_ref *a = matrix_as_declared(tracer, arguments);
     const tsr_ref *absolute = tolerance(tracer, arguments, "tol", a),
                   *relative = tolerance(tracer, arguments, "rtol", a);
-    return tsr_trace_scalar_result(tracer, tsr_compose_matrix_rank(&tracer->graph, a, absolute, relative));
+    const tsr_ref *rank = tsr_compose_matrix_rank(&tracer->graph, a, absolute, relative);
+    return tsr_linalg_ordered(arguments, tsr_trace_scalar_result(tracer, rank));
 }
 
 /* NumPy's residuals are empty unless the matrix is tall and has full rank, so a tall one's rank is read on the host. */
@@ -139,7 +143,18 @@ static tsr_object call_norm(tsr_tracer *tracer, const tsr_arguments *arguments)
     for (int i = 0; i < kept.ndim; i++)
         if (bits >> i & 1) kept.extent[i] = 1;
     if (keeps_axes) tsr_compose_reshape_view(&norm->view, &kept);
-    return tsr_trace_scalar_result(tracer, norm);
+    const tsr_object result = tsr_trace_scalar_result(tracer, norm);
+    if (x.view->shape.ndim - axes.count < 2) return result;
+    /* NumPy copies integers to floats first, and its vector_norm makes one axis of several. */
+    tsr_object source = a->dtype == x.dtype ? x : tsr_strides_model_of_copy(tracer, &x);
+    if (is_of_vectors && axes.count > 1) {
+        source = tsr_strides_model_of_merge(tracer, &source, &axes, 0);
+        return tsr_strides_unmerged(result, &source, 0);
+    }
+    /* For singular values, the axes of the matrices have no say in the order of the others. */
+    if (!is_of_vectors && (fabs(order) == 2 || order == TSR_NUCLEAR_ORDER))
+        for (int i = 0; i < kept.ndim; i++) source = tsr_sliced(tracer, source, i, 0, kept.extent[i]);
+    return tsr_strides_folded(result, &source, &axes);
 }
 
 /* The identity stands in for a singular matrix, so that the others of its batch still have their inverses. */
@@ -154,6 +169,15 @@ static const tsr_ref *condition_by_inverse(tsr_graph *graph, const tsr_ref *a, d
     return tsr_matrix_where(graph, is_regular, tsr_matrix_binary(graph, TSR_OP_MULTIPLY, own, of_inverse), INFINITY);
 }
 
+static const tsr_ref *condition_by_svd(tsr_graph *graph, const tsr_ref *a, double order)
+{
+    const tsr_ref *s = tsr_compose_svd(graph, a, TSR_NO_VECTORS).s;
+    const tsr_ref *ends[] = {tsr_matrix_fold(graph, TSR_OP_MINIMUM, s), tsr_matrix_fold(graph, TSR_OP_MAXIMUM, s)};
+    const tsr_ref *ratio = tsr_matrix_binary(graph, TSR_OP_DIVIDE, ends[order > 0], ends[order < 0]);
+    const tsr_ref *is_nonzero = tsr_compose_with_number(graph, TSR_OP_GREATER, ends[1], tsr_number_int(0));
+    return tsr_matrix_where(graph, is_nonzero, ratio, INFINITY);
+}
+
 /* A matrix of zeros has an infinite condition in every order, as in NumPy. */
 static tsr_object call_cond(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
@@ -163,12 +187,9 @@ static tsr_object call_cond(tsr_tracer *tracer, const tsr_arguments *arguments)
     const tsr_ref *a = tsr_linalg_operand(tracer, arguments);
     if (tsr_shape_count(&a->view.shape) == 0)
         tsr_refuse(tracer, TSR_ERR_SHAPE, "an empty matrix has no condition number");
-    if (fabs(order) != 2) return tsr_trace_scalar_result(tracer, condition_by_inverse(graph, a, order));
-    const tsr_ref *s = tsr_compose_svd(graph, a, TSR_NO_VECTORS).s;
-    const tsr_ref *ends[] = {tsr_matrix_fold(graph, TSR_OP_MINIMUM, s), tsr_matrix_fold(graph, TSR_OP_MAXIMUM, s)};
-    const tsr_ref *ratio = tsr_matrix_binary(graph, TSR_OP_DIVIDE, ends[order > 0], ends[order < 0]);
-    const tsr_ref *is_nonzero = tsr_compose_with_number(graph, TSR_OP_GREATER, ends[1], tsr_number_int(0));
-    return tsr_trace_scalar_result(tracer, tsr_matrix_where(graph, is_nonzero, ratio, INFINITY));
+    const tsr_ref *condition =
+        fabs(order) == 2 ? condition_by_svd(graph, a, order) : condition_by_inverse(graph, a, order);
+    return tsr_linalg_ordered(arguments, tsr_trace_scalar_result(tracer, condition));
 }
 
 /* A function that is NumPy's of the same name. Its optional arguments are passed on by keyword. The variant says

@@ -42,7 +42,8 @@ static tsr_object call_triangle_indices(tsr_tracer *tracer, const tsr_arguments 
     const tsr_held *held = tracer->held;
     const tsr_object is_wanted = compare_diagonals(tracer, (tsr_op)arguments->variant, rows, columns, k);
     tracer->held = held;
-    return TSR_CALL(tracer, "nonzero", is_wanted);
+    const tsr_object both = TSR_CALL(tracer, "nonzero", is_wanted);
+    return TSR_TUPLE(tracer, tsr_strides_row_major(both.items[0]), tsr_strides_row_major(both.items[1]));
 }
 
 static tsr_object call_diag_indices(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -132,7 +133,7 @@ static tsr_object call_inner(tsr_tracer *tracer, const tsr_arguments *arguments)
     if (tsr_ndim_of(a) == 0 || tsr_ndim_of(b) == 0) return tsr_binary(tracer, TSR_OP_MULTIPLY, a, b);
     tsr_object product = TSR_CALL(tracer, "tensordot", a, b, TSR_TUPLE(tracer, tsr_object_int(-1), tsr_object_int(-1)));
     product.scalar = tsr_ndim_of(product) == 0;
-    return product;
+    return tsr_strides_row_major(product);
 }
 
 static tsr_object conjugated(tsr_tracer *tracer, tsr_object a)
@@ -163,8 +164,10 @@ static tsr_object with_axis_last(tsr_tracer *tracer, const tsr_object *given, co
 static tsr_object call_vecdot(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const tsr_object *axis = tsr_argument(arguments, "axis");
-    const tsr_object a = conjugated(tracer, with_axis_last(tracer, arguments->at[0], axis));
-    return summed_products(tracer, a, with_axis_last(tracer, arguments->at[1], axis), tsr_argument(arguments, "dtype"));
+    const tsr_object a = with_axis_last(tracer, arguments->at[0], axis),
+                     b = with_axis_last(tracer, arguments->at[1], axis);
+    const tsr_object sums = summed_products(tracer, conjugated(tracer, a), b, tsr_argument(arguments, "dtype"));
+    return tsr_strides_batched(tsr_strides_row_major(sums), 1, TSR_OBJECTS(a, b));
 }
 
 /* The variant numbers the operand that is a matrix. */
@@ -186,19 +189,23 @@ static tsr_object call_kron(tsr_tracer *tracer, const tsr_arguments *arguments)
     tsr_object factors[2] = {tsr_as_array(tracer, arguments->at[0])};
     factors[1] = tsr_as_array(tracer, arguments->at[1]);
     const int ndim = (int)tsr_max64(tsr_ndim_of(factors[0]), tsr_ndim_of(factors[1]));
-    for (int side = 0; side < 2; side++) {
+    const bool has_scalar = tsr_ndim_of(factors[0]) == 0 || tsr_ndim_of(factors[1]) == 0;
+    for (int side = 0; !has_scalar && side < 2; side++) {
         const tsr_object factor = tsr_padded_with_axes(tracer, factors[side], ndim - tsr_ndim_of(factors[side]), 0);
         tsr_view view = *factor.view;
         for (int axis = 0; axis < ndim; axis++) tsr_require(tracer, tsr_compose_new_axis(&view, 2 * axis + 1 - side));
         factors[side] = tsr_trace_view(tracer, &factor, &view);
     }
     const tsr_object products = tsr_binary(tracer, TSR_OP_MULTIPLY, factors[0], factors[1]);
-    if (ndim == 0) return products;
+    if (has_scalar) return products;
     int64_t extent[TSR_MAX_NDIM];
     for (int axis = 0; axis < ndim; axis++)
         extent[axis] = tsr_extent_of(products, 2 * axis) * tsr_extent_of(products, 2 * axis + 1);
-    return tsr_trace_result(tracer,
-                            tsr_compose_reshape(&tracer->graph, tsr_trace_read(tracer, &products), ndim, extent));
+    tsr_object result =
+        tsr_trace_result(tracer, tsr_compose_reshape(&tracer->graph, tsr_trace_read(tracer, &products), ndim, extent));
+    tsr_strides_reshape(&result, &products);
+    result.is_temporary = false;
+    return result;
 }
 
 static tsr_object call_cross(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -246,7 +253,7 @@ static tsr_object call_multi_dot(tsr_tracer *tracer, const tsr_arguments *argume
         end = mempcpy(end, letters + i + (i == 0 && tsr_ndim_of(a) == 1), (size_t)tsr_ndim_of(a));
         *end++ = is_last ? '\0' : ',';
     }
-    return tsr_call(tracer, "einsum", given.count + 1, operands);
+    return tsr_strides_row_major(tsr_call(tracer, "einsum", given.count + 1, operands));
 }
 
 static const tsr_function matrix_functions[] = {
@@ -278,7 +285,13 @@ static const tsr_function matrix_functions[] = {
     {"vecmat", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_matrix_vector, 1, 2, {"x1", "x2", "out"}},
     {"linalg.multi_dot", TSR_FORM_FUNCTION, TSR_SENDS_PANELS, call_multi_dot, 0, 1, {"arrays", "out"}},
     {"kron", TSR_FORM_FUNCTION, TSR_SENDS_MOVED, call_kron, 0, 2, {"a", "b"}},
-    {"cross", TSR_FORM_FUNCTION, TSR_SENDS_UNALIGNED, call_cross, 0, 2, {"a", "b", "axisa", "axisb", "axisc", "axis"}},
+    {"cross",
+     TSR_FORM_FUNCTION | TSR_FORM_WRAPS,
+     TSR_SENDS_UNALIGNED,
+     call_cross,
+     0,
+     2,
+     {"a", "b", "axisa", "axisb", "axisc", "axis"}},
     {0},
 };
 TSR_REGISTER_FUNCTIONS(matrix_functions);

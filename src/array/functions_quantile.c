@@ -45,6 +45,7 @@ typedef struct sample {
     tsr_object sorted;
     int64_t length;
     tsr_object count;       /* It counts the elements that matter, as a number or for each row. */
+    tsr_axes axes;          /* These are folded. */
     tsr_shape result_shape; /* One quantile has this shape. */
 } sample;
 
@@ -88,7 +89,7 @@ static sample sort_sample(tsr_tracer *tracer, const tsr_arguments *arguments)
     }
     const int kept = order.count;
     for (int i = 0; i < shape->ndim; i++)
-        if (folded >> i & 1) order.axis[order.count++] = i;
+        if (folded >> i & 1) order.axis[order.count++] = rows.axes.axis[rows.axes.count++] = i;
     extent[kept] = rows.length;
     tsr_ref *transposed = tsr_graph_ref(graph, tsr_trace_read(tracer, &a));
     tsr_require(tracer, tsr_compose_transpose(&transposed->view, &order));
@@ -161,13 +162,22 @@ static tsr_object median_of(sample rows)
     return finish(&rows, median, &no_axes);
 }
 
-/* Along one axis, NumPy's median is a mean of slices, and so keeps the order of the other axes. */
+/* NumPy's median is a mean of slices of a copy, and so keeps the order of the other axes. Its nanmedian fills a new
+ * array for long rows, and otherwise follows a mask, which has the copy's order only if that is row-major or
+ * column-major. */
 static tsr_object call_median(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    const tsr_object median = median_of(sort_sample(tracer, arguments));
-    const tsr_object *a = arguments->at[0], *axis = tsr_argument(arguments, "axis");
-    const tsr_axes axes = axis ? tsr_to_axes(tracer, axis) : (tsr_axes){0};
-    return axes.count == 1 ? tsr_strides_folded(median, a, &axes) : median;
+    enum { LONG_ROW = 600 };
+    const sample rows = sort_sample(tracer, arguments);
+    const tsr_object median = median_of(rows), *a = arguments->at[0];
+    const bool is_masked = arguments->variant & SKIPS_NAN;
+    if (a->kind != TSR_OBJECT_TENSOR || tsr_ndim_of(*a) - rows.axes.count < 2 || rows.axes.count == 0) return median;
+    if (is_masked && rows.length >= LONG_ROW) return median;
+    const int place = rows.axes.count == 1 ? rows.axes.axis[0] : tsr_ndim_of(*a) - rows.axes.count;
+    const tsr_object merged = tsr_strides_model_of_merge(tracer, a, &rows.axes, place);
+    const tsr_object copy = tsr_strides_model_of_copy(tracer, &merged);
+    const bool is_plain = tsr_strides_are_dense(&copy, TSR_ROW_MAJOR) || tsr_strides_are_dense(&copy, TSR_COLUMN_MAJOR);
+    return tsr_strides_unmerged(median, is_masked && !is_plain ? &merged : &copy, place);
 }
 
 /* Where the quantiles `q` lie among the sorted elements, counting from 0. It is rounded as NumPy's is. */
@@ -258,10 +268,13 @@ static tsr_object call_quantile(tsr_tracer *tracer, const tsr_arguments *argumen
     const bool is_whole = !in_percent && tsr_is_kind(given.dtype, TSR_KINDS_BITS);
     if (chosen == LINEAR && is_whole) chosen = LOWER;
     const tsr_object places = find_places(&rows, chosen, q);
-    if (chosen >= LOWER) return finish(&rows, pick(&rows, places), tsr_object_shape(&given));
     const tsr_dtype of_fraction = tsr_is_kind(given.dtype, TSR_KIND_FLOAT) ? given.dtype : TSR_FLOAT64;
     const tsr_dtype dtype = given.weak && tsr_is_kind(own, TSR_KIND_FLOAT) ? own : tsr_promote(own, of_fraction);
-    return finish(&rows, interpolate(&rows, chosen, places, dtype), tsr_object_shape(&given));
+    const tsr_object values = chosen >= LOWER ? pick(&rows, places) : interpolate(&rows, chosen, places, dtype);
+    const tsr_object result = finish(&rows, values, tsr_object_shape(&given));
+    /* NumPy's nanquantile goes row by row. */
+    if (!(arguments->variant & SKIPS_NAN)) return result;
+    return tsr_strides_moved(result, 0, tsr_ndim_of(given), rows.result_shape.ndim);
 }
 
 /* clang-format off */

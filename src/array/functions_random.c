@@ -288,7 +288,13 @@ static tsr_object draw_order(draw job, int64_t count, const tsr_object *weights)
 static tsr_object call_permutation(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const population from = read_population(tracer, arguments);
-    return take_members(tracer, &from, draw_order(begin_draw(tracer, arguments, 0, NULL), from.count, NULL));
+    const tsr_object order = draw_order(begin_draw(tracer, arguments, 0, NULL), from.count, NULL);
+    const tsr_object members = take_members(tracer, &from, order);
+    if (tsr_object_shape(&members)->ndim < 2) return members;
+    tsr_view view = *from.array.view;
+    tsr_view_select(&view, from.axis, 0);
+    const tsr_object member = tsr_trace_view(tracer, &from.array, &view);
+    return tsr_strides_gathered(members, &member, from.axis, 0, NULL);
 }
 
 static tsr_object call_shuffle(tsr_tracer *tracer, const tsr_arguments *arguments)

@@ -38,7 +38,9 @@ static tsr_object scan(tsr_tracer *tracer, const tsr_arguments *arguments, const
     const tsr_ref *totals = tsr_compose_scan(graph, op, tsr_compose_convert(graph, dtype, terms), axis);
     if (includes_initial) totals = prepend_identity(graph, op, totals, axis);
     const tsr_object result = tsr_trace_result(tracer, totals);
-    return flattens ? result : tsr_strides_elementwise(result, 1, &a);
+    if (flattens) return result;
+    const tsr_object scanned = tsr_strides_elementwise(tsr_strides_model(tracer, &a.view->shape), 1, &a);
+    return tsr_strides_joined(result, 1, &scanned, -1);
 }
 
 static tsr_object call_scan(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -58,29 +60,26 @@ static tsr_object call_nan_scan(tsr_tracer *tracer, const tsr_arguments *argumen
 {
     tsr_object a = tsr_as_array(tracer, arguments->at[0]);
     if (tsr_is_kind(a.dtype, TSR_KINDS_INEXACT))
-        a = TSR_CALL(tracer, "where", tsr_unary(tracer, TSR_OP_ISNAN, a),
+        a = TSR_CALL(tracer, "where", tsr_strides_like(tsr_unary(tracer, TSR_OP_ISNAN, a), &a),
                      tsr_object_int(arguments->variant != TSR_OP_ADD), a);
     return scan(tracer, arguments, &a);
 }
 
 static tsr_object call_accumulate(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
+    tsr_op op;
     bool is_logical = false;
-    const tsr_op op = tsr_to_binary_op(tracer, arguments->at[0], &is_logical);
-    if (!tsr_op_scans(op))
-        tsr_refuse(tracer, TSR_ERR_UNSUPPORTED,
-                   "%s cannot be accumulated; add, multiply, maximum, minimum, fmax, fmin, logaddexp and the "
-                   "logical and bitwise functions can",
-                   arguments->at[0]->function->name);
+    const bool scans = tsr_is_binary_op(arguments->at[0], &op, &is_logical) && tsr_op_scans(op);
     const tsr_object *given_axis = tsr_argument(arguments, "axis"), *out = tsr_argument(arguments, "out");
     const int axis = given_axis ? tsr_to_axis(tracer, given_axis) : 0;
     const tsr_object a = tsr_to_tensor(tracer, arguments->at[1]);
     if (arguments->at[2] && !given_axis && a.view->shape.ndim > 1)
         tsr_refuse(tracer, TSR_ERR_SHAPE, "one axis is needed for the shape %s", tsr_shape_text(&a.view->shape).text);
-    const tsr_dtype usual =
-        out && out->kind == TSR_OBJECT_TENSOR ? tsr_promote(a.dtype, out->dtype) : default_dtype(op, a.dtype);
+    const tsr_dtype own = scans ? default_dtype(op, a.dtype) : a.dtype;
+    const tsr_dtype usual = out && out->kind == TSR_OBJECT_TENSOR ? tsr_promote(a.dtype, out->dtype) : own;
     const tsr_dtype dtype = tsr_to_dtype(tracer, tsr_argument(arguments, "dtype"), is_logical ? TSR_BOOL : usual);
     if (is_logical && dtype != TSR_BOOL) tsr_refuse(tracer, TSR_ERR_DTYPE, "a logical function works only in bool");
+    if (!scans) return tsr_accumulate_by_steps(tracer, arguments->at[0], tsr_trace_keep(tracer, a), axis, dtype);
     const tsr_ref *totals = tsr_compose_scan(&tracer->graph, op, tsr_to_ref(tracer, &a, dtype, NULL), axis);
     return tsr_strides_elementwise(tsr_trace_result(tracer, totals), 1, &a);
 }

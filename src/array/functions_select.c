@@ -79,7 +79,7 @@ static tsr_object call_repeat_each(tsr_tracer *tracer, const tsr_arguments *argu
 static const tsr_function functions[] = {
     {"flatnonzero", TSR_FORM_FUNCTION, TSR_SENDS_SELECTED, call_flatnonzero, 0, 1, {"a"}},
     {"nonzero", TSR_FORM_BOTH, TSR_SENDS_SELECTED, call_nonzero, 0, 1, {"a|x"}},
-    {"argwhere", TSR_FORM_FUNCTION, TSR_SENDS_SELECTED, call_argwhere, 0, 1, {"a"}},
+    {"argwhere", TSR_FORM_FUNCTION | TSR_FORM_WRAPS, TSR_SENDS_SELECTED, call_argwhere, 0, 1, {"a"}},
     {"compress", TSR_FORM_FUNCTION, TSR_SENDS_SELECTED, call_compress, COMPRESS, 2, {"condition", "a", "axis", "out"}},
     {"compress",
      TSR_FORM_METHOD,

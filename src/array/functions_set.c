@@ -110,6 +110,7 @@ static tsr_object unique(tsr_tracer *tracer, const tsr_object *operand, const ts
     if (has_slices || wanted & WITH_INDEX) index = select_items(tracer, sorted.positions, sorted.is_first);
     results[count++] = has_slices ? TSR_CALL(tracer, "take", a, index, tsr_object_int(along))
                                   : select_items(tracer, sorted.items, sorted.is_first);
+    if (has_slices) results[0] = tsr_strides_moved(results[0], along, 1, 0);
     if (wanted & WITH_INDEX) results[count++] = index;
     const tsr_object counts = wanted & WITH_COUNTS ? count_repeats(tracer, &sorted) : TSR_NONE;
     if (wanted & WITH_INVERSE) {
@@ -247,7 +248,7 @@ static const tsr_function set_functions[] = {
     FUNCTION("intersect1d", call_intersection, 0, 2, "ar1", "ar2", "assume_unique", "return_indices"),
     FUNCTION("setxor1d", call_symmetric_difference, 0, 2, "ar1", "ar2", "assume_unique"),
     FUNCTION("setdiff1d", call_difference, 0, 2, "ar1", "ar2", "assume_unique"),
-    {"isin", TSR_FORM_FUNCTION, "What a sort of the test elements does, and a search among them.", call_isin, 0, 2,
+    {"isin", TSR_FORM_FUNCTION | TSR_FORM_WRAPS, "What a sort of the test elements does, and a search among them.", call_isin, 0, 2,
      {"element|x1", "test_elements|x2", "assume_unique", "invert", "kind"}},
     {0},
 };

@@ -30,6 +30,7 @@ static tsr_object call_reshape(tsr_tracer *tracer, const tsr_arguments *argument
     const tsr_ref *reshaped = tsr_compose_reshape(&tracer->graph, ref, shape.ndim, shape.extent);
     if (reshaped->value == ref->value) return tsr_trace_view(tracer, &a, &reshaped->view);
     tsr_object copy = tsr_trace_result(tracer, reshaped);
+    copy.is_temporary = false;
     if (tsr_strides_reshape(&copy, &a)) tsr_sharing_join(tracer, &a, TSR_OP_CAST, &copy);
     return copy;
 }
@@ -47,8 +48,9 @@ static tsr_object call_ordered_reshape(tsr_tracer *tracer, const tsr_arguments *
     for (int i = 0; i < shape.ndim; i++) extent[i] = shape.extent[is_fortran ? shape.ndim - 1 - i : i];
     if (is_fortran) a = TSR_CALL(tracer, "transpose", a);
     if (copy) {
-        const tsr_object copied = tsr_trace_result(
+        tsr_object copied = tsr_trace_result(
             tracer, tsr_compose_reshape(&tracer->graph, tsr_trace_read(tracer, &a), shape.ndim, extent));
+        copied.is_temporary = false;
         if (must_copy) return is_fortran ? TSR_CALL(tracer, "transpose", copied) : copied;
         if (!tsr_strides_reshape(&copied, &a))
             tsr_refuse(tracer, TSR_ERR_PROGRAM, "copy=False, but a copy cannot be avoided");
@@ -100,7 +102,8 @@ static tsr_object call_roll(tsr_tracer *tracer, const tsr_arguments *arguments)
     }
     const tsr_ref *rolled =
         tsr_compose_roll(&tracer->graph, tsr_trace_read(tracer, &a), has_axes ? &axes : NULL, shifts.extent);
-    const tsr_object result = tsr_trace_result(tracer, rolled);
+    tsr_object result = tsr_trace_result(tracer, rolled);
+    result.is_temporary = has_axes;
     return has_axes ? tsr_strides_like(result, &a) : result;
 }
 

@@ -58,6 +58,7 @@ static tsr_object masked_variance(const masked *fold, tsr_dtype dtype)
     const tsr_object keepdims = argument(fold, "keepdims");
     const tsr_object *ddof = tsr_argument(fold->arguments, "ddof");
     const tsr_object deviations = BINARY(SUBTRACT, fold->a, masked_mean(fold, dtype, tsr_object_bool(true)));
+    if (fold->skips_nans) tsr_strides_like(deviations, &fold->a);
     const tsr_object squares = filled(fold, squared_size(tracer, deviations), tsr_object_int(0));
     const tsr_object total = fold_in(fold, "sum", squares, tsr_dtype_real(dtype), keepdims);
     const tsr_object freedom =
@@ -121,6 +122,8 @@ tsr_object tsr_masked_fold(tsr_tracer *tracer, const tsr_arguments *arguments, b
     masked fold = {tracer, arguments, (tsr_reduction_kind)arguments->variant, a, .skips_nans = skips_nans};
     const tsr_object *where = tsr_argument(arguments, "where");
     if (skips_nans) fold.counts = UNARY(INVERT, UNARY(ISNAN, a));
+    /* NumPy replaces the NaNs in a copy, except for the extremes. */
+    if (skips_nans && fold.kind != TSR_REDUCE_MAX && fold.kind != TSR_REDUCE_MIN) tsr_strides_like(fold.counts, &a);
     if (where) {
         const tsr_object shape = tsr_sequence_of_integers(tracer, tsr_ndim_of(a), a.view->shape.extent);
         const tsr_object chosen = TSR_CALL(tracer, "broadcast_to", tsr_to_mask(tracer, where), shape);
@@ -201,6 +204,8 @@ static tsr_object call_average(tsr_tracer *tracer, const tsr_arguments *argument
     if (!gives_total) return average;
     tsr_object totals = TSR_CALL(tracer, "full_like", average, total);
     totals.scalar = average.scalar;
+    tsr_strides_row_major(totals);
+    if (tsr_shape_equal(tsr_object_shape(&total), &totals.view->shape)) tsr_strides_like(totals, &total);
     return TSR_TUPLE(tracer, average, totals);
 }
 

@@ -174,8 +174,8 @@ static tsr_object call_choose(tsr_tracer *tracer, const tsr_arguments *arguments
 
 static void strides_in_order(tsr_tracer *tracer, const tsr_shape *shape, const tsr_object *order, int64_t *stride)
 {
-    const int chosen = tsr_word_among(tracer, order, "the order", TSR_WORDS("C", "F"));
-    tsr_shape_strides(shape, chosen == 0 ? TSR_ROW_MAJOR : TSR_COLUMN_MAJOR, stride);
+    const char chosen = tsr_order_among(tracer, order, TSR_WORDS("C", "F"));
+    tsr_shape_strides(shape, chosen == 'C' ? TSR_ROW_MAJOR : TSR_COLUMN_MAJOR, stride);
 }
 
 static tsr_object call_ravel_multi_index(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -209,6 +209,7 @@ tsr_object tsr_unravel(tsr_tracer *tracer, const tsr_object *flat, const tsr_sha
         if (stride[axis] * extent < tsr_shape_count(shape))
             index = tsr_compose_with_number(&tracer->graph, TSR_OP_REMAINDER, index, tsr_number_int(extent));
         items[axis] = tsr_strides_elementwise(tsr_trace_scalar_result(tracer, index), 1, flat);
+        items[axis] = tsr_strides_interleaved(items[axis], shape->ndim);
     }
     return tsr_sequence_make(tracer, TSR_OBJECT_TUPLE, shape->ndim, items);
 }
@@ -236,17 +237,22 @@ static bool may_cast_first(tsr_op op, tsr_dtype dtype, const tsr_object *values)
 
 static tsr_object call_at(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
-    bool is_logical = false;
-    const tsr_op op = tsr_to_binary_op(tracer, arguments->at[0], &is_logical);
-    const tsr_object *tensor = arguments->at[1];
+    const tsr_object *ufunc = arguments->at[0], *tensor = arguments->at[1], *b = tsr_argument(arguments, "b");
     require_changeable(tracer, tensor);
-    if (!tsr_is_given(arguments->at[3])) tsr_refuse(tracer, TSR_ERR_ARGUMENT, "the second operand, b, is missing");
-    tsr_object values = tsr_to_strong(tracer, arguments->at[3]);
-    if (is_logical ? tensor->dtype != TSR_BOOL : !may_cast_first(op, tensor->dtype, &values))
-        tsr_refuse(tracer, TSR_ERR_DTYPE, "%s.at cannot update %s elements by %s values; convert with astype",
-                   arguments->at[0]->function->name, tsr_dtype_name(tensor->dtype), tsr_dtype_name(values.dtype));
-    if (values.dtype != tensor->dtype) values = tsr_object_astype(tracer, &values, tensor->dtype);
-    tsr_index_apply(tracer, op, tensor, arguments->at[2], &values);
+    if (ufunc->function->required != (b ? 2 : 1))
+        tsr_refuse(tracer, TSR_ERR_ARGUMENT,
+                   b ? "the ufunc takes no second operand" : "the second operand, b, is missing");
+    const tsr_object values = b ? tsr_trace_keep(tracer, tsr_to_strong(tracer, b)) : TSR_NONE;
+    tsr_op op;
+    bool is_logical = false;
+    if (tsr_is_binary_op(ufunc, &op, &is_logical) && tsr_op_takes(op, tensor->dtype) &&
+        tsr_op_result(op, tensor->dtype) == tensor->dtype &&
+        (is_logical ? tensor->dtype == TSR_BOOL : may_cast_first(op, tensor->dtype, &values))) {
+        const tsr_object cast = tsr_converted(tracer, values, tensor->dtype);
+        tsr_index_apply(tracer, op, tensor, arguments->at[2], &cast);
+    } else {
+        tsr_at_by_rounds(tracer, ufunc, *tensor, *arguments->at[2], b ? &values : NULL);
+    }
     return TSR_NONE;
 }
 

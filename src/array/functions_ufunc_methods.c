@@ -1,4 +1,4 @@
-/* The methods reduce and outer of the ufuncs. */
+/* The methods of the ufuncs, as far as they are calls of the ufunc itself. */
 #include <math.h>
 
 #include "src/array/building.h"
@@ -36,11 +36,17 @@ static const char *binary_name(tsr_tracer *tracer, const tsr_object *ufunc)
     return ufunc->function->name;
 }
 
+static tsr_object one_result(tsr_tracer *tracer, const char *ufunc, int count, const tsr_object *operands)
+{
+    const tsr_object result = tsr_call(tracer, ufunc, count, operands);
+    if (!tsr_is_numeric(&result))
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s has two results, and this method needs one", ufunc);
+    return result;
+}
+
 static tsr_object combined(tsr_tracer *tracer, const char *ufunc, tsr_object a, tsr_object b)
 {
-    const tsr_object result = TSR_CALL(tracer, ufunc, a, b);
-    if (!tsr_is_numeric(&result)) tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s has two results, so it cannot reduce", ufunc);
-    return result;
+    return one_result(tracer, ufunc, TSR_OBJECTS(a, b));
 }
 
 /* The first or second of each pair of neighbours. Neighbours mostly lie on one rank. */
@@ -66,13 +72,25 @@ static tsr_object reduce_by_pairs(tsr_tracer *tracer, const char *ufunc, tsr_obj
     return left_over;
 }
 
+static void check_steps(tsr_tracer *tracer, const char *ufunc, int64_t count)
+{
+    if (count == 0 || count > MOST_STEPS)
+        tsr_refuse(tracer, TSR_ERR_SHAPE, "%s goes one position at a time, and takes from 1 to %d, not %lld", ufunc,
+                   MOST_STEPS, (long long)count);
+}
+
+/* `a` in the dtype that the ufunc gives for operands of `dtype`. */
+static tsr_object in_result_dtype(tsr_tracer *tracer, const char *ufunc, tsr_object a, tsr_dtype dtype)
+{
+    const tsr_object sample = tsr_converted(tracer, tsr_object_bool(true), dtype);
+    return tsr_converted(tracer, a, combined(tracer, ufunc, sample, sample).dtype);
+}
+
 static tsr_object reduce_in_order(tsr_tracer *tracer, const char *ufunc, tsr_object a, int axis,
                                   const tsr_object *initial)
 {
     const int64_t count = tsr_extent_of(a, axis);
-    if (count == 0 || count > MOST_STEPS)
-        tsr_refuse(tracer, TSR_ERR_SHAPE, "%s reduces one position at a time, and takes from 1 to %d, not %lld", ufunc,
-                   MOST_STEPS, (long long)count);
+    check_steps(tracer, ufunc, count);
     tsr_object result = tsr_unary(tracer, TSR_OP_CAST, tsr_sliced(tracer, a, axis, 0, 1));
     if (initial) result = combined(tracer, ufunc, tsr_converted(tracer, *initial, a.dtype), result);
     for (int64_t i = 1; i < count; i++) result = combined(tracer, ufunc, result, tsr_sliced(tracer, a, axis, i, i + 1));
@@ -90,9 +108,7 @@ static tsr_object reduce_by_steps(tsr_tracer *tracer, const tsr_arguments *argum
     const tsr_axes axes = tsr_axes_or_all(tracer, axis, tsr_ndim_of(a));
     if (!known && (axes.count != 1 || where))
         tsr_refuse(tracer, TSR_ERR_PROGRAM, "the order matters to %s, so it reduces one axis, without 'where'", ufunc);
-    const tsr_object sample =
-        tsr_converted(tracer, tsr_object_bool(true), tsr_to_dtype(tracer, tsr_argument(arguments, "dtype"), a.dtype));
-    a = tsr_converted(tracer, a, combined(tracer, ufunc, sample, sample).dtype);
+    a = in_result_dtype(tracer, ufunc, a, tsr_to_dtype(tracer, tsr_argument(arguments, "dtype"), a.dtype));
     if (known) {
         const tsr_object number =
             isfinite(known->identity) ? tsr_object_int((int)known->identity) : tsr_object_float(known->identity);
@@ -131,6 +147,58 @@ static tsr_object call_outer(tsr_tracer *tracer, const tsr_arguments *arguments)
     const tsr_object b = tsr_as_array(tracer, arguments->at[2]);
     const tsr_object a = tsr_padded_with_axes(tracer, tsr_as_array(tracer, arguments->at[1]), 0, tsr_ndim_of(b));
     return TSR_CALL(tracer, ufunc, a, b, TSR_KEYWORD("dtype"), tsr_optional(arguments->at[4]));
+}
+
+tsr_object tsr_accumulate_by_steps(tsr_tracer *tracer, const tsr_object *ufunc, tsr_object a, int axis, tsr_dtype dtype)
+{
+    const char *name = binary_name(tracer, ufunc);
+    tsr_require(tracer, tsr_compose_axis(axis, tsr_ndim_of(a), &axis));
+    const tsr_object terms = in_result_dtype(tracer, name, a, dtype);
+    const int64_t count = tsr_shape_count(&a.view->shape) > 0 ? tsr_extent_of(a, axis) : 1;
+    check_steps(tracer, name, count);
+    tsr_object *totals = TSR_NEW(&tracer->scratch, tsr_object, count);
+    totals[0] = count == 1 ? terms : tsr_sliced(tracer, terms, axis, 0, 1);
+    for (int64_t i = 1; i < count; i++)
+        totals[i] = combined(tracer, name, totals[i - 1], tsr_sliced(tracer, terms, axis, i, i + 1));
+    return tsr_strides_elementwise(tsr_joined(tracer, axis, (int)count, totals), 1, &a);
+}
+
+/* Round k updates each element that is named more than k times. The rounds work on a list of those elements, which is
+ * written back at the end, so a failure leaves `a` as it was. */
+void tsr_at_by_rounds(tsr_tracer *tracer, const tsr_object *ufunc, tsr_object a, tsr_object indices,
+                      const tsr_object *b)
+{
+    const tsr_shape *shape = &a.view->shape;
+    const tsr_object numbered = TSR_CALL(tracer, "reshape", tsr_counting(tracer, tsr_shape_count(shape)),
+                                         tsr_sequence_of_integers(tracer, shape->ndim, shape->extent));
+    const tsr_object named = TSR_CALL(tracer, "getitem", numbered, indices);
+    tsr_object operands[2] = {TSR_NONE, TSR_NONE}, values = TSR_NONE;
+    if (b) values = tsr_flat(tracer, TSR_CALL(tracer, "broadcast_to", *b, TSR_CALL(tracer, "shape", named)));
+    const tsr_object places = tsr_flat(tracer, named);
+    if (tsr_extent_of(places, 0) == 0) return;
+    const tsr_object by_place = TSR_CALL(tracer, "argsort", places),
+                     sorted = TSR_CALL(tracer, "take", places, by_place);
+    /* The list has an element where its place first occurs among the sorted ones. */
+    const tsr_object firsts = TSR_CALL(tracer, "searchsorted", sorted, sorted);
+    const tsr_object rounds =
+        tsr_binary(tracer, TSR_OP_SUBTRACT, tsr_counting(tracer, tsr_extent_of(places, 0)), firsts);
+    const tsr_object by_round = TSR_CALL(tracer, "argsort", rounds);
+    const tsr_object ends = TSR_CALL(tracer, "cumsum", TSR_CALL(tracer, "bincount", rounds));
+    if (b) values = TSR_CALL(tracer, "take", values, TSR_CALL(tracer, "take", by_place, by_round));
+    const tsr_object slots = TSR_CALL(tracer, "take", firsts, by_round), list = TSR_CALL(tracer, "take", a, sorted);
+    const tsr_held *held = tracer->held;
+    for (int64_t round = 0, start = 0; round < tsr_extent_of(ends, 0); round++) {
+        const tsr_object bound = TSR_CALL(tracer, "getitem", ends, tsr_object_int(round));
+        const int64_t end = tsr_to_int64(tracer, &bound, "the end of a round");
+        const tsr_object own = tsr_sliced(tracer, slots, 0, start, end);
+        operands[0] = TSR_CALL(tracer, "take", list, own);
+        if (b) operands[1] = tsr_sliced(tracer, values, 0, start, end);
+        const tsr_object updated = one_result(tracer, ufunc->function->name, b ? 2 : 1, operands);
+        TSR_CALL(tracer, "put", list, own, tsr_converted(tracer, updated, a.dtype));
+        tsr_carried(tracer, held, list);
+        start = end;
+    }
+    TSR_CALL(tracer, "put", a, sorted, TSR_CALL(tracer, "take", list, firsts));
 }
 
 static const tsr_function ufunc_methods[] = {

@@ -165,7 +165,7 @@ static tsr_selection select_view(tsr_tracer *tracer, const tsr_object *tensor, c
         at.named_axis += item->kind == TSR_OBJECT_ELLIPSIS ? skipped : axes_indexed_by(item);
     }
     for (int i = 0; i < at.new_count; i++) tsr_require(tracer, tsr_compose_new_axis(at.view, at.new_axes[i]));
-    at.found.tensor.scalar = false;
+    at.found.tensor.scalar = at.found.tensor.is_temporary = false;
     return at.found;
 }
 

@@ -50,8 +50,9 @@ typedef struct tsr_object {
     bool weak : 1;   /* It has a Python type, and so yields to the other operand's dtype. */
     bool scalar : 1; /* It is a number, or a tensor that stands for one. It never changes, so `+=` rebinds. */
     bool read_only : 1;
-    bool is_vast : 1; /* It is a Python integer that tsr_integer cannot hold; see tsr_object_vast(). */
-    uint8_t origin;   /* The front end may use this tag, which stays with a number or a sequence. */
+    bool is_temporary : 1; /* NumPy's array would own its memory and have no name, so an operator may reuse it. */
+    bool is_vast : 1;      /* It is a Python integer that tsr_integer cannot hold; see tsr_object_vast(). */
+    uint8_t origin;        /* The front end may use this tag, which stays with a number or a sequence. */
     /* A number, a tensor's shape or an item may change with the steps of loops up to this depth. The outermost is 1. */
     uint8_t loop_depth;
     uint8_t fields; /* It is the tsr_fields of a tuple whose items have names, or 0. */

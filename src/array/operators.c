@@ -59,7 +59,26 @@ static tsr_object compare_with_none(tsr_tracer *tracer, const tsr_object *a, boo
     const tsr_shape *shape = tsr_object_shape(a);
     const tsr_object value = tsr_to_strong(tracer, (tsr_object[]){tsr_object_bool(outcome)});
     if (shape->ndim == 0) return value;
-    return tsr_strides_like(tsr_trace_result(tracer, tsr_to_ref(tracer, &value, TSR_BOOL, shape)), a);
+    return tsr_strides_elementwise(tsr_trace_result(tracer, tsr_to_ref(tracer, &value, TSR_BOOL, shape)), 1, a);
+}
+
+static bool is_reused(const tsr_object *own, const tsr_object *other, const tsr_object *result)
+{
+    enum { LEAST_BYTES = 256 << 10 };
+    return own->is_temporary && !own->read_only && own->dtype == result->dtype &&
+           tsr_shape_count(&own->view->shape) >= LEAST_BYTES / (int64_t)tsr_dtype_size(own->dtype) &&
+           tsr_shape_equal(&own->view->shape, tsr_object_shape(other));
+}
+
+/* NumPy writes the result of most operators over a large temporary, whose strides it then has. */
+static tsr_object reusing_temporary(int op, const tsr_object *a, const tsr_object *b, tsr_object result)
+{
+    if (tsr_is_comparison(op) || op == TSR_OP_POWER || op == TSR_OP_REMAINDER) return result;
+    const bool commutes = op == TSR_OP_ADD || op == TSR_OP_MULTIPLY || op == TSR_OP_BITWISE_AND ||
+                          op == TSR_OP_BITWISE_OR || op == TSR_OP_BITWISE_XOR;
+    const tsr_object *reused = is_reused(a, b, &result) ? a : commutes && is_reused(b, a, &result) ? b : NULL;
+    if (reused) tsr_strides_reshape(&result, reused);
+    return result;
 }
 
 tsr_object tsr_operator_binary(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b)
@@ -78,7 +97,7 @@ tsr_object tsr_operator_binary(tsr_tracer *tracer, int op, const tsr_object *a, 
         return tsr_ufunc(tracer, TSR_OP_SQUARE, a, NULL);
     tsr_object result = tsr_ufunc(tracer, (tsr_op)op, a, b);
     result.weak = gives_python && result.dtype == TSR_COMPLEX128;
-    return result;
+    return tsr_object_shape(&result)->ndim > 1 ? reusing_temporary(op, a, b, result) : result;
 }
 
 tsr_object tsr_operator_update(tsr_tracer *tracer, int op, const tsr_object *a, const tsr_object *b)

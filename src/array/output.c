@@ -1,4 +1,4 @@
-/* The arguments `out`, `where`, `dtype` and `casting` of NumPy's ufuncs. */
+/* The arguments `out`, `where`, `dtype`, `casting` and `order` of NumPy's ufuncs. */
 #include "src/array/building.h"
 
 tsr_object tsr_to_mask(tsr_tracer *tracer, const tsr_object *where)
@@ -18,6 +18,21 @@ tsr_object tsr_ufunc_operand(tsr_tracer *tracer, const tsr_arguments *arguments,
     const tsr_dtype from = operand.weak ? tsr_result_type(TSR_OBJECTS(operand, TSR_DTYPE(dtype))) : operand.dtype;
     tsr_check_cast(tracer, from, dtype, tsr_argument(arguments, "casting"));
     return tsr_converted(tracer, operand, dtype);
+}
+
+void tsr_ufunc_order(tsr_tracer *tracer, const tsr_arguments *arguments, const tsr_object *result)
+{
+    for (int i = 0; tsr_is_sequence(result) && i < result->count; i++)
+        tsr_ufunc_order(tracer, arguments, &result->items[i]);
+    const int count = arguments->function->required;
+    const char order = tsr_order_among(tracer, arguments->at[count + 4], TSR_WORDS("K", "C", "F", "A"));
+    if (tsr_ndim_of(*result) < 2) return;
+    const tsr_object operands[] = {*arguments->at[0], *arguments->at[count - 1]};
+    bool is_fortran = order == 'F' || order == 'A';
+    for (int i = 0; order == 'A' && i < count; i++)
+        is_fortran &= operands[i].kind != TSR_OBJECT_TENSOR || tsr_strides_are_dense(&operands[i], TSR_COLUMN_MAJOR);
+    (is_fortran ? tsr_strides_column_major : tsr_strides_row_major)(*result);
+    if (order == 'K') tsr_strides_elementwise(*result, count, operands);
 }
 
 /* A ufunc's result is broadcast to its destination, and any other must have that shape. */

@@ -32,11 +32,12 @@ static void read_strides(const tsr_object *operand, int ndim, int new_axis, stri
     }
 }
 
-static void write_strides(const tsr_object *result, const int64_t *stride)
+tsr_object tsr_strides_set(tsr_object result, const int64_t *stride)
 {
-    const tsr_view *view = result->view;
+    const tsr_view *view = result.view;
     for (int j = 0; j < view->stored_ndim; j++)
-        result->buffer->stride[j] = view->axis[j] < 0 ? 0 : stride[view->axis[j]] / view->step[j];
+        result.buffer->stride[j] = view->axis[j] < 0 ? 0 : stride[view->axis[j]] / view->step[j];
+    return result;
 }
 
 static bool has_order(const tsr_object *object)
@@ -50,21 +51,31 @@ static bool has_order(const tsr_object *object)
 tsr_object tsr_strides_ordered(tsr_object result, const tsr_axes *order)
 {
     int64_t stride[TSR_MAX_NDIM];
-    int64_t next = 1;
+    int64_t next = tsr_shape_count(&result.view->shape) > 0; /* NumPy's new empty arrays have strides of 0. */
     for (int i = order->count - 1; i >= 0; i--) {
         stride[order->axis[i]] = next;
         next *= result.view->shape.extent[order->axis[i]];
     }
-    write_strides(&result, stride);
-    return result;
+    return tsr_strides_set(result, stride);
+}
+
+tsr_object tsr_strides_moved(tsr_object result, int first, int count, int place)
+{
+    tsr_axes order = {.count = result.view->shape.ndim};
+    for (int i = 0, other = 0; i < order.count; i++) {
+        if (other == first) other += count;
+        order.axis[i] = i >= place && i < place + count ? first + i - place : other++;
+    }
+    result.is_temporary = false;
+    return tsr_strides_ordered(result, &order);
 }
 
 static tsr_object make_dense_in(tsr_object result, tsr_order order)
 {
     int64_t stride[TSR_MAX_NDIM];
     tsr_shape_strides(&result.view->shape, order, stride);
-    write_strides(&result, stride);
-    return result;
+    result.is_temporary = true;
+    return tsr_strides_set(result, stride);
 }
 
 tsr_object tsr_strides_row_major(tsr_object result)
@@ -77,9 +88,10 @@ tsr_object tsr_strides_column_major(tsr_object result)
     return make_dense_in(result, TSR_COLUMN_MAJOR);
 }
 
-/* Positive if the operands put the later axis outside the earlier one, and 0 if none says. Any one can forbid it. */
-static int compare_axes(const ordering *by, int earlier, int later)
+/* Any one operand can forbid an exchange. */
+static int compare_axes(const void *subject, int earlier, int later)
 {
+    const ordering *by = subject;
     int verdict = 0;
     for (int i = 0; i < by->count; i++) {
         if (!has_order(&by->operands[i])) continue;
@@ -93,27 +105,30 @@ static int compare_axes(const ordering *by, int earlier, int later)
     return verdict;
 }
 
-/* Give the axes from the slowest to the fastest, by a stable insertion sort that passes over undecided pairs. Those
- * make the outcome depend on where it starts: NumPy's iterator starts at the last axis, and its copies and
- * concatenations at the first. */
-static tsr_axes sort_axes(const ordering *by)
+void tsr_strides_sort(int ndim, bool from_first, tsr_axis_comparison *compare, const void *subject, int *order)
 {
-    const bool from_first = by->ranks_broadcast;
-    const int last = by->ndim - 1;
-    int sorted[TSR_MAX_NDIM];
-    for (int i = 0; i <= last; i++) {
-        const int axis = from_first ? i : last - i;
+    for (int i = 0; i < ndim; i++) {
+        const int axis = from_first ? i : ndim - 1 - i;
         int place = i;
         for (int k = i - 1; k >= 0; k--) {
-            const int verdict = from_first ? compare_axes(by, sorted[k], axis) : compare_axes(by, axis, sorted[k]);
+            const int verdict = from_first ? compare(subject, order[k], axis) : compare(subject, axis, order[k]);
             if (verdict < 0) break;
             if (verdict > 0) place = k;
         }
-        for (int k = i; k > place; k--) sorted[k] = sorted[k - 1];
-        sorted[place] = axis;
+        for (int k = i; k > place; k--) order[k] = order[k - 1];
+        order[place] = axis;
     }
+    for (int i = 0; !from_first && i < ndim / 2; i++) {
+        const int fast = order[i];
+        order[i] = order[ndim - 1 - i];
+        order[ndim - 1 - i] = fast;
+    }
+}
+
+static tsr_axes sort_axes(const ordering *by)
+{
     tsr_axes order = {.count = by->ndim};
-    for (int i = 0; i <= last; i++) order.axis[i] = sorted[from_first ? i : last - i];
+    tsr_strides_sort(by->ndim, by->ranks_broadcast, compare_axes, by, order.axis);
     return order;
 }
 
@@ -140,13 +155,9 @@ static bool all_row_major(int count, const tsr_object *operands)
     return true;
 }
 
-/* Axes of the operands beyond those of the result have a say in the order, and are then left out. */
 static tsr_object follow_operands(tsr_object result, const ordering *by)
 {
-    const tsr_axes walked = sort_axes(by);
-    tsr_axes order = {0};
-    for (int i = 0; i < walked.count; i++)
-        if (walked.axis[i] < result.view->shape.ndim) order.axis[order.count++] = walked.axis[i];
+    const tsr_axes order = sort_axes(by);
     return tsr_strides_ordered(result, &order);
 }
 
@@ -213,19 +224,54 @@ tsr_object tsr_strides_folded(tsr_object result, const tsr_object *operand, cons
     return tsr_strides_ordered(result, &order);
 }
 
+tsr_object tsr_strides_unmerged(tsr_object result, const tsr_object *merged, int place)
+{
+    const tsr_shape *shape = &merged->view->shape;
+    int own[TSR_MAX_NDIM];
+    for (int axis = 0, next = 0; axis < shape->ndim; axis++) {
+        if (axis == place) continue;
+        while (result.view->shape.extent[next] != shape->extent[axis]) next++;
+        own[axis] = next++;
+    }
+    result.is_temporary &= result.view->shape.ndim < shape->ndim;
+    const tsr_axes walked = tsr_strides_order_of(merged);
+    tsr_axes order = {0};
+    for (int i = 0; i < walked.count; i++)
+        if (walked.axis[i] != place) order.axis[order.count++] = own[walked.axis[i]];
+    return tsr_strides_ordered(result, &order);
+}
+
 tsr_object tsr_strides_windows(tsr_object result, const tsr_object *operand, int axis)
 {
     const int ndim = operand->view->shape.ndim;
     strided own;
     read_strides(operand, ndim, -1, &own);
     own.stride[ndim] = own.stride[axis];
-    write_strides(&result, own.stride);
-    return result;
+    return tsr_strides_set(result, own.stride);
 }
 
-tsr_object tsr_strides_walked(tsr_object result, int ndim, int count, const tsr_object *operands)
+/* The axes of the batch keep the order that they have in the operands, and the others are row-major within them. */
+tsr_object tsr_strides_batched(tsr_object result, int core_ndim, int count, const tsr_object *operands)
 {
-    return has_order(&result) ? follow_operands(result, &(ordering){ndim, -1, false, count, operands}) : result;
+    for (int i = 0; tsr_is_sequence(&result) && i < result.count; i++)
+        tsr_strides_batched(result.items[i], core_ndim, count, operands);
+    if (!has_order(&result) || all_row_major(count, operands)) return result;
+    tsr_object batches[2];
+    tsr_view views[2];
+    ordering by = {0, -1, false, 0, batches};
+    for (int i = 0; i < count; i++) {
+        const int batch_ndim = tsr_object_shape(&operands[i])->ndim - core_ndim;
+        if (batch_ndim < 1) continue;
+        tsr_view *view = &views[by.count];
+        *view = *operands[i].view;
+        while (view->shape.ndim > batch_ndim) tsr_view_select(view, batch_ndim, 0);
+        batches[by.count] = operands[i];
+        batches[by.count++].view = view;
+        if (batch_ndim > by.ndim) by.ndim = batch_ndim;
+    }
+    tsr_axes order = sort_axes(&by);
+    for (; order.count < result.view->shape.ndim; order.count++) order.axis[order.count] = order.count;
+    return tsr_strides_ordered(result, &order);
 }
 
 /* The axes of the index arrays are the slowest, wherever they stand. They keep their order only for single elements. */
@@ -234,6 +280,7 @@ tsr_object tsr_strides_gathered(tsr_object result, const tsr_object *item, int f
 {
     if (!has_order(&result)) return result;
     if (tsr_shape_count(&item->view->shape) > 1) count = 0;
+    result.is_temporary &= first == 0;
     const int item_ndim = item->view->shape.ndim, index_ndim = result.view->shape.ndim - item_ndim;
     tsr_axes order = sort_axes(&(ordering){index_ndim, -1, false, count, arrays});
     for (int i = 0; i < index_ndim; i++) order.axis[i] += first;
@@ -243,14 +290,20 @@ tsr_object tsr_strides_gathered(tsr_object result, const tsr_object *item, int f
     return tsr_strides_ordered(result, &order);
 }
 
+tsr_object tsr_strides_interleaved(tsr_object result, int count)
+{
+    for (int j = 0; j < result.view->stored_ndim; j++) result.buffer->stride[j] *= count;
+    result.is_temporary = false;
+    return result;
+}
+
 tsr_object tsr_strides_part(tsr_object result, const tsr_object *operand)
 {
     const int ndim = operand->view->shape.ndim;
     strided whole;
     read_strides(operand, ndim, -1, &whole);
     for (int axis = 0; axis < ndim; axis++) whole.stride[axis] *= 2;
-    write_strides(&result, whole.stride);
-    return result;
+    return tsr_strides_set(result, whole.stride);
 }
 
 /* From the last axis on, each new axis takes its extent from a run of old axes that step evenly through memory. */
@@ -278,6 +331,44 @@ bool tsr_strides_reshape(const tsr_object *result, const tsr_object *operand)
         run_stride *= shape->extent[axis];
         run_extent /= shape->extent[axis];
     }
-    write_strides(result, stride);
+    tsr_strides_set(*result, stride);
     return true;
+}
+
+tsr_object tsr_strides_model(tsr_tracer *tracer, const tsr_shape *shape)
+{
+    tsr_view *view = TSR_NEW(&tracer->scratch, tsr_view, 1);
+    tsr_view_set_whole(view, shape);
+    return tsr_strides_row_major(
+        (tsr_object){TSR_OBJECT_TENSOR, .buffer = TSR_NEW(&tracer->scratch, tsr_array_buffer, 1), .view = view});
+}
+
+tsr_object tsr_strides_model_of_copy(tsr_tracer *tracer, const tsr_object *operand)
+{
+    return tsr_strides_like(tsr_strides_model(tracer, tsr_object_shape(operand)), operand);
+}
+
+tsr_object tsr_strides_model_of_merge(tsr_tracer *tracer, const tsr_object *tensor, const tsr_axes *axes, int place)
+{
+    const tsr_shape *shape = &tensor->view->shape;
+    tsr_shape moved = *shape, merged = {.ndim = shape->ndim - axes->count + 1};
+    merged.extent[place] = 1;
+    int to[TSR_MAX_NDIM];
+    memset(to, -1, sizeof to);
+    for (int i = 0; i < axes->count; i++) to[(axes->axis[i] + shape->ndim) % shape->ndim] = place + i;
+    for (int axis = 0, kept = 0; axis < shape->ndim; axis++) {
+        if (to[axis] >= 0) {
+            merged.extent[place] *= shape->extent[axis];
+        } else {
+            merged.extent[kept + (kept >= place)] = shape->extent[axis];
+            to[axis] = kept < place ? kept : kept + axes->count;
+            kept++;
+        }
+        moved.extent[to[axis]] = shape->extent[axis];
+    }
+    tsr_view view = *tensor->view;
+    tsr_view_rearrange(&view, &moved, to);
+    const tsr_object source = tsr_trace_view(tracer, tensor, &view), model = tsr_strides_model(tracer, &merged);
+    tsr_strides_reshape(&model, &source);
+    return model;
 }

@@ -138,6 +138,7 @@ tsr_object tsr_trace_view(tsr_tracer *tracer, const tsr_object *tensor, const ts
 {
     tsr_object other = *tensor;
     other.view = tsr_arena_copy(&tracer->scratch, view, sizeof *view);
+    other.is_temporary = false;
     return other;
 }
 

@@ -20,6 +20,7 @@ tsr_object tsr_object_flatten(const tsr_object *object, char **memory)
     tsr_object copy = *object;
     if (object->kind == TSR_OBJECT_TENSOR) {
         copy.view = memcpy(*memory, object->view, sizeof *object->view);
+        copy.is_temporary = false;
         *memory += VIEW_BYTES;
     } else if (object->kind == TSR_OBJECT_STRING && object->count > 0) {
         copy.text = memcpy(*memory, object->text, (size_t)object->count);

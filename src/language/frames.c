@@ -124,9 +124,11 @@ int tsr_frames_return(tsr_program *program)
     tsr_tracer *tracer = &program->tracer;
     const tsr_frame frame = program->frames[--program->call_depth];
     tsr_definition *definition = &program->code.definitions.at[frame.definition];
-    const tsr_object result = tsr_object_detach(tracer, tsr_stack_peek(tracer, 0));
+    tsr_object result = tsr_object_detach(tracer, tsr_stack_peek(tracer, 0));
     definition->activation = frame.activation;
     restore_caller(program, definition);
+    result.is_temporary = result.kind == TSR_OBJECT_TENSOR && result.buffer->holders == 0 &&
+                          tsr_view_is_whole(result.view, &result.buffer->shape);
     tsr_stack_replace(tracer, 0, result);
     if (tracer->loops.depth > frame.loop_depth) tsr_control_close_loops(program, frame.loop_depth);
     return frame.resume;

@@ -50,6 +50,8 @@ WRITES = """
     r[zeros((0, 6), bool)] = 1; r[zeros(0, bool)] += v; r[zeros((11, 0), bool)] *= 2
     subtract.at(r, i, v); multiply.at(r, (i, j), 2); minimum.at(r, (slice(None), j), 0); divide.at(r, i, 4)
     add.at(r, 3, v); add.at(r, k > 0, 1); add.at(r[0], j, r[1][j]); floor_divide.at(r[0], j, arange(9) + 1)
+    negative.at(r, i); square.at(r, (i, j)); hypot.at(r, i, v); logical_and.at(r, k > 0, 2); less.at(r.T, j, 0.5)
+    sign.at(r, 3); sign.at(r, []); heaviside.at(r, (slice(None), j), a[:, :1]); float_power.at(r[1], j, 2)
     put(r, k, v); r.put([1, -1], 4); put(r, k * 9, a, 'wrap'); put(r, j, []); r.reshape(-1)[i] = 5
     add.at(r.ravel(), j, 1); r.reshape(6, 11)[k.T > 0] -= 1; r[range(3), [1, 2, 0]] += 4
     put_along_axis(r, k % 6, a * 2, 1); put_along_axis(r, k[:1], 9, 0); place(r, k > 0, [1, 2, 3]); putmask(r, k > 0, v)
@@ -65,6 +67,7 @@ LARGE = """
     r = g.copy()\\nadd.at(r, p, g[p]); r = g.copy()\\nminimum.at(r, (slice(None), q), 0)
     r = f.copy()\\nr[p[:, None], q] += 1; r = x.copy()\\nr[n.reshape(90, 100)] = arange(9000).reshape(90, 100)
     r = x.copy()\\nr[x > 0] = x[x > 0] * 2; r = x.copy()\\nfloor_divide.at(r, n % 5000, arange(9000) % 3 + 0.5)
+    r = arange(12000)\\nadd.at(r, n, x[:9000]); r = x.copy()\\nnegative.at(r, n % 3000); r = x > 0\\nadd.at(r, n, n)
     r = zeros(9)\\nadd.at(r, n % 9, x[:9000]); r = zeros(9)\\nr[n % 9] = x[:9000]
     r = sum(stack([x, x]), 0)\\nr[n] = x[:9000]; r = sum(c, 0)\\nr[p % 20] = 1
     r = x.copy()\\nr[100:5100][n % 5000] = x[:9000]; r = c.copy()\\nr[p % 20, :, q % 20] = c[0, 0]; r = bincount(abs(n))
@@ -79,6 +82,10 @@ REFUSED = {
     "y = v + 1\nunused = a[i, j - 99 * (arange(9) == 8)]\nr = y": "2:11: error on line 2: index -105",
     "r = x[where(arange(9000) == 8000, 12000, n)]": "index 12000 is out of bounds for axis 0 with size 12000",
     "r = a.copy()\nr[:, [1, -7]] = 0": "index -7 is out of bounds for axis 1 with size 6",
+    "r = a.copy()\nnegative.at(r, [1, 11])": "index 11 is out of bounds for axis 0 with size 11",
+    "r = a.copy()\nnegative.at(r, [1], 2)": "takes no second operand",
+    "r = a.copy()\nhypot.at(r, [1])": "is missing",
+    "r = a.copy()\nhypot.at(r, [1], v[:2])": "cannot broadcast",
     "r = v[:0][[0]]": "index 0 is out of bounds for axis 0 with size 0",
     "r = take(a, [2 ** 62])": f"index {2**62} is out of bounds",
     "r = choose([0, -1], [1, 2])": "index -1 is out of bounds",

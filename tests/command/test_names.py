@@ -65,6 +65,7 @@ tri(3, 4, -1); tri(2, dtype=bool); meshgrid(v, w)[0]; meshgrid(v, w, k)[1]; mesh
 meshgrid(v, w, sparse=True)[0]; meshgrid(v)[0]; indices((2, 3)); indices((2, 3), float32, True)[1]; mgrid[0:3, 1:9:3]
 mgrid[:5]; mgrid[0:1:5j, :2]; mgrid[-1:1:0.3, 2:0:-1]; mgrid[0:1:4j]; ogrid[:3, :4][0]; ogrid[0:1:3j, :4][1]
 linspace(0, 1, 5, retstep=True)[1]; logspace(0, 2, 4); logspace(0, 3, 3, False, 2); geomspace(1, 1000, 4)
+geomspace(abs(v) + 1, [[2], [3]], 4, axis=1); logspace(0, 2, 3, base=[2, 3], axis=-1); logspace([0, 1], 2, 3, axis=1)
 geomspace(-2, -50, 5, False); geomspace(1j, 8j, 4); unravel_index(argmax(t), t.shape); unravel_index(k, (16, 16), 'F')
 unravel_index(7, (3, 4)); ravel_multi_index((k // 16, k % 16), (16, 16)); ravel_multi_index((n, n.T), (4, 5), 'wrap')
 ravel_multi_index((n, 2), (4, 5), 'clip', 'F'); np.e + euler_gamma
@@ -263,6 +264,7 @@ class Functions(ProgramTest):
             "rollaxis(t, 0, 4)": "axis 4",
             "diag_indices_from(t)": "must all be equal",
             "np.linalg.multi_dot([a, u, a])": "cannot contract",
+            "geomspace(1, [2, 0])": "cannot include 0",
             "geomspace(0, 1)": "cannot include 0",
         }
         self.assert_refused_as_by_numpy(words, INPUTS)

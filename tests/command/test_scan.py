@@ -32,11 +32,16 @@ OTHERS = """
     bitwise_and.accumulate(~arange(40))
     maximum.accumulate(v + 1j * v[::-1]); minimum.accumulate(a.astype(float16)); logaddexp.accumulate(v + 3)
     fmax.accumulate(where(v > 0, nan, v)); fmin.accumulate(where(a > 0, nan, a)); logaddexp.accumulate(arange(9))
+    subtract.accumulate(a); divide.accumulate(arange(1, 9)); lcm.accumulate(arange(1, 20)); hypot.accumulate(t, -1)
+    subtract.accumulate(a[:0], 1); subtract.accumulate(a[:1]); power.accumulate(array([2, 3, 2]), dtype=float32)
 """
 REFUSED = {
     "r = cumulative_sum(a)": "an axis is needed",
     "r = add.accumulate(a, None)": "one axis",
     "r = add.accumulate(v[0])": "is out of range",
+    "r = subtract.accumulate(v[0])": "is out of range",
+    "r = negative.accumulate(a)": "has one operand",
+    "r = divmod.accumulate(a)": "has two results",
     "r = bitwise_or.accumulate(a)": "does not take",
     **dict.fromkeys(["r = cumsum(a, 2)", "r = cumsum(a, -3)", "r = cumsum(v[2], 1)"], "is out of range"),
     **dict.fromkeys(["r = cumsum(a, (0, 1))", "r = cumsum(a, 0.5)"], "must be an integer"),

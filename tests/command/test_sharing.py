@@ -8,7 +8,7 @@ import re
 import unittest
 
 import numpy as np
-from programs import READ_ONLY, ProgramTest, by_numpy, disagreement, require_numpy
+from programs import READ_ONLY, ProgramTest, require_numpy
 
 BASE = np.arange(48.0).reshape(4, 2, 6)
 INPUTS = {"c": BASE, "f": np.asfortranarray(BASE), "z": BASE * (1 + 2j), "w": np.asfortranarray(BASE * (3 - 1j))}
@@ -197,17 +197,12 @@ class SharingTest(ProgramTest):
             [f"x = {x}; y = {call}; {probes}" for call in calls for x in ("c.T", "c.transpose(1, 2, 0)")], 1
         )
 
-    def test_orders_that_are_accidents_in_numpy_are_those_of_the_manual(self):
-        of_three = "einsum('ijk,kl,lm->imj', f, c[:, 0].T, f[:, 0]{})"
-        alike = {
-            of_three.format(", optimize=True"): of_three.format(""),
-            "ones((200, 200)).T * 2 + ones((200, 200))": "add(ones((200, 200)).T * 2, ones((200, 200)))",
-        }
-        for turn in ("", ".T"):
-            text = f"x = {{}}; m = x{turn}.reshape(-1); m[1] = 99; r = x + 0; x *= 2; r1 = m"
-            outcomes = self.run_programs([text.format(maker) for maker in alike], INPUTS, 2)
-            for got, plain in zip(outcomes, alike.values(), strict=True):
-                self.assertEqual(disagreement(got, by_numpy(text.format(plain), INPUTS)), "", plain)
+    def test_a_chain_of_products_and_a_reused_temporary_have_numpys_order(self):
+        start = "def twice(a):\n    b = a * 2\n    return b\nbig = ones((200, 200)); named = big.T * 2\n"
+        makers = ["big.T * 2 + big", "big + big.T * 2", "big - big.T * 2", "named + big", "twice(big.T) + big"]
+        makers.append(f"einsum('ijk,kl,lm->imj', f, c[:, 0].T, f[:, 0], optimize={OPTIMIZES})")
+        probe = "; m = x{}.reshape(-1); m[1] = 99; r = x + 0; x *= 2; r1 = m"
+        self.assert_seen([f"{start}x = {maker}{probe.format(turn)}" for maker in makers for turn in ("", ".T")], 2)
 
     def test_views_by_einsum_and_conversions_that_change_nothing_are_written_through(self):
         programs = [

@@ -170,7 +170,9 @@ static tsr_object call_transform(tsr_tracer *tracer, const tsr_arguments *argume
     x = record(tracer, &request, x);
     if (is_hermitian && !ends_real) x = tsr_graph_map(graph, TSR_OP_CONJ, NULL, x, NULL, NULL);
     if (ends_real && a.dtype == TSR_FLOAT16 && request.axes.count == 1) x = tsr_graph_cast(graph, TSR_FLOAT16, x);
-    return tsr_strides_like(tsr_trace_result(tracer, x), &a);
+    const tsr_object source =
+        is_hermitian && ends_real ? tsr_strides_elementwise(tsr_strides_model(tracer, &a.view->shape), 1, &a) : a;
+    return tsr_strides_like(tsr_trace_result(tracer, x), &source);
 }
 
 /* The variant says whether only the frequencies of a real transform are wanted. */

@@ -14,8 +14,22 @@ static tsr_object apply_unary(const py_call *call, const tsr_object *operand)
     return op == TSR_OP_ABS ? tsr_ufunc(tracer, op, operand, NULL) : tsr_operator_unary(tracer, op, operand);
 }
 
-static tsr_object apply_binary(const py_call *call, const tsr_object *operands)
+/* From Python 3.14 on, the interpreter may borrow its reference from a variable. */
+static bool has_no_name(PyObject *array)
 {
+#if PY_VERSION_HEX >= 0x030E0000
+    return PyUnstable_Object_IsUniqueReferencedTemporary(array);
+#else
+    return Py_REFCNT(array) == 1;
+#endif
+}
+
+static tsr_object apply_binary(const py_call *call, const tsr_object *given)
+{
+    tsr_object operands[] = {given[0], given[1]};
+    for (int i = 0; i < 2; i++)
+        operands[i].is_temporary =
+            given[i].is_temporary && given[i].buffer->holders == 1 && has_no_name(call->arguments[i]);
     return tsr_operator_binary(&call->context->tracer, call->variant, &operands[0], &operands[1]);
 }
 

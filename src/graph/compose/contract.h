@@ -30,9 +30,5 @@ const tsr_ref *tsr_compose_vdot(tsr_graph *graph, const tsr_ref *a, const tsr_re
 /* The result is never a view, even where NumPy's is, as in "ii->i". */
 const tsr_ref *tsr_compose_einsum(tsr_graph *graph, const char *subscripts, int count, const tsr_ref *const *operands,
                                   const tsr_contract_setup *setup);
-/* Give views of the operands' shapes an axis for each index: first the output's, and then those that are summed, in the
- * order of their letters. Return how many are summed, or -1 if there would be too many axes. */
-int tsr_compose_einsum_spread(tsr_graph *graph, const char *subscripts, int count, const tsr_ref *const *operands,
-                              tsr_view *views);
 
 #endif

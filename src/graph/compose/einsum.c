@@ -1,8 +1,7 @@
-/* Labels from einsum's subscripts. */
+#include "src/graph/compose/einsum.h"
+
 #include <inttypes.h>
 #include <string.h>
-
-#include "src/graph/compose/network.h"
 
 /* An index is an ASCII letter, or a number below TSR_MAX_NDIM: an axis of the ellipsis, counted from its end. */
 enum { INDEX_COUNT = 128 };
@@ -157,7 +156,7 @@ static void read_output(reader *r)
     for (int axis = 0; axis < w.count + r->ellipsis_ndim; axis++) add_output(r, index_of(&w, r->ellipsis_ndim, axis));
 }
 
-static reader read_subscripts(tsr_graph *graph, const char *subscripts, int count, const tsr_ref *const *operands)
+tsr_einsum tsr_einsum_read(tsr_graph *graph, const char *subscripts, int count, const tsr_ref *const *operands)
 {
     reader r = {
         .graph = graph, .subscripts = subscripts, .at = subscripts, .network = {.count = count, .operands = operands}};
@@ -165,33 +164,15 @@ static reader read_subscripts(tsr_graph *graph, const char *subscripts, int coun
         REFUSE(&r, TSR_ERR_ARGUMENT, "there are %d operands; pass 1 to %d", count, TSR_MAX_EINSUM_OPERANDS);
     read_operands(&r);
     read_output(&r);
-    return r;
+    tsr_einsum einsum = {.network = r.network};
+    for (const struct index *index = r.index; index < r.index + INDEX_COUNT; index++)
+        if (index->uses > 0) einsum.by_letter[einsum.label_count++] = index->label;
+    return einsum;
 }
 
 const tsr_ref *tsr_compose_einsum(tsr_graph *graph, const char *subscripts, int count, const tsr_ref *const *operands,
                                   const tsr_contract_setup *setup)
 {
-    const reader r = read_subscripts(graph, subscripts, count, operands);
-    return tsr_network_contract(graph, &r.network, setup);
-}
-
-int tsr_compose_einsum_spread(tsr_graph *graph, const char *subscripts, int count, const tsr_ref *const *operands,
-                              tsr_view *views)
-{
-    const reader r = read_subscripts(graph, subscripts, count, operands);
-    const tsr_network *network = &r.network;
-    if (r.label_count > TSR_MAX_NDIM) return -1;
-    int axis_of[TSR_MAX_NDIM], summed = 0;
-    memset(axis_of, -1, sizeof axis_of);
-    for (int i = 0; i < network->output.count; i++) axis_of[network->output.at[i]] = i;
-    for (const struct index *index = r.index; index < r.index + INDEX_COUNT; index++)
-        if (index->uses > 0 && axis_of[index->label] < 0) axis_of[index->label] = network->output.count + summed++;
-    tsr_shape shape = {.ndim = r.label_count};
-    for (int label = 0; label < r.label_count; label++) shape.extent[axis_of[label]] = network->extent[label];
-    for (int i = 0; i < count; i++) {
-        int to[TSR_MAX_NDIM];
-        for (int axis = 0; axis < network->labels[i].count; axis++) to[axis] = axis_of[network->labels[i].at[axis]];
-        tsr_view_rearrange(&views[i], &shape, to);
-    }
-    return summed;
+    const tsr_einsum einsum = tsr_einsum_read(graph, subscripts, count, operands);
+    return tsr_network_contract(graph, &einsum.network, setup);
 }
