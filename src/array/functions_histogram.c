@@ -58,7 +58,7 @@ static void read_ends(tsr_tracer *tracer, const tsr_object *elements, const tsr_
     ends[0] = tsr_object_int(0);
     ends[1] = tsr_object_int(1);
     if (tsr_is_given(range)) {
-        const tsr_object pair = tsr_trace_keep(tracer, tsr_sequence_of(tracer, range));
+        const tsr_object pair = tsr_sequence_of(tracer, range);
         if (pair.count != 2) tsr_refuse(tracer, TSR_ERR_ARGUMENT, "a range is two numbers, not %d", pair.count);
         for (int i = 0; i < 2; i++) ends[i] = tsr_to_number(tracer, &pair.items[i], "an end of the range");
     } else if (tsr_shape_count(&elements->view->shape) > 0) {
@@ -182,7 +182,7 @@ static const tsr_object *for_axis(tsr_tracer *tracer, const tsr_object *argument
     const bool is_pair = argument && (tsr_is_sequence(argument) ? argument->count == 2
                                                                 : tsr_object_shape(argument)->ndim > 0 &&
                                                                       argument->view->shape.extent[0] == 2);
-    return is_pair ? &tsr_trace_keep(tracer, tsr_sequence_of(tracer, argument)).items[axis] : argument;
+    return is_pair ? &tsr_sequence_of(tracer, argument).items[axis] : argument;
 }
 
 static tsr_object call_histogram2d(tsr_tracer *tracer, const tsr_arguments *arguments)

@@ -181,7 +181,7 @@ static void strides_in_order(tsr_tracer *tracer, const tsr_shape *shape, const t
 static tsr_object call_ravel_multi_index(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const tsr_shape shape = tsr_to_shape(tracer, arguments->at[1]);
-    const tsr_object parts = tsr_trace_keep(tracer, tsr_sequence_of(tracer, arguments->at[0]));
+    const tsr_object parts = tsr_sequence_of(tracer, arguments->at[0]);
     const tsr_object *modes = tsr_argument(arguments, "mode");
     const bool has_several_modes = modes && tsr_is_sequence(modes);
     if (parts.count != shape.ndim || (has_several_modes && modes->count != shape.ndim))

@@ -59,7 +59,7 @@ tsr_object tsr_sequence_make(tsr_tracer *tracer, tsr_object_kind kind, int count
 #define TSR_TUPLE(tracer, ...) tsr_sequence_make(tracer, TSR_OBJECT_TUPLE, TSR_OBJECTS(__VA_ARGS__))
 /* A tuple of Python's integers, such as a shape. */
 tsr_object tsr_sequence_of_integers(tsr_tracer *tracer, int count, const int64_t *values);
-/* A tuple or list as it is, or a tuple of a tensor's rows. */
+/* A tuple or list as it is, or a tuple of a tensor's rows, which outlasts flushes until the builder returns. */
 tsr_object tsr_sequence_of(tsr_tracer *tracer, const tsr_object *object);
 tsr_object tsr_sequence_index(tsr_tracer *tracer, const tsr_object *sequence, const tsr_object *index);
 /* Python's + and * where an operand is a sequence. */

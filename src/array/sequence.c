@@ -58,7 +58,7 @@ tsr_object tsr_sequence_of(tsr_tracer *tracer, const tsr_object *object)
         const tsr_object position = tsr_object_int(i);
         rows[i] = tsr_index_get(tracer, object, &position);
     }
-    return enclose(tracer, TSR_OBJECT_TUPLE, (int)count, rows);
+    return tsr_trace_keep(tracer, enclose(tracer, TSR_OBJECT_TUPLE, (int)count, rows));
 }
 
 tsr_object tsr_sequence_index(tsr_tracer *tracer, const tsr_object *sequence, const tsr_object *index)

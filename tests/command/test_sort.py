@@ -21,6 +21,7 @@ SORTS = """
     sort(ones(5000)); sort(sum(t, 0)); sort(v[2], None); sort(wide); sort(wide.T, 0); sort(wide.reshape(2, 2, -1))
     argsort(g, 0, 'stable'); g.argsort(axis=None, stable=True); argsort(v[2]); argsort(wide, stable=True)
     argsort(zeros(5000), stable=True); argsort(a[:, :0]); sort_complex(k); partition(v, 7)[7]
+    partition(v, array([3, 7, 9]))[7]; sort(v[argpartition(v, arange(2) + 3)[:3]])
     sort(v[argpartition(v, [3, -9])[:3]]); lexsort((k[0], k[1] // 4)); lexsort(k); lexsort((a, g, k > 0), 0)
     lexsort((long, long > 0))
 """
