@@ -28,7 +28,8 @@ tsr_object tsr_matrix_product(tsr_tracer *tracer, const tsr_object *a, const tsr
     const tsr_ref **both = promote_all(tracer, 2, (tsr_object[]){*a, *b}, dtype);
     const tsr_object product =
         tsr_trace_scalar_result(tracer, tsr_compose_matmul(&tracer->graph, both[0], both[1], NULL));
-    return tsr_strides_batched(product, 2, TSR_OBJECTS(*a, *b));
+    return tsr_strides_batched(
+        product, 2, TSR_OBJECTS(tsr_strides_model_of_sequence(tracer, a), tsr_strides_model_of_sequence(tracer, b)));
 }
 
 static tsr_object call_matmul(tsr_tracer *tracer, const tsr_arguments *arguments)

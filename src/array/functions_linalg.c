@@ -51,7 +51,9 @@ static tsr_object call_solve(tsr_tracer *tracer, const tsr_arguments *arguments)
     tsr_linalg_operands(tracer, arguments, 2, both);
     const tsr_matrix_options how = {.task = TSR_MATRIX_SOLVE};
     const tsr_object x = tsr_trace_result(tracer, tsr_compose_solve(&tracer->graph, how, both[0], both[1]));
-    return tsr_strides_batched(x, 2, TSR_OBJECTS(*arguments->at[0], *arguments->at[1]));
+    return tsr_strides_batched(x, 2,
+                               TSR_OBJECTS(tsr_strides_model_of_sequence(tracer, arguments->at[0]),
+                                           tsr_strides_model_of_sequence(tracer, arguments->at[1])));
 }
 
 static tsr_object call_solve_triangular(tsr_tracer *tracer, const tsr_arguments *arguments)

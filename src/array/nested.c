@@ -9,8 +9,7 @@ typedef struct survey {
     tsr_dtype dtype;
 } survey;
 
-/* The shape that the first item at each level implies. */
-static tsr_shape leading_shape(tsr_tracer *tracer, const tsr_object *object)
+tsr_shape tsr_nested_shape(tsr_tracer *tracer, const tsr_object *object)
 {
     int64_t extent[TSR_MAX_NESTING + TSR_MAX_NDIM];
     int ndim = 0;
@@ -93,7 +92,7 @@ void tsr_check_parts(tsr_tracer *tracer, const tsr_object *sequence)
 
 tsr_object tsr_tensor_of_nested(tsr_tracer *tracer, const tsr_object *object, const tsr_dtype *dtype)
 {
-    survey found = {tracer, leading_shape(tracer, object), .finds_dtype = !dtype,
+    survey found = {tracer, tsr_nested_shape(tracer, object), .finds_dtype = !dtype,
                     .dtype = dtype ? *dtype : TSR_FLOAT64};
     inspect(&found, object, 0);
     if (found.has_tensors && tsr_is_sequence(object)) check_part_count(tracer, object->weight);

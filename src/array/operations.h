@@ -39,6 +39,8 @@ tsr_object tsr_to_tensor(tsr_tracer *tracer, const tsr_object *object);
 /* A number or tensor, cast to `dtype` and broadcast to `shape`, or in its own shape if that is NULL. */
 const tsr_ref *tsr_to_ref(tsr_tracer *tracer, const tsr_object *operand, tsr_dtype dtype, const tsr_shape *shape);
 
+/* The shape that the first item at each level of nested sequences implies. */
+tsr_shape tsr_nested_shape(tsr_tracer *tracer, const tsr_object *object);
 /* Make a new tensor of nested sequences. With NULL for `dtype`, the items decide. */
 tsr_object tsr_tensor_of_nested(tsr_tracer *tracer, const tsr_object *object, const tsr_dtype *dtype);
 /* Refuse to join the items of a sequence, if with the tensors nested in them they are over TSR_MAX_PARTS. */

@@ -27,12 +27,16 @@ void tsr_ufunc_order(tsr_tracer *tracer, const tsr_arguments *arguments, const t
     const int count = arguments->function->required;
     const char order = tsr_order_among(tracer, arguments->at[count + 4], TSR_WORDS("K", "C", "F", "A"));
     if (tsr_ndim_of(*result) < 2) return;
-    const tsr_object operands[] = {*arguments->at[0], *arguments->at[count - 1]};
+    tsr_object operands[] = {*arguments->at[0], *arguments->at[count - 1], tsr_optional(arguments->at[count + 1])};
+    enum { WITH_MASK = sizeof operands / sizeof *operands };
     bool is_fortran = order == 'F' || order == 'A';
-    for (int i = 0; order == 'A' && i < count; i++)
-        is_fortran &= operands[i].kind != TSR_OBJECT_TENSOR || tsr_strides_are_dense(&operands[i], TSR_COLUMN_MAJOR);
+    for (int i = 0; i < WITH_MASK; i++) {
+        operands[i] = tsr_strides_model_of_sequence(tracer, &operands[i]);
+        if (order == 'A' && operands[i].kind == TSR_OBJECT_TENSOR)
+            is_fortran &= tsr_strides_are_dense(&operands[i], TSR_COLUMN_MAJOR);
+    }
     (is_fortran ? tsr_strides_column_major : tsr_strides_row_major)(*result);
-    if (order == 'K') tsr_strides_elementwise(*result, count, operands);
+    if (order == 'K') tsr_strides_elementwise(*result, WITH_MASK, operands);
 }
 
 /* A ufunc's result is broadcast to its destination, and any other must have that shape. */

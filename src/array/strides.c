@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "src/array/tracer.h"
+#include "src/array/operations.h"
 
 /* An operand along the axes of a result. An axis that it lacks has extent 1, and such axes have a stride of 0. */
 typedef struct strided {
@@ -50,7 +50,7 @@ static bool has_order(const tsr_object *object)
 
 tsr_object tsr_strides_ordered(tsr_object result, const tsr_axes *order)
 {
-    int64_t stride[TSR_MAX_NDIM];
+    int64_t stride[TSR_MAX_NDIM] = {0};
     int64_t next = tsr_shape_count(&result.view->shape) > 0; /* NumPy's new empty arrays have strides of 0. */
     for (int i = order->count - 1; i >= 0; i--) {
         stride[order->axis[i]] = next;
@@ -74,6 +74,7 @@ static tsr_object make_dense_in(tsr_object result, tsr_order order)
 {
     int64_t stride[TSR_MAX_NDIM];
     tsr_shape_strides(&result.view->shape, order, stride);
+    if (tsr_shape_count(&result.view->shape) == 0) memset(stride, 0, sizeof stride);
     result.is_temporary = true;
     return tsr_strides_set(result, stride);
 }
@@ -341,6 +342,13 @@ tsr_object tsr_strides_model(tsr_tracer *tracer, const tsr_shape *shape)
     tsr_view_set_whole(view, shape);
     return tsr_strides_row_major(
         (tsr_object){TSR_OBJECT_TENSOR, .buffer = TSR_NEW(&tracer->scratch, tsr_array_buffer, 1), .view = view});
+}
+
+tsr_object tsr_strides_model_of_sequence(tsr_tracer *tracer, const tsr_object *operand)
+{
+    if (!tsr_is_sequence(operand)) return *operand;
+    const tsr_shape shape = tsr_nested_shape(tracer, operand);
+    return tsr_strides_model(tracer, &shape);
 }
 
 tsr_object tsr_strides_model_of_copy(tsr_tracer *tracer, const tsr_object *operand)

@@ -41,6 +41,8 @@ tsr_object tsr_strides_windows(tsr_object result, const tsr_object *operand, int
 /* A model has a shape and strides, but no elements. It stands for an array that NumPy makes on the way to a result, and
  * may be passed only to this file's calls and to those that give views. This one is row-major. */
 tsr_object tsr_strides_model(tsr_tracer *tracer, const tsr_shape *shape);
+/* A model of the array that NumPy makes of a sequence. Any other object stays as it is. */
+tsr_object tsr_strides_model_of_sequence(tsr_tracer *tracer, const tsr_object *operand);
 /* A model of what `operand`, which may be any object, becomes in a copy with order='K'. */
 tsr_object tsr_strides_model_of_copy(tsr_tracer *tracer, const tsr_object *operand);
 /* A model of a tensor whose `axes` are made one, which is then its axis `place`. */

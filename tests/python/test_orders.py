@@ -94,6 +94,8 @@ linalg.matrix_power(s[0, 0], 0); linalg.trace(x); linalg.cross(x[..., :3], x[...
 random.default_rng(1).normal(x, 1); random.default_rng(1).uniform(x, x + 1); random.default_rng(1).permutation(x, A)
 random.permutation(x); random.default_rng(1).choice(x, 2, axis=A); random.exponential(x); linalg.eig(s * 1j)
 linalg.eigvals(s * 1j); geomspace(1, x + 1, 3, axis=A); x.ravel('k').reshape(2, -1, order='f')
+hypot(x, x.tolist()); add(x.tolist(), 1, order='A'); add(x, 1, where=ones(x.shape, bool), out=None); x @ x.mT.tolist()
+linalg.solve(s.tolist(), s); sum(ones((0, 4, 3)).T, 2)
 """
 CALLS = [call for call in LISTED.strip().replace("\n", "; ").split("; ") if HAS_TRANSFORMS or "fft." not in call]
 # NumPy's result of these follows the stride of an axis of extent 1, which its manual calls arbitrary.
