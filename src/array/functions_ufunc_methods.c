@@ -57,14 +57,17 @@ static tsr_object every_other(tsr_tracer *tracer, tsr_object a, int axis, int st
     return tsr_trace_view(tracer, &a, &view);
 }
 
-/* These two leave the axis with extent 1. */
+/* A tensor of the shape that a reduction has while it keeps its axes, as those of this file do until their end. */
+static tsr_object filled_along(tsr_tracer *tracer, tsr_object a, const tsr_axes *axes, tsr_object value)
+{
+    tsr_shape shape = a.view->shape;
+    for (int i = 0; i < axes->count; i++) shape.extent[axes->axis[i]] = 1;
+    return TSR_CALL(tracer, "full", tsr_sequence_of_integers(tracer, shape.ndim, shape.extent), value);
+}
 
 static tsr_object reduce_by_pairs(tsr_tracer *tracer, const char *ufunc, tsr_object a, int axis, tsr_object identity)
 {
-    tsr_shape shape = a.view->shape;
-    shape.extent[axis] = 1;
-    tsr_object left_over =
-        TSR_CALL(tracer, "full", tsr_sequence_of_integers(tracer, shape.ndim, shape.extent), identity);
+    tsr_object left_over = filled_along(tracer, a, &TSR_AXES(axis), identity);
     for (int64_t count = tsr_extent_of(a, axis); count > 0; count /= 2) {
         if (count % 2) left_over = combined(tracer, ufunc, left_over, tsr_sliced(tracer, a, axis, count - 1, count));
         a = combined(tracer, ufunc, every_other(tracer, a, axis, 0), every_other(tracer, a, axis, 1));
@@ -74,8 +77,8 @@ static tsr_object reduce_by_pairs(tsr_tracer *tracer, const char *ufunc, tsr_obj
 
 static void check_steps(tsr_tracer *tracer, const char *ufunc, int64_t count)
 {
-    if (count == 0 || count > MOST_STEPS)
-        tsr_refuse(tracer, TSR_ERR_SHAPE, "%s goes one position at a time, and takes from 1 to %d, not %lld", ufunc,
+    if (count > MOST_STEPS)
+        tsr_refuse(tracer, TSR_ERR_SHAPE, "%s goes one position at a time, and takes at most %d, not %lld", ufunc,
                    MOST_STEPS, (long long)count);
 }
 
@@ -83,32 +86,53 @@ static void check_steps(tsr_tracer *tracer, const char *ufunc, int64_t count)
 static tsr_object in_result_dtype(tsr_tracer *tracer, const char *ufunc, tsr_object a, tsr_dtype dtype)
 {
     const tsr_object sample = tsr_converted(tracer, tsr_object_bool(true), dtype);
-    return tsr_converted(tracer, a, combined(tracer, ufunc, sample, sample).dtype);
+    const tsr_dtype result = combined(tracer, ufunc, sample, sample).dtype;
+    if (result == TSR_BOOL && dtype != TSR_BOOL && strcmp(ufunc, "logical_xor") != 0)
+        tsr_refuse(tracer, TSR_ERR_DTYPE, "%s gives bools, so this method does not take the dtype %s", ufunc,
+                   tsr_dtype_name(dtype));
+    return tsr_converted(tracer, a, result);
 }
 
-static tsr_object reduce_in_order(tsr_tracer *tracer, const char *ufunc, tsr_object a, int axis,
-                                  const tsr_object *initial)
+/* With no axis, the whole of `a` is the one term. */
+static tsr_object term_of(tsr_tracer *tracer, tsr_object a, const tsr_axes *axes, int64_t position)
 {
-    const int64_t count = tsr_extent_of(a, axis);
-    check_steps(tracer, ufunc, count);
-    tsr_object result = tsr_unary(tracer, TSR_OP_CAST, tsr_sliced(tracer, a, axis, 0, 1));
-    if (initial) result = combined(tracer, ufunc, tsr_converted(tracer, *initial, a.dtype), result);
-    for (int64_t i = 1; i < count; i++) result = combined(tracer, ufunc, result, tsr_sliced(tracer, a, axis, i, i + 1));
+    return axes->count > 0 ? tsr_sliced(tracer, a, axes->axis[0], position, position + 1) : a;
+}
+
+static tsr_object reduce_in_order(tsr_tracer *tracer, const char *ufunc, tsr_object a, const tsr_axes *axes,
+                                  const tsr_object *initial, const tsr_object *where)
+{
+    if (axes->count > 1) tsr_refuse(tracer, TSR_ERR_PROGRAM, "the order matters to %s, so it reduces one axis", ufunc);
+    const int64_t count = axes->count > 0 ? tsr_extent_of(a, axes->axis[0]) : 1;
+    if (!initial && (where || count == 0))
+        tsr_refuse(tracer, TSR_ERR_PROGRAM, "%s has no identity, so 'where' or an empty axis needs 'initial'", ufunc);
+    const int64_t steps = tsr_shape_count(&a.view->shape) > 0 ? count : 0;
+    check_steps(tracer, ufunc, steps);
+    const tsr_object mask =
+        where ? TSR_CALL(tracer, "broadcast_to", tsr_to_mask(tracer, where), TSR_CALL(tracer, "shape", a)) : TSR_NONE;
+    tsr_object result = initial ? filled_along(tracer, a, axes, tsr_converted(tracer, *initial, a.dtype))
+                                : TSR_CALL(tracer, "copy", term_of(tracer, a, axes, 0));
+    for (int64_t i = !initial; i < steps; i++) {
+        const tsr_object next = combined(tracer, ufunc, result, term_of(tracer, a, axes, i));
+        result = where ? tsr_either(tracer, term_of(tracer, mask, axes, i), next, result) : next;
+    }
     return result;
 }
 
 static tsr_object reduce_by_steps(tsr_tracer *tracer, const tsr_arguments *arguments, const struct reduction *known,
-                                  const tsr_object *axis)
+                                  tsr_object axis)
 {
     const char *ufunc = arguments->at[0]->function->name;
     const tsr_object *initial = tsr_argument(arguments, "initial");
     const tsr_object *where = tsr_argument(arguments, "where");
     const bool keeps_axes = tsr_flag_or(tracer, tsr_argument(arguments, "keepdims"), false);
     tsr_object a = tsr_as_array(tracer, arguments->at[1]);
-    const tsr_axes axes = tsr_axes_or_all(tracer, axis, tsr_ndim_of(a));
-    if (!known && (axes.count != 1 || where))
-        tsr_refuse(tracer, TSR_ERR_PROGRAM, "the order matters to %s, so it reduces one axis, without 'where'", ufunc);
-    a = in_result_dtype(tracer, ufunc, a, tsr_to_dtype(tracer, tsr_argument(arguments, "dtype"), a.dtype));
+    /* NumPy lets a 0-d array be reduced along a plain axis of 0 or -1. */
+    if (tsr_ndim_of(a) == 0 && tsr_is_numeric(&axis) && tsr_axis_or(tracer, &axis, 1, 0) == 0) axis = TSR_NONE;
+    const tsr_axes axes = tsr_axes_or_all(tracer, &axis, tsr_ndim_of(a));
+    const tsr_object *out = tsr_argument(arguments, "out");
+    const tsr_dtype usual = out && out->kind == TSR_OBJECT_TENSOR ? tsr_promote(a.dtype, out->dtype) : a.dtype;
+    a = in_result_dtype(tracer, ufunc, a, tsr_to_dtype(tracer, tsr_argument(arguments, "dtype"), usual));
     if (known) {
         const tsr_object number =
             isfinite(known->identity) ? tsr_object_int((int)known->identity) : tsr_object_float(known->identity);
@@ -117,9 +141,9 @@ static tsr_object reduce_by_steps(tsr_tracer *tracer, const tsr_arguments *argum
         for (int i = 0; i < axes.count; i++) a = reduce_by_pairs(tracer, ufunc, a, axes.axis[i], identity);
         a = combined(tracer, ufunc, initial ? tsr_converted(tracer, *initial, a.dtype) : identity, a);
     } else {
-        a = reduce_in_order(tracer, ufunc, a, axes.axis[0], initial);
+        a = reduce_in_order(tracer, ufunc, a, &axes, initial, where);
     }
-    if (!keeps_axes) a = TSR_CALL(tracer, "squeeze", a, *axis);
+    if (!keeps_axes) a = TSR_CALL(tracer, "squeeze", a, axis);
     a.scalar = tsr_ndim_of(a) == 0;
     return tsr_strides_folded(a, arguments->at[1], &axes);
 }
@@ -131,7 +155,7 @@ static tsr_object call_reduce(tsr_tracer *tracer, const tsr_arguments *arguments
     for (size_t i = 0; i < sizeof reductions / sizeof *reductions; i++)
         if (strcmp(reductions[i].ufunc, ufunc) == 0) known = &reductions[i];
     const tsr_object axis = arguments->at[2] ? *arguments->at[2] : tsr_object_int(0);
-    if (!known || !known->fold) return reduce_by_steps(tracer, arguments, known, &axis);
+    if (!known || !known->fold) return reduce_by_steps(tracer, arguments, known, axis);
     /* The folds find their arguments by name. */
     tsr_arguments passed = *arguments;
     const tsr_function *fold = tsr_function_find(known->fold, TSR_FORM_FUNCTION, NULL);
@@ -146,7 +170,9 @@ static tsr_object call_outer(tsr_tracer *tracer, const tsr_arguments *arguments)
     const char *ufunc = binary_name(tracer, arguments->at[0]);
     const tsr_object b = tsr_as_array(tracer, arguments->at[2]);
     const tsr_object a = tsr_padded_with_axes(tracer, tsr_as_array(tracer, arguments->at[1]), 0, tsr_ndim_of(b));
-    return TSR_CALL(tracer, ufunc, a, b, TSR_KEYWORD("dtype"), tsr_optional(arguments->at[4]));
+    const tsr_object *where = tsr_argument(arguments, "where");
+    const tsr_object out = tsr_optional(where ? arguments->at[3] : NULL); /* Otherwise the caller stores the result. */
+    return TSR_CALL(tracer, ufunc, a, b, out, tsr_optional(where), tsr_optional(arguments->at[4]));
 }
 
 tsr_object tsr_accumulate_by_steps(tsr_tracer *tracer, const tsr_object *ufunc, tsr_object a, int axis, tsr_dtype dtype)
@@ -209,7 +235,13 @@ static const tsr_function ufunc_methods[] = {
      0,
      2,
      {"ufunc", "array", "axis", "dtype", "out", "keepdims", "initial", "where"}},
-    {"ufunc.outer", TSR_FORM_METHOD, TSR_SENDS_UNALIGNED, call_outer, 0, 3, {"ufunc", "A", "B", "out", "dtype"}},
+    {"ufunc.outer",
+     TSR_FORM_METHOD,
+     TSR_SENDS_UNALIGNED,
+     call_outer,
+     0,
+     3,
+     {"ufunc", "A", "B", "out", "dtype", "where"}},
     {0},
 };
 TSR_REGISTER_FUNCTIONS(ufunc_methods);

@@ -92,7 +92,9 @@ minimum.reduce(n, 1, keepdims=True, initial=-3); fmax.reduce(g); logical_and.red
 logical_xor.reduce(n, None); bitwise_and.reduce(k); bitwise_or.reduce(n, 1, where=m); bitwise_xor.reduce(n[:0])
 hypot.reduce(v); logaddexp.reduce(t, 2); gcd.reduce(6 * n, initial=4); subtract.reduce(a, 1); divide.reduce(k + 1.0)
 add.reduce(k, dtype=uint8); add.outer(v, a); less.outer(w, 1); np.logical_and.outer(n[0], v)
-subtract.outer([1, 2], [3])
+subtract.outer([1, 2], [3]); add.outer(w, w, out=ones((6, 6)), where=m); subtract.reduce(3.0); hypot.reduce(s, -1)
+subtract.reduce(a, (), initial=2); subtract.reduce(a, 1, where=m[0], initial=1); divide.reduce(a[:0], initial=2)
+subtract.reduce(zeros((2000, 0))); subtract.reduce(int8(n) * 20, out=zeros(6)); equal.reduce(m)
 """
 CALCULUS = """
 diff(a); diff(t, 2, 1); diff(m, axis=0); diff(k); diff(v, 0); diff(v, 30); diff(a, prepend=0, append=w[:, None])
@@ -233,6 +235,10 @@ class Functions(ProgramTest):
             "sum.reduce(a)": "has no attribute 'reduce'",
             "a.outer(a)": "has no attribute 'outer'",
             "subtract.reduce(a, None)": "the order matters",
+            "subtract.reduce(a[:0])": "needs 'initial'",
+            "subtract.reduce(a, where=m)": "needs 'initial'",
+            "equal.reduce(n)": "does not take the dtype int64",
+            "less.accumulate(a)": "does not take the dtype float64",
             "squeeze(a, 0)": "does not have extent 1",
             "moveaxis(t, (0, 1), 2)": "do not match",
             "expand_dims(a, (0, 0))": "axis",
