@@ -228,7 +228,13 @@ static bool may_cast_first(tsr_op op, tsr_dtype dtype, const tsr_object *values)
 {
     const tsr_dtype working = tsr_promote(dtype, values->dtype);
     if (working == dtype) return true;
-    if (tsr_is_kind(dtype, TSR_KINDS_INEXACT)) return tsr_dtype_kind(working) == tsr_dtype_kind(dtype);
+    if (tsr_is_kind(dtype, TSR_KINDS_INEXACT)) {
+        /* A factor may well be out of float16's range where the product is not. */
+        const bool scales = (op == TSR_OP_MULTIPLY || op == TSR_OP_DIVIDE) && dtype != TSR_FLOAT16;
+        const bool picks = op == TSR_OP_MAXIMUM || op == TSR_OP_MINIMUM || op == TSR_OP_FMAX || op == TSR_OP_FMIN;
+        const bool only_rounds = op == TSR_OP_ADD || op == TSR_OP_SUBTRACT || scales || picks;
+        return only_rounds && tsr_dtype_kind(working) == tsr_dtype_kind(dtype);
+    }
     if (dtype == TSR_BOOL || !tsr_is_kind(values->dtype, TSR_KINDS_INTEGER)) return false;
     const bool wraps = op == TSR_OP_ADD || op == TSR_OP_SUBTRACT || op == TSR_OP_MULTIPLY || op == TSR_OP_BITWISE_AND ||
                        op == TSR_OP_BITWISE_OR || op == TSR_OP_BITWISE_XOR;
@@ -248,6 +254,7 @@ static tsr_object call_at(tsr_tracer *tracer, const tsr_arguments *arguments)
     if (tsr_is_binary_op(ufunc, &op, &is_logical) && tsr_op_takes(op, tensor->dtype) &&
         tsr_op_result(op, tensor->dtype) == tensor->dtype &&
         (is_logical ? tensor->dtype == TSR_BOOL : may_cast_first(op, tensor->dtype, &values))) {
+        if (op == TSR_OP_POWER && tsr_is_kind(tensor->dtype, TSR_KINDS_INTEGER)) tsr_check_exponent(tracer, &values);
         const tsr_object cast = tsr_converted(tracer, values, tensor->dtype);
         tsr_index_apply(tracer, op, tensor, arguments->at[2], &cast);
     } else {

@@ -213,6 +213,7 @@ void tsr_at_by_rounds(tsr_tracer *tracer, const tsr_object *ufunc, tsr_object a,
     if (b) values = TSR_CALL(tracer, "take", values, TSR_CALL(tracer, "take", by_place, by_round));
     const tsr_object slots = TSR_CALL(tracer, "take", firsts, by_round), list = TSR_CALL(tracer, "take", a, sorted);
     const tsr_held *held = tracer->held;
+    const tsr_arena scratch = tracer->scratch;
     for (int64_t round = 0, start = 0; round < tsr_extent_of(ends, 0); round++) {
         const tsr_object bound = TSR_CALL(tracer, "getitem", ends, tsr_object_int(round));
         const int64_t end = tsr_to_int64(tracer, &bound, "the end of a round");
@@ -221,7 +222,8 @@ void tsr_at_by_rounds(tsr_tracer *tracer, const tsr_object *ufunc, tsr_object a,
         if (b) operands[1] = tsr_sliced(tracer, values, 0, start, end);
         const tsr_object updated = one_result(tracer, ufunc->function->name, b ? 2 : 1, operands);
         TSR_CALL(tracer, "put", list, own, tsr_converted(tracer, updated, a.dtype));
-        tsr_carried(tracer, held, list);
+        tracer->held = held;
+        tsr_arena_rewind(&tracer->scratch, &scratch);
         start = end;
     }
     TSR_CALL(tracer, "put", a, sorted, TSR_CALL(tracer, "take", list, firsts));

@@ -103,6 +103,8 @@ void tsr_index_update(tsr_tracer *tracer, int op, const tsr_object *object, cons
 
 /* Apply NumPy's function for an operation of the table. `b` is NULL if it has one operand. */
 tsr_object tsr_ufunc(tsr_tracer *tracer, tsr_op op, const tsr_object *a, const tsr_object *b);
+/* Refuse a number or tensor with a negative element as the exponent of integers. */
+void tsr_check_exponent(tsr_tracer *tracer, const tsr_object *exponent);
 /* The smallest float or complex dtype that stands for every operand, which is what maths functions compute in. */
 tsr_dtype tsr_inexact_type(int count, const tsr_object *operands);
 /* The shape that the operands broadcast to. */

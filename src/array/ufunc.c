@@ -86,7 +86,7 @@ static const tsr_ref *compare_integers(tsr_tracer *tracer, tsr_op op, tsr_dtype 
                          compared);
 }
 
-static void check_exponent(tsr_tracer *tracer, const tsr_object *exponent)
+void tsr_check_exponent(tsr_tracer *tracer, const tsr_object *exponent)
 {
     static const char message[] = "integers cannot be raised to negative integer powers; convert the base to a float";
     if (!tsr_is_kind(exponent->dtype, TSR_KIND_SIGNED)) return;
@@ -145,7 +145,7 @@ tsr_object tsr_ufunc(tsr_tracer *tracer, tsr_op op, const tsr_object *a, const t
     const tsr_shape shape = tsr_common_shape(tracer, count, operands);
     const tsr_ref *result = tsr_is_comparison(op) ? compare_integers(tracer, op, dtype, operands, &shape) : NULL;
     if (op == TSR_OP_POWER && !tsr_is_kind(dtype, TSR_KINDS_INEXACT) && tsr_shape_count(&shape) > 0)
-        check_exponent(tracer, &operands[1]);
+        tsr_check_exponent(tracer, &operands[1]);
     tsr_object on_host;
     if (!result && try_on_host(tracer, op, dtype, operands, &on_host)) return on_host;
     if (op == TSR_OP_POWER) result = simple_power(tracer, dtype, operands, &shape);

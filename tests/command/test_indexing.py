@@ -68,6 +68,7 @@ LARGE = """
     r = f.copy()\\nr[p[:, None], q] += 1; r = x.copy()\\nr[n.reshape(90, 100)] = arange(9000).reshape(90, 100)
     r = x.copy()\\nr[x > 0] = x[x > 0] * 2; r = x.copy()\\nfloor_divide.at(r, n % 5000, arange(9000) % 3 + 0.5)
     r = arange(12000)\\nadd.at(r, n, x[:9000]); r = x.copy()\\nnegative.at(r, n % 3000); r = x > 0\\nadd.at(r, n, n)
+    r = float16([0.001, 2])\\nmultiply.at(r, [0], 100000); r = -ones(2, float32)\\npower.at(r, [1], 2**24 + 1)
     r = zeros(9)\\nadd.at(r, n % 9, x[:9000]); r = zeros(9)\\nr[n % 9] = x[:9000]
     r = sum(stack([x, x]), 0)\\nr[n] = x[:9000]; r = sum(c, 0)\\nr[p % 20] = 1
     r = x.copy()\\nr[100:5100][n % 5000] = x[:9000]; r = c.copy()\\nr[p % 20, :, q % 20] = c[0, 0]; r = bincount(abs(n))
@@ -86,6 +87,8 @@ REFUSED = {
     "r = a.copy()\nnegative.at(r, [1], 2)": "takes no second operand",
     "r = a.copy()\nhypot.at(r, [1])": "is missing",
     "r = a.copy()\nhypot.at(r, [1], v[:2])": "cannot broadcast",
+    "r = arange(6)\npower.at(r, [1, 2], -1)": "negative integer powers",
+    "r = arange(6)\npower.at(r, [1, 2], [2, -1])": "negative integer powers",
     "r = v[:0][[0]]": "index 0 is out of bounds for axis 0 with size 0",
     "r = take(a, [2 ** 62])": f"index {2**62} is out of bounds",
     "r = choose([0, -1], [1, 2])": "index -1 is out of bounds",
