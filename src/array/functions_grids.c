@@ -164,15 +164,18 @@ static tsr_object call_logspace(tsr_tracer *tracer, const tsr_arguments *argumen
 
 static tsr_object call_geomspace(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
+    static const char fault[] = "a geometric sequence cannot include 0";
     const int64_t count = tsr_int64_or(tracer, arguments->at[2], "num", 50);
     const bool has_endpoint = tsr_flag_or(tracer, arguments->at[3], true);
     tsr_object ends[2];
     for (int i = 0; i < 2; i++) {
         ends[i] = tsr_trace_keep(tracer, tsr_to_operand(tracer, arguments->at[i]));
-        if (tsr_ndim_of(ends[i]) == 0) ends[i] = tsr_to_number(tracer, &ends[i], "an end");
-        const tsr_object is_nonzero = tsr_ndim_of(ends[i]) > 0 ? TSR_CALL(tracer, "all", ends[i]) : ends[i];
-        if (!tsr_to_truth(tracer, &is_nonzero))
-            tsr_refuse(tracer, TSR_ERR_PROGRAM, "a geometric sequence cannot include 0");
+        if (ends[i].kind == TSR_OBJECT_TENSOR) {
+            const tsr_object has_zero = TSR_CALL(tracer, "any", TSR_CALL(tracer, "logical_not", ends[i]));
+            tsr_trace_check(tracer, tsr_trace_read(tracer, &has_zero), fault);
+        } else if (!tsr_to_truth(tracer, &ends[i])) {
+            tsr_refuse(tracer, TSR_ERR_PROGRAM, fault);
+        }
     }
     const tsr_dtype asked = tsr_to_dtype(tracer, arguments->at[4], TSR_FLOAT64);
     const tsr_dtype working = tsr_promote(tsr_promote(TSR_FLOAT64, asked), tsr_promote(ends[0].dtype, ends[1].dtype));

@@ -174,6 +174,9 @@ class Figures(CommandTest):
             self.tessera("explain", "--stats", "s.json", "-e", text)
             self.assertEqual(json.loads((self.folder / "s.json").read_text())["kernels"], kernels, text)
 
+    def test_explain_refuses_no_values_that_it_cannot_know(self):
+        self.tessera("explain", "-e", "x = arange(1, 5); print(geomspace(x, x.sum(), 3)); lcm.at(x, x % 2, 3)")
+
     def test_explain_needs_no_memory_for_tensors(self):
         self.tessera("explain", "--ranks", 512, "--stats", "s.json", "-e", "x = random((2**20, 2**20), 1)", ranks=2)
         self.assertGreaterEqual(json.loads((self.folder / "s.json").read_text())["peak_bytes"], 2**43 // 512)
