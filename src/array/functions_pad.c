@@ -144,14 +144,22 @@ static tsr_object pad_axis(const padding *pad, tsr_object a, int axis)
     return a;
 }
 
-/* The argument `name`, which only some modes take, with any tensor of several values read as lists. */
+/* The object with any tensor of several values in it read as lists. */
+static tsr_object with_lists(tsr_tracer *tracer, const tsr_object *object)
+{
+    if (!tsr_is_sequence(object)) return tsr_ndim_of(*object) > 0 ? tsr_as_lists(tracer, object) : *object;
+    tsr_object *items = TSR_NEW(&tracer->scratch, tsr_object, object->count);
+    for (int i = 0; i < object->count; i++) items[i] = with_lists(tracer, &object->items[i]);
+    return tsr_sequence_make(tracer, object->kind, object->count, items);
+}
+
+/* The argument `name`, which only some modes take. */
 static tsr_object option(tsr_tracer *tracer, const tsr_arguments *arguments, const char *name, bool is_taken,
                          tsr_object otherwise)
 {
     const tsr_object *given = tsr_argument(arguments, name);
     if (given && !is_taken) tsr_refuse(tracer, TSR_ERR_PROGRAM, "this mode does not take the argument '%s'", name);
-    if (!given) return otherwise;
-    return tsr_ndim_of(*given) > 0 ? tsr_as_lists(tracer, given) : *given;
+    return given ? with_lists(tracer, given) : otherwise;
 }
 
 static tsr_object call_pad(tsr_tracer *tracer, const tsr_arguments *arguments)

@@ -128,7 +128,7 @@ linspace(n[0], [[1], [9]], 3, False, axis=-1); linspace(0, k, 5, dtype=int16); l
 linspace(v, z[:, :1], 3, retstep=True)[1]; logspace(w, 1, 3); ldexp(3, n); ldexp(3, 2); hypot.reduce(w, ())
 reshape(t, (5, -1), order='F'); b.reshape(4, 9, order='A'); reshape(a, -1, copy=True); a.reshape((1, 36), copy=False)
 a[slice(1, None, 2), slice(3)]; t[s_[1:, ::2]]; hanning(7); hamming(4); blackman(6) + 1; bartlett(5); hanning(1)
-hamming(0)
+hamming(0); pad(a, [arange(2), array([3, 0])], constant_values=(w[:2], w[2:4]))
 """
 TYPES = """
 finfo(float32).eps; finfo(z.dtype).max; finfo(float16).min; finfo(float).smallest_normal; finfo(complex64).bits
