@@ -191,6 +191,8 @@ tsr_einsum_path tsr_to_einsum_path(tsr_tracer *tracer, const tsr_object *optimiz
         return (tsr_einsum_path){.kind = tsr_flag_or(tracer, optimize, false) ? TSR_EINSUM_GREEDY : TSR_EINSUM_AT_ONCE};
     const bool has_items = tsr_is_sequence(optimize) && optimize->count > 0;
     const tsr_object *word = has_items ? optimize->items : optimize;
+    /* With no pairs to choose, NumPy takes any word, such as the 'auto' of other libraries. */
+    if (optimize->kind == TSR_OBJECT_STRING && operand_count <= 2) return (tsr_einsum_path){.kind = TSR_EINSUM_GREEDY};
     tsr_einsum_path path = {.kind = TSR_EINSUM_GREEDY + tsr_word_among(tracer, word, "optimize",
                                                                        TSR_WORDS("greedy", "optimal", "einsum_path"))};
     if (path.kind == TSR_EINSUM_LISTED) {

@@ -203,7 +203,7 @@ class Forms(ProgramTest):
             einsum('i,j->ij', v, w); einsum('...j,j->...', a, w); einsum('i...->...', t); einsum(',ij->ji', 2, a)
             einsum('ij, jk, kl -> il', a, b, n); einsum('ni,nj,n->ij', a, b, w); einsum('ij,ij->i', a[:1], b)
             einsum('aB,Bc', a, b); einsum('ij->', k[None]); einsum('ij,jk->ik', m, m); einsum('', s); einsum('ij->j', e)
-            einsum('ij,jk', a, b, optimize=['einsum_path', arange(2)])
+            einsum('ij,jk', a, b, optimize=['einsum_path', arange(2)]); einsum('ij,jk', a, b, optimize='auto')
             einsum('ij,jk', a, b, optimize=True); einsum('iij->j', broadcast_to(a, (6, 6, 6))); [1, 2] @ a[:2]
             """)
         )
