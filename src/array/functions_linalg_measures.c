@@ -185,7 +185,7 @@ static tsr_object call_cond(tsr_tracer *tracer, const tsr_arguments *arguments)
     const tsr_object *given = tsr_argument(arguments, "p");
     const double order = given ? matrix_order(tracer, given) : 2;
     const tsr_ref *a = tsr_linalg_operand(tracer, arguments);
-    if (tsr_shape_count(&a->view.shape) == 0)
+    if (tsr_matrix_rows(a) == 0 || tsr_matrix_columns(a) == 0)
         tsr_refuse(tracer, TSR_ERR_SHAPE, "an empty matrix has no condition number");
     const tsr_ref *condition =
         fabs(order) == 2 ? condition_by_svd(graph, a, order) : condition_by_inverse(graph, a, order);

@@ -32,6 +32,7 @@ FORMS = """
     lstsq(y, w)[3]; lstsq(y.T, v)[0]; lstsq(y.T, v)[1]; lstsq(y, y * y, -1)[0]; lstsq(y, y * y)[1]
     lstsq(y[:14], y[:14] ** 2)[1]; lstsq(y[:, :1] * v, w)[0]; lstsq(y[:, :1] * v, w)[1]; lstsq(z, v)[0]
     lstsq(y, w, 0.7)[0]; lstsq(y[:0], w[:0])[0]; lstsq(y[:, :0], w)[0]; lstsq(y * 1j + 1, w)[1]; cond(a); cond(u, -2)
+    cond(u[:0]); cond(u[:0], 1)
     cond(z, 1); matrix_power(u, 0); matrix_power(a, 1); matrix_power(k, 5); matrix_power(z, -3); matrix_power(k, -1)
     matrix_power(k > 2, 2); norm(v); norm(y); norm(u); norm(z); norm(k); norm(v, 0); norm(v, 1); norm(v, -inf)
     norm(v, 3); norm(v, -1.5); norm(v[:0], inf); norm(y, 1); norm(y, -1); norm(y, inf); norm(y, -inf); norm(y, 2)
