@@ -19,9 +19,8 @@ static void refuse_both(tsr_tracer *tracer, const tsr_arguments *arguments, cons
         tsr_refuse(tracer, TSR_ERR_ARGUMENT, "give %s or %s, but not both", first, second);
 }
 
-static const tsr_ref *matrix_as_declared(tsr_tracer *tracer, const tsr_arguments *arguments)
+static const tsr_ref *matrix_as_declared(tsr_tracer *tracer, const tsr_arguments *arguments, bool is_hermitian)
 {
-    const bool is_hermitian = tsr_flag_or(tracer, tsr_argument(arguments, "hermitian"), false);
     const tsr_ref *a = tsr_linalg_operand(tracer, arguments);
     return is_hermitian ? tsr_compose_hermitian(&tracer->graph, a) : a;
 }
@@ -33,7 +32,8 @@ static tsr_object call_pinv(tsr_tracer *tracer, const tsr_arguments *arguments)
     enum { RTOL = 3 };
     tsr_graph *graph = &tracer->graph;
     refuse_both(tracer, arguments, "rcond", "rtol");
-    const tsr_ref *a = matrix_as_declared(tracer, arguments);
+    const bool is_hermitian = tsr_flag_or(tracer, tsr_argument(arguments, "hermitian"), false);
+    const tsr_ref *a = matrix_as_declared(tracer, arguments, is_hermitian);
     const tsr_ref *relative = tolerance(tracer, arguments, tsr_argument(arguments, "rcond") ? "rcond" : "rtol", a);
     const tsr_dtype dtype = a->dtype;
     if (!relative && !arguments->at[RTOL]) {
@@ -42,8 +42,7 @@ static tsr_object call_pinv(tsr_tracer *tracer, const tsr_arguments *arguments)
     }
     const tsr_ref *inverse = tsr_compose_convert(graph, dtype, tsr_compose_pinv(graph, a, relative));
     const tsr_object result = tsr_trace_result(tracer, inverse);
-    return tsr_flag_or(tracer, tsr_argument(arguments, "hermitian"), false) ? result
-                                                                            : tsr_linalg_ordered(arguments, result);
+    return is_hermitian ? result : tsr_linalg_ordered(arguments, result);
 }
 
 static tsr_object call_matrix_rank(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -51,7 +50,8 @@ static tsr_object call_matrix_rank(tsr_tracer *tracer, const tsr_arguments *argu
     refuse_both(tracer, arguments, "tol", "rtol");
     const tsr_object given = tsr_trace_keep(tracer, tsr_to_tensor(tracer, arguments->at[0]));
     if (given.view->shape.ndim < 2) return TSR_CALL(tracer, "int64", TSR_CALL(tracer, "any", given));
-    const tsr_ref *a = matrix_as_declared(tracer, arguments);
+    const bool is_hermitian = tsr_flag_or(tracer, tsr_argument(arguments, "hermitian"), false);
+    const tsr_ref *a = matrix_as_declared(tracer, arguments, is_hermitian);
     const tsr_ref *absolute = tolerance(tracer, arguments, "tol", a),
                   *relative = tolerance(tracer, arguments, "rtol", a);
     const tsr_ref *rank = tsr_compose_matrix_rank(&tracer->graph, a, absolute, relative);

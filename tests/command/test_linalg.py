@@ -145,7 +145,7 @@ class LinearAlgebra(ProgramTest):
         programs += calls("""
             pinv(ones((4, 6), float32)); pinv(full((3, 2), 1j, complex64)); lstsq(f + 1j, f[0])[0]
             cond(ones((3, 3)), 1); cond(stack([z, 0 * z]), 'fro'); cond(u * (arange(29) != 3)[:, None, None], -inf)
-            cond(a * nan, 1); svd(z, hermitian=True).S; pinv(z, hermitian=True)
+            cond(a * nan, 1); svd(z, hermitian=True).S; pinv(z, hermitian=True); pinv(z, hermitian=(z == z).all())
         """)
         inputs = make_inputs()
         self.assert_values({program: by_numpy(program, inputs).values.values() for program in programs}, inputs, 3)
