@@ -188,7 +188,9 @@ static void match_keyword(tsr_tracer *tracer, const tsr_function *function, cons
     for (int i = 0; function->parameters[i]; i++) {
         if (!answers_to(function->parameters[i], keyword)) continue;
         if (arguments->at[i]) tsr_refuse(tracer, TSR_ERR_PROGRAM, "the argument '%s' is given twice", keyword);
-        arguments->at[i] = value;
+        /* A mask of True is NumPy's default, so a fold with no identity needs no `initial` for it. */
+        const bool is_true = value->kind == TSR_OBJECT_NUMBER && value->dtype == TSR_BOOL && value->integer;
+        if (!is_true || strcmp(keyword, "where") != 0) arguments->at[i] = value;
         return;
     }
     if (is_idle_keyword(function, keyword, value)) return;

@@ -87,7 +87,8 @@ static tsr_object in_result_dtype(tsr_tracer *tracer, const char *ufunc, tsr_obj
 {
     const tsr_object sample = tsr_converted(tracer, tsr_object_bool(true), dtype);
     const tsr_dtype result = combined(tracer, ufunc, sample, sample).dtype;
-    if (result == TSR_BOOL && dtype != TSR_BOOL && strcmp(ufunc, "logical_xor") != 0)
+    const bool has_bools = dtype == TSR_BOOL || a.dtype == TSR_BOOL || strcmp(ufunc, "logical_xor") == 0;
+    if (result == TSR_BOOL && !has_bools)
         tsr_refuse(tracer, TSR_ERR_DTYPE, "%s gives bools, so this method does not take the dtype %s", ufunc,
                    tsr_dtype_name(dtype));
     return tsr_converted(tracer, a, result);

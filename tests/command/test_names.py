@@ -95,6 +95,7 @@ add.reduce(k, dtype=uint8); add.outer(v, a); less.outer(w, 1); np.logical_and.ou
 subtract.outer([1, 2], [3]); add.outer(w, w, out=ones((6, 6)), where=m); subtract.reduce(3.0); hypot.reduce(s, -1)
 subtract.reduce(a, (), initial=2); subtract.reduce(a, 1, where=m[0], initial=1); divide.reduce(a[:0], initial=2)
 subtract.reduce(zeros((2000, 0))); subtract.reduce(int8(n) * 20, out=zeros(6)); equal.reduce(m)
+not_equal.accumulate(m, out=zeros(m.shape, int)); np.max(v, where=True); subtract.reduce(v, where=True)
 """
 CALCULUS = """
 diff(a); diff(t, 2, 1); diff(m, axis=0); diff(k); diff(v, 0); diff(v, 30); diff(a, prepend=0, append=w[:, None])
