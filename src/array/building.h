@@ -78,8 +78,8 @@ void tsr_check_cast(tsr_tracer *tracer, tsr_dtype from, tsr_dtype to, const tsr_
 tsr_object tsr_to_mask(tsr_tracer *tracer, const tsr_object *where);
 /* Operand `i` of a ufunc, in the dtype that its argument `dtype` asks for. */
 tsr_object tsr_ufunc_operand(tsr_tracer *tracer, const tsr_arguments *arguments, int i);
-/* Give a ufunc's results NumPy's strides, which follow its arguments and not the steps that it is made of. */
-void tsr_ufunc_order(tsr_tracer *tracer, const tsr_arguments *arguments, const tsr_object *result);
+/* Give a ufunc's result, or both of its results, the shape and the strides that follow from all its arguments. */
+tsr_object tsr_ufunc_finish(tsr_tracer *tracer, const tsr_arguments *arguments, tsr_object result);
 /* The methods `accumulate` and `at` of any ufunc, by calls of that ufunc. `b` is NULL if it has one operand. */
 tsr_object tsr_accumulate_by_steps(tsr_tracer *tracer, const tsr_object *ufunc, tsr_object a, int axis,
                                    tsr_dtype dtype);

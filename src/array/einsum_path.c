@@ -191,12 +191,12 @@ tsr_einsum_path tsr_to_einsum_path(tsr_tracer *tracer, const tsr_object *optimiz
         return (tsr_einsum_path){.kind = tsr_flag_or(tracer, optimize, false) ? TSR_EINSUM_GREEDY : TSR_EINSUM_AT_ONCE};
     const bool has_items = tsr_is_sequence(optimize) && optimize->count > 0;
     const tsr_object *word = has_items ? optimize->items : optimize;
-    /* With no pairs to choose, NumPy takes any word, such as the 'auto' of other libraries. */
-    if (optimize->kind == TSR_OBJECT_STRING && operand_count <= 2) return (tsr_einsum_path){.kind = TSR_EINSUM_GREEDY};
-    tsr_einsum_path path = {.kind = TSR_EINSUM_GREEDY + tsr_word_among(tracer, word, "optimize",
-                                                                       TSR_WORDS("greedy", "optimal", "einsum_path"))};
-    if (path.kind == TSR_EINSUM_LISTED) {
-        if (!has_items) tsr_refuse(tracer, TSR_ERR_ARGUMENT, "'einsum_path' must start a list of steps");
+    if (word->kind != TSR_OBJECT_STRING)
+        tsr_refuse(tracer, TSR_ERR_ARGUMENT, "optimize must be a bool, a word, or a list that starts with one");
+    /* Words of other libraries, such as 'auto', count as 'greedy'. */
+    tsr_einsum_path path = {.kind = strcmp(word->text, "optimal") == 0 ? TSR_EINSUM_OPTIMAL : TSR_EINSUM_GREEDY};
+    if (has_items && strcmp(word->text, "einsum_path") == 0) {
+        path.kind = TSR_EINSUM_LISTED;
         read_steps(tracer, optimize, (int)tsr_min64(operand_count, TSR_MAX_EINSUM_OPERANDS), &path);
     } else if (has_items && optimize->count > 1) {
         const tsr_object limit = tsr_to_number(tracer, &optimize->items[1], "the limit of optimize");

@@ -241,7 +241,7 @@ tsr_object tsr_function_call(tsr_tracer *tracer, const tsr_object *callee, const
     if (function == &conversion) arguments.at[1] = callee;
     tsr_object result = function->call(tracer, &arguments);
     if (function->forms & TSR_FORM_WRAPS) result.is_temporary = false;
-    if (function->forms & TSR_FORM_UFUNC) tsr_ufunc_order(tracer, &arguments, &result);
+    if (function->forms & TSR_FORM_UFUNC) result = tsr_ufunc_finish(tracer, &arguments, result);
     if (tsr_argument(&arguments, "out")) result = tsr_output_store(tracer, &arguments, &result);
     tracer->held = held.next;
     if (!held.next) tracer->function_name = NULL;

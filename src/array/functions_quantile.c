@@ -262,7 +262,9 @@ static tsr_object call_quantile(tsr_tracer *tracer, const tsr_arguments *argumen
         tsr_refuse(tracer, TSR_ERR_DTYPE, "complex numbers have no quantiles");
     if (rows.length == 0 && !(arguments->variant & SKIPS_NAN))
         tsr_refuse(tracer, TSR_ERR_SHAPE, "an empty axis has no quantiles");
-    if (rows.length == 0) return finish(&rows, mean_of_rows(tracer, rows.sorted), &(tsr_shape){0});
+    /* NumPy's nanquantile of no elements is their nanmean, whatever the shape of `q`. */
+    if (arguments->variant & SKIPS_NAN && tsr_shape_count(&rows.sorted.view->shape) == 0)
+        return finish(&rows, mean_of_rows(tracer, rows.sorted), &(tsr_shape){0});
 
     const tsr_object q = read_quantiles(&rows, &given, in_percent);
     const bool is_whole = !in_percent && tsr_is_kind(given.dtype, TSR_KINDS_BITS);

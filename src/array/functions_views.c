@@ -155,7 +155,7 @@ static tsr_object call_squeeze(tsr_tracer *tracer, const tsr_arguments *argument
     tsr_view view = *a.view;
     for (int axis = tsr_ndim_of(a) - 1; axis >= 0; axis--)
         if (goes[axis]) tsr_view_select(&view, axis, 0);
-    return tsr_trace_view(tracer, &a, &view);
+    return view.shape.ndim == tsr_ndim_of(a) ? a : tsr_trace_view(tracer, &a, &view);
 }
 
 static tsr_object call_flip(tsr_tracer *tracer, const tsr_arguments *arguments)
@@ -163,7 +163,7 @@ static tsr_object call_flip(tsr_tracer *tracer, const tsr_arguments *arguments)
     tsr_object a = tsr_as_array(tracer, arguments->at[0]);
     const tsr_axes axes = tsr_axes_or_all(tracer, arguments->at[1], tsr_ndim_of(a));
     for (int i = 0; i < axes.count; i++) a = tsr_flipped(tracer, a, axes.axis[i]);
-    return a;
+    return tsr_trace_view(tracer, &a, a.view);
 }
 
 /* The variant is the axis. */
@@ -182,7 +182,7 @@ static tsr_object call_rot90(tsr_tracer *tracer, const tsr_arguments *arguments)
     if (plane.count != 2) tsr_refuse(tracer, TSR_ERR_SHAPE, "a plane has 2 axes, not %d", plane.count);
     for (int i = 0; i < turns; i++)
         a = swapped(tracer, tsr_flipped(tracer, a, plane.axis[1]), plane.axis[0], plane.axis[1]);
-    return a;
+    return tsr_trace_view(tracer, &a, a.view);
 }
 
 /* The variant is the least number of axes. Of three, the last is new. */

@@ -20,14 +20,21 @@ tsr_object tsr_ufunc_operand(tsr_tracer *tracer, const tsr_arguments *arguments,
     return tsr_converted(tracer, operand, dtype);
 }
 
-void tsr_ufunc_order(tsr_tracer *tracer, const tsr_arguments *arguments, const tsr_object *result)
+tsr_object tsr_ufunc_finish(tsr_tracer *tracer, const tsr_arguments *arguments, tsr_object result)
 {
-    for (int i = 0; tsr_is_sequence(result) && i < result->count; i++)
-        tsr_ufunc_order(tracer, arguments, &result->items[i]);
+    if (tsr_is_sequence(&result)) {
+        const tsr_object first = tsr_ufunc_finish(tracer, arguments, result.items[0]);
+        return TSR_TUPLE(tracer, first, tsr_ufunc_finish(tracer, arguments, result.items[1]));
+    }
     const int count = arguments->function->required;
+    const tsr_object *where = arguments->at[count + 1];
+    if (tsr_is_given(where) && !tsr_is_given(arguments->at[count])) {
+        const tsr_shape shape = tsr_common_shape(tracer, TSR_OBJECTS(result, tsr_to_mask(tracer, where)));
+        if (shape.ndim > 0) result = tsr_trace_result(tracer, tsr_to_ref(tracer, &result, result.dtype, &shape));
+    }
     const char order = tsr_order_among(tracer, arguments->at[count + 4], TSR_WORDS("K", "C", "F", "A"));
-    if (tsr_ndim_of(*result) < 2) return;
-    tsr_object operands[] = {*arguments->at[0], *arguments->at[count - 1], tsr_optional(arguments->at[count + 1])};
+    if (tsr_ndim_of(result) < 2) return result;
+    tsr_object operands[] = {*arguments->at[0], *arguments->at[count - 1], tsr_optional(where)};
     enum { WITH_MASK = sizeof operands / sizeof *operands };
     bool is_fortran = order == 'F' || order == 'A';
     for (int i = 0; i < WITH_MASK; i++) {
@@ -35,8 +42,8 @@ void tsr_ufunc_order(tsr_tracer *tracer, const tsr_arguments *arguments, const t
         if (order == 'A' && operands[i].kind == TSR_OBJECT_TENSOR)
             is_fortran &= tsr_strides_are_dense(&operands[i], TSR_COLUMN_MAJOR);
     }
-    (is_fortran ? tsr_strides_column_major : tsr_strides_row_major)(*result);
-    if (order == 'K') tsr_strides_elementwise(*result, WITH_MASK, operands);
+    result = is_fortran ? tsr_strides_column_major(result) : tsr_strides_row_major(result);
+    return order == 'K' ? tsr_strides_elementwise(result, WITH_MASK, operands) : result;
 }
 
 /* A ufunc's result is broadcast to its destination, and any other must have that shape. */

@@ -66,6 +66,7 @@ meshgrid(v, w, sparse=True)[0]; meshgrid(v)[0]; indices((2, 3)); indices((2, 3),
 mgrid[:5]; mgrid[0:1:5j, :2]; mgrid[-1:1:0.3, 2:0:-1]; mgrid[0:1:4j]; ogrid[:3, :4][0]; ogrid[0:1:3j, :4][1]
 linspace(0, 1, 5, retstep=True)[1]; logspace(0, 2, 4); logspace(0, 3, 3, False, 2); geomspace(1, 1000, 4)
 geomspace(abs(v) + 1, [[2], [3]], 4, axis=1); logspace(0, 2, 3, base=[2, 3], axis=-1); logspace([0, 1], 2, 3, axis=1)
+add(1, v[0], where=v == v); divmod(v, 2, where=ones((2, 1), bool))[1]; nanquantile(zeros((0, 3)), [0.2, 0.3], 1)
 geomspace(-2, -50, 5, False); geomspace(1j, 8j, 4); unravel_index(argmax(t), t.shape); unravel_index(k, (16, 16), 'F')
 unravel_index(7, (3, 4)); ravel_multi_index((k // 16, k % 16), (16, 16)); ravel_multi_index((n, n.T), (4, 5), 'wrap')
 ravel_multi_index((n, 2), (4, 5), 'clip', 'F'); np.e + euler_gamma

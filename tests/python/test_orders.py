@@ -202,7 +202,15 @@ class Orders(unittest.TestCase):
 
     def test_operators_reuse_large_temporaries(self):
         pairs = ["-F, C", "C, -F", "-C, -F", "-F, -C", "F, C", "(-C).T, C", "(-F)[...], C", "-F, C[0]", "-F, int8(C)"]
-        pairs += ["int32(F), C", "made(F), C", "C[:, arange(len(C))], C", "einsum('ij,jk', C, C, optimize=True), C"]
+        pairs += [
+            "int32(F), C",
+            "squeeze(-F), C",
+            "flip(-F, ()), C",
+            "rot90(-F, 0), C",
+            "made(F), C",
+            "C[:, arange(len(C))], C",
+            "einsum('ij,jk', C, C, optimize=True), C",
+        ]
         for side, dtype in itertools.product((181, 182), (float, int)):
             scopes = {}
             for module, names in NAMES.items():
