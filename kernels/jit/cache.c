@@ -62,7 +62,7 @@ bool tsr_cache_folder(bool create, char path[static PATH_MAX])
     return is_private(path);
 }
 
-static bool name_entry(tsr_hash key, bool create, char path[static PATH_MAX])
+bool tsr_cache_entry(tsr_hash key, bool create, char path[static PATH_MAX])
 {
     if (!tsr_cache_folder(create, path)) return false;
     char *end = path + strlen(path);
@@ -84,7 +84,7 @@ void *tsr_cache_read(tsr_hash key, size_t *bytes)
 {
     char path[PATH_MAX];
     size_t length = 0;
-    char *data = name_entry(key, false, path) && is_private(path) ? tsr_read_file(path, &length) : NULL;
+    char *data = tsr_cache_entry(key, false, path) && is_private(path) ? tsr_read_file(path, &length) : NULL;
     if (data && length >= sizeof(tsr_hash)) {
         length -= sizeof(tsr_hash);
         const tsr_hash expected = seal(key, data, length);
@@ -162,7 +162,8 @@ void tsr_cache_write(tsr_hash key, const void *data, size_t bytes)
 {
     char path[PATH_MAX];
     tsr_checked_name mark;
-    if (bytes > TSR_MOST_FILE_BYTES - sizeof key || !name_entry(key, true, path) || !tsr_checked_name_random(&mark))
+    if (bytes > TSR_MOST_FILE_BYTES - sizeof key || !tsr_cache_entry(key, true, path) ||
+        !tsr_checked_name_random(&mark))
         return;
     char draft[PATH_MAX + sizeof mark.text];
     snprintf(draft, sizeof draft, "%s.%s", path, mark.text);

@@ -18,5 +18,7 @@ void tsr_cache_write(tsr_hash key, const void *data, size_t bytes);
 
 /* Name the cache's folder, and say whether it exists and can be trusted. */
 bool tsr_cache_folder(bool create, char path[static PATH_MAX]);
+/* Name the file that holds a key's entry once it is written, and say the same of the folders that lead to it. */
+bool tsr_cache_entry(tsr_hash key, bool create, char path[static PATH_MAX]);
 
 #endif

@@ -124,6 +124,17 @@ class Scripts(SlurmTest):
                 job = self.submit("--nodes=2 --ntasks=3", "python.sbatch", "-c", script, **package)
                 self.assertRegex(self.finish(job, "FAILED"), "for ever: .*has come to its end")
 
+    @unittest.skipUnless(PYTHON, "it needs the Python package, and NumPy 2")
+    def test_a_task_that_leaves_does_not_end_the_job_that_another_has_started(self):
+        inner = "import os, tessera, time\nrank = os.getenv('PMIX_RANK') or os.getenv('PMI_RANK')\n"
+        inner += "time.sleep(2 * int(rank))\ntessera.print(tessera.context().ranks, 'ranks')"
+        outer = f"""import os, subprocess, sys, tessera
+del os.environ["SLURM_JOBID"], os.environ["SLURM_NODELIST"]  # so that mpirun stays on this node
+if os.environ["SLURM_PROCID"] == "1":
+    subprocess.run([*{list(map(str, LAUNCHER))}, "2", sys.executable, "-c", {inner!r}], check=True)"""
+        command = ["srun", "--mpi=none", "--nodes=1", "--ntasks=2", PYTHON, "-c", outer]
+        self.assertIn("2 ranks", self.launch(command, environment={"PYTHONPATH": str(BIN.parent / "python")}).stdout)
+
     def test_heat3d_saves_on_the_warning_and_resumes_to_the_same_field(self):
         for launcher in LAUNCHERS:
             job = self.submit("--nodes=2 --ntasks=2 --cpus-per-task=1", "heat3d.sbatch", 96, FOREVER, launcher=launcher)

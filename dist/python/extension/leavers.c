@@ -10,6 +10,25 @@
 
 enum { NAME_SIZE = 300, WITHOUT_MPI = -1 };
 
+static bool is_slurms_task(void)
+{
+    const char *task = getenv("SLURM_TASK_PID");
+    return task && strtol(task, NULL, 10) == getpid();
+}
+
+static bool is_in_slurms_namespace(void)
+{
+    const char *job = getenv("PMIX_NAMESPACE");
+    return job && strncmp(job, "slurm", strlen("slurm")) == 0;
+}
+
+/* Whether the tasks of a step are this process's MPI_COMM_WORLD. Slurm's variables do not tell, since tasks that each
+ * work alone have them too, and so have the ranks of an mpirun that a task starts. */
+static bool is_rank_of_srun(void)
+{
+    return is_in_slurms_namespace() ? !getenv("MPI_LOCALNRANKS") : is_slurms_task() && getenv("PMI_RANK");
+}
+
 /* The ranks of srun have no name service, but share the user's cache. This is the key of the entry which says that a
  * rank has left. The port tells the runs of a requeued job apart. */
 static bool key_of_leaving(int rank, tsr_hash *key)
@@ -20,39 +39,32 @@ static bool key_of_leaving(int rank, tsr_hash *key)
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         const char *value = getenv(names[i]);
         if (!value) return false;
-        tsr_hash_bytes(key, value, strlen(value));
+        tsr_hash_bytes(key, value, strlen(value) + 1);
     }
-    return true;
+    return is_rank_of_srun();
 }
 
-static bool is_in_cache(tsr_hash key)
+static bool path_of_leaving(int rank, char path[static PATH_MAX])
 {
-    void *entry = tsr_cache_read(key, &(size_t){0});
-    const bool is_there = entry != NULL;
-    free(entry);
-    return is_there;
+    tsr_hash key;
+    return key_of_leaving(rank, &key) && tsr_cache_entry(key, true, path);
 }
 
-/* A task's children have its environment, but are no ranks. */
+/* A task's children have its environment, but may come and go before it starts MPI. */
 void py_leavers_announce_without_mpi(void)
 {
     int has_started = 0;
     MPI_Initialized(&has_started);
-    const char *task = getenv("SLURM_TASK_PID");
     tsr_hash key;
-    if (!has_started && task && strtol(task, NULL, 10) == getpid() && key_of_leaving(WITHOUT_MPI, &key))
-        tsr_cache_write(key, "", 1);
+    if (!has_started && is_slurms_task() && key_of_leaving(WITHOUT_MPI, &key)) tsr_cache_write(key, "", 1);
 }
 
-/* MPI cannot start once a task has left without it. Unlike mpirun, srun would let the others wait for ever. */
-static void *watch_start(void *key)
+/* MPI cannot start once a task has left without it. Unlike mpirun, srun would let the others wait for ever. This
+ * thread must not read the environment, which MPI changes as it starts. */
+static void *watch_start(void *path)
 {
-    for (;;) {
-        sleep(1);
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-        if (is_in_cache(*(tsr_hash *)key)) break;
-        pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
-    }
+    do sleep(1);
+    while (access(path, F_OK) != 0);
     fputs("tessera: the ranks differ, and would wait for ever: this one is making a context, but another has come to "
           "its end. The first array makes a context of all ranks, so call tessera.init() on all of them.\n",
           stderr);
@@ -61,9 +73,10 @@ static void *watch_start(void *key)
 
 void py_leavers_init_mpi(void)
 {
-    tsr_hash key;
+    char path[PATH_MAX];
     pthread_t watcher;
-    const bool is_watched = key_of_leaving(WITHOUT_MPI, &key) && pthread_create(&watcher, NULL, watch_start, &key) == 0;
+    const bool is_watched =
+        path_of_leaving(WITHOUT_MPI, path) && pthread_create(&watcher, NULL, watch_start, path) == 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &(int){0});
     if (is_watched && pthread_cancel(watcher) == 0) pthread_join(watcher, NULL);
 }
@@ -75,7 +88,7 @@ static bool name_leaving(int rank, char *name)
 {
     const char *job = getenv("PMIX_NAMESPACE");
     const bool is_mpichs_first_job = getenv("MPI_LOCALNRANKS") && !getenv("PMI_SPAWNED");
-    if (job ? strncmp(job, "slurm", strlen("slurm")) == 0 : !is_mpichs_first_job) return false;
+    if (job ? is_in_slurms_namespace() : !is_mpichs_first_job) return false;
     snprintf(name, NAME_SIZE, "tessera.left.%d.%s", rank, job ? job : "hydra");
     return true;
 }
@@ -111,7 +124,7 @@ void py_leavers_announce(int own_rank)
 
 bool py_leavers_include(int rank)
 {
-    char name[NAME_SIZE];
-    tsr_hash key;
-    return name_leaving(rank, name) ? ask_name_service(name, false) : key_of_leaving(rank, &key) && is_in_cache(key);
+    char name[NAME_SIZE], path[PATH_MAX];
+    if (name_leaving(rank, name)) return ask_name_service(name, false);
+    return path_of_leaving(rank, path) && access(path, F_OK) == 0;
 }
