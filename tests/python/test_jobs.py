@@ -108,6 +108,19 @@ late.join()""", 2)  # fmt: skip
         self.assertEqual(result.stderr, "")
 
     @needs_mpi4py
+    def test_a_rank_that_has_ended_still_closes_its_contexts(self):
+        """Rank 1 waits for rank 0, which has ended and waits for rank 2, which waits for a late thread of rank 1."""
+        result = self.python(f"""{BOTH}import threading
+rank = MPI.COMM_WORLD.rank
+threads, first, second = (np.Context(MPI.COMM_WORLD.Split(rank == left_out)) for left_out in (0, 2, 1))
+if rank > 0:
+    late = threading.Timer(1.0 * (rank == 1), threads.sync)
+    late.start()
+    if rank == 1: first.close()
+    late.join()""")
+        self.assertEqual(result.stderr, "")
+
+    @needs_mpi4py
     def test_only_some_ranks_may_import_it(self):
         script = """
 from mpi4py import MPI

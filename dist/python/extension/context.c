@@ -72,6 +72,7 @@ static void shut(py_context *context)
     tsr_tracer_free(&context->tracer);
     py_loans_end(context);
     tsr_watch *watch = context->ctx->watch;
+    py_watch_note_closing(watch);
     tsr_context_release(context->ctx);
     py_watch_release(watch);
     context->ctx = NULL;

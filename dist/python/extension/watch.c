@@ -6,10 +6,11 @@
 
 enum { MOST_UNREAD_PROBES = 4 };
 
-/* These are seconds. None ends a job by itself, except `grace`, and that job has failed already. */
+/* These are seconds. None ends a job by itself, except `grace`, and that job has failed already. After `patience`,
+ * other threads are no longer expected to make the calls that main threads wait for. */
 static const double first_look = 0.2, between_looks = 0.001, between_probes = 0.5, grace = 3, patience = 30;
 
-typedef enum activity { MAKING, CALLING, ENDING } activity;
+typedef enum activity { MAKING, CALLING, CLOSING, ENDING } activity;
 
 typedef struct venue {
     tsr_watch watch;
@@ -34,7 +35,7 @@ typedef struct probe {
     int absentee; /* This is the first rank on its way that had not entered the meeting, or -1. */
     activity absentee_does;
     bool is_in_doubt; /* Another thread of an absent rank might still enter the meeting. */
-    bool has_leaver;  /* An absent rank has come to its end, and so never will. */
+    bool has_leaver;  /* An absent rank has come to its end, and so enters none but to close a context. */
 } probe;
 
 typedef struct sending {
@@ -134,8 +135,10 @@ static activity activity_at(const venue *here)
 
 static void end_deadlock(const venue *here, int absentee, activity absentee_does)
 {
-    static const char *const words[] = {
-        [MAKING] = "is making a context", [CALLING] = "is in a call on a context", [ENDING] = "has come to its end"};
+    static const char *const words[] = {[MAKING] = "is making a context",
+                                        [CALLING] = "is in a call on a context",
+                                        [CLOSING] = "is closing a context",
+                                        [ENDING] = "has come to its end"};
     const activity own = activity_at(here);
     const bool are_alike = own == absentee_does && own != ENDING;
     fprintf(stderr,
@@ -202,7 +205,8 @@ static void consider(const venue *here, probe message, double now)
         message.absentee_does = activity_at(here);
     }
     message.is_in_doubt |= is_absent && may_yet_enter(here, &message.last, now);
-    message.has_leaver |= is_absent && is_ending;
+    const bool is_joined_by_leavers = message.last.purpose == CLOSING || message.last.purpose == ENDING;
+    message.has_leaver |= is_absent && is_ending && !is_joined_by_leavers;
     const bool is_proof = message.absentee >= 0 && (message.has_leaver || !message.is_in_doubt);
     if (message.origin != rank && message.hops < world_size()) (void)pass_on(here, message);
     if (message.origin == rank && is_at(here, &message.first) && is_proof)
@@ -257,7 +261,10 @@ static int wait_at(tsr_watch *watch, bool enters, MPI_Request *request)
         const bool has_interpreter = Py_IsInitialized();
         const PyGILState_STATE state = has_interpreter ? PyGILState_Ensure() : PyGILState_LOCKED;
         look_around(here, now);
-        if (has_interpreter) PyGILState_Release(state);
+        if (!has_interpreter) continue;
+        PyGILState_Release(state);
+        /* A context is closed under the interpreter's lock, which the thread that others wait for may need. */
+        if (state == PyGILState_LOCKED) PyEval_RestoreThread(PyEval_SaveThread());
     }
 }
 
@@ -355,6 +362,11 @@ tsr_status py_watch_create(MPI_Comm comm, uint64_t nonce, tsr_watch **out)
     if (shared[LACKS_CHANNEL]) TSR_TRY(add_channel(comm, group_key, ~(uint64_t)shared[KEY]));
     *out = (tsr_watch *)add_venue(CALLING, (uint64_t)shared[KEY], comm);
     return *out ? TSR_OK : TSR_ERR_MEMORY;
+}
+
+void py_watch_note_closing(tsr_watch *watch)
+{
+    if (watch) ((venue *)watch)->purpose = CLOSING;
 }
 
 void py_watch_note_end(void)

@@ -18,7 +18,8 @@
  * `comm` has one rank, is unfit for a context, or reaches into another job. `nonce` is a random number. The caller
  * holds the interpreter's lock. */
 tsr_status py_watch_create(MPI_Comm comm, uint64_t nonce, tsr_watch **out);
-/* It accepts NULL. Local. */
+/* Both accept NULL, and are local. The first says that the context's next meeting is to close it. */
+void py_watch_note_closing(tsr_watch *watch);
 void py_watch_release(tsr_watch *watch);
 /* Note that the program is over, and that this rank only closes its contexts from now on. */
 void py_watch_note_end(void);
