@@ -7,7 +7,10 @@ import numpy
 import tessera as np
 from checks import RankTest, main
 
-SETUP = "a = np.arange(12.0).reshape(3, 4); big = np.sin(np.arange(24000.0)).reshape(160, 150); "
+SETUP = """from numbers import Integral, Number, Real
+KINDS = bool, int, float, complex, Integral, Real, Number
+a = np.arange(12.0).reshape(3, 4); big = np.sin(np.arange(24000.0)).reshape(160, 150)
+"""
 SCRIPTS = """
 r = a.flat[5] + a.T.flat[-2] + a.flat[2:9:3] + big.T.flat[[7, 23000, -1]] + len(a.flat) + sum(a.flat)
 r = big.T; r.flat[::161] = 5; r.flat[7] = -1; r.flat[[1, 2, 3]] = [8, 9]
@@ -28,6 +31,7 @@ r = np.apply_along_axis(lambda line, k: np.outer(line, line[:2]) * k, 0, a, 2) +
 r = np.vectorize(lambda x, y: x if x > y else y * 2)(big, big[0]) + np.vectorize(round, [int])(big.T * 9).T
 r = np.stack(np.vectorize(divmod)(np.arange(9), 4)) + np.vectorize(abs)(a[1, 1])
 r = np.array([isinstance(x, k) for x in (a[0, 0], a.argmax(), a, 1.0) for k in (np.floating, np.integer, np.generic)])
+r = np.array([[isinstance(x, k) for k in KINDS] for t in '?ilfdD' for x in (a.astype(t).max(), np.ones((), t))])
 r = np.array([issubclass(np.int8, np.number), issubclass(a.dtype.type, np.float64), np.issubdtype(int, np.inexact)])
 w = np.lib.stride_tricks.sliding_window_view(big, 3, axis=0); float(w.sum()); big[54] = 7; del big; r = w.mean(-1)
 r = numpy.clip(a, min=2) + a.clip(max=5) + numpy.clip(a, a_min=1, a_max=None)

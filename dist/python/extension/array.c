@@ -203,6 +203,14 @@ static PyObject *get_is_scalar(py_array *array, void *unused)
     return PyBool_FromLong(array->value.scalar);
 }
 
+/* isinstance() asks for this too. Scripts tell numbers from arrays by it, and NumPy's float64 is a float. */
+static PyObject *get_class(py_array *array, void *unused)
+{
+    (void)unused;
+    return Py_NewRef(array->value.scalar ? PyTuple_GET_ITEM(py_package.scalar_types, array->value.dtype)
+                                         : (PyObject *)py_array_type);
+}
+
 static Py_ssize_t array_length(py_array *array)
 {
     const tsr_shape *shape = tsr_object_shape(&array->value);
@@ -218,6 +226,7 @@ bool py_arrays_add_to(PyObject *module)
         {"ndim", (getter)get_ndim, NULL, "The number of axes.", NULL},
         {"size", (getter)get_size, NULL, "The number of elements, on all ranks together.", NULL},
         {"dtype", (getter)get_dtype, NULL, "NumPy's dtype of the elements.", NULL},
+        {"__class__", (getter)get_class, NULL, "For a scalar, the type that NumPy's would have.", NULL},
         {"_is_scalar", (getter)get_is_scalar, NULL, "Whether NumPy would have a scalar in its place.", NULL},
         {0}};
     static PyMemberDef members[] = {

@@ -24,9 +24,9 @@ static PyObject *connect(PyObject *module, PyObject *arguments)
 {
     (void)module;
     struct py_package *p = &py_package;
-    if (!PyArg_ParseTuple(arguments, "O!O!O!OOOO", &PyTuple_Type, &p->dtypes, &PyDict_Type, &p->dtype_numbers,
-                          &PyTuple_Type, &p->foreign_types, &p->make_plain, &p->make_named, &p->make_error,
-                          &p->default_context))
+    if (!PyArg_ParseTuple(arguments, "O!O!O!O!OOOO", &PyTuple_Type, &p->dtypes, &PyTuple_Type, &p->scalar_types,
+                          &PyDict_Type, &p->dtype_numbers, &PyTuple_Type, &p->foreign_types, &p->make_plain,
+                          &p->make_named, &p->make_error, &p->default_context))
         return NULL;
     Py_INCREF(arguments); /* The tuple keeps them all alive. */
     Py_RETURN_NONE;

@@ -9,6 +9,7 @@
 
 extern struct py_package {
     PyObject *dtypes;          /* A tuple of NumPy's dtype objects, in the order of tsr_dtype. */
+    PyObject *scalar_types;    /* The names such as float64, in the same order. */
     PyObject *dtype_numbers;   /* A dict from those, and from the types that stand for them, to their tsr_dtype. */
     PyObject *foreign_types;   /* A tuple of the other types that an operator takes, such as NumPy's array. */
     PyObject *make_plain;      /* (object, context) -> what stands for it among the types of objects.h */

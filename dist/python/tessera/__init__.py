@@ -26,6 +26,7 @@ _FROM_NUMPY = """
 _context.refuse_another_mpi()
 _core.connect(
     _dtypes.DTYPES,
+    tuple(_dtypes.SCALAR_TYPES.values()),
     _dtypes.numbers(),
     (type(None), _flat.flatiter, complex, list, tuple, range, _np.ndarray, _np.generic),
     _numpy.make_plain,

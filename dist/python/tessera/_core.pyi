@@ -87,6 +87,7 @@ def with_ghosts(array: ndarray, /) -> ndarray: ...
 def close_all() -> None: ...
 def connect(
     dtypes: tuple[Any, ...],
+    scalar_types: tuple[type, ...],
     dtype_numbers: dict[Any, int],
     foreign_types: tuple[type, ...],
     make_plain: Callable[[Any, Any], Any],

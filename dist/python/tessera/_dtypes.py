@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from numbers import Complex, Integral, Real
 from typing import Any
 
 import numpy
@@ -59,10 +60,17 @@ class AbstractType(type):
         return issubclass(other.dtype.type if isinstance(other, ScalarType) else other, cls.__bases__[0])
 
 
-SCALAR_TYPES = {
-    name: ScalarType(name, (), {"dtype": dtype, "__module__": "tessera"})
-    for name, dtype in zip(NAMES, DTYPES, strict=True)
-}
+def make_scalar_type(dtype: numpy.dtype[Any]) -> Any:
+    """It is a subclass of the same kinds of Python's numbers as NumPy's type is."""
+    bases = tuple(kind for kind in (float, complex) if issubclass(dtype.type, kind))
+    made: Any = ScalarType(dtype.name, bases, {"dtype": dtype, "__module__": "tessera"})
+    for kind in (Integral, Real, Complex):
+        if issubclass(dtype.type, kind):
+            kind.register(made)
+    return made
+
+
+SCALAR_TYPES = {dtype.name: make_scalar_type(dtype) for dtype in DTYPES}
 
 ABSTRACT_TYPES = {
     name: AbstractType(name, (getattr(numpy, name),), {"__module__": "tessera"})
