@@ -201,6 +201,18 @@ static PyObject *context_profile(py_context *self, PyObject *starts)
     return py_perform(&(py_call){"profile", switch_profile, 1, &starts, .context = self});
 }
 
+static tsr_object share_failure(const py_call *call, const tsr_object *text)
+{
+    const tsr_status status = text->kind == TSR_OBJECT_STRING ? tsr_fail(TSR_ERR_STATE, "%s", text->text) : TSR_OK;
+    PY_COLLECTIVE(call->context, tsr_agree_in(call->context->ctx, status, "work that each rank does in Python"));
+    return TSR_NONE;
+}
+
+static PyObject *context_agree(py_context *self, PyObject *text)
+{
+    return py_perform(&(py_call){"agree", share_failure, 1, &text, .context = self});
+}
+
 static PyObject *context_counters(py_context *self, PyObject *unused)
 {
     (void)unused;
@@ -282,6 +294,7 @@ bool py_contexts_add_to(PyObject *module)
         {"_describe", (PyCFunction)context_describe, METH_NOARGS, NULL},
         {"_flush", (PyCFunction)context_flush, METH_NOARGS, NULL},
         {"_profile", (PyCFunction)context_profile, METH_O, NULL},
+        {"_agree", (PyCFunction)context_agree, METH_O, "Raise the first rank's text that is not None. Collective."},
         {"_explain", (PyCFunction)context_explain, METH_NOARGS, NULL},
         {"close", (PyCFunction)context_close, METH_NOARGS,
          "Release the context and the memory of its arrays, whose unfinished work is dropped. Collective."},

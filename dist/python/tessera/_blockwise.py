@@ -2,38 +2,79 @@
 
 from __future__ import annotations
 
+import builtins
 import importlib
+import re
 import sys
-from collections.abc import Callable, Sequence
-from functools import update_wrapper
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial, update_wrapper
 from typing import Any
 
 import numpy
 
 from . import _dtypes
+from ._context import Context, context
 from ._core import ndarray
 from ._embedding import local_block
+from ._errors import RanksDifferError
 
 
-def spread(array: ndarray) -> Any:
-    """A copy whose layout follows from its shape alone."""
-    return sys.modules["tessera"].redistribute(array, [None] * array.ndim)
+def context_of(values: Sequence[Any]) -> Context:
+    """That of the first array, or else the current one."""
+    return next((each.device for each in values if isinstance(each, ndarray)), None) or context()
 
 
-def apply_to_blocks(function: Callable[..., Any], operands: Sequence[Any], dtypes: Sequence[Any]) -> Any:
-    """`function` takes NumPy's arrays and Python's numbers, and gives one result for each of `dtypes`."""
+@contextmanager
+def failing_together(ranks: Context) -> Iterator[None]:
+    """If a `with` block raises on any rank, all raise the nearest built-in type of exception. Collective."""
+    if ranks.ranks == 1:
+        yield
+        return
+    own, failure = None, None
+    try:
+        yield
+    except RanksDifferError:
+        raise
+    except Exception as error:
+        kinds = (
+            kind for kind in type(error).__mro__ if kind.__module__ == "builtins" and "Unicode" not in kind.__name__
+        )
+        own, failure = error, f"<{next(kinds).__name__}>{error}".replace("\0", "").encode(errors="replace").decode()
+    try:
+        ranks._agree(failure)
+    except RuntimeError as shared:
+        parts = re.split(r"<(\w+)>", str(shared), maxsplit=1)
+        if type(shared) is not RuntimeError or len(parts) == 1:
+            raise
+        before, name, after = parts
+        raise getattr(builtins, name)(before + after) from own
+
+
+def apply_to_blocks(
+    function: Callable[..., Any], operands: Sequence[Any], dtypes: Sequence[Any], parts: Sequence[int | None] = ()
+) -> Any:
+    """`function` takes NumPy's arrays and Python's numbers, and gives one result for each of `dtypes`.
+
+    The operands are copied to one layout, which has `parts` or else follows from their shape alone.
+    """
     package = sys.modules["tessera"]
-    with next((each.device for each in operands if isinstance(each, ndarray)), None) or package.context():
+    with context_of(operands) as ranks:
         shape = package.broadcast_shapes(*map(package.shape, operands))
+
+        def spread(array: ndarray) -> Any:
+            return package.redistribute(array, parts or [None] * len(shape))
+
         given = [
             each if type(each) in (int, float, complex) else local_block(spread(package.broadcast_to(each, shape)))
             for each in operands
         ]
         results = [spread(package.empty(shape, _dtypes.supported(dtype))) for dtype in dtypes]
-        library = importlib.import_module("cupy") if package.context().kind == "cuda" else numpy
-    parts = function(*(each.get() if hasattr(each, "get") else each for each in given))
-    for result, part in zip(results, parts if len(results) > 1 else [parts], strict=True):
-        local_block(result)[...] = library.asarray(part)
+        library = importlib.import_module("cupy") if ranks.kind == "cuda" else numpy
+    with failing_together(ranks):
+        blocks = function(*(each.get() if hasattr(each, "get") else each for each in given))
+    for result, block in zip(results, blocks if len(results) > 1 else [blocks], strict=True):
+        local_block(result)[...] = library.asarray(block)
     # Work on the copies can wait and fuse, as that on lent memory cannot.
     copies = tuple(result.copy() if shape else result[()] for result in results)
     return copies if len(copies) > 1 else copies[0]
@@ -52,17 +93,25 @@ class vectorize:
     Without `otypes`, the dtypes are those of its result for the first element, which all ranks compute.
     """
 
+    def __new__(cls, pyfunc: Callable[..., Any] | None = None, otypes: str | Sequence[Any] | None = None) -> Any:
+        """With no function, it is a decorator."""
+        return partial(cls, otypes=otypes) if pyfunc is None else super().__new__(cls)
+
     def __init__(self, pyfunc: Callable[..., Any], otypes: str | Sequence[Any] | None = None) -> None:
         update_wrapper(self, pyfunc)
         self.pyfunc, self.otypes = pyfunc, otypes
 
-    def __call__(self, *operands: Any) -> Any:
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        def by_position(*values: Any) -> Any:
+            return self.pyfunc(*values[: len(arguments)], **dict(zip(keywords, values[len(arguments) :], strict=True)))
+
         package = sys.modules["tessera"]
+        function, operands = by_position if keywords else self.pyfunc, (*arguments, *keywords.values())
         otypes = self.otypes
         if otypes is None:
             if not all(map(package.size, operands)):
                 raise ValueError("vectorize needs otypes for operands that have no elements")
-            first = self.pyfunc(*(numpy.asarray(package.asarray(each).flat[0])[()] for each in operands))
+            first = function(*(numpy.asarray(package.asarray(each).flat[0])[()] for each in operands))
             otypes = [numpy.asarray(each).dtype for each in (first if isinstance(first, tuple) else [first])]
         dtypes = [numpy.dtype(each) for each in otypes]
-        return apply_to_blocks(numpy.vectorize(self.pyfunc, dtypes), operands, dtypes)
+        return apply_to_blocks(numpy.vectorize(function, dtypes), operands, dtypes)
