@@ -223,12 +223,20 @@ static bool holds_value(tsr_dtype dtype, tsr_integer value)
     return dtype == TSR_BOOL ? value == 0 || value == 1 : tsr_integer_fits(value, dtype);
 }
 
+/* As in NumPy, a float is cut to a whole number. */
+static tsr_integer read_bound(tsr_tracer *tracer, const tsr_object *bound, const char *what)
+{
+    const bool is_float = tsr_is_numeric(bound) && tsr_is_kind(bound->dtype, TSR_KIND_FLOAT);
+    const tsr_object whole = is_float && tsr_object_shape(bound)->ndim == 0 ? TSR_CALL(tracer, "int", *bound) : *bound;
+    return tsr_to_integer(tracer, &whole, what);
+}
+
 static tsr_object call_integers(tsr_tracer *tracer, const tsr_arguments *arguments)
 {
     const tsr_object *first = arguments->at[arguments->method], *second = tsr_argument(arguments, "high");
     const tsr_object *endpoint = tsr_argument(arguments, "endpoint"), *type = tsr_argument(arguments, "dtype");
-    const tsr_integer low = second ? tsr_to_integer(tracer, first, "low") : 0;
-    const tsr_integer high = tsr_to_integer(tracer, second ? second : first, "high");
+    const tsr_integer low = second ? read_bound(tracer, first, "low") : 0;
+    const tsr_integer high = read_bound(tracer, second ? second : first, "high");
     const bool includes_high = endpoint && tsr_to_truth(tracer, endpoint);
     const tsr_dtype dtype = tsr_to_dtype(tracer, type, TSR_INT64);
     if (!tsr_is_kind(dtype, TSR_KINDS_BITS))

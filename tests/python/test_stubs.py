@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy
 import tessera
-from tessera import _core, _dtypes, _methods
+from tessera import _core, _draws, _dtypes, _methods, _random
 
 FOLDER = Path(__file__).parents[2] / "dist/python/tessera"
 HEADER = """# tests/python/test_stubs.py --write makes this file from the function table.
@@ -65,7 +65,7 @@ def methods_of(owner):
     rows = ((name.rpartition(".")[2], row) for name, _, row, *_ in _core.functions() if name.startswith(f"{owner}."))
     ours = {"ufunc": lambda name: getattr(tessera.add, name).func}
     find = ours.get(owner, lambda name: getattr(tessera.random.Generator, name).__wrapped__)
-    return [definition(name, find(name), is_method=True) for name in sorted(dict(rows))]
+    return [definition(name, find(name), is_method=True) for name in sorted(dict(rows)) if name not in _random.WRAPPED]
 
 
 def names_stub():
@@ -101,9 +101,12 @@ def module_stub(module):
 
 
 def stubs():
-    generator = ["class Generator:", "    _state: object", *methods_of("Generator")]
+    generator = ["class Generator(Draws):", "    _state: object", *methods_of("Generator")]
     made_in_python = [
+        "from ._draws import Draws",
         "from ._random import RandomState as RandomState",
+        "_own_stream: Draws",
+        *(f"{name} = _own_stream.{name}" for name in sorted(vars(_draws.Draws)) if not name.startswith("_")),
         "def default_rng(seed: Any = ...) -> Generator: ...",
         "def seed(seed: Any = ...) -> None: ...",
     ]

@@ -7,9 +7,13 @@ from typing import Any
 
 from . import _core
 from ._context import context
+from ._draws import Draws
+
+# Draws has these names, and passes arrays on to the table's rows.
+WRAPPED = ("choice", "shuffle")
 
 
-class Generator:
+class Generator(Draws):
     """What default_rng() gives. Its methods are those of numpy.random.Generator."""
 
     __module__ = "tessera.random"
@@ -52,7 +56,7 @@ def add_method(name: str, row: _core.function) -> None:
 
     method.__name__, method.__qualname__, method.__wrapped__ = name, f"Generator.{name}", row  # type: ignore[attr-defined]
     method.__doc__ = f"As numpy.random.Generator.{name}. What it communicates: {row._communicates}"
-    setattr(Generator, name, method)
+    setattr(Generator, f"_{name}" if name in WRAPPED else name, method)
 
 
 def plain_seed(seed: Any) -> Any:
@@ -75,4 +79,8 @@ def install(module: Any) -> None:
         """Start the module's stream again. With no seed it differs from run to run, as in default_rng()."""
         set_seed(plain_seed(seed))
 
+    own_stream = Draws()
+    vars(own_stream).update({name: getattr(module, name) for name in ("permutation", "random", "standard_normal")})
+    vars(own_stream).update({f"_{name}": getattr(module, name) for name in WRAPPED})
+    vars(module).update({name: getattr(own_stream, name) for name in vars(Draws) if not name.startswith("_")})
     vars(module).update(default_rng=default_rng, seed=seed, Generator=Generator, RandomState=RandomState)
