@@ -35,6 +35,13 @@ r = np.array([[isinstance(x, k) for k in KINDS] for t in '?ilfdD' for x in (a.as
 r = np.array([issubclass(np.int8, np.number), issubclass(a.dtype.type, np.float64), np.issubdtype(int, np.inexact)])
 w = np.lib.stride_tricks.sliding_window_view(big, 3, axis=0); float(w.sum()); big[54] = 7; del big; r = w.mean(-1)
 r = numpy.clip(a, min=2) + a.clip(max=5) + numpy.clip(a, a_min=1, a_max=None)
+r = np.array([line.split() for line in ('1 2.5', '-3e2 nan')], float) + np.asarray('7', dtype=np.int8)
+r = np.vectorize(otypes=[float])(lambda x, y=0, z=0: x + y - z)(a, z=a[0])
+r = np.piecewise(big, [big < 0, big < -0.5], [1, lambda x, k: x * k, lambda x, k: x - k], 3)
+r = np.piecewise(a, [a > 4], [np.negative]) + np.piecewise(2.0, [False, True], [np.sin, 3])
+r = np.add.reduceat(np.add.reduceat(big > 0, np.arange(0, 160, 7)), [0, 9, 3, 3, 149], axis=1)
+r = np.maximum.reduceat(big.ravel(), [5, 20000, 7]) + numpy.subtract.reduceat(a[1], [0, 3, 1], dtype='f4')
+r = np.zeros((3, 2)); np.multiply.reduceat(a, [0, 2], -1, out=r); r += np.add.reduceat(a, [], 1).size
 """
 
 
@@ -49,6 +56,21 @@ class Names(RankTest):
         self.assertLessEqual(len(seen), -(-6000 // np.context().ranks))
         np.testing.assert_allclose(roots**2, np.arange(6000))
         self.assertEqual(self.count("bytes_gathered"), before)
+
+    def test_an_error_in_one_ranks_share_is_raised_on_all(self):
+        invert = np.vectorize(lambda x: 1 / (int(x) - 5999), [float])
+        self.assertRaisesRegex(ZeroDivisionError, "division by zero", invert, np.arange(6000))
+
+    def test_segments_must_start_inside_the_array(self):
+        for start in (-1, 4):
+            self.assertRaisesRegex(IndexError, f"index {start} is out", np.add.reduceat, np.ones(4), [0, start])
+
+    def test_text_is_numpys(self):
+        for array in (numpy.arange(3000).reshape(30, 100), numpy.ones(2000, "f4") / 3, numpy.ones((2, 2)) / 3):
+            ours = np.asarray(array)
+            self.assertEqual(repr(ours), repr(array))
+            for options in ({"precision": 2, "separator": ","}, {"threshold": 3, "edgeitems": 1}, {"threshold": 9000}):
+                self.assertEqual(numpy.array2string(ours, **options), numpy.array2string(array, **options))
 
     def test_a_scalar_takes_an_assignment_as_the_array_api_asks(self):
         a = np.arange(30000.0)

@@ -33,10 +33,20 @@ static bool apply_at_once(const py_call *call, PyObject **result)
     return py_vectors_apply(function->op, call->arguments[0], call->count == 2 ? call->arguments[1] : NULL, result);
 }
 
-/* The Array API's `device` is a context, which the array layer never sees. */
-static PyObject *call_on_device(PyObject *self, PyObject *const *arguments, Py_ssize_t positional, PyObject *keywords)
+static bool starts_with_text(PyObject *object)
 {
-    PyObject *bound = PyObject_GetAttrString(self, "_on_device");
+    for (int depth = 0; depth < TSR_MAX_NDIM; depth++) {
+        if (!(PyList_Check(object) || PyTuple_Check(object)) || PySequence_Fast_GET_SIZE(object) == 0) break;
+        object = PySequence_Fast_GET_ITEM(object, 0);
+    }
+    return PyUnicode_Check(object);
+}
+
+/* The array layer never sees the Array API's `device`, which is a context, nor numbers that are written as text. */
+static PyObject *call_in_python(PyObject *self, const char *method, PyObject *const *arguments, Py_ssize_t positional,
+                                PyObject *keywords)
+{
+    PyObject *bound = PyObject_GetAttrString(self, method);
     PyObject *result = bound ? PyObject_Vectorcall(bound, arguments, (size_t)positional, keywords) : NULL;
     Py_XDECREF(bound);
     return result;
@@ -52,8 +62,10 @@ static PyObject *function_call(PyObject *self, PyObject *const *arguments, size_
     for (Py_ssize_t i = 0; i < named; i++) {
         words[i] = PyUnicode_AsUTF8(PyTuple_GET_ITEM(keywords, i));
         if (!words[i]) return NULL;
-        if (strcmp(words[i], "device") == 0) return call_on_device(self, arguments, positional, keywords);
+        if (strcmp(words[i], "device") == 0) return call_in_python(self, "_on_device", arguments, positional, keywords);
     }
+    if (function->collects && positional > 0 && starts_with_text(arguments[0]))
+        return call_in_python(self, "_of_text", arguments, positional, keywords);
     const application job = {function, {{words, (int)named, MOST_KEYWORDS}, function->is_member}};
     const bool is_simple = (function->op >= 0 || function->fills || function->collects) && named == 0 &&
                            positional == function->row->required;

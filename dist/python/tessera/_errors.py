@@ -52,7 +52,8 @@ BY_WORDS: list[tuple[str, str, type[Exception]]] = [
 
 IN_STEP = (
     ". Every rank must run every statement that uses an array, print(x) included: "
-    "write tessera.print(x) or `text = str(x)` outside any `if rank == 0:`"
+    "write tessera.print(x) or `text = str(x)` outside any `if rank == 0:`. The numbers in it must be the same too, "
+    "so draw them with tessera.random, or seed any other generator"
 )
 
 

@@ -43,8 +43,16 @@ def to_repr(self: _core.ndarray) -> str:
         return repr(part[()])
     if threshold_for(self) is None:
         return repr(part)
-    elements = numpy.array2string(part, separator=", ", prefix="array(", suffix=",", threshold=0)
-    return f"array({elements}, shape={self.shape}, dtype={self.dtype})"
+    with numpy.printoptions(threshold=0):
+        return repr(part).replace(f"shape={part.shape}", f"shape={self.shape}")
+
+
+def array2string(a: Any, *arguments: Any, threshold: Any = None, edgeitems: Any = None, **keywords: Any) -> str:
+    """As numpy.array2string. The text is the same on all ranks. Collective."""
+    with numpy.printoptions(threshold=threshold, edgeitems=edgeitems):
+        if not isinstance(a, _core.ndarray):
+            return numpy.array2string(a, *arguments, **keywords)
+        return numpy.array2string(shown_part(a), *arguments, threshold=threshold_for(a), **keywords)
 
 
 def to_format(self: _core.ndarray, specification: str) -> str:

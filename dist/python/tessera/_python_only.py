@@ -40,6 +40,35 @@ def loadtxt(fname: Any, *arguments: Any, **keywords: Any) -> _core.ndarray:
     return _numpy.from_numpy(numpy.loadtxt(fname, *arguments, **keywords), context())
 
 
+def genfromtxt(fname: Any, *arguments: Any, **keywords: Any) -> _core.ndarray:
+    """As numpy.genfromtxt, for one numeric dtype. Every rank reads the whole file."""
+    return _numpy.from_numpy(numpy.genfromtxt(fname, *arguments, **keywords), context())
+
+
+def fromfile(file: Any, *arguments: Any, **keywords: Any) -> _core.ndarray:
+    """As numpy.fromfile. Every rank reads the whole file."""
+    return _numpy.from_numpy(numpy.fromfile(file, *arguments, **keywords), context())
+
+
+def piecewise(x: Any, condlist: Any, funclist: Sequence[Any], *arguments: Any, **keywords: Any) -> Any:
+    """Where each condition holds, its number or its function's result. One more of those serves where none holds."""
+    package = sys.modules["tessera"]
+    x = package.asarray(x)
+    masks = package.asarray(condlist, bool, device=x.device)
+    conditions = list(masks) if masks.ndim > x.ndim else [masks]
+    if len(funclist) == len(conditions) + 1:
+        conditions.append(~package.any(conditions, axis=0))
+    if len(funclist) != len(conditions):
+        raise ValueError(f"with {len(conditions)} conditions, as many functions or one more are expected")
+    result = package.zeros_like(x)
+    for condition, piece in zip(conditions, funclist, strict=True):
+        if not callable(piece):
+            result[condition] = piece
+        elif (chosen := x[condition]).size:
+            result[condition] = piece(chosen, *arguments, **keywords)
+    return result
+
+
 def ndenumerate(arr: Any) -> Iterator[tuple[tuple[int, ...], _core.ndarray]]:
     """Each index of an array with its element, in row-major order."""
     array = sys.modules["tessera"].asarray(arr)

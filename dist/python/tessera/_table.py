@@ -52,6 +52,11 @@ def on_device(function: _core.function, *arguments: Any, device: Any, **keywords
         return function(*arguments, **keywords)
 
 
+def of_text(function: _core.function, text: Any, dtype: Any = None, **keywords: Any) -> Any:
+    """Make an array of numbers that are written as strings."""
+    return function(numpy.asarray(text, dtype), **keywords)
+
+
 def attribute(function: _core.function) -> property:
     def assign(array: _core.ndarray, values: Any) -> None:
         if function.__name__ == "imag" and array.dtype.kind != "c":
@@ -86,6 +91,7 @@ def submodule(package: ModuleType, name: str) -> ModuleType:
 def install(package: ModuleType) -> None:
     vars_of_type = {
         "_on_device": on_device,
+        "_of_text": of_text,
         "__repr__": lambda function: f"<tessera function {function.__qualname__}>",
         "__reduce__": lambda function: function.__qualname__,
         "__signature__": property(_docstrings.signature),
