@@ -36,7 +36,7 @@ r = np.array([issubclass(np.int8, np.number), issubclass(a.dtype.type, np.float6
 w = np.lib.stride_tricks.sliding_window_view(big, 3, axis=0); float(w.sum()); big[54] = 7; del big; r = w.mean(-1)
 r = numpy.clip(a, min=2) + a.clip(max=5) + numpy.clip(a, a_min=1, a_max=None)
 r = np.array([line.split() for line in ('1 2.5', '-3e2 nan')], float) + np.asarray('7', dtype=np.int8)
-r = np.vectorize(otypes=[float])(lambda x, y=0, z=0: x + y - z)(a, z=a[0])
+import copy; r = copy.copy(np.vectorize(otypes=[float])(lambda x, y=0, z=0: x + y - z))(a, z=a[0])
 r = np.piecewise(big, [big < 0, big < -0.5], [1, lambda x, k: x * k, lambda x, k: x - k], 3)
 r = np.piecewise(a, [a > 4], [np.negative]) + np.piecewise(2.0, [False, True], [np.sin, 3])
 r = np.add.reduceat(np.add.reduceat(big > 0, np.arange(0, 160, 7)), [0, 9, 3, 3, 149], axis=1)

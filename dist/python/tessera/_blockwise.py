@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial, update_wrapper
+from functools import update_wrapper
 from typing import Any
 
 import numpy
@@ -90,14 +90,11 @@ def apply_ufunc(ufunc: numpy.ufunc, *operands: Any) -> Any:
 class vectorize:
     """Apply a Python function to each element. A rank calls it for its own elements, so it must not use Tessera.
 
-    Without `otypes`, the dtypes are those of its result for the first element, which all ranks compute.
+    Without `otypes`, the dtypes are those of its result for the first element, which all ranks compute. Without
+    `pyfunc`, it is a decorator.
     """
 
-    def __new__(cls, pyfunc: Callable[..., Any] | None = None, otypes: str | Sequence[Any] | None = None) -> Any:
-        """With no function, it is a decorator."""
-        return partial(cls, otypes=otypes) if pyfunc is None else super().__new__(cls)
-
-    def __init__(self, pyfunc: Callable[..., Any], otypes: str | Sequence[Any] | None = None) -> None:
+    def __init__(self, pyfunc: Any = None, otypes: str | Sequence[Any] | None = None) -> None:
         update_wrapper(self, pyfunc)
         self.pyfunc, self.otypes = pyfunc, otypes
 
@@ -105,6 +102,8 @@ class vectorize:
         def by_position(*values: Any) -> Any:
             return self.pyfunc(*values[: len(arguments)], **dict(zip(keywords, values[len(arguments) :], strict=True)))
 
+        if self.pyfunc is None:
+            return vectorize(arguments[0], self.otypes)
         package = sys.modules["tessera"]
         function, operands = by_position if keywords else self.pyfunc, (*arguments, *keywords.values())
         otypes = self.otypes
