@@ -8,7 +8,8 @@ import tessera as np
 from checks import RankTest, main
 
 SETUP = """from numbers import Integral, Number, Real
-KINDS = bool, int, float, complex, Integral, Real, Number
+from collections.abc import Hashable, Iterable, Sized
+KINDS = bool, int, float, complex, Integral, Real, Number, np.ndarray, Hashable, Iterable, Sized
 a = np.arange(12.0).reshape(3, 4); big = np.sin(np.arange(24000.0)).reshape(160, 150)
 """
 SCRIPTS = """

@@ -87,8 +87,8 @@ def names_stub():
 
 
 def members_stub():
-    lines = ["class Members:", *(definition(name, row, is_method=True) for name, row in rows_of(tessera.ndarray))]
-    for name, member in sorted(vars(tessera.ndarray).items()):
+    lines = ["class Members:", *(definition(name, row, is_method=True) for name, row in rows_of(_core.operand))]
+    for name, member in sorted(vars(_core.operand).items()):
         if isinstance(member, property) and name not in vars(_methods.Methods):
             lines.append(f"    {name}: ndarray")
     binary = [side + name for name in ARITHMETIC.split() for side in ("", "r", "i")] + ["lt", "le", "gt", "ge"]
@@ -126,7 +126,7 @@ class Stubs(unittest.TestCase):
             self.assertEqual(path.read_text(), text, f"run {Path(__file__).name} --write")
 
     def test_every_function_says_what_it_does(self):
-        for module in (tessera, tessera.fft, tessera.linalg, tessera.random, tessera.ndarray):
+        for module in (tessera, tessera.fft, tessera.linalg, tessera.random, _core.operand):
             for name, function in rows_of(module):
                 signature, summary, *_, sends = function.__doc__.split("\n\n")
                 self.assertIn(f"{name}(", signature)

@@ -6,7 +6,7 @@
 #include "dist/python/extension/package.h"
 #include "dist/python/extension/runner.h"
 
-PyTypeObject *py_array_type;
+PyTypeObject *py_operand_type, *py_array_type, *py_scalar_type;
 
 /* Loops make and free a few arrays in each step, so some freed ones of each common size are kept. */
 enum { NUMBER, TENSOR, SHORT_VECTOR, SIZE_CLASSES, MOST_SPARES = 32 };
@@ -25,7 +25,7 @@ static void take_tensor(py_array *array, const tsr_object *tensor)
     LIST_INSERT_HEAD(&array->context->arrays, array, listed);
 }
 
-static py_array *allocate(py_context *context, size_t bytes)
+static py_array *allocate(py_context *context, PyTypeObject *type, size_t bytes)
 {
     int size_class = NUMBER;
     while (size_class < SIZE_CLASSES && class_bytes[size_class] < bytes) size_class++;
@@ -34,7 +34,7 @@ static py_array *allocate(py_context *context, size_t bytes)
                           ? spares[size_class].at[--spares[size_class].count]
                           : PyObject_Malloc(has_class ? class_bytes[size_class] : bytes);
     if (!array) return (py_array *)PyErr_NoMemory();
-    PyObject_Init((PyObject *)array, py_array_type);
+    PyObject_Init((PyObject *)array, type);
     array->context = (py_context *)Py_NewRef(context);
     array->weak_references = NULL;
     array->was_collected = false;
@@ -45,14 +45,15 @@ static py_array *allocate(py_context *context, size_t bytes)
 
 py_array *py_array_make_number(py_context *context)
 {
-    return allocate(context, offsetof(py_array, view));
+    return allocate(context, py_scalar_type, offsetof(py_array, view));
 }
 
 PyObject *py_array_wrap(py_context *context, const tsr_object *value)
 {
     const bool is_tensor = value->kind == TSR_OBJECT_TENSOR;
     if (is_tensor && value->buffer->sharing.alias && !py_runner_watch(context, value->buffer)) return PyErr_NoMemory();
-    py_array *array = is_tensor ? allocate(context, sizeof *array) : py_array_make_number(context);
+    PyTypeObject *type = value->scalar ? py_scalar_type : py_array_type;
+    py_array *array = is_tensor ? allocate(context, type, sizeof *array) : py_array_make_number(context);
     if (!array) return NULL;
     if (is_tensor)
         take_tensor(array, value);
@@ -63,7 +64,7 @@ PyObject *py_array_wrap(py_context *context, const tsr_object *value)
 
 py_array *py_array_make_vector(py_context *context, tsr_dtype dtype, int64_t count)
 {
-    py_array *array = allocate(context, sizeof *array + (size_t)count * tsr_dtype_size(dtype));
+    py_array *array = allocate(context, py_array_type, sizeof *array + (size_t)count * tsr_dtype_size(dtype));
     if (!array) return NULL;
     array->elements = (char *)(array + 1);
     array->value = (tsr_object){TSR_OBJECT_TENSOR, dtype, .view = &array->view};
@@ -99,6 +100,7 @@ static bool holds_buffer(const py_array *array)
 static void free_array(py_array *array)
 {
     py_context *context = array->context;
+    PyTypeObject *type = Py_TYPE(array);
     if (holds_buffer(array)) {
         py_array_drop_buffer(array);
         if (context->tracer.changed && !tsr_trace_has_work(&context->tracer)) tsr_trace_discard(&context->tracer);
@@ -108,7 +110,7 @@ static void free_array(py_array *array)
     else
         PyObject_Free(array);
     Py_DECREF(context);
-    Py_DECREF(py_array_type);
+    Py_DECREF(type);
 }
 
 static void array_dealloc(py_array *array)
@@ -197,18 +199,11 @@ static PyObject *get_dtype(py_array *array, void *unused)
     return Py_NewRef(PyTuple_GET_ITEM(py_package.dtypes, array->value.dtype));
 }
 
-static PyObject *get_is_scalar(py_array *array, void *unused)
-{
-    (void)unused;
-    return PyBool_FromLong(array->value.scalar);
-}
-
 /* isinstance() asks for this too. Scripts tell numbers from arrays by it, and NumPy's float64 is a float. */
 static PyObject *get_class(py_array *array, void *unused)
 {
     (void)unused;
-    return Py_NewRef(array->value.scalar ? PyTuple_GET_ITEM(py_package.scalar_types, array->value.dtype)
-                                         : (PyObject *)py_array_type);
+    return Py_NewRef(PyTuple_GET_ITEM(py_package.scalar_types, array->value.dtype));
 }
 
 static Py_ssize_t array_length(py_array *array)
@@ -219,6 +214,14 @@ static Py_ssize_t array_length(py_array *array)
     return -1;
 }
 
+static PyTypeObject *add_type(PyObject *module, const char *name, PyTypeObject *base, PyType_Slot *slots)
+{
+    const unsigned flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION | (base ? 0 : Py_TPFLAGS_BASETYPE);
+    PyType_Spec spec = {name, offsetof(py_array, view), 0, flags, slots};
+    PyTypeObject *type = (PyTypeObject *)PyType_FromSpecWithBases(&spec, (PyObject *)base);
+    return type && PyModule_AddType(module, type) == 0 ? type : NULL;
+}
+
 bool py_arrays_add_to(PyObject *module)
 {
     static PyGetSetDef attributes[] = {
@@ -226,23 +229,28 @@ bool py_arrays_add_to(PyObject *module)
         {"ndim", (getter)get_ndim, NULL, "The number of axes.", NULL},
         {"size", (getter)get_size, NULL, "The number of elements, on all ranks together.", NULL},
         {"dtype", (getter)get_dtype, NULL, "NumPy's dtype of the elements.", NULL},
-        {"__class__", (getter)get_class, NULL, "For a scalar, the type that NumPy's would have.", NULL},
-        {"_is_scalar", (getter)get_is_scalar, NULL, "Whether NumPy would have a scalar in its place.", NULL},
         {0}};
     static PyMemberDef members[] = {
         {"device", T_OBJECT_EX, offsetof(py_array, context), READONLY, "The context that holds the array."},
         {"__weaklistoffset__", T_PYSSIZET, offsetof(py_array, weak_references), READONLY, NULL},
         {0}};
-    PyType_Slot slots[PY_OPERATOR_SLOTS + 6] = {
+    PyType_Slot shared[PY_OPERATOR_SLOTS + 4] = {
+        {Py_tp_dealloc, array_dealloc}, {Py_tp_getset, attributes}, {Py_tp_members, members}};
+    memcpy(&shared[3], py_operator_slots, sizeof py_operator_slots);
+    static PyType_Slot of_arrays[] = {
         {Py_tp_dealloc, array_dealloc},
-        {Py_tp_getset, attributes},
-        {Py_tp_members, members},
         {Py_mp_length, array_length},
         {Py_tp_doc,
-         "An array whose blocks lie on the ranks of a context. Operations on it run when a value is needed."}};
-    memcpy(&slots[5], py_operator_slots, sizeof py_operator_slots);
-    PyType_Spec spec = {"tessera.ndarray", offsetof(py_array, view), 0,
-                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
-    py_array_type = (PyTypeObject *)PyType_FromSpec(&spec);
-    return py_array_type && PyModule_AddType(module, py_array_type) == 0;
+         "An array whose blocks lie on the ranks of a context. Operations on it run when a value is needed."},
+        {0}};
+    static PyGetSetDef disguise[] = {{"__class__", (getter)get_class, NULL, "The type of NumPy's scalar.", NULL}, {0}};
+    static PyType_Slot of_scalars[] = {
+        {Py_tp_dealloc, array_dealloc},
+        {Py_tp_getset, disguise},
+        {Py_tp_doc, "A number that acts as NumPy's scalar, and is computed when needed."},
+        {0}};
+    py_operand_type = add_type(module, "tessera._core.operand", NULL, shared);
+    py_array_type = py_operand_type ? add_type(module, "tessera.ndarray", py_operand_type, of_arrays) : NULL;
+    py_scalar_type = py_array_type ? add_type(module, "tessera._core.scalar", py_operand_type, of_scalars) : NULL;
+    return py_scalar_type != NULL;
 }

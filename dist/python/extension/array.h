@@ -1,4 +1,4 @@
-/* The type tessera.ndarray, which holds one of the array layer's tensors or NumPy scalars, and its lifetime. */
+/* The objects that hold the array layer's tensors and NumPy scalars, and their lifetime. */
 #ifndef TSR_DIST_PYTHON_EXTENSION_ARRAY_H
 #define TSR_DIST_PYTHON_EXTENSION_ARRAY_H
 
@@ -16,11 +16,12 @@ typedef struct py_array {
     tsr_view view;  /* An array that is made as a number has no room for this. */
 } py_array;
 
-extern PyTypeObject *py_array_type;
+/* The first is the base of the other two, and has all their attributes. Scripts tell arrays from scalars by type. */
+extern PyTypeObject *py_operand_type, *py_array_type, *py_scalar_type;
 
 static inline bool py_is_array(PyObject *object)
 {
-    return Py_IS_TYPE(object, py_array_type);
+    return Py_IS_TYPE(object, py_array_type) || Py_IS_TYPE(object, py_scalar_type);
 }
 
 /* Whether a tensor's elements were to come from a run that failed. */

@@ -57,7 +57,7 @@ static PyObject *to_host(PyObject *module, PyObject *arguments)
     PyObject *array = NULL;
     Py_buffer memory;
     int is_counted = 0;
-    if (!PyArg_ParseTuple(arguments, "O!w*p", py_array_type, &array, &memory, &is_counted)) return NULL;
+    if (!PyArg_ParseTuple(arguments, "O!w*p", py_operand_type, &array, &memory, &is_counted)) return NULL;
     PyObject *none = py_perform(&(py_call){"gather", copy_out, 1, &array, .subject = &memory, .variant = is_counted});
     PyBuffer_Release(&memory);
     return none;

@@ -15,14 +15,14 @@ import numpy
 
 from . import _dtypes
 from ._context import Context, context
-from ._core import ndarray
+from ._core import ndarray, operand
 from ._embedding import local_block
 from ._errors import RanksDifferError
 
 
 def context_of(values: Sequence[Any]) -> Context:
     """That of the first array, or else the current one."""
-    return next((each.device for each in values if isinstance(each, ndarray)), None) or context()
+    return next((each.device for each in values if isinstance(each, operand)), None) or context()
 
 
 @contextmanager

@@ -17,12 +17,12 @@ from typing import Any
 import numpy
 
 from ._blockwise import apply_to_blocks, context_of
-from ._core import ndarray
+from ._core import operand
 from ._numpy import from_numpy, to_numpy
 
 RUN = 4096
 COUNTS = ("binomial", "geometric", "poisson")
-NUMERIC = (Number, list, tuple, ndarray, numpy.ndarray, numpy.bool)
+NUMERIC = (Number, list, tuple, operand, numpy.ndarray, numpy.bool)
 
 
 class Sampler(threading.local):
@@ -91,7 +91,7 @@ class Draws:
                 raise ValueError(f"parameters of shapes {shapes} cannot be broadcast to the size {shape}")
             if math.prod(shape) > RUN:
                 return draw_in_runs(name, key, parameters, shape)
-        own = [to_numpy(each, is_counted=False) if isinstance(each, ndarray) else each for each in parameters]
+        own = [to_numpy(each, is_counted=False) if isinstance(each, operand) else each for each in parameters]
         drawn = sampler.draw(name, key, 0, own, None if size is None else shape)
         return from_numpy(drawn, ranks) if isinstance(drawn, numpy.ndarray) else drawn
 

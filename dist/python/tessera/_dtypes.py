@@ -25,7 +25,7 @@ class ScalarType(type):
     dtype: numpy.dtype[Any]
 
     def __call__(cls, *arguments: Any) -> Any:
-        if len(arguments) == 1 and isinstance(arguments[0], _core.ndarray):
+        if len(arguments) == 1 and isinstance(arguments[0], _core.operand):
             converted = arguments[0].astype(cls.dtype, copy=False)
             return converted if converted.ndim else converted[()]
         if len(arguments) == 1 and is_sequence(arguments[0]):
@@ -40,8 +40,8 @@ class ScalarType(type):
         return hash(cls.dtype)
 
     def __instancecheck__(cls, instance: Any) -> bool:
-        if isinstance(instance, _core.ndarray):
-            return bool(instance._is_scalar and instance.dtype == cls.dtype)
+        if isinstance(instance, _core.scalar):
+            return instance.dtype == cls.dtype
         return isinstance(instance, cls.dtype.type)
 
     def __subclasscheck__(cls, other: type) -> bool:
@@ -52,8 +52,8 @@ class AbstractType(type):
     """A name such as floating. It is NumPy's class, which also counts Tessera's scalars and their types as its own."""
 
     def __instancecheck__(cls, instance: Any) -> bool:
-        if isinstance(instance, _core.ndarray):
-            return instance._is_scalar and issubclass(instance.dtype.type, cls)
+        if isinstance(instance, _core.scalar):
+            return issubclass(instance.dtype.type, cls)
         return issubclass(type(instance), cls)
 
     def __subclasscheck__(cls, other: type) -> bool:

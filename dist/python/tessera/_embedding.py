@@ -11,7 +11,7 @@ import numpy
 
 from . import _core, _dtypes
 from ._context import context
-from ._core import ndarray
+from ._core import ndarray, operand
 
 Ghosts = int | Sequence[int | tuple[int, int]]
 
@@ -82,7 +82,7 @@ def local_block(array: ndarray, *, ghosts: bool = False) -> Any:
     Writes to it are writes to `array`, and ranks that hold the same block must write the same values. On OpenCL it is
     the host's copy, which must be borrowed again after each operation on `array`.
     """
-    if not isinstance(array, ndarray):
+    if not isinstance(array, operand):
         raise TypeError(f"expected a Tessera array, not {type(array).__name__}")
     (address, is_on_device, is_writable, _, extent, strides, before, after), token = _core.borrow(array)
     library = importlib.import_module("cupy") if is_on_device else numpy
@@ -115,7 +115,7 @@ class Halo:
     """The exchange of adopted arrays' ghosts, for the caller's own code. Tessera's operations need none. Collective."""
 
     def __init__(self, *arrays: ndarray, periodic: bool | Sequence[bool] = False, corners: bool = False) -> None:
-        if not arrays or not all(isinstance(array, ndarray) for array in arrays):
+        if not arrays or not all(isinstance(array, operand) for array in arrays):
             raise TypeError("a halo takes one or more arrays from adopt()")
         wraps = periodic if isinstance(periodic, Sequence) else [periodic] * max(array.ndim for array in arrays)
         self._context = arrays[0].device
@@ -160,7 +160,7 @@ def dlpack_device(self: ndarray) -> tuple[int, int]:
 
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> ndarray:
     """An array of another library's, which all ranks hold. With copy=False, its memory is adopted."""
-    if isinstance(x, ndarray):
+    if isinstance(x, operand):
         return x.to_device(device or x.device).copy() if copy else x.to_device(device or x.device)
     is_on_host = x.__dlpack_device__()[0] == 1
     local = (numpy if is_on_host else importlib.import_module("cupy")).from_dlpack(x)

@@ -19,7 +19,7 @@ def package() -> Any:
 
 
 class Methods:
-    """Each of these becomes an attribute of ndarray."""
+    """Each of these becomes an attribute of arrays and scalars."""
 
     __array_priority__ = 10
     __array__ = _numpy.as_numpy
@@ -56,8 +56,6 @@ class Methods:
         return bool((self == value).any())
 
     def __hash__(self: Any) -> int:
-        if not self._is_scalar:
-            raise TypeError("unhashable type: 'tessera.ndarray'")
         return hash(self.item())
 
     def __divmod__(self: Any, other: Any) -> Any:
@@ -135,7 +133,11 @@ class Methods:
         return int(self.size * self.dtype.itemsize)
 
 
+# Scripts tell arrays from scalars by these too.
+OWNERS = {"__hash__": _core.scalar, **dict.fromkeys(["__new__", "__iter__", "__reversed__", "__contains__"], ndarray)}
+
+
 def install() -> None:
     for name, member in vars(Methods).items():
         if name not in ("__dict__", "__weakref__", "__doc__", "__module__", "__firstlineno__", "__static_attributes__"):
-            setattr(_core.ndarray, name, member)
+            setattr(OWNERS.get(name, _core.operand), name, member)

@@ -48,7 +48,7 @@ def to_numpy(array: _core.ndarray, is_counted: bool = True) -> NDArray[Any]:
 
 def holds_array(value: Any) -> bool:
     if isinstance(value, _core.ndarray):
-        return not value._is_scalar
+        return True
     return isinstance(value, (list, tuple)) and any(map(holds_array, value))
 
 
@@ -61,7 +61,7 @@ def is_long_list(value: Any) -> bool:
 
 def make_plain(value: Any, context: _core.Context) -> Any:
     """What stands for an argument among the types that the extension takes."""
-    if value is None or value is ... or isinstance(value, (_core.ndarray, _core.function, str, bool)):
+    if value is None or value is ... or isinstance(value, (_core.operand, _core.function, str, bool)):
         return value
     if isinstance(value, flatiter):
         return value.copy()
@@ -113,7 +113,7 @@ def counterpart_of_ufunc(ufunc: Any) -> Callable[..., Any] | None:
 
 def is_known(kind: type) -> bool:
     """Another library's array gets its own turn at a call."""
-    return issubclass(kind, (_core.ndarray, numpy.ndarray, numpy.generic)) or not hasattr(kind, "__array_ufunc__")
+    return issubclass(kind, (_core.operand, numpy.ndarray, numpy.generic)) or not hasattr(kind, "__array_ufunc__")
 
 
 def array_ufunc(self: _core.ndarray, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
@@ -131,14 +131,14 @@ def array_ufunc(self: _core.ndarray, ufunc: Any, method: str, *inputs: Any, **ke
             raise TypeError(f"{name} is another library's ufunc, which takes Tessera's arrays only in a plain call")
         return apply_ufunc(ufunc, *inputs)
     written = inputs[:1] if method == "at" else outputs
-    reads_array = any(isinstance(each, _core.ndarray) and each.ndim > 0 for each in inputs)
+    reads_array = any(isinstance(each, _core.operand) and each.ndim > 0 for each in inputs)
     if reads_array and any(isinstance(each, numpy.ndarray) for each in written):
         raise TypeError(
             f"{name} would gather a Tessera array into a NumPy array; make the destination with Tessera, "
             "or gather the operand with numpy.asarray()"
         )
     if any(isinstance(each, numpy.ndarray) for each in written):
-        on_host = [to_numpy(each) if isinstance(each, _core.ndarray) else each for each in inputs]
+        on_host = [to_numpy(each) if isinstance(each, _core.operand) else each for each in inputs]
         return getattr(ufunc, method)(*on_host, **keywords, **({"out": outputs} if outputs else {}))
     if outputs:
         keywords["out"] = outputs[0] if len(outputs) == 1 else outputs
@@ -148,7 +148,7 @@ def array_ufunc(self: _core.ndarray, ufunc: Any, method: str, *inputs: Any, **ke
 def array_function(
     self: _core.ndarray, function: Any, types: Collection[type], arguments: tuple[Any, ...], keywords: dict[str, Any]
 ) -> Any:
-    if not all(issubclass(kind, (_core.ndarray, numpy.ndarray)) for kind in types):
+    if not all(issubclass(kind, (_core.operand, numpy.ndarray)) for kind in types):
         return NotImplemented
     return counterpart(function.__module__, function.__name__)(*arguments, **keywords)
 

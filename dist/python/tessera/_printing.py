@@ -39,7 +39,7 @@ def to_str(self: _core.ndarray) -> str:
 def to_repr(self: _core.ndarray) -> str:
     """The same text on all ranks. Collective."""
     part = shown_part(self)
-    if self._is_scalar:
+    if isinstance(self, _core.scalar):
         return repr(part[()])
     if threshold_for(self) is None:
         return repr(part)
@@ -50,7 +50,7 @@ def to_repr(self: _core.ndarray) -> str:
 def array2string(a: Any, *arguments: Any, threshold: Any = None, edgeitems: Any = None, **keywords: Any) -> str:
     """As numpy.array2string. The text is the same on all ranks. Collective."""
     with numpy.printoptions(threshold=threshold, edgeitems=edgeitems):
-        if not isinstance(a, _core.ndarray):
+        if not isinstance(a, _core.operand):
             return numpy.array2string(a, *arguments, **keywords)
         return numpy.array2string(shown_part(a), *arguments, threshold=threshold_for(a), **keywords)
 

@@ -94,7 +94,7 @@ def apply_along_axis(func1d: Callable[..., Any], axis: int, arr: Any, *arguments
 
 def isscalar(element: Any) -> bool:
     """Whether NumPy would have a scalar in its place."""
-    return bool(element._is_scalar) if isinstance(element, _core.ndarray) else numpy.isscalar(element)
+    return isinstance(element, _core.scalar) or numpy.isscalar(element)
 
 
 class __array_namespace_info__:

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from . import _dtypes
 from ._blockwise import context_of, failing_together
 from ._context import Context, context
-from ._core import ndarray
+from ._core import operand
 from ._numpy import from_numpy, holds_array, to_numpy
 
 PIECE_BYTES = 8 << 20
@@ -36,7 +36,7 @@ def as_either_array(value: Any) -> Any:
 
 def slabs_of(array: Any, least_ndim: int = 1) -> list[Any]:
     """Views that follow each other in row-major order. There is always one, and none has fewer axes than that."""
-    if not isinstance(array, ndarray) or array.nbytes <= PIECE_BYTES:
+    if not isinstance(array, operand) or array.nbytes <= PIECE_BYTES:
         return [array]
     rows = PIECE_BYTES // (array.nbytes // len(array))
     if rows == 0 and array.ndim > least_ndim:
@@ -48,7 +48,7 @@ def slabs_of(array: Any, least_ndim: int = 1) -> list[Any]:
 def write_on_first_rank(slabs: Sequence[Any], write: Callable[[Pieces], None]) -> None:
     """`write` is given the slabs' elements. All ranks gather all of those even if it fails, and so stay in step."""
     ranks = context_of(slabs)
-    pieces = (to_numpy(slab) if isinstance(slab, ndarray) else slab for slab in slabs)
+    pieces = (to_numpy(slab) if isinstance(slab, operand) else slab for slab in slabs)
     with failing_together(ranks):
         try:
             if ranks.rank == 0:
@@ -59,7 +59,7 @@ def write_on_first_rank(slabs: Sequence[Any], write: Callable[[Pieces], None]) -
 
 
 def write_npy(file: IO[bytes], array: Any, pieces: Pieces, allow_pickle: bool) -> None:
-    if not isinstance(array, ndarray):
+    if not isinstance(array, operand):
         npy.write_array(file, next(pieces), allow_pickle=allow_pickle)
         return
     npy.write_array_header_1_0(file, {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape})

@@ -46,7 +46,7 @@ def on_device(function: _core.function, *arguments: Any, device: Any, **keywords
         return function(*arguments, **keywords)
     if not isinstance(device, Context):
         raise ValueError(f"device must be a tessera.Context, such as x.device, not {device!r}")
-    if any(isinstance(each, _core.ndarray) and each.device is not device for each in arguments):
+    if any(isinstance(each, _core.operand) and each.device is not device for each in arguments):
         raise ValueError("an array cannot move to another context; gather it with numpy.asarray()")
     with device:
         return function(*arguments, **keywords)
@@ -109,8 +109,8 @@ def install(package: ModuleType) -> None:
         elif owner == "Generator":
             _random.add_method(name, function)
         elif use in ("method", "attribute"):
-            if not owner and name not in OWN_ATTRIBUTES and name not in vars(_core.ndarray):
-                setattr(_core.ndarray, name, function if use == "method" else attribute(function))
+            if not owner and name not in OWN_ATTRIBUTES and name not in vars(_core.operand):
+                setattr(_core.operand, name, function if use == "method" else attribute(function))
         elif dotted not in TEXT_ONLY:
             namespace = vars(submodule(package, owner) if owner else package)
             namespace.setdefault(name, Subscripted(function) if use == "subscript" else function)

@@ -78,7 +78,7 @@ def assert_almost_equal(actual: Any, desired: Any, decimal: int = 7, err_msg: st
 
 def assert_equal(actual: Any, desired: Any, err_msg: str = "", verbose: bool = True, *, strict: bool = False) -> None:
     """As assert_array_equal(), and for other objects, and for what dicts, lists and tuples hold."""
-    array_type = sys.modules["tessera"].ndarray
+    array_type = sys.modules["tessera._core"].operand
     if isinstance(actual, array_type) or isinstance(desired, array_type):
         assert_array_equal(actual, desired, err_msg, strict=strict)
     elif isinstance(actual, dict) and isinstance(desired, dict):
