@@ -4,7 +4,7 @@
 #include "src/array/building.h"
 #include "src/array/einsum_order.h"
 
-/* Trying all orders of more operands than this takes NumPy hours, so the greedy order stands in. */
+/* The orders of more operands than this are too many to try, so the greedy order stands in. */
 enum { MOST_SEARCHED = 8 };
 
 /* The labels of the operands that are left. The product of a step goes last. */
@@ -24,13 +24,6 @@ typedef struct pair {
     uint64_t places, product;
     double saving, cost;
 } pair;
-
-static uint64_t label_bits(const tsr_labels *labels)
-{
-    uint64_t bits = 0;
-    for (int i = 0; i < labels->count; i++) bits |= UINT64_C(1) << labels->at[i];
-    return bits;
-}
 
 static double size_of(const search *job, uint64_t labels)
 {
@@ -147,12 +140,12 @@ static void try_all(search *job, const operand_list *left, uint64_t *steps, int 
 void tsr_einsum_path_find(tsr_arena *arena, const tsr_network *network, tsr_einsum_path *path)
 {
     if (path->kind == TSR_EINSUM_LISTED) return;
-    search job = {network, label_bits(&network->output), path, 0};
+    search job = {network, tsr_label_set(&network->output), path, 0};
     operand_list left = {.count = network->count};
     uint64_t all = 0;
     double largest = size_of(&job, job.output);
     for (int i = 0; i < left.count; i++) {
-        all |= left.labels[i] = label_bits(&network->labels[i]);
+        all |= left.labels[i] = tsr_label_set(&network->labels[i]);
         double size = 1;
         for (int k = 0; k < network->labels[i].count; k++) size *= (double)network->extent[network->labels[i].at[k]];
         largest = fmax(largest, size);

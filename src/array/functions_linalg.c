@@ -168,10 +168,7 @@ static tsr_object order_as_from_eigh(tsr_tracer *tracer, const tsr_arguments *ar
         return result;
     }
     const tsr_object ascending = tsr_linalg_ordered(arguments, tsr_strides_model(tracer, &result.view->shape));
-    tsr_view view = *ascending.view;
-    const int last = view.shape.ndim - 1;
-    tsr_view_slice(&view, last, view.shape.extent[last] - 1, -1, view.shape.extent[last]);
-    const tsr_object descending = tsr_trace_view(tracer, &ascending, &view);
+    const tsr_object descending = tsr_flipped(tracer, ascending, tsr_ndim_of(ascending) - 1);
     tsr_strides_reshape(&result, &descending);
     return result;
 }

@@ -39,6 +39,7 @@ static tsr_object scan(tsr_tracer *tracer, const tsr_arguments *arguments, const
     if (includes_initial) totals = prepend_identity(graph, op, totals, axis);
     const tsr_object result = tsr_trace_result(tracer, totals);
     if (flattens) return result;
+    if (!includes_initial) return tsr_strides_elementwise(result, 1, &a);
     const tsr_object scanned = tsr_strides_elementwise(tsr_strides_model(tracer, &a.view->shape), 1, &a);
     return tsr_strides_joined(result, 1, &scanned, -1);
 }

@@ -23,18 +23,10 @@ static uint64_t bit(int label)
     return (uint64_t)1 << label;
 }
 
-static uint64_t set_of(const tsr_labels *labels)
-{
-    uint64_t set = 0;
-    for (int i = 0; i < labels->count; i++) set |= bit(labels->at[i]);
-    return set;
-}
-
-/* Append those of `from` that are in `wanted` and not yet in `labels`. */
 static void append(tsr_labels *labels, const tsr_labels *from, uint64_t wanted)
 {
     for (int i = 0; i < from->count; i++)
-        if (wanted & ~set_of(labels) & bit(from->at[i])) labels->at[labels->count++] = from->at[i];
+        if (wanted & ~tsr_label_set(labels) & bit(from->at[i])) labels->at[labels->count++] = from->at[i];
 }
 
 static tsr_shape shape_of(const lowering *l, const tsr_labels *labels)
@@ -106,8 +98,8 @@ static bool is_small(const term *t)
 /* Without both a sum and a row or column index, a product reuses nothing, and is better fused with its neighbours. */
 static bool is_matrix_product(const lowering *l, const term *a, const term *b, uint64_t kept)
 {
-    const uint64_t in_a = set_of(&a->labels);
-    const uint64_t in_b = set_of(&b->labels);
+    const uint64_t in_a = tsr_label_set(&a->labels);
+    const uint64_t in_b = tsr_label_set(&b->labels);
     const bool has_vector = !(in_a & ~in_b) || !(in_b & ~in_a);
     if (l->graph->loop.changes_extents && is_small(a) && is_small(b)) {
         const int64_t pairs = tsr_shape_count(&a->ref->view.shape) * tsr_shape_count(&b->ref->view.shape);
@@ -118,9 +110,9 @@ static bool is_matrix_product(const lowering *l, const term *a, const term *b, u
 
 static term multiply_and_sum(const lowering *l, const term *a, const term *b, uint64_t kept)
 {
-    const uint64_t all = set_of(&a->labels) | set_of(&b->labels);
+    const uint64_t all = tsr_label_set(&a->labels) | tsr_label_set(&b->labels);
     term product = {0};
-    if (all == (all & set_of(&l->network->output))) append(&product.labels, &l->network->output, all);
+    if (all == (all & tsr_label_set(&l->network->output))) append(&product.labels, &l->network->output, all);
     append(&product.labels, a->labels.count >= b->labels.count ? &a->labels : &b->labels, all);
     append(&product.labels, &a->labels, all);
     append(&product.labels, &b->labels, all);
@@ -133,9 +125,9 @@ static term multiply_and_sum(const lowering *l, const term *a, const term *b, ui
 /* Write to `into`, whose labels are those that are kept, and any of extent 1. */
 static void multiply_matrices(const lowering *l, const term *into, const term *a, const term *b, bool scaled)
 {
-    const uint64_t in_a = set_of(&a->labels);
-    const uint64_t in_b = set_of(&b->labels);
-    const uint64_t batch = in_a & in_b & set_of(&into->labels);
+    const uint64_t in_a = tsr_label_set(&a->labels);
+    const uint64_t in_b = tsr_label_set(&b->labels);
+    const uint64_t batch = in_a & in_b & tsr_label_set(&into->labels);
     const uint64_t inner = in_a & in_b & ~batch;
     tsr_labels a_axes = {0};
     append(&a_axes, &into->labels, batch);
@@ -161,7 +153,7 @@ static term multiply(const lowering *l, const term *a, const term *b, uint64_t k
 {
     if (!is_matrix_product(l, a, b, kept)) return multiply_and_sum(l, a, b, kept);
     term product = {0};
-    append(&product.labels, &a->labels, kept & set_of(&b->labels));
+    append(&product.labels, &a->labels, kept & tsr_label_set(&b->labels));
     append(&product.labels, &a->labels, kept);
     append(&product.labels, &b->labels, kept);
     const tsr_shape shape = shape_of(l, &product.labels);
@@ -196,7 +188,7 @@ static const tsr_ref *finish(const lowering *l, const term *total)
 /* A matrix product writes the result in its final order of axes, with no copy. */
 static const tsr_ref *multiply_last(const lowering *l, const term *a, const term *b)
 {
-    const uint64_t kept = set_of(&l->network->output);
+    const uint64_t kept = tsr_label_set(&l->network->output);
     if (!is_matrix_product(l, a, b, kept) || a->ref->dtype != l->dtype) {
         const term total = multiply(l, a, b, kept);
         return finish(l, &total);
@@ -214,15 +206,15 @@ static term *begin_terms(const lowering *l, uint64_t *sets)
     const int count = l->network->count;
     term *terms = TSR_NEW(&l->graph->arena, term, count);
     uint64_t seen = 0;
-    uint64_t needed = set_of(&l->network->output);
+    uint64_t needed = tsr_label_set(&l->network->output);
     for (int i = 0; i < count; i++) {
         terms[i] = term_of_operand(l, i);
-        needed |= seen & set_of(&terms[i].labels);
-        seen |= set_of(&terms[i].labels);
+        needed |= seen & tsr_label_set(&terms[i].labels);
+        seen |= tsr_label_set(&terms[i].labels);
     }
     for (int i = 0; i < count; i++) {
         sum_all_but(l, &terms[i], needed);
-        sets[i] = set_of(&terms[i].labels);
+        sets[i] = tsr_label_set(&terms[i].labels);
     }
     return terms;
 }
@@ -235,7 +227,7 @@ static const tsr_ref *multiply_all(const lowering *l)
     if (network->count == 1) return finish(l, &terms[0]);
     if (network->count == 2) return multiply_last(l, &terms[0], &terms[1]);
     tsr_pairing *pairing = TSR_NEW(&l->graph->arena, tsr_pairing, network->count - 1);
-    if (!tsr_order_pairs(network->count, sets, set_of(&network->output), network->extent, pairing))
+    if (!tsr_order_pairs(network->count, sets, tsr_label_set(&network->output), network->extent, pairing))
         tsr_raise(&l->graph->arena, TSR_ERR_SHAPE,
                   "einsum needs a partial product of more than %d axes; join axes with reshape", TSR_MAX_NDIM);
     for (int i = 0; i < network->count - 2; i++, pairing++)

@@ -13,6 +13,13 @@ typedef struct tsr_labels {
     int at[TSR_MAX_NDIM];
 } tsr_labels;
 
+static inline uint64_t tsr_label_set(const tsr_labels *labels)
+{
+    uint64_t set = 0;
+    for (int i = 0; i < labels->count; i++) set |= UINT64_C(1) << labels->at[i];
+    return set;
+}
+
 /* The product of the operands, summed over the labels that the output lacks. An axis has the extent of its label, or
  * extent 1 and is broadcast. A label may repeat in an operand, for a diagonal, but not in the output. */
 typedef struct tsr_network {
