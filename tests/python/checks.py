@@ -10,7 +10,7 @@ import tessera
 
 class RankTest(unittest.TestCase):
     def assert_same(self, got, want, what=""):
-        self.assertIsInstance(got, (tessera.ndarray, tessera.generic), what)
+        self.assertIsInstance(got, tessera._core.operand, what)
         self.assertEqual((got.dtype, got.shape), (want.dtype, want.shape), what)
         tolerance = 64 * numpy.finfo(want.dtype).eps if want.dtype.kind in "fc" else 0
         numpy.testing.assert_allclose(numpy.asarray(got), want, rtol=tolerance, atol=tolerance, err_msg=what)
