@@ -204,6 +204,7 @@ class Orders(unittest.TestCase):
         pairs = ["-F, C", "C, -F", "-C, -F", "-F, -C", "F, C", "(-C).T, C", "(-F)[...], C", "-F, C[0]", "-F, int8(C)"]
         pairs += [
             "int32(F), C",
+            "-F, H",
             "squeeze(-F), C",
             "flip(-F, ()), C",
             "rot90(-F, 0), C",
@@ -215,7 +216,12 @@ class Orders(unittest.TestCase):
             scopes = {}
             for module, names in NAMES.items():
                 square = module.ones((side, side), dtype)
-                scopes[module] = names | {"C": square, "F": square.copy().T, "made": lambda a: a * 2}
+                scopes[module] = names | {
+                    "H": numpy.ones((side, side), dtype),
+                    "C": square,
+                    "F": square.copy().T,
+                    "made": lambda a: a * 2,
+                }
             for pair, operator in itertools.product(pairs, OPERATORS):
                 self.compare(f" {operator} ".join(f"({part})" for part in pair.rsplit(", ", 1)), scopes)
         self.assertGreater(self.compared, 500)

@@ -24,12 +24,13 @@ static bool has_no_name(PyObject *array)
 #endif
 }
 
+/* The subject says which operands had no name before the call took references of its own. */
 static tsr_object apply_binary(const py_call *call, const tsr_object *given)
 {
+    const bool *is_unnamed = call->subject;
     tsr_object operands[] = {given[0], given[1]};
     for (int i = 0; i < 2; i++)
-        operands[i].is_temporary =
-            given[i].is_temporary && given[i].buffer->holders == 1 && has_no_name(call->arguments[i]);
+        operands[i].is_temporary = given[i].is_temporary && given[i].buffer->holders == 1 && is_unnamed[i];
     return tsr_operator_binary(&call->context->tracer, call->variant, &operands[0], &operands[1]);
 }
 
@@ -67,8 +68,10 @@ static PyObject *operate(int op, bool updates, PyObject *a, PyObject *b)
 {
     if (!is_operand(a) || !is_operand(b) || (op == TSR_OP_MULTIPLY && (repeats(a, b) || repeats(b, a))))
         Py_RETURN_NOTIMPLEMENTED;
+    bool is_unnamed[] = {has_no_name(a), has_no_name(b)};
     return py_perform(&(py_call){"operator", updates ? apply_update : apply_binary, 2, (PyObject *[]){a, b},
-                                 .variant = op, .at_once = updates ? update_at_once : apply_at_once});
+                                 .variant = op, .subject = is_unnamed,
+                                 .at_once = updates ? update_at_once : apply_at_once});
 }
 
 #define UNARY(X) X(negative, TSR_OP_NEGATIVE) X(positive, TSR_OP_CAST) X(absolute, TSR_OP_ABS) X(invert, TSR_OP_INVERT)
