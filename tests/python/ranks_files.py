@@ -71,6 +71,17 @@ class Files(RankTest):
         self.assertRaisesRegex(ValueError, "arr_0", np.savez, self.folder / "a", table, arr_0=table)
         self.assert_same(table, TABLE)
 
+    def test_a_failure_leaves_the_earlier_file(self):
+        table, text, archive = np.asarray(TABLE), self.folder / "a.txt", self.folder / "a.npz"
+        np.savetxt(text, table)
+        np.savez(archive, table)
+        self.assertRaises(ValueError, np.savetxt, text, table[None])
+        self.assertRaises(ValueError, np.savez, archive, -table, numpy.array([None]), allow_pickle=False)
+        self.assert_same(np.loadtxt(text), TABLE)
+        with np.load(archive) as saved:
+            self.assert_same(saved["arr_0"], TABLE)
+        self.assertEqual(sorted(self.folder.iterdir()), [archive, text])
+
 
 if __name__ == "__main__":
     main()

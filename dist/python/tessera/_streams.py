@@ -6,12 +6,14 @@ import bz2
 import gzip
 import lzma
 import os
+import shutil
 import sys
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 import numpy
@@ -58,6 +60,22 @@ def write_on_first_rank(slabs: Sequence[Any], write: Callable[[Pieces], None]) -
                 pass
 
 
+@contextmanager
+def draft_of(file: Any) -> Iterator[Any]:
+    """Where to write, so that a failure leaves an earlier file whole. An open file or a device is written as it is."""
+    path = None if hasattr(file, "write") else Path(os.fsdecode(file))
+    if path is None or (path.exists() and not path.is_file()):
+        yield path or file
+        return
+    target = path.resolve()
+    with TemporaryDirectory(prefix=".tessera-", dir=target.parent) as folder:
+        draft = Path(folder, path.name)
+        yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
 def write_npy(file: IO[bytes], array: Any, pieces: Pieces, allow_pickle: bool) -> None:
     if not isinstance(array, operand):
         npy.write_array(file, next(pieces), allow_pickle=allow_pickle)
@@ -78,7 +96,7 @@ def save(file: IO[bytes], value: Any, allow_pickle: bool) -> None:
 
 def save_archive(file: Any, unnamed: Sequence[Any], named: dict[str, Any], allow_pickle: bool, method: int) -> None:
     def write(pieces: Pieces) -> None:
-        with zipfile.ZipFile(file, "w", method) as archive:
+        with draft_of(file) as draft, zipfile.ZipFile(draft, "w", method) as archive:
             for (name, array), own in zip(arrays.items(), slabs, strict=True):
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     write_npy(member, array, islice(pieces, len(own)), allow_pickle)
@@ -103,9 +121,10 @@ def savez_compressed(file: Any, *args: Any, allow_pickle: bool = True, **kwds: A
     save_archive(file, args, kwds, allow_pickle, zipfile.ZIP_DEFLATED)
 
 
-def create_text(name: Any, encoding: str | None) -> Any:
-    path = Path(os.fsdecode(name))
-    return OPENERS.get(path.suffix, open)(path, "wt", encoding=encoding)
+def create_text(file: Any, encoding: str | None) -> Any:
+    if hasattr(file, "write"):
+        return nullcontext(file)
+    return OPENERS.get(file.suffix, open)(file, "wt", encoding=encoding)
 
 
 def savetxt(
@@ -122,7 +141,7 @@ def savetxt(
     """As numpy.savetxt. Rank 0 alone writes, also to a file that is open on all ranks."""
 
     def write(pieces: Pieces) -> None:
-        with nullcontext(fname) if hasattr(fname, "write") else create_text(fname, encoding) as file:
+        with draft_of(fname) as draft, create_text(draft, encoding) as file:
             for number, piece in enumerate(pieces):
                 before, after = header * (number == 0), footer * (number == len(slabs) - 1)
                 numpy.savetxt(file, piece, fmt, delimiter, newline, before, after, comments, encoding)
